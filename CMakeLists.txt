@@ -1,0 +1,39 @@
+cmake_minimum_required(VERSION 3.25)
+project(Tare VERSION 0.1.0 DESCRIPTION "A C++20 deep-learning framework for CUDA GPUs and CPUs" LANGUAGES CXX)
+
+option(TARE_CUDA "Build the CUDA back end if nvcc is found" ON)
+option(TARE_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(TARE_PROGRAMS "Build the examples, benchmarks and tools" ${PROJECT_IS_TOP_LEVEL})
+option(TARE_WERROR "Treat compiler warnings as errors" OFF)
+set(TARE_SANITIZE "" CACHE STRING "What to pass to -fsanitize=, such as address,undefined")
+
+include(cmake/Toolchain.cmake)
+include(cmake/Dependencies.cmake)
+include(cmake/Modules.cmake)
+
+add_library(tare SHARED)
+add_library(tare::tare ALIAS tare)
+target_include_directories(tare PUBLIC include)
+target_compile_features(tare PUBLIC cxx_std_20)
+target_link_options(tare PRIVATE -Wl,-Bsymbolic-functions)
+
+add_subdirectory(core)
+add_subdirectory(ops)
+add_subdirectory(data)
+add_subdirectory(nn)
+
+include(cmake/Cuda.cmake)
+if(TARE_HAS_CUDA)
+  add_subdirectory(cuda)
+endif()
+
+if(TARE_PROGRAMS)
+  add_subdirectory(tools)
+  add_subdirectory(examples)
+  add_subdirectory(benchmarks)
+endif()
+
+if(TARE_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

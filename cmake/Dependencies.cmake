@@ -1,0 +1,23 @@
+# Everything comes from the system. Nothing is vendored or downloaded.
+find_package(Threads REQUIRED)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+find_package(fmt REQUIRED)
+find_package(ZLIB REQUIRED)
+
+find_package(Eigen3 REQUIRED NO_MODULE)
+if(Eigen3_VERSION VERSION_LESS 3.4)
+  message(FATAL_ERROR "Tare needs Eigen 3.4 or later, found ${Eigen3_VERSION}")
+endif()
+
+# Not find_package(dnnl): Debian's asks for OpenCL's headers, which only oneDNN's GPU engine uses.
+find_path(TARE_DNNL_INCLUDE_DIR oneapi/dnnl/dnnl.h REQUIRED)
+find_library(TARE_DNNL_LIBRARY dnnl REQUIRED)
+add_library(tare_dnnl UNKNOWN IMPORTED)
+set_target_properties(tare_dnnl PROPERTIES
+  IMPORTED_LOCATION ${TARE_DNNL_LIBRARY}
+  INTERFACE_INCLUDE_DIRECTORIES ${TARE_DNNL_INCLUDE_DIR})
+
+if(TARE_PROGRAMS)
+  find_package(CLI11 REQUIRED)
+  find_package(nlohmann_json REQUIRED)
+endif()

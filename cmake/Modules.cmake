@@ -1,0 +1,28 @@
+# tare_module(<name> [USES <modules>...] [LINKS <libraries>...])
+#
+# Compiles <name>/src into libtare. A module sees the headers of the modules that it USES and no others, which is what
+# enforces the layering. tare_<name>_headers gives those headers, private ones included, to other targets.
+function(tare_module name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "USES;LINKS")
+  list(TRANSFORM arg_USES REPLACE "(.+)" "tare_\\1_headers")
+
+  add_library(tare_${name}_headers INTERFACE)
+  target_include_directories(tare_${name}_headers INTERFACE include src)
+  target_link_libraries(tare_${name}_headers INTERFACE ${arg_USES})
+
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
+  add_library(tare_${name} OBJECT ${sources})
+  target_link_libraries(tare_${name} PRIVATE tare_${name}_headers ${arg_LINKS})
+
+  target_link_libraries(tare PRIVATE tare_${name})
+  target_include_directories(tare PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}/include)
+endfunction()
+
+# tare_program(<name> <sources>...): an executable in bin/ that, like a user's, sees only the public headers.
+function(tare_program name)
+  add_executable(${name} ${ARGN})
+  target_link_libraries(${name} PRIVATE tare::tare)
+  if(TARGET tare_cuda)
+    add_dependencies(${name} tare_cuda)
+  endif()
+endfunction()

@@ -1,0 +1,37 @@
+# Compiler settings. They apply to this directory and below, never to a parent project.
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+set(CMAKE_LINK_DEPENDS_NO_SHARED ON)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+
+find_program(TARE_CCACHE ccache)
+if(TARE_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${TARE_CCACHE})
+  set(CMAKE_CUDA_COMPILER_LAUNCHER ${TARE_CCACHE})
+endif()
+
+set(flags -Wall -Wextra -Wpedantic -Wnon-virtual-dtor -march=x86-64-v3)
+# No result changes with these: they only let loops with a sqrt or a comparison be vectorised.
+list(APPEND flags -fno-math-errno -fno-trapping-math)
+# Functions of a shared library may then be inlined into one another.
+list(APPEND flags -fno-semantic-interposition)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  list(APPEND flags -Wno-restrict)  # GCC 12 raises it falsely inside std::string.
+endif()
+if(TARE_WERROR)
+  list(APPEND flags -Werror)
+endif()
+if(TARE_SANITIZE)
+  list(APPEND flags -fsanitize=${TARE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${TARE_SANITIZE})
+endif()
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${flags}>")

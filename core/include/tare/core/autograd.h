@@ -1,0 +1,58 @@
+// Reverse-mode differentiation. Ops on tensors that require a gradient build a graph as they run, and
+// Tensor::backward() walks it.
+//
+//   loss.backward();
+//   NoGrad scope;            // on this thread, until the scope ends
+//   w -= 0.1 * w.grad();
+#pragma once
+
+#include <tare/core/tensor.h>
+
+#include <functional>
+#include <span>
+#include <string_view>
+
+namespace tare {
+
+/// While one exists, ops on this thread build no graph.
+class NoGrad {
+ public:
+  NoGrad();
+  ~NoGrad();
+  NoGrad(const NoGrad&) = delete;
+  NoGrad& operator=(const NoGrad&) = delete;
+
+ private:
+  bool was_enabled_;
+};
+
+/// Whether an op that used `x` now would have to note its gradient.
+bool needs_grad(const Tensor& x);
+
+/// A tensor kept for the backward pass. It holds the memory but not the graph, so an op may keep its own
+/// output.
+class Saved {
+ public:
+  Saved() = default;
+  explicit Saved(const Tensor& x);
+
+  explicit operator bool() const { return state_ != nullptr; }
+  /// Throws GradientError if the tensor was changed in place after it was saved.
+  Tensor get() const;
+
+ private:
+  struct State;
+  std::shared_ptr<const State> state_;
+};
+
+/// Maps the gradients of an op's outputs to those of its inputs, in order. An undefined tensor stands for a
+/// gradient that is zero or not needed. What the function captures is freed as soon as it has run.
+using Backward = std::function<Tensors(const Tensors& output_gradients)>;
+
+/// Makes `backward` the gradient of `outputs`, which must be new tensors, unless no input needs one.
+/// dispatch() does this for every op; views and functions composed under NoGrad call it themselves.
+/// `name` must outlive the graph, as a literal does.
+void attach_gradient(std::string_view name, std::span<const Tensor> inputs, std::span<const Tensor> outputs,
+                     Backward backward);
+
+}  // namespace tare

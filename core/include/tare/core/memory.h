@@ -1,0 +1,105 @@
+// Each device has one caching allocator. It can be capped, inspected and emptied at any time.
+//
+//   memory::set_limit(256_MiB);
+//   try {
+//     trainer.fit(data);
+//   } catch (const OutOfMemory& error) {   // says who holds the memory
+//     memory::set_limit(memory::Fraction(0.5));
+//   }
+#pragma once
+
+#include <tare/core/bytes.h>
+#include <tare/core/device.h>
+#include <tare/core/error.h>
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+namespace tare {
+namespace memory {
+
+/// A share of a device's total memory, above 0 and at most 1.
+class Fraction {
+ public:
+  explicit Fraction(double value);
+  double value() const { return value_; }
+
+ private:
+  double value_;
+};
+
+struct Unlimited {};
+inline constexpr Unlimited unlimited;
+using Limit = std::variant<Unlimited, Bytes, Fraction>;
+
+/// Reads "512MiB", "2 GB", "1048576", "0.5", "50%" or "none", as TARE_MEMORY_LIMIT is read.
+Limit parse_limit(std::string_view text);
+
+/// Caps the pages that each device's allocator may hold, releasing cached ones at once if need be.
+/// A cap below what is live is a ValueError, and changes nothing.
+void set_limit(const Limit& limit);
+void set_limit(Device device, const Limit& limit);
+
+struct Stats {
+  Bytes live = {};      ///< In tensors and workspaces.
+  Bytes peak = {};      ///< The most that was live since reset_peak().
+  Bytes reserved = {};  ///< Taken from the system. This is what the cap counts.
+  Bytes cached = {};    ///< Reserved, but not live.
+  std::optional<Bytes> limit = {};
+  std::size_t allocations = 0;  ///< Requests served so far.
+  Bytes data = {};  ///< CPU only: data sets and their batches, which are outside all of the above.
+};
+
+Stats stats(Device device = default_device());
+void reset_peak(Device device = default_device());
+
+/// Returns every page without live data to the system, on all devices in use or on one.
+void release_cache();
+void release_cache(Device device);
+
+enum class Kind : std::uint8_t {
+  tensor,  ///< Made outside any layer.
+  parameter,
+  gradient,
+  optimizer_state,
+  activation,
+  workspace,
+  input,
+  data,
+};
+std::string to_string(Kind kind);
+
+struct Owner {
+  std::string layer = {};  ///< Empty outside a model.
+  Kind kind = Kind::tensor;
+  Bytes bytes = {};
+};
+
+/// Who holds the live bytes, largest first.
+std::vector<Owner> owners(Device device = default_device());
+
+/// The state of an allocator when it had to refuse a request.
+struct Shortage {
+  Device device = {};
+  Bytes request = {};
+  Stats stats = {};
+  std::vector<Owner> owners = {};
+};
+
+}  // namespace memory
+
+/// The cap, or the system, refused a request. The device stays usable.
+class OutOfMemory : public Error {
+ public:
+  explicit OutOfMemory(memory::Shortage shortage);
+  const memory::Shortage& shortage() const { return *shortage_; }
+
+ private:
+  std::shared_ptr<const memory::Shortage> shortage_;  // Shared, since copying an exception must not throw.
+};
+
+}  // namespace tare

@@ -1,0 +1,167 @@
+// How an op is defined and run. An Op says what is computed; a Kernel computes it on one type of device, into
+// buffers that it is handed; dispatch() is the one place that joins the two.
+//
+//   struct Twice : Op {
+//     std::string_view name() const override { return "twice"; }
+//     Specs infer(const Specs& in) const override { return {TensorSpec::dense(in[0].shape, in[0].dtype)}; }
+//   };
+//   struct TwiceOnCpu : Kernel {
+//     TwiceOnCpu(const Twice&, const Signature& signature);   // chooses how; sets workspace_bytes
+//     void run(const Launch& launch) const override;
+//   };
+//   const KernelFor<Twice, TwiceOnCpu> registration(DeviceType::cpu);
+//   Tensor y = dispatch(Twice(), {x})[0];
+#pragma once
+
+#include <tare/core/autograd.h>
+#include <tare/core/status.h>
+#include <tare/core/tensor.h>
+
+#include <concepts>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <typeinfo>
+#include <utility>
+#include <vector>
+
+namespace tare {
+
+/// Everything about a tensor but its values and its device.
+struct TensorSpec {
+  DType dtype = float32;
+  Shape shape = {};
+  Strides strides = {};
+  std::int64_t offset = 0;  ///< In elements, from the start of a block, which is aligned to 256 bytes.
+
+  /// Row-major, without gaps. Refuses negative extents and sizes beyond 64 bits.
+  static TensorSpec dense(const Shape& shape, DType dtype);
+  bool is_contiguous() const;
+  std::size_t bytes() const { return static_cast<std::size_t>(shape.elements()) * size_of(dtype); }
+  /// The largest power of two, up to 16, that divides the address of the first element.
+  std::size_t alignment() const;
+};
+using Specs = std::vector<TensorSpec>;
+
+struct Traits {
+  /// False if no gradient flows through the op, or if its caller attaches one.
+  bool differentiable = true;
+  /// The kernels follow strides. Otherwise dispatch() hands them contiguous inputs.
+  bool strided = false;
+  /// Operands may be on the CPU while others are on the GPU that runs the op.
+  bool crosses_devices = false;
+  /// What to call a value that the kernel may report as out of range, such as "label".
+  std::string_view checks = {};
+};
+
+class Op {
+ public:
+  virtual ~Op() = default;
+
+  /// Must outlive the op, as a literal does.
+  virtual std::string_view name() const = 0;
+  /// Every setting that a kernel depends on, as text. Prepared kernels are cached under it.
+  virtual std::string settings() const { return {}; }
+  virtual Traits traits() const { return {}; }
+  /// Validates the inputs and describes the outputs. Shapes never depend on values.
+  virtual Specs infer(const Specs& inputs) const = 0;
+  /// Called after the op ran, if an input needs a gradient. By default backward() fails, naming the op.
+  virtual Backward gradient(const Tensors& inputs, const Tensors& outputs) const;
+};
+
+/// What a kernel is prepared for.
+struct Signature {
+  Device device = {};
+  Specs inputs = {};
+  Specs outputs = {};
+};
+
+/// What a kernel runs on. Pointers are to first elements, on the kernel's device.
+struct Launch {
+  std::span<void* const> inputs = {};
+  std::span<void* const> outputs = {};
+  void* workspace = nullptr;
+  void* stream = nullptr;  ///< A cudaStream_t on a GPU.
+  StatusRef status = {};
+
+  template <class T>
+  const T* in(std::size_t i) const {
+    return static_cast<const T*>(inputs[i]);
+  }
+  template <class T>
+  T* out(std::size_t i = 0) const {
+    return static_cast<T*>(outputs[i]);
+  }
+};
+
+/// A kernel never allocates, synchronises or reads back, and several threads may run it at once.
+/// It is neither prepared nor run when every output is empty.
+class Kernel {
+ public:
+  virtual ~Kernel() = default;
+  virtual void run(const Launch& launch) const = 0;
+
+  std::size_t workspace_bytes = 0;
+};
+
+/// Types that a kernel need not handle: contiguous operands are converted around it, in its workspace.
+enum class Widen : std::uint8_t {
+  none,
+  halves,  ///< bfloat16 and float16 arrive as float32.
+  all,     ///< Also, all integers and bool arrive as int64.
+};
+
+struct KernelOptions {
+  /// Preparing is costly, so keep the result for later calls with the same settings and signature.
+  bool cached = false;
+  Widen widen = Widen::none;
+};
+
+using Prepare = std::unique_ptr<Kernel> (*)(const Op& op, const Signature& signature);
+
+/// Registers, when constructed, the function that makes the kernels of an op on a type of device.
+struct KernelRegistration {
+  KernelRegistration(const std::type_info& op, DeviceType device, Prepare prepare,
+                     KernelOptions options = {});
+};
+
+/// The usual case: the kernel is `TheKernel(op, signature)`.
+template <std::derived_from<Op> TheOp, std::derived_from<Kernel> TheKernel>
+struct KernelFor : KernelRegistration {
+  explicit KernelFor(DeviceType device, KernelOptions options = {})
+      : KernelRegistration(typeid(TheOp), device, make, options) {}
+
+ private:
+  static std::unique_ptr<Kernel> make(const Op& op, const Signature& signature) {
+    return std::make_unique<TheKernel>(static_cast<const TheOp&>(op), signature);
+  }
+};
+
+/// Runs `op` on the device of its inputs. Without `into`, it makes the outputs and notes their gradient.
+/// With `into`, it overwrites those tensors, which may be inputs too, and notes nothing.
+Tensors dispatch(const std::shared_ptr<const Op>& op, const Tensors& inputs, const Tensors& into = {});
+
+template <std::derived_from<Op> TheOp>
+Tensors dispatch(TheOp op, const Tensors& inputs, const Tensors& into = {}) {
+  return dispatch(std::make_shared<const TheOp>(std::move(op)), inputs, into);
+}
+
+enum class Mode : std::uint8_t;
+
+/// While one exists, ops on this thread check their inputs and give their results shapes and types, but
+/// compute nothing and take no memory.
+class ShapesOnly {
+ public:
+  ShapesOnly();
+  ~ShapesOnly();
+  ShapesOnly(const ShapesOnly&) = delete;
+  ShapesOnly& operator=(const ShapesOnly&) = delete;
+
+  static bool active();
+
+ private:
+  Mode previous_;
+};
+
+}  // namespace tare

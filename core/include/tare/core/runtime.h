@@ -1,0 +1,32 @@
+// Settings for the program that hosts Tare. Each applies to all threads and returns the previous value.
+//
+//   set_thread_count(4);
+//   set_seed(42);
+//   set_log_sink([](LogLevel level, std::string_view line) { my_logger.write(line); });
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string_view>
+
+namespace tare {
+
+/// Threads that one CPU op may use: TARE_THREADS or OMP_NUM_THREADS if set, else as many as the process's
+/// affinity mask and cgroup quota allow.
+int thread_count();
+int set_thread_count(int count);
+
+/// Restarts the stream behind initial weights, shuffles, dropout and random tensors. A process starts at 0.
+std::uint64_t set_seed(std::uint64_t seed);
+
+enum class LogLevel : std::uint8_t { silent, error, warning, info, debug };
+
+/// The most detailed level that is shown: TARE_VERBOSITY if set, else info, which includes training progress.
+LogLevel verbosity();
+LogLevel set_verbosity(LogLevel level);
+
+/// Receives whole lines without their newline, one call at a time. An empty sink means standard error.
+using LogSink = std::function<void(LogLevel level, std::string_view line)>;
+LogSink set_log_sink(LogSink sink);
+
+}  // namespace tare

@@ -1,0 +1,19 @@
+// A kernel cannot throw. On a bad index it skips the access and leaves a note in a status word on its device,
+// which the host turns into an IndexError: at once on the CPU, at its next read on a GPU.
+#pragma once
+
+namespace tare {
+
+struct Status {
+  unsigned long long site;  ///< 0 while all is well. The first kernel to set it also writes the rest.
+  long long value;
+  long long limit;
+};
+
+/// The calling thread's status word, and what identifies the running op and layer in it.
+struct StatusRef {
+  Status* word = nullptr;
+  unsigned long long site = 0;
+};
+
+}  // namespace tare

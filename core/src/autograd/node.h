@@ -1,0 +1,54 @@
+// The graph. A node points to the nodes of its inputs and never the other way, so dropping a result frees its
+// graph.
+#pragma once
+
+#include <tare/core/autograd.h>
+
+#include <vector>
+
+#include "memory/owner.h"
+
+namespace tare {
+
+struct Node;
+
+/// Where the gradient of one input goes: to an earlier node, to a variable, or nowhere.
+struct Edge {
+  std::shared_ptr<Node> node = {};
+  int output = 0;
+  Tensor variable = {};
+
+  // What that gradient must look like.
+  Shape shape = {};
+  DType dtype = float32;
+  Device device = {};
+
+  static Edge to(const Tensor& x);
+  explicit operator bool() const { return node != nullptr || variable.defined(); }
+};
+
+struct Node {
+  Node() = default;
+  ~Node();
+  Node(const Node&) = delete;
+  Node& operator=(const Node&) = delete;
+
+  std::string_view name;
+  Label layer = nullptr;
+  std::uint64_t sequence = 0;  ///< Higher than that of every node that this one depends on.
+  std::size_t outputs = 0;
+  std::vector<Edge> inputs;
+  Backward backward;  ///< Empty once it has run, unless the graph is retained.
+};
+
+/// attach_gradient() for one input and one output. It costs nothing when no gradient is needed.
+template <class Function>
+Tensor note_gradient(std::string_view name, const Tensor& input, Tensor output, Function gradient) {
+  if (needs_grad(input)) {
+    attach_gradient(name, {&input, 1}, {&output, 1},
+                    [gradient = std::move(gradient)](const Tensors& g) { return Tensors{gradient(g[0])}; });
+  }
+  return output;
+}
+
+}  // namespace tare

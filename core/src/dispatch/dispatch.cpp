@@ -1,0 +1,132 @@
+// The one path of every op: infer, prepare, allocate, run, note the gradient.
+#include <tare/core/op.h>
+
+#include <bit>
+
+#include "dispatch/mode.h"
+#include "dispatch/registry.h"
+#include "runtime/backend.h"
+#include "runtime/fail.h"
+#include "tensor/impl.h"
+
+namespace tare {
+namespace {
+
+Device device_of(const Op& op, const Tensors& inputs, const Tensors& into) {
+  std::optional<Device> device;
+  for (const Tensors* operands : {&inputs, &into}) {
+    for (const Tensor& x : *operands) {
+      if (!x.defined()) fail<ValueError>("{}: got an undefined tensor", op.name());
+      if (op.traits().crosses_devices && x.device().is_cpu()) continue;
+      if (device && x.device() != *device) {
+        fail<DeviceError>("{}: got tensors on {} and {}; move one with to(device)", op.name(), *device,
+                          x.device());
+      }
+      device = x.device();
+    }
+  }
+  return device ? *device : default_device();
+}
+
+Specs specs_of(const Tensors& tensors) {
+  Specs specs;
+  specs.reserve(tensors.size());
+  for (const Tensor& x : tensors) specs.push_back(spec_of(x));
+  return specs;
+}
+
+void require_match(const Op& op, const Specs& expected, const Specs& given) {
+  if (given.size() != expected.size()) {
+    fail<ValueError>("{}: got {} tensors to write to, expected {}", op.name(), given.size(), expected.size());
+  }
+  for (std::size_t i = 0; i < given.size(); ++i) {
+    if (given[i].dtype != expected[i].dtype) {
+      fail<TypeError>("{}: cannot write a {} result to a {} tensor", op.name(), expected[i].dtype,
+                      given[i].dtype);
+    }
+    if (given[i].shape != expected[i].shape) {
+      fail<ShapeError>("{}: cannot write a {} result to a {} tensor", op.name(), expected[i].shape,
+                       given[i].shape);
+    }
+    if (!op.traits().strided && !given[i].is_contiguous()) {
+      fail<ValueError>("{}: the tensor to write to must be contiguous", op.name());
+    }
+  }
+}
+
+/// A status word names its site by the address of a description, which the host alone follows.
+unsigned long long site_of(const Op& op) {
+  if (op.traits().checks.empty()) return 0;
+  const Label layer = current_owner().layer;
+  const std::string place = layer != nullptr ? text(" in layer {}", *layer) : "";
+  return std::bit_cast<unsigned long long>(intern(text("{}{}: {}", op.name(), place, op.traits().checks)));
+}
+
+void run(const Op& op, const Signature& signature, const Tensors& inputs, const Tensors& outputs) {
+  std::vector<void*> pointers;
+  pointers.reserve(inputs.size() + outputs.size());
+  for (const Tensor& x : inputs) pointers.push_back(TensorImpl::of(x).data());
+  for (const Tensor& x : outputs) pointers.push_back(TensorImpl::of(x).data());
+  if (std::ranges::all_of(outputs, [](const Tensor& x) { return x.elements() == 0; })) return;
+
+  const std::shared_ptr<const Kernel> kernel = prepare(op, signature);
+  const OwnerScope owner(memory::Kind::workspace);
+  Storage workspace(signature.device, kernel->workspace_bytes);
+  if (kernel->workspace_bytes > 0) workspace.allocate();
+  for (const Tensor& x : outputs) ++TensorImpl::of(x).storage->version;
+  backend(signature.device)
+      .run(*kernel, {.inputs = std::span(pointers).first(inputs.size()),
+                     .outputs = std::span(pointers).last(outputs.size()),
+                     .workspace = workspace.data(),
+                     .status = {.site = site_of(op)}});
+}
+
+}  // namespace
+
+Tensors dispatch(const std::shared_ptr<const Op>& op, const Tensors& inputs, const Tensors& into) {
+  const Traits traits = op->traits();
+  Signature signature{device_of(*op, inputs, into), specs_of(inputs)};
+  signature.outputs = op->infer(signature.inputs);
+
+  if (!traits.strided && !std::ranges::all_of(inputs, &Tensor::is_contiguous)) {
+    Tensors dense;
+    for (const Tensor& x : inputs) dense.push_back(x.contiguous());
+    return dispatch(op, dense, into);
+  }
+
+  Tensors outputs = into;
+  if (into.empty()) {
+    for (const TensorSpec& spec : signature.outputs) outputs.push_back(allocate(spec, signature.device));
+  } else {
+    require_match(*op, std::exchange(signature.outputs, specs_of(into)), specs_of(into));
+    for (const Tensor& x : into) TensorImpl::of(x).squashed_by = {};
+  }
+
+  if (current_mode() == Mode::eager) run(*op, signature, inputs, outputs);
+
+  if (into.empty() && traits.differentiable && std::ranges::any_of(inputs, needs_grad)) {
+    attach_gradient(op->name(), inputs, outputs, op->gradient(inputs, outputs));
+  }
+  return outputs;
+}
+
+Backward Op::gradient(const Tensors& /*inputs*/, const Tensors& /*outputs*/) const {
+  return [op = name()](const Tensors&) -> Tensors { fail<GradientError>("{}: the op has no gradient", op); };
+}
+
+void throw_status(const Status& status) {
+  const OwnerScope unattributed(nullptr, memory::Kind::tensor);  // The site names the layer that was running.
+  fail<IndexError>("{} {} is out of range; expected 0 to {}", *std::bit_cast<Label>(status.site),
+                   status.value, status.limit - 1);
+}
+
+Mode& current_mode() {
+  thread_local Mode mode = Mode::eager;
+  return mode;
+}
+
+ShapesOnly::ShapesOnly() : previous_(std::exchange(current_mode(), Mode::shapes_only)) {}
+ShapesOnly::~ShapesOnly() { current_mode() = previous_; }
+bool ShapesOnly::active() { return current_mode() == Mode::shapes_only; }
+
+}  // namespace tare

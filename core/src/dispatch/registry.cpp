@@ -1,0 +1,104 @@
+#include "dispatch/registry.h"
+
+#include <tare/core/runtime.h>
+
+#include <list>
+#include <map>
+#include <mutex>
+#include <shared_mutex>
+#include <typeindex>
+#include <unordered_map>
+
+#include "runtime/fail.h"
+
+namespace tare {
+namespace {
+
+struct Registration {
+  Prepare prepare;
+  KernelOptions options;
+};
+
+struct Registry {
+  std::shared_mutex mutex;
+  std::map<std::pair<DeviceType, std::type_index>, Registration> kernels;
+};
+
+Registry& registry() {
+  static auto* registry = new Registry;
+  return *registry;
+}
+
+Registration find_registration(const Op& op, Device device) {
+  const std::shared_lock lock(registry().mutex);
+  const auto found = registry().kernels.find({device.type, typeid(op)});
+  if (found == registry().kernels.end())
+    fail<DeviceError>("{}: the op has no kernel for {}", op.name(), device);
+  return found->second;
+}
+
+/// Keeps the most recently used kernels, so that ever-changing shapes cannot exhaust memory.
+class KernelCache {
+ public:
+  std::shared_ptr<const Kernel> find(const std::string& key) {
+    const std::lock_guard lock(mutex_);
+    const auto found = index_.find(key);
+    if (found == index_.end()) return nullptr;
+    recent_.splice(recent_.begin(), recent_, found->second);
+    return found->second->second;
+  }
+
+  void add(const std::string& key, const std::shared_ptr<const Kernel>& kernel) {
+    const std::lock_guard lock(mutex_);
+    if (index_.contains(key)) return;
+    recent_.emplace_front(key, kernel);
+    index_.emplace(recent_.front().first, recent_.begin());
+    if (recent_.size() > capacity) {
+      index_.erase(recent_.back().first);
+      recent_.pop_back();
+    }
+  }
+
+ private:
+  static constexpr std::size_t capacity = 1024;
+  std::mutex mutex_;
+  std::list<std::pair<std::string, std::shared_ptr<const Kernel>>> recent_;
+  std::unordered_map<std::string_view, decltype(recent_)::iterator> index_;
+};
+
+std::string cache_key(const Op& op, const Signature& signature) {
+  std::string key = text("{} {} {} {}", typeid(op).name(), op.settings(), signature.device, thread_count());
+  for (const Specs* specs : {&signature.inputs, &signature.outputs}) {
+    for (const TensorSpec& spec : *specs) {
+      key += text(" {}{}{}{}", spec.dtype, spec.shape, spec.strides, spec.alignment());
+    }
+  }
+  return key;
+}
+
+}  // namespace
+
+KernelRegistration::KernelRegistration(const std::type_info& op, DeviceType device, Prepare prepare,
+                                       KernelOptions options) {
+  const std::lock_guard lock(registry().mutex);
+  registry().kernels.insert_or_assign({device, op}, Registration{prepare, options});
+}
+
+std::shared_ptr<const Kernel> prepare(const Op& op, const Signature& signature) {
+  const Registration registration = find_registration(op, signature.device);
+  const auto make = [&]() -> std::shared_ptr<const Kernel> {
+    return prepare_widened(registration.prepare, registration.options.widen, op, signature);
+  };
+  if (!registration.options.cached) return make();
+
+  static auto* cache = new KernelCache;
+  const std::string key = cache_key(op, signature);
+  std::shared_ptr<const Kernel> kernel = cache->find(key);
+  if (kernel == nullptr) {
+    kernel = make();
+    cache->add(key, kernel);
+  }
+  return kernel;
+}
+
+}  // namespace tare

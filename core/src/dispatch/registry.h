@@ -1,0 +1,17 @@
+// From an op and a signature to a kernel that is ready to run.
+#pragma once
+
+#include <tare/core/op.h>
+
+#include <memory>
+
+namespace tare {
+
+/// Throws DeviceError if no kernel is registered for the op on the signature's type of device.
+std::shared_ptr<const Kernel> prepare(const Op& op, const Signature& signature);
+
+/// The kernel of KernelOptions::widen, around the one that `prepare` makes.
+std::unique_ptr<Kernel> prepare_widened(Prepare prepare, Widen widen, const Op& op,
+                                        const Signature& signature);
+
+}  // namespace tare

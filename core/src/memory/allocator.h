@@ -1,0 +1,83 @@
+// The caching allocator: a cap, owners, statistics and stream order, over a Heap that finds the addresses.
+//
+// Note [Stream order]
+//
+// All free memory is ordered on the device's main stream. A block that only that stream used is reusable the
+// moment the host frees it, since whatever uses it next is queued later. Another stream must call use_on()
+// before it touches a block: it then waits for the main stream, and the block, once freed, is held until it
+// has caught up.
+//
+// One mutex guards everything, the heap included.
+#pragma once
+
+#include <tare/core/memory.h>
+
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "memory/heap.h"
+#include "memory/owner.h"
+#include "runtime/stream.h"
+
+namespace tare {
+
+struct Capacity {
+  Device device = {};
+  Bytes total = {};
+  /// What the process needs on the device besides tensors. A cap given as a fraction leaves room for it.
+  Bytes overhead = {};
+};
+
+class Allocator {
+ public:
+  Allocator(Capacity capacity, std::unique_ptr<Heap> heap, Stream& main);
+
+  /// Null for 0 bytes. Throws OutOfMemory.
+  std::byte* allocate(std::size_t bytes, OwnerTag owner);
+  void free(std::byte* block) noexcept;
+  /// See Note [Stream order].
+  void use_on(std::byte* block, Stream& stream);
+
+  /// Throws if set_limit() would.
+  void check_limit(const memory::Limit& limit);
+  void set_limit(const memory::Limit& limit);
+  void release_cache();
+  void reset_peak();
+  memory::Stats stats() const;
+  std::vector<memory::Owner> owners() const;
+
+ private:
+  struct Block {
+    std::size_t bytes = 0;
+    OwnerTag owner = {};
+    std::vector<Stream*> other_streams = {};
+  };
+  struct Held {
+    std::byte* block;
+    std::size_t bytes;
+    std::vector<std::unique_ptr<Event>> until;
+  };
+  enum class Wait : bool { no, yes };
+
+  // These expect the mutex to be held.
+  std::optional<Bytes> checked_cap(const memory::Limit& limit);
+  void reclaim_held(Wait wait);
+  memory::Stats current_stats() const;
+  std::vector<memory::Owner> current_owners() const;
+
+  mutable std::mutex mutex_;
+  Capacity capacity_;
+  std::unique_ptr<Heap> heap_;
+  Stream& main_;
+  std::unordered_map<std::byte*, Block> blocks_;
+  std::vector<Held> held_;
+  std::optional<Bytes> cap_;
+  std::size_t live_ = 0;
+  std::size_t peak_ = 0;
+  std::size_t allocations_ = 0;
+};
+
+}  // namespace tare

@@ -1,0 +1,76 @@
+#include "memory/host_pages.h"
+
+#include <sys/mman.h>
+#include <sys/resource.h>
+
+#include <algorithm>
+
+#include "runtime/fail.h"
+
+#if __has_include(<sanitizer/asan_interface.h>)
+#include <sanitizer/asan_interface.h>  // Its macros do nothing in a build without AddressSanitizer.
+#else
+#define ASAN_POISON_MEMORY_REGION(address, size) ((void)(address), (void)(size))
+#define ASAN_UNPOISON_MEMORY_REGION(address, size) ((void)(address), (void)(size))
+#endif
+
+namespace tare {
+namespace {
+
+// Small, so that a cap is precise. Linux still uses a huge page wherever all of its 2 MiB are mapped.
+constexpr std::size_t page = (64_KiB).count();
+
+class HostPages final : public PageProvider {
+ public:
+  explicit HostPages(Bytes total) {
+    std::size_t size = 4 * total.count();
+    if (rlimit limit{}; getrlimit(RLIMIT_AS, &limit) == 0)
+      size = std::min<std::size_t>(size, limit.rlim_cur / 4);
+    for (; size >= page && addresses_.empty(); size /= 2) reserve(round_up(size, page));
+    if (addresses_.empty()) fail<DeviceError>("cpu: the system refused to reserve any addresses for tensors");
+    madvise(addresses_.data(), addresses_.size(), MADV_HUGEPAGE);
+  }
+  ~HostPages() override {
+    annotate(addresses_.first(touched_), true);
+    munmap(mapping_.data(), mapping_.size());
+  }
+  HostPages(const HostPages&) = delete;
+  HostPages& operator=(const HostPages&) = delete;
+
+  std::size_t page_size() const override { return page; }
+  std::span<std::byte> addresses() const override { return addresses_; }
+
+  bool map(std::span<std::byte> pages) override {
+    touched_ = std::max<std::size_t>(touched_, pages.data() + pages.size() - addresses_.data());
+    return mprotect(pages.data(), pages.size(), PROT_READ | PROT_WRITE) == 0;
+  }
+
+  void unmap(std::span<std::byte> pages) override {
+    madvise(pages.data(), pages.size(), MADV_DONTNEED);
+    mprotect(pages.data(), pages.size(), PROT_NONE);
+  }
+
+  void annotate(std::span<std::byte> bytes, bool live) noexcept override {
+    ASAN_POISON_MEMORY_REGION(bytes.data(), live ? 0 : bytes.size());
+    ASAN_UNPOISON_MEMORY_REGION(bytes.data(), live ? bytes.size() : 0);
+  }
+
+ private:
+  void reserve(std::size_t size) {
+    void* start = mmap(nullptr, size + page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (start == MAP_FAILED) return;
+    mapping_ = {static_cast<std::byte*>(start), size + page};
+    const auto address = reinterpret_cast<std::uintptr_t>(start);
+    addresses_ = mapping_.subspan(round_up(address, page) - address, size);
+  }
+
+  std::span<std::byte> mapping_;
+  std::span<std::byte> addresses_;
+  std::size_t touched_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<PageProvider> host_pages(Bytes total) { return std::make_unique<HostPages>(total); }
+
+}  // namespace tare

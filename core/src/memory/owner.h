@@ -1,0 +1,31 @@
+// Who is asking: the layer and the kind of memory that this thread is working on. Blocks, graph nodes and
+// error messages all take their attribution from here.
+#pragma once
+
+#include <tare/core/memory.h>
+
+#include <string>
+#include <string_view>
+
+#include "runtime/scoped.h"
+
+namespace tare {
+
+/// A string that lasts as long as the process, so that it is copied and compared as a pointer.
+using Label = const std::string*;
+Label intern(std::string_view text);
+
+struct OwnerTag {
+  Label layer = nullptr;
+  memory::Kind kind = memory::Kind::tensor;
+};
+
+OwnerTag& current_owner();
+
+class OwnerScope : Scoped<OwnerTag> {
+ public:
+  OwnerScope(Label layer, memory::Kind kind) : Scoped(current_owner(), {layer, kind}) {}
+  explicit OwnerScope(memory::Kind kind) : OwnerScope(current_owner().layer, kind) {}
+};
+
+}  // namespace tare

@@ -1,0 +1,18 @@
+#include "memory/storage.h"
+
+#include "runtime/backend.h"
+
+namespace tare {
+
+void Storage::allocate() {
+  const bool is_data = device_ == Device::cpu() && owner_.kind == memory::Kind::data;
+  Allocator& allocator = is_data ? data_allocator() : backend(device_).allocator();
+  data_ = allocator.allocate(bytes_, owner_);
+  allocator_ = &allocator;
+}
+
+Storage::~Storage() {
+  if (allocator_ != nullptr) allocator_->free(data_);
+}
+
+}  // namespace tare

@@ -1,0 +1,52 @@
+#include "random/keys.h"
+
+#include <tare/core/op.h>
+#include <tare/core/runtime.h>
+
+#include <mutex>
+
+#include "random/philox.h"
+
+namespace tare {
+namespace {
+
+// Seeds come from a block that no tensor is long enough to reach.
+constexpr std::uint64_t seed_block = ~std::uint64_t{0};
+
+std::mutex process_mutex;
+std::uint64_t process_seed = 0;
+std::uint64_t process_draws = 0;
+thread_local RandomScope* innermost = nullptr;
+
+}  // namespace
+
+std::uint64_t set_seed(std::uint64_t seed) {
+  const std::lock_guard lock(process_mutex);
+  process_draws = 0;
+  return std::exchange(process_seed, seed);
+}
+
+RandomKey next_random_key() {
+  if (ShapesOnly::active()) return {};  // Printing a summary must not change what training draws.
+  if (innermost != nullptr) return innermost->next_key();
+  const std::lock_guard lock(process_mutex);
+  return {process_seed, process_draws++};
+}
+
+std::uint64_t next_seed() {
+  const RandomKey key = next_random_key();
+  return philox64(key.seed, key.stream, seed_block);
+}
+
+std::uint64_t seed_for(std::uint64_t seed, std::string_view name) {
+  for (const char c : name) seed = philox64(seed, static_cast<unsigned char>(c), seed_block - 1);
+  return seed;
+}
+
+RandomScope::RandomScope(std::uint64_t seed, Tensor step)
+    : seed_(seed), step_(std::move(step)), outer_(std::exchange(innermost, this)) {}
+RandomScope::~RandomScope() { innermost = outer_; }
+
+RandomKey RandomScope::next_key() { return {philox64(seed_, draws_++, seed_block), 0, step_}; }
+
+}  // namespace tare

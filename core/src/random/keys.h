@@ -1,0 +1,45 @@
+// Which random numbers an op draws. Each draw takes a key of its own, from the innermost RandomScope on the
+// thread or else from the process's stream, which set_seed() restarts.
+#pragma once
+
+#include <tare/core/tensor.h>
+
+#include <cstdint>
+#include <string_view>
+
+namespace tare {
+
+struct RandomKey {
+  std::uint64_t seed = 0;
+  std::uint64_t stream = 0;
+  /// If defined, an int64 that the kernel adds to `stream`. It is a tensor, so that it can change on the
+  /// device.
+  Tensor step = {};
+};
+
+RandomKey next_random_key();
+
+/// A seed for something that will draw later, such as a layer or a shuffle.
+std::uint64_t next_seed();
+
+/// A seed that is independent of `seed` and of the seeds for other names.
+std::uint64_t seed_for(std::uint64_t seed, std::string_view name);
+
+/// Draws in this scope depend only on `seed`, `step` and their order.
+class RandomScope {
+ public:
+  explicit RandomScope(std::uint64_t seed, Tensor step = {});
+  ~RandomScope();
+  RandomScope(const RandomScope&) = delete;
+  RandomScope& operator=(const RandomScope&) = delete;
+
+  RandomKey next_key();
+
+ private:
+  std::uint64_t seed_;
+  Tensor step_;
+  std::uint64_t draws_ = 0;
+  RandomScope* outer_;
+};
+
+}  // namespace tare

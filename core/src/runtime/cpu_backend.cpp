@@ -1,0 +1,63 @@
+#include "memory/host_pages.h"
+#include "memory/limit.h"
+#include "memory/paged_heap.h"
+#include "runtime/backend.h"
+#include "runtime/host.h"
+
+namespace tare {
+namespace {
+
+class ImmediateStream final : public Stream {
+  struct Passed final : Event {
+    bool passed() const override { return true; }
+    void synchronize() const override {}
+  };
+
+ public:
+  void* handle() const override { return nullptr; }
+  std::unique_ptr<Event> record() override { return std::make_unique<Passed>(); }
+  void wait(const Event& event) override { event.synchronize(); }
+  void synchronize() override {}
+};
+
+class CpuBackend final : public Backend {
+ public:
+  CpuBackend() { tensors_.set_limit(limit_for_new_devices()); }
+
+  DeviceInfo info() override { return host_info(); }
+  Allocator& allocator() override { return tensors_; }
+  Allocator& data() { return data_; }
+  Stream& stream() override { return stream_; }
+
+  void run(const Kernel& kernel, Launch launch) override {
+    Status status{};
+    launch.status.word = &status;
+    kernel.run(launch);
+    if (status.site != 0) throw_status(status);
+  }
+
+  void synchronize() override {}
+
+ private:
+  Allocator make_allocator() {
+    return {
+        {.device = Device::cpu(), .total = total_}, std::make_unique<PagedHeap>(host_pages(total_)), stream_};
+  }
+
+  Bytes total_ = host_info().total_memory;
+  ImmediateStream stream_;
+  Allocator tensors_ = make_allocator();
+  Allocator data_ = make_allocator();
+};
+
+CpuBackend& the_cpu() {
+  static auto* cpu = new CpuBackend;
+  return *cpu;
+}
+
+}  // namespace
+
+Backend& cpu_backend() { return the_cpu(); }
+Allocator& data_allocator() { return the_cpu().data(); }
+
+}  // namespace tare

@@ -1,0 +1,42 @@
+#include "runtime/fail.h"
+
+#include <fmt/args.h>
+#include <fmt/core.h>
+
+#include "memory/owner.h"
+
+namespace tare {
+namespace {
+
+/// The layer goes at the end of the first line, which is all that some logs show.
+std::string in_current_layer(std::string message) {
+  if (const Label layer = current_owner().layer) {
+    message.insert(std::min(message.find('\n'), message.size()), text(" [in layer {}]", *layer));
+  }
+  return message;
+}
+
+}  // namespace
+
+Error::Error(const std::string& message) : std::runtime_error(in_current_layer(message)) {}
+
+std::string format_text(std::string_view pattern, std::initializer_list<Printable> values) {
+  fmt::dynamic_format_arg_store<fmt::format_context> arguments;
+  for (const Printable& value : values) {
+    switch (value.kind) {
+      case Printable::Kind::integer: arguments.push_back(value.integer); break;
+      case Printable::Kind::real: arguments.push_back(value.real); break;
+      case Printable::Kind::words: arguments.push_back(std::string_view(value.words)); break;
+    }
+  }
+  return fmt::vformat(pattern, arguments);
+}
+
+std::string with_commas(long long count) {
+  std::string digits = std::to_string(count);
+  const int first = count < 0 ? 1 : 0;
+  for (int i = static_cast<int>(digits.size()) - 3; i > first; i -= 3) digits.insert(i, ",");
+  return digits;
+}
+
+}  // namespace tare

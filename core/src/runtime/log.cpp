@@ -1,0 +1,64 @@
+#include "runtime/log.h"
+
+#include <unistd.h>
+
+#include <array>
+#include <atomic>
+#include <cstdio>
+#include <mutex>
+#include <utility>
+
+#include "runtime/environment.h"
+
+namespace tare {
+namespace {
+
+constexpr std::array<std::string_view, 5> level_names = {"silent", "error", "warning", "info", "debug"};
+
+LogLevel parse_level(const std::string& name) {
+  for (std::size_t i = 0; i < level_names.size(); ++i) {
+    if (level_names[i] == lower_case(name)) return static_cast<LogLevel>(i);
+  }
+  fail<ValueError>("got '{}', expected silent, error, warning, info or debug", name);
+}
+
+struct Log {
+  std::atomic<LogLevel> level = environment("TARE_VERBOSITY", parse_level).value_or(LogLevel::info);
+  std::recursive_mutex mutex;  // A sink may call back into the library.
+  LogSink sink;
+};
+
+Log& the_log() {
+  static auto* log = new Log;
+  return *log;
+}
+
+}  // namespace
+
+LogLevel verbosity() { return the_log().level; }
+LogLevel set_verbosity(LogLevel level) { return the_log().level.exchange(level); }
+
+LogSink set_log_sink(LogSink sink) {
+  const std::lock_guard lock(the_log().mutex);
+  return std::exchange(the_log().sink, std::move(sink));
+}
+
+void write_log(LogLevel level, std::string_view line) {
+  if (level > verbosity()) return;
+  const std::lock_guard lock(the_log().mutex);
+  if (const LogSink sink = the_log().sink) {
+    sink(level, line);
+  } else if (level == LogLevel::info) {
+    std::fputs(text("{}\n", line).c_str(), stderr);
+  } else {
+    std::fputs(text("tare {}: {}\n", level_names[static_cast<std::size_t>(level)], line).c_str(), stderr);
+  }
+}
+
+bool logs_to_terminal(LogLevel level) {
+  const std::lock_guard lock(the_log().mutex);
+  return level <= verbosity() && !the_log().sink && isatty(STDERR_FILENO) != 0 &&
+         environment("TERM") != "dumb";
+}
+
+}  // namespace tare

@@ -1,0 +1,28 @@
+// A queue of work on a device. On the CPU, work is done by the time it is queued.
+#pragma once
+
+#include <memory>
+
+namespace tare {
+
+/// A point in a stream.
+class Event {
+ public:
+  virtual ~Event() = default;
+  virtual bool passed() const = 0;
+  virtual void synchronize() const = 0;
+};
+
+class Stream {
+ public:
+  virtual ~Stream() = default;
+  /// What kernels receive as Launch::stream.
+  virtual void* handle() const = 0;
+  /// The point after everything queued so far.
+  virtual std::unique_ptr<Event> record() = 0;
+  /// Holds back later work on this stream until `event` has passed. The host does not wait.
+  virtual void wait(const Event& event) = 0;
+  virtual void synchronize() = 0;
+};
+
+}  // namespace tare

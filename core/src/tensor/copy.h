@@ -1,0 +1,35 @@
+// Copies within and between devices, and the rules for writing in place.
+#pragma once
+
+#include <tare/core/op.h>
+
+namespace tare {
+
+/// Contiguous bytes from the host to a GPU, or back. The GPU's back end runs it, always with `into`.
+struct Transfer : Op {
+  enum class Direction : bool { upload, download };
+  explicit Transfer(Direction direction) : direction(direction) {}
+
+  std::string_view name() const override { return direction == Direction::upload ? "upload" : "download"; }
+  Traits traits() const override { return {.differentiable = false, .crosses_devices = true}; }
+  Specs infer(const Specs& inputs) const override {
+    return {TensorSpec::dense(inputs[0].shape, inputs[0].dtype)};
+  }
+
+  Direction direction;
+};
+
+/// Throws if `target` may not be overwritten now. `tracked` says that the new value needs a gradient.
+void require_writable(std::string_view op, const Tensor& target, bool tracked);
+
+/// `source`, or a copy of it if writing `target` element by element could change it before it is read.
+Tensor safe_to_read(const Tensor& source, const Tensor& target);
+
+/// Sets every byte of a contiguous tensor.
+void fill_bytes(const Tensor& x, std::uint8_t value);
+
+/// A debugging aid, also set by TARE_POISON=1: new tensors start as 0xFF bytes, which is NaN or -1, so an
+/// element that a kernel leaves unwritten shows.
+bool& poison_new_tensors();
+
+}  // namespace tare

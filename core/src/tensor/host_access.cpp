@@ -1,0 +1,61 @@
+// Between tensors and C++ memory.
+#include <cstring>
+
+#include "dispatch/mode.h"
+#include "memory/owner.h"
+#include "runtime/fail.h"
+#include "tensor/impl.h"
+
+namespace tare {
+
+Tensor Tensor::from_memory(const void* data, const Shape& shape, DType dtype) {
+  const Scoped eager(current_mode(), Mode::eager);
+  Tensor x = empty(shape, {dtype, Device::cpu()});
+  const std::size_t bytes = spec_of(x).bytes();
+  if (bytes == 0) return x;
+  if (data == nullptr) fail<ValueError>("from_memory: got a null pointer for the shape {}", shape);
+  std::byte* destination = TensorImpl::of(x).data();
+  std::memcpy(destination, data, bytes);
+  if (dtype == boolean) {  // Kernels rely on a bool being 0 or 1.
+    for (std::byte& value : std::span(destination, bytes))
+      value = static_cast<std::byte>(value != std::byte{});
+  }
+  return x;
+}
+
+Tensor Tensor::from_values(const void* data, std::int64_t count, const std::optional<Shape>& shape,
+                           DType dtype) {
+  if (shape && shape->elements() != count) {
+    fail<ShapeError>("Tensor::from: got {} values, but the shape {} holds {}", count, *shape,
+                     shape->elements());
+  }
+  return from_memory(data, shape.value_or(Shape{count}), dtype);
+}
+
+void Tensor::read(void* destination, std::int64_t count, DType dtype) const {
+  if (count != elements()) {
+    fail<ShapeError>("copy_to: the destination holds {} elements, but the shape {} has {}", count, shape(),
+                     elements());
+  }
+  const Scoped eager(current_mode(), Mode::eager);
+  const OwnerScope owner(memory::Kind::data);  // Looking at a tensor must work when the cap is reached.
+  const Tensor host = detach().to(Device::cpu()).to(dtype).contiguous();
+  if (count > 0) std::memcpy(destination, TensorImpl::of(host).data(), spec_of(host).bytes());
+}
+
+void Tensor::read_item(void* destination, DType dtype) const {
+  if (elements() != 1)
+    fail<ShapeError>("item: got the shape {}, expected one element; use to_vector()", shape());
+  read(destination, 1, dtype);
+}
+
+void Tensor::copy_to_memory(void* destination, std::size_t bytes) const {
+  if (bytes != spec_of(*this).bytes()) {
+    fail<ShapeError>("copy_to_memory: the destination has {} bytes, but {} {} takes {}", bytes, dtype(),
+                     shape(), spec_of(*this).bytes());
+  }
+  if (destination == nullptr && bytes > 0) fail<ValueError>("copy_to_memory: got a null pointer");
+  read(destination, elements(), dtype());
+}
+
+}  // namespace tare

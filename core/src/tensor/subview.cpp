@@ -1,0 +1,42 @@
+#include "tensor/subview.h"
+
+#include "autograd/node.h"
+#include "runtime/fail.h"
+#include "tensor/impl.h"
+
+namespace tare {
+
+Tensor subview(std::string_view op, const Tensor& x, const Range& range) {
+  TensorSpec spec = spec_of(x);
+  if (range.count > 0) spec.offset += range.start * spec.strides[range.axis];
+  if (range.count > 1) spec.strides[range.axis] *= range.step;
+  spec.shape[range.axis] = range.count;
+  if (range.drop_axis) {
+    spec.shape.erase(range.axis);
+    spec.strides.erase(range.axis);
+  }
+  return note_gradient(op, x, alias(x, spec), [op, range, shape = x.shape()](const Tensor& g) {
+    Tensor whole = zeros(shape, like(g));
+    subview(op, whole, range).copy_from(g);
+    return whole;
+  });
+}
+
+Tensor entry(std::string_view op, const Tensor& x, int axis, std::int64_t position) {
+  axis = checked_axis(op, axis, x.shape());
+  const std::int64_t extent = x.shape()[axis];
+  if (position < -extent || position >= extent) {
+    fail<IndexError>("{}: position {} is out of range for axis {} of {}", op, position, axis, x.shape());
+  }
+  return subview(op, x, {.axis = axis, .start = (position + extent) % extent, .count = 1, .drop_axis = true});
+}
+
+Tensor Tensor::operator[](std::int64_t position) const { return entry("operator[]", *this, 0, position); }
+
+int checked_axis(std::string_view op, int axis, int rank, const Shape& shape) {
+  if (axis < -rank || axis >= rank)
+    fail<ShapeError>("{}: axis {} is out of range for the shape {}", op, axis, shape);
+  return axis < 0 ? axis + rank : axis;
+}
+
+}  // namespace tare
