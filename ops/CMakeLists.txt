@@ -1,0 +1,1 @@
+tare_module(ops USES core LINKS Eigen3::Eigen tare_dnnl)

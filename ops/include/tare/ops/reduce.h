@@ -1,0 +1,36 @@
+// Reductions over all axes, one, or several.
+//
+//   sum(x);   mean(x, -1);   max(x, {1, 2}, {.keepdims = true});
+//
+// Floating-point sums accumulate in float64 on every device. Sums and products of integers are int64.
+#pragma once
+
+#include <tare/core/tensor.h>
+
+namespace tare {
+
+/// Negative axes count from the end. The default is all of them.
+struct Axes {
+  Axes() = default;
+  Axes(int axis) : list(std::vector{axis}) {}
+  Axes(std::initializer_list<int> axes) : list(axes) {}
+  Axes(std::vector<int> axes) : list(std::move(axes)) {}
+
+  std::optional<std::vector<int>> list;
+};
+
+struct ReduceOptions {
+  bool keepdims = false;  ///< Leave each reduced axis in the shape, with an extent of 1.
+};
+
+Tensor sum(const Tensor& x, const Axes& axes = {}, const ReduceOptions& options = {});
+Tensor mean(const Tensor& x, const Axes& axes = {}, const ReduceOptions& options = {});
+Tensor prod(const Tensor& x, const Axes& axes = {}, const ReduceOptions& options = {});
+/// NaN wins. Ties share the gradient equally.
+Tensor max(const Tensor& x, const Axes& axes = {}, const ReduceOptions& options = {});
+Tensor min(const Tensor& x, const Axes& axes = {}, const ReduceOptions& options = {});
+/// The first position of the extreme, as int64; over several axes, a position in their row-major order.
+Tensor argmax(const Tensor& x, const Axes& axes = {}, const ReduceOptions& options = {});
+Tensor argmin(const Tensor& x, const Axes& axes = {}, const ReduceOptions& options = {});
+
+}  // namespace tare

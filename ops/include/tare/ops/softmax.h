@@ -1,0 +1,17 @@
+// From logits to probabilities and losses, without overflow however large the logits are.
+//
+//   Tensor loss = mean(cross_entropy(logits, labels));
+#pragma once
+
+#include <tare/core/tensor.h>
+
+namespace tare {
+
+Tensor softmax(const Tensor& x, int axis = -1);
+Tensor log_softmax(const Tensor& x, int axis = -1);
+
+/// One loss for each label. `logits` are [..., classes] and `labels` are integers of shape [...].
+/// The output of softmax or sigmoid is refused, since squashing twice trains badly and in silence.
+Tensor cross_entropy(const Tensor& logits, const Tensor& labels);
+
+}  // namespace tare

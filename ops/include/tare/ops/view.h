@@ -1,0 +1,38 @@
+// Other ways to look at the same memory. Nothing is copied, and writing to a view changes its base.
+//
+//   Tensor even_columns = slice(x, -1, {.step = 2});
+//   select(x, 0, 3).fill(0);   // the same as x[3].fill(0)
+#pragma once
+
+#include <tare/core/tensor.h>
+
+namespace tare {
+
+/// One extent may be -1, to be worked out. As in NumPy, this copies if no strides can give the new shape.
+Tensor reshape(const Tensor& x, const Shape& shape);
+/// Merges the axes from `first_axis` on.
+Tensor flatten(const Tensor& x, int first_axis = 0);
+Tensor expand_dims(const Tensor& x, int axis);
+Tensor squeeze(const Tensor& x, int axis);
+
+/// Reverses the axes.
+Tensor transpose(const Tensor& x);
+/// Axis i of the result is axis `axes[i]` of `x`.
+Tensor transpose(const Tensor& x, const std::vector<int>& axes);
+Tensor swapaxes(const Tensor& x, int a, int b);
+
+/// The result cannot be written to.
+Tensor broadcast_to(const Tensor& x, const Shape& shape);
+
+/// Python's start:stop:step. Negative bounds count from the end, and bounds are clipped.
+struct Slice {
+  std::optional<std::int64_t> start = {};
+  std::optional<std::int64_t> stop = {};
+  std::int64_t step = 1;
+};
+
+Tensor slice(const Tensor& x, int axis, const Slice& range);
+/// One position along `axis`, which is dropped.
+Tensor select(const Tensor& x, int axis, std::int64_t position);
+
+}  // namespace tare

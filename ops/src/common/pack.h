@@ -1,0 +1,111 @@
+// A SIMD register that behaves like a number: the CPU's version of the vocabulary of elementwise/functions.h.
+// Arithmetic is the compiler's vector extension, and the hard functions are Eigen's. Every element takes the
+// same path, so no result depends on where in memory a value lies.
+#pragma once
+
+#include <Eigen/Core>
+#include <bit>
+#include <cmath>
+#include <cstdint>
+#include <cstring>
+#include <limits>
+
+namespace tare::fn {
+
+template <class T>
+struct Pack {
+  static constexpr int size = 32 / sizeof(T);
+  using Lanes [[gnu::vector_size(32)]] = T;
+
+  Pack() = default;
+  Pack(T each) : lanes(each - Lanes{}) {}  // Subtracting keeps the sign of a zero.
+  static Pack of(Lanes lanes) { return std::bit_cast<Pack>(lanes); }
+
+  static Pack load(const T* from) {
+    Pack pack;
+    std::memcpy(&pack.lanes, from, sizeof(Lanes));
+    return pack;
+  }
+  /// Loads up to `count` elements. The other lanes hold `rest`.
+  static Pack load(const T* from, std::int64_t count, T rest) {
+    if (count >= size) return load(from);
+    Pack pack(rest);
+    for (int i = 0; i < count; ++i) pack.lanes[i] = from[i];
+    return pack;
+  }
+  void store(T* to) const { std::memcpy(to, &lanes, sizeof(Lanes)); }
+  void store(T* to, std::int64_t count) const {
+    if (count >= size) return store(to);
+    for (int i = 0; i < count; ++i) to[i] = lanes[i];
+  }
+
+  friend Pack operator-(Pack a) { return of(-a.lanes); }
+  friend Pack operator+(Pack a, Pack b) { return of(a.lanes + b.lanes); }
+  friend Pack operator-(Pack a, Pack b) { return of(a.lanes - b.lanes); }
+  friend Pack operator*(Pack a, Pack b) { return of(a.lanes * b.lanes); }
+  friend Pack operator/(Pack a, Pack b) { return of(a.lanes / b.lanes); }
+
+  // Comparisons give masks, which combine with & and |.
+  friend auto operator==(Pack a, Pack b) { return a.lanes == b.lanes; }
+  friend auto operator!=(Pack a, Pack b) { return a.lanes != b.lanes; }
+  friend auto operator<(Pack a, Pack b) { return a.lanes < b.lanes; }
+  friend auto operator<=(Pack a, Pack b) { return a.lanes <= b.lanes; }
+  friend auto operator>(Pack a, Pack b) { return a.lanes > b.lanes; }
+
+  Lanes lanes;
+};
+
+template <class Mask, class T>
+Pack<T> choose(Mask mask, Pack<T> a, Pack<T> b) {
+  return Pack<T>::of(mask ? a.lanes : b.lanes);
+}
+
+template <class T>
+auto to_eigen(Pack<T> x) {
+  Eigen::Array<T, Pack<T>::size, 1> array;
+  x.store(array.data());
+  return array;
+}
+
+template <class Expression>
+auto from_eigen(const Expression& expression) {
+  return Pack<typename Expression::Scalar>::load(expression.eval().data());
+}
+
+/// For functions that are one instruction, which the compiler finds.
+template <class T, class Function>
+Pack<T> each_lane(Pack<T> x, Function function) {
+  for (int i = 0; i < Pack<T>::size; ++i) x.lanes[i] = function(x.lanes[i]);
+  return x;
+}
+
+// clang-format off
+template <class T> Pack<T> sqrt(Pack<T> x) { return each_lane(x, [](T v) { return std::sqrt(v); }); }
+template <class T> Pack<T> floor(Pack<T> x) { return from_eigen(to_eigen(x).floor()); }
+template <class T> Pack<T> ceil(Pack<T> x) { return from_eigen(to_eigen(x).ceil()); }
+template <class T> Pack<T> rint(Pack<T> x) { return from_eigen(to_eigen(x).rint()); }
+template <class T> Pack<T> sin(Pack<T> x) { return from_eigen(to_eigen(x).sin()); }
+template <class T> Pack<T> cos(Pack<T> x) { return from_eigen(to_eigen(x).cos()); }
+template <class T> Pack<T> tanh(Pack<T> x) { return from_eigen(to_eigen(x).tanh()); }
+template <class T> Pack<T> expm1(Pack<T> x) { return from_eigen(to_eigen(x).expm1()); }
+template <class T> Pack<T> log1p(Pack<T> x) { return from_eigen(to_eigen(x).log1p()); }
+template <class T> Pack<T> pow(Pack<T> a, Pack<T> b) { return from_eigen(to_eigen(a).pow(to_eigen(b))); }
+// clang-format on
+
+/// Results below the smallest normal number are 0. Eigen 3.4 clamps them to a tiny one, even for -infinity.
+template <class T>
+Pack<T> exp(Pack<T> x) {
+  constexpr T lowest = sizeof(T) == 4 ? -87.3365 : -708.3964;
+  const auto underflows = x < lowest;
+  return choose(underflows, Pack<T>(0), from_eigen(to_eigen(choose(underflows, Pack<T>(0), x)).exp()));
+}
+
+/// Eigen 3.4 takes a subnormal number for the smallest normal one, so those are scaled up first.
+template <class T>
+Pack<T> log(Pack<T> x) {
+  const auto subnormal = x < std::numeric_limits<T>::min();
+  const Pack<T> shifted = from_eigen(to_eigen(choose(subnormal, x * T(0x1p64), x)).log());
+  return choose(subnormal, shifted - T(64 * M_LN2), shifted);
+}
+
+}  // namespace tare::fn

@@ -1,0 +1,117 @@
+// oneDNN has no float64. There, the windows of a chunk of output pixels are laid out as the rows of a matrix,
+// and each pass is a matrix product with it.
+#include "conv/cpu.h"
+
+#include "common/cpu.h"
+#include "matmul/gemm.h"
+
+namespace tare {
+namespace {
+
+using Pass = Convolution::Pass;
+
+class UnfoldedConvolution final : public Kernel {
+ public:
+  explicit UnfoldedConvolution(Convolution op)
+      : op_(std::move(op)),
+        depth_(op_.window.channels / op_.groups),
+        width_(op_.window.rows.taps * op_.window.columns.taps * depth_),
+        pixels_(op_.window.output_shape(1).elements()),
+        chunk_(std::min(pixels_, std::max<std::int64_t>(chunk_elements / width_, 64))) {
+    workspace_bytes = chunk_ * width_ * sizeof(double);
+  }
+
+  void run(const Launch& launch) const override {
+    const auto tensors = op_.roles(launch);
+    auto* x = static_cast<double*>(tensors.x);
+    const std::int64_t filters = op_.filters / op_.groups;
+    if (op_.pass == Pass::input_gradient) std::fill_n(x, op_.window.input_shape().elements(), 0.0);
+
+    for (std::int64_t first = 0; first < pixels_; first += chunk_) {
+      const std::int64_t count = std::min(chunk_, pixels_ - first);
+      for (std::int64_t group = 0; group < op_.groups; ++group) {
+        const Chunk chunk{first,
+                          count,
+                          x + group * depth_,
+                          static_cast<double*>(tensors.w) + group * filters * width_,
+                          static_cast<double*>(tensors.y) + first * op_.filters + group * filters,
+                          static_cast<double*>(launch.workspace)};
+        const double* bias = launch.inputs.size() > 2 ? launch.in<double>(2) + group * filters : nullptr;
+        if (!multiply(chunk, filters, bias)) throw std::bad_alloc();
+      }
+    }
+  }
+
+ private:
+  static constexpr std::int64_t chunk_elements = 1 << 17;
+
+  /// Output pixels `first` to `first + count`, for one group.
+  struct Chunk {
+    std::int64_t first, count;
+    double *x, *w, *y, *windows;
+  };
+
+  bool multiply(const Chunk& c, std::int64_t filters, const double* bias) const {
+    const std::int64_t y_leading = op_.filters;
+    if (op_.pass == Pass::input_gradient) {
+      const Gemm problem{1, c.count, width_, filters, {false, y_leading}, {false, width_}};
+      if (!gemm(problem, c.y, c.w, c.windows, width_, Accumulate::no)) return false;
+      // Windows overlap, so threads share out the channels.
+      parallel_for(depth_, c.count * width_ / depth_, [&](std::int64_t first, std::int64_t last) {
+        for_each_tap(c, 0, c.count, [&](double* pixel, const double* tap) {
+          for (std::int64_t i = first; pixel != nullptr && i < last; ++i) pixel[i] += tap[i];
+        });
+      });
+      return true;
+    }
+
+    parallel_for(c.count, width_, [&](std::int64_t first, std::int64_t last) {
+      for_each_tap(c, first, last, [&](const double* pixel, double* tap) {
+        pixel != nullptr ? std::copy_n(pixel, depth_, tap) : std::fill_n(tap, depth_, 0.0);
+      });
+    });
+    if (op_.pass == Pass::filter_gradient) {
+      const Gemm problem{1, filters, width_, c.count, {true, y_leading}, {false, width_}};
+      return gemm(problem, c.y, c.windows, c.w, width_, static_cast<Accumulate>(c.first > 0));
+    }
+    for (std::int64_t i = 0; bias != nullptr && i < c.count; ++i)
+      std::copy_n(bias, filters, c.y + i * y_leading);
+    const Gemm problem{1, c.count, filters, width_, {false, width_}, {true, width_}};
+    return gemm(problem, c.windows, c.w, c.y, y_leading, static_cast<Accumulate>(bias != nullptr));
+  }
+
+  /// Calls `f(pixel, tap)` with each input pixel, null for padding, and its place in the matrix of windows.
+  template <class F>
+  void for_each_tap(const Chunk& c, std::int64_t first, std::int64_t last, F f) const {
+    const auto& [batch, channels, rows, columns] = op_.window;
+    double* tap = c.windows + first * width_;
+    for (std::int64_t pixel = c.first + first; pixel < c.first + last; ++pixel) {
+      const std::int64_t image = pixel / columns.output / rows.output;
+      for (std::int64_t i = 0; i < rows.taps; ++i) {
+        const std::int64_t row = rows.source(pixel / columns.output % rows.output, i);
+        for (std::int64_t j = 0; j < columns.taps; ++j, tap += depth_) {
+          const std::int64_t column = columns.source(pixel % columns.output, j);
+          const bool inside = rows.inside(row) && columns.inside(column);
+          f(inside ? c.x + ((image * rows.input + row) * columns.input + column) * channels : nullptr, tap);
+        }
+      }
+    }
+  }
+
+  Convolution op_;
+  std::int64_t depth_;  // Channels in a group.
+  std::int64_t width_;  // Elements in a window.
+  std::int64_t pixels_, chunk_;
+};
+
+std::unique_ptr<Kernel> prepare_convolution(const Op& op, const Signature& signature) {
+  const auto& convolution = static_cast<const Convolution&>(op);
+  if (signature.inputs[0].dtype == float64) return std::make_unique<UnfoldedConvolution>(convolution);
+  return onednn_convolution(convolution, signature.inputs.size() > 2);
+}
+
+const KernelRegistration registration(typeid(Convolution), DeviceType::cpu, prepare_convolution,
+                                      {.cached = true, .widen = Widen::halves});
+
+}  // namespace
+}  // namespace tare

@@ -1,0 +1,59 @@
+// The geometry of a window that slides over [batch, height, width, channels], shared by convolution and
+// pooling.
+#pragma once
+
+#include <tare/ops/conv.h>
+
+#include <string>
+#include <string_view>
+
+#include "runtime/portable.h"
+
+namespace tare {
+
+/// The window along one axis.
+struct Slide {
+  std::int64_t input, output, taps, stride, dilation, before, after;
+
+  /// Where tap `tap` of output `position` reads; outside [0, input) that is padding.
+  TARE_PORTABLE std::int64_t source(std::int64_t position, std::int64_t tap) const {
+    return position * stride - before + tap * dilation;
+  }
+  TARE_PORTABLE bool inside(std::int64_t source) const { return source >= 0 && source < input; }
+
+  // The rest assume a dilation of 1. Ranges are half open.
+  /// The taps of output `position` that are not padding.
+  TARE_PORTABLE std::int64_t first_tap(std::int64_t position) const {
+    return source(position, 0) < 0 ? -source(position, 0) : 0;
+  }
+  TARE_PORTABLE std::int64_t last_tap(std::int64_t position) const {
+    return source(position, taps) > input ? input - source(position, 0) : taps;
+  }
+  TARE_PORTABLE std::int64_t real_taps(std::int64_t position) const {
+    return last_tap(position) - first_tap(position);
+  }
+  /// The outputs that read input `source`.
+  TARE_PORTABLE std::int64_t first_reader(std::int64_t source) const {
+    return source + before < taps ? 0 : (source + before - taps) / stride + 1;
+  }
+  TARE_PORTABLE std::int64_t last_reader(std::int64_t source) const {
+    const std::int64_t last = (source + before) / stride + 1;
+    return last < output ? last : output;
+  }
+};
+
+struct Window {
+  std::int64_t batch, channels;
+  Slide rows, columns;
+
+  /// Validates everything, in the name of `op`.
+  static Window over(std::string_view op, const Shape& images, Size2D size, Size2D strides, Size2D dilation,
+                     const Padding& padding);
+
+  Shape input_shape() const { return {batch, rows.input, columns.input, channels}; }
+  Shape output_shape(std::int64_t depth) const { return {batch, rows.output, columns.output, depth}; }
+};
+
+std::string to_string(const Window& window);
+
+}  // namespace tare

@@ -1,0 +1,155 @@
+// Functions of two operands, each with its gradients.
+#include <tare/ops/math.h>
+
+#include "common/checks.h"
+#include "elementwise/apply.h"
+#include "tensor/copy.h"
+
+namespace tare {
+namespace {
+
+constexpr Function add{"add", "Add"};
+constexpr Function subtract{"subtract", "Subtract"};
+constexpr Function multiply{"multiply", "Multiply"};
+constexpr Function divide{"divide", "Divide", TypeRule::real};
+
+enum Keep : std::uint8_t { nothing = 0, first = 1, second = 2, both = 3 };
+
+/// The gradient of one operand before it is summed over what was broadcast, and which operands it reads.
+struct Partial {
+  Keep reads;
+  Tensor (*gradient)(const Tensor& g, const Operand& a, const Operand& b);
+};
+
+/// An operand as the backward pass remembers it.
+struct Kept {
+  Kept(const Operand& operand, bool is_read)
+      : number(operand.number),
+        saved(save_if(is_read && !number, operand.tensor)),
+        wanted(needs_grad(operand.tensor)) {
+    if (wanted) shape = operand.tensor.shape();
+  }
+  Operand get() const { return saved ? Operand(saved.get()) : Operand(number.value_or(0)); }
+
+  std::optional<Scalar> number;
+  Saved saved;
+  bool wanted;
+  Shape shape;
+};
+
+Tensor binary(const Function& function, const Operand& a, const Operand& b, Partial of_a, Partial of_b) {
+  Tensor y = apply(function, {a, b});
+  if (!needs_grad(a.tensor) && !needs_grad(b.tensor)) return y;
+  const unsigned reads =
+      (needs_grad(a.tensor) ? of_a.reads : nothing) | (needs_grad(b.tensor) ? of_b.reads : nothing);
+  attach_gradient(
+      function.op, Tensors{a.tensor, b.tensor}, {&y, 1},
+      [=, a = Kept(a, (reads & first) != 0), b = Kept(b, (reads & second) != 0)](const Tensors& g) {
+        return Tensors{a.wanted ? sum_to(of_a.gradient(g[0], a.get(), b.get()), a.shape) : Tensor(),
+                       b.wanted ? sum_to(of_b.gradient(g[0], a.get(), b.get()), b.shape) : Tensor()};
+      });
+  return y;
+}
+
+constexpr Partial unchanged{nothing, [](auto& g, auto&, auto&) { return g; }};
+
+Tensor if_larger(const Tensor& g, const Operand& own, const Operand& other) {
+  return apply({"maximum_gradient", "MaximumGradient"}, {g, own, other});
+}
+constexpr Partial if_first_is_larger{both, if_larger};
+constexpr Partial if_second_is_larger{both, [](auto& g, auto& a, auto& b) { return if_larger(g, b, a); }};
+
+Tensor as_tensor(const Operand& operand, const Tensor& model) {
+  return operand.number ? full({}, *operand.number, like(model)) : operand.tensor.to(model.dtype());
+}
+
+Tensor compare(std::string_view op, std::string_view name, const Operand& a, const Operand& b) {
+  return apply({op, name, TypeRule::predicate}, {a, b});
+}
+
+const Tensor& in_place(const Function& function, Tensor (*anew)(const Operand&, const Operand&),
+                       const Tensor& x, const Operand& other) {
+  require_writable(function.op, x, needs_grad(other.tensor));
+  if (needs_grad(x) || needs_grad(other.tensor)) {
+    const Tensor before = x.clone();  // The gradient may need it.
+    return x.copy_from(anew(before, other.tensor.is(x) ? before : other));
+  }
+  apply(function, {x, other.tensor.defined() ? safe_to_read(other.tensor, x) : other}, x);
+  return x;
+}
+
+}  // namespace
+
+Tensor operator+(const Operand& a, const Operand& b) { return binary(add, a, b, unchanged, unchanged); }
+
+Tensor operator-(const Operand& a, const Operand& b) {
+  return binary(subtract, a, b, unchanged, {nothing, [](auto& g, auto&, auto&) { return -g; }});
+}
+
+Tensor operator*(const Operand& a, const Operand& b) {
+  return binary(multiply, a, b, {second, [](auto& g, auto&, auto& b) { return g * b; }},
+                {first, [](auto& g, auto& a, auto&) { return g * a; }});
+}
+
+Tensor operator/(const Operand& a, const Operand& b) {
+  return binary(divide, a, b, {second, [](auto& g, auto&, auto& b) { return g / b; }},
+                {both, [](auto& g, auto& a, auto& b) { return -(g / b) * (a / b); }});
+}
+
+Tensor pow(const Operand& base, const Operand& exponent) {
+  // Where the formulas give 0 times infinity, the limit is 0.
+  const auto of_base = [](const Tensor& g, const Operand& a, const Operand& b) {
+    const Tensor n = as_tensor(b, g);
+    return where(n == 0, 0, g * n * pow(a, n - 1));
+  };
+  const auto of_exponent = [](const Tensor& g, const Operand& a, const Operand& b) {
+    const Tensor x = as_tensor(a, g);
+    return where(x == 0, 0, g * pow(x, b) * log(x));
+  };
+  return binary({"pow", "Power", TypeRule::real}, base, exponent, {both, of_base}, {both, of_exponent});
+}
+
+Tensor maximum(const Operand& a, const Operand& b) {
+  return binary({"maximum", "Maximum"}, a, b, if_first_is_larger, if_second_is_larger);
+}
+
+Tensor minimum(const Operand& a, const Operand& b) {
+  return binary({"minimum", "Minimum"}, a, b, if_second_is_larger, if_first_is_larger);
+}
+
+Tensor operator==(const Operand& a, const Operand& b) { return compare("equal", "Equal", a, b); }
+Tensor operator!=(const Operand& a, const Operand& b) { return compare("not_equal", "NotEqual", a, b); }
+Tensor operator<(const Operand& a, const Operand& b) { return compare("less", "Less", a, b); }
+Tensor operator<=(const Operand& a, const Operand& b) { return compare("less_equal", "LessEqual", a, b); }
+Tensor operator>(const Operand& a, const Operand& b) { return compare("greater", "Less", b, a); }
+Tensor operator>=(const Operand& a, const Operand& b) { return compare("greater_equal", "LessEqual", b, a); }
+Tensor logical_and(const Operand& a, const Operand& b) { return compare("logical_and", "And", a, b); }
+Tensor logical_or(const Operand& a, const Operand& b) { return compare("logical_or", "Or", a, b); }
+
+Tensor where(const Tensor& condition, const Operand& a, const Operand& b) {
+  if (condition.dtype() != boolean) {
+    fail<TypeError>("where: got a condition of {}, expected bool; compare it, as in x != 0",
+                    condition.dtype());
+  }
+  Tensor y = apply({"where", "Where"}, {condition, a, b});
+  if (!needs_grad(a.tensor) && !needs_grad(b.tensor)) return y;
+  attach_gradient("where", Tensors{a.tensor, b.tensor}, {&y, 1},
+                  [mask = Saved(condition), a = Kept(a, false), b = Kept(b, false)](const Tensors& g) {
+                    return Tensors{a.wanted ? sum_to(where(mask.get(), g[0], 0), a.shape) : Tensor(),
+                                   b.wanted ? sum_to(where(mask.get(), 0, g[0]), b.shape) : Tensor()};
+                  });
+  return y;
+}
+
+const Tensor& operator+=(const Tensor& x, const Operand& other) { return in_place(add, operator+, x, other); }
+const Tensor& operator-=(const Tensor& x, const Operand& other) {
+  return in_place(subtract, operator-, x, other);
+}
+const Tensor& operator*=(const Tensor& x, const Operand& other) {
+  return in_place(multiply, operator*, x, other);
+}
+const Tensor& operator/=(const Tensor& x, const Operand& other) {
+  return in_place(divide, operator/, x, other);
+}
+
+}  // namespace tare

@@ -1,0 +1,57 @@
+#include <unordered_map>
+
+#include "common/checks.h"
+#include "common/pack.h"
+#include "runtime/portable.h"
+
+// After its vocabulary.
+#include "elementwise/functions.h"
+#include "elementwise/tiles.h"
+
+namespace tare {
+namespace {
+
+template <class F, class T>
+[[gnu::flatten]] void apply_to_tile(const void* const* operands, void* result, std::int64_t count) {
+  using Pack = fn::Pack<T>;
+  const auto* a = static_cast<const T*>(operands[0]);
+  const auto* b = static_cast<const T*>(operands[std::min(1, F::arity - 1)]);
+  const auto* c = static_cast<const T*>(operands[F::arity - 1]);
+  auto* y = static_cast<T*>(result);
+  for (std::int64_t i = 0; i < count; i += Pack::size) {
+    if constexpr (F::arity == 1) {
+      F::apply(Pack::load(a + i)).store(y + i);
+    } else if constexpr (F::arity == 2) {
+      F::apply(Pack::load(a + i), Pack::load(b + i)).store(y + i);
+    } else {
+      F::apply(Pack::load(a + i), Pack::load(b + i), Pack::load(c + i)).store(y + i);
+    }
+  }
+}
+
+struct Versions {
+  int arity;
+  decltype(TileFunction::apply) of_float, of_double, of_integer;
+};
+
+}  // namespace
+
+TileFunction tile_function(std::string_view name, DType compute) {
+#define REAL(F) {#F, {fn::F::arity, apply_to_tile<fn::F, float>, apply_to_tile<fn::F, double>, nullptr}},
+#define NUMBER(F)                                                            \
+  {#F,                                                                       \
+   {fn::F::arity, apply_to_tile<fn::F, float>, apply_to_tile<fn::F, double>, \
+    apply_to_tile<fn::F, std::int64_t>}},
+  static const auto* table = new std::unordered_map<std::string_view, Versions>{
+      TARE_REAL_FUNCTIONS(REAL) TARE_NUMBER_FUNCTIONS(NUMBER)};
+#undef REAL
+#undef NUMBER
+  const Versions& versions = table->at(name);
+  const auto apply = compute == float32   ? versions.of_float
+                     : compute == float64 ? versions.of_double
+                                          : versions.of_integer;
+  if (apply == nullptr) require_floating(name, compute);
+  return {versions.arity, apply};
+}
+
+}  // namespace tare

@@ -1,0 +1,27 @@
+// On the CPU, element-wise work goes through tiles: short contiguous runs of the compute type that stay in
+// L1. Layouts and types are the business of load and store, so each function is compiled once per compute
+// type.
+#pragma once
+
+#include <string_view>
+
+#include "elementwise/walk.h"
+
+namespace tare {
+
+inline constexpr std::int64_t tile_size = 512;
+/// Tile functions work on whole multiples of this many elements.
+inline constexpr std::int64_t tile_step = 8;
+
+struct TileFunction {
+  int arity = 0;
+  void (*apply)(const void* const* operands, void* result, std::int64_t count) = nullptr;
+};
+TileFunction tile_function(std::string_view name, DType compute);
+
+/// Copies positions `first` to `first + count` of a tensor into a tile, or back, converting them.
+using TileCopy = void (*)(void* tensor, const Walk& walk, std::int64_t first, std::int64_t count, void* tile);
+TileCopy tile_load(DType stored, DType compute);
+TileCopy tile_store(DType stored, DType compute);
+
+}  // namespace tare

@@ -1,0 +1,93 @@
+// Functions of one tensor, each with its gradient.
+#include <tare/ops/math.h>
+
+#include "autograd/node.h"
+#include "elementwise/apply.h"
+#include "tensor/impl.h"
+
+namespace tare {
+namespace {
+
+constexpr TypeRule real = TypeRule::real;
+
+/// What the gradient is computed from, and so what is kept. The result is often kept by the next op anyway.
+enum class Keep : std::uint8_t { nothing, input, result };
+using Gradient = Tensor (*)(const Tensor& g, const Tensor& kept);
+
+Tensor unary(const Function& function, const Tensor& x, Keep keep, Gradient gradient) {
+  Tensor y = apply(function, {x});
+  if (!needs_grad(x)) return y;
+  const Saved kept = keep == Keep::nothing ? Saved() : Saved(keep == Keep::input ? x : y);
+  return note_gradient(function.op, x, y,
+                       [=](const Tensor& g) { return gradient(g, kept ? kept.get() : Tensor()); });
+}
+
+/// A step function. Integers have no steps to take.
+Tensor rounding(const Function& function, const Tensor& x) {
+  if (!is_floating(x.dtype())) return x.clone();
+  return unary(function, x, Keep::nothing, [](auto& g, auto&) { return zeros(g.shape(), like(g)); });
+}
+
+}  // namespace
+
+Tensor operator-(const Tensor& x) {
+  return unary({"negative", "Negative"}, x, Keep::nothing, [](auto& g, auto&) { return -g; });
+}
+Tensor abs(const Tensor& x) {
+  return unary({"abs", "Abs"}, x, Keep::input, [](auto& g, auto& x) { return g * sign(x); });
+}
+Tensor sign(const Tensor& x) {
+  return unary({"sign", "Sign"}, x, Keep::nothing, [](auto& g, auto&) { return zeros(g.shape(), like(g)); });
+}
+Tensor square(const Tensor& x) {
+  return unary({"square", "Square"}, x, Keep::input, [](auto& g, auto& x) { return 2 * g * x; });
+}
+Tensor sqrt(const Tensor& x) {
+  return unary({"sqrt", "Sqrt", real}, x, Keep::result, [](auto& g, auto& y) { return g / (2 * y); });
+}
+Tensor rsqrt(const Tensor& x) {
+  return unary({"rsqrt", "Rsqrt", real}, x, Keep::result,
+               [](auto& g, auto& y) { return -0.5 * g * y * y * y; });
+}
+Tensor exp(const Tensor& x) {
+  return unary({"exp", "Exp", real}, x, Keep::result, [](auto& g, auto& y) { return g * y; });
+}
+Tensor expm1(const Tensor& x) {
+  return unary({"expm1", "Expm1", real}, x, Keep::input, [](auto& g, auto& x) { return g * exp(x); });
+}
+Tensor log(const Tensor& x) {
+  return unary({"log", "Log", real}, x, Keep::input, [](auto& g, auto& x) { return g / x; });
+}
+Tensor log1p(const Tensor& x) {
+  return unary({"log1p", "Log1p", real}, x, Keep::input, [](auto& g, auto& x) { return g / (x + 1); });
+}
+Tensor sin(const Tensor& x) {
+  return unary({"sin", "Sin", real}, x, Keep::input, [](auto& g, auto& x) { return g * cos(x); });
+}
+Tensor cos(const Tensor& x) {
+  return unary({"cos", "Cos", real}, x, Keep::input, [](auto& g, auto& x) { return -g * sin(x); });
+}
+Tensor tanh(const Tensor& x) {
+  return unary({"tanh", "Tanh", real}, x, Keep::result,
+               [](auto& g, auto& y) { return apply({"tanh_gradient", "TanhGradient"}, {g, y}); });
+}
+Tensor sigmoid(const Tensor& x) {
+  Tensor result = unary({"sigmoid", "Sigmoid", real}, x, Keep::result, [](auto& g, auto& y) {
+    return apply({"sigmoid_gradient", "SigmoidGradient"}, {g, y});
+  });
+  TensorImpl::of(result).squashed_by = "sigmoid";
+  return result;
+}
+Tensor relu(const Tensor& x) {
+  return unary({"relu", "Relu"}, x, Keep::result,
+               [](auto& g, auto& y) { return apply({"relu_gradient", "ReluGradient"}, {g, y}); });
+}
+
+Tensor floor(const Tensor& x) { return rounding({"floor", "Floor"}, x); }
+Tensor ceil(const Tensor& x) { return rounding({"ceil", "Ceil"}, x); }
+Tensor round(const Tensor& x) { return rounding({"round", "Round"}, x); }
+
+Tensor logical_not(const Tensor& x) { return apply({"logical_not", "Equal", TypeRule::predicate}, {x, 0}); }
+Tensor isnan(const Tensor& x) { return apply({"isnan", "NotEqual", TypeRule::predicate}, {x, x}); }
+
+}  // namespace tare

@@ -1,0 +1,97 @@
+#include <tare/ops/index.h>
+#include <tare/ops/math.h>
+#include <tare/ops/view.h>
+
+#include <numeric>
+
+#include "autograd/node.h"
+#include "index/op.h"
+#include "tensor/subview.h"
+
+namespace tare {
+namespace {
+
+Tensor checked_positions(std::string_view op, const Tensor& x, const Tensor& indices, int axis) {
+  require_integers(op, "indices", indices.dtype());
+  if (x.shape()[axis] == 0 && indices.elements() > 0) {
+    fail<IndexError>("{}: axis {} of {} is empty, so no index is in range", op, axis, x.shape());
+  }
+  return indices.to(int64);
+}
+
+/// One position for each element that is read or written along `axis`.
+Tensor positions_along(std::string_view op, const Tensor& x, const Tensor& indices, int axis) {
+  Shape shape = x.shape();
+  bool fits = indices.rank() == x.rank();
+  if (fits) shape[axis] = indices.shape()[axis];
+  for (int i = 0; fits && i < x.rank(); ++i) fits = indices.shape()[i] == shape[i] || indices.shape()[i] == 1;
+  if (!fits) {
+    fail<ShapeError>("{}: got indices of {} for {}; off axis {}, their extents must be equal or 1", op,
+                     indices.shape(), x.shape(), axis);
+  }
+  return broadcast_to(checked_positions(op, x, indices, axis), shape);
+}
+
+Tensor read(std::string_view op, const Tensor& x, const Tensor& positions, const Indexing& indexing,
+            const Shape& result) {
+  const Tensor y = dispatch(Gather(op, indexing, result), {x, positions})[0];
+  return note_gradient(
+      op, x, y, [op, indexing, shape = x.shape(), positions = Saved(positions)](const Tensor& g) {
+        const Tensor table = zeros(shape, like(g));
+        return dispatch(Scatter(op, indexing, Scatter::Action::add), {table, positions.get(), g}, {table})[0];
+      });
+}
+
+/// Which of the values of a scatter are still in the table at its end.
+Tensor survivors(const Shape& table, const Tensor& positions, int axis) {
+  std::vector<std::int64_t> order(positions.shape()[axis]);
+  std::iota(order.begin(), order.end(), 0);
+  Shape along = positions.shape();
+  for (int i = 0; i < along.rank(); ++i) along[i] = i == axis ? along[i] : 1;
+  const Tensor turn = Tensor::from(order, along).to(positions.device());
+  return gather(scatter(zeros(table, like(turn)), positions, turn, axis), positions, axis) == turn;
+}
+
+Tensor write(std::string_view op, Scatter::Action action, const Tensor& x, const Tensor& indices,
+             const Tensor& values, int axis) {
+  axis = checked_axis(op, axis, x.shape());
+  const Tensor positions = positions_along(op, x, indices, axis);
+  const Tensors inputs{x, positions, broadcast_to(values, positions.shape())};
+  const Indexing indexing{fold(x.shape(), axis, axis + 1), positions.shape()[axis], true};
+  const Tensors y = dispatch(Scatter(op, indexing, action), inputs);
+  attach_gradient(op, inputs, y, [action, axis, saved = Saved(positions)](const Tensors& g) -> Tensors {
+    const Tensor at = saved.get();
+    if (action == Scatter::Action::add) return {g[0], {}, gather(g[0], at, axis)};
+    return {scatter(g[0], at, zeros({}, like(g[0])), axis),
+            {},
+            where(survivors(g[0].shape(), at, axis), gather(g[0], at, axis), 0)};
+  });
+  return y[0];
+}
+
+}  // namespace
+
+Tensor take(const Tensor& x, const Tensor& indices, int axis) {
+  axis = checked_axis("take", axis, x.shape());
+  const Shape result =
+      join(join(x.shape().slice(0, axis), indices.shape()), x.shape().slice(axis + 1, x.rank()));
+  return read("take", x, checked_positions("take", x, indices, axis),
+              {fold(x.shape(), axis, axis + 1), indices.elements(), false}, result);
+}
+
+Tensor gather(const Tensor& x, const Tensor& indices, int axis) {
+  axis = checked_axis("gather", axis, x.shape());
+  const Tensor positions = positions_along("gather", x, indices, axis);
+  return read("gather", x, positions, {fold(x.shape(), axis, axis + 1), positions.shape()[axis], true},
+              positions.shape());
+}
+
+Tensor scatter(const Tensor& x, const Tensor& indices, const Tensor& values, int axis) {
+  return write("scatter", Scatter::Action::assign, x, indices, values, axis);
+}
+
+Tensor scatter_add(const Tensor& x, const Tensor& indices, const Tensor& values, int axis) {
+  return write("scatter_add", Scatter::Action::add, x, indices, values, axis);
+}
+
+}  // namespace tare

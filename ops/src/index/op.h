@@ -1,0 +1,56 @@
+// Gather reads a [outer, extent, inner] table at `count` positions along its middle axis; Scatter writes
+// there. Positions are int64, and their callers attach the gradients.
+#pragma once
+
+#include "common/checks.h"
+#include "runtime/portable.h"
+
+namespace tare {
+
+struct Indexing {
+  Folded table;
+  std::int64_t count;
+  /// Each of the [outer, count, inner] elements has a position of its own. Otherwise there are just `count`.
+  bool per_element;
+
+  /// `position` counted from the front, or -1 if it is out of range.
+  TARE_PORTABLE std::int64_t resolve(std::int64_t position) const {
+    if (position < -table.extent || position >= table.extent) return -1;
+    return position < 0 ? position + table.extent : position;
+  }
+};
+
+struct IndexOp : Op {
+  IndexOp(std::string_view op, const Indexing& indexing) : op(op), indexing(indexing) {}
+
+  std::string_view name() const override { return op; }
+  Traits traits() const override { return {.differentiable = false, .checks = "index"}; }
+
+  std::string_view op;
+  Indexing indexing;
+};
+
+/// (table, positions) -> values
+struct Gather : IndexOp {
+  Gather(std::string_view op, const Indexing& indexing, const Shape& result)
+      : IndexOp(op, indexing), result(result) {}
+  Specs infer(const Specs& inputs) const override { return {TensorSpec::dense(result, inputs[0].dtype)}; }
+
+  Shape result;
+};
+
+/// (table, positions, values) -> table. The result may be the table itself.
+struct Scatter : IndexOp {
+  enum class Action : bool { assign, add };
+
+  Scatter(std::string_view op, const Indexing& indexing, Action action)
+      : IndexOp(op, indexing), action(action) {}
+  Specs infer(const Specs& inputs) const override {
+    require_same_type(op, inputs[2].dtype, inputs[0].dtype);
+    return {TensorSpec::dense(inputs[0].shape, inputs[0].dtype)};
+  }
+
+  Action action;
+};
+
+}  // namespace tare

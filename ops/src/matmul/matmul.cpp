@@ -1,0 +1,98 @@
+#include <tare/ops/math.h>
+#include <tare/ops/matmul.h>
+#include <tare/ops/reduce.h>
+#include <tare/ops/view.h>
+
+#include "common/checks.h"
+#include "matmul/op.h"
+#include "tensor/elementwise.h"
+#include "tensor/impl.h"
+
+namespace tare {
+namespace {
+
+Tensor flipped(const Tensor& x) { return swapaxes(x, -1, -2); }
+Shape batch_of(const Tensor& x) { return x.shape().slice(0, x.rank() - 2); }
+Shape matrix_of(const Tensor& x) { return x.shape().slice(x.rank() - 2, x.rank()); }
+
+Tensor product(const Tensor& a, const Tensor& b) {
+  const auto for_blas = [](const Tensor& x) { return MatrixLayout::of(spec_of(x)) ? x : x.clone(); };
+  return dispatch(MatMul(), {for_blas(a), for_blas(b)})[0];
+}
+
+bool is_transposed(const Tensor& x) {
+  return MatrixLayout::of(spec_of(x)).value_or(MatrixLayout{}).transposed;
+}
+
+/// a b, laid out as the operand whose gradient it is, so that a transposed weight gets its gradient without a
+/// copy.
+Tensor product_like(bool transposed, const Tensor& a, const Tensor& b) {
+  return transposed ? flipped(matmul(flipped(b), flipped(a))) : matmul(a, b);
+}
+
+}  // namespace
+
+std::optional<MatrixLayout> MatrixLayout::of(const TensorSpec& spec) {
+  const std::int64_t batch_stride = spec.shape.rank() > 2 && spec.shape[0] > 1 ? spec.strides[0] : 0;
+  if (batch_stride < 0) return std::nullopt;
+  for (const bool transposed : {false, true}) {
+    const int along = transposed ? -2 : -1;
+    const int across = transposed ? -1 : -2;
+    const std::int64_t leading = spec.shape[across] == 1 ? spec.shape[along] : spec.strides[across];
+    if ((spec.shape[along] == 1 || spec.strides[along] == 1) && leading >= spec.shape[along]) {
+      return MatrixLayout{transposed, leading, batch_stride};
+    }
+  }
+  return std::nullopt;
+}
+
+Gemm Gemm::of(const Signature& signature) {
+  const TensorSpec& a = signature.inputs[0];
+  const TensorSpec& b = signature.inputs[1];
+  const auto left = MatrixLayout::of(a);
+  const auto right = MatrixLayout::of(b);
+  if (!left || !right)
+    fail<ValueError>("matmul: BLAS cannot follow the strides {} and {}", a.strides, b.strides);
+  return {a.shape.rank() > 2 ? a.shape[0] : 1, a.shape[-2], b.shape[-1], a.shape[-1], *left, *right};
+}
+
+Specs MatMul::infer(const Specs& inputs) const {
+  Shape shape = inputs[0].shape;
+  shape[-1] = inputs[1].shape[-1];
+  return {TensorSpec::dense(shape, inputs[0].dtype)};
+}
+
+Backward MatMul::gradient(const Tensors& inputs, const Tensors& /*outputs*/) const {
+  return
+      [a = save_if(needs_grad(inputs[1]), inputs[0]), b = save_if(needs_grad(inputs[0]), inputs[1]),
+       a_transposed = is_transposed(inputs[0]), b_transposed = is_transposed(inputs[1])](const Tensors& g) {
+        return Tensors{b ? product_like(a_transposed, g[0], flipped(b.get())) : Tensor(),
+                       a ? product_like(b_transposed, flipped(a.get()), g[0]) : Tensor()};
+      };
+}
+
+Tensor matmul(const Tensor& a, const Tensor& b) {
+  if (a.rank() == 0 || b.rank() == 0 || a.shape()[-1] != b.shape()[b.rank() == 1 ? 0 : -2]) {
+    fail<ShapeError>("matmul: got {} and {}, expected [..., m, k] and [..., k, n] with the same k", a.shape(),
+                     b.shape());
+  }
+  require_floating("matmul", a.dtype());
+  require_same_type("matmul", a.dtype(), b.dtype());
+  if (b.rank() == 1) return squeeze(matmul(a, expand_dims(b, -1)), -1);
+  if (a.rank() == 1) return squeeze(matmul(expand_dims(a, 0), b), -2);
+
+  const Shape batch = broadcast("matmul", batch_of(a), batch_of(b));
+  const std::int64_t k = a.shape()[-1];
+  if (k == 0) return sum(expand_dims(a, -1) * expand_dims(b, -3), -2);  // Zeros, with no library call.
+  if (batch.rank() == 0) return product(a, b);
+
+  const Shape result = join(batch, {a.shape()[-2], b.shape()[-1]});
+  if (b.rank() == 2)
+    return reshape(product(reshape(a, {a.elements() / k, k}), b), result);  // One large product.
+  const auto stacked = [&](const Tensor& x) {
+    return reshape(broadcast_to(x, join(batch, matrix_of(x))), join({batch.elements()}, matrix_of(x)));
+  };
+  return reshape(product(stacked(a), stacked(b)), result);
+}
+
+}  // namespace tare

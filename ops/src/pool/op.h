@@ -1,0 +1,49 @@
+#pragma once
+
+#include "common/checks.h"
+#include "conv/window.h"
+
+namespace tare {
+
+enum class Pooling : bool { max, average };
+
+struct PoolOp : Op {
+  PoolOp(Pooling pooling, const Window& window) : pooling(pooling), window(window) {}
+  std::string settings() const override { return to_string(window); }
+
+  /// Max pooling remembers which tap won, in row-major order. That is usually a byte, so the input need not
+  /// be kept.
+  DType winner_type() const { return window.rows.taps * window.columns.taps <= 256 ? uint8 : int32; }
+
+  /// Calls `f(T{}, Winner{})`.
+  template <class F>
+  void with_types(DType dtype, F f) const {
+    with_real_type(dtype, [&](auto real) {
+      winner_type() == uint8 ? f(real, std::uint8_t{}) : f(real, std::int32_t{});
+    });
+  }
+
+  Pooling pooling;
+  Window window;
+};
+
+/// (x) -> (y, winners if max)
+struct Pool : PoolOp {
+  using PoolOp::PoolOp;
+  std::string_view name() const override { return pooling == Pooling::max ? "max_pool2d" : "average_pool2d"; }
+  Specs infer(const Specs& inputs) const override;
+  Backward gradient(const Tensors& inputs, const Tensors& outputs) const override;
+};
+
+/// (dy, winners if max) -> dx
+struct PoolGradient : PoolOp {
+  using PoolOp::PoolOp;
+  std::string_view name() const override {
+    return pooling == Pooling::max ? "max_pool2d_gradient" : "average_pool2d_gradient";
+  }
+  Specs infer(const Specs& inputs) const override {
+    return {TensorSpec::dense(window.input_shape(), inputs[0].dtype)};
+  }
+};
+
+}  // namespace tare

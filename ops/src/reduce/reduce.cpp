@@ -1,0 +1,132 @@
+#include <tare/ops/math.h>
+#include <tare/ops/reduce.h>
+#include <tare/ops/view.h>
+
+#include <array>
+#include <numeric>
+
+#include "autograd/node.h"
+#include "reduce/op.h"
+#include "tensor/subview.h"
+
+namespace tare {
+namespace {
+
+using Kind = Reduce::Kind;
+
+std::string_view name_of(Kind kind) {
+  constexpr std::array names = {"sum", "mean", "prod", "max", "min", "argmax", "argmin"};
+  return names[static_cast<std::size_t>(kind)];
+}
+
+/// A reduction of one tensor's axes, with what its gradient needs to know of them.
+class Reduction {
+ public:
+  Reduction(Kind kind, const Shape& shape, const Axes& axes) : kind_(kind), shape_(shape), kept_(shape) {
+    if (axes.list) {
+      for (const int axis : *axes.list) axes_.push_back(checked_axis(name_of(kind), axis, shape));
+    } else {
+      axes_.resize(shape.rank());
+      std::iota(axes_.begin(), axes_.end(), 0);
+    }
+    std::ranges::sort(axes_);
+    if (const auto twice = std::ranges::adjacent_find(axes_); twice != axes_.end()) {
+      fail<ShapeError>("{}: axis {} is given twice", name_of(kind), *twice);
+    }
+    for (const int axis : axes_) count_ *= std::exchange(kept_[axis], 1);
+  }
+
+  Tensor run(const Tensor& x, const ReduceOptions& options) const {
+    const NoGrad no_grad;
+    Shape result = kept_;
+    if (!options.keepdims) {
+      for (std::size_t i = axes_.size(); i-- > 0;) result.erase(axes_[i]);
+    }
+    const int first = axes_.empty() ? 0 : axes_.front();
+    const int last = first + static_cast<int>(axes_.size());
+    if (axes_.empty() || axes_.back() == last - 1) {
+      return dispatch(Reduce(kind_, fold(shape_, first, last), result), {x})[0];
+    }
+    // Scattered axes are brought together at the end, which costs a copy.
+    std::vector<int> order(x.rank());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_partition(order, [&](int axis) { return !std::ranges::binary_search(axes_, axis); });
+    return dispatch(Reduce(kind_, {kept_.elements(), count_, 1}, result), {transpose(x, order)})[0];
+  }
+
+  /// A result, or its gradient, with the reduced axes back in place.
+  Tensor aligned(const Tensor& y) const { return reshape(y, kept_); }
+  Tensor spread(const Tensor& y) const { return broadcast_to(aligned(y), shape_); }
+  Tensor sum_of(const Tensor& x) const { return sum(x, axes_, {.keepdims = true}); }
+  std::int64_t count() const { return count_; }
+
+ private:
+  Kind kind_;
+  Shape shape_, kept_;
+  std::vector<int> axes_;
+  std::int64_t count_ = 1;
+};
+
+Tensor extreme(Kind kind, const Tensor& x, const Axes& axes, const ReduceOptions& options) {
+  const Reduction r(kind, x.shape(), axes);
+  Tensor y = r.run(x, options);
+  if (!needs_grad(x)) return y;
+  return note_gradient(name_of(kind), x, y, [r, x = Saved(x), y = Saved(y)](const Tensor& g) {
+    const Tensor wins = logical_or(x.get() == r.aligned(y.get()), isnan(x.get()));
+    return where(wins, r.aligned(g) / r.sum_of(wins), 0);
+  });
+}
+
+}  // namespace
+
+std::string_view Reduce::name() const { return name_of(kind); }
+
+Specs Reduce::infer(const Specs& inputs) const {
+  const DType dtype = inputs[0].dtype;
+  if (kind <= Kind::prod) return {TensorSpec::dense(result, is_floating(dtype) ? dtype : int64)};
+  if (folded.extent == 0) {
+    fail<ShapeError>("{}: got the shape {}, and an empty axis has no extreme", name(), inputs[0].shape);
+  }
+  return {TensorSpec::dense(result, kind >= Kind::argmax ? int64 : dtype)};
+}
+
+Tensor sum(const Tensor& x, const Axes& axes, const ReduceOptions& options) {
+  const Reduction r(Kind::sum, x.shape(), axes);
+  return note_gradient("sum", x, r.run(x, options), [r](const Tensor& g) { return r.spread(g); });
+}
+
+Tensor mean(const Tensor& x, const Axes& axes, const ReduceOptions& options) {
+  if (!is_floating(x.dtype())) return mean(x.to(float64), axes, options).to(float32);
+  const Reduction r(Kind::mean, x.shape(), axes);
+  return note_gradient("mean", x, r.run(x, options),
+                       [r](const Tensor& g) { return r.spread(g / r.count()); });
+}
+
+Tensor prod(const Tensor& x, const Axes& axes, const ReduceOptions& options) {
+  const Reduction r(Kind::prod, x.shape(), axes);
+  return note_gradient("prod", x, r.run(x, options), [r, x = Saved(x)](const Tensor& g) {
+    // The product of the other elements, found without dividing by zero.
+    const Tensor is_zero = x.get() == 0;
+    const Tensor factors = where(is_zero, 1, x.get());
+    const Tensor others = r.run(factors, {.keepdims = true}) / factors;
+    return where(r.sum_of(is_zero) == is_zero, r.aligned(g) * others, 0);
+  });
+}
+
+Tensor max(const Tensor& x, const Axes& axes, const ReduceOptions& options) {
+  return extreme(Kind::max, x, axes, options);
+}
+
+Tensor min(const Tensor& x, const Axes& axes, const ReduceOptions& options) {
+  return extreme(Kind::min, x, axes, options);
+}
+
+Tensor argmax(const Tensor& x, const Axes& axes, const ReduceOptions& options) {
+  return Reduction(Kind::argmax, x.shape(), axes).run(x, options);
+}
+
+Tensor argmin(const Tensor& x, const Axes& axes, const ReduceOptions& options) {
+  return Reduction(Kind::argmin, x.shape(), axes).run(x, options);
+}
+
+}  // namespace tare

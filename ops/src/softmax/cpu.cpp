@@ -1,0 +1,106 @@
+#include "common/cpu.h"
+
+#include "common/pack.h"
+#include "softmax/op.h"
+
+namespace tare {
+namespace {
+
+using Result = Softmax::Result;
+
+template <class T>
+class Row {
+  using Pack = fn::Pack<T>;
+  static constexpr T minus_infinity = -std::numeric_limits<T>::infinity();
+
+ public:
+  Row(const T* logits, std::int64_t classes) : logits_(logits), classes_(classes) {
+    Pack best = minus_infinity;
+    for (std::int64_t i = 0; i < classes; i += Pack::size) best = choose(load(i) > best, load(i), best);
+    max_ = to_eigen(best).maxCoeff();
+  }
+
+  /// The sum of exp(logit - max). The terms go to `terms`, unless that is null.
+  T sum_exponentials(T* terms) const {
+    constexpr std::int64_t stretch = 512;  // Short enough to sum in T.
+    double total = 0;
+    for (std::int64_t first = 0; first < classes_; first += stretch) {
+      Pack part = 0;
+      for (std::int64_t i = first; i < std::min(first + stretch, classes_); i += Pack::size) {
+        const Pack term = exp(load(i) - max_);
+        if (terms != nullptr) term.store(terms + i, classes_ - i);
+        part = part + term;
+      }
+      total += to_eigen(part).sum();
+    }
+    return static_cast<T>(total);
+  }
+
+  /// y = scale * softmax
+  void probabilities(T* y, T scale) const {
+    const T factor = scale / sum_exponentials(y);
+    for (std::int64_t i = 0; i < classes_; ++i) y[i] *= factor;
+  }
+
+  void log_probabilities(T* y) const {
+    const T log_sum = std::log(sum_exponentials(nullptr));
+    for (std::int64_t i = 0; i < classes_; ++i) y[i] = (logits_[i] - max_) - log_sum;
+  }
+
+  T loss(std::int64_t label) const { return std::log(sum_exponentials(nullptr)) - (logits_[label] - max_); }
+
+ private:
+  Pack load(std::int64_t i) const { return Pack::load(logits_ + i, classes_ - i, minus_infinity); }
+
+  const T* logits_;
+  std::int64_t classes_;
+  T max_;
+};
+
+class SoftmaxOnCpu final : public Kernel {
+ public:
+  SoftmaxOnCpu(const Softmax& op, const Signature& signature)
+      : result_(op.result),
+        dtype_(signature.inputs[0].dtype),
+        classes_(signature.inputs[0].shape[-1]),
+        rows_(signature.inputs[0].shape.elements() / classes_) {}
+
+  void run(const Launch& launch) const override {
+    with_real_type(dtype_, [&]<class T>(T) {
+      parallel_for(rows_, 4 * classes_, [&](std::int64_t first, std::int64_t last) {
+        for (std::int64_t row = first; row < last; ++row) run_row<T>(launch, row);
+      });
+    });
+  }
+
+ private:
+  template <class T>
+  [[gnu::flatten]] void run_row(const Launch& launch, std::int64_t index) const {
+    const Row<T> row(launch.in<T>(0) + index * classes_, classes_);
+    const std::int64_t width = result_ == Result::loss ? 1 : classes_;
+    T* y = launch.out<T>() + index * width;
+    const std::int64_t label = result_ >= Result::loss ? launch.in<std::int64_t>(1)[index] : 0;
+    if (label < 0 || label >= classes_) {
+      report(launch.status, label, classes_);
+      std::fill_n(y, width, T{});
+      return;
+    }
+    switch (result_) {
+      case Result::probabilities: row.probabilities(y, 1); break;
+      case Result::log_probabilities: row.log_probabilities(y); break;
+      case Result::loss: *y = row.loss(label); break;
+      case Result::loss_gradient:
+        row.probabilities(y, launch.in<T>(2)[index]);
+        y[label] -= launch.in<T>(2)[index];
+    }
+  }
+
+  Result result_;
+  DType dtype_;
+  std::int64_t classes_, rows_;
+};
+
+const KernelFor<Softmax, SoftmaxOnCpu> registration(DeviceType::cpu, {.widen = Widen::all});
+
+}  // namespace
+}  // namespace tare

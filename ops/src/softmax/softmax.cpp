@@ -1,0 +1,87 @@
+#include <tare/ops/math.h>
+#include <tare/ops/reduce.h>
+#include <tare/ops/softmax.h>
+#include <tare/ops/view.h>
+
+#include <array>
+
+#include "common/checks.h"
+#include "softmax/op.h"
+#include "tensor/impl.h"
+#include "tensor/subview.h"
+
+namespace tare {
+namespace {
+
+using Result = Softmax::Result;
+
+Tensor along(const Softmax& op, const Tensor& x, int axis) {
+  if (checked_axis(op.name(), axis, x.shape()) == x.rank() - 1) return dispatch(op, {x})[0];
+  return swapaxes(dispatch(op, {swapaxes(x, axis, -1)})[0], axis, -1);
+}
+
+}  // namespace
+
+std::string_view Softmax::name() const {
+  constexpr std::array names = {"softmax", "log_softmax", "cross_entropy", "cross_entropy_gradient"};
+  return names[static_cast<std::size_t>(result)];
+}
+
+Specs Softmax::infer(const Specs& inputs) const {
+  const TensorSpec& logits = inputs[0];
+  require_floating(name(), logits.dtype);
+  if (result != Result::loss) return {TensorSpec::dense(logits.shape, logits.dtype)};
+
+  const TensorSpec& labels = inputs[1];
+  if (logits.shape.rank() == 0 || logits.shape[-1] == 0) {
+    fail<ShapeError>("cross_entropy: got logits of {}, expected [..., classes] with at least one class",
+                     logits.shape);
+  }
+  const Shape rows = logits.shape.slice(0, logits.shape.rank() - 1);
+  if (labels.shape != rows) {
+    fail<ShapeError>(
+        "cross_entropy: got labels of {} for logits of {}, expected one class number for each row, {}{}",
+        labels.shape, logits.shape, rows,
+        labels.shape == logits.shape ? "; argmax(labels, -1) undoes one-hot labels" : "");
+  }
+  require_integers(name(), "labels", labels.dtype);
+  return {TensorSpec::dense(rows, logits.dtype)};
+}
+
+Backward Softmax::gradient(const Tensors& inputs, const Tensors& outputs) const {
+  const auto row_sum = [](const Tensor& x) { return sum(x, -1, {.keepdims = true}); };
+  switch (result) {
+    case Result::probabilities:
+      return [=, y = Saved(outputs[0])](const Tensors& g) {
+        return Tensors{y.get() * (g[0] - row_sum(g[0] * y.get()))};
+      };
+    case Result::log_probabilities:
+      return [=, y = Saved(outputs[0])](const Tensors& g) {
+        return Tensors{g[0] - exp(y.get()) * row_sum(g[0])};
+      };
+    case Result::loss:
+      return [logits = Saved(inputs[0]), labels = Saved(inputs[1])](const Tensors& g) {
+        return Tensors{dispatch(Softmax(Result::loss_gradient), {logits.get(), labels.get(), g[0]})[0], {}};
+      };
+    default: return Op::gradient(inputs, outputs);
+  }
+}
+
+Tensor softmax(const Tensor& x, int axis) {
+  Tensor y = along(Softmax(Result::probabilities), x, axis);
+  TensorImpl::of(y).squashed_by = "softmax";
+  return y;
+}
+
+Tensor log_softmax(const Tensor& x, int axis) { return along(Softmax(Result::log_probabilities), x, axis); }
+
+Tensor cross_entropy(const Tensor& logits, const Tensor& labels) {
+  if (const std::string_view squashed_by = TensorImpl::of(logits).squashed_by; !squashed_by.empty()) {
+    fail<ValueError>(
+        "cross_entropy: got the output of {0}, expected logits; remove the {0} from the model's last layer",
+        squashed_by);
+  }
+  return dispatch(Softmax(Result::loss), {logits, labels})[0];
+}
+
+}  // namespace tare

@@ -1,0 +1,84 @@
+// These need no kernels of their own: they copy into views of a new tensor.
+#include <tare/ops/assemble.h>
+#include <tare/ops/view.h>
+
+#include "autograd/node.h"
+#include "common/checks.h"
+#include "tensor/subview.h"
+
+namespace tare {
+namespace {
+
+void require_joinable(std::string_view op, const Tensors& parts, std::optional<int> free_axis) {
+  for (std::size_t i = 1; i < parts.size(); ++i) {
+    Shape expected = parts[0].shape();
+    if (free_axis && parts[i].rank() == expected.rank()) expected[*free_axis] = parts[i].shape()[*free_axis];
+    if (parts[i].shape() != expected) {
+      fail<ShapeError>("{}: part {} has the shape {}, expected {} to match the first", op, i,
+                       parts[i].shape(), expected);
+    }
+    require_same_type(op, parts[i].dtype(), parts[0].dtype());
+    if (parts[i].device() != parts[0].device()) {
+      fail<DeviceError>("{}: got tensors on {} and {}; move one with to(device)", op, parts[0].device(),
+                        parts[i].device());
+    }
+  }
+}
+
+}  // namespace
+
+Tensor concat(const Tensors& parts, int axis) {
+  if (parts.empty()) fail<ValueError>("concat: got no tensors");
+  Shape shape = parts[0].shape();
+  axis = checked_axis("concat", axis, shape);
+  require_joinable("concat", parts, axis);
+
+  std::vector<Range> places;
+  shape[axis] = 0;
+  for (const Tensor& part : parts) {
+    places.push_back({axis, shape[axis], part.shape()[axis]});
+    shape[axis] += part.shape()[axis];
+  }
+  Tensor whole = empty(shape, like(parts[0]));
+  for (std::size_t i = 0; i < parts.size(); ++i)
+    subview("concat", whole, places[i]).copy_from(parts[i].detach());
+
+  attach_gradient("concat", parts, {&whole, 1}, [places](const Tensors& g) {
+    Tensors gradients;
+    for (const Range& place : places) gradients.push_back(subview("concat", g[0], place));
+    return gradients;
+  });
+  return whole;
+}
+
+Tensor stack(const Tensors& parts, int axis) {
+  if (parts.empty()) fail<ValueError>("stack: got no tensors");
+  axis = checked_axis("stack", axis, parts[0].rank() + 1, parts[0].shape());
+  require_joinable("stack", parts, std::nullopt);
+  Tensors expanded;
+  for (const Tensor& part : parts) expanded.push_back(expand_dims(part, axis));
+  return concat(expanded, axis);
+}
+
+Tensor pad(const Tensor& x, const std::vector<Margin>& margins, Scalar value) {
+  if (std::ssize(margins) != x.rank()) {
+    fail<ShapeError>("pad: got {} margins, expected one for each axis of {}", margins.size(), x.shape());
+  }
+  Shape shape = x.shape();
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    const auto [before, after] = margins[axis];
+    if (before < 0 || after < 0)
+      fail<ValueError>("pad: axis {} has a negative margin; use slice to crop", axis);
+    shape[axis] += before + after;
+  }
+  const auto interior = [margins, inner = x.shape()](Tensor padded) {
+    for (int axis = 0; axis < inner.rank(); ++axis)
+      padded = subview("pad", padded, {axis, margins[axis].before, inner[axis]});
+    return padded;
+  };
+  const Tensor padded = full(shape, value, like(x));
+  interior(padded).copy_from(x.detach());
+  return note_gradient("pad", x, padded, interior);
+}
+
+}  // namespace tare
