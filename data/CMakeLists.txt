@@ -1,0 +1,1 @@
+tare_module(data USES core ops LINKS ZLIB::ZLIB)

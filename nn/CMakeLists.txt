@@ -1,0 +1,1 @@
+tare_module(nn USES core ops data)

@@ -1,0 +1,89 @@
+#include <tare/core/op.h>
+
+#include "model/state.h"
+#include "random/keys.h"
+#include "runtime/fail.h"
+
+namespace tare::nn {
+namespace {
+
+Tensor initial_value(const ParameterState& parameter, const Shape& shape) {
+  const auto module = parameter.module.lock();
+  const Label layer = module != nullptr ? module->label() : nullptr;
+  const OwnerScope owner(layer, memory::Kind::parameter);
+  const NoGrad no_grad;
+  const RandomScope random(parameter.seed);
+  const TensorOptions options{parameter.dtype, default_device()};
+  const Tensor given = parameter.initializer(shape, options);
+  if (given.shape() != shape || given.dtype() != parameter.dtype) {
+    fail<ShapeError>("the initialiser of '{}' gave {} {}, expected {} {}", parameter.name, given.dtype(),
+                     given.shape(), parameter.dtype, shape);
+  }
+  // A copy, since the initialiser may have handed out a tensor that its author still holds.
+  return empty(shape, options).copy_from(given).set_requires_grad();
+}
+
+/// A parameter that the running model does not hold would get gradients, but never be updated.
+void require_registered(ParameterState& parameter) {
+  const ModuleState* model = running_model();
+  if (model == nullptr || parameter.registered_in == model->id) return;
+  const auto is_this = [&](const NamedParameter& held) {
+    return &ParameterState::of(held.parameter) == &parameter;
+  };
+  if (std::ranges::none_of(model->all_parameters(), is_this)) {
+    fail<ValueError>(
+        "the parameter '{}' is not part of the model that uses it, so it would not be trained; "
+        "register its layer with add(name, layer), or call it under NoGrad",
+        parameter.name);
+  }
+  parameter.registered_in = model->id;
+}
+
+}  // namespace
+
+Tensor Parameter::operator()(const Shape& shape) const {
+  ParameterState& p = *state_;
+  const std::lock_guard lock(p.mutex);
+  if (p.shape && *p.shape != shape) {
+    fail<ShapeError>(
+        "this input needs a '{}' of {}, but the layer was built for another input, with one of {}", p.name,
+        shape, *p.shape);
+  }
+  Tensor value = p.value;
+  if (!value.defined()) {
+    value = ShapesOnly::active() ? empty(shape, {.dtype = p.dtype, .requires_grad = true})
+                                 : p.value = initial_value(p, shape);
+    if (!p.shape) p.shape = shape;
+  }
+  if (needs_grad(value)) require_registered(p);
+  return value;
+}
+
+Tensor Parameter::value() const { return (*this)(shape()); }
+DType Parameter::dtype() const { return state_->dtype; }
+
+bool Parameter::is_built() const {
+  const std::lock_guard lock(state_->mutex);
+  return state_->shape.has_value();
+}
+
+const Shape& Parameter::shape() const {
+  const std::lock_guard lock(state_->mutex);
+  if (!state_->shape) {
+    fail<ValueError>("the parameter '{}' has no shape yet; call the model, or its summary(), once",
+                     state_->name);
+  }
+  return *state_->shape;
+}
+
+Tensors existing_values(const Module& model) {
+  Tensors values;
+  for (const NamedParameter& named : model.parameters()) {
+    ParameterState& p = ParameterState::of(named.parameter);
+    const std::lock_guard lock(p.mutex);
+    if (p.value.defined()) values.push_back(p.value);
+  }
+  return values;
+}
+
+}  // namespace tare::nn

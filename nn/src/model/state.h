@@ -1,0 +1,72 @@
+// What Module and Parameter handles point to.
+#pragma once
+
+#include <tare/nn/module.h>
+
+#include <atomic>
+#include <mutex>
+#include <optional>
+
+#include "memory/owner.h"
+
+namespace tare::nn {
+
+struct ParameterState {
+  ParameterState(std::string name, Initializer initializer, DType dtype, std::uint64_t seed,
+                 const std::shared_ptr<ModuleState>& module)
+      : name(std::move(name)),
+        initializer(std::move(initializer)),
+        dtype(dtype),
+        seed(seed),
+        module(module) {}
+
+  static Parameter handle(std::shared_ptr<ParameterState> state) { return Parameter(std::move(state)); }
+  static ParameterState& of(const Parameter& parameter) { return *parameter.state_; }
+
+  std::string name;
+  Initializer initializer;
+  DType dtype;
+  std::uint64_t seed;
+  std::weak_ptr<ModuleState> module;
+
+  std::mutex mutex;  ///< Guards the rest, since threads may make the first call together.
+  std::optional<Shape> shape;
+  Tensor value;
+  std::uint64_t registered_in = 0;  ///< The id of the last model that was found to hold this parameter.
+};
+
+struct ModuleState {
+  static ModuleState& of(const Module& module) { return *module.state_; }
+
+  /// Takes the place `path` in a model, and passes it on to the children.
+  void move_to(const std::string& path);
+  /// "encoder.0 (Dense)", or just the type at the root.
+  Label label();
+  /// Once the type is known, which it is not while the module is being constructed.
+  void learn_type(const Module& module);
+  std::vector<NamedParameter> all_parameters() const;
+
+  std::uint64_t id = 0;
+  std::uint64_t seed = 0;
+  std::vector<NamedParameter> parameters;
+  std::vector<std::pair<std::string, std::shared_ptr<ModuleState>>> children;
+
+ private:
+  std::string path_;
+  std::atomic<const std::type_info*> type_ = nullptr;
+  std::atomic<Label> label_ = nullptr;
+
+  friend class Module;
+};
+
+/// The outermost module whose operator() is running on this thread, if any.
+const ModuleState* running_model();
+
+/// If set, hears of each module on this thread as its call returns.
+using CallObserver = std::function<void(ModuleState& module, const Tensor& output)>;
+const CallObserver*& call_observer();
+
+/// The values of those parameters of `model` that have one.
+Tensors existing_values(const Module& model);
+
+}  // namespace tare::nn
