@@ -1,0 +1,17 @@
+# A library of its own, which libtare loads only where there is a driver. It never links libcuda, or it could not be
+# loaded to say that the driver is missing.
+add_library(tare_cuda_headers INTERFACE)
+target_include_directories(tare_cuda_headers INTERFACE src)
+target_include_directories(tare_cuda_headers SYSTEM INTERFACE ${CUDAToolkit_INCLUDE_DIRS} ${TARE_CUDNN_INCLUDE_DIR})
+target_link_libraries(tare_cuda_headers INTERFACE tare_ops_headers)
+
+file(GLOB_RECURSE host_sources CONFIGURE_DEPENDS src/*.cpp)
+add_library(tare_cuda_host OBJECT ${host_sources})
+target_link_libraries(tare_cuda_host PUBLIC tare_cuda_headers)
+
+file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS src/*.cu)
+add_library(tare_cuda MODULE ${kernel_sources})
+target_link_libraries(tare_cuda PRIVATE tare_cuda_host "$<LINK_ONLY:tare>" CUDA::cudart CUDA::cublas ${TARE_CUDNN_LIBRARY})
+target_link_options(tare_cuda PRIVATE "$<$<NOT:$<BOOL:${TARE_SANITIZE}>>:LINKER:--no-undefined>")
+target_compile_options(tare_cuda PRIVATE -Xcompiler=-Wall,-Wextra -Xptxas=--warn-on-spills
+                       "$<$<BOOL:${TARE_WERROR}>:--Werror=all-warnings;-Xptxas=--warning-as-error>")

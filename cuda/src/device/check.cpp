@@ -1,0 +1,59 @@
+#include "device/check.h"
+
+#include "device/driver.h"
+#include "runtime/fail.h"
+#include "runtime/log.h"
+
+namespace tare::cuda {
+namespace {
+
+std::string_view advice(cudaError_t result) {
+  switch (result) {
+    case cudaErrorInsufficientDriver:
+    case cudaErrorStubLibrary:
+      return "; install an NVIDIA driver as new as this build's CUDA, or rebuild with an older CUDA";
+    case cudaErrorNoKernelImageForDevice:
+    case cudaErrorUnsupportedPtxVersion:
+      return "; rebuild with this GPU's number in CMAKE_CUDA_ARCHITECTURES";
+    case cudaErrorMemoryAllocation:
+      return "; the GPU has no room for CUDA itself, so see with nvidia-smi what holds it";
+    case cudaErrorIllegalAddress:
+    case cudaErrorMisalignedAddress:
+    case cudaErrorIllegalInstruction:
+    case cudaErrorLaunchFailure:
+    case cudaErrorLaunchTimeout:
+      return "; an earlier kernel failed, and this process can no longer use the GPU";
+    default: return "";
+  }
+}
+
+std::string describe(cudaError_t result, std::string_view call) {
+  (void)cudaGetLastError();  // The same error again. Reading clears it, so that no later call is blamed.
+  return text("{} failed with {}: {}{}", call, cudaGetErrorName(result), cudaGetErrorString(result),
+              advice(result));
+}
+
+}  // namespace
+
+void check(cudaError_t result, std::string_view call) {
+  if (result != cudaSuccess) throw DeviceError(describe(result, call));
+}
+
+void check_quietly(cudaError_t result, std::string_view call) noexcept {
+  if (result != cudaSuccess && result != cudaErrorCudartUnloading)
+    write_log(LogLevel::warning, describe(result, call));
+}
+
+OnDevice::OnDevice(int index) {
+  check(cudaGetDevice(&previous_), "cudaGetDevice");
+  // Device 0 is current by default. Going back to it unasked would create a context there, and take its
+  // memory.
+  restore_ = previous_ != index && has_context(previous_);
+  check(cudaSetDevice(index), "cudaSetDevice");
+}
+
+OnDevice::~OnDevice() {
+  if (restore_) check_quietly(cudaSetDevice(previous_), "cudaSetDevice");
+}
+
+}  // namespace tare::cuda

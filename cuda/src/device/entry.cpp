@@ -1,0 +1,28 @@
+// The one symbol that libtare looks for in this library. Loading it also registers the kernels.
+#include "device/gpu.h"
+
+namespace tare::cuda {
+namespace {
+
+class CudaDriver final : public GpuDriver {
+ public:
+  int device_count() override {
+    int count = 0;  // A failed call leaves it unwritten.
+    const cudaError_t result = cudaGetDeviceCount(&count);
+    if (result != cudaErrorNoDevice) check(result, "cudaGetDeviceCount");
+    return count;
+  }
+
+  std::unique_ptr<Backend> open(int index) override {
+    const OnDevice current(index);
+    return std::make_unique<Gpu>(index);
+  }
+};
+
+}  // namespace
+}  // namespace tare::cuda
+
+extern "C" tare::GpuDriver* tare_gpu_driver() {
+  static auto* driver = new tare::cuda::CudaDriver;
+  return driver;
+}

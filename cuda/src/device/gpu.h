@@ -1,0 +1,50 @@
+#pragma once
+
+#include <map>
+#include <typeindex>
+
+#include "device/staging.h"
+#include "device/status_words.h"
+#include "runtime/backend.h"
+
+namespace tare::cuda {
+
+class Gpu final : public Backend {
+ public:
+  /// The device must be current.
+  explicit Gpu(int index);
+  static Gpu& of(Device device) { return static_cast<Gpu&>(backend(device)); }
+
+  DeviceInfo info() override;
+  Allocator& allocator() override { return allocator_; }
+  CudaStream& stream() override { return stream_; }
+  void run(const Kernel& kernel, Launch launch) override;
+  void synchronize() override;
+
+  int index() const { return stream_.device(); }
+  const cudaDeviceProp& properties() const { return properties_; }
+  Staging& staging() { return staging_; }
+
+  /// This GPU's one `Library(gpu)`, made on first use, since a cuBLAS or cuDNN handle is dear.
+  template <class Library>
+  Library& library() {
+    const std::lock_guard lock(libraries_mutex_);
+    std::shared_ptr<void>& slot = libraries_[typeid(Library)];
+    if (slot == nullptr) {
+      const OnDevice current(index());
+      slot = std::make_shared<Library>(*this);
+    }
+    return *static_cast<Library*>(slot.get());
+  }
+
+ private:
+  cudaDeviceProp properties_;
+  CudaStream stream_;
+  StatusWords status_;
+  Staging staging_;
+  Allocator allocator_;
+  std::mutex libraries_mutex_;
+  std::map<std::type_index, std::shared_ptr<void>> libraries_;
+};
+
+}  // namespace tare::cuda

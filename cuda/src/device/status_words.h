@@ -1,0 +1,34 @@
+#pragma once
+
+#include <tare/core/status.h>
+
+#include <mutex>
+#include <vector>
+
+#include "device/buffers.h"
+#include "device/stream.h"
+
+namespace tare::cuda {
+
+/// One status word for each host thread, so that a bad label on one neither fails nor stalls a model on
+/// another. The device must be current, and this object must outlive every thread that uses it.
+class StatusWords {
+ public:
+  explicit StatusWords(CudaStream& stream) : stream_(stream) {}
+
+  /// The calling thread's word.
+  Status* own();
+  /// Waits for the stream, and returns what the word held. It is clear afterwards.
+  Status collect();
+
+ private:
+  struct Leases;
+  void clear(Status* word);
+
+  CudaStream& stream_;
+  std::mutex mutex_;
+  std::vector<Buffer> buffers_;
+  std::vector<Status*> unused_;
+};
+
+}  // namespace tare::cuda

@@ -1,0 +1,110 @@
+// Several threads, the lanes, share each result, and merge in a tree. When results are too few to fill the
+// GPU, the axis is also cut into parts, whose totals a second launch merges. No atomics are used, so the
+// order is fixed.
+#include <bit>
+
+#include "kernels/launch.cuh"
+#include "reduce/reducers.h"
+
+namespace tare::cuda {
+namespace {
+
+struct Pass {
+  std::int64_t results, extent, inner;
+  int lanes;
+  int parts;          // Above 1, the output is totals of [results, parts].
+  bool reads_totals;  // The input is such totals.
+};
+
+template <class R>
+__global__ void reduce(R reducer, Pass pass, const void* input, void* output) {
+  using Total = typename R::Total;
+  __shared__ Total totals[block_size];
+
+  // Neighbouring threads read neighbouring memory: along the axis if it is the last one, else across results.
+  const int thread = static_cast<int>(threadIdx.x);
+  const int per_block = block_size / pass.lanes;
+  const int lane = pass.inner == 1 ? thread % pass.lanes : thread / per_block;
+  const int place = pass.inner == 1 ? thread / pass.lanes : thread % per_block;
+  const int to_next_lane = pass.inner == 1 ? 1 : per_block;
+  const std::int64_t begin = pass.extent * blockIdx.y / pass.parts;
+  const std::int64_t end = pass.extent * (blockIdx.y + 1) / pass.parts;
+
+  for (std::int64_t first = std::int64_t{blockIdx.x} * per_block; first < pass.results;
+       first += std::int64_t{gridDim.x} * per_block) {
+    const std::int64_t result = first + place;
+    const std::int64_t start = result / pass.inner * pass.extent * pass.inner + result % pass.inner;
+    Total total = R::identity();
+    for (std::int64_t i = begin + lane; result < pass.results && i < end; i += pass.lanes) {
+      const std::int64_t at = start + i * pass.inner;
+      total =
+          R::merge(total, pass.reads_totals ? static_cast<const Total*>(input)[at]
+                                            : R::lift(static_cast<const typename R::Input*>(input)[at], i));
+    }
+    totals[thread] = total;
+    __syncthreads();
+    for (int half = pass.lanes / 2; half > 0; half /= 2) {
+      if (lane < half) totals[thread] = total = R::merge(total, totals[thread + half * to_next_lane]);
+      __syncthreads();
+    }
+    if (lane > 0 || result >= pass.results) continue;
+    if (pass.parts > 1) {
+      static_cast<Total*>(output)[result * pass.parts + blockIdx.y] = total;
+    } else {
+      static_cast<typename R::Result*>(output)[result] = reducer.finish(total);
+    }
+  }
+}
+
+Pass plan_pass(std::int64_t results, std::int64_t extent, std::int64_t inner) {
+  constexpr std::int64_t per_thread = 4;
+  const std::uint64_t across = std::bit_ceil<std::uint64_t>(std::min<std::int64_t>(inner, warp_size));
+  const auto lanes =
+      std::min<std::uint64_t>(std::bit_ceil<std::uint64_t>(extent / per_thread), block_size / across);
+  return {results, extent, inner, static_cast<int>(lanes), 1, false};
+}
+
+Grid grid_of(const Pass& pass) {
+  Grid grid = grid_for(pass.results, block_size / pass.lanes);
+  grid.blocks.y = pass.parts;
+  return grid;
+}
+
+class ReduceOnGpu final : public Kernel {
+ public:
+  ReduceOnGpu(Reduce op, const Signature& signature)
+      : op_(std::move(op)),
+        dtype_(signature.inputs[0].dtype),
+        first_(plan_pass(op_.result.elements(), op_.folded.extent, op_.folded.inner)) {
+    constexpr std::int64_t blocks_wanted = 1024;
+    constexpr std::int64_t least_per_thread = 16;
+    const std::int64_t parts =
+        std::min(blocks_wanted / grid_of(first_).blocks.x, first_.extent / first_.lanes / least_per_thread);
+    if (parts <= 1) return;
+    first_.parts = static_cast<int>(parts);
+    second_ = plan_pass(first_.results, parts, 1);
+    second_.reads_totals = true;
+    workspace_bytes = first_.results * parts * largest_total;
+  }
+
+  void run(const Launch& launch) const override {
+    with_reducer(op_, dtype_, [&]<class R>(R reducer) {
+      const bool twice = first_.parts > 1;
+      launch_kernel(reduce<R>, grid_of(first_), launch, reducer, first_, launch.inputs[0],
+                    twice ? launch.workspace : launch.outputs[0]);
+      if (twice)
+        launch_kernel(reduce<R>, grid_of(second_), launch, reducer, second_, launch.workspace,
+                      launch.outputs[0]);
+    });
+  }
+
+ private:
+  Reduce op_;
+  DType dtype_;
+  Pass first_, second_{};
+};
+
+const KernelFor<Reduce, ReduceOnGpu> registration(DeviceType::cuda, {.widen = Widen::all});
+
+}  // namespace
+}  // namespace tare::cuda

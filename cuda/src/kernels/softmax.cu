@@ -1,0 +1,97 @@
+// A block takes a row at a time, in three sweeps: the maximum, the sum of exponentials, the result.
+#include <bit>
+#include <cmath>
+
+#include "common/checks.h"
+#include "kernels/launch.cuh"
+#include "softmax/op.h"
+
+namespace tare::cuda {
+namespace {
+
+using Result = Softmax::Result;
+constexpr int most_threads = 512;
+
+/// Every thread of the block gets the same result.
+template <class T, class Merge>
+__device__ T across_block(T value, Merge merge) {
+  __shared__ T of_warp[most_threads / warp_size];
+  for (int gap = warp_size / 2; gap > 0; gap /= 2)
+    value = merge(value, __shfl_xor_sync(0xFFFFFFFFU, value, gap));
+  if (threadIdx.x % warp_size == 0) of_warp[threadIdx.x / warp_size] = value;
+  __syncthreads();
+  value = of_warp[0];
+  for (unsigned warp = 1; warp < blockDim.x / warp_size; ++warp) value = merge(value, of_warp[warp]);
+  __syncthreads();  // The next row writes of_warp again.
+  return value;
+}
+
+template <class T>
+struct Rows {
+  std::int64_t count, classes;
+  const T* logits;
+  const std::int64_t* labels;
+  const T* loss_gradients;
+  T* output;
+};
+
+template <class T>
+__global__ void softmax_rows(Result result, Rows<T> rows, StatusRef status) {
+  for (std::int64_t row = blockIdx.x; row < rows.count; row += gridDim.x) {
+    const T* x = rows.logits + row * rows.classes;
+    T top = -INFINITY;
+    for (std::int64_t i = threadIdx.x; i < rows.classes; i += blockDim.x) top = std::fmax(top, x[i]);
+    top = across_block(top, [](T a, T b) { return std::fmax(a, b); });
+    T total = 0;
+    for (std::int64_t i = threadIdx.x; i < rows.classes; i += blockDim.x) total += std::exp(x[i] - top);
+    total = across_block(total, [](T a, T b) { return a + b; });
+
+    const std::int64_t label = rows.labels != nullptr ? rows.labels[row] : 0;
+    const bool valid = label >= 0 && label < rows.classes;
+    if (!valid && threadIdx.x == 0) report(status, label, rows.classes);
+    if (result == Result::loss) {
+      if (threadIdx.x == 0) rows.output[row] = valid ? std::log(total) - (x[label] - top) : 0;
+      continue;
+    }
+
+    T* y = rows.output + row * rows.classes;
+    const T log_total = std::log(total);
+    const T scale = result != Result::loss_gradient ? 1 : valid ? rows.loss_gradients[row] : 0;
+    for (std::int64_t i = threadIdx.x; i < rows.classes; i += blockDim.x) {
+      const T target = result == Result::loss_gradient && i == label ? 1 : 0;
+      y[i] = result == Result::log_probabilities ? (x[i] - top) - log_total
+                                                 : scale * (std::exp(x[i] - top) / total - target);
+    }
+  }
+}
+
+class SoftmaxOnGpu final : public Kernel {
+ public:
+  SoftmaxOnGpu(const Softmax& op, const Signature& signature)
+      : result_(op.result), logits_(signature.inputs[0]) {}
+
+  void run(const Launch& launch) const override {
+    const std::int64_t classes = logits_.shape[-1];
+    const std::int64_t count = logits_.shape.elements() / classes;
+    const auto threads =
+        std::clamp<std::uint64_t>(std::bit_ceil<std::uint64_t>(classes / 4), warp_size, most_threads);
+    with_real_type(logits_.dtype, [&]<class T>(T) {
+      const Rows<T> rows{count,
+                         classes,
+                         launch.in<T>(0),
+                         launch.inputs.size() > 1 ? launch.in<std::int64_t>(1) : nullptr,
+                         launch.inputs.size() > 2 ? launch.in<T>(2) : nullptr,
+                         launch.out<T>()};
+      launch_kernel(softmax_rows<T>, grid_for(count, 1, threads), launch, result_, rows, launch.status);
+    });
+  }
+
+ private:
+  Result result_;
+  TensorSpec logits_;
+};
+
+const KernelFor<Softmax, SoftmaxOnGpu> registration(DeviceType::cuda, {.widen = Widen::all});
+
+}  // namespace
+}  // namespace tare::cuda

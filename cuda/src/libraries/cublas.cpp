@@ -1,0 +1,95 @@
+#include <cublas_v2.h>
+
+#include <climits>
+
+#include "device/gpu.h"
+#include "matmul/op.h"
+#include "runtime/fail.h"
+
+namespace tare::cuda {
+namespace {
+
+void check(cublasStatus_t result, std::string_view call) {
+  if (result != CUBLAS_STATUS_SUCCESS)
+    fail<DeviceError>("{} failed with {}", call, cublasGetStatusName(result));
+}
+
+class Cublas {
+ public:
+  // The sizes are those that cuBLAS's manual recommends. With a workspace of ours, it allocates none during a
+  // call.
+  explicit Cublas(Gpu& gpu)
+      : workspace_bytes_((gpu.properties().major >= 9 ? 32_MiB : 4_MiB).count()),
+        workspace_(device_buffer(workspace_bytes_)) {
+    cublasHandle_t handle = nullptr;
+    check(cublasCreate(&handle), "cublasCreate");
+    handle_.reset(handle);
+    check(cublasSetStream(handle, gpu.stream().get()),
+          "cublasSetStream");  // First, as it discards the workspace.
+    check(cublasSetWorkspace(handle, workspace_.get(), workspace_bytes_), "cublasSetWorkspace");
+    check(cublasSetMathMode(handle, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION), "cublasSetMathMode");
+  }
+
+  /// cuBLAS is column-major. A row-major c = a b is the same memory as a column-major c' = b' a', so the
+  /// operands swap.
+  void multiply(const Gemm& p, DType dtype, const void* a, const void* b, void* c) {
+    static constexpr float one = 1, zero = 0;
+    static constexpr double wide_one = 1, wide_zero = 0;
+    const bool wide = dtype == float64;
+    const cudaDataType type = wide               ? CUDA_R_64F
+                              : dtype == float32 ? CUDA_R_32F
+                              : dtype == float16 ? CUDA_R_16F
+                                                 : CUDA_R_16BF;
+    const auto operation = [](const MatrixLayout& layout) {
+      return layout.transposed ? CUBLAS_OP_T : CUBLAS_OP_N;
+    };
+    const auto narrow = [](std::int64_t size) { return static_cast<int>(size); };
+
+    const std::lock_guard lock(mutex_);  // One call may queue several kernels that share the workspace.
+    // clang-format off
+    check(cublasGemmStridedBatchedEx(
+              handle_.get(), operation(p.b), operation(p.a), narrow(p.n), narrow(p.m), narrow(p.k),
+              wide ? static_cast<const void*>(&wide_one) : &one,
+              b, type, narrow(p.b.leading), p.b.batch_stride,
+              a, type, narrow(p.a.leading), p.a.batch_stride,
+              wide ? static_cast<const void*>(&wide_zero) : &zero,
+              c, type, narrow(p.n), p.m * p.n,
+              narrow(p.batch), wide ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT),
+          "cublasGemmStridedBatchedEx");
+    // clang-format on
+  }
+
+ private:
+  std::mutex mutex_;
+  std::size_t workspace_bytes_;
+  Buffer workspace_;
+  std::unique_ptr<cublasContext, decltype(&cublasDestroy)> handle_{nullptr, cublasDestroy};
+};
+
+class MatMulOnGpu final : public Kernel {
+ public:
+  MatMulOnGpu(const MatMul& /*op*/, const Signature& signature)
+      : problem_(Gemm::of(signature)),
+        dtype_(signature.inputs[0].dtype),
+        cublas_(Gpu::of(signature.device).library<Cublas>()) {
+    const Gemm& p = problem_;
+    if (std::max({p.batch, p.m, p.n, p.k, p.a.leading, p.b.leading}) > INT_MAX) {
+      fail<ShapeError>("matmul: got {} and {}, but on a GPU no extent or stride may exceed {}",
+                       signature.inputs[0].shape, signature.inputs[1].shape, INT_MAX);
+    }
+  }
+
+  void run(const Launch& launch) const override {
+    cublas_.multiply(problem_, dtype_, launch.inputs[0], launch.inputs[1], launch.outputs[0]);
+  }
+
+ private:
+  Gemm problem_;
+  DType dtype_;
+  Cublas& cublas_;
+};
+
+const KernelFor<MatMul, MatMulOnGpu> registration(DeviceType::cuda);
+
+}  // namespace
+}  // namespace tare::cuda

@@ -1,0 +1,28 @@
+// Choosing how cuDNN runs a convolution. This touches no GPU, so it can be done for a card that is only
+// described.
+#pragma once
+
+#include <variant>
+
+#include "conv/op.h"
+#include "libraries/cudnn_descriptor.h"
+
+namespace tare::cuda {
+
+/// The GPU of a handle, or a finalised DEVICEPROP descriptor.
+using PlanTarget = std::variant<cudnnHandle_t, Descriptor>;
+
+/// What the plan calls x, w and y.
+inline constexpr std::int64_t tensor_ids[] = {'x', 'w', 'y'};
+
+struct ConvolutionPlan {
+  Descriptor plan;
+  std::size_t workspace_bytes;
+};
+
+/// The first engine, in the order of cuDNN's heuristics, that is deterministic, keeps the precision of the
+/// type and needs no more workspace than the larger of 16 MiB and the tensors themselves. The bias is not
+/// part of the plan.
+ConvolutionPlan plan_convolution(const Convolution& op, const Signature& signature, const PlanTarget& target);
+
+}  // namespace tare::cuda
