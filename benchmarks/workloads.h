@@ -1,0 +1,18 @@
+// The same models, sizes and optimizers as in peers/, on one fixed random batch.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+/// Runs one step to its end, and returns its loss.
+using Step = std::function<double()>;
+
+struct Workload {
+  std::string name;
+  std::int64_t batch;  ///< The size that the peers use.
+  Step (*build)(std::int64_t batch);
+};
+
+const std::vector<Workload>& workloads();

@@ -1,0 +1,88 @@
+// Trains a small convolutional network on MNIST, and reports its accuracy on the test set.
+#include <fmt/core.h>
+#include <tare/tare.h>
+
+#include <chrono>
+#include <iostream>
+
+#include "cli/command_line.h"
+#include "cli/json_line.h"
+#include "find_data.h"
+
+using namespace tare;
+
+namespace {
+
+struct Options {
+  std::string data;
+  bool download = false;
+  std::optional<std::int64_t> epochs, steps, batch, seed;
+  bool json = false;
+};
+
+int train(const Options& options) {
+  std::ostream& report = options.json ? std::cerr : std::cout;
+  const DataFolder folder = find_data(options.data, options.download);
+  const data::Splits mnist = data::mnist(folder.path);
+  report << folder.description << '\n'
+         << fmt::format("{} training and {} test images, on {} ({})\n", mnist.train.samples(),
+                        mnist.test.samples(), to_string(default_device()),
+                        device_info(default_device()).name);
+
+  set_seed(options.seed.value_or(0));
+  const std::int64_t batch = options.batch.value_or(128);
+  const data::Dataset batches = mnist.train.shuffle().batch(batch);
+  const nn::Sequential model{
+      nn::Conv2D(32, 3, {.activation = nn::relu}),
+      nn::MaxPool2D(2),
+      nn::Conv2D(64, 3, {.activation = nn::relu}),
+      nn::MaxPool2D(2),
+      nn::Flatten(),
+      nn::Dropout(0.5),
+      nn::Dense(10),
+  };
+  report << model.summary(join({batch}, mnist.train.begin()->inputs.shape())) << std::flush;
+
+  const nn::Strategy strategy;
+  const nn::Trainer trainer(model, nn::Adam({.learning_rate = 1e-3}), nn::cross_entropy,
+                            {.metrics = {nn::accuracy}, .strategy = strategy});
+  const std::int64_t epochs_for_steps =
+      options.steps ? (*options.steps - 1) / std::max<std::int64_t>(batches.size(), 1) + 1 : 5;
+  const auto start = std::chrono::steady_clock::now();
+  const nn::History history =
+      trainer.fit(batches, {.epochs = options.epochs.value_or(epochs_for_steps), .max_steps = options.steps});
+  const std::chrono::duration<double> seconds = std::chrono::steady_clock::now() - start;
+  const double accuracy = trainer.evaluate(mnist.test, {.batch_size = batch})["accuracy"];
+
+  const Bytes peak = memory::stats().peak;
+  report << fmt::format("Test accuracy {:.2f}%, after {:.1f} s of training in at most {}\n", 100 * accuracy,
+                        seconds.count(), to_string(peak));
+  if (options.json) {
+    cli::print_json({{"test_accuracy", accuracy},
+                     {"train_loss", history["loss"].back()},
+                     {"replicas", strategy.replicas()},
+                     {"seconds", seconds.count()},
+                     {"peak_bytes", static_cast<std::int64_t>(peak.count())},
+                     {"device", to_string(default_device())},
+                     {"data", folder.path}});
+  }
+  return 0;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  Options options;
+  cli::CommandLine line("mnist", "Trains a convolutional network on MNIST, and tests it.");
+  line.option("--data", options.data, "DIR",
+              "The folder with the four files (default: downloaded digits, else Fashion-MNIST)");
+  line.flag("--download", options.download, "Fetch the digits first, into DIR or datasets/mnist");
+  line.option("--epochs", options.epochs, 1,
+              "Passes over the training set (default: 5, or as many as --steps needs)");
+  line.option("--steps", options.steps, 1, "Stop after this many batches in all");
+  line.option("--batch", options.batch, 1, "Images in a batch (default: 128)");
+  line.option("--seed", options.seed, 0, "For weights, order and dropout (default: 0)");
+  line.runtime_options();
+  line.flag("--json", options.json, "Print the results as one line of JSON, and all else on standard error");
+  return line.run(argc, argv, [&] { return train(options); });
+}

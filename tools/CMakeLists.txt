@@ -1,0 +1,6 @@
+# What the command-line programs share.
+add_library(tare_cli STATIC cli/command_line.cpp cli/json_line.cpp)
+target_include_directories(tare_cli PUBLIC .)
+target_link_libraries(tare_cli PUBLIC tare::tare fmt::fmt PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
+# Both libraries are slow to optimise, and run once.
+target_compile_options(tare_cli PRIVATE -O0)

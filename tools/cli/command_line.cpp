@@ -1,0 +1,66 @@
+#include "cli/command_line.h"
+
+#include <tare/core/memory.h>
+#include <tare/core/runtime.h>
+
+#include <CLI/CLI.hpp>
+#include <charconv>
+#include <climits>
+
+namespace tare::cli {
+
+CommandLine::CommandLine(const std::string& name, const std::string& description)
+    : app_(std::make_unique<CLI::App>(description, name)) {}
+CommandLine::~CommandLine() = default;
+
+void CommandLine::flag(const std::string& name, bool& value, const std::string& help) {
+  app_->add_flag(name, value, help);
+}
+
+void CommandLine::option(const std::string& name, std::string& value, const std::string& placeholder,
+                         const std::string& help) {
+  app_->add_option(name, value, help)->type_name(placeholder);
+}
+
+void CommandLine::option(const std::string& name, std::optional<std::int64_t>& value, std::int64_t least,
+                         const std::string& help) {
+  // Not CLI11's own conversion, which reads 010 as octal.
+  const auto parse = [&value, name, least](const std::string& text) {
+    std::int64_t number = 0;
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+    if (error != std::errc() || *end != '\0' || number < least) {
+      throw CLI::ValidationError(
+          name, "got '" + text + "', expected a whole number of at least " + std::to_string(least));
+    }
+    value = number;
+  };
+  app_->add_option_function<std::string>(name, parse, help)->type_name("N");
+}
+
+void CommandLine::positional(const std::string& name, std::vector<std::string>& values,
+                             const std::vector<std::string>& allowed, const std::string& help) {
+  app_->add_option(name, values, help)->check(CLI::IsMember(allowed));
+}
+
+void CommandLine::runtime_options() {
+  option("--device", device_, "D", "cpu, cuda or cuda:N (default: the first GPU, else the CPU)");
+  option("--threads", threads_, 1, "Threads for CPU ops (default: all that the process may use)");
+  option("--memory-limit", memory_limit_, "SIZE", "A cap for each device, such as 256MiB or 50%");
+}
+
+int CommandLine::run(int argc, char** argv, const std::function<int()>& body) {
+  try {
+    app_->parse(argc, argv);
+    if (!device_.empty()) set_default_device(Device::parse(device_));
+    if (threads_) set_thread_count(static_cast<int>(std::min<std::int64_t>(*threads_, INT_MAX)));
+    if (!memory_limit_.empty()) memory::set_limit(memory::parse_limit(memory_limit_));
+    return body();
+  } catch (const CLI::ParseError& error) {
+    return app_->exit(error) == 0 ? 0 : 2;
+  } catch (const std::exception& error) {
+    std::cerr << app_->get_name() << ": " << error.what() << '\n';
+    return 1;
+  }
+}
+
+}  // namespace tare::cli

@@ -1,0 +1,45 @@
+// Flags and error reporting for the programs in this repository. It keeps CLI11, which is slow to compile, in
+// one file.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace CLI {  // NOLINT(readability-identifier-naming)
+class App;
+}
+
+namespace tare::cli {
+
+class CommandLine {
+ public:
+  CommandLine(const std::string& name, const std::string& description);
+  ~CommandLine();
+  CommandLine(const CommandLine&) = delete;
+  CommandLine& operator=(const CommandLine&) = delete;
+
+  void flag(const std::string& name, bool& value, const std::string& help);
+  void option(const std::string& name, std::string& value, const std::string& placeholder,
+              const std::string& help);
+  /// A whole number, at least `least`.
+  void option(const std::string& name, std::optional<std::int64_t>& value, std::int64_t least,
+              const std::string& help);
+  void positional(const std::string& name, std::vector<std::string>& values,
+                  const std::vector<std::string>& allowed, const std::string& help);
+  /// --device, --threads and --memory-limit, which take effect before the program's body runs.
+  void runtime_options();
+
+  /// Parses, then returns what `body` does. An error is printed, and gives 1; wrong usage gives 2.
+  int run(int argc, char** argv, const std::function<int()>& body);
+
+ private:
+  std::unique_ptr<CLI::App> app_;
+  std::string device_, memory_limit_;
+  std::optional<std::int64_t> threads_;
+};
+
+}  // namespace tare::cli
