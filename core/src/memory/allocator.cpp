@@ -14,7 +14,8 @@ Allocator::Allocator(Capacity capacity, std::unique_ptr<Heap> heap, Stream& main
 std::byte* Allocator::allocate(std::size_t bytes, OwnerTag owner) {
   if (bytes == 0) return nullptr;
   const std::lock_guard lock(mutex_);
-  const std::size_t cap = std::min(cap_.value_or(capacity_.total), capacity_.total).count();
+  const std::size_t cap =
+      std::min(cap_.value_or(capacity_.total), capacity_.total - capacity_.overhead).count();
   std::byte* block = nullptr;
   for (const Wait wait : {Wait::no, Wait::yes}) {
     if (block != nullptr || bytes > cap) break;

@@ -27,7 +27,7 @@ namespace tare {
 struct Capacity {
   Device device = {};
   Bytes total = {};
-  /// What the process needs on the device besides tensors. A cap given as a fraction leaves room for it.
+  /// What the process needs on the device besides tensors. Blocks and cache always leave room for it.
   Bytes overhead = {};
 };
 

@@ -12,7 +12,7 @@ void check(cudaError_t result, std::string_view call);
 /// For clean-up, which must not throw, and which may run while the runtime is being unloaded.
 void check_quietly(cudaError_t result, std::string_view call) noexcept;
 
-/// Makes a device current on this thread for a scope, and then restores the host program's.
+/// Makes a device current on this thread for a scope, and then the previous one again, if that has a context.
 class OnDevice {
  public:
   explicit OnDevice(int index);

@@ -32,7 +32,12 @@ class Gpu final : public Backend {
     std::shared_ptr<void>& slot = libraries_[typeid(Library)];
     if (slot == nullptr) {
       const OnDevice current(index());
-      slot = std::make_shared<Library>(*this);
+      try {
+        slot = std::make_shared<Library>(*this);
+      } catch (const DeviceError&) {  // Our cache may hold the memory that it needs.
+        allocator_.release_cache();
+        slot = std::make_shared<Library>(*this);
+      }
     }
     return *static_cast<Library*>(slot.get());
   }

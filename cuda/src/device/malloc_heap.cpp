@@ -1,5 +1,7 @@
 #include "device/check.h"
 #include "device/heaps.h"
+#include "runtime/fail.h"
+#include "runtime/log.h"
 
 namespace tare::cuda {
 namespace {
@@ -23,8 +25,13 @@ class MallocHeap final : public Heap {
   }
 
   void give_back(std::byte* block, std::size_t bytes) noexcept override {
-    check_quietly(cudaStreamSynchronize(main_.get()), "cudaStreamSynchronize");
-    check_quietly(cudaFree(block), "cudaFree");
+    try {
+      const OnDevice current(main_.device());  // Or cudaFree would create a context on device 0.
+      main_.synchronize();
+      check(cudaFree(block), "cudaFree");
+    } catch (const DeviceError& error) {  // The device has failed, or the process is ending.
+      write_log(LogLevel::debug, error.what());
+    }
     reserved_ -= round_up(bytes);
   }
 

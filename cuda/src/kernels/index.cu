@@ -1,16 +1,19 @@
+#include <bit>
+
 #include "index/op.h"
 #include "kernels/launch.cuh"
 
 namespace tare::cuda {
 namespace {
 
-/// The table's offset for value [slab, i, column], or -1 after reporting a position that is out of range.
+/// The row of the [outer * extent, inner] table for value [slab, i, column], or -1 after reporting a bad
+/// position.
 __device__ std::int64_t locate(const Indexing& at, const std::int64_t* positions, std::int64_t slab,
                                std::int64_t i, std::int64_t column, StatusRef status) {
   const std::int64_t position =
       positions[at.per_element ? (slab * at.count + i) * at.table.inner + column : i];
   const std::int64_t entry = at.resolve(position);
-  if (entry >= 0) return (slab * at.table.extent + entry) * at.table.inner + column;
+  if (entry >= 0) return slab * at.table.extent + entry;
   report(status, position, at.table.extent);
   return -1;
 }
@@ -20,24 +23,28 @@ __global__ void gather(Indexing at, const T* table, const std::int64_t* position
                        StatusRef status) {
   for (auto i = first_task(); i < at.table.outer * at.count * at.table.inner; i += task_stride()) {
     const std::int64_t row = i / at.table.inner;
-    const std::int64_t entry =
-        locate(at, positions, row / at.count, row % at.count, i % at.table.inner, status);
-    values[i] = entry >= 0 ? table[entry] : T{};
+    const std::int64_t column = i % at.table.inner;
+    const std::int64_t from = locate(at, positions, row / at.count, row % at.count, column, status);
+    values[i] = from >= 0 ? table[from * at.table.inner + column] : T{};
   }
 }
 
-/// A thread owns a column and meets its positions in order, so equal positions need no atomics and always
-/// round alike.
+/// A thread owns every `shares`th entry of one column, and meets all positions in order. Equal positions then
+/// need no atomics, and always round alike.
 template <class T>
-__global__ void scatter(Indexing at, bool adds, T* table, const std::int64_t* positions, const T* values,
-                        StatusRef status) {
-  for (auto task = first_task(); task < at.table.outer * at.table.inner; task += task_stride()) {
-    const std::int64_t slab = task / at.table.inner;
-    const std::int64_t column = task % at.table.inner;
+__global__ void scatter(Indexing at, std::int64_t shares, bool adds, T* table, const std::int64_t* positions,
+                        const T* values, StatusRef status) {
+  const std::int64_t inner = at.table.inner;
+  for (auto task = first_task(); task < at.table.outer * shares * inner; task += task_stride()) {
+    const std::int64_t slab = task / inner / shares;
+    const std::int64_t share = task / inner % shares;
+    const std::int64_t column = task % inner;
     for (std::int64_t i = 0; i < at.count; ++i) {
-      const std::int64_t entry = locate(at, positions, slab, i, column, status);
-      const T value = values[(slab * at.count + i) * at.table.inner + column];
-      if (entry >= 0) table[entry] = adds ? table[entry] + value : value;
+      const std::int64_t row = locate(at, positions, slab, i, column, status);
+      if (row < 0 || (row & (shares - 1)) != share) continue;
+      const T value = values[(slab * at.count + i) * inner + column];
+      T& entry = table[row * inner + column];
+      entry = adds ? entry + value : value;
     }
   }
 }
@@ -70,9 +77,13 @@ class ScatterOnGpu final : public Kernel {
                             static_cast<cudaStream_t>(launch.stream)),
             "cudaMemcpyAsync");
     }
+    constexpr std::int64_t threads_wanted = 1 << 16;
+    const std::int64_t columns = at_.table.outer * at_.table.inner;
+    const auto shares = static_cast<std::int64_t>(
+        std::bit_ceil<std::uint64_t>(std::min({threads_wanted / columns, at_.table.extent, at_.count})));
     with_compute_type(table_.dtype, [&]<class T>(T) {
-      launch_kernel(scatter<T>, grid_for(at_.table.outer * at_.table.inner), launch, at_, adds_,
-                    launch.out<T>(), launch.in<std::int64_t>(1), launch.in<T>(2), launch.status);
+      launch_kernel(scatter<T>, grid_for(columns * shares), launch, at_, shares, adds_, launch.out<T>(),
+                    launch.in<std::int64_t>(1), launch.in<T>(2), launch.status);
     });
   }
 

@@ -36,7 +36,7 @@ struct Rows {
 };
 
 template <class T>
-__global__ void softmax_rows(Result result, Rows<T> rows, StatusRef status) {
+__global__ void __launch_bounds__(most_threads) softmax_rows(Result result, Rows<T> rows, StatusRef status) {
   for (std::int64_t row = blockIdx.x; row < rows.count; row += gridDim.x) {
     const T* x = rows.logits + row * rows.classes;
     T top = -INFINITY;

@@ -70,7 +70,18 @@ class ConvolutionOnGpu final : public Kernel {
   std::shared_ptr<const Kernel> add_bias_;
 };
 
-const KernelFor<Convolution, ConvolutionOnGpu> registration(DeviceType::cuda, {.cached = true});
+std::unique_ptr<Kernel> prepare_convolution(const Op& op, const Signature& signature) {
+  const Prepare native = [](const Op& convolution, const Signature& operands) -> std::unique_ptr<Kernel> {
+    return std::make_unique<ConvolutionOnGpu>(static_cast<const Convolution&>(convolution), operands);
+  };
+  // cuDNN has no bfloat16 engine before Ampere.
+  const bool lacks_type =
+      signature.inputs[0].dtype == bfloat16 && Gpu::of(signature.device).properties().major < 8;
+  return prepare_widened(native, lacks_type ? Widen::halves : Widen::none, op, signature);
+}
+
+const KernelRegistration registration(typeid(Convolution), DeviceType::cuda, prepare_convolution,
+                                      {.cached = true});
 
 }  // namespace
 }  // namespace tare::cuda

@@ -4,6 +4,8 @@
 
 #include "runtime/fail.h"
 
+static_assert(CUDNN_VERSION >= 90800, "Tare needs cuDNN 9.8 or later");
+
 namespace tare::cuda {
 namespace {
 
@@ -130,7 +132,7 @@ std::optional<ConvolutionPlan> try_plan(const Descriptor& configuration, const P
 ConvolutionPlan plan_convolution(const Convolution& op, const Signature& signature,
                                  const PlanTarget& target) {
   const auto specs = op.roles(signature.inputs[0], signature.inputs[1], signature.outputs[0]);
-  const std::size_t limit = std::max((16_MiB).count(), specs.x.bytes() + specs.w.bytes() + specs.y.bytes());
+  const std::size_t limit = specs.x.bytes() + specs.w.bytes() + specs.y.bytes() + (16_MiB).count();
   const Descriptor graph = describe_graph(op, specs, target);
   for (const cudnnBackendHeurMode_t mode : {CUDNN_HEUR_MODE_A, CUDNN_HEUR_MODE_FALLBACK}) {
     for (const Descriptor& configuration : suggested_engines(graph, mode, target)) {

@@ -21,8 +21,7 @@ struct ConvolutionPlan {
 };
 
 /// The first engine, in the order of cuDNN's heuristics, that is deterministic, keeps the precision of the
-/// type and needs no more workspace than the larger of 16 MiB and the tensors themselves. The bias is not
-/// part of the plan.
+/// type and needs no more workspace than a copy of the tensors plus 16 MiB. The bias is not part of the plan.
 ConvolutionPlan plan_convolution(const Convolution& op, const Signature& signature, const PlanTarget& target);
 
 }  // namespace tare::cuda

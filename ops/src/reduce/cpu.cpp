@@ -36,9 +36,14 @@ template <class R>
 void reduce_columns(const typename R::Input* __restrict x, std::int64_t stride, std::int64_t begin,
                     std::int64_t end, std::int64_t width, typename R::Total* __restrict totals) {
   std::fill_n(totals, width, R::identity());
-  for (std::int64_t row = begin; row < end; ++row) {
-    for (std::int64_t i = 0; i < width; ++i)
-      totals[i] = R::merge(totals[i], R::lift(x[row * stride + i], row));
+  constexpr std::int64_t stretch = 64;  // What the lanes do for a row: no long chain of roundings.
+  for (; begin < end; begin += stretch) {
+    typename R::Total near[column_block];
+    std::fill_n(near, width, R::identity());
+    for (std::int64_t row = begin; row < std::min(begin + stretch, end); ++row) {
+      for (std::int64_t i = 0; i < width; ++i) near[i] = R::merge(near[i], R::lift(x[row * stride + i], row));
+    }
+    for (std::int64_t i = 0; i < width; ++i) totals[i] = R::merge(totals[i], near[i]);
   }
 }
 
