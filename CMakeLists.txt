@@ -4,7 +4,7 @@ project(Tare VERSION 0.1.0 DESCRIPTION "A C++20 deep-learning framework for CUDA
 option(TARE_CUDA "Build the CUDA back end if nvcc is found" ON)
 option(TARE_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(TARE_PROGRAMS "Build the examples, benchmarks and tools" ${PROJECT_IS_TOP_LEVEL})
-option(TARE_WERROR "Treat compiler warnings as errors" OFF)
+option(TARE_WERROR "Treat compiler warnings as errors; the environment gives the default" $ENV{TARE_WERROR})
 set(TARE_SANITIZE "" CACHE STRING "What to pass to -fsanitize=, such as address,undefined")
 
 include(cmake/Toolchain.cmake)

@@ -1,0 +1,200 @@
+#include "ops/harness.h"
+
+#include <cmath>
+#include <numeric>
+#include <random>
+
+#include "support/expect.h"
+
+namespace tare::test {
+namespace {
+
+enum class Layout : std::uint8_t { contiguous, spaced, transposed, misaligned };
+constexpr std::array layout_names = {"contiguous", "spaced", "transposed", "misaligned"};
+
+double epsilon(DType dtype) {
+  if (dtype == float64) return 0x1p-52;
+  return dtype == float32 ? 0x1p-23 : dtype == float16 ? 0x1p-10 : dtype == bfloat16 ? 0x1p-7 : 0;
+}
+
+double largest(const Values& all) {
+  double most = 0;
+  for (const double value : all) most = std::isfinite(value) ? std::max(most, std::abs(value)) : most;
+  return most;
+}
+
+/// A few roundings to the stored type, relative to the largest value; and, as errors in a sum of terms near 1
+/// add up like a random walk, a few of the compute type for each of them.
+double tolerance(const Values& expected, DType dtype, std::int64_t terms) {
+  const double in_sums = epsilon(dtype == float64 ? float64 : float32) * static_cast<double>(terms);
+  return 4 * (epsilon(dtype) * std::max(largest(expected), 1.0) + in_sums);
+}
+
+Array draw(const Input& input, std::mt19937& random) {
+  Values all(input.shape.elements());
+  std::iota(all.begin(), all.end(), 0);
+  std::ranges::shuffle(all, random);
+  const double phase = std::uniform_real_distribution(0.1, 0.4)(random);
+  for (double& value : all) {
+    const double share = input.dtype ? std::uniform_real_distribution()(random)
+                                     : (value + phase) / static_cast<double>(all.size());
+    value = input.low + share * (input.high - input.low);
+    if (input.dtype) value = std::floor(value);
+  }
+  return {input.shape, all};
+}
+
+Array rounded(const Array& array, DType dtype) {
+  return {array.shape, values(Tensor::from(array.values).to(dtype))};
+}
+
+/// The array as a view into a larger tensor, the rest of which is poison.
+Tensor laid_out(const Array& array, DType dtype, Device device, Layout layout) {
+  Shape shape = array.shape;
+  Tensor view;
+  if (layout == Layout::spaced && shape.rank() > 0) {
+    shape[-1] *= 2;
+    view = slice(slice(empty(shape, {dtype, device}), -1, {.step = 2}), 0, {.step = -1});
+  } else if (layout == Layout::transposed && shape.rank() > 1) {
+    std::swap(shape[-1], shape[-2]);
+    shape[-1] += 3;
+    view = swapaxes(slice(empty(shape, {dtype, device}), -1, {.start = 3}), -1, -2);
+  } else if (layout == Layout::misaligned) {
+    view = reshape(slice(empty({shape.elements() + 1}, {dtype, device}), 0, {.start = 1}), shape);
+  } else {
+    view = empty(shape, {dtype, device});
+  }
+  return view.copy_from(Tensor::from(array.values, array.shape).to(dtype)).detach();
+}
+
+/// What one run of a case gave. Gradients are of the result's inner product with `weights`.
+struct Outcome {
+  Tensor result;
+  std::vector<Values> gradients;
+};
+
+class CaseTest : public testing::Test {
+ public:
+  explicit CaseTest(Case description) : case_(std::move(description)) {}
+
+  void TestBody() override {
+    for (const Input& input : case_.inputs) exact_.push_back(draw(input, random_));
+    const bool has_reals = std::ranges::any_of(case_.inputs, [](const Input& input) { return !input.dtype; });
+    for (const DType dtype : {float64, float32, bfloat16, float16}) {
+      SCOPED_TRACE(to_string(dtype));
+      if (has_reals || dtype == float32) check(dtype);
+    }
+  }
+
+ private:
+  void check(DType dtype) {
+    Arrays inputs;
+    for (const Array& array : exact_)
+      inputs.push_back(rounded(array, case_.inputs[inputs.size()].dtype.value_or(dtype)));
+    const Array expected = case_.reference(inputs);
+    const Array weights = rounded(draw(real(expected.shape), random_), dtype);
+    // Finite differences check the CPU's float64 gradient, which then checks every element of all the others.
+    const Outcome precise = run(inputs, weights, float64, Device::cpu(), Layout::contiguous);
+    if (dtype == float64) check_by_differences(inputs, weights, precise.gradients);
+
+    for (const Device device : devices()) {
+      for (std::size_t layout = 0; device.type == default_device().type && layout < layout_names.size();
+           ++layout) {
+        SCOPED_TRACE(to_string(device) + ", " + layout_names[layout]);
+        const Outcome outcome = run(inputs, weights, dtype, device, static_cast<Layout>(layout));
+        const DType result = case_.result.value_or(dtype);
+        ASSERT_EQ(outcome.result.shape(), expected.shape);
+        ASSERT_EQ(outcome.result.dtype(), result);
+        ASSERT_EQ(outcome.result.device(), device);
+        ASSERT_TRUE(near(values(outcome.result), expected.values,
+                         is_floating(result) ? tolerance(expected.values, result, case_.terms) : 0));
+        for (std::size_t i = 0; i < precise.gradients.size(); ++i) {
+          const Values& wanted = precise.gradients[i];
+          ASSERT_TRUE(near(outcome.gradients.at(i), wanted, tolerance(wanted, dtype, case_.terms)))
+              << "gradient " << i;
+        }
+      }
+    }
+
+    const ShapesOnly shapes_only;
+    Tensors hollow;
+    for (const Input& input : case_.inputs)
+      hollow.push_back(empty(input.shape, {input.dtype.value_or(dtype)}));
+    const std::size_t allocations = memory::stats().allocations;
+    EXPECT_EQ(case_.op(hollow).shape(), expected.shape);
+    EXPECT_EQ(memory::stats().allocations, allocations);
+  }
+
+  Outcome run(const Arrays& arrays, const Array& weights, DType dtype, Device device, Layout layout) const {
+    Tensors inputs;
+    for (const Input& input : case_.inputs) {
+      inputs.push_back(laid_out(arrays[inputs.size()], input.dtype.value_or(dtype), device, layout)
+                           .set_requires_grad(!input.dtype));
+    }
+    set_seed(0);
+    Outcome outcome{case_.op(inputs), {}};
+    const bool differentiable =
+        is_floating(outcome.result.dtype()) && std::ranges::any_of(inputs, &Tensor::requires_grad);
+    if (differentiable && outcome.result.shape() == weights.shape) {
+      outcome.result.backward(laid_out(weights, outcome.result.dtype(), device, layout));
+      for (const Tensor& x : inputs)
+        outcome.gradients.push_back(x.requires_grad() ? values(x.grad()) : Values());
+    }
+    for (std::size_t i = 0; i < inputs.size(); ++i)
+      EXPECT_TRUE(near(values(inputs[i]), arrays[i].values, 0)) << "input " << i << " changed";
+    return outcome;
+  }
+
+  /// Along one random direction through all elements of each input, and along a few elements alone.
+  void check_by_differences(const Arrays& inputs, const Array& weights,
+                            const std::vector<Values>& gradients) {
+    constexpr double step = 1e-7;
+    for (std::size_t i = 0; i < gradients.size(); ++i) {
+      const std::size_t size = gradients[i].size();
+      for (std::size_t probe = 0; size > 0 && probe <= std::min<std::size_t>(size, size > 1000 ? 2 : 12);
+           ++probe) {
+        Values direction = probe == 0 ? draw(real(inputs[i].shape), random_).values : Values(size);
+        if (probe > 0) direction[random_() % size] = 1;
+        const auto moved = [&](double by) {
+          Arrays shifted = inputs;
+          for (std::size_t k = 0; k < size; ++k) shifted[i].values[k] += by * direction[k];
+          return case_.reference(shifted).values;
+        };
+        const Values above = moved(step);
+        const Values below = moved(-step);
+        double slope = 0;
+        for (std::size_t k = 0; k < above.size(); ++k)
+          slope += weights.values[k] * (above[k] - below[k]) / (2 * step);
+        // Each difference carries the reference's rounding error, divided by the step.
+        const double noise =
+            tolerance(above, float64, case_.terms) / step * std::sqrt(static_cast<double>(above.size()) + 1);
+        const double claimed =
+            std::inner_product(direction.begin(), direction.end(), gradients[i].begin(), 0.0);
+        ASSERT_NEAR(claimed, slope, noise) << "gradient " << i << ", probe " << probe;
+      }
+    }
+  }
+
+  Case case_;
+  Arrays exact_;
+  std::mt19937 random_{20240229};
+};
+
+}  // namespace
+
+Family::Family(const char* name, void (*describe)(const Add& add)) {
+  describe([name](Case description) {
+    const std::string test_name = description.name;
+    testing::RegisterTest(
+        name, test_name.c_str(), nullptr, nullptr, __FILE__, __LINE__,
+        [description = std::move(description)]() -> testing::Test* { return new CaseTest(description); });
+  });
+}
+
+std::string label(const Shape& shape) {
+  std::string all;
+  for (const std::int64_t extent : shape) all += (all.empty() ? "" : "x") + std::to_string(extent);
+  return all.empty() ? "scalar" : all;
+}
+
+}  // namespace tare::test
