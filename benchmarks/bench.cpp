@@ -18,6 +18,7 @@ namespace {
 struct Options {
   std::vector<std::string> names;
   std::optional<std::int64_t> batch, seconds;
+  bool list = false;
   bool peers = false;
   bool json = false;
 };
@@ -77,15 +78,19 @@ int main(int argc, char** argv) {
   line.option("--batch", options.batch, 1, "Samples in a step (default: the workload's own)");
   line.option("--seconds", options.seconds, 0, "Time spent measuring each workload (default: 2)");
   line.runtime_options();
+  line.flag("--list", options.list, "Print the names of the workloads");
   line.flag("--peers", options.peers,
-            "Alternate with PyTorch, which ./run installs; see benchmarks/compare.py --help");
+            "Alternate with PyTorch, which ./run installs; add --help for its options");
   line.flag("--json", options.json, "Print one line of JSON for each workload");
   return line.run(argc, argv, [&] {
     if (options.peers) throw ValueError("--peers needs Python: use ./run bench --peers");
     for (const Workload& workload : workloads()) {
-      if (options.names.empty() || std::ranges::count(options.names, workload.name) > 0)
+      if (options.list) {
+        fmt::print("{}\n", workload.name);
+      } else if (options.names.empty() || std::ranges::count(options.names, workload.name) > 0) {
         measure(workload, options);
-      memory::release_cache();
+        memory::release_cache();
+      }
     }
     return 0;
   });

@@ -1,0 +1,199 @@
+"""Time of one training step in PyTorch on the CPU."""
+
+import argparse
+from itertools import pairwise
+from typing import Any
+
+import harness
+from harness import CHAIN_ELEMENTS, CHAIN_LENGTH, THREADS, VOCAB
+
+
+def define(name: str, channels_last: bool = False) -> tuple[Any, ...]:
+    """Returns (model, inputs, target, loss function, optimizer class, optimizer arguments)."""
+    import torch
+    from torch import nn
+    from torch.nn import functional as F
+
+    adam = (torch.optim.Adam, {"lr": 1e-3})
+
+    def labels(classes: int, *shape: int) -> Any:
+        return torch.randint(classes, shape)
+
+    def token_loss(logits: Any, target: Any) -> Any:
+        return F.cross_entropy(logits.flatten(0, 1), target.flatten())
+
+    class Block(nn.Module):
+        def __init__(self, cin: int, cout: int, stride: int) -> None:
+            super().__init__()
+            self.body = nn.Sequential(
+                nn.Conv2d(cin, cout, 3, stride, 1, bias=False),
+                nn.BatchNorm2d(cout),
+                nn.ReLU(True),
+                nn.Conv2d(cout, cout, 3, 1, 1, bias=False),
+                nn.BatchNorm2d(cout),
+            )
+            self.skip = (
+                nn.Identity()
+                if stride == 1
+                else nn.Sequential(nn.Conv2d(cin, cout, 1, stride, bias=False), nn.BatchNorm2d(cout))
+            )
+
+        def forward(self, x: Any) -> Any:
+            return self.body(x).add_(self.skip(x)).relu_()
+
+    class LstmLm(nn.Module):
+        def __init__(self) -> None:
+            super().__init__()
+            self.embed = nn.Embedding(VOCAB, 100)
+            self.lstm = nn.LSTM(100, 150, batch_first=True)
+            self.out = nn.Linear(150, VOCAB)
+
+        def forward(self, tokens: Any) -> Any:
+            return self.out(self.lstm(self.embed(tokens))[0].contiguous())
+
+    class Seq2Seq(nn.Module):
+        def __init__(self) -> None:
+            super().__init__()
+            self.source, self.target = nn.Embedding(VOCAB, 128), nn.Embedding(VOCAB, 128)
+            self.encoder = nn.GRU(128, 128, batch_first=True, bidirectional=True)
+            self.decoder = nn.GRU(128, 128, batch_first=True)
+            self.project, self.combine = nn.Linear(256, 128), nn.Linear(256, 128)
+            self.out = nn.Linear(128, VOCAB)
+
+        def forward(self, source: Any, target: Any) -> Any:
+            memory = self.project(self.encoder(self.source(source))[0])
+            state = self.decoder(self.target(target))[0]
+            context = (state @ memory.mT).softmax(-1) @ memory
+            return self.out(self.combine(torch.cat([state, context], -1)).tanh())
+
+    if name == "tiny-mlp":
+        layers = [m for n in (100, 16, 16) for m in (nn.Linear(n, 16), nn.PReLU(16))]
+        return (
+            nn.Sequential(*layers, nn.Linear(16, 1)),
+            [torch.randn(1000, 100)],
+            labels(2, 1000, 1).float(),
+            F.binary_cross_entropy_with_logits,
+            *adam,
+        )
+    if name == "deep-mlp":
+        sizes = [100, 64] + [1024] * 5
+        layers = [m for a, b in pairwise(sizes) for m in (nn.Linear(a, b), nn.ReLU(True))]
+        return (
+            nn.Sequential(*layers, nn.Linear(1024, 10)),
+            [torch.randn(32, 100)],
+            labels(10, 32),
+            F.cross_entropy,
+            torch.optim.SGD,
+            {"lr": 1e-3},
+        )
+    if name == "mnist-cnn":
+        model = nn.Sequential(
+            nn.Conv2d(1, 32, 3),
+            nn.ReLU(True),
+            nn.MaxPool2d(2),
+            nn.Conv2d(32, 64, 3),
+            nn.ReLU(True),
+            nn.MaxPool2d(2),
+            nn.Flatten(),
+            nn.Dropout(0.5),
+            nn.Linear(1600, 10),
+        )
+        return model, [torch.randn(128, 1, 28, 28)], labels(10, 128), F.cross_entropy, *adam
+    if name == "audio-conv1d":
+        if channels_last:  # PyTorch has that layout in 2-D only: the same sums at height 1
+            x = torch.randn(32, 1, 1, 16000)
+            body = [
+                nn.Conv2d(1, 32, (1, 40), (1, 4)),
+                nn.ReLU(True),
+                nn.MaxPool2d((1, 4)),
+                nn.Conv2d(32, 32, (1, 20)),
+                nn.ReLU(True),
+                nn.MaxPool2d((1, 4)),
+            ]
+        else:
+            x = torch.randn(32, 1, 16000)
+            body = [
+                nn.Conv1d(1, 32, 40, 4),
+                nn.ReLU(True),
+                nn.MaxPool1d(4),
+                nn.Conv1d(32, 32, 20),
+                nn.ReLU(True),
+                nn.MaxPool1d(4),
+            ]
+        model = nn.Sequential(*body, nn.Flatten(), nn.Linear(7808, 28), nn.ReLU(True), nn.Linear(28, 2))
+        return model, [x], labels(2, 32), F.cross_entropy, *adam
+    if name == "resnet18":
+        stages = [(64, 64, 1), (64, 128, 2), (128, 256, 2), (256, 512, 2)]
+        model = nn.Sequential(
+            nn.Conv2d(3, 64, 7, 2, 3, bias=False),
+            nn.BatchNorm2d(64),
+            nn.ReLU(True),
+            nn.MaxPool2d(3, 2, 1),
+            *[b for cin, cout, s in stages for b in (Block(cin, cout, s), Block(cout, cout, 1))],
+            nn.AdaptiveAvgPool2d(1),
+            nn.Flatten(),
+            nn.Linear(512, 10),
+        )
+        return (
+            model,
+            [torch.randn(16, 3, 64, 64)],
+            labels(10, 16),
+            F.cross_entropy,
+            torch.optim.SGD,
+            {"lr": 1e-3, "momentum": 0.9},
+        )
+    if name == "lstm-lm":
+        return LstmLm(), [labels(VOCAB, 20, 35)], labels(VOCAB, 20, 35), token_loss, *adam
+    assert name == "gru-seq2seq"
+    return (
+        Seq2Seq(),
+        [labels(VOCAB, 32, 50), labels(VOCAB, 32, 50)],
+        labels(VOCAB, 32, 50),
+        token_loss,
+        *adam,
+    )
+
+
+def build(name: str, args: argparse.Namespace) -> harness.Step:
+    import torch
+
+    torch.set_num_threads(THREADS)
+    torch.manual_seed(0)
+    maybe_compile: Any = torch.compile if args.compile else lambda f: f
+
+    if name == "add-chain":
+
+        @maybe_compile
+        def chain(z: Any, x: Any) -> Any:
+            for _ in range(CHAIN_LENGTH):
+                z = z + x
+            return z.sum()
+
+        z, x = torch.rand(CHAIN_ELEMENTS), torch.rand(CHAIN_ELEMENTS)
+        return lambda: chain(z, x)
+
+    model, inputs, target, loss_fn, optimizer_class, options = define(name, args.channels_last)
+    if args.channels_last and inputs[0].dim() == 4:
+        model = model.to(memory_format=torch.channels_last)
+        inputs = [x.to(memory_format=torch.channels_last) for x in inputs]
+    if args.optimizer != "default":
+        options = {**options, args.optimizer: True}
+    optimizer = optimizer_class(model.parameters(), **options)
+    forward = maybe_compile(lambda: loss_fn(model(*inputs), target))
+
+    def step() -> Any:
+        optimizer.zero_grad()
+        loss = forward()
+        loss.backward()
+        optimizer.step()
+        return loss.detach()
+
+    return step
+
+
+if __name__ == "__main__":
+    p = harness.parser(__doc__)
+    p.add_argument("--optimizer", choices=["default", "foreach", "fused"], default="default")
+    p.add_argument("--channels-last", action="store_true")
+    p.add_argument("--compile", action="store_true", help="torch.compile the model and the loss")
+    harness.main(p, build)
