@@ -1,2 +1,6 @@
-tare_program(bench bench.cpp workloads.cpp)
-target_link_libraries(bench PRIVATE tare_cli)
+add_library(tare_workloads STATIC workloads.cpp)
+target_include_directories(tare_workloads PUBLIC .)
+target_link_libraries(tare_workloads PUBLIC tare::tare)
+
+tare_program(bench bench.cpp)
+target_link_libraries(bench PRIVATE tare_cli tare_workloads)

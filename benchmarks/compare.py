@@ -51,7 +51,7 @@ class Side:
 
 
 def peers_for(workload: str, args: argparse.Namespace) -> list[Side]:
-    common = [workload, "--seconds", str(args.seconds)]
+    common = [workload, "--seconds", str(args.seconds), "--device", args.device]
     environment = KEEP_MEMORY | {"PEERS_THREADS": str(args.threads)}
     return [
         Side(name, [sys.executable, str(PEERS / "torch_steps.py"), *common, *flags], environment)
@@ -60,8 +60,16 @@ def peers_for(workload: str, args: argparse.Namespace) -> list[Side]:
 
 
 def compare(workload: str, args: argparse.Namespace) -> None:
-    flags = ["--device", "cpu", "--threads", str(args.threads), "--seconds", str(args.seconds), "--json"]
-    tare = Side("Tare", [args.bench, workload, *flags], {})
+    flags = [
+        "--device",
+        args.device,
+        "--threads",
+        str(args.threads),
+        "--seconds",
+        str(args.seconds),
+        "--json",
+    ]
+    tare = Side("Tare", [*args.tare, workload, *flags], {})
     peers = peers_for(workload, args)
     for number in range(1, args.rounds + 1):
         print(f"{workload}, round {number} of {args.rounds}", file=sys.stderr, flush=True)
@@ -87,13 +95,15 @@ def main() -> None:
     parser.add_argument("workloads", nargs="*", help="default: all that Tare has")
     parser.add_argument("--bench", required=True, help=argparse.SUPPRESS)
     parser.add_argument("--peers", action="store_true", help=argparse.SUPPRESS)
-    parser.add_argument("--device", choices=["cpu"], help="the comparison is on the CPU")
+    parser.add_argument("--launcher", help=argparse.SUPPRESS)
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--rounds", type=int, default=5, choices=range(1, 100), metavar="N")
     parser.add_argument("--seconds", type=int, default=2, help="time spent measuring in each run")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--json", action="store_true")
     args = parser.parse_args()
-    known = subprocess.run([args.bench, "--list"], check=True, capture_output=True, text=True).stdout.split()
+    args.tare = [args.launcher, args.bench] if args.launcher else [args.bench]
+    known = subprocess.run([*args.tare, "--list"], check=True, capture_output=True, text=True).stdout.split()
     if unknown := set(args.workloads) - set(known):
         parser.error(f"unknown workload {', '.join(sorted(unknown))}; choose from {', '.join(known)}")
     for workload in args.workloads or known:

@@ -17,7 +17,7 @@ set_target_properties(tare_dnnl PROPERTIES
   IMPORTED_LOCATION ${TARE_DNNL_LIBRARY}
   INTERFACE_INCLUDE_DIRECTORIES ${TARE_DNNL_INCLUDE_DIR})
 
-if(TARE_PROGRAMS)
+if(TARE_PROGRAMS OR TARE_TESTS)
   find_package(CLI11 REQUIRED)
   find_package(nlohmann_json REQUIRED)
 endif()

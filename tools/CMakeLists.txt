@@ -4,3 +4,8 @@ target_include_directories(tare_cli PUBLIC .)
 target_link_libraries(tare_cli PUBLIC tare::tare fmt::fmt PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 # Both libraries are slow to optimise, and run once.
 target_compile_options(tare_cli PRIVATE -O0)
+
+tare_program(tare_tool tare/main.cpp tare/doctor.cpp tare/op_checks.cpp)
+set_target_properties(tare_tool PROPERTIES OUTPUT_NAME tare)
+target_link_libraries(tare_tool PRIVATE tare_cli tare_core_headers)
+target_compile_definitions(tare_tool PRIVATE TARE_VERSION="${PROJECT_VERSION}")

@@ -1,4 +1,4 @@
-"""Time of one training step in PyTorch on the CPU."""
+"""Time of one training step in PyTorch."""
 
 import argparse
 from itertools import pairwise
@@ -159,6 +159,8 @@ def build(name: str, args: argparse.Namespace) -> harness.Step:
 
     torch.set_num_threads(THREADS)
     torch.manual_seed(0)
+    torch.backends.cudnn.benchmark = True
+    torch.backends.cudnn.allow_tf32 = False  # Tare's float32 is true float32.
     maybe_compile: Any = torch.compile if args.compile else lambda f: f
 
     if name == "add-chain":
@@ -169,10 +171,11 @@ def build(name: str, args: argparse.Namespace) -> harness.Step:
                 z = z + x
             return z.sum()
 
-        z, x = torch.rand(CHAIN_ELEMENTS), torch.rand(CHAIN_ELEMENTS)
+        z, x = torch.rand(2, CHAIN_ELEMENTS, device=args.device)
         return lambda: chain(z, x)
 
-    model, inputs, target, loss_fn, optimizer_class, options = define(name, args.channels_last)
+    with torch.device(args.device):
+        model, inputs, target, loss_fn, optimizer_class, options = define(name, args.channels_last)
     if args.channels_last and inputs[0].dim() == 4:
         model = model.to(memory_format=torch.channels_last)
         inputs = [x.to(memory_format=torch.channels_last) for x in inputs]
@@ -195,5 +198,6 @@ if __name__ == "__main__":
     p = harness.parser(__doc__)
     p.add_argument("--optimizer", choices=["default", "foreach", "fused"], default="default")
     p.add_argument("--channels-last", action="store_true")
+    p.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     p.add_argument("--compile", action="store_true", help="torch.compile the model and the loss")
     harness.main(p, build)

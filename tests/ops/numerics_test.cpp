@@ -93,6 +93,13 @@ TEST(Numerics, IntegersKeepAllTheirBits) {
             (std::vector<std::int64_t>{0, INT64_MAX, INT64_MIN, -2}));
 }
 
+TEST(Numerics, MoreMatricesAndRowsThanAGridHasBlocks) {
+  constexpr std::int64_t count = 70'000;
+  const Tensor x = counting({count, 1, 1});
+  EXPECT_EQ(values(matmul(x, full({count, 1, 1}, 2))), values(x.to(Device::cpu()) * 2));
+  EXPECT_EQ(values(softmax(reshape(x, {count / 4, 4})))[count - 1], values(softmax(tensor({0, 1, 2, 3})))[3]);
+}
+
 TEST(Numerics, Float64ConvolutionSpansSeveralChunks) {
   const Tensor x = ones({1, 34, 34, 16}, {.dtype = float64, .requires_grad = true});
   const Tensor w = ones({1, 3, 3, 16}, {.dtype = float64, .requires_grad = true});

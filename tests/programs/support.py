@@ -11,6 +11,8 @@ from pathlib import Path
 
 BUILD = Path(os.environ["TARE_BUILD"])
 ROOT = Path(__file__).resolve().parents[2]
+SIMULATED_GPU = BUILD / "simulated" / "libtare_cuda_simulated.so"
+needs_simulated_gpu = unittest.skipUnless(SIMULATED_GPU.exists(), "built without the CUDA toolkit")
 
 
 def write_digits(folder, train=256, test=64, classes=4):

@@ -29,6 +29,7 @@ class FreshState : public testing::EmptyTestEventListener {
 int main(int argc, char** argv) {
   constexpr int skipped = 77;
   testing::InitGoogleTest(&argc, argv);
+  if (GTEST_FLAG_GET(list_tests)) return RUN_ALL_TESTS();
   if (argc > 1 && std::string_view(argv[1]) == "--gpu") {
     if (tare::gpus().count == 0) {
       std::cout << "No GPU: " << tare::gpus().why_none << '\n';

@@ -22,6 +22,8 @@ class Backend {
   virtual Allocator& allocator() = 0;
   /// All threads queue their ops here, so a tensor can pass between threads without further ordering.
   virtual Stream& stream() = 0;
+  /// Another stream, for work that overlaps with the main one. See Note [Stream order].
+  virtual std::unique_ptr<Stream> new_stream() = 0;
 
   /// Runs `kernel` with this device current, after filling in the stream and the status word.
   virtual void run(const Kernel& kernel, Launch launch) = 0;
@@ -41,6 +43,10 @@ Allocator& data_allocator();
 /// The exception for a status word that is set.
 [[noreturn]] void throw_status(const Status& status);
 
+struct Version {
+  std::string of, number;
+};
+
 /// What the CUDA back end, a separate library, exports through `tare_gpu_driver`.
 class GpuDriver {
  public:
@@ -48,6 +54,8 @@ class GpuDriver {
   /// Throws DeviceError with the reason, and what to do, if the driver is unusable.
   virtual int device_count() = 0;
   virtual std::unique_ptr<Backend> open(int index) = 0;
+  /// Of the driver and of each library, as loaded. It works without a usable GPU.
+  virtual std::vector<Version> versions() = 0;
 };
 
 struct Gpus {

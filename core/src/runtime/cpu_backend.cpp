@@ -28,6 +28,7 @@ class CpuBackend final : public Backend {
   Allocator& allocator() override { return tensors_; }
   Allocator& data() { return data_; }
   Stream& stream() override { return stream_; }
+  std::unique_ptr<Stream> new_stream() override { return std::make_unique<ImmediateStream>(); }
 
   void run(const Kernel& kernel, Launch launch) override {
     Status status{};

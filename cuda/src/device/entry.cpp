@@ -1,5 +1,6 @@
 // The one symbol that libtare looks for in this library. Loading it also registers the kernels.
 #include "device/gpu.h"
+#include "libraries/versions.h"
 
 namespace tare::cuda {
 namespace {
@@ -17,6 +18,8 @@ class CudaDriver final : public GpuDriver {
     const OnDevice current(index);
     return std::make_unique<Gpu>(index);
   }
+
+  std::vector<Version> versions() override { return library_versions(); }
 };
 
 }  // namespace

@@ -18,6 +18,7 @@ class Gpu final : public Backend {
   DeviceInfo info() override;
   Allocator& allocator() override { return allocator_; }
   CudaStream& stream() override { return stream_; }
+  std::unique_ptr<Stream> new_stream() override { return std::make_unique<CudaStream>(index()); }
   void run(const Kernel& kernel, Launch launch) override;
   void synchronize() override;
 

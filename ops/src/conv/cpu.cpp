@@ -104,14 +104,15 @@ class UnfoldedConvolution final : public Kernel {
   std::int64_t pixels_, chunk_;
 };
 
-std::unique_ptr<Kernel> prepare_convolution(const Op& op, const Signature& signature) {
+const KernelRegistration registration(typeid(Convolution), DeviceType::cpu, cpu_convolution,
+                                      {.cached = true, .widen = Widen::halves});
+
+}  // namespace
+
+std::unique_ptr<Kernel> cpu_convolution(const Op& op, const Signature& signature) {
   const auto& convolution = static_cast<const Convolution&>(op);
   if (signature.inputs[0].dtype == float64) return std::make_unique<UnfoldedConvolution>(convolution);
   return onednn_convolution(convolution, signature.inputs.size() > 2);
 }
 
-const KernelRegistration registration(typeid(Convolution), DeviceType::cpu, prepare_convolution,
-                                      {.cached = true, .widen = Widen::halves});
-
-}  // namespace
 }  // namespace tare

@@ -1,0 +1,11 @@
+#pragma once
+
+#include <vector>
+
+#include "runtime/backend.h"
+
+namespace tare::cuda {
+
+std::vector<Version> library_versions();
+
+}  // namespace tare::cuda

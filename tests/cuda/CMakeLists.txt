@@ -1,0 +1,35 @@
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/simulated)
+
+# simulated(<name> <program> [<argument>...] [ENV <variable=value>...])
+function(simulated name program)
+  cmake_parse_arguments(PARSE_ARGV 2 arg "" "" "ENV")
+  tare_test(simulated.${name} ${program} --gpu ${arg_UNPARSED_ARGUMENTS}
+            ENV TARE_CUDA_BACKEND=$<TARGET_FILE:tare_cuda_simulated> ${arg_ENV})
+endfunction()
+
+foreach(suite core nn scenarios)
+  simulated(${suite} ${suite}_tests)
+endforeach()
+
+# With one allocation for each tensor, every tensor has guards around it.
+set(guarded TARE_CUDA_VMM=0 TARE_SIMULATED_DEVICES=1)
+simulated(ops ops_tests ENV ${guarded})
+foreach(order forward reverse)
+  # These are the kernels whose threads work together.
+  simulated(ops.${order} ops_tests --gtest_filter=Softmax.*:Reduce.*:Indexing.*
+            ENV TARE_SIMULATED_DEVICES=1 TARE_SIMULATED_ORDER=${order})
+endforeach()
+simulated(ops.turing ops_tests --gtest_filter=Convolution.*:Matmul.* ENV TARE_SIMULATED_CAPABILITY=75 TARE_SIMULATED_VMM=0)
+simulated(full_size workloads_tests --gtest_filter=*Memory* ENV TARE_SIMULATED_COMPUTE=0)
+
+# These tests look into the simulated device, or make it fail.
+file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)
+add_executable(cuda_tests ${sources})
+target_link_libraries(cuda_tests PRIVATE tare_test_support tare_simulator)
+simulated(cuda cuda_tests)
+
+add_executable(offline_plans offline_plans.cpp
+               "$<FILTER:$<TARGET_OBJECTS:tare_cuda_host>,INCLUDE,/cudnn_(plan|descriptor).cpp.o$>")
+target_link_libraries(offline_plans PRIVATE tare_test_support ops_cases nn_cases scenarios_cases workloads_cases
+                      tare_cuda_headers ${TARE_CUDNN_LIBRARY})
+tare_test(cudnn.offline_plans offline_plans ENV TARE_DEVICE=cpu TARE_CARD=${CMAKE_CURRENT_SOURCE_DIR}/h100.json)

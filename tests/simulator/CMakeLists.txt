@@ -1,0 +1,35 @@
+# Nothing simulated goes to bin/ or lib/, from which Tare is installed and bundled.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/simulated)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/simulated)
+
+file(GLOB sources CONFIGURE_DEPENDS runtime/*.cpp kernels/*.cpp libraries/*.cpp)
+add_library(tare_simulator SHARED ${sources})
+target_include_directories(tare_simulator PUBLIC ..)
+target_include_directories(tare_simulator SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS} ${TARE_CUDNN_INCLUDE_DIR})
+target_compile_options(tare_simulator PRIVATE $<$<CONFIG:Release>:-O2>)
+
+# What it takes to compile a kernel as C++.
+add_library(tare_simulated_kernels INTERFACE)
+target_include_directories(tare_simulated_kernels BEFORE INTERFACE include)
+target_link_libraries(tare_simulated_kernels INTERFACE tare_simulator)
+
+file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/cuda/src/*.cu)
+set_source_files_properties(${kernel_sources} PROPERTIES LANGUAGE CXX)
+add_library(tare_cuda_kernels OBJECT ${kernel_sources})
+target_link_libraries(tare_cuda_kernels PRIVATE tare_simulated_kernels tare_cuda_headers)
+
+# simulated_backend(<name> <sources or objects>...): a library for TARE_CUDA_BACKEND to name.
+function(simulated_backend name)
+  add_library(${name} MODULE ${ARGN})
+  target_link_libraries(${name} PRIVATE tare_simulated_kernels tare_cuda_headers "$<LINK_ONLY:tare>")
+endfunction()
+
+set(backend_objects $<TARGET_OBJECTS:tare_cuda_host> $<TARGET_OBJECTS:tare_cuda_kernels>)
+simulated_backend(tare_cuda_simulated ${backend_objects})
+
+file(GLOB sources CONFIGURE_DEPENDS tests/*.cpp)
+add_executable(simulator_tests ${sources})
+target_link_libraries(simulator_tests PRIVATE tare_simulated_kernels GTest::gtest_main)
+tare_test(simulator simulator_tests)
+
+include(planted_faults.cmake)

@@ -1,0 +1,78 @@
+#include "simulator/libraries/cudnn_engines.h"
+
+#include <atomic>
+#include <cmath>
+#include <random>
+
+namespace tare::simulator {
+namespace {
+
+/// The traps come first, so that a caller who overlooks one gets wrong results or an error.
+constexpr Engine engines[] = {
+    {.mode = CUDNN_HEUR_MODE_A, .note = CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC},
+    {.mode = CUDNN_HEUR_MODE_A, .note = CUDNN_NUMERICAL_NOTE_TENSOR_CORE, .workspace_bytes = 2336},
+    {.mode = CUDNN_HEUR_MODE_A, .note = CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS},
+    {.mode = CUDNN_HEUR_MODE_A, .can_be_planned = false},
+    {.mode = CUDNN_HEUR_MODE_A, .workspace_bytes = std::int64_t{1} << 40},
+    {.mode = CUDNN_HEUR_MODE_A, .workspace_bytes = 5520},
+    {.mode = CUDNN_HEUR_MODE_FALLBACK},
+};
+
+bool has_engines(const Problem& problem) {
+  const auto& [x, w, y] = problem.convolution.tensors;
+  if (w.type != x.type || y.type != x.type) return false;
+  if (x.type == CUDA_R_16BF)
+    return problem.compute_type == CUDA_R_32F && compute_capability(problem.device) >= 80;
+  return problem.compute_type == x.type || (x.type == CUDA_R_16F && problem.compute_type == CUDA_R_32F);
+}
+
+int input_bits(const Engine& engine, cudaDataType type) {
+  if (type != CUDA_R_32F) return float64_bits;
+  if (engine.note == CUDNN_NUMERICAL_NOTE_TENSOR_CORE) return tf32_bits;
+  return engine.note == CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS ? bfloat16_bits : float64_bits;
+}
+
+/// Changes the last bits, differently each time, as the order of atomic additions does.
+void perturb(Values& values, cudaDataType type) {
+  static std::atomic<unsigned> runs = 0;
+  std::mt19937 random(++runs);
+  std::uniform_int_distribution<int> steps(-1, 1);
+  const double epsilon = std::ldexp(1.0, 1 - significand_bits(type));
+  for (double& value : values) value *= 1 + steps(random) * epsilon;
+}
+
+}  // namespace
+
+std::int64_t engine_count() { return std::ssize(engines); }
+
+std::vector<const Engine*> engines_for(const Problem& problem, cudnnBackendHeurMode_t mode) {
+  std::vector<const Engine*> found;
+  for (const Engine& engine : engines) {
+    if (engine.mode == mode && has_engines(problem)) found.push_back(&engine);
+  }
+  return found;
+}
+
+cudaError_t run_engine(const Engine& engine, const Problem& problem, void* workspace, cudaStream_t stream) {
+  const Convolution& convolution = problem.convolution;
+  const cudaDataType type = convolution.tensors[convolution.result].type;
+  const auto multiply = [convolution, type, note = engine.note](Values left, Values right) {
+    Values result = convolve(convolution, std::move(left), std::move(right));
+    if (note == CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC) perturb(result, type);
+    return result;
+  };
+  const Product product{
+      .left = convolution.tensors[convolution.left()],
+      .right = convolution.tensors[convolution.right()],
+      .result = convolution.tensors[convolution.result],
+      .alpha = problem.alpha,
+      .beta = problem.beta,
+      .input_bits = input_bits(engine, type),
+      .workspace = workspace,
+      .workspace_bytes = static_cast<std::size_t>(engine.workspace_bytes),
+      .multiply = multiply,
+  };
+  return submit_product("cudnnBackendExecute", stream, product);
+}
+
+}  // namespace tare::simulator

@@ -1,0 +1,37 @@
+// The ways in which the simulated cuDNN offers to run a convolution.
+#pragma once
+
+#include <cudnn.h>
+
+#include <optional>
+
+#include "simulator/libraries/convolution.h"
+
+namespace tare::simulator {
+
+/// All that an operation descriptor says, and the device that it is planned for.
+struct Problem {
+  Convolution convolution;
+  std::array<std::int64_t, 3> ids{};  ///< Of the tensors.
+  cudaDataType compute_type = CUDA_R_32F;
+  double alpha = 1, beta = 0;
+  int device = 0;
+};
+
+struct Engine {
+  cudnnBackendHeurMode_t mode;
+  std::optional<cudnnBackendNumericalNote_t> note = std::nullopt;
+  std::int64_t workspace_bytes = 0;
+  bool can_be_planned = true;
+};
+
+/// What a query for the number of results says. As in cuDNN, fewer may then be delivered.
+std::int64_t engine_count();
+
+/// Best first.
+std::vector<const Engine*> engines_for(const Problem& problem, cudnnBackendHeurMode_t mode);
+
+/// The problem's tensors must have their pointers.
+cudaError_t run_engine(const Engine& engine, const Problem& problem, void* workspace, cudaStream_t stream);
+
+}  // namespace tare::simulator

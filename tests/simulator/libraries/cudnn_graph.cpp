@@ -1,0 +1,227 @@
+// What descriptors mean: finalizing each kind, and executing a plan.
+#include <algorithm>
+#include <set>
+
+#include "simulator/libraries/cudnn_descriptor.h"
+
+namespace tare::simulator {
+namespace {
+
+/// The names that each kind of operation has for the same things.
+struct Operation {
+  Tensor result;
+  std::array<const char*, 3> roles;
+  std::array<cudnnBackendAttributeName_t, 3> tensors;
+  cudnnBackendAttributeName_t convolution, alpha, beta;
+};
+
+constexpr Operation forward{
+    tensor_y,
+    {"x", "w", "y"},
+    {CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_X, CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_W,
+     CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_Y},
+    CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_CONV_DESC,
+    CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_ALPHA,
+    CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_BETA,
+};
+constexpr Operation backward_data{
+    tensor_x,
+    {"dx", "w", "dy"},
+    {CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_DX, CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_W,
+     CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_DY},
+    CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_CONV_DESC,
+    CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_ALPHA,
+    CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_BETA,
+};
+constexpr Operation backward_filter{
+    tensor_w,
+    {"x", "dw", "dy"},
+    {CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_X, CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DW,
+     CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DY},
+    CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_CONV_DESC,
+    CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_ALPHA,
+    CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_BETA,
+};
+
+cudaDataType element_type(std::int64_t type) {
+  switch (type) {
+    case CUDNN_DATA_HALF: return CUDA_R_16F;
+    case CUDNN_DATA_BFLOAT16: return CUDA_R_16BF;
+    case CUDNN_DATA_FLOAT: return CUDA_R_32F;
+    case CUDNN_DATA_DOUBLE: return CUDA_R_64F;
+    default: refuse(CUDNN_STATUS_NOT_SUPPORTED, "data type " + std::to_string(type) + " is not simulated");
+  }
+}
+
+template <std::size_t Size>
+std::array<std::int64_t, Size> per_axis(const Descriptor& descriptor, cudnnBackendAttributeName_t name,
+                                        std::int64_t least) {
+  const auto& integers = descriptor.at(name).integers;
+  if (integers.size() != Size || std::ranges::min(integers) < least) {
+    refuse(CUDNN_STATUS_BAD_PARAM, "attribute " + std::to_string(name) + " needs " + std::to_string(Size) +
+                                       " elements of at least " + std::to_string(least));
+  }
+  std::array<std::int64_t, Size> array{};
+  std::ranges::copy(integers, array.begin());
+  return array;
+}
+
+Operand read_tensor(const Descriptor& tensor, const char* role) {
+  require(tensor.at(CUDNN_ATTR_TENSOR_DIMENSIONS).integers.size() == 4,
+          "only tensors of four axes are simulated", CUDNN_STATUS_NOT_SUPPORTED);
+  const Operand operand{
+      .role = role,
+      .type = element_type(tensor.integer(CUDNN_ATTR_TENSOR_DATA_TYPE)),
+      .sizes = per_axis<4>(tensor, CUDNN_ATTR_TENSOR_DIMENSIONS, 1),
+      .strides = per_axis<4>(tensor, CUDNN_ATTR_TENSOR_STRIDES, 0),
+      .alignment = tensor.integer(CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT),
+  };
+  require(operand.alignment > 0 && operand.alignment % element_size(operand.type) == 0,
+          "the alignment is not a multiple of the element size");
+  return operand;
+}
+
+/// The part of a problem that a convolution descriptor gives.
+Problem read_convolution(const Descriptor& descriptor) {
+  require(descriptor.integer(CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS) == 2, "only two spatial axes are simulated",
+          CUDNN_STATUS_NOT_SUPPORTED);
+  const std::int64_t mode = descriptor.integer(CUDNN_ATTR_CONVOLUTION_CONV_MODE);
+  require(mode == CUDNN_CONVOLUTION || mode == CUDNN_CROSS_CORRELATION, "no such convolution mode");
+  per_axis<2>(descriptor, CUDNN_ATTR_CONVOLUTION_POST_PADDINGS, 0);
+  Problem problem;
+  problem.compute_type = element_type(descriptor.integer(CUDNN_ATTR_CONVOLUTION_COMP_TYPE));
+  problem.convolution.padding = per_axis<2>(descriptor, CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS, 0);
+  problem.convolution.stride = per_axis<2>(descriptor, CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES, 1);
+  problem.convolution.dilation = per_axis<2>(descriptor, CUDNN_ATTR_CONVOLUTION_DILATIONS, 1);
+  problem.convolution.flips_filter = mode == CUDNN_CONVOLUTION;
+  return problem;
+}
+
+void check_shapes(const Convolution& c, const std::vector<std::int64_t>& post_padding) {
+  const auto& [x, w, y] = c.tensors;
+  require(y.sizes[0] == x.sizes[0], "x and y differ in batch size");
+  require(y.sizes[1] == w.sizes[0], "y does not have a channel for each filter");
+  require(x.sizes[1] % w.sizes[1] == 0 && w.sizes[0] % (x.sizes[1] / w.sizes[1]) == 0,
+          "the channels do not divide into groups");
+  for (int axis = 0; axis < 2; ++axis) {
+    const std::int64_t padded = c.padding[axis] + x.sizes[2 + axis] + post_padding[axis];
+    const std::int64_t window = (w.sizes[2 + axis] - 1) * c.dilation[axis] + 1;
+    require(window <= padded, "the filter is larger than the padded input");
+    require(y.sizes[2 + axis] == (padded - window) / c.stride[axis] + 1, "y has the wrong height or width");
+  }
+  require(std::ranges::none_of(c.tensors, &Operand::overlaps_itself), "a tensor has overlapping strides");
+  require(w.span() == w.count(), "the filter has gaps");
+}
+
+Problem read_operation(const Descriptor& descriptor, const Operation& names) {
+  const Descriptor& convolution = descriptor.part(names.convolution);
+  Problem problem = convolution.problem;
+  problem.convolution.result = names.result;
+  problem.alpha = descriptor.at(names.alpha).real;
+  problem.beta = descriptor.at(names.beta).real;
+  for (const Tensor which : {tensor_x, tensor_w, tensor_y}) {
+    const Descriptor& tensor = descriptor.part(names.tensors[which]);
+    problem.convolution.tensors[which] = read_tensor(tensor, names.roles[which]);
+    problem.ids[which] = tensor.integer(CUDNN_ATTR_TENSOR_UNIQUE_ID);
+  }
+  require(std::set(problem.ids.begin(), problem.ids.end()).size() == 3, "two tensors have the same id");
+  check_shapes(problem.convolution, convolution.at(CUDNN_ATTR_CONVOLUTION_POST_PADDINGS).integers);
+  return problem;
+}
+
+/// The device that a graph or a plan is for. Its handle, if it has one, must still be fit for use.
+int planned_device(const Descriptor& descriptor, cudnnBackendAttributeName_t name) {
+  void* const handle = descriptor.pointer_or_null(name);
+  return handle == nullptr ? current_device() : Use<CudnnHandle>(handle)->device;
+}
+
+void expect_device(const Problem& problem, int device) {
+  if (problem.device == device) return;
+  violation("a cuDNN graph for device " + std::to_string(problem.device) + " is used on device " +
+            std::to_string(device));
+}
+
+void finalize(Descriptor& d) {
+  switch (d.type) {
+    case CUDNN_BACKEND_TENSOR_DESCRIPTOR: read_tensor(d, "the tensor"); break;
+    case CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR: d.problem = read_convolution(d); break;
+    case CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR:
+      d.problem = read_operation(d, forward);
+      break;
+    case CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_DATA_DESCRIPTOR:
+      d.problem = read_operation(d, backward_data);
+      break;
+    case CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_FILTER_DESCRIPTOR:
+      d.problem = read_operation(d, backward_filter);
+      break;
+    case CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR:
+      d.problem = d.part(CUDNN_ATTR_OPERATIONGRAPH_OPS).problem;
+      d.problem.device = planned_device(d, graph_handle);
+      break;
+    case CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR: {
+      const std::int64_t mode = d.integer(CUDNN_ATTR_ENGINEHEUR_MODE);
+      require(mode == CUDNN_HEUR_MODE_A || mode == CUDNN_HEUR_MODE_FALLBACK,
+              "only modes A and FALLBACK are simulated", CUDNN_STATUS_NOT_SUPPORTED);
+      d.problem = d.part(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH).problem;
+      break;
+    }
+    case CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR:
+      d.problem = d.part(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG).problem;
+      d.engine = d.part(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG).engine;
+      expect_device(d.problem, planned_device(d, plan_handle));
+      require(d.engine->can_be_planned, "this engine cannot run the graph", CUDNN_STATUS_NOT_SUPPORTED_SHAPE);
+      break;
+    case CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR:
+      require(d.at(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS).integers.size() ==
+                  d.at(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS).pointers.size(),
+              "the numbers of ids and pointers differ");
+      break;
+    default: refuse(CUDNN_STATUS_NOT_SUPPORTED, "only engines that come from the heuristics are simulated");
+  }
+}
+
+/// Gives each tensor its pointer from the pack.
+Problem bind_pointers(Problem problem, const Descriptor& pack) {
+  const auto& ids = pack.at(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS).integers;
+  require(std::ranges::is_permutation(ids, problem.ids), "the variant pack's ids are not those of the graph");
+  for (const Tensor which : {tensor_x, tensor_w, tensor_y}) {
+    const auto place = std::ranges::find(ids, problem.ids[which]) - ids.begin();
+    problem.convolution.tensors[which].data = pack.at(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS).pointers[place];
+  }
+  return problem;
+}
+
+}  // namespace
+}  // namespace tare::simulator
+
+using namespace tare::simulator;
+
+cudnnStatus_t cudnnBackendFinalize(cudnnBackendDescriptor_t descriptor) {
+  return cudnn_call("cudnnBackendFinalize", [&] {
+    Descriptor& target = find_descriptor(descriptor);
+    require(!target.finalized, "the descriptor is finalized already");
+    finalize(target);
+    target.finalized = true;
+  });
+}
+
+cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t executionPlan,
+                                  cudnnBackendDescriptor_t variantPack) {
+  return cudnn_call("cudnnBackendExecute", [&] {
+    const auto use = use_handle(handle);
+    const Descriptor& plan = find_descriptor(executionPlan);
+    const Descriptor& pack = find_descriptor(variantPack);
+    expect_type(plan, CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);
+    expect_type(pack, CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR);
+    require_finalized(plan);
+    require_finalized(pack);
+    expect_device(plan.problem, use->device);
+    const cudaError_t error =
+        run_engine(*plan.engine, bind_pointers(plan.problem, pack),
+                   pack.pointer_or_null(CUDNN_ATTR_VARIANT_PACK_WORKSPACE), use->stream);
+    if (error != cudaSuccess) {
+      refuse(CUDNN_STATUS_EXECUTION_FAILED_CUDART,
+             "the launch failed with CUDA error " + std::to_string(error));
+    }
+  });
+}

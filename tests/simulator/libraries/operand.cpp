@@ -1,0 +1,160 @@
+#include "simulator/libraries/operand.h"
+
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+namespace tare::simulator {
+namespace {
+
+/// Calls `body` with a value of the element type.
+template <class Body>
+auto with_type(cudaDataType type, Body body) {
+  if (type == CUDA_R_16F) return body(__half{});
+  if (type == CUDA_R_16BF) return body(__nv_bfloat16{});
+  if (type == CUDA_R_32F) return body(float{});
+  return body(double{});
+}
+
+/// Visits the elements in row-major order.
+template <class Visit>
+void for_each_element(const Operand& operand, Visit visit) {
+  with_type(operand.type, [&]<class T>(T) {
+    T* const data = static_cast<T*>(const_cast<void*>(operand.data));
+    const auto& step = operand.strides;
+    for (std::int64_t i = 0; i < operand.sizes[0]; ++i) {
+      for (std::int64_t j = 0; j < operand.sizes[1]; ++j) {
+        for (std::int64_t k = 0; k < operand.sizes[2]; ++k) {
+          for (std::int64_t l = 0; l < operand.sizes[3]; ++l) {
+            visit(data[i * step[0] + j * step[1] + k * step[2] + l * step[3]]);
+          }
+        }
+      }
+    }
+  });
+}
+
+double round_to_bits(double value, int bits) {
+  int exponent = 0;
+  const double fraction = std::frexp(value, &exponent);
+  return std::ldexp(std::nearbyint(std::ldexp(fraction, bits)), exponent - bits);
+}
+
+Values load(const Operand& operand, int bits) {
+  Values values;
+  values.reserve(operand.count());
+  for_each_element(operand, [&](auto element) { values.push_back(static_cast<double>(element)); });
+  if (bits < significand_bits(operand.type)) {
+    for (double& value : values) value = round_to_bits(value, bits);
+  }
+  return values;
+}
+
+void store(const Operand& operand, const Values& values, double alpha, double beta) {
+  auto next = values.begin();
+  for_each_element(operand, [&]<class T>(T& element) {
+    element = static_cast<T>(alpha * *next++ + (beta == 0 ? 0 : beta * static_cast<double>(element)));
+  });
+}
+
+/// Leaves NaNs in whatever else lives there. Only at the ends, as cuBLAS's workspace has many megabytes.
+void scribble(void* workspace, std::size_t bytes) {
+  if (bytes == 0) return;
+  const std::size_t end = std::min<std::size_t>(bytes, 4096);
+  std::memset(workspace, 0xff, end);
+  std::memset(static_cast<char*>(workspace) + bytes - end, 0xff, end);
+}
+
+Range range_of(const Operand& operand) {
+  const std::int64_t size = element_size(operand.type);
+  const char* start = static_cast<const char*>(operand.data);
+  for (int axis = 0; axis < 4; ++axis) {
+    if (operand.strides[axis] < 0) start += (operand.sizes[axis] - 1) * operand.strides[axis] * size;
+  }
+  return {start, static_cast<std::size_t>(operand.span() * size), operand.role};
+}
+
+bool overlap(const Range& first, const Range& second) {
+  const auto a = reinterpret_cast<std::uintptr_t>(first.start);
+  const auto b = reinterpret_cast<std::uintptr_t>(second.start);
+  return a < b + second.bytes && b < a + first.bytes;
+}
+
+}  // namespace
+
+std::int64_t element_size(cudaDataType type) {
+  return with_type(type, [](auto element) { return sizeof element; });
+}
+
+int significand_bits(cudaDataType type) {
+  if (type == CUDA_R_16F) return float16_bits;
+  if (type == CUDA_R_16BF) return bfloat16_bits;
+  return type == CUDA_R_32F ? float32_bits : float64_bits;
+}
+
+double read_element(cudaDataType type, const void* address) {
+  return with_type(type, [&]<class T>(T) { return static_cast<double>(*static_cast<const T*>(address)); });
+}
+
+std::int64_t Operand::span() const {
+  std::int64_t elements = 1;
+  for (int axis = 0; axis < 4; ++axis) elements += (sizes[axis] - 1) * std::abs(strides[axis]);
+  return elements;
+}
+
+bool Operand::overlaps_itself() const {
+  std::array axes{0, 1, 2, 3};
+  std::ranges::sort(axes, {}, [&](int axis) { return std::abs(strides[axis]); });
+  std::int64_t reach = 0;
+  for (const int axis : axes) {
+    if (sizes[axis] > 1 && std::abs(strides[axis]) <= reach) return true;
+    reach += (sizes[axis] - 1) * std::abs(strides[axis]);
+  }
+  return false;
+}
+
+bool is_aligned(const void* pointer, std::int64_t alignment) {
+  return reinterpret_cast<std::uintptr_t>(pointer) % alignment == 0;
+}
+
+cudaError_t submit_product(const std::string& call, cudaStream_t stream, const Product& product) {
+  std::vector<Range> ranges;
+  const auto add = [&](const Operand& operand, bool written) {
+    if (operand.count() == 0) return;
+    const std::string subject = call + ": " + operand.role;
+    if (operand.data == nullptr) violation(subject + " is null");
+    if (!is_aligned(operand.data, operand.alignment)) {
+      violation(subject + " is not aligned to " + std::to_string(operand.alignment) + " bytes");
+    }
+    const Range range = range_of(operand);
+    if (written && operand.overlaps_itself()) violation(subject + " overlaps itself");
+    for (const Range& other : ranges) {
+      if (written && overlap(range, other)) violation(subject + " overlaps " + other.role);
+    }
+    ranges.push_back(range);
+  };
+  add(product.left, false);
+  add(product.right, false);
+  add(product.result, true);
+
+  if (product.workspace_bytes > 0) {
+    const Range workspace{product.workspace, product.workspace_bytes, "the workspace"};
+    if (workspace.start == nullptr) violation(call + ": the workspace is null");
+    if (!is_aligned(workspace.start, workspace_alignment)) violation(call + ": the workspace is misaligned");
+    for (const Range& other : ranges) {
+      if (overlap(workspace, other)) violation(call + ": the workspace overlaps " + other.role);
+    }
+    ranges.push_back(workspace);
+  }
+
+  const auto compute = [p = product] {
+    scribble(p.workspace, p.workspace_bytes);
+    store(p.result, p.multiply(load(p.left, p.input_bits), load(p.right, p.input_bits)), p.alpha, p.beta);
+  };
+  return submit(stream, {call, std::move(ranges), compute});
+}
+
+}  // namespace tare::simulator

@@ -1,0 +1,56 @@
+// Strided arrays in device memory, and work that computes one of them from two others.
+#pragma once
+
+#include <library_types.h>
+
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <vector>
+
+#include "simulator/runtime/submit.h"
+
+namespace tare::simulator {
+
+/// Bits of significand.
+constexpr int float64_bits = 53, float32_bits = 24, tf32_bits = 11, float16_bits = 11, bfloat16_bits = 8;
+
+/// An operand's elements in row-major order.
+using Values = std::vector<double>;
+
+/// Element types are CUDA_R_16F, CUDA_R_16BF, CUDA_R_32F and CUDA_R_64F.
+std::int64_t element_size(cudaDataType type);
+int significand_bits(cudaDataType type);
+double read_element(cudaDataType type, const void* address);
+
+struct Operand {
+  const char* role = "";
+  cudaDataType type = CUDA_R_32F;
+  std::array<std::int64_t, 4> sizes{}, strides{};
+  const void* data = nullptr;
+  std::int64_t alignment = element_size(type);
+
+  std::int64_t count() const { return sizes[0] * sizes[1] * sizes[2] * sizes[3]; }
+  /// Elements from the lowest address to the highest, gaps included.
+  std::int64_t span() const;
+  /// Whether some axis steps less far than the faster axes reach.
+  bool overlaps_itself() const;
+};
+
+/// result = alpha * multiply(left, right) + beta * result, where a zero beta leaves the old result unread.
+struct Product {
+  Operand left, right, result;
+  double alpha, beta;
+  int input_bits;  ///< What the inputs are rounded to first.
+  void* workspace;
+  std::size_t workspace_bytes;
+  std::function<Values(Values left, Values right)> multiply;
+};
+
+constexpr std::int64_t workspace_alignment = 256;
+bool is_aligned(const void* pointer, std::int64_t alignment);
+
+/// Checks the pointers and queues the work.
+cudaError_t submit_product(const std::string& call, cudaStream_t stream, const Product& product);
+
+}  // namespace tare::simulator

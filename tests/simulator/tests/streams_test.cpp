@@ -1,0 +1,80 @@
+#include <set>
+
+#include "simulator/tests/fixture.h"
+
+namespace tare::simulator {
+namespace {
+
+TEST_F(Simulator, StreamsRaceUnlessAnEventOrdersThem) {
+  int* at = ints(1);
+  cudaStream_t other = new_stream();
+  for (const bool ordered : {false, true}) {
+    std::set<int> winners;
+    for (int seed = 0; seed < 30; ++seed) {
+      set_seed(seed);
+      ASSERT_OK(launch(stream, 1, 1, store, at, 1));
+      if (ordered) cudaStreamWaitEvent(other, mark(stream), 0);
+      ASSERT_OK(launch(other, 1, 1, store, at, 2));
+      ASSERT_OK(cudaStreamSynchronize(other));
+      winners.insert(read(at, 1)[0]);
+    }
+    EXPECT_EQ(winners, (ordered ? std::set{2} : std::set{1, 2}));
+  }
+}
+
+TEST_F(Simulator, ACopyHappensOnlyOnceTheHostWaits) {
+  int value = 0;
+  ASSERT_OK(cudaMemcpyAsync(&value, ints(1), sizeof(int), cudaMemcpyDeviceToHost, stream));
+  EXPECT_EQ(value, 0);
+  ASSERT_OK(cudaStreamSynchronize(stream));
+  EXPECT_EQ(value, -1);
+}
+
+TEST_F(Simulator, CapturedWorkRunsOnlyAtReplayWithItsArgumentsFrozen) {
+  int* at = ints(1);
+  cudaGraph_t graph = nullptr;
+  cudaGraphExec_t replay = nullptr;
+  ASSERT_OK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal));
+  ASSERT_OK(launch(stream, 1, 1, store, at, 5));
+  ASSERT_OK(cudaStreamEndCapture(stream, &graph));
+  ASSERT_OK(cudaGraphInstantiate(&replay, graph, 0));
+  ASSERT_OK(cudaGraphDestroy(graph));
+  EXPECT_EQ(read(at, 1)[0], -1);
+  ASSERT_OK(cudaGraphLaunch(replay, stream));
+  EXPECT_EQ(read(at, 1)[0], 5);
+  ASSERT_OK(cudaFree(at));
+  EXPECT_VIOLATION((cudaGraphLaunch(replay, stream), cudaStreamSynchronize(stream)),
+                   "outside any allocation");
+  ASSERT_OK(cudaGraphExecDestroy(replay));
+}
+
+TEST_F(Simulator, ForbiddenCallsSpoilACapture) {
+  int* at = ints(1);
+  cudaStream_t other = new_stream();
+  cudaEvent_t outside = mark(other);
+  void* unused = nullptr;
+  const std::function<void()> mistakes[] = {
+      [&] { cudaStreamSynchronize(stream); }, [&] { cudaMalloc(&unused, 4); },
+      [&] { cudaEventQuery(mark(stream)); }, [&] { cudaStreamWaitEvent(stream, outside, 0); },
+      [&] {  // A fork that is never joined.
+        cudaStreamWaitEvent(other, mark(stream), 0);
+        launch(other, 1, 1, store, at, 1);
+      }};
+  for (const auto& mistake : mistakes) {
+    cudaGraph_t graph = nullptr;
+    ASSERT_OK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal));
+    mistake();
+    EXPECT_NE(cudaStreamEndCapture(stream, &graph), cudaSuccess) << "mistake " << &mistake - mistakes;
+  }
+}
+
+TEST_F(Simulator, AnInjectedFailureComesWhenAskedFor) {
+  inject("cudaSetDevice", {.code = cudaErrorInvalidValue, .after = 1});
+  EXPECT_EQ(cudaSetDevice(0), cudaSuccess);
+  EXPECT_EQ(cudaSetDevice(0), cudaErrorInvalidValue);
+  EXPECT_EQ(cudaSetDevice(0), cudaSuccess);
+  EXPECT_EQ(cudaGetLastError(), cudaErrorInvalidValue);
+}
+
+}  // namespace
+}  // namespace tare::simulator
