@@ -20,7 +20,7 @@ foreach(order forward reverse)
             ENV TARE_SIMULATED_DEVICES=1 TARE_SIMULATED_ORDER=${order})
 endforeach()
 simulated(ops.turing ops_tests --gtest_filter=Convolution.*:Matmul.* ENV TARE_SIMULATED_CAPABILITY=75 TARE_SIMULATED_VMM=0)
-simulated(full_size workloads_tests --gtest_filter=*Memory* ENV TARE_SIMULATED_COMPUTE=0)
+simulated(full_size workloads_tests ENV TARE_SIMULATED_COMPUTE=0)
 
 # These tests look into the simulated device, or make it fail.
 file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)

@@ -37,6 +37,15 @@ TEST(Failures, EachCallIsChecked) {
   }
 }
 
+TEST(Failures, NoDownloadIsLeftToWriteToFreedMemory) {
+  const Tensor x = full({4}, 7);
+  inject("cudaMemcpyAsync", {.after = 1});  // The second copy is that of the status word.
+  EXPECT_THROW(x.to(Device::cpu()), DeviceError);
+  const Tensor next = zeros({4}, {.device = Device::cpu()});
+  synchronize();
+  EXPECT_EQ(values(next), Values(4, 0));
+}
+
 TEST(Failures, TheDriverRunningOutHalfwayIsOutOfMemoryAndLeaksNothing) {
   for (const char* call : {"cuMemCreate", "cuMemMap", "cuMemSetAccess"}) {
     SCOPED_TRACE(call);

@@ -22,7 +22,7 @@ endfunction()
 set(wrong_values "expected.*FAILED TEST")
 
 planted_fault(missing_barrier IN kernels/softmax.cu
-  REPLACE "__syncthreads();  // The next row" WITH "// The next row"
+  REPLACE "__syncthreads();\n  value = of_warp[0]" WITH "value = of_warp[0]"
   PROGRAM ops_tests TESTS Softmax.* EXPECT ${wrong_values})
 planted_fault(overrun IN kernels/pool.cu
   REPLACE "index < count" WITH "index <= count"

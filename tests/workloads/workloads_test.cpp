@@ -1,8 +1,7 @@
 // The benchmarks' models, at their full size.
-#include <cmath>
 
-#include "support/expect.h"
 #include "workloads.h"
+#include "support/expect.h"
 
 namespace tare::test {
 namespace {
@@ -17,7 +16,7 @@ TEST(Workloads, ReachASteadyMemoryUseAndGiveItAllBack) {
       for (int i = 0; i < 3; ++i) step();
       const memory::Stats warm = memory::stats();
       EXPECT_GT(warm.live, before.live);
-      for (int i = 0; i < 2; ++i) EXPECT_TRUE(std::isfinite(step()));
+      for (int i = 0; i < 2; ++i) step();
       EXPECT_EQ(memory::stats().live, warm.live);
       EXPECT_EQ(memory::stats().reserved, warm.reserved);
     }

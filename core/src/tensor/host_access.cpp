@@ -7,6 +7,20 @@
 #include "tensor/impl.h"
 
 namespace tare {
+namespace {
+
+/// A strided view on a GPU is made dense there first. Without room for that, its whole block comes over.
+Tensor on_host(const Tensor& x) {
+  try {
+    return x.to(Device::cpu());
+  } catch (const OutOfMemory&) {
+    if (x.is_contiguous()) throw;
+  }
+  const auto elements = static_cast<std::int64_t>(TensorImpl::of(x).storage->bytes() / size_of(x.dtype()));
+  return alias(alias(x, TensorSpec::dense({elements}, x.dtype())).to(Device::cpu()), spec_of(x));
+}
+
+}  // namespace
 
 Tensor Tensor::from_memory(const void* data, const Shape& shape, DType dtype) {
   const Scoped eager(current_mode(), Mode::eager);
@@ -39,7 +53,7 @@ void Tensor::read(void* destination, std::int64_t count, DType dtype) const {
   }
   const Scoped eager(current_mode(), Mode::eager);
   const OwnerScope owner(memory::Kind::data);  // Looking at a tensor must work when the cap is reached.
-  const Tensor host = detach().to(Device::cpu()).to(dtype).contiguous();
+  const Tensor host = on_host(detach()).to(dtype).contiguous();
   if (count > 0) std::memcpy(destination, TensorImpl::of(host).data(), spec_of(host).bytes());
 }
 

@@ -46,9 +46,10 @@ Status* StatusWords::own() {
 
 Status StatusWords::collect() {
   Status status{};
-  check(cudaMemcpyAsync(&status, own(), sizeof(status), cudaMemcpyDeviceToHost, stream_.get()),
-        "cudaMemcpyAsync");
-  stream_.synchronize();
+  const cudaError_t queued =
+      cudaMemcpyAsync(&status, own(), sizeof(status), cudaMemcpyDeviceToHost, stream_.get());
+  stream_.synchronize();  // Even if that failed, so that no earlier download outlives its target.
+  check(queued, "cudaMemcpyAsync");
   if (status.site != 0) clear(own());
   return status;
 }

@@ -125,10 +125,11 @@ cudaError_t cudaStreamDestroy(cudaStream_t stream) {
 }
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
-  return runtime_call(__func__, [&] {
-    const std::shared_ptr<Stream>& target = stream_of(stream);
-    return wait_for(end_of(target), target->captured, cudaErrorStreamCaptureUnsupported);
-  });
+  const std::lock_guard lock(mutex());
+  const std::shared_ptr<Stream>& target = stream_of(stream);
+  // First the wait: its errors are those of work that has run.
+  const cudaError_t waited = wait_for(end_of(target), target->captured, cudaErrorStreamCaptureUnsupported);
+  return runtime_call(__func__, [&] { return waited; });
 }
 
 cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned flags) {
