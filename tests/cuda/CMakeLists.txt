@@ -32,4 +32,5 @@ add_executable(offline_plans offline_plans.cpp
                "$<FILTER:$<TARGET_OBJECTS:tare_cuda_host>,INCLUDE,/cudnn_(plan|descriptor).cpp.o$>")
 target_link_libraries(offline_plans PRIVATE tare_test_support ops_cases nn_cases scenarios_cases workloads_cases
                       tare_cuda_headers ${TARE_CUDNN_LIBRARY})
-tare_test(cudnn.offline_plans offline_plans ENV TARE_DEVICE=cpu TARE_CARD=${CMAKE_CURRENT_SOURCE_DIR}/h100.json)
+tare_test(cudnn.offline_plans offline_plans ENV TARE_DEVICE=cpu TARE_CUDNN_JIT=0
+          TARE_CARD=${CMAKE_CURRENT_SOURCE_DIR}/h100.json)

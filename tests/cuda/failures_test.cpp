@@ -89,6 +89,19 @@ TEST(Failures, AConvolutionWithoutAnEngineIsDescribed) {
   inject("cudnnBackendFinalize", {.times = 0});
 }
 
+TEST(Failures, ASwitchAvoidsEnginesThatCudnnMustCompile) {
+  std::string log;
+  set_log_sink([&](LogLevel /*level*/, std::string_view line) { log = line; });
+  set_verbosity(LogLevel::debug);
+  EXPECT_EQ(convolve_and_multiply(), 3);
+  EXPECT_TRUE(contains(log, {"engine 5 needs"}));
+  setenv("TARE_CUDNN_JIT", "0", 1);
+  EXPECT_EQ(convolve_and_multiply(), 3);
+  EXPECT_TRUE(contains(log, {"engine 6 needs 0 B"}));
+  unsetenv("TARE_CUDNN_JIT");
+  set_log_sink({});
+}
+
 TEST(Failures, TheHostProgramKeepsItsCurrentDevice) {
   ASSERT_EQ(cudaSetDevice(1), cudaSuccess);
   EXPECT_EQ(convolve_and_multiply(), 3);

@@ -25,7 +25,10 @@ cuda::Descriptor described_card() {
 class OfflinePlans : public testing::Environment {
   static std::unique_ptr<Kernel> plan_then_prepare(const Op& op, const Signature& signature) {
     static const auto* card = new cuda::Descriptor(described_card());
-    cuda::plan_convolution(static_cast<const Convolution&>(op), signature, *card);
+    const auto& convolution = static_cast<const Convolution&>(op);
+    const auto even = cuda::evenly_padded(convolution);
+    const Specs outputs = even ? even->infer(signature.inputs) : signature.outputs;
+    cuda::plan_convolution(even.value_or(convolution), {signature.device, signature.inputs, outputs}, *card);
     ++plans;
     return prepare_widened(cpu_convolution, Widen::halves, op, signature);
   }

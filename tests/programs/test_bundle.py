@@ -18,10 +18,10 @@ class Bundle(unittest.TestCase):
         folder = tempfile.TemporaryDirectory(prefix="tare bundle ")
         cls.addClassCleanup(folder.cleanup)
         cls.folder = Path(folder.name)
-        cls.archive = cls.folder / "bundle.tar.gz"
+        cls.archive = cls.folder / "bundle.tar.xz"
         subprocess.run([ROOT / "tools/bundle/pack", BUILD, cls.archive], check=True)
         subprocess.run(["tar", "-xf", cls.archive], cwd=cls.folder, check=True)
-        cls.bundle = cls.folder / "tare-gpu-bundle"
+        cls.bundle = cls.folder / "gpu-bundle"
 
     def check(self, *arguments, status=0, **environment):
         result = subprocess.run(

@@ -13,6 +13,8 @@ from pathlib import Path
 
 TIDY = "clang-tidy-19"
 GCC_ONLY = ("-Wno-restrict",)
+# GCC checks deprecations. Clang would report them inside libstdc++ 12's own std::stable_sort.
+CLANG_ONLY = ("-Werror", "-Wno-deprecated-declarations")
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,7 @@ def check(root: Path, sources: list[Path]) -> bool:
         stamp = passed / hashlib.sha256("\n".join(inputs).replace(str(root), "").encode()).hexdigest()
         if stamp.exists():
             return True
-        command = [TIDY, "--quiet", str(unit.source), "--", *unit.flags, "-Werror"]
+        command = [TIDY, "--quiet", str(unit.source), "--", *unit.flags, *CLANG_ONLY]
         result = subprocess.run(command, cwd=root / "build", check=False, capture_output=True, text=True)
         if result.returncode == 0:
             stamp.touch()
@@ -71,10 +73,7 @@ def check(root: Path, sources: list[Path]) -> bool:
         return result.returncode == 0
 
     built = [units[source] for source in sources if source in units]
-    print(
-        f"lint: {TIDY} on {len(built)} of {len(sources)} files (the others are not in this build)",
-        file=sys.stderr,
-    )
+    print(f"lint: {TIDY} on the {len(built)} of {len(sources)} files that this build has", file=sys.stderr)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         results = list(pool.map(check_one, built))
     return all(results)

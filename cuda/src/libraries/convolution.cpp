@@ -70,14 +70,51 @@ class ConvolutionOnGpu final : public Kernel {
   std::shared_ptr<const Kernel> add_bias_;
 };
 
+/// See evenly_padded(). The larger gradient lies first in the workspace.
+class CroppedGradient final : public Kernel {
+ public:
+  CroppedGradient(const Convolution& op, const Convolution& even, const Signature& signature)
+      : whole_(even.infer(signature.inputs)[0]),
+        gradient_(even, {signature.device, signature.inputs, {whole_}}) {
+    const TensorSpec& dx = signature.outputs[0];
+    TensorSpec wanted = whole_;
+    wanted.shape = dx.shape;
+    wanted.offset = (op.window.rows.before - even.window.rows.before) * whole_.strides[1] +
+                    (op.window.columns.before - even.window.columns.before) * whole_.strides[2];
+    wanted_at_ = wanted.offset * size_of(dx.dtype);
+    crop_ = prepare(Elementwise("conv2d", "Identity", dx.dtype, dx.shape, dx.dtype),
+                    {signature.device, {wanted}, {dx}});
+    workspace_bytes = round_up(whole_.bytes()) + gradient_.workspace_bytes;
+  }
+
+  void run(const Launch& launch) const override {
+    auto* workspace = static_cast<std::byte*>(launch.workspace);
+    void* const whole[] = {workspace};
+    void* const wanted[] = {workspace + wanted_at_};
+    void* rest = gradient_.workspace_bytes > 0 ? workspace + round_up(whole_.bytes()) : nullptr;
+    gradient_.run({.inputs = launch.inputs, .outputs = whole, .workspace = rest, .stream = launch.stream});
+    crop_->run({.inputs = wanted, .outputs = launch.outputs, .stream = launch.stream});
+  }
+
+ private:
+  TensorSpec whole_;
+  ConvolutionOnGpu gradient_;
+  std::size_t wanted_at_ = 0;
+  std::shared_ptr<const Kernel> crop_;
+};
+
+std::unique_ptr<Kernel> prepare_native(const Op& op, const Signature& signature) {
+  const auto& convolution = static_cast<const Convolution&>(op);
+  if (const auto even = evenly_padded(convolution))
+    return std::make_unique<CroppedGradient>(convolution, *even, signature);
+  return std::make_unique<ConvolutionOnGpu>(convolution, signature);
+}
+
 std::unique_ptr<Kernel> prepare_convolution(const Op& op, const Signature& signature) {
-  const Prepare native = [](const Op& convolution, const Signature& operands) -> std::unique_ptr<Kernel> {
-    return std::make_unique<ConvolutionOnGpu>(static_cast<const Convolution&>(convolution), operands);
-  };
   // cuDNN has no bfloat16 engine before Ampere.
   const bool lacks_type =
       signature.inputs[0].dtype == bfloat16 && Gpu::of(signature.device).properties().major < 8;
-  return prepare_widened(native, lacks_type ? Widen::halves : Widen::none, op, signature);
+  return prepare_widened(prepare_native, lacks_type ? Widen::halves : Widen::none, op, signature);
 }
 
 const KernelRegistration registration(typeid(Convolution), DeviceType::cuda, prepare_convolution,

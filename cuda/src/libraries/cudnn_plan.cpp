@@ -2,7 +2,9 @@
 
 #include <array>
 
+#include "runtime/environment.h"
 #include "runtime/fail.h"
+#include "runtime/log.h"
 
 static_assert(CUDNN_VERSION >= 90800, "Tare needs cuDNN 9.8 or later");
 
@@ -100,9 +102,14 @@ std::vector<Descriptor> suggested_engines(const Descriptor& graph, cudnnBackendH
   return heuristic.read(CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR, count);
 }
 
-bool is_faithful(const Descriptor& configuration, DType dtype) {
-  const Descriptor engine =
-      configuration.read(CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_BACKEND_ENGINE_DESCRIPTOR, 1).at(0);
+bool compiles_at_run_time(const Descriptor& engine) {
+  std::array<cudnnBackendBehaviorNote_t, CUDNN_BEHAVIOR_NOTE_TYPE_COUNT> notes{};
+  const std::int64_t count =
+      engine.read(CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE, CUDNN_TYPE_BEHAVIOR_NOTE, notes.size(), notes.data());
+  return std::count(notes.begin(), notes.begin() + count, CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION) > 0;
+}
+
+bool is_faithful(const Descriptor& engine, DType dtype) {
   std::array<cudnnBackendNumericalNote_t, CUDNN_NUMERICAL_NOTE_TYPE_COUNT> notes{};
   const std::int64_t count =
       engine.read(CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, CUDNN_TYPE_NUMERICAL_NOTE, notes.size(), notes.data());
@@ -129,16 +136,38 @@ std::optional<ConvolutionPlan> try_plan(const Descriptor& configuration, const P
 
 }  // namespace
 
+std::optional<Convolution> evenly_padded(const Convolution& op) {
+  const auto is_even = [](const Slide& slide) { return slide.before == slide.after; };
+  if (op.pass != Convolution::Pass::input_gradient ||
+      (is_even(op.window.rows) && is_even(op.window.columns))) {
+    return std::nullopt;
+  }
+  Convolution even = op;
+  for (Slide* slide : {&even.window.rows, &even.window.columns}) {
+    slide->input += std::abs(slide->before - slide->after);
+    slide->before = slide->after = std::min(slide->before, slide->after);
+  }
+  return even;
+}
+
 ConvolutionPlan plan_convolution(const Convolution& op, const Signature& signature,
                                  const PlanTarget& target) {
   const auto specs = op.roles(signature.inputs[0], signature.inputs[1], signature.outputs[0]);
   const std::size_t limit = specs.x.bytes() + specs.w.bytes() + specs.y.bytes() + (16_MiB).count();
+  const bool may_compile = environment_switch("TARE_CUDNN_JIT", true);
   const Descriptor graph = describe_graph(op, specs, target);
   for (const cudnnBackendHeurMode_t mode : {CUDNN_HEUR_MODE_A, CUDNN_HEUR_MODE_FALLBACK}) {
     for (const Descriptor& configuration : suggested_engines(graph, mode, target)) {
-      if (!is_faithful(configuration, specs.x.dtype)) continue;
-      if (auto found = try_plan(configuration, target); found && found->workspace_bytes <= limit)
-        return *found;
+      const Descriptor engine =
+          configuration.read(CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_BACKEND_ENGINE_DESCRIPTOR, 1).at(0);
+      if (!is_faithful(engine, specs.x.dtype) || (!may_compile && compiles_at_run_time(engine))) continue;
+      const auto found = try_plan(configuration, target);
+      std::int64_t index = 0;
+      engine.read(CUDNN_ATTR_ENGINE_GLOBAL_INDEX, CUDNN_TYPE_INT64, 1, &index);
+      write_log(LogLevel::debug,
+                text("{}: cuDNN's engine {} {}", op.settings(), index,
+                     found ? text("needs {}", Bytes(found->workspace_bytes)) : "cannot be planned"));
+      if (found && found->workspace_bytes <= limit) return *found;
     }
   }
   fail<DeviceError>(

@@ -2,6 +2,7 @@
 // described.
 #pragma once
 
+#include <optional>
 #include <variant>
 
 #include "conv/op.h"
@@ -19,6 +20,10 @@ struct ConvolutionPlan {
   Descriptor plan;
   std::size_t workspace_bytes;
 };
+
+/// With uneven padding, cuDNN offers only its naive engine for an input gradient. Such an op is given back
+/// with the odd padding counted as part of larger images, from which the wanted gradient can be cut.
+std::optional<Convolution> evenly_padded(const Convolution& op);
 
 /// The first engine, in the order of cuDNN's heuristics, that is deterministic, keeps the precision of the
 /// type and needs no more workspace than a copy of the tensors plus 16 MiB. The bias is not part of the plan.

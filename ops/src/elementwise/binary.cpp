@@ -75,7 +75,7 @@ const Tensor& in_place(const Function& function, Tensor (*anew)(const Operand&, 
     return x.copy_from(anew(before, other.tensor.is(x) ? before : other));
   }
   apply(function, {x, other.tensor.defined() ? safe_to_read(other.tensor, x) : other}, x);
-  return x;
+  return x;  // NOLINT(bugprone-return-const-ref-from-parameter): as every compound assignment does.
 }
 
 }  // namespace

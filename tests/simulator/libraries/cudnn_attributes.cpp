@@ -82,6 +82,8 @@ constexpr Attribute readable[] = {
     part(heuristics, CUDNN_ATTR_ENGINEHEUR_RESULTS, configuration, many),
     part(configuration, CUDNN_ATTR_ENGINECFG_ENGINE, engine),
     {engine, CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, CUDNN_TYPE_NUMERICAL_NOTE, many},
+    {engine, CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE, CUDNN_TYPE_BEHAVIOR_NOTE, many},
+    {engine, CUDNN_ATTR_ENGINE_GLOBAL_INDEX, CUDNN_TYPE_INT64},
     {plan, CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, CUDNN_TYPE_INT64},
 };
 
@@ -154,6 +156,14 @@ std::int64_t get(const Descriptor& from, const Attribute& attribute, std::int64_
     }
     case CUDNN_ATTR_ENGINECFG_ENGINE:
       deliver({from.engine}, from.problem, attribute.part, room, elements);
+      return 1;
+    case CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE:
+      if (!from.engine->compiles) return 0;
+      if (room > 0)
+        *static_cast<cudnnBackendBehaviorNote_t*>(elements) = CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION;
+      return 1;
+    case CUDNN_ATTR_ENGINE_GLOBAL_INDEX:
+      if (room > 0) *static_cast<std::int64_t*>(elements) = index_of(*from.engine);
       return 1;
     case CUDNN_ATTR_ENGINE_NUMERICAL_NOTE:
       if (!from.engine->note) return 0;

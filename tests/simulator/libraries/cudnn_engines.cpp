@@ -14,7 +14,7 @@ constexpr Engine engines[] = {
     {.mode = CUDNN_HEUR_MODE_A, .note = CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS},
     {.mode = CUDNN_HEUR_MODE_A, .can_be_planned = false},
     {.mode = CUDNN_HEUR_MODE_A, .workspace_bytes = std::int64_t{1} << 40},
-    {.mode = CUDNN_HEUR_MODE_A, .workspace_bytes = 5520},
+    {.mode = CUDNN_HEUR_MODE_A, .workspace_bytes = 5520, .compiles = true},
     {.mode = CUDNN_HEUR_MODE_FALLBACK},
 };
 
@@ -44,6 +44,7 @@ void perturb(Values& values, cudaDataType type) {
 }  // namespace
 
 std::int64_t engine_count() { return std::ssize(engines); }
+std::int64_t index_of(const Engine& engine) { return &engine - engines; }
 
 std::vector<const Engine*> engines_for(const Problem& problem, cudnnBackendHeurMode_t mode) {
   std::vector<const Engine*> found;

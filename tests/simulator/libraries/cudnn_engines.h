@@ -23,10 +23,13 @@ struct Engine {
   std::optional<cudnnBackendNumericalNote_t> note = std::nullopt;
   std::int64_t workspace_bytes = 0;
   bool can_be_planned = true;
+  bool compiles = false;  ///< At run time.
 };
 
 /// What a query for the number of results says. As in cuDNN, fewer may then be delivered.
 std::int64_t engine_count();
+
+std::int64_t index_of(const Engine& engine);
 
 /// Best first.
 std::vector<const Engine*> engines_for(const Problem& problem, cudnnBackendHeurMode_t mode);
