@@ -21,6 +21,7 @@ struct Options {
   bool list = false;
   bool peers = false;
   bool json = false;
+  bool dump = false;
 };
 
 /// Sorted, in milliseconds.
@@ -30,7 +31,7 @@ std::vector<double> time_steps(const Step& step, std::chrono::seconds window) {
   std::vector<double> times;
   for (const auto end = Clock::now() + window; times.size() < least_steps || Clock::now() < end;) {
     const auto start = Clock::now();
-    if (!std::isfinite(step())) throw ValueError("the result is not finite");
+    if (!std::isfinite(step.run())) throw ValueError("the result is not finite");
     times.push_back(std::chrono::duration<double, std::milli>(Clock::now() - start).count());
   }
   std::ranges::sort(times);
@@ -42,20 +43,29 @@ void measure(const Workload& workload, const Options& options) {
   set_seed(0);
   const std::int64_t batch = options.batch.value_or(workload.batch);
   const Step step = workload.build(batch);
-  for (int i = 0; i < warm_up; ++i) step();
+  for (int i = 0; i < warm_up; ++i) step.run();
   memory::reset_peak();
   const std::vector<double> times = time_steps(step, std::chrono::seconds(options.seconds.value_or(2)));
   const double median = times[times.size() / 2];
   const double p10 = times[times.size() / 10];
   const double p90 = times[times.size() * 9 / 10];
   const Bytes peak = memory::stats().peak;
+  const std::vector<RecordingInfo> recordings = step.recordings();
+  const RecordingInfo recording = recordings.empty() ? RecordingInfo() : recordings[0];
+  const auto count = [](Bytes bytes) { return static_cast<std::int64_t>(bytes.count()); };
+  if (options.dump) fmt::print(stderr, "{}", recording.text);
 
   if (options.json) {
     cli::print_json({{"name", workload.name},
                      {"median_ms", median},
                      {"p10_ms", p10},
                      {"p90_ms", p90},
-                     {"peak_bytes", static_cast<std::int64_t>(peak.count())},
+                     {"peak_bytes", count(peak)},
+                     {"predicted_bytes", count(recording.predicted_bytes)},
+                     {"arena_bytes", count(recording.arena_bytes)},
+                     {"least_arena_bytes", count(recording.least_arena_bytes)},
+                     {"ops", static_cast<std::int64_t>(recording.ops)},
+                     {"kernels", static_cast<std::int64_t>(recording.kernels)},
                      {"batch", batch},
                      {"device", to_string(default_device())},
                      {"device_name", device_info(default_device()).name},
@@ -80,7 +90,8 @@ int main(int argc, char** argv) {
   line.runtime_options();
   line.flag("--list", options.list, "Print the names of the workloads");
   line.flag("--peers", options.peers,
-            "Alternate with PyTorch, which ./run installs; add --help for its options");
+            "Alternate with PyTorch and JAX, which ./run installs; add --help for its options");
+  line.flag("--dump", options.dump, "Print the kernels of each step on standard error");
   line.flag("--json", options.json, "Print one line of JSON for each workload");
   return line.run(argc, argv, [&] {
     if (options.peers) throw ValueError("--peers needs Python: use ./run bench --peers");

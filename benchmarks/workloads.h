@@ -1,13 +1,17 @@
 // The same models, sizes and optimizers as in peers/, on one fixed random batch.
 #pragma once
 
+#include <tare/core/compile.h>
 #include <cstdint>
 #include <functional>
 #include <string>
 #include <vector>
 
-/// Runs one step to its end, and returns its loss.
-using Step = std::function<double()>;
+struct Step {
+  /// Runs one step to its end, and returns its loss.
+  std::function<double()> run;
+  std::function<std::vector<tare::RecordingInfo>()> recordings;
+};
 
 struct Workload {
   std::string name;

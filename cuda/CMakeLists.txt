@@ -5,9 +5,21 @@ target_include_directories(tare_cuda_headers INTERFACE src)
 target_include_directories(tare_cuda_headers SYSTEM INTERFACE ${CUDAToolkit_INCLUDE_DIRS} ${TARE_CUDNN_INCLUDE_DIR})
 target_link_libraries(tare_cuda_headers INTERFACE tare_ops_headers)
 
+# The headers that every generated kernel starts with, as one string.
+set(prelude "")
+foreach(header cuda/src/fused/prelude.cuh cuda/src/fused/grids.cuh ops/src/elementwise/convert.h ops/src/elementwise/functions.h)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${header})
+  file(READ ${PROJECT_SOURCE_DIR}/${header} content)
+  string(REPLACE "#pragma once" "" content "${content}")
+  string(APPEND prelude "${content}")
+endforeach()
+file(CONFIGURE OUTPUT generated/fused_prelude.h @ONLY
+     CONTENT "inline constexpr const char* fused_prelude = R\"prelude(@prelude@)prelude\";\n")
+
 file(GLOB_RECURSE host_sources CONFIGURE_DEPENDS src/*.cpp)
 add_library(tare_cuda_host OBJECT ${host_sources})
 target_link_libraries(tare_cuda_host PUBLIC tare_cuda_headers)
+target_include_directories(tare_cuda_host PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 if(TARE_COVERAGE)
   target_compile_options(tare_cuda_headers INTERFACE "$<$<COMPILE_LANGUAGE:CXX>:--coverage;-O0>")
   target_link_options(tare_cuda_headers INTERFACE --coverage)
@@ -15,7 +27,10 @@ endif()
 
 file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS src/*.cu)
 add_library(tare_cuda MODULE ${kernel_sources})
-target_link_libraries(tare_cuda PRIVATE tare_cuda_host "$<LINK_ONLY:tare>" CUDA::cudart CUDA::cublas ${TARE_CUDNN_LIBRARY})
+target_link_libraries(tare_cuda PRIVATE tare_cuda_host "$<LINK_ONLY:tare>" CUDA::cudart CUDA::cublas
+                      ${TARE_CUDNN_LIBRARY} ${TARE_NVRTC_LIBRARY})
+# As in generated kernels, so that fusion changes no bit.
+set_source_files_properties(src/kernels/elementwise.cu PROPERTIES COMPILE_OPTIONS --fmad=false)
 if(NOT TARE_SANITIZE)
   target_link_options(tare_cuda PRIVATE LINKER:--no-undefined)
 endif()

@@ -55,10 +55,14 @@ int train(const Options& options) {
   const double accuracy = trainer.evaluate(mnist.test, {.batch_size = batch})["accuracy"];
 
   const Bytes peak = memory::stats().peak;
+  Bytes predicted = {};
+  for (const RecordingInfo& step : trainer.recordings())
+    predicted = std::max(predicted, step.predicted_bytes);
   report << fmt::format("Test accuracy {:.2f}%, after {:.1f} s of training in at most {}\n", 100 * accuracy,
                         seconds.count(), to_string(peak));
   if (options.json) {
     cli::print_json({{"test_accuracy", accuracy},
+                     {"predicted_bytes", static_cast<std::int64_t>(predicted.count())},
                      {"train_loss", history["loss"].back()},
                      {"replicas", strategy.replicas()},
                      {"seconds", seconds.count()},

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <tare/core/autograd.h>
+#include <tare/core/compile.h>
 #include <tare/core/error.h>
 #include <tare/core/memory.h>
 #include <tare/core/op.h>

@@ -23,7 +23,7 @@ TEST(Failures, EachCallIsChecked) {
   ASSERT_EQ(convolve_and_multiply(), 3);
   for (const char* call :
        {"cudaGetDevice", "cudaSetDevice", "cudaLaunchKernelEx", "cudaMemcpyAsync", "cudaStreamSynchronize",
-        "cudaEventCreateWithFlags", "cudaEventRecord", "cuMemCreate", "cuMemMap", "cuMemSetAccess",
+        "cudaEventQuery", "cudaEventRecord", "cuMemCreate", "cuMemMap", "cuMemSetAccess",
         "cublasGemmStridedBatchedEx", "cudnnBackendCreateDescriptor", "cudnnBackendSetAttribute",
         "cudnnBackendFinalize", "cudnnBackendGetAttribute", "cudnnBackendExecute"}) {
     SCOPED_TRACE(call);

@@ -8,9 +8,18 @@ target_include_directories(tare_simulator PUBLIC ..)
 target_include_directories(tare_simulator SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS} ${TARE_CUDNN_INCLUDE_DIR})
 target_compile_options(tare_simulator PRIVATE $<$<CONFIG:Release>:-O2>)
 
+set(compile "${CMAKE_CXX_COMPILER} -O1")
+if(TARE_SANITIZE)
+  string(APPEND compile " -fsanitize=${TARE_SANITIZE} -fno-sanitize-recover=all")
+endif()
+target_compile_definitions(tare_simulator PRIVATE
+  TARE_NVRTC="${TARE_NVRTC_LIBRARY}" TARE_COMPILE="${compile}" TARE_GENERATED_FOLDER="${PROJECT_BINARY_DIR}/simulated/kernels"
+  TARE_GENERATED_H="${CMAKE_CURRENT_SOURCE_DIR}/kernels/generated.h" TARE_BUILTINS_H="${CMAKE_CURRENT_SOURCE_DIR}/kernels/builtins.h")
+
 # What it takes to compile a kernel as C++.
 add_library(tare_simulated_kernels INTERFACE)
 target_include_directories(tare_simulated_kernels BEFORE INTERFACE include)
+target_compile_options(tare_simulated_kernels INTERFACE -ffp-contract=off)
 target_link_libraries(tare_simulated_kernels INTERFACE tare_simulator)
 
 file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/cuda/src/*.cu)

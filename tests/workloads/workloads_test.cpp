@@ -6,17 +6,20 @@
 namespace tare::test {
 namespace {
 
-TEST(Workloads, ReachASteadyMemoryUseAndGiveItAllBack) {
+TEST(Workloads, UseExactlyThePredictedMemoryAndGiveItAllBack) {
   for (const Workload& workload : workloads()) {
     SCOPED_TRACE(workload.name);
     memory::release_cache();
     const memory::Stats before = memory::stats();
     {
       const Step step = workload.build(workload.batch);
-      for (int i = 0; i < 3; ++i) step();
+      for (int i = 0; i < 3; ++i) step.run();
       const memory::Stats warm = memory::stats();
-      EXPECT_GT(warm.live, before.live);
-      for (int i = 0; i < 2; ++i) step();
+      memory::reset_peak();
+      for (int i = 0; i < 2; ++i) step.run();
+      const RecordingInfo plan = step.recordings().at(0);
+      EXPECT_EQ(memory::stats().peak.count() - before.live.count(), plan.predicted_bytes.count());
+      EXPECT_LE(plan.arena_bytes.count(), plan.least_arena_bytes.count() * 105 / 100);
       EXPECT_EQ(memory::stats().live, warm.live);
       EXPECT_EQ(memory::stats().reserved, warm.reserved);
     }

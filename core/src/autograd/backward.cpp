@@ -57,11 +57,10 @@ class Walk {
       visit(*next.node, std::move(next.gradients));
     }
     for (const auto& [variable, gradient] : collected_) {
-      Tensor& grad = TensorImpl::of(variable).grad;
-      if (grad.defined()) {
+      if (const Tensor grad = variable.grad(); grad.defined()) {
         dispatch(addition(grad), {grad, gradient}, {grad});
       } else {
-        grad = gradient;
+        TensorImpl::of(variable).grad = gradient;
       }
     }
   }

@@ -3,21 +3,24 @@
 
 #include <atomic>
 
+#include "dispatch/mode.h"
+#include "program/recorder.h"
 #include "runtime/fail.h"
 #include "tensor/impl.h"
 
 namespace tare {
 namespace {
 
-thread_local bool grad_enabled = true;
 std::atomic<std::uint64_t> next_sequence = 0;
 
 }  // namespace
 
-NoGrad::NoGrad() : was_enabled_(std::exchange(grad_enabled, false)) {}
-NoGrad::~NoGrad() { grad_enabled = was_enabled_; }
+std::uint64_t next_node_sequence() { return next_sequence; }
 
-bool needs_grad(const Tensor& x) { return grad_enabled && x.defined() && x.requires_grad(); }
+NoGrad::NoGrad() : was_enabled_(std::exchange(grad_enabled(), false)) {}
+NoGrad::~NoGrad() { grad_enabled() = was_enabled_; }
+
+bool needs_grad(const Tensor& x) { return grad_enabled() && x.defined() && x.requires_grad(); }
 
 Edge Edge::to(const Tensor& x) {
   if (!x.defined() || !x.requires_grad()) return {};
@@ -85,6 +88,7 @@ Tensor Saved::get() const {
 
 bool Tensor::requires_grad() const {
   const TensorImpl& impl = TensorImpl::of(*this);
+  if (Recorder* recorder = Recorder::active()) recorder->watch(*this);
   return impl.is_variable || impl.node != nullptr;
 }
 
@@ -97,12 +101,21 @@ Tensor Tensor::set_requires_grad(bool required) const {
   if (required && !is_floating(dtype())) {
     fail<TypeError>("set_requires_grad: got {}, but only floating-point tensors have gradients", dtype());
   }
+  if (Recorder* recorder = Recorder::active()) recorder->watch(*this);
   impl.is_variable = required;
   return *this;
 }
 
-Tensor Tensor::grad() const { return TensorImpl::of(*this).grad; }
-void Tensor::clear_grad() const { TensorImpl::of(*this).grad = {}; }
+Tensor Tensor::grad() const {
+  if (Recorder* recorder = Recorder::active()) recorder->watch_gradient(*this, Recorder::Access::reads);
+  return TensorImpl::of(*this).grad;
+}
+
+void Tensor::clear_grad() const {
+  if (Recorder* recorder = Recorder::active()) recorder->watch_gradient(*this, Recorder::Access::replaces);
+  TensorImpl::of(*this).grad = {};
+}
+
 Tensor Tensor::detach() const { return alias(*this, spec_of(*this)); }
 
 }  // namespace tare

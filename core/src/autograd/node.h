@@ -41,6 +41,9 @@ struct Node {
   Backward backward;  ///< Empty once it has run, unless the graph is retained.
 };
 
+/// Nodes that are made from now on have at least this sequence.
+std::uint64_t next_node_sequence();
+
 /// attach_gradient() for one input and one output. It costs nothing when no gradient is needed.
 template <class Function>
 Tensor note_gradient(std::string_view name, const Tensor& input, Tensor output, Function gradient) {

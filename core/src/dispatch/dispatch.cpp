@@ -1,10 +1,11 @@
-// The one path of every op: infer, prepare, allocate, run, note the gradient.
+// The one path of every op: infer, prepare, allocate, run or record, note the gradient.
 #include <tare/core/op.h>
 
 #include <bit>
 
 #include "dispatch/mode.h"
 #include "dispatch/registry.h"
+#include "program/recorder.h"
 #include "runtime/backend.h"
 #include "runtime/fail.h"
 #include "tensor/impl.h"
@@ -103,6 +104,8 @@ Tensors dispatch(const std::shared_ptr<const Op>& op, const Tensors& inputs, con
   }
 
   if (current_mode() == Mode::eager) run(*op, signature, inputs, outputs);
+  if (Recorder* recorder = Recorder::active())
+    recorder->append(op, signature.device, inputs, outputs, site_of(*op));
 
   if (into.empty() && traits.differentiable && std::ranges::any_of(inputs, needs_grad)) {
     attach_gradient(op->name(), inputs, outputs, op->gradient(inputs, outputs));
@@ -123,6 +126,16 @@ void throw_status(const Status& status) {
 Mode& current_mode() {
   thread_local Mode mode = Mode::eager;
   return mode;
+}
+
+bool& grad_enabled() {
+  thread_local bool enabled = true;
+  return enabled;
+}
+
+bool& training_enabled() {
+  thread_local bool enabled = false;
+  return enabled;
 }
 
 ShapesOnly::ShapesOnly() : previous_(std::exchange(current_mode(), Mode::shapes_only)) {}

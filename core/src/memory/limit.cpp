@@ -3,6 +3,7 @@
 #include <charconv>
 #include <mutex>
 
+#include "memory/arena.h"
 #include "runtime/backend.h"
 #include "runtime/environment.h"
 
@@ -73,6 +74,7 @@ Limit parse_limit(std::string_view text) {
 }
 
 void set_limit(const Limit& limit) {
+  Arena::release_idle();
   const std::vector<Backend*> opened = open_backends();
   for (Backend* device : opened) device->allocator().check_limit(limit);
   for (Backend* device : opened) device->allocator().set_limit(limit);
@@ -80,7 +82,10 @@ void set_limit(const Limit& limit) {
   common_limit() = limit;
 }
 
-void set_limit(Device device, const Limit& limit) { backend(device).allocator().set_limit(limit); }
+void set_limit(Device device, const Limit& limit) {
+  Arena::release_idle(device);
+  backend(device).allocator().set_limit(limit);
+}
 
 }  // namespace memory
 }  // namespace tare

@@ -4,6 +4,7 @@
 #include <array>
 #include <ostream>
 
+#include "memory/arena.h"
 #include "runtime/backend.h"
 #include "runtime/fail.h"
 
@@ -55,18 +56,21 @@ void reset_peak(Device device) { backend(device).allocator().reset_peak(); }
 std::vector<Owner> owners(Device device) { return backend(device).allocator().owners(); }
 
 void release_cache() {
+  Arena::release_idle();
   for (Backend* device : open_backends()) device->allocator().release_cache();
   data_allocator().release_cache();
 }
 
 void release_cache(Device device) {
+  Arena::release_idle(device);
   backend(device).allocator().release_cache();
   if (device.is_cpu()) data_allocator().release_cache();
 }
 
 std::string to_string(Kind kind) {
-  constexpr std::array names = {"tensors",     "parameters", "gradients", "optimizer state",
-                                "activations", "workspace",  "input",     "data"};
+  constexpr std::array names = {"tensors",         "parameters",  "gradients",
+                                "optimizer state", "activations", "workspace",
+                                "input",           "data",        "arena of recorded steps"};
   return names[static_cast<std::size_t>(kind)];
 }
 

@@ -1,5 +1,6 @@
 #include "memory/storage.h"
 
+#include "memory/arena.h"
 #include "runtime/backend.h"
 
 namespace tare {
@@ -7,7 +8,12 @@ namespace tare {
 void Storage::allocate() {
   const bool is_data = device_ == Device::cpu() && owner_.kind == memory::Kind::data;
   Allocator& allocator = is_data ? data_allocator() : backend(device_).allocator();
-  data_ = allocator.allocate(bytes_, owner_);
+  try {
+    data_ = allocator.allocate(bytes_, owner_);
+  } catch (const OutOfMemory&) {
+    if (!Arena::release_idle(device_)) throw;
+    data_ = allocator.allocate(bytes_, owner_);
+  }
   allocator_ = &allocator;
 }
 

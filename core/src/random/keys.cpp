@@ -5,6 +5,7 @@
 
 #include <mutex>
 
+#include "program/recorder.h"
 #include "random/philox.h"
 
 namespace tare {
@@ -29,11 +30,24 @@ std::uint64_t set_seed(std::uint64_t seed) {
 RandomKey next_random_key() {
   if (ShapesOnly::active()) return {};  // Printing a summary must not change what training draws.
   if (innermost != nullptr) return innermost->next_key();
+  RandomKey key = take_process_draws(1);
+  if (Recorder* recorder = Recorder::active()) key.step = recorder->note_draw(key);
+  return key;
+}
+
+RandomKey take_process_draws(std::uint64_t count) {
   const std::lock_guard lock(process_mutex);
-  return {process_seed, process_draws++};
+  return {process_seed, std::exchange(process_draws, process_draws + count)};
+}
+
+void return_process_draws(const RandomKey& first, std::uint64_t count) {
+  const std::lock_guard lock(process_mutex);
+  if (process_seed == first.seed && process_draws == first.stream + count) process_draws = first.stream;
 }
 
 std::uint64_t next_seed() {
+  if (Recorder* recorder = Recorder::active())
+    recorder->forbid_reuse("makes a layer, or something else with a seed");
   const RandomKey key = next_random_key();
   return philox64(key.seed, key.stream, seed_block);
 }

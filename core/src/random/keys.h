@@ -19,6 +19,11 @@ struct RandomKey {
 
 RandomKey next_random_key();
 
+/// The first of the next `count` keys of the process's stream.
+RandomKey take_process_draws(std::uint64_t count);
+/// Undoes that, unless something else has drawn since.
+void return_process_draws(const RandomKey& first, std::uint64_t count);
+
 /// A seed for something that will draw later, such as a layer or a shuffle.
 std::uint64_t next_seed();
 

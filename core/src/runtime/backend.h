@@ -4,6 +4,7 @@
 #include <tare/core/device.h>
 #include <tare/core/op.h>
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -13,6 +14,14 @@
 namespace tare {
 
 inline constexpr int most_gpus = 64;
+
+/// Kernel launches that a device can repeat as one.
+class Graph {
+ public:
+  virtual ~Graph() = default;
+  /// Queues them. False, with nothing queued, if they report to the status word of another thread.
+  virtual bool launch() = 0;
+};
 
 class Backend {
  public:
@@ -27,6 +36,9 @@ class Backend {
 
   /// Runs `kernel` with this device current, after filling in the stream and the status word.
   virtual void run(const Kernel& kernel, Launch launch) = 0;
+  /// What `queue` queues on the stream that it is given, without running it. Null if the device has no
+  /// graphs.
+  virtual std::unique_ptr<Graph> capture(const std::function<void(void* stream, Status* word)>& queue) = 0;
   /// Waits for the stream, then throws what this thread's status word holds and clears it.
   virtual void synchronize() = 0;
 };

@@ -37,6 +37,9 @@ class CpuBackend final : public Backend {
     if (status.site != 0) throw_status(status);
   }
 
+  std::unique_ptr<Graph> capture(const std::function<void(void*, Status*)>& /*queue*/) override {
+    return nullptr;
+  }
   void synchronize() override {}
 
  private:

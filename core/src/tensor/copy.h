@@ -11,7 +11,9 @@ struct Transfer : Op {
   explicit Transfer(Direction direction) : direction(direction) {}
 
   std::string_view name() const override { return direction == Direction::upload ? "upload" : "download"; }
-  Traits traits() const override { return {.differentiable = false, .crosses_devices = true}; }
+  Traits traits() const override {
+    return {.differentiable = false, .crosses_devices = true, .capturable = false};
+  }
   Specs infer(const Specs& inputs) const override {
     return {TensorSpec::dense(inputs[0].shape, inputs[0].dtype)};
   }

@@ -23,6 +23,8 @@ Tensor on_host(const Tensor& x) {
 }  // namespace
 
 Tensor Tensor::from_memory(const void* data, const Shape& shape, DType dtype) {
+  // A recording keeps the values as a constant, which a write in place must not change for the next replay.
+  if (current_mode() == Mode::record) return eagerly([&] { return from_memory(data, shape, dtype); }).clone();
   const Scoped eager(current_mode(), Mode::eager);
   Tensor x = empty(shape, {dtype, Device::cpu()});
   const std::size_t bytes = spec_of(x).bytes();
@@ -50,6 +52,13 @@ void Tensor::read(void* destination, std::int64_t count, DType dtype) const {
   if (count != elements()) {
     fail<ShapeError>("copy_to: the destination holds {} elements, but the shape {} has {}", count, shape(),
                      elements());
+  }
+  if (current_mode() == Mode::record) {
+    fail<RecordingError>(
+        "the values of a {} {} tensor were read (by item, to_vector or printing) while a step was being "
+        "recorded; "
+        "return the tensor and read it afterwards, branch with where(), or choose Execution::eager",
+        this->dtype(), shape());
   }
   const Scoped eager(current_mode(), Mode::eager);
   const OwnerScope owner(memory::Kind::data);  // Looking at a tensor must work when the cap is reached.

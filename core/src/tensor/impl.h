@@ -22,6 +22,7 @@ struct TensorImpl {
   static Tensor make(std::shared_ptr<Storage> storage, const TensorSpec& spec);
   /// Throws for an undefined tensor.
   static TensorImpl& of(const Tensor& x);
+  static const std::shared_ptr<TensorImpl>& pointer(const Tensor& x) { return x.impl_; }
   /// Nothing else can see the memory of `x`, so it may be overwritten or kept.
   static bool is_sole_owner(const Tensor& x);
 

@@ -2,6 +2,7 @@
 #include <tare/core/tensor.h>
 
 #include "dispatch/mode.h"
+#include "program/recorder.h"
 #include "runtime/fail.h"
 #include "tensor/copy.h"
 #include "tensor/impl.h"
@@ -37,8 +38,10 @@ bool TensorImpl::is_sole_owner(const Tensor& x) {
 
 std::byte* TensorImpl::data() const {
   if (!storage->has_memory()) {
-    fail<ValueError>("a {} {} tensor has no values, as it was made while only shapes were computed",
-                     spec.dtype, spec.shape);
+    fail<ValueError>(
+        "a {} {} tensor has no values, as it was made while only shapes were computed, "
+        "or by a recording that failed",
+        spec.dtype, spec.shape);
   }
   return spec.shape.elements() == 0 ? nullptr : storage->data() + spec.offset * size_of(spec.dtype);
 }
@@ -56,6 +59,7 @@ Tensor allocate(const TensorSpec& spec, Device device) {
     storage->allocate();
     if (poison_new_tensors()) fill_bytes(TensorImpl::make(storage, spec), 0xFF);
   }
+  if (Recorder* recorder = Recorder::active()) recorder->note_storage(storage);
   return TensorImpl::make(std::move(storage), spec);
 }
 

@@ -1,6 +1,7 @@
 #include "device/gpu.h"
 
 #include "device/driver.h"
+#include "device/graph.h"
 #include "device/heaps.h"
 #include "runtime/environment.h"
 
@@ -50,6 +51,11 @@ void Gpu::run(const Kernel& kernel, Launch launch) {
   launch.stream = stream_.get();
   launch.status.word = status_.own();
   kernel.run(launch);
+}
+
+std::unique_ptr<Graph> Gpu::capture(const std::function<void(void*, Status*)>& queue) {
+  const OnDevice current(index());
+  return std::make_unique<CudaGraph>(stream_, status_, queue);
 }
 
 void Gpu::synchronize() {

@@ -23,7 +23,7 @@ class Staging {
   CudaStream& stream_;
   std::mutex mutex_;
   Buffer ring_;
-  std::array<std::unique_ptr<Event>, slots> emptied_;
+  std::array<CudaEvent, slots> emptied_;
   std::size_t next_ = 0;
 };
 

@@ -3,32 +3,21 @@
 #include "device/check.h"
 
 namespace tare::cuda {
-namespace {
 
-class CudaEvent final : public Event {
- public:
-  CudaEvent() {
-    check(cudaEventCreateWithFlags(&event_, cudaEventDisableTiming), "cudaEventCreateWithFlags");
-  }
-  ~CudaEvent() override { check_quietly(cudaEventDestroy(event_), "cudaEventDestroy"); }
-  CudaEvent(const CudaEvent&) = delete;
-  CudaEvent& operator=(const CudaEvent&) = delete;
+CudaEvent::CudaEvent() {
+  check(cudaEventCreateWithFlags(&event_, cudaEventDisableTiming), "cudaEventCreateWithFlags");
+}
+CudaEvent::~CudaEvent() { check_quietly(cudaEventDestroy(event_), "cudaEventDestroy"); }
 
-  cudaEvent_t get() const { return event_; }
+void CudaEvent::record(cudaStream_t stream) { check(cudaEventRecord(event_, stream), "cudaEventRecord"); }
 
-  bool passed() const override {
-    const cudaError_t result = cudaEventQuery(event_);
-    if (result != cudaErrorNotReady) check(result, "cudaEventQuery");
-    return result == cudaSuccess;
-  }
+bool CudaEvent::passed() const {
+  const cudaError_t result = cudaEventQuery(event_);
+  if (result != cudaErrorNotReady) check(result, "cudaEventQuery");
+  return result == cudaSuccess;
+}
 
-  void synchronize() const override { check(cudaEventSynchronize(event_), "cudaEventSynchronize"); }
-
- private:
-  cudaEvent_t event_ = nullptr;
-};
-
-}  // namespace
+void CudaEvent::synchronize() const { check(cudaEventSynchronize(event_), "cudaEventSynchronize"); }
 
 CudaStream::CudaStream(int device) : device_(device) {
   const OnDevice current(device_);
@@ -40,7 +29,7 @@ CudaStream::~CudaStream() { check_quietly(cudaStreamDestroy(stream_), "cudaStrea
 std::unique_ptr<Event> CudaStream::record() {
   const OnDevice current(device_);
   auto event = std::make_unique<CudaEvent>();
-  check(cudaEventRecord(event->get(), stream_), "cudaEventRecord");
+  event->record(stream_);
   return event;
 }
 

@@ -6,6 +6,23 @@
 
 namespace tare::cuda {
 
+/// Of the current device. Until it is recorded, it has passed.
+class CudaEvent final : public Event {
+ public:
+  CudaEvent();
+  ~CudaEvent() override;
+  CudaEvent(const CudaEvent&) = delete;
+  CudaEvent& operator=(const CudaEvent&) = delete;
+
+  cudaEvent_t get() const { return event_; }
+  void record(cudaStream_t stream);
+  bool passed() const override;
+  void synchronize() const override;
+
+ private:
+  cudaEvent_t event_ = nullptr;
+};
+
 /// It never synchronises with CUDA's default stream, which belongs to the host program.
 class CudaStream final : public Stream {
  public:

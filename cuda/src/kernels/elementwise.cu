@@ -8,9 +8,9 @@
 #include <unordered_map>
 
 #include "common/checks.h"
-#include "elementwise/walk.h"
 #include "kernels/launch.cuh"
 #include "tensor/elementwise.h"
+#include "tensor/walk.h"
 
 namespace tare::fn {
 
@@ -23,6 +23,7 @@ TARE_PORTABLE T choose(bool condition, T a, T b) {
 
 }  // namespace tare::fn
 
+#include "elementwise/convert.h"
 #include "elementwise/functions.h"
 
 namespace tare::cuda {

@@ -4,12 +4,30 @@
 namespace tare::cuda {
 namespace {
 
+/// Each thread works out Adam's bias correction, so it takes several elements.
+constexpr std::int64_t per_block = block_size * 8;
+
+/// As many parameters as a kernel's arguments have room for. Each has a run of blocks.
 template <class T>
-__global__ void update(UpdateRule rule, UpdateOperands<T> operands, std::int64_t count,
+struct Parameters {
+  static constexpr std::size_t most = 48;
+  struct One {
+    UpdateOperands<T> operands;
+    std::int64_t count, last_block;
+  } each[most];
+};
+
+template <class T>
+__global__ void update(UpdateRule rule, const __grid_constant__ Parameters<T> parameters,
                        const Status* status) {
   if (status->site != 0) return;
-  const Stepper<T> stepper(rule, operands);
-  for (auto i = first_task(); i < count; i += task_stride()) stepper.apply(rule.kind, i);
+  const auto* own = parameters.each;
+  while (own->last_block <= blockIdx.x) ++own;
+  const std::int64_t first_block = own == parameters.each ? 0 : own[-1].last_block;
+  const std::int64_t stride = (own->last_block - first_block) * blockDim.x;
+  const Stepper<T> stepper(rule, own->operands);
+  for (auto i = (blockIdx.x - first_block) * blockDim.x + threadIdx.x; i < own->count; i += stride)
+    stepper.apply(rule.kind, i);
 }
 
 __global__ void increment(std::int64_t* counter, const Status* status) {
@@ -18,21 +36,27 @@ __global__ void increment(std::int64_t* counter, const Status* status) {
 
 class UpdateOnGpu final : public Kernel {
  public:
-  UpdateOnGpu(const Update& op, const Signature& signature) : rule_(op.rule), spec_(signature.inputs[0]) {}
+  UpdateOnGpu(const Update& op, const Signature& signature)
+      : rule_(op.rule), dtype_(signature.inputs[0].dtype), sizes_(op.sizes(signature)) {}
 
   void run(const Launch& launch) const override {
-    constexpr std::int64_t per_thread =
-        8;  // Spreads the cost of Adam's bias correction, which each thread works out.
-    const std::int64_t count = spec_.shape.elements();
-    with_real_type(spec_.dtype, [&]<class T>(T) {
-      launch_kernel(update<T>, grid_for(count, block_size * per_thread), launch, rule_,
-                    UpdateOperands<T>::of(launch), count, launch.status.word);
+    with_real_type(dtype_, [&]<class T>(T) {
+      for (std::size_t first = 0; first < sizes_.size(); first += Parameters<T>::most) {
+        Parameters<T> parameters{};
+        unsigned blocks = 0;
+        for (std::size_t i = first; i < std::min(first + Parameters<T>::most, sizes_.size()); ++i) {
+          blocks += grid_for(sizes_[i], per_block).blocks.x;
+          parameters.each[i - first] = {UpdateOperands<T>::of(launch, rule_, i), sizes_[i], blocks};
+        }
+        launch_kernel(update<T>, {blocks, block_size}, launch, rule_, parameters, launch.status.word);
+      }
     });
   }
 
  private:
   UpdateRule rule_;
-  TensorSpec spec_;
+  DType dtype_;
+  std::vector<std::int64_t> sizes_;
 };
 
 struct IncrementOnGpu final : Kernel {

@@ -9,11 +9,11 @@ namespace {
 /// A handle serves one thread at a time.
 class Cudnn {
  public:
-  explicit Cudnn(Gpu& gpu) : device_(gpu.index()) {
+  explicit Cudnn(Gpu& gpu) : device_(gpu.index()), main_(gpu.stream().get()) {
     cudnnHandle_t handle = nullptr;
     check(cudnnCreate(&handle), "cudnnCreate");
     handle_.reset(handle);
-    check(cudnnSetStream(handle, gpu.stream().get()), "cudnnSetStream");
+    check(cudnnSetStream(handle, main_), "cudnnSetStream");
   }
 
   ConvolutionPlan plan(const Convolution& op, const Signature& signature) {
@@ -22,13 +22,18 @@ class Cudnn {
     return plan_convolution(op, signature, handle_.get());
   }
 
-  void execute(const Descriptor& plan, const Descriptor& pointers) {
+  void execute(const Descriptor& plan, const Descriptor& pointers, cudaStream_t stream) {
     const std::lock_guard lock(mutex_);
-    check(cudnnBackendExecute(handle_.get(), plan.get(), pointers.get()), "cudnnBackendExecute");
+    // A stream that is being captured is soon gone, so the handle must not keep it.
+    if (stream != main_) check(cudnnSetStream(handle_.get(), stream), "cudnnSetStream");
+    const cudnnStatus_t result = cudnnBackendExecute(handle_.get(), plan.get(), pointers.get());
+    if (stream != main_) check(cudnnSetStream(handle_.get(), main_), "cudnnSetStream");
+    check(result, "cudnnBackendExecute");
   }
 
  private:
   int device_;
+  cudaStream_t main_;
   std::mutex mutex_;
   std::unique_ptr<cudnnContext, decltype(&cudnnDestroy)> handle_{nullptr, cudnnDestroy};
 };
@@ -40,11 +45,6 @@ class ConvolutionOnGpu final : public Kernel {
         cudnn_(Gpu::of(signature.device).library<Cudnn>()),
         plan_(cudnn_.plan(op_, signature)) {
     workspace_bytes = plan_.workspace_bytes;
-    if (signature.inputs.size() > 2) {
-      const TensorSpec& y = signature.outputs[0];
-      add_bias_ = prepare(Elementwise("conv2d", "Add", y.dtype, y.shape, y.dtype),
-                          {signature.device, {y, signature.inputs[2]}, {y}});
-    }
   }
 
   void run(const Launch& launch) const override {
@@ -56,18 +56,14 @@ class ConvolutionOnGpu final : public Kernel {
                        .set(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, CUDNN_TYPE_VOID_PTR, 3,
                             static_cast<const void*>(tensors))
                        .set(CUDNN_ATTR_VARIANT_PACK_WORKSPACE, CUDNN_TYPE_VOID_PTR, launch.workspace)
-                       .finalize());
-    if (add_bias_ != nullptr) {
-      void* const terms[] = {y, launch.inputs[2]};
-      add_bias_->run({.inputs = terms, .outputs = launch.outputs, .stream = launch.stream});
-    }
+                       .finalize(),
+                   static_cast<cudaStream_t>(launch.stream));
   }
 
  private:
   Convolution op_;
   Cudnn& cudnn_;
   ConvolutionPlan plan_;
-  std::shared_ptr<const Kernel> add_bias_;
 };
 
 /// See evenly_padded(). The larger gradient lies first in the workspace.

@@ -19,20 +19,18 @@ class Cublas {
   // The sizes are those that cuBLAS's manual recommends. With a workspace of ours, it allocates none during a
   // call.
   explicit Cublas(Gpu& gpu)
-      : workspace_bytes_((gpu.properties().major >= 9 ? 32_MiB : 4_MiB).count()),
+      : main_(gpu.stream().get()),
+        workspace_bytes_((gpu.properties().major >= 9 ? 32_MiB : 4_MiB).count()),
         workspace_(device_buffer(workspace_bytes_)) {
     cublasHandle_t handle = nullptr;
     check(cublasCreate(&handle), "cublasCreate");
     handle_.reset(handle);
-    check(cublasSetStream(handle, gpu.stream().get()),
-          "cublasSetStream");  // First, as it discards the workspace.
-    check(cublasSetWorkspace(handle, workspace_.get(), workspace_bytes_), "cublasSetWorkspace");
     check(cublasSetMathMode(handle, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION), "cublasSetMathMode");
   }
 
   /// cuBLAS is column-major. A row-major c = a b is the same memory as a column-major c' = b' a', so the
   /// operands swap.
-  void multiply(const Gemm& p, DType dtype, const void* a, const void* b, void* c) {
+  void multiply(const Gemm& p, DType dtype, const void* a, const void* b, void* c, cudaStream_t stream) {
     static constexpr float one = 1, zero = 0;
     static constexpr double wide_one = 1, wide_zero = 0;
     const bool wide = dtype == float64;
@@ -46,6 +44,7 @@ class Cublas {
     const auto narrow = [](std::int64_t size) { return static_cast<int>(size); };
 
     const std::lock_guard lock(mutex_);  // One call may queue several kernels that share the workspace.
+    use(stream);
     // clang-format off
     check(cublasGemmStridedBatchedEx(
               handle_.get(), operation(p.b), operation(p.a), narrow(p.n), narrow(p.m), narrow(p.k),
@@ -60,6 +59,18 @@ class Cublas {
   }
 
  private:
+  /// Any stream but the main one is being captured, and its graph will run on the main one. So one workspace
+  /// serves.
+  void use(cudaStream_t stream) {
+    if (stream == main_ && is_on_main_) return;
+    is_on_main_ = false;
+    check(cublasSetStream(handle_.get(), stream), "cublasSetStream");  // First, as it discards the workspace.
+    check(cublasSetWorkspace(handle_.get(), workspace_.get(), workspace_bytes_), "cublasSetWorkspace");
+    is_on_main_ = stream == main_;
+  }
+
+  cudaStream_t main_;
+  bool is_on_main_ = false;
   std::mutex mutex_;
   std::size_t workspace_bytes_;
   Buffer workspace_;
@@ -80,7 +91,8 @@ class MatMulOnGpu final : public Kernel {
   }
 
   void run(const Launch& launch) const override {
-    cublas_.multiply(problem_, dtype_, launch.inputs[0], launch.inputs[1], launch.outputs[0]);
+    cublas_.multiply(problem_, dtype_, launch.inputs[0], launch.inputs[1], launch.outputs[0],
+                     static_cast<cudaStream_t>(launch.stream));
   }
 
  private:

@@ -26,7 +26,7 @@ struct ConvolutionPlan {
 std::optional<Convolution> evenly_padded(const Convolution& op);
 
 /// The first engine, in the order of cuDNN's heuristics, that is deterministic, keeps the precision of the
-/// type and needs no more workspace than a copy of the tensors plus 16 MiB. The bias is not part of the plan.
+/// type and needs no more workspace than a copy of the tensors plus 16 MiB.
 ConvolutionPlan plan_convolution(const Convolution& op, const Signature& signature, const PlanTarget& target);
 
 }  // namespace tare::cuda

@@ -83,6 +83,15 @@ Tensor MaxPool2D::forward(const Tensor& x) const { return max_pool2d(x, pool_siz
 
 Tensor Flatten::forward(const Tensor& x) const { return flatten(x, 1); }
 
+PReLU::PReLU(const PReLUOptions& options)
+    : alpha_(add_parameter("weight", options.alpha_initializer, options.dtype)) {}
+
+Tensor PReLU::forward(const Tensor& x) const {
+  if (x.rank() == 0) fail<ShapeError>("PReLU: got an input of {}, expected [..., channels]", x.shape());
+  require_type("PReLU", x, alpha_);
+  return prelu(x, alpha_({x.shape()[-1]}));
+}
+
 Dropout::Dropout(double rate) : rate_(rate) {
   if (!(rate >= 0 && rate < 1))
     fail<ValueError>("Dropout: got a rate of {}, expected at least 0 and below 1", rate);

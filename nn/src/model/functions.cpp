@@ -4,6 +4,7 @@
 #include <tare/ops/reduce.h>
 #include <tare/ops/softmax.h>
 
+#include <tare/ops/view.h>
 #include <cmath>
 
 #include "runtime/fail.h"
@@ -19,6 +20,11 @@ Fans fans_of(const Shape& shape) {
   const auto elements = static_cast<double>(shape.elements());
   if (shape.rank() < 2 || elements == 0) return {elements, elements};
   return {elements / static_cast<double>(shape[0]), elements / static_cast<double>(shape[-1])};
+}
+
+Tensor over_last_axis(const Tensor& losses) {
+  if (losses.rank() < 2) return losses;
+  return losses.shape()[-1] == 1 ? squeeze(losses, -1) : mean(losses, -1);
 }
 
 /// Uniform around 0, with a variance of 2 / fan.
@@ -37,13 +43,16 @@ const Activation softmax("softmax", [](const Tensor& x) { return tare::softmax(x
 
 const Loss cross_entropy("cross_entropy", tare::cross_entropy);
 
+const Loss binary_cross_entropy("binary_cross_entropy", [](const Tensor& logits, const Tensor& target) {
+  return over_last_axis(tare::binary_cross_entropy(logits, target));
+});
+
 const Loss mse("mse", [](const Tensor& prediction, const Tensor& target) {
   if (prediction.shape() != target.shape()) {
     fail<ShapeError>("mse: got predictions of {} and targets of {}, expected one shape; reshape the targets",
                      prediction.shape(), target.shape());
   }
-  const Tensor squares = square(prediction - target);
-  return squares.rank() > 1 ? mean(squares, -1) : squares;
+  return over_last_axis(square(prediction - target));
 });
 
 const Metric accuracy("accuracy", [](const Tensor& prediction, const Tensor& target) {

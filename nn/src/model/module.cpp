@@ -2,7 +2,9 @@
 
 #include <unordered_set>
 
+#include "dispatch/mode.h"
 #include "model/state.h"
+#include "program/interface.h"
 #include "random/keys.h"
 #include "runtime/fail.h"
 
@@ -10,7 +12,6 @@ namespace tare::nn {
 namespace {
 
 thread_local const ModuleState* outermost = nullptr;
-thread_local bool training = false;
 
 std::string short_name(const std::type_info& type) {
   const std::unique_ptr<char, decltype(&std::free)> full(
@@ -96,6 +97,7 @@ Module::Module() : state_(std::make_shared<ModuleState>()) {
 
 Tensor Module::operator()(const Tensor& x) const {
   state_->learn_type(*this);
+  if (current_mode() == Mode::record) state_->was_recorded = true;
   const OwnerScope owner(state_->label(), memory::Kind::activation);
   const Scoped<const ModuleState*> model(outermost, outermost != nullptr ? outermost : state_.get());
   Tensor y = forward(x);
@@ -109,6 +111,7 @@ void Module::add_child(const std::string& name, const Module& child) {
   require_new_name(*state_, name);
   if (contains(*child.state_, *state_))
     fail<ValueError>("add: '{}' contains the module that it is being added to", name);
+  if (state_->was_recorded) invalidate_recordings();
   state_->children.emplace_back(name, child.state_);
   child.state_->learn_type(child);
   child.state_->move_to(dotted(state_->path_, name));
@@ -135,8 +138,8 @@ void Layer::require_whole(const std::type_info& copied, const Module& module) {
   }
 }
 
-Training::Training(bool on) : was_active_(std::exchange(training, on)) {}
-Training::~Training() { training = was_active_; }
-bool Training::active() { return training; }
+Training::Training(bool on) : was_active_(std::exchange(training_enabled(), on)) {}
+Training::~Training() { training_enabled() = was_active_; }
+bool Training::active() { return training_enabled(); }
 
 }  // namespace tare::nn

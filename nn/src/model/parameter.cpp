@@ -1,5 +1,6 @@
 #include <tare/core/op.h>
 
+#include "dispatch/mode.h"
 #include "model/state.h"
 #include "random/keys.h"
 #include "runtime/fail.h"
@@ -52,7 +53,7 @@ Tensor Parameter::operator()(const Shape& shape) const {
   Tensor value = p.value;
   if (!value.defined()) {
     value = ShapesOnly::active() ? empty(shape, {.dtype = p.dtype, .requires_grad = true})
-                                 : p.value = initial_value(p, shape);
+                                 : p.value = eagerly([&] { return initial_value(p, shape); });
     if (!p.shape) p.shape = shape;
   }
   if (needs_grad(value)) require_registered(p);

@@ -48,6 +48,7 @@ struct ModuleState {
 
   std::uint64_t id = 0;
   std::uint64_t seed = 0;
+  std::atomic<bool> was_recorded = false;
   std::vector<NamedParameter> parameters;
   std::vector<std::pair<std::string, std::shared_ptr<ModuleState>>> children;
 

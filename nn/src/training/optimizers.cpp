@@ -2,7 +2,9 @@
 
 #include <unordered_map>
 
+#include "dispatch/mode.h"
 #include "model/state.h"
+#include "program/recorder.h"
 #include "tensor/impl.h"
 #include "update/op.h"
 
@@ -59,12 +61,14 @@ struct Optimizer::State {
     if (!parameter.is_contiguous())
       fail<ValueError>("optimizer: a parameter must be contiguous; clone() it first");
     const OwnerScope owner(TensorImpl::of(parameter).storage->owner().layer, memory::Kind::optimizer_state);
+    const Tensor gradient = parameter.grad();
+    const Scoped once(current_mode(), current_mode() == Mode::record ? Mode::eager : current_mode());
     const Clock& clock = clock_on(parameter.device());
     Slots& own = slots.try_emplace(&TensorImpl::of(parameter), Slots{parameter, {}}).first->second;
     while (std::ssize(own.tensors) < rule.slots())
       own.tensors.push_back(zeros(parameter.shape(), like(parameter)));
 
-    Tensors operands{parameter, parameter.grad(), clock.learning_rate, clock.steps_done};
+    Tensors operands{parameter, gradient, clock.learning_rate, clock.steps_done};
     operands.insert(operands.end(), own.tensors.begin(), own.tensors.end());
     return operands;
   }
@@ -105,6 +109,8 @@ void Optimizer::step(const Module& model) const { step(existing_values(model)); 
 double Optimizer::learning_rate() const { return state_->learning_rate; }
 
 void Optimizer::set_learning_rate(double rate) const {
+  if (Recorder* recorder = Recorder::active())
+    recorder->forbid_reuse("sets a learning rate; do that between calls");
   state_->learning_rate = checked("learning_rate", rate, INFINITY);
   for (const State::Clock& clock : state_->clocks) clock.learning_rate.fill(rate);
 }

@@ -5,8 +5,10 @@
 #include <tare/ops/reduce.h>
 #include <tare/ops/view.h>
 
+#include "dispatch/mode.h"
 #include "model/state.h"
 #include "random/keys.h"
+#include "runtime/log.h"
 #include "update/op.h"
 
 namespace tare::nn {
@@ -60,6 +62,7 @@ Steps::Steps(Layer model, Optimizer optimizer, Loss loss, const TrainerOptions& 
       strategy_(options.strategy),
       seed_(options.seed ? *options.seed : next_seed()),
       locals_(strategy_.replicas()) {
+  while (replayers_.size() < locals_.size()) replayers_.emplace_back(options.compile);
   for (const Metric& metric : metrics_) {
     if (metric.name() == "loss" || std::ranges::count(metrics_, metric.name(), &Metric::name) > 1) {
       fail<ValueError>("Trainer: two scores are named '{}'; name each, as in nn::Metric(\"name\", function)",
@@ -72,8 +75,10 @@ Steps::Local& Steps::local(const Replica& replica) {
   Local& own = locals_[replica.index()];
   if (!own.totals.defined()) {
     const OwnerScope owner(memory::Kind::optimizer_state);
-    own = {zeros({}, {int64, replica.device()}),
-           zeros({2 * (1 + std::ssize(metrics_))}, {float64, replica.device()})};
+    own = eagerly([&] {
+      return Local{zeros({}, {int64, replica.device()}),
+                   zeros({2 * (1 + std::ssize(metrics_))}, {float64, replica.device()})};
+    });
   }
   return own;
 }
@@ -100,51 +105,81 @@ Steps::Outcome Steps::evaluate(const Replica& replica, const data::Batch& whole)
   return {share, stack(totals)};
 }
 
-void Steps::train(const data::Batch& batch) {
-  strategy_.run([&](const Replica& replica) {
-    const Local& own = local(replica);
-    const Training training;
-    const RandomScope random(seed_, own.steps_done);
-    clear_gradients(*model_);
-    try {
-      const Outcome outcome = evaluate(replica, batch);
-      outcome.loss.backward();
-      const Tensors parameters = existing_values(*model_);
-      Tensors gradients;
-      for (const Tensor& parameter : parameters) {
-        if (parameter.grad().defined()) gradients.push_back(parameter.grad());
-      }
-      replica.sum(gradients);
-
-      optimizer_.step(parameters);
-      dispatch(Increment(), {own.steps_done}, {own.steps_done});
-      own.totals += outcome.totals;
-    } catch (...) {
-      clear_gradients(*model_);
-      throw;
+Tensors Steps::train_step(const Replica& replica, const data::Batch& batch) {
+  const Local& own = local(replica);
+  const Training training;
+  const RandomScope random(seed_, own.steps_done);
+  clear_gradients(*model_);
+  try {
+    const Outcome outcome = evaluate(replica, batch);
+    outcome.loss.backward();
+    const Tensors parameters = existing_values(*model_);
+    Tensors gradients;
+    for (const Tensor& parameter : parameters) {
+      if (parameter.grad().defined()) gradients.push_back(parameter.grad());
     }
-  });
+    replica.sum(gradients);
+    optimizer_.step(parameters);
+    dispatch(Increment(), {own.steps_done}, {own.steps_done});
+    own.totals += outcome.totals;
+  } catch (...) {
+    clear_gradients(*model_);
+    throw;
+  }
+  return {};
+}
+
+Tensors Steps::test_step(const Replica& replica, const data::Batch& batch) {
+  const Training training(false);
+  const NoGrad no_grad;
+  local(replica).totals += evaluate(replica, batch).totals;
+  return {};
+}
+
+Tensors Steps::predict_step(const Replica& replica, const data::Batch& batch) {
+  const Training training(false);
+  const NoGrad no_grad;
+  const OwnerScope input(memory::Kind::input);
+  const Tensor prediction = model_(replica.shard(batch.inputs));
+  const OwnerScope result(memory::Kind::data);
+  return {prediction.to(Device::cpu())};
+}
+
+Tensors Steps::run(Kind kind, const Replica& replica, const data::Batch& batch,
+                   Tensors (Steps::*body)(const Replica&, const data::Batch&)) {
+  const auto on = [&](std::span<const Tensor> x) { return (this->*body)(replica, {x[0], x[1], x[2]}); };
+  try {
+    if (!is_eager_) {
+      return replayers_[replica.index()].call(std::array{batch.inputs, batch.targets, batch.weights},
+                                              std::ref(on), static_cast<int>(kind));
+    }
+  } catch (const RecordingError& error) {
+    if (!is_eager_.exchange(true)) {
+      write_log(LogLevel::warning,
+                text("Trainer runs this model eagerly, which is slower: {}", error.what()));
+    }
+  }
+  return (this->*body)(replica, batch);
+}
+
+void Steps::train(const data::Batch& batch) {
+  strategy_.run([&](const Replica& replica) { run(Kind::train, replica, batch, &Steps::train_step); });
 }
 
 void Steps::test(const data::Batch& batch) {
-  strategy_.run([&](const Replica& replica) {
-    const Training training(false);
-    const NoGrad no_grad;
-    local(replica).totals += evaluate(replica, batch).totals;
-  });
+  strategy_.run([&](const Replica& replica) { run(Kind::test, replica, batch, &Steps::test_step); });
 }
 
-Tensor Steps::predict(const Tensor& inputs) const {
+Tensor Steps::predict(const Tensor& inputs) {
   Tensors shards(strategy_.replicas());
   strategy_.run([&](const Replica& replica) {
-    const Training training(false);
-    const NoGrad no_grad;
-    const OwnerScope input(memory::Kind::input);
-    const Tensor prediction = model_(replica.shard(inputs));
-    const OwnerScope result(memory::Kind::data);
-    shards[replica.index()] = prediction.to(Device::cpu());
+    shards[replica.index()] = run(Kind::predict, replica, {inputs}, &Steps::predict_step)[0];
   });
   return shards.size() == 1 ? shards[0] : concat(shards);
+}
+
+void Steps::release_arenas() const {
+  for (const detail::Replayer& replayer : replayers_) replayer.release_arena();
 }
 
 Scores Steps::scores() const {

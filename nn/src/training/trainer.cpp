@@ -20,16 +20,25 @@ data::Dataset in_batches(std::string_view call, const data::Dataset& data,
   return data;
 }
 
+/// Until the result goes out of scope, the steps keep their arenas.
+auto lend_arenas(const Steps& steps) {
+  const auto release = [](const Steps* borrower) { borrower->release_arenas(); };
+  return std::unique_ptr<const Steps, decltype(release)>(&steps);
+}
+
 }  // namespace
 
 struct Trainer::State {
+  State(const Layer& model, const Optimizer& optimizer, const Loss& loss, const TrainerOptions& options)
+      : steps(model, optimizer, loss, options) {}
+
   Steps steps;
-  History history = {};
+  History history;
 };
 
 Trainer::Trainer(const Layer& model, const Optimizer& optimizer, const Loss& loss,
                  const TrainerOptions& options)
-    : state_(std::make_shared<State>(State{Steps(model, optimizer, loss, options)})) {}
+    : state_(std::make_shared<State>(model, optimizer, loss, options)) {}
 
 History Trainer::fit(const data::Dataset& data, const FitOptions& options) const {
   if (options.epochs < 0 || options.max_steps.value_or(0) < 0)
@@ -41,6 +50,7 @@ History Trainer::fit(const data::Dataset& data, const FitOptions& options) const
                             validation->is_batched() ? std::nullopt : options.batch_size);
 
   Steps& steps = state_->steps;
+  const auto loan = lend_arenas(steps);
   std::vector<Scores>& epochs = state_->history.epochs;
   const std::int64_t last_epoch = std::ssize(epochs) + options.epochs;
   for (std::int64_t left = options.max_steps.value_or(INT64_MAX);
@@ -77,6 +87,7 @@ Scores Trainer::train_on_batch(const data::Batch& batch) const {
 
 Scores Trainer::evaluate(const data::Dataset& data, const EvaluateOptions& options) const {
   const data::Dataset batches = in_batches("evaluate", data, options.batch_size);
+  const auto loan = lend_arenas(state_->steps);
   state_->steps.reset_scores();
   for (const data::Batch& batch : batches) state_->steps.test(batch);
   return state_->steps.scores();
@@ -86,8 +97,11 @@ Scores Trainer::evaluate(const Tensor& inputs, const Tensor& targets, const Eval
   return evaluate(data::from_tensors(inputs, targets), options);
 }
 
+std::vector<RecordingInfo> Trainer::recordings() const { return state_->steps.recordings(); }
+
 Tensor Trainer::predict(const data::Dataset& data, const PredictOptions& options) const {
   const data::Dataset batches = in_batches("predict", data, options.batch_size);
+  const auto loan = lend_arenas(state_->steps);
   const OwnerScope owner(memory::Kind::data);
   Tensor all;
   std::int64_t done = 0;

@@ -1,5 +1,6 @@
 #include <tare/ops/reduce.h>
 
+#include <tare/ops/math.h>
 #include <array>
 
 #include "common/checks.h"
@@ -59,9 +60,12 @@ Tensor conv2d(const Tensor& x, const Tensor& filters, const ConvOptions& options
     if (options.bias.shape() != Shape{w[0]}) {
       fail<ShapeError>("conv2d: got a bias of {}, expected [{}]", options.bias.shape(), w[0]);
     }
-    inputs.push_back(options.bias);
+    require_same_type("conv2d", x.dtype(), options.bias.dtype());
+    if (x.device().is_cpu()) inputs.push_back(options.bias);
   }
-  return dispatch(Convolution(Convolution::Pass::forward, window, w[0], options.groups), inputs)[0];
+  const Tensor y = dispatch(Convolution(Convolution::Pass::forward, window, w[0], options.groups), inputs)[0];
+  // oneDNN adds the bias as it goes. After cuDNN it is an op of its own, which can fuse with an activation.
+  return options.bias.defined() && !x.device().is_cpu() ? y + options.bias : y;
 }
 
 }  // namespace tare

@@ -1,5 +1,6 @@
 // Activations stay channels-last. Only the filters are reordered, in the workspace, to the layout that oneDNN
 // asks for.
+#include <array>
 #include <oneapi/dnnl/dnnl.hpp>
 
 #include "conv/cpu.h"
@@ -27,7 +28,16 @@ dnnl::primitive_attr scratch_from_us() {
   return attributes;
 }
 
-/// The one place where versions 2 and 3 differ. `hint` is the forward pass, for a backward one.
+// These two functions are all in which versions 2 and 3 differ.
+auto c_descriptor(const Desc& desc) {
+#if DNNL_VERSION_MAJOR >= 3
+  return desc.get();
+#else
+  return &desc.data;
+#endif
+}
+
+/// `hint` is the forward pass, for a backward one.
 template <class Primitive, class... Hint>
 auto describer(const Hint&... hint) {
   return [&](const auto&... arguments) {
@@ -38,6 +48,30 @@ auto describer(const Hint&... hint) {
                                               engine(), hint...);
 #endif
   };
+}
+
+struct Argument {
+  const Desc& desc;
+  void* data;
+};
+
+/// Through the C interface, since the C++ one wants a hash map of shared pointers for every call.
+void execute(const dnnl::primitive& primitive, std::initializer_list<std::pair<int, Argument>> list) {
+  thread_local const dnnl::stream stream(engine());
+  std::array<dnnl_exec_arg_t, 5> arguments{};
+  int count = 0;
+  dnnl_status_t status = dnnl_success;
+  for (const auto& [role, argument] : list) {
+    if (argument.desc.get_size() == 0 || status != dnnl_success) continue;
+    arguments.at(count).arg = role;
+    status = dnnl_memory_create(&arguments[count++].memory, c_descriptor(argument.desc), engine().get(),
+                                argument.data);
+  }
+  if (status == dnnl_success)
+    status = dnnl_primitive_execute(primitive.get(), stream.get(), count, arguments.data());
+  for (int i = 0; i < count; ++i) dnnl_memory_destroy(arguments[i].memory);
+  if (status != dnnl_success)
+    fail<DeviceError>("conv2d: oneDNN failed with status {}", static_cast<int>(status));
 }
 
 class OneDnnConvolution final : public Kernel {
@@ -71,20 +105,10 @@ class OneDnnConvolution final : public Kernel {
 
   void run(const Launch& launch) const override {
     const LibraryThreads threads;
-    thread_local const dnnl::stream stream(engine());
     const auto [x, w, y] = op_.roles(launch);
     void* scratch = static_cast<std::byte*>(launch.workspace) + scratch_offset_;
     const Argument plain{w_, w};
     const Argument packed{packed_, reorder_ ? launch.workspace : w};
-    const auto execute = [&](const dnnl::primitive& primitive,
-                             std::initializer_list<std::pair<int, Argument>> list) {
-      std::unordered_map<int, dnnl::memory> arguments;
-      for (const auto& [role, argument] : list) {
-        if (argument.desc.get_size() > 0)
-          arguments.emplace(role, dnnl::memory(argument.desc, engine(), argument.data));
-      }
-      primitive.execute(stream, arguments);
-    };
     const auto reorder = [&](const Argument& from, const Argument& to) {
       if (reorder_)
         execute(
@@ -116,11 +140,6 @@ class OneDnnConvolution final : public Kernel {
   }
 
  private:
-  struct Argument {
-    const Desc& desc;
-    void* data;
-  };
-
   dnnl::primitive_desc describe(const Desc& filter) const {
     const auto& [batch, channels, rows, columns] = op_.window;
     const auto with_window = [&](const auto& make, const auto&... leading) {

@@ -9,7 +9,7 @@ namespace tare {
 /// Three ops in one, since each pass finds one of images x, filters w and output y from the other two.
 struct Convolution : Op {
   enum class Pass : std::uint8_t {
-    forward,          ///< (x, w, optional bias) -> y
+    forward,          ///< (x, w, on the CPU an optional bias) -> y
     input_gradient,   ///< (dy, w) -> dx
     filter_gradient,  ///< (x, dy) -> dw
   };

@@ -1,9 +1,11 @@
 // Functions of two operands, each with its gradients.
 #include <tare/ops/math.h>
+#include <tare/ops/softmax.h>
 
 #include "common/checks.h"
 #include "elementwise/apply.h"
 #include "tensor/copy.h"
+#include "tensor/impl.h"
 
 namespace tare {
 namespace {
@@ -125,6 +127,30 @@ Tensor operator>(const Operand& a, const Operand& b) { return compare("greater",
 Tensor operator>=(const Operand& a, const Operand& b) { return compare("greater_equal", "LessEqual", b, a); }
 Tensor logical_and(const Operand& a, const Operand& b) { return compare("logical_and", "And", a, b); }
 Tensor logical_or(const Operand& a, const Operand& b) { return compare("logical_or", "Or", a, b); }
+
+Tensor prelu(const Tensor& x, const Operand& slope) {
+  const auto of_x = [](const Tensor& g, const Operand& a, const Operand& b) {
+    return apply({"prelu", "PreluGradient"}, {g, a, b});
+  };
+  return binary({"prelu", "Prelu", TypeRule::real}, x, slope, {both, of_x},
+                {first, [](auto& g, auto& a, auto&) { return g * minimum(a, 0); }});
+}
+
+Tensor binary_cross_entropy(const Tensor& logits, const Tensor& targets) {
+  require_floating("binary_cross_entropy", logits.dtype());
+  if (logits.shape() != targets.shape()) {
+    fail<ShapeError>(
+        "binary_cross_entropy: got logits of {} and targets of {}, expected one shape; reshape the targets",
+        logits.shape(), targets.shape());
+  }
+  if (const std::string_view squashed_by = TensorImpl::of(logits).squashed_by; !squashed_by.empty()) {
+    fail<ValueError>("binary_cross_entropy: got the output of {0}, expected logits; remove that {0}",
+                     squashed_by);
+  }
+  return binary({"binary_cross_entropy", "LogisticLoss"}, logits, targets,
+                {both, [](auto& g, auto& a, auto& b) { return g * (sigmoid(a.tensor) - b); }},
+                {first, [](auto& g, auto& a, auto&) { return -g * a; }});
+}
 
 Tensor where(const Tensor& condition, const Operand& a, const Operand& b) {
   if (condition.dtype() != boolean) {

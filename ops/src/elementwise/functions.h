@@ -53,12 +53,16 @@ TARE_BINARY(Less, choose(a < b, T(1), T(0)));
 TARE_BINARY(LessEqual, choose(a <= b, T(1), T(0)));
 TARE_BINARY(And, choose((a != T(0)) & (b != T(0)), T(1), T(0)));
 TARE_BINARY(Or, choose((a != T(0)) | (b != T(0)), T(1), T(0)));
+TARE_BINARY(Prelu, choose(a < T(0), a * b, a));
+// For the logit `a` and the target `b`, in a form that cannot overflow.
+TARE_BINARY(LogisticLoss, choose(a < T(0), T(0), a) - a * b + log1p(exp(choose(a < T(0), a, -a))));
 TARE_TERNARY(Where, choose(a != T(0), b, c));
 
 // Gradients. `a` is the gradient of the result, and `b` the result unless said otherwise.
 TARE_BINARY(ReluGradient, choose(b > T(0), a, T(0)));
 TARE_BINARY(TanhGradient, a * (T(1) - b * b));
 TARE_BINARY(SigmoidGradient, a * b * (T(1) - b));
+TARE_TERNARY(PreluGradient, choose(b > T(0), a, a * c));  // For `b` in prelu(b, c).
 TARE_TERNARY(MaximumGradient, choose(b < c, T(0), choose(b == c, a * T(0.5), a)));  // For `b` in maximum(b, c).
 
 // A normal number from two uniform ones in [0, 1).
@@ -76,7 +80,8 @@ TARE_BINARY(BoxMuller, sqrt(T(-2) * log(T(1) - a)) * cos(T(6.283185307179586) * 
 // Functions of float and double only.
 #define TARE_REAL_FUNCTIONS(X) \
   X(Sqrt) X(Rsqrt) X(Exp) X(Expm1) X(Log) X(Log1p) X(Sin) X(Cos) X(Tanh) X(Sigmoid) X(Floor) X(Ceil) X(Round) \
-  X(Divide) X(Power) X(ReluGradient) X(TanhGradient) X(SigmoidGradient) X(MaximumGradient) X(BoxMuller)
+  X(Divide) X(Power) X(ReluGradient) X(TanhGradient) X(SigmoidGradient) X(MaximumGradient) X(BoxMuller) \
+  X(Prelu) X(PreluGradient) X(LogisticLoss)
 // clang-format on
 
 }  // namespace tare::fn

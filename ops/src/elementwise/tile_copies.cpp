@@ -3,6 +3,9 @@
 #include "common/checks.h"
 #include "elementwise/tiles.h"
 
+// After TARE_PORTABLE.
+#include "elementwise/convert.h"
+
 namespace tare {
 namespace {
 

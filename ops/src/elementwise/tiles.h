@@ -5,7 +5,7 @@
 
 #include <string_view>
 
-#include "elementwise/walk.h"
+#include "tensor/walk.h"
 
 namespace tare {
 

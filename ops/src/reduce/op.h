@@ -1,11 +1,12 @@
 #pragma once
 
 #include "common/checks.h"
+#include "program/fused.h"
 
 namespace tare {
 
 /// Reduces the middle axis of a contiguous [outer, extent, inner] tensor. Its callers attach the gradient.
-struct Reduce : Op {
+struct Reduce : Op, MaySum {
   enum class Kind : std::uint8_t { sum, mean, prod, max, min, argmax, argmin };
 
   Reduce(Kind kind, Folded folded, const Shape& result) : kind(kind), folded(folded), result(result) {}
@@ -16,6 +17,11 @@ struct Reduce : Op {
   }
   Traits traits() const override { return {.differentiable = false}; }
   Specs infer(const Specs& inputs) const override;
+  std::optional<Summation> summation() const override {
+    if (kind != Kind::sum && kind != Kind::mean) return std::nullopt;
+    return Summation{folded.outer, folded.extent, folded.inner,
+                     kind == Kind::mean ? static_cast<double>(folded.extent) : 1};
+  }
 
   Kind kind;
   Folded folded;

@@ -60,6 +60,7 @@ struct Dropout : RandomOp {
 
   std::string_view name() const override { return "dropout"; }
   std::string settings() const override { return text("rate {}", rate); }
+  Traits traits() const override { return {.may_overwrite_input = true}; }
   Specs infer(const Specs& inputs) const override {
     return {TensorSpec::dense(inputs[0].shape, inputs[0].dtype)};
   }

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "common/checks.h"
+#include "runtime/fail.h"
 #include "runtime/portable.h"
 
 namespace tare {
@@ -32,10 +33,14 @@ struct UpdateOperands {
   T* first;
   T* second;
 
-  static UpdateOperands of(const Launch& launch) {
-    const auto slot = [&](std::size_t i) { return i < launch.outputs.size() ? launch.out<T>(i) : nullptr; };
-    return {launch.out<T>(), launch.in<T>(1), launch.in<double>(2), launch.in<std::int64_t>(3),
-            slot(1),         slot(2)};
+  /// Those of parameter number `index` of a batch.
+  static UpdateOperands of(const Launch& launch, const UpdateRule& rule, std::size_t index) {
+    const std::size_t in = index * (4 + rule.slots());
+    const std::size_t out = index * (1 + rule.slots());
+    const auto slot = [&](int i) { return i <= rule.slots() ? launch.out<T>(out + i) : nullptr; };
+    return {
+        slot(0), launch.in<T>(in + 1), launch.in<double>(in + 2), launch.in<std::int64_t>(in + 3), slot(1),
+        slot(2)};
   }
 };
 
@@ -81,9 +86,22 @@ struct Update : Op {
   explicit Update(const UpdateRule& rule) : rule(rule) {}
 
   std::string_view name() const override { return rule.kind == UpdateRule::Kind::adam ? "adam" : "sgd"; }
+  std::string settings() const override {
+    return text("rule {} with {}, {}, {}", static_cast<int>(rule.kind), rule.beta_1, rule.beta_2,
+                rule.epsilon);
+  }
+  Traits traits() const override { return {.batches = true}; }
   Specs infer(const Specs& inputs) const override {
     Specs outputs(1 + rule.slots(), TensorSpec::dense(inputs[0].shape, inputs[0].dtype));
     return outputs;
+  }
+
+  /// The number of elements of each parameter of a batch.
+  std::vector<std::int64_t> sizes(const Signature& signature) const {
+    std::vector<std::int64_t> all;
+    for (std::size_t i = 0; i < signature.outputs.size(); i += 1 + rule.slots())
+      all.push_back(signature.outputs[i].shape.elements());
+    return all;
   }
 
   UpdateRule rule;

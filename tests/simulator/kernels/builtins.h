@@ -44,6 +44,10 @@ T __shfl_xor_sync(unsigned mask, T value, int lanes) {
   return value;
 }
 
+inline unsigned __float_as_uint(float value) { return __builtin_bit_cast(unsigned, value); }
+inline float __uint_as_float(unsigned bits) { return __builtin_bit_cast(float, bits); }
+inline double __longlong_as_double(long long bits) { return __builtin_bit_cast(double, bits); }
+
 // There are no floating-point atomics: their order would change results from run to run.
 inline unsigned long long atomicCAS(unsigned long long* address, unsigned long long expected,
                                     unsigned long long desired) {

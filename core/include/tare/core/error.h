@@ -43,6 +43,11 @@ class GradientError : public Error {
   using Error::Error;
 };
 
+/// Something that a recording cannot hold, such as reading a value. See compile().
+class RecordingError : public Error {
+  using Error::Error;
+};
+
 /// A file that is missing, unreadable or damaged.
 class FileError : public Error {
   using Error::Error;

@@ -57,7 +57,8 @@ struct Stats {
 Stats stats(Device device = default_device());
 void reset_peak(Device device = default_device());
 
-/// Returns every page without live data to the system, on all devices in use or on one.
+/// Returns every page without live data to the system, on all devices in use or on one. That includes the
+/// arenas of recorded steps that are not running.
 void release_cache();
 void release_cache(Device device);
 
@@ -70,6 +71,7 @@ enum class Kind : std::uint8_t {
   workspace,
   input,
   data,
+  arena,  ///< All intermediates and workspaces of a recorded step.
 };
 std::string to_string(Kind kind);
 

@@ -53,6 +53,12 @@ struct Traits {
   bool crosses_devices = false;
   /// What to call a value that the kernel may report as out of range, such as "label".
   std::string_view checks = {};
+  /// The kernels may be handed one buffer as both the first input and the first output.
+  bool may_overwrite_input = false;
+  /// Calls with equal settings and types may be made as one, with their inputs and outputs joined in order.
+  bool batches = false;
+  /// What the GPU kernel queues may be captured in a CUDA graph, and then repeated without calling it.
+  bool capturable = true;
 };
 
 class Op {

@@ -45,6 +45,8 @@ extern const Activation linear, relu, sigmoid, tanh, softmax;
 
 /// Takes logits and class numbers.
 extern const Loss cross_entropy;
+/// Takes logits, and targets from 0 to 1 of the same shape. Like mse, it averages over the last axis.
+extern const Loss binary_cross_entropy;
 /// The mean over the last axis, unless that is the batch. Prediction and target must have the same shape.
 extern const Loss mse;
 

@@ -92,6 +92,21 @@ class Flatten : public Module {
   Tensor forward(const Tensor& x) const override;
 };
 
+struct PReLUOptions {
+  Initializer alpha_initializer = constant(0);
+  DType dtype = float32;
+};
+
+/// prelu() with a learnt slope for each channel. Unlike in Keras, all other axes share it.
+class PReLU : public Module {
+ public:
+  explicit PReLU(const PReLUOptions& options = {});
+  Tensor forward(const Tensor& x) const override;
+
+ private:
+  Parameter alpha_;
+};
+
 /// Acts only while Training is active.
 class Dropout : public Module {
  public:

@@ -9,6 +9,7 @@
 #include <tare/nn/optimizers.h>
 #include <tare/nn/strategy.h>
 
+#include <tare/core/compile.h>
 #include <optional>
 #include <string_view>
 #include <vector>
@@ -35,6 +36,9 @@ struct TrainerOptions {
   Strategy strategy = {};
   std::optional<std::uint64_t> seed =
       {};  ///< For dropout. If absent, drawn from the stream that set_seed() restarts.
+  /// Steps are recorded and replayed, as by compile(). A model that cannot be recorded runs eagerly, with a
+  /// warning.
+  CompileOptions compile = {};
 };
 
 struct FitOptions {
@@ -71,6 +75,9 @@ class Trainer {
   /// The outputs for all samples, in order, on the host.
   Tensor predict(const data::Dataset& data, const PredictOptions& options = {}) const;
   Tensor predict(const Tensor& inputs, const PredictOptions& options = {}) const;
+
+  /// Of the training, test and prediction steps so far; the one that was used last comes first.
+  std::vector<RecordingInfo> recordings() const;
 
  private:
   struct State;

@@ -55,6 +55,9 @@ Tensor pow(const Operand& base, const Operand& exponent);
 Tensor maximum(const Operand& a, const Operand& b);
 Tensor minimum(const Operand& a, const Operand& b);
 
+/// `x` where it is positive, else `slope * x`.
+Tensor prelu(const Tensor& x, const Operand& slope);
+
 // These give bool tensors.
 Tensor operator==(const Operand& a, const Operand& b);
 Tensor operator!=(const Operand& a, const Operand& b);

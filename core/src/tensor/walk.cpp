@@ -1,4 +1,4 @@
-#include "elementwise/walk.h"
+#include "tensor/walk.h"
 
 #include "tensor/elementwise.h"
 

@@ -1,0 +1,40 @@
+#include "device/graph.h"
+
+#include "device/check.h"
+
+namespace tare::cuda {
+
+CudaGraph::CudaGraph(CudaStream& main, StatusWords& status, const std::function<void(void*, Status*)>& queue)
+    : main_(main), status_(status), word_(status.own()) {
+  // On a stream of its own, and in thread-local mode, since other threads go on using the main one.
+  const CudaStream stream(main.device());
+  check(cudaStreamBeginCapture(stream.get(), cudaStreamCaptureModeThreadLocal), "cudaStreamBeginCapture");
+  std::exception_ptr failure;
+  try {
+    queue(stream.get(), word_);
+  } catch (...) {
+    failure = std::current_exception();
+  }
+  cudaGraph_t graph = nullptr;
+  const cudaError_t ended = cudaStreamEndCapture(stream.get(), &graph);
+  const auto destroy = [](cudaGraph_t made) { check_quietly(cudaGraphDestroy(made), "cudaGraphDestroy"); };
+  const std::unique_ptr<CUgraph_st, decltype(destroy)> owner(graph);
+  if (failure) {
+    (void)cudaGetLastError();  // The capture's own error only follows from that one.
+    std::rethrow_exception(failure);
+  }
+  check(ended, "cudaStreamEndCapture");
+  check(cudaGraphInstantiate(&executable_, graph, 0), "cudaGraphInstantiate");
+}
+
+// Launches that are queued still run.
+CudaGraph::~CudaGraph() { check_quietly(cudaGraphExecDestroy(executable_), "cudaGraphExecDestroy"); }
+
+bool CudaGraph::launch() {
+  const OnDevice current(main_.device());
+  if (status_.own() != word_) return false;
+  check(cudaGraphLaunch(executable_, main_.get()), "cudaGraphLaunch");
+  return true;
+}
+
+}  // namespace tare::cuda

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "device/status_words.h"
+#include "device/stream.h"
+#include "runtime/backend.h"
+
+namespace tare::cuda {
+
+class CudaGraph final : public Graph {
+ public:
+  /// See Backend::capture(). The device must be current.
+  CudaGraph(CudaStream& main, StatusWords& status, const std::function<void(void*, Status*)>& queue);
+  ~CudaGraph() override;
+  CudaGraph(const CudaGraph&) = delete;
+  CudaGraph& operator=(const CudaGraph&) = delete;
+
+  bool launch() override;
+
+ private:
+  CudaStream& main_;
+  StatusWords& status_;
+  Status* word_;
+  cudaGraphExec_t executable_ = nullptr;
+};
+
+}  // namespace tare::cuda

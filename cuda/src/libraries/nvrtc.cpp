@@ -1,0 +1,89 @@
+#include "libraries/nvrtc.h"
+
+#include <nvrtc.h>
+
+#include <map>
+
+#include "device/check.h"
+#include "runtime/fail.h"
+#include "runtime/log.h"
+
+namespace tare::cuda {
+
+static void check(nvrtcResult result, std::string_view call) {
+  if (result != NVRTC_SUCCESS) fail<DeviceError>("{} failed with {}", call, nvrtcGetErrorString(result));
+}
+
+namespace {
+
+std::string cubin_of(const std::string& source, const cudaDeviceProp& gpu) {
+  nvrtcProgram program = nullptr;
+  check(nvrtcCreateProgram(&program, source.c_str(), "generated.cu", 0, nullptr, nullptr),
+        "nvrtcCreateProgram");
+  const std::unique_ptr<nvrtcProgram, decltype(&nvrtcDestroyProgram)> owner(&program, nvrtcDestroyProgram);
+
+  const std::string architecture = text("--gpu-architecture=sm_{}{}", gpu.major, gpu.minor);
+  // A multiplication that merged with the next step's addition would round differently from the eager ops.
+  const char* const options[] = {architecture.c_str(), "--std=c++20", "--fmad=false"};
+  std::size_t size = 0;
+  if (const nvrtcResult result = nvrtcCompileProgram(program, std::size(options), options);
+      result != NVRTC_SUCCESS) {
+    check(nvrtcGetProgramLogSize(program, &size), "nvrtcGetProgramLogSize");
+    std::string log(size, '\0');
+    check(nvrtcGetProgramLog(program, log.data()), "nvrtcGetProgramLog");
+    fail<DeviceError>("nvrtcCompileProgram failed with {}; TARE_DISABLE=fuse avoids it. {}",
+                      nvrtcGetErrorString(result), log.c_str());
+  }
+  check(nvrtcGetCUBINSize(program, &size), "nvrtcGetCUBINSize");
+  std::string cubin(size, '\0');
+  check(nvrtcGetCUBIN(program, cubin.data()), "nvrtcGetCUBIN");
+  return cubin;
+}
+
+struct Loaded {
+  explicit Loaded(Gpu& /*gpu*/) {}
+  std::mutex mutex;
+  std::map<std::string, std::weak_ptr<const GeneratedKernel>> by_source;
+};
+
+}  // namespace
+
+std::shared_ptr<const GeneratedKernel> GeneratedKernel::of(const std::string& source, const char* name,
+                                                           Gpu& gpu) {
+  auto& loaded = gpu.library<Loaded>();
+  const std::lock_guard lock(loaded.mutex);
+  if (auto known = loaded.by_source[source].lock()) return known;
+  std::erase_if(loaded.by_source, [](const auto& entry) { return entry.second.expired(); });
+  auto made = std::make_shared<const GeneratedKernel>(source, name, gpu);
+  loaded.by_source[source] = made;
+  return made;
+}
+
+GeneratedKernel::GeneratedKernel(const std::string& source, const char* name, Gpu& gpu)
+    : library_(nullptr, {&gpu}) {
+  const std::string cubin = cubin_of(source, gpu.properties());
+  const OnDevice current(gpu.index());
+  cudaLibrary_t library = nullptr;
+  check(cudaLibraryLoadData(&library, cubin.data(), nullptr, nullptr, 0, nullptr, nullptr, 0),
+        "cudaLibraryLoadData");
+  library_.reset(library);
+  check(cudaLibraryGetKernel(&kernel_, library, name), "cudaLibraryGetKernel");
+}
+
+void GeneratedKernel::Unload::operator()(cudaLibrary_t library) const {
+  try {
+    const OnDevice current(gpu->index());
+    gpu->stream().synchronize();  // A launch may still be queued.
+    check(cudaLibraryUnload(library), "cudaLibraryUnload");
+  } catch (const DeviceError& error) {  // The device has failed, or the process is ending.
+    write_log(LogLevel::debug, error.what());
+  }
+}
+
+void GeneratedKernel::launch(unsigned blocks, unsigned threads, void* argument, void* stream) const {
+  check(cudaLaunchKernel(static_cast<const void*>(kernel_), blocks, threads, &argument, 0,
+                         static_cast<cudaStream_t>(stream)),
+        "cudaLaunchKernel");
+}
+
+}  // namespace tare::cuda

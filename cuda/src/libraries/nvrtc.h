@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <memory>
+#include <string>
+
+#include "device/gpu.h"
+
+namespace tare::cuda {
+
+/// One kernel, compiled at run time for a GPU and loaded.
+class GeneratedKernel {
+ public:
+  /// The same source is compiled once, for as long as anything holds the result.
+  static std::shared_ptr<const GeneratedKernel> of(const std::string& source, const char* name, Gpu& gpu);
+
+  GeneratedKernel(const std::string& source, const char* name, Gpu& gpu);
+  GeneratedKernel(const GeneratedKernel&) = delete;
+  GeneratedKernel& operator=(const GeneratedKernel&) = delete;
+  ~GeneratedKernel() = default;
+
+  /// The kernel has one parameter.
+  void launch(unsigned blocks, unsigned threads, void* argument, void* stream) const;
+
+ private:
+  struct Unload {
+    void operator()(cudaLibrary_t library) const;
+    Gpu* gpu;
+  };
+
+  std::unique_ptr<CUlib_st, Unload> library_;
+  cudaKernel_t kernel_ = nullptr;
+};
+
+}  // namespace tare::cuda

@@ -1,0 +1,82 @@
+#include "fused/chain.h"
+
+#include "common/checks.h"
+#include "common/pack.h"
+#include "runtime/portable.h"
+
+// After its vocabulary.
+#include "elementwise/functions.h"
+
+namespace tare {
+namespace {
+
+// clang-format off
+#define TARE_LINKS(X) \
+  X(Add, 0) X(Add, 1) X(Subtract, 0) X(Subtract, 1) X(Multiply, 0) X(Multiply, 1) X(Divide, 0) X(Divide, 1) \
+  X(Maximum, 0) X(Minimum, 0) X(ReluGradient, 0) X(Relu, 0) X(Negative, 0) X(Square, 0) X(Abs, 0)
+
+#define TARE_ENUMERATOR(F, position) F##position,
+enum Kind : std::uint8_t { TARE_LINKS(TARE_ENUMERATOR) };
+#undef TARE_ENUMERATOR
+// clang-format on
+
+template <class F, int position, class T, int packs>
+void follow(fn::Pack<T> (&values)[packs], const Link& link, void* const* slots, std::int64_t first) {
+  using Pack = fn::Pack<T>;
+  const T* other = F::arity == 1 ? nullptr : static_cast<const T*>(link.other.in(slots)) + first;
+#pragma GCC unroll 16
+  for (int i = 0; i < packs; ++i) {
+    if constexpr (F::arity == 1) {
+      values[i] = F::apply(values[i]);
+    } else {
+      const Pack operand = Pack::load(other + i * Pack::size);
+      values[i] = position == 0 ? F::apply(values[i], operand) : F::apply(operand, values[i]);
+    }
+  }
+}
+
+/// Does as many whole blocks as there are from `first` on, and returns where it stopped.
+template <class T, int packs>
+[[gnu::flatten]] std::int64_t run_blocks(const T* start, std::span<const Link> links, void* const* slots,
+                                         T* result, std::int64_t first, std::int64_t count) {
+  using Pack = fn::Pack<T>;
+  for (; first + packs * Pack::size <= count; first += packs * Pack::size) {
+    Pack values[packs];
+#pragma GCC unroll 16
+    for (int i = 0; i < packs; ++i) values[i] = Pack::load(start + first + i * Pack::size);
+    for (const Link& link : links) {
+#define TARE_CASE(F, position) \
+  case F##position: follow<fn::F, position>(values, link, slots, first); break;
+      switch (link.kind) {
+        TARE_LINKS(TARE_CASE)
+        default: __builtin_unreachable();
+      }
+#undef TARE_CASE
+    }
+#pragma GCC unroll 16
+    for (int i = 0; i < packs; ++i) values[i].store(result + first + i * Pack::size);
+  }
+  return first;
+}
+
+}  // namespace
+
+std::optional<int> link_kind(std::string_view function, DType compute, int position) {
+#define TARE_MATCH(F, at) \
+  if (is_floating(compute) && function == #F && position == (at)) return F##at;
+  TARE_LINKS(TARE_MATCH)
+#undef TARE_MATCH
+  return std::nullopt;
+}
+
+void run_chain(DType compute, const void* start, std::span<const Link> links, void* const* slots,
+               void* result, std::int64_t count) {
+  with_real_type(compute, [&]<class T>(T) {
+    // Eight registers hide the latency of an addition on two ports.
+    const std::int64_t done =
+        run_blocks<T, 8>(static_cast<const T*>(start), links, slots, static_cast<T*>(result), 0, count);
+    run_blocks<T, 1>(static_cast<const T*>(start), links, slots, static_cast<T*>(result), done, count);
+  });
+}
+
+}  // namespace tare

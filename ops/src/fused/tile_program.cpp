@@ -1,0 +1,199 @@
+#include "fused/tile_program.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "common/checks.h"
+#include "tensor/elementwise.h"
+
+namespace tare {
+namespace {
+
+using Kind = TileCall::Kind;
+using Value = Fused::Value;
+
+template <class Call, class Visit>
+void for_each_operand(Call& call, Visit visit) {
+  for (auto& place : call.operands) visit(place.slot);
+  for (auto& link : call.links) visit(link.other.slot);
+}
+
+/// Gives every result a slot of its own.
+class Translation {
+ public:
+  Translation(const Fused& op, const Signature& signature, bool direct, TileProgram& program)
+      : signature_(signature),
+        direct_(direct),
+        program_(program),
+        slots_(static_cast<int>(signature.inputs.size() + signature.outputs.size())) {
+    for (const Fused::Step& step : op.steps) add(step);
+  }
+
+  int slots() const { return slots_; }
+
+ private:
+  struct Held {
+    int slot;
+    DType dtype;
+  };
+
+  bool is_direct(const TensorSpec& spec, DType dtype) const {
+    return direct_ && spec.dtype == dtype && Walk::over(spec.shape, spec).is_contiguous();
+  }
+
+  int emit(TileCall call) {
+    if (call.result < 0 && call.kind != Kind::sum) call.result = slots_++;
+    return program_.calls.emplace_back(std::move(call)).result;
+  }
+
+  void add(const Fused::Step& step) {
+    TileCall call{.kind = Kind::apply,
+                  .compute = step.compute,
+                  .name = step.function,
+                  .function = tile_function(step.function, step.compute)};
+    for (const Value& value : step.operands) call.operands.push_back(place_of(value, step.compute));
+
+    const TensorSpec* target = step.output >= 0 ? &signature_.outputs[step.output] : nullptr;
+    const int target_slot = static_cast<int>(signature_.inputs.size()) + step.output;
+    if (target != nullptr && is_direct(*target, step.compute)) call.result = target_slot;
+    const int slot = emit(std::move(call));
+    if (target != nullptr && slot != target_slot) {
+      emit({Kind::store,
+            step.compute,
+            {{slot}},
+            target_slot,
+            tile_store(step.result, step.compute),
+            Walk::over(target->shape, *target)});
+    }
+    // A comparison gives 0 or 1, which no rounding changes.
+    const bool is_exact = step.result == boolean && is_floating(step.compute) && step.function != "Identity";
+    results_.push_back({slot, step.compute});
+    if (step.result != step.compute && !is_exact) {
+      results_.back() = {
+          emit({Kind::narrow, step.compute, {{slot}}, -1, tile_store(step.result, step.compute)}),
+          step.result};
+    }
+    if (step.is_summed) emit({Kind::sum, step.result, {{results_.back().slot}}});
+  }
+
+  TilePlace place_of(const Value& value, DType compute) {
+    if (value.kind == Value::Kind::constant) return {.constant = constant(value.number, compute)};
+    const auto [known, is_new] = converted_.try_emplace({value.kind, value.index, compute}, 0);
+    if (is_new)
+      known->second = value.kind == Value::Kind::input ? load(value.index, compute)
+                                                       : widen(results_[value.index], compute);
+    return {known->second};
+  }
+
+  int load(int input, DType compute) {
+    const TensorSpec& spec = signature_.inputs[input];
+    if (is_direct(spec, compute)) return input;
+    const Walk walk = Walk::over(spec.shape, spec);
+    const bool repeats = direct_ && walk.stride[walk.rank - 1] == 0;
+    return emit({Kind::load,
+                 compute,
+                 {{input}},
+                 -1,
+                 tile_load(spec.dtype, compute),
+                 walk,
+                 repeats ? spec.shape.elements() / walk.extent[walk.rank - 1] : 0});
+  }
+
+  int widen(Held held, DType compute) {
+    return held.dtype == compute
+               ? held.slot
+               : emit({Kind::widen, compute, {{held.slot}}, -1, tile_load(held.dtype, compute)});
+  }
+
+  const void* constant(Scalar number, DType compute) {
+    const auto bits =
+        is_floating(compute) ? std::bit_cast<std::int64_t>(number.as<double>()) : number.as<std::int64_t>();
+    Tile& tile = program_.constants[{compute, bits}];
+    with_compute_type(
+        compute, [&]<class T>(T) { std::fill_n(reinterpret_cast<T*>(&tile), tile_size, number.as<T>()); });
+    return &tile;
+  }
+
+  const Signature& signature_;
+  bool direct_;
+  TileProgram& program_;
+  int slots_;
+  std::vector<Held> results_;
+  std::map<std::tuple<Value::Kind, int, DType>, int> converted_;
+};
+
+/// `call` as a link that takes the running value as its operand number `position`.
+std::optional<Link> as_link(const TileCall& call, int position) {
+  const auto kind = call.kind == Kind::apply ? link_kind(call.name, call.compute, position) : std::nullopt;
+  if (!kind) return std::nullopt;
+  return Link{*kind, call.operands.size() > 1 ? call.operands[1 - position] : TilePlace()};
+}
+
+void form_chains(std::vector<TileCall>& calls, int tensors, int slots) {
+  std::vector<int> reads(slots);
+  for (const TileCall& call : calls)
+    for_each_operand(call, [&](int slot) {
+      if (slot >= 0) ++reads[slot];
+    });
+
+  std::vector<TileCall> joined;
+  for (TileCall& call : calls) {
+    // A chain may move down past loads, which change nothing that it reads.
+    const auto last =
+        std::find_if(joined.rbegin(), joined.rend(), [](const TileCall& c) { return c.kind != Kind::load; });
+    std::optional<Link> link;
+    if (last != joined.rend() && last->result >= tensors && reads[last->result] == 1 &&
+        (last->kind == Kind::chain || as_link(*last, 0))) {
+      const auto position =
+          std::ranges::find(call.operands, last->result, &TilePlace::slot) - call.operands.begin();
+      if (position < std::ssize(call.operands)) link = as_link(call, static_cast<int>(position));
+    }
+    if (link) {
+      call.kind = Kind::chain;
+      call.links = last->kind == Kind::chain ? std::move(last->links) : std::vector{*as_link(*last, 0)};
+      call.links.push_back(*link);
+      call.operands = {last->operands[0]};
+      joined.erase(std::next(last).base());
+    }
+    joined.push_back(std::move(call));
+  }
+  calls = std::move(joined);
+}
+
+/// Renumbers the scratch slots so that few are in use, and returns how many.
+int share_tiles(std::vector<TileCall>& calls, int tensors, int slots) {
+  std::vector<std::size_t> last_use(slots);
+  for (std::size_t i = 0; i < calls.size(); ++i) {
+    for_each_operand(calls[i], [&](int slot) {
+      if (slot >= 0) last_use[slot] = i;
+    });
+    if (calls[i].result >= 0) last_use[calls[i].result] = i;
+  }
+  std::vector<int> tile_of(slots);
+  std::vector<int> unused;
+  std::vector<std::vector<int>> freed_after(calls.size());
+  int tiles = 0;
+  for (std::size_t i = 0; i < calls.size(); ++i) {
+    TileCall& call = calls[i];
+    for_each_operand(call, [&](int& slot) { slot = slot >= tensors ? tile_of[slot] : slot; });
+    if (call.result >= tensors) {
+      if (unused.empty() || call.period > 0) unused.push_back(tensors + tiles++);
+      if (call.period == 0) freed_after[last_use[call.result]].push_back(unused.back());
+      call.result = tile_of[call.result] = unused.back();
+      unused.pop_back();
+    }
+    unused.insert(unused.end(), freed_after[i].begin(), freed_after[i].end());
+  }
+  return tiles;
+}
+
+}  // namespace
+
+TileProgram::TileProgram(const Fused& op, const Signature& signature, bool direct) {
+  const int tensors = static_cast<int>(signature.inputs.size() + signature.outputs.size());
+  const int slots = Translation(op, signature, direct, *this).slots();
+  form_chains(calls, tensors, slots);
+  tiles = share_tiles(calls, tensors, slots);
+}
+
+}  // namespace tare

@@ -1,0 +1,54 @@
+// A Fused op as a list of calls to the tile functions that eager ops use, to be run once for each tile.
+//
+// Slots number the places that hold a tile: first the op's inputs and outputs, whose own memory serves where
+// it is contiguous and of the right type, and then scratch tiles.
+#pragma once
+
+#include <map>
+
+#include "elementwise/tiles.h"
+#include "fused/chain.h"
+#include "program/fused.h"
+
+namespace tare {
+
+struct alignas(64) Tile {
+  std::byte bytes[tile_size * sizeof(double)];
+};
+
+struct TileCall {
+  enum class Kind : std::uint8_t {
+    load,    ///< From the input operands[0].
+    store,   ///< To the output `result`.
+    widen,   ///< A load from another tile.
+    narrow,  ///< A store to another tile.
+    apply,
+    chain,
+    sum,
+  };
+
+  Kind kind;
+  DType compute;
+  std::vector<TilePlace> operands = {};
+  int result = -1;
+  TileCopy copy = nullptr;
+  Walk walk = {1, {tile_size}, {1}};
+  /// A load whose values repeat this often keeps its tile, and is skipped while the tile starts at the same
+  /// phase.
+  std::int64_t period = 0;
+  std::string_view name = {};
+  TileFunction function = {};
+  std::vector<Link> links = {};
+};
+
+struct TileProgram {
+  /// With `direct`, it may read and write tensors in place, and so suits only multiples of tile_step
+  /// elements.
+  TileProgram(const Fused& op, const Signature& signature, bool direct);
+
+  std::vector<TileCall> calls;
+  int tiles = 0;
+  std::map<std::pair<DType, std::int64_t>, Tile> constants;  ///< By type and bits.
+};
+
+}  // namespace tare
