@@ -4,3 +4,6 @@ target_link_libraries(tare_workloads PUBLIC tare::tare)
 
 tare_program(bench bench.cpp)
 target_link_libraries(bench PRIVATE tare_cli tare_workloads)
+
+tare_program(bench_recording recording.cpp)
+target_link_libraries(bench_recording PRIVATE tare_cli)

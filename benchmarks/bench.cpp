@@ -90,7 +90,7 @@ int main(int argc, char** argv) {
   line.runtime_options();
   line.flag("--list", options.list, "Print the names of the workloads");
   line.flag("--peers", options.peers,
-            "Alternate with PyTorch and JAX, which ./run installs; add --help for its options");
+            "Alternate with PyTorch, JAX and Keras, which ./run installs; add --help for its options");
   line.flag("--dump", options.dump, "Print the kernels of each step on standard error");
   line.flag("--json", options.json, "Print one line of JSON for each workload");
   return line.run(argc, argv, [&] {

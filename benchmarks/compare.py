@@ -1,6 +1,6 @@
-"""Times Tare and PyTorch in alternation, each run in a fresh process, and prints the ratio.
+"""Times Tare and its peers in alternation, each run in a fresh process, and prints the ratios.
 
-PyTorch runs in each of its good configurations, and is given the one with the lowest time. A side's time is
+A peer runs in each of its good configurations, and is given the one with the lowest time. A side's time is
 the median over the rounds of the median step in each.
 """
 
@@ -11,16 +11,21 @@ import statistics
 import subprocess
 import sys
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 PEERS = Path(__file__).resolve().parent / "peers"
-# With these, glibc keeps freed memory, which gives PyTorch the benefit of a caching allocator.
+# With these, glibc keeps freed memory, which gives a peer the benefit of a caching allocator.
 KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "4000000000"}
-TORCH_CONFIGURATIONS = {
-    "PyTorch fused channels_last": ["--optimizer", "fused", "--channels-last"],
-    "PyTorch foreach channels_last": ["--optimizer", "foreach", "--channels-last"],
-    "PyTorch fused": ["--optimizer", "fused"],
+# For each peer, its script and the flags of each configuration.
+CONFIGURATIONS = {
+    "PyTorch": (
+        "torch_steps.py",
+        ["--optimizer fused --channels-last", "--optimizer foreach --channels-last", "--optimizer fused"],
+    ),
+    "JAX": ("jax_steps.py", [""]),
+    "Keras": ("keras_steps.py", ["", "--jit"]),
 }
 
 
@@ -50,13 +55,13 @@ class Side:
         return f"{self.name} {self.median:.3f} ms ({min(self.times):.3f} to {max(self.times):.3f})"
 
 
-def peers_for(workload: str, args: argparse.Namespace) -> list[Side]:
-    common = [workload, "--seconds", str(args.seconds), "--device", args.device]
-    environment = KEEP_MEMORY | {"PEERS_THREADS": str(args.threads)}
-    return [
-        Side(name, [sys.executable, str(PEERS / "torch_steps.py"), *common, *flags], environment)
-        for name, flags in TORCH_CONFIGURATIONS.items()
-    ]
+def sides_of(peer: str, workload: str, args: argparse.Namespace) -> list[Side]:
+    script, configurations = CONFIGURATIONS[peer]
+    command = [sys.executable, str(PEERS / script), workload, "--seconds", str(args.seconds)]
+    if args.device != "cpu":
+        command += ["--device", args.device]
+    environment = KEEP_MEMORY | {"PEERS_THREADS": str(args.threads), "TF_CPP_MIN_LOG_LEVEL": "3"}
+    return [Side(f"{peer} {flags}".strip(), command + flags.split(), environment) for flags in configurations]
 
 
 def compare(workload: str, args: argparse.Namespace) -> None:
@@ -70,24 +75,31 @@ def compare(workload: str, args: argparse.Namespace) -> None:
         "--json",
     ]
     tare = Side("Tare", [*args.tare, workload, *flags], {})
-    peers = peers_for(workload, args)
+    peers = [sides_of(peer, workload, args) for peer in args.against]
     for number in range(1, args.rounds + 1):
         print(f"{workload}, round {number} of {args.rounds}", file=sys.stderr, flush=True)
-        for side in (tare, *peers):
+        for side in chain([tare], *peers):
             side.run()
-    best = min(peers, key=lambda side: side.median)
-    speedup = best.median / tare.median
+    ranked = sorted(
+        (min(sides, key=lambda side: side.median) for sides in peers), key=lambda side: side.median
+    )
     if args.json:
         summary = {
             "median_ms": tare.median,
-            "peer": best.name,
-            "peer_median_ms": best.median,
-            "speedup": speedup,
+            "peer": ranked[0].name,
+            "peer_median_ms": ranked[0].median,
+            "speedup": ranked[0].median / tare.median,
+            "peers": {side.name: side.median for side in ranked},
         }
         kept = {key: value for key, value in tare.results[-1].items() if not key.endswith("_ms")}
         print(json.dumps(kept | summary), flush=True)
     else:
-        print(f"{workload}: {tare}; {best}; {speedup:.2f}x", flush=True)
+        print(
+            f"{workload}: {tare}",
+            *(f"  {side.median / tare.median:.2f}x {side}" for side in ranked),
+            sep="\n",
+            flush=True,
+        )
 
 
 def main() -> None:
@@ -101,7 +113,16 @@ def main() -> None:
     parser.add_argument("--seconds", type=int, default=2, help="time spent measuring in each run")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--json", action="store_true")
+    parser.add_argument(
+        "--against",
+        action="append",
+        choices=CONFIGURATIONS,
+        help="may be repeated; default: all, or on a GPU PyTorch",
+    )
     args = parser.parse_args()
+    if args.device != "cpu" and args.against not in (None, ["PyTorch"]):
+        parser.error("only PyTorch is compared on a GPU")
+    args.against = args.against or (list(CONFIGURATIONS) if args.device == "cpu" else ["PyTorch"])
     args.tare = [args.launcher, args.bench] if args.launcher else [args.bench]
     known = subprocess.run([*args.tare, "--list"], check=True, capture_output=True, text=True).stdout.split()
     if unknown := set(args.workloads) - set(known):

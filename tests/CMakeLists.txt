@@ -25,13 +25,12 @@ function(tare_suite name)
   tare_test(cpu.${name} ${name}_tests ENV TARE_DEVICE=cpu)
 endfunction()
 
-foreach(suite core ops data nn scenarios workloads)
+foreach(suite core ops program data nn scenarios workloads)
   tare_suite(${suite})
 endforeach()
 target_link_libraries(workloads_cases PUBLIC tare_workloads)
 
-set(device_suites core ops nn scenarios)
-foreach(suite ${device_suites} workloads)
+foreach(suite core ops program nn scenarios workloads)
   tare_test(gpu.${suite} ${suite}_tests --gpu ENV TARE_CUDA_BACKEND=)
 endforeach()
 

@@ -7,7 +7,7 @@ function(simulated name program)
             ENV TARE_CUDA_BACKEND=$<TARGET_FILE:tare_cuda_simulated> ${arg_ENV})
 endfunction()
 
-foreach(suite core nn scenarios)
+foreach(suite core program nn scenarios)
   simulated(${suite} ${suite}_tests)
 endforeach()
 
@@ -32,5 +32,6 @@ add_executable(offline_plans offline_plans.cpp
                "$<FILTER:$<TARGET_OBJECTS:tare_cuda_host>,INCLUDE,/cudnn_(plan|descriptor).cpp.o$>")
 target_link_libraries(offline_plans PRIVATE tare_test_support ops_cases nn_cases scenarios_cases workloads_cases
                       tare_cuda_headers ${TARE_CUDNN_LIBRARY})
-tare_test(cudnn.offline_plans offline_plans ENV TARE_DEVICE=cpu TARE_CUDNN_JIT=0
+# cuDNN itself leaks when it plans.
+tare_test(cudnn.offline_plans offline_plans ENV TARE_DEVICE=cpu TARE_CUDNN_JIT=0 ASAN_OPTIONS=detect_leaks=0
           TARE_CARD=${CMAKE_CURRENT_SOURCE_DIR}/h100.json)

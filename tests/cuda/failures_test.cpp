@@ -3,7 +3,9 @@
 #include <cuda_runtime_api.h>
 
 #include "simulator/control.h"
+#include "support/environment.h"
 #include "support/expect.h"
+#include "support/log.h"
 
 namespace tare::test {
 namespace {
@@ -90,16 +92,13 @@ TEST(Failures, AConvolutionWithoutAnEngineIsDescribed) {
 }
 
 TEST(Failures, ASwitchAvoidsEnginesThatCudnnMustCompile) {
-  std::string log;
-  set_log_sink([&](LogLevel /*level*/, std::string_view line) { log = line; });
+  const Log log;
   set_verbosity(LogLevel::debug);
   EXPECT_EQ(convolve_and_multiply(), 3);
-  EXPECT_TRUE(contains(log, {"engine 5 needs"}));
-  setenv("TARE_CUDNN_JIT", "0", 1);
+  EXPECT_TRUE(contains(log.lines.back(), {"engine 5 needs"}));
+  const Variable off("TARE_CUDNN_JIT", "0");
   EXPECT_EQ(convolve_and_multiply(), 3);
-  EXPECT_TRUE(contains(log, {"engine 6 needs 0 B"}));
-  unsetenv("TARE_CUDNN_JIT");
-  set_log_sink({});
+  EXPECT_TRUE(contains(log.lines.back(), {"engine 6 needs 0 B"}));
 }
 
 TEST(Failures, TheHostProgramKeepsItsCurrentDevice) {

@@ -113,6 +113,11 @@ class CaseTest : public testing::Test {
           ASSERT_TRUE(near(outcome.gradients.at(i), wanted, tolerance(wanted, dtype, case_.terms)))
               << "gradient " << i;
         }
+        // On a GPU each fused kernel costs a compilation, so there only two combinations are recorded.
+        const bool is_sampled =
+            device.index == 0 && (dtype == float32 ? layout == 0 : dtype == bfloat16 && layout == 2);
+        if (device.is_cpu() || is_sampled)
+          check_recorded(inputs, weights, dtype, device, static_cast<Layout>(layout), outcome);
       }
     }
 
@@ -143,6 +148,40 @@ class CaseTest : public testing::Test {
     for (std::size_t i = 0; i < inputs.size(); ++i)
       EXPECT_TRUE(near(values(inputs[i]), arrays[i].values, 0)) << "input " << i << " changed";
     return outcome;
+  }
+
+  /// Forward and backward as one recorded step. Only a fused sum may round differently.
+  void check_recorded(const Arrays& arrays, const Array& weights, DType dtype, Device device, Layout layout,
+                      const Outcome& eager) const {
+    const auto step = compile([&](const Tensors& given) {
+      Tensors inputs;
+      for (const Input& input : case_.inputs)
+        inputs.push_back(given[inputs.size()].detach().set_requires_grad(!input.dtype));
+      Tensors results{case_.op(inputs)};
+      if (!eager.gradients.empty()) results[0].backward(given.back());
+      results[0] = results[0].detach();
+      for (const Tensor& x : inputs) results.push_back(x.grad());
+      return results;
+    });
+    Tensors given;
+    for (const Input& input : case_.inputs)
+      given.push_back(laid_out(arrays[given.size()], input.dtype.value_or(dtype), device, layout));
+    if (!eager.gradients.empty()) given.push_back(laid_out(weights, eager.result.dtype(), device, layout));
+
+    for (int call = 0; call < 2; ++call) {  // The second is captured.
+      set_seed(0);
+      const Tensors results = step(given);
+      const bool sums = step.recordings().at(0).text.find("summed") != std::string::npos;
+      const auto agrees = [&](const Tensor& x, const Values& wanted) {
+        return near(values(x), wanted,
+                    sums && is_floating(x.dtype()) ? tolerance(wanted, x.dtype(), case_.terms) : 0);
+      };
+      ASSERT_TRUE(agrees(results[0], values(eager.result))) << "recorded";
+      for (std::size_t i = 0; i < eager.gradients.size(); ++i) {
+        if (case_.inputs[i].dtype) continue;
+        ASSERT_TRUE(agrees(results[i + 1], eager.gradients[i])) << "recorded gradient " << i;
+      }
+    }
   }
 
   /// Along one random direction through all elements of each input, and along a few elements alone.

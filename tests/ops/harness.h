@@ -4,7 +4,8 @@
 //
 // On each device of the default's type, for each floating-point type, and with the inputs contiguous, spaced
 // out, transposed and misaligned, the harness compares the result with the reference, and checks that the
-// inputs are untouched. It checks the gradient against finite differences of the reference. New tensors start
+// inputs are untouched. It runs forward and backward as a recorded step too, which must equal the eager ops.
+// It checks the gradient against finite differences of the reference. New tensors start
 // as NaN, so an element that a kernel leaves unwritten fails. Give each op an empty and an odd-sized case.
 #pragma once
 

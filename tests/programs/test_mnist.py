@@ -35,7 +35,7 @@ class Mnist(ProgramTest):
             self.run_program("mnist", "--data", self.data, "--memory-limit", "4MiB", status=1),
             self.run_program("mnist", "--data", self.data, status=1, TARE_MEMORY_LIMIT="4MiB"),
         ):
-            self.assertRegex(result.stderr, r"out of memory on cpu.*cap is 4\.0 MiB.*0 \(Conv2D\)")
+            self.assertRegex(result.stderr, r"(?s)out of memory on cpu.*cap is 4\.0 MiB.*0 \(Conv2D\)")
 
     def test_bad_input_is_explained(self):
         self.assertIn("no such folder", self.run_program("mnist", "--data", "absent", status=1).stderr)

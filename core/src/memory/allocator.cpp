@@ -1,7 +1,6 @@
 #include "memory/allocator.h"
 
 #include <algorithm>
-#include <map>
 
 #include "runtime/fail.h"
 #include "runtime/log.h"
@@ -133,17 +132,9 @@ memory::Stats Allocator::current_stats() const {
 }
 
 std::vector<memory::Owner> Allocator::current_owners() const {
-  std::map<std::pair<std::string_view, memory::Kind>, std::size_t> totals;
-  for (const auto& [address, block] : blocks_) {
-    const Label layer = block.owner.layer;
-    totals[{layer != nullptr ? std::string_view(*layer) : "", block.owner.kind}] += round_up(block.bytes);
-  }
-  std::vector<memory::Owner> owners;
-  owners.reserve(totals.size());
-  for (const auto& [owner, bytes] : totals)
-    owners.push_back({std::string(owner.first), owner.second, Bytes(bytes)});
-  std::ranges::stable_sort(owners, std::greater(), &memory::Owner::bytes);
-  return owners;
+  OwnerTotals totals;
+  for (const auto& [address, block] : blocks_) totals.add(block.owner, round_up(block.bytes));
+  return totals.largest_first();
 }
 
 }  // namespace tare

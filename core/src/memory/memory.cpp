@@ -11,18 +11,23 @@
 namespace tare {
 namespace {
 
-std::string explain(const memory::Shortage& shortage) {
+std::string list(std::string_view title, const std::vector<memory::Owner>& owners) {
   constexpr std::size_t most_owners = 5;
+  std::string lines = owners.empty() ? "" : text("\n{}:", title);
+  for (std::size_t i = 0; i < std::min(owners.size(), most_owners); ++i) {
+    lines += text("\n  {:>10}  {}", owners[i].bytes, owners[i].kind);
+    if (!owners[i].layer.empty()) lines += text(" of {}", owners[i].layer);
+  }
+  return lines;
+}
+
+std::string explain(const memory::Shortage& shortage) {
   const memory::Stats& stats = shortage.stats;
   std::string message =
       text("out of memory on {}: requested {}; the cap is {}, with {} live and {} cached", shortage.device,
            shortage.request, stats.limit ? to_string(*stats.limit) : "not set", stats.live, stats.cached);
-  if (!shortage.owners.empty()) message += "\nThe largest owners:";
-  for (std::size_t i = 0; i < std::min(shortage.owners.size(), most_owners); ++i) {
-    const memory::Owner& owner = shortage.owners[i];
-    message += text("\n  {:>10}  {}", owner.bytes, owner.kind);
-    if (!owner.layer.empty()) message += text(" of {}", owner.layer);
-  }
+  message += list("The request is for a whole step, and above all for", shortage.request_parts);
+  message += list("The largest owners", shortage.owners);
   return message + (stats.limit
                         ? "\nUse a smaller batch, or raise the cap with memory::set_limit()."
                         : "\nThe device has no more to give. Use a smaller batch, or free other tensors.");

@@ -1,5 +1,6 @@
 #include "memory/owner.h"
 
+#include <algorithm>
 #include <mutex>
 #include <set>
 
@@ -16,6 +17,18 @@ Label intern(std::string_view text) {
 OwnerTag& current_owner() {
   thread_local OwnerTag owner;
   return owner;
+}
+
+void OwnerTotals::add(OwnerTag owner, std::size_t bytes) {
+  bytes_[{owner.layer != nullptr ? std::string_view(*owner.layer) : "", owner.kind}] += bytes;
+}
+
+std::vector<memory::Owner> OwnerTotals::largest_first() const {
+  std::vector<memory::Owner> owners;
+  for (const auto& [owner, bytes] : bytes_)
+    owners.push_back({std::string(owner.first), owner.second, Bytes(bytes)});
+  std::ranges::stable_sort(owners, std::greater(), &memory::Owner::bytes);
+  return owners;
 }
 
 }  // namespace tare

@@ -4,6 +4,7 @@
 
 #include <tare/core/memory.h>
 
+#include <map>
 #include <string>
 #include <string_view>
 
@@ -21,6 +22,15 @@ struct OwnerTag {
 };
 
 OwnerTag& current_owner();
+
+class OwnerTotals {
+ public:
+  void add(OwnerTag owner, std::size_t bytes);
+  std::vector<memory::Owner> largest_first() const;
+
+ private:
+  std::map<std::pair<std::string_view, memory::Kind>, std::size_t> bytes_;
+};
 
 class OwnerScope : Scoped<OwnerTag> {
  public:

@@ -31,7 +31,8 @@ void Executable::prepare_calls() {
     const int workspace =
         kernel->workspace_bytes == 0
             ? -1
-            : program_.add({.device = instruction.device, .bytes = kernel->workspace_bytes});
+            : program_.add(
+                  {.device = instruction.device, .bytes = kernel->workspace_bytes, .owner = current_owner()});
     const bool host_waits = std::ranges::any_of(instruction.outputs, [&](const View& view) {
       return program_.buffers[view.buffer].device != instruction.device;
     });
@@ -59,9 +60,14 @@ void Executable::plan_memory() {
     for (const int i : here)
       tenants.push_back({round_up(program_.buffers[i].bytes), lives[i].first, lives[i].last});
     const Packing packing = pack(tenants);
-    for (std::size_t i = 0; i < tenants.size(); ++i)
-      offsets_[here[static_cast<std::ptrdiff_t>(i)]] = packing.offsets[i];
-    regions_.push_back({device, packing.bytes, packing.least_bytes});
+    OwnerTotals at_fullest;
+    for (int i = 0; i < std::ssize(tenants); ++i) {
+      offsets_[here[i]] = packing.offsets[i];
+      if (tenants[i].first <= packing.fullest && packing.fullest <= tenants[i].last) {
+        at_fullest.add(program_.buffers[here[i]].owner, tenants[i].bytes);
+      }
+    }
+    regions_.push_back({device, packing.bytes, packing.least_bytes, at_fullest.largest_first()});
     left.erase(here.begin(), here.end());
   }
 }
@@ -83,14 +89,21 @@ void Executable::cut_segments() {
   for (Segment& segment : segments_) segment.capturable &= segment.last - segment.first > 1;
 }
 
-void Executable::move_into(const Arena::Use& arena) {
-  for (const Region& region : regions_) {
+void Executable::reserve(const Arena::Use& arena, const Region& region) {
+  try {
     const std::shared_ptr<Storage>& block = arena.reserve(region.device, region.bytes);
-    if (poison_new_tensors()) {
-      fill_bytes(TensorImpl::make(block, TensorSpec::dense({static_cast<std::int64_t>(region.bytes)}, uint8)),
-                 0xFF);
-    }
+    if (!poison_new_tensors()) return;
+    fill_bytes(TensorImpl::make(block, TensorSpec::dense({static_cast<std::int64_t>(region.bytes)}, uint8)),
+               0xFF);
+  } catch (const OutOfMemory& error) {
+    memory::Shortage shortage = error.shortage();
+    shortage.request_parts = region.at_fullest;
+    throw OutOfMemory(shortage);
   }
+}
+
+void Executable::move_into(const Arena::Use& arena) {
+  for (const Region& region : regions_) reserve(arena, region);
   if (std::exchange(arena_generation_, arena.generation()) == arena.generation()) return;
   for (const Region& region : regions_) {
     std::byte* start = arena.reserve(region.device, region.bytes)->data();

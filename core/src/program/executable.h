@@ -13,6 +13,7 @@ class Executable {
   struct Region {
     Device device;
     std::size_t bytes, least_bytes;
+    std::vector<memory::Owner> at_fullest;
   };
 
   explicit Executable(Program program);
@@ -43,6 +44,7 @@ class Executable {
   void prepare_calls();
   void plan_memory();
   void cut_segments();
+  static void reserve(const Arena::Use& arena, const Region& region);
   void move_into(const Arena::Use& arena);
   Launch launch_of(std::size_t call);
   bool run_as_graph(Segment& segment);

@@ -83,14 +83,14 @@ class Timeline {
   std::vector<Node*> inside_, above_;
 };
 
-std::size_t largest_sum(const std::vector<Tenant>& tenants, int times) {
+std::vector<std::size_t> bytes_over_time(const std::vector<Tenant>& tenants, int times) {
   std::vector<std::size_t> change(times + 1);
   for (const Tenant& tenant : tenants) {
     change[tenant.first] += tenant.bytes;
     change[tenant.last + 1] -= tenant.bytes;
   }
   std::partial_sum(change.begin(), change.end(), change.begin());
-  return std::ranges::max(change);
+  return change;
 }
 
 /// Higher goes first.
@@ -108,7 +108,9 @@ constexpr Priority priorities[] = {
 Packing pack(const std::vector<Tenant>& tenants) {
   if (tenants.empty()) return {};
   const int times = std::ranges::max(tenants, {}, &Tenant::last).last + 1;
-  Packing best{.bytes = SIZE_MAX, .least_bytes = largest_sum(tenants, times)};
+  const std::vector<std::size_t> alive = bytes_over_time(tenants, times);
+  const auto fullest = std::ranges::max_element(alive);
+  Packing best{{}, SIZE_MAX, *fullest, static_cast<int>(fullest - alive.begin())};
 
   for (const Priority priority : priorities) {
     std::vector<std::size_t> order(tenants.size());
@@ -116,7 +118,7 @@ Packing pack(const std::vector<Tenant>& tenants) {
     std::ranges::stable_sort(order, std::greater(), [&](std::size_t i) { return priority(tenants[i]); });
 
     Timeline timeline(times);
-    Packing packing{std::vector<std::size_t>(tenants.size()), 0, best.least_bytes};
+    Packing packing{std::vector<std::size_t>(tenants.size()), 0, best.least_bytes, best.fullest};
     for (const std::size_t i : order) {
       packing.offsets[i] = timeline.place(tenants[i]);
       packing.bytes = std::max(packing.bytes, packing.offsets[i] + tenants[i].bytes);

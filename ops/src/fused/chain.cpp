@@ -20,19 +20,24 @@ enum Kind : std::uint8_t { TARE_LINKS(TARE_ENUMERATOR) };
 #undef TARE_ENUMERATOR
 // clang-format on
 
+/// Follows `link`, and those of the same kind after it. Returns the next one.
 template <class F, int position, class T, int packs>
-void follow(fn::Pack<T> (&values)[packs], const Link& link, void* const* slots, std::int64_t first) {
+const Link* follow(fn::Pack<T> (&values)[packs], const Link* link, const Link* end, void* const* slots,
+                   std::int64_t first) {
   using Pack = fn::Pack<T>;
-  const T* other = F::arity == 1 ? nullptr : static_cast<const T*>(link.other.in(slots)) + first;
+  for (const int kind = link->kind; link != end && link->kind == kind; ++link) {
+    const T* other = F::arity == 1 ? nullptr : static_cast<const T*>(slots[link->other]) + first;
 #pragma GCC unroll 16
-  for (int i = 0; i < packs; ++i) {
-    if constexpr (F::arity == 1) {
-      values[i] = F::apply(values[i]);
-    } else {
-      const Pack operand = Pack::load(other + i * Pack::size);
-      values[i] = position == 0 ? F::apply(values[i], operand) : F::apply(operand, values[i]);
+    for (int i = 0; i < packs; ++i) {
+      if constexpr (F::arity == 1) {
+        values[i] = F::apply(values[i]);
+      } else {
+        const Pack operand = Pack::load(other + i * Pack::size);
+        values[i] = position == 0 ? F::apply(values[i], operand) : F::apply(operand, values[i]);
+      }
     }
   }
+  return link;
 }
 
 /// Does as many whole blocks as there are from `first` on, and returns where it stopped.
@@ -44,10 +49,10 @@ template <class T, int packs>
     Pack values[packs];
 #pragma GCC unroll 16
     for (int i = 0; i < packs; ++i) values[i] = Pack::load(start + first + i * Pack::size);
-    for (const Link& link : links) {
+    for (const Link *link = links.data(), *end = link + links.size(); link != end;) {
 #define TARE_CASE(F, position) \
-  case F##position: follow<fn::F, position>(values, link, slots, first); break;
-      switch (link.kind) {
+  case F##position: link = follow<fn::F, position>(values, link, end, slots, first); break;
+      switch (link->kind) {
         TARE_LINKS(TARE_CASE)
         default: __builtin_unreachable();
       }

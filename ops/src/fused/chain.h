@@ -10,17 +10,9 @@
 
 namespace tare {
 
-/// Where a tile's elements are: at a place that moves from tile to tile, or in a constant tile.
-struct TilePlace {
-  int slot = -1;
-  const void* constant = nullptr;
-
-  const void* in(void* const* slots) const { return constant != nullptr ? constant : slots[slot]; }
-};
-
 struct Link {
   int kind;
-  TilePlace other;  ///< The second operand, if there is one.
+  int other;  ///< The slot of the second operand, or -1.
 };
 
 /// For a function that can be a link, with the running value as its operand number `position`.

@@ -18,6 +18,7 @@ class FusedOnCpu final : public Kernel {
         count_(op.count),
         cost_(std::ssize(op.steps)),
         sum_type_(op.outputs.back().dtype) {
+    ragged_.constants = {};  // They are the same.
     for (const Specs* specs : {&signature.inputs, &signature.outputs}) {
       for (const TensorSpec& spec : *specs) widths_.push_back(static_cast<std::int64_t>(size_of(spec.dtype)));
     }
@@ -45,15 +46,17 @@ class FusedOnCpu final : public Kernel {
 
   void run_tasks(const Launch& launch, std::int64_t first, std::int64_t last) const {
     // Fused's limits keep this well under a megabyte of stack.
-    const std::size_t tensors = widths_.size();
     const std::size_t tiles = std::max(whole_.tiles, ragged_.tiles);
+    const std::size_t slots = whole_.first_tile + tiles;
     auto* scratch =
         static_cast<Tile*>(__builtin_alloca_with_align((tiles + 1) * sizeof(Tile), 8 * alignof(Tile)));
-    void* pointers[Fused::most_operands];
-    std::ranges::copy(launch.outputs, std::ranges::copy(launch.inputs, pointers).out);
-    Frame frame{pointers, static_cast<void**>(alloca((tensors + tiles) * sizeof(void*))),
-                static_cast<std::int64_t*>(alloca((tensors + tiles) * sizeof(std::int64_t)))};
-    for (std::size_t i = 0; i < tiles; ++i) frame.slots[tensors + i] = &scratch[i];
+    void* tensors[Fused::most_operands];
+    std::ranges::copy(launch.outputs, std::ranges::copy(launch.inputs, tensors).out);
+    Frame frame{tensors, static_cast<void**>(alloca(slots * sizeof(void*))),
+                static_cast<std::int64_t*>(alloca(slots * sizeof(std::int64_t)))};
+    void** next = frame.slots + widths_.size();
+    for (const Tile& constant : whole_.constants) *next++ = const_cast<Tile*>(&constant);
+    for (std::size_t i = 0; i < tiles; ++i) *next++ = &scratch[i];
 
     if (!sum_) return run_range(frame, first * tile_size, std::min(last * tile_size, count_));
     for (std::int64_t task = first; task < last; ++task) {
@@ -63,7 +66,7 @@ class FusedOnCpu final : public Kernel {
   }
 
   void run_range(const Frame& frame, std::int64_t begin, std::int64_t end) const {
-    std::fill_n(frame.phases, widths_.size() + whole_.tiles, -1);
+    std::fill_n(frame.phases + whole_.first_tile, whole_.tiles, -1);
     const std::int64_t rest = end - (end - begin) % tile_step;
     for (std::int64_t first = begin; first < rest; first += tile_size) {
       for (std::size_t i = 0; i < widths_.size(); ++i)
@@ -78,7 +81,7 @@ class FusedOnCpu final : public Kernel {
   void run_call(const TileCall& call, const Frame& frame, std::int64_t first, std::int64_t count) const {
     using enum TileCall::Kind;
     const std::int64_t padded = std::max(count, tile_step);
-    const int from = call.operands[0].slot;
+    const int from = call.operands[0];
     const void* operands[3] = {};
     if (count < padded && (call.kind == load || call.kind == widen))
       std::memset(frame.slots[call.result], 0, tile_step * sizeof(double));
@@ -93,11 +96,11 @@ class FusedOnCpu final : public Kernel {
       case widen: return call.copy(frame.slots[from], call.walk, 0, count, frame.slots[call.result]);
       case narrow: return call.copy(frame.slots[call.result], call.walk, 0, count, frame.slots[from]);
       case apply:
-        for (std::size_t i = 0; i < call.operands.size(); ++i) operands[i] = call.operands[i].in(frame.slots);
+        for (std::size_t i = 0; i < call.operands.size(); ++i) operands[i] = frame.slots[call.operands[i]];
         return call.function.apply(operands, frame.slots[call.result], padded);
       case chain:
-        return run_chain(call.compute, call.operands[0].in(frame.slots), call.links, frame.slots,
-                         frame.slots[call.result], padded);
+        return run_chain(call.compute, frame.slots[from], call.links, frame.slots, frame.slots[call.result],
+                         padded);
       case sum: return sum_->add(frame.task, call.compute, frame.slots[from], first, count);
     }
   }

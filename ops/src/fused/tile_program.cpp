@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <map>
 
 #include "common/checks.h"
 #include "tensor/elementwise.h"
@@ -14,8 +15,8 @@ using Value = Fused::Value;
 
 template <class Call, class Visit>
 void for_each_operand(Call& call, Visit visit) {
-  for (auto& place : call.operands) visit(place.slot);
-  for (auto& link : call.links) visit(link.other.slot);
+  for (auto& slot : call.operands) visit(slot);
+  for (auto& link : call.links) visit(link.other);
 }
 
 /// Gives every result a slot of its own.
@@ -26,6 +27,12 @@ class Translation {
         direct_(direct),
         program_(program),
         slots_(static_cast<int>(signature.inputs.size() + signature.outputs.size())) {
+    for (const Fused::Step& step : op.steps) {
+      for (const Value& value : step.operands) {
+        if (value.kind == Value::Kind::constant) constant(value.number, step.compute);
+      }
+    }
+    program.first_tile = slots_;
     for (const Fused::Step& step : op.steps) add(step);
   }
 
@@ -51,7 +58,7 @@ class Translation {
                   .compute = step.compute,
                   .name = step.function,
                   .function = tile_function(step.function, step.compute)};
-    for (const Value& value : step.operands) call.operands.push_back(place_of(value, step.compute));
+    for (const Value& value : step.operands) call.operands.push_back(slot_of(value, step.compute));
 
     const TensorSpec* target = step.output >= 0 ? &signature_.outputs[step.output] : nullptr;
     const int target_slot = static_cast<int>(signature_.inputs.size()) + step.output;
@@ -60,7 +67,7 @@ class Translation {
     if (target != nullptr && slot != target_slot) {
       emit({Kind::store,
             step.compute,
-            {{slot}},
+            {slot},
             target_slot,
             tile_store(step.result, step.compute),
             Walk::over(target->shape, *target)});
@@ -70,19 +77,18 @@ class Translation {
     results_.push_back({slot, step.compute});
     if (step.result != step.compute && !is_exact) {
       results_.back() = {
-          emit({Kind::narrow, step.compute, {{slot}}, -1, tile_store(step.result, step.compute)}),
-          step.result};
+          emit({Kind::narrow, step.compute, {slot}, -1, tile_store(step.result, step.compute)}), step.result};
     }
-    if (step.is_summed) emit({Kind::sum, step.result, {{results_.back().slot}}});
+    if (step.is_summed) emit({Kind::sum, step.result, {results_.back().slot}});
   }
 
-  TilePlace place_of(const Value& value, DType compute) {
-    if (value.kind == Value::Kind::constant) return {.constant = constant(value.number, compute)};
+  int slot_of(const Value& value, DType compute) {
+    if (value.kind == Value::Kind::constant) return constant(value.number, compute);
     const auto [known, is_new] = converted_.try_emplace({value.kind, value.index, compute}, 0);
     if (is_new)
       known->second = value.kind == Value::Kind::input ? load(value.index, compute)
                                                        : widen(results_[value.index], compute);
-    return {known->second};
+    return known->second;
   }
 
   int load(int input, DType compute) {
@@ -92,7 +98,7 @@ class Translation {
     const bool repeats = direct_ && walk.stride[walk.rank - 1] == 0;
     return emit({Kind::load,
                  compute,
-                 {{input}},
+                 {input},
                  -1,
                  tile_load(spec.dtype, compute),
                  walk,
@@ -102,16 +108,18 @@ class Translation {
   int widen(Held held, DType compute) {
     return held.dtype == compute
                ? held.slot
-               : emit({Kind::widen, compute, {{held.slot}}, -1, tile_load(held.dtype, compute)});
+               : emit({Kind::widen, compute, {held.slot}, -1, tile_load(held.dtype, compute)});
   }
 
-  const void* constant(Scalar number, DType compute) {
+  int constant(Scalar number, DType compute) {
     const auto bits =
         is_floating(compute) ? std::bit_cast<std::int64_t>(number.as<double>()) : number.as<std::int64_t>();
-    Tile& tile = program_.constants[{compute, bits}];
+    const auto [known, is_new] = constants_.try_emplace({compute, bits}, slots_);
+    if (!is_new) return known->second;
+    Tile& tile = program_.constants.emplace_back();
     with_compute_type(
         compute, [&]<class T>(T) { std::fill_n(reinterpret_cast<T*>(&tile), tile_size, number.as<T>()); });
-    return &tile;
+    return slots_++;
   }
 
   const Signature& signature_;
@@ -119,6 +127,7 @@ class Translation {
   TileProgram& program_;
   int slots_;
   std::vector<Held> results_;
+  std::map<std::pair<DType, std::int64_t>, int> constants_;
   std::map<std::tuple<Value::Kind, int, DType>, int> converted_;
 };
 
@@ -126,10 +135,10 @@ class Translation {
 std::optional<Link> as_link(const TileCall& call, int position) {
   const auto kind = call.kind == Kind::apply ? link_kind(call.name, call.compute, position) : std::nullopt;
   if (!kind) return std::nullopt;
-  return Link{*kind, call.operands.size() > 1 ? call.operands[1 - position] : TilePlace()};
+  return Link{*kind, call.operands.size() > 1 ? call.operands[1 - position] : -1};
 }
 
-void form_chains(std::vector<TileCall>& calls, int tensors, int slots) {
+void form_chains(std::vector<TileCall>& calls, int first_tile, int slots) {
   std::vector<int> reads(slots);
   for (const TileCall& call : calls)
     for_each_operand(call, [&](int slot) {
@@ -142,10 +151,9 @@ void form_chains(std::vector<TileCall>& calls, int tensors, int slots) {
     const auto last =
         std::find_if(joined.rbegin(), joined.rend(), [](const TileCall& c) { return c.kind != Kind::load; });
     std::optional<Link> link;
-    if (last != joined.rend() && last->result >= tensors && reads[last->result] == 1 &&
+    if (last != joined.rend() && last->result >= first_tile && reads[last->result] == 1 &&
         (last->kind == Kind::chain || as_link(*last, 0))) {
-      const auto position =
-          std::ranges::find(call.operands, last->result, &TilePlace::slot) - call.operands.begin();
+      const auto position = std::ranges::find(call.operands, last->result) - call.operands.begin();
       if (position < std::ssize(call.operands)) link = as_link(call, static_cast<int>(position));
     }
     if (link) {
@@ -161,7 +169,7 @@ void form_chains(std::vector<TileCall>& calls, int tensors, int slots) {
 }
 
 /// Renumbers the scratch slots so that few are in use, and returns how many.
-int share_tiles(std::vector<TileCall>& calls, int tensors, int slots) {
+int share_tiles(std::vector<TileCall>& calls, int first_tile, int slots) {
   std::vector<std::size_t> last_use(slots);
   for (std::size_t i = 0; i < calls.size(); ++i) {
     for_each_operand(calls[i], [&](int slot) {
@@ -175,9 +183,9 @@ int share_tiles(std::vector<TileCall>& calls, int tensors, int slots) {
   int tiles = 0;
   for (std::size_t i = 0; i < calls.size(); ++i) {
     TileCall& call = calls[i];
-    for_each_operand(call, [&](int& slot) { slot = slot >= tensors ? tile_of[slot] : slot; });
-    if (call.result >= tensors) {
-      if (unused.empty() || call.period > 0) unused.push_back(tensors + tiles++);
+    for_each_operand(call, [&](int& slot) { slot = slot >= first_tile ? tile_of[slot] : slot; });
+    if (call.result >= first_tile) {
+      if (unused.empty() || call.period > 0) unused.push_back(first_tile + tiles++);
       if (call.period == 0) freed_after[last_use[call.result]].push_back(unused.back());
       call.result = tile_of[call.result] = unused.back();
       unused.pop_back();
@@ -190,10 +198,9 @@ int share_tiles(std::vector<TileCall>& calls, int tensors, int slots) {
 }  // namespace
 
 TileProgram::TileProgram(const Fused& op, const Signature& signature, bool direct) {
-  const int tensors = static_cast<int>(signature.inputs.size() + signature.outputs.size());
   const int slots = Translation(op, signature, direct, *this).slots();
-  form_chains(calls, tensors, slots);
-  tiles = share_tiles(calls, tensors, slots);
+  form_chains(calls, first_tile, slots);
+  tiles = share_tiles(calls, first_tile, slots);
 }
 
 }  // namespace tare

@@ -1,10 +1,8 @@
 // A Fused op as a list of calls to the tile functions that eager ops use, to be run once for each tile.
 //
 // Slots number the places that hold a tile: first the op's inputs and outputs, whose own memory serves where
-// it is contiguous and of the right type, and then scratch tiles.
+// it is contiguous and of the right type; then constants; then scratch tiles.
 #pragma once
-
-#include <map>
 
 #include "elementwise/tiles.h"
 #include "fused/chain.h"
@@ -29,7 +27,7 @@ struct TileCall {
 
   Kind kind;
   DType compute;
-  std::vector<TilePlace> operands = {};
+  std::vector<int> operands = {};
   int result = -1;
   TileCopy copy = nullptr;
   Walk walk = {1, {tile_size}, {1}};
@@ -47,8 +45,8 @@ struct TileProgram {
   TileProgram(const Fused& op, const Signature& signature, bool direct);
 
   std::vector<TileCall> calls;
-  int tiles = 0;
-  std::map<std::pair<DType, std::int64_t>, Tile> constants;  ///< By type and bits.
+  std::vector<Tile> constants;
+  int first_tile = 0, tiles = 0;
 };
 
 }  // namespace tare

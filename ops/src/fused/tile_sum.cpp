@@ -28,13 +28,31 @@ double sum_of_row(const T* terms, std::int64_t count) {
 }
 
 template <class T>
-void add_to_columns(const T* __restrict terms, std::int64_t count, double* __restrict totals,
-                    std::int64_t columns, std::int64_t column) {
+void add_rows(const T* __restrict terms, std::int64_t count, double* __restrict totals, std::int64_t columns,
+              std::int64_t column) {
   for (std::int64_t done = 0; done < count; column = 0) {
     const std::int64_t length = std::min(count - done, columns - column);
     for (std::int64_t i = 0; i < length; ++i) totals[column + i] += terms[done + i];
     done += length;
   }
+}
+
+/// Short rows are first added among themselves, or a total would gather a rounding error from each.
+template <class T>
+void add_to_columns(const T* terms, std::int64_t count, double* totals, std::int64_t columns,
+                    std::int64_t column) {
+  constexpr std::int64_t short_row = 128;
+  if (columns > short_row || count < 4 * columns) return add_rows(terms, count, totals, columns, column);
+  double near[short_row];
+  std::fill_n(near, columns, 0.0);
+  add_rows(terms, count, near, columns, column);
+  add_rows(near, columns, totals, columns, 0);
+}
+
+double pairwise_sum(const double* terms, std::int64_t count, std::int64_t stride) {
+  if (count == 1) return *terms;
+  return pairwise_sum(terms, count / 2, stride) +
+         pairwise_sum(terms + count / 2 * stride, count - count / 2, stride);
 }
 
 }  // namespace
@@ -83,8 +101,7 @@ void TileSum::finish(const void* workspace, DType dtype, void* result) const {
       for (std::int64_t slab = first; slab < last; ++slab) {
         const double* totals = static_cast<const double*>(workspace) + slab * parts_ * sum_.inner;
         for (std::int64_t column = 0; column < sum_.inner; ++column) {
-          double total = 0;
-          for (std::int64_t part = 0; part < parts_; ++part) total += totals[part * sum_.inner + column];
+          const double total = pairwise_sum(totals + column, parts_, sum_.inner);
           static_cast<T*>(result)[slab * sum_.inner + column] = static_cast<T>(total / sum_.divisor);
         }
       }

@@ -29,7 +29,9 @@ void with_matrix(const double* data, const MatrixLayout& layout, std::int64_t ro
 
 bool gemm(const Gemm& problem, const float* a, const float* b, float* c, std::int64_t c_leading,
           Accumulate accumulate) {
-  const LibraryThreads threads;
+  // Below this, moving the operands between the caches of cores costs more than a second core saves.
+  constexpr std::int64_t least_shared = 1 << 21;
+  const LibraryThreads threads(problem.m * problem.n * problem.k < least_shared ? 1 : thread_count());
   return dnnl_sgemm(problem.a.transposed ? 'T' : 'N', problem.b.transposed ? 'T' : 'N', problem.m, problem.n,
                     problem.k, 1, a, problem.a.leading, b, problem.b.leading,
                     accumulate == Accumulate::yes ? 1 : 0, c, c_leading) == dnnl_success;

@@ -9,9 +9,9 @@
 #define __grid_constant__
 
 // clang-format off
-#define TARE_MATHS(f) \
-  inline float f(float x) { return __builtin_##f##f(x); } \
-  inline double f(double x) { return __builtin_##f(x); }
+#define TARE_MATHS(name) \
+  inline float name(float x) { return __builtin_##name##f(x); } \
+  inline double name(double x) { return __builtin_##name(x); }
 namespace tare {
 TARE_MATHS(sqrt) TARE_MATHS(exp) TARE_MATHS(expm1) TARE_MATHS(log) TARE_MATHS(log1p) TARE_MATHS(sin) TARE_MATHS(cos)
 TARE_MATHS(tanh) TARE_MATHS(floor) TARE_MATHS(ceil) TARE_MATHS(rint)

@@ -58,9 +58,11 @@ void compile_for_the_simulator(const std::string& source, const std::filesystem:
   std::filesystem::create_directories(library.parent_path());
   const std::string own = library.string() + "." + std::to_string(gettid());  // Tests run side by side.
   std::ofstream(own + ".cpp") << source << "TARE_EXPORT_KERNEL(fused)\n";
+  Dl_info simulator{};
+  dladdr(reinterpret_cast<void*>(&settings), &simulator);
   const std::string command =
       TARE_COMPILE " -std=c++20 -w -ffp-contract=off -shared -fPIC -include '" TARE_GENERATED_H "' '" + own +
-      ".cpp' -o '" + own + "'";
+      ".cpp' '" + simulator.dli_fname + "' -o '" + own + "'";
   if (std::system(command.c_str()) != 0) violation("generated code did not compile as C++: " + own + ".cpp");
   std::filesystem::remove(own + ".cpp");
   std::filesystem::rename(own, library);

@@ -90,6 +90,8 @@ struct Shortage {
   Bytes request = {};
   Stats stats = {};
   std::vector<Owner> owners = {};
+  /// If the request was for the arena of a recorded step: what that holds at its fullest, largest first.
+  std::vector<Owner> request_parts = {};
 };
 
 }  // namespace memory

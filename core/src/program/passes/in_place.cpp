@@ -26,8 +26,7 @@ bool may_share(const Program& program, const Instruction& instruction, int input
   int appearances = 0;
   instruction.for_each_view([&](const View& view) { appearances += view.buffer == from.buffer; });
   return appearances == 1 && is_whole_temporary(program, from) && is_whole_temporary(program, to) &&
-         from.spec.bytes() == to.spec.bytes() && size_of(from.spec.dtype) == size_of(to.spec.dtype) &&
-         kernel_allows(*instruction.op, input, output);
+         from.spec.bytes() == to.spec.bytes() && size_of(from.spec.dtype) == size_of(to.spec.dtype);
 }
 
 }  // namespace
@@ -44,9 +43,11 @@ void reuse_in_place(Program& program) {
 
     for (int output = 0; output < std::ssize(instruction.outputs); ++output) {
       int& to = instruction.outputs[output].buffer;
-      for (int input = 0; input < std::ssize(instruction.inputs) && lives[to].first == i; ++input) {
+      if (lives[to].first != i || !program.buffers[to].is_temporary()) continue;
+      for (int input = 0; input < std::ssize(instruction.inputs); ++input) {
         const int from = instruction.inputs[input].buffer;
-        if (lives[from].last != i || !may_share(program, instruction, input, output)) continue;
+        if (lives[from].last != i || !kernel_allows(*instruction.op, input, output)) continue;
+        if (!may_share(program, instruction, input, output)) continue;
         lives[from].last = lives[to].last;
         home[to] = from;
         to = from;

@@ -17,7 +17,8 @@ void copy_arguments_to_slots(Program& program) {
     // What only the first instruction reads breaks no graph. A copy with gaps could be far larger than its
     // values.
     if (lives[i].last <= 0 || written[i] || !buffer.given.is_contiguous()) continue;
-    slot_of[i] = program.add({Buffer::Role::temporary, buffer.device, buffer.bytes});
+    slot_of[i] =
+        program.add({Buffer::Role::temporary, buffer.device, buffer.bytes, {nullptr, memory::Kind::input}});
     copies.push_back(copy_between(program, i, slot_of[i], buffer.given));
   }
 
