@@ -5,6 +5,7 @@
 
 #include "dispatch/mode.h"
 #include "dispatch/registry.h"
+#include "dispatch/write_log.h"
 #include "program/recorder.h"
 #include "runtime/backend.h"
 #include "runtime/fail.h"
@@ -74,7 +75,10 @@ void run(const Op& op, const Signature& signature, const Tensors& inputs, const 
   const OwnerScope owner(memory::Kind::workspace);
   Storage workspace(signature.device, kernel->workspace_bytes);
   if (kernel->workspace_bytes > 0) workspace.allocate();
-  for (const Tensor& x : outputs) ++TensorImpl::of(x).storage->version;
+  for (const Tensor& x : outputs) {
+    ++TensorImpl::of(x).storage->version;
+    if (WriteLog* log = WriteLog::active()) log->note_write(TensorImpl::of(x).storage.get());
+  }
   backend(signature.device)
       .run(*kernel, {.inputs = std::span(pointers).first(inputs.size()),
                      .outputs = std::span(pointers).last(outputs.size()),
@@ -126,6 +130,11 @@ void throw_status(const Status& status) {
 Mode& current_mode() {
   thread_local Mode mode = Mode::eager;
   return mode;
+}
+
+WriteLog*& WriteLog::active() {
+  thread_local WriteLog* log = nullptr;
+  return log;
 }
 
 bool& grad_enabled() {

@@ -17,7 +17,7 @@ Registry& registry() {
 
 }  // namespace
 
-Arena::Arena() {
+Arena::Arena(std::function<bool()> forget) : forget_(std::move(forget)) {
   const std::lock_guard lock(registry().mutex);
   registry().arenas.push_back(this);
 }
@@ -58,7 +58,10 @@ bool Arena::release(std::optional<Device> device) {
 
 bool Arena::release_idle(std::optional<Device> device) {
   const std::lock_guard lock(registry().mutex);
-  return std::ranges::count_if(registry().arenas, [&](Arena* arena) { return arena->release(device); }) > 0;
+  return std::ranges::count_if(registry().arenas, [&](Arena* arena) {
+           const bool forgot = arena->forget_ && arena->forget_();
+           return arena->release(device) || forgot;
+         }) > 0;
 }
 
 }  // namespace tare

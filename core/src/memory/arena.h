@@ -2,6 +2,7 @@
 // so like a cache it is given up when memory is short or is asked for.
 #pragma once
 
+#include <functional>
 #include <mutex>
 #include <optional>
 #include <vector>
@@ -12,7 +13,8 @@ namespace tare {
 
 class Arena {
  public:
-  Arena();
+  /// `forget` drops whatever else its owner holds needlessly, and says if there was any. It must not wait.
+  explicit Arena(std::function<bool()> forget = {});
   ~Arena();
   Arena(const Arena&) = delete;
   Arena& operator=(const Arena&) = delete;
@@ -40,6 +42,7 @@ class Arena {
   static bool release_idle(std::optional<Device> device = {});
 
  private:
+  std::function<bool()> forget_;
   std::mutex mutex_;
   bool in_use_ = false;  // While it is set, the rest belongs to the user.
   std::vector<std::shared_ptr<Storage>> blocks_;

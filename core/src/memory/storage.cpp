@@ -17,8 +17,10 @@ void Storage::allocate() {
   allocator_ = &allocator;
 }
 
-Storage::~Storage() {
-  if (allocator_ != nullptr) allocator_->free(data_);
+void Storage::discard() noexcept {
+  if (allocator_ != nullptr) std::exchange(allocator_, nullptr)->free(std::exchange(data_, nullptr));
 }
+
+Storage::~Storage() { discard(); }
 
 }  // namespace tare

@@ -23,6 +23,8 @@ class Storage {
   /// Takes the memory, in the name of the owner that was current at construction. Under ShapesOnly this is
   /// never called.
   void allocate();
+  /// Undoes that, for memory that will never be filled.
+  void discard() noexcept;
   bool has_memory() const { return allocator_ != nullptr; }
 
   Device device() const { return device_; }

@@ -4,7 +4,9 @@
 
 #include <cmath>
 
+#include "dispatch/write_log.h"
 #include "runtime/fail.h"
+#include "runtime/scoped.h"
 
 namespace tare {
 namespace {
@@ -92,7 +94,12 @@ Tensors run_both_ways(Replay& replay, Arena& arena, std::span<const Tensor> argu
   const Tensors targets = replay.targets();
   const Outcome replayed = replay_and_undo(replay, arena, targets);
   replay.unbind();
-  Tensors results = body(arguments);
+  WriteLog writes;
+  Tensors results = [&] {
+    const Scoped logging(WriteLog::active(), &writes);
+    return body(arguments);
+  }();
+  for (const Tensor& x : targets) writes.written.erase(TensorImpl::of(x).storage.get());
   const Outcome eager(results, targets, replay.interface());
 
   const auto reject = [](const std::string& name, const std::string& how) {
@@ -101,6 +108,7 @@ Tensors run_both_ways(Replay& replay, Arena& arena, std::span<const Tensor> argu
         "that has changed; keep that in a tensor, or pass it as an argument",
         name, how);
   };
+  if (!writes.written.empty()) reject("a tensor", "is written by the function alone");
   if (replayed.entries.size() != eager.entries.size()) reject("the number of results", "is not the same");
   for (std::size_t i = 0; i < eager.entries.size(); ++i) {
     const std::string how = difference(replayed.entries[i].copy, eager.entries[i].copy);

@@ -25,6 +25,11 @@ Context Context::current(int variant) {
   return {variant, grad_enabled(), training_enabled(), default_device(), thread_count()};
 }
 
+std::atomic<std::uint64_t>& recordings_started() {
+  static std::atomic<std::uint64_t> count = 0;
+  return count;
+}
+
 void invalidate_recordings() { ++epoch_now; }
 std::uint64_t recording_epoch() { return epoch_now; }
 
@@ -60,7 +65,7 @@ bool Interface::accepts(const Program& program, const Context& now, std::span<co
 
 bool Interface::is_stale() const {
   return epoch != recording_epoch() ||
-         std::ranges::any_of(held, [](const Storage* storage) { return storage->tensors == 0; }) ||
+         std::ranges::any_of(dependencies, &std::weak_ptr<const void>::expired) ||
          std::ranges::any_of(watched, [](const Watched& w) { return w.tensor.expired(); });
 }
 

@@ -22,6 +22,8 @@ struct Context {
 /// Makes every recording stale. For a change in a model that no tensor shows, such as a new layer.
 void invalidate_recordings();
 std::uint64_t recording_epoch();
+/// An object that is younger than the last of these is in no recording.
+std::atomic<std::uint64_t>& recordings_started();
 
 /// A tensor that enters or leaves a call. Without a buffer it is undefined.
 struct Port : View {
@@ -66,9 +68,9 @@ struct Interface {
   std::vector<Port> results = {};
   std::vector<Watched> watched = {};
   std::optional<Draws> draws = {};
-  /// Externals that some tensor showed. When none does, the function's variable has been given another
-  /// tensor.
-  std::vector<const Storage*> held = {};
+  /// Outside tensors and layers that the function used. When one is gone, its variable has been given
+  /// another.
+  std::vector<std::weak_ptr<const void>> dependencies = {};
   /// Why the recording is good for one call only, if it is.
   std::string_view single_use = {};
 };

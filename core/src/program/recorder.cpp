@@ -26,18 +26,35 @@ std::size_t bytes_reached(const TensorSpec& spec) {
 
 Recorder* Recorder::active() { return current_mode() == Mode::record ? current : nullptr; }
 
+void Recorder::refuse(std::string_view action) {
+  if (active() == nullptr) return;
+  fail<RecordingError>(
+      "a step that is being recorded {}, which a replay would not do; do that between calls, or choose "
+      "Execution::eager",
+      action);
+}
+
 Recording Recorder::record(const Context& context, std::span<const Tensor> arguments,
                            const detail::Replayer::Body& body) {
+  ++recordings_started();
   Recorder recorder;
   recorder.recording_.interface.context = context;
-  recorder.run(arguments, body);
-  recorder.close_watches();
-  recorder.give_memory_to_kept_tensors();
-  for (const Buffer& buffer : recorder.recording_.program.buffers) {
-    if (buffer.storage != nullptr && buffer.storage->tensors > 0) {
-      recorder.recording_.interface.held.push_back(buffer.storage.get());
-    }
+  try {
+    recorder.run(arguments, body);
+  } catch (...) {
+    recorder.close_watches();
+    salvage(recorder.recording_.program, recorder.kept_tensors());
+    throw;
   }
+  recorder.close_watches();
+  recorder.recording_.kept = recorder.kept_tensors();
+  if (!recorder.recording_.kept.empty()) {
+    recorder.forbid_reuse("stores a tensor outside itself, instead of returning it or writing it in place");
+  }
+  // Those that are gone already were the function's own.
+  std::ranges::remove_copy_if(recorder.handles_,
+                              std::back_inserter(recorder.recording_.interface.dependencies),
+                              &std::weak_ptr<const void>::expired);
   return recorder.recording_;
 }
 
@@ -64,7 +81,8 @@ void Recorder::run(std::span<const Tensor> arguments, const detail::Replayer::Bo
 
   for (const Tensor& result : body(given)) {
     const Node* node = result.defined() ? TensorImpl::of(result).node.get() : nullptr;
-    if (node != nullptr && node->backward) {
+    if (node != nullptr ? node->backward != nullptr
+                        : result.defined() && TensorImpl::of(result).is_variable) {
       fail<RecordingError>(
           "compile: result {} still needs its gradient, which cannot pass through a replay; call backward() "
           "inside "
@@ -96,6 +114,7 @@ Tensor Recorder::placeholder_for(const Tensor& x) {
 View Recorder::view_of(const Tensor& x) {
   const TensorImpl& impl = TensorImpl::of(x);
   const std::shared_ptr<Storage>& storage = impl.storage;
+  watch_handle(x);
   if (const auto known = buffer_of_.find(storage.get()); known != buffer_of_.end())
     return {known->second, impl.spec};
 
@@ -134,16 +153,23 @@ void Recorder::append(const std::shared_ptr<const Op>& op, Device device, const 
 
 Recorder::Watch* Recorder::find_watch(const Tensor& x) {
   const TensorImpl& impl = TensorImpl::of(x);
-  if (impl.node != nullptr && impl.node->sequence < first_node_ && grad_enabled()) {
-    forbid_reuse("uses a tensor whose autograd graph was built outside it");
-  }
   if (!impl.storage->has_memory() || impl.node != nullptr) return nullptr;
   const auto [place, is_new] = watch_of_.try_emplace(&impl, watches_.size());
   if (is_new) watches_.push_back({{TensorImpl::pointer(x), impl.is_variable}});
   return &watches_[place->second];
 }
 
-void Recorder::watch(const Tensor& x) { find_watch(x); }
+void Recorder::watch(const Tensor& x) {
+  const Node* node = TensorImpl::of(x).node.get();
+  if (node != nullptr && node->sequence < first_node_ && grad_enabled()) {
+    forbid_reuse("uses a tensor whose autograd graph was built outside it");
+  }
+  find_watch(x);
+}
+
+void Recorder::watch_handle(const Tensor& x) {
+  if (TensorImpl::of(x).storage->has_memory()) handles_.insert(TensorImpl::pointer(x));
+}
 
 void Recorder::watch_gradient(const Tensor& x, Access access) {
   Watch* watch = find_watch(x);
@@ -181,27 +207,20 @@ Tensor Recorder::note_draw(const RandomKey& key) {
   auto& draws = recording_.interface.draws;
   if (!draws) {
     const OwnerScope owner(nullptr, memory::Kind::data);
-    draws = {key, 0, eagerly([] { return empty({}, {int64, Device::cpu()}); })};
+    draws = {key, 0, eagerly([] { return zeros({}, {int64, Device::cpu()}); })};
   }
   draws->count = key.stream - draws->first.stream + 1;
   return draws->shift;
 }
 
-// The function stored them somewhere. This call must fill them, and the next must store others.
-void Recorder::give_memory_to_kept_tensors() {
-  Program& program = recording_.program;
+std::vector<Kept> Recorder::kept_tensors() const {
+  std::vector<Kept> kept;
   for (int i = 0; i < std::ssize(storage_of_); ++i) {
     const auto storage = storage_of_[i].lock();
-    if (storage == nullptr || program.buffers[i].role == Role::external) continue;
-    forbid_reuse("stores a tensor outside itself, instead of returning it or writing it in place");
-    storage->allocate();
-    const Buffer kept{Role::external, storage->device(), storage->bytes(), storage->owner(), storage};
-    if (program.buffers[i].role != Role::argument) {
-      program.buffers[i] = kept;
-    } else if (const TensorSpec spec = program.buffers[i].given; spec.shape.elements() > 0) {
-      program.instructions.push_back(copy_between(program, i, program.add(kept), spec));
-    }
+    if (storage != nullptr && recording_.program.buffers[i].role != Role::external)
+      kept.push_back({i, storage});
   }
+  return kept;
 }
 
 }  // namespace tare

@@ -5,15 +5,18 @@
 #include <tare/core/compile.h>
 
 #include <deque>
+#include <set>
 #include <unordered_map>
 
 #include "program/interface.h"
+#include "program/kept.h"
 
 namespace tare {
 
 struct Recording {
   Program program;
   Interface interface;
+  std::vector<Kept> kept;
 };
 
 class Recorder {
@@ -21,6 +24,8 @@ class Recorder {
   /// It leaves gradients, flags and the random stream as it found them, also if `body` throws.
   static Recording record(const Context& context, std::span<const Tensor> arguments,
                           const detail::Replayer::Body& body);
+  /// Throws if this thread is recording. `action` completes "the function ...".
+  static void refuse(std::string_view action);
   /// The one that this thread's ops go to, if any.
   static Recorder* active();
 
@@ -31,6 +36,10 @@ class Recorder {
               const Tensors& outputs, unsigned long long site);
   /// Before requires_grad is read or set.
   void watch(const Tensor& x);
+  /// Before a tensor is viewed or computed with.
+  void watch_handle(const Tensor& x);
+  /// The recording is stale once this is destroyed.
+  void depend_on(const std::weak_ptr<const void>& object) { handles_.insert(object); }
   enum class Access : bool { reads, replaces };
   void watch_gradient(const Tensor& x, Access access);
   /// Returns the step tensor for a key of the process's stream.
@@ -60,7 +69,7 @@ class Recorder {
   void run(std::span<const Tensor> arguments, const detail::Replayer::Body& body);
   void close_watches();
   static void restore(Watch& watch);
-  void give_memory_to_kept_tensors();
+  std::vector<Kept> kept_tensors() const;
 
   Recording recording_;
   std::uint64_t first_node_ = 0;
@@ -69,6 +78,7 @@ class Recorder {
   std::vector<std::weak_ptr<Storage>> storage_of_;
   std::unordered_map<const TensorImpl*, std::size_t> watch_of_;
   std::deque<Watch> watches_;
+  std::set<std::weak_ptr<const void>, std::owner_less<>> handles_;
 };
 
 }  // namespace tare

@@ -5,6 +5,7 @@
 #include <list>
 
 #include "dispatch/mode.h"
+#include "dispatch/write_log.h"
 #include "program/check.h"
 #include "runtime/environment.h"
 #include "runtime/log.h"
@@ -34,10 +35,45 @@ struct detail::Replayer::State {
     return *found;
   }
 
-  std::shared_ptr<Replay> record(const Context& context, std::span<const Tensor> arguments,
-                                 const Body& body) {
-    replays.remove_if([](const auto& replay) { return replay->interface().is_stale(); });
-    auto replay = std::make_shared<Replay>(Recorder::record(context, arguments, body), arguments);
+  bool drop_stale() {
+    const std::unique_lock lock(mutex, std::try_to_lock);
+    return lock && replays.remove_if([](const auto& replay) { return replay->interface().is_stale(); }) > 0;
+  }
+
+  Tensors record_and_run(const Context& context, std::span<const Tensor> arguments, const Body& body) {
+    drop_stale();
+    Recording recording = Recorder::record(context, arguments, body);
+    const std::vector<Kept> kept = std::move(recording.kept);
+    const Program as_recorded = kept.empty() ? Program() : recording.program;
+    try {
+      give_memory(recording.program, kept);
+      const auto replay = std::make_shared<Replay>(std::move(recording), arguments);
+      remember(replay);
+      return run(*replay, arguments, body);
+    } catch (...) {
+      salvage(as_recorded, kept);
+      throw;
+    }
+  }
+
+  Tensors run(Replay& replay, std::span<const Tensor> arguments, const Body& body) {
+    const std::string_view single_use = replay.interface().single_use;
+    const std::unique_ptr<Replay, void (*)(Replay*)> bound(&replay, [](Replay* r) { r->unbind(); });
+    if (replay.bind(arguments)) {
+      const bool checks = execution == Execution::checked && single_use.empty();
+      return checks ? run_both_ways(replay, arena, arguments, body) : replay.run(arena);
+    }
+    if (!single_use.empty()) {
+      fail<RecordingError>(
+          "compile: the function writes memory that an argument shares with another tensor, and it {}; "
+          "pass a clone(), or choose Execution::eager",
+          single_use);
+    }
+    replay.unbind();
+    return body(arguments);
+  }
+
+  void remember(const std::shared_ptr<Replay>& replay) {
     const std::string_view single_use = replay->interface().single_use;
     if (single_use.empty()) {
       replays.push_front(replay);
@@ -49,16 +85,15 @@ struct detail::Replayer::State {
                      single_use.empty() ? "meets new shapes or tensors each time; pad them to a few sizes"
                                         : single_use));
     }
-    return replay;
   }
 
   Execution execution = Execution::recorded;
   int capacity = 0;
-  Arena arena;
   std::recursive_mutex mutex;  // Guards the rest, and is held during a replay.
   std::list<std::shared_ptr<Replay>> replays;
   std::int64_t misses = 0;  // In a row.
   bool has_warned = false;
+  Arena arena{[this] { return drop_stale(); }};  // Last, so that it is the first to go.
 };
 
 detail::Replayer::Replayer(const CompileOptions& options) : state_(std::make_shared<State>()) {
@@ -72,29 +107,15 @@ detail::Replayer::Replayer(const CompileOptions& options) : state_(std::make_sha
 
 Tensors detail::Replayer::call(std::span<const Tensor> arguments, const Body& body, int variant) const {
   State& state = *state_;
-  // Inside another recording, the ops become part of that one.
-  if (state.execution == Execution::eager || current_mode() != Mode::eager) return body(arguments);
+  // Inside another compiled function, the ops become part of that one.
+  const bool is_nested = current_mode() != Mode::eager || WriteLog::active() != nullptr;
+  if (state.execution == Execution::eager || is_nested) return body(arguments);
 
   const std::lock_guard lock(state.mutex);
   const Context context = Context::current(variant);
-  std::shared_ptr<Replay> replay = state.find(context, arguments);
-  if (replay == nullptr) replay = state.record(context, arguments, body);
-
-  const std::unique_ptr<Replay, void (*)(Replay*)> bound(replay.get(), [](Replay* r) { r->unbind(); });
-  if (!replay->bind(arguments)) {
-    if (const std::string_view reason = replay->interface().single_use; !reason.empty()) {
-      fail<RecordingError>(
-          "compile: the function writes memory that an argument shares with another tensor, and it {}; "
-          "pass a clone(), or choose Execution::eager",
-          reason);
-    }
-    replay->unbind();
-    return body(arguments);
-  }
-  if (state.execution == Execution::checked && replay->interface().single_use.empty()) {
-    return run_both_ways(*replay, state.arena, arguments, body);
-  }
-  return replay->run(state.arena);
+  const std::shared_ptr<Replay> replay = state.find(context, arguments);
+  return replay != nullptr ? state.run(*replay, arguments, body)
+                           : state.record_and_run(context, arguments, body);
 }
 
 std::vector<RecordingInfo> detail::Replayer::recordings() const {

@@ -22,6 +22,7 @@ thread_local RandomScope* innermost = nullptr;
 }  // namespace
 
 std::uint64_t set_seed(std::uint64_t seed) {
+  Recorder::refuse("calls set_seed()");
   const std::lock_guard lock(process_mutex);
   process_draws = 0;
   return std::exchange(process_seed, seed);

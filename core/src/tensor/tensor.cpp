@@ -2,6 +2,7 @@
 #include <tare/core/tensor.h>
 
 #include "dispatch/mode.h"
+#include "dispatch/write_log.h"
 #include "program/recorder.h"
 #include "runtime/fail.h"
 #include "tensor/copy.h"
@@ -40,7 +41,7 @@ std::byte* TensorImpl::data() const {
   if (!storage->has_memory()) {
     fail<ValueError>(
         "a {} {} tensor has no values, as it was made while only shapes were computed, "
-        "or by a recording that failed",
+        "or stored by a recorded call that failed; make it again",
         spec.dtype, spec.shape);
   }
   return spec.shape.elements() == 0 ? nullptr : storage->data() + spec.offset * size_of(spec.dtype);
@@ -48,6 +49,7 @@ std::byte* TensorImpl::data() const {
 
 Tensor alias(const Tensor& x, const TensorSpec& spec) {
   const TensorImpl& base = TensorImpl::of(x);
+  if (Recorder* recorder = Recorder::active()) recorder->watch_handle(x);
   Tensor view = TensorImpl::make(base.storage, spec);
   TensorImpl::of(view).squashed_by = base.squashed_by;
   return view;
@@ -57,6 +59,7 @@ Tensor allocate(const TensorSpec& spec, Device device) {
   auto storage = std::make_shared<Storage>(device, spec.bytes());
   if (current_mode() == Mode::eager) {
     storage->allocate();
+    if (WriteLog* log = WriteLog::active()) log->made.insert(storage.get());
     if (poison_new_tensors()) fill_bytes(TensorImpl::make(storage, spec), 0xFF);
   }
   if (Recorder* recorder = Recorder::active()) recorder->note_storage(storage);

@@ -2,6 +2,7 @@
 
 #include "memory/owner.h"
 #include "pipeline/stage.h"
+#include "program/recorder.h"
 #include "runtime/fail.h"
 
 namespace tare::data {
@@ -56,6 +57,7 @@ std::int64_t Dataset::samples() const { return stage_->extent().samples; }
 bool Dataset::is_batched() const { return stage_->extent().batched; }
 
 Dataset::Iterator Dataset::begin() const {
+  Recorder::refuse("iterates over a data set");
   Iterator iterator;
   iterator.pass_ = std::make_shared<Pass>(*stage_);
   return iterator;

@@ -4,7 +4,7 @@
 
 #include "dispatch/mode.h"
 #include "model/state.h"
-#include "program/interface.h"
+#include "program/recorder.h"
 #include "random/keys.h"
 #include "runtime/fail.h"
 
@@ -97,7 +97,7 @@ Module::Module() : state_(std::make_shared<ModuleState>()) {
 
 Tensor Module::operator()(const Tensor& x) const {
   state_->learn_type(*this);
-  if (current_mode() == Mode::record) state_->was_recorded = true;
+  if (Recorder* recorder = Recorder::active()) recorder->depend_on(state_);
   const OwnerScope owner(state_->label(), memory::Kind::activation);
   const Scoped<const ModuleState*> model(outermost, outermost != nullptr ? outermost : state_.get());
   Tensor y = forward(x);
@@ -105,13 +105,16 @@ Tensor Module::operator()(const Tensor& x) const {
   return y;
 }
 
-std::vector<NamedParameter> Module::parameters() const { return state_->all_parameters(); }
+std::vector<NamedParameter> Module::parameters() const {
+  if (Recorder* recorder = Recorder::active()) recorder->depend_on(state_);
+  return state_->all_parameters();
+}
 
 void Module::add_child(const std::string& name, const Module& child) {
   require_new_name(*state_, name);
   if (contains(*child.state_, *state_))
     fail<ValueError>("add: '{}' contains the module that it is being added to", name);
-  if (state_->was_recorded) invalidate_recordings();
+  if (state_->born != recordings_started()) invalidate_recordings();
   state_->children.emplace_back(name, child.state_);
   child.state_->learn_type(child);
   child.state_->move_to(dotted(state_->path_, name));

@@ -55,6 +55,7 @@ Tensor Parameter::operator()(const Shape& shape) const {
     value = ShapesOnly::active() ? empty(shape, {.dtype = p.dtype, .requires_grad = true})
                                  : p.value = eagerly([&] { return initial_value(p, shape); });
     if (!p.shape) p.shape = shape;
+    if (std::exchange(p.was_recorded_unbuilt, false)) invalidate_recordings();
   }
   if (needs_grad(value)) require_registered(p);
   return value;
@@ -65,6 +66,7 @@ DType Parameter::dtype() const { return state_->dtype; }
 
 bool Parameter::is_built() const {
   const std::lock_guard lock(state_->mutex);
+  if (!state_->shape && current_mode() == Mode::record) state_->was_recorded_unbuilt = true;
   return state_->shape.has_value();
 }
 

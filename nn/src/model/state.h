@@ -8,6 +8,7 @@
 #include <optional>
 
 #include "memory/owner.h"
+#include "program/interface.h"
 
 namespace tare::nn {
 
@@ -31,6 +32,7 @@ struct ParameterState {
 
   std::mutex mutex;  ///< Guards the rest, since threads may make the first call together.
   std::optional<Shape> shape;
+  bool was_recorded_unbuilt = false;
   Tensor value;
   std::uint64_t registered_in = 0;  ///< The id of the last model that was found to hold this parameter.
 };
@@ -48,7 +50,7 @@ struct ModuleState {
 
   std::uint64_t id = 0;
   std::uint64_t seed = 0;
-  std::atomic<bool> was_recorded = false;
+  std::uint64_t born = recordings_started();
   std::vector<NamedParameter> parameters;
   std::vector<std::pair<std::string, std::shared_ptr<ModuleState>>> children;
 

@@ -48,7 +48,7 @@ struct Optimizer::State {
     if (const auto found = std::ranges::find(clocks, device, &Clock::device); found != clocks.end())
       return *found;
     return clocks.emplace_back(
-        Clock{device, full({}, learning_rate, {float64, device}), zeros({}, {int64, device})});
+        Clock{device, full({}, *learning_rate, {float64, device}), zeros({}, {int64, device})});
   }
 
   /// The inputs of a parameter's Update, allocating what does not exist yet.
@@ -74,7 +74,7 @@ struct Optimizer::State {
   }
 
   UpdateRule rule;
-  double learning_rate = 0;
+  std::shared_ptr<const double> learning_rate;  // Replaced to change it, which ends recordings that read it.
   std::vector<Clock> clocks;
   std::unordered_map<const TensorImpl*, Slots> slots;
 };
@@ -104,14 +104,22 @@ void Optimizer::step(const Tensors& parameters) const {
     dispatch(Increment(), {clock.steps_done}, {clock.steps_done});
 }
 
-void Optimizer::step(const Module& model) const { step(existing_values(model)); }
+void Optimizer::step(const Module& model) const {
+  Tensors values;
+  for (const NamedParameter& named : model.parameters()) {
+    if (named.parameter.is_built()) values.push_back(named.parameter.value());
+  }
+  step(values);
+}
 
-double Optimizer::learning_rate() const { return state_->learning_rate; }
+double Optimizer::learning_rate() const {
+  if (Recorder* recorder = Recorder::active()) recorder->depend_on(state_->learning_rate);
+  return *state_->learning_rate;
+}
 
 void Optimizer::set_learning_rate(double rate) const {
-  if (Recorder* recorder = Recorder::active())
-    recorder->forbid_reuse("sets a learning rate; do that between calls");
-  state_->learning_rate = checked("learning_rate", rate, INFINITY);
+  Recorder::refuse("sets a learning rate");
+  state_->learning_rate = std::make_shared<const double>(checked("learning_rate", rate, INFINITY));
   for (const State::Clock& clock : state_->clocks) clock.learning_rate.fill(rate);
 }
 

@@ -1,6 +1,7 @@
 // The loops over epochs and batches.
 #include <tare/nn/trainer.h>
 #include <tare/ops/view.h>
+#include <mutex>
 
 #include "memory/owner.h"
 #include "runtime/fail.h"
@@ -34,6 +35,7 @@ struct Trainer::State {
 
   Steps steps;
   History history;
+  std::recursive_mutex scoring;  // Held by the calls that share the steps' running totals.
 };
 
 Trainer::Trainer(const Layer& model, const Optimizer& optimizer, const Loss& loss,
@@ -49,6 +51,7 @@ History Trainer::fit(const data::Dataset& data, const FitOptions& options) const
     validation = in_batches("fit: validation_data", *validation,
                             validation->is_batched() ? std::nullopt : options.batch_size);
 
+  const std::lock_guard lock(state_->scoring);
   Steps& steps = state_->steps;
   const auto loan = lend_arenas(steps);
   std::vector<Scores>& epochs = state_->history.epochs;
@@ -80,6 +83,7 @@ History Trainer::fit(const Tensor& inputs, const Tensor& targets, const FitOptio
 }
 
 Scores Trainer::train_on_batch(const data::Batch& batch) const {
+  const std::lock_guard lock(state_->scoring);
   state_->steps.reset_scores();
   state_->steps.train(batch);
   return state_->steps.scores();
@@ -87,6 +91,7 @@ Scores Trainer::train_on_batch(const data::Batch& batch) const {
 
 Scores Trainer::evaluate(const data::Dataset& data, const EvaluateOptions& options) const {
   const data::Dataset batches = in_batches("evaluate", data, options.batch_size);
+  const std::lock_guard lock(state_->scoring);
   const auto loan = lend_arenas(state_->steps);
   state_->steps.reset_scores();
   for (const data::Batch& batch : batches) state_->steps.test(batch);

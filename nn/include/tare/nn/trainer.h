@@ -58,6 +58,7 @@ using PredictOptions = EvaluateOptions;
 /// The loss of a batch is the sum of its values, times the batch's weights if it has any, divided by their
 /// number. Metrics are plain means. Progress goes to the log at level info: a bar on a terminal, plain lines
 /// elsewhere.
+/// Calls from several threads take turns.
 class Trainer {
  public:
   Trainer(const Layer& model, const Optimizer& optimizer, const Loss& loss,
