@@ -83,8 +83,10 @@ class FusedOnCpu final : public Kernel {
     const std::int64_t padded = std::max(count, tile_step);
     const int from = call.operands[0];
     const void* operands[3] = {};
-    if (count < padded && (call.kind == load || call.kind == widen))
-      std::memset(frame.slots[call.result], 0, tile_step * sizeof(double));
+    if (count < padded && (call.kind == load || call.kind == widen || call.kind == narrow)) {
+      std::memset(frame.slots[call.result], 0,
+                  tile_step * sizeof(double));  // Functions compute the spare lanes too.
+    }
 
     switch (call.kind) {
       case load:
