@@ -8,7 +8,7 @@ namespace tare::test {
 namespace {
 
 template <class Function, class... Arguments>
-RecordingInfo recording_of(Function function, const Arguments&... arguments) {
+RecordingInfo recording_of(const Function& function, const Arguments&... arguments) {
   const auto compiled = compile(function);
   compiled(arguments...);
   return compiled.recordings().at(0);

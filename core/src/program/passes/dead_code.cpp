@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <ranges>
 
 #include "program/passes/passes.h"
 
@@ -9,13 +10,13 @@ void remove_dead_code(Program& program) {
   std::vector<bool> needed;
   for (const Buffer& buffer : program.buffers) needed.push_back(!buffer.is_temporary());
 
-  for (auto at = program.instructions.rbegin(); at != program.instructions.rend(); ++at) {
-    const bool may_report = at->site != 0;
+  for (Instruction& instruction : std::views::reverse(program.instructions)) {
+    const bool may_report = instruction.site != 0;
     if (may_report ||
-        std::ranges::any_of(at->outputs, [&](const View& view) { return needed[view.buffer]; })) {
-      for (const View& view : at->inputs) needed[view.buffer] = true;
+        std::ranges::any_of(instruction.outputs, [&](const View& view) { return needed[view.buffer]; })) {
+      for (const View& view : instruction.inputs) needed[view.buffer] = true;
     } else {
-      at->op = nullptr;
+      instruction.op = nullptr;
     }
   }
   std::erase_if(program.instructions,
