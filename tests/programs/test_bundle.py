@@ -48,7 +48,8 @@ class Bundle(unittest.TestCase):
                 for line in listing.splitlines()
                 if "=>" in line and str(self.bundle) not in line
             }
-            self.assertLessEqual(outside, {"libc.so.6", "libm.so.6", "libdl.so.2", "libpthread.so.0"})
+            glibc = {"libc.so.6", "libm.so.6", "libdl.so.2", "libpthread.so.0", "librt.so.1"}
+            self.assertLessEqual(outside, glibc)
 
     def test_finds_libraries_in_python_wheels(self):
         wheel = self.folder / "site/nvidia/cudnn/lib"
