@@ -20,4 +20,5 @@
 #include <tare/ops/random.h>
 #include <tare/ops/reduce.h>
 #include <tare/ops/softmax.h>
+#include <tare/ops/sort.h>
 #include <tare/ops/view.h>

@@ -16,7 +16,7 @@ set(guarded TARE_CUDA_VMM=0 TARE_SIMULATED_DEVICES=1)
 simulated(ops ops_tests ENV ${guarded})
 foreach(order forward reverse)
   # These are the kernels whose threads work together.
-  simulated(ops.${order} ops_tests --gtest_filter=Softmax.*:Reduce.*:Indexing.*
+  simulated(ops.${order} ops_tests --gtest_filter=Softmax.*:Reduce.*:Indexing.*:Sort.*
             ENV TARE_SIMULATED_DEVICES=1 TARE_SIMULATED_ORDER=${order})
 endforeach()
 simulated(ops.turing ops_tests --gtest_filter=Convolution.*:Matmul.* ENV TARE_SIMULATED_CAPABILITY=75 TARE_SIMULATED_VMM=0)

@@ -46,7 +46,7 @@ TEST(OpErrors, WrongShapesShowWhatCameAndWhatWasExpected) {
   EXPECT_ERROR(concat({x, ones({3, 2})}), ShapeError, "part 1", "[3, 2]");
   EXPECT_ERROR(stack({x, ones({3, 3})}), ShapeError, "stack", "part 1");
   EXPECT_ERROR(pad(x, {{1, 1}}), ShapeError, "one for each axis");
-  EXPECT_ERROR(gather(x, zeros({3, 1}, {int64}), 1), ShapeError, "gather", "[3, 1]");
+  EXPECT_ERROR(take_along_axis(x, zeros({3, 1}, {int64}), 1), ShapeError, "take_along_axis", "[3, 1]");
   EXPECT_ERROR(cross_entropy(x, zeros({3}, {int64})), ShapeError, "labels of [3]", "[2]");
   EXPECT_ERROR(cross_entropy(x, x), ShapeError, "one-hot");
 }
@@ -77,7 +77,7 @@ TEST(OpErrors, IndicesOutOfRangeLeaveTheDeviceUsable) {
                "0 to 2");
   EXPECT_ERROR(cross_entropy(x, tensor({-1, 0}, int32)), IndexError, "label -1");
   EXPECT_ERROR(take(x, tensor({0, 2}, int64)), IndexError, "take: index 2", "0 to 1");
-  EXPECT_ERROR(gather(x, tensor({0, -4}, {2, 1}, int64), 1), IndexError, "gather: index -4");
+  EXPECT_ERROR(take_along_axis(x, tensor({0, -4}, {2, 1}, int64), 1), IndexError, "take_along_axis: index -4");
   EXPECT_ERROR(scatter(x, tensor({1e12, 0}, {2, 1}, int64), ones({}), 1), IndexError,
                "scatter: index 1000000000000");
   EXPECT_ERROR(take(ones({0, 3}), tensor({0}, int64)), IndexError, "empty");

@@ -116,10 +116,10 @@ const Family indexing("Indexing", [](const Family::Add& add) {
       "take_none", {real({5, 3}), integers({0}, 0, 5)}, [](X x) { return take(x[0], x[1]); }, {0, 3},
       nullptr));
   add(moving(
-      "gather", {real({2, 5, 3}), integers({2, 7, 3}, -5, 5)}, [](X x) { return gather(x[0], x[1], 1); },
+      "take_along_axis", {real({2, 5, 3}), integers({2, 7, 3}, -5, 5)}, [](X x) { return take_along_axis(x[0], x[1], 1); },
       {2, 7, 3}, [](A x, I i) { return x[0][{i[0], position(x[1][i], 5), i[2]}]; }));
   add(moving(
-      "gather_broadcast", {real({3, 5}), integers({1, 2}, 0, 5)}, [](X x) { return gather(x[0], x[1], -1); },
+      "take_along_axis_broadcast", {real({3, 5}), integers({1, 2}, 0, 5)}, [](X x) { return take_along_axis(x[0], x[1], -1); },
       {3, 2}, [](A x, I i) { return x[0][{i[0], position(x[1][i], 5)}]; }));
   for (const bool adds : {false, true}) {
     add(scattering(adds, real({2, 5, 3}), integers({2, 7, 3}, -5, 5), 1));

@@ -15,6 +15,7 @@
 namespace tare::fn {
 
 using ::ceil, ::cos, ::exp, ::expm1, ::floor, ::log, ::log1p, ::pow, ::rint, ::sin, ::sqrt, ::tanh;
+using ::erf, ::fmod, ::lgamma;
 
 template <class T>
 TARE_PORTABLE T choose(bool condition, T a, T b) {

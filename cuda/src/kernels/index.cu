@@ -1,5 +1,6 @@
 #include <bit>
 
+#include "index/arange.h"
 #include "index/op.h"
 #include "kernels/launch.cuh"
 
@@ -49,6 +50,11 @@ __global__ void scatter(Indexing at, std::int64_t shares, bool adds, T* table, c
   }
 }
 
+template <class T>
+__global__ void progression(Progression values, std::int64_t count, T* y) {
+  for (auto i = first_task(); i < count; i += task_stride()) y[i] = values.at<T>(i);
+}
+
 class GatherOnGpu final : public Kernel {
  public:
   GatherOnGpu(const Gather& op, const Signature& signature)
@@ -93,6 +99,24 @@ class ScatterOnGpu final : public Kernel {
   TensorSpec table_;
 };
 
+class ArangeOnGpu final : public Kernel {
+ public:
+  ArangeOnGpu(const Arange& op, const Signature& signature)
+      : values_(op.values), result_(signature.outputs[0]) {}
+
+  void run(const Launch& launch) const override {
+    with_compute_type(result_.dtype, [&]<class T>(T) {
+      launch_kernel(progression<T>, grid_for(result_.shape[0]), launch, values_, result_.shape[0],
+                    launch.out<T>());
+    });
+  }
+
+ private:
+  Progression values_;
+  TensorSpec result_;
+};
+
+const KernelFor<Arange, ArangeOnGpu> arange_registration(DeviceType::cuda, {.widen = Widen::all});
 const KernelFor<Gather, GatherOnGpu> gather_registration(DeviceType::cuda);
 const KernelFor<Scatter, ScatterOnGpu> scatter_registration(DeviceType::cuda, {.widen = Widen::all});
 

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "kernels/launch.cuh"
+#include "reduce/cumsum.h"
 #include "reduce/reducers.h"
 
 namespace tare::cuda {
@@ -104,6 +105,64 @@ class ReduceOnGpu final : public Kernel {
   Pass first_, second_{};
 };
 
+// Running totals. A thread walks a short stretch of one column, starting from the total of the stretches
+// before it. Those totals are running totals themselves, of an axis that is `stretch` times shorter.
+constexpr std::int64_t stretch = 32;
+
+TARE_PORTABLE Folded stretches_of(Folded all) {
+  return {all.outer, (all.extent + stretch - 1) / stretch, all.inner};
+}
+TARE_PORTABLE std::int64_t size_of_all(Folded all) { return all.outer * all.extent * all.inner; }
+
+/// Writes each stretch's total to `totals` if `y` is null. Otherwise writes `y`, which may be `x`, from the
+/// running `totals`.
+template <class T>
+__global__ void walk_stretches(Folded all, const T* x, Wide<T>* totals, T* y) {
+  const Folded parts = stretches_of(all);
+  for (auto task = first_task(); task < size_of_all(parts); task += task_stride()) {
+    const std::int64_t part = task / all.inner % parts.extent;
+    std::int64_t at =
+        (task / all.inner / parts.extent * all.extent + part * stretch) * all.inner + task % all.inner;
+    Wide<T> total = y != nullptr && part > 0 ? totals[task - all.inner] : 0;
+    for (std::int64_t i = 0; i < stretch && part * stretch + i < all.extent; ++i, at += all.inner) {
+      total += x[at];
+      if (y != nullptr) y[at] = static_cast<T>(total);
+    }
+    if (y == nullptr) totals[task] = total;
+  }
+}
+
+class CumsumOnGpu final : public Kernel {
+ public:
+  CumsumOnGpu(const Cumsum& op, const Signature& signature)
+      : folded_(op.folded(signature)), dtype_(signature.inputs[0].dtype) {
+    for (Folded level = stretches_of(folded_); level.extent > 1; level = stretches_of(level))
+      workspace_bytes += size_of_all(level) * sizeof(double);
+  }
+
+  void run(const Launch& launch) const override {
+    with_compute_type(dtype_, [&]<class T>(T) {
+      scan(launch, folded_, launch.in<T>(0), static_cast<Wide<T>*>(launch.workspace), launch.out<T>());
+    });
+  }
+
+ private:
+  template <class T>
+  static void scan(const Launch& launch, Folded all, const T* x, Wide<T>* totals, T* y) {
+    const Folded parts = stretches_of(all);
+    const Grid grid = grid_for(size_of_all(parts));
+    if (parts.extent > 1) {
+      launch_kernel(walk_stretches<T>, grid, launch, all, x, totals, static_cast<T*>(nullptr));
+      scan<Wide<T>>(launch, parts, totals, totals + size_of_all(parts), totals);
+    }
+    launch_kernel(walk_stretches<T>, grid, launch, all, x, totals, y);
+  }
+
+  Folded folded_;
+  DType dtype_;
+};
+
+const KernelFor<Cumsum, CumsumOnGpu> cumsum_registration(DeviceType::cuda, {.widen = Widen::all});
 const KernelFor<Reduce, ReduceOnGpu> registration(DeviceType::cuda, {.widen = Widen::all});
 
 }  // namespace

@@ -98,6 +98,16 @@ Tensor operator/(const Operand& a, const Operand& b) {
                 {both, [](auto& g, auto& a, auto& b) { return -(g / b) * (a / b); }});
 }
 
+Tensor floor_divide(const Operand& a, const Operand& b) {
+  constexpr Partial flat{nothing, [](auto& g, auto&, auto&) { return zeros(g.shape(), like(g)); }};
+  return binary({"floor_divide", "FloorDivide"}, a, b, flat, flat);
+}
+
+Tensor remainder(const Operand& a, const Operand& b) {
+  return binary({"remainder", "Remainder"}, a, b, unchanged,
+                {both, [](auto& g, auto& a, auto& b) { return -g * floor_divide(a, b); }});
+}
+
 Tensor pow(const Operand& base, const Operand& exponent) {
   // Where the formulas give 0 times infinity, the limit is 0.
   const auto of_base = [](const Tensor& g, const Operand& a, const Operand& b) {
@@ -117,6 +127,23 @@ Tensor maximum(const Operand& a, const Operand& b) {
 
 Tensor minimum(const Operand& a, const Operand& b) {
   return binary({"minimum", "Minimum"}, a, b, if_second_is_larger, if_first_is_larger);
+}
+
+Tensor clip(const Tensor& x, const Operand& low, const Operand& high) {
+  Tensor y = apply({"clip", "Clip"}, {x, low, high});
+  if (!needs_grad(x) && !needs_grad(low.tensor) && !needs_grad(high.tensor)) return y;
+  attach_gradient("clip", Tensors{x, low.tensor, high.tensor}, {&y, 1},
+                  [x = Kept(x, true), low = Kept(low, true), high = Kept(high, true)](const Tensors& g) {
+                    const Operand value = x.get(), bottom = low.get(), top = high.get();
+                    const auto share = [&](const Kept& of, const Tensor& chosen) {
+                      return sum_to(where(chosen, g[0], 0), of.shape);
+                    };
+                    return Tensors{
+                        x.wanted ? share(x, logical_and(value >= bottom, value <= top)) : Tensor(),
+                        low.wanted ? share(low, logical_and(value < bottom, bottom <= top)) : Tensor(),
+                        high.wanted ? share(high, logical_or(value > top, bottom > top)) : Tensor()};
+                  });
+  return y;
 }
 
 Tensor operator==(const Operand& a, const Operand& b) { return compare("equal", "Equal", a, b); }

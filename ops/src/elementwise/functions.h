@@ -1,13 +1,70 @@
 // Every element-wise function, once, for all devices. This header includes nothing. Whoever includes it first
 // defines TARE_PORTABLE and, in tare::fn, the vocabulary for its own T: arithmetic, comparisons joined by &
-// and |, choose, sqrt, exp, expm1, log, log1p, sin, cos, tanh, pow, floor, ceil and rint. T is a number in a
-// CUDA kernel and a SIMD pack on the CPU, so a function cannot branch on a value.
+// and |, choose, sqrt, exp, expm1, log, log1p, sin, cos, tanh, erf, lgamma, pow, fmod, floor, ceil and rint.
+// T is a number in a CUDA kernel and a SIMD pack on the CPU, so a function cannot branch on a value.
 //
 // To add one: write it here, list it at the end, and give it a public function and a gradient in unary.cpp or
 // binary.cpp.
 #pragma once
 
 namespace tare::fn {
+
+// Division has no SIMD form, so these two take numbers only, and the CPU calls them lane by lane.
+
+template <class T>
+TARE_PORTABLE T floored_remainder(T a, T b) {
+  T rest = 0;
+  if constexpr (static_cast<T>(0.5) != 0) {
+    rest = fmod(a, b);
+  } else if (b != 0 && b != -1) {  // Either could trap.
+    rest = a % b;
+  }
+  if (rest == 0) return b < 0 ? -T(0) : T(0);
+  return (rest < 0) != (b < 0) ? rest + b : rest;
+}
+
+template <class T>
+TARE_PORTABLE T floored_quotient(T a, T b) {
+  if constexpr (static_cast<T>(0.5) != 0) {
+    if (b == 0 || a == 0) return a / b;
+    const T rest = fmod(a, b);  // Exact, whereas a / b may round up to a whole number.
+    const T whole = a == rest ? T(0) : rint((a - rest) / b);
+    return rest != 0 && (rest < 0) != (b < 0) ? whole - 1 : whole;
+  } else {
+    if (b == 0) return 0;
+    if (b == -1) return static_cast<T>(0ULL - static_cast<unsigned long long>(a));
+    return a % b != 0 && (a < 0) != (b < 0) ? a / b - 1 : a / b;
+  }
+}
+
+/// Reflects a negative argument, and raises it by 10, from where the asymptotic series is good to float64.
+template <class T>
+TARE_PORTABLE T digamma(T x) {
+  const T pi = T(3.141592653589793);
+  T z = choose(x < T(0), T(1) - x, x);
+  const T angle = pi * (x - rint(x));
+  T skipped = choose(x < T(0), pi * cos(angle) / sin(angle), T(0));
+  for (int i = 0; i < 10; ++i, z = z + T(1)) skipped = skipped + T(1) / z;
+  const T w = T(1) / (z * z);
+  const T tail = T(1. / 240) - w * (T(1. / 132) - w * (T(691. / 32760) - w * T(1. / 12)));
+  const T series = w * (T(1. / 12) - w * (T(1. / 120) - w * (T(1. / 252) - w * tail)));
+  return log(z) - T(0.5) / z - series - skipped;
+}
+
+/// The quantile `u` of a normal distribution cut off at -2 and 2. It solves erf(z) = t by Halley's method,
+/// from a guess that is within 0.06, so three steps reach float64's precision.
+template <class T>
+TARE_PORTABLE T truncated_normal_quantile(T u) {
+  const T half_root_pi = T(0.886226925452758);
+  const T t = (T(2) * u - T(1)) * T(0.9544997361036416);
+  T z = t * (half_root_pi + T(0.65) * t * t * t * t);
+  for (int i = 0; i < 3; ++i) {
+    const T newton = (erf(z) - t) * half_root_pi * exp(z * z);
+    z = z - newton / (T(1) + z * newton);
+  }
+  const T x = z * T(1.4142135623730951);
+  return choose(x < T(-2), T(-2), choose(x > T(2), T(2), x));
+}
 
 // clang-format off
 #define TARE_UNARY(Name, value) \
@@ -36,6 +93,12 @@ TARE_UNARY(Sin, sin(x));
 TARE_UNARY(Cos, cos(x));
 TARE_UNARY(Tanh, tanh(x));
 TARE_UNARY(Sigmoid, T(1) / (T(1) + exp(-x)));
+TARE_UNARY(Softplus, choose(x < T(0), T(0), x) + log1p(exp(choose(x < T(0), x, -x))));
+TARE_UNARY(Erf, erf(x));
+TARE_UNARY(Lgamma, lgamma(x));
+TARE_UNARY(Digamma, digamma(x));
+TARE_UNARY(IsFinite, choose(x * T(0) == T(0), T(1), T(0)));
+TARE_UNARY(IsInf, choose((x * T(0) != T(0)) & (x == x), T(1), T(0)));
 TARE_UNARY(Floor, floor(x));
 TARE_UNARY(Ceil, ceil(x));
 TARE_UNARY(Round, rint(x));
@@ -44,6 +107,8 @@ TARE_BINARY(Add, a + b);
 TARE_BINARY(Subtract, a - b);
 TARE_BINARY(Multiply, a * b);
 TARE_BINARY(Divide, a / b);
+TARE_BINARY(FloorDivide, floored_quotient(a, b));
+TARE_BINARY(Remainder, floored_remainder(a, b));
 TARE_BINARY(Power, pow(a, b));
 TARE_BINARY(Maximum, choose((a > b) | (a != a), a, b));
 TARE_BINARY(Minimum, choose((a < b) | (a != a), a, b));
@@ -56,6 +121,7 @@ TARE_BINARY(Or, choose((a != T(0)) | (b != T(0)), T(1), T(0)));
 TARE_BINARY(Prelu, choose(a < T(0), a * b, a));
 // For the logit `a` and the target `b`, in a form that cannot overflow.
 TARE_BINARY(LogisticLoss, choose(a < T(0), T(0), a) - a * b + log1p(exp(choose(a < T(0), a, -a))));
+TARE_TERNARY(Clip, Minimum::apply(Maximum::apply(a, b), c));
 TARE_TERNARY(Where, choose(a != T(0), b, c));
 
 // Gradients. `a` is the gradient of the result, and `b` the result unless said otherwise.
@@ -67,6 +133,7 @@ TARE_TERNARY(MaximumGradient, choose(b < c, T(0), choose(b == c, a * T(0.5), a))
 
 // A normal number from two uniform ones in [0, 1).
 TARE_BINARY(BoxMuller, sqrt(T(-2) * log(T(1) - a)) * cos(T(6.283185307179586) * b));
+TARE_UNARY(TruncatedNormal, truncated_normal_quantile(x));
 
 #undef TARE_UNARY
 #undef TARE_BINARY
@@ -75,13 +142,14 @@ TARE_BINARY(BoxMuller, sqrt(T(-2) * log(T(1) - a)) * cos(T(6.283185307179586) * 
 // Functions of float, double and int64.
 #define TARE_NUMBER_FUNCTIONS(X) \
   X(Identity) X(Negative) X(Abs) X(Sign) X(Square) X(Relu) X(Add) X(Subtract) X(Multiply) X(Maximum) X(Minimum) \
-  X(Equal) X(NotEqual) X(Less) X(LessEqual) X(And) X(Or) X(Where)
+  X(Equal) X(NotEqual) X(Less) X(LessEqual) X(And) X(Or) X(Where) X(Clip) X(FloorDivide) X(Remainder) \
+  X(IsFinite) X(IsInf)
 
 // Functions of float and double only.
 #define TARE_REAL_FUNCTIONS(X) \
   X(Sqrt) X(Rsqrt) X(Exp) X(Expm1) X(Log) X(Log1p) X(Sin) X(Cos) X(Tanh) X(Sigmoid) X(Floor) X(Ceil) X(Round) \
   X(Divide) X(Power) X(ReluGradient) X(TanhGradient) X(SigmoidGradient) X(MaximumGradient) X(BoxMuller) \
-  X(Prelu) X(PreluGradient) X(LogisticLoss)
+  X(Prelu) X(PreluGradient) X(LogisticLoss) X(Softplus) X(Erf) X(Lgamma) X(Digamma) X(TruncatedNormal)
 // clang-format on
 
 }  // namespace tare::fn

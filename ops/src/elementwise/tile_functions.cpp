@@ -1,8 +1,7 @@
 #include <unordered_map>
 
 #include "common/checks.h"
-#include "common/pack.h"
-#include "runtime/portable.h"
+#include "elementwise/special_packs.h"
 
 // After its vocabulary.
 #include "elementwise/functions.h"

@@ -1,6 +1,8 @@
 // Functions of one tensor, each with its gradient.
 #include <tare/ops/math.h>
 
+#include <numbers>
+
 #include "autograd/node.h"
 #include "elementwise/apply.h"
 #include "tensor/impl.h"
@@ -82,6 +84,18 @@ Tensor relu(const Tensor& x) {
   return unary({"relu", "Relu"}, x, Keep::result,
                [](auto& g, auto& y) { return apply({"relu_gradient", "ReluGradient"}, {g, y}); });
 }
+Tensor softplus(const Tensor& x) {
+  return unary({"softplus", "Softplus", real}, x, Keep::input,
+               [](auto& g, auto& x) { return g * sigmoid(x); });
+}
+Tensor erf(const Tensor& x) {
+  return unary({"erf", "Erf", real}, x, Keep::input,
+               [](auto& g, auto& x) { return g * (2 * std::numbers::inv_sqrtpi) * exp(-square(x)); });
+}
+Tensor lgamma(const Tensor& x) {
+  return unary({"lgamma", "Lgamma", real}, x, Keep::input,
+               [](auto& g, auto& x) { return g * apply({"digamma", "Digamma"}, {x}); });
+}
 
 Tensor floor(const Tensor& x) { return rounding({"floor", "Floor"}, x); }
 Tensor ceil(const Tensor& x) { return rounding({"ceil", "Ceil"}, x); }
@@ -89,5 +103,7 @@ Tensor round(const Tensor& x) { return rounding({"round", "Round"}, x); }
 
 Tensor logical_not(const Tensor& x) { return apply({"logical_not", "Equal", TypeRule::predicate}, {x, 0}); }
 Tensor isnan(const Tensor& x) { return apply({"isnan", "NotEqual", TypeRule::predicate}, {x, x}); }
+Tensor isinf(const Tensor& x) { return apply({"isinf", "IsInf", TypeRule::predicate}, {x}); }
+Tensor isfinite(const Tensor& x) { return apply({"isfinite", "IsFinite", TypeRule::predicate}, {x}); }
 
 }  // namespace tare

@@ -49,7 +49,7 @@ Tensor survivors(const Shape& table, const Tensor& positions, int axis) {
   Shape along = positions.shape();
   for (int i = 0; i < along.rank(); ++i) along[i] = i == axis ? along[i] : 1;
   const Tensor turn = Tensor::from(order, along).to(positions.device());
-  return gather(scatter(zeros(table, like(turn)), positions, turn, axis), positions, axis) == turn;
+  return take_along_axis(scatter(zeros(table, like(turn)), positions, turn, axis), positions, axis) == turn;
 }
 
 Tensor write(std::string_view op, Scatter::Action action, const Tensor& x, const Tensor& indices,
@@ -61,10 +61,10 @@ Tensor write(std::string_view op, Scatter::Action action, const Tensor& x, const
   const Tensors y = dispatch(Scatter(op, indexing, action), inputs);
   attach_gradient(op, inputs, y, [action, axis, saved = Saved(positions)](const Tensors& g) -> Tensors {
     const Tensor at = saved.get();
-    if (action == Scatter::Action::add) return {g[0], {}, gather(g[0], at, axis)};
+    if (action == Scatter::Action::add) return {g[0], {}, take_along_axis(g[0], at, axis)};
     return {scatter(g[0], at, zeros({}, like(g[0])), axis),
             {},
-            where(survivors(g[0].shape(), at, axis), gather(g[0], at, axis), 0)};
+            where(survivors(g[0].shape(), at, axis), take_along_axis(g[0], at, axis), 0)};
   });
   return y[0];
 }
@@ -79,11 +79,11 @@ Tensor take(const Tensor& x, const Tensor& indices, int axis) {
               {fold(x.shape(), axis, axis + 1), indices.elements(), false}, result);
 }
 
-Tensor gather(const Tensor& x, const Tensor& indices, int axis) {
-  axis = checked_axis("gather", axis, x.shape());
-  const Tensor positions = positions_along("gather", x, indices, axis);
-  return read("gather", x, positions, {fold(x.shape(), axis, axis + 1), positions.shape()[axis], true},
-              positions.shape());
+Tensor take_along_axis(const Tensor& x, const Tensor& indices, int axis) {
+  axis = checked_axis("take_along_axis", axis, x.shape());
+  const Tensor positions = positions_along("take_along_axis", x, indices, axis);
+  return read("take_along_axis", x, positions,
+              {fold(x.shape(), axis, axis + 1), positions.shape()[axis], true}, positions.shape());
 }
 
 Tensor scatter(const Tensor& x, const Tensor& indices, const Tensor& values, int axis) {
@@ -92,6 +92,16 @@ Tensor scatter(const Tensor& x, const Tensor& indices, const Tensor& values, int
 
 Tensor scatter_add(const Tensor& x, const Tensor& indices, const Tensor& values, int axis) {
   return write("scatter_add", Scatter::Action::add, x, indices, values, axis);
+}
+
+Tensor one_hot(const Tensor& labels, std::int64_t classes, DType dtype) {
+  require_integers("one_hot", "labels", labels.dtype());
+  if (classes < 1) fail<ValueError>("one_hot: got {} classes, expected at least 1", classes);
+  const Tensor table = zeros(join(labels.shape(), {classes}), {dtype, labels.device()});
+  const Indexing indexing{
+      .table = {labels.elements(), classes, 1}, .count = 1, .per_element = true, .wraps = false};
+  return dispatch(Scatter("one_hot", indexing, Scatter::Action::assign),
+                  {table, labels.to(int64), ones(labels.shape(), like(table))}, {table})[0];
 }
 
 }  // namespace tare

@@ -12,10 +12,12 @@ struct Indexing {
   std::int64_t count;
   /// Each of the [outer, count, inner] elements has a position of its own. Otherwise there are just `count`.
   bool per_element;
+  /// Negative positions count from the end. Otherwise they are out of range.
+  bool wraps = true;
 
   /// `position` counted from the front, or -1 if it is out of range.
   TARE_PORTABLE std::int64_t resolve(std::int64_t position) const {
-    if (position < -table.extent || position >= table.extent) return -1;
+    if (position < (wraps ? -table.extent : 0) || position >= table.extent) return -1;
     return position < 0 ? position + table.extent : position;
   }
 };

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "autograd/node.h"
+#include "reduce/axes.h"
 #include "reduce/op.h"
 #include "tensor/subview.h"
 
@@ -22,49 +23,35 @@ std::string_view name_of(Kind kind) {
 /// A reduction of one tensor's axes, with what its gradient needs to know of them.
 class Reduction {
  public:
-  Reduction(Kind kind, const Shape& shape, const Axes& axes) : kind_(kind), shape_(shape), kept_(shape) {
-    if (axes.list) {
-      for (const int axis : *axes.list) axes_.push_back(checked_axis(name_of(kind), axis, shape));
-    } else {
-      axes_.resize(shape.rank());
-      std::iota(axes_.begin(), axes_.end(), 0);
-    }
-    std::ranges::sort(axes_);
-    if (const auto twice = std::ranges::adjacent_find(axes_); twice != axes_.end()) {
-      fail<ShapeError>("{}: axis {} is given twice", name_of(kind), *twice);
-    }
-    for (const int axis : axes_) count_ *= std::exchange(kept_[axis], 1);
-  }
+  Reduction(Kind kind, const Shape& shape, const Axes& axes)
+      : kind_(kind), shape_(shape), axes_(name_of(kind), shape, axes) {}
 
   Tensor run(const Tensor& x, const ReduceOptions& options) const {
     const NoGrad no_grad;
-    Shape result = kept_;
-    if (!options.keepdims) {
-      for (std::size_t i = axes_.size(); i-- > 0;) result.erase(axes_[i]);
-    }
-    const int first = axes_.empty() ? 0 : axes_.front();
-    const int last = first + static_cast<int>(axes_.size());
-    if (axes_.empty() || axes_.back() == last - 1) {
+    const Shape result = axes_.result(options.keepdims);
+    const std::vector<int>& axes = axes_.list;
+    const int first = axes.empty() ? 0 : axes.front();
+    const int last = first + static_cast<int>(axes.size());
+    if (axes.empty() || axes.back() == last - 1) {
       return dispatch(Reduce(kind_, fold(shape_, first, last), result), {x})[0];
     }
     // Scattered axes are brought together at the end, which costs a copy.
     std::vector<int> order(x.rank());
     std::iota(order.begin(), order.end(), 0);
-    std::ranges::stable_partition(order, [&](int axis) { return !std::ranges::binary_search(axes_, axis); });
-    return dispatch(Reduce(kind_, {kept_.elements(), count_, 1}, result), {transpose(x, order)})[0];
+    std::ranges::stable_partition(order, [&](int axis) { return !std::ranges::binary_search(axes, axis); });
+    return dispatch(Reduce(kind_, {axes_.kept.elements(), count(), 1}, result), {transpose(x, order)})[0];
   }
 
   /// A result, or its gradient, with the reduced axes back in place.
-  Tensor aligned(const Tensor& y) const { return reshape(y, kept_); }
+  Tensor aligned(const Tensor& y) const { return reshape(y, axes_.kept); }
   Tensor spread(const Tensor& y) const { return broadcast_to(aligned(y), shape_); }
-  Tensor sum_of(const Tensor& x) const { return sum(x, axes_, {.keepdims = true}); }
-  std::int64_t count() const { return count_; }
+  Tensor sum_of(const Tensor& x) const { return sum(x, axes_.list, {.keepdims = true}); }
+  std::int64_t count() const { return axes_.count; }
 
  private:
   Kind kind_;
-  Shape shape_, kept_;
-  std::vector<int> axes_;
-  std::int64_t count_ = 1;
+  Shape shape_;
+  ReducedAxes axes_;
 };
 
 Tensor extreme(Kind kind, const Tensor& x, const Axes& axes, const ReduceOptions& options) {
@@ -78,6 +65,26 @@ Tensor extreme(Kind kind, const Tensor& x, const Axes& axes, const ReduceOptions
 }
 
 }  // namespace
+
+ReducedAxes::ReducedAxes(std::string_view op, const Shape& shape, const Axes& axes) : kept(shape) {
+  if (axes.list) {
+    for (const int axis : *axes.list) list.push_back(checked_axis(op, axis, shape));
+  } else {
+    list.resize(shape.rank());
+    std::iota(list.begin(), list.end(), 0);
+  }
+  std::ranges::sort(list);
+  if (const auto twice = std::ranges::adjacent_find(list); twice != list.end()) {
+    fail<ShapeError>("{}: axis {} is given twice", op, *twice);
+  }
+  for (const int axis : list) count *= std::exchange(kept[axis], 1);
+}
+
+Shape ReducedAxes::result(bool keepdims) const {
+  Shape shape = kept;
+  for (std::size_t i = list.size(); !keepdims && i-- > 0;) shape.erase(list[i]);
+  return shape;
+}
 
 std::string_view Reduce::name() const { return name_of(kind); }
 

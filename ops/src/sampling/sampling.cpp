@@ -1,5 +1,6 @@
 #include <tare/ops/math.h>
 #include <tare/ops/random.h>
+#include <tare/ops/reduce.h>
 
 #include "elementwise/apply.h"
 #include "sampling/op.h"
@@ -38,6 +39,25 @@ Tensor random_normal(const Shape& shape, const TensorOptions& options) {
   return apply({"random_normal", "BoxMuller"}, {radius, angle}, radius)
       .to(options.dtype)
       .set_requires_grad(options.requires_grad);
+}
+
+Tensor random_truncated_normal(const Shape& shape, const TensorOptions& options) {
+  const Tensor share = uniform_in_compute_type("random_truncated_normal", shape, options);
+  return apply({"random_truncated_normal", "TruncatedNormal"}, {share}, share)
+      .to(options.dtype)
+      .set_requires_grad(options.requires_grad);
+}
+
+Tensor random_categorical(const Tensor& logits) {
+  require_floating("random_categorical", logits.dtype());
+  if (logits.rank() == 0 || logits.shape()[-1] == 0) {
+    fail<ShapeError>("random_categorical: got logits of {}, expected [..., classes] with at least one class",
+                     logits.shape());
+  }
+  // The largest logit after adding Gumbel noise. In float64, the devices' roundings do not change the winner.
+  const Tensor wide = logits.detach().to(float64);
+  const Tensor share = maximum(random_uniform(wide.shape(), like(wide)), 0x1p-54);  // Keeps the noise finite.
+  return argmax(wide - max(wide, -1, {.keepdims = true}) - log(-log(share)), -1);
 }
 
 Backward Dropout::gradient(const Tensors& inputs, const Tensors& /*outputs*/) const {

@@ -140,4 +140,8 @@ Tensor slice(const Tensor& x, int axis, const Slice& range) {
 
 Tensor select(const Tensor& x, int axis, std::int64_t position) { return entry("select", x, axis, position); }
 
+Tensor flip(const Tensor& x, int axis) {
+  return slice(x, checked_axis("flip", axis, x.shape()), {.step = -1});
+}
+
 }  // namespace tare

@@ -40,6 +40,11 @@ Tensor cos(const Tensor& x);
 Tensor tanh(const Tensor& x);
 Tensor sigmoid(const Tensor& x);
 Tensor relu(const Tensor& x);
+/// log(1 + exp(x)), without overflow.
+Tensor softplus(const Tensor& x);
+Tensor erf(const Tensor& x);
+/// The logarithm of the gamma function's absolute value.
+Tensor lgamma(const Tensor& x);
 Tensor floor(const Tensor& x);
 Tensor ceil(const Tensor& x);
 /// Halves go to the even neighbour.
@@ -50,10 +55,15 @@ Tensor operator-(const Operand& a, const Operand& b);
 Tensor operator*(const Operand& a, const Operand& b);
 /// True division, for integers too.
 Tensor operator/(const Operand& a, const Operand& b);
+/// Python's // and %: the remainder has the sign of `b`. An integer divided by 0 gives 0 in both.
+Tensor floor_divide(const Operand& a, const Operand& b);
+Tensor remainder(const Operand& a, const Operand& b);
 Tensor pow(const Operand& base, const Operand& exponent);
 /// NaN wins. On a tie each side gets half of the gradient.
 Tensor maximum(const Operand& a, const Operand& b);
 Tensor minimum(const Operand& a, const Operand& b);
+/// minimum(maximum(x, low), high), but on a bound `x` gets the whole gradient.
+Tensor clip(const Tensor& x, const Operand& low, const Operand& high);
 
 /// `x` where it is positive, else `slope * x`.
 Tensor prelu(const Tensor& x, const Operand& slope);
@@ -69,6 +79,8 @@ Tensor logical_and(const Operand& a, const Operand& b);
 Tensor logical_or(const Operand& a, const Operand& b);
 Tensor logical_not(const Tensor& x);
 Tensor isnan(const Tensor& x);
+Tensor isinf(const Tensor& x);
+Tensor isfinite(const Tensor& x);
 
 /// `a` where the bool tensor `condition` holds, else `b`.
 Tensor where(const Tensor& condition, const Operand& a, const Operand& b);

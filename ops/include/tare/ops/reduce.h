@@ -33,4 +33,31 @@ Tensor min(const Tensor& x, const Axes& axes = {}, const ReduceOptions& options 
 Tensor argmax(const Tensor& x, const Axes& axes = {}, const ReduceOptions& options = {});
 Tensor argmin(const Tensor& x, const Axes& axes = {}, const ReduceOptions& options = {});
 
+/// Whether any element, or every one, is other than 0.
+Tensor any(const Tensor& x, const Axes& axes = {}, const ReduceOptions& options = {});
+Tensor all(const Tensor& x, const Axes& axes = {}, const ReduceOptions& options = {});
+
+/// log(sum(exp(x))), without overflow. Where all elements are -infinity so is the result, with gradient 0.
+Tensor logsumexp(const Tensor& x, const Axes& axes = {}, const ReduceOptions& options = {});
+
+struct VarianceOptions {
+  bool keepdims = false;
+  double ddof = 0;  ///< The sum of squares is divided by the number of elements less this.
+};
+
+Tensor var(const Tensor& x, const Axes& axes = {}, const VarianceOptions& options = {});
+/// NumPy's std. Where it is 0, so is its gradient.
+Tensor stddev(const Tensor& x, const Axes& axes = {}, const VarianceOptions& options = {});
+
+struct NormOptions {
+  bool keepdims = false;
+  double ord = 2;  ///< Any power, or plus or minus infinity. 0 counts the elements other than 0.
+};
+
+/// The norm of the elements as one vector, however many axes they span. Its gradient at 0 is 0.
+Tensor norm(const Tensor& x, const Axes& axes = {}, const NormOptions& options = {});
+
+/// Running totals along `axis`; without one, of the flattened tensor.
+Tensor cumsum(const Tensor& x, std::optional<int> axis = {});
+
 }  // namespace tare

@@ -35,4 +35,15 @@ Tensor slice(const Tensor& x, int axis, const Slice& range);
 /// One position along `axis`, which is dropped.
 Tensor select(const Tensor& x, int axis, std::int64_t position);
 
+/// Reverses the order along `axis`.
+Tensor flip(const Tensor& x, int axis);
+
+/// That many parts of equal extent.
+Tensors split(const Tensor& x, std::int64_t parts, int axis = 0);
+/// Cuts before each position, which counts as a slice's bound does. Positions must not decrease.
+Tensors split(const Tensor& x, const std::vector<std::int64_t>& positions, int axis = 0);
+inline Tensors split(const Tensor& x, std::initializer_list<std::int64_t> positions, int axis = 0) {
+  return split(x, std::vector(positions), axis);
+}
+
 }  // namespace tare

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <tare/ops/reduce.h>
+
+#include <string_view>
+
+namespace tare {
+
+/// The axes that a reduction of `shape` removes.
+struct ReducedAxes {
+  /// Throws, in the name of `op`, if one is out of range or given twice.
+  ReducedAxes(std::string_view op, const Shape& shape, const Axes& axes);
+
+  Shape result(bool keepdims) const;
+
+  std::vector<int> list;   ///< Counted from the front, in order.
+  Shape kept;              ///< The shape with an extent of 1 for each.
+  std::int64_t count = 1;  ///< How many elements go into each result.
+};
+
+}  // namespace tare

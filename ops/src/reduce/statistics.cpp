@@ -1,0 +1,99 @@
+// Reductions that are composed of the basic ones. A recorded step fuses each sum with what feeds it.
+#include <tare/ops/math.h>
+#include <tare/ops/reduce.h>
+#include <tare/ops/view.h>
+
+#include <cmath>
+
+#include "autograd/node.h"
+#include "reduce/axes.h"
+#include "runtime/fail.h"
+
+namespace tare {
+namespace {
+
+constexpr ReduceOptions keep{.keepdims = true};
+
+/// In a type that holds the values and has room for their squares.
+Tensor widened(const Tensor& x) {
+  return x.to(is_floating(x.dtype()) && x.dtype() != float64 ? float32 : float64);
+}
+
+/// From the widened type and the kept shape to those of the result.
+Tensor finished(const Tensor& y, const Tensor& x, const ReducedAxes& axes, bool keepdims) {
+  return reshape(y, axes.result(keepdims)).to(is_floating(x.dtype()) ? x.dtype() : float32);
+}
+
+Tensor variance(std::string_view op, const Tensor& x, const ReducedAxes& axes, double ddof) {
+  if (!(ddof >= 0)) fail<ValueError>("{}: got a ddof of {}, expected at least 0", op, ddof);
+  // A large mean is rounded by as much as the data may vary, so what is left of it is removed in turn.
+  const Tensor shifted = x - mean(x.detach(), axes.list, keep);
+  const Tensor spread = mean(square(shifted - mean(shifted, axes.list, keep)), axes.list, keep);
+  const auto count = static_cast<double>(axes.count);
+  return ddof == 0 ? spread : spread * (count / std::max(count - ddof, 0.0));
+}
+
+/// `x` needs no gradient.
+Tensor power_norm(const Tensor& x, const ReducedAxes& axes, double ord) {
+  if (ord == 2) return sqrt(sum(square(x), axes.list, keep));
+  // Relative to the element that counts most, no power overflows.
+  const Tensor size = abs(x);
+  const Tensor extreme = ord > 0 ? max(size, axes.list, keep) : min(size, axes.list, keep);
+  const Tensor unit = where(logical_and(extreme > 0, isfinite(extreme)), extreme, 1);
+  return unit * pow(sum(pow(size / unit, ord), axes.list, keep), 1 / ord);
+}
+
+Tensor kept_norm(const Tensor& x, const ReducedAxes& axes, double ord) {
+  if (ord == 0) return sum(abs(sign(x)), axes.list, keep);
+  if (ord == 1 || axes.count == 0) return sum(abs(x), axes.list, keep);
+  if (std::isinf(ord)) return ord > 0 ? max(abs(x), axes.list, keep) : min(abs(x), axes.list, keep);
+  const Tensor y = power_norm(x.detach(), axes, ord);
+  if (!needs_grad(x)) return y;
+  return note_gradient("norm", x, y, [ord, input = Saved(x), result = Saved(y)](const Tensor& g) {
+    const Tensor share = input.get() / result.get();
+    if (ord == 2) return where(result.get() == 0, 0, g * share);
+    return where(logical_or(result.get() == 0, share == 0), 0, g * sign(share) * pow(abs(share), ord - 1));
+  });
+}
+
+}  // namespace
+
+Tensor any(const Tensor& x, const Axes& axes, const ReduceOptions& options) {
+  return sum(x.to(boolean), ReducedAxes("any", x.shape(), axes).list, options) > 0;
+}
+
+Tensor all(const Tensor& x, const Axes& axes, const ReduceOptions& options) {
+  const ReducedAxes reduced("all", x.shape(), axes);
+  return sum(x.to(boolean), reduced.list, options) == reduced.count;
+}
+
+Tensor logsumexp(const Tensor& x, const Axes& axes, const ReduceOptions& options) {
+  const ReducedAxes reduced("logsumexp", x.shape(), axes);
+  const Tensor wide = widened(x);
+  const Tensor top = reduced.count > 0 ? max(wide.detach(), reduced.list, keep) : zeros({}, like(wide));
+  const Tensor shift = where(isfinite(top), top, 0);
+  const Tensor total = sum(exp(wide - shift), reduced.list, keep);
+  const Tensor nothing = total == 0;  // The logarithm must not see it, or the gradient would be NaN.
+  return finished(where(nothing, -INFINITY, log(where(nothing, 1, total)) + shift), x, reduced,
+                  options.keepdims);
+}
+
+Tensor var(const Tensor& x, const Axes& axes, const VarianceOptions& options) {
+  const ReducedAxes reduced("var", x.shape(), axes);
+  return finished(variance("var", widened(x), reduced, options.ddof), x, reduced, options.keepdims);
+}
+
+Tensor stddev(const Tensor& x, const Axes& axes, const VarianceOptions& options) {
+  const ReducedAxes reduced("stddev", x.shape(), axes);
+  const Tensor squared = variance("stddev", widened(x), reduced, options.ddof);
+  const Tensor is_flat = squared == 0;
+  return finished(where(is_flat, 0, sqrt(where(is_flat, 1, squared))), x, reduced, options.keepdims);
+}
+
+Tensor norm(const Tensor& x, const Axes& axes, const NormOptions& options) {
+  if (std::isnan(options.ord)) fail<ValueError>("norm: got an ord of NaN, expected a number or infinity");
+  const ReducedAxes reduced("norm", x.shape(), axes);
+  return finished(kept_norm(widened(x), reduced, options.ord), x, reduced, options.keepdims);
+}
+
+}  // namespace tare

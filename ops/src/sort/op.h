@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstring>
+
+#include "common/checks.h"
+#include "runtime/portable.h"
+
+namespace tare {
+
+/// An element on its way through a sort. No two in a row are equal, so every algorithm gives the stable
+/// order.
+template <class T>
+struct SortItem {
+  using Key = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
+
+  /// The key is an unsigned number that rises in the order asked for.
+  TARE_PORTABLE static SortItem of(T value, std::int64_t position, bool descending) {
+    constexpr Key sign = Key{1} << (8 * sizeof(Key) - 1);
+    Key bits = 0;
+    if (value != 0) std::memcpy(&bits, &value, sizeof(Key));  // The two zeros are equal.
+    const Key rising = std::is_floating_point_v<T> && value < 0 ? ~bits : bits ^ sign;
+    return {value != value ? ~Key{0} : descending ? ~rising : rising, static_cast<std::uint32_t>(position)};
+  }
+
+  TARE_PORTABLE bool operator<(const SortItem& other) const {
+    if constexpr (sizeof(Key) == 4) {
+      return (std::uint64_t{key} << 32U | position) < (std::uint64_t{other.key} << 32U | other.position);
+    } else {
+      return key != other.key ? key < other.key : position < other.position;
+    }
+  }
+
+  Key key;
+  std::uint32_t position;
+};
+
+/// `rows` rows of `length` elements, of which the first `wanted` in order are asked for.
+struct SortProblem {
+  std::int64_t rows, length, wanted;
+  bool descending;
+};
+
+/// ([..., length]) -> the int64 positions, [..., wanted], of the first elements of each sorted row
+struct Argsort : Op {
+  Argsort(std::string_view op, std::int64_t wanted, bool descending)
+      : op(op), wanted(wanted), descending(descending) {}
+
+  std::string_view name() const override { return op; }
+  std::string settings() const override { return text("first {} {}", wanted, descending ? "down" : "up"); }
+  Traits traits() const override { return {.differentiable = false}; }
+  Specs infer(const Specs& inputs) const override {
+    Shape shape = inputs[0].shape;
+    if (shape[-1] > INT32_MAX) {
+      fail<ShapeError>("{}: got an axis of {} elements, expected at most {}", op, shape[-1], INT32_MAX);
+    }
+    shape[-1] = wanted;
+    return {TensorSpec::dense(shape, int64)};
+  }
+
+  SortProblem problem(const Signature& signature) const {
+    const Shape& shape = signature.inputs[0].shape;
+    return {shape.elements() / shape[-1], shape[-1], wanted, descending};
+  }
+
+  std::string_view op;
+  std::int64_t wanted;
+  bool descending;
+};
+
+}  // namespace tare

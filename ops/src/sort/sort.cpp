@@ -1,0 +1,44 @@
+#include <tare/ops/index.h>
+#include <tare/ops/sort.h>
+#include <tare/ops/view.h>
+
+#include "autograd/node.h"
+#include "sort/op.h"
+#include "tensor/subview.h"
+
+namespace tare {
+namespace {
+
+/// The first `wanted` positions in order, or all of them.
+Tensor order_of(std::string_view op, const Tensor& x, int axis, bool descending,
+                std::optional<std::int64_t> wanted = {}) {
+  axis = checked_axis(op, axis, x.shape());
+  const Argsort sorting(op, wanted.value_or(x.shape()[axis]), descending);
+  return swapaxes(dispatch(sorting, {swapaxes(x.detach(), axis, -1)})[0], axis, -1).contiguous();
+}
+
+}  // namespace
+
+Tensor argsort(const Tensor& x, int axis, const SortOptions& options) {
+  return order_of("argsort", x, axis, options.descending);
+}
+
+Tensor sort(const Tensor& x, int axis, const SortOptions& options) {
+  const Tensor order = order_of("sort", x, axis, options.descending);
+  // Sorting the order inverts it. A scatter would do too, but on a GPU it meets a row's positions one by one.
+  return note_gradient("sort", x, take_along_axis(x.detach(), order, axis),
+                       [axis, saved = Saved(order)](const Tensor& g) {
+                         return take_along_axis(g, argsort(saved.get(), axis), axis);
+                       });
+}
+
+TopK topk(const Tensor& x, std::int64_t k, int axis) {
+  const std::int64_t extent = x.shape()[checked_axis("topk", axis, x.shape())];
+  if (k < 0 || k > extent) {
+    fail<ValueError>("topk: got a k of {}, expected 0 to {} for axis {} of {}", k, extent, axis, x.shape());
+  }
+  const Tensor indices = order_of("topk", x, axis, true, k);
+  return {take_along_axis(x, indices, axis), indices};
+}
+
+}  // namespace tare

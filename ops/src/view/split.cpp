@@ -1,0 +1,49 @@
+#include <tare/ops/assemble.h>
+#include <tare/ops/view.h>
+
+#include "runtime/fail.h"
+#include "tensor/subview.h"
+
+namespace tare {
+
+Tensors split(const Tensor& x, const std::vector<std::int64_t>& positions, int axis) {
+  axis = checked_axis("split", axis, x.shape());
+  const std::int64_t extent = x.shape()[axis];
+  const Tensor whole = x.detach();
+  Tensors parts;
+  std::vector<Shape> shapes;
+  std::int64_t start = 0;
+  for (std::size_t i = 0; i <= positions.size(); ++i) {
+    const std::int64_t given = i < positions.size() ? positions[i] : extent;
+    const auto stop = std::clamp<std::int64_t>(given < 0 ? given + extent : given, 0, extent);
+    if (stop < start) {
+      fail<ValueError>("split: got position {} after {} on axis {} of {}, expected them in order", given,
+                       positions[i - 1], axis, x.shape());
+    }
+    shapes.push_back(parts.emplace_back(subview("split", whole, {axis, start, stop - start})).shape());
+    start = stop;
+  }
+
+  // One node for all parts. With a node each, every part would fill a gradient of the whole's size.
+  attach_gradient("split", {&x, 1}, parts, [axis, shapes, options = like(x)](Tensors g) {
+    for (std::size_t i = 0; i < g.size(); ++i) {
+      if (!g[i].defined()) g[i] = broadcast_to(zeros({}, options), shapes[i]);
+    }
+    return Tensors{concat(g, axis)};
+  });
+  return parts;
+}
+
+Tensors split(const Tensor& x, std::int64_t parts, int axis) {
+  const std::int64_t extent = x.shape()[checked_axis("split", axis, x.shape())];
+  if (parts < 1) fail<ValueError>("split: got {} parts, expected at least 1", parts);
+  if (extent % parts != 0) {
+    fail<ShapeError>("split: axis {} of {} does not divide into {} equal parts; give positions instead", axis,
+                     x.shape(), parts);
+  }
+  std::vector<std::int64_t> positions;
+  for (std::int64_t i = 1; i < parts; ++i) positions.push_back(i * (extent / parts));
+  return split(x, positions, axis);
+}
+
+}  // namespace tare
