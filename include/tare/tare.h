@@ -4,6 +4,7 @@
 #include <tare/core/autograd.h>
 #include <tare/core/compile.h>
 #include <tare/core/error.h>
+#include <tare/core/fields.h>
 #include <tare/core/memory.h>
 #include <tare/core/op.h>
 #include <tare/core/runtime.h>

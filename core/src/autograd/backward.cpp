@@ -3,66 +3,82 @@
 // walk succeeded.
 #include <map>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "autograd/node.h"
 #include "runtime/fail.h"
 #include "tensor/elementwise.h"
 #include "tensor/impl.h"
+#include "tensor/lengths.h"
+#include "tensor/rows.h"
 
 namespace tare {
 namespace {
 
+thread_local bool retaining = false;
+
 Elementwise addition(const Tensor& x) { return {"accumulate", "Add", x.dtype(), x.shape(), x.dtype()}; }
+
+bool is_sparse(const Tensor& gradient) { return gradient_rows(gradient).defined(); }
 
 void accumulate(Tensor& total, Tensor part) {
   if (!total.defined()) {
     total = std::move(part);
-    return;
+  } else if (is_sparse(total) || is_sparse(part)) {
+    total = add_sparse(total, part);
+  } else {
+    if (!TensorImpl::is_sole_owner(total)) std::swap(total, part);
+    const Tensors into = TensorImpl::is_sole_owner(total) ? Tensors{total} : Tensors{};
+    total = dispatch(addition(total), {total, part}, into)[0];
   }
-  if (!TensorImpl::is_sole_owner(total)) std::swap(total, part);
-  const Tensors into = TensorImpl::is_sole_owner(total) ? Tensors{total} : Tensors{};
-  total = dispatch(addition(total), {total, part}, into)[0];
+}
+
+bool lead_to_the_same(const Edge& a, const Edge& b) {
+  return a.node == b.node && a.output == b.output && a.variable.is(b.variable);
+}
+
+/// The nodes from `root` down through which a gradient reaches one of `ends`.
+std::unordered_set<const Node*> nodes_above(const std::vector<Edge>& ends, const Node* root) {
+  std::map<std::uint64_t, const Node*> oldest_first;
+  for (std::vector<const Node*> open{root}; !open.empty();) {
+    const Node* node = open.back();
+    open.pop_back();
+    if (node == nullptr || !oldest_first.emplace(node->sequence, node).second) continue;
+    for (const Edge& edge : node->inputs) open.push_back(edge.node.get());
+  }
+  std::unordered_set<const Node*> above;
+  const auto matters = [&](const Edge& edge) {
+    return above.contains(edge.node.get()) ||
+           std::ranges::any_of(ends, [&](const Edge& end) { return lead_to_the_same(edge, end); });
+  };
+  for (const auto& [sequence, node] : oldest_first) {
+    if (std::ranges::any_of(node->inputs, matters)) above.insert(node);
+  }
+  return above;
 }
 
 class Walk {
  public:
-  explicit Walk(const BackwardOptions& options) : options_(options) {}
+  explicit Walk(bool retain_graph) : retaining_(retaining, retain_graph) {}
 
-  void deliver(std::string_view from, const Edge& edge, Tensor gradient) {
-    if (!edge || !gradient.defined()) return;
-    if (gradient.shape() != edge.shape || gradient.dtype() != edge.dtype ||
-        gradient.device() != edge.device) {
-      fail<GradientError>("{}: got a gradient of {} {} on {} for a tensor of {} {} on {}", from,
-                          gradient.dtype(), gradient.shape(), gradient.device(), edge.dtype, edge.shape,
-                          edge.device);
-    }
-    if (edge.node != nullptr) {
-      Waiting& waiting = waiting_[edge.node->sequence];
-      waiting.node = edge.node;
-      waiting.gradients.resize(edge.node->outputs);
-      accumulate(waiting.gradients[edge.output], std::move(gradient));
-    } else if (edge.variable.requires_grad()) {
-      const auto [place, is_new] = index_of_.try_emplace(&TensorImpl::of(edge.variable), collected_.size());
-      if (is_new) collected_.push_back({edge.variable, {}});
-      Tensor& total = collected_[place->second].gradient;
-      accumulate(total, std::move(gradient));
-      // A variable's gradient is its own: contiguous, and safe to change in place.
-      if (!TensorImpl::is_sole_owner(total)) total = total.clone();
+  void into_variables(const Edge& root, const Tensor& gradient) {
+    run("backward", root, gradient);
+    for (auto& [variable, sum] : collected_) {
+      const Tensor grad = variable.grad();
+      if (grad.defined() && !is_sparse(grad) && !is_sparse(sum)) {
+        dispatch(addition(grad), {grad, sum}, {grad});
+      } else {
+        TensorImpl::of(variable).grad = grad.defined() ? add_sparse(grad, sum) : sum;
+      }
     }
   }
 
-  void finish() {
-    while (!waiting_.empty()) {
-      Waiting next = std::move(waiting_.extract(std::prev(waiting_.end())).mapped());
-      visit(*next.node, std::move(next.gradients));
-    }
-    for (const auto& [variable, gradient] : collected_) {
-      if (const Tensor grad = variable.grad(); grad.defined()) {
-        dispatch(addition(grad), {grad, gradient}, {grad});
-      } else {
-        TensorImpl::of(variable).grad = gradient;
-      }
-    }
+  Tensors as_far_as(std::vector<Edge> ends, const Edge& root, const Tensor& gradient) {
+    wanted_ = nodes_above(ends, root.node.get());
+    ends_ = std::move(ends);
+    at_ends_.resize(ends_.size());
+    run("grad", root, gradient);
+    return at_ends_;
   }
 
  private:
@@ -74,6 +90,41 @@ class Walk {
     Tensor variable, gradient;
   };
 
+  void run(std::string_view call, const Edge& root, const Tensor& gradient) {
+    deliver(call, root, attach_lengths(gradient.detach(), {}));
+    while (!waiting_.empty()) {
+      Waiting next = std::move(waiting_.extract(std::prev(waiting_.end())).mapped());
+      visit(*next.node, std::move(next.gradients));
+    }
+  }
+
+  void deliver(std::string_view from, const Edge& edge, Tensor gradient) {
+    if (!edge || !gradient.defined()) return;
+    if ((gradient.shape() != edge.shape && !is_sparse(gradient)) || gradient.dtype() != edge.dtype ||
+        gradient.device() != edge.device) {
+      fail<GradientError>("{}: got a gradient of {} {} on {} for a tensor of {} {} on {}", from,
+                          gradient.dtype(), gradient.shape(), gradient.device(), edge.dtype, edge.shape,
+                          edge.device);
+    }
+    for (std::size_t i = 0; i < ends_.size(); ++i) {
+      if (lead_to_the_same(edge, ends_[i])) accumulate(at_ends_[i], gradient);
+    }
+    if (wanted_ && !wanted_->contains(edge.node.get())) return;
+    if (edge.node != nullptr) {
+      Waiting& waiting = waiting_[edge.node->sequence];
+      waiting.node = edge.node;
+      waiting.gradients.resize(edge.node->outputs);
+      accumulate(waiting.gradients[edge.output], std::move(gradient));
+    } else if (edge.variable.requires_grad()) {
+      const auto [place, is_new] = index_of_.try_emplace(&TensorImpl::of(edge.variable), collected_.size());
+      if (is_new) collected_.push_back({edge.variable, {}});
+      Tensor& total = collected_[place->second].gradient;
+      accumulate(total, std::move(gradient));
+      // A variable's gradient is its own: contiguous, and safe to change in place.
+      if (!is_sparse(total) && !TensorImpl::is_sole_owner(total)) total = total.clone();
+    }
+  }
+
   void visit(Node& node, Tensors output_gradients) {
     const OwnerScope owner(node.layer, memory::Kind::gradient);
     if (!node.backward) {
@@ -81,9 +132,9 @@ class Walk {
           "backward: an earlier pass freed what {} had saved; give that pass {{.retain_graph = true}}",
           node.name);
     }
-    Tensors gradients = run(node, output_gradients);
+    Tensors gradients = call(node, output_gradients);
     output_gradients.clear();
-    if (!options_.retain_graph) node.backward = nullptr;
+    if (!retaining) node.backward = nullptr;
     if (gradients.size() != node.inputs.size()) {
       fail<GradientError>("{}: got {} gradients for {} inputs", node.name, gradients.size(),
                           node.inputs.size());
@@ -92,7 +143,7 @@ class Walk {
       deliver(node.name, node.inputs[i], std::move(gradients[i]));
   }
 
-  static Tensors run(const Node& node, const Tensors& output_gradients) {
+  static Tensors call(const Node& node, const Tensors& output_gradients) {
     try {
       return node.backward(output_gradients);
     } catch (const GradientError& error) {
@@ -101,33 +152,72 @@ class Walk {
     }
   }
 
-  BackwardOptions options_;
+  Scoped<bool> retaining_;
+  NoGrad no_grad_;
+  OwnerScope owner_{memory::Kind::gradient};
   std::map<std::uint64_t, Waiting> waiting_;
   std::vector<Collected> collected_;
   std::unordered_map<const TensorImpl*, std::size_t> index_of_;
+  // Of a walk that stops at given tensors.
+  std::optional<std::unordered_set<const Node*>> wanted_;
+  std::vector<Edge> ends_;
+  Tensors at_ends_;
 };
+
+Edge root_at(std::string_view call, const Tensor& x) {
+  if (!x.requires_grad()) {
+    fail<GradientError>("{}: the tensor depends on none that requires a gradient, or was made under NoGrad",
+                        call);
+  }
+  return Edge::to(x);
+}
+
+Tensor one_for(std::string_view call, const Tensor& x) {
+  if (x.elements() != 1) {
+    fail<ShapeError>("{}: got the shape {}, expected one element; reduce it, or pass its gradient", call,
+                     x.shape());
+  }
+  return ones(x.shape(), like(x));
+}
 
 }  // namespace
 
-void Tensor::backward(const BackwardOptions& options) const {
-  if (elements() != 1) {
-    fail<ShapeError>("backward: got the shape {}, expected one element; reduce it, or pass its gradient",
-                     shape());
-  }
-  backward(ones(shape(), like(*this)), options);
-}
+bool graph_is_retained() { return retaining; }
+
+void Tensor::backward(const BackwardOptions& options) const { backward(one_for("backward", *this), options); }
 
 void Tensor::backward(const Tensor& gradient, const BackwardOptions& options) const {
-  if (!requires_grad()) {
-    fail<GradientError>(
-        "backward: the tensor depends on none that requires a gradient, or was made under NoGrad");
+  const Edge root = root_at("backward", *this);
+  Walk(options.retain_graph).into_variables(root, gradient);
+}
+
+Tensors grad(const Tensor& output, const Tensors& inputs, const GradOptions& options) {
+  const Edge root = root_at("grad", output);
+  std::vector<Edge> ends;
+  for (const Tensor& x : inputs) {
+    if (!x.requires_grad()) {
+      fail<GradientError>(
+          "grad: input {} does not require a gradient; call set_requires_grad() before using it",
+          ends.size());
+    }
+    ends.push_back(Edge::to(x));
   }
-  const Edge root = Edge::to(*this);
-  const NoGrad no_grad;
-  const OwnerScope owner(memory::Kind::gradient);
-  Walk walk(options);
-  walk.deliver("backward", root, gradient.detach());
-  walk.finish();
+  const Tensor start = options.output_gradient.defined() ? options.output_gradient : one_for("grad", output);
+  Tensors gradients = Walk(options.retain_graph).as_far_as(std::move(ends), root, start);
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    Tensor& g = gradients[i];
+    if (!g.defined() || is_sparse(g)) {
+      const Tensor none = zeros(inputs[i].shape(), like(inputs[i]));
+      g = g.defined() ? add_sparse(none, g) : none;
+    }
+    if (!TensorImpl::is_sole_owner(g)) g = g.clone();
+  }
+  // Without a node, a gradient penalty would be a constant, and train nothing in silence.
+  attach_gradient("grad", {&output, 1}, gradients, [](const Tensors&) -> Tensors {
+    fail<GradientError>(
+        "second derivatives are not supported; detach() the result of grad() to use it as a constant");
+  });
+  return gradients;
 }
 
 }  // namespace tare

@@ -44,6 +44,10 @@ struct Node {
 /// Nodes that are made from now on have at least this sequence.
 std::uint64_t next_node_sequence();
 
+/// Whether the backward function that is running may be called again, and so must spoil nothing that it
+/// saved.
+bool graph_is_retained();
+
 /// attach_gradient() for one input and one output. It costs nothing when no gradient is needed.
 template <class Function>
 Tensor note_gradient(std::string_view name, const Tensor& input, Tensor output, Function gradient) {

@@ -29,21 +29,20 @@ Registry& registry() {
   return *registry;
 }
 
-Registration find_registration(const Op& op, Device device) {
+std::optional<Registration> find_registration(const Op& op, Device device) {
   const std::shared_lock lock(registry().mutex);
   const auto found = registry().kernels.find({device.type, typeid(op)});
-  if (found == registry().kernels.end())
-    fail<DeviceError>("{}: the op has no kernel for {}", op.name(), device);
+  if (found == registry().kernels.end()) return std::nullopt;
   return found->second;
 }
 
 /// Keeps the most recently used kernels, so that ever-changing shapes cannot exhaust memory.
 class KernelCache {
  public:
-  std::shared_ptr<const Kernel> find(const std::string& key) {
+  std::optional<std::shared_ptr<const Kernel>> find(const std::string& key) {
     const std::lock_guard lock(mutex_);
     const auto found = index_.find(key);
-    if (found == index_.end()) return nullptr;
+    if (found == index_.end()) return std::nullopt;
     recent_.splice(recent_.begin(), recent_, found->second);
     return found->second->second;
   }
@@ -85,19 +84,24 @@ KernelRegistration::KernelRegistration(const std::type_info& op, DeviceType devi
 }
 
 std::shared_ptr<const Kernel> prepare(const Op& op, const Signature& signature) {
-  const Registration registration = find_registration(op, signature.device);
+  std::shared_ptr<const Kernel> kernel = try_prepare(op, signature);
+  if (kernel == nullptr) fail<DeviceError>("{}: the op has no kernel for {}", op.name(), signature.device);
+  return kernel;
+}
+
+std::shared_ptr<const Kernel> try_prepare(const Op& op, const Signature& signature) {
+  const std::optional<Registration> registration = find_registration(op, signature.device);
+  if (!registration) return nullptr;
   const auto make = [&]() -> std::shared_ptr<const Kernel> {
-    return prepare_widened(registration.prepare, registration.options.widen, op, signature);
+    return prepare_widened(registration->prepare, registration->options.widen, op, signature);
   };
-  if (!registration.options.cached) return make();
+  if (!registration->options.cached) return make();
 
   static auto* cache = new KernelCache;
   const std::string key = cache_key(op, signature);
-  std::shared_ptr<const Kernel> kernel = cache->find(key);
-  if (kernel == nullptr) {
-    kernel = make();
-    cache->add(key, kernel);
-  }
+  if (const auto known = cache->find(key)) return *known;
+  std::shared_ptr<const Kernel> kernel = make();
+  cache->add(key, kernel);
   return kernel;
 }
 

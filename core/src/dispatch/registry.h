@@ -10,6 +10,9 @@ namespace tare {
 /// Throws DeviceError if no kernel is registered for the op on the signature's type of device.
 std::shared_ptr<const Kernel> prepare(const Op& op, const Signature& signature);
 
+/// For ops that only some libraries offer. Null if no kernel is registered, or if its Prepare gives none.
+std::shared_ptr<const Kernel> try_prepare(const Op& op, const Signature& signature);
+
 /// The kernel of KernelOptions::widen, around the one that `prepare` makes.
 std::unique_ptr<Kernel> prepare_widened(Prepare prepare, Widen widen, const Op& op,
                                         const Signature& signature);

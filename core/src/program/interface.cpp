@@ -14,6 +14,9 @@ std::atomic<std::uint64_t> epoch_now = 0;
 bool fits(const Program& program, const Port& port, const Tensor& x) {
   if (port.buffer < 0 || !x.defined()) return port.buffer < 0 && !x.defined();
   const TensorImpl& impl = TensorImpl::of(x);
+  for (std::size_t i = 0; i < port.companions.size(); ++i) {
+    if (!fits(program, port.companions[i], impl.*TensorImpl::companions[i])) return false;
+  }
   return impl.spec.dtype == port.spec.dtype && impl.spec.shape == port.spec.shape &&
          impl.spec.strides == port.spec.strides && argument_spec(impl.spec).offset == port.spec.offset &&
          x.device() == program.buffers[port.buffer].device && impl.squashed_by == port.squashed_by;

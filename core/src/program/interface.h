@@ -28,6 +28,7 @@ std::atomic<std::uint64_t>& recordings_started();
 /// A tensor that enters or leaves a call. Without a buffer it is undefined.
 struct Port : View {
   std::string_view squashed_by = {};
+  std::vector<Port> companions = {};  ///< One for each of TensorImpl::companions.
 };
 
 /// What a program needs to know of an argument: its spec, with the least offset that keeps its alignment. So

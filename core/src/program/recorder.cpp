@@ -108,6 +108,8 @@ Tensor Recorder::placeholder_for(const Tensor& x) {
   TensorImpl::of(placeholder).squashed_by = TensorImpl::of(x).squashed_by;
   const int buffer = add_buffer(TensorImpl::of(placeholder).storage, Role::argument);
   recording_.program.buffers[buffer].given = spec;
+  for (const auto companion : TensorImpl::companions)
+    TensorImpl::of(placeholder).*companion = placeholder_for(TensorImpl::of(x).*companion);
   return placeholder;
 }
 
@@ -130,14 +132,21 @@ int Recorder::add_buffer(const std::shared_ptr<Storage>& storage, Role role) {
 }
 
 Port Recorder::port_of(const Tensor& x) {
-  return x.defined() ? Port{view_of(x), TensorImpl::of(x).squashed_by} : Port{};
+  if (!x.defined()) return {};
+  Port port{view_of(x), TensorImpl::of(x).squashed_by};
+  for (const auto companion : TensorImpl::companions)
+    port.companions.push_back(port_of(TensorImpl::of(x).*companion));
+  return port;
 }
 
 Port Recorder::result_port(const Tensor& x) {
   Port port = port_of(x);
-  if (port.buffer >= 0 && recording_.program.buffers[port.buffer].is_temporary()) {
-    recording_.program.buffers[port.buffer].role = Role::result;
-  }
+  const auto hand_over = [&](const Port& part) {
+    if (part.buffer >= 0 && recording_.program.buffers[part.buffer].is_temporary())
+      recording_.program.buffers[part.buffer].role = Role::result;
+  };
+  hand_over(port);
+  std::ranges::for_each(port.companions, hand_over);
   return port;
 }
 

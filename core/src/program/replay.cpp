@@ -58,6 +58,8 @@ void Replay::bind(const Port& port, const Tensor& x) {
   binding.storage = impl.storage;
   binding.shift = (impl.spec.offset - port.spec.offset) * static_cast<std::int64_t>(size_of(impl.spec.dtype));
   if (impl.data() != nullptr) executable_.bind(port.buffer, impl.storage->data() + binding.shift);
+  for (std::size_t i = 0; i < port.companions.size(); ++i)
+    bind(port.companions[i], impl.*TensorImpl::companions[i]);
 }
 
 bool Replay::bind(std::span<const Tensor> arguments) {
@@ -88,6 +90,8 @@ Tensor Replay::tensor_at(const Port& port) const {
   spec.offset += binding.shift / static_cast<std::int64_t>(size_of(spec.dtype));
   Tensor x = TensorImpl::make(binding.storage, spec);
   TensorImpl::of(x).squashed_by = port.squashed_by;
+  for (std::size_t i = 0; i < port.companions.size(); ++i)
+    TensorImpl::of(x).*TensorImpl::companions[i] = tensor_at(port.companions[i]);
   return x;
 }
 

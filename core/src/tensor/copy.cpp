@@ -6,6 +6,7 @@
 #include "runtime/environment.h"
 #include "tensor/elementwise.h"
 #include "tensor/impl.h"
+#include "tensor/lengths.h"
 
 namespace tare {
 namespace {
@@ -25,7 +26,7 @@ Tensor converted(std::string_view op, const Tensor& x, DType dtype) {
   if (is_floating(dtype)) {
     note_gradient(op, x, copy, [from = x.dtype()](const Tensor& g) { return g.to(from); });
   }
-  return copy;
+  return inherit_lengths(copy, x);
 }
 
 /// Between the host and a GPU, into a contiguous tensor of the same shape and type.
@@ -61,7 +62,7 @@ Tensor Tensor::to(Device device) const {
   Tensor copy = empty(shape(), {dtype(), device});
   transfer(detach(), copy);
   note_gradient("to", *this, copy, [from](const Tensor& g) { return g.to(from); });
-  return copy;
+  return inherit_lengths(copy, *this);
 }
 
 const Tensor& Tensor::copy_from(const Tensor& source) const {

@@ -39,6 +39,11 @@ struct TensorImpl {
 
   /// "softmax" or "sigmoid" if that produced the values, so that a loss can refuse them in place of logits.
   std::string_view squashed_by;
+
+  Tensor lengths;  ///< See Note [Lengths].
+  Tensor rows;     ///< Of a sparse gradient.
+  /// These go wherever the tensor goes, into and out of a recording too.
+  static constexpr std::array companions = {&TensorImpl::lengths, &TensorImpl::rows};
 };
 
 inline const TensorSpec& spec_of(const Tensor& x) { return TensorImpl::of(x).spec; }

@@ -3,6 +3,7 @@
 #include "autograd/node.h"
 #include "runtime/fail.h"
 #include "tensor/impl.h"
+#include "tensor/lengths.h"
 
 namespace tare {
 
@@ -15,7 +16,13 @@ Tensor subview(std::string_view op, const Tensor& x, const Range& range) {
     spec.shape.erase(range.axis);
     spec.strides.erase(range.axis);
   }
-  return note_gradient(op, x, alias(x, spec), [op, range, shape = x.shape()](const Tensor& g) {
+  const Tensor view = alias(x, spec);
+  if (const Tensor lengths = x.lengths(); lengths.defined() && range.axis < 2) {
+    const bool keeps_batch = range.axis == 0 && !range.drop_axis;
+    const bool keeps_time = !range.drop_axis && range.step == 1 && range.count == x.shape()[1];
+    attach_lengths(view, keeps_batch ? subview(op, lengths, range) : keeps_time ? lengths : Tensor());
+  }
+  return note_gradient(op, x, view, [op, range, shape = x.shape()](const Tensor& g) {
     Tensor whole = zeros(shape, like(g));
     subview(op, whole, range).copy_from(g);
     return whole;

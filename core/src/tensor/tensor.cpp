@@ -9,6 +9,18 @@
 #include "tensor/impl.h"
 
 namespace tare {
+namespace {
+
+/// Whether the first two axes of a view are still the batch and the time of its base.
+bool shows_same_positions(const TensorSpec& base, const TensorSpec& view) {
+  const auto is_kept = [&](int axis) {
+    return view.shape[axis] == base.shape[axis] &&
+           (view.shape[axis] <= 1 || view.strides[axis] == base.strides[axis] || base.shape.elements() == 0);
+  };
+  return view.shape.rank() >= 2 && is_kept(0) && is_kept(1);
+}
+
+}  // namespace
 
 TensorImpl::TensorImpl(std::shared_ptr<Storage> storage, const TensorSpec& spec)
     : storage(std::move(storage)), spec(spec) {
@@ -52,6 +64,8 @@ Tensor alias(const Tensor& x, const TensorSpec& spec) {
   if (Recorder* recorder = Recorder::active()) recorder->watch_handle(x);
   Tensor view = TensorImpl::make(base.storage, spec);
   TensorImpl::of(view).squashed_by = base.squashed_by;
+  if (base.lengths.defined() && shows_same_positions(base.spec, spec))
+    TensorImpl::of(view).lengths = base.lengths;
   return view;
 }
 

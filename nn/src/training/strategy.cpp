@@ -1,7 +1,16 @@
 #include <tare/nn/strategy.h>
 
+#include "runtime/scoped.h"
+#include "training/replica.h"
+
 namespace tare::nn {
 namespace {
+
+struct Running {
+  const Replica* replica = nullptr;
+  int replicas = 1;
+};
+thread_local Running running;
 
 class OneReplica final : public Strategy::Runner, Replica {
  public:
@@ -18,5 +27,15 @@ class OneReplica final : public Strategy::Runner, Replica {
 }  // namespace
 
 Strategy::Strategy() : runner_(std::make_shared<OneReplica>()) {}
+
+void Strategy::run(const Work& work) const {
+  runner_->run([&](const Replica& replica) {
+    const Scoped here(running, Running{&replica, replicas()});
+    work(replica);
+  });
+}
+
+const Replica* current_replica() { return running.replica; }
+int replica_count() { return running.replicas; }
 
 }  // namespace tare::nn

@@ -5,7 +5,9 @@
 #include <numeric>
 
 #include "autograd/node.h"
+#include "dispatch/registry.h"
 #include "index/op.h"
+#include "tensor/rows.h"
 #include "tensor/subview.h"
 
 namespace tare {
@@ -68,6 +70,21 @@ Tensor write(std::string_view op, Scatter::Action action, const Tensor& x, const
   });
   return y[0];
 }
+
+class AddRowsAsScatter final : public Kernel {
+ public:
+  AddRowsAsScatter(const AddRows& op, const Signature& signature) {
+    const Indexing indexing{fold(signature.inputs[0].shape, 0, 1), signature.inputs[1].shape[0], false};
+    scatter_ = prepare(Scatter(op.name(), indexing, Scatter::Action::add), signature);
+    workspace_bytes = scatter_->workspace_bytes;
+  }
+  void run(const Launch& launch) const override { scatter_->run(launch); }
+
+ private:
+  std::shared_ptr<const Kernel> scatter_;
+};
+
+const KernelFor<AddRows, AddRowsAsScatter> on_cpu(DeviceType::cpu), on_gpu(DeviceType::cuda);
 
 }  // namespace
 

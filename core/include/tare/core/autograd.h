@@ -29,6 +29,20 @@ class NoGrad {
 /// Whether an op that used `x` now would have to note its gradient.
 bool needs_grad(const Tensor& x);
 
+struct GradOptions {
+  Tensor output_gradient = {};  ///< Needed unless the output has one element.
+  bool retain_graph = false;
+};
+
+/// The gradient of `output` with respect to each input, which may itself be the result of an op. No grad()
+/// changes. There are no second derivatives: a backward pass that reaches a result throws, so detach() one to
+/// use it as a constant. For several outputs, pass their sum.
+Tensors grad(const Tensor& output, const Tensors& inputs, const GradOptions& options = {});
+
+/// The grad() of a sparse embedding's table holds only the rows that were used. These are their numbers,
+/// which may repeat; a negative one marks a row of zeros. Undefined for any other tensor.
+Tensor gradient_rows(const Tensor& gradient);
+
 /// A tensor kept for the backward pass. It holds the memory but not the graph, so an op may keep its own
 /// output.
 class Saved {

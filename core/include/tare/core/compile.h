@@ -69,7 +69,7 @@ class Compiled {
   Compiled(Function function, const CompileOptions& options)
       : function_(std::make_shared<Function>(std::move(function))), replayer_(options) {}
 
-  template <std::same_as<Tensor>... Arguments>
+  template <std::convertible_to<Tensor>... Arguments>
   auto operator()(const Arguments&... arguments) const {
     const std::array<Tensor, sizeof...(Arguments)> all{arguments...};
     return call(all, [this](std::span<const Tensor> given) {

@@ -109,6 +109,8 @@ class Kernel {
   virtual void run(const Launch& launch) const = 0;
 
   std::size_t workspace_bytes = 0;
+  /// What a library wants kept from the forward pass for the backward one. The op makes that an output.
+  std::size_t saved_bytes = 0;
 };
 
 /// Types that a kernel need not handle: contiguous operands are converted around it, in its workspace.

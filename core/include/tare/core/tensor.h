@@ -74,6 +74,8 @@ class Tensor {
   Device device() const;
   /// Whether the elements lie in row-major order without gaps.
   bool is_contiguous() const;
+  /// Of the sequences in a padded [batch, time, ...], as int64; otherwise undefined. See with_lengths().
+  Tensor lengths() const;
   /// Whether both handles refer to one tensor.
   bool is(const Tensor& other) const { return impl_ == other.impl_; }
 

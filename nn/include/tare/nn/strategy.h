@@ -37,7 +37,7 @@ class Strategy {
 
   int replicas() const { return runner_->replicas(); }
   /// Calls `work` once for each replica, and returns when all are done.
-  void run(const Work& work) const { runner_->run(work); }
+  void run(const Work& work) const;
 
  private:
   std::shared_ptr<Runner> runner_;

@@ -1,0 +1,25 @@
+// The sparse gradient of a [rows, ...] table: values of [count, ...] with the int64 [count] numbers of their
+// rows attached, which gradient_rows() reads. A row may come more than once. A negative number marks an entry
+// to skip, and its values are zero.
+#pragma once
+
+#include <tare/core/op.h>
+
+namespace tare {
+
+/// `values` as a sparse gradient. Only a tensor that collects gradients can be given one.
+Tensor sparse_gradient(const Tensor& values, const Tensor& rows);
+
+/// The sum of two gradients of one table, at least one of them sparse. It is sparse if both are.
+Tensor add_sparse(const Tensor& a, const Tensor& b);
+
+/// (table, rows, values) -> table. Its kernels are those of scatter_add.
+struct AddRows : Op {
+  std::string_view name() const override { return "add_rows"; }
+  Traits traits() const override { return {.differentiable = false, .checks = "row"}; }
+  Specs infer(const Specs& inputs) const override {
+    return {TensorSpec::dense(inputs[0].shape, inputs[0].dtype)};
+  }
+};
+
+}  // namespace tare
