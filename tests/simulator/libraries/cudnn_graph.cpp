@@ -43,16 +43,6 @@ constexpr Operation backward_filter{
     CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_BETA,
 };
 
-cudaDataType element_type(std::int64_t type) {
-  switch (type) {
-    case CUDNN_DATA_HALF: return CUDA_R_16F;
-    case CUDNN_DATA_BFLOAT16: return CUDA_R_16BF;
-    case CUDNN_DATA_FLOAT: return CUDA_R_32F;
-    case CUDNN_DATA_DOUBLE: return CUDA_R_64F;
-    default: refuse(CUDNN_STATUS_NOT_SUPPORTED, "data type " + std::to_string(type) + " is not simulated");
-  }
-}
-
 template <std::size_t Size>
 std::array<std::int64_t, Size> per_axis(const Descriptor& descriptor, cudnnBackendAttributeName_t name,
                                         std::int64_t least) {
@@ -216,12 +206,7 @@ cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t
     require_finalized(plan);
     require_finalized(pack);
     expect_device(plan.problem, use->device);
-    const cudaError_t error =
-        run_engine(*plan.engine, bind_pointers(plan.problem, pack),
-                   pack.pointer_or_null(CUDNN_ATTR_VARIANT_PACK_WORKSPACE), use->stream);
-    if (error != cudaSuccess) {
-      refuse(CUDNN_STATUS_EXECUTION_FAILED_CUDART,
-             "the launch failed with CUDA error " + std::to_string(error));
-    }
+    require_launched(run_engine(*plan.engine, bind_pointers(plan.problem, pack),
+                                pack.pointer_or_null(CUDNN_ATTR_VARIANT_PACK_WORKSPACE), use->stream));
   });
 }

@@ -27,6 +27,21 @@ cudnnStatus_t cudnn_call(const char* name, const std::function<void()>& body) {
 
 void refuse(cudnnStatus_t status, const std::string& why) { throw Refusal{status, why}; }
 
+void require_launched(cudaError_t error) {
+  if (error == cudaSuccess) return;
+  refuse(CUDNN_STATUS_EXECUTION_FAILED_CUDART, "the launch failed with CUDA error " + std::to_string(error));
+}
+
+cudaDataType element_type(std::int64_t type) {
+  switch (type) {
+    case CUDNN_DATA_HALF: return CUDA_R_16F;
+    case CUDNN_DATA_BFLOAT16: return CUDA_R_16BF;
+    case CUDNN_DATA_FLOAT: return CUDA_R_32F;
+    case CUDNN_DATA_DOUBLE: return CUDA_R_64F;
+    default: refuse(CUDNN_STATUS_NOT_SUPPORTED, "data type " + std::to_string(type) + " is not simulated");
+  }
+}
+
 Use<CudnnHandle> use_handle(cudnnHandle_t handle) {
   require(handle != nullptr, "the handle is null");
   return Use<CudnnHandle>(handle);

@@ -25,6 +25,11 @@ inline void require(bool condition, const char* otherwise, cudnnStatus_t status 
   if (!condition) refuse(status, otherwise);
 }
 
+void require_launched(cudaError_t error);
+
+/// Of a cudnnDataType_t. Refuses those that are not simulated.
+cudaDataType element_type(std::int64_t type);
+
 Use<CudnnHandle> use_handle(cudnnHandle_t handle);
 
 }  // namespace tare::simulator

@@ -37,29 +37,6 @@ void for_each_element(const Operand& operand, Visit visit) {
   });
 }
 
-double round_to_bits(double value, int bits) {
-  int exponent = 0;
-  const double fraction = std::frexp(value, &exponent);
-  return std::ldexp(std::nearbyint(std::ldexp(fraction, bits)), exponent - bits);
-}
-
-Values load(const Operand& operand, int bits) {
-  Values values;
-  values.reserve(operand.count());
-  for_each_element(operand, [&](auto element) { values.push_back(static_cast<double>(element)); });
-  if (bits < significand_bits(operand.type)) {
-    for (double& value : values) value = round_to_bits(value, bits);
-  }
-  return values;
-}
-
-void store(const Operand& operand, const Values& values, double alpha, double beta) {
-  auto next = values.begin();
-  for_each_element(operand, [&]<class T>(T& element) {
-    element = static_cast<T>(alpha * *next++ + (beta == 0 ? 0 : beta * static_cast<double>(element)));
-  });
-}
-
 /// Leaves NaNs in whatever else lives there. Only at the ends, as cuBLAS's workspace has many megabytes.
 void scribble(void* workspace, std::size_t bytes) {
   if (bytes == 0) return;
@@ -99,6 +76,29 @@ double read_element(cudaDataType type, const void* address) {
   return with_type(type, [&]<class T>(T) { return static_cast<double>(*static_cast<const T*>(address)); });
 }
 
+double round_to_bits(double value, int bits) {
+  int exponent = 0;
+  const double fraction = std::frexp(value, &exponent);
+  return std::ldexp(std::nearbyint(std::ldexp(fraction, bits)), exponent - bits);
+}
+
+Values load(const Operand& operand, int bits) {
+  Values values;
+  values.reserve(operand.count());
+  for_each_element(operand, [&](auto element) { values.push_back(static_cast<double>(element)); });
+  if (bits < significand_bits(operand.type)) {
+    for (double& value : values) value = round_to_bits(value, bits);
+  }
+  return values;
+}
+
+void store(const Operand& operand, const Values& values, double alpha, double beta) {
+  auto next = values.begin();
+  for_each_element(operand, [&]<class T>(T& element) {
+    element = static_cast<T>(alpha * *next++ + (beta == 0 ? 0 : beta * static_cast<double>(element)));
+  });
+}
+
 std::int64_t Operand::span() const {
   std::int64_t elements = 1;
   for (int axis = 0; axis < 4; ++axis) elements += (sizes[axis] - 1) * std::abs(strides[axis]);
@@ -120,7 +120,8 @@ bool is_aligned(const void* pointer, std::int64_t alignment) {
   return reinterpret_cast<std::uintptr_t>(pointer) % alignment == 0;
 }
 
-cudaError_t submit_product(const std::string& call, cudaStream_t stream, const Product& product) {
+cudaError_t submit_checked(const std::string& call, cudaStream_t stream, const Footprint& footprint,
+                           std::function<void()> compute) {
   std::vector<Range> ranges;
   const auto add = [&](const Operand& operand, bool written) {
     if (operand.count() == 0) return;
@@ -136,25 +137,33 @@ cudaError_t submit_product(const std::string& call, cudaStream_t stream, const P
     }
     ranges.push_back(range);
   };
-  add(product.left, false);
-  add(product.right, false);
-  add(product.result, true);
+  for (const Operand& input : footprint.inputs) add(input, false);
+  for (const Operand& output : footprint.outputs) add(output, true);
 
-  if (product.workspace_bytes > 0) {
-    const Range workspace{product.workspace, product.workspace_bytes, "the workspace"};
-    if (workspace.start == nullptr) violation(call + ": the workspace is null");
-    if (!is_aligned(workspace.start, workspace_alignment)) violation(call + ": the workspace is misaligned");
+  const Workspace workspace = footprint.workspace;
+  if (workspace.bytes > 0) {
+    const Range range{workspace.start, workspace.bytes, "the workspace"};
+    if (range.start == nullptr) violation(call + ": the workspace is null");
+    if (!is_aligned(range.start, workspace_alignment)) violation(call + ": the workspace is misaligned");
     for (const Range& other : ranges) {
-      if (overlap(workspace, other)) violation(call + ": the workspace overlaps " + other.role);
+      if (overlap(range, other)) violation(call + ": the workspace overlaps " + other.role);
     }
-    ranges.push_back(workspace);
+    ranges.push_back(range);
   }
 
-  const auto compute = [p = product] {
-    scribble(p.workspace, p.workspace_bytes);
-    store(p.result, p.multiply(load(p.left, p.input_bits), load(p.right, p.input_bits)), p.alpha, p.beta);
+  const auto work = [workspace, compute = std::move(compute)] {
+    scribble(workspace.start, workspace.bytes);
+    compute();
   };
-  return submit(stream, {call, std::move(ranges), compute});
+  return submit(stream, {call, std::move(ranges), work});
+}
+
+cudaError_t submit_product(const std::string& call, cudaStream_t stream, const Product& product) {
+  const Footprint footprint{
+      {product.left, product.right}, {product.result}, {product.workspace, product.workspace_bytes}};
+  return submit_checked(call, stream, footprint, [p = product] {
+    store(p.result, p.multiply(load(p.left, p.input_bits), load(p.right, p.input_bits)), p.alpha, p.beta);
+  });
 }
 
 }  // namespace tare::simulator

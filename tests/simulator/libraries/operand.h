@@ -1,4 +1,4 @@
-// Strided arrays in device memory, and work that computes one of them from two others.
+// Strided arrays in device memory, and work that computes some of them from others.
 #pragma once
 
 #include <library_types.h>
@@ -22,6 +22,7 @@ using Values = std::vector<double>;
 std::int64_t element_size(cudaDataType type);
 int significand_bits(cudaDataType type);
 double read_element(cudaDataType type, const void* address);
+double round_to_bits(double value, int bits);
 
 struct Operand {
   const char* role = "";
@@ -37,6 +38,21 @@ struct Operand {
   bool overlaps_itself() const;
 };
 
+/// For use inside work. A zero beta leaves the old elements unread.
+Values load(const Operand& operand, int bits = float64_bits);
+void store(const Operand& operand, const Values& values, double alpha = 1, double beta = 0);
+
+struct Workspace {
+  void* start;
+  std::size_t bytes;
+};
+
+/// The device memory of one call. What is both read and written is an output. Empty operands are ignored.
+struct Footprint {
+  std::vector<Operand> inputs, outputs;
+  Workspace workspace;
+};
+
 /// result = alpha * multiply(left, right) + beta * result, where a zero beta leaves the old result unread.
 struct Product {
   Operand left, right, result;
@@ -50,7 +66,9 @@ struct Product {
 constexpr std::int64_t workspace_alignment = 256;
 bool is_aligned(const void* pointer, std::int64_t alignment);
 
-/// Checks the pointers and queues the work.
+/// These check the pointers and queue the work.
+cudaError_t submit_checked(const std::string& call, cudaStream_t stream, const Footprint& footprint,
+                           std::function<void()> compute);
 cudaError_t submit_product(const std::string& call, cudaStream_t stream, const Product& product);
 
 }  // namespace tare::simulator
