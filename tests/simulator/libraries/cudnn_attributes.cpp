@@ -13,12 +13,16 @@ constexpr auto convolution = CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR;
 constexpr auto forward = CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR;
 constexpr auto backward_data = CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_DATA_DESCRIPTOR;
 constexpr auto backward_filter = CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_FILTER_DESCRIPTOR;
+constexpr auto norm_forward = CUDNN_BACKEND_OPERATION_NORM_FORWARD_DESCRIPTOR;
+constexpr auto norm_backward = CUDNN_BACKEND_OPERATION_NORM_BACKWARD_DESCRIPTOR;
 constexpr auto graph = CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR;
 constexpr auto heuristics = CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR;
 constexpr auto configuration = CUDNN_BACKEND_ENGINECFG_DESCRIPTOR;
 constexpr auto engine = CUDNN_BACKEND_ENGINE_DESCRIPTOR;
 constexpr auto plan = CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR;
 constexpr auto pack = CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR;
+
+constexpr std::array operations{forward, backward_data, backward_filter, norm_forward, norm_backward};
 
 /// How many elements an attribute has.
 enum Count : std::uint8_t { one, many };
@@ -42,6 +46,7 @@ constexpr Attribute writable[] = {
     {tensor, CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT, CUDNN_TYPE_INT64},
     {tensor, CUDNN_ATTR_TENSOR_DIMENSIONS, CUDNN_TYPE_INT64, many},
     {tensor, CUDNN_ATTR_TENSOR_STRIDES, CUDNN_TYPE_INT64, many},
+    {tensor, CUDNN_ATTR_TENSOR_IS_BY_VALUE, CUDNN_TYPE_BOOLEAN},
     {convolution, CUDNN_ATTR_CONVOLUTION_COMP_TYPE, CUDNN_TYPE_DATA_TYPE},
     {convolution, CUDNN_ATTR_CONVOLUTION_CONV_MODE, CUDNN_TYPE_CONVOLUTION_MODE},
     {convolution, CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS, CUDNN_TYPE_INT64},
@@ -67,8 +72,32 @@ constexpr Attribute writable[] = {
     part(backward_filter, CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_X, tensor),
     part(backward_filter, CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DW, tensor),
     part(backward_filter, CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DY, tensor),
+    {norm_forward, CUDNN_ATTR_OPERATION_NORM_FWD_MODE, CUDNN_TYPE_NORM_MODE},
+    {norm_forward, CUDNN_ATTR_OPERATION_NORM_FWD_PHASE, CUDNN_TYPE_NORM_FWD_PHASE},
+    part(norm_forward, CUDNN_ATTR_OPERATION_NORM_FWD_XDESC, tensor),
+    part(norm_forward, CUDNN_ATTR_OPERATION_NORM_FWD_YDESC, tensor),
+    part(norm_forward, CUDNN_ATTR_OPERATION_NORM_FWD_SCALE_DESC, tensor),
+    part(norm_forward, CUDNN_ATTR_OPERATION_NORM_FWD_BIAS_DESC, tensor),
+    part(norm_forward, CUDNN_ATTR_OPERATION_NORM_FWD_MEAN_DESC, tensor),
+    part(norm_forward, CUDNN_ATTR_OPERATION_NORM_FWD_INV_VARIANCE_DESC, tensor),
+    part(norm_forward, CUDNN_ATTR_OPERATION_NORM_FWD_INPUT_RUNNING_MEAN_DESC, tensor),
+    part(norm_forward, CUDNN_ATTR_OPERATION_NORM_FWD_INPUT_RUNNING_VAR_DESC, tensor),
+    part(norm_forward, CUDNN_ATTR_OPERATION_NORM_FWD_OUTPUT_RUNNING_MEAN_DESC, tensor),
+    part(norm_forward, CUDNN_ATTR_OPERATION_NORM_FWD_OUTPUT_RUNNING_VAR_DESC, tensor),
+    part(norm_forward, CUDNN_ATTR_OPERATION_NORM_FWD_EPSILON_DESC, tensor),
+    part(norm_forward, CUDNN_ATTR_OPERATION_NORM_FWD_EXP_AVG_FACTOR_DESC, tensor),
+    {norm_backward, CUDNN_ATTR_OPERATION_NORM_BWD_MODE, CUDNN_TYPE_NORM_MODE},
+    part(norm_backward, CUDNN_ATTR_OPERATION_NORM_BWD_XDESC, tensor),
+    part(norm_backward, CUDNN_ATTR_OPERATION_NORM_BWD_DYDESC, tensor),
+    part(norm_backward, CUDNN_ATTR_OPERATION_NORM_BWD_DXDESC, tensor),
+    part(norm_backward, CUDNN_ATTR_OPERATION_NORM_BWD_SCALE_DESC, tensor),
+    part(norm_backward, CUDNN_ATTR_OPERATION_NORM_BWD_DSCALE_DESC, tensor),
+    part(norm_backward, CUDNN_ATTR_OPERATION_NORM_BWD_DBIAS_DESC, tensor),
+    part(norm_backward, CUDNN_ATTR_OPERATION_NORM_BWD_MEAN_DESC, tensor),
+    part(norm_backward, CUDNN_ATTR_OPERATION_NORM_BWD_INV_VARIANCE_DESC, tensor),
+    part(norm_backward, CUDNN_ATTR_OPERATION_NORM_BWD_EPSILON_DESC, tensor),
     {graph, graph_handle, CUDNN_TYPE_HANDLE},
-    part(graph, CUDNN_ATTR_OPERATIONGRAPH_OPS, forward, many),  // Or either of the other operations.
+    part(graph, CUDNN_ATTR_OPERATIONGRAPH_OPS, forward, many),  // Or any other operation.
     {heuristics, CUDNN_ATTR_ENGINEHEUR_MODE, CUDNN_TYPE_HEUR_MODE},
     part(heuristics, CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, graph),
     {plan, plan_handle, CUDNN_TYPE_HANDLE},
@@ -112,6 +141,7 @@ Value read_value(const Attribute& attribute, cudnnBackendAttributeType_t type, s
   Value value;
   switch (type) {
     case CUDNN_TYPE_INT64: value.integers = copy_elements<std::int64_t>(elements, count); break;
+    case CUDNN_TYPE_BOOLEAN: value.integers.push_back(copy_elements<std::uint8_t>(elements, count)[0]); break;
     case CUDNN_TYPE_FLOAT: value.real = read_element(CUDA_R_32F, elements); break;
     case CUDNN_TYPE_DOUBLE: value.real = read_element(CUDA_R_64F, elements); break;
     case CUDNN_TYPE_VOID_PTR: value.pointers = copy_elements<void*>(elements, count); break;
@@ -122,8 +152,8 @@ Value read_value(const Attribute& attribute, cudnnBackendAttributeType_t type, s
     case CUDNN_TYPE_BACKEND_DESCRIPTOR: {
       require(count == 1, "only graphs of one operation are simulated", CUDNN_STATUS_NOT_SUPPORTED);
       const Descriptor& given = find_descriptor(copy_elements<void*>(elements, count)[0]);
-      const bool is_backward = given.type == backward_data || given.type == backward_filter;
-      if (attribute.part != forward || !is_backward) expect_type(given, attribute.part);
+      const bool is_operation = std::ranges::count(operations, given.type) > 0;
+      if (attribute.part != forward || !is_operation) expect_type(given, attribute.part);
       require_finalized(given);
       value.descriptor = std::make_shared<Descriptor>(given);
       break;
@@ -150,7 +180,7 @@ std::int64_t deliver(const std::vector<const Engine*>& engines, const Problem& p
 std::int64_t get(const Descriptor& from, const Attribute& attribute, std::int64_t room, void* elements) {
   switch (attribute.name) {
     case CUDNN_ATTR_ENGINEHEUR_RESULTS: {
-      if (room == 0) return engine_count();
+      if (room == 0) return engine_count(from.problem);
       const auto mode = static_cast<cudnnBackendHeurMode_t>(from.integer(CUDNN_ATTR_ENGINEHEUR_MODE));
       return deliver(engines_for(from.problem, mode), from.problem, attribute.part, room, elements);
     }
@@ -163,7 +193,7 @@ std::int64_t get(const Descriptor& from, const Attribute& attribute, std::int64_
         *static_cast<cudnnBackendBehaviorNote_t*>(elements) = CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION;
       return 1;
     case CUDNN_ATTR_ENGINE_GLOBAL_INDEX:
-      if (room > 0) *static_cast<std::int64_t*>(elements) = index_of(*from.engine);
+      if (room > 0) *static_cast<std::int64_t*>(elements) = index_of(*from.engine, from.problem);
       return 1;
     case CUDNN_ATTR_ENGINE_NUMERICAL_NOTE:
       if (!from.engine->note) return 0;

@@ -67,4 +67,11 @@ inline void require_finalized(const Descriptor& descriptor) {
           CUDNN_STATUS_BAD_PARAM_NOT_FINALIZED);
 }
 
+/// Makes a tensor descriptor the problem's tensor of that index. One that is passed by value is on the host.
+void read_into(Problem& problem, int index, const Descriptor& tensor, const char* role,
+               bool by_value = false);
+
+/// Of a forward or backward normalisation.
+Problem read_norm(const Descriptor& descriptor);
+
 }  // namespace tare::simulator

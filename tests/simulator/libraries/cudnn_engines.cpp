@@ -8,7 +8,7 @@ namespace tare::simulator {
 namespace {
 
 /// The traps come first, so that a caller who overlooks one gets wrong results or an error.
-constexpr Engine engines[] = {
+constexpr Engine convolution_engines[] = {
     {.mode = CUDNN_HEUR_MODE_A, .note = CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC},
     {.mode = CUDNN_HEUR_MODE_A, .note = CUDNN_NUMERICAL_NOTE_TENSOR_CORE, .workspace_bytes = 2336},
     {.mode = CUDNN_HEUR_MODE_A, .note = CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS},
@@ -18,7 +18,27 @@ constexpr Engine engines[] = {
     {.mode = CUDNN_HEUR_MODE_FALLBACK},
 };
 
+/// In cuDNN these are configurations of one engine, which is compiled at run time and has no numerical notes.
+constexpr Engine norm_engines[] = {
+    {.mode = CUDNN_HEUR_MODE_A, .can_be_planned = false, .compiles = true},
+    {.mode = CUDNN_HEUR_MODE_A, .workspace_bytes = std::int64_t{1} << 40, .compiles = true},
+    {.mode = CUDNN_HEUR_MODE_A, .workspace_bytes = 4112, .compiles = true},
+    {.mode = CUDNN_HEUR_MODE_FALLBACK, .workspace_bytes = 8208, .compiles = true},
+};
+
+std::span<const Engine> candidates(const Problem& problem) {
+  return problem.norm ? std::span<const Engine>(norm_engines) : convolution_engines;
+}
+
+bool has_engines(const BatchNorm& norm, int device) {
+  const Operand& x = norm.tensors[BatchNorm::x];
+  return compute_capability(device) >= 80 && x.type != CUDA_R_64F &&
+         norm.tensors[BatchNorm::y].type == x.type &&
+         x.sizes[1] * element_size(x.type) % norm_vector_bytes == 0 && norm.has(BatchNorm::inverse_deviation);
+}
+
 bool has_engines(const Problem& problem) {
+  if (problem.norm) return has_engines(*problem.norm, problem.device);
   const auto& [x, w, y] = problem.convolution.tensors;
   if (w.type != x.type || y.type != x.type) return false;
   if (x.type == CUDA_R_16BF)
@@ -43,18 +63,25 @@ void perturb(Values& values, cudaDataType type) {
 
 }  // namespace
 
-std::int64_t engine_count() { return std::ssize(engines); }
-std::int64_t index_of(const Engine& engine) { return &engine - engines; }
+std::int64_t engine_count(const Problem& problem) { return std::ssize(candidates(problem)); }
+
+std::int64_t index_of(const Engine& engine, const Problem& problem) {
+  return problem.norm ? 0 : &engine - convolution_engines;
+}
 
 std::vector<const Engine*> engines_for(const Problem& problem, cudnnBackendHeurMode_t mode) {
   std::vector<const Engine*> found;
-  for (const Engine& engine : engines) {
+  for (const Engine& engine : candidates(problem)) {
     if (engine.mode == mode && has_engines(problem)) found.push_back(&engine);
   }
   return found;
 }
 
 cudaError_t run_engine(const Engine& engine, const Problem& problem, void* workspace, cudaStream_t stream) {
+  constexpr const char* call = "cudnnBackendExecute";
+  const auto workspace_bytes = static_cast<std::size_t>(engine.workspace_bytes);
+  if (problem.norm) return submit_norm(call, stream, *problem.norm, {workspace, workspace_bytes});
+
   const Convolution& convolution = problem.convolution;
   const cudaDataType type = convolution.tensors[convolution.result].type;
   const auto multiply = [convolution, type, note = engine.note](Values left, Values right) {
@@ -70,10 +97,10 @@ cudaError_t run_engine(const Engine& engine, const Problem& problem, void* works
       .beta = problem.beta,
       .input_bits = input_bits(engine, type),
       .workspace = workspace,
-      .workspace_bytes = static_cast<std::size_t>(engine.workspace_bytes),
+      .workspace_bytes = workspace_bytes,
       .multiply = multiply,
   };
-  return submit_product("cudnnBackendExecute", stream, product);
+  return submit_product(call, stream, product);
 }
 
 }  // namespace tare::simulator

@@ -1,10 +1,13 @@
-// The ways in which the simulated cuDNN offers to run a convolution.
+// The ways in which the simulated cuDNN offers to run an operation.
 #pragma once
 
 #include <cudnn.h>
 
+#include <map>
 #include <optional>
+#include <span>
 
+#include "simulator/libraries/batch_norm.h"
 #include "simulator/libraries/convolution.h"
 
 namespace tare::simulator {
@@ -12,11 +15,17 @@ namespace tare::simulator {
 /// All that an operation descriptor says, and the device that it is planned for.
 struct Problem {
   Convolution convolution;
-  std::array<std::int64_t, 3> ids{};  ///< Of the tensors.
+  std::optional<BatchNorm> norm;    ///< In place of the convolution.
+  std::map<std::int64_t, int> ids;  ///< Each tensor's, with its index.
   cudaDataType compute_type = CUDA_R_32F;
   double alpha = 1, beta = 0;
   int device = 0;
+
+  std::span<Operand> tensors() { return norm ? std::span<Operand>(norm->tensors) : convolution.tensors; }
 };
+
+/// A norm has engines only if its channels fill whole vectors of this size.
+constexpr std::int64_t norm_vector_bytes = 16;
 
 struct Engine {
   cudnnBackendHeurMode_t mode;
@@ -27,9 +36,9 @@ struct Engine {
 };
 
 /// What a query for the number of results says. As in cuDNN, fewer may then be delivered.
-std::int64_t engine_count();
+std::int64_t engine_count(const Problem& problem);
 
-std::int64_t index_of(const Engine& engine);
+std::int64_t index_of(const Engine& engine, const Problem& problem);
 
 /// Best first.
 std::vector<const Engine*> engines_for(const Problem& problem, cudnnBackendHeurMode_t mode);

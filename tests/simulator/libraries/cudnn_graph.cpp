@@ -1,6 +1,5 @@
 // What descriptors mean: finalizing each kind, and executing a plan.
 #include <algorithm>
-#include <set>
 
 #include "simulator/libraries/cudnn_descriptor.h"
 
@@ -56,6 +55,11 @@ std::array<std::int64_t, Size> per_axis(const Descriptor& descriptor, cudnnBacke
   return array;
 }
 
+bool is_by_value(const Descriptor& tensor) {
+  return tensor.values.contains(CUDNN_ATTR_TENSOR_IS_BY_VALUE) &&
+         tensor.integer(CUDNN_ATTR_TENSOR_IS_BY_VALUE) != 0;
+}
+
 Operand read_tensor(const Descriptor& tensor, const char* role) {
   require(tensor.at(CUDNN_ATTR_TENSOR_DIMENSIONS).integers.size() == 4,
           "only tensors of four axes are simulated", CUDNN_STATUS_NOT_SUPPORTED);
@@ -68,6 +72,7 @@ Operand read_tensor(const Descriptor& tensor, const char* role) {
   };
   require(operand.alignment > 0 && operand.alignment % element_size(operand.type) == 0,
           "the alignment is not a multiple of the element size");
+  require(!is_by_value(tensor) || operand.count() == 1, "only scalars can be passed by value");
   return operand;
 }
 
@@ -110,11 +115,8 @@ Problem read_operation(const Descriptor& descriptor, const Operation& names) {
   problem.alpha = descriptor.at(names.alpha).real;
   problem.beta = descriptor.at(names.beta).real;
   for (const Tensor which : {tensor_x, tensor_w, tensor_y}) {
-    const Descriptor& tensor = descriptor.part(names.tensors[which]);
-    problem.convolution.tensors[which] = read_tensor(tensor, names.roles[which]);
-    problem.ids[which] = tensor.integer(CUDNN_ATTR_TENSOR_UNIQUE_ID);
+    read_into(problem, which, descriptor.part(names.tensors[which]), names.roles[which]);
   }
-  require(std::set(problem.ids.begin(), problem.ids.end()).size() == 3, "two tensors have the same id");
   check_shapes(problem.convolution, convolution.at(CUDNN_ATTR_CONVOLUTION_POST_PADDINGS).integers);
   return problem;
 }
@@ -144,6 +146,8 @@ void finalize(Descriptor& d) {
     case CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_FILTER_DESCRIPTOR:
       d.problem = read_operation(d, backward_filter);
       break;
+    case CUDNN_BACKEND_OPERATION_NORM_FORWARD_DESCRIPTOR:
+    case CUDNN_BACKEND_OPERATION_NORM_BACKWARD_DESCRIPTOR: d.problem = read_norm(d); break;
     case CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR:
       d.problem = d.part(CUDNN_ATTR_OPERATIONGRAPH_OPS).problem;
       d.problem.device = planned_device(d, graph_handle);
@@ -173,15 +177,27 @@ void finalize(Descriptor& d) {
 /// Gives each tensor its pointer from the pack.
 Problem bind_pointers(Problem problem, const Descriptor& pack) {
   const auto& ids = pack.at(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS).integers;
-  require(std::ranges::is_permutation(ids, problem.ids), "the variant pack's ids are not those of the graph");
-  for (const Tensor which : {tensor_x, tensor_w, tensor_y}) {
-    const auto place = std::ranges::find(ids, problem.ids[which]) - ids.begin();
-    problem.convolution.tensors[which].data = pack.at(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS).pointers[place];
+  require(ids.size() == problem.ids.size(), "the variant pack and the graph differ in their number of ids");
+  for (const auto& [id, index] : problem.ids) {
+    const auto place = std::ranges::find(ids, id) - ids.begin();
+    require(place < std::ssize(ids), "the variant pack's ids are not those of the graph");
+    problem.tensors()[index].data = pack.at(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS).pointers[place];
   }
   return problem;
 }
 
 }  // namespace
+
+void read_into(Problem& problem, int index, const Descriptor& tensor, const char* role, bool by_value) {
+  if (is_by_value(tensor) != by_value) {
+    refuse(CUDNN_STATUS_BAD_PARAM,
+           std::string(role) + (by_value ? " must" : " cannot") + " be passed by value");
+  }
+  require(problem.ids.emplace(tensor.integer(CUDNN_ATTR_TENSOR_UNIQUE_ID), index).second,
+          "two tensors have the same id");
+  problem.tensors()[index] = read_tensor(tensor, role);
+}
+
 }  // namespace tare::simulator
 
 using namespace tare::simulator;

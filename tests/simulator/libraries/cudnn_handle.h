@@ -25,6 +25,10 @@ inline void require(bool condition, const char* otherwise, cudnnStatus_t status 
   if (!condition) refuse(status, otherwise);
 }
 
+inline void require_simulated(bool condition, const char* otherwise) {
+  require(condition, otherwise, CUDNN_STATUS_NOT_SUPPORTED);
+}
+
 void require_launched(cudaError_t error);
 
 /// Of a cudnnDataType_t. Refuses those that are not simulated.

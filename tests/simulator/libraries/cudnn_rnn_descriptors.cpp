@@ -23,10 +23,6 @@ cudnnStatus_t destroy(const char* name, void* descriptor) {
   });
 }
 
-void require_simulated(bool condition, const char* otherwise) {
-  require(condition, otherwise, CUDNN_STATUS_NOT_SUPPORTED);
-}
-
 cudaDataType rnn_type(cudnnDataType_t type) {
   require_simulated(type != CUDNN_DATA_BFLOAT16, "RNNs in bfloat16 are not simulated");
   return element_type(type);
