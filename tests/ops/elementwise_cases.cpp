@@ -39,6 +39,11 @@ const std::vector<Unary> unaries = {
     {"tanh", tanh, [](double x) { return std::tanh(x); }},
     {"sigmoid", sigmoid, [](double x) { return 1 / (1 + std::exp(-x)); }, -9, 9},
     {"relu", relu, [](double x) { return std::max(x, 0.0); }},
+    {"softplus", softplus, [](double x) { return std::log(1 + std::exp(x)); }, -9, 9},
+    {"erf", erf, [](double x) { return std::erf(x); }},
+    {"lgamma", lgamma, [](double x) { return std::log(std::tgamma(x)); }, 0.1, 14},
+    {"lgamma_of_negatives", lgamma, [](double x) { return std::log(-std::tgamma(x)); }, -2.9, -2.1},
+    {"clip", [](T x) { return clip(x, -1, 0.5); }, [](double x) { return std::clamp(x, -1.0, 0.5); }},
     {"floor", floor, [](double x) { return std::floor(x); }},
     {"ceil", ceil, [](double x) { return std::ceil(x); }},
     {"round", round, [](double x) { return std::nearbyint(x); }},
@@ -58,6 +63,11 @@ const std::vector<Binary> binaries = {
     {"pow", [](T a, T b) { return pow(a, b); }, [](double a, double b) { return std::pow(a, b); }, 0.3},
     {"maximum", [](T a, T b) { return maximum(a, b); }, [](double a, double b) { return std::max(a, b); }},
     {"minimum", [](T a, T b) { return minimum(a, b); }, [](double a, double b) { return std::min(a, b); }},
+};
+
+const std::vector<Binary> divisions = {
+    {"floor_divide", [](T a, T b) { return floor_divide(a, b); }, [](double a, double b) { return std::floor(a / b); }},
+    {"remainder", [](T a, T b) { return remainder(a, b); }, [](double a, double b) { return std::fma(-b, std::floor(a / b), a); }},
 };
 
 const std::vector<Binary> predicates = {
@@ -126,6 +136,14 @@ void add_binaries(const Family::Add& add) {
                     {integers({3, 7}, 0, 256, uint8), integers({7}, -9, 9, int32)}, {3, 7}, int32));
   }
   add(binary_case(binaries[3], "integers", {integers({3, 7}, -9, 9), integers({7}, 1, 9)}, {3, 7}, float32));
+  for (const Binary& d : divisions) {
+    add(binary_case(d, "by_positive", {real({3, 7}, -5, 5), real({7}, 1, 2)}, {3, 7}, {}));
+    add(binary_case(d, "by_negative", {real({4, 8}, -5, 5), real({4, 8}, -2, -1)}, {4, 8}, {}));
+    add(binary_case(d, "empty", {real({0, 3}), real({3}, 1, 2)}, {0, 3}, {}));
+    add(binary_case(d, "int64", {integers({5, 7}, -20, 20), integers({7}, 1, 6)}, {5, 7}, int64));
+    add(binary_case(d, "int32", {integers({5, 7}, -20, 20, int32), integers({7}, -6, 0, int32)}, {5, 7},
+                    int32));
+  }
   for (const Binary& p : predicates) {
     add(binary_case(p, "integers", {integers({5, 7}, -1, 2), integers({7}, -1, 2, int32)}, {5, 7}, boolean));
     add(binary_case(p, "reals", {real({5, 7}), real({5, 1})}, {5, 7}, boolean));
@@ -140,6 +158,15 @@ void add_others(const Family::Add& add) {
          .reference =
              [](const Arrays& x) {
                return Array::of(x[0].shape, [&](const Index& i) { return x[0][i] != 0 ? x[1][i] : x[2][i]; });
+             },
+         .terms = 7});
+    add({.name = "clip_by_tensors_" + label({rows, 7}),  // Some bounds cross.
+         .inputs = {real({rows, 7}), real({7}, -1, 0.5), real({rows, 1}, -0.5, 1)},
+         .op = [](const Tensors& x) { return clip(x[0], x[1], x[2]); },
+         .reference =
+             [](const Arrays& x) {
+               return Array::of(
+                   x[0].shape, [&](const Index& i) { return std::min(std::max(x[0][i], x[1][i]), x[2][i]); });
              },
          .terms = 7});
   }

@@ -77,7 +77,8 @@ TEST(OpErrors, IndicesOutOfRangeLeaveTheDeviceUsable) {
                "0 to 2");
   EXPECT_ERROR(cross_entropy(x, tensor({-1, 0}, int32)), IndexError, "label -1");
   EXPECT_ERROR(take(x, tensor({0, 2}, int64)), IndexError, "take: index 2", "0 to 1");
-  EXPECT_ERROR(take_along_axis(x, tensor({0, -4}, {2, 1}, int64), 1), IndexError, "take_along_axis: index -4");
+  EXPECT_ERROR(take_along_axis(x, tensor({0, -4}, {2, 1}, int64), 1), IndexError,
+               "take_along_axis: index -4");
   EXPECT_ERROR(scatter(x, tensor({1e12, 0}, {2, 1}, int64), ones({}), 1), IndexError,
                "scatter: index 1000000000000");
   EXPECT_ERROR(take(ones({0, 3}), tensor({0}, int64)), IndexError, "empty");
@@ -91,6 +92,24 @@ TEST(OpErrors, CrossEntropyRefusesProbabilities) {
                "remove the softmax");
   EXPECT_ERROR(cross_entropy(reshape(sigmoid(ones({6})), {2, 3}), labels), ValueError, "remove the sigmoid");
   EXPECT_NO_THROW(cross_entropy(log(softmax(ones({2, 3}))), labels));
+}
+
+TEST(OpErrors, CountsAndPositionsAreChecked) {
+  const Tensor x = ones({2, 3});
+  EXPECT_ERROR(split(x, 2, 1), ShapeError, "split", "[2, 3]", "2 equal parts");
+  EXPECT_ERROR(split(x, 0), ValueError, "0 parts");
+  EXPECT_ERROR(split(x, {2, 1}, 1), ValueError, "position 1 after 2");
+  EXPECT_ERROR(tile(x, {-1}), ValueError, "tile", "count of -1");
+  EXPECT_ERROR(repeat(x, 2, 2), ShapeError, "repeat", "axis 2");
+  EXPECT_ERROR(tril(x[0]), ShapeError, "tril", "[3]");
+  EXPECT_ERROR(var(x, 2), ShapeError, "var", "axis 2");
+  EXPECT_ERROR(stddev(x, 0, {.ddof = -1}), ValueError, "ddof of -1");
+  EXPECT_ERROR(arange(0, 1, 0), ValueError, "step");
+  EXPECT_ERROR(arange(1e300), ValueError, "cannot count");
+  EXPECT_ERROR(arange(257, {uint8}), TypeError, "uint8 cannot hold the value 256");
+  EXPECT_ERROR(one_hot(x, 3), TypeError, "one_hot", "float32 labels");
+  EXPECT_ERROR(one_hot(tensor({-1}, int64), 3), IndexError, "one_hot: index -1", "0 to 2");
+  EXPECT_ERROR(random_categorical(ones({2, 0})), ShapeError, "at least one class");
 }
 
 }  // namespace

@@ -56,6 +56,21 @@ const Family views("Views", [](const Family::Add& add) {
   add(moving(
       "select", {box}, [](X x) { return select(x[0], 1, -1)[1]; }, {4},
       [](A x, I i) { return x[0][{1, 2, i[0]}]; }));
+  add(moving(
+      "flip", {box}, [](X x) { return flip(x[0], -2); }, {2, 3, 4},
+      [](A x, I i) { return x[0][{i[0], 2 - i[1], i[2]}]; }));
+  add(moving("flip_empty", {real({0, 3})}, [](X x) { return flip(x[0], 0); }, {0, 3}, nullptr));
+  add(moving(
+      "split_equally", {real({3, 9})},
+      [](X x) {
+        const Tensors parts = split(x[0], 3, -1);
+        return parts[2] - parts[0];
+      },
+      {3, 3}, [](A x, I i) { return x[0][{i[0], i[1] + 6}] - x[0][i]; }));
+  add(moving(
+      "split_at", {real({7, 2})}, [](X x) { return split(x[0], {1, 1, -3, 99})[2]; }, {3, 2},
+      [](A x, I i) { return x[0][{i[0] + 1, i[1]}]; }));
+  add(moving("split_empty", {real({0, 2})}, [](X x) { return split(x[0], 2)[1]; }, {0, 2}, nullptr));
 });
 
 const Family assembly("Assembly", [](const Family::Add& add) {
@@ -79,6 +94,27 @@ const Family assembly("Assembly", [](const Family::Add& add) {
       [](A x, I i) { return i[0] >= 1 && i[1] >= 2 && i[1] < 5 ? x[0][{i[0] - 1, i[1] - 2}] : 0.5; }));
   add(moving(
       "pad_empty", {real({0})}, [](X x) { return pad(x[0], {{1, 2}}, -1); }, {3}, [](A, I) { return -1.0; }));
+  add(moving(
+      "tile", {real({2, 3})}, [](X x) { return tile(x[0], {2, 1, 3}); }, {2, 2, 9},
+      [](A x, I i) { return x[0][{i[1], i[2] % 3}]; }));
+  add(moving(
+      "tile_last", {real({2, 3})}, [](X x) { return tile(x[0], {2}); }, {2, 6},
+      [](A x, I i) { return x[0][{i[0], i[1] % 3}]; }));
+  add(moving("tile_never", {real({2, 3})}, [](X x) { return tile(x[0], {0, 2}); }, {0, 6}, nullptr));
+  add(moving(
+      "repeat", {real({2, 3, 5})}, [](X x) { return repeat(x[0], 3, -2); }, {2, 9, 5},
+      [](A x, I i) { return x[0][{i[0], i[1] / 3, i[2]}]; }));
+  add(moving("repeat_empty", {real({2, 0})}, [](X x) { return repeat(x[0], 3, 0); }, {6, 0}, nullptr));
+  add(moving(
+      "tril", {real({2, 3, 5})}, [](X x) { return tril(x[0], 1); }, {2, 3, 5},
+      [](A x, I i) { return i[2] <= i[1] + 1 ? x[0][i] : 0; }));
+  add(moving(
+      "triu", {real({5, 3})}, [](X x) { return triu(x[0], -1); }, {5, 3},
+      [](A x, I i) { return i[1] >= i[0] - 1 ? x[0][i] : 0; }));
+  add(moving(
+      "tril_bool", {booleans({5, 5})}, [](X x) { return tril(x[0]); }, {5, 5},
+      [](A x, I i) { return i[1] <= i[0] ? x[0][i] : 0; }));
+  add(moving("triu_empty", {real({0, 3})}, [](X x) { return triu(x[0]); }, {0, 3}, nullptr));
 });
 
 Case scattering(bool adds, const Input& table, const Input& indices, int axis) {
@@ -116,11 +152,22 @@ const Family indexing("Indexing", [](const Family::Add& add) {
       "take_none", {real({5, 3}), integers({0}, 0, 5)}, [](X x) { return take(x[0], x[1]); }, {0, 3},
       nullptr));
   add(moving(
-      "take_along_axis", {real({2, 5, 3}), integers({2, 7, 3}, -5, 5)}, [](X x) { return take_along_axis(x[0], x[1], 1); },
-      {2, 7, 3}, [](A x, I i) { return x[0][{i[0], position(x[1][i], 5), i[2]}]; }));
+      "take_along_axis", {real({2, 5, 3}), integers({2, 7, 3}, -5, 5)},
+      [](X x) { return take_along_axis(x[0], x[1], 1); }, {2, 7, 3},
+      [](A x, I i) { return x[0][{i[0], position(x[1][i], 5), i[2]}]; }));
   add(moving(
-      "take_along_axis_broadcast", {real({3, 5}), integers({1, 2}, 0, 5)}, [](X x) { return take_along_axis(x[0], x[1], -1); },
-      {3, 2}, [](A x, I i) { return x[0][{i[0], position(x[1][i], 5)}]; }));
+      "take_along_axis_broadcast", {real({3, 5}), integers({1, 2}, 0, 5)},
+      [](X x) { return take_along_axis(x[0], x[1], -1); }, {3, 2},
+      [](A x, I i) { return x[0][{i[0], position(x[1][i], 5)}]; }));
+  add(moving(
+      "one_hot", {integers({3, 7}, 0, 5, int32)}, [](X x) { return one_hot(x[0], 5, int32); }, {3, 7, 5},
+      [](A x, I i) { return position(x[0][{i[0], i[1]}], 5) == i[2] ? 1.0 : 0.0; }));
+  add(moving(
+      "one_hot_empty", {integers({0}, 0, 5)}, [](X x) { return one_hot(x[0], 5, int64); }, {0, 5}, nullptr));
+  add(moving(
+      "arange", {real({301})},
+      [](X x) { return x[0] + arange(2, -73.1, -0.25, {x[0].dtype(), x[0].device()}); }, {301},
+      [](A x, I i) { return x[0][i] + 2 - 0.25 * static_cast<double>(i[0]); }));
   for (const bool adds : {false, true}) {
     add(scattering(adds, real({2, 5, 3}), integers({2, 7, 3}, -5, 5), 1));
     add(scattering(adds, real({4, 70}), integers({3, 70}, 0, 4), 0));

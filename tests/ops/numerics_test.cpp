@@ -1,6 +1,7 @@
 // Values that the harness does not draw: huge, tiny, infinite, tied and not a number.
 #include <cmath>
 #include <limits>
+#include <numbers>
 
 #include "support/expect.h"
 
@@ -108,6 +109,74 @@ TEST(Numerics, Float64ConvolutionSpansSeveralChunks) {
   EXPECT_EQ(values(y), Values(1024, 144));
   EXPECT_EQ(values(w.grad()), Values(144, 1024));
   EXPECT_EQ(values(x.grad()[0][29][17]), Values(16, 9));
+}
+
+TEST(Numerics, SpecialFunctionsHoldAtTheEdges) {
+  for (const DType dtype : {float32, float64}) {
+    const Tensor x = tensor({-inf, -1000, 0, 1000, inf, nan}, dtype);
+    EXPECT_TRUE(near(values(softplus(x)), {0, 0, M_LN2, 1000, inf, nan}, 0x1p-23));
+    EXPECT_TRUE(near(values(erf(x)), {-1, -1, 0, 1, 1, nan}, 0));
+    EXPECT_TRUE(near(values(clip(x, -1, 2)), {-1, -1, 0, 2, 2, nan}, 0));
+    EXPECT_EQ(values(isfinite(x)), (Values{0, 1, 1, 1, 0, 0}));
+    EXPECT_EQ(values(isinf(x)), (Values{1, 0, 0, 0, 1, 0}));
+    EXPECT_NEAR(softplus(tensor({-30}, dtype)).item<double>() / std::exp(-30), 1, 0x1p-21);
+  }
+  EXPECT_EQ(values(isfinite(tensor({7}, int32))), Values{1});
+  EXPECT_EQ(gradient({-2, -1, 0, 1, 2}, [](auto& x) { return clip(x, -1, 1); }), (Values{0, 1, 1, 1, 0}));
+}
+
+TEST(Numerics, DigammaHasItsKnownValues) {
+  const Tensor x = tensor({1, 0.5, -0.5, 1e9}, float64).set_requires_grad();
+  sum(lgamma(x)).backward();
+  const double at_half = -std::numbers::egamma - 2 * M_LN2;
+  EXPECT_TRUE(
+      near(values(x.grad()), {-std::numbers::egamma, at_half, at_half + 2, std::log(1e9) - 0.5e-9}, 0x1p-48));
+}
+
+TEST(Numerics, FlooredDivisionIsExactAndNeverTraps) {
+  using Whole = std::vector<std::int64_t>;
+  const Tensor a = Tensor::from(Whole{INT64_MAX, INT64_MIN, 5, -7}).to(default_device());
+  const Tensor b = Tensor::from(Whole{10, -1, 0, 2}).to(default_device());
+  EXPECT_EQ(floor_divide(a, b).to_vector<std::int64_t>(), (Whole{INT64_MAX / 10, INT64_MIN, 0, -4}));
+  EXPECT_EQ(remainder(a, b).to_vector<std::int64_t>(), (Whole{7, 0, 0, 1}));
+
+  // 0.1 is a little more than a tenth.
+  const Tensor x = tensor({1, 1, -1, 1}, float64), y = tensor({0.1, 0, inf, inf}, float64);
+  EXPECT_TRUE(near(values(floor_divide(x, y)), {9, inf, -1, 0}, 0));
+  EXPECT_TRUE(near(values(remainder(x, y)), {std::fma(-9, 0.1, 1), nan, inf, 1}, 0));
+}
+
+TEST(Numerics, StatisticsSurviveExtremeData) {
+  // float32 holds these numbers, but not their mean.
+  EXPECT_NEAR(var(tensor({1e7, 1e7 + 1, 1e7 + 1})).item<double>(), 2 / 9.0, 0x1p-23);
+  EXPECT_EQ(values(stddev(tensor({-1000, 1000}, float16))), Values{1000});
+  EXPECT_TRUE(near(values(var(tensor({1}), 0, {.ddof = 1})), {nan}, 0));
+  EXPECT_EQ(gradient({2, 2}, [](auto& x) { return stddev(x); }), (Values{0, 0}));
+
+  EXPECT_EQ(values(norm(tensor({0x1p100, 1}), 0, {.ord = 9})), Values{0x1p100});
+  EXPECT_EQ(values(norm(tensor({-3, 0, 2}), 0, {.ord = 0})), Values{2});
+  EXPECT_EQ(values(norm(tensor({-3, 2}), 0, {.ord = -inf})), Values{2});
+  for (const double ord : {0.5, 1.0, 2.0, 3.0, inf})
+    EXPECT_EQ(gradient({0, 0}, [=](auto& x) { return norm(x, 0, {.ord = ord}); }), (Values{0, 0})) << ord;
+
+  const Values rows{0x1p100, 0x1p100, -inf, -inf, -inf, -1000};
+  const auto by_rows = [](const Tensor& x) { return logsumexp(reshape(x, {3, 2}), 1); };
+  EXPECT_EQ(values(by_rows(tensor(rows))), (Values{0x1p100, -inf, -1000}));
+  EXPECT_EQ(gradient(rows, by_rows), (Values{0.5, 0.5, 0, 0, 0, 1}));
+  EXPECT_EQ(values(logsumexp(tensor({inf, 1}))), Values{inf});
+  EXPECT_EQ(values(logsumexp(ones({2, 0}), 1)), (Values{-inf, -inf}));
+  EXPECT_EQ(values(cumsum(tensor({0x1p24, 1, 1, 0}, {2, 2}))).back(), 0x1p24 + 2);
+}
+
+TEST(Numerics, ArangeCountsExactly) {
+  EXPECT_EQ(values(arange(3)), (Values{0, 1, 2}));
+  EXPECT_EQ(arange(3).dtype(), int64);
+  EXPECT_EQ(arange(3.0).dtype(), float32);
+  EXPECT_EQ(values(arange(7, 1, -3, {uint8})), (Values{7, 4}));
+  EXPECT_EQ(values(arange(0, 1, 0.375)), (Values{0, 0.375, 0.75}));
+  EXPECT_EQ(arange(3, 1).shape(), Shape{0});
+  EXPECT_EQ(arange(INT64_MIN, INT64_MAX, INT64_MAX).to_vector<std::int64_t>(),
+            (std::vector<std::int64_t>{INT64_MIN, -1, INT64_MAX - 1}));
 }
 
 }  // namespace

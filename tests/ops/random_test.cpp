@@ -54,5 +54,40 @@ TEST(Random, DependsOnTheSeedButNotOnDeviceOrThreads) {
   }
 }
 
+TEST(Random, TruncatedNormalIsTheQuantileOfAUniformNumber) {
+  for (const DType dtype : {float32, float64}) {
+    set_seed(3);
+    const Values uniform = values(random_uniform({5001}, {dtype}));
+    set_seed(3);
+    Values shares = values(random_truncated_normal({5001}, {dtype}));
+    for (double& x : shares) {
+      ASSERT_LE(std::abs(x), 2);
+      x = (1 + std::erf(x / M_SQRT2) / std::erf(M_SQRT2)) / 2;
+    }
+    EXPECT_TRUE(near(shares, uniform, 4 * (dtype == float64 ? 0x1p-52 : 0x1p-23)));
+  }
+  EXPECT_EQ(random_truncated_normal({0, 3}, {bfloat16}).dtype(), bfloat16);
+}
+
+TEST(Random, CategoricalFollowsSoftmaxOnEveryDevice) {
+  constexpr std::int64_t n = 10001;
+  const Values chances{0, 0.2, 0, 0.7, 0.1, 0};
+  const Tensor logits = broadcast_to(log(tensor(chances)) + 100, {n, 6});
+  set_seed(5);
+  const Values drawn = values(random_categorical(logits));
+  for (std::size_t i = 0; i < chances.size(); ++i) {
+    const double p = chances[i];
+    EXPECT_NEAR(static_cast<double>(std::ranges::count(drawn, static_cast<double>(i))) / n, p,
+                5 * std::sqrt(p * (1 - p) / n));
+  }
+  set_seed(5);
+  EXPECT_EQ(values(random_categorical(logits.to(Device::cpu()))), drawn);
+  set_seed(5);
+  EXPECT_EQ(
+      values(compile([](const Tensors& x) { return Tensors{random_categorical(x[0])}; })(Tensors{logits})[0]),
+      drawn);
+  EXPECT_EQ(random_categorical(ones({2, 0, 3})).shape(), (Shape{2, 0}));
+}
+
 }  // namespace
 }  // namespace tare::test

@@ -1,3 +1,4 @@
+#include <cmath>
 #include <numeric>
 
 #include "ops/harness.h"
@@ -27,6 +28,47 @@ const std::vector<Reduction> reductions = {
      false, int64},
     {"argmin", argmin, [](Group g) { return static_cast<double>(std::ranges::min_element(g) - g.begin()); },
      false, int64},
+};
+
+template <class F>
+double total_of(Group g, F f) {
+  return static_cast<double>(std::transform_reduce(g.begin(), g.end(), 0.0L, std::plus(), f));
+}
+
+double variance(Group g, double ddof) {
+  const auto count = static_cast<double>(g.size());
+  return total_of(g, [centre = total(g) / count](double x) { return (x - centre) * (x - centre); }) /
+         (count - ddof);
+}
+
+template <int halves>
+Reduction norm_of(const char* name) {
+  return {name, [](auto& x, auto& axes, auto& o) { return norm(x, axes, {o.keepdims, halves / 2.0}); },
+          [](Group g) {
+            return std::pow(total_of(g, [](double x) { return std::pow(std::abs(x), halves / 2.0); }),
+                            2.0 / halves);
+          },
+          halves > 0};
+}
+
+const std::vector<Reduction> statistics = {
+    {"var", [](auto& x, auto& axes, auto& o) { return var(x, axes, {o.keepdims}); },
+     [](Group g) { return variance(g, 0); }},
+    {"stddev", [](auto& x, auto& axes, auto& o) { return stddev(x, axes, {o.keepdims, 1}); },
+     [](Group g) { return std::sqrt(variance(g, 1)); }},
+    {"logsumexp", logsumexp,
+     [](Group g) { return std::log(total_of(g, [](double x) { return std::exp(x); })); }},
+    norm_of<2>("norm_1"),
+    norm_of<4>("norm_2"),
+    norm_of<7>("norm_fractional"),
+    norm_of<-2>("norm_negative"),
+    {"norm_infinity", [](auto& x, auto& axes, auto& o) { return norm(x, axes, {o.keepdims, INFINITY}); },
+     [](Group g) { return std::max(std::ranges::max(g), -std::ranges::min(g)); }},
+};
+
+const std::vector<Reduction> quantifiers = {
+    {"any", any, [](Group g) -> double { return std::ranges::count(g, 0) < std::ssize(g); }},
+    {"all", all, [](Group g) -> double { return std::ranges::count(g, 0) == 0; }},
 };
 
 Case reduction_case(const Reduction& r, const Input& input, const std::vector<int>& axes,
@@ -79,6 +121,46 @@ const Family family("Reduce", [](const Family::Add& add) {
   add(reduction_case(reductions[4], integers({19, 3}, 5, 90), {0}, int64));
   add(reduction_case(reductions[5], integers({5, 70}, 0, 3), {1}, int64));  // Ties.
   add(reduction_case(reductions[6], integers({70, 5}, 0, 3), {0}, int64));
+});
+
+const Family composed("Statistics", [](const Family::Add& add) {
+  for (const Reduction& r : statistics) {
+    add(reduction_case(r, real({2, 3, 5}, -2, 2), {0, 2}, {}));
+    add(reduction_case(r, real({3, 37}, -2, 2), {1}, {}, true));
+    add(reduction_case(r, real({0, 4}), {1}, {}));
+    add(reduction_case(r, integers({7, 9}, 1, 9, int32), {0}, float32));
+    if (r.takes_empty) add(reduction_case(r, real({3, 0, 2}), {1}, {}));
+  }
+  for (const Reduction& r : quantifiers) {
+    add(reduction_case(r, booleans({2, 19, 2}), {0, 2}, boolean));
+    add(reduction_case(r, integers({19, 2}, -1, 2), {1}, boolean, true));
+    add(reduction_case(r, real({3, 0}), {1}, boolean));
+  }
+});
+
+Case running_total(const Input& input, int axis) {
+  const auto reference = [axis](const Arrays& x) {
+    std::vector<long double> totals(x[0].values.begin(), x[0].values.end());
+    for_each_index(x[0].shape, [&](const Index& i) {
+      Index before = i;
+      if (before[axis]-- > 0) totals[x[0].offset(i)] += totals[x[0].offset(before)];
+    });
+    return Array{x[0].shape, {totals.begin(), totals.end()}};
+  };
+  return {.name = label(input.shape) + "_along_" + std::to_string(axis),
+          .inputs = {input},
+          .op = [axis](const Tensors& x) { return cumsum(x[0], axis); },
+          .reference = reference,
+          .terms = input.shape[axis],
+          .result = input.dtype ? std::optional(int64) : std::nullopt};
+}
+
+const Family running("Cumsum", [](const Family::Add& add) {
+  for (const int axis : {0, 1, 2}) add(running_total(real({2, 35, 131}), axis));
+  for (const int axis : {0, 1}) add(running_total(real({3, 0}), axis));
+  add(running_total(real({2, 1100, 3}), 1));  // Three levels of totals on a GPU.
+  add(running_total(integers({3, 70}, -99, 99, int32), 1));
+  add(running_total(booleans({33001}), 0));
 });
 
 }  // namespace
