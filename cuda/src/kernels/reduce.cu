@@ -155,7 +155,7 @@ class CumsumOnGpu final : public Kernel {
       launch_kernel(walk_stretches<T>, grid, launch, all, x, totals, static_cast<T*>(nullptr));
       scan<Wide<T>>(launch, parts, totals, totals + size_of_all(parts), totals);
     }
-    launch_kernel(walk_stretches<T>, grid, launch, all, x, totals, y);
+    launch_kernel(walk_stretches<T>, grid, launch, all, x, parts.extent > 1 ? totals : nullptr, y);
   }
 
   Folded folded_;
