@@ -153,6 +153,7 @@ TEST(Numerics, StatisticsSurviveExtremeData) {
   EXPECT_TRUE(near(values(var(tensor({1}), 0, {.ddof = 1})), {nan}, 0));
   EXPECT_EQ(gradient({2, 2}, [](auto& x) { return stddev(x); }), (Values{0, 0}));
 
+  EXPECT_EQ(values(norm(tensor({0x3p100, 0x4p100}))), Values{0x5p100});
   EXPECT_EQ(values(norm(tensor({0x1p100, 1}), 0, {.ord = 9})), Values{0x1p100});
   EXPECT_EQ(values(norm(tensor({-3, 0, 2}), 0, {.ord = 0})), Values{2});
   EXPECT_EQ(values(norm(tensor({-3, 2}), 0, {.ord = -inf})), Values{2});

@@ -18,4 +18,8 @@ struct ReducedAxes {
   std::int64_t count = 1;  ///< How many elements go into each result.
 };
 
+/// Of a floating-point tensor, with the axes kept and no gradient. It stores no squares, so it takes one
+/// pass, and float32 overflows only if the result does.
+Tensor euclidean_norm(const Tensor& x, const ReducedAxes& axes);
+
 }  // namespace tare

@@ -7,7 +7,7 @@ namespace tare {
 
 /// Reduces the middle axis of a contiguous [outer, extent, inner] tensor. Its callers attach the gradient.
 struct Reduce : Op, MaySum {
-  enum class Kind : std::uint8_t { sum, mean, prod, max, min, argmax, argmin };
+  enum class Kind : std::uint8_t { sum, mean, norm, prod, max, min, argmax, argmin };
 
   Reduce(Kind kind, Folded folded, const Shape& result) : kind(kind), folded(folded), result(result) {}
 

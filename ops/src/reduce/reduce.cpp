@@ -16,7 +16,7 @@ namespace {
 using Kind = Reduce::Kind;
 
 std::string_view name_of(Kind kind) {
-  constexpr std::array names = {"sum", "mean", "prod", "max", "min", "argmax", "argmin"};
+  constexpr std::array names = {"sum", "mean", "norm", "prod", "max", "min", "argmax", "argmin"};
   return names[static_cast<std::size_t>(kind)];
 }
 
@@ -107,6 +107,10 @@ Tensor mean(const Tensor& x, const Axes& axes, const ReduceOptions& options) {
   const Reduction r(Kind::mean, x.shape(), axes);
   return note_gradient("mean", x, r.run(x, options),
                        [r](const Tensor& g) { return r.spread(g / r.count()); });
+}
+
+Tensor euclidean_norm(const Tensor& x, const ReducedAxes& axes) {
+  return Reduction(Kind::norm, x.shape(), axes.list).run(x, {.keepdims = true});
 }
 
 Tensor prod(const Tensor& x, const Axes& axes, const ReduceOptions& options) {

@@ -2,6 +2,7 @@
 // total.
 #pragma once
 
+#include <cmath>
 #include <limits>
 
 #include "reduce/op.h"
@@ -24,6 +25,12 @@ struct SumReducer {
   TARE_PORTABLE static Total lift(T x, std::int64_t /*position*/) { return static_cast<Total>(x); }
   TARE_PORTABLE static Total merge(Total a, Total b) { return a + b; }
   TARE_PORTABLE Result finish(Total total) const { return static_cast<T>(total / divisor); }
+};
+
+template <class T>
+struct NormReducer : SumReducer<T> {
+  TARE_PORTABLE static double lift(double x, std::int64_t /*position*/) { return x * x; }
+  TARE_PORTABLE T finish(double total) const { return static_cast<T>(std::sqrt(total)); }
 };
 
 template <class T>
@@ -79,6 +86,9 @@ void with_reducer(const Reduce& op, DType dtype, F f) {
     switch (op.kind) {
       case Reduce::Kind::sum: return f(SumReducer<T>{});
       case Reduce::Kind::mean: return f(SumReducer<T>{static_cast<Wide<T>>(op.folded.extent)});
+      case Reduce::Kind::norm:
+        if constexpr (std::is_floating_point_v<T>) f(NormReducer<T>{});
+        return;
       case Reduce::Kind::prod: return f(ProductReducer<T>{});
       case Reduce::Kind::max: return f(ExtremeReducer<T, true>{});
       case Reduce::Kind::min: return f(ExtremeReducer<T, false>{});

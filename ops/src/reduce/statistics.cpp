@@ -35,7 +35,7 @@ Tensor variance(std::string_view op, const Tensor& x, const ReducedAxes& axes, d
 
 /// `x` needs no gradient.
 Tensor power_norm(const Tensor& x, const ReducedAxes& axes, double ord) {
-  if (ord == 2) return sqrt(sum(square(x), axes.list, keep));
+  if (ord == 2) return euclidean_norm(x, axes);
   // Relative to the element that counts most, no power overflows.
   const Tensor size = abs(x);
   const Tensor extreme = ord > 0 ? max(size, axes.list, keep) : min(size, axes.list, keep);
