@@ -1,4 +1,5 @@
 #include "kernels/launch.cuh"
+#include "update/merge_rows.h"
 #include "update/op.h"
 
 namespace tare::cuda {
@@ -10,10 +11,11 @@ constexpr std::int64_t per_block = block_size * 8;
 /// As many parameters as a kernel's arguments have room for. Each has a run of blocks.
 template <class T>
 struct Parameters {
-  static constexpr std::size_t most = 48;
+  static constexpr std::size_t most = 40;
   struct One {
     UpdateOperands<T> operands;
-    std::int64_t count, last_block;
+    UpdateSize size;
+    std::int64_t last_block;
   } each[most];
 };
 
@@ -26,12 +28,54 @@ __global__ void update(UpdateRule rule, const __grid_constant__ Parameters<T> pa
   const std::int64_t first_block = own == parameters.each ? 0 : own[-1].last_block;
   const std::int64_t stride = (own->last_block - first_block) * blockDim.x;
   const Stepper<T> stepper(rule, own->operands);
-  for (auto i = (blockIdx.x - first_block) * blockDim.x + threadIdx.x; i < own->count; i += stride)
-    stepper.apply(rule.kind, i);
+  const bool is_plain = rule.is_plain();
+  const auto [count, width] = own->size;
+  for (auto i = (blockIdx.x - first_block) * blockDim.x + threadIdx.x; i < count; i += stride) {
+    const std::int64_t to = rule.is_sparse ? own->operands.rows[i / width] * width + i % width : i;
+    if (to >= 0) stepper.apply(rule.kind, is_plain, to, i);
+  }
 }
 
-__global__ void increment(std::int64_t* counter, const Status* status) {
-  if (status->site == 0) ++*counter;
+/// One row may fill most of a batch, as padding does. So runs are cut at each multiple of this, and a thread
+/// sums one column of one piece.
+constexpr std::int64_t piece = 64;
+
+template <class T>
+__global__ void sum_pieces(SortedRows sorted, const T* values, T* sums) {
+  for (auto i = first_task(); i < sorted.count * sorted.width; i += task_stride()) {
+    std::int64_t place = i / sorted.width;
+    const std::int64_t row = place % piece == 0 ? sorted.at(place) : sorted.starting_at(place);
+    double total = 0;
+    for (const std::int64_t end = (place / piece + 1) * piece;
+         row >= 0 && place < end && sorted.at(place) == row; ++place)
+      total += values[sorted.order[place] * sorted.width + i % sorted.width];
+    sums[i] = static_cast<T>(total);
+  }
+}
+
+/// The thread at the start of a run collects the run's later pieces, which no other thread touches.
+template <class T>
+__global__ void join_pieces(SortedRows sorted, T* sums, std::int64_t* rows) {
+  const std::int64_t columns = sorted.width > 0 ? sorted.width : 1;  // The rows are due even without values.
+  for (auto i = first_task(); i < sorted.count * columns; i += task_stride()) {
+    const std::int64_t start = i / columns, column = i % columns, row = sorted.starting_at(start);
+    if (column == 0) rows[start] = row;
+    if (row < 0 || sorted.width == 0) continue;
+    double total = sums[i];
+    for (std::int64_t place = (start / piece + 1) * piece; sorted.at(place) == row; place += piece) {
+      total += sums[place * columns + column];
+      sums[place * columns + column] = 0;
+    }
+    sums[i] = static_cast<T>(total);
+  }
+}
+
+struct Counters {
+  std::int64_t* each[block_size];
+};
+
+__global__ void increment(const __grid_constant__ Counters counters, const Status* status) {
+  if (status->site == 0) ++*counters.each[threadIdx.x];
 }
 
 class UpdateOnGpu final : public Kernel {
@@ -45,10 +89,11 @@ class UpdateOnGpu final : public Kernel {
         Parameters<T> parameters{};
         unsigned blocks = 0;
         for (std::size_t i = first; i < std::min(first + Parameters<T>::most, sizes_.size()); ++i) {
-          blocks += grid_for(sizes_[i], per_block).blocks.x;
+          blocks += grid_for(sizes_[i].count, per_block).blocks.x;
           parameters.each[i - first] = {UpdateOperands<T>::of(launch, rule_, i), sizes_[i], blocks};
         }
-        launch_kernel(update<T>, {blocks, block_size}, launch, rule_, parameters, launch.status.word);
+        if (blocks > 0)
+          launch_kernel(update<T>, {blocks, block_size}, launch, rule_, parameters, launch.status.word);
       }
     });
   }
@@ -56,17 +101,43 @@ class UpdateOnGpu final : public Kernel {
  private:
   UpdateRule rule_;
   DType dtype_;
-  std::vector<std::int64_t> sizes_;
+  std::vector<UpdateSize> sizes_;
+};
+
+class MergeRowsOnGpu final : public Kernel {
+ public:
+  MergeRowsOnGpu(const MergeRows& op, const Signature& signature)
+      : sorted_(op.sorted_rows(signature)), dtype_(signature.inputs[0].dtype) {}
+
+  void run(const Launch& launch) const override {
+    const SortedRows sorted = sorted_.of(launch);
+    const Grid grid = grid_for(sorted.count * std::max<std::int64_t>(sorted.width, 1));
+    with_real_type(dtype_, [&]<class T>(T) {
+      launch_kernel(sum_pieces<T>, grid, launch, sorted, launch.in<T>(0), launch.out<T>());
+      launch_kernel(join_pieces<T>, grid, launch, sorted, launch.out<T>(), launch.out<std::int64_t>(1));
+    });
+  }
+
+ private:
+  SortedRows sorted_;
+  DType dtype_;
 };
 
 struct IncrementOnGpu final : Kernel {
   IncrementOnGpu(const Increment& /*op*/, const Signature& /*signature*/) {}
   void run(const Launch& launch) const override {
-    launch_kernel(increment, {1, 1}, launch, launch.out<std::int64_t>(), launch.status.word);
+    for (std::size_t first = 0; first < launch.outputs.size(); first += block_size) {
+      const auto count =
+          static_cast<unsigned>(std::min<std::size_t>(launch.outputs.size() - first, block_size));
+      Counters counters{};
+      for (unsigned i = 0; i < count; ++i) counters.each[i] = launch.out<std::int64_t>(first + i);
+      launch_kernel(increment, {1, count}, launch, counters, launch.status.word);
+    }
   }
 };
 
 const KernelFor<Update, UpdateOnGpu> update_registration(DeviceType::cuda);
+const KernelFor<MergeRows, MergeRowsOnGpu> merge_registration(DeviceType::cuda);
 const KernelFor<Increment, IncrementOnGpu> increment_registration(DeviceType::cuda);
 
 }  // namespace

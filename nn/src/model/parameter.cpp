@@ -79,6 +79,13 @@ const Shape& Parameter::shape() const {
   return *state_->shape;
 }
 
+Tensor existing_value(const Parameter& parameter) {
+  ParameterState& p = ParameterState::of(parameter);
+  const std::lock_guard lock(p.mutex);
+  if (!p.value.defined() && current_mode() == Mode::record) p.was_recorded_unbuilt = true;
+  return p.value;
+}
+
 Tensors existing_values(const Module& model) {
   Tensors values;
   for (const NamedParameter& named : model.parameters()) {

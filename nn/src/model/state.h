@@ -69,6 +69,8 @@ const ModuleState* running_model();
 using CallObserver = std::function<void(ModuleState& module, const Tensor& output)>;
 const CallObserver*& call_observer();
 
+/// Undefined if the parameter has no value yet. A recording that sees none ends when it gets one.
+Tensor existing_value(const Parameter& parameter);
 /// The values of those parameters of `model` that have one.
 Tensors existing_values(const Module& model);
 

@@ -1,129 +1,92 @@
+// From each optimizer's options to its rule.
 #include <tare/nn/optimizers.h>
 
-#include <unordered_map>
-
-#include "dispatch/mode.h"
-#include "model/state.h"
 #include "program/recorder.h"
-#include "tensor/impl.h"
-#include "update/op.h"
+#include "training/optimizer_state.h"
 
 namespace tare::nn {
 namespace {
 
-double checked(std::string_view name, double value, double below) {
+using Kind = UpdateRule::Kind;
+
+double checked(std::string_view name, double value, double below = INFINITY) {
   if (!(value >= 0 && value < below)) {
     fail<ValueError>("optimizer: got a {} of {}, expected at least 0 and below {}", name, value, below);
   }
   return value;
 }
 
-UpdateRule rule_for(const SGDOptions& options) {
-  using enum UpdateRule::Kind;
-  return {options.momentum == 0 ? sgd
-          : options.nesterov    ? nesterov
-                                : momentum,
-          checked("momentum", options.momentum, 1)};
+void require_one_limit(std::initializer_list<std::pair<std::string_view, std::optional<double>>> limits) {
+  std::string_view given;
+  for (const auto& [name, limit] : limits) {
+    if (!limit) continue;
+    if (!(*limit > 0 && std::isfinite(*limit)))
+      fail<ValueError>("optimizer: got a {} of {}, expected a finite number above 0", name, *limit);
+    if (!given.empty())
+      fail<ValueError>("optimizer: got both {} and {}, expected one way to clip", given, name);
+    given = name;
+  }
 }
 
-UpdateRule rule_for(const AdamOptions& options) {
-  return {UpdateRule::Kind::adam, checked("beta_1", options.beta_1, 1), checked("beta_2", options.beta_2, 1),
-          checked("epsilon", options.epsilon, INFINITY)};
+/// Adds the options that all optimizers have.
+template <class Options>
+std::shared_ptr<OptimizerState> state_for(const Options& options, UpdateRule rule,
+                                          double initial_slot_value = 0) {
+  require_one_limit({{"clipnorm", options.clipnorm},
+                     {"global_clipnorm", options.global_clipnorm},
+                     {"clipvalue", options.clipvalue}});
+  for (const ParameterGroup& group : options.groups) {
+    checked("learning_rate_scale", group.learning_rate_scale);
+    checked("weight_decay", group.weight_decay.value_or(0));
+  }
+  rule.weight_decay = checked("weight_decay", options.weight_decay);
+  rule.limit = options.clipvalue.value_or(INFINITY);
+  rule.is_scaled = options.clipnorm || options.global_clipnorm;
+
+  auto state = std::make_shared<OptimizerState>();
+  state->rule = rule;
+  state->initial_slot_value = initial_slot_value;
+  state->clipnorm = options.clipnorm;
+  state->global_clipnorm = options.global_clipnorm;
+  state->groups = options.groups;
+  Recorder::refuse("makes an optimizer");
+  state->set_rate(options.learning_rate);
+  return state;
+}
+
+UpdateRule sgd_rule(const SGDOptions& options) {
+  const Kind with_velocity = options.nesterov ? Kind::nesterov : Kind::momentum;
+  return {options.momentum == 0 ? Kind::sgd : with_velocity, checked("momentum", options.momentum, 1)};
+}
+
+template <class Options>
+UpdateRule adam_rule(const Options& options) {
+  return {Kind::adam, checked("beta_1", options.beta_1, 1), checked("beta_2", options.beta_2, 1),
+          checked("epsilon", options.epsilon)};
+}
+
+UpdateRule rmsprop_rule(const RMSpropOptions& options) {
+  const Kind plain = options.centered ? Kind::centered : Kind::rmsprop;
+  const Kind with_velocity = options.centered ? Kind::centered_momentum : Kind::rmsprop_momentum;
+  return {options.momentum == 0 ? plain : with_velocity, checked("momentum", options.momentum, 1),
+          checked("rho", options.rho, 1), checked("epsilon", options.epsilon)};
 }
 
 }  // namespace
 
-struct Optimizer::State {
-  /// What changes between steps lives on the device.
-  struct Clock {
-    Device device;
-    Tensor learning_rate, steps_done;
-  };
-  struct Slots {
-    Tensor parameter;  // Held, so that its address is not reused.
-    Tensors tensors;
-  };
+double Optimizer::learning_rate() const { return state_->current_rate(); }
 
-  const Clock& clock_on(Device device) {
-    if (const auto found = std::ranges::find(clocks, device, &Clock::device); found != clocks.end())
-      return *found;
-    return clocks.emplace_back(
-        Clock{device, full({}, *learning_rate, {float64, device}), zeros({}, {int64, device})});
-  }
-
-  /// The inputs of a parameter's Update, allocating what does not exist yet.
-  Tensors operands_for(const Tensor& parameter) {
-    if (parameter.dtype() != float32 && parameter.dtype() != float64) {
-      fail<TypeError>(
-          "optimizer: got a {} parameter, which is too coarse for small updates; keep it in float32",
-          parameter.dtype());
-    }
-    if (!parameter.is_contiguous())
-      fail<ValueError>("optimizer: a parameter must be contiguous; clone() it first");
-    const OwnerScope owner(TensorImpl::of(parameter).storage->owner().layer, memory::Kind::optimizer_state);
-    const Tensor gradient = parameter.grad();
-    const Scoped once(current_mode(), current_mode() == Mode::record ? Mode::eager : current_mode());
-    const Clock& clock = clock_on(parameter.device());
-    Slots& own = slots.try_emplace(&TensorImpl::of(parameter), Slots{parameter, {}}).first->second;
-    while (std::ssize(own.tensors) < rule.slots())
-      own.tensors.push_back(zeros(parameter.shape(), like(parameter)));
-
-    Tensors operands{parameter, gradient, clock.learning_rate, clock.steps_done};
-    operands.insert(operands.end(), own.tensors.begin(), own.tensors.end());
-    return operands;
-  }
-
-  UpdateRule rule;
-  std::shared_ptr<const double> learning_rate;  // Replaced to change it, which ends recordings that read it.
-  std::vector<Clock> clocks;
-  std::unordered_map<const TensorImpl*, Slots> slots;
-};
-
-Optimizer::Optimizer(const UpdateRule& rule, double learning_rate) : state_(std::make_shared<State>()) {
-  state_->rule = rule;
-  set_learning_rate(learning_rate);
-}
-
-void Optimizer::step(const Tensors& parameters) const {
-  const NoGrad no_grad;
-  std::vector<Tensors> updates;
-  for (const Tensor& parameter : parameters) {
-    if (parameter.grad().defined()) updates.push_back(state_->operands_for(parameter));
-  }
-  if (updates.empty())
-    fail<GradientError>("optimizer: no parameter has a gradient; call backward() before step()");
-
-  for (const Tensors& inputs : updates) {
-    if (!inputs[0].grad().defined()) continue;  // It was listed twice.
-    Tensors written{inputs[0]};
-    written.insert(written.end(), inputs.end() - state_->rule.slots(), inputs.end());
-    dispatch(Update(state_->rule), inputs, written);
-    inputs[0].clear_grad();
-  }
-  for (const State::Clock& clock : state_->clocks)
-    dispatch(Increment(), {clock.steps_done}, {clock.steps_done});
-}
-
-void Optimizer::step(const Module& model) const {
-  Tensors values;
-  for (const NamedParameter& named : model.parameters()) {
-    if (named.parameter.is_built()) values.push_back(named.parameter.value());
-  }
-  step(values);
-}
-
-double Optimizer::learning_rate() const {
-  if (Recorder* recorder = Recorder::active()) recorder->depend_on(state_->learning_rate);
-  return *state_->learning_rate;
-}
-
-void Optimizer::set_learning_rate(double rate) const {
+void Optimizer::set_learning_rate(const LearningRate& rate) const {
   Recorder::refuse("sets a learning rate");
-  state_->learning_rate = std::make_shared<const double>(checked("learning_rate", rate, INFINITY));
-  for (const State::Clock& clock : state_->clocks) clock.learning_rate.fill(rate);
+  state_->set_rate(rate);
 }
 
-SGD::SGD(const SGDOptions& options) : Optimizer(rule_for(options), options.learning_rate) {}
-Adam::Adam(const AdamOptions& options) : Optimizer(rule_for(options), options.learning_rate) {}
+SGD::SGD(const SGDOptions& options) : Optimizer(state_for(options, sgd_rule(options))) {}
+Adam::Adam(const AdamOptions& options) : Optimizer(state_for(options, adam_rule(options))) {}
+AdamW::AdamW(const AdamWOptions& options) : Optimizer(state_for(options, adam_rule(options))) {}
+RMSprop::RMSprop(const RMSpropOptions& options) : Optimizer(state_for(options, rmsprop_rule(options))) {}
+Adagrad::Adagrad(const AdagradOptions& options)
+    : Optimizer(state_for(options, {.kind = Kind::adagrad, .epsilon = checked("epsilon", options.epsilon)},
+                          checked("initial_accumulator_value", options.initial_accumulator_value))) {}
 
 }  // namespace tare::nn

@@ -113,13 +113,7 @@ Tensors Steps::train_step(const Replica& replica, const data::Batch& batch) {
   try {
     const Outcome outcome = evaluate(replica, batch);
     outcome.loss.backward();
-    const Tensors parameters = existing_values(*model_);
-    Tensors gradients;
-    for (const Tensor& parameter : parameters) {
-      if (parameter.grad().defined()) gradients.push_back(parameter.grad());
-    }
-    replica.sum(gradients);
-    optimizer_.step(parameters);
+    optimizer_.step(*model_);
     dispatch(Increment(), {own.steps_done}, {own.steps_done});
     own.totals += outcome.totals;
   } catch (...) {

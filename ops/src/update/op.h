@@ -12,35 +12,67 @@ namespace tare {
 
 /// An optimizer's constants. What changes between steps is in tensors.
 struct UpdateRule {
-  enum class Kind : std::uint8_t { sgd, momentum, nesterov, adam };
+  /// The last four are RMSprop's.
+  enum class Kind : std::uint8_t {
+    sgd,
+    momentum,
+    nesterov,
+    adam,
+    adagrad,
+    rmsprop,
+    rmsprop_momentum,
+    centered,
+    centered_momentum
+  };
 
   Kind kind = Kind::sgd;
-  double beta_1 = 0;  ///< Also SGD's momentum.
-  double beta_2 = 0;
+  double beta_1 = 0;  ///< Also the momentum.
+  double beta_2 = 0;  ///< Also RMSprop's rho.
   double epsilon = 0;
+  double rate_scale = 1;
+  double weight_decay = 0;
+  double limit = INFINITY;  ///< On the size of each element of the gradient.
+  bool is_scaled = false;   ///< The gradient comes with a factor.
+  bool is_sparse =
+      false;  ///< The gradient comes with row numbers, none of them twice. Negative ones are skipped.
 
+  static constexpr int most_slots = 3;
   /// How many tensors of state each parameter needs.
-  TARE_PORTABLE int slots() const { return kind == Kind::sgd ? 0 : kind == Kind::adam ? 2 : 1; }
+  int slots() const {
+    if (kind == Kind::adam || kind == Kind::rmsprop_momentum || kind == Kind::centered) return 2;
+    return kind == Kind::sgd ? 0 : kind == Kind::centered_momentum ? 3 : 1;
+  }
+  int outputs() const { return 1 + slots(); }
+  int inputs() const { return outputs() + 2 + int{kind == Kind::adam} + int{is_scaled} + int{is_sparse}; }
+
+  /// Nothing is clipped, and nothing decays.
+  TARE_PORTABLE bool is_plain() const { return weight_decay == 0 && limit == INFINITY && !is_scaled; }
 };
 
-/// The tensors of one update.
+/// The tensors of one update. Those that the rule does not have are null.
 template <class T>
 struct UpdateOperands {
   T* parameter;
+  T* slots[UpdateRule::most_slots];
   const T* gradient;
   const double* learning_rate;
-  const std::int64_t* steps_done;
-  T* first;
-  T* second;
+  const std::int64_t* updates_done;
+  const T* factor;
+  const std::int64_t* rows;
 
   /// Those of parameter number `index` of a batch.
   static UpdateOperands of(const Launch& launch, const UpdateRule& rule, std::size_t index) {
-    const std::size_t in = index * (4 + rule.slots());
-    const std::size_t out = index * (1 + rule.slots());
-    const auto slot = [&](int i) { return i <= rule.slots() ? launch.out<T>(out + i) : nullptr; };
-    return {
-        slot(0), launch.in<T>(in + 1), launch.in<double>(in + 2), launch.in<std::int64_t>(in + 3), slot(1),
-        slot(2)};
+    UpdateOperands all{};
+    const std::size_t out = index * rule.outputs();
+    all.parameter = launch.out<T>(out);
+    for (int i = 0; i < rule.slots(); ++i) all.slots[i] = launch.out<T>(out + 1 + i);
+    std::size_t in = index * rule.inputs() + rule.outputs();
+    all.gradient = launch.in<T>(in++);
+    all.learning_rate = launch.in<double>(in++);
+    if (rule.kind == UpdateRule::Kind::adam) all.updates_done = launch.in<std::int64_t>(in++);
+    if (rule.is_scaled) all.factor = launch.in<T>(in++);
+    if (rule.is_sparse) all.rows = launch.in<std::int64_t>(in);
+    return all;
   }
 };
 
@@ -48,69 +80,118 @@ struct UpdateOperands {
 template <class T>
 class Stepper {
  public:
+  using Kind = UpdateRule::Kind;
+
   TARE_PORTABLE Stepper(const UpdateRule& rule, const UpdateOperands<T>& operands)
       : at_(operands),
-        rate_(static_cast<T>(*operands.learning_rate)),
         beta_1_(static_cast<T>(rule.beta_1)),
         beta_2_(static_cast<T>(rule.beta_2)),
         rest_1_(static_cast<T>(1 - rule.beta_1)),
         rest_2_(static_cast<T>(1 - rule.beta_2)),
-        epsilon_(static_cast<T>(rule.epsilon)) {
-    if (rule.kind != UpdateRule::Kind::adam) return;
-    const auto step = static_cast<double>(*operands.steps_done + 1);
-    rate_ = static_cast<T>(*operands.learning_rate / (1 - std::pow(rule.beta_1, step)));
-    unbias_ = static_cast<T>(1 / std::sqrt(1 - std::pow(rule.beta_2, step)));
+        epsilon_(static_cast<T>(rule.epsilon)),
+        limit_(static_cast<T>(rule.limit)),
+        factor_(rule.is_scaled ? *operands.factor : 1) {
+    double rate = *operands.learning_rate * rule.rate_scale;
+    undecayed_ = static_cast<T>(1 - rate * rule.weight_decay);
+    if (rule.kind == Kind::adam) {
+      const auto step = static_cast<double>(*operands.updates_done + 1);
+      rate /= 1 - std::pow(rule.beta_1, step);
+      unbias_ = static_cast<T>(1 / std::sqrt(1 - std::pow(rule.beta_2, step)));
+    }
+    rate_ = static_cast<T>(rate);
   }
 
-  TARE_PORTABLE void apply(UpdateRule::Kind kind, std::int64_t i) const {
-    T direction = at_.gradient[i];
-    if (kind == UpdateRule::Kind::adam) {
-      const T mean = at_.first[i] = beta_1_ * at_.first[i] + rest_1_ * direction;
-      const T power = at_.second[i] = beta_2_ * at_.second[i] + rest_2_ * direction * direction;
-      direction = mean / (std::sqrt(power) * unbias_ + epsilon_);
-    } else if (kind != UpdateRule::Kind::sgd) {
-      const T velocity = at_.first[i] = beta_1_ * at_.first[i] + direction;
-      direction = kind == UpdateRule::Kind::nesterov ? direction + beta_1_ * velocity : velocity;
-    }
-    at_.parameter[i] -= rate_ * direction;
+  /// Updates element `i` of the parameter from element `from` of the gradient. `kind` and `is_plain` are the
+  /// rule's; a caller that passes constants gets a loop without branches.
+  TARE_PORTABLE void apply(Kind kind, bool is_plain, std::int64_t i, std::int64_t from) const {
+    T gradient = at_.gradient[from];
+    if (!is_plain) gradient = gradient > limit_ ? limit_ : gradient < -limit_ ? -limit_ : gradient * factor_;
+    const T step = rate_ * direction(kind, gradient, i);
+    at_.parameter[i] = (is_plain ? at_.parameter[i] : at_.parameter[i] * undecayed_) - step;
   }
 
  private:
+  TARE_PORTABLE T direction(Kind kind, T g, std::int64_t i) const {
+    const auto velocity = [&](int slot, T push) {
+      return at_.slots[slot][i] = beta_1_ * at_.slots[slot][i] + push;
+    };
+    const auto average = [&](int slot, T x) {
+      return at_.slots[slot][i] = beta_2_ * at_.slots[slot][i] + rest_2_ * x;
+    };
+    const auto over_root = [&](T power) { return g / (std::sqrt(power) + epsilon_); };
+    const auto variance = [&] {
+      const T mean = average(1, g);
+      const T spread = average(0, g * g) - mean * mean;
+      return spread < 0 ? 0 : spread;  // A steady gradient can round it below 0.
+    };
+    switch (kind) {
+      case Kind::momentum: return velocity(0, g);
+      case Kind::nesterov: return g + beta_1_ * velocity(0, g);
+      case Kind::adam: {
+        const T mean = velocity(0, rest_1_ * g);
+        return mean / (std::sqrt(average(1, g * g)) * unbias_ + epsilon_);
+      }
+      case Kind::adagrad: return over_root(at_.slots[0][i] += g * g);
+      case Kind::rmsprop: return over_root(average(0, g * g));
+      case Kind::rmsprop_momentum: return velocity(1, over_root(average(0, g * g)));
+      case Kind::centered: return over_root(variance());
+      case Kind::centered_momentum: return velocity(2, over_root(variance()));
+      default: return g;
+    }
+  }
+
   UpdateOperands<T> at_;
-  T rate_, beta_1_, beta_2_, rest_1_, rest_2_, epsilon_;
+  T beta_1_, beta_2_, rest_1_, rest_2_, epsilon_, limit_, factor_;
+  T rate_, undecayed_;
   T unbias_ = 1;
 };
 
-/// (parameter, gradient, float64 learning rate, int64 steps done, slots...) -> (parameter, slots...)
+/// How many elements a gradient has, and how many of them make a row if it is sparse.
+struct UpdateSize {
+  std::int64_t count, width;
+};
+
+/// (parameter, slots..., gradient, float64 learning rate, and as the rule asks: int64 updates done, factor,
+/// int64 rows) -> (parameter, slots...)
 struct Update : Op {
   explicit Update(const UpdateRule& rule) : rule(rule) {}
 
-  std::string_view name() const override { return rule.kind == UpdateRule::Kind::adam ? "adam" : "sgd"; }
+  std::string_view name() const override {
+    using enum UpdateRule::Kind;
+    if (rule.kind >= rmsprop) return "rmsprop";
+    return rule.kind == adagrad ? "adagrad" : rule.kind == adam ? "adam" : "sgd";
+  }
   std::string settings() const override {
-    return text("rule {} with {}, {}, {}", static_cast<int>(rule.kind), rule.beta_1, rule.beta_2,
-                rule.epsilon);
+    return text("rule {} with {}, {}, {}, rate times {}, decay {}, limit {}{}{}", static_cast<int>(rule.kind),
+                rule.beta_1, rule.beta_2, rule.epsilon, rule.rate_scale, rule.weight_decay, rule.limit,
+                rule.is_scaled ? ", scaled" : "", rule.is_sparse ? ", sparse" : "");
   }
   Traits traits() const override { return {.batches = true}; }
   Specs infer(const Specs& inputs) const override {
-    Specs outputs(1 + rule.slots(), TensorSpec::dense(inputs[0].shape, inputs[0].dtype));
+    Specs outputs(rule.outputs(), TensorSpec::dense(inputs[0].shape, inputs[0].dtype));
     return outputs;
   }
 
-  /// The number of elements of each parameter of a batch.
-  std::vector<std::int64_t> sizes(const Signature& signature) const {
-    std::vector<std::int64_t> all;
-    for (std::size_t i = 0; i < signature.outputs.size(); i += 1 + rule.slots())
-      all.push_back(signature.outputs[i].shape.elements());
+  /// For each parameter of a batch.
+  std::vector<UpdateSize> sizes(const Signature& signature) const {
+    std::vector<UpdateSize> all;
+    for (std::size_t i = rule.outputs(); i < signature.inputs.size(); i += rule.inputs()) {
+      const Shape& shape = signature.inputs[i].shape;
+      all.push_back({shape.elements(), rule.is_sparse ? fold(shape, 0, 1).inner : 1});
+    }
     return all;
   }
 
   UpdateRule rule;
 };
 
-/// (int64 counter) -> counter
+/// (int64 counters...) -> counters
 struct Increment : Op {
   std::string_view name() const override { return "increment"; }
-  Specs infer(const Specs& /*inputs*/) const override { return {TensorSpec::dense({}, int64)}; }
+  Specs infer(const Specs& inputs) const override {
+    Specs outputs(inputs.size(), TensorSpec::dense({}, int64));
+    return outputs;
+  }
 };
 
 }  // namespace tare

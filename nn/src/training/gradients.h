@@ -1,0 +1,17 @@
+// What happens to the gradients of a step between backward() and the update.
+#pragma once
+
+#include <tare/core/tensor.h>
+
+namespace tare::nn {
+
+/// The gradients of `parameters`, summed over the replicas if there are any. Each is contiguous, and a sparse
+/// one names no row twice.
+Tensors final_gradients(const Tensors& parameters);
+
+/// For each gradient, the scalar of its type that brings its norm down to `limit`, or 1.
+Tensors separate_clip_factors(const Tensors& gradients, double limit);
+/// The same for the norm of all of them together.
+Tensors global_clip_factors(const Tensors& gradients, double limit);
+
+}  // namespace tare::nn

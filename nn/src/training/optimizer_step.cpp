@@ -1,0 +1,128 @@
+#include <fnmatch.h>
+
+#include <unordered_set>
+
+#include "model/state.h"
+#include "tensor/impl.h"
+#include "training/gradients.h"
+#include "training/optimizer_state.h"
+
+namespace tare::nn {
+namespace {
+
+struct Member {
+  Tensor parameter;
+  std::size_t group;  ///< One past the last stands for none.
+};
+
+void require_updatable(const Tensor& parameter) {
+  if (parameter.dtype() != float32 && parameter.dtype() != float64) {
+    fail<TypeError>(
+        "optimizer: got a {} parameter, which is too coarse for small updates; keep it in float32",
+        parameter.dtype());
+  }
+  if (!parameter.is_contiguous())
+    fail<ValueError>("optimizer: a parameter must be contiguous; clone() it first");
+}
+
+/// Those with a gradient, each once. Alike updates come together, since a recording batches neighbours.
+std::vector<Member> to_update(const std::vector<Member>& all) {
+  std::vector<Member> members;
+  std::unordered_set<const TensorImpl*> seen;
+  for (const Member& member : all) {
+    if (!member.parameter.grad().defined() || !seen.insert(&TensorImpl::of(member.parameter)).second)
+      continue;
+    require_updatable(member.parameter);
+    members.push_back(member);
+  }
+  if (members.empty())
+    fail<GradientError>("optimizer: no parameter has a gradient; call backward() before step()");
+  std::ranges::stable_sort(members, {}, &Member::group);
+  return members;
+}
+
+UpdateRule rule_for(const OptimizerState& state, std::size_t group, const Tensor& gradient) {
+  UpdateRule rule = state.rule;
+  rule.is_sparse = gradient_rows(gradient).defined();
+  if (group < state.groups.size()) {
+    rule.rate_scale = state.groups[group].learning_rate_scale;
+    rule.weight_decay = state.groups[group].weight_decay.value_or(rule.weight_decay);
+  }
+  return rule;
+}
+
+void take_step(OptimizerState& state, const std::vector<Member>& candidates) {
+  const NoGrad no_grad;
+  const std::vector<Member> members = to_update(candidates);
+
+  // Whatever takes memory, or may fail, comes before the first write.
+  Tensors parameters, rates;
+  for (const auto& [parameter, group] : members) {
+    const bool same_device = !rates.empty() && rates.back().device() == parameter.device();
+    rates.push_back(same_device ? rates.back() : state.rate_on(parameter.device()));
+    state.slots_for(parameters.emplace_back(parameter));
+  }
+  const Tensors gradients = final_gradients(parameters);
+  const Tensors factors = state.clipnorm          ? separate_clip_factors(gradients, *state.clipnorm)
+                          : state.global_clipnorm ? global_clip_factors(gradients, *state.global_clipnorm)
+                                                  : Tensors();
+
+  Tensors counters;
+  for (std::size_t i = 0; i < members.size(); ++i) {
+    const OptimizerState::Slots& own = state.slots_for(parameters[i]);
+    const UpdateRule rule = rule_for(state, members[i].group, gradients[i]);
+    Tensors written{parameters[i]};
+    written.insert(written.end(), own.tensors.begin(), own.tensors.end());
+    Tensors inputs = written;
+    inputs.insert(inputs.end(), {gradients[i], rates[i]});
+    if (rule.kind == UpdateRule::Kind::adam) inputs.push_back(counters.emplace_back(own.updates_done));
+    if (rule.is_scaled) inputs.push_back(factors[i]);
+    if (rule.is_sparse) inputs.push_back(gradient_rows(gradients[i]));
+    dispatch(Update(rule), inputs, written);
+    parameters[i].clear_grad();
+  }
+  for (const OptimizerState::Clock& clock : state.clocks) {
+    Tensors there{clock.steps_done};
+    std::ranges::copy_if(counters, std::back_inserter(there),
+                         [&](const Tensor& x) { return x.device() == clock.device; });
+    dispatch(Increment(), there, there);
+  }
+}
+
+}  // namespace
+
+void Optimizer::step(const Tensors& parameters) const {
+  if (!state_->groups.empty()) {
+    fail<ValueError>("optimizer: the group '{}' needs names to match, which tensors lack; call step(model)",
+                     state_->groups[0].pattern);
+  }
+  std::vector<Member> members;
+  for (const Tensor& parameter : parameters) members.push_back({parameter, 0});
+  take_step(*state_, members);
+}
+
+void Optimizer::step(const Module& model) const {
+  const std::vector<ParameterGroup>& groups = state_->groups;
+  const std::vector<NamedParameter> all = model.parameters();
+  const auto matches = [](const ParameterGroup& group, const NamedParameter& named) {
+    return fnmatch(group.pattern.c_str(), named.name.c_str(), 0) == 0;
+  };
+  for (const ParameterGroup& group : groups) {
+    if (std::ranges::any_of(all, [&](const NamedParameter& named) { return matches(group, named); }))
+      continue;
+    fail<ValueError>("optimizer: the group '{}' matches no parameter of the model{}", group.pattern,
+                     all.empty() ? "" : text(", whose names are like '{}'", all[0].name));
+  }
+
+  std::vector<Member> members;
+  for (const NamedParameter& named : all) {
+    const Tensor value = existing_value(named.parameter);
+    if (!value.defined()) continue;
+    const auto group =
+        std::ranges::find_if(groups, [&](const ParameterGroup& g) { return matches(g, named); });
+    members.push_back({value, static_cast<std::size_t>(group - groups.begin())});
+  }
+  take_step(*state_, members);
+}
+
+}  // namespace tare::nn

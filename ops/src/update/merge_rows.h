@@ -1,0 +1,49 @@
+#pragma once
+
+#include "common/checks.h"
+#include "runtime/portable.h"
+
+namespace tare {
+
+/// The row numbers of a sparse gradient in their stable order, in which equal ones make a run.
+struct SortedRows {
+  std::int64_t count, width, table_rows;
+  const std::int64_t* rows = nullptr;
+  const std::int64_t* order = nullptr;
+
+  /// -1 for an entry to skip, and beyond either end.
+  TARE_PORTABLE std::int64_t at(std::int64_t place) const {
+    const std::int64_t row = place >= 0 && place < count ? rows[order[place]] : -1;
+    return row >= 0 && row < table_rows ? row : -1;
+  }
+  /// The row whose run starts here, or -1.
+  TARE_PORTABLE std::int64_t starting_at(std::int64_t place) const {
+    return at(place) != at(place - 1) ? at(place) : -1;
+  }
+
+  SortedRows of(const Launch& launch) const {
+    return {count, width, table_rows, launch.in<std::int64_t>(1), launch.in<std::int64_t>(2)};
+  }
+};
+
+/// (values, rows, argsort(rows)) -> (values, rows). The first place of each run gets the run's sum, and the
+/// others zeros and the row -1, so the shapes stay.
+struct MergeRows : Op {
+  explicit MergeRows(std::int64_t table_rows) : table_rows(table_rows) {}
+
+  std::string_view name() const override { return "merge_rows"; }
+  std::string settings() const override { return text("of {}", table_rows); }
+  Traits traits() const override { return {.differentiable = false}; }
+  Specs infer(const Specs& inputs) const override {
+    return {TensorSpec::dense(inputs[0].shape, inputs[0].dtype), TensorSpec::dense(inputs[1].shape, int64)};
+  }
+
+  SortedRows sorted_rows(const Signature& signature) const {
+    const Folded values = fold(signature.inputs[0].shape, 0, 1);
+    return {values.extent, values.inner, table_rows};
+  }
+
+  std::int64_t table_rows;
+};
+
+}  // namespace tare

@@ -1,0 +1,81 @@
+#include "support/expect.h"
+#include "tensor/impl.h"
+#include "tensor/rows.h"
+
+namespace tare::test {
+namespace {
+
+void give_gradient(const Tensor& table, const Values& rows, const Tensor& entries) {
+  TensorImpl::of(table).grad = sparse_gradient(entries, tensor(rows, int64));
+}
+
+/// The rows that are used must move as a small dense table of just those rows does, and the others not at
+/// all.
+void expect_like_dense(const std::function<nn::Optimizer()>& make) {
+  constexpr std::int64_t width = 131;
+  const Values used{1, 4, 5};
+  Values rows{5, -1, 1, 5};
+  rows.insert(rows.end(), 150, 4);  // A run of several pieces.
+  rows.insert(rows.end(), {-1, 5});
+  const auto count = std::ssize(rows);
+
+  const nn::Optimizer sparse = make(), dense = make();
+  const Tensor start = random_normal({7, width}, {float64});
+  const Tensor table = start.clone().set_requires_grad();
+  const Tensor small = take(start, tensor(used, int64)).set_requires_grad();
+  const auto recorded = compile([&] { sparse.step({table}); });
+  for (int step = 0; step < 4; ++step) {
+    // Eighths, so that their sums are exact in any order.
+    const Tensor entries =
+        round(random_normal({count, width}, {float64}) * 8) / 8 * (tensor(rows, {count, 1}) >= 0);
+    give_gradient(table, rows, entries);
+    step == 0 ? sparse.step({table}) : recorded();
+    small.backward(matmul((tensor(used, {3, 1}) == tensor(rows)).to(float64), entries));
+    dense.step({small});
+  }
+  const Tensor expected = scatter(start, tensor(used, {3, 1}, int64), small.detach(), 0);
+  EXPECT_TRUE(near(values(table), values(expected), 4 * 4 * 0x1p-52));
+}
+
+TEST(SparseUpdate, EveryOptimizerMovesOnlyTheRowsUsed) {
+  expect_like_dense([] { return nn::SGD({.clipvalue = 1}); });
+  expect_like_dense([] { return nn::SGD({.momentum = 0.9, .nesterov = true, .global_clipnorm = 2}); });
+  expect_like_dense([] { return nn::AdamW({.weight_decay = 0.5}); });
+  expect_like_dense([] { return nn::RMSprop({.momentum = 0.5, .centered = true}); });
+  expect_like_dense([] { return nn::Adagrad({.clipnorm = 2}); });
+}
+
+TEST(SparseUpdate, TheStateOfARowWaitsWhileItIsUnused) {
+  const nn::SGD sgd({.learning_rate = 1, .momentum = 0.5});
+  const Tensor table = zeros({2}, {.requires_grad = true});
+  for (const Values& rows : {Values{0}, Values{1}, Values{}, Values{0}}) {
+    give_gradient(table, rows, ones({std::ssize(rows)}));
+    sgd.step({table});
+  }
+  EXPECT_EQ(values(table), (Values{-2.5, -1}));
+}
+
+/// One of two replicas, whose partner always has the same gradients.
+struct Twin final : nn::Strategy::Runner, nn::Replica {
+  int replicas() const override { return 2; }
+  void run(const nn::Strategy::Work& work) override { work(*this); }
+  int index() const override { return 0; }
+  Device device() const override { return default_device(); }
+  Tensor shard(const Tensor& whole) const override { return whole; }
+  void sum(const Tensors& tensors) const override {
+    for (const Tensor& x : tensors) x *= 2;
+  }
+};
+
+TEST(SparseUpdate, ReplicasAreSummedBeforeClipping) {
+  const nn::SGD sgd({.learning_rate = 1, .weight_decay = 0.5, .clipvalue = 5});
+  const Tensor table = ones({3}, {.requires_grad = true}), dense = ones({2}, {.requires_grad = true});
+  give_gradient(table, {2, -1, 2, 0}, tensor({1, 0, 2, 1}));
+  dense.backward(tensor({1, 4}));
+  nn::Strategy(std::make_shared<Twin>()).run([&](const nn::Replica&) { sgd.step({table, dense}); });
+  EXPECT_EQ(values(table), (Values{0.5 - 2, 1, 0.5 - 5}));
+  EXPECT_EQ(values(dense), (Values{0.5 - 2, 0.5 - 5}));
+}
+
+}  // namespace
+}  // namespace tare::test
