@@ -40,9 +40,8 @@ using Formula = std::function<double(double weight, double gradient, int step)>;
 void expect_formula(const std::function<nn::Optimizer()>& make, const Formula& formula) {
   constexpr int steps = 20;
   Values start, expected;
-  for (int i = 0; i < 37; ++i) {
-    const Formula own = formula;
-    double w = start.emplace_back(0.125 * i - 2);
+  for (const Formula& own : std::vector(37, formula)) {
+    double w = start.emplace_back(0.125 * static_cast<double>(start.size()) - 2);
     for (int step = 1; step <= steps; ++step) w = own(w, std::cos(w) + 2 * w, step);
     expected.push_back(w);
   }

@@ -47,7 +47,7 @@ Tensor kept_norm(const Tensor& x, const ReducedAxes& axes, double ord) {
   if (ord == 0) return sum(abs(sign(x)), axes.list, keep);
   if (ord == 1 || axes.count == 0) return sum(abs(x), axes.list, keep);
   if (std::isinf(ord)) return ord > 0 ? max(abs(x), axes.list, keep) : min(abs(x), axes.list, keep);
-  const Tensor y = power_norm(x.detach(), axes, ord);
+  Tensor y = power_norm(x.detach(), axes, ord);
   if (!needs_grad(x)) return y;
   return note_gradient("norm", x, y, [ord, input = Saved(x), result = Saved(y)](const Tensor& g) {
     const Tensor share = input.get() / result.get();
