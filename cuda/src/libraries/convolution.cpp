@@ -1,69 +1,30 @@
-#include "device/gpu.h"
 #include "dispatch/registry.h"
-#include "libraries/cudnn_plan.h"
+#include "libraries/convolution_plan.h"
+#include "libraries/cudnn_handle.h"
 #include "tensor/elementwise.h"
 
 namespace tare::cuda {
 namespace {
 
-/// A handle serves one thread at a time.
-class Cudnn {
- public:
-  explicit Cudnn(Gpu& gpu) : device_(gpu.index()), main_(gpu.stream().get()) {
-    cudnnHandle_t handle = nullptr;
-    check(cudnnCreate(&handle), "cudnnCreate");
-    handle_.reset(handle);
-    check(cudnnSetStream(handle, main_), "cudnnSetStream");
-  }
-
-  ConvolutionPlan plan(const Convolution& op, const Signature& signature) {
-    const OnDevice current(device_);
-    const std::lock_guard lock(mutex_);
-    return plan_convolution(op, signature, handle_.get());
-  }
-
-  void execute(const Descriptor& plan, const Descriptor& pointers, cudaStream_t stream) {
-    const std::lock_guard lock(mutex_);
-    // A stream that is being captured is soon gone, so the handle must not keep it.
-    if (stream != main_) check(cudnnSetStream(handle_.get(), stream), "cudnnSetStream");
-    const cudnnStatus_t result = cudnnBackendExecute(handle_.get(), plan.get(), pointers.get());
-    if (stream != main_) check(cudnnSetStream(handle_.get(), main_), "cudnnSetStream");
-    check(result, "cudnnBackendExecute");
-  }
-
- private:
-  int device_;
-  cudaStream_t main_;
-  std::mutex mutex_;
-  std::unique_ptr<cudnnContext, decltype(&cudnnDestroy)> handle_{nullptr, cudnnDestroy};
-};
-
 class ConvolutionOnGpu final : public Kernel {
  public:
   ConvolutionOnGpu(Convolution op, const Signature& signature)
       : op_(std::move(op)),
-        cudnn_(Gpu::of(signature.device).library<Cudnn>()),
-        plan_(cudnn_.plan(op_, signature)) {
+        cudnn_(Cudnn::of(signature.device)),
+        plan_(cudnn_.query([&](cudnnHandle_t handle) { return plan_convolution(op_, signature, handle); })) {
     workspace_bytes = plan_.workspace_bytes;
   }
 
   void run(const Launch& launch) const override {
     const auto [x, w, y] = op_.roles(launch);
     void* const tensors[] = {x, w, y};
-    cudnn_.execute(plan_.plan,
-                   Descriptor(CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR)
-                       .set(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, CUDNN_TYPE_INT64, 3, tensor_ids)
-                       .set(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, CUDNN_TYPE_VOID_PTR, 3,
-                            static_cast<const void*>(tensors))
-                       .set(CUDNN_ATTR_VARIANT_PACK_WORKSPACE, CUDNN_TYPE_VOID_PTR, launch.workspace)
-                       .finalize(),
-                   static_cast<cudaStream_t>(launch.stream));
+    cudnn_.execute(plan_, tensors, launch);
   }
 
  private:
   Convolution op_;
   Cudnn& cudnn_;
-  ConvolutionPlan plan_;
+  Plan plan_;
 };
 
 /// See evenly_padded(). The larger gradient lies first in the workspace.

@@ -31,9 +31,12 @@ class Cublas {
   /// cuBLAS is column-major. A row-major c = a b is the same memory as a column-major c' = b' a', so the
   /// operands swap.
   void multiply(const Gemm& p, DType dtype, const void* a, const void* b, void* c, cudaStream_t stream) {
-    static constexpr float one = 1, zero = 0;
-    static constexpr double wide_one = 1, wide_zero = 0;
     const bool wide = dtype == float64;
+    const auto factor = [&](bool one) -> const void* {
+      static constexpr float floats[] = {0, 1};
+      static constexpr double doubles[] = {0, 1};
+      return wide ? static_cast<const void*>(&doubles[one ? 1 : 0]) : &floats[one ? 1 : 0];
+    };
     const cudaDataType type = wide               ? CUDA_R_64F
                               : dtype == float32 ? CUDA_R_32F
                               : dtype == float16 ? CUDA_R_16F
@@ -48,11 +51,11 @@ class Cublas {
     // clang-format off
     check(cublasGemmStridedBatchedEx(
               handle_.get(), operation(p.b), operation(p.a), narrow(p.n), narrow(p.m), narrow(p.k),
-              wide ? static_cast<const void*>(&wide_one) : &one,
+              factor(true),
               b, type, narrow(p.b.leading), p.b.batch_stride,
               a, type, narrow(p.a.leading), p.a.batch_stride,
-              wide ? static_cast<const void*>(&wide_zero) : &zero,
-              c, type, narrow(p.n), p.m * p.n,
+              factor(p.accumulate == Accumulate::yes),
+              c, type, narrow(p.c_leading), p.m * p.n,
               narrow(p.batch), wide ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT),
           "cublasGemmStridedBatchedEx");
     // clang-format on
@@ -84,7 +87,7 @@ class MatMulOnGpu final : public Kernel {
         dtype_(signature.inputs[0].dtype),
         cublas_(Gpu::of(signature.device).library<Cublas>()) {
     const Gemm& p = problem_;
-    if (std::max({p.batch, p.m, p.n, p.k, p.a.leading, p.b.leading}) > INT_MAX) {
+    if (std::max({p.batch, p.m, p.n, p.k, p.a.leading, p.b.leading, p.c_leading}) > INT_MAX) {
       fail<ShapeError>("matmul: got {} and {}, but on a GPU no extent or stride may exceed {}",
                        signature.inputs[0].shape, signature.inputs[1].shape, INT_MAX);
     }

@@ -1,11 +1,12 @@
-// Choosing how cuDNN runs a convolution. This touches no GPU, so it can be done for a card that is only
-// described.
+// Choosing how cuDNN runs an operation of its graph API. This touches no GPU, so it can be done for a card
+// that is only described.
 #pragma once
 
 #include <optional>
 #include <variant>
 
-#include "conv/op.h"
+#include <tare/core/op.h>
+
 #include "libraries/cudnn_descriptor.h"
 
 namespace tare::cuda {
@@ -13,20 +14,21 @@ namespace tare::cuda {
 /// The GPU of a handle, or a finalised DEVICEPROP descriptor.
 using PlanTarget = std::variant<cudnnHandle_t, Descriptor>;
 
-/// What the plan calls x, w and y.
-inline constexpr std::int64_t tensor_ids[] = {'x', 'w', 'y'};
+/// The tensors of an operation are numbered in order.
+inline constexpr std::int64_t first_tensor_id = 1;
 
-struct ConvolutionPlan {
+struct Plan {
   Descriptor plan;
   std::size_t workspace_bytes;
 };
 
-/// With uneven padding, cuDNN offers only its naive engine for an input gradient. Such an op is given back
-/// with the odd padding counted as part of larger images, from which the wanted gradient can be cut.
-std::optional<Convolution> evenly_padded(const Convolution& op);
+cudnnDataType_t cudnn_type(DType dtype);
+/// For a contiguous tensor of four axes, channels last.
+Descriptor describe_tensor(const TensorSpec& spec, std::int64_t id);
 
-/// The first engine, in the order of cuDNN's heuristics, that is deterministic, keeps the precision of the
-/// type and needs no more workspace than a copy of the tensors plus 16 MiB.
-ConvolutionPlan plan_convolution(const Convolution& op, const Signature& signature, const PlanTarget& target);
+/// The first engine, in the order of cuDNN's heuristics, that is deterministic, keeps the precision of
+/// `dtype` and needs no more workspace than `limit`. `what` is for the log.
+std::optional<Plan> first_plan(const std::string& what, const Descriptor& operation, DType dtype,
+                               std::size_t limit, const PlanTarget& target);
 
 }  // namespace tare::cuda

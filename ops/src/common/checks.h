@@ -29,6 +29,7 @@ inline Saved save_if(bool needed, const Tensor& x) { return needed ? Saved(x) : 
 
 /// A shape seen as three axes: those before, within and after a run of axes.
 struct Folded {
+  friend bool operator==(const Folded&, const Folded&) = default;
   std::int64_t outer, extent, inner;
 };
 

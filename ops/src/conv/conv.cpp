@@ -7,6 +7,44 @@
 #include "conv/op.h"
 
 namespace tare {
+namespace {
+
+const Shape& checked_filters(std::string_view op, const Tensor& filters, const ConvOptions& options) {
+  const Shape& w = filters.shape();
+  if (w.rank() != 4 || w.elements() == 0) {
+    fail<ShapeError>("{}: got filters of {}, expected [{}], none of them 0", op, w,
+                     op == "conv2d" ? "out, height, width, in" : "in, height, width, out");
+  }
+  if (options.groups < 1 || w[0] % options.groups != 0) {
+    fail<ValueError>("{}: got {} groups, expected a divisor of the {} filters", op, options.groups, w[0]);
+  }
+  return w;
+}
+
+void check_bias(std::string_view op, const Tensor& bias, std::int64_t channels, DType dtype) {
+  if (!bias.defined()) return;
+  if (bias.shape() != Shape{channels})
+    fail<ShapeError>("{}: got a bias of {}, expected [{}]", op, bias.shape(), channels);
+  require_same_type(op, dtype, bias.dtype());
+}
+
+/// The extent from which a convolution gives `slide.output`.
+std::int64_t transposed_extent(const Slide& slide, Padding::Rule rule, std::optional<std::int64_t> extra) {
+  const std::int64_t span = (slide.taps - 1) * slide.dilation + 1;
+  if (rule == Padding::causal) fail<ValueError>("conv2d_transpose: padding cannot be causal");
+  if (extra && (*extra < 0 || *extra >= slide.stride || rule == Padding::same)) {
+    fail<ValueError>(
+        "conv2d_transpose: got an output_padding of {}, expected one from 0 to below the stride of {}, and "
+        "no Padding::same",
+        *extra, slide.stride);
+  }
+  if (rule == Padding::same) return slide.output * slide.stride;
+  const std::int64_t cropped = slide.before + slide.after;
+  return (slide.output - 1) * slide.stride + span - cropped +
+         extra.value_or(cropped == 0 ? std::max<std::int64_t>(slide.stride - span, 0) : 0);
+}
+
+}  // namespace
 
 std::string_view Convolution::name() const {
   constexpr std::array names = {"conv2d", "conv2d_input_gradient", "conv2d_filter_gradient"};
@@ -22,50 +60,70 @@ Specs Convolution::infer(const Specs& inputs) const {
   return {TensorSpec::dense(shapes[static_cast<std::size_t>(pass)], inputs[0].dtype)};
 }
 
+// A transposed convolution is an input gradient, so its own gradients are the other two passes.
 Backward Convolution::gradient(const Tensors& inputs, const Tensors& outputs) const {
-  if (pass != Pass::forward) return Op::gradient(inputs, outputs);
+  if (pass == Pass::filter_gradient) return Op::gradient(inputs, outputs);
   return [op = *this, x = save_if(needs_grad(inputs[1]), inputs[0]),
           w = save_if(needs_grad(inputs[0]), inputs[1]), count = inputs.size(),
           bias_wanted = inputs.size() > 2 && needs_grad(inputs[2])](const Tensors& g) {
     const auto run = [&](Pass which, const Tensor& a, const Tensor& b) {
       return dispatch(Convolution(which, op.window, op.filters, op.groups), {a, b})[0];
     };
+    const bool transposed = op.pass == Pass::input_gradient;
     const Tensor dy = g[0].contiguous();
     Tensors gradients(count);
     if (bias_wanted) gradients[2] = sum(dy, {0, 1, 2});
-    if (x)
-      gradients[1] =
-          op.window.batch > 0 ? run(Pass::filter_gradient, x.get(), dy) : zeros(op.filter_shape(), like(dy));
-    if (w) gradients[0] = run(Pass::input_gradient, dy, w.get());
+    if (x) {
+      gradients[1] = op.window.batch == 0 ? zeros(op.filter_shape(), like(dy))
+                     : transposed         ? run(Pass::filter_gradient, dy, x.get())
+                                          : run(Pass::filter_gradient, x.get(), dy);
+    }
+    if (w) gradients[0] = run(transposed ? Pass::forward : Pass::input_gradient, dy, w.get());
     return gradients;
   };
 }
 
 Tensor conv2d(const Tensor& x, const Tensor& filters, const ConvOptions& options) {
-  const Shape& w = filters.shape();
-  if (w.rank() != 4 || w.elements() == 0) {
-    fail<ShapeError>("conv2d: got filters of {}, expected [out, height, width, in], none of them 0", w);
-  }
+  const Shape& w = checked_filters("conv2d", filters, options);
+  if (options.output_padding) fail<ValueError>("conv2d: output_padding is for transposed convolutions");
   const Window window = Window::over("conv2d", x.shape(), {w[1], w[2]}, options.strides,
                                      options.dilation_rate, options.padding);
-  if (options.groups < 1 || w[0] % options.groups != 0) {
-    fail<ValueError>("conv2d: got {} groups, expected a divisor of the {} filters", options.groups, w[0]);
-  }
   if (window.channels != w[3] * options.groups) {
     fail<ShapeError>("conv2d: got images of {} with {} channels (the last axis), but filters of {} expect {}",
                      x.shape(), window.channels, w, w[3] * options.groups);
   }
   Tensors inputs{x, filters};
-  if (options.bias.defined()) {
-    if (options.bias.shape() != Shape{w[0]}) {
-      fail<ShapeError>("conv2d: got a bias of {}, expected [{}]", options.bias.shape(), w[0]);
-    }
-    require_same_type("conv2d", x.dtype(), options.bias.dtype());
-    if (x.device().is_cpu()) inputs.push_back(options.bias);
-  }
+  check_bias("conv2d", options.bias, w[0], x.dtype());
+  if (options.bias.defined() && x.device().is_cpu()) inputs.push_back(options.bias);
   const Tensor y = dispatch(Convolution(Convolution::Pass::forward, window, w[0], options.groups), inputs)[0];
   // oneDNN adds the bias as it goes. After cuDNN it is an op of its own, which can fuse with an activation.
   return options.bias.defined() && !x.device().is_cpu() ? y + options.bias : y;
+}
+
+Tensor conv2d_transpose(const Tensor& x, const Tensor& filters, const ConvOptions& options) {
+  constexpr std::string_view op = "conv2d_transpose";
+  const Shape& w = checked_filters(op, filters, options);
+  const Shape& in = x.shape();
+  if (in.rank() != 4 || in[3] != w[0] || in[1] == 0 || in[2] == 0) {
+    fail<ShapeError>("{}: got images of {}, but filters of {} expect [batch, height, width, {}]", op, in, w,
+                     w[0]);
+  }
+  const auto& [strides, padding, dilation, groups, bias, extra] = options;
+  const Shape out{in[0],
+                  transposed_extent({0, in[1], w[1], strides.height, dilation.height, padding.rows.before,
+                                     padding.rows.after},
+                                    padding.rule, extra ? std::optional(extra->height) : std::nullopt),
+                  transposed_extent({0, in[2], w[2], strides.width, dilation.width, padding.columns.before,
+                                     padding.columns.after},
+                                    padding.rule, extra ? std::optional(extra->width) : std::nullopt),
+                  w[3] * groups};
+  if (std::min(strides.height, strides.width) >= 1 && std::min(out[1], out[2]) < 1)
+    fail<ShapeError>("{}: the padding leaves nothing of images of {}", op, in);
+  check_bias(op, bias, out[3], x.dtype());
+  const Window window = Window::over(op, out, {w[1], w[2]}, strides, dilation, padding);
+  const Tensor y =
+      dispatch(Convolution(Convolution::Pass::input_gradient, window, w[0], groups), {x, filters})[0];
+  return bias.defined() ? y + bias : y;
 }
 
 }  // namespace tare

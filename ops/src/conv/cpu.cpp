@@ -55,7 +55,7 @@ class UnfoldedConvolution final : public Kernel {
     const std::int64_t y_leading = op_.filters;
     if (op_.pass == Pass::input_gradient) {
       const Gemm problem{1, c.count, width_, filters, {false, y_leading}, {false, width_}};
-      if (!gemm(problem, c.y, c.w, c.windows, width_, Accumulate::no)) return false;
+      if (!gemm(problem, c.y, c.w, c.windows)) return false;
       // Windows overlap, so threads share out the channels.
       parallel_for(depth_, c.count * width_ / depth_, [&](std::int64_t first, std::int64_t last) {
         for_each_tap(c, 0, c.count, [&](double* pixel, const double* tap) {
@@ -71,13 +71,27 @@ class UnfoldedConvolution final : public Kernel {
       });
     });
     if (op_.pass == Pass::filter_gradient) {
-      const Gemm problem{1, filters, width_, c.count, {true, y_leading}, {false, width_}};
-      return gemm(problem, c.y, c.windows, c.w, width_, static_cast<Accumulate>(c.first > 0));
+      const Gemm problem{1,
+                         filters,
+                         width_,
+                         c.count,
+                         {true, y_leading},
+                         {false, width_},
+                         width_,
+                         static_cast<Accumulate>(c.first > 0)};
+      return gemm(problem, c.y, c.windows, c.w);
     }
     for (std::int64_t i = 0; bias != nullptr && i < c.count; ++i)
       std::copy_n(bias, filters, c.y + i * y_leading);
-    const Gemm problem{1, c.count, filters, width_, {false, width_}, {true, width_}};
-    return gemm(problem, c.windows, c.w, c.y, y_leading, static_cast<Accumulate>(bias != nullptr));
+    const Gemm problem{1,
+                       c.count,
+                       filters,
+                       width_,
+                       {false, width_},
+                       {true, width_},
+                       y_leading,
+                       static_cast<Accumulate>(bias != nullptr)};
+    return gemm(problem, c.windows, c.w, c.y);
   }
 
   /// Calls `f(pixel, tap)` with each input pixel, null for padding, and its place in the matrix of windows.

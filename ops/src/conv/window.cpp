@@ -13,6 +13,7 @@ Slide padded(Slide s, Padding::Rule rule, Margin margin) {
         std::max<std::int64_t>((ceil_div(s.input, s.stride) - 1) * s.stride + span - s.input, 0);
     margin = {total / 2, total - total / 2};
   }
+  if (rule == Padding::causal) margin = {span - 1, 0};
   s.before = margin.before;
   s.after = margin.after;
   const std::int64_t slack = s.before + s.input + s.after - span;

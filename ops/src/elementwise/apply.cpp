@@ -5,6 +5,7 @@
 
 #include "common/checks.h"
 #include "tensor/elementwise.h"
+#include "tensor/lengths.h"
 
 namespace tare {
 namespace {
@@ -52,7 +53,12 @@ Tensor apply(const Function& function, std::initializer_list<Operand> operands, 
     if (number && !is_predicate) require_representable(function.op, *number, dtype);
     op.constants[i] = number;
   }
-  return dispatch(op, inputs, into.defined() ? Tensors{into} : Tensors{})[0];
+  if (into.defined()) return dispatch(op, inputs, {into})[0];
+  Tensor y = dispatch(op, inputs)[0];
+  for (const Tensor& x : inputs) {
+    if (x.rank() == y.rank()) inherit_lengths(y, x);
+  }
+  return y;
 }
 
 Tensor sum_to(const Tensor& gradient, const Shape& shape) {

@@ -7,6 +7,7 @@
 #include "autograd/node.h"
 #include "dispatch/registry.h"
 #include "index/op.h"
+#include "tensor/lengths.h"
 #include "tensor/rows.h"
 #include "tensor/subview.h"
 
@@ -92,15 +93,20 @@ Tensor take(const Tensor& x, const Tensor& indices, int axis) {
   axis = checked_axis("take", axis, x.shape());
   const Shape result =
       join(join(x.shape().slice(0, axis), indices.shape()), x.shape().slice(axis + 1, x.rank()));
-  return read("take", x, checked_positions("take", x, indices, axis),
-              {fold(x.shape(), axis, axis + 1), indices.elements(), false}, result);
+  Tensor y = read("take", x, checked_positions("take", x, indices, axis),
+                  {fold(x.shape(), axis, axis + 1), indices.elements(), false}, result);
+  if (axis >= 2) return inherit_lengths(y, x);
+  if (const Tensor lengths = x.lengths(); axis == 0 && indices.rank() == 1 && lengths.defined())
+    return attach_lengths(y, take(lengths, indices.to(lengths.device())));
+  return axis == 0 ? inherit_lengths(y, indices) : y;
 }
 
 Tensor take_along_axis(const Tensor& x, const Tensor& indices, int axis) {
   axis = checked_axis("take_along_axis", axis, x.shape());
   const Tensor positions = positions_along("take_along_axis", x, indices, axis);
-  return read("take_along_axis", x, positions,
-              {fold(x.shape(), axis, axis + 1), positions.shape()[axis], true}, positions.shape());
+  Tensor y = read("take_along_axis", x, positions,
+                  {fold(x.shape(), axis, axis + 1), positions.shape()[axis], true}, positions.shape());
+  return axis >= 2 ? inherit_lengths(y, x) : y;
 }
 
 Tensor scatter(const Tensor& x, const Tensor& indices, const Tensor& values, int axis) {

@@ -26,10 +26,11 @@ struct IndexOp : Op {
   IndexOp(std::string_view op, const Indexing& indexing) : op(op), indexing(indexing) {}
 
   std::string_view name() const override { return op; }
-  Traits traits() const override { return {.differentiable = false, .checks = "index"}; }
+  Traits traits() const override { return {.differentiable = false, .checks = what}; }
 
   std::string_view op;
   Indexing indexing;
+  std::string_view what = "index";
 };
 
 /// (table, positions) -> values

@@ -18,7 +18,7 @@ class MatMulOnCpu final : public Kernel {
         for (std::int64_t i = first; i < last; ++i) {
           const T* a = launch.in<T>(0) + i * p.a.batch_stride;
           const T* b = launch.in<T>(1) + i * p.b.batch_stride;
-          if (!gemm(p, a, b, launch.out<T>() + i * p.m * p.n, p.n, Accumulate::no)) failed = true;
+          if (!gemm(p, a, b, launch.out<T>() + i * p.m * p.n)) failed = true;
         }
       });
     };

@@ -27,23 +27,21 @@ void with_matrix(const double* data, const MatrixLayout& layout, std::int64_t ro
 
 }  // namespace
 
-bool gemm(const Gemm& problem, const float* a, const float* b, float* c, std::int64_t c_leading,
-          Accumulate accumulate) {
+bool gemm(const Gemm& problem, const float* a, const float* b, float* c) {
   // Below this, moving the operands between the caches of cores costs more than a second core saves.
   constexpr std::int64_t least_shared = 1 << 21;
   const LibraryThreads threads(problem.m * problem.n * problem.k < least_shared ? 1 : thread_count());
   return dnnl_sgemm(problem.a.transposed ? 'T' : 'N', problem.b.transposed ? 'T' : 'N', problem.m, problem.n,
                     problem.k, 1, a, problem.a.leading, b, problem.b.leading,
-                    accumulate == Accumulate::yes ? 1 : 0, c, c_leading) == dnnl_success;
+                    problem.accumulate == Accumulate::yes ? 1 : 0, c, problem.c_leading) == dnnl_success;
 }
 
-bool gemm(const Gemm& problem, const double* a, const double* b, double* c, std::int64_t c_leading,
-          Accumulate accumulate) {
+bool gemm(const Gemm& problem, const double* a, const double* b, double* c) {
   std::atomic<bool> succeeded = true;
   parallel_for(problem.m, problem.n * problem.k / 8, [&](std::int64_t first, std::int64_t last) {
     Eigen::Map<Matrix<Eigen::RowMajor>, 0, Eigen::OuterStride<>> result(
-        c + first * c_leading, last - first, problem.n, Eigen::OuterStride<>(c_leading));
-    if (accumulate == Accumulate::no) result.setZero();
+        c + first * problem.c_leading, last - first, problem.n, Eigen::OuterStride<>(problem.c_leading));
+    if (problem.accumulate == Accumulate::no) result.setZero();
     try {
       with_matrix(a + first * (problem.a.transposed ? 1 : problem.a.leading), problem.a, last - first,
                   problem.k, [&](const auto& left) {

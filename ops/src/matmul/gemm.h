@@ -5,12 +5,8 @@
 
 namespace tare {
 
-enum class Accumulate : bool { no, yes };
-
 /// Returns false if the library failed, which it does only for want of memory.
-bool gemm(const Gemm& problem, const float* a, const float* b, float* c, std::int64_t c_leading,
-          Accumulate accumulate);
-bool gemm(const Gemm& problem, const double* a, const double* b, double* c, std::int64_t c_leading,
-          Accumulate accumulate);
+bool gemm(const Gemm& problem, const float* a, const float* b, float* c);
+bool gemm(const Gemm& problem, const double* a, const double* b, double* c);
 
 }  // namespace tare

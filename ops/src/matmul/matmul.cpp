@@ -7,6 +7,7 @@
 #include "matmul/op.h"
 #include "tensor/elementwise.h"
 #include "tensor/impl.h"
+#include "tensor/lengths.h"
 
 namespace tare {
 namespace {
@@ -53,7 +54,14 @@ Gemm Gemm::of(const Signature& signature) {
   const auto right = MatrixLayout::of(b);
   if (!left || !right)
     fail<ValueError>("matmul: BLAS cannot follow the strides {} and {}", a.strides, b.strides);
-  return {a.shape.rank() > 2 ? a.shape[0] : 1, a.shape[-2], b.shape[-1], a.shape[-1], *left, *right};
+  return {a.shape.rank() > 2 ? a.shape[0] : 1,
+          a.shape[-2],
+          b.shape[-1],
+          a.shape[-1],
+          *left,
+          *right,
+          MatrixLayout::of(signature.outputs[0])->leading,
+          static_cast<Accumulate>(signature.inputs.size() > 2)};
 }
 
 Specs MatMul::infer(const Specs& inputs) const {
@@ -87,12 +95,13 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
   if (batch.rank() == 0) return product(a, b);
 
   const Shape result = join(batch, {a.shape()[-2], b.shape()[-1]});
-  if (b.rank() == 2)
-    return reshape(product(reshape(a, {a.elements() / k, k}), b), result);  // One large product.
+  if (b.rank() == 2)  // One large product.
+    return inherit_lengths(reshape(product(reshape(a, {a.elements() / k, k}), b), result), a);
   const auto stacked = [&](const Tensor& x) {
     return reshape(broadcast_to(x, join(batch, matrix_of(x))), join({batch.elements()}, matrix_of(x)));
   };
-  return reshape(product(stacked(a), stacked(b)), result);
+  Tensor y = reshape(product(stacked(a), stacked(b)), result);
+  return a.rank() == y.rank() && a.rank() > 2 ? inherit_lengths(y, a) : y;
 }
 
 }  // namespace tare

@@ -14,15 +14,20 @@ struct MatrixLayout {
   static std::optional<MatrixLayout> of(const TensorSpec& spec);
 };
 
-/// c[m, n] = a[m, k] b[k, n], `batch` times, with c contiguous.
+enum class Accumulate : bool { no, yes };
+
+/// c[m, n] = a[m, k] b[k, n], `batch` times, with c row-major.
 struct Gemm {
   std::int64_t batch = 1, m = 0, n = 0, k = 0;
   MatrixLayout a = {}, b = {};
+  std::int64_t c_leading = n;
+  Accumulate accumulate = Accumulate::no;
 
   static Gemm of(const Signature& signature);
 };
 
-/// Two matrices, or two batches of as many, each with a MatrixLayout and k above 0.
+/// Two matrices, or two batches of as many, each with a MatrixLayout and k above 0. A kernel or a pass may
+/// give the output as a third input, and the product is then added to it.
 struct MatMul : Op {
   std::string_view name() const override { return "matmul"; }
   Traits traits() const override { return {.strided = true}; }

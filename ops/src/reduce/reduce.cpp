@@ -8,6 +8,7 @@
 #include "autograd/node.h"
 #include "reduce/axes.h"
 #include "reduce/op.h"
+#include "tensor/lengths.h"
 #include "tensor/subview.h"
 
 namespace tare {
@@ -33,7 +34,8 @@ class Reduction {
     const int first = axes.empty() ? 0 : axes.front();
     const int last = first + static_cast<int>(axes.size());
     if (axes.empty() || axes.back() == last - 1) {
-      return dispatch(Reduce(kind_, fold(shape_, first, last), result), {x})[0];
+      Tensor y = dispatch(Reduce(kind_, fold(shape_, first, last), result), {x})[0];
+      return first >= 2 ? inherit_lengths(y, x) : y;
     }
     // Scattered axes are brought together at the end, which costs a copy.
     std::vector<int> order(x.rank());

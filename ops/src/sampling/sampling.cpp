@@ -5,6 +5,7 @@
 #include "elementwise/apply.h"
 #include "sampling/op.h"
 #include "tensor/elementwise.h"
+#include "tensor/lengths.h"
 
 namespace tare {
 namespace {
@@ -74,7 +75,7 @@ Tensor dropout(const Tensor& x, double rate) {
   require_floating("dropout", x.dtype());
   if (rate == 0) return x;
   const RandomKey key = next_random_key();
-  return dispatch(Dropout(key, rate), with_step({x}, key, x.device()))[0];
+  return inherit_lengths(dispatch(Dropout(key, rate), with_step({x}, key, x.device()))[0], x);
 }
 
 }  // namespace tare

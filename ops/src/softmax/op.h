@@ -18,7 +18,9 @@ struct Softmax : Op {
   explicit Softmax(Result result) : result(result) {}
 
   std::string_view name() const override;
-  Traits traits() const override { return {.checks = result >= Result::loss ? "label" : ""}; }
+  Traits traits() const override {
+    return {.checks = result >= Result::loss ? "label" : "", .may_overwrite_input = true};
+  }
   Specs infer(const Specs& inputs) const override;
   Backward gradient(const Tensors& inputs, const Tensors& outputs) const override;
 

@@ -8,6 +8,7 @@
 #include "common/checks.h"
 #include "softmax/op.h"
 #include "tensor/impl.h"
+#include "tensor/lengths.h"
 #include "tensor/subview.h"
 
 namespace tare {
@@ -16,8 +17,9 @@ namespace {
 using Result = Softmax::Result;
 
 Tensor along(const Softmax& op, const Tensor& x, int axis) {
-  if (checked_axis(op.name(), axis, x.shape()) == x.rank() - 1) return dispatch(op, {x})[0];
-  return swapaxes(dispatch(op, {swapaxes(x, axis, -1)})[0], axis, -1);
+  if (checked_axis(op.name(), axis, x.shape()) == x.rank() - 1)
+    return inherit_lengths(dispatch(op, {x})[0], x);
+  return inherit_lengths(swapaxes(dispatch(op, {swapaxes(x, axis, -1)})[0], axis, -1), x);
 }
 
 }  // namespace
@@ -81,7 +83,8 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& labels) {
         "cross_entropy: got the output of {0}, expected logits; remove the {0} from the model's last layer",
         squashed_by);
   }
-  return dispatch(Softmax(Result::loss), {logits, labels})[0];
+  return inherit_lengths(inherit_lengths(dispatch(Softmax(Result::loss), {logits, labels})[0], labels),
+                         logits);
 }
 
 }  // namespace tare

@@ -4,6 +4,7 @@
 
 #include "autograd/node.h"
 #include "common/checks.h"
+#include "sequence/padding.h"
 #include "tensor/subview.h"
 
 namespace tare {
@@ -48,7 +49,12 @@ Tensor concat(const Tensors& parts, int axis) {
     for (const Range& place : places) gradients.push_back(subview("concat", g[0], place));
     return gradients;
   });
-  return whole;
+  const auto padded = std::ranges::find_if(parts, [](const Tensor& x) { return x.lengths().defined(); });
+  if (padded == parts.end() || axis == 1) return whole;
+  if (axis > 1) return inherit_lengths(whole, *padded);
+  Tensors lengths;
+  for (const Tensor& part : parts) lengths.push_back(lengths_or_full(part).to(padded->lengths().device()));
+  return attach_lengths(whole, concat(lengths));
 }
 
 Tensor stack(const Tensors& parts, int axis) {

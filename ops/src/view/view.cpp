@@ -9,6 +9,7 @@
 #include "tensor/elementwise.h"
 #include "tensor/impl.h"
 #include "tensor/subview.h"
+#include "view/restride.h"
 
 namespace tare {
 namespace {
@@ -27,8 +28,16 @@ Shape resolved(const Shape& from, Shape to) {
   return to;
 }
 
-/// `from` with another shape, if strides can express that. From the right, each new axis takes its extent out
-/// of a run of old axes that are evenly spaced.
+std::vector<int> all_axes(const Tensor& x) {
+  std::vector<int> axes(x.rank());
+  std::iota(axes.begin(), axes.end(), 0);
+  return axes;
+}
+
+}  // namespace
+
+// From the right, each new axis takes its extent out
+// of a run of old axes that are evenly spaced.
 std::optional<TensorSpec> restrided(const TensorSpec& from, const Shape& shape) {
   TensorSpec to = TensorSpec::dense(shape, from.dtype);
   to.offset = from.offset;
@@ -50,14 +59,6 @@ std::optional<TensorSpec> restrided(const TensorSpec& from, const Shape& shape) 
   }
   return to;
 }
-
-std::vector<int> all_axes(const Tensor& x) {
-  std::vector<int> axes(x.rank());
-  std::iota(axes.begin(), axes.end(), 0);
-  return axes;
-}
-
-}  // namespace
 
 Tensor reshape(const Tensor& x, const Shape& shape) {
   const std::optional<TensorSpec> spec = restrided(spec_of(x), resolved(x.shape(), shape));

@@ -14,6 +14,7 @@ struct Pass {
 };
 
 constexpr Pass passes[] = {{"dead_code", remove_dead_code},
+                           {"chunk", [](Program& program) { chunk_pass()(program); }},
                            {"fuse", fuse},
                            {"batch", batch_calls},
                            {"slots", copy_arguments_to_slots},
@@ -34,6 +35,11 @@ std::vector<std::string> parse_names(std::string list) {
 }
 
 }  // namespace
+
+void (*&chunk_pass())(Program& program) {
+  static void (*pass)(Program&) = [](Program&) {};
+  return pass;
+}
 
 bool is_enabled(std::string_view mechanism) {
   const auto disabled = environment("TARE_DISABLE", parse_names);

@@ -14,6 +14,9 @@ bool is_enabled(std::string_view mechanism);
 
 /// Drops instructions whose outputs nothing reads.
 void remove_dead_code(Program& program);
+/// Runs a large softmax, and the products around it, a few rows at a time. It knows those ops, so ops/
+/// supplies it.
+void (*&chunk_pass())(Program& program);
 /// Turns element-wise instructions that feed one another, and a sum that closes them, into one Fused op.
 void fuse(Program& program);
 /// Joins neighbouring calls of an op that batches, such as an optimizer's update of each parameter.

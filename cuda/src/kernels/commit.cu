@@ -1,0 +1,51 @@
+#include "commit/op.h"
+#include "kernels/launch.cuh"
+
+namespace tare::cuda {
+namespace {
+
+/// As many as a kernel's arguments have room for. They are small, so each is a row of blocks that copies
+/// bytes.
+struct Copies {
+  static constexpr std::size_t most = 128;
+  struct One {
+    const char* from;
+    char* to;
+    std::int64_t bytes;
+  } each[most];
+};
+
+__global__ void commit(const __grid_constant__ Copies copies, const Status* status) {
+  if (status->site != 0) return;
+  const Copies::One& own = copies.each[blockIdx.y];
+  for (auto i = first_task(); i < own.bytes; i += task_stride()) own.to[i] = own.from[i];
+}
+
+class CommitOnGpu final : public Kernel {
+ public:
+  CommitOnGpu(const Commit& /*op*/, const Signature& signature) : values_(signature.inputs) {}
+
+  void run(const Launch& launch) const override {
+    for (std::size_t first = 0; first < values_.size(); first += Copies::most) {
+      const std::size_t count = std::min(Copies::most, values_.size() - first);
+      Copies copies{};
+      std::int64_t largest = 0;
+      for (std::size_t i = 0; i < count; ++i) {
+        copies.each[i] = {launch.in<char>(first + i), launch.out<char>(first + i),
+                          static_cast<std::int64_t>(values_[first + i].bytes())};
+        largest = std::max(largest, copies.each[i].bytes);
+      }
+      Grid grid = grid_for(largest, 16 * block_size);
+      grid.blocks.y = static_cast<unsigned>(count);
+      launch_kernel(commit, grid, launch, copies, launch.status.word);
+    }
+  }
+
+ private:
+  Specs values_;
+};
+
+const KernelFor<Commit, CommitOnGpu> registration(DeviceType::cuda);
+
+}  // namespace
+}  // namespace tare::cuda

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "conv/op.h"
+#include "libraries/cudnn_plan.h"
+
+namespace tare::cuda {
+
+/// With uneven padding, cuDNN offers only its naive engine for an input gradient. Such an op is given back
+/// with the odd padding counted as part of larger images, from which the wanted gradient can be cut.
+std::optional<Convolution> evenly_padded(const Convolution& op);
+
+/// first_plan() within a workspace of a copy of the tensors plus 16 MiB. Its tensors are x, w and y.
+Plan plan_convolution(const Convolution& op, const Signature& signature, const PlanTarget& target);
+
+}  // namespace tare::cuda

@@ -1,0 +1,43 @@
+#include "libraries/cudnn_handle.h"
+
+#include <numeric>
+
+namespace tare::cuda {
+
+Cudnn::Cudnn(Gpu& gpu) : device_(gpu.index()), main_(gpu.stream().get()) {
+  cudnnHandle_t handle = nullptr;
+  check(cudnnCreate(&handle), "cudnnCreate");
+  handle_.reset(handle);
+  check(cudnnSetStream(handle, main_), "cudnnSetStream");
+}
+
+void Cudnn::queue(const Launch& launch, const std::function<void(cudnnHandle_t)>& calls) {
+  const std::lock_guard lock(mutex_);
+  auto* const stream = static_cast<cudaStream_t>(launch.stream);
+  if (stream == main_) return calls(handle_.get());
+  // A stream that is being captured is soon gone, so the handle must not keep it.
+  check(cudnnSetStream(handle_.get(), stream), "cudnnSetStream");
+  try {
+    calls(handle_.get());
+  } catch (...) {
+    cudnnSetStream(handle_.get(), main_);
+    throw;
+  }
+  check(cudnnSetStream(handle_.get(), main_), "cudnnSetStream");
+}
+
+void Cudnn::execute(const Plan& plan, std::span<void* const> tensors, const Launch& launch) {
+  std::vector<std::int64_t> ids(tensors.size());
+  std::iota(ids.begin(), ids.end(), first_tensor_id);
+  Descriptor pointers(CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR);
+  pointers.set(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, CUDNN_TYPE_INT64, ids.size(), ids.data())
+      .set(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, CUDNN_TYPE_VOID_PTR, ids.size(),
+           static_cast<const void*>(tensors.data()))
+      .set(CUDNN_ATTR_VARIANT_PACK_WORKSPACE, CUDNN_TYPE_VOID_PTR, launch.workspace)
+      .finalize();
+  queue(launch, [&](cudnnHandle_t handle) {
+    check(cudnnBackendExecute(handle, plan.plan.get(), pointers.get()), "cudnnBackendExecute");
+  });
+}
+
+}  // namespace tare::cuda

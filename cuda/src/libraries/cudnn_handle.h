@@ -1,0 +1,37 @@
+#pragma once
+
+#include <mutex>
+
+#include "device/gpu.h"
+#include "libraries/cudnn_plan.h"
+
+namespace tare::cuda {
+
+/// A GPU's cuDNN handle, which serves one thread at a time.
+class Cudnn {
+ public:
+  explicit Cudnn(Gpu& gpu);
+  static Cudnn& of(Device device) { return Gpu::of(device).library<Cudnn>(); }
+
+  /// `ask(handle)`, for calls that queue nothing.
+  template <class Ask>
+  auto query(Ask ask) {
+    const OnDevice current(device_);
+    const std::lock_guard lock(mutex_);
+    return ask(handle_.get());
+  }
+
+  /// `calls(handle)`, on the stream of `launch`.
+  void queue(const Launch& launch, const std::function<void(cudnnHandle_t)>& calls);
+
+  /// Runs a plan on tensors that are numbered from `first_tensor_id`.
+  void execute(const Plan& plan, std::span<void* const> tensors, const Launch& launch);
+
+ private:
+  int device_;
+  cudaStream_t main_;
+  std::mutex mutex_;
+  std::unique_ptr<cudnnContext, decltype(&cudnnDestroy)> handle_{nullptr, cudnnDestroy};
+};
+
+}  // namespace tare::cuda

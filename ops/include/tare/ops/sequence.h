@@ -1,0 +1,27 @@
+// Padded batches. A tensor of [batch, time, ...] can carry the length of each sequence, which
+// Tensor::lengths() reads. Layers, losses and metrics then leave the padding out.
+//
+//   Tensor ids = pad_sequences({{4, 8, 15}, {16}});   // [[4, 8, 15], [16, 0, 0]] with the lengths [3, 1]
+//
+// The lengths follow the tensor through every function that keeps its first two axes, and through slice() and
+// take() along the batch. Functions that mix positions, such as sum() over time, see the padding as it is.
+#pragma once
+
+#include <tare/core/tensor.h>
+
+namespace tare {
+
+/// A copy of `x` with zeros after each of the `lengths`, and those attached. They are integers of [batch],
+/// from 0 to the extent of time, and are best kept on the host. With undefined lengths, a view of `x` that
+/// has none.
+Tensor with_lengths(const Tensor& x, const Tensor& lengths);
+
+/// One padded batch from sequences of [time, ...], as long as the longest.
+Tensor pad_sequences(const Tensors& sequences);
+/// The same for token numbers, as int64 on the host.
+Tensor pad_sequences(const std::vector<std::vector<std::int64_t>>& sequences);
+
+/// Bool [batch, time] on the device of `x`: true within each sequence, or everywhere if `x` has no lengths.
+Tensor sequence_mask(const Tensor& x);
+
+}  // namespace tare

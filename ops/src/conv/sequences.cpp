@@ -1,0 +1,123 @@
+// A sequence is an image of one row. What is new here is that the sequences of a padded batch end in
+// different places.
+#include <tare/ops/conv.h>
+#include <tare/ops/index.h>
+#include <tare/ops/math.h>
+#include <tare/ops/view.h>
+
+#include <cmath>
+
+#include "runtime/fail.h"
+#include "sequence/padding.h"
+
+namespace tare {
+namespace {
+
+Tensor as_row(std::string_view op, const Tensor& x) {
+  if (x.rank() != 3) {
+    fail<ShapeError>("{}: got the shape {}, expected [batch, time, channels]{}", op, x.shape(),
+                     x.rank() == 2 ? "; expand_dims adds a missing batch or channel axis" : "");
+  }
+  return attach_lengths(expand_dims(x, 1), {});
+}
+
+Tensor filters_as_row(std::string_view op, const Tensor& filters) {
+  if (filters.rank() != 3)
+    fail<ShapeError>("{}: got filters of {}, expected three axes, with the taps between the channels", op,
+                     filters.shape());
+  return expand_dims(filters, 1);
+}
+
+Padding along_row(Padding padding) {
+  padding.rows = {};
+  return padding;
+}
+
+ConvOptions along_row(const Conv1DOptions& options, const Padding& padding) {
+  ConvOptions row{
+      {1, options.strides}, along_row(padding), {1, options.dilation_rate}, options.groups, options.bias};
+  if (options.output_padding) row.output_padding = Size2D(0, *options.output_padding);
+  return row;
+}
+
+/// A window on its way along each sequence of a batch.
+struct Slider {
+  /// `compute(row, padding)` slides it over images of one row. `neutral` changes no result.
+  template <class Compute>
+  Tensor over(const Tensor& x, double neutral, Compute compute) const {
+    const Tensor lengths = x.lengths();
+    if (!lengths.defined() || x.rank() != 3 || stride < 1 || span < 1)
+      return squeeze(compute(as_row(op, x), padding), 1);
+    const Tensor filled = fill_padding(x, neutral);
+    const Tensor y = padding.rule == Padding::same && stride > 1
+                         ? compute(as_row(op, each_padded_alone(filled, neutral)), Padding())
+                         : compute(as_row(op, filled), padding);
+    return padded_to(squeeze(y, 1), windows_in(lengths));
+  }
+
+  /// How much of Padding::same goes before a sequence depends on its length, modulo the stride.
+  Tensor each_padded_alone(const Tensor& x, double neutral) const {
+    const std::int64_t most_before = (span - 1) / 2;
+    const Tensor before =
+        floor_divide(maximum(span - 1 - remainder(x.lengths().to(x.device()) - 1, stride), 0), 2);
+    const std::int64_t extent = (x.shape()[1] - 1) / stride * stride + span;
+    const Tensor sources = arange(extent, {int64, x.device()}) + expand_dims(most_before - before, 1);
+    return take_along_axis(pad(x, {{}, {most_before, span}, {}}, neutral), expand_dims(sources, 2), 1);
+  }
+
+  Tensor windows_in(const Tensor& lengths) const {
+    const std::int64_t added =
+        padding.rule == Padding::valid ? padding.columns.before + padding.columns.after : span - 1;
+    return where(lengths > 0, maximum(floor_divide(lengths + (added - span), stride) + 1, 0), 0);
+  }
+
+  std::string_view op;
+  std::int64_t span, stride;
+  Padding padding;
+};
+
+Tensor pool(std::string_view op, decltype(&max_pool2d) pool2d, double neutral, const Tensor& x,
+            std::int64_t size, const Pool1DOptions& options) {
+  const Slider slider{op, size, options.strides.value_or(size), options.padding};
+  return slider.over(x, neutral, [&](const Tensor& row, const Padding& padding) {
+    return pool2d(row, {1, size}, {Size2D(1, slider.stride), along_row(padding)});
+  });
+}
+
+}  // namespace
+
+Tensor conv1d(const Tensor& x, const Tensor& filters, const Conv1DOptions& options) {
+  const Tensor w = filters_as_row("conv1d", filters);
+  const Slider slider{"conv1d", (w.shape()[2] - 1) * options.dilation_rate + 1, options.strides,
+                      options.padding};
+  return slider.over(x, 0, [&](const Tensor& row, const Padding& padding) {
+    return conv2d(row, w, along_row(options, padding));
+  });
+}
+
+Tensor conv1d_transpose(const Tensor& x, const Tensor& filters, const Conv1DOptions& options) {
+  Tensor y = squeeze(
+      conv2d_transpose(as_row("conv1d_transpose", fill_padding(x)),
+                       filters_as_row("conv1d_transpose", filters), along_row(options, options.padding)),
+      1);
+  const Tensor lengths = x.lengths();
+  if (!lengths.defined()) return y;
+  return padded_to(
+      y, where(lengths > 0, maximum(y.shape()[1] - (x.shape()[1] - lengths) * options.strides, 0), 0));
+}
+
+Tensor max_pool1d(const Tensor& x, std::int64_t pool_size, const Pool1DOptions& options) {
+  return pool("max_pool1d", max_pool2d, -HUGE_VAL, x, pool_size, options);
+}
+
+Tensor average_pool1d(const Tensor& x, std::int64_t pool_size, const Pool1DOptions& options) {
+  const auto average = [&](const Tensor& of) {
+    return pool("average_pool1d", average_pool2d, 0, of, pool_size, options);
+  };
+  Tensor diluted = average(x);
+  if (!x.lengths().defined()) return diluted;
+  const Tensor real_share = average(inherit_lengths(ones({x.shape()[0], x.shape()[1], 1}, like(x)), x));
+  return diluted / where(real_share > 0, real_share, 1);
+}
+
+}  // namespace tare

@@ -1,0 +1,48 @@
+#include "index/lookup.h"
+
+#include <tare/ops/math.h>
+#include <tare/ops/view.h>
+
+#include "autograd/node.h"
+#include "index/op.h"
+#include "tensor/impl.h"
+#include "tensor/lengths.h"
+#include "tensor/rows.h"
+
+namespace tare {
+namespace {
+
+Tensor rows_at(std::string_view op, std::string_view what, const Tensor& table, const Tensor& positions) {
+  const std::int64_t width = table.shape()[1];
+  Gather gather(op, {{1, table.shape()[0], width}, positions.elements(), false, false},
+                join(positions.shape(), {width}));
+  gather.what = what;
+  return dispatch(gather, {table, positions})[0];
+}
+
+}  // namespace
+
+Tensor look_up_rows(const Tensor& table, const Tensor& ids, const Tensor& real, bool sparse) {
+  require_integers("embedding", "ids", ids.dtype());
+  const auto where_real = [&](std::int64_t otherwise) {
+    return real.defined() ? where(real, ids.to(int64), otherwise) : ids.to(int64);
+  };
+  const Tensor y = inherit_lengths(rows_at("embedding", "id", table, where_real(0)), ids);
+  if (needs_grad(table)) {
+    sparse = sparse && TensorImpl::of(table).is_variable;
+    note_gradient("embedding", table, y,
+                  [sparse, shape = table.shape(), rows = Saved(flatten(where_real(-1)))](const Tensor& g) {
+                    const Tensor values = reshape(g, {rows.get().elements(), shape[1]});
+                    if (sparse) return sparse_gradient(values, rows.get().clone());
+                    const Tensor dense = zeros(shape, like(g));
+                    return dispatch(AddRows(), {dense, rows.get(), values}, {dense})[0];
+                  });
+  }
+  return real.defined() ? where(expand_dims(real, -1), y, 0) : y;
+}
+
+void require_below(std::string_view op, std::string_view what, const Tensor& values, std::int64_t limit) {
+  rows_at(op, what, zeros({limit, 1}, {uint8, values.device()}), values);
+}
+
+}  // namespace tare

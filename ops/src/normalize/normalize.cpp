@@ -1,0 +1,131 @@
+// Our own kernels for these are element-wise chains that end in sums, which a recording fuses. Each chain
+// subtracts the mean anew: that is cheaper than a pass through memory, and the gradient then needs only the
+// input.
+#include "normalize/normalize.h"
+
+#include <tare/ops/math.h>
+#include <tare/ops/reduce.h>
+#include <tare/ops/view.h>
+
+#include "dispatch/registry.h"
+#include "elementwise/apply.h"
+#include "normalize/op.h"
+#include "runtime/environment.h"
+#include "sequence/padding.h"
+#include "tensor/elementwise.h"
+#include "tensor/impl.h"
+
+namespace tare {
+namespace {
+
+using Pass = LibraryBatchNorm::Pass;
+
+Tensor wide(const Tensor& x) { return x.to(compute_type(x.dtype())); }
+
+/// What the gradients keep.
+struct Standardized {
+  Tensor get() const { return (wide(x.get()) - mean.get()) * scale.get(); }
+  Saved x, mean, scale;
+};
+
+Tensor only(const Saved& real, const Tensor& x) { return real ? where(real.get(), x, 0) : x; }
+Tensor channel_sums(const Tensor& x) { return sum_to(x, {x.shape()[-1]}); }
+
+/// Copied first if it is a view, as the plan assumes the alignment of a new tensor.
+Tensor as_images(const Tensor& x) {
+  const Tensor own = spec_of(x).offset == 0 ? x.contiguous() : x.clone();
+  return reshape(own, {x.shape()[0], 1, x.shape().slice(1, x.rank() - 1).elements(), x.shape()[-1]});
+}
+
+bool library_offers(const Tensor& x, const Tensor& weight, double epsilon) {
+  if (x.device().is_cpu() || x.lengths().defined() || x.elements() <= x.shape()[-1] || ShapesOnly::active() ||
+      !environment_switch("TARE_CUDNN_NORM", true)) {
+    return false;
+  }
+  const auto images = TensorSpec::dense(
+      {x.shape()[0], 1, x.shape().slice(1, x.rank() - 1).elements(), x.shape()[-1]}, x.dtype());
+  const auto each = TensorSpec::dense(weight.shape(), weight.dtype());
+  const auto offers = [&](Pass pass, const Specs& inputs) {
+    return try_prepare(LibraryBatchNorm(pass, epsilon), {x.device(), inputs, {images, each, each}}) !=
+           nullptr;
+  };
+  return offers(Pass::forward, {images, each, each}) &&
+         offers(Pass::backward, {images, each, each, each, images});
+}
+
+Backward by_library(const Tensor& x, const Tensor& weight, const Tensor& bias, double epsilon,
+                    BatchNormalized& result) {
+  const Tensor images = as_images(x);
+  const Tensors out = dispatch(LibraryBatchNorm(Pass::forward, epsilon), {images, weight, bias});
+  result = {reshape(out[0], x.shape()), out[1], maximum(1 / square(out[2]) - epsilon, 0),
+            full({}, x.elements() / x.shape()[-1], like(weight))};
+  return [epsilon, kept = Standardized{Saved(images), Saved(out[1]), Saved(out[2])},
+          weight = Saved(weight)](const Tensors& g) {
+    Tensors gradients =
+        dispatch(LibraryBatchNorm(Pass::backward, epsilon),
+                 {kept.x.get(), weight.get(), kept.mean.get(), kept.scale.get(), as_images(g[0])});
+    gradients[0] = reshape(gradients[0], g[0].shape());
+    return gradients;
+  };
+}
+
+Backward by_chains(const Tensor& x, const Tensor& weight, const Tensor& bias, double epsilon,
+                   BatchNormalized& result) {
+  const Saved real =
+      x.lengths().defined() && x.rank() > 2 ? Saved(leading(sequence_mask(x), x.rank())) : Saved();
+  result.count = real ? (sum(real.get()) * x.shape().slice(2, x.rank() - 1).elements()).to(weight.dtype())
+                      : full({}, x.shape().slice(0, x.rank() - 1).elements(), like(weight));
+  const Tensor count = maximum(result.count, 1);
+  result.mean = channel_sums(only(real, wide(x))) / count;
+  result.variance = channel_sums(only(real, square(wide(x) - result.mean))) / count;
+  const Tensor scale = rsqrt(result.variance + epsilon);
+  const Tensor gain = scale * weight;
+  result.y = only(real, (wide(x) - result.mean) * gain + bias).to(x.dtype());
+  return [real, kept = Standardized{Saved(x), Saved(result.mean), Saved(scale)}, gain = Saved(gain),
+          count = Saved(count)](const Tensors& g) {
+    const Tensor dy = only(real, wide(g[0]));
+    const Tensor dbias = channel_sums(dy);
+    const Tensor dweight = channel_sums(dy * (wide(kept.x.get()) - kept.mean.get())) * kept.scale.get();
+    const Tensor shift = dbias / count.get();
+    const Tensor slope = dweight * kept.scale.get() / count.get();
+    const Tensor dx = (dy - shift - (wide(kept.x.get()) - kept.mean.get()) * slope) * gain.get();
+    return Tensors{only(real, dx).to(g[0].dtype()), dweight, dbias};
+  };
+}
+
+}  // namespace
+
+BatchNormalized batch_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, double epsilon) {
+  BatchNormalized result;
+  Backward backward;
+  {
+    const NoGrad no_grad;
+    backward =
+        (library_offers(x, weight, epsilon) ? by_library : by_chains)(x, weight, bias, epsilon, result);
+  }
+  attach_gradient("batch_norm", Tensors{x, weight, bias}, {&result.y, 1}, std::move(backward));
+  return result;
+}
+
+Tensor layer_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, double epsilon) {
+  static constexpr auto average = [](const Tensor& of) { return mean(of, -1, {.keepdims = true}); };
+  Standardized kept;
+  Tensor y;
+  {
+    const NoGrad no_grad;
+    const Tensor centre = average(wide(x));
+    kept = {Saved(x), Saved(centre), Saved(rsqrt(average(square(wide(x) - centre)) + epsilon))};
+    y = inherit_lengths((kept.get() * weight + bias).to(x.dtype()), x);
+  }
+  attach_gradient(
+      "layer_norm", Tensors{x, weight, bias}, {&y, 1}, [kept, weight = Saved(weight)](const Tensors& g) {
+        const auto scaled = [&] { return wide(g[0]) * weight.get(); };
+        const Tensor shift = average(scaled());
+        const Tensor slope = average(scaled() * kept.get());
+        return Tensors{((scaled() - shift - kept.get() * slope) * kept.scale.get()).to(g[0].dtype()),
+                       channel_sums(wide(g[0]) * kept.get()), channel_sums(wide(g[0]))};
+      });
+  return y;
+}
+
+}  // namespace tare

@@ -1,0 +1,19 @@
+// Normalisation of the channels, the last axis. Weight and bias are [channels], of the compute type of `x`.
+#pragma once
+
+#include <tare/core/tensor.h>
+
+namespace tare {
+
+struct BatchNormalized {
+  Tensor y;
+  Tensor mean, variance;  ///< [channels]. The variance is the biased one.
+  Tensor count;           ///< A scalar: the values in each channel.
+};
+
+/// With the statistics of all positions that are not padding.
+BatchNormalized batch_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, double epsilon);
+
+Tensor layer_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, double epsilon);
+
+}  // namespace tare

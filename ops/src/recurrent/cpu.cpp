@@ -1,0 +1,107 @@
+// Sequences do not depend on one another, so each thread takes some from start to end, with no barrier
+// between steps.
+#include "common/checks.h"
+#include "memory/heap.h"
+#include "recurrent/cells.h"
+#include "recurrent/panels.h"
+
+namespace tare {
+namespace {
+
+/// Sequences that go through their steps together.
+constexpr std::int64_t group_size = 96;
+
+template <class T>
+struct PackLanes {
+  fn::Pack<T> load(const T* from) const { return fn::Pack<T>::load(from, count, 0); }
+  void store(T* to, fn::Pack<T> value) const { value.store(to, count); }
+  std::int64_t count;
+};
+
+template <class T, class Step>
+[[gnu::flatten]] void for_all_units(const Step step, std::int64_t row, std::int64_t time) {
+  constexpr std::int64_t size = fn::Pack<T>::size;
+  std::int64_t unit = 0;
+  for (; unit + size <= step.units; unit += size) step(PackLanes<T>{size}, row, time, unit);
+  if (unit < step.units) step(PackLanes<T>{step.units - unit}, row, time, unit);
+}
+
+template <RnnCell cell, class T>
+class RecurrenceOnCpu final : public Kernel {
+  using Row = typename Panels<T>::Row;
+
+ public:
+  RecurrenceOnCpu(const Recurrence& op, const Signature& signature)
+      : sweep_(Sweep::of(op, signature)),
+        is_forward_(op.pass == Recurrence::Pass::forward),
+        all_gates_(gates_of(cell) * sweep_.units),
+        state_size_(states_of(cell) * sweep_.units),
+        panel_bytes_(round_up(is_forward_ ? Panels<T>::bytes(sweep_.units, all_gates_)
+                                          : Panels<T>::bytes(all_gates_, sweep_.units))) {
+    workspace_bytes = panel_bytes_ + (is_forward_ ? sweep_.batch * all_gates_ * sizeof(T) : 0);
+  }
+
+  void run(const Launch& launch) const override {
+    std::copy_n(launch.in<T>(is_forward_ ? 2 : 7), sweep_.batch * state_size_, launch.out<T>(3));
+    is_forward_ ? forward(launch) : backward(launch);
+  }
+
+ private:
+  void forward(const Launch& launch) const {
+    T* room = static_cast<T*>(launch.workspace);
+    const Panels<T> weight(launch.in<T>(1), sweep_.units, 1, all_gates_, sweep_.units, room);
+    const ForwardStep<cell, T> step(sweep_, launch, room + panel_bytes_ / sizeof(T));
+    for_each_turn([&](std::int64_t turn, std::int64_t first, std::int64_t last) {
+      const std::int64_t time = step.time_of(turn);
+      Row rows[group_size];
+      std::size_t running = 0;
+      for (std::int64_t row = first; row < last; ++row) {
+        if (time < step.length(row))
+          rows[running++] = {step.state + row * state_size_, step.product + row * all_gates_};
+      }
+      weight.multiply({rows, running}, false);
+      for (std::int64_t row = first; row < last; ++row) for_all_units<T>(step, row, time);
+    });
+  }
+
+  void backward(const Launch& launch) const {
+    const Panels<T> weight(launch.in<T>(1), all_gates_, sweep_.units, sweep_.units, 1,
+                           static_cast<T*>(launch.workspace));
+    const BackwardStep<cell, T> step(sweep_, launch);
+    for_each_turn([&](std::int64_t turn, std::int64_t first, std::int64_t last) {
+      const std::int64_t time = step.time_of(step.steps - 1 - turn);
+      Row rows[group_size];
+      std::size_t running = 0;
+      for (std::int64_t row = first; row < last; ++row) {
+        for_all_units<T>(step, row, time);
+        if (time < step.length(row))
+          rows[running++] = {step.dproduct + (row * step.steps + time) * all_gates_,
+                             step.dstate + row * state_size_};
+      }
+      weight.multiply({rows, running}, true);
+    });
+  }
+
+  /// Calls `f(turn, first row, last row)` for the turns of each group in order.
+  template <class F>
+  void for_each_turn(F f) const {
+    parallel_for(sweep_.batch, sweep_.steps * sweep_.units * all_gates_ / 8,
+                 [&](std::int64_t first, std::int64_t last) {
+                   for (; first < last; first += group_size) {
+                     for (std::int64_t turn = 0; turn < sweep_.steps; ++turn)
+                       f(turn, first, std::min(first + group_size, last));
+                   }
+                 });
+  }
+
+  Sweep sweep_;
+  bool is_forward_;
+  std::int64_t all_gates_, state_size_;
+  std::size_t panel_bytes_;
+};
+
+const KernelRegistration registration(typeid(Recurrence), DeviceType::cpu,
+                                      prepare_recurrence<RecurrenceOnCpu>, {.widen = Widen::halves});
+
+}  // namespace
+}  // namespace tare

@@ -1,0 +1,100 @@
+// Our conventions around cuDNN's: states go batch first, and a sequence may be empty.
+#include <tare/ops/assemble.h>
+#include <tare/ops/math.h>
+#include <tare/ops/view.h>
+
+#include "autograd/node.h"
+#include "dispatch/registry.h"
+#include "recurrent/op.h"
+#include "runtime/environment.h"
+#include "sequence/padding.h"
+#include "tensor/impl.h"
+
+namespace tare {
+namespace {
+
+using Pass = LibraryRecurrence::Pass;
+
+constexpr std::int64_t most_steps = 65535;  // cuDNN refuses more.
+
+TensorSpec dense_like(const TensorSpec& spec) { return TensorSpec::dense(spec.shape, spec.dtype); }
+
+/// A single step is one matmul and one kernel of ours, with no weights to rearrange.
+bool suits_library(const Tensor& x) {
+  return !x.device().is_cpu() && x.elements() > 0 && x.elements() <= INT32_MAX && x.shape()[1] > 1 &&
+         x.shape()[1] <= most_steps && (x.dtype() == float32 || x.dtype() == float64) &&
+         !ShapesOnly::active() && environment_switch("TARE_CUDNN_RNN", true);
+}
+
+Tensors run(RnnCell cell, Tensors inputs) {
+  LibraryRecurrence op(std::ranges::any_of(inputs, needs_grad) ? Pass::training : Pass::inference, cell);
+  Signature signature{inputs[0].device()};
+  for (Tensor& x : inputs) {
+    x = spec_of(x).alignment() < 16 ? x.clone() : x.contiguous();
+    signature.inputs.push_back(spec_of(x));
+  }
+  signature.outputs = op.infer(signature.inputs);
+  op.reserve_bytes = static_cast<std::int64_t>(prepare(op, signature)->saved_bytes);
+  return dispatch(op, inputs);
+}
+
+}  // namespace
+
+Specs LibraryRecurrence::infer(const Specs& inputs) const {
+  const TensorSpec& x = inputs[0];
+  const Shape& h = inputs[1].shape;
+  Specs outputs{TensorSpec::dense({x.shape[0], x.shape[1], h[0] * h[2]}, x.dtype), dense_like(inputs[1]),
+                dense_like(inputs[2]), TensorSpec::dense({reserve_bytes}, uint8)};
+  if (pass != Pass::backward) return outputs;
+  outputs[0] = dense_like(x);
+  for (std::int64_t i = 0; i < 4 * h[0]; ++i) outputs.push_back(dense_like(inputs[first_weight + i]));
+  return outputs;
+}
+
+Backward LibraryRecurrence::gradient(const Tensors& inputs, const Tensors& outputs) const {
+  LibraryRecurrence op = *this;
+  op.pass = Pass::backward;
+  return [op, kept = std::vector<Saved>(inputs.begin(), inputs.end()), y = Saved(outputs[0]),
+          reserve = Saved(outputs[3])](const Tensors& g) {
+    Tensors operands, gradients;
+    for (const Saved& x : kept) operands.push_back(x.get());
+    // cuDNN spoils the reserve as it goes.
+    const Tensor spoilt = graph_is_retained() ? reserve.get().clone() : reserve.get();
+    for (const Tensor& x : operands)
+      gradients.push_back(gradients.size() == 3 ? spoilt : empty(x.shape(), like(x)));
+    operands.push_back(y.get());
+    for (const Tensor& like_it : {y.get(), operands[1], operands[2]}) {
+      const Tensor& given = g[operands.size() - kept.size() - 1];
+      operands.push_back(!given.defined()                  ? zeros(like_it.shape(), like(like_it))
+                         : spec_of(given).alignment() < 16 ? given.clone()
+                                                           : given);
+    }
+    operands.push_back(spoilt);
+    dispatch(op, operands, gradients);
+    gradients[3] = {};
+    return gradients;
+  };
+}
+
+std::optional<RnnOutput> recurrent_layer_by_library(RnnCell cell, const Tensor& x,
+                                                    const std::vector<RnnWeights>& directions,
+                                                    const Tensor& state) {
+  if (!suits_library(x)) return std::nullopt;
+  const Tensor lengths = x.lengths();
+  const std::int64_t units = directions[0].recurrent.shape()[1];
+  const Tensor by_direction = swapaxes(state, 0, 1);
+  // Filling the padding also clears its gradient, which cuDNN need not write.
+  Tensors inputs{fill_padding(x), slice(by_direction, 2, {.stop = units}),
+                 slice(by_direction, 2, {.start = units}),
+                 lengths.defined() ? maximum(lengths.to(Device::cpu()), 1) : empty({0}, {int64, x.device()})};
+  for (const RnnWeights& w : directions)
+    inputs.insert(inputs.end(), {w.input, w.recurrent, w.input_bias, w.recurrent_bias});
+  const Tensors out = run(cell, std::move(inputs));
+
+  const Tensor last = swapaxes(cell == RnnCell::gru ? out[1] : concat({out[1], out[2]}, 2), 0, 1);
+  if (!lengths.defined()) return RnnOutput{out[0], last};
+  // An empty sequence was given one step, which is undone here.
+  return RnnOutput{padded_to(out[0], lengths), where(leading(lengths.to(x.device()) > 0, 3), last, state)};
+}
+
+}  // namespace tare

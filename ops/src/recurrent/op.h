@@ -1,0 +1,61 @@
+#pragma once
+
+#include <tare/core/op.h>
+
+#include "recurrent/recurrent.h"
+#include "runtime/fail.h"
+
+namespace tare {
+
+/// The part of one direction that must go step by step. All products with the inputs, and the gradients of
+/// all weights, are large matmuls outside it. Lengths are int64 on the device, or empty for full sequences.
+struct Recurrence : Op {
+  enum class Pass : bool {
+    /// (projected inputs, recurrent weight, initial state, lengths, both biases) -> (gates, y, extra, state)
+    forward,
+    /// (gates, recurrent weight, initial state, lengths, y, extra, dy, dstate) ->
+    /// (dprojected, previous y, a GRU's gradient for the recurrent product, dinitial state)
+    backward,
+  };
+  Recurrence(Pass pass, RnnCell cell, bool reversed) : pass(pass), cell(cell), reversed(reversed) {}
+
+  std::string_view name() const override;
+  std::string settings() const override { return reversed ? "reversed" : ""; }
+  Traits traits() const override { return {.may_overwrite_input = true}; }
+  Specs infer(const Specs& inputs) const override;
+  Backward gradient(const Tensors& inputs, const Tensors& outputs) const override;
+
+  Pass pass;
+  RnnCell cell;
+  bool reversed;
+};
+
+/// A whole layer, by cuDNN. States are [directions, batch, units], and a GRU's c is empty. Lengths are int64
+/// on the host and at least 1, or empty for full sequences. Each direction has the four tensors of
+/// RnnWeights.
+struct LibraryRecurrence : Op {
+  enum class Pass : std::uint8_t {
+    inference,  ///< (x, h, c, lengths, weights...) -> (y, h, c, reserve)
+    training,   ///< The same, but the reserve is not empty.
+    /// (x, h, c, lengths, weights..., y, dy, dh, dc, reserve) -> (dx, dh, dc, reserve in place, dweights...)
+    backward,
+  };
+  static constexpr std::size_t first_weight = 4;
+  LibraryRecurrence(Pass pass, RnnCell cell) : pass(pass), cell(cell) {}
+
+  std::string_view name() const override {
+    return pass == Pass::backward ? "cudnn_rnn_gradient" : "cudnn_rnn";
+  }
+  std::string settings() const override {
+    return text("{}, pass {}", cell == RnnCell::gru ? "gru" : "lstm", static_cast<int>(pass));
+  }
+  Traits traits() const override { return {.crosses_devices = true}; }
+  Specs infer(const Specs& inputs) const override;
+  Backward gradient(const Tensors& inputs, const Tensors& outputs) const override;
+
+  Pass pass;
+  RnnCell cell;
+  std::int64_t reserve_bytes = 0;
+};
+
+}  // namespace tare

@@ -1,0 +1,72 @@
+#include <tare/ops/assemble.h>
+#include <tare/ops/matmul.h>
+#include <tare/ops/reduce.h>
+#include <tare/ops/view.h>
+
+#include "recurrent/op.h"
+#include "tensor/lengths.h"
+
+namespace tare {
+
+std::string_view Recurrence::name() const {
+  if (pass == Pass::forward) return cell == RnnCell::gru ? "gru" : "lstm";
+  return cell == RnnCell::gru ? "gru_gradient" : "lstm_gradient";
+}
+
+Specs Recurrence::infer(const Specs& inputs) const {
+  const auto each_step = [&](std::int64_t width) {
+    return TensorSpec::dense({inputs[0].shape[0], inputs[0].shape[1], width}, inputs[0].dtype);
+  };
+  const std::int64_t all_gates = inputs[1].shape[0];
+  const std::int64_t units = inputs[1].shape[1];
+  const std::int64_t third = pass == Pass::forward ? units : cell == RnnCell::gru ? all_gates : 0;
+  return {each_step(all_gates), each_step(units), each_step(third),
+          TensorSpec::dense(inputs[2].shape, inputs[0].dtype)};
+}
+
+Backward Recurrence::gradient(const Tensors& inputs, const Tensors& outputs) const {
+  if (pass == Pass::backward) return Op::gradient(inputs, outputs);
+  std::vector<Saved> kept;
+  for (const Tensor& x : {outputs[0], inputs[1], inputs[2], inputs[3], outputs[1], outputs[2]})
+    kept.emplace_back(x);
+  return [op = Recurrence(Pass::backward, cell, reversed), kept, weight_wanted = needs_grad(inputs[1]),
+          biases_wanted = needs_grad(inputs[4]) || needs_grad(inputs[5])](const Tensors& g) {
+    Tensors operands;
+    for (const Saved& x : kept) operands.push_back(x.get());
+    const auto or_zeros = [](const Tensor& gradient, const Tensor& of) {
+      return gradient.defined() ? gradient : zeros(of.shape(), like(of));
+    };
+    operands.push_back(or_zeros(g[1], operands[4]));
+    operands.push_back(or_zeros(g[3], operands[2]));
+    const Tensors out = dispatch(op, operands);
+
+    const auto rows = [](const Tensor& x) { return reshape(x, {x.shape()[0] * x.shape()[1], x.shape()[2]}); };
+    const Tensor of_product = rows(out[op.cell == RnnCell::gru ? 2 : 0]);
+    Tensors gradients{out[0], {}, out[3], {}, {}, {}};
+    if (weight_wanted) gradients[1] = matmul(transpose(of_product), rows(out[1]));
+    if (biases_wanted) {
+      gradients[4] = sum(rows(out[0]), 0);
+      gradients[5] = op.cell == RnnCell::gru ? sum(of_product, 0) : gradients[4].clone();
+    }
+    return gradients;
+  };
+}
+
+RnnOutput recurrent_layer(RnnCell cell, const Tensor& x, const std::vector<RnnWeights>& directions,
+                          const Tensor& state) {
+  if (auto output = recurrent_layer_by_library(cell, x, directions, state)) return *output;
+  const Tensor lengths = x.lengths().defined() ? x.lengths().to(x.device()) : empty({0}, {int64, x.device()});
+  Tensors sequences, states;
+  for (const RnnWeights& w : directions) {
+    const Tensors out =
+        dispatch(Recurrence(Recurrence::Pass::forward, cell, !states.empty()),
+                 {matmul(x, transpose(w.input)), w.recurrent, select(state, 1, std::ssize(states)), lengths,
+                  w.input_bias, w.recurrent_bias});
+    sequences.push_back(out[1]);
+    states.push_back(expand_dims(out[3], 1));
+  }
+  if (directions.size() == 1) return {inherit_lengths(sequences[0], x), states[0]};
+  return {inherit_lengths(concat(sequences, 2), x), concat(states, 1)};
+}
+
+}  // namespace tare

@@ -1,0 +1,35 @@
+// One GRU or LSTM layer over whole sequences. See tare/nn/recurrent.h for what it computes.
+#pragma once
+
+#include <tare/core/tensor.h>
+
+#include "runtime/portable.h"
+
+namespace tare {
+
+enum class RnnCell : bool { gru, lstm };
+
+TARE_PORTABLE constexpr int gates_of(RnnCell cell) { return cell == RnnCell::gru ? 3 : 4; }
+/// How many vectors of `units` a state holds.
+TARE_PORTABLE constexpr int states_of(RnnCell cell) { return cell == RnnCell::gru ? 1 : 2; }
+
+/// Of one direction: [gates * units, features], [gates * units, units], and two of [gates * units].
+struct RnnWeights {
+  Tensor input, recurrent, input_bias, recurrent_bias;
+};
+
+struct RnnOutput {
+  Tensor sequence;  ///< [batch, time, directions * units], with the lengths of the input.
+  Tensor state;     ///< [batch, directions, states * units]
+};
+
+/// The operands must agree in shape, type and device.
+RnnOutput recurrent_layer(RnnCell cell, const Tensor& x, const std::vector<RnnWeights>& directions,
+                          const Tensor& state);
+
+/// The same by cuDNN, where that applies.
+std::optional<RnnOutput> recurrent_layer_by_library(RnnCell cell, const Tensor& x,
+                                                    const std::vector<RnnWeights>& directions,
+                                                    const Tensor& state);
+
+}  // namespace tare
