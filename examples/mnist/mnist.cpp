@@ -41,7 +41,7 @@ int train(const Options& options) {
       nn::Dropout(0.5),
       nn::Dense(10),
   };
-  report << model.summary(join({batch}, mnist.train.begin()->inputs.shape())) << std::flush;
+  report << model.summary(join({batch}, Tensor(mnist.train.begin()->inputs).shape())) << std::flush;
 
   const nn::Strategy strategy;
   const nn::Trainer trainer(model, nn::Adam({.learning_rate = 1e-3}), nn::cross_entropy,

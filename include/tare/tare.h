@@ -11,7 +11,13 @@
 #include <tare/core/tensor.h>
 #include <tare/data/dataset.h>
 #include <tare/data/mnist.h>
+#include <tare/nn/attention.h>
+#include <tare/nn/convolutions.h>
+#include <tare/nn/embedding.h>
 #include <tare/nn/layers.h>
+#include <tare/nn/normalization.h>
+#include <tare/nn/recurrent.h>
+#include <tare/nn/search.h>
 #include <tare/nn/trainer.h>
 #include <tare/ops/assemble.h>
 #include <tare/ops/conv.h>
@@ -20,6 +26,7 @@
 #include <tare/ops/matmul.h>
 #include <tare/ops/random.h>
 #include <tare/ops/reduce.h>
+#include <tare/ops/sequence.h>
 #include <tare/ops/softmax.h>
 #include <tare/ops/sort.h>
 #include <tare/ops/view.h>

@@ -29,7 +29,7 @@ target_link_libraries(cuda_tests PRIVATE tare_test_support tare_simulator)
 simulated(cuda cuda_tests)
 
 add_executable(offline_plans offline_plans.cpp
-               "$<FILTER:$<TARGET_OBJECTS:tare_cuda_host>,INCLUDE,/cudnn_(plan|descriptor).cpp.o$>")
+               "$<FILTER:$<TARGET_OBJECTS:tare_cuda_host>,INCLUDE,/(convolution_plan|cudnn_plan|cudnn_descriptor).cpp.o$>")
 target_link_libraries(offline_plans PRIVATE tare_test_support ops_cases nn_cases scenarios_cases workloads_cases
                       tare_cuda_headers ${TARE_CUDNN_LIBRARY})
 # cuDNN itself leaks when it plans.

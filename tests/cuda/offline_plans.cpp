@@ -7,7 +7,7 @@
 
 #include "conv/cpu.h"
 #include "dispatch/registry.h"
-#include "libraries/cudnn_plan.h"
+#include "libraries/convolution_plan.h"
 #include "runtime/environment.h"
 #include "support/expect.h"
 

@@ -38,8 +38,9 @@ Dataset read_split(const std::string& folder, std::string_view split) {
     fail<FileError>("{}: it holds {} {}, expected one integer for each of the {} images", labels_path,
                     labels.dtype(), labels.shape(), images.shape()[0]);
   }
-  return tensor_source({expand_dims(images, -1), labels},
-                       [](const Batch& raw) { return Batch{raw.inputs / 255, raw.targets.to(int64)}; });
+  return tensor_source({expand_dims(images, -1), labels}, [](const Batch& raw) {
+    return Batch{Tensor(raw.inputs) / 255, Tensor(raw.targets).to(int64)};
+  });
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include "pipeline/stage.h"
 #include "program/recorder.h"
 #include "runtime/fail.h"
+#include "tensor/subview.h"
 
 namespace tare::data {
 
@@ -21,7 +22,7 @@ class Pass {
 
   const Batch& current() {
     if (done()) fail<IndexError>("the data set has no more elements: it holds {}", extent_.elements);
-    if (!current_.inputs.defined()) current_ = read();
+    if (current_.inputs.empty()) current_ = read();
     return current_;
   }
 
@@ -30,10 +31,11 @@ class Pass {
     const NoGrad no_grad;
     const OwnerScope owner(memory::Kind::data);
     Batch batch = reader_({position_});
-    for (Tensor* field : {&batch.inputs, &batch.targets, &batch.weights}) {
-      if (!extent_.batched && field->defined()) *field = (*field)[0];
-    }
-    return batch;
+    // A sample on its own has no lengths, so it has no padding either.
+    const auto only = [](const Tensor& x) {
+      return x.lengths().defined() ? subview("data", x[0], {0, 0, x.lengths().item<std::int64_t>()}) : x[0];
+    };
+    return extent_.batched ? batch : map(batch, only);
   }
 
   Stage::Extent extent_;

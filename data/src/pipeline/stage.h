@@ -8,6 +8,10 @@
 
 namespace tare::data {
 
+inline Batch map(const Batch& batch, const std::function<Tensor(const Tensor&)>& function) {
+  return {batch.inputs.map(function), batch.targets.map(function), batch.weights.map(function)};
+}
+
 /// The samples of the elements at some positions, joined along the first axis.
 using Reader = std::function<Batch(std::vector<std::int64_t> positions)>;
 

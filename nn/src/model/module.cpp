@@ -41,14 +41,47 @@ void require_new_name(const ModuleState& module, const std::string& name) {
   }
 }
 
-class ActivationLayer : public Module {
- public:
-  explicit ActivationLayer(Activation activation) : activation_(std::move(activation)) {}
-  Tensor forward(const Tensor& x) const override { return activation_(x); }
+std::vector<NamedParameter> of_kind(const std::shared_ptr<ModuleState>& module, bool buffers) {
+  if (Recorder* recorder = Recorder::active()) recorder->depend_on(module);
+  std::vector<NamedParameter> all = module->all_parameters();
+  std::erase_if(all, [&](const NamedParameter& named) {
+    return ParameterState::of(named.parameter).is_buffer != buffers;
+  });
+  return all;
+}
 
- private:
-  Activation activation_;
-};
+/// Freezes or thaws what `wanted` names below `module`, or all of it if that is empty. False if there is no
+/// such thing.
+bool set_frozen(ModuleState& module, std::string_view wanted, bool frozen) {
+  const std::string_view first = wanted.substr(0, wanted.find('.'));
+  bool found = wanted.empty();
+  if (found) module.is_frozen = frozen;
+  for (const auto& [name, parameter] : module.parameters) {
+    if (!wanted.empty() && name != wanted) continue;
+    ParameterState& p = ParameterState::of(parameter);
+    const std::lock_guard lock(p.mutex);
+    p.is_frozen = frozen;
+    if (p.value.defined() && !p.is_buffer) p.value.set_requires_grad(!frozen).clear_grad();
+    found = true;
+  }
+  for (const auto& [name, child] : module.children) {
+    if (wanted.empty() || name == first)
+      found |= set_frozen(*child, wanted.substr(std::min(first.size() + 1, wanted.size())), frozen);
+  }
+  return found;
+}
+
+void change_frozen(ModuleState& module, std::string_view name, bool frozen) {
+  Recorder::refuse("freezes or thaws a layer");
+  if (!set_frozen(module, name, frozen)) {
+    std::string known;
+    for (const auto& child : module.children) known += text(" '{}'", child.first);
+    for (const NamedParameter& named : module.parameters) known += text(" '{}'", named.name);
+    fail<ValueError>("{}: the model has nothing named '{}'; names start with one of:{}",
+                     frozen ? "freeze" : "unfreeze", name, known);
+  }
+  invalidate_recordings();
+}
 
 }  // namespace
 
@@ -72,10 +105,13 @@ Label ModuleState::label() {
 
 std::vector<NamedParameter> ModuleState::all_parameters() const {
   std::vector<NamedParameter> all;
-  std::unordered_set<const ModuleState*> seen;
+  std::unordered_set<const void*> seen;
   const auto collect = [&](const auto& self, const ModuleState& module, const std::string& prefix) -> void {
     if (!seen.insert(&module).second) return;
-    for (const auto& [name, parameter] : module.parameters) all.push_back({dotted(prefix, name), parameter});
+    for (const auto& [name, parameter] : module.parameters) {
+      if (seen.insert(&ParameterState::of(parameter)).second)
+        all.push_back({dotted(prefix, name), parameter});
+    }
     for (const auto& [name, child] : module.children) self(self, *child, dotted(prefix, name));
   };
   collect(collect, *this, "");
@@ -95,20 +131,50 @@ Module::Module() : state_(std::make_shared<ModuleState>()) {
   state_->seed = next_seed();
 }
 
-Tensor Module::operator()(const Tensor& x) const {
+Fields Module::call(const std::function<Fields()>& body) const {
   state_->learn_type(*this);
   if (Recorder* recorder = Recorder::active()) recorder->depend_on(state_);
   const OwnerScope owner(state_->label(), memory::Kind::activation);
   const Scoped<const ModuleState*> model(outermost, outermost != nullptr ? outermost : state_.get());
-  Tensor y = forward(x);
-  if (call_observer() != nullptr) (*call_observer())(*state_, y);
-  return y;
+  Fields outputs = body();
+  if (call_observer() != nullptr && !outputs.empty()) (*call_observer())(*state_, outputs.begin()->tensor);
+  return outputs;
 }
 
-std::vector<NamedParameter> Module::parameters() const {
-  if (Recorder* recorder = Recorder::active()) recorder->depend_on(state_);
-  return state_->all_parameters();
+Tensor Module::operator()(const Tensor& x) const {
+  return call([&] { return forward(x); });
 }
+
+Fields Module::operator()(const Fields& inputs) const {
+  return call([&] { return forward(inputs); });
+}
+
+Tensor Module::forward(const Tensor& /*x*/) const {
+  fail<TypeError>(
+      "the module has no forward(const Tensor&) const; if it takes Fields, call it with Fields(x)");
+}
+
+Fields Module::forward(const Fields& inputs) const { return forward(Tensor(inputs)); }
+
+std::vector<NamedParameter> Module::parameters() const { return of_kind(state_, false); }
+std::vector<NamedParameter> Module::buffers() const { return of_kind(state_, true); }
+
+Tensors Module::penalties() const {
+  Tensors terms;
+  for (const NamedParameter& named : parameters()) {
+    const ParameterState& p = ParameterState::of(named.parameter);
+    if (!p.options.regularizer || p.is_frozen || !named.parameter.is_built()) continue;
+    terms.push_back((*p.options.regularizer)(named.parameter.value()));
+    if (terms.back().rank() != 0)
+      fail<ShapeError>("the regulariser of '{}' gave {}, expected a scalar", named.name,
+                       terms.back().shape());
+  }
+  return terms;
+}
+
+void Module::freeze(std::string_view name) const { change_frozen(*state_, name, true); }
+void Module::unfreeze(std::string_view name) const { change_frozen(*state_, name, false); }
+bool Module::is_frozen() const { return state_->is_frozen; }
 
 void Module::add_child(const std::string& name, const Module& child) {
   require_new_name(*state_, name);
@@ -120,17 +186,27 @@ void Module::add_child(const std::string& name, const Module& child) {
   child.state_->move_to(dotted(state_->path_, name));
 }
 
-Parameter Module::add_parameter(const std::string& name, Initializer initializer, DType dtype) {
+Parameter Module::add(const std::string& name, const Parameter& shared) {
   require_new_name(*state_, name);
-  if (!is_floating(dtype))
-    fail<TypeError>("add_parameter: got {} for '{}', expected a floating-point type", dtype, name);
-  Parameter parameter = ParameterState::handle(std::make_shared<ParameterState>(
-      name, std::move(initializer), dtype, seed_for(state_->seed, name), state_));
-  state_->parameters.push_back({name, parameter});
-  return parameter;
+  state_->parameters.push_back({name, shared});
+  return shared;
 }
 
-Layer::Layer(const Activation& activation) : Layer(ActivationLayer(activation)) {}
+Parameter Module::add_parameter(const std::string& name, Initializer initializer,
+                                const ParameterOptions& options) {
+  if (!is_floating(options.dtype))
+    fail<TypeError>("add_parameter: got {} for '{}', expected a floating-point type", options.dtype, name);
+  return add(name, ParameterState::handle(std::make_shared<ParameterState>(name, std::move(initializer),
+                                                                           options, false, state_)));
+}
+
+Parameter Module::add_buffer(const std::string& name, Initializer initializer,
+                             const ParameterOptions& options) {
+  return add(name, ParameterState::handle(std::make_shared<ParameterState>(name, std::move(initializer),
+                                                                           options, true, state_)));
+}
+
+Layer::Layer(const Activation& activation) : Layer(Stateless(activation)) {}
 
 void Layer::require_whole(const std::type_info& copied, const Module& module) {
   if (copied != typeid(module)) {

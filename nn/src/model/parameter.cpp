@@ -8,20 +8,25 @@
 namespace tare::nn {
 namespace {
 
-Tensor initial_value(const ParameterState& parameter, const Shape& shape) {
+Label layer_of(const ParameterState& parameter) {
   const auto module = parameter.module.lock();
-  const Label layer = module != nullptr ? module->label() : nullptr;
-  const OwnerScope owner(layer, memory::Kind::parameter);
+  return module != nullptr ? module->label() : nullptr;
+}
+
+Tensor initial_value(const ParameterState& parameter, const Shape& shape) {
+  const OwnerScope owner(layer_of(parameter), memory::Kind::parameter);
   const NoGrad no_grad;
   const RandomScope random(parameter.seed);
-  const TensorOptions options{parameter.dtype, default_device()};
+  const TensorOptions options{parameter.options.dtype, default_device()};
   const Tensor given = parameter.initializer(shape, options);
-  if (given.shape() != shape || given.dtype() != parameter.dtype) {
+  if (given.shape() != shape || given.dtype() != parameter.options.dtype) {
     fail<ShapeError>("the initialiser of '{}' gave {} {}, expected {} {}", parameter.name, given.dtype(),
-                     given.shape(), parameter.dtype, shape);
+                     given.shape(), parameter.options.dtype, shape);
   }
   // A copy, since the initialiser may have handed out a tensor that its author still holds.
-  return empty(shape, options).copy_from(given).set_requires_grad();
+  return empty(shape, options)
+      .copy_from(given)
+      .set_requires_grad(!parameter.is_buffer && !parameter.is_frozen);
 }
 
 /// A parameter that the running model does not hold would get gradients, but never be updated.
@@ -42,6 +47,17 @@ void require_registered(ParameterState& parameter) {
 
 }  // namespace
 
+ParameterState::ParameterState(std::string name, Initializer initializer, const ParameterOptions& options,
+                               bool is_buffer, const std::shared_ptr<ModuleState>& module)
+    : name(std::move(name)),
+      initializer(std::move(initializer)),
+      options(options),
+      is_buffer(is_buffer),
+      seed(seed_for(module->seed, this->name)),
+      module(module) {
+  if (options.shape && std::ranges::count(*options.shape, -1) == 0) shape = options.shape;
+}
+
 Tensor Parameter::operator()(const Shape& shape) const {
   ParameterState& p = *state_;
   const std::lock_guard lock(p.mutex);
@@ -52,8 +68,9 @@ Tensor Parameter::operator()(const Shape& shape) const {
   }
   Tensor value = p.value;
   if (!value.defined()) {
-    value = ShapesOnly::active() ? empty(shape, {.dtype = p.dtype, .requires_grad = true})
-                                 : p.value = eagerly([&] { return initial_value(p, shape); });
+    value = ShapesOnly::active()
+                ? empty(shape, {.dtype = p.options.dtype, .requires_grad = !p.is_buffer && !p.is_frozen})
+                : p.value = eagerly([&] { return initial_value(p, shape); });
     if (!p.shape) p.shape = shape;
     if (std::exchange(p.was_recorded_unbuilt, false)) invalidate_recordings();
   }
@@ -62,7 +79,7 @@ Tensor Parameter::operator()(const Shape& shape) const {
 }
 
 Tensor Parameter::value() const { return (*this)(shape()); }
-DType Parameter::dtype() const { return state_->dtype; }
+DType Parameter::dtype() const { return state_->options.dtype; }
 
 bool Parameter::is_built() const {
   const std::lock_guard lock(state_->mutex);
@@ -84,6 +101,32 @@ Tensor existing_value(const Parameter& parameter) {
   const std::lock_guard lock(p.mutex);
   if (!p.value.defined() && current_mode() == Mode::record) p.was_recorded_unbuilt = true;
   return p.value;
+}
+
+void assign(const Parameter& parameter, const Tensor& value) {
+  ParameterState& p = ParameterState::of(parameter);
+  const std::lock_guard lock(p.mutex);
+  if (p.shape && *p.shape != value.shape())
+    fail<ShapeError>("got a '{}' of {}, but the layer was built with one of {}", p.name, value.shape(),
+                     *p.shape);
+  const NoGrad no_grad;
+  const OwnerScope owner(layer_of(p), memory::Kind::parameter);
+  const Tensor target =
+      p.value.defined()
+          ? p.value
+          : empty(value.shape(), {.dtype = p.options.dtype, .requires_grad = !p.is_buffer && !p.is_frozen});
+  p.value = target.copy_from(value);
+  if (!p.shape) p.shape = value.shape();
+  if (std::exchange(p.was_recorded_unbuilt, false)) invalidate_recordings();
+}
+
+Device device_of(const Module& model) {
+  for (const NamedParameter& named : ModuleState::of(model).all_parameters()) {
+    ParameterState& p = ParameterState::of(named.parameter);
+    const std::lock_guard lock(p.mutex);
+    if (p.value.defined()) return p.value.device();
+  }
+  return default_device();
 }
 
 Tensors existing_values(const Module& model) {

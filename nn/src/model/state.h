@@ -13,25 +13,22 @@
 namespace tare::nn {
 
 struct ParameterState {
-  ParameterState(std::string name, Initializer initializer, DType dtype, std::uint64_t seed,
-                 const std::shared_ptr<ModuleState>& module)
-      : name(std::move(name)),
-        initializer(std::move(initializer)),
-        dtype(dtype),
-        seed(seed),
-        module(module) {}
+  ParameterState(std::string name, Initializer initializer, const ParameterOptions& options, bool is_buffer,
+                 const std::shared_ptr<ModuleState>& module);
 
   static Parameter handle(std::shared_ptr<ParameterState> state) { return Parameter(std::move(state)); }
   static ParameterState& of(const Parameter& parameter) { return *parameter.state_; }
 
   std::string name;
   Initializer initializer;
-  DType dtype;
+  ParameterOptions options;
+  bool is_buffer;
   std::uint64_t seed;
   std::weak_ptr<ModuleState> module;
 
   std::mutex mutex;  ///< Guards the rest, since threads may make the first call together.
   std::optional<Shape> shape;
+  bool is_frozen = false;
   bool was_recorded_unbuilt = false;
   Tensor value;
   std::uint64_t registered_in = 0;  ///< The id of the last model that was found to hold this parameter.
@@ -46,12 +43,14 @@ struct ModuleState {
   Label label();
   /// Once the type is known, which it is not while the module is being constructed.
   void learn_type(const Module& module);
+  /// Parameters and buffers, its own and those below it, each once.
   std::vector<NamedParameter> all_parameters() const;
 
   std::uint64_t id = 0;
   std::uint64_t seed = 0;
   std::uint64_t born = recordings_started();
-  std::vector<NamedParameter> parameters;
+  std::atomic<bool> is_frozen = false;
+  std::vector<NamedParameter> parameters;  ///< Buffers too.
   std::vector<std::pair<std::string, std::shared_ptr<ModuleState>>> children;
 
  private:
@@ -71,6 +70,12 @@ const CallObserver*& call_observer();
 
 /// Undefined if the parameter has no value yet. A recording that sees none ends when it gets one.
 Tensor existing_value(const Parameter& parameter);
+/// Gives a parameter this value, in place if it has one. Its initialiser is not called.
+void assign(const Parameter& parameter, const Tensor& value);
+
+/// Where the weights of `model` are, or will be.
+Device device_of(const Module& model);
+
 /// The values of those parameters of `model` that have one.
 Tensors existing_values(const Module& model);
 

@@ -15,18 +15,23 @@ std::int64_t elements_of(const NamedParameter& named) {
 }  // namespace
 
 Summary Module::summary(const Shape& input, DType dtype) const {
+  const ShapesOnly shapes_only;
+  return summary(Fields(empty(input, {dtype})));
+}
+
+Summary Module::summary(const Fields& inputs) const {
   Summary summary;
   const CallObserver add_row = [&](ModuleState& module, const Tensor& output) {
     if (!module.children.empty() && module.parameters.empty()) return;  // A mere container.
     summary.rows.push_back({*module.label(), output.shape()});
-    for (const NamedParameter& named : module.parameters)
-      summary.rows.back().parameters += elements_of(named);
+    for (const NamedParameter& named : module.parameters) {
+      if (!ParameterState::of(named.parameter).is_buffer)
+        summary.rows.back().parameters += elements_of(named);
+    }
   };
   const ShapesOnly shapes_only;
   const Scoped observing(call_observer(), &add_row);
-  const Tensors values = existing_values(*this);
-  (*this)(empty(input, {dtype, values.empty() ? default_device() : values[0].device()}));
-
+  (*this)(inputs.map([&](const Tensor& x) { return empty(x.shape(), {x.dtype(), device_of(*this)}); }));
   for (const NamedParameter& named : parameters()) {
     summary.parameters += elements_of(named);
     summary.parameter_bytes =

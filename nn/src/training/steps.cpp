@@ -2,10 +2,9 @@
 
 #include <tare/ops/assemble.h>
 #include <tare/ops/math.h>
-#include <tare/ops/reduce.h>
-#include <tare/ops/view.h>
 
 #include "dispatch/mode.h"
+#include "model/pending.h"
 #include "model/state.h"
 #include "random/keys.h"
 #include "runtime/log.h"
@@ -14,188 +13,170 @@
 namespace tare::nn {
 namespace {
 
-data::Batch shard_of(const Replica& replica, const data::Batch& whole) {
-  if (!whole.targets.defined())
-    fail<ValueError>("Trainer: the data has no targets, so it can only be used to predict");
-  if (whole.inputs.rank() == 0 || whole.inputs.shape()[0] == 0) {
-    fail<ShapeError>("Trainer: got a batch of {}, expected at least one sample", whole.inputs.shape());
-  }
-  const OwnerScope owner(memory::Kind::input);
-  const auto shard = [&](const Tensor& x) { return x.defined() ? replica.shard(x) : x; };
-  return {shard(whole.inputs), shard(whole.targets), shard(whole.weights)};
-}
-
-/// The values of a loss or metric, with samples along the first axis. A scalar stands for each of the
-/// samples.
-Tensor per_sample(const std::string& name, const Tensor& values, const data::Batch& batch) {
-  const std::int64_t samples = batch.inputs.shape()[0];
-  if (values.rank() == 0 && !batch.weights.defined()) return broadcast_to(values, {samples});
-  if (values.rank() == 0 || values.shape()[0] != samples) {
-    fail<ShapeError>("{}: it gave values of {} for a batch of {}, expected one for each sample or token",
-                     name, values.shape(), samples);
-  }
-  return values;
-}
-
-Tensor weighted(const Tensor& values, const Tensor& weights) {
-  if (!weights.defined()) return values;
-  Shape aligned = weights.shape();
-  if (aligned.rank() > values.rank() || aligned != values.shape().slice(0, aligned.rank())) {
-    fail<ShapeError>("Trainer: got weights of {} for losses of {}, expected the same leading axes", aligned,
-                     values.shape());
-  }
-  while (aligned.rank() < values.rank()) aligned.push_back(1);
-  return values * reshape(weights.to(values.dtype()), aligned);
-}
+constexpr std::array parts = {&data::Batch::inputs, &data::Batch::targets, &data::Batch::weights};
 
 void clear_gradients(const Module& model) {
   for (const Tensor& value : existing_values(model)) value.clear_grad();
 }
 
+Tensor lasting_zeros(const Shape& shape, DType dtype, Device device) {
+  const OwnerScope owner(memory::Kind::optimizer_state);
+  return eagerly([&] { return zeros(shape, {dtype, device}); });
+}
+
 }  // namespace
 
-Steps::Steps(Layer model, Optimizer optimizer, Loss loss, const TrainerOptions& options)
+Steps::Steps(Layer model, Objective objective, const TrainerOptions& options)
     : model_(std::move(model)),
-      optimizer_(std::move(optimizer)),
-      loss_(std::move(loss)),
-      metrics_(options.metrics),
+      objective_(std::move(objective)),
       strategy_(options.strategy),
       seed_(options.seed ? *options.seed : next_seed()),
       locals_(strategy_.replicas()) {
   while (replayers_.size() < locals_.size()) replayers_.emplace_back(options.compile);
-  for (const Metric& metric : metrics_) {
-    if (metric.name() == "loss" || std::ranges::count(metrics_, metric.name(), &Metric::name) > 1) {
-      fail<ValueError>("Trainer: two scores are named '{}'; name each, as in nn::Metric(\"name\", function)",
-                       metric.name());
+}
+
+void Steps::add_scores(Kind kind, const Replica& replica, const std::vector<Tallied>& scores) {
+  std::vector<Tallied>& totals = locals_[replica.index()].totals.at(static_cast<int>(kind));
+  for (std::size_t i = 0; i < scores.size(); ++i) {
+    // The terms of a loss change when a layer is frozen.
+    if (i == totals.size() || totals[i].name != scores[i].name ||
+        totals[i].sums.shape() != scores[i].sums.shape()) {
+      totals.resize(i);
+      totals.push_back({scores[i].name, lasting_zeros(scores[i].sums.shape(), float64, replica.device()),
+                        scores[i].finish});
     }
+    totals[i].sums += scores[i].sums;
   }
 }
 
-Steps::Local& Steps::local(const Replica& replica) {
-  Local& own = locals_[replica.index()];
-  if (!own.totals.defined()) {
-    const OwnerScope owner(memory::Kind::optimizer_state);
-    own = eagerly([&] {
-      return Local{zeros({}, {int64, replica.device()}),
-                   zeros({2 * (1 + std::ssize(metrics_))}, {float64, replica.device()})};
-    });
-  }
-  return own;
-}
-
-Steps::Outcome Steps::evaluate(const Replica& replica, const data::Batch& whole) const {
-  const data::Batch batch = shard_of(replica, whole);
-  const OwnerScope owner(memory::Kind::activation);
-  const Tensor prediction = model_(batch.inputs);
-  const Tensor losses =
-      weighted(per_sample(loss_.name(), loss_(prediction, batch.targets), batch), batch.weights);
-  // Divided by the whole batch's count, the shares of all replicas add up to its mean.
-  const Tensor share =
-      sum(losses) / (whole.inputs.shape()[0] * losses.shape().slice(1, losses.rank()).elements());
-
-  const NoGrad no_grad;
-  Tensors totals;
-  const auto tally = [&](const Tensor& values) {
-    totals.push_back(sum(values.to(float64)));
-    totals.push_back(full({}, values.elements(), {float64, replica.device()}));
-  };
-  tally(losses);
-  for (const Metric& metric : metrics_)
-    tally(per_sample(metric.name(), metric(prediction, batch.targets), {batch.inputs}));
-  return {share, stack(totals)};
-}
-
-Tensors Steps::train_step(const Replica& replica, const data::Batch& batch) {
-  const Local& own = local(replica);
-  const Training training;
-  const RandomScope random(seed_, own.steps_done);
+void Steps::train(const Replica& replica, const data::Batch& batch) {
+  Tensor& steps_done = locals_[replica.index()].steps_done;
+  if (!steps_done.defined()) steps_done = lasting_zeros({}, int64, replica.device());
+  const RandomScope random(seed_, steps_done);
+  PendingWrites pending;
   clear_gradients(*model_);
   try {
-    const Outcome outcome = evaluate(replica, batch);
-    outcome.loss.backward();
-    optimizer_.step(*model_);
-    dispatch(Increment(), {own.steps_done}, {own.steps_done});
-    own.totals += outcome.totals;
+    const std::vector<Tallied> scores = objective_.train(batch);
+    pending.commit();
+    dispatch(Increment(), {steps_done}, {steps_done});
+    add_scores(Kind::train, replica, scores);
   } catch (...) {
     clear_gradients(*model_);
     throw;
   }
-  return {};
+  clear_gradients(*model_);
 }
 
-Tensors Steps::test_step(const Replica& replica, const data::Batch& batch) {
-  const Training training(false);
+Fields Steps::step(Kind kind, const Replica& replica, const data::Batch& whole) {
+  data::Batch batch;
+  for (const auto part : parts) {
+    const OwnerScope owner(memory::Kind::input);
+    batch.*part = (whole.*part).map([&](const Tensor& x) { return replica.shard(x); });
+  }
+  const OwnerScope owner(memory::Kind::activation);
+  const Training training(kind == Kind::train);
+  if (kind == Kind::train) {
+    train(replica, batch);
+    return {};
+  }
   const NoGrad no_grad;
-  local(replica).totals += evaluate(replica, batch).totals;
-  return {};
-}
-
-Tensors Steps::predict_step(const Replica& replica, const data::Batch& batch) {
-  const Training training(false);
-  const NoGrad no_grad;
-  const OwnerScope input(memory::Kind::input);
-  const Tensor prediction = model_(replica.shard(batch.inputs));
+  if (kind == Kind::test) {
+    add_scores(kind, replica, objective_.test(batch));
+    return {};
+  }
+  const Fields outputs = model_(batch.inputs);
   const OwnerScope result(memory::Kind::data);
-  return {prediction.to(Device::cpu())};
+  return outputs.to(Device::cpu());
 }
 
-Tensors Steps::run(Kind kind, const Replica& replica, const data::Batch& batch,
-                   Tensors (Steps::*body)(const Replica&, const data::Batch&)) {
-  const auto on = [&](std::span<const Tensor> x) { return (this->*body)(replica, {x[0], x[1], x[2]}); };
-  try {
-    if (!is_eager_) {
-      return replayers_[replica.index()].call(std::array{batch.inputs, batch.targets, batch.weights},
-                                              std::ref(on), static_cast<int>(kind));
-    }
-  } catch (const RecordingError& error) {
-    if (!is_eager_.exchange(true)) {
-      write_log(LogLevel::warning,
-                text("Trainer runs this model eagerly, which is slower: {}", error.what()));
+Fields Steps::replay(Kind kind, const Replica& replica, const data::Batch& whole) {
+  if (is_eager_) return step(kind, replica, whole);
+  Variant variant{kind, {}};
+  Tensors arguments;
+  for (std::size_t i = 0; i < parts.size(); ++i) {
+    for (const auto& [name, tensor] : whole.*parts[i]) {
+      variant.names[i].push_back(name);
+      arguments.push_back(tensor);
     }
   }
-  return (this->*body)(replica, batch);
+  std::unique_lock lock(variants_mutex_);
+  Known& known = variants_.try_emplace(variant, Known{static_cast<int>(variants_.size())}).first->second;
+  lock.unlock();
+
+  const auto body = [&](std::span<const Tensor> given) {
+    data::Batch batch;
+    auto next = given.begin();
+    for (const auto part : parts) batch.*part = (whole.*part).map([&](const Tensor&) { return *next++; });
+    const Fields outputs = step(kind, replica, batch);
+    const std::lock_guard naming(variants_mutex_);
+    known.outputs.clear();
+    Tensors results;
+    for (const auto& [name, tensor] : outputs) {
+      known.outputs.push_back(name);
+      results.push_back(tensor);
+    }
+    return results;
+  };
+  try {
+    const Tensors results = replayers_[replica.index()].call(arguments, std::ref(body), known.number);
+    lock.lock();
+    Fields outputs;
+    for (std::size_t i = 0; i < results.size(); ++i) outputs.set(known.outputs.at(i), results[i]);
+    return outputs;
+  } catch (const RecordingError& error) {
+    if (!is_eager_.exchange(true))
+      write_log(LogLevel::warning,
+                text("Trainer runs this model eagerly, which is slower: {}", error.what()));
+  }
+  return step(kind, replica, whole);
 }
 
-void Steps::train(const data::Batch& batch) {
-  strategy_.run([&](const Replica& replica) { run(Kind::train, replica, batch, &Steps::train_step); });
+void Steps::run(Kind kind, const data::Batch& batch) {
+  if (batch.inputs.samples() == 0)
+    fail<ShapeError>("Trainer: got a batch of {}, expected at least one sample", batch.inputs);
+  strategy_.run([&](const Replica& replica) { replay(kind, replica, batch); });
 }
 
-void Steps::test(const data::Batch& batch) {
-  strategy_.run([&](const Replica& replica) { run(Kind::test, replica, batch, &Steps::test_step); });
-}
-
-Tensor Steps::predict(const Tensor& inputs) {
-  Tensors shards(strategy_.replicas());
-  strategy_.run([&](const Replica& replica) {
-    shards[replica.index()] = run(Kind::predict, replica, {inputs}, &Steps::predict_step)[0];
-  });
-  return shards.size() == 1 ? shards[0] : concat(shards);
+Fields Steps::predict(const Fields& inputs) {
+  std::vector<Fields> shards(strategy_.replicas());
+  strategy_.run(
+      [&](const Replica& replica) { shards[replica.index()] = replay(Kind::predict, replica, {inputs}); });
+  Fields whole;
+  for (const auto& [name, first] : shards[0]) {
+    Tensors all;
+    for (const Fields& shard : shards) all.push_back(shard[name]);
+    whole.set(name, all.size() == 1 ? first : concat(all));
+  }
+  return whole;
 }
 
 void Steps::release_arenas() const {
   for (const detail::Replayer& replayer : replayers_) replayer.release_arena();
 }
 
-Scores Steps::scores() const {
-  std::vector<std::vector<double>> totals(locals_.size());
+Scores Steps::scores(Kind kind) const {
+  const auto totals_of = [&](int replica) -> const std::vector<Tallied>& {
+    return locals_[replica].totals.at(static_cast<int>(kind));
+  };
+  std::vector<std::vector<std::vector<double>>> read(locals_.size());
   strategy_.run([&](const Replica& replica) {
-    totals[replica.index()] = locals_[replica.index()].totals.to_vector<double>();
+    for (const Tallied& total : totals_of(replica.index()))
+      read[replica.index()].push_back(total.sums.to_vector<double>());
   });
   Scores scores;
-  for (std::size_t i = 0; i <= metrics_.size(); ++i) {
-    double sum = 0;
-    double count = 0;
-    for (const std::vector<double>& part : totals) {
-      sum += part[2 * i];
-      count += part[2 * i + 1];
-    }
-    scores.entries.emplace_back(i == 0 ? "loss" : metrics_[i - 1].name(), sum / count);
+  for (std::size_t i = 0; i < read[0].size(); ++i) {
+    std::vector<double> sums(read[0][i].size());
+    for (const auto& part : read) std::ranges::transform(sums, part[i], sums.begin(), std::plus());
+    scores.entries.emplace_back(totals_of(0)[i].name, totals_of(0)[i].finish(sums));
   }
   return scores;
 }
 
-void Steps::reset_scores() {
-  strategy_.run([&](const Replica& replica) { local(replica).totals.fill(0); });
+void Steps::reset_scores(Kind kind) {
+  strategy_.run([&](const Replica& replica) {
+    for (const Tallied& total : locals_[replica.index()].totals.at(static_cast<int>(kind)))
+      total.sums.fill(0);
+  });
 }
 
 }  // namespace tare::nn

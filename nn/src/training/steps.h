@@ -1,23 +1,28 @@
 // What Trainer does with one batch, on every replica.
 #pragma once
 
-#include <tare/nn/trainer.h>
 #include <atomic>
+#include <map>
+#include <mutex>
+
+#include "training/objective.h"
 
 namespace tare::nn {
 
 class Steps {
  public:
-  Steps(Layer model, Optimizer optimizer, Loss loss, const TrainerOptions& options);
+  Steps(Layer model, Objective objective, const TrainerOptions& options);
 
-  void train(const data::Batch& batch);
-  void test(const data::Batch& batch);
+  enum class Kind : std::uint8_t { train, test, predict };
+
+  /// A training or test step. Its scores are added to those of its kind.
+  void run(Kind kind, const data::Batch& batch);
   /// On the host.
-  Tensor predict(const Tensor& inputs);
+  Fields predict(const Fields& inputs);
 
-  /// The means since the last reset. This waits for the devices, and so throws what their kernels reported.
-  Scores scores() const;
-  void reset_scores();
+  /// Since the last reset. This waits for the devices, and so throws what their kernels reported.
+  Scores scores(Kind kind) const;
+  void reset_scores(Kind kind);
 
   std::vector<RecordingInfo> recordings() const { return replayers_[0].recordings(); }
   void release_arenas() const;
@@ -25,34 +30,34 @@ class Steps {
  private:
   struct Local {
     Tensor steps_done;  ///< Keys the random numbers of a step.
-    /// A sum, then a count, for the loss and for each metric. They stay on the device, so that no step waits
-    /// for it.
-    Tensor totals;
+    /// For training and for testing. They stay on the device, so that no step waits for it.
+    std::array<std::vector<Tallied>, 2> totals;
   };
-  struct Outcome {
-    Tensor loss;    ///< This replica's share of the whole batch's loss.
-    Tensor totals;  ///< What it adds to Local::totals.
+  /// A recording takes a plain list of tensors, so each set of names has recordings of its own.
+  struct Variant {
+    Kind kind;
+    std::array<std::vector<std::string>, 3> names;
+    friend auto operator<=>(const Variant&, const Variant&) = default;
+  };
+  struct Known {
+    int number;
+    std::vector<std::string> outputs = {};
   };
 
-  enum class Kind : std::uint8_t { train, test, predict };
-
-  Local& local(const Replica& replica);
-  /// Replays `body`, or calls it if the model cannot be recorded.
-  Tensors run(Kind kind, const Replica& replica, const data::Batch& batch,
-              Tensors (Steps::*body)(const Replica&, const data::Batch&));
-  Tensors train_step(const Replica& replica, const data::Batch& batch);
-  Tensors test_step(const Replica& replica, const data::Batch& batch);
-  Tensors predict_step(const Replica& replica, const data::Batch& batch);
-  Outcome evaluate(const Replica& replica, const data::Batch& whole) const;
+  /// Replays the step, or calls it if the model cannot be recorded.
+  Fields replay(Kind kind, const Replica& replica, const data::Batch& whole);
+  Fields step(Kind kind, const Replica& replica, const data::Batch& whole);
+  void train(const Replica& replica, const data::Batch& batch);
+  void add_scores(Kind kind, const Replica& replica, const std::vector<Tallied>& scores);
 
   Layer model_;
-  Optimizer optimizer_;
-  Loss loss_;
-  std::vector<Metric> metrics_;
+  Objective objective_;
   Strategy strategy_;
   std::uint64_t seed_;
   std::vector<Local> locals_;
   std::vector<detail::Replayer> replayers_;  // One for each replica.
+  std::mutex variants_mutex_;
+  std::map<Variant, Known> variants_;
   std::atomic<bool> is_eager_ = false;
 };
 

@@ -6,7 +6,7 @@
 // What a data set reads or assembles on the host is outside the memory cap.
 #pragma once
 
-#include <tare/core/tensor.h>
+#include <tare/core/fields.h>
 
 #include <cstdint>
 #include <iterator>
@@ -15,11 +15,12 @@
 
 namespace tare::data {
 
-/// Samples along the first axis, or a single sample before batch(). Targets and weights may be undefined.
+/// Samples along the first axis, or a single sample before batch(). Each part is a tensor or named tensors;
+/// targets and weights may be empty. Padded tensors keep their lengths.
 struct Batch {
-  Tensor inputs = {};
-  Tensor targets = {};
-  Tensor weights = {};
+  Fields inputs = {};
+  Fields targets = {};
+  Fields weights = {};
 };
 
 struct ShuffleOptions {
@@ -71,6 +72,6 @@ class Dataset {
 };
 
 /// Sample i is entry i of each tensor. Contiguous tensors are not copied.
-Dataset from_tensors(const Tensor& inputs, const Tensor& targets = {}, const Tensor& weights = {});
+Dataset from_tensors(const Fields& inputs, const Fields& targets = {}, const Fields& weights = {});
 
 }  // namespace tare::data

@@ -1,30 +1,30 @@
-// Activations, losses, metrics and initialisers: functions with a name. Any lambda of the right signature is
-// one too.
+// Activations, initialisers and regularisers: functions with a name. Any lambda of the right signature is one
+// too, and an activation can be given by its name.
 //
-//   nn::Dense(64, {.activation = nn::relu});
-//   nn::Metric error("error", [](const Tensor& prediction, const Tensor& target) { return abs(prediction -
-//   target); });
+//   nn::Dense(64, {.activation = nn::relu, .kernel_regularizer = nn::l2(1e-4)});
+//   nn::Dense(64, {.activation = "gelu"});
 #pragma once
 
 #include <tare/core/tensor.h>
 
-#include <concepts>
 #include <functional>
 #include <string>
-#include <utility>
 
 namespace tare::nn {
 
-/// `Role` keeps functions of the same signature apart, so that a metric is not taken for a loss.
+/// `Role` keeps functions of the same signature apart, so that an activation is not taken for a regulariser.
 template <class Role, class... Args>
 class Named {
  public:
   Named(std::string name, std::function<Tensor(Args...)> function)
       : name_(std::move(name)), function_(std::move(function)) {}
-
   template <class F>
     requires(std::is_invocable_r_v<Tensor, const F&, Args...> && !requires(F f) { f.name(); })
   Named(F function) : Named("custom", std::move(function)) {}
+  /// An unknown name is an error, which lists those there are.
+  template <std::convertible_to<std::string_view> Text>
+    requires requires(const Text& name) { Role::find(name); }
+  Named(const Text& name) : Named(Role::find(name)) {}
 
   const std::string& name() const { return name_; }
   Tensor operator()(Args... args) const { return function_(args...); }
@@ -34,27 +34,31 @@ class Named {
   std::function<Tensor(Args...)> function_;
 };
 
-using Activation = Named<struct ActivationRole, const Tensor&>;
-/// From (prediction, target) to one value for each sample or token. Trainer weights, sums and divides.
-using Loss = Named<struct LossRole, const Tensor&, const Tensor&>;
-/// The same; Trainer reports the mean.
-using Metric = Named<struct MetricRole, const Tensor&, const Tensor&>;
+struct ActivationRole {
+  static Named<ActivationRole, const Tensor&> find(std::string_view name);
+};
+using Activation = Named<ActivationRole, const Tensor&>;
 using Initializer = Named<struct InitializerRole, const Shape&, const TensorOptions&>;
+/// From a parameter's value to a scalar that is added to the loss.
+using Regularizer = Named<struct RegularizerRole, const Tensor&>;
+struct InitializerRole {};
+struct RegularizerRole {};
 
-extern const Activation linear, relu, sigmoid, tanh, softmax;
+/// leaky_relu has a slope of 0.2, and gelu is the exact form.
+extern const Activation linear, relu, relu6, leaky_relu, elu, selu, gelu, silu, mish, softplus, softsign,
+    sigmoid, hard_sigmoid, tanh, softmax, log_softmax;
 
-/// Takes logits and class numbers.
-extern const Loss cross_entropy;
-/// Takes logits, and targets from 0 to 1 of the same shape. Like mse, it averages over the last axis.
-extern const Loss binary_cross_entropy;
-/// The mean over the last axis, unless that is the batch. Prediction and target must have the same shape.
-extern const Loss mse;
-
-/// Whether the largest of [..., classes] scores is at the target's class number.
-extern const Metric accuracy;
-
-/// These read a shape as [out, ..., in].
-extern const Initializer glorot_uniform, he_uniform;
+/// These read a shape as [out, ..., in]. The normal ones are cut off at two deviations.
+extern const Initializer glorot_uniform, glorot_normal, he_uniform, he_normal, lecun_uniform, lecun_normal;
+/// As a matrix of [out, the rest], it has orthonormal rows or columns, whichever are fewer.
+extern const Initializer orthogonal;
 Initializer constant(double value);
+Initializer uniform(double minval = -0.05, double maxval = 0.05);
+Initializer normal(double mean = 0, double stddev = 0.05);
+
+/// `factor` times the sum of absolute values, or of squares.
+Regularizer l1(double factor = 0.01);
+Regularizer l2(double factor = 0.01);
+Regularizer l1_l2(double l1, double l2);
 
 }  // namespace tare::nn

@@ -1,14 +1,11 @@
-// The standard layers. Names, meanings and defaults of options are those of Keras 3; input sizes are learnt
-// on first use.
+// The basic layers. Here and in the other headers of layers, the names, meanings and defaults of options are
+// those of Keras 3, and input sizes are learnt on first use.
 //
-//   nn::Sequential model{nn::Conv2D(32, 3, {.activation = nn::relu}), nn::MaxPool2D(2), nn::Flatten(),
+//   nn::Sequential model{nn::Flatten(), nn::Dense(64, {.activation = nn::relu}), nn::Dropout(0.5),
 //   nn::Dense(10)};
 #pragma once
 
 #include <tare/nn/module.h>
-#include <tare/ops/conv.h>
-
-#include <optional>
 
 namespace tare::nn {
 
@@ -21,6 +18,8 @@ class Sequential : public Module {
   Sequential& add(const Layer& layer);
   const std::vector<Layer>& layers() const { return *layers_; }
   Tensor forward(const Tensor& x) const override;
+  /// For a first layer with named inputs, or a last one with named outputs.
+  Fields forward(const Fields& inputs) const override;
 
  private:
   std::shared_ptr<std::vector<Layer>> layers_ = std::make_shared<std::vector<Layer>>();
@@ -31,7 +30,10 @@ struct DenseOptions {
   bool use_bias = true;
   Initializer kernel_initializer = glorot_uniform;
   Initializer bias_initializer = constant(0);
+  std::optional<Regularizer> kernel_regularizer = {};
+  std::optional<Regularizer> bias_regularizer = {};
   DType dtype = float32;
+  std::optional<Parameter> tied_weight = {};  ///< Another layer's, such as an Embedding's, to use as its own.
 };
 
 /// [..., in] to [..., units], with "weight" of [units, in] and "bias" of [units].
@@ -39,6 +41,7 @@ class Dense : public Module {
  public:
   explicit Dense(std::int64_t units, const DenseOptions& options = {});
   Tensor forward(const Tensor& x) const override;
+  const Parameter& weight() const { return weight_; }
 
  private:
   std::int64_t units_;
@@ -47,49 +50,14 @@ class Dense : public Module {
   std::optional<Parameter> bias_;
 };
 
-struct Conv2DOptions {
-  Size2D strides = 1;
-  Padding padding = Padding::valid;
-  Size2D dilation_rate = 1;
-  std::int64_t groups = 1;
-  Activation activation = linear;
-  bool use_bias = true;
-  Initializer kernel_initializer = glorot_uniform;
-  Initializer bias_initializer = constant(0);
-  DType dtype = float32;
+/// Merges every axis but the batch. Padding becomes zeros.
+struct Flatten : Stateless {
+  Flatten();
 };
 
-/// Over [batch, height, width, in], with "weight" of [filters, height, width, in / groups] and "bias" of
-/// [filters].
-class Conv2D : public Module {
- public:
-  Conv2D(std::int64_t filters, Size2D kernel_size, const Conv2DOptions& options = {});
-  Tensor forward(const Tensor& x) const override;
-
- private:
-  std::int64_t filters_;
-  Size2D kernel_size_;
-  ConvOptions options_;
-  Activation activation_;
-  Parameter weight_;
-  std::optional<Parameter> bias_;
-};
-
-class MaxPool2D : public Module {
- public:
-  explicit MaxPool2D(Size2D pool_size = 2, const PoolOptions& options = {})
-      : pool_size_(pool_size), options_(options) {}
-  Tensor forward(const Tensor& x) const override;
-
- private:
-  Size2D pool_size_;
-  PoolOptions options_;
-};
-
-/// Merges every axis but the batch.
-class Flatten : public Module {
- public:
-  Tensor forward(const Tensor& x) const override;
+/// Acts only while Training is active.
+struct Dropout : Stateless {
+  explicit Dropout(double rate);
 };
 
 struct PReLUOptions {
@@ -97,7 +65,7 @@ struct PReLUOptions {
   DType dtype = float32;
 };
 
-/// prelu() with a learnt slope for each channel. Unlike in Keras, all other axes share it.
+/// prelu() with a learnt slope for each channel, "weight". Unlike in Keras, all other axes share it.
 class PReLU : public Module {
  public:
   explicit PReLU(const PReLUOptions& options = {});
@@ -105,16 +73,6 @@ class PReLU : public Module {
 
  private:
   Parameter alpha_;
-};
-
-/// Acts only while Training is active.
-class Dropout : public Module {
- public:
-  explicit Dropout(double rate);
-  Tensor forward(const Tensor& x) const override;
-
- private:
-  double rate_;
 };
 
 }  // namespace tare::nn

@@ -10,6 +10,7 @@
 #pragma once
 
 #include <tare/core/bytes.h>
+#include <tare/core/fields.h>
 #include <tare/nn/functions.h>
 
 #include <concepts>
@@ -22,9 +23,9 @@ namespace tare::nn {
 struct ModuleState;
 struct ParameterState;
 
-/// A trainable tensor that learns its shape on first use, and takes memory only when its value is needed.
-/// Its initial value depends on its name and on the seed when its module was made, not on the order of first
-/// uses.
+/// A trainable tensor, or a buffer, that learns its shape on first use, and takes memory only when its value
+/// is needed. Its initial value depends on its name and on the seed when its module was made, not on the
+/// order of first uses.
 class Parameter {
  public:
   /// The value. The first call fixes the shape; another shape later is an error.
@@ -35,11 +36,23 @@ class Parameter {
   bool is_built() const;
   const Shape& shape() const;
   DType dtype() const;
+  /// Replaces the value with `next(value)`, through which no gradient flows. In a Trainer's step the write
+  /// waits for the step's end, so that a step that fails changes nothing.
+  void update(const std::function<Tensor(const Tensor& value)>& next) const;
 
  private:
   friend struct ParameterState;
   explicit Parameter(std::shared_ptr<ParameterState> state) : state_(std::move(state)) {}
   std::shared_ptr<ParameterState> state_;
+};
+
+struct ParameterOptions {
+  DType dtype = float32;
+  std::optional<Regularizer> regularizer = {};
+  /// What is known before the first use, with -1 for each extent that is not. Loading checks a file against
+  /// it.
+  std::optional<Shape> shape = {};
+  bool is_filter = false;  ///< It is [out, taps..., in], where PyTorch has [out, in, taps...].
 };
 
 struct NamedParameter {
@@ -68,14 +81,29 @@ class Module {
 
   /// Calls forward() in this layer's name, which errors and memory reports then carry.
   Tensor operator()(const Tensor& x) const;
-  virtual Tensor forward(const Tensor& x) const = 0;
+  Fields operator()(const Fields& inputs) const;
+  /// Define one of the two: the second for several inputs or outputs.
+  virtual Tensor forward(const Tensor& x) const;
+  virtual Fields forward(const Fields& inputs) const;
 
   /// Those of this module and all below it, each once, in order of registration.
   std::vector<NamedParameter> parameters() const;
+  /// The same for what is saved but not trained, such as moving statistics.
+  std::vector<NamedParameter> buffers() const;
+  /// The value of each regulariser, on the parameters that have been used and are not frozen.
+  Tensors penalties() const;
+
+  /// Stops training this module, or the layer or parameter with this dotted name in it. What is frozen costs
+  /// no gradients or optimizer state, and a frozen BatchNorm uses its moving statistics.
+  void freeze(std::string_view name = "") const;
+  void unfreeze(std::string_view name = "") const;
+  bool is_frozen() const;
 
   /// Each layer's output and size for an input of this shape, batch included. It builds the layers, but
   /// computes nothing and takes no memory.
   Summary summary(const Shape& input, DType dtype = float32) const;
+  /// The same for inputs like these, whose values are not read.
+  Summary summary(const Fields& inputs) const;
 
  protected:
   template <std::derived_from<Module> Child>
@@ -84,11 +112,29 @@ class Module {
     return child;
   }
   void add_child(const std::string& name, const Module& child);
-  Parameter add_parameter(const std::string& name, Initializer initializer, DType dtype = float32);
+  /// Ties a weight: the parameter of another layer is this one's too.
+  Parameter add(const std::string& name, const Parameter& shared);
+  Parameter add_parameter(const std::string& name, Initializer initializer,
+                          const ParameterOptions& options = {});
+  Parameter add_buffer(const std::string& name, Initializer initializer,
+                       const ParameterOptions& options = {});
+  /// Runs `body` in this layer's name, as operator() does forward(). For a layer with other ways to be
+  /// called.
+  Fields call(const std::function<Fields()>& body) const;
 
  private:
   friend struct ModuleState;
   std::shared_ptr<ModuleState> state_;
+};
+
+/// A layer that is just a function of its input.
+class Stateless : public Module {
+ public:
+  explicit Stateless(std::function<Tensor(const Tensor&)> function) : function_(std::move(function)) {}
+  Tensor forward(const Tensor& x) const override { return function_(x); }
+
+ private:
+  std::function<Tensor(const Tensor&)> function_;
 };
 
 /// A handle to a module of any type.
@@ -103,6 +149,7 @@ class Layer {
   const Module& operator*() const { return *module_; }
   const Module* operator->() const { return module_.get(); }
   Tensor operator()(const Tensor& x) const { return (*module_)(x); }
+  Fields operator()(const Fields& inputs) const { return (*module_)(inputs); }
 
  private:
   static void require_whole(const std::type_info& copied, const Module& module);

@@ -10,14 +10,16 @@
 #include <tare/nn/strategy.h>
 
 #include <tare/core/compile.h>
+#include <tare/nn/metrics.h>
+#include <tare/nn/predict.h>
 #include <optional>
 #include <string_view>
 #include <vector>
 
 namespace tare::nn {
 
-/// Means over an epoch or a batch: "loss", then each metric by name. In a History, "val_loss" and so on
-/// follow.
+/// Of an epoch or a batch: "loss", then each metric by name. With several outputs, each has its own too, as
+/// in "price_loss" and "sold_accuracy". In a History, "val_loss" and so on follow.
 struct Scores {
   std::vector<std::pair<std::string, double>> entries = {};
   double operator[](std::string_view name) const;
@@ -31,8 +33,35 @@ struct History {
   std::vector<double> operator[](std::string_view name) const;
 };
 
+/// The loss of one output. Its targets, and its weights if it has any, have the same name.
+struct OutputLoss {
+  std::string output;
+  Loss loss;
+  double weight = 1;
+};
+
+/// A metric, with the name of its output if there are several. It leaves out what that output's loss does.
+struct OutputMetric {
+  OutputMetric(std::string output, Metric metric) : output(std::move(output)), metric(std::move(metric)) {}
+  template <std::convertible_to<Metric> M>
+  OutputMetric(const M& metric) : metric(metric) {}
+
+  std::string output;
+  Metric metric;
+};
+
+/// A step of your own. It gets this replica's share of a batch on its device, and is recorded like any other.
+/// Each tensor that it returns, a scalar or a value for each sample or token, is reported as a mean under its
+/// name.
+using StepFunction = std::function<Fields(const data::Batch& batch)>;
+
+struct CustomSteps {
+  StepFunction train = {};  ///< It calls backward() and the optimizers' step(), with Training active.
+  StepFunction test = {};   ///< For evaluate() and validation, under NoGrad.
+};
+
 struct TrainerOptions {
-  std::vector<Metric> metrics = {};
+  std::vector<OutputMetric> metrics = {};
   Strategy strategy = {};
   std::optional<std::uint64_t> seed =
       {};  ///< For dropout. If absent, drawn from the stream that set_seed() restarts.
@@ -44,8 +73,12 @@ struct TrainerOptions {
 struct FitOptions {
   std::int64_t epochs = 1;
   std::optional<std::int64_t> batch_size = {};  ///< For tensors and data sets not yet batched; 32 if absent.
+  double validation_split =
+      0;  ///< For tensors: validate on this fraction, taken from their end before shuffling.
   std::optional<data::Dataset> validation_data = {};
   bool shuffle = true;  ///< For tensors. A data set keeps its own order.
+  Fields sample_weight =
+      {};  ///< For tensors: one for each sample or token. Without a name, for every output.
   std::optional<std::int64_t> max_steps =
       {};  ///< Stop after this many steps in this call, even within an epoch.
 };
@@ -53,28 +86,30 @@ struct FitOptions {
 struct EvaluateOptions {
   std::optional<std::int64_t> batch_size = {};  ///< As in FitOptions.
 };
-using PredictOptions = EvaluateOptions;
 
-/// The loss of a batch is the sum of its values, times the batch's weights if it has any, divided by their
-/// number. Metrics are plain means. Progress goes to the log at level info: a bar on a terminal, plain lines
-/// elsewhere.
-/// Calls from several threads take turns.
+/// The loss of a batch is the weighted sum of each output's Loss::mean(), plus the model's penalties and
+/// added losses. Progress goes to the log at level info: a bar on a terminal, plain lines elsewhere. Calls
+/// from several threads take turns.
 class Trainer {
  public:
   Trainer(const Layer& model, const Optimizer& optimizer, const Loss& loss,
           const TrainerOptions& options = {});
+  Trainer(const Layer& model, const Optimizer& optimizer, const std::vector<OutputLoss>& losses,
+          const TrainerOptions& options = {});
+  Trainer(const Layer& model, const CustomSteps& steps, const TrainerOptions& options = {});
 
   /// Returns every epoch of this trainer so far, those of earlier calls included.
   History fit(const data::Dataset& data, const FitOptions& options = {}) const;
-  History fit(const Tensor& inputs, const Tensor& targets, const FitOptions& options = {}) const;
+  History fit(const Fields& inputs, const Fields& targets, const FitOptions& options = {}) const;
   /// One step of fit(). It waits for the device, to return the batch's scores.
   Scores train_on_batch(const data::Batch& batch) const;
 
   Scores evaluate(const data::Dataset& data, const EvaluateOptions& options = {}) const;
-  Scores evaluate(const Tensor& inputs, const Tensor& targets, const EvaluateOptions& options = {}) const;
+  Scores evaluate(const Fields& inputs, const Fields& targets, const EvaluateOptions& options = {}) const;
 
-  /// The outputs for all samples, in order, on the host.
-  Tensor predict(const data::Dataset& data, const PredictOptions& options = {}) const;
+  /// As nn::predict(), but recorded and on every replica.
+  Fields predict(const Fields& inputs, const PredictOptions& options = {}) const;
+  Fields predict(const data::Dataset& data, const PredictOptions& options = {}) const;
   Tensor predict(const Tensor& inputs, const PredictOptions& options = {}) const;
 
   /// Of the training, test and prediction steps so far; the one that was used last comes first.

@@ -1,0 +1,103 @@
+// Layers that slide over sequences of [batch, time, channels], or images of [batch, height, width, channels].
+// In a padded batch each sequence gets the result that it would get alone, and its new length.
+//
+//   nn::Sequential model{nn::Conv1D(32, 5, {.padding = Padding::causal}), nn::MaxPool1D(2),
+//   nn::GlobalAveragePool()};
+#pragma once
+
+#include <tare/nn/module.h>
+#include <tare/ops/conv.h>
+
+namespace tare::nn {
+
+/// `Size` is a number for sequences, and Size2D for images.
+template <class Size>
+struct ConvLayerOptions {
+  Size strides = 1;
+  Padding padding = Padding::valid;
+  std::optional<Size> output_padding = {};  ///< Of a transposed convolution only.
+  Size dilation_rate = 1;
+  std::int64_t groups = 1;
+  Activation activation = linear;
+  bool use_bias = true;
+  Initializer kernel_initializer = glorot_uniform;
+  Initializer bias_initializer = constant(0);
+  std::optional<Regularizer> kernel_regularizer = {};
+  std::optional<Regularizer> bias_regularizer = {};
+  DType dtype = float32;
+};
+
+namespace detail {
+
+template <class Size, bool transposed>
+class Convolution : public Module {
+ public:
+  Convolution(std::int64_t filters, Size kernel_size, const ConvLayerOptions<Size>& options = {});
+  Tensor forward(const Tensor& x) const override;
+
+ private:
+  Shape weight_shape(std::int64_t channels) const;
+
+  std::int64_t filters_;
+  Size kernel_size_;
+  ConvLayerOptions<Size> options_;
+  Parameter weight_;
+  std::optional<Parameter> bias_;
+};
+
+}  // namespace detail
+
+/// (filters, kernel_size, options), with "weight" of [filters, taps..., in / groups] and "bias" of [filters].
+struct Conv1D : detail::Convolution<std::int64_t, false> {
+  using Convolution::Convolution;
+};
+struct Conv2D : detail::Convolution<Size2D, false> {
+  using Convolution::Convolution;
+};
+
+/// The same, but "weight" is [in, taps..., filters / groups].
+struct Conv1DTranspose : detail::Convolution<std::int64_t, true> {
+  using Convolution::Convolution;
+};
+struct Conv2DTranspose : detail::Convolution<Size2D, true> {
+  using Convolution::Convolution;
+};
+
+struct MaxPool1D : Stateless {
+  explicit MaxPool1D(std::int64_t pool_size = 2, const Pool1DOptions& options = {});
+};
+struct MaxPool2D : Stateless {
+  explicit MaxPool2D(Size2D pool_size = 2, const PoolOptions& options = {});
+};
+struct AveragePool1D : Stateless {
+  explicit AveragePool1D(std::int64_t pool_size = 2, const Pool1DOptions& options = {});
+};
+struct AveragePool2D : Stateless {
+  explicit AveragePool2D(Size2D pool_size = 2, const PoolOptions& options = {});
+};
+
+/// Sequences or images to [batch, channels]. An empty sequence gives 0.
+struct GlobalMaxPool : Stateless {
+  GlobalMaxPool();
+};
+struct GlobalAveragePool : Stateless {
+  GlobalAveragePool();
+};
+
+/// Repeats each step.
+struct UpSampling1D : Stateless {
+  explicit UpSampling1D(std::int64_t size = 2);
+};
+
+/// Bilinear interpolation takes pixels to lie at their centres, as PyTorch does without align_corners.
+enum class Interpolation : std::uint8_t { nearest, bilinear };
+
+struct UpSampling2DOptions {
+  Interpolation interpolation = Interpolation::nearest;
+};
+
+struct UpSampling2D : Stateless {
+  explicit UpSampling2D(Size2D size = 2, const UpSampling2DOptions& options = {});
+};
+
+}  // namespace tare::nn

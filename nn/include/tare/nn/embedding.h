@@ -1,0 +1,60 @@
+// From integers to learnt vectors.
+//
+//   nn::Sequential model{nn::Embedding(8000, 64, {.mask_zero = true}), nn::GRU(128), nn::Dense(2)};
+#pragma once
+
+#include <tare/nn/module.h>
+
+namespace tare::nn {
+
+struct EmbeddingOptions {
+  Initializer embeddings_initializer = uniform();
+  std::optional<Regularizer> embeddings_regularizer = {};
+  /// For ids of [batch, time] that have no lengths: the zeros at the end of each row are padding, and the
+  /// result has lengths. A zero before another id is an IndexError.
+  bool mask_zero = false;
+  Tensor weights =
+      {};  ///< Pretrained, of [input_dim, output_dim]. They are copied, and converted to `dtype`.
+  /// This id always gives zeros, and its row gets no gradient.
+  std::optional<std::int64_t> padding_index = {};
+  /// The gradient holds only the rows that were used, and optimizers update only those, their momentum and
+  /// weight decay included. A regulariser or a tied layer makes it dense again.
+  bool sparse = false;
+  DType dtype = float32;
+};
+
+/// Ids of [...], from 0 to input_dim - 1, to [..., output_dim]. "weight" is [input_dim, output_dim].
+class Embedding : public Module {
+ public:
+  Embedding(std::int64_t input_dim, std::int64_t output_dim, const EmbeddingOptions& options = {});
+  Tensor forward(const Tensor& ids) const override;
+  const Parameter& weight() const { return weight_; }
+
+ protected:
+  /// Which ids are neither padding nor the padding index. Undefined if all are.
+  Tensor real_ids(const Tensor& ids) const;
+  Tensor look_up(const Tensor& ids, const Tensor& real) const;
+
+  bool mask_zero_;
+
+ private:
+  bool sparse_;
+  std::optional<std::int64_t> padding_index_;
+  Parameter weight_;
+};
+
+enum class Combiner : std::uint8_t { mean, sum, max };
+
+/// For features with several values: ids of [..., bag] to [..., output_dim]. It leaves out the padding of a
+/// padded batch, the padding index and, with mask_zero, every 0. An empty bag gives zeros.
+class EmbeddingBag : public Embedding {
+ public:
+  EmbeddingBag(std::int64_t input_dim, std::int64_t output_dim, Combiner combiner = Combiner::mean,
+               const EmbeddingOptions& options = {});
+  Tensor forward(const Tensor& ids) const override;
+
+ private:
+  Combiner combiner_;
+};
+
+}  // namespace tare::nn

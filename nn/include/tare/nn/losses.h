@@ -1,0 +1,107 @@
+// A loss gives one value for each sample or token. The library masks, weights, sums and divides, so that the
+// result does not depend on padding, or on how a batch is split.
+//
+//   nn::CrossEntropy loss({.label_smoothing = 0.1, .ignore_class = -1});
+//   loss.mean(model(x), y).backward();
+//   nn::Loss quartic = [](const Tensor& prediction, const Tensor& target) { return pow(prediction - target,
+//   4); };
+#pragma once
+
+#include <tare/core/tensor.h>
+
+#include <functional>
+#include <string>
+
+namespace tare::nn {
+
+/// A function from (prediction, target) to a tensor, and no more than that.
+template <class F>
+concept Scoring =
+    std::is_invocable_r_v<Tensor, const F&, const Tensor&, const Tensor&> && !requires(F f) { f.name(); };
+
+class Loss {
+ public:
+  /// Targets that equal `ignore_class` do not count. `function` sees 0 in their place, as in the padding.
+  template <Scoring F>
+  Loss(std::string name, F function, std::optional<std::int64_t> ignore_class = {})
+      : name_(std::move(name)), function_(std::move(function)), ignore_class_(ignore_class) {}
+  template <Scoring F>
+  Loss(F function) : Loss("custom", std::move(function)) {}
+
+  const std::string& name() const { return name_; }
+  /// The values, with 0 for those that do not count.
+  Tensor operator()(const Tensor& prediction, const Tensor& target) const;
+  /// Which targets count, along their leading axes: those that are neither ignored nor, by the lengths of
+  /// either tensor, padding. Undefined if all do.
+  Tensor mask(const Tensor& prediction, const Tensor& target) const;
+  /// The sum of the values, times `weights` along their leading axes, divided by how many count in the whole
+  /// batch, whatever their weights. It is 0 if none do.
+  Tensor mean(const Tensor& prediction, const Tensor& target, const Tensor& weights = {}) const;
+
+ private:
+  std::string name_;
+  std::function<Tensor(const Tensor&, const Tensor&)> function_;
+  std::optional<std::int64_t> ignore_class_;
+};
+
+struct CrossEntropyOptions {
+  bool from_logits = true;  ///< Keras' default is false.
+  double label_smoothing = 0;
+  std::optional<std::int64_t> ignore_class = {};
+  /// One factor for each class. A target of probabilities gets their average under it.
+  std::vector<double> class_weight = {};
+};
+
+/// For predictions of [..., classes]. Targets are class numbers of [...], or probabilities of [..., classes].
+struct CrossEntropy : Loss {
+  explicit CrossEntropy(const CrossEntropyOptions& options = {});
+};
+
+struct BinaryCrossEntropyOptions {
+  bool from_logits = true;  ///< Keras' default is false.
+  double label_smoothing = 0;
+  std::vector<double> class_weight = {};  ///< Factors for the terms of class 0 and of class 1.
+};
+
+// From here on, prediction and target must have one shape. The value is the mean over the last axis, unless
+// that is the batch or the time of a padded batch.
+
+/// Targets are from 0 to 1, of any type.
+struct BinaryCrossEntropy : Loss {
+  explicit BinaryCrossEntropy(const BinaryCrossEntropyOptions& options = {});
+};
+
+struct HuberOptions {
+  double delta = 1;
+};
+
+struct Huber : Loss {
+  explicit Huber(const HuberOptions& options = {});
+};
+
+/// With default options.
+extern const Loss cross_entropy, binary_cross_entropy, mse, mae, huber;
+
+/// For a layer's forward(): adds to the loss of the training or test step that is running, if there is one.
+/// Values for each sample or token are averaged like any loss. A scalar is added as it is, once however the
+/// batch is split, and so should depend on weights alone.
+void add_loss(const Tensor& values);
+
+/// While one exists, it collects the add_loss() calls on this thread. Trainer makes its own.
+class AddedLosses {
+ public:
+  AddedLosses();
+  ~AddedLosses();
+  AddedLosses(const AddedLosses&) = delete;
+  AddedLosses& operator=(const AddedLosses&) = delete;
+
+  /// One scalar for each call so far.
+  const Tensors& terms() const { return terms_; }
+
+ private:
+  friend void add_loss(const Tensor& values);
+  Tensors terms_;
+  AddedLosses* outer_;
+};
+
+}  // namespace tare::nn

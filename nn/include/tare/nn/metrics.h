@@ -1,0 +1,84 @@
+// A metric is made of sums, which add up over batches and devices, and a last step from those to a number. So
+// it does not depend on the batch size. Padding and ignored targets are left out; weights play no part.
+//
+//   nn::Metric worst("worst", [](const Tensor& prediction, const Tensor& target) { return max(abs(prediction
+//   - target), -1); }); double area = nn::auc(logits, labels);
+#pragma once
+
+#include <tare/nn/losses.h>
+
+namespace tare::nn {
+
+class Metric {
+ public:
+  /// Gives a vector of sums over the targets where `mask` holds. That is bool, with the shape of the target's
+  /// leading axes and at least one; the other targets are 0.
+  using Tally = std::function<Tensor(const Tensor& prediction, const Tensor& target, const Tensor& mask)>;
+  using Finish = std::function<double(const std::vector<double>& sums)>;
+
+  Metric(std::string name, Tally tally, Finish finish);
+  /// The mean of a value for each sample or token.
+  Metric(const Loss& values);
+  template <Scoring F>
+  Metric(std::string name, F function) : Metric(Loss(std::move(name), std::move(function))) {}
+  template <Scoring F>
+  Metric(F function) : Metric(Loss(std::move(function))) {}
+
+  const std::string& name() const { return name_; }
+  /// The sums of one batch, as float64 on its device. `mask`, such as Loss::mask(), leaves out more than
+  /// padding.
+  Tensor tally(const Tensor& prediction, const Tensor& target, const Tensor& mask = {}) const;
+  double result(const std::vector<double>& sums) const { return finish_(sums); }
+  /// Both steps, for one batch.
+  double operator()(const Tensor& prediction, const Tensor& target) const;
+
+ private:
+  std::string name_;
+  Tally tally_;
+  Finish finish_;
+};
+
+/// Whether the largest of [..., classes] scores is at the target's class number, or at the largest of its
+/// probabilities. For one score and one target of the same shape, it is binary_accuracy.
+extern const Metric accuracy;
+/// Whether fewer than `k` scores are above that of the target's class. It is named "top_5_accuracy" and so
+/// on.
+Metric top_k_accuracy(std::int64_t k = 5);
+/// The exponential of the mean cross-entropy of logits.
+extern const Metric perplexity;
+
+/// These take a logit and a target of 0 or 1 for each element. The output of sigmoid is read as a
+/// probability.
+struct BinaryMetricOptions {
+  double threshold = 0.5;  ///< A probability above it is a positive.
+  bool from_logits = true;
+  std::optional<std::string> name = {};
+};
+
+struct BinaryAccuracy : Metric {
+  explicit BinaryAccuracy(const BinaryMetricOptions& options = {});
+};
+/// 0 if nothing is predicted to be positive.
+struct Precision : Metric {
+  explicit Precision(const BinaryMetricOptions& options = {});
+};
+/// 0 if nothing is positive.
+struct Recall : Metric {
+  explicit Recall(const BinaryMetricOptions& options = {});
+};
+
+struct AUCOptions {
+  std::int64_t num_thresholds = 200;  ///< Evenly spaced probabilities.
+  bool from_logits = true;
+  std::optional<std::string> name = {};
+};
+
+/// The area under the ROC curve; 0 if only one class occurs.
+struct AUC : Metric {
+  explicit AUC(const AUCOptions& options = {});
+};
+
+/// With default options. Any loss, such as nn::mae, is a metric too.
+extern const Metric binary_accuracy, precision, recall, auc;
+
+}  // namespace tare::nn

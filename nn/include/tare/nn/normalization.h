@@ -1,0 +1,71 @@
+// Layers that shift and scale each channel, the last axis. Variances are taken about the mean, and summed in
+// float64, so a large mean costs no more than the precision of the input.
+//
+//   nn::Sequential model{nn::Normalization().adapt(table), nn::Dense(64), nn::BatchNorm(), nn::relu,
+//   nn::Dense(1)};
+#pragma once
+
+#include <tare/nn/module.h>
+
+namespace tare::nn {
+
+struct BatchNormOptions {
+  double momentum = 0.99;  ///< The share of the old moving statistics. PyTorch's is 1 minus this.
+  double epsilon = 1e-3;
+  bool center = true;
+  bool scale = true;
+  DType dtype = float32;
+};
+
+/// Has "weight" and "bias", and the buffers "running_mean" and "running_var". While Training is active, and
+/// unless it is frozen, it uses the statistics of the batch, without its padding. The moving variance follows
+/// the unbiased one, as in PyTorch, and so ignores a batch with one value for each channel.
+class BatchNorm : public Module {
+ public:
+  explicit BatchNorm(const BatchNormOptions& options = {});
+  Tensor forward(const Tensor& x) const override;
+
+ private:
+  BatchNormOptions options_;
+  std::optional<Parameter> weight_, bias_;
+  Parameter mean_, variance_;
+};
+
+struct LayerNormOptions {
+  double epsilon = 1e-3;
+  bool center = true;
+  bool scale = true;
+  DType dtype = float32;
+};
+
+/// Normalises the channels of each position. Has "weight" and "bias".
+class LayerNorm : public Module {
+ public:
+  explicit LayerNorm(const LayerNormOptions& options = {});
+  Tensor forward(const Tensor& x) const override;
+
+ private:
+  LayerNormOptions options_;
+  std::optional<Parameter> weight_, bias_;
+};
+
+struct NormalizationOptions {
+  DType dtype = float32;  ///< Of the output.
+};
+
+/// Standardises inputs of any type with fixed statistics, which are saved with the model as the float64
+/// buffers "mean" and "variance". A channel that never varied is only shifted. Using it before adapt() or
+/// loading is an error.
+class Normalization : public Module {
+ public:
+  explicit Normalization(const NormalizationOptions& options = {});
+  /// Takes the statistics from samples of [..., channels], which are read where they are, a part at a time.
+  Normalization adapt(const Tensor& samples) const;
+  Tensor forward(const Tensor& x) const override;
+
+ private:
+  DType dtype_;
+  Parameter mean_, variance_;
+};
+
+}  // namespace tare::nn

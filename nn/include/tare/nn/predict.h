@@ -1,0 +1,22 @@
+// Inference without a Trainer.
+//
+//   Tensor scores = nn::predict(model, images);
+#pragma once
+
+#include <tare/data/dataset.h>
+#include <tare/nn/module.h>
+
+namespace tare::nn {
+
+struct PredictOptions {
+  std::optional<std::int64_t> batch_size = {};  ///< For tensors and data sets not yet batched; 32 if absent.
+};
+
+/// The outputs for all samples, in order, on the host; padded outputs are padded to the longest. It runs
+/// eagerly on the device of the weights, a batch at a time, under NoGrad and outside Training, and keeps
+/// nothing. Any number of threads may call it on one model at once.
+Tensor predict(const Module& model, const Tensor& inputs, const PredictOptions& options = {});
+Fields predict(const Module& model, const Fields& inputs, const PredictOptions& options = {});
+Fields predict(const Module& model, const data::Dataset& data, const PredictOptions& options = {});
+
+}  // namespace tare::nn

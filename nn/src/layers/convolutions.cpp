@@ -1,0 +1,76 @@
+#include <tare/nn/convolutions.h>
+
+#include "layers/checks.h"
+
+namespace tare::nn::detail {
+namespace {
+
+Shape taps_of(std::int64_t size) { return {size}; }
+Shape taps_of(Size2D size) { return {size.height, size.width}; }
+
+template <class Size, bool transposed>
+constexpr const char* layer_name = std::is_same_v<Size, Size2D> ? (transposed ? "Conv2DTranspose" : "Conv2D")
+                                                                : (transposed ? "Conv1DTranspose" : "Conv1D");
+
+template <class Size>
+const ConvLayerOptions<Size>& checked(const char* layer, std::int64_t filters, Size kernel_size,
+                                      const ConvLayerOptions<Size>& options) {
+  for (const auto& [what, size] : {std::pair("taps", kernel_size),
+                                   {"as strides", options.strides},
+                                   {"as dilation_rate", options.dilation_rate}}) {
+    at_least_one(layer, what, std::ranges::min(taps_of(size)));
+  }
+  if (at_least_one(layer, "filters", filters) % at_least_one(layer, "groups", options.groups) != 0) {
+    fail<ValueError>("{}: got {} groups, expected a divisor of the {} filters", layer, options.groups,
+                     filters);
+  }
+  return options;
+}
+
+}  // namespace
+
+template <class Size, bool transposed>
+Convolution<Size, transposed>::Convolution(std::int64_t filters, Size kernel_size,
+                                           const ConvLayerOptions<Size>& options)
+    : filters_(filters),
+      kernel_size_(kernel_size),
+      options_(checked(layer_name<Size, transposed>, filters, kernel_size, options)),
+      weight_(add_parameter("weight", options.kernel_initializer,
+                            {options.dtype, options.kernel_regularizer, weight_shape(-1), true})) {
+  if (options.use_bias)
+    bias_ = add_parameter("bias", options.bias_initializer,
+                          {options.dtype, options.bias_regularizer, Shape{filters}});
+}
+
+template <class Size, bool transposed>
+Shape Convolution<Size, transposed>::weight_shape(std::int64_t channels) const {
+  const std::int64_t last = transposed ? filters_ : channels;
+  return join(join({transposed ? channels : filters_}, taps_of(kernel_size_)),
+              {last < 0 ? last : last / options_.groups});
+}
+
+template <class Size, bool transposed>
+Tensor Convolution<Size, transposed>::forward(const Tensor& x) const {
+  constexpr bool images = std::is_same_v<Size, Size2D>;
+  const ConvLayerOptions<Size>& o = options_;
+  require_shape(x.rank() == (images ? 4 : 3) && x.shape()[-1] % o.groups == 0, layer_name<Size, transposed>,
+                x,
+                text("[batch, {}, channels]{}", images ? "height, width" : "time",
+                     o.groups > 1 ? text(" with channels a multiple of {}", o.groups) : ""));
+  require_type(layer_name<Size, transposed>, x, o.dtype);
+  const Tensor weight = weight_(weight_shape(x.shape()[-1]));
+  const std::conditional_t<images, ConvOptions, Conv1DOptions> window{
+      o.strides, o.padding, o.dilation_rate, o.groups, bias_ ? bias_->value() : Tensor(), o.output_padding};
+  if constexpr (images) {
+    return o.activation((transposed ? conv2d_transpose : conv2d)(x, weight, window));
+  } else {
+    return o.activation((transposed ? conv1d_transpose : conv1d)(x, weight, window));
+  }
+}
+
+template class Convolution<std::int64_t, false>;
+template class Convolution<std::int64_t, true>;
+template class Convolution<Size2D, false>;
+template class Convolution<Size2D, true>;
+
+}  // namespace tare::nn::detail

@@ -1,0 +1,85 @@
+#include <tare/nn/embedding.h>
+#include <tare/ops/index.h>
+#include <tare/ops/math.h>
+#include <tare/ops/reduce.h>
+#include <tare/ops/view.h>
+
+#include <cmath>
+
+#include "common/checks.h"
+#include "index/lookup.h"
+#include "layers/checks.h"
+#include "sequence/padding.h"
+
+namespace tare::nn {
+namespace {
+
+Initializer initializer_for(const Shape& table, const EmbeddingOptions& options) {
+  at_least_one("Embedding", "as input_dim", table[0]);
+  at_least_one("Embedding", "as output_dim", table[1]);
+  const auto padding = options.padding_index;
+  if (padding && (*padding < 0 || *padding >= table[0])) {
+    fail<ValueError>("Embedding: got a padding_index of {}, expected 0 to {}", *padding, table[0] - 1);
+  }
+  if (options.weights.defined() && options.weights.shape() != table) {
+    fail<ShapeError>("Embedding: got weights of {}, expected {}", options.weights.shape(), table);
+  }
+  return [padding, weights = options.weights, otherwise = options.embeddings_initializer](
+             const Shape& shape, const TensorOptions& kind) {
+    Tensor values = weights.defined() ? weights.to(kind.dtype) : otherwise(shape, kind);
+    if (!padding) return values;
+    values = values.clone();
+    values[*padding].fill(0);
+    return values;
+  };
+}
+
+Tensor both(const Tensor& a, const Tensor& b) { return a.defined() ? logical_and(a, b) : b; }
+
+}  // namespace
+
+Embedding::Embedding(std::int64_t input_dim, std::int64_t output_dim, const EmbeddingOptions& options)
+    : mask_zero_(options.mask_zero),
+      sparse_(options.sparse),
+      padding_index_(options.padding_index),
+      weight_(add_parameter("weight", initializer_for({input_dim, output_dim}, options),
+                            {options.dtype, options.embeddings_regularizer, Shape{input_dim, output_dim}})) {}
+
+Tensor Embedding::real_ids(const Tensor& ids) const {
+  require_integers("Embedding", "ids", ids.dtype());
+  Tensor real;
+  if (ids.lengths().defined()) real = broadcast_to(leading(sequence_mask(ids), ids.rank()), ids.shape());
+  return padding_index_ ? both(real, ids != *padding_index_) : real;
+}
+
+Tensor Embedding::look_up(const Tensor& ids, const Tensor& real) const {
+  return look_up_rows(weight_.value(), ids, real, sparse_);
+}
+
+Tensor Embedding::forward(const Tensor& ids) const {
+  // One id for each sample, as in a step of decoding, has no padding to find.
+  if (!mask_zero_ || ids.lengths().defined() || ids.rank() == 1) return look_up(ids, real_ids(ids));
+  require_shape(ids.rank() == 2, "Embedding with mask_zero", ids, "[batch, time]");
+  const Tensor padded = attach_lengths(ids.detach(), sum(ids != 0, 1));
+  const Tensor real = real_ids(padded);
+  require_below("mask_zero", "padding must come last, but of ids that follow a 0 a row has too many:",
+                sum(logical_and(ids != 0, logical_not(sequence_mask(padded))), 1), 1);
+  return look_up(padded, real);
+}
+
+EmbeddingBag::EmbeddingBag(std::int64_t input_dim, std::int64_t output_dim, Combiner combiner,
+                           const EmbeddingOptions& options)
+    : Embedding(input_dim, output_dim, options), combiner_(combiner) {}
+
+Tensor EmbeddingBag::forward(const Tensor& ids) const {
+  require_shape(ids.rank() >= 2, "EmbeddingBag", ids, "[batch, ..., bag]");
+  const Tensor real = mask_zero_ ? both(real_ids(ids), ids != 0) : real_ids(ids);
+  const Tensor rows = look_up(ids, real);
+  if (combiner_ == Combiner::sum || ids.shape()[-1] == 0) return sum(rows, -2);
+  if (!real.defined()) return combiner_ == Combiner::mean ? mean(rows, -2) : max(rows, -2);
+  const Tensor count = sum(real, -1, {.keepdims = true});
+  if (combiner_ == Combiner::mean) return sum(rows, -2) / maximum(count, 1);
+  return where(count > 0, max(where(expand_dims(real, -1), rows, -HUGE_VAL), -2), 0);
+}
+
+}  // namespace tare::nn

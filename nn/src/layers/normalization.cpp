@@ -1,0 +1,132 @@
+#include <tare/nn/normalization.h>
+#include <tare/ops/math.h>
+#include <tare/ops/reduce.h>
+#include <tare/ops/view.h>
+
+#include <cmath>
+
+#include "layers/checks.h"
+#include "model/state.h"
+#include "normalize/normalize.h"
+#include "sequence/padding.h"
+#include "tensor/elementwise.h"
+
+namespace tare::nn {
+namespace {
+
+ParameterOptions per_channel(DType dtype) { return {.dtype = dtype, .shape = Shape{-1}}; }
+
+void check_epsilon(std::string_view layer, double epsilon) {
+  if (!(epsilon > 0)) fail<ValueError>("{}: got an epsilon of {}, expected one above 0", layer, epsilon);
+}
+
+/// A 16-bit input goes with float32 weights.
+void check_input(std::string_view layer, const Tensor& x, DType weights) {
+  require_shape(x.rank() >= (x.lengths().defined() ? 3 : 2), layer, x,
+                x.lengths().defined() ? "[batch, time, ..., channels]" : "[batch, ..., channels]");
+  if (compute_type(x.dtype()) != weights) require_type(layer, x, weights);
+}
+
+Tensor value_or(const std::optional<Parameter>& parameter, double otherwise, const Tensor& x) {
+  const DType dtype = compute_type(x.dtype());
+  return parameter ? (*parameter)({x.shape()[-1]}).to(dtype)
+                   : full({x.shape()[-1]}, otherwise, {dtype, x.device()});
+}
+
+Initializer not_adapted() {
+  return [](const Shape& /*shape*/, const TensorOptions& /*options*/) -> Tensor {
+    fail<ValueError>("Normalization: there are no statistics yet; call adapt(), or load the model");
+  };
+}
+
+}  // namespace
+
+BatchNorm::BatchNorm(const BatchNormOptions& options)
+    : options_(options),
+      mean_(add_buffer("running_mean", constant(0), per_channel(compute_type(options.dtype)))),
+      variance_(add_buffer("running_var", constant(1), per_channel(compute_type(options.dtype)))) {
+  check_epsilon("BatchNorm", options.epsilon);
+  if (!(options.momentum >= 0 && options.momentum <= 1))
+    fail<ValueError>("BatchNorm: got a momentum of {}, expected 0 to 1", options.momentum);
+  if (options.scale) weight_ = add_parameter("weight", constant(1), per_channel(options.dtype));
+  if (options.center) bias_ = add_parameter("bias", constant(0), per_channel(options.dtype));
+}
+
+Tensor BatchNorm::forward(const Tensor& x) const {
+  check_input("BatchNorm", x, options_.dtype);
+  const Tensor moving_mean = mean_({x.shape()[-1]});
+  const Tensor moving_variance = variance_({x.shape()[-1]});
+  const Tensor weight = value_or(weight_, 1, x);
+  const Tensor bias = value_or(bias_, 0, x);
+  if (!Training::active() || is_frozen()) {
+    const Tensor gain = weight * rsqrt(moving_variance + options_.epsilon);
+    return ((x.to(gain.dtype()) - moving_mean) * gain + bias).to(x.dtype());
+  }
+  const BatchNormalized batch = batch_norm(x, weight, bias, options_.epsilon);
+  const auto follow = [&](const Parameter& moving, const Tensor& value, int least_count) {
+    moving.update([&](const Tensor& old) {
+      return where(batch.count >= least_count, options_.momentum * old + (1 - options_.momentum) * value,
+                   old);
+    });
+  };
+  follow(mean_, batch.mean, 1);
+  follow(variance_, batch.variance * (batch.count / (batch.count - 1)), 2);
+  return batch.y;
+}
+
+LayerNorm::LayerNorm(const LayerNormOptions& options) : options_(options) {
+  check_epsilon("LayerNorm", options.epsilon);
+  if (options.scale) weight_ = add_parameter("weight", constant(1), per_channel(options.dtype));
+  if (options.center) bias_ = add_parameter("bias", constant(0), per_channel(options.dtype));
+}
+
+Tensor LayerNorm::forward(const Tensor& x) const {
+  check_input("LayerNorm", x, options_.dtype);
+  return layer_norm(x, value_or(weight_, 1, x), value_or(bias_, 0, x), options_.epsilon);
+}
+
+Normalization::Normalization(const NormalizationOptions& options)
+    : dtype_(options.dtype),
+      mean_(add_buffer("mean", not_adapted(), per_channel(float64))),
+      variance_(add_buffer("variance", not_adapted(), per_channel(float64))) {
+  if (!is_floating(dtype_)) fail<TypeError>("Normalization: got {}, expected a floating-point type", dtype_);
+}
+
+Normalization Normalization::adapt(const Tensor& samples) const {
+  require_shape(samples.rank() >= 2 && samples.elements() > 0, "adapt", samples,
+                "[samples, ..., channels], none of them 0");
+  const NoGrad no_grad;
+  const OwnerScope owner(memory::Kind::data);
+  const std::int64_t channels = samples.shape()[-1];
+  const auto total_of = [&](const auto& term) {
+    const std::int64_t at_once =
+        std::max<std::int64_t>((1 << 20) * samples.shape()[0] / samples.elements(), 1);
+    Tensor total = zeros({channels}, {float64, samples.device()});
+    for (std::int64_t first = 0; first < samples.shape()[0]; first += at_once) {
+      total += sum(reshape(fill_padding(term(slice(samples, 0, {first, first + at_once}).to(float64))),
+                           {-1, channels}),
+                   0);
+    }
+    return total;
+  };
+  const Tensor count = maximum(total_of([](const Tensor& x) { return 0 * x + 1; }), 1);
+  const Tensor mean = total_of([](const Tensor& x) { return x; }) / count;
+  const Tensor variance = total_of([&](const Tensor& x) { return square(x - mean); }) / count;
+  if (const Tensor bad = logical_not(isfinite(variance)); any(bad).item<bool>()) {
+    fail<ValueError>(
+        "adapt: channel {} of the samples holds NaN or infinity; fill in or drop what is missing",
+        argmax(bad).item<std::int64_t>());
+  }
+  // What rounding leaves of a constant is no deviation to divide by.
+  assign(variance_, where(variance > square(1e-14 * mean), variance, 0));
+  assign(mean_, mean);
+  return *this;
+}
+
+Tensor Normalization::forward(const Tensor& x) const {
+  require_shape(x.rank() >= 2, "Normalization", x, "[batch, ..., channels]");
+  const Tensor variance = variance_({x.shape()[-1]});
+  return ((x.to(float64) - mean_({x.shape()[-1]})) * where(variance > 0, rsqrt(variance), 1)).to(dtype_);
+}
+
+}  // namespace tare::nn

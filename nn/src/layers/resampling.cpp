@@ -1,0 +1,80 @@
+// Pooling and upsampling.
+#include <tare/nn/convolutions.h>
+#include <tare/ops/index.h>
+#include <tare/ops/math.h>
+#include <tare/ops/reduce.h>
+#include <tare/ops/view.h>
+
+#include <cmath>
+
+#include "layers/checks.h"
+#include "sequence/padding.h"
+#include "tensor/elementwise.h"
+
+namespace tare::nn {
+namespace {
+
+/// Sequences or images as [batch, positions, channels].
+Tensor positions_of(std::string_view layer, const Tensor& x) {
+  require_shape(x.rank() == 3 || x.rank() == 4, layer, x,
+                "[batch, time, channels] or [batch, height, width, channels]");
+  return reshape(x, {x.shape()[0], x.shape().slice(1, x.rank() - 1).elements(), x.shape()[-1]});
+}
+
+/// How many of those are not padding, as [batch, 1].
+Tensor real_positions(const Tensor& x) {
+  return expand_dims(x.lengths().to(x.device()), 1) * x.shape().slice(2, x.rank() - 1).elements();
+}
+
+Tensor global_max(const Tensor& x) {
+  const Tensor all = positions_of("GlobalMaxPool", fill_padding(x, -HUGE_VAL));
+  if (all.shape()[1] == 0) return sum(all, 1);
+  return x.lengths().defined() ? where(real_positions(x) > 0, max(all, 1), 0) : max(all, 1);
+}
+
+Tensor global_average(const Tensor& x) {
+  const Tensor all = positions_of("GlobalAveragePool", fill_padding(x));
+  if (all.shape()[1] == 0) return sum(all, 1);
+  if (!x.lengths().defined()) return mean(all, 1);
+  return (sum(all.to(compute_type(x.dtype())), 1) / maximum(real_positions(x), 1)).to(x.dtype());
+}
+
+Tensor interpolated(const Tensor& x, std::int64_t factor, int axis) {
+  const std::int64_t extent = x.shape()[axis];
+  const Tensor at =
+      clip((arange(extent * factor, {float64, x.device()}) + 0.5) / factor - 0.5, 0, extent - 1);
+  const Tensor below = floor(at).to(int64);
+  const Tensor share = leading((at - below).to(x.dtype()), x.rank() - axis);
+  return take(x, below, axis) * (1 - share) + take(x, minimum(below + 1, extent - 1), axis) * share;
+}
+
+}  // namespace
+
+MaxPool1D::MaxPool1D(std::int64_t pool_size, const Pool1DOptions& options)
+    : Stateless([=](const Tensor& x) { return max_pool1d(x, pool_size, options); }) {}
+MaxPool2D::MaxPool2D(Size2D pool_size, const PoolOptions& options)
+    : Stateless([=](const Tensor& x) { return max_pool2d(x, pool_size, options); }) {}
+AveragePool1D::AveragePool1D(std::int64_t pool_size, const Pool1DOptions& options)
+    : Stateless([=](const Tensor& x) { return average_pool1d(x, pool_size, options); }) {}
+AveragePool2D::AveragePool2D(Size2D pool_size, const PoolOptions& options)
+    : Stateless([=](const Tensor& x) { return average_pool2d(x, pool_size, options); }) {}
+
+GlobalMaxPool::GlobalMaxPool() : Stateless(global_max) {}
+GlobalAveragePool::GlobalAveragePool() : Stateless(global_average) {}
+
+UpSampling1D::UpSampling1D(std::int64_t size)
+    : Stateless([size = at_least_one("UpSampling1D", "as size", size)](const Tensor& x) {
+        require_shape(x.rank() == 3, "UpSampling1D", x, "[batch, time, channels]");
+        return attach_lengths(repeat(x, size, 1), x.lengths().defined() ? x.lengths() * size : Tensor());
+      }) {}
+
+UpSampling2D::UpSampling2D(Size2D size, const UpSampling2DOptions& options)
+    : Stateless([=](const Tensor& x) {
+        require_shape(x.rank() == 4, "UpSampling2D", x, "[batch, height, width, channels]");
+        const auto stretch = options.interpolation == Interpolation::nearest ? repeat : interpolated;
+        return stretch(stretch(x, size.width, 2), size.height, 1);
+      }) {
+  at_least_one("UpSampling2D", "as size", std::min(size.height, size.width));
+}
+
+}  // namespace tare::nn

@@ -1,0 +1,51 @@
+#include <tare/nn/functions.h>
+#include <tare/ops/math.h>
+#include <tare/ops/softmax.h>
+
+#include <numbers>
+
+#include "runtime/fail.h"
+
+namespace tare::nn {
+namespace {
+
+/// The branch that is not taken must not overflow either, or its gradient would be 0 times infinity.
+Tensor exponential_below_zero(const Tensor& x, double alpha) {
+  return where(x > 0, x, alpha * expm1(where(x > 0, 0, x)));
+}
+
+}  // namespace
+
+const Activation linear("linear", [](const Tensor& x) { return x; });
+const Activation relu("relu", tare::relu);
+const Activation relu6("relu6", [](const Tensor& x) { return where(x >= 6, 6, tare::relu(x)); });
+const Activation leaky_relu("leaky_relu", [](const Tensor& x) { return prelu(x, 0.2); });
+const Activation elu("elu", [](const Tensor& x) { return exponential_below_zero(x, 1); });
+const Activation selu("selu", [](const Tensor& x) {
+  return 1.0507009873554805 * exponential_below_zero(x, 1.6732632423543772);
+});
+const Activation gelu("gelu",
+                      [](const Tensor& x) { return 0.5 * x * (1 + erf(x * (std::numbers::sqrt2 / 2))); });
+const Activation silu("silu", [](const Tensor& x) { return x * tare::sigmoid(x); });
+const Activation mish("mish", [](const Tensor& x) { return x * tare::tanh(tare::softplus(x)); });
+const Activation softplus("softplus", tare::softplus);
+const Activation softsign("softsign", [](const Tensor& x) { return x / (1 + abs(x)); });
+const Activation sigmoid("sigmoid", tare::sigmoid);
+const Activation hard_sigmoid("hard_sigmoid", [](const Tensor& x) { return relu6(x + 3) / 6; });
+const Activation tanh("tanh", tare::tanh);
+const Activation softmax("softmax", [](const Tensor& x) { return tare::softmax(x); });
+const Activation log_softmax("log_softmax", [](const Tensor& x) { return tare::log_softmax(x); });
+
+Activation ActivationRole::find(std::string_view name) {
+  std::string known;
+  for (const Activation* each :
+       {&linear, &relu, &relu6, &leaky_relu, &elu, &selu, &gelu, &silu, &mish, &softplus, &softsign, &sigmoid,
+        &hard_sigmoid, &tanh, &softmax, &log_softmax}) {
+    if (each->name() == name) return *each;
+    known += each->name() + ", ";
+  }
+  if (name == "swish") return silu;
+  fail<ValueError>("there is no activation named '{}', only: {}swish", name, known);
+}
+
+}  // namespace tare::nn

@@ -1,0 +1,108 @@
+#include "scoring/counting.h"
+
+#include <tare/core/autograd.h>
+#include <tare/ops/assemble.h>
+#include <tare/ops/math.h>
+#include <tare/ops/reduce.h>
+#include <tare/ops/view.h>
+
+#include "runtime/fail.h"
+#include "sequence/padding.h"
+#include "tensor/elementwise.h"
+#include "training/replica.h"
+
+namespace tare::nn {
+namespace {
+
+thread_local AddedLosses* collector = nullptr;
+
+bool leads(const Tensor& part, const Tensor& whole) {
+  return part.rank() <= whole.rank() && part.shape() == whole.shape().slice(0, part.rank());
+}
+
+}  // namespace
+
+Tensor padding_mask(const Tensor& prediction, const Tensor& target) {
+  const Tensor own = target.lengths().defined() ? sequence_mask(target) : Tensor();
+  if (!prediction.lengths().defined() || prediction.lengths().is(target.lengths())) return own;
+  const Tensor other = sequence_mask(prediction);
+  return leads(other, target) ? intersection(own, other) : own;
+}
+
+Tensor intersection(const Tensor& a, const Tensor& b) {
+  if (!a.defined() || !b.defined()) return a.defined() ? a : b;
+  const int rank = std::max(a.rank(), b.rank());
+  return logical_and(leading(a, rank), leading(b, rank));
+}
+
+Tensor zeroed(const Tensor& x, const Tensor& mask) {
+  return mask.defined() && leads(mask, x) ? where(leading(mask, x.rank()), x, false) : x;
+}
+
+Counted::Counted(const std::string& name, Tensor values, const Tensor& mask, const Tensor& weights,
+                 std::int64_t samples) {
+  if (values.rank() == 0 && !weights.defined() && replica_count() == 1)
+    values = broadcast_to(values, {samples});
+  if (values.rank() == 0 || values.shape()[0] != samples) {
+    fail<ShapeError>("{}: it gave values of {} for a batch of {}, expected one for each sample or token",
+                     name, values.shape(), samples);
+  }
+  elements = values.elements();
+  if (!is_floating(values.dtype())) values = values.to(float64);
+  values = values.to(compute_type(values.dtype()));  // A 16-bit sum could overflow.
+  if (weights.defined()) {
+    if (!leads(weights, values)) {
+      fail<ShapeError>("{}: got weights of {} for values of {}, expected the same leading axes", name,
+                       weights.shape(), values.shape());
+    }
+    values = values * leading(zeroed(weights.to(values.dtype()), mask), values.rank());
+  }
+  if (mask.defined() && leads(mask, values))
+    count = sum(mask) * values.shape().slice(mask.rank(), values.rank()).elements();
+  total = sum(zeroed(values, mask));
+}
+
+Tensor Counted::share() const {
+  if (replica_count() == 1)
+    return count.defined() ? total / maximum(count, 1) : total / std::max<std::int64_t>(elements, 1);
+  const Tensor whole = count.defined() ? count.clone() : full({}, elements, {int64, total.device()});
+  current_replica()->sum({whole});
+  return total / maximum(whole, 1);
+}
+
+Tensor Counted::sums() const {
+  return stack({total.detach().to(float64),
+                count.defined() ? count.to(float64) : full({}, elements, {float64, total.device()})});
+}
+
+Tensor Loss::mask(const Tensor& prediction, const Tensor& target) const {
+  return intersection(padding_mask(prediction, target), ignore_class_ ? target != *ignore_class_ : Tensor());
+}
+
+Tensor Loss::operator()(const Tensor& prediction, const Tensor& target) const {
+  const Tensor counts = mask(prediction, target);
+  return zeroed(function_(prediction, zeroed(target, counts)), counts);
+}
+
+Tensor Loss::mean(const Tensor& prediction, const Tensor& target, const Tensor& weights) const {
+  return counted_loss(*this, prediction, target, weights).share();
+}
+
+Counted counted_loss(const Loss& loss, const Tensor& prediction, const Tensor& target,
+                     const Tensor& weights) {
+  return {loss.name(), loss(prediction, target), loss.mask(prediction, target), weights,
+          prediction.rank() > 0 ? prediction.shape()[0] : 1};
+}
+
+AddedLosses::AddedLosses() : outer_(std::exchange(collector, this)) {}
+AddedLosses::~AddedLosses() { collector = outer_; }
+
+void add_loss(const Tensor& values) {
+  if (collector == nullptr) return;
+  collector->terms_.push_back(
+      values.rank() == 0
+          ? values / replica_count()
+          : Counted("add_loss", values, padding_mask(values, values), {}, values.shape()[0]).share());
+}
+
+}  // namespace tare::nn

@@ -1,0 +1,161 @@
+#include <tare/nn/losses.h>
+#include <tare/ops/assemble.h>
+#include <tare/ops/index.h>
+#include <tare/ops/math.h>
+#include <tare/ops/reduce.h>
+#include <tare/ops/softmax.h>
+#include <tare/ops/view.h>
+
+#include <map>
+#include <mutex>
+
+#include "common/checks.h"
+#include "dispatch/mode.h"
+#include "tensor/impl.h"
+
+namespace tare::nn {
+namespace {
+
+/// Keras keeps probabilities this far from 0 and 1.
+constexpr double least_probability = 1e-7;
+
+double checked_smoothing(double smoothing) {
+  if (!(smoothing >= 0 && smoothing <= 1))
+    fail<ValueError>("got a label_smoothing of {}, expected 0 to 1", smoothing);
+  return smoothing;
+}
+
+void require_same_shape(std::string_view loss, const Tensor& prediction, const Tensor& target) {
+  if (prediction.shape() != target.shape()) {
+    fail<ShapeError>("{}: got predictions of {} and targets of {}, expected one shape; reshape the targets",
+                     loss, prediction.shape(), target.shape());
+  }
+}
+
+void require_targets_type(std::string_view loss, const Tensor& prediction, const Tensor& target) {
+  require_floating(loss, prediction.dtype());
+  if (is_floating(target.dtype()) && target.dtype() != prediction.dtype()) {
+    fail<TypeError>(
+        "{0}: got targets of {1} {3}, but the predictions are {2}; convert the targets with to({2})", loss,
+        target.dtype(), prediction.dtype(), target.shape());
+  }
+}
+
+/// A loss that compares element with element.
+template <class Each>
+auto elementwise(std::string_view name, Each each) {
+  return [=](const Tensor& prediction, const Tensor& target) {
+    require_same_shape(name, prediction, target);
+    require_targets_type(name, prediction, target);
+    Tensor losses = each(prediction, target.to(prediction.dtype()));
+    if (losses.rank() < (losses.lengths().defined() ? 3 : 2)) return losses;
+    return losses.shape()[-1] == 1 ? squeeze(losses, -1) : mean(losses, -1);
+  };
+}
+
+/// Numbers that are uploaded to each device once, and not by every step.
+class ClassWeights {
+ public:
+  explicit ClassWeights(std::vector<double> values) : values_(std::move(values)) {}
+
+  Tensor for_logits(const Tensor& logits) {
+    if (std::ssize(values_) != logits.shape()[-1]) {
+      fail<ShapeError>(
+          "cross_entropy: got {} class weights for predictions of {}, expected one for each class",
+          values_.size(), logits.shape());
+    }
+    const std::lock_guard lock(mutex_);
+    Tensor& there = on_device_[to_string(logits.device())];
+    if (!there.defined()) there = eagerly([&] { return Tensor::from(values_).to(logits.device()); });
+    return there.to(logits.dtype());
+  }
+
+ private:
+  std::vector<double> values_;
+  std::mutex mutex_;
+  std::map<std::string, Tensor> on_device_;
+};
+
+Tensor logits_of(const Tensor& prediction, bool from_logits) {
+  if (!from_logits) return log(clip(prediction, least_probability, 1));
+  if (const std::string_view squashed_by = TensorImpl::of(prediction).squashed_by; !squashed_by.empty()) {
+    fail<ValueError>(
+        "cross_entropy: got the output of {0}, expected logits; remove the {0} from the model's last layer, "
+        "or set from_logits to false",
+        squashed_by);
+  }
+  return prediction;
+}
+
+auto categorical(const CrossEntropyOptions& options) {
+  const auto weights =
+      options.class_weight.empty() ? nullptr : std::make_shared<ClassWeights>(options.class_weight);
+  return [weights, from_logits = options.from_logits, ignores = options.ignore_class.has_value(),
+          smoothing = checked_smoothing(options.label_smoothing)](const Tensor& prediction,
+                                                                  const Tensor& target) {
+    const Tensor logits = logits_of(prediction, from_logits);
+    if (logits.rank() > 0 && target.shape() == logits.shape() && is_floating(target.dtype())) {
+      require_targets_type("cross_entropy", logits, target);
+      if (ignores) fail<ValueError>("cross_entropy: ignore_class needs class numbers, but got probabilities");
+      const Tensor wanted =
+          smoothing > 0 ? (1 - smoothing) * target + smoothing / static_cast<double>(logits.shape()[-1])
+                        : target;
+      // A class that is ruled out, with a logit of minus infinity, costs nothing if it is not wanted.
+      const Tensor log_probabilities = tare::log_softmax(logits);
+      const Tensor losses =
+          -sum(wanted * where(logical_and(wanted == 0, isinf(log_probabilities)), 0, log_probabilities), -1);
+      return weights ? losses * sum(target * weights->for_logits(logits), -1) : losses;
+    }
+    Tensor losses = tare::cross_entropy(logits, target);
+    // Every other class costs what the target does, plus the gap between their logits.
+    if (smoothing > 0)
+      losses = losses + smoothing * mean(take_along_axis(logits, expand_dims(target, -1), -1) - logits, -1);
+    return weights ? losses * take(weights->for_logits(logits), target) : losses;
+  };
+}
+
+auto binary(const BinaryCrossEntropyOptions& options) {
+  if (!options.class_weight.empty() && options.class_weight.size() != 2) {
+    fail<ValueError>("binary_cross_entropy: got {} class weights, expected 2", options.class_weight.size());
+  }
+  return elementwise("binary_cross_entropy", [options,
+                                              smoothing = checked_smoothing(options.label_smoothing)](
+                                                 Tensor logits, Tensor target) {
+    if (!options.from_logits) {
+      const Tensor p = clip(logits, least_probability, 1 - least_probability);
+      logits = log(p) - log1p(-p);
+    }
+    if (smoothing > 0) target = (1 - smoothing) * target + smoothing / 2;
+    const std::vector<double>& weight = options.class_weight;
+    if (weight.empty()) return tare::binary_cross_entropy(logits, target);
+    const auto as_if = [&](double label) {
+      return tare::binary_cross_entropy(logits, broadcast_to(full({}, label, like(logits)), logits.shape()));
+    };
+    return weight[0] * (1 - target) * as_if(0) + weight[1] * target * as_if(1);
+  });
+}
+
+auto quadratic_then_linear(double delta) {
+  if (!(delta > 0)) fail<ValueError>("huber: got a delta of {}, expected one above 0", delta);
+  return elementwise("huber", [delta](const Tensor& prediction, const Tensor& target) {
+    const Tensor error = prediction - target;
+    const Tensor slope = clip(error, -delta, delta);
+    return slope * (error - 0.5 * slope);
+  });
+}
+
+}  // namespace
+
+CrossEntropy::CrossEntropy(const CrossEntropyOptions& options)
+    : Loss("cross_entropy", categorical(options), options.ignore_class) {}
+BinaryCrossEntropy::BinaryCrossEntropy(const BinaryCrossEntropyOptions& options)
+    : Loss("binary_cross_entropy", binary(options)) {}
+Huber::Huber(const HuberOptions& options) : Loss("huber", quadratic_then_linear(options.delta)) {}
+
+const Loss cross_entropy = CrossEntropy();
+const Loss binary_cross_entropy = BinaryCrossEntropy();
+const Loss huber = Huber();
+const Loss mse("mse", elementwise("mse", [](const Tensor& a, const Tensor& b) { return square(a - b); }));
+const Loss mae("mae", elementwise("mae", [](const Tensor& a, const Tensor& b) { return abs(a - b); }));
+
+}  // namespace tare::nn

@@ -1,0 +1,150 @@
+#include <tare/core/autograd.h>
+#include <tare/nn/metrics.h>
+#include <tare/ops/assemble.h>
+#include <tare/ops/index.h>
+#include <tare/ops/math.h>
+#include <tare/ops/reduce.h>
+#include <tare/ops/view.h>
+
+#include <cmath>
+
+#include "runtime/fail.h"
+#include "scoring/counting.h"
+#include "sequence/padding.h"
+#include "tensor/impl.h"
+
+namespace tare::nn {
+namespace {
+
+double first_over_second(const std::vector<double>& sums) { return ratio(sums.at(0), sums.at(1)); }
+
+Metric::Tally mean_of(const Loss& values) {
+  return [values](const Tensor& prediction, const Tensor& target, const Tensor& mask) {
+    return Counted(values.name(), values(prediction, target),
+                   intersection(mask, values.mask(prediction, target)), {}, target.shape()[0])
+        .sums();
+  };
+}
+
+/// The class numbers for scores of [..., classes].
+Tensor classes_of(std::string_view metric, const Tensor& prediction, const Tensor& target) {
+  if (prediction.rank() > 1 && target.shape() == prediction.shape()) return argmax(target, -1);
+  if (prediction.rank() == 0 || target.shape() != prediction.shape().slice(0, prediction.rank() - 1)) {
+    fail<ShapeError>("{}: got predictions of {} and targets of {}, expected [..., classes] and [...]", metric,
+                     prediction.shape(), target.shape());
+  }
+  return target;
+}
+
+Tensor probabilities_of(std::string_view metric, const Tensor& prediction, const Tensor& target,
+                        bool from_logits) {
+  if (prediction.shape() != target.shape()) {
+    fail<ShapeError>("{}: got predictions of {} and targets of {}, expected one shape; reshape the targets",
+                     metric, prediction.shape(), target.shape());
+  }
+  const Tensor wide = prediction.to(float64);
+  return from_logits && TensorImpl::of(prediction).squashed_by.empty() ? tare::sigmoid(wide) : wide;
+}
+
+/// True positives, false positives, false negatives and true negatives.
+Metric::Tally confusion(std::string_view metric, const BinaryMetricOptions& options) {
+  if (!(options.threshold >= 0 && options.threshold <= 1))
+    fail<ValueError>("{}: got a threshold of {}, expected 0 to 1", metric, options.threshold);
+  return [=](const Tensor& prediction, const Tensor& target, const Tensor& mask) {
+    const Tensor said = probabilities_of(metric, prediction, target, options.from_logits) > options.threshold;
+    const Tensor truth = target > 0.5;
+    const auto count = [&](bool a, bool b) {
+      return sum(intersection(mask, logical_and(said == a, truth == b)));
+    };
+    return stack({count(true, true), count(true, false), count(false, true), count(false, false)});
+  };
+}
+
+/// How many negatives, then how many positives, lie between each two thresholds.
+Metric::Tally histograms(const AUCOptions& options) {
+  if (options.num_thresholds < 2)
+    fail<ValueError>("auc: got {} thresholds, expected at least 2", options.num_thresholds);
+  return [bins = options.num_thresholds - 1, from_logits = options.from_logits](
+             const Tensor& prediction, const Tensor& target, const Tensor& mask) {
+    const Tensor bin = clip(
+        (ceil(probabilities_of("auc", prediction, target, from_logits) * bins) - 1).to(int64), 0, bins - 1);
+    const Tensor counts = broadcast_to(leading(mask, target.rank()), target.shape()).to(float64);
+    return scatter_add(zeros({2 * bins}, like(counts)), flatten(bin + (target > 0.5) * bins), flatten(counts),
+                       0);
+  };
+}
+
+/// The chance that a positive scores above a negative, where a shared bin is a tie.
+double area_under_curve(const std::vector<double>& sums) {
+  double pairs = 0;
+  double negatives = 0;
+  double positives = 0;
+  for (std::size_t bin = 0, bins = sums.size() / 2; bin < bins; ++bin) {
+    pairs += sums[bins + bin] * (negatives + sums[bin] / 2);
+    negatives += sums[bin];
+    positives += sums[bins + bin];
+  }
+  return ratio(pairs, negatives * positives);
+}
+
+}  // namespace
+
+Metric::Metric(std::string name, Tally tally, Finish finish)
+    : name_(std::move(name)), tally_(std::move(tally)), finish_(std::move(finish)) {}
+
+Metric::Metric(const Loss& values) : Metric(values.name(), mean_of(values), first_over_second) {}
+
+Tensor Metric::tally(const Tensor& prediction, const Tensor& target, const Tensor& mask) const {
+  if (target.rank() == 0)
+    fail<ShapeError>("{}: got a target of {}, expected samples along a first axis", name_, target.shape());
+  const NoGrad no_grad;
+  const Tensor counts = intersection(mask, padding_mask(prediction, target));
+  return flatten(tally_(prediction, zeroed(target, counts),
+                        counts.defined() ? counts : ones({target.shape()[0]}, {boolean, target.device()})))
+      .to(float64);
+}
+
+double Metric::operator()(const Tensor& prediction, const Tensor& target) const {
+  return result(tally(prediction, target).to_vector<double>());
+}
+
+const Metric accuracy("accuracy", [](const Tensor& prediction, const Tensor& target) {
+  const bool is_one_score =
+      prediction.rank() <= (prediction.lengths().defined() ? 2 : 1) || prediction.shape()[-1] == 1;
+  if (is_one_score && (prediction.shape() == target.shape() || prediction.shape()[-1] == 1)) {
+    return (probabilities_of("accuracy", prediction, target, true) > 0.5) == (target > 0.5);
+  }
+  const Tensor classes = classes_of("accuracy", prediction, target);
+  return argmax(prediction, -1) == classes;
+});
+
+Metric top_k_accuracy(std::int64_t k) {
+  if (k < 1) fail<ValueError>("top_k_accuracy: got a k of {}, expected at least 1", k);
+  return {text("top_{}_accuracy", k), [k](const Tensor& prediction, const Tensor& target) {
+            const Tensor own = take_along_axis(
+                prediction, expand_dims(classes_of("top_k_accuracy", prediction, target), -1), -1);
+            return sum(logical_not(prediction <= own), -1) < k;  // So NaN never counts in a model's favour.
+          }};
+}
+
+const Metric perplexity("perplexity", mean_of(CrossEntropy()),
+                        [](const std::vector<double>& sums) { return std::exp(first_over_second(sums)); });
+
+BinaryAccuracy::BinaryAccuracy(const BinaryMetricOptions& options)
+    : Metric(options.name.value_or("binary_accuracy"), confusion("binary_accuracy", options),
+             [](const auto& n) { return ratio(n[0] + n[3], n[0] + n[1] + n[2] + n[3]); }) {}
+Precision::Precision(const BinaryMetricOptions& options)
+    : Metric(options.name.value_or("precision"), confusion("precision", options),
+             [](const auto& n) { return ratio(n[0], n[0] + n[1]); }) {}
+Recall::Recall(const BinaryMetricOptions& options)
+    : Metric(options.name.value_or("recall"), confusion("recall", options),
+             [](const auto& n) { return ratio(n[0], n[0] + n[2]); }) {}
+AUC::AUC(const AUCOptions& options)
+    : Metric(options.name.value_or("auc"), histograms(options), area_under_curve) {}
+
+const Metric binary_accuracy = BinaryAccuracy();
+const Metric precision = Precision();
+const Metric recall = Recall();
+const Metric auc = AUC();
+
+}  // namespace tare::nn
