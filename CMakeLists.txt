@@ -24,8 +24,10 @@ add_subdirectory(data)
 add_subdirectory(nn)
 
 include(cmake/Cuda.cmake)
+add_custom_target(back_ends)  # What libtare may load when it runs.
 if(TARE_HAS_CUDA)
   add_subdirectory(cuda)
+  add_dependencies(back_ends tare_cuda)
 endif()
 
 if(TARE_PROGRAMS OR TARE_TESTS)

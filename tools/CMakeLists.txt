@@ -7,5 +7,5 @@ target_compile_options(tare_cli PRIVATE -O0)
 
 tare_program(tare_tool tare/main.cpp tare/doctor.cpp tare/op_checks.cpp)
 set_target_properties(tare_tool PROPERTIES OUTPUT_NAME tare)
-target_link_libraries(tare_tool PRIVATE tare_cli tare_core_headers)
+target_link_libraries(tare_tool PRIVATE tare_cli tare_ops_headers)
 target_compile_definitions(tare_tool PRIVATE TARE_VERSION="${PROJECT_VERSION}")

@@ -10,7 +10,7 @@ data::Dataset numbers(std::int64_t count) {
 std::vector<Values> epoch(const data::Dataset& data) {
   std::vector<Values> all;
   for (const data::Batch& batch : data) {
-    EXPECT_EQ(values(batch.targets), values(batch.inputs * 2));
+    EXPECT_EQ(values(batch.targets), values(Tensor(batch.inputs) * 2));
     all.push_back(values(batch.inputs));
   }
   return all;
@@ -24,7 +24,7 @@ TEST(Dataset, BatchesKeepOrDropTheRemainder) {
   EXPECT_EQ(whole.samples(), 4);
   EXPECT_EQ(epoch(numbers(2).batch(INT64_MAX)), (std::vector<Values>{{0, 1}}));
   EXPECT_TRUE(epoch(numbers(0).shuffle().batch(3)).empty());
-  EXPECT_EQ(numbers(3).begin()->inputs.rank(), 0);
+  EXPECT_EQ(Tensor(numbers(3).begin()->inputs).rank(), 0);
 }
 
 TEST(Dataset, ShufflesAnewEachEpochAndRepeatablyBySeed) {
@@ -57,12 +57,13 @@ TEST(Dataset, NeitherCopiesItsSourceNorCountsAgainstTheCap) {
   const data::Dataset data = data::from_tensors(source).batch(64);
   EXPECT_EQ(memory::stats().data, 0_B);
   const auto batch = data.begin();
-  EXPECT_EQ(batch->inputs.shape(), source.shape());
+  EXPECT_EQ(Tensor(batch->inputs).shape(), source.shape());
   EXPECT_EQ(memory::stats().data, 256_KiB);
 }
 
 TEST(Dataset, ExplainsMisuse) {
-  EXPECT_ERROR(data::from_tensors(zeros({4, 2}), zeros({3})), ShapeError, "targets of [3]", "4 samples");
+  EXPECT_ERROR(data::from_tensors(zeros({4, 2}), zeros({3})), ShapeError, "targets {float32 [3]}",
+               "4 samples");
   EXPECT_ERROR(data::from_tensors(zeros({})), ShapeError, "first axis");
   EXPECT_ERROR(numbers(4).batch(0), ValueError, "size of 0");
   EXPECT_ERROR(numbers(4).batch(2).batch(2), ValueError, "already");

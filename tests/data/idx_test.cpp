@@ -73,9 +73,9 @@ TEST_F(Idx, MnistScalesImagesAndTakesTheUsualNames) {
   write_mnist();
   const data::Splits mnist = data::mnist(folder.path());
   const data::Batch batch = *mnist.train.batch(2).begin();
-  EXPECT_EQ(batch.inputs.shape(), (Shape{2, 1, 2, 1}));
-  EXPECT_EQ(batch.inputs.to_vector<float>(), (std::vector{0.0F, 1.0F, 0.2F, 0.4F}));
-  EXPECT_EQ(batch.targets.dtype(), int64);
+  EXPECT_EQ(Tensor(batch.inputs).shape(), (Shape{2, 1, 2, 1}));
+  EXPECT_EQ(Tensor(batch.inputs).to_vector<float>(), (std::vector{0.0F, 1.0F, 0.2F, 0.4F}));
+  EXPECT_EQ(Tensor(batch.targets).dtype(), int64);
   EXPECT_EQ(values(batch.targets), (Values{7, 2}));
   EXPECT_EQ(mnist.test.size(), 1);
 }

@@ -1,16 +1,9 @@
 #include <cmath>
 
-#include "support/expect.h"
+#include "support/models.h"
 
 namespace tare::test {
 namespace {
-
-Values all_weights(const nn::Module& model) {
-  Tensors parts;
-  for (const nn::NamedParameter& named : model.parameters())
-    parts.push_back(flatten(named.parameter.value()));
-  return values(concat(parts));
-}
 
 /// Points labelled by the quadrant that they lie in.
 struct Trainers : testing::Test {

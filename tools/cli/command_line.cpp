@@ -39,7 +39,13 @@ void CommandLine::option(const std::string& name, std::optional<std::int64_t>& v
 
 void CommandLine::positional(const std::string& name, std::vector<std::string>& values,
                              const std::vector<std::string>& allowed, const std::string& help) {
-  app_->add_option(name, values, help)->check(CLI::IsMember(allowed));
+  CLI::Option* option = app_->add_option(name, values, help);
+  if (!allowed.empty()) option->check(CLI::IsMember(allowed));
+}
+
+void CommandLine::choice(const std::string& name, std::string& value, const std::vector<std::string>& allowed,
+                         const std::string& help) {
+  app_->add_option(name, value, help + " (default: " + value + ")")->check(CLI::IsMember(allowed));
 }
 
 void CommandLine::runtime_options() {

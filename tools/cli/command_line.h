@@ -28,6 +28,10 @@ class CommandLine {
   /// A whole number, at least `least`.
   void option(const std::string& name, std::optional<std::int64_t>& value, std::int64_t least,
               const std::string& help);
+  /// One of `allowed`. What `value` holds is the default.
+  void choice(const std::string& name, std::string& value, const std::vector<std::string>& allowed,
+              const std::string& help);
+  /// Any values, if `allowed` is empty.
   void positional(const std::string& name, std::vector<std::string>& values,
                   const std::vector<std::string>& allowed, const std::string& help);
   /// --device, --threads and --memory-limit, which take effect before the program's body runs.

@@ -1,5 +1,8 @@
 #include "tare/op_checks.h"
 
+#include "normalize/normalize.h"
+#include "recurrent/recurrent.h"
+
 namespace tare::tool {
 namespace {
 
@@ -13,6 +16,12 @@ Tensor optimised(const Tensors& x) {
     optimizer.step({weights});
   }
   return weights.detach() * x[0];
+}
+
+Tensor recurrent(RnnCell cell, const Tensors& x) {
+  const Tensor padded = with_lengths(x[0], Tensor::from({5, 0, 2}));
+  const Tensor state = zeros({3, 1, states_of(cell) * x[2].shape()[1]}, like(x[0]));
+  return recurrent_layer(cell, padded, {{x[1] / 4, x[2] / 4, x[3], x[3]}}, state).sequence;
 }
 
 /// The result and the gradients, on the CPU.
@@ -47,6 +56,10 @@ const std::vector<OpCheck>& op_checks() {
       {"softmax",
        {{5, 300}},
        [](In x) { return cross_entropy(x[0], positions(x[0])) + max(softmax(x[0]), 1); }},
+      {"GRU", {{3, 5, 6}, {24, 6}, {24, 8}, {24}}, [](In x) { return recurrent(RnnCell::gru, x); }},
+      {"LSTM", {{3, 5, 6}, {32, 6}, {32, 8}, {32}}, [](In x) { return recurrent(RnnCell::lstm, x); }},
+      {"batch norm", {{4, 3, 3, 16}, {16}, {16}}, [](In x) { return batch_norm(x[0], x[1], x[2], 1e-3).y; }},
+      {"sorting", {{3, 700}}, [](In x) { return cumsum(sort(x[0]), 1); }},
       {"random", {{999}}, [](In x) { return dropout(x[0], 0.3) + random_uniform({999}, like(x[0])); }},
       {"optimizers", {{999}}, optimised},
   };

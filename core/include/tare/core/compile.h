@@ -98,7 +98,7 @@ class Compiled {
         body(given);
         return Tensors();
       });
-    } else if constexpr (std::same_as<Result, Tensor>) {
+    } else if constexpr (std::convertible_to<Result, Tensor>) {
       return Tensor(replayer_.call(
           arguments, [body](std::span<const Tensor> given) { return Tensors{body(given)}; })[0]);
     } else {

@@ -1,0 +1,9 @@
+#pragma once
+
+#include <tare/core/op.h>
+
+struct CubeRoot : tare::Op {
+  std::string_view name() const override { return "cube_root"; }
+  tare::Specs infer(const tare::Specs& inputs) const override;
+  tare::Backward gradient(const tare::Tensors& inputs, const tare::Tensors& outputs) const override;
+};

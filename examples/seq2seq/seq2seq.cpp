@@ -1,0 +1,153 @@
+// Learns to turn one text into another, by default English spelling into pronunciation, and reports its
+// errors on pairs that it has not seen.
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <filesystem>
+#include <iostream>
+
+#include "cli/command_line.h"
+#include "cli/json_line.h"
+#include "errors.h"
+#include "training.h"
+
+using namespace seq2seq;
+
+namespace {
+
+constexpr const char* cmu_dictionary = "/usr/share/pocketsphinx/model/en-us/cmudict-en-us.dict";
+
+struct Options {
+  std::string train, test, load, save;
+  std::string source_unit = "character", target_unit = "word", cell = "gru";
+  Budget budget;
+  std::optional<std::int64_t> units, batch, beam, seed;
+  std::vector<std::string> texts;
+  bool json = false;
+};
+
+std::vector<std::string> sources_of(const Pairs& pairs) {
+  std::vector<std::string> texts;
+  for (const Pair& pair : pairs) texts.push_back(pair.source);
+  return texts;
+}
+
+Translator translator_for(const Pairs& pairs, const Options& options) {
+  if (options.units.value_or(4) % 4 != 0) throw ValueError("--units must be a multiple of 4");
+  std::vector<std::string> targets;
+  for (const Pair& pair : pairs) targets.push_back(pair.targets[0]);
+  return {Language::of(sources_of(pairs), options.source_unit), Language::of(targets, options.target_unit),
+          options.cell, options.units.value_or(256)};
+}
+
+Pairs training_pairs(const Options& options, std::ostream& report) {
+  if (!options.train.empty()) return read_pairs(options.train);
+  if (!std::filesystem::exists(cmu_dictionary))
+    throw FileError("found no data: pass --train FILE, or install Debian's pocketsphinx-en-us");
+  report << "Using the CMU pronouncing dictionary from " << cmu_dictionary << '\n';
+  return read_cmu_dictionary(cmu_dictionary);
+}
+
+/// Before training, so that its result is not lost to a typing error.
+void require_place_to_save(const std::string& path) {
+  const std::filesystem::path folder = std::filesystem::absolute(path).parent_path();
+  if (access(folder.c_str(), W_OK) != 0 || std::filesystem::is_directory(path))
+    throw FileError(path + ": cannot save a file there");
+}
+
+/// Prints a few of the outputs too.
+Errors evaluate(const Translator& translator, const Pairs& test, std::int64_t beam, std::ostream& report) {
+  const std::string& unit = translator.target.unit;
+  const std::vector<Tokens> outputs = translator.translate(sources_of(test), beam);
+  const std::size_t shown = std::min<std::size_t>(test.size(), 10);
+  for (std::size_t sample = 0; sample < shown; ++sample) {
+    const std::size_t i = (2 * sample + 1) * test.size() / (2 * shown);
+    const bool is_right = errors_of({outputs[i]}, {test[i]}, unit).sequences == 0;
+    report << fmt::format("  {} -> {}{}\n", test[i].source, joined(outputs[i], unit),
+                          is_right ? "" : "   (expected " + test[i].targets[0] + ")");
+  }
+  const Errors errors = errors_of(outputs, test, unit);
+  report << fmt::format("Of {} test sequences {:.2f}% are wrong, and {:.2f}% of their tokens\n", test.size(),
+                        100 * errors.sequences, 100 * errors.tokens);
+  return errors;
+}
+
+int run(Options options) {
+  std::ostream& report = options.json ? std::cerr : std::cout;
+  Budget& budget = options.budget;
+  const bool has_budget = budget.minutes || budget.epochs || budget.steps;
+  const bool trains = options.load.empty() || has_budget || !options.train.empty();
+  if (!has_budget) budget.minutes = 3;
+  if (!options.save.empty()) require_place_to_save(options.save);
+
+  Pairs test = options.test.empty() ? Pairs() : merged(read_pairs(options.test));
+  Pairs pairs = trains || (test.empty() && options.texts.empty()) ? training_pairs(options, report) : Pairs();
+  if (test.empty() && !pairs.empty()) test = hold_out(pairs);
+  if (std::ranges::any_of(pairs, [](const Pair& pair) { return pair.targets.size() > 1; }))
+    report << "Training reads only the first two columns\n";
+
+  set_seed(options.seed.value_or(0));
+  const Translator translator =
+      options.load.empty() ? translator_for(pairs, options) : Translator::load(options.load);
+  Trained trained;
+  if (trains) {
+    report << fmt::format("Training on {} pairs, with {} source and {} target tokens, on {} ({})\n",
+                          pairs.size(), translator.source.vocabulary.size(),
+                          translator.target.vocabulary.size(), to_string(default_device()),
+                          device_info(default_device()).name)
+           << std::flush;
+    trained = train(translator, pairs, budget, options.batch.value_or(128), options.seed.value_or(0), report);
+  }
+  if (!options.save.empty()) translator.save(options.save);
+
+  const std::int64_t beam = options.beam.value_or(4);
+  if (!test.empty()) {
+    const Errors errors = evaluate(translator, test, beam, report);
+    if (options.json) {
+      cli::print_json({{"word_error", errors.sequences},
+                       {"phoneme_error", errors.tokens},
+                       {"epochs", trained.epochs},
+                       {"train_loss", trained.loss},
+                       {"seconds", trained.seconds},
+                       {"peak_bytes", static_cast<std::int64_t>(memory::stats().peak.count())},
+                       {"device", to_string(default_device())}});
+    }
+  }
+  const std::vector<Tokens> outputs = translator.translate(options.texts, beam);
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    const std::string output = joined(outputs[i], translator.target.unit);
+    report << options.texts[i] << " -> " << output << '\n';
+    if (options.json) cli::print_json({{"source", options.texts[i]}, {"output", output}});
+  }
+  return 0;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  Options options;
+  cli::CommandLine line("seq2seq",
+                        "Trains an encoder and an attention decoder on pairs of texts, and tests them.");
+  line.positional("texts", options.texts, {}, "Sources to translate at the end");
+  line.option("--train", options.train, "FILE", "Lines of source, tab, target (default: the CMU dictionary)");
+  line.option("--test", options.test, "FILE",
+              "The same; further columns are other right answers (default: 5% of the sources, held out)");
+  line.choice("--source-by", options.source_unit, {"character", "word"}, "The tokens of a source");
+  line.choice("--target-by", options.target_unit, {"character", "word"}, "The tokens of a target");
+  line.choice("--cell", options.cell, {"gru", "lstm"}, "The recurrent layers");
+  line.option("--units", options.units, 4, "The model's width (default: 256)");
+  line.option("--minutes", options.budget.minutes, 1,
+              "Time to train (default: 3, unless --epochs or --steps is given)");
+  line.option("--epochs", options.budget.epochs, 1, "Passes over the training pairs");
+  line.option("--steps", options.budget.steps, 1, "Batches in all");
+  line.option("--batch", options.batch, 1, "Pairs in a batch (default: 128)");
+  line.option("--beam", options.beam, 1, "Hypotheses kept in decoding; 1 is greedy (default: 4)");
+  line.option("--seed", options.seed, 0, "For weights, order and dropout (default: 0)");
+  line.option("--save", options.save, "FILE", "Save the model, with its vocabularies, as safetensors");
+  line.option("--load", options.load, "FILE",
+              "Use a saved model, with its own tokens, cell and width. It trains on only if given --train or "
+              "a budget");
+  line.runtime_options();
+  line.flag("--json", options.json, "Print the results as lines of JSON, and all else on standard error");
+  return line.run(argc, argv, [&] { return run(options); });
+}

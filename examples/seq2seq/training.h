@@ -1,0 +1,22 @@
+#pragma once
+
+#include <ostream>
+
+#include "translator.h"
+
+namespace seq2seq {
+
+/// Training ends with the first of these that runs out.
+struct Budget {
+  std::optional<std::int64_t> minutes, epochs, steps;
+};
+
+struct Trained {
+  double epochs = 0, seconds = 0, loss = 0;
+};
+
+/// On the first target of each pair. The learning rate falls to 0 as the budget is spent.
+Trained train(const Translator& translator, const Pairs& pairs, const Budget& budget, std::int64_t batch_size,
+              std::uint64_t seed, std::ostream& report);
+
+}  // namespace seq2seq
