@@ -1,1 +1,1 @@
-tare_module(nn USES core ops data)
+tare_module(nn USES core ops data LINKS nlohmann_json::nlohmann_json)

@@ -11,6 +11,7 @@
 #include <tare/core/tensor.h>
 #include <tare/data/dataset.h>
 #include <tare/data/mnist.h>
+#include <tare/data/vocabulary.h>
 #include <tare/nn/attention.h>
 #include <tare/nn/convolutions.h>
 #include <tare/nn/embedding.h>
@@ -19,6 +20,7 @@
 #include <tare/nn/recurrent.h>
 #include <tare/nn/search.h>
 #include <tare/nn/trainer.h>
+#include <tare/nn/weights.h>
 #include <tare/ops/assemble.h>
 #include <tare/ops/conv.h>
 #include <tare/ops/index.h>

@@ -1,6 +1,7 @@
 #include <tare/nn/convolutions.h>
 
 #include "layers/checks.h"
+#include "model/state.h"
 
 namespace tare::nn::detail {
 namespace {
@@ -37,6 +38,7 @@ Convolution<Size, transposed>::Convolution(std::int64_t filters, Size kernel_siz
       options_(checked(layer_name<Size, transposed>, filters, kernel_size, options)),
       weight_(add_parameter("weight", options.kernel_initializer,
                             {options.dtype, options.kernel_regularizer, weight_shape(-1), true})) {
+  ModuleState::of(*this).filters = filters;
   if (options.use_bias)
     bias_ = add_parameter("bias", options.bias_initializer,
                           {options.dtype, options.bias_regularizer, Shape{filters}});

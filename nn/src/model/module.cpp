@@ -95,6 +95,16 @@ void ModuleState::learn_type(const Module& module) {
   if (type_.exchange(&typeid(module)) != &typeid(module)) label_ = nullptr;
 }
 
+bool ModuleState::is_a(const std::type_info& base) const {
+  // A parent keeps no object of its child's type to try a dynamic_cast on.
+  const std::type_info* type = type_;
+  while (type != nullptr && *type != base) {
+    const auto* derived = dynamic_cast<const abi::__si_class_type_info*>(type);
+    type = derived != nullptr ? derived->__base_type : nullptr;
+  }
+  return type != nullptr;
+}
+
 Label ModuleState::label() {
   if (label_ == nullptr) {
     const std::string type = type_ != nullptr ? short_name(*type_) : "Module";

@@ -13,11 +13,12 @@ Label layer_of(const ParameterState& parameter) {
   return module != nullptr ? module->label() : nullptr;
 }
 
-Tensor initial_value(const ParameterState& parameter, const Shape& shape) {
-  const OwnerScope owner(layer_of(parameter), memory::Kind::parameter);
+Tensor initial_value(const ParameterState& parameter, const Shape& shape, Device device = default_device(),
+                     memory::Kind kind = memory::Kind::parameter) {
+  const OwnerScope owner(layer_of(parameter), kind);
   const NoGrad no_grad;
   const RandomScope random(parameter.seed);
-  const TensorOptions options{parameter.options.dtype, default_device()};
+  const TensorOptions options{parameter.options.dtype, device};
   const Tensor given = parameter.initializer(shape, options);
   if (given.shape() != shape || given.dtype() != parameter.options.dtype) {
     fail<ShapeError>("the initialiser of '{}' gave {} {}, expected {} {}", parameter.name, given.dtype(),
@@ -104,20 +105,42 @@ Tensor existing_value(const Parameter& parameter) {
 }
 
 void assign(const Parameter& parameter, const Tensor& value) {
+  if (parameter.is_built() && parameter.shape() != value.shape()) {
+    fail<ShapeError>("got a '{}' of {}, but the layer was built with one of {}",
+                     ParameterState::of(parameter).name, value.shape(), parameter.shape());
+  }
+  const NoGrad no_grad;
+  if (const Tensor old = existing_value(parameter); old.defined()) {
+    old.copy_from(value);
+  } else {
+    adopt(parameter, new_value(parameter, value, default_device()));
+  }
+}
+
+Tensor new_value(const Parameter& parameter, const Tensor& value, Device device) {
+  const NoGrad no_grad;
+  const OwnerScope owner(layer_of(ParameterState::of(parameter)), memory::Kind::parameter);
+  return empty(value.shape(), {parameter.dtype(), device}).copy_from(value);
+}
+
+void adopt(const Parameter& parameter, const Tensor& value) {
   ParameterState& p = ParameterState::of(parameter);
   const std::lock_guard lock(p.mutex);
-  if (p.shape && *p.shape != value.shape())
-    fail<ShapeError>("got a '{}' of {}, but the layer was built with one of {}", p.name, value.shape(),
-                     *p.shape);
-  const NoGrad no_grad;
-  const OwnerScope owner(layer_of(p), memory::Kind::parameter);
-  const Tensor target =
-      p.value.defined()
-          ? p.value
-          : empty(value.shape(), {.dtype = p.options.dtype, .requires_grad = !p.is_buffer && !p.is_frozen});
-  p.value = target.copy_from(value);
+  p.value = value.set_requires_grad(!p.is_buffer && !p.is_frozen);
   if (!p.shape) p.shape = value.shape();
   if (std::exchange(p.was_recorded_unbuilt, false)) invalidate_recordings();
+}
+
+Tensor value_on_host(const Parameter& parameter) {
+  Tensor value;
+  try {
+    value = parameter.value();
+  } catch (const OutOfMemory&) {
+    // Random numbers are the same everywhere, so this is the value that it will get once there is room.
+    value =
+        initial_value(ParameterState::of(parameter), parameter.shape(), Device::cpu(), memory::Kind::data);
+  }
+  return value.detach().to(Device::cpu());
 }
 
 Device device_of(const Module& model) {

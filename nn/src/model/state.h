@@ -43,6 +43,8 @@ struct ModuleState {
   Label label();
   /// Once the type is known, which it is not while the module is being constructed.
   void learn_type(const Module& module);
+  /// Whether its type is `base`, or comes from that by single inheritance.
+  bool is_a(const std::type_info& base) const;
   /// Parameters and buffers, its own and those below it, each once.
   std::vector<NamedParameter> all_parameters() const;
 
@@ -50,6 +52,7 @@ struct ModuleState {
   std::uint64_t seed = 0;
   std::uint64_t born = recordings_started();
   std::atomic<bool> is_frozen = false;
+  std::int64_t filters = 0;                ///< The output channels, if it is a convolution.
   std::vector<NamedParameter> parameters;  ///< Buffers too.
   std::vector<std::pair<std::string, std::shared_ptr<ModuleState>>> children;
 
@@ -72,6 +75,12 @@ const CallObserver*& call_observer();
 Tensor existing_value(const Parameter& parameter);
 /// Gives a parameter this value, in place if it has one. Its initialiser is not called.
 void assign(const Parameter& parameter, const Tensor& value);
+/// The two halves of that for a parameter without a value: a copy that is fit to be its own, and a step that
+/// cannot fail.
+Tensor new_value(const Parameter& parameter, const Tensor& value, Device device);
+void adopt(const Parameter& parameter, const Tensor& value);
+/// The value of a parameter that is built, even if its device has no room to initialise it.
+Tensor value_on_host(const Parameter& parameter);
 
 /// Where the weights of `model` are, or will be.
 Device device_of(const Module& model);

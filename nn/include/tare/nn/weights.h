@@ -1,0 +1,70 @@
+// A model's parameters and buffers in a safetensors file, with what a program needs to use them.
+//
+//   nn::save(model, "tagger.safetensors", {.vocabularies = {{"words", words}}});
+//
+//   const nn::WeightsInfo info = nn::inspect("tagger.safetensors");
+//   Tagger tagger(info.vocabularies.at("words").size());
+//   nn::load(tagger, "tagger.safetensors");
+//
+//   nn::load(model, "resnet.safetensors", {.submodule = "body", .skip = {"fc.*"}, .layout =
+//   nn::Layout::pytorch});
+#pragma once
+
+#include <tare/data/vocabulary.h>
+#include <tare/nn/module.h>
+
+#include <map>
+
+namespace tare::nn {
+
+/// The names of a file's tensors, and the order of their axes.
+enum class Layout : std::uint8_t {
+  tare,     ///< As in parameters() and buffers().
+  pytorch,  ///< As in the state_dict() of the same model in PyTorch.
+};
+
+/// All text must be UTF-8.
+struct SaveOptions {
+  std::map<std::string, std::string> metadata = {};  ///< Keys that start with "tare." are reserved.
+  std::map<std::string, data::Vocabulary> vocabularies = {};
+  Layout layout = Layout::tare;
+};
+
+struct LoadOptions {
+  std::string submodule = {};  ///< The dotted name of the layer to load into. Model names below start there.
+  /// From a prefix in the file to one in the model. A prefix is whole parts of a dotted name, or empty, and
+  /// the longest that fits applies.
+  std::map<std::string, std::string> rename = {};
+  /// Shell patterns, such as "head.*", for tensors of the file to ignore and those of the model to leave
+  /// alone.
+  std::vector<std::string> skip = {};
+  std::optional<Layout> layout = {};  ///< For a file that does not state its own. Those from save() do.
+  /// For parameters that have no value yet. If absent: where the others are, or else default_device().
+  std::optional<Device> device = {};
+};
+
+struct TensorInfo {
+  std::string name = {};
+  DType dtype = float32;
+  Shape shape = {};
+};
+
+struct WeightsInfo {
+  std::map<std::string, std::string> metadata = {};
+  std::map<std::string, data::Vocabulary> vocabularies = {};
+  std::vector<TensorInfo> tensors = {};  ///< As the file has them, and in its order.
+};
+
+/// Replaces the file at once or not at all. Every parameter must know its shape, as after one call of the
+/// model or of its summary().
+void save(const Module& model, const std::string& path, const SaveOptions& options = {});
+
+/// The model need not have run. Values that exist are overwritten in place, and floating-point types are
+/// converted. After any failure the model is as it was: a damaged file is a FileError, and one that does not
+/// fit the model is a ValueError that lists every difference.
+WeightsInfo load(const Module& model, const std::string& path, const LoadOptions& options = {});
+
+/// Reads only the header.
+WeightsInfo inspect(const std::string& path);
+
+}  // namespace tare::nn

@@ -1,0 +1,245 @@
+// The only file of the library that uses nlohmann-json, which is slow to compile.
+#include "weights/header.h"
+
+#include <bit>
+#include <cstring>
+#include <nlohmann/json.hpp>
+
+#include "runtime/environment.h"
+#include "runtime/fail.h"
+
+namespace tare::nn {
+namespace {
+
+using Json = nlohmann::json;
+static_assert(std::endian::native == std::endian::little, "files are read and written without conversion");
+
+constexpr int format_version = 1;
+constexpr std::uint64_t length_bytes = 8;
+constexpr std::uint64_t longest_header = 100'000'000;  // Other readers refuse more.
+constexpr const char* metadata_key = "__metadata__";
+constexpr const char* version_key = "tare.format_version";
+constexpr const char* layout_key = "tare.layout";
+constexpr std::string_view reserved_prefix = "tare.";
+constexpr std::string_view vocabulary_prefix = "tare.vocabulary.";
+/// In the order of DType.
+constexpr std::array<std::string_view, 8> type_names = {"F32", "F64", "BF16", "F16",
+                                                        "I32", "I64", "U8",   "BOOL"};
+
+/// Without the library's error code, or its quotation of the input, which may be long or not be text.
+std::string cause(const Json::exception& error) {
+  std::string_view what = error.what();
+  what = what.substr(0, what.find("; last read"));
+  return std::string(what.substr(what.find("] ") + 2, 200));
+}
+
+void refuse_other_formats(const std::string& path, std::string_view start) {
+  if (start.starts_with("version https://git-lfs")) {
+    fail<FileError>("{}: this is a Git LFS pointer, not the weights; fetch them with `git lfs pull`", path);
+  }
+  if (start.size() > length_bytes && start[length_bytes] == '{') return;
+  const bool is_pickle = start.size() > 2 && start[0] == '\x80' && start[1] >= 2 && start[1] <= 5;
+  if (start.starts_with("PK\3\4") || is_pickle) {
+    fail<FileError>(
+        "{}: this is a zip or pickle file, as torch.save writes, expected safetensors; convert it in Python "
+        "with safetensors.torch.save_file(torch.load(path, weights_only=True), new_path)",
+        path);
+  }
+}
+
+std::string header_text(const SourceFile& file) {
+  std::string start(std::min<std::uint64_t>(file.size(), 32), '\0');
+  file.read(0, std::as_writable_bytes(std::span(start)));
+  refuse_other_formats(file.path(), start);
+  if (start.size() < length_bytes)
+    fail<FileError>("{}: the file is truncated: it has only {} bytes", file.path(), start.size());
+  std::uint64_t length = 0;
+  std::memcpy(&length, start.data(), length_bytes);
+  if (length > file.size() - length_bytes) {
+    fail<FileError>(
+        "{}: the file is truncated, or is not safetensors: its header claims {} bytes, and {} follow",
+        file.path(), std::to_string(length), file.size() - length_bytes);
+  }
+  if (length > longest_header)
+    fail<FileError>("{}: the header claims {} bytes, expected at most {}", file.path(), length,
+                    longest_header);
+  std::string json(length, '\0');
+  file.read(length_bytes, std::as_writable_bytes(std::span(json)));
+  return json;
+}
+
+// The next five throw a ValueError for what is wrong, and read_header() adds the name of the file.
+
+/// The library would round a fraction, and wrap a negative number.
+std::int64_t count_from(const Json& number) {
+  if (!number.is_number_unsigned() || number.get<std::uint64_t>() > INT64_MAX)
+    fail<ValueError>("expected whole numbers from 0 to 2^63 - 1");
+  return number.get<std::int64_t>();
+}
+
+std::vector<std::int64_t> counts_from(const Json& list) {
+  std::vector<std::int64_t> counts;
+  for (const Json& number : list.get_ref<const Json::array_t&>()) counts.push_back(count_from(number));
+  return counts;
+}
+
+struct Placed {
+  TensorInfo tensor;
+  std::pair<std::uint64_t, std::uint64_t> bytes;  ///< From the end of the header.
+};
+
+Placed tensor_from(const std::string& name, const Json& entry) {
+  const auto type = entry.at("dtype").get<std::string>();
+  const auto* const known = std::ranges::find(type_names, type);
+  if (known == type_names.end())
+    fail<ValueError>("unknown dtype '{}', expected F64, F32, F16, BF16, I64, I32, U8 or BOOL", type);
+  const TensorInfo tensor{name, static_cast<DType>(known - type_names.begin()),
+                          counts_from(entry.at("shape"))};
+  const std::vector<std::int64_t> range = counts_from(entry.at("data_offsets"));
+  if (range.size() != 2 || range[0] > range[1]) fail<ValueError>("expected two rising data_offsets");
+  const auto size = static_cast<std::int64_t>(size_of(tensor.dtype));
+  const std::int64_t bytes = range[1] - range[0];
+  if (bytes % size != 0 || bytes / size != tensor.shape.elements())
+    fail<ValueError>("its offsets span {} bytes, which is not the size of {} {}", bytes, tensor.dtype,
+                     tensor.shape);
+  return {tensor, {range[0], range[1]}};
+}
+
+data::Vocabulary vocabulary_from(const std::string& encoded) {
+  const Json json = Json::parse(encoded);
+  data::VocabularyOptions options;
+  if (json.contains("unknown")) options.unknown = count_from(json.at("unknown"));
+  return data::Vocabulary(json.at("words").get<std::vector<std::string>>(), options);
+}
+
+void take_metadata(const std::string& key, const std::string& value, Header& header) {
+  if (key == layout_key) {
+    if (value != "tare" && value != "pytorch") fail<ValueError>("got '{}', expected tare or pytorch", value);
+    header.layout = value == "tare" ? Layout::tare : Layout::pytorch;
+  } else if (key.starts_with(vocabulary_prefix)) {
+    header.info.vocabularies.emplace(key.substr(vocabulary_prefix.size()), vocabulary_from(value));
+  } else if (!key.starts_with(reserved_prefix)) {
+    header.info.metadata.emplace(key, value);
+    if (key == "format" && value == "pt" && !header.layout) header.layout = Layout::pytorch;
+  }
+}
+
+/// Runs `read`, and blames whatever it finds wrong on that part of the file.
+template <class Read>
+auto reading(const SourceFile& file, const std::string& part, const Read& read) {
+  try {
+    return read();
+  } catch (const Json::exception& error) {
+    fail<FileError>("{}: cannot read {}: bad JSON: {}", file.path(), part, cause(error));
+  } catch (const Error& error) {
+    fail<FileError>("{}: cannot read {}: {}", file.path(), part, error.what());
+  }
+}
+
+void require_known_version(const SourceFile& file, const std::string& value) {
+  const auto version = parse_integer(value);
+  if (!version || *version < 1)
+    fail<FileError>("{}: got '{}' as the format version, expected a number from 1", file.path(), value);
+  if (*version > format_version) {
+    fail<FileError>("{}: the file has format version {}, and this Tare reads up to {}; use a newer Tare",
+                    file.path(), *version, format_version);
+  }
+}
+
+void place_tensors(const SourceFile& file, std::uint64_t start, std::vector<Placed> all, Header& header) {
+  std::ranges::stable_sort(all, {}, &Placed::bytes);
+  const std::uint64_t available = file.size() - start;
+  std::uint64_t end = 0;
+  for (const auto& [tensor, bytes] : all) {
+    if (bytes.second > available) {
+      fail<FileError>(
+          "{}: the file is truncated, or its offsets are out of range: '{}' ends at byte {} of {}",
+          file.path(), tensor.name, bytes.second, available);
+    }
+    if (bytes.first < end)
+      fail<FileError>("{}: '{}' overlaps '{}'", file.path(), tensor.name, header.info.tensors.back().name);
+    if (bytes.first > end)
+      fail<FileError>("{}: {} bytes before '{}' belong to no tensor", file.path(), bytes.first - end,
+                      tensor.name);
+    header.info.tensors.push_back(tensor);
+    header.offsets.push_back(start + bytes.first);
+    end = bytes.second;
+  }
+  if (end != available)
+    fail<FileError>("{}: the last {} bytes belong to no tensor", file.path(), available - end);
+}
+
+std::string encoded(const Json& json, const std::string& what) {
+  try {
+    return json.dump();
+  } catch (const Json::exception& error) {
+    fail<ValueError>("save: {} must be UTF-8: {}", what, cause(error));
+  }
+}
+
+Json metadata_for(const SaveOptions& options) {
+  Json metadata = {{version_key, std::to_string(format_version)}, {layout_key, to_string(options.layout)}};
+  for (const auto& [key, value] : options.metadata) {
+    if (key.starts_with(reserved_prefix))
+      fail<ValueError>("save: got the metadata key '{}', but those that start with 'tare.' are reserved",
+                       key);
+    metadata[key] = value;
+  }
+  for (const auto& [name, vocabulary] : options.vocabularies) {
+    Json json = {{"words", vocabulary.words()}};
+    if (vocabulary.unknown()) json["unknown"] = *vocabulary.unknown();
+    metadata[std::string(vocabulary_prefix) + name] = encoded(json, text("the vocabulary '{}'", name));
+  }
+  return metadata;
+}
+
+}  // namespace
+
+Header read_header(const SourceFile& file) {
+  const std::string source = header_text(file);
+  const Json json = reading(file, "the header", [&] { return Json::parse(source); });
+  if (!json.is_object()) fail<FileError>("{}: the header is not a JSON object", file.path());
+
+  Header header;
+  if (const auto found = json.find(metadata_key); found != json.end() && !found->is_null()) {
+    const auto metadata =
+        reading(file, "the metadata", [&] { return found->get<std::map<std::string, std::string>>(); });
+    // First, since a newer version may have changed anything else.
+    if (metadata.contains(version_key)) require_known_version(file, metadata.at(version_key));
+    for (const auto& item : metadata)
+      reading(file, text("'{}'", item.first), [&] { take_metadata(item.first, item.second, header); });
+  }
+  std::vector<Placed> all;
+  for (const auto& item : json.get_ref<const Json::object_t&>()) {
+    if (item.first == metadata_key) continue;
+    all.push_back(
+        reading(file, text("'{}'", item.first), [&] { return tensor_from(item.first, item.second); }));
+  }
+  place_tensors(file, length_bytes + source.size(), std::move(all), header);
+  return header;
+}
+
+std::string encode_header(const std::vector<TensorInfo>& tensors, const SaveOptions& options) {
+  Json json = {{metadata_key, metadata_for(options)}};
+  std::uint64_t end = 0;
+  for (const auto& [name, dtype, shape] : tensors) {
+    if (json.contains(name)) fail<ValueError>("save: two things in the file would be named '{}'", name);
+    const std::uint64_t start = std::exchange(end, end + shape.elements() * size_of(dtype));
+    json[name] = {{"dtype", type_names.at(static_cast<std::size_t>(dtype))},
+                  {"shape", std::vector(shape.begin(), shape.end())},
+                  {"data_offsets", {start, end}}};
+  }
+  std::string header = encoded(json, "names and metadata");
+  header.append(-header.size() % length_bytes, ' ');  // Aligns the tensors, for readers that map them.
+  const std::uint64_t length = header.size();
+  if (length > longest_header) {
+    fail<ValueError>(
+        "save: the metadata and vocabularies make a header of {} bytes, and safetensors allows {}", length,
+        longest_header);
+  }
+  return std::string(std::bit_cast<std::array<char, length_bytes>>(length).data(), length_bytes) + header;
+}
+
+WeightsInfo inspect(const std::string& path) { return read_header(SourceFile(path)).info; }
+
+}  // namespace tare::nn

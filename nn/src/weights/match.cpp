@@ -1,0 +1,174 @@
+#include "weights/match.h"
+
+#include <fnmatch.h>
+
+#include <unordered_set>
+
+#include "runtime/fail.h"
+
+namespace tare::nn {
+namespace {
+
+std::string with_dot(const std::string& prefix) {
+  return prefix.empty() || prefix.ends_with('.') ? prefix : prefix + '.';
+}
+
+std::string renamed(const std::string& name, const std::map<std::string, std::string>& prefixes) {
+  std::string result = name + '.';
+  std::optional<std::size_t> longest;
+  for (const auto& [from, to] : prefixes) {
+    const std::string prefix = with_dot(from);
+    if (!(name + '.').starts_with(prefix) || prefix.size() <= longest) continue;
+    longest = prefix.size();
+    result = with_dot(to) + (name + '.').substr(prefix.size());
+  }
+  if (!result.empty()) result.pop_back();
+  return result;
+}
+
+/// With -1 for extents that the model will take from the file.
+std::optional<Shape> expected_in_file(const Entry& entry) {
+  std::optional<Shape> shape = expected_shape(entry.parts[0].parameter);
+  if (!shape) return shape;
+  for (const Part& part : std::span(entry.parts).subspan(1))
+    (*shape)[0] += (*expected_shape(part.parameter))[0];
+  return entry.parts[0].shape_in_file(*shape);
+}
+
+bool fits(const Shape& given, const std::optional<Shape>& expected) {
+  return !expected || std::ranges::equal(given, *expected,
+                                         [](std::int64_t a, std::int64_t b) { return a == b || b == -1; });
+}
+
+std::string with_blanks(const Shape& shape) {
+  std::string list;
+  for (const std::int64_t extent : shape)
+    list += text("{}{}", list.empty() ? "" : ", ", extent < 0 ? "any" : std::to_string(extent));
+  return text("[{}]", list);
+}
+
+/// How a file fits a model if it has a given layout.
+class Matching {
+ public:
+  Matching(const Module& model, const Header& header, const LoadOptions& options, Layout layout)
+      : options_(options) {
+    const std::vector<Entry> entries = entries_of(model, layout, options.submodule);
+    std::unordered_map<std::string_view, const Entry*> by_name;
+    for (const Entry& entry : entries) by_name.emplace(entry.name, &entry);
+
+    for (std::size_t i = 0; i < header.info.tensors.size(); ++i) {
+      const TensorInfo& tensor = header.info.tensors[i];
+      const std::string name = renamed(tensor.name, options.rename);
+      const std::string shown =
+          name == tensor.name ? text("'{}'", name) : text("'{}' (as '{}')", tensor.name, name);
+      const bool is_wanted = !skips(tensor.name) && !skips(name);
+      if (const auto found = by_name.find(name); found != by_name.end()) {
+        for (const Part& part : found->second->parts) settle(part);
+        if (is_wanted) take(i, tensor, shown, *found->second);
+      } else if (is_wanted) {
+        problems.push_back(text("unexpected: {}, {} {}", shown, tensor.dtype, tensor.shape));
+      }
+    }
+    find_missing(entries);
+  }
+
+  std::vector<Source> sources;
+  std::vector<std::string> problems;
+
+ private:
+  bool skips(const std::string& name) const {
+    return std::ranges::any_of(options_.skip, [&](const std::string& pattern) {
+      return fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
+    });
+  }
+
+  /// False if the parameter was accounted for already.
+  bool settle(const Part& part) { return settled_.insert(&ParameterState::of(part.parameter)).second; }
+
+  void take(std::size_t index, const TensorInfo& tensor, const std::string& shown, const Entry& entry) {
+    std::int64_t end = 0;
+    for (const Part& part : entry.parts) {
+      Source source{index, part};
+      if (entry.parts.size() > 1) {
+        const std::int64_t start = std::exchange(end, end + (*expected_shape(part.parameter))[0]);
+        source.rows = Slice{start, end};
+      }
+      if (skips(part.name)) continue;
+      if (const std::string why = difference(tensor, entry, source); !why.empty()) {
+        problems.push_back(text("mismatched: {}: {}", shown, why));
+        return;
+      }
+      sources.push_back(source);
+    }
+  }
+
+  static std::string difference(const TensorInfo& tensor, const Entry& entry, const Source& source) {
+    const Parameter& parameter = source.part.parameter;
+    if (tensor.dtype != parameter.dtype() && !(is_floating(tensor.dtype) && is_floating(parameter.dtype())))
+      return text("got {}, expected {}", tensor.dtype, parameter.dtype());
+    if (const auto expected = expected_in_file(entry); !fits(tensor.shape, expected))
+      return text("got {}, expected {}", tensor.shape, with_blanks(*expected));
+    if (source.rows) {
+      Shape own = tensor.shape;
+      own[0] = *source.rows->stop - *source.rows->start;
+      if (const auto expected = expected_shape(parameter); !fits(own, expected))
+        return text("got {} for '{}', expected {}", own, source.part.name, with_blanks(*expected));
+    }
+    return source.part.obstacle(tensor.shape);
+  }
+
+  void find_missing(const std::vector<Entry>& entries) {
+    for (const Entry& entry : entries) {
+      for (const Part& part : entry.parts) {
+        if (skips(entry.name) || skips(part.name)) settle(part);
+      }
+    }
+    for (const Entry& entry : entries) {
+      if (entry.is_saved &&
+          std::ranges::count_if(entry.parts, [&](const Part& part) { return settle(part); }) > 0)
+        problems.push_back(text("missing: '{}'", entry.name));
+    }
+  }
+
+  const LoadOptions& options_;
+  std::unordered_set<const ParameterState*> settled_;
+};
+
+}  // namespace
+
+std::vector<Source> match(const Module& model, const std::string& path, const Header& header,
+                          const LoadOptions& options) {
+  if (header.layout && options.layout && header.layout != options.layout) {
+    fail<ValueError>(
+        "load: got Layout::{}, but {} says that it has Layout::{}; leave out the option `layout`",
+        *options.layout, path, *header.layout);
+  }
+  const Layout layout = header.layout.value_or(options.layout.value_or(Layout::tare));
+  Matching matching(model, header, options, layout);
+
+  std::string advice;
+  if (!header.layout) {
+    const Layout other = layout == Layout::tare ? Layout::pytorch : Layout::tare;
+    const Matching rival(model, header, options, other);
+    const auto is_reordered = [](const Source& source) { return source.part.is_reordered(); };
+    if (rival.problems.size() < matching.problems.size()) {
+      advice = text("\nIt fits better with {{.layout = nn::Layout::{}}}.", other);
+    } else if (!options.layout && matching.problems.empty() &&
+               std::ranges::any_of(rival.sources, is_reordered)) {
+      fail<ValueError>(
+          "load: {} does not state its layout, and its shapes do not show it, but the values would differ; "
+          "pass "
+          "{{.layout = nn::Layout::pytorch}} if it is from PyTorch, or else {{.layout = nn::Layout::tare}}",
+          path);
+    }
+  }
+  if (matching.problems.empty()) return std::move(matching.sources);
+
+  std::string list;
+  for (const std::string& problem : matching.problems) list += "\n  " + problem;
+  if (advice.empty())
+    advice = "\nThe options `submodule`, `rename` and `skip` load part of a file or of a model.";
+  fail<ValueError>("load: {} does not fit the model, which is unchanged:{}{}", path, list, advice);
+}
+
+}  // namespace tare::nn
