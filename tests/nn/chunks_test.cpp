@@ -44,7 +44,7 @@ TEST_F(Chunks, ServeEveryOptionOfTheLoss) {
                                .ignore_class = labels[0][0].item<int>(),
                                .class_weight = values(host_normal({classes}) + 5)});
   const Outcome recorded = train(loss, Execution::recorded);
-  EXPECT_LT(recorded.arena, all_logits * 3 / 2);
+  EXPECT_LT(recorded.arena, all_logits * 3 / 4);
   EXPECT_TRUE(near(recorded.values, train(loss, Execution::eager).values, 16 * rounding));
 }
 

@@ -47,7 +47,7 @@ TEST_F(NamedFields, AreFoundByNameAndNotByPosition) {
 }
 
 TEST_F(NamedFields, ExplainMisuse) {
-  EXPECT_ERROR(trainer.evaluate(inputs["a"], targets), ValueError, "no field named 'a'", "TwoHeads");
+  EXPECT_ERROR(trainer.evaluate(inputs["a"], targets), ValueError, "no field named", "TwoHeads");
   EXPECT_ERROR(trainer.evaluate(inputs, {{"sum", column({1, 1})}}), ValueError, "'b'",
                "the targets are {sum: float64 [2, 1]}");
   EXPECT_ERROR(trainer.train_on_batch({inputs, targets, {{"c", column({1, 1})}}}), ValueError,

@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "ops/harness.h"
+#include "softmax/op.h"
 
 namespace tare::test {
 namespace {
@@ -14,18 +15,21 @@ Array log_probabilities(const Array& x, int axis) {
   return Array::of(x.shape, [&](const Index& i) { return x[i] - std::log(totals[i]); });
 }
 
-Case loss_case(const Shape& shape, DType labels) {
+Case loss_case(const Shape& shape, DType labels, double smoothing = 0) {
   const Shape rows = shape.slice(0, shape.rank() - 1);
   const auto reference = [=](const Arrays& x) {
     const Array all = log_probabilities(x[0], -1);
     return Array::of(rows, [&](Index i) {
       i.push_back(static_cast<std::int64_t>(x[1][i]));
-      return -all[i];
+      double loss = -(1 - smoothing) * all[i];
+      for (i.back() = 0; i.back() < shape[-1]; ++i.back())
+        loss -= smoothing * all[i] / static_cast<double>(shape[-1]);
+      return loss;
     });
   };
   return {"cross_entropy_" + label(shape),
           {real(shape, -4, 4), integers(rows, 0, static_cast<double>(shape[-1]), labels)},
-          [](const Tensors& x) { return cross_entropy(x[0], x[1]); },
+          [=](const Tensors& x) { return smoothed_cross_entropy(x[0], x[1], smoothing); },
           reference,
           shape[-1]};
 }
@@ -55,6 +59,7 @@ const Family family("Softmax", [](const Family::Add& add) {
   add(loss_case({2, 3, 5}, uint8));
   add(loss_case({3, 1031}, int32));
   add(loss_case({6}, int64));
+  add(loss_case({3, 301}, int64, 0.25));
   add(loss_case({0, 4}, int64));
 });
 

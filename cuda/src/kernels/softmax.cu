@@ -29,6 +29,7 @@ __device__ T across_block(T value, Merge merge) {
 template <class T>
 struct Rows {
   std::int64_t count, classes;
+  T smoothing;
   const T* logits;
   const std::int64_t* labels;
   const T* loss_gradients;
@@ -46,11 +47,18 @@ __global__ void __launch_bounds__(most_threads) softmax_rows(Result result, Rows
     for (std::int64_t i = threadIdx.x; i < rows.classes; i += blockDim.x) total += std::exp(x[i] - top);
     total = across_block(total, [](T a, T b) { return a + b; });
 
+    const T spread = rows.smoothing / static_cast<T>(rows.classes);
     const std::int64_t label = rows.labels != nullptr ? rows.labels[row] : 0;
     const bool valid = label >= 0 && label < rows.classes;
     if (!valid && threadIdx.x == 0) report(status, label, rows.classes);
     if (result == Result::loss) {
-      if (threadIdx.x == 0) rows.output[row] = valid ? std::log(total) - (x[label] - top) : 0;
+      const T own = valid ? x[label] : 0;
+      T gaps = 0;
+      if (rows.smoothing > 0) {
+        for (std::int64_t i = threadIdx.x; i < rows.classes; i += blockDim.x) gaps += own - x[i];
+        gaps = across_block(gaps, [](T a, T b) { return a + b; });
+      }
+      if (threadIdx.x == 0) rows.output[row] = valid ? std::log(total) - (own - top) + spread * gaps : 0;
       continue;
     }
 
@@ -58,7 +66,7 @@ __global__ void __launch_bounds__(most_threads) softmax_rows(Result result, Rows
     const T log_total = std::log(total);
     const T scale = result != Result::loss_gradient ? 1 : valid ? rows.loss_gradients[row] : 0;
     for (std::int64_t i = threadIdx.x; i < rows.classes; i += blockDim.x) {
-      const T target = result == Result::loss_gradient && i == label ? 1 : 0;
+      const T target = spread + (result == Result::loss_gradient && i == label ? 1 - rows.smoothing : 0);
       y[i] = result == Result::log_probabilities ? (x[i] - top) - log_total
                                                  : scale * (std::exp(x[i] - top) / total - target);
     }
@@ -68,7 +76,7 @@ __global__ void __launch_bounds__(most_threads) softmax_rows(Result result, Rows
 class SoftmaxOnGpu final : public Kernel {
  public:
   SoftmaxOnGpu(const Softmax& op, const Signature& signature)
-      : result_(op.result), logits_(signature.inputs[0]) {}
+      : result_(op.result), smoothing_(op.smoothing), logits_(signature.inputs[0]) {}
 
   void run(const Launch& launch) const override {
     const std::int64_t classes = logits_.shape[-1];
@@ -78,6 +86,7 @@ class SoftmaxOnGpu final : public Kernel {
     with_real_type(logits_.dtype, [&]<class T>(T) {
       const Rows<T> rows{count,
                          classes,
+                         static_cast<T>(smoothing_),
                          launch.in<T>(0),
                          launch.inputs.size() > 1 ? launch.in<std::int64_t>(1) : nullptr,
                          launch.inputs.size() > 2 ? launch.in<T>(2) : nullptr,
@@ -88,6 +97,7 @@ class SoftmaxOnGpu final : public Kernel {
 
  private:
   Result result_;
+  double smoothing_;
   TensorSpec logits_;
 };
 

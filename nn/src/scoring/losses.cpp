@@ -11,6 +11,7 @@
 
 #include "common/checks.h"
 #include "dispatch/mode.h"
+#include "softmax/op.h"
 #include "tensor/impl.h"
 
 namespace tare::nn {
@@ -106,10 +107,7 @@ auto categorical(const CrossEntropyOptions& options) {
           -sum(wanted * where(logical_and(wanted == 0, isinf(log_probabilities)), 0, log_probabilities), -1);
       return weights ? losses * sum(target * weights->for_logits(logits), -1) : losses;
     }
-    Tensor losses = tare::cross_entropy(logits, target);
-    // Every other class costs what the target does, plus the gap between their logits.
-    if (smoothing > 0)
-      losses = losses + smoothing * mean(take_along_axis(logits, expand_dims(target, -1), -1) - logits, -1);
+    const Tensor losses = smoothed_cross_entropy(logits, target, smoothing);
     return weights ? losses * take(weights->for_logits(logits), target) : losses;
   };
 }

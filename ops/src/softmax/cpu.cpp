@@ -22,24 +22,17 @@ class Row {
 
   /// The sum of exp(logit - max). The terms go to `terms`, unless that is null.
   T sum_exponentials(T* terms) const {
-    constexpr std::int64_t stretch = 512;  // Short enough to sum in T.
-    double total = 0;
-    for (std::int64_t first = 0; first < classes_; first += stretch) {
-      Pack part = 0;
-      for (std::int64_t i = first; i < std::min(first + stretch, classes_); i += Pack::size) {
-        const Pack term = exp(load(i) - max_);
-        if (terms != nullptr) term.store(terms + i, classes_ - i);
-        part = part + term;
-      }
-      total += to_eigen(part).sum();
-    }
-    return static_cast<T>(total);
+    return total([&](std::int64_t i) {
+      const Pack term = exp(load(i) - max_);
+      if (terms != nullptr) term.store(terms + i, classes_ - i);
+      return term;
+    });
   }
 
-  /// y = scale * softmax
-  void probabilities(T* y, T scale) const {
+  /// y = scale * softmax - less
+  void probabilities(T* y, T scale, T less = 0) const {
     const T factor = scale / sum_exponentials(y);
-    for (std::int64_t i = 0; i < classes_; ++i) y[i] *= factor;
+    for (std::int64_t i = 0; i < classes_; ++i) y[i] = y[i] * factor - less;
   }
 
   void log_probabilities(T* y) const {
@@ -47,10 +40,31 @@ class Row {
     for (std::int64_t i = 0; i < classes_; ++i) y[i] = (logits_[i] - max_) - log_sum;
   }
 
-  T loss(std::int64_t label) const { return std::log(sum_exponentials(nullptr)) - (logits_[label] - max_); }
+  /// Every other class costs what the label does, plus the gap between their logits.
+  T loss(std::int64_t label, T smoothing) const {
+    const T plain = std::log(sum_exponentials(nullptr)) - (logits_[label] - max_);
+    if (smoothing == 0) return plain;
+    const T own = logits_[label];
+    return plain + smoothing * total([&](std::int64_t i) {
+                     return own - Pack::load(logits_ + i, classes_ - i, own);
+                   }) / static_cast<T>(classes_);
+  }
 
  private:
   Pack load(std::int64_t i) const { return Pack::load(logits_ + i, classes_ - i, minus_infinity); }
+
+  template <class Term>
+  T total(Term term) const {
+    constexpr std::int64_t stretch = 512;  // Short enough to sum in T.
+    double all = 0;
+    for (std::int64_t first = 0; first < classes_; first += stretch) {
+      Pack part = 0;
+      for (std::int64_t i = first; i < std::min(first + stretch, classes_); i += Pack::size)
+        part = part + term(i);
+      all += to_eigen(part).sum();
+    }
+    return static_cast<T>(all);
+  }
 
   const T* logits_;
   std::int64_t classes_;
@@ -61,6 +75,7 @@ class SoftmaxOnCpu final : public Kernel {
  public:
   SoftmaxOnCpu(const Softmax& op, const Signature& signature)
       : result_(op.result),
+        smoothing_(op.smoothing),
         dtype_(signature.inputs[0].dtype),
         classes_(signature.inputs[0].shape[-1]),
         rows_(signature.inputs[0].shape.elements() / classes_) {}
@@ -88,14 +103,16 @@ class SoftmaxOnCpu final : public Kernel {
     switch (result_) {
       case Result::probabilities: row.probabilities(y, 1); break;
       case Result::log_probabilities: row.log_probabilities(y); break;
-      case Result::loss: *y = row.loss(label); break;
+      case Result::loss: *y = row.loss(label, static_cast<T>(smoothing_)); break;
       case Result::loss_gradient:
-        row.probabilities(y, launch.in<T>(2)[index]);
-        y[label] -= launch.in<T>(2)[index];
+        const T g = launch.in<T>(2)[index];
+        row.probabilities(y, g, g * static_cast<T>(smoothing_ / static_cast<double>(classes_)));
+        y[label] -= g * static_cast<T>(1 - smoothing_);
     }
   }
 
   Result result_;
+  double smoothing_;
   DType dtype_;
   std::int64_t classes_, rows_;
 };

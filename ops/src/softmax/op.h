@@ -2,6 +2,8 @@
 
 #include <tare/core/op.h>
 
+#include "runtime/fail.h"
+
 namespace tare {
 
 /// What can be had from a row of logits once its maximum and the sum of its exponentials are known. The
@@ -15,9 +17,10 @@ struct Softmax : Op {
     loss_gradient,      ///< (logits, labels, gradient of the loss) -> the shape of the logits
   };
 
-  explicit Softmax(Result result) : result(result) {}
+  explicit Softmax(Result result, double smoothing = 0) : result(result), smoothing(smoothing) {}
 
   std::string_view name() const override;
+  std::string settings() const override { return smoothing > 0 ? text("smoothing {}", smoothing) : ""; }
   Traits traits() const override {
     return {.checks = result >= Result::loss ? "label" : "", .may_overwrite_input = true};
   }
@@ -25,6 +28,9 @@ struct Softmax : Op {
   Backward gradient(const Tensors& inputs, const Tensors& outputs) const override;
 
   Result result;
+  double smoothing;  ///< The share of a label that is spread evenly over all classes.
 };
+
+Tensor smoothed_cross_entropy(const Tensor& logits, const Tensor& labels, double smoothing);
 
 }  // namespace tare

@@ -62,8 +62,9 @@ Backward Softmax::gradient(const Tensors& inputs, const Tensors& outputs) const 
         return Tensors{g[0] - exp(y.get()) * row_sum(g[0])};
       };
     case Result::loss:
-      return [logits = Saved(inputs[0]), labels = Saved(inputs[1])](const Tensors& g) {
-        return Tensors{dispatch(Softmax(Result::loss_gradient), {logits.get(), labels.get(), g[0]})[0], {}};
+      return [op = Softmax(Result::loss_gradient, smoothing), logits = Saved(inputs[0]),
+              labels = Saved(inputs[1])](const Tensors& g) {
+        return Tensors{dispatch(op, {logits.get(), labels.get(), g[0]})[0], {}};
       };
     default: return Op::gradient(inputs, outputs);
   }
@@ -78,13 +79,17 @@ Tensor softmax(const Tensor& x, int axis) {
 Tensor log_softmax(const Tensor& x, int axis) { return along(Softmax(Result::log_probabilities), x, axis); }
 
 Tensor cross_entropy(const Tensor& logits, const Tensor& labels) {
+  return smoothed_cross_entropy(logits, labels, 0);
+}
+
+Tensor smoothed_cross_entropy(const Tensor& logits, const Tensor& labels, double smoothing) {
   if (const std::string_view squashed_by = TensorImpl::of(logits).squashed_by; !squashed_by.empty()) {
     fail<ValueError>(
         "cross_entropy: got the output of {0}, expected logits; remove the {0} from the model's last layer",
         squashed_by);
   }
-  return inherit_lengths(inherit_lengths(dispatch(Softmax(Result::loss), {logits, labels})[0], labels),
-                         logits);
+  return inherit_lengths(
+      inherit_lengths(dispatch(Softmax(Result::loss, smoothing), {logits, labels})[0], labels), logits);
 }
 
 }  // namespace tare
