@@ -1,6 +1,8 @@
 // The only file of the library that uses nlohmann-json, which is slow to compile.
 #include "weights/header.h"
 
+#include <tare/core/op.h>
+
 #include <bit>
 #include <cstring>
 #include <nlohmann/json.hpp>
@@ -102,6 +104,7 @@ Placed tensor_from(const std::string& name, const Json& entry) {
   if (bytes % size != 0 || bytes / size != tensor.shape.elements())
     fail<ValueError>("its offsets span {} bytes, which is not the size of {} {}", bytes, tensor.dtype,
                      tensor.shape);
+  TensorSpec::dense(tensor.shape, tensor.dtype);  // An empty tensor may still have extents that none can.
   return {tensor, {range[0], range[1]}};
 }
 

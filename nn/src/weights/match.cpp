@@ -74,6 +74,7 @@ class Matching {
 
   std::vector<Source> sources;
   std::vector<std::string> problems;
+  bool reorders = false;  ///< Some value is not taken as the file has it.
 
  private:
   bool skips(const std::string& name) const {
@@ -94,6 +95,7 @@ class Matching {
         source.rows = Slice{start, end};
       }
       if (skips(part.name)) continue;
+      reorders |= part.is_reordered();
       if (const std::string why = difference(tensor, entry, source); !why.empty()) {
         problems.push_back(text("mismatched: {}: {}", shown, why));
         return;
@@ -150,11 +152,9 @@ std::vector<Source> match(const Module& model, const std::string& path, const He
   if (!header.layout) {
     const Layout other = layout == Layout::tare ? Layout::pytorch : Layout::tare;
     const Matching rival(model, header, options, other);
-    const auto is_reordered = [](const Source& source) { return source.part.is_reordered(); };
     if (rival.problems.size() < matching.problems.size()) {
       advice = text("\nIt fits better with {{.layout = nn::Layout::{}}}.", other);
-    } else if (!options.layout && matching.problems.empty() &&
-               std::ranges::any_of(rival.sources, is_reordered)) {
+    } else if (!options.layout && matching.problems.empty() && rival.reorders) {
       fail<ValueError>(
           "load: {} does not state its layout, and its shapes do not show it, but the values would differ; "
           "pass "
