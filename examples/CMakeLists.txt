@@ -13,3 +13,6 @@ tare_program(custom_op custom_op.cpp)
 if(TARE_HAS_CUDA)
   target_sources(custom_op PRIVATE custom_op.cu)
 endif()
+
+tare_program(inference inference.cpp)
+target_link_libraries(inference PRIVATE Threads::Threads)

@@ -31,7 +31,7 @@ build() {
   # Building the programs alone does not need GoogleTest, so tests join the build once it is there.
   local settings=()
   [[ -f $folder/build.ninja ]] || settings+=(-DTARE_TESTS=OFF)
-  if [[ $1 == all ]] && ! grep -qs '^TARE_TESTS:BOOL=ON' "$folder/CMakeCache.txt"; then settings=(-DTARE_TESTS=ON); fi
+  if [[ $1 == all || $1 == *_tests ]] && ! grep -qs '^TARE_TESTS:BOOL=ON' "$folder/CMakeCache.txt"; then settings=(-DTARE_TESTS=ON); fi
   ((${#settings[@]} == 0)) || cmake -S "$root" --preset "$preset" "${settings[@]}"
   cmake --build "$folder" --parallel "$(nproc)" --target "$@"
 } >&2
