@@ -32,10 +32,14 @@ void check_bias(std::string_view op, const Tensor& bias, std::int64_t channels, 
 std::int64_t transposed_extent(const Slide& slide, Padding::Rule rule, std::optional<std::int64_t> extra) {
   const std::int64_t span = (slide.taps - 1) * slide.dilation + 1;
   if (rule == Padding::causal) fail<ValueError>("conv2d_transpose: padding cannot be causal");
-  if (extra && (*extra < 0 || *extra >= slide.stride || rule == Padding::same)) {
+  if (extra && rule == Padding::same) {
     fail<ValueError>(
-        "conv2d_transpose: got an output_padding of {}, expected one from 0 to below the stride of {}, and "
-        "no Padding::same",
+        "conv2d_transpose: got an output_padding with Padding::same, whose output is always the input times "
+        "the stride; for another size, give the margins");
+  }
+  if (extra && (*extra < 0 || *extra >= slide.stride)) {
+    fail<ValueError>(
+        "conv2d_transpose: got an output_padding of {}, expected one from 0 to below the stride of {}",
         *extra, slide.stride);
   }
   if (rule == Padding::same) return slide.output * slide.stride;

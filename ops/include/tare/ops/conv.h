@@ -62,7 +62,8 @@ Tensor conv2d(const Tensor& x, const Tensor& filters, const ConvOptions& options
 Tensor conv1d(const Tensor& x, const Tensor& filters, const Conv1DOptions& options = {});
 
 /// The gradient of conv2d() for its input, with the same options; so `filters` are [in, height, width, out /
-/// groups]. With Padding::same the output is the input times the stride.
+/// groups]. With Padding::same the output is the input times the stride, and unlike in Keras there can be no
+/// output_padding. Padding cannot be causal.
 Tensor conv2d_transpose(const Tensor& x, const Tensor& filters, const ConvOptions& options = {});
 Tensor conv1d_transpose(const Tensor& x, const Tensor& filters, const Conv1DOptions& options = {});
 
