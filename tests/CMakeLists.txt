@@ -25,17 +25,18 @@ function(tare_suite name)
   tare_test(cpu.${name} ${name}_tests ENV TARE_DEVICE=cpu)
 endfunction()
 
-foreach(suite core ops program data nn threads scenarios workloads)
+foreach(suite core ops program data nn pytorch threads scenarios workloads)
   tare_suite(${suite})
 endforeach()
 target_link_libraries(workloads_cases PUBLIC tare_workloads)
+include(pytorch/embed_fixtures.cmake)
 
-foreach(suite core ops program nn threads scenarios workloads)
+foreach(suite core ops program nn pytorch threads scenarios workloads)
   tare_test(gpu.${suite} ${suite}_tests --gpu ENV TARE_CUDA_BACKEND=)
 endforeach()
 
 # Not a test of ctest's, since its other half needs PyTorch. ./run test --full runs them.
-tare_program(pytorch_exchange pytorch/exchange.cpp)
+tare_program(pytorch_exchange pytorch/exchange/exchange.cpp)
 target_include_directories(pytorch_exchange PRIVATE ${PROJECT_SOURCE_DIR}/benchmarks)
 
 if(TARE_HAS_CUDA)

@@ -7,7 +7,7 @@ function(simulated name program)
             ENV TARE_CUDA_BACKEND=$<TARGET_FILE:tare_cuda_simulated> ${arg_ENV})
 endfunction()
 
-foreach(suite core program nn threads scenarios)
+foreach(suite core program nn pytorch threads scenarios)
   simulated(${suite} ${suite}_tests)
 endforeach()
 
