@@ -8,7 +8,7 @@ constexpr std::int64_t classes = 8192;
 
 struct Chunks : testing::Test {
   /// Enough for several chunks, and not a multiple of anything.
-  std::int64_t steps = default_device().is_cpu() ? 131 : 347;
+  std::int64_t steps = 173;
   std::size_t all_logits = 3 * steps * classes * sizeof(double);
   Tensor ids =
       with_lengths(host_labels({3, steps}, classes), Tensor::from<std::int64_t>({steps, 5, steps - 1}));
@@ -34,6 +34,8 @@ struct Chunks : testing::Test {
 };
 
 TEST_F(Chunks, GiveWhatEagerOpsDo) {
+  if (!default_device().is_cpu())
+    GTEST_SKIP() << "The next test covers this one, and a simulated GPU is slow.";
   const Outcome recorded = train(nn::cross_entropy, Execution::recorded);
   EXPECT_LT(recorded.arena, all_logits * 3 / 4);
   EXPECT_TRUE(near(recorded.values, train(nn::cross_entropy, Execution::eager).values, 16 * rounding));

@@ -22,9 +22,10 @@ namespace {
 constexpr std::int64_t least_classes = 1024;
 constexpr std::int64_t least_rows = 128;  // With fewer, each product spends its time reading the weight.
 
-/// On the CPU a chunk should stay in the cache. A GPU wants enough work for each launch.
-std::int64_t rows_at_once(Device device, std::int64_t classes) {
-  return std::max((device.is_cpu() ? 1 << 20 : 1 << 23) / classes, least_rows);
+/// A chunk should stay in the last cache.
+std::int64_t rows_at_once(Device device, const TensorSpec& logits) {
+  const std::int64_t bytes = device.is_cpu() ? 4 << 20 : 16 << 20;
+  return std::max<std::int64_t>(bytes / (logits.shape[-1] * size_of(logits.dtype)), least_rows);
 }
 
 /// The buffers that some instructions touch.
@@ -185,7 +186,7 @@ void chunk_logits(Program& program) {
     // Partial sums in a 16-bit type would lose what one large product keeps.
     if (classes < least_classes || size_of(logits.spec.dtype) < sizeof(float)) continue;
     const std::int64_t chunks =
-        ceil_div(logits.spec.shape.elements() / classes, rows_at_once(instruction.device, classes));
+        ceil_div(logits.spec.shape.elements() / classes, rows_at_once(instruction.device, logits.spec));
     if (chunks > 1 && Chunking(program, logits).apply(chunks)) i = 0;  // Instructions have moved.
   }
 }

@@ -7,13 +7,13 @@
 #include <tare/ops/reduce.h>
 #include <tare/ops/view.h>
 
+#include "common/aligned.h"
 #include "dispatch/registry.h"
 #include "elementwise/apply.h"
 #include "normalize/op.h"
 #include "runtime/environment.h"
 #include "sequence/padding.h"
 #include "tensor/elementwise.h"
-#include "tensor/impl.h"
 
 namespace tare {
 namespace {
@@ -31,19 +31,17 @@ struct Standardized {
 Tensor only(const Saved& real, const Tensor& x) { return real ? where(real.get(), x, 0) : x; }
 Tensor channel_sums(const Tensor& x) { return sum_to(x, {x.shape()[-1]}); }
 
-/// Copied first if it is a view, as the plan assumes the alignment of a new tensor.
-Tensor as_images(const Tensor& x) {
-  const Tensor own = spec_of(x).offset == 0 ? x.contiguous() : x.clone();
-  return reshape(own, {x.shape()[0], 1, x.shape().slice(1, x.rank() - 1).elements(), x.shape()[-1]});
+Shape image_shape(const Tensor& x) {
+  return {x.shape()[0], 1, x.shape().slice(1, x.rank() - 1).elements(), x.shape()[-1]};
 }
+Tensor as_images(const Tensor& x) { return reshape(aligned(x), image_shape(x)); }
 
 bool library_offers(const Tensor& x, const Tensor& weight, double epsilon) {
   if (x.device().is_cpu() || x.lengths().defined() || x.elements() <= x.shape()[-1] || ShapesOnly::active() ||
       !environment_switch("TARE_CUDNN_NORM", true)) {
     return false;
   }
-  const auto images = TensorSpec::dense(
-      {x.shape()[0], 1, x.shape().slice(1, x.rank() - 1).elements(), x.shape()[-1]}, x.dtype());
+  const auto images = TensorSpec::dense(image_shape(x), x.dtype());
   const auto each = TensorSpec::dense(weight.shape(), weight.dtype());
   const auto offers = [&](Pass pass, const Specs& inputs) {
     return try_prepare(LibraryBatchNorm(pass, epsilon), {x.device(), inputs, {images, each, each}}) !=
@@ -56,14 +54,15 @@ bool library_offers(const Tensor& x, const Tensor& weight, double epsilon) {
 Backward by_library(const Tensor& x, const Tensor& weight, const Tensor& bias, double epsilon,
                     BatchNormalized& result) {
   const Tensor images = as_images(x);
-  const Tensors out = dispatch(LibraryBatchNorm(Pass::forward, epsilon), {images, weight, bias});
+  const Tensors out =
+      dispatch(LibraryBatchNorm(Pass::forward, epsilon), {images, aligned(weight), aligned(bias)});
   result = {reshape(out[0], x.shape()), out[1], maximum(1 / square(out[2]) - epsilon, 0),
             full({}, x.elements() / x.shape()[-1], like(weight))};
   return [epsilon, kept = Standardized{Saved(images), Saved(out[1]), Saved(out[2])},
           weight = Saved(weight)](const Tensors& g) {
     Tensors gradients =
         dispatch(LibraryBatchNorm(Pass::backward, epsilon),
-                 {kept.x.get(), weight.get(), kept.mean.get(), kept.scale.get(), as_images(g[0])});
+                 {kept.x.get(), aligned(weight.get()), kept.mean.get(), kept.scale.get(), as_images(g[0])});
     gradients[0] = reshape(gradients[0], g[0].shape());
     return gradients;
   };

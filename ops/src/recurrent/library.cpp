@@ -4,11 +4,11 @@
 #include <tare/ops/view.h>
 
 #include "autograd/node.h"
+#include "common/aligned.h"
 #include "dispatch/registry.h"
 #include "recurrent/op.h"
 #include "runtime/environment.h"
 #include "sequence/padding.h"
-#include "tensor/impl.h"
 
 namespace tare {
 namespace {
@@ -30,7 +30,7 @@ Tensors run(RnnCell cell, Tensors inputs) {
   LibraryRecurrence op(std::ranges::any_of(inputs, needs_grad) ? Pass::training : Pass::inference, cell);
   Signature signature{inputs[0].device()};
   for (Tensor& x : inputs) {
-    x = spec_of(x).alignment() < 16 ? x.clone() : x.contiguous();
+    x = aligned(x);
     signature.inputs.push_back(spec_of(x));
   }
   signature.outputs = op.infer(signature.inputs);
@@ -65,9 +65,7 @@ Backward LibraryRecurrence::gradient(const Tensors& inputs, const Tensors& outpu
     operands.push_back(y.get());
     for (const Tensor& like_it : {y.get(), operands[1], operands[2]}) {
       const Tensor& given = g[operands.size() - kept.size() - 1];
-      operands.push_back(!given.defined()                  ? zeros(like_it.shape(), like(like_it))
-                         : spec_of(given).alignment() < 16 ? given.clone()
-                                                           : given);
+      operands.push_back(given.defined() ? aligned(given) : zeros(like_it.shape(), like(like_it)));
     }
     operands.push_back(spoilt);
     dispatch(op, operands, gradients);

@@ -48,7 +48,8 @@ struct CrossEntropyOptions {
   bool from_logits = true;  ///< Keras' default is false.
   double label_smoothing = 0;
   std::optional<std::int64_t> ignore_class = {};
-  /// One factor for each class. A target of probabilities gets their average under it.
+  /// One factor for each class. A target of probabilities gets their average under it, where
+  /// PyTorch weights the term of each class.
   std::vector<double> class_weight = {};
 };
 
