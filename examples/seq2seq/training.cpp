@@ -27,7 +27,7 @@ std::vector<Bucket> buckets_of(std::vector<Example>& examples, std::size_t size,
     const std::span rest = std::span(examples).subspan(first);
     if (const std::size_t pool = 64 * size; first % pool == 0) {
       std::ranges::stable_sort(rest.first(std::min(pool, rest.size())), {},
-                               [](const Example& e) { return e.source.size() + e.target.size(); });
+                               [](const Example& e) { return std::pair(e.source.size(), e.target.size()); });
     }
     buckets.emplace_back(rest.first(std::min(size, rest.size())));
   }

@@ -19,6 +19,7 @@ inline const std::vector<ConvolutionExample>& convolution_examples() {
       {"valid", {2, 7, 6, 3}, {5, 3, 2, 3}, {2, 5, 5, 5}},
       {"one_channel", {3, 9, 9, 1}, {32, 3, 3, 1}, {3, 7, 7, 32}},
       {"many_channels", {1, 4, 5, 32}, {16, 3, 3, 32}, {1, 2, 3, 16}},
+      {"small_and_deep", {1, 2, 1, 128}, {128, 2, 1, 128}, {1, 2, 1, 128}, {.padding = Padding::same}},
       {"pointwise", {2, 3, 3, 7}, {4, 1, 1, 7}, {2, 3, 3, 4}},
       {"pointwise_strided", {2, 4, 5, 8}, {4, 1, 1, 8}, {2, 2, 3, 4}, {.strides = 2}},
       {"whole_image", {2, 3, 4, 2}, {3, 3, 4, 2}, {2, 1, 1, 3}},

@@ -1,5 +1,5 @@
-// oneDNN has no float64. There, the windows of a chunk of output pixels are laid out as the rows of a matrix,
-// and each pass is a matrix product with it.
+// oneDNN has no float64, and is slow on small images of many channels. There, the windows of a chunk of
+// output pixels are laid out as the rows of a matrix, and each pass is a matrix product with it.
 #include "conv/cpu.h"
 
 #include "common/cpu.h"
@@ -10,6 +10,7 @@ namespace {
 
 using Pass = Convolution::Pass;
 
+template <class T>
 class UnfoldedConvolution final : public Kernel {
  public:
   explicit UnfoldedConvolution(Convolution op)
@@ -17,15 +18,15 @@ class UnfoldedConvolution final : public Kernel {
         depth_(op_.window.channels / op_.groups),
         width_(op_.window.rows.taps * op_.window.columns.taps * depth_),
         pixels_(op_.window.output_shape(1).elements()),
-        chunk_(std::min(pixels_, std::max<std::int64_t>(chunk_elements / width_, 64))) {
-    workspace_bytes = chunk_ * width_ * sizeof(double);
+        chunk_(std::min(pixels_, std::max<std::int64_t>(chunk_elements / width_, 256))) {
+    workspace_bytes = chunk_ * width_ * sizeof(T);
   }
 
   void run(const Launch& launch) const override {
     const auto tensors = op_.roles(launch);
-    auto* x = static_cast<double*>(tensors.x);
+    auto* x = static_cast<T*>(tensors.x);
     const std::int64_t filters = op_.filters / op_.groups;
-    if (op_.pass == Pass::input_gradient) std::fill_n(x, op_.window.input_shape().elements(), 0.0);
+    if (op_.pass == Pass::input_gradient) std::fill_n(x, op_.window.input_shape().elements(), T{});
 
     for (std::int64_t first = 0; first < pixels_; first += chunk_) {
       const std::int64_t count = std::min(chunk_, pixels_ - first);
@@ -33,10 +34,10 @@ class UnfoldedConvolution final : public Kernel {
         const Chunk chunk{first,
                           count,
                           x + group * depth_,
-                          static_cast<double*>(tensors.w) + group * filters * width_,
-                          static_cast<double*>(tensors.y) + first * op_.filters + group * filters,
-                          static_cast<double*>(launch.workspace)};
-        const double* bias = launch.inputs.size() > 2 ? launch.in<double>(2) + group * filters : nullptr;
+                          static_cast<T*>(tensors.w) + group * filters * width_,
+                          static_cast<T*>(tensors.y) + first * op_.filters + group * filters,
+                          static_cast<T*>(launch.workspace)};
+        const T* bias = launch.inputs.size() > 2 ? launch.in<T>(2) + group * filters : nullptr;
         if (!multiply(chunk, filters, bias)) throw std::bad_alloc();
       }
     }
@@ -48,17 +49,17 @@ class UnfoldedConvolution final : public Kernel {
   /// Output pixels `first` to `first + count`, for one group.
   struct Chunk {
     std::int64_t first, count;
-    double *x, *w, *y, *windows;
+    T *x, *w, *y, *windows;
   };
 
-  bool multiply(const Chunk& c, std::int64_t filters, const double* bias) const {
+  bool multiply(const Chunk& c, std::int64_t filters, const T* bias) const {
     const std::int64_t y_leading = op_.filters;
     if (op_.pass == Pass::input_gradient) {
       const Gemm problem{1, c.count, width_, filters, {false, y_leading}, {false, width_}};
       if (!gemm(problem, c.y, c.w, c.windows)) return false;
       // Windows overlap, so threads share out the channels.
       parallel_for(depth_, c.count * width_ / depth_, [&](std::int64_t first, std::int64_t last) {
-        for_each_tap(c, 0, c.count, [&](double* pixel, const double* tap) {
+        for_each_tap(c, 0, c.count, [&](T* pixel, const T* tap) {
           for (std::int64_t i = first; pixel != nullptr && i < last; ++i) pixel[i] += tap[i];
         });
       });
@@ -66,8 +67,8 @@ class UnfoldedConvolution final : public Kernel {
     }
 
     parallel_for(c.count, width_, [&](std::int64_t first, std::int64_t last) {
-      for_each_tap(c, first, last, [&](const double* pixel, double* tap) {
-        pixel != nullptr ? std::copy_n(pixel, depth_, tap) : std::fill_n(tap, depth_, 0.0);
+      for_each_tap(c, first, last, [&](const T* pixel, T* tap) {
+        pixel != nullptr ? std::copy_n(pixel, depth_, tap) : std::fill_n(tap, depth_, T{});
       });
     });
     if (op_.pass == Pass::filter_gradient) {
@@ -98,7 +99,7 @@ class UnfoldedConvolution final : public Kernel {
   template <class F>
   void for_each_tap(const Chunk& c, std::int64_t first, std::int64_t last, F f) const {
     const auto& [batch, channels, rows, columns] = op_.window;
-    double* tap = c.windows + first * width_;
+    T* tap = c.windows + first * width_;
     for (std::int64_t pixel = c.first + first; pixel < c.first + last; ++pixel) {
       const std::int64_t image = pixel / columns.output / rows.output;
       for (std::int64_t i = 0; i < rows.taps; ++i) {
@@ -118,6 +119,13 @@ class UnfoldedConvolution final : public Kernel {
   std::int64_t pixels_, chunk_;
 };
 
+/// oneDNN's direct kernels then spend their time rearranging the filters, and on rows too short to fill a
+/// register.
+bool is_small_and_deep(const Convolution& op) {
+  return op.window.rows.output * op.window.columns.output <= 16 &&
+         std::min(op.window.channels, op.filters) / op.groups >= 128;
+}
+
 const KernelRegistration registration(typeid(Convolution), DeviceType::cpu, cpu_convolution,
                                       {.cached = true, .widen = Widen::halves});
 
@@ -125,7 +133,8 @@ const KernelRegistration registration(typeid(Convolution), DeviceType::cpu, cpu_
 
 std::unique_ptr<Kernel> cpu_convolution(const Op& op, const Signature& signature) {
   const auto& convolution = static_cast<const Convolution&>(op);
-  if (signature.inputs[0].dtype == float64) return std::make_unique<UnfoldedConvolution>(convolution);
+  if (signature.inputs[0].dtype == float64) return std::make_unique<UnfoldedConvolution<double>>(convolution);
+  if (is_small_and_deep(convolution)) return std::make_unique<UnfoldedConvolution<float>>(convolution);
   return onednn_convolution(convolution, signature.inputs.size() > 2);
 }
 
