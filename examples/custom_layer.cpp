@@ -44,7 +44,7 @@ int main() {
   const Tensor numbers = random_normal({2000, 3}, host);
   const Fields inputs{{"text", text}, {"numbers", numbers}};
   const Fields targets{{"price", sum(numbers, -1, {.keepdims = true})},
-                       {"sold", slice(text, 1, {.stop = 1}) < 10}};
+                       {"sold", expand_dims(select(text, 1, 0), 1) < 10}};
 
   const nn::Trainer trainer(Listing(), nn::RMSprop({.learning_rate = 0.01}),
                             {{"price", nn::mse, 0.5}, {"sold", nn::binary_cross_entropy}},

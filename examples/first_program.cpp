@@ -19,4 +19,5 @@ int main() {
   memory::set_limit(256_MiB);  // for each device
   std::cout << model.summary({128, 28, 28, 1});
   trainer.fit(train, {.epochs = 5, .validation_data = mnist.test.batch(500)});
+  nn::save(model, "mnist.safetensors");
 }

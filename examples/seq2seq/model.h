@@ -4,6 +4,8 @@
 
 #include <tare/tare.h>
 
+#include <cmath>
+
 namespace seq2seq {
 
 using namespace tare;
@@ -14,22 +16,22 @@ struct Model : nn::Module {
     std::int64_t units;  ///< Of the decoder, and of both directions of the encoder together.
     std::int64_t source_tokens, target_tokens;
   };
-  static constexpr double rate = 0.2;
+  static constexpr double rate = 0.15;
 
   explicit Model(const Sizes& sizes) : sizes(sizes) {}
 
   /// What the decoder starts from. The lengths of the source go with it.
   Fields encode(const Tensor& source) const {
     const auto [memory, state] = encoder.run(dropout(source_embedding(source)));
-    return {{"memory", dropout(memory)}, {"state", expand_dims(bridge(flatten(state, 1)), 1)}};
+    return {{"memory", memory}, {"state", expand_dims(bridge(flatten(state, 1)), 1)}};
   }
 
   /// The logits of the token after each of `tokens`, which are [batch, time]. It advances the state.
   Tensor decode(const Tensor& tokens, Fields& encoded) const {
     const auto [read, state] = decoder.run(dropout(target_embedding(tokens)), encoded["state"]);
     encoded.set("state", state);
-    const Tensor context = attention(query(read), encoded["memory"]);
-    return logits(dropout(combine(concat({dropout(read), context}, -1))));
+    const Tensor context = attention(query(read) / std::sqrt(sizes.units / 2), encoded["memory"]);
+    return logits(dropout(combine(concat({read, context}, -1))));
   }
 
   Fields forward(const Fields& in) const override {
@@ -48,7 +50,7 @@ struct Model : nn::Module {
   nn::Recurrent decoder = add("decoder", nn::Recurrent(sizes.cell, sizes.units));
   nn::Dense query = add("query", nn::Dense(sizes.units, {.use_bias = false}));
   nn::Attention attention = add("attention", nn::Attention());
-  nn::Dense combine = add("combine", nn::Dense(sizes.units, {.activation = nn::tanh}));
+  nn::Dense combine = add("combine", nn::Dense(2 * sizes.units, {.activation = nn::relu}));
   nn::Dense logits = add("logits", nn::Dense(sizes.target_tokens));
   nn::Dropout dropout = add("dropout", nn::Dropout(rate));
 

@@ -37,7 +37,7 @@ Translator translator_for(const Pairs& pairs, const Options& options) {
   std::vector<std::string> targets;
   for (const Pair& pair : pairs) targets.push_back(pair.targets[0]);
   return {Language::of(sources_of(pairs), options.source_unit), Language::of(targets, options.target_unit),
-          options.cell, options.units.value_or(256)};
+          options.cell, options.units.value_or(192)};
 }
 
 Pairs training_pairs(const Options& options, std::ostream& report) {
@@ -135,7 +135,7 @@ int main(int argc, char** argv) {
   line.choice("--source-by", options.source_unit, {"character", "word"}, "The tokens of a source");
   line.choice("--target-by", options.target_unit, {"character", "word"}, "The tokens of a target");
   line.choice("--cell", options.cell, {"gru", "lstm"}, "The recurrent layers");
-  line.option("--units", options.units, 4, "The model's width (default: 256)");
+  line.option("--units", options.units, 4, "The model's width (default: 192)");
   line.option("--minutes", options.budget.minutes, 1,
               "Time to train (default: 3, unless --epochs or --steps is given)");
   line.option("--epochs", options.budget.epochs, 1, "Passes over the training pairs");

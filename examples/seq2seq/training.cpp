@@ -9,7 +9,7 @@
 namespace seq2seq {
 namespace {
 
-constexpr double peak_rate = 4e-3;
+constexpr double peak_rate = 6e-3;
 constexpr double warm_up = 0.03;  // Of the budget.
 constexpr std::size_t longest = 256;
 

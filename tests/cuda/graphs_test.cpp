@@ -52,6 +52,18 @@ TEST_F(Graphs, ASteadyTinyMlpStepIsOneGraphLaunchAndNoWait) {
   EXPECT_EQ(seven[3], two[3] + 2 * 5) << "the uploads of inputs and targets";
 }
 
+TEST_F(Graphs, LengthsAreUploadedOnceAndSplitNoGraph) {
+  const nn::Sequential model{nn::Dense(2), nn::Attention(), nn::GlobalAveragePool()};
+  const nn::Trainer trainer(model, nn::SGD(), nn::cross_entropy);
+  const data::Batch batch{with_lengths(ones({2, 3, 2}, {.device = Device::cpu()}), Tensor::from({1, 3})),
+                          Tensor::from({0, 1})};
+  for (int i = 0; i < 2; ++i) trainer.train_on_batch(batch);
+  const auto [graphs, copies] = std::pair(calls("cudaGraphLaunch"), calls("cudaMemcpyAsync"));
+  trainer.train_on_batch(batch);
+  EXPECT_EQ(calls("cudaGraphLaunch"), graphs + 1);
+  EXPECT_EQ(calls("cudaMemcpyAsync"), copies + 4) << "inputs, lengths and targets up, and the loss down";
+}
+
 TEST_F(Graphs, AFailedCaptureFallsBackToLaunchesAndWarnsOnce) {
   const Log log;
   for (const char* call : {"cudaStreamBeginCapture", "cublasGemmStridedBatchedEx", "cudaStreamEndCapture",

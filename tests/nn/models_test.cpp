@@ -186,6 +186,14 @@ TEST(Models, SparseGradientsAddUpAcrossUsesAndCalls) {
   EXPECT_ERROR(values(table(tensor({-1}, int64))), IndexError, "id -1", "Embedding");
 }
 
+TEST(Models, PredictedProbabilitiesAreNotTakenForLogits) {
+  const Tensor probabilities =
+      nn::predict(nn::Sequential{nn::sigmoid}, Tensor::from({-1.0F, 1.0F}), {.batch_size = 1});
+  const Tensor labels = Tensor::from({0, 1});
+  EXPECT_EQ(nn::binary_accuracy(probabilities, labels), 1);
+  EXPECT_ERROR(nn::binary_cross_entropy(probabilities, labels), ValueError, "sigmoid");
+}
+
 TEST(Models, LayersExplainMisuse) {
   EXPECT_ERROR(nn::Dense(1, {.activation = "rleu"}), ValueError, "'rleu'", "relu, ");
   EXPECT_ERROR((nn::Sequential{nn::GRU(2), nn::GRU(2)})(ones({1, 3, 2})), ShapeError, "return_sequences",

@@ -61,6 +61,7 @@ Tensor Tensor::to(Device device) const {
   if (!from.is_cpu() && !device.is_cpu()) return to(Device::cpu()).to(device);
   Tensor copy = empty(shape(), {dtype(), device});
   transfer(detach(), copy);
+  TensorImpl::of(copy).squashed_by = impl_->squashed_by;
   note_gradient("to", *this, copy, [from](const Tensor& g) { return g.to(from); });
   return inherit_lengths(copy, *this);
 }

@@ -35,12 +35,16 @@ class RecurrenceByCudnn final : public Kernel {
         units_(narrow(signature.inputs[1].shape[2])),
         cudnn_(Cudnn::of(signature.device)) {
     const cudnnDataType_t type = cudnn_type(x_.dtype);
+    cudnn_.query([&](cudnnHandle_t handle) {
+      check(cudnnSetDropoutDescriptor(no_dropout_.get(), handle, 0, nullptr, 0, 0),
+            "cudnnSetDropoutDescriptor");
+    });
     // FMA_MATH turns TF32 off.
     check(cudnnSetRNNDescriptor_v8(layer_.get(), CUDNN_RNN_ALGO_STANDARD,
                                    op_.cell == RnnCell::gru ? CUDNN_GRU : CUDNN_LSTM, CUDNN_RNN_DOUBLE_BIAS,
                                    directions_ == 2 ? CUDNN_BIDIRECTIONAL : CUDNN_UNIDIRECTIONAL,
                                    CUDNN_LINEAR_INPUT, type, type, CUDNN_FMA_MATH, narrow(x_.shape[2]),
-                                   units_, units_, 1, nullptr, CUDNN_RNN_PADDED_IO_ENABLED),
+                                   units_, units_, 1, no_dropout_.get(), CUDNN_RNN_PADDED_IO_ENABLED),
           "cudnnSetRNNDescriptor_v8");
     const int extents[] = {directions_, narrow(x_.shape[0]), units_};
     const int strides[] = {extents[1] * units_, units_, 1};
@@ -186,6 +190,7 @@ class RecurrenceByCudnn final : public Kernel {
   TensorSpec x_;
   int directions_, units_;
   Cudnn& cudnn_;
+  Owned<cudnnDropoutStruct> no_dropout_ = create(cudnnCreateDropoutDescriptor, cudnnDestroyDropoutDescriptor);
   Owned<cudnnRNNStruct> layer_ = create(cudnnCreateRNNDescriptor, cudnnDestroyRNNDescriptor);
   Owned<cudnnTensorStruct> state_ = new_tensor();
   std::size_t weight_bytes_ = 0, work_at_ = 0;

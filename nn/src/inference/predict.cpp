@@ -7,6 +7,7 @@
 #include "model/state.h"
 #include "runtime/fail.h"
 #include "sequence/padding.h"
+#include "tensor/impl.h"
 
 namespace tare::nn {
 namespace {
@@ -18,7 +19,8 @@ class Output {
  public:
   Output(const Tensor& first, std::int64_t samples)
       : values_(zeros(join({samples}, first.shape().slice(1, first.rank())), like(first))),
-        lengths_(first.lengths().defined() ? zeros({samples}, {int64, Device::cpu()}) : Tensor()) {}
+        lengths_(first.lengths().defined() ? zeros({samples}, {int64, Device::cpu()}) : Tensor()),
+        squashed_by_(TensorImpl::of(first).squashed_by) {}
 
   void put(const Tensor& part, const Slice& rows) {
     if (lengths_.defined()) {
@@ -36,10 +38,15 @@ class Output {
     place.copy_from(fill_padding(part));
   }
 
-  Tensor all() const { return attach_lengths(values_, lengths_); }
+  Tensor all() const {
+    const Tensor view = values_.detach();
+    TensorImpl::of(view).squashed_by = squashed_by_;
+    return attach_lengths(view, lengths_);
+  }
 
  private:
   Tensor values_, lengths_;
+  std::string_view squashed_by_;
 };
 
 }  // namespace

@@ -93,7 +93,9 @@ Attended AttentionLayer::checked_compute(const Tensor& query, const Tensor& valu
         "twice [batch, sources, features]",
         query.shape(), key.shape(), value.shape());
   }
-  Attended result = compute(query, key, value, allowed_pairs(query, key, value, options));
+  const Tensor filled_key = fill_padding(key);
+  Attended result = compute(fill_padding(query), filled_key, key.is(value) ? filled_key : fill_padding(value),
+                            allowed_pairs(query, key, value, options));
   attach_lengths(result.output, query.lengths());
   return result;
 }

@@ -48,7 +48,8 @@ Tensor Dense::forward(const Tensor& x) const {
         "expand_dims, or Flatten it",
         x.shape());
   }
-  Tensor y = matmul(x, transpose(weight_({units_, x.shape()[-1]})));
+  // An infinity in the padding, as from a logarithm, would make the weight's gradient NaN.
+  Tensor y = matmul(fill_padding(x), transpose(weight_({units_, x.shape()[-1]})));
   if (bias_) y = y + bias_->value();
   return activation_(y);
 }

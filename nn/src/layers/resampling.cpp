@@ -65,12 +65,13 @@ GlobalAveragePool::GlobalAveragePool() : Stateless(global_average) {}
 UpSampling1D::UpSampling1D(std::int64_t size)
     : Stateless([size = at_least_one("UpSampling1D", "as size", size)](const Tensor& x) {
         require_shape(x.rank() == 3, "UpSampling1D", x, "[batch, time, channels]");
-        return attach_lengths(repeat(x, size, 1), x.lengths().defined() ? x.lengths() * size : Tensor());
+        return repeat(x, size, 1);
       }) {}
 
 UpSampling2D::UpSampling2D(Size2D size, const UpSampling2DOptions& options)
     : Stateless([=](const Tensor& x) {
         require_shape(x.rank() == 4, "UpSampling2D", x, "[batch, height, width, channels]");
+        require_unpadded("UpSampling2D", x);
         const auto stretch = options.interpolation == Interpolation::nearest ? repeat : interpolated;
         return stretch(stretch(x, size.width, 2), size.height, 1);
       }) {

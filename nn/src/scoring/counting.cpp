@@ -9,6 +9,7 @@
 #include "runtime/fail.h"
 #include "sequence/padding.h"
 #include "tensor/elementwise.h"
+#include "tensor/impl.h"
 #include "training/replica.h"
 
 namespace tare::nn {
@@ -81,7 +82,11 @@ Tensor Loss::mask(const Tensor& prediction, const Tensor& target) const {
 
 Tensor Loss::operator()(const Tensor& prediction, const Tensor& target) const {
   const Tensor counts = mask(prediction, target);
-  return zeroed(function_(prediction, zeroed(target, counts)), counts);
+  // Whatever the function makes of a target of 0, such as a division by it, must not reach the gradient
+  // either.
+  const Tensor shielded = prediction.shape() == target.shape() ? zeroed(prediction, counts) : prediction;
+  if (!shielded.is(prediction)) TensorImpl::of(shielded).squashed_by = TensorImpl::of(prediction).squashed_by;
+  return zeroed(function_(shielded, zeroed(target, counts)), counts);
 }
 
 Tensor Loss::mean(const Tensor& prediction, const Tensor& target, const Tensor& weights) const {
@@ -99,10 +104,14 @@ AddedLosses::~AddedLosses() { collector = outer_; }
 
 void add_loss(const Tensor& values) {
   if (collector == nullptr) return;
-  collector->terms_.push_back(
-      values.rank() == 0
-          ? values / replica_count()
-          : Counted("add_loss", values, padding_mask(values, values), {}, values.shape()[0]).share());
+  if (values.rank() == 0) {
+    collector->terms_.push_back(values / replica_count());
+    collector->sums_.emplace_back();
+    return;
+  }
+  const Counted counted("add_loss", values, padding_mask(values, values), {}, values.shape()[0]);
+  collector->terms_.push_back(counted.share());
+  collector->sums_.push_back(counted.sums());
 }
 
 }  // namespace tare::nn

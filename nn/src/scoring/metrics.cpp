@@ -109,8 +109,8 @@ double Metric::operator()(const Tensor& prediction, const Tensor& target) const 
 }
 
 const Metric accuracy("accuracy", [](const Tensor& prediction, const Tensor& target) {
-  const bool is_one_score =
-      prediction.rank() <= (prediction.lengths().defined() ? 2 : 1) || prediction.shape()[-1] == 1;
+  const bool has_time = prediction.lengths().defined() || target.lengths().defined();
+  const bool is_one_score = prediction.rank() <= (has_time ? 2 : 1) || prediction.shape()[-1] == 1;
   if (is_one_score && (prediction.shape() == target.shape() || prediction.shape()[-1] == 1)) {
     return (probabilities_of("accuracy", prediction, target, true) > 0.5) == (target > 0.5);
   }

@@ -29,6 +29,24 @@ Tensor field_for(const std::string& output, const Fields& fields, std::string_vi
   return fields[output];
 }
 
+Step reporting_means(const StepFunction& step, const char* kind) {
+  return [=](const data::Batch& batch) {
+    if (!step) fail<ValueError>("Trainer: the CustomSteps have no {} step", kind);
+    std::vector<Tallied> scores;
+    for (const auto& [name, values] : step(batch)) {
+      const NoGrad no_grad;
+      const std::int64_t samples = batch.inputs.samples();
+      const Tensor each = values.rank() == 0 ? broadcast_to(values, {samples}) : values;
+      const Counted counted(name, each, padding_mask(each, each), {}, each.shape()[0]);
+      scores.push_back({name.empty() ? "loss" : name, counted.sums(), mean_of});
+    }
+    return scores;
+  };
+}
+
+}  // namespace
+
+/// A model with its losses and metrics.
 struct Supervised {
   struct Outcome {
     Tensor loss;
@@ -96,7 +114,9 @@ struct Supervised {
                  full({}, samples, {float64, share.device()})}),
           1);
     };
-    std::ranges::for_each(added.terms(), add_scalar);
+    for (std::size_t i = 0; i < added.terms_.size(); ++i) {
+      added.sums_[i].defined() ? add(added.terms_[i], added.sums_[i], 1) : add_scalar(added.terms_[i]);
+    }
     for (const Tensor& penalty : model->penalties()) add_scalar(penalty / replica_count());
     outcome.scores[0].sums = sums.size() == 1 ? sums[0] : concat(sums);
     outcome.scores[0].finish = [factors](const std::vector<double>& all) {
@@ -125,23 +145,6 @@ struct Supervised {
   std::vector<OutputLoss> losses;
   std::vector<OutputMetric> metrics;
 };
-
-Step reporting_means(const StepFunction& step, const char* kind) {
-  return [=](const data::Batch& batch) {
-    if (!step) fail<ValueError>("Trainer: the CustomSteps have no {} step", kind);
-    std::vector<Tallied> scores;
-    for (const auto& [name, values] : step(batch)) {
-      const NoGrad no_grad;
-      const std::int64_t samples = batch.inputs.samples();
-      const Tensor each = values.rank() == 0 ? broadcast_to(values, {samples}) : values;
-      const Counted counted(name, each, padding_mask(each, each), {}, each.shape()[0]);
-      scores.push_back({name.empty() ? "loss" : name, counted.sums(), mean_of});
-    }
-    return scores;
-  };
-}
-
-}  // namespace
 
 Objective Objective::of(const Layer& model, const Optimizer& optimizer, std::vector<OutputLoss> losses,
                         const std::vector<OutputMetric>& metrics) {

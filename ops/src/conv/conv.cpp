@@ -5,6 +5,7 @@
 
 #include "common/checks.h"
 #include "conv/op.h"
+#include "sequence/padding.h"
 
 namespace tare {
 namespace {
@@ -88,6 +89,7 @@ Backward Convolution::gradient(const Tensors& inputs, const Tensors& outputs) co
 }
 
 Tensor conv2d(const Tensor& x, const Tensor& filters, const ConvOptions& options) {
+  require_unpadded("conv2d", x);
   const Shape& w = checked_filters("conv2d", filters, options);
   if (options.output_padding) fail<ValueError>("conv2d: output_padding is for transposed convolutions");
   const Window window = Window::over("conv2d", x.shape(), {w[1], w[2]}, options.strides,
@@ -106,6 +108,7 @@ Tensor conv2d(const Tensor& x, const Tensor& filters, const ConvOptions& options
 
 Tensor conv2d_transpose(const Tensor& x, const Tensor& filters, const ConvOptions& options) {
   constexpr std::string_view op = "conv2d_transpose";
+  require_unpadded(op, x);
   const Shape& w = checked_filters(op, filters, options);
   const Shape& in = x.shape();
   if (in.rank() != 4 || in[3] != w[0] || in[1] == 0 || in[2] == 0) {

@@ -69,7 +69,7 @@ Tensor write(std::string_view op, Scatter::Action action, const Tensor& x, const
             {},
             where(survivors(g[0].shape(), at, axis), take_along_axis(g[0], at, axis), 0)};
   });
-  return y[0];
+  return axis >= 2 ? inherit_lengths(y[0], x) : y[0];
 }
 
 class AddRowsAsScatter final : public Kernel {
@@ -123,8 +123,9 @@ Tensor one_hot(const Tensor& labels, std::int64_t classes, DType dtype) {
   const Tensor table = zeros(join(labels.shape(), {classes}), {dtype, labels.device()});
   const Indexing indexing{
       .table = {labels.elements(), classes, 1}, .count = 1, .per_element = true, .wraps = false};
-  return dispatch(Scatter("one_hot", indexing, Scatter::Action::assign),
-                  {table, labels.to(int64), ones(labels.shape(), like(table))}, {table})[0];
+  return inherit_lengths(dispatch(Scatter("one_hot", indexing, Scatter::Action::assign),
+                                  {table, labels.to(int64), ones(labels.shape(), like(table))}, {table})[0],
+                         labels);
 }
 
 }  // namespace tare

@@ -1,9 +1,11 @@
 #include "pool/op.h"
+#include "sequence/padding.h"
 
 namespace tare {
 namespace {
 
 Tensor pool(std::string_view op, Pooling pooling, const Tensor& x, Size2D size, const PoolOptions& options) {
+  require_unpadded(op, x);
   const Window window = Window::over(op, x.shape(), size, options.strides.value_or(size), 1, options.padding);
   for (const Slide& slide : {window.rows, window.columns}) {
     if (std::max(slide.before, slide.after) >= slide.taps) {

@@ -2,12 +2,10 @@
 // one in a CUDA kernel, a SIMD pack on the CPU. With x for the projected input and r for the recurrent
 // product, each with its bias:
 //
-//   GRU   reset, update = sigmoid(x + r)   new = tanh(x + reset * r)   h = new + update * (h - new)
-//   LSTM  input, forget, output = sigmoid(x + r)   c = forget * c + input * tanh(x + r)   h = output *
-//   tanh(c)
+//   GRU   reset, update = sigmoid(x + r);  new = tanh(x + reset r);  h = new + update (h - new)
+//   LSTM  in, forget, out = sigmoid(x + r);  c = forget c + in tanh(x + r);  h = out tanh(c)
 //
-// The forward pass keeps the gates after their activations, and as `extra` a GRU's r for `new`, or an LSTM's
-// c.
+// The forward pass keeps the activated gates, and as `extra` a GRU's r for `new`, or an LSTM's c.
 #pragma once
 
 #include <cmath>

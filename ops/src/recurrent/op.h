@@ -49,7 +49,8 @@ struct LibraryRecurrence : Op {
   std::string settings() const override {
     return text("{}, pass {}", cell == RnnCell::gru ? "gru" : "lstm", static_cast<int>(pass));
   }
-  Traits traits() const override { return {.crosses_devices = true}; }
+  /// A graph might keep a pointer to the lengths in a descriptor, which lasts only for the call.
+  Traits traits() const override { return {.crosses_devices = true, .capturable = false}; }
   Specs infer(const Specs& inputs) const override;
   Backward gradient(const Tensors& inputs, const Tensors& outputs) const override;
 

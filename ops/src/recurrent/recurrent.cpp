@@ -4,7 +4,7 @@
 #include <tare/ops/view.h>
 
 #include "recurrent/op.h"
-#include "tensor/lengths.h"
+#include "sequence/padding.h"
 
 namespace tare {
 
@@ -56,12 +56,13 @@ RnnOutput recurrent_layer(RnnCell cell, const Tensor& x, const std::vector<RnnWe
                           const Tensor& state) {
   if (auto output = recurrent_layer_by_library(cell, x, directions, state)) return *output;
   const Tensor lengths = x.lengths().defined() ? x.lengths().to(x.device()) : empty({0}, {int64, x.device()});
+  const Tensor filled = fill_padding(x);
   Tensors sequences, states;
   for (const RnnWeights& w : directions) {
     const Tensors out =
         dispatch(Recurrence(Recurrence::Pass::forward, cell, !states.empty()),
-                 {matmul(x, transpose(w.input)), w.recurrent, select(state, 1, std::ssize(states)), lengths,
-                  w.input_bias, w.recurrent_bias});
+                 {matmul(filled, transpose(w.input)), w.recurrent, select(state, 1, std::ssize(states)),
+                  lengths, w.input_bias, w.recurrent_bias});
     sequences.push_back(out[1]);
     states.push_back(expand_dims(out[3], 1));
   }

@@ -5,6 +5,7 @@
 
 #include "reduce/reducers.h"
 #include "runtime/parallel.h"
+#include "tensor/lengths.h"
 #include "tensor/subview.h"
 
 namespace tare {
@@ -63,7 +64,7 @@ Backward Cumsum::gradient(const Tensors& /*inputs*/, const Tensors& /*outputs*/)
 
 Tensor cumsum(const Tensor& x, std::optional<int> axis) {
   if (!axis) return cumsum(reshape(x, {x.elements()}), 0);
-  return dispatch(Cumsum(checked_axis("cumsum", *axis, x.shape())), {x})[0];
+  return inherit_lengths(dispatch(Cumsum(checked_axis("cumsum", *axis, x.shape())), {x})[0], x);
 }
 
 }  // namespace tare

@@ -41,7 +41,8 @@ class Reduction {
     std::vector<int> order(x.rank());
     std::iota(order.begin(), order.end(), 0);
     std::ranges::stable_partition(order, [&](int axis) { return !std::ranges::binary_search(axes, axis); });
-    return dispatch(Reduce(kind_, {axes_.kept.elements(), count(), 1}, result), {transpose(x, order)})[0];
+    Tensor y = dispatch(Reduce(kind_, {axes_.kept.elements(), count(), 1}, result), {transpose(x, order)})[0];
+    return first >= 2 ? inherit_lengths(y, x) : y;
   }
 
   /// A result, or its gradient, with the reduced axes back in place.

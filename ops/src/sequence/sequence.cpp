@@ -35,6 +35,21 @@ Tensor padded_to(const Tensor& x, const Tensor& lengths) {
   return fill_padding(with_other_lengths(x, lengths));
 }
 
+Tensor part_of(std::string_view op, const Tensor& x, const Range& range) {
+  Tensor part = subview(op, x, range);
+  if (range.axis != 1 || range.step < 0 || !x.lengths().defined() || part.lengths().defined()) return part;
+  return attach_lengths(
+      part, clip(floor_divide(x.lengths() + (range.step - 1 - range.start), range.step), 0, range.count));
+}
+
+void require_unpadded(std::string_view op, const Tensor& x) {
+  if (!x.lengths().defined()) return;
+  fail<ValueError>(
+      "{}: got a padded batch of {}, whose padding would affect the result; use the 1-D layers, or drop the "
+      "lengths with with_lengths(x, {{}})",
+      op, x.shape());
+}
+
 Tensor lengths_or_full(const Tensor& x) {
   return x.lengths().defined() ? x.lengths() : full({x.shape()[0]}, x.shape()[1], {int64, Device::cpu()});
 }

@@ -4,6 +4,7 @@
 
 #include "autograd/node.h"
 #include "sort/op.h"
+#include "tensor/lengths.h"
 #include "tensor/subview.h"
 
 namespace tare {
@@ -14,7 +15,8 @@ Tensor order_of(std::string_view op, const Tensor& x, int axis, bool descending,
                 std::optional<std::int64_t> wanted = {}) {
   axis = checked_axis(op, axis, x.shape());
   const Argsort sorting(op, wanted.value_or(x.shape()[axis]), descending);
-  return swapaxes(dispatch(sorting, {swapaxes(x.detach(), axis, -1)})[0], axis, -1).contiguous();
+  Tensor order = swapaxes(dispatch(sorting, {swapaxes(x.detach(), axis, -1)})[0], axis, -1).contiguous();
+  return axis >= 2 ? inherit_lengths(order, x) : order;
 }
 
 }  // namespace

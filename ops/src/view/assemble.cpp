@@ -1,10 +1,12 @@
 // These need no kernels of their own: they copy into views of a new tensor.
 #include <tare/ops/assemble.h>
+#include <tare/ops/math.h>
 #include <tare/ops/view.h>
 
 #include "autograd/node.h"
 #include "common/checks.h"
 #include "sequence/padding.h"
+#include "tensor/impl.h"
 #include "tensor/subview.h"
 
 namespace tare {
@@ -24,6 +26,22 @@ void require_joinable(std::string_view op, const Tensors& parts, std::optional<i
                         parts[i].device());
     }
   }
+}
+
+Tensor joined_lengths(const Tensors& parts, int axis, std::int64_t last_start) {
+  const auto padded = std::ranges::find_if(parts, [](const Tensor& x) { return x.lengths().defined(); });
+  if (padded == parts.end()) return {};
+  if (axis > 1) return padded->lengths();
+  if (axis == 1) {
+    if (padded + 1 == parts.end()) return padded->lengths() + last_start;
+    fail<ValueError>(
+        "concat: part {} is a padded batch, so along time its padding would end up in the middle; if that is "
+        "meant, drop its lengths with with_lengths(x, {{}})",
+        padded - parts.begin());
+  }
+  Tensors lengths;
+  for (const Tensor& part : parts) lengths.push_back(lengths_or_full(part).to(padded->lengths().device()));
+  return concat(lengths);
 }
 
 }  // namespace
@@ -49,12 +67,10 @@ Tensor concat(const Tensors& parts, int axis) {
     for (const Range& place : places) gradients.push_back(subview("concat", g[0], place));
     return gradients;
   });
-  const auto padded = std::ranges::find_if(parts, [](const Tensor& x) { return x.lengths().defined(); });
-  if (padded == parts.end() || axis == 1) return whole;
-  if (axis > 1) return inherit_lengths(whole, *padded);
-  Tensors lengths;
-  for (const Tensor& part : parts) lengths.push_back(lengths_or_full(part).to(padded->lengths().device()));
-  return attach_lengths(whole, concat(lengths));
+  const auto tag_of = [](const Tensor& x) { return TensorImpl::of(x).squashed_by; };
+  if (std::ranges::count(parts, tag_of(parts[0]), tag_of) == std::ssize(parts))
+    TensorImpl::of(whole).squashed_by = tag_of(parts[0]);
+  return attach_lengths(whole, joined_lengths(parts, axis, places.back().start));
 }
 
 Tensor stack(const Tensors& parts, int axis) {
@@ -84,6 +100,7 @@ Tensor pad(const Tensor& x, const std::vector<Margin>& margins, Scalar value) {
   };
   const Tensor padded = full(shape, value, like(x));
   interior(padded).copy_from(x.detach());
+  if (x.lengths().defined()) attach_lengths(padded, pad(x.lengths() + margins[1].before, {margins[0]}));
   return note_gradient("pad", x, padded, interior);
 }
 

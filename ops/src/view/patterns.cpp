@@ -5,6 +5,7 @@
 #include <tare/ops/view.h>
 
 #include "common/checks.h"
+#include "tensor/lengths.h"
 #include "tensor/subview.h"
 
 namespace tare {
@@ -37,12 +38,15 @@ Tensor tile(const Tensor& x, const Shape& counts) {
   for (int i = 1; i <= counts.rank(); ++i) {
     if (counts[-i] != 1) y = multiplied("tile", y, -i, counts[-i], shape.rank() - i);
   }
-  return y;
+  return y.rank() == x.rank() ? inherit_lengths(y, x) : y;
 }
 
 Tensor repeat(const Tensor& x, std::int64_t count, int axis) {
   axis = checked_axis("repeat", axis, x.shape());
-  return multiplied("repeat", x, axis, count, axis + 1);
+  Tensor y = multiplied("repeat", x, axis, count, axis + 1);
+  const Tensor lengths = x.lengths();
+  if (!lengths.defined()) return y;
+  return attach_lengths(y, axis == 0 ? repeat(lengths, count, 0) : axis == 1 ? lengths * count : lengths);
 }
 
 // As a number, `false` is a zero that changes no tensor's type.

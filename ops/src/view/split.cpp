@@ -2,6 +2,7 @@
 #include <tare/ops/view.h>
 
 #include "runtime/fail.h"
+#include "sequence/padding.h"
 #include "tensor/subview.h"
 
 namespace tare {
@@ -20,7 +21,7 @@ Tensors split(const Tensor& x, const std::vector<std::int64_t>& positions, int a
       fail<ValueError>("split: got position {} after {} on axis {} of {}, expected them in order", given,
                        positions[i - 1], axis, x.shape());
     }
-    shapes.push_back(parts.emplace_back(subview("split", whole, {axis, start, stop - start})).shape());
+    shapes.push_back(parts.emplace_back(part_of("split", whole, {axis, start, stop - start})).shape());
     start = stop;
   }
 

@@ -6,6 +6,7 @@
 #include "autograd/node.h"
 #include "elementwise/apply.h"
 #include "runtime/fail.h"
+#include "sequence/padding.h"
 #include "tensor/elementwise.h"
 #include "tensor/impl.h"
 #include "tensor/subview.h"
@@ -136,7 +137,7 @@ Tensor slice(const Tensor& x, int axis, const Slice& range) {
   const std::int64_t distance = bound(range.stop, forward ? high : low) - start;
   const std::int64_t count =
       (forward ? distance > 0 : distance < 0) ? (distance - (forward ? 1 : -1)) / range.step + 1 : 0;
-  return subview("slice", x, {axis, start, count, range.step});
+  return part_of("slice", x, {axis, start, count, range.step});
 }
 
 Tensor select(const Tensor& x, int axis, std::int64_t position) { return entry("select", x, axis, position); }

@@ -8,6 +8,11 @@ namespace {
 
 constexpr int most_steps = 65535;
 
+struct DropoutDescriptor {
+  static constexpr const char* kind = "cuDNN dropout descriptor";
+  bool is_set = false;
+};
+
 template <class Object, class Token>
 cudnnStatus_t create(const char* name, Token* descriptor) {
   return cudnn_call(name, [&] {
@@ -78,6 +83,24 @@ cudnnStatus_t cudnnGetTensorNdDescriptor(cudnnTensorDescriptor_t tensorDesc, int
   });
 }
 
+cudnnStatus_t cudnnCreateDropoutDescriptor(cudnnDropoutDescriptor_t* dropoutDesc) {
+  return create<DropoutDescriptor>("cudnnCreateDropoutDescriptor", dropoutDesc);
+}
+
+cudnnStatus_t cudnnDestroyDropoutDescriptor(cudnnDropoutDescriptor_t dropoutDesc) {
+  return destroy<DropoutDescriptor>("cudnnDestroyDropoutDescriptor", dropoutDesc);
+}
+
+cudnnStatus_t cudnnSetDropoutDescriptor(cudnnDropoutDescriptor_t dropoutDesc, cudnnHandle_t handle,
+                                        float dropout, void* states, size_t stateSizeInBytes,
+                                        unsigned long long /*seed*/) {
+  return cudnn_call("cudnnSetDropoutDescriptor", [&] {
+    use_handle(handle);
+    require_simulated(dropout == 0 && states == nullptr && stateSizeInBytes == 0, "dropout is not simulated");
+    Registry<DropoutDescriptor>::find(dropoutDesc)->is_set = true;
+  });
+}
+
 cudnnStatus_t cudnnCreateRNNDescriptor(cudnnRNNDescriptor_t* rnnDesc) {
   return create<RnnDescriptor>("cudnnCreateRNNDescriptor", rnnDesc);
 }
@@ -101,8 +124,9 @@ cudnnStatus_t cudnnSetRNNDescriptor_v8(cudnnRNNDescriptor_t rnnDesc, cudnnRNNAlg
     require_simulated(biasMode == CUDNN_RNN_DOUBLE_BIAS, "only double biases are simulated");
     require_simulated(inputMode == CUDNN_LINEAR_INPUT, "only linear input is simulated");
     require_simulated(projSize == hiddenSize, "projections are not simulated");
-    require_simulated(numLayers == 1 && dropoutDesc == nullptr,
-                      "only one layer without dropout is simulated");
+    require_simulated(numLayers == 1, "only one layer is simulated");
+    require(dropoutDesc == nullptr || Registry<DropoutDescriptor>::find(dropoutDesc)->is_set,
+            "the dropout descriptor is not set");
     const Network network{
         .is_lstm = cellMode == CUDNN_LSTM,
         .directions = dirMode == CUDNN_BIDIRECTIONAL ? 2 : 1,

@@ -14,6 +14,7 @@ struct Pass {
 };
 
 constexpr Pass passes[] = {{"dead_code", remove_dead_code},
+                           {"uploads", gather_uploads},
                            {"chunk", [](Program& program) { chunk_pass()(program); }},
                            {"fuse", fuse},
                            {"batch", batch_calls},

@@ -14,6 +14,9 @@ bool is_enabled(std::string_view mechanism);
 
 /// Drops instructions whose outputs nothing reads.
 void remove_dead_code(Program& program);
+/// Does small uploads of what the program never writes, such as lengths, first and once. Each would split a
+/// graph.
+void gather_uploads(Program& program);
 /// Runs a large softmax, and the products around it, a few rows at a time. It knows those ops, so ops/
 /// supplies it.
 void (*&chunk_pass())(Program& program);

@@ -1,8 +1,7 @@
 // Layers that slide over sequences of [batch, time, channels], or images of [batch, height, width, channels].
 // In a padded batch each sequence gets the result that it would get alone, and its new length.
 //
-//   nn::Sequential model{nn::Conv1D(32, 5, {.padding = Padding::causal}), nn::MaxPool1D(2),
-//   nn::GlobalAveragePool()};
+//   nn::Sequential model{nn::Conv1D(32, 5, {.padding = Padding::causal}), nn::GlobalMaxPool()};
 #pragma once
 
 #include <tare/nn/module.h>

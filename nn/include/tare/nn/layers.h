@@ -1,8 +1,7 @@
 // The basic layers. Here and in the other headers of layers, the names, meanings and defaults of options are
 // those of Keras 3, and input sizes are learnt on first use.
 //
-//   nn::Sequential model{nn::Flatten(), nn::Dense(64, {.activation = nn::relu}), nn::Dropout(0.5),
-//   nn::Dense(10)};
+//   nn::Sequential model{nn::Dense(64, {.activation = nn::relu}), nn::Dropout(0.5), nn::Dense(10)};
 #pragma once
 
 #include <tare/nn/module.h>

@@ -3,8 +3,7 @@
 //
 //   nn::CrossEntropy loss({.label_smoothing = 0.1, .ignore_class = -1});
 //   loss.mean(model(x), y).backward();
-//   nn::Loss quartic = [](const Tensor& prediction, const Tensor& target) { return pow(prediction - target,
-//   4); };
+//   nn::Loss quartic = [](const Tensor& guess, const Tensor& target) { return pow(guess - target, 4); };
 #pragma once
 
 #include <tare/core/tensor.h>
@@ -101,7 +100,9 @@ class AddedLosses {
 
  private:
   friend void add_loss(const Tensor& values);
+  friend struct Supervised;
   Tensors terms_;
+  Tensors sums_;  // Of the values behind each term, and their count; undefined for a scalar.
   AddedLosses* outer_;
 };
 

@@ -1,8 +1,8 @@
 // A metric is made of sums, which add up over batches and devices, and a last step from those to a number. So
 // it does not depend on the batch size. Padding and ignored targets are left out; weights play no part.
 //
-//   nn::Metric worst("worst", [](const Tensor& prediction, const Tensor& target) { return max(abs(prediction
-//   - target), -1); }); double area = nn::auc(logits, labels);
+//   nn::Metric bias("bias", [](const Tensor& guess, const Tensor& target) { return guess - target; });
+//   double area = nn::auc(logits, labels);
 #pragma once
 
 #include <tare/nn/losses.h>

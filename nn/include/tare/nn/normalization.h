@@ -1,8 +1,7 @@
 // Layers that shift and scale each channel, the last axis. Variances are taken about the mean, and summed in
 // float64, so a large mean costs no more than the precision of the input.
 //
-//   nn::Sequential model{nn::Normalization().adapt(table), nn::Dense(64), nn::BatchNorm(), nn::relu,
-//   nn::Dense(1)};
+//   nn::Sequential model{nn::Normalization().adapt(table), nn::Dense(64), nn::BatchNorm(), nn::relu};
 #pragma once
 
 #include <tare/nn/module.h>

@@ -1,20 +1,19 @@
 // Optimizers. They are handles: a copy shares the state. Trainer drives one, or a loop of your own does:
 //
-//   nn::AdamW adamw({.learning_rate = 3e-4, .global_clipnorm = 1, .groups = {{.pattern = "*bias",
-//   .weight_decay = 0}}}); mean(cross_entropy(model(x), y)).backward(); adamw.step(model);
+//   nn::AdamW adamw({.global_clipnorm = 1, .groups = {{.pattern = "*bias", .weight_decay = 0}}});
+//   mean(cross_entropy(model(x), y)).backward();
+//   adamw.step(model);
 //
 // Options have Keras' names and defaults, and the arithmetic is PyTorch's. Every optimizer takes these:
 //
-//   weight_decay     A step first multiplies the weights by 1 - learning rate * weight_decay. The gradient
-//   never
-//                    sees the decay, unlike in PyTorch's optimizers other than AdamW.
+//   weight_decay     A step first multiplies the weights by 1 - learning rate * weight_decay. The
+//                    gradient never sees the decay, unlike in PyTorch's optimizers other than AdamW.
 //   clipnorm         Scales each parameter's gradient down to this Euclidean norm, if it is longer.
 //   global_clipnorm  The same for all gradients as one vector.
-//   clipvalue        Limits each element of the gradients to plus or minus this. Give one way to clip at
-//   most. groups           Other settings for some parameters.
+//   clipvalue        Limits each element to plus or minus this. Give one way to clip at most.
+//   groups           Other settings for some parameters.
 //
-// A sparse gradient updates only the rows that it names: the weights and state of the others do not even
-// decay.
+// A sparse gradient updates only its own rows: the weights and state of the others do not even decay.
 #pragma once
 
 #include <tare/nn/module.h>

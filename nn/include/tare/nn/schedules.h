@@ -1,7 +1,7 @@
 // Learning rates that change as training goes on. Any optimizer takes one in place of a number:
 //
-//   nn::AdamW adamw({.learning_rate = nn::cosine_decay(0, 9000, {.warmup_target = 1e-3, .warmup_steps =
-//   1000})}); nn::SGD sgd({.learning_rate = [](const Tensor& step) { return 0.1 * rsqrt(step + 1); }});
+//   nn::AdamW adamw({.learning_rate = nn::cosine_decay(1e-3, 9000)});
+//   nn::SGD sgd({.learning_rate = [](const Tensor& step) { return 0.1 * rsqrt(step + 1); }});
 #pragma once
 
 #include <tare/core/tensor.h>

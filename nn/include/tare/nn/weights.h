@@ -6,8 +6,7 @@
 //   Tagger tagger(info.vocabularies.at("words").size());
 //   nn::load(tagger, "tagger.safetensors");
 //
-//   nn::load(model, "resnet.safetensors", {.submodule = "body", .skip = {"fc.*"}, .layout =
-//   nn::Layout::pytorch});
+//   nn::load(model, "resnet.safetensors", {.skip = {"fc.*"}, .layout = nn::Layout::pytorch});
 #pragma once
 
 #include <tare/data/vocabulary.h>

@@ -3,8 +3,9 @@
 //
 //   Tensor ids = pad_sequences({{4, 8, 15}, {16}});   // [[4, 8, 15], [16, 0, 0]] with the lengths [3, 1]
 //
-// The lengths follow the tensor through every function that keeps its first two axes, and through slice() and
-// take() along the batch. Functions that mix positions, such as sum() over time, see the padding as it is.
+// The lengths follow the tensor through every function that keeps its first two axes, and through slice(),
+// pad() and their like along either. Functions that mix positions, such as sum() over time, see the padding
+// as it is.
 #pragma once
 
 #include <tare/core/tensor.h>
