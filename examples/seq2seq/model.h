@@ -16,7 +16,7 @@ struct Model : nn::Module {
     std::int64_t units;  ///< Of the decoder, and of both directions of the encoder together.
     std::int64_t source_tokens, target_tokens;
   };
-  static constexpr double rate = 0.15;
+  static constexpr double rate = 0.1;
 
   explicit Model(const Sizes& sizes) : sizes(sizes) {}
 

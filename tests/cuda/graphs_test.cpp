@@ -61,7 +61,8 @@ TEST_F(Graphs, LengthsAreUploadedOnceAndSplitNoGraph) {
   const auto [graphs, copies] = std::pair(calls("cudaGraphLaunch"), calls("cudaMemcpyAsync"));
   trainer.train_on_batch(batch);
   EXPECT_EQ(calls("cudaGraphLaunch"), graphs + 1);
-  EXPECT_EQ(calls("cudaMemcpyAsync"), copies + 4) << "inputs, lengths and targets up, and the loss down";
+  EXPECT_EQ(calls("cudaMemcpyAsync"), copies + 5)
+      << "inputs, lengths and targets up; the loss and the status down";
 }
 
 TEST_F(Graphs, AFailedCaptureFallsBackToLaunchesAndWarnsOnce) {

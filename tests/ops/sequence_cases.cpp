@@ -79,7 +79,7 @@ Case recurrent_case(const Layer& l) {
     for (std::size_t i = 2; i + 1 < x.size(); i += 4) weights.push_back({x[i], x[i + 1], x[i + 2], x[i + 3]});
     const RnnOutput out =
         recurrent_layer(l.cell, l.ragged ? with_lengths(x[0], x.back()) : x[0], weights, x[1]);
-    return concat({flatten(out.sequence, 1), flatten(out.state, 1)}, 1);
+    return concat({flatten(with_lengths(out.sequence, {}), 1), flatten(out.state, 1)}, 1);
   };
   return {(l.cell == RnnCell::gru ? "gru_" : "lstm_") +
               label({l.batch, l.steps, l.features, l.units, l.directions}) + (l.ragged ? "_ragged" : ""),
