@@ -163,6 +163,9 @@ TEST(Padding, BadLengthsAreRefused) {
   EXPECT_ERROR(with_lengths(ones({2, 3}), Tensor::from({1, -1})), IndexError, "length -1");
   EXPECT_ERROR(with_lengths(ones({2, 3}), Tensor::from({1})), ShapeError, "one for each sequence");
   EXPECT_ERROR(with_lengths(ones({2, 3}), Tensor::from({1.0, 2.0})), TypeError, "integers");
+  const nn::Loss scalar = [](const Tensor& guess, const Tensor& target) { return mean(guess - target); };
+  EXPECT_ERROR(scalar.mean(ones({2, 3}), with_lengths(ones({2, 3}), Tensor::from({1, 2}))), ShapeError,
+               "a scalar");
   EXPECT_ERROR(nn::Dense(1)(with_lengths(ones({2, 3}), Tensor::from({1, 2}))), ShapeError,
                "would mix its steps");
 }

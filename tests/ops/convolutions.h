@@ -20,6 +20,8 @@ inline const std::vector<ConvolutionExample>& convolution_examples() {
       {"one_channel", {3, 9, 9, 1}, {32, 3, 3, 1}, {3, 7, 7, 32}},
       {"many_channels", {1, 4, 5, 32}, {16, 3, 3, 32}, {1, 2, 3, 16}},
       {"small_and_deep", {1, 2, 1, 128}, {128, 2, 1, 128}, {1, 2, 1, 128}, {.padding = Padding::same}},
+      {"long", {2, 1, 17, 17}, {16, 1, 15, 17}, {2, 1, 6, 16}, {.padding = {{}, {2, 1}}}, {0, 2}},
+      {"long_strided", {2, 1, 280, 1}, {32, 1, 16, 1}, {2, 1, 133, 32}, {.strides = 2}},
       {"pointwise", {2, 3, 3, 7}, {4, 1, 1, 7}, {2, 3, 3, 4}},
       {"pointwise_strided", {2, 4, 5, 8}, {4, 1, 1, 8}, {2, 2, 3, 4}, {.strides = 2}},
       {"whole_image", {2, 3, 4, 2}, {3, 3, 4, 2}, {2, 1, 1, 3}},

@@ -95,8 +95,15 @@ Tensor Loss::mean(const Tensor& prediction, const Tensor& target, const Tensor& 
 
 Counted counted_loss(const Loss& loss, const Tensor& prediction, const Tensor& target,
                      const Tensor& weights) {
-  return {loss.name(), loss(prediction, target), loss.mask(prediction, target), weights,
-          prediction.rank() > 0 ? prediction.shape()[0] : 1};
+  const Tensor values = loss(prediction, target);
+  const Tensor mask = loss.mask(prediction, target);
+  if (values.rank() == 0 && mask.defined() && mask.rank() > 0) {
+    fail<ShapeError>(
+        "{}: it gave a scalar, from which padding and ignored targets cannot be left out; give a value for "
+        "each token",
+        loss.name());
+  }
+  return {loss.name(), values, mask, weights, prediction.rank() > 0 ? prediction.shape()[0] : 1};
 }
 
 AddedLosses::AddedLosses() : outer_(std::exchange(collector, this)) {}

@@ -1,9 +1,9 @@
 // Sequences do not depend on one another, so each thread takes some from start to end, with no barrier
 // between steps.
 #include "common/checks.h"
+#include "matmul/panels.h"
 #include "memory/heap.h"
 #include "recurrent/cells.h"
-#include "recurrent/panels.h"
 
 namespace tare {
 namespace {

@@ -1,6 +1,6 @@
-// A recurrence multiplies by one small matrix at every step. A BLAS call would rearrange that matrix each
-// time, and needs evenly spaced rows; this arranges it once, and takes the rows of whichever sequences are
-// still running.
+// For many products with one small matrix, as at each step of a recurrence. A BLAS call would rearrange that
+// matrix each time, and needs evenly spaced rows that do not overlap; this arranges it once, and takes rows
+// from anywhere.
 #pragma once
 
 #include <span>
