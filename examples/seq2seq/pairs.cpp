@@ -52,8 +52,10 @@ std::string cleaned(std::string field) {
   if (field.size() < 2 || field.front() != '"' || field.back() != '"') return field;
   std::string inside;
   for (std::size_t i = 1; i + 1 < field.size(); ++i) {
-    if (field[i] == '"' && (field[++i] != '"' || i + 1 == field.size()))
-      return field;  // The quotes are the text's own.
+    if (field[i] == '"') {
+      ++i;
+      if (field[i] != '"' || i + 1 == field.size()) return field;  // The quotes are the text's own.
+    }
     inside += field[i];
   }
   return inside;

@@ -62,7 +62,13 @@ class Bundle(unittest.TestCase):
 
     def test_every_stage_runs_on_the_cpu(self):
         report = self.check("--cpu", "--data", write_digits(self.folder / "digits"), CUDA_VISIBLE_DEVICES="")
-        for step in ("doctor.doctor", "tests.ops.Matmul", "examples.seq2seq", "benchmarks.mnist-cnn", "examples.mnist"):
+        for step in (
+            "doctor.doctor",
+            "tests.ops.Matmul",
+            "examples.seq2seq",
+            "benchmarks.mnist-cnn",
+            "examples.mnist",
+        ):
             self.assertIn(f"passed  {step} ", report)
         self.assertIn("skipped sanitizer", report)
         self.assertNotIn("passed  probes", report)

@@ -14,7 +14,9 @@ class ExamplesTest(ProgramTest):
     def check_cube_roots(self, program, device, **environment):
         output = self.run_program(program, TARE_DEVICE=device, **environment).stdout
         self.assertIn(f"on {device}", output)
-        numbers = [float(n) for row in re.findall(r"^\[(.*?)\]", output, re.MULTILINE) for n in row.split(",")]
+        numbers = [
+            float(n) for row in re.findall(r"^\[(.*?)\]", output, re.MULTILINE) for n in row.split(",")
+        ]
         for number, expected in zip(numbers, [1, 2, -3, 1 / 3, 1 / 12, 1 / 27], strict=True):
             self.assertAlmostEqual(number, expected, places=4)
 
@@ -23,7 +25,9 @@ class ExamplesTest(ProgramTest):
 
     @needs_simulated_gpu
     def test_the_custom_op_runs_its_own_cuda_kernel(self):
-        self.check_cube_roots("../simulated/custom_op_simulated", "cuda", TARE_CUDA_BACKEND=str(SIMULATED_GPU))
+        self.check_cube_roots(
+            "../simulated/custom_op_simulated", "cuda", TARE_CUDA_BACKEND=str(SIMULATED_GPU)
+        )
 
 
 if __name__ == "__main__":

@@ -21,11 +21,15 @@ class Seq2SeqTest(ProgramTest):
     def test_learns_to_reverse_then_reloads(self):
         self.write("pairs.tsv", LINES)
         for cell in ("gru", "lstm"):
-            (trained,) = self.results("--train", "pairs.tsv", *SMALL, "--epochs", 60, "--cell", cell, "--save", "m")
+            (trained,) = self.results(
+                "--train", "pairs.tsv", *SMALL, "--epochs", 60, "--cell", cell, "--save", "m"
+            )
             self.assertLess(trained["word_error"], 0.15)
             self.assertEqual(trained["epochs"], 60)
             for beam in (1, 3):
-                self.assertEqual(self.results("--load", "m", "--beam", beam, "éab"), [{"source": "éab", "output": "B A É"}])
+                self.assertEqual(
+                    self.results("--load", "m", "--beam", beam, "éab"), [{"source": "éab", "output": "B A É"}]
+                )
 
         # One is right by its second target, and the other is one edit from a target of four tokens.
         self.write("test.tsv", ["abc\tA\tC B A", "cab\tB A C C"])
@@ -34,22 +38,34 @@ class Seq2SeqTest(ProgramTest):
 
     def test_files_as_people_save_them_give_the_same_result(self):
         def loss(*arguments, **options):
-            return self.results("--train", self.write("p", *arguments, **options), *SMALL, "--steps", 2)[0]["train_loss"]
+            return self.results("--train", self.write("p", *arguments, **options), *SMALL, "--steps", 2)[0][
+                "train_loss"
+            ]
 
         clean = loss(LINES)
         self.assertEqual(loss(LINES, end="\r\n", encoding="utf-8-sig"), clean)
         self.assertEqual(loss(LINES, end="\r", encoding="utf-16"), clean)
-        self.assertEqual(loss(['"' + line.replace("\t", '"\t"') + '"\t\t' for line in LINES], end="\n\t\n"), clean)
+        self.assertEqual(
+            loss(['"' + line.replace("\t", '"\t"') + '"\t\t' for line in LINES], end="\n\t\n"), clean
+        )
 
     def test_words_to_characters(self):
         self.write("p", ["one two\t12", "two\t2", "two one\t21"])
-        result = self.run_program("seq2seq", "--train", "p", "--source-by", "word", "--target-by", "character", "--steps", 1)
+        result = self.run_program(
+            "seq2seq", "--train", "p", "--source-by", "word", "--target-by", "character", "--steps", 1
+        )
         self.assertIn("2 pairs, with 4 source and 4 target tokens", result.stdout)
 
     def test_bad_input_is_explained(self):
         for arguments, message in [
-            (["--train", self.write("a", ["a\tb", "c,d"])], "a, line 2: expected a source, a tab and a target"),
-            (["--train", self.write("b", ["a\tb", "é\td"], encoding="latin-1")], "b, line 2: this is not UTF-8"),
+            (
+                ["--train", self.write("a", ["a\tb", "c,d"])],
+                "a, line 2: expected a source, a tab and a target",
+            ),
+            (
+                ["--train", self.write("b", ["a\tb", "é\td"], encoding="latin-1")],
+                "b, line 2: this is not UTF-8",
+            ),
             (["--train", self.write("c", [])], "no pairs"),
             (["--train", self.write("d", ["a\tb"])], "two different sources"),
             (["--train", "missing"], "missing: cannot read"),

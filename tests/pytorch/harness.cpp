@@ -24,7 +24,7 @@ double tolerance(const std::vector<Entry>& expected, DType dtype, int passes = 1
 
 /// A sparse gradient as the table that it stands for.
 Tensor dense_gradient(const Tensor& x) {
-  const Tensor gradient = x.grad();
+  Tensor gradient = x.grad();
   if (!gradient.defined() || !gradient_rows(gradient).defined()) return gradient;
   const Values rows = values(gradient_rows(gradient)), entries = values(gradient);
   const std::size_t width = x.shape()[1];

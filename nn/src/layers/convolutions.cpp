@@ -14,8 +14,8 @@ constexpr const char* layer_name = std::is_same_v<Size, Size2D> ? (transposed ? 
                                                                 : (transposed ? "Conv1DTranspose" : "Conv1D");
 
 template <class Size>
-const ConvLayerOptions<Size>& checked(const char* layer, std::int64_t filters, Size kernel_size,
-                                      const ConvLayerOptions<Size>& options) {
+ConvLayerOptions<Size> checked(const char* layer, std::int64_t filters, Size kernel_size,
+                               const ConvLayerOptions<Size>& options) {
   for (const auto& [what, size] : {std::pair("taps", kernel_size),
                                    {"as strides", options.strides},
                                    {"as dilation_rate", options.dilation_rate}}) {

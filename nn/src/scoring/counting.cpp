@@ -24,7 +24,7 @@ bool leads(const Tensor& part, const Tensor& whole) {
 }  // namespace
 
 Tensor padding_mask(const Tensor& prediction, const Tensor& target) {
-  const Tensor own = target.lengths().defined() ? sequence_mask(target) : Tensor();
+  Tensor own = target.lengths().defined() ? sequence_mask(target) : Tensor();
   if (!prediction.lengths().defined() || prediction.lengths().is(target.lengths())) return own;
   const Tensor other = sequence_mask(prediction);
   return leads(other, target) ? intersection(own, other) : own;

@@ -44,7 +44,7 @@ void require_targets_type(std::string_view loss, const Tensor& prediction, const
 
 /// A loss that compares element with element.
 template <class Each>
-auto elementwise(std::string_view name, Each each) {
+auto elementwise(std::string_view name, const Each& each) {
   return [=](const Tensor& prediction, const Tensor& target) {
     require_same_shape(name, prediction, target);
     require_targets_type(name, prediction, target);

@@ -27,12 +27,13 @@ Tensor regrouped(const Tensor& x, const Shape& matrix) {
   return reshape(swapaxes(reshape(x, join(x.shape().slice(0, x.rank() - 1), matrix)), -1, -2), x.shape());
 }
 
-const ModuleState& descend(const ModuleState& module, std::string_view path, std::string_view whole) {
+const ModuleState* descend(const ModuleState* module, std::string_view path, std::string_view whole) {
   if (path.empty()) return module;
   const std::string_view first = path.substr(0, path.find('.'));
   std::string known;
-  for (const auto& [name, child] : module.children) {
-    if (name == first) return descend(*child, path.substr(std::min(first.size() + 1, path.size())), whole);
+  for (const auto& [name, child] : module->children) {
+    if (name == first)
+      return descend(child.get(), path.substr(std::min(first.size() + 1, path.size())), whole);
     known += text(" '{}'", name);
   }
   fail<ValueError>("load: the model has no submodule '{}'; in place of '{}' it has:{}", whole, first,
@@ -136,7 +137,7 @@ std::vector<Entry> entries_of(const Module& model, Layout layout, std::string_vi
   root.learn_type(model);
   Listing listing{layout == Layout::pytorch};
   if (listing.is_pytorch) listing.readers = flattened_readers(root);
-  listing.add(descend(root, submodule, submodule), "");
+  listing.add(*descend(&root, submodule, submodule), "");
   return std::move(listing.entries);
 }
 
