@@ -5,5 +5,18 @@ target_link_libraries(tare_workloads PUBLIC tare::tare)
 tare_program(bench bench.cpp)
 target_link_libraries(bench PRIVATE tare_cli tare_workloads)
 
+tare_program(scaling scaling.cpp)
+target_link_libraries(scaling PRIVATE tare_cli tare_workloads)
+
+tare_program(fitting fitting.cpp)
+target_link_libraries(fitting PRIVATE tare_cli tare_workloads)
+
 tare_program(bench_recording recording.cpp)
 target_link_libraries(bench_recording PRIVATE tare_cli)
+
+tare_program(loading loading.cpp loading_files.cpp)
+target_link_libraries(loading PRIVATE tare_cli)
+
+tare_program(inputs inputs.cpp)
+target_include_directories(inputs PRIVATE ${PROJECT_SOURCE_DIR}/examples)
+target_link_libraries(inputs PRIVATE tare_cli)

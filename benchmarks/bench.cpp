@@ -1,15 +1,15 @@
-// Times training steps by the method of peers/harness.py: four to warm up, then the median of at least seven.
+// Times training steps.
 #include <fmt/core.h>
 #include <tare/core/memory.h>
 #include <tare/core/runtime.h>
 
 #include <algorithm>
 #include <chrono>
-#include <cmath>
+#include <fstream>
 
 #include "cli/command_line.h"
 #include "cli/json_line.h"
-#include "workloads.h"
+#include "timing.h"
 
 using namespace tare;
 
@@ -22,28 +22,20 @@ struct Options {
   bool peers = false;
   bool json = false;
   bool dump = false;
+  bool plan = false;
+  bool check_cost = false;
+  std::string chart;
 };
 
-/// Sorted, in milliseconds.
-std::vector<double> time_steps(const Step& step, std::chrono::seconds window) {
-  using Clock = std::chrono::steady_clock;
-  constexpr std::size_t least_steps = 7;
-  std::vector<double> times;
-  for (const auto end = Clock::now() + window; times.size() < least_steps || Clock::now() < end;) {
-    const auto start = Clock::now();
-    if (!std::isfinite(step.run())) throw ValueError("the result is not finite");
-    times.push_back(std::chrono::duration<double, std::milli>(Clock::now() - start).count());
-  }
-  std::ranges::sort(times);
-  return times;
-}
-
 void measure(const Workload& workload, const Options& options) {
-  constexpr int warm_up = 4;
   set_seed(0);
   const std::int64_t batch = options.batch.value_or(workload.batch);
-  const Step step = workload.build(batch);
-  for (int i = 0; i < warm_up; ++i) step.run();
+  const Step step = workload.build({batch});
+  const std::optional<nn::Plan> plan = step.plan ? std::optional(step.plan({})) : std::nullopt;
+  if (plan && options.plan) fmt::print(stderr, "{}", to_string(*plan));
+  if (plan && !options.chart.empty() && !(std::ofstream(options.chart) << plan->svg() << std::flush))
+    throw FileError("cannot write " + options.chart);
+  warm_up(step);
   memory::reset_peak();
   const std::vector<double> times = time_steps(step, std::chrono::seconds(options.seconds.value_or(2)));
   const double median = times[times.size() / 2];
@@ -61,7 +53,7 @@ void measure(const Workload& workload, const Options& options) {
                      {"p10_ms", p10},
                      {"p90_ms", p90},
                      {"peak_bytes", count(peak)},
-                     {"predicted_bytes", count(recording.predicted_bytes)},
+                     {"predicted_bytes", count(plan ? plan->predicted_bytes : recording.predicted_bytes)},
                      {"arena_bytes", count(recording.arena_bytes)},
                      {"least_arena_bytes", count(recording.least_arena_bytes)},
                      {"ops", static_cast<std::int64_t>(recording.ops)},
@@ -76,6 +68,34 @@ void measure(const Workload& workload, const Options& options) {
   }
 }
 
+/// The sides take turns at every step, since the difference is far below a machine's drift.
+void measure_check(const Workload& workload, const Options& options) {
+  using Clock = std::chrono::steady_clock;
+  const auto built = [&](bool checks) {
+    set_seed(0);
+    Step step = workload.build({.batch = options.batch.value_or(workload.batch), .check_finite = checks});
+    warm_up(step);
+    return step;
+  };
+  const auto time_of = [](const Step& step) {
+    const auto start = Clock::now();
+    step.run();
+    return std::chrono::duration<double>(Clock::now() - start);
+  };
+  const Step with = built(true), without = built(false);
+  const auto end = Clock::now() + std::chrono::seconds(options.seconds.value_or(2));
+  std::vector<double> ratios;
+  do {
+    const auto checked = time_of(with);
+    ratios.push_back(checked / time_of(without));
+  } while (Clock::now() < end);
+  std::ranges::sort(ratios);
+  const double ratio = ratios[ratios.size() / 2];
+  if (options.json) return cli::print_json({{"name", workload.name}, {"time_ratio", ratio}});
+  fmt::print("{:<12} {:.3f} times as long with the check, over {} pairs of steps\n", workload.name, ratio,
+             ratios.size());
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -88,10 +108,13 @@ int main(int argc, char** argv) {
   line.option("--batch", options.batch, 1, "Samples in a step (default: the workload's own)");
   line.option("--seconds", options.seconds, 0, "Time spent measuring each workload (default: 2)");
   line.runtime_options();
+  line.flag("--check-cost", options.check_cost, "Compare steps that do and do not check their loss");
   line.flag("--list", options.list, "Print the names of the workloads");
   line.flag("--peers", options.peers,
             "Alternate with PyTorch, JAX and Keras, which ./run installs; add --help for its options");
   line.flag("--dump", options.dump, "Print the kernels of each step on standard error");
+  line.flag("--plan", options.plan, "Print the memory plan of each step on standard error");
+  line.option("--chart", options.chart, "FILE", "Draw the last workload's plan as an SVG file");
   line.flag("--json", options.json, "Print one line of JSON for each workload");
   return line.run(argc, argv, [&] {
     if (options.peers) throw ValueError("--peers needs Python: use ./run bench --peers");
@@ -99,7 +122,7 @@ int main(int argc, char** argv) {
       if (options.list) {
         fmt::print("{}\n", workload.name);
       } else if (options.names.empty() || std::ranges::count(options.names, workload.name) > 0) {
-        measure(workload, options);
+        options.check_cost ? measure_check(workload, options) : measure(workload, options);
         memory::release_cache();
       }
     }

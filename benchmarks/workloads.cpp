@@ -12,29 +12,35 @@ Tensor labels(std::int64_t classes, const Shape& shape) {
   return (random_uniform(shape) * classes).to(int64);
 }
 
-Step training_step(const nn::Trainer& trainer, const data::Batch& batch) {
-  return {[=] { return trainer.train_on_batch(batch)["loss"]; }, [=] { return trainer.recordings(); }};
+Step training_step(const Setting& setting, const nn::Layer& model, const nn::Optimizer& optimizer,
+                   const nn::Loss& loss, const data::Batch& made) {
+  const nn::Trainer trainer(
+      model, optimizer, loss,
+      {.strategy = setting.strategy, .memory = setting.memory, .check_finite = setting.check_finite});
+  const data::Batch batch{made.inputs.to(setting.batch_on), made.targets.to(setting.batch_on)};
+  return {[=] { return trainer.train_on_batch(batch)["loss"]; }, [=] { return trainer.recordings(); },
+          [=](const nn::PlanOptions& options) { return trainer.plan(batch, options); }, model};
 }
 
-Step tiny_mlp(std::int64_t batch) {
+Step tiny_mlp(const Setting& setting) {
   nn::Sequential model;
   for (int i = 0; i < 3; ++i)
     model.add(nn::Dense(16)).add(nn::PReLU({.alpha_initializer = nn::constant(0.25)}));
   model.add(nn::Dense(1));
-  return training_step({model, nn::Adam(), nn::binary_cross_entropy},
-                       {random_normal({batch, 100}), labels(2, {batch, 1}).to(float32)});
+  return training_step(setting, model, nn::Adam(), nn::binary_cross_entropy,
+                       {random_normal({setting.batch, 100}), labels(2, {setting.batch, 1}).to(float32)});
 }
 
-Step deep_mlp(std::int64_t batch) {
+Step deep_mlp(const Setting& setting) {
   nn::Sequential model;
   for (const int units : {64, 1024, 1024, 1024, 1024, 1024})
     model.add(nn::Dense(units, {.activation = nn::relu}));
   model.add(nn::Dense(10));
-  return training_step({model, nn::SGD({.learning_rate = 1e-3}), nn::cross_entropy},
-                       {random_normal({batch, 100}), labels(10, {batch})});
+  return training_step(setting, model, nn::SGD({.learning_rate = 1e-3}), nn::cross_entropy,
+                       {random_normal({setting.batch, 100}), labels(10, {setting.batch})});
 }
 
-Step mnist_cnn(std::int64_t batch) {
+Step mnist_cnn(const Setting& setting) {
   const nn::Sequential model{
       nn::Conv2D(32, 3, {.activation = nn::relu}),
       nn::MaxPool2D(2),
@@ -44,11 +50,11 @@ Step mnist_cnn(std::int64_t batch) {
       nn::Dropout(0.5),
       nn::Dense(10),
   };
-  return training_step({model, nn::Adam(), nn::cross_entropy},
-                       {random_normal({batch, 28, 28, 1}), labels(10, {batch})});
+  return training_step(setting, model, nn::Adam(), nn::cross_entropy,
+                       {random_normal({setting.batch, 28, 28, 1}), labels(10, {setting.batch})});
 }
 
-Step audio_conv1d(std::int64_t batch) {
+Step audio_conv1d(const Setting& setting) {
   const nn::Sequential model{
       nn::Conv1D(32, 40, {.strides = 4, .activation = nn::relu}),
       nn::MaxPool1D(4),
@@ -58,22 +64,23 @@ Step audio_conv1d(std::int64_t batch) {
       nn::Dense(28, {.activation = nn::relu}),
       nn::Dense(2),
   };
-  return training_step({model, nn::Adam(), nn::cross_entropy},
-                       {random_normal({batch, 16000, 1}), labels(2, {batch})});
+  return training_step(setting, model, nn::Adam(), nn::cross_entropy,
+                       {random_normal({setting.batch, 16000, 1}), labels(2, {setting.batch})});
 }
 
-Step resnet18(std::int64_t batch) {
-  return training_step({ResNet18(10), nn::SGD({.learning_rate = 1e-3, .momentum = 0.9}), nn::cross_entropy},
-                       {random_normal({batch, 64, 64, 3}), labels(10, {batch})});
+Step resnet18(const Setting& setting) {
+  return training_step(setting, ResNet18(10), nn::SGD({.learning_rate = 1e-3, .momentum = 0.9}),
+                       nn::cross_entropy,
+                       {random_normal({setting.batch, 64, 64, 3}), labels(10, {setting.batch})});
 }
 
 constexpr std::int64_t vocabulary = 8000;
 
-Step lstm_lm(std::int64_t batch) {
+Step lstm_lm(const Setting& setting) {
   const nn::Sequential model{nn::Embedding(vocabulary, 100), nn::LSTM(150, {.return_sequences = true}),
                              nn::Dense(vocabulary)};
-  return training_step({model, nn::Adam(), nn::cross_entropy},
-                       {labels(vocabulary, {batch, 35}), labels(vocabulary, {batch, 35})});
+  return training_step(setting, model, nn::Adam(), nn::cross_entropy,
+                       {labels(vocabulary, {setting.batch, 35}), labels(vocabulary, {setting.batch, 35})});
 }
 
 struct Translator : nn::Module {
@@ -94,18 +101,18 @@ struct Translator : nn::Module {
   }
 };
 
-Step gru_seq2seq(std::int64_t batch) {
-  const auto tokens = [&] { return labels(vocabulary, {batch, 50}); };
-  return training_step({Translator(), nn::Adam(), nn::cross_entropy},
+Step gru_seq2seq(const Setting& setting) {
+  const auto tokens = [&] { return labels(vocabulary, {setting.batch, 50}); };
+  return training_step(setting, Translator(), nn::Adam(), nn::cross_entropy,
                        {{{"source", tokens()}, {"target", tokens()}}, tokens()});
 }
 
-Step add_chain(std::int64_t elements) {
+Step add_chain(const Setting& setting) {
   const auto chain = compile([](Tensor z, const Tensor& x) {
     for (int i = 0; i < 1000; ++i) z = z + x;
     return sum(z);
   });
-  return {[=, z = random_uniform({elements}), x = random_uniform({elements})] {
+  return {[=, z = random_uniform({setting.batch}), x = random_uniform({setting.batch})] {
             return chain(z, x).item<double>();
           },
           [=] { return chain.recordings(); }};
@@ -115,8 +122,17 @@ Step add_chain(std::int64_t elements) {
 
 const std::vector<Workload>& workloads() {
   static const std::vector<Workload> all = {
-      {"tiny-mlp", 1000, tiny_mlp},       {"deep-mlp", 32, deep_mlp},          {"mnist-cnn", 128, mnist_cnn},
-      {"audio-conv1d", 32, audio_conv1d}, {"resnet18", 16, resnet18},          {"lstm-lm", 20, lstm_lm},
-      {"gru-seq2seq", 32, gru_seq2seq},   {"add-chain", 10'000'000, add_chain}};
+      {"tiny-mlp", 1000, tiny_mlp},     {"deep-mlp", 32, deep_mlp},
+      {"mnist-cnn", 128, mnist_cnn},    {"audio-conv1d", 32, audio_conv1d},
+      {"resnet18", 16, resnet18},       {"lstm-lm", 20, lstm_lm},
+      {"gru-seq2seq", 32, gru_seq2seq}, {"add-chain", 10'000'000, add_chain, false}};
   return all;
+}
+
+std::vector<std::string> training_names() {
+  std::vector<std::string> names;
+  for (const Workload& workload : workloads()) {
+    if (workload.trains) names.push_back(workload.name);
+  }
+  return names;
 }

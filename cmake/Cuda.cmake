@@ -37,4 +37,10 @@ if(NOT TARE_CUDNN_INCLUDE_DIR OR NOT TARE_CUDNN_LIBRARY)
   message(FATAL_ERROR "Found nvcc but not cuDNN 9. Install it or set CUDNN_ROOT to its folder; "
                       "or build for the CPU alone with -DTARE_CUDA=OFF.")
 endif()
+# Only its header: the library is loaded when several GPUs are first used.
+find_path(TARE_NCCL_INCLUDE_DIR nccl.h HINTS ${CUDAToolkit_INCLUDE_DIRS} ENV NCCL_ROOT PATH_SUFFIXES include)
+if(NOT TARE_NCCL_INCLUDE_DIR)
+  message(FATAL_ERROR "Found nvcc but not nccl.h. Install NCCL or set NCCL_ROOT to its folder; "
+                      "or build for the CPU alone with -DTARE_CUDA=OFF.")
+endif()
 set(TARE_HAS_CUDA ON)

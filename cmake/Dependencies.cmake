@@ -5,6 +5,16 @@ find_package(fmt REQUIRED)
 find_package(ZLIB REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
+# For the file readers.
+find_package(PNG REQUIRED)
+find_package(JPEG REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(tare_zip REQUIRED IMPORTED_TARGET libzip)
+pkg_check_modules(tare_audio REQUIRED IMPORTED_TARGET sndfile ogg libmpg123 soxr)
+find_path(TARE_PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
+add_library(tare_protozero INTERFACE IMPORTED)
+target_include_directories(tare_protozero INTERFACE ${TARE_PROTOZERO_INCLUDE_DIR})
+
 find_package(Eigen3 REQUIRED NO_MODULE)
 if(Eigen3_VERSION VERSION_LESS 3.4)
   message(FATAL_ERROR "Tare needs Eigen 3.4 or later, found ${Eigen3_VERSION}")

@@ -2,7 +2,8 @@
 # loaded to say that the driver is missing.
 add_library(tare_cuda_headers INTERFACE)
 target_include_directories(tare_cuda_headers INTERFACE src)
-target_include_directories(tare_cuda_headers SYSTEM INTERFACE ${CUDAToolkit_INCLUDE_DIRS} ${TARE_CUDNN_INCLUDE_DIR})
+target_include_directories(tare_cuda_headers SYSTEM INTERFACE ${CUDAToolkit_INCLUDE_DIRS} ${TARE_CUDNN_INCLUDE_DIR}
+                           ${TARE_NCCL_INCLUDE_DIR})
 target_link_libraries(tare_cuda_headers INTERFACE tare_ops_headers)
 
 # The headers that every generated kernel starts with, as one string.
@@ -28,7 +29,7 @@ endif()
 file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS src/*.cu)
 add_library(tare_cuda MODULE ${kernel_sources})
 target_link_libraries(tare_cuda PRIVATE tare_cuda_host "$<LINK_ONLY:tare>" CUDA::cudart CUDA::cublas
-                      ${TARE_CUDNN_LIBRARY} ${TARE_NVRTC_LIBRARY})
+                      ${TARE_CUDNN_LIBRARY} ${TARE_NVRTC_LIBRARY} ${CMAKE_DL_LIBS})
 # As in generated kernels, so that fusion changes no bit.
 set_source_files_properties(src/kernels/elementwise.cu PROPERTIES COMPILE_OPTIONS --fmad=false)
 if(NOT TARE_SANITIZE)

@@ -1,1 +1,2 @@
-tare_module(data USES core ops LINKS ZLIB::ZLIB)
+tare_module(data USES core ops
+  LINKS Threads::Threads ZLIB::ZLIB PNG::PNG JPEG::JPEG PkgConfig::tare_zip PkgConfig::tare_audio tare_protozero)

@@ -8,6 +8,12 @@ file(GLOB sources CONFIGURE_DEPENDS seq2seq/*.cpp)
 tare_program(seq2seq ${sources})
 target_link_libraries(seq2seq PRIVATE tare_cli)
 
+foreach(name regression language_model search)
+  tare_program(${name} ${name}.cpp)
+  target_link_libraries(${name} PRIVATE tare_cli)
+endforeach()
+
+tare_program(multi_gpu multi_gpu.cpp)
 tare_program(custom_layer custom_layer.cpp)
 tare_program(custom_op custom_op.cpp)
 if(TARE_HAS_CUDA)
@@ -16,3 +22,10 @@ endif()
 
 tare_program(inference inference.cpp)
 target_link_libraries(inference PRIVATE Threads::Threads)
+
+tare_program(audio audio.cpp)
+target_link_libraries(audio PRIVATE tare_cli)
+
+tare_program(finetune finetune.cpp)
+target_include_directories(finetune PRIVATE ${PROJECT_SOURCE_DIR}/benchmarks)
+target_link_libraries(finetune PRIVATE tare_cli)

@@ -14,10 +14,10 @@ int main() {
   // clang-format on
 
   nn::Trainer trainer(model, nn::Adam({.learning_rate = 1e-3}), nn::cross_entropy,
-                      {.metrics = {nn::accuracy}});
+                      {.metrics = {nn::accuracy}, .strategy = distributed::MirroredStrategy()});
 
-  memory::set_limit(256_MiB);  // for each device
-  std::cout << model.summary({128, 28, 28, 1});
+  memory::set_limit(256_MiB);        // for each device
+  std::cout << trainer.plan(train);  // itemised bytes, before any parameter is allocated
   trainer.fit(train, {.epochs = 5, .validation_data = mnist.test.batch(500)});
   nn::save(model, "mnist.safetensors");
 }

@@ -25,13 +25,17 @@ function(tare_suite name)
   tare_test(cpu.${name} ${name}_tests ENV TARE_DEVICE=cpu)
 endfunction()
 
-foreach(suite core ops program data nn pytorch threads scenarios workloads)
+foreach(suite core ops program data nn memory distributed runs pytorch threads scenarios workloads)
   tare_suite(${suite})
 endforeach()
+target_compile_definitions(data_cases PRIVATE TARE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_compile_definitions(runs_cases PRIVATE TARE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_link_libraries(distributed_cases PUBLIC tare_distributed_headers)
 target_link_libraries(workloads_cases PUBLIC tare_workloads)
+target_link_libraries(data_cases PUBLIC JPEG::JPEG PkgConfig::tare_audio)  # To make their files.
 include(pytorch/embed_fixtures.cmake)
 
-foreach(suite core ops program nn pytorch threads scenarios workloads)
+foreach(suite core ops program data nn memory distributed runs pytorch threads scenarios workloads)
   tare_test(gpu.${suite} ${suite}_tests --gpu ENV TARE_CUDA_BACKEND=)
 endforeach()
 
@@ -47,6 +51,8 @@ else()
   tare_test(simulated sh -c "echo 'The simulated GPU needs the headers of CUDA and cuDNN.' && exit 77")
 endif()
 
+tare_program(long_run programs/long_run.cpp)
+tare_program(odd_names programs/odd_names.cpp)
 if(Python3_FOUND)
   file(GLOB scripts CONFIGURE_DEPENDS programs/test_*.py)
   foreach(script ${scripts})

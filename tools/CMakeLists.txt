@@ -5,7 +5,7 @@ target_link_libraries(tare_cli PUBLIC tare::tare fmt::fmt PRIVATE CLI11::CLI11 n
 # Both libraries are slow to optimise, and run once.
 target_compile_options(tare_cli PRIVATE -O0)
 
-tare_program(tare_tool tare/main.cpp tare/doctor.cpp tare/op_checks.cpp)
+tare_program(tare_tool tare/main.cpp tare/doctor.cpp tare/op_checks.cpp tare/runs.cpp tare/inspect/arrays.cpp
+  tare/inspect/inspect.cpp tare/inspect/records.cpp tare/inspect/report.cpp tare/inspect/text.cpp)
 set_target_properties(tare_tool PROPERTIES OUTPUT_NAME tare)
-target_link_libraries(tare_tool PRIVATE tare_cli tare_ops_headers)
-target_compile_definitions(tare_tool PRIVATE TARE_VERSION="${PROJECT_VERSION}")
+target_link_libraries(tare_tool PRIVATE tare_cli tare_nn_headers ZLIB::ZLIB)

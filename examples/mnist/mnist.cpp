@@ -14,20 +14,22 @@ using namespace tare;
 namespace {
 
 struct Options {
-  std::string data;
+  std::string data, checkpoint, log;
   bool download = false;
-  std::optional<std::int64_t> epochs, steps, batch, seed;
+  std::optional<std::int64_t> epochs, steps, batch, seed, replicas, every;
   bool json = false;
 };
 
 int train(const Options& options) {
   std::ostream& report = options.json ? std::cerr : std::cout;
+  const distributed::MirroredStrategy strategy({.replicas = cli::as_int(options.replicas.value_or(1))});
   const DataFolder folder = find_data(options.data, options.download);
   const data::Splits mnist = data::mnist(folder.path);
   report << folder.description << '\n'
-         << fmt::format("{} training and {} test images, on {} ({})\n", mnist.train.samples(),
-                        mnist.test.samples(), to_string(default_device()),
-                        device_info(default_device()).name);
+         << fmt::format(
+                "{} training and {} test images, on {} ({}){}\n", mnist.train.samples(), mnist.test.samples(),
+                to_string(default_device()), device_info(default_device()).name,
+                strategy.replicas() > 1 ? fmt::format(", with {} replicas", strategy.replicas()) : "");
 
   set_seed(options.seed.value_or(0));
   const std::int64_t batch = options.batch.value_or(128);
@@ -43,21 +45,35 @@ int train(const Options& options) {
   };
   report << model.summary(join({batch}, Tensor(mnist.train.begin()->inputs).shape())) << std::flush;
 
-  const nn::Strategy strategy;
   const nn::Trainer trainer(model, nn::Adam({.learning_rate = 1e-3}), nn::cross_entropy,
                             {.metrics = {nn::accuracy}, .strategy = strategy});
+  const nn::Plan plan = trainer.plan(batches, {.validation_data = mnist.test.batch(batch)});
+  report << plan << std::flush;
+  // Here the test follows all training, so its scores take no room during that.
+  const Bytes predicted =
+      std::max(trainer.plan(batches).predicted_bytes, plan.devices[0].validation.value().peak_bytes);
   const std::int64_t epochs_for_steps =
       options.steps ? (*options.steps - 1) / std::max<std::int64_t>(batches.size(), 1) + 1 : 5;
   const auto start = std::chrono::steady_clock::now();
-  const nn::History history =
-      trainer.fit(batches, {.epochs = options.epochs.value_or(epochs_for_steps), .max_steps = options.steps});
+  nn::FitOptions how{.epochs = options.epochs.value_or(epochs_for_steps), .max_steps = options.steps};
+  if (!options.checkpoint.empty())
+    how.checkpoints = {
+        .folder = options.checkpoint, .every_steps = options.every.value_or(100), .on_signal = true};
+  if (!options.log.empty()) {
+    how.callbacks = {
+        nn::TensorBoard(options.log, {.update_freq = 50, .histogram_freq = 1, .profile_steps = {{11, 15}}})};
+  }
+  const nn::History history = trainer.fit(batches, how);
+  if (history.ending == nn::Ending::interrupted) return 130;  // As a shell reports Ctrl-C.
   const std::chrono::duration<double> seconds = std::chrono::steady_clock::now() - start;
+  double waited = 0, trained = 0;
+  for (const nn::Timing& epoch : history.timings) {
+    waited += epoch.input_seconds;
+    trained += epoch.seconds;
+  }
   const double accuracy = trainer.evaluate(mnist.test, {.batch_size = batch})["accuracy"];
 
   const Bytes peak = memory::stats().peak;
-  Bytes predicted = {};
-  for (const RecordingInfo& step : trainer.recordings())
-    predicted = std::max(predicted, step.predicted_bytes);
   report << fmt::format("Test accuracy {:.2f}%, after {:.1f} s of training in at most {}\n", 100 * accuracy,
                         seconds.count(), to_string(peak));
   if (options.json) {
@@ -66,6 +82,7 @@ int train(const Options& options) {
                      {"train_loss", history["loss"].back()},
                      {"replicas", strategy.replicas()},
                      {"seconds", seconds.count()},
+                     {"input_wait", waited / trained},
                      {"peak_bytes", static_cast<std::int64_t>(peak.count())},
                      {"device", to_string(default_device())},
                      {"data", folder.path}});
@@ -86,6 +103,12 @@ int main(int argc, char** argv) {
   line.option("--steps", options.steps, 1, "Stop after this many batches in all");
   line.option("--batch", options.batch, 1, "Images in a batch (default: 128)");
   line.option("--seed", options.seed, 0, "For weights, order and dropout (default: 0)");
+  line.option("--replicas", options.replicas, 1,
+              "GPUs, or shares of the CPU, that split each batch (default: 1)");
+  line.option("--checkpoint", options.checkpoint, "DIR",
+              "Keep checkpoints there, also on Ctrl-C, and resume from the latest");
+  line.option("--checkpoint-steps", options.every, 1, "Steps between checkpoints (default: 100)");
+  line.option("--log", options.log, "DIR", "Log for TensorBoard there, with a profile of steps 11 to 15");
   line.runtime_options();
   line.flag("--json", options.json, "Print the results as one line of JSON, and all else on standard error");
   return line.run(argc, argv, [&] { return train(options); });

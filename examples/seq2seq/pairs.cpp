@@ -1,48 +1,15 @@
 #include "pairs.h"
 
 #include <fmt/core.h>
-#include <iconv.h>
 #include <tare/core/error.h>
+#include <tare/data/text.h>
 
 #include <algorithm>
-#include <cstring>
-#include <filesystem>
-#include <fstream>
 #include <map>
 #include <set>
 #include <sstream>
 
 namespace {
-
-/// As UTF-8 with no byte-order mark, and with "\n" for every kind of line end.
-std::string read_text(const std::string& path) {
-  std::ifstream file(path, std::ios::binary);
-  if (!file || std::filesystem::is_directory(path))
-    throw tare::FileError(
-        fmt::format("{}: cannot read the file: {}", path, std::strerror(file ? EISDIR : errno)));
-  std::string raw(std::istreambuf_iterator<char>(file), {});
-
-  iconv_t converter =
-      iconv_open("UTF-8", raw.starts_with("\xFF\xFE") || raw.starts_with("\xFE\xFF") ? "UTF-16" : "UTF-8");
-  std::string text(2 * raw.size(), '\0');
-  char* from = raw.data();
-  char* to = text.data();
-  std::size_t unread = raw.size();
-  std::size_t room = text.size();
-  iconv(converter, &from, &unread, &to, &room);
-  iconv_close(converter);
-  text.resize(std::strlen(text.c_str()));
-  if (unread > 0 || text.data() + text.size() != to) {
-    throw tare::FileError(fmt::format("{}, line {}: this is not UTF-8 text; save the file in that encoding",
-                                      path, std::ranges::count(text, '\n') + 1));
-  }
-
-  std::string clean;
-  for (std::size_t i = text.starts_with("\xEF\xBB\xBF") ? 3 : 0; i < text.size(); ++i) {
-    if (text[i] != '\r' || text[i + 1] != '\n') clean += text[i] == '\r' ? '\n' : text[i];
-  }
-  return clean;
-}
 
 /// Without the spaces around it, or the quotes that a spreadsheet puts around one that holds a quote or a
 /// comma.
@@ -65,9 +32,10 @@ std::string cleaned(std::string field) {
 
 Pairs read_pairs(const std::string& path) {
   Pairs pairs;
-  std::istringstream lines(read_text(path));
   int number = 0;
-  for (std::string line; ++number, std::getline(lines, line);) {
+  for (const tare::data::Sample& sample : tare::data::text_lines(path)) {
+    ++number;
+    const std::string line = tare::data::to_text(sample.inputs);
     std::vector<std::string> fields;
     std::istringstream parts(line);
     for (std::string field; std::getline(parts, field, '\t');) fields.push_back(cleaned(field));
@@ -86,9 +54,11 @@ Pairs read_pairs(const std::string& path) {
 
 Pairs read_cmu_dictionary(const std::string& path) {
   Pairs pairs;
-  std::istringstream lines(read_text(path));
-  for (std::string word, phonemes; lines >> word && std::getline(lines, phonemes);) {
-    pairs.push_back({word.substr(0, word.find('(', 1)), {cleaned(phonemes)}});
+  for (const tare::data::Sample& sample : tare::data::text_lines(path)) {
+    std::istringstream line(tare::data::to_text(sample.inputs));
+    if (std::string word, phonemes; line >> word && std::getline(line, phonemes)) {
+      pairs.push_back({word.substr(0, word.find('(', 1)), {cleaned(phonemes)}});
+    }
   }
   return pairs;
 }
@@ -118,10 +88,7 @@ Pairs hold_out(Pairs& pairs) {
 }
 
 Tokens tokens_of(const std::string& text, const std::string& unit) {
-  if (unit == "word") {
-    std::istringstream words(text);
-    return {std::istream_iterator<std::string>(words), {}};
-  }
+  if (unit == "word") return tare::data::split_words(text);
   Tokens characters;
   for (const char byte : text) {
     const bool continues = (byte & 0xC0) == 0x80 && !characters.empty();

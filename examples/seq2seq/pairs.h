@@ -10,8 +10,7 @@ struct Pair {
 };
 using Pairs = std::vector<Pair>;
 
-/// Lines of source, tab and target, in UTF-8, or UTF-16 with its byte-order mark. Further columns are further
-/// targets.
+/// Lines of source, tab and target. Further columns are further targets.
 Pairs read_pairs(const std::string& path);
 
 /// Lines of a word, a space and its phonemes, where "word(2)" is another pronunciation.

@@ -21,7 +21,7 @@ struct Options {
   std::string train, test, load, save;
   std::string source_unit = "character", target_unit = "word", cell = "gru";
   Budget budget;
-  std::optional<std::int64_t> units, batch, beam, seed;
+  std::optional<std::int64_t> units, batch, beam, seed, replicas;
   std::vector<std::string> texts;
   bool json = false;
 };
@@ -74,6 +74,7 @@ Errors evaluate(const Translator& translator, const Pairs& test, std::int64_t be
 
 int run(Options options) {
   std::ostream& report = options.json ? std::cerr : std::cout;
+  const distributed::MirroredStrategy strategy({.replicas = cli::as_int(options.replicas.value_or(1))});
   Budget& budget = options.budget;
   const bool has_budget = budget.minutes || budget.epochs || budget.steps;
   const bool trains = options.load.empty() || has_budget || !options.train.empty();
@@ -96,7 +97,8 @@ int run(Options options) {
                           translator.target.vocabulary.size(), to_string(default_device()),
                           device_info(default_device()).name)
            << std::flush;
-    trained = train(translator, pairs, budget, options.batch.value_or(128), options.seed.value_or(0), report);
+    trained = train(translator, pairs, budget, options.batch.value_or(128), options.seed.value_or(0),
+                    strategy, report);
   }
   if (!options.save.empty()) translator.save(options.save);
 
@@ -108,6 +110,7 @@ int run(Options options) {
                        {"phoneme_error", errors.tokens},
                        {"epochs", trained.epochs},
                        {"train_loss", trained.loss},
+                       {"replicas", strategy.replicas()},
                        {"seconds", trained.seconds},
                        {"peak_bytes", static_cast<std::int64_t>(memory::stats().peak.count())},
                        {"device", to_string(default_device())}});
@@ -147,6 +150,8 @@ int main(int argc, char** argv) {
   line.option("--load", options.load, "FILE",
               "Use a saved model, with its own tokens, cell and width. It trains on only if given --train or "
               "a budget");
+  line.option("--replicas", options.replicas, 1,
+              "GPUs, or shares of the CPU, that split each training batch (default: 1)");
   line.runtime_options();
   line.flag("--json", options.json, "Print the results as lines of JSON, and all else on standard error");
   return line.run(argc, argv, [&] { return run(options); });

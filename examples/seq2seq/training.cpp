@@ -57,7 +57,7 @@ data::Batch batch_of(Bucket bucket) {
 }  // namespace
 
 Trained train(const Translator& translator, const Pairs& pairs, const Budget& budget, std::int64_t batch_size,
-              std::uint64_t seed, std::ostream& report) {
+              std::uint64_t seed, const nn::Strategy& strategy, std::ostream& report) {
   std::vector<Example> examples;
   for (const Pair& pair : pairs)
     examples.push_back({translator.source.ids_of(pair.source), translator.target.ids_of(pair.targets[0])});
@@ -69,7 +69,7 @@ Trained train(const Translator& translator, const Pairs& pairs, const Budget& bu
 
   const nn::AdamW optimizer({.beta_2 = 0.98, .weight_decay = 0.05, .global_clipnorm = 1});
   const nn::Trainer trainer(translator.model, optimizer, nn::CrossEntropy({.label_smoothing = 0.1}),
-                            {.compile = {.max_recordings = 256}});
+                            {.strategy = strategy, .compile = {.max_recordings = 256}});
   std::mt19937_64 random(seed);
   const auto start = std::chrono::steady_clock::now();
   Trained done;

@@ -17,6 +17,6 @@ struct Trained {
 
 /// On the first target of each pair. The learning rate falls to 0 as the budget is spent.
 Trained train(const Translator& translator, const Pairs& pairs, const Budget& budget, std::int64_t batch_size,
-              std::uint64_t seed, std::ostream& report);
+              std::uint64_t seed, const nn::Strategy& strategy, std::ostream& report);
 
 }  // namespace seq2seq

@@ -2,10 +2,13 @@
 #include "memory/allocator.h"
 
 #include <map>
+#include <numeric>
 #include <random>
 #include <set>
+#include <thread>
 
 #include "memory/paged_heap.h"
+#include "memory/room.h"
 #include "support/expect.h"
 
 namespace tare::test {
@@ -144,6 +147,88 @@ TEST_F(AllocatorPolicy, RandomUseNeverOverlapsBreachesTheCapOrFailsNeedlessly) {
   for (const auto& entry : live) allocator.free(entry.first);
   allocator.release_cache();
   EXPECT_TRUE(pages->mapped.empty());
+}
+
+TEST_F(AllocatorPolicy, ThreadsStreamsAndCapsTogether) {
+  struct Block {
+    std::size_t bytes;
+    int busy_until;  // On the side stream, after it is freed.
+  };
+  // The model's mutex also orders the fake streams, and lets a refusal be compared with what was live.
+  std::mutex model;
+  std::map<std::byte*, Block> live, freed;
+  std::size_t cap = 64;
+  int refusals = 0;
+  const auto pages_in_use = [&] {
+    std::set<std::size_t> in_use;
+    for (const auto& [block, state] : live) {
+      for (auto p = pages->page_of(block); p <= pages->page_of(block + state.bytes - 1); ++p)
+        in_use.insert(p);
+    }
+    return in_use.size();
+  };
+  const auto overlaps = [](const auto& entry, const std::byte* block, std::size_t bytes) {
+    return entry.first < block + bytes && block < entry.first + entry.second.bytes;
+  };
+  const auto request = [&](std::size_t bytes, bool on_side) {
+    try {
+      std::byte* block = take(bytes);
+      std::erase_if(freed, [&](const auto& entry) { return entry.second.busy_until <= side.done; });
+      for (const auto* blocks : {&live, &freed}) {
+        for (const auto& entry : *blocks) ASSERT_FALSE(overlaps(entry, block, bytes));
+      }
+      if (on_side) allocator.use_on(block, side);
+      live[block] = {bytes, on_side ? ++side.queued : 0};
+    } catch (const OutOfMemory&) {
+      ++refusals;
+      ASSERT_GT(pages_in_use() + round_up(bytes, page) / page, cap);
+    }
+  };
+  const auto work = [&](unsigned seed) {
+    std::mt19937 random(seed);
+    for (int step = 0; step < 4000; ++step) {
+      allocator.owners();  // Meets the others' calls unordered.
+      const std::lock_guard lock(model);
+      if (const auto choice = random() % 100; choice == 0) {
+        cap = std::max<std::size_t>(pages_in_use(), 20) + random() % 8;
+        allocator.set_limit(Bytes(cap * page));
+      } else if (choice < 5) {
+        side.done = std::min(side.queued, side.done + 3);
+      } else if (choice < 48 && !live.empty()) {
+        auto entry = live.extract(std::next(live.begin(), static_cast<int>(random() % live.size())));
+        allocator.free(entry.key());
+        freed[entry.key()] = entry.mapped();
+      } else {
+        const std::size_t bytes = 1 + random() % (random() % 2 == 0 ? 900 : 9 * page);
+        request(bytes, random() % 3 == 0);
+      }
+      ASSERT_LE(pages->mapped.size(), cap);
+    }
+  };
+  allocator.set_limit(Bytes(cap * page));
+  {
+    std::vector<std::jthread> threads;
+    for (const unsigned seed : {1, 2, 3, 4}) threads.emplace_back(work, seed);
+  }
+  EXPECT_GT(refusals, 100);
+  for (const auto& entry : live) allocator.free(entry.first);
+  allocator.release_cache();
+  EXPECT_TRUE(pages->mapped.empty());
+}
+
+TEST_F(AllocatorPolicy, WhatACeilingRequiresIsEnough) {
+  std::mt19937 random(1);
+  std::vector<std::byte*> live;
+  for (int round = 0; round < 2000; ++round) {
+    std::vector<std::size_t> sizes(1 + random() % 6);
+    for (std::size_t& bytes : sizes) bytes = round_up(1 + random() % (3 * page));
+    const Ceiling ceiling{.use = allocator.occupancy()};
+    allocator.set_limit(ceiling.required(std::reduce(sizes.begin(), sizes.end()), sizes.size()));
+    for (const std::size_t bytes : sizes) ASSERT_NO_THROW(live.push_back(take(bytes)));
+    std::ranges::shuffle(live, random);
+    for (const std::size_t kept = random() % 30; live.size() > kept; live.pop_back())
+      allocator.free(live.back());
+  }
 }
 
 }  // namespace

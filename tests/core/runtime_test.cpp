@@ -40,6 +40,15 @@ TEST(Runtime, ParallelForCoversTheRangeOnTheThreadsAskedFor) {
   set_thread_count(3);
   EXPECT_EQ(threads_used(1000003), 3);
   EXPECT_EQ(threads_used(100), 1);
+  const Tensor x = random_normal({3, 160, 160}, {.device = Device::cpu()});
+  const auto results = [&] { return std::pair(values(matmul(x, x)), values(sum(x))); };
+  const auto with_all_cores = results();
+  {
+    const CoreLoan loan;
+    EXPECT_EQ(threads_used(1000003), 1);
+    EXPECT_EQ(threads_used(3000003), 3);
+    EXPECT_EQ(results(), with_all_cores);
+  }
   EXPECT_EQ(set_thread_count(1), 3);
   EXPECT_EQ(threads_used(1000003), 1);
   EXPECT_ERROR(set_thread_count(0), ValueError, "thread count of 0");

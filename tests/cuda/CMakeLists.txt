@@ -7,8 +7,11 @@ function(simulated name program)
             ENV TARE_CUDA_BACKEND=$<TARGET_FILE:tare_cuda_simulated> ${arg_ENV})
 endfunction()
 
-foreach(suite core program nn pytorch threads scenarios)
+foreach(suite core program data nn pytorch threads)
   simulated(${suite} ${suite}_tests)
+endforeach()
+foreach(suite memory distributed runs scenarios)
+  simulated(${suite} ${suite}_tests ENV TARE_SIMULATED_DEVICES=8)
 endforeach()
 
 # With one allocation for each tensor, every tensor has guards around it.
@@ -26,7 +29,7 @@ simulated(full_size workloads_tests ENV TARE_SIMULATED_COMPUTE=0)
 file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)
 add_executable(cuda_tests ${sources})
 target_link_libraries(cuda_tests PRIVATE tare_test_support tare_simulator)
-simulated(cuda cuda_tests)
+simulated(cuda cuda_tests ENV NVTX_INJECTION64_PATH=$<TARGET_FILE:tare_simulator>)
 
 add_executable(offline_plans offline_plans.cpp
                "$<FILTER:$<TARGET_OBJECTS:tare_cuda_host>,INCLUDE,/(convolution_plan|cudnn_plan|cudnn_descriptor).cpp.o$>")

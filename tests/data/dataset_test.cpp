@@ -52,13 +52,13 @@ TEST(Dataset, ShufflingBatchesKeepsThemWhole) {
 }
 
 TEST(Dataset, NeitherCopiesItsSourceNorCountsAgainstTheCap) {
-  const Tensor source = zeros({64, 1024});
+  const Tensor source = zeros({64, 1024}, {.device = Device::cpu()});
   memory::set_limit(256_KiB);
   const data::Dataset data = data::from_tensors(source).batch(64);
-  EXPECT_EQ(memory::stats().data, 0_B);
+  EXPECT_EQ(memory::stats(Device::cpu()).data, 0_B);
   const auto batch = data.begin();
   EXPECT_EQ(Tensor(batch->inputs).shape(), source.shape());
-  EXPECT_EQ(memory::stats().data, 256_KiB);
+  EXPECT_EQ(memory::stats(Device::cpu()).data, 256_KiB);
 }
 
 TEST(Dataset, ExplainsMisuse) {

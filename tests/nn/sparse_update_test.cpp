@@ -1,3 +1,4 @@
+#include "index/lookup.h"
 #include "support/expect.h"
 #include "tensor/impl.h"
 #include "tensor/rows.h"
@@ -55,24 +56,16 @@ TEST(SparseUpdate, TheStateOfARowWaitsWhileItIsUnused) {
   EXPECT_EQ(values(table), (Values{-2.5, -1}));
 }
 
-/// One of two replicas, whose partner always has the same gradients.
-struct Twin final : nn::Strategy::Runner, nn::Replica {
-  int replicas() const override { return 2; }
-  void run(const nn::Strategy::Work& work) override { work(*this); }
-  int index() const override { return 0; }
-  Device device() const override { return default_device(); }
-  Tensor shard(const Tensor& whole) const override { return whole; }
-  void sum(const Tensors& tensors) const override {
-    for (const Tensor& x : tensors) x *= 2;
-  }
-};
-
 TEST(SparseUpdate, ReplicasAreSummedBeforeClipping) {
   const nn::SGD sgd({.learning_rate = 1, .weight_decay = 0.5, .clipvalue = 5});
-  const Tensor table = ones({3}, {.requires_grad = true}), dense = ones({2}, {.requires_grad = true});
-  give_gradient(table, {2, -1, 2, 0}, tensor({1, 0, 2, 1}));
-  dense.backward(tensor({1, 4}));
-  nn::Strategy(std::make_shared<Twin>()).run([&](const nn::Replica&) { sgd.step({table, dense}); });
+  set_default_device(Device::cpu());
+  const Tensor table = ones({3, 1}, {.requires_grad = true}), dense = ones({2}, {.requires_grad = true});
+  distributed::MirroredStrategy({.replicas = 2}).run([&](const nn::Replica& replica) {
+    const Tensor rows = look_up_rows(table, tensor({2, 2, 0}, int64), {}, true);
+    const Tensor factors = tensor({1, 2, 1}, {3, 1});
+    replica.sum(sum(rows * factors) + sum(dense * tensor({1, 4}))).backward();
+    sgd.step({table, dense});
+  });
   EXPECT_EQ(values(table), (Values{0.5 - 2, 1, 0.5 - 5}));
   EXPECT_EQ(values(dense), (Values{0.5 - 2, 0.5 - 5}));
 }

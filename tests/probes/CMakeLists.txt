@@ -1,6 +1,5 @@
 # Each probe asks NVIDIA's libraries directly about something that their documentation leaves open. It needs a
 # real GPU, and a failure means that an assumption is wrong.
-find_path(TARE_NCCL_INCLUDE_DIR nccl.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
 find_library(TARE_NCCL_LIBRARY NAMES nccl libnccl.so.2 HINTS ${CUDAToolkit_LIBRARY_DIR})
 
 add_library(tare_probe OBJECT probe.cpp)
@@ -18,7 +17,7 @@ endfunction()
 probe(convolution ${TARE_CUDNN_LIBRARY})
 probe(rnn ${TARE_CUDNN_LIBRARY})
 probe(cublas CUDA::cublas CUDA::cublasLt)
-if(TARE_NCCL_INCLUDE_DIR AND TARE_NCCL_LIBRARY)
+if(TARE_NCCL_LIBRARY)
   probe(nccl ${TARE_NCCL_LIBRARY} tare::tare tare_core_headers)
   target_include_directories(probe_nccl SYSTEM PRIVATE ${TARE_NCCL_INCLUDE_DIR})
 endif()

@@ -14,6 +14,18 @@ class Bench(ProgramTest):
         self.assertGreater(results["mnist-cnn"]["median_ms"], 0)
         self.assertGreater(results["deep-mlp"]["peak_bytes"], 4 * 4281674)
 
+    def test_scaling_compares_one_replica_with_several(self):
+        arguments = ("tiny-mlp", "--replicas", 3, "--rounds", 1, "--seconds", 0, "--json")
+        result = json.loads(self.run_program("scaling", *arguments).stdout)
+        self.assertEqual(result["replicas"], 3)
+        self.assertAlmostEqual(result["speedup"], result["one_replica_ms"] / result["median_ms"])
+
+    def test_fitting_compares_a_step_with_a_smaller_one(self):
+        arguments = ("tiny-mlp", "--percent", 50, "--rounds", 1, "--seconds", 0, "--json")
+        result = json.loads(self.run_program("fitting", *arguments).stdout)
+        self.assertLess(result["fitted_bytes"], 0.8 * result["plain_bytes"])
+        self.assertIn("micro-batches", result["fitting"])
+
     def test_lists_the_workloads_for_an_unknown_one(self):
         self.assertIn("mnist-cnn", self.run_program("bench", "alexnet", status=2).stderr)
 

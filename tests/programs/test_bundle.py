@@ -68,6 +68,8 @@ class Bundle(unittest.TestCase):
             "examples.seq2seq",
             "benchmarks.mnist-cnn",
             "examples.mnist",
+            "replicas.distributed.Collectives",
+            "replicas.scaling",
         ):
             self.assertIn(f"passed  {step} ", report)
         self.assertIn("skipped sanitizer", report)

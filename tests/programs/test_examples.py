@@ -11,6 +11,19 @@ class ExamplesTest(ProgramTest):
         self.assertLess(scores["val_price_mae"], 0.2)
         self.assertGreater(scores["val_sold_accuracy"], 0.95)
 
+    def check_replicas(self, expected, **environment):
+        output = self.run_program("multi_gpu", **environment).stdout
+        self.assertIn(f"Replicas: {expected}\n", output)
+        for difference in re.search(r"(\S+) with Trainer, (\S+) by hand", output).groups():
+            self.assertLess(float(difference), 1e-13)
+
+    def test_replicas_on_the_cpu_match_one_device(self):
+        self.check_replicas("cpu cpu")
+
+    @needs_simulated_gpu
+    def test_replicas_on_gpus_match_one_device(self):
+        self.check_replicas("cuda:0 cuda:1", TARE_DEVICE="cuda", TARE_CUDA_BACKEND=str(SIMULATED_GPU))
+
     def check_cube_roots(self, program, device, **environment):
         output = self.run_program(program, TARE_DEVICE=device, **environment).stdout
         self.assertIn(f"on {device}", output)

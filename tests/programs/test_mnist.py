@@ -30,12 +30,35 @@ class Mnist(ProgramTest):
         self.assertEqual(losses[0], losses[1])
         self.assertNotEqual(losses[0], losses[2])
 
+    def test_replicas_give_the_same_loss(self):
+        one, three = (self.results("--steps", 3, "--batch", 32, "--replicas", count) for count in (1, 3))
+        self.assertEqual(three["replicas"], 3)
+        self.assertAlmostEqual(three["train_loss"], one["train_loss"], places=5)
+        self.assertIn("expected 1 to", self.run_program("mnist", "--replicas", 1 << 40, status=1).stderr)
+
+    def test_it_resumes_from_a_checkpoint(self):
+        whole = self.results("--steps", 11, "--batch", 32)
+        self.results("--steps", 5, "--batch", 32, "--checkpoint", "saved", "--log", "runs")
+        for _ in range(2):
+            resumed = self.results("--steps", 11, "--batch", 32, "--checkpoint", "saved", "--log", "runs")
+            self.assertEqual(resumed["train_loss"], whole["train_loss"])
+            self.assertEqual(resumed["test_accuracy"], whole["test_accuracy"])
+            self.assertLessEqual(resumed["peak_bytes"], resumed["predicted_bytes"])
+        self.assertEqual(len(list((self.folder / "runs").iterdir())), 1)
+
     def test_a_cap_comes_from_a_flag_or_the_environment(self):
         for result in (
-            self.run_program("mnist", "--data", self.data, "--memory-limit", "4MiB", status=1),
-            self.run_program("mnist", "--data", self.data, status=1, TARE_MEMORY_LIMIT="4MiB"),
+            self.run_program("mnist", "--data", self.data, "--memory-limit", "256KiB", status=1),
+            self.run_program("mnist", "--data", self.data, status=1, TARE_MEMORY_LIMIT="256KiB"),
         ):
-            self.assertRegex(result.stderr, r"(?s)out of memory on cpu.*cap is 4\.0 MiB.*0 \(Conv2D\)")
+            self.assertRegex(result.stderr, r"(?s)out of memory on cpu.*cap is 256\.0 KiB.*2 \(Conv2D\)")
+
+    def test_it_fits_under_a_cap_and_learns_the_same(self):
+        plain = self.results("--steps", 3)
+        fitted = self.results("--steps", 3, "--memory-limit", "4MiB")
+        self.assertLess(fitted["peak_bytes"], 4 << 20)
+        self.assertEqual(fitted["peak_bytes"], fitted["predicted_bytes"])
+        self.assertAlmostEqual(fitted["train_loss"], plain["train_loss"], places=5)
 
     def test_bad_input_is_explained(self):
         self.assertIn("no such folder", self.run_program("mnist", "--data", "absent", status=1).stderr)
@@ -86,7 +109,7 @@ class Mnist(ProgramTest):
     def test_the_first_program_runs(self):
         write_digits(self.folder / "datasets/mnist")
         result = self.run_program("first_program")
-        self.assertIn("34,826 parameters", result.stdout)
+        self.assertIn("It fits on cpu", result.stdout)
         self.assertRegex(result.stderr, r"Epoch 5/5 .* val_accuracy 1\.000")
 
 

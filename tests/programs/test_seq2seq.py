@@ -36,6 +36,15 @@ class Seq2SeqTest(ProgramTest):
         (scored,) = self.results("--load", "m", "--test", "test.tsv")
         self.assertEqual((scored["word_error"], scored["phoneme_error"], scored["epochs"]), (1 / 2, 1 / 7, 0))
 
+    def test_replicas_give_the_same_loss(self):
+        self.write("pairs.tsv", LINES)
+        (one,), (three,) = (
+            self.results("--train", "pairs.tsv", *SMALL, "--steps", 5, "--replicas", count)
+            for count in (1, 3)
+        )
+        self.assertEqual(three["replicas"], 3)
+        self.assertAlmostEqual(three["train_loss"], one["train_loss"], places=5)
+
     def test_files_as_people_save_them_give_the_same_result(self):
         def loss(*arguments, **options):
             return self.results("--train", self.write("p", *arguments, **options), *SMALL, "--steps", 2)[0][
@@ -45,6 +54,7 @@ class Seq2SeqTest(ProgramTest):
         clean = loss(LINES)
         self.assertEqual(loss(LINES, end="\r\n", encoding="utf-8-sig"), clean)
         self.assertEqual(loss(LINES, end="\r", encoding="utf-16"), clean)
+        self.assertEqual(loss(LINES, encoding="latin-1"), clean)
         self.assertEqual(
             loss(['"' + line.replace("\t", '"\t"') + '"\t\t' for line in LINES], end="\n\t\n"), clean
         )
@@ -63,12 +73,12 @@ class Seq2SeqTest(ProgramTest):
                 "a, line 2: expected a source, a tab and a target",
             ),
             (
-                ["--train", self.write("b", ["a\tb", "é\td"], encoding="latin-1")],
-                "b, line 2: this is not UTF-8",
+                ["--train", self.write("b", ["a\tb", "слово\td"], encoding="cp1251")],
+                "b, line 2: '????? d' is neither UTF-8",
             ),
             (["--train", self.write("c", [])], "no pairs"),
             (["--train", self.write("d", ["a\tb"])], "two different sources"),
-            (["--train", "missing"], "missing: cannot read"),
+            (["--train", "missing"], "missing: "),
             (["--train", "d", "--save", "nowhere/m"], "cannot save"),
             (["--load", "d", "word"], "d: "),
         ]:

@@ -2,10 +2,11 @@
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/simulated)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/simulated)
 
-file(GLOB sources CONFIGURE_DEPENDS runtime/*.cpp kernels/*.cpp libraries/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS runtime/*.cpp kernels/*.cpp libraries/*.cpp nccl/*.cpp)
 add_library(tare_simulator SHARED ${sources})
 target_include_directories(tare_simulator PUBLIC ..)
-target_include_directories(tare_simulator SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS} ${TARE_CUDNN_INCLUDE_DIR})
+target_include_directories(tare_simulator SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS} ${TARE_CUDNN_INCLUDE_DIR}
+                           ${TARE_NCCL_INCLUDE_DIR})
 target_compile_options(tare_simulator PRIVATE $<$<CONFIG:Release>:-O2>)
 
 set(compile "${CMAKE_CXX_COMPILER} -O1")

@@ -1,10 +1,11 @@
-// A simulated CUDA device, for tests. It stands in for NVIDIA's runtime, driver, cuBLAS and cuDNN below the
-// unchanged sources of cuda/. Whatever CUDA refuses, it refuses; whatever CUDA leaves undefined ends the
+// A simulated CUDA device, for tests. It stands in for NVIDIA's runtime, driver, cuBLAS, cuDNN and NCCL below
+// the unchanged sources of cuda/. Whatever CUDA refuses, it refuses; whatever CUDA leaves undefined ends the
 // process with a message. docs/gpu.md lists its rules.
 #pragma once
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 namespace tare::simulator {
 
@@ -24,6 +25,9 @@ struct Settings {
   bool compute = true;
   bool virtual_memory = true;  ///< TARE_SIMULATED_VMM: whether the devices support it.
   std::size_t memory = std::size_t{16} << 30U;
+  /// TARE_SIMULATED_PATIENCE. A thread that waits or polls for other ranks is in a deadlock once no work has
+  /// been queued or run for this many seconds.
+  double patience = 20;
 };
 
 Settings& settings();
@@ -45,5 +49,44 @@ std::int64_t calls(const std::string& call);
 
 /// How often the host has waited for a device, by any call.
 std::int64_t synchronizations();
+
+/// The work that is now queued on the streams that `device` has, and all later work on them, waits until
+/// resume(). Streams created later are not held. Host waits for held work block, and are no deadlock.
+void stall(int device);
+void resume(int device);
+
+/// Whether the process has a context on the device.
+bool holds_context(int device);
+/// What another process holds of the device's memory, in place of the last figure.
+void set_foreign_bytes(int device, std::size_t bytes);
+
+/// What NVML reports.
+struct Sensors {
+  unsigned percent_busy = 0, celsius = 30;
+  unsigned long long clock_reasons = 0;
+};
+Sensors& sensors(int device);
+
+/// A line for each that has ended, after those that it lay in: "outer/inner".
+std::string nvtx_ranges();
+
+struct Traced {
+  enum class Kind : std::uint8_t { work, record, wait };
+
+  Kind kind;
+  int device;
+  const void* stream;
+  std::string name;   ///< Of work, such as "ncclAllReduce".
+  const void* event;  ///< Of a record or a wait.
+  std::size_t bytes;  ///< Of a copy, or of a collective's send buffer.
+};
+
+/// What was queued, in the order in which the host queued it (for a graph launch, one entry for each node),
+/// between start_trace() and stop_trace().
+void start_trace();
+std::vector<Traced> stop_trace();
+
+/// NCCL's, one for each rank, that are neither destroyed nor aborted.
+int live_communicators();
 
 }  // namespace tare::simulator

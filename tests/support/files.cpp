@@ -5,6 +5,8 @@
 #include <filesystem>
 #include <fstream>
 
+#include "files/files.h"
+
 namespace tare::test {
 
 Folder::Folder() : path_(std::filesystem::temp_directory_path() / "tare-test-XXXXXX") {
@@ -13,6 +15,12 @@ Folder::Folder() : path_(std::filesystem::temp_directory_path() / "tare-test-XXX
 
 Folder::~Folder() {
   std::error_code ignored;
+  // `./run fuzz` starts from the files that tests make.
+  if (const char* seeds = std::getenv("TARE_KEEP_TEST_FILES")) {  // NOLINT(concurrency-mt-unsafe)
+    using enum std::filesystem::copy_options;
+    std::filesystem::copy(path_, seeds / std::filesystem::path(path_).filename(), recursive | skip_symlinks,
+                          ignored);
+  }
   std::filesystem::remove_all(path_, ignored);
 }
 
@@ -22,6 +30,8 @@ std::string Folder::write(const std::string& name, const std::string& content) c
   std::ofstream(file, std::ios::binary) << content;
   return file;
 }
+
+std::string Folder::read(const std::string& name) const { return data::read_file(path_ + "/" + name); }
 
 std::string gzipped(std::string content) {
   constexpr int gzip_window = 31;

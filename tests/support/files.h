@@ -15,6 +15,7 @@ class Folder {
   const std::string& path() const { return path_; }
   /// Makes any folders in `name`, and returns the file's path.
   std::string write(const std::string& name, const std::string& content) const;
+  std::string read(const std::string& name) const;
 
  private:
   std::string path_;

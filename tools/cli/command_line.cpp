@@ -5,7 +5,6 @@
 
 #include <CLI/CLI.hpp>
 #include <charconv>
-#include <climits>
 
 namespace tare::cli {
 
@@ -58,7 +57,7 @@ int CommandLine::run(int argc, char** argv, const std::function<int()>& body) {
   try {
     app_->parse(argc, argv);
     if (!device_.empty()) set_default_device(Device::parse(device_));
-    if (threads_) set_thread_count(static_cast<int>(std::min<std::int64_t>(*threads_, INT_MAX)));
+    if (threads_) set_thread_count(as_int(*threads_));
     if (!memory_limit_.empty()) memory::set_limit(memory::parse_limit(memory_limit_));
     return body();
   } catch (const CLI::ParseError& error) {

@@ -2,6 +2,8 @@
 // one file.
 #pragma once
 
+#include <algorithm>
+#include <climits>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -14,6 +16,9 @@ class App;
 }
 
 namespace tare::cli {
+
+/// For a whole number from an option. One that is too large stays so.
+inline int as_int(std::int64_t value) { return static_cast<int>(std::min<std::int64_t>(value, INT_MAX)); }
 
 class CommandLine {
  public:

@@ -7,12 +7,17 @@
 
 namespace tare::cli {
 
+struct JsonField;
+using JsonObject = std::vector<JsonField>;
+
 struct JsonField {
   std::string name;
-  std::variant<std::int64_t, double, std::string> value;
+  std::variant<std::int64_t, double, std::string, std::vector<std::int64_t>, JsonObject,
+               std::vector<JsonObject>>
+      value;
 };
 
-/// Prints one JSON object on a line of standard output. A number that is not finite becomes null.
-void print_json(const std::vector<JsonField>& fields);
+/// Prints one JSON object on a line of standard output, in ASCII. A number that is not finite becomes null.
+void print_json(const JsonObject& fields);
 
 }  // namespace tare::cli

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "cli/json_line.h"
-#include "runtime/backend.h"
+#include "common/versions.h"
 #include "runtime/fail.h"
 #include "tare/op_checks.h"
 
@@ -68,7 +68,7 @@ void examine(Device gpu, Report& report) {
 
 bool doctor(bool json) {
   Report report(json);
-  report.note("Tare", TARE_VERSION);
+  for (const Version& version : library_versions()) report.note(version.of, version.number);
   report.note("cpu", text("{}, {} threads", describe(Device::cpu()), thread_count()));
   if (gpus().driver != nullptr) {
     for (const Version& version : gpus().driver->versions()) report.note(version.of, version.number);

@@ -2,16 +2,40 @@
 
 #include "cli/command_line.h"
 #include "tare/doctor.h"
+#include "tare/inspect/inspect.h"
+#include "tare/runs.h"
+
+using namespace tare;
 
 int main(int argc, char** argv) {
   std::vector<std::string> command;
-  bool json = false;
-  tare::cli::CommandLine line("tare", "Tare's own tool.");
-  line.positional("command", command, {"doctor"},
-                  "doctor: list the devices and libraries, and check each GPU against the CPU");
-  line.flag("--json", json, "Print each finding as one line of JSON");
+  bool json = false, csv = false;
+  std::string sort_by, mode = "auto";
+  cli::CommandLine line("tare", "Tare's own tool.");
+  line.positional("command", command, {},
+                  "doctor: list the devices and libraries, and check each GPU against the CPU\n"
+                  "inspect FILE: show what the readers see in a file\n"
+                  "runs DIR: compare the runs that were logged there");
+  line.flag("--json", json, "Print each finding or run, or the file's report, as one line of JSON");
+  line.option("--sort", sort_by, "SCORE", "For runs: sort by its best value (default: val_loss, else loss)");
+  line.choice("--mode", mode, {"auto", "min", "max"}, "For runs: which end of that score is best");
+  line.flag("--csv", csv, "For runs: print CSV, with every hyperparameter");
   return line.run(argc, argv, [&] {
-    if (command.size() != 1) throw tare::ValueError("give one command, such as: tare doctor");
-    return tare::tool::doctor(json) ? 0 : 1;
+    if (command.size() == 2 && command[0] == "runs") {
+      if (json && csv) throw ValueError("give --json or --csv, not both");
+      const nn::Better better = mode == "min"   ? nn::Better::min
+                                : mode == "max" ? nn::Better::max
+                                                : nn::Better::automatic;
+      tool::print_runs(command[1], {sort_by, better},
+                       json  ? tool::RunsFormat::json
+                       : csv ? tool::RunsFormat::csv
+                             : tool::RunsFormat::table);
+      return 0;
+    }
+    if (csv || !sort_by.empty() || mode != "auto")
+      throw ValueError("--sort, --mode and --csv are for tare runs DIR");
+    if (command.size() == 1 && command[0] == "doctor") return tool::doctor(json) ? 0 : 1;
+    if (command.size() == 2 && command[0] == "inspect") return tool::inspect(command[1], json) ? 0 : 1;
+    throw ValueError("give one command: tare doctor, tare inspect FILE, or tare runs DIR");
   });
 }

@@ -1,11 +1,15 @@
 // Walking the graph. Nodes run from the newest to the oldest, so each has all its gradients when its turn
 // comes, and the order, and with it the rounding, is always the same. Variables change only when the whole
 // walk succeeded.
+#include <deque>
 #include <map>
 #include <unordered_map>
 #include <unordered_set>
 
 #include "autograd/node.h"
+#include "replica/buckets.h"
+#include "replica/context.h"
+#include "replica/samples.h"
 #include "runtime/fail.h"
 #include "tensor/elementwise.h"
 #include "tensor/impl.h"
@@ -18,6 +22,17 @@ namespace {
 thread_local bool retaining = false;
 
 Elementwise addition(const Tensor& x) { return {"accumulate", "Add", x.dtype(), x.shape(), x.dtype()}; }
+
+Tensor share_of(const Tensor& x) {
+  Elementwise op("backward", "Divide", compute_type(x.dtype()), x.shape(), x.dtype());
+  op.constants[1] = Scalar(replica_count());
+  return dispatch(op, {x})[0];
+}
+
+/// The gradient of samples is one for each.
+Tensor laid_out_like(const Tensor& gradient, const Tensor& x) {
+  return is_from_shard(x) ? with_sample_axis(set_from_shard(gradient, true), sample_axis(x)) : gradient;
+}
 
 bool is_sparse(const Tensor& gradient) { return gradient_rows(gradient).defined(); }
 
@@ -33,42 +48,83 @@ void accumulate(Tensor& total, Tensor part) {
   }
 }
 
+/// A micro-batch adds to the sum of those before it as it goes. If it fails, they are all given up.
+Tensor earlier_total(const Tensor& variable) {
+  if (MicroBatches::active == nullptr) return {};
+  Tensor total = variable.grad();
+  variable.clear_grad();
+  return total;
+}
+
 bool lead_to_the_same(const Edge& a, const Edge& b) {
   return a.node == b.node && a.output == b.output && a.variable.is(b.variable);
 }
 
-/// The nodes from `root` down through which a gradient reaches one of `ends`.
-std::unordered_set<const Node*> nodes_above(const std::vector<Edge>& ends, const Node* root) {
-  std::map<std::uint64_t, const Node*> oldest_first;
+/// The nodes from `root` down, the oldest first.
+std::map<std::uint64_t, const Node*> nodes_from(const Node* root) {
+  std::map<std::uint64_t, const Node*> nodes;
   for (std::vector<const Node*> open{root}; !open.empty();) {
     const Node* node = open.back();
     open.pop_back();
-    if (node == nullptr || !oldest_first.emplace(node->sequence, node).second) continue;
+    if (node == nullptr || !nodes.emplace(node->sequence, node).second) continue;
     for (const Edge& edge : node->inputs) open.push_back(edge.node.get());
   }
+  return nodes;
+}
+
+/// Those through which a gradient reaches one of `ends`.
+std::unordered_set<const Node*> nodes_above(const std::vector<Edge>& ends, const Node* root) {
   std::unordered_set<const Node*> above;
   const auto matters = [&](const Edge& edge) {
     return above.contains(edge.node.get()) ||
            std::ranges::any_of(ends, [&](const Edge& end) { return lead_to_the_same(edge, end); });
   };
-  for (const auto& [sequence, node] : oldest_first) {
+  for (const auto& [sequence, node] : nodes_from(root)) {
     if (std::ranges::any_of(node->inputs, matters)) above.insert(node);
   }
   return above;
 }
 
+std::int64_t mirror_number(const Tensor& variable) {
+  return variable.defined() ? TensorImpl::of(variable).mirror_number : 0;
+}
+
+/// A variable that all replicas have. Its gradient is complete once the walk has passed its oldest user.
+struct Mirrored {
+  Tensor variable;
+  std::uint64_t oldest_user;
+};
+
+/// By their numbers, an order that is the same on all replicas, and nearly that of their first use.
+std::map<std::int64_t, Mirrored> mirrored_below(const Edge& root) {
+  std::map<std::int64_t, Mirrored> found;
+  const auto note = [&](const Edge& edge, std::uint64_t user) {
+    if (const std::int64_t number = mirror_number(edge.variable))
+      found.try_emplace(number, Mirrored{edge.variable, user});
+  };
+  note(root, 0);
+  for (const auto& [sequence, node] : nodes_from(root.node.get())) {
+    for (const Edge& edge : node->inputs) note(edge, sequence);
+  }
+  return found;
+}
+
 class Walk {
  public:
-  explicit Walk(bool retain_graph) : retaining_(retaining, retain_graph) {}
+  Walk(const Tensor& root, bool retain_graph)
+      : is_common_(this_replica != nullptr && !is_from_shard(root)), retaining_(retaining, retain_graph) {}
 
   void into_variables(const Edge& root, const Tensor& gradient) {
+    const MicroBatches* parts = MicroBatches::active;
+    if (this_replica != nullptr && (parts == nullptr || parts->is_last())) unsummed_ = mirrored_below(root);
     run("backward", root, gradient);
+    buckets_.finish();
     for (auto& [variable, sum] : collected_) {
       const Tensor grad = variable.grad();
       if (grad.defined() && !is_sparse(grad) && !is_sparse(sum)) {
         dispatch(addition(grad), {grad, sum}, {grad});
       } else {
-        TensorImpl::of(variable).grad = grad.defined() ? add_sparse(grad, sum) : sum;
+        TensorImpl::of(variable).grad = grad.defined() ? add_sparse(grad, sum) : laid_out_like(sum, variable);
       }
     }
   }
@@ -91,10 +147,21 @@ class Walk {
   };
 
   void run(std::string_view call, const Edge& root, const Tensor& gradient) {
-    deliver(call, root, attach_lengths(gradient.detach(), {}));
-    while (!waiting_.empty()) {
+    // A result that all replicas have is differentiated by all, so each has a share in it.
+    deliver(call, root, attach_lengths(is_common_ ? share_of(gradient) : gradient.detach(), {}));
+    for (sum_complete(); !waiting_.empty(); sum_complete()) {
       Waiting next = std::move(waiting_.extract(std::prev(waiting_.end())).mapped());
       visit(*next.node, std::move(next.gradients));
+    }
+  }
+
+  void sum_complete() {
+    while (!unsummed_.empty()) {
+      const auto& [variable, oldest_user] = unsummed_.rbegin()->second;
+      if (!waiting_.empty() && waiting_.rbegin()->first >= oldest_user) return;
+      if (const auto place = index_of_.find(&TensorImpl::of(variable)); place != index_of_.end())
+        buckets_.add(variable, collected_[place->second].gradient);
+      unsummed_.erase(std::prev(unsummed_.end()));
     }
   }
 
@@ -117,7 +184,7 @@ class Walk {
       accumulate(waiting.gradients[edge.output], std::move(gradient));
     } else if (edge.variable.requires_grad()) {
       const auto [place, is_new] = index_of_.try_emplace(&TensorImpl::of(edge.variable), collected_.size());
-      if (is_new) collected_.push_back({edge.variable, {}});
+      if (is_new) collected_.push_back({edge.variable, earlier_total(edge.variable)});
       Tensor& total = collected_[place->second].gradient;
       accumulate(total, std::move(gradient));
       // A variable's gradient is its own: contiguous, and safe to change in place.
@@ -127,6 +194,9 @@ class Walk {
 
   void visit(Node& node, Tensors output_gradients) {
     const OwnerScope owner(node.layer, memory::Kind::gradient);
+    if (node.replica != this_replica_id())
+      fail<GradientError>(
+          "backward: {} ran on a replica, so only that one can differentiate it, inside run()", node.name);
     if (!node.backward) {
       fail<GradientError>(
           "backward: an earlier pass freed what {} had saved; give that pass {{.retain_graph = true}}",
@@ -152,12 +222,15 @@ class Walk {
     }
   }
 
+  bool is_common_;
   Scoped<bool> retaining_;
   NoGrad no_grad_;
   OwnerScope owner_{memory::Kind::gradient};
   std::map<std::uint64_t, Waiting> waiting_;
-  std::vector<Collected> collected_;
+  std::deque<Collected> collected_;
   std::unordered_map<const TensorImpl*, std::size_t> index_of_;
+  std::map<std::int64_t, Mirrored> unsummed_;
+  GradientBuckets buckets_;
   // Of a walk that stops at given tensors.
   std::optional<std::unordered_set<const Node*>> wanted_;
   std::vector<Edge> ends_;
@@ -184,11 +257,17 @@ Tensor one_for(std::string_view call, const Tensor& x) {
 
 bool graph_is_retained() { return retaining; }
 
+const BackwardObserver*& backward_observer() {
+  thread_local const BackwardObserver* observer = nullptr;
+  return observer;
+}
+
 void Tensor::backward(const BackwardOptions& options) const { backward(one_for("backward", *this), options); }
 
 void Tensor::backward(const Tensor& gradient, const BackwardOptions& options) const {
+  if (backward_observer() != nullptr) (*backward_observer())(*this);
   const Edge root = root_at("backward", *this);
-  Walk(options.retain_graph).into_variables(root, gradient);
+  Walk(*this, options.retain_graph).into_variables(root, gradient);
 }
 
 Tensors grad(const Tensor& output, const Tensors& inputs, const GradOptions& options) {
@@ -203,7 +282,8 @@ Tensors grad(const Tensor& output, const Tensors& inputs, const GradOptions& opt
     ends.push_back(Edge::to(x));
   }
   const Tensor start = options.output_gradient.defined() ? options.output_gradient : one_for("grad", output);
-  Tensors gradients = Walk(options.retain_graph).as_far_as(std::move(ends), root, start);
+  Tensors gradients = Walk(output, options.retain_graph).as_far_as(std::move(ends), root, start);
+  GradientBuckets buckets;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     Tensor& g = gradients[i];
     if (!g.defined() || is_sparse(g)) {
@@ -211,7 +291,13 @@ Tensors grad(const Tensor& output, const Tensors& inputs, const GradOptions& opt
       g = g.defined() ? add_sparse(none, g) : none;
     }
     if (!TensorImpl::is_sole_owner(g)) g = g.clone();
+    if (mirror_number(inputs[i]) != 0) {
+      buckets.add(inputs[i], g);
+    } else {
+      laid_out_like(g, inputs[i]);
+    }
   }
+  buckets.finish();
   // Without a node, a gradient penalty would be a constant, and train nothing in silence.
   attach_gradient("grad", {&output, 1}, gradients, [](const Tensors&) -> Tensors {
     fail<GradientError>(

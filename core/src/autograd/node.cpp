@@ -5,6 +5,7 @@
 
 #include "dispatch/mode.h"
 #include "program/recorder.h"
+#include "replica/context.h"
 #include "runtime/fail.h"
 #include "tensor/impl.h"
 
@@ -51,6 +52,7 @@ void attach_gradient(std::string_view name, std::span<const Tensor> inputs, std:
   node->name = name;
   node->layer = current_owner().layer;
   node->sequence = next_sequence++;
+  node->replica = this_replica_id();
   node->outputs = outputs.size();
   node->backward = std::move(backward);
   node->inputs.reserve(inputs.size());
@@ -102,7 +104,13 @@ Tensor Tensor::set_requires_grad(bool required) const {
     fail<TypeError>("set_requires_grad: got {}, but only floating-point tensors have gradients", dtype());
   }
   if (Recorder* recorder = Recorder::active()) recorder->watch(*this);
+  if (impl.is_variable == required) return *this;
+  if (this_replica != nullptr && impl.maker != this_replica->id()) {
+    fail<GradientError>(
+        "set_requires_grad: all replicas share this host tensor; call it before they run, or on a detach()");
+  }
   impl.is_variable = required;
+  impl.storage->has_variable = true;
   return *this;
 }
 

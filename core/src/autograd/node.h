@@ -36,6 +36,7 @@ struct Node {
   std::string_view name;
   Label layer = nullptr;
   std::uint64_t sequence = 0;  ///< Higher than that of every node that this one depends on.
+  std::uint64_t replica = 0;
   std::size_t outputs = 0;
   std::vector<Edge> inputs;
   Backward backward;  ///< Empty once it has run, unless the graph is retained.
@@ -47,6 +48,10 @@ std::uint64_t next_node_sequence();
 /// Whether the backward function that is running may be called again, and so must spoil nothing that it
 /// saved.
 bool graph_is_retained();
+
+/// If set, it is handed the tensor of each backward() on this thread, before anything else is done.
+using BackwardObserver = std::function<void(const Tensor& loss)>;
+const BackwardObserver*& backward_observer();
 
 /// attach_gradient() for one input and one output. It costs nothing when no gradient is needed.
 template <class Function>

@@ -6,7 +6,10 @@
 #include "dispatch/mode.h"
 #include "dispatch/registry.h"
 #include "dispatch/write_log.h"
+#include "profile/watch.h"
 #include "program/recorder.h"
+#include "replica/context.h"
+#include "replica/samples.h"
 #include "runtime/backend.h"
 #include "runtime/fail.h"
 #include "tensor/impl.h"
@@ -20,6 +23,10 @@ Device device_of(const Op& op, const Tensors& inputs, const Tensors& into) {
     for (const Tensor& x : *operands) {
       if (!x.defined()) fail<ValueError>("{}: got an undefined tensor", op.name());
       if (op.traits().crosses_devices && x.device().is_cpu()) continue;
+      if (device && Rehearsal::is_for_card()) {  // What is on the default device would be on the card.
+        if (device->is_cpu()) device = x.device();
+        continue;
+      }
       if (device && x.device() != *device) {
         fail<DeviceError>("{}: got tensors on {} and {}; move one with to(device)", op.name(), *device,
                           x.device());
@@ -58,10 +65,21 @@ void require_match(const Op& op, const Specs& expected, const Specs& given) {
 
 /// A status word names its site by the address of a description, which the host alone follows.
 unsigned long long site_of(const Op& op) {
-  if (op.traits().checks.empty()) return 0;
+  if (op.traits().checks.empty() || MicroBatches::is_surveying()) return 0;
   const Label layer = current_owner().layer;
   const std::string place = layer != nullptr ? text(" in layer {}", *layer) : "";
-  return std::bit_cast<unsigned long long>(intern(text("{}{}: {}", op.name(), place, op.traits().checks)));
+  const Label description = intern(text("{}{}: {}", op.name(), place, op.traits().checks));
+  return std::bit_cast<unsigned long long>(description) | 1ULL << 8 * status_fault_byte;
+}
+
+void check_on_replica(const Op& op, const Tensors& outputs) {
+  stop_if_retired();
+  if (std::ranges::any_of(outputs, [](const Tensor& x) { return TensorImpl::of(x).is_shared(); })) {
+    fail<ValueError>(
+        "{}: all replicas would write to one host tensor that was made outside them; return the result "
+        "instead, or keep it in a buffer of a module",
+        op.name());
+  }
 }
 
 void run(const Op& op, const Signature& signature, const Tensors& inputs, const Tensors& outputs) {
@@ -72,6 +90,7 @@ void run(const Op& op, const Signature& signature, const Tensors& inputs, const 
   if (std::ranges::all_of(outputs, [](const Tensor& x) { return x.elements() == 0; })) return;
 
   const std::shared_ptr<const Kernel> kernel = prepare(op, signature);
+  const OwnerTag caller = current_owner();
   const OwnerScope owner(memory::Kind::workspace);
   Storage workspace(signature.device, kernel->workspace_bytes);
   if (kernel->workspace_bytes > 0) workspace.allocate();
@@ -79,11 +98,15 @@ void run(const Op& op, const Signature& signature, const Tensors& inputs, const 
     ++TensorImpl::of(x).storage->version;
     if (WriteLog* log = WriteLog::active()) log->note_write(TensorImpl::of(x).storage.get());
   }
-  backend(signature.device)
-      .run(*kernel, {.inputs = std::span(pointers).first(inputs.size()),
-                     .outputs = std::span(pointers).last(outputs.size()),
-                     .workspace = workspace.data(),
-                     .status = {.site = site_of(op)}});
+  const Launch launch{.inputs = std::span(pointers).first(inputs.size()),
+                      .outputs = std::span(pointers).last(outputs.size()),
+                      .workspace = workspace.data(),
+                      .status = {.site = site_of(op)}};
+  if (profiling::is_watched()) {
+    profiling::run_watched(op, signature, caller, *kernel, launch);
+  } else {
+    backend(signature.device).run(*kernel, launch);
+  }
 }
 
 }  // namespace
@@ -104,8 +127,10 @@ Tensors dispatch(const std::shared_ptr<const Op>& op, const Tensors& inputs, con
     for (const TensorSpec& spec : signature.outputs) outputs.push_back(allocate(spec, signature.device));
   } else {
     require_match(*op, std::exchange(signature.outputs, specs_of(into)), specs_of(into));
-    for (const Tensor& x : into) TensorImpl::of(x).squashed_by = {};
   }
+  if (this_replica != nullptr) check_on_replica(*op, outputs);
+  if (is_split()) pass_on_samples(*op, inputs, outputs);
+  for (const Tensor& x : into) TensorImpl::of(x).squashed_by = {};
 
   if (current_mode() == Mode::eager) run(*op, signature, inputs, outputs);
   if (Recorder* recorder = Recorder::active())
@@ -122,9 +147,11 @@ Backward Op::gradient(const Tensors& /*inputs*/, const Tensors& /*outputs*/) con
 }
 
 void throw_status(const Status& status) {
+  const auto description = std::bit_cast<Label>(status.site & ((1ULL << 8 * status_abort_byte) - 1));
+  if (description == nullptr) throw Stopped();
   const OwnerScope unattributed(nullptr, memory::Kind::tensor);  // The site names the layer that was running.
-  fail<IndexError>("{} {} is out of range; expected 0 to {}", *std::bit_cast<Label>(status.site),
-                   status.value, status.limit - 1);
+  if (status.limit == status_not_finite) fail<NonFiniteError>("the loss is NaN or infinite");
+  fail<IndexError>("{} {} is out of range; expected 0 to {}", *description, status.value, status.limit - 1);
 }
 
 Mode& current_mode() {

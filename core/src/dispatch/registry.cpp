@@ -58,6 +58,12 @@ class KernelCache {
     }
   }
 
+  void forget(std::string_view prefix) {
+    const std::lock_guard lock(mutex_);
+    std::erase_if(index_, [&](const auto& entry) { return entry.first.starts_with(prefix); });
+    recent_.remove_if([&](const auto& entry) { return entry.first.starts_with(prefix); });
+  }
+
  private:
   static constexpr std::size_t capacity = 1024;
   std::mutex mutex_;
@@ -65,8 +71,14 @@ class KernelCache {
   std::unordered_map<std::string_view, decltype(recent_)::iterator> index_;
 };
 
+KernelCache& cache() {
+  static auto* one = new KernelCache;
+  return *one;
+}
+
 std::string cache_key(const Op& op, const Signature& signature) {
-  std::string key = text("{} {} {} {}", typeid(op).name(), op.settings(), signature.device, thread_count());
+  std::string key = text("{} {} {} {} {}", signature.device, typeid(op).name(), op.settings(), thread_count(),
+                         signature.saves_workspace);
   for (const Specs* specs : {&signature.inputs, &signature.outputs}) {
     for (const TensorSpec& spec : *specs) {
       key += text(" {}{}{}{}", spec.dtype, spec.shape, spec.strides, spec.alignment());
@@ -89,6 +101,8 @@ std::shared_ptr<const Kernel> prepare(const Op& op, const Signature& signature) 
   return kernel;
 }
 
+void forget_kernels(Device device) { cache().forget(text("{} ", device)); }
+
 std::shared_ptr<const Kernel> try_prepare(const Op& op, const Signature& signature) {
   const std::optional<Registration> registration = find_registration(op, signature.device);
   if (!registration) return nullptr;
@@ -97,11 +111,10 @@ std::shared_ptr<const Kernel> try_prepare(const Op& op, const Signature& signatu
   };
   if (!registration->options.cached) return make();
 
-  static auto* cache = new KernelCache;
   const std::string key = cache_key(op, signature);
-  if (const auto known = cache->find(key)) return *known;
+  if (const auto known = cache().find(key)) return *known;
   std::shared_ptr<const Kernel> kernel = make();
-  cache->add(key, kernel);
+  cache().add(key, kernel);
   return kernel;
 }
 

@@ -13,6 +13,9 @@ std::shared_ptr<const Kernel> prepare(const Op& op, const Signature& signature);
 /// For ops that only some libraries offer. Null if no kernel is registered, or if its Prepare gives none.
 std::shared_ptr<const Kernel> try_prepare(const Op& op, const Signature& signature);
 
+/// Drops those of a device from the cache.
+void forget_kernels(Device device);
+
 /// The kernel of KernelOptions::widen, around the one that `prepare` makes.
 std::unique_ptr<Kernel> prepare_widened(Prepare prepare, Widen widen, const Op& op,
                                         const Signature& signature);

@@ -13,11 +13,10 @@ Allocator::Allocator(Capacity capacity, std::unique_ptr<Heap> heap, Stream& main
 std::byte* Allocator::allocate(std::size_t bytes, OwnerTag owner) {
   if (bytes == 0) return nullptr;
   const std::lock_guard lock(mutex_);
-  const std::size_t cap =
-      std::min(cap_.value_or(capacity_.total), capacity_.total - capacity_.overhead).count();
+  const std::size_t cap = std::min(cap_.value_or(usable()), usable()).count();
   std::byte* block = nullptr;
   for (const Wait wait : {Wait::no, Wait::yes}) {
-    if (block != nullptr || bytes > cap) break;
+    if (block != nullptr || bytes > cap || allocations_ >= most_allocations_) break;
     reclaim_held(wait);
     block = heap_->take(bytes, cap);
   }
@@ -58,6 +57,16 @@ void Allocator::use_on(std::byte* block, Stream& stream) {
   if (std::ranges::find(streams, &stream) == streams.end()) streams.push_back(&stream);
 }
 
+void Allocator::itemise(std::byte* block, std::shared_ptr<const std::vector<memory::Owner>> parts) {
+  const std::lock_guard lock(mutex_);
+  blocks_.at(block).parts = std::move(parts);
+}
+
+void Allocator::refuse_after(std::optional<std::size_t> requests) {
+  const std::lock_guard lock(mutex_);
+  most_allocations_ = requests ? allocations_ + *requests : SIZE_MAX;
+}
+
 void Allocator::reclaim_held(Wait wait) {
   for (std::size_t i = held_.size(); i-- > 0;) {
     const Held& held = held_[i];
@@ -83,8 +92,8 @@ std::optional<Bytes> Allocator::checked_cap(const memory::Limit& limit) {
   if (Bytes(heap_->occupied()) > cap) reclaim_held(Wait::yes);
   if (Bytes(heap_->occupied()) > cap) {
     fail<ValueError>(
-        "set_limit: a cap of {} on {} is below the {} of pages that hold live tensors; free some first", cap,
-        capacity_.device, Bytes(heap_->occupied()));
+        "set_limit: a cap of {} on {} is below the {} of pages that hold live tensors; free some first{}",
+        cap, capacity_.device, Bytes(heap_->occupied()), list_owners("The largest owners", current_owners()));
   }
   return cap;
 }
@@ -122,6 +131,12 @@ std::vector<memory::Owner> Allocator::owners() const {
   return current_owners();
 }
 
+Occupancy Allocator::occupancy() {
+  const std::lock_guard lock(mutex_);
+  reclaim_held(Wait::no);
+  return heap_->occupancy();
+}
+
 memory::Stats Allocator::current_stats() const {
   return {.live = Bytes(live_),
           .peak = Bytes(peak_),
@@ -132,9 +147,15 @@ memory::Stats Allocator::current_stats() const {
 }
 
 std::vector<memory::Owner> Allocator::current_owners() const {
-  OwnerTotals totals;
-  for (const auto& [address, block] : blocks_) totals.add(block.owner, round_up(block.bytes));
-  return totals.largest_first();
+  OwnerTotals totals, in_arenas;
+  for (const auto& [address, block] : blocks_) {
+    totals.add(block.owner, round_up(block.bytes));
+    if (block.parts != nullptr) in_arenas.add(*block.parts);
+  }
+  std::vector<memory::Owner> owners = totals.largest_first();
+  const auto arenas = std::ranges::find(owners, memory::Kind::arena, &memory::Owner::kind);
+  if (arenas != owners.end()) arenas->parts = in_arenas.largest_first();
+  return owners;
 }
 
 }  // namespace tare

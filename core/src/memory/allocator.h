@@ -41,6 +41,11 @@ class Allocator {
   /// See Note [Stream order].
   void use_on(std::byte* block, Stream& stream);
 
+  /// Says what a block holds, for owners().
+  void itemise(std::byte* block, std::shared_ptr<const std::vector<memory::Owner>> parts);
+  /// For tests: serves this many more requests, then none until it is called with nothing.
+  void refuse_after(std::optional<std::size_t> requests);
+
   /// Throws if set_limit() would.
   void check_limit(const memory::Limit& limit);
   void set_limit(const memory::Limit& limit);
@@ -48,12 +53,16 @@ class Allocator {
   void reset_peak();
   memory::Stats stats() const;
   std::vector<memory::Owner> owners() const;
+  Occupancy occupancy();
+  /// The most that it takes without a cap.
+  Bytes usable() const { return capacity_.total - capacity_.overhead; }
 
  private:
   struct Block {
     std::size_t bytes = 0;
     OwnerTag owner = {};
     std::vector<Stream*> other_streams = {};
+    std::shared_ptr<const std::vector<memory::Owner>> parts = {};
   };
   struct Held {
     std::byte* block;
@@ -78,6 +87,7 @@ class Allocator {
   std::size_t live_ = 0;
   std::size_t peak_ = 0;
   std::size_t allocations_ = 0;
+  std::size_t most_allocations_ = SIZE_MAX;
 };
 
 }  // namespace tare

@@ -1,6 +1,8 @@
 #include "memory/arena.h"
 
 #include <algorithm>
+#include "runtime/backend.h"
+#include "runtime/fail.h"
 
 namespace tare {
 namespace {
@@ -50,10 +52,27 @@ const std::shared_ptr<Storage>& Arena::Use::reserve(Device device, std::size_t b
   return blocks.emplace_back(std::move(block));
 }
 
+std::byte* Arena::Use::reserve_pinned(Device gpu, std::size_t bytes) const {
+  Pinned& pinned = arena_.pinned_;
+  if (pinned.gpu == gpu && pinned.bytes >= bytes) return pinned.memory.get();
+  pinned = {};
+  ++arena_.generation_;
+  std::shared_ptr<std::byte> memory = backend(gpu).pinned_memory(bytes);
+  if (memory == nullptr) {
+    throw OutOfMemory(
+        {Device::cpu(), Bytes(bytes)},
+        text("out of memory on the host: it cannot pin the {} that {} would move activations to",
+             Bytes(bytes), gpu));
+  }
+  pinned = {gpu, bytes, std::move(memory)};
+  return pinned.memory.get();
+}
+
 bool Arena::release(std::optional<Device> device) {
   const std::lock_guard lock(mutex_);
-  return !in_use_ &&
-         std::erase_if(blocks_, [&](const auto& block) { return !device || block->device() == *device; }) > 0;
+  if (in_use_) return false;
+  if (!device || pinned_.gpu == *device) pinned_ = {};
+  return std::erase_if(blocks_, [&](const auto& block) { return !device || block->device() == *device; }) > 0;
 }
 
 bool Arena::release_idle(std::optional<Device> device) {

@@ -29,6 +29,8 @@ class Arena {
 
     /// The device's block, which is replaced if it is too small.
     const std::shared_ptr<Storage>& reserve(Device device, std::size_t bytes) const;
+    /// The same for pinned host memory that a GPU moves activations to.
+    std::byte* reserve_pinned(Device gpu, std::size_t bytes) const;
     /// Changes whenever a block is replaced.
     std::uint64_t generation() const { return arena_.generation_; }
 
@@ -42,10 +44,17 @@ class Arena {
   static bool release_idle(std::optional<Device> device = {});
 
  private:
+  struct Pinned {
+    Device gpu;
+    std::size_t bytes = 0;
+    std::shared_ptr<std::byte> memory;
+  };
+
   std::function<bool()> forget_;
   std::mutex mutex_;
   bool in_use_ = false;  // While it is set, the rest belongs to the user.
   std::vector<std::shared_ptr<Storage>> blocks_;
+  Pinned pinned_;
   std::uint64_t generation_ = 0;
 };
 

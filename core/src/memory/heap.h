@@ -12,6 +12,13 @@ constexpr std::size_t round_up(std::size_t bytes, std::size_t unit = block_align
   return (bytes + unit - 1) / unit * unit;
 }
 
+/// Enough to bound the pages that more blocks would occupy.
+struct Occupancy {
+  std::size_t bytes = 0;  ///< Of occupied pages, less what the next block would share of the last.
+  std::size_t page = 1;
+  std::size_t gaps = 0;  ///< Between blocks, with a whole page in them. Filling one can waste up to a page.
+};
+
 class Heap {
  public:
   virtual ~Heap() = default;
@@ -26,6 +33,7 @@ class Heap {
   virtual std::size_t reserved() const = 0;
   /// The part of reserved() that trim() cannot return.
   virtual std::size_t occupied() const = 0;
+  virtual Occupancy occupancy() const { return {.bytes = occupied()}; }
 };
 
 }  // namespace tare

@@ -9,6 +9,7 @@
 
 #if __has_include(<sanitizer/asan_interface.h>)
 #include <sanitizer/asan_interface.h>  // Its macros do nothing in a build without AddressSanitizer.
+#include "runtime/host.h"
 #else
 #define ASAN_POISON_MEMORY_REGION(address, size) ((void)(address), (void)(size))
 #define ASAN_UNPOISON_MEMORY_REGION(address, size) ((void)(address), (void)(size))
@@ -41,6 +42,7 @@ class HostPages final : public PageProvider {
   std::span<std::byte> addresses() const override { return addresses_; }
 
   bool map(std::span<std::byte> pages) override {
+    if (!has_room_for(pages.size())) return false;
     touched_ = std::max<std::size_t>(touched_, pages.data() + pages.size() - addresses_.data());
     return mprotect(pages.data(), pages.size(), PROT_READ | PROT_WRITE) == 0;
   }
@@ -56,6 +58,19 @@ class HostPages final : public PageProvider {
   }
 
  private:
+  /// Linux grants memory that it does not have, and kills the process that uses it. Asking is slow, so this
+  /// asks for enough to go on for a while.
+  bool has_room_for(std::size_t bytes) {
+    constexpr Bytes ahead = 64_MiB;
+    if (Bytes(bytes) > known_free_) {
+      const Bytes free = host_info().free_memory;
+      if (Bytes(bytes) > free) return false;
+      known_free_ = std::min(free, Bytes(bytes) + ahead);
+    }
+    known_free_ = known_free_ - Bytes(bytes);
+    return true;
+  }
+
   void reserve(std::size_t size) {
     void* start = mmap(nullptr, size + page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (start == MAP_FAILED) return;
@@ -67,6 +82,7 @@ class HostPages final : public PageProvider {
   std::span<std::byte> mapping_;
   std::span<std::byte> addresses_;
   std::size_t touched_ = 0;
+  Bytes known_free_;
 };
 
 }  // namespace

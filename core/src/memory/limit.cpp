@@ -4,13 +4,16 @@
 #include <mutex>
 
 #include "memory/arena.h"
+#include "memory/room.h"
 #include "runtime/backend.h"
 #include "runtime/environment.h"
 
 namespace tare {
 namespace {
 
-std::mutex common_limit_mutex;
+std::mutex limits_mutex;
+/// They outlast a shutdown.
+std::array<std::optional<memory::Limit>, most_gpus> gpu_limits;
 
 memory::Limit& common_limit() {
   static memory::Limit limit =
@@ -42,9 +45,10 @@ std::string_view trimmed(std::string_view words) {
 
 }  // namespace
 
-memory::Limit limit_for_new_devices() {
-  const std::lock_guard lock(common_limit_mutex);
-  return common_limit();
+memory::Limit limit_for(Device device) {
+  require_present(device);
+  const std::lock_guard lock(limits_mutex);
+  return device.is_cpu() ? common_limit() : gpu_limits[device.index].value_or(common_limit());
 }
 
 namespace memory {
@@ -78,13 +82,18 @@ void set_limit(const Limit& limit) {
   const std::vector<Backend*> opened = open_backends();
   for (Backend* device : opened) device->allocator().check_limit(limit);
   for (Backend* device : opened) device->allocator().set_limit(limit);
-  const std::lock_guard lock(common_limit_mutex);
+  const std::lock_guard lock(limits_mutex);
   common_limit() = limit;
+  gpu_limits = {};
+  ++limits_changed();
 }
 
 void set_limit(Device device, const Limit& limit) {
   Arena::release_idle(device);
   backend(device).allocator().set_limit(limit);
+  const std::lock_guard lock(limits_mutex);
+  if (!device.is_cpu()) gpu_limits[device.index] = limit;
+  ++limits_changed();
 }
 
 }  // namespace memory

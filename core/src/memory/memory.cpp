@@ -5,29 +5,35 @@
 #include <ostream>
 
 #include "memory/arena.h"
+#include "memory/limit.h"
 #include "runtime/backend.h"
 #include "runtime/fail.h"
 
 namespace tare {
 namespace {
 
-std::string list(std::string_view title, const std::vector<memory::Owner>& owners) {
-  constexpr std::size_t most_owners = 5;
-  std::string lines = owners.empty() ? "" : text("\n{}:", title);
-  for (std::size_t i = 0; i < std::min(owners.size(), most_owners); ++i) {
-    lines += text("\n  {:>10}  {}", owners[i].bytes, owners[i].kind);
-    if (!owners[i].layer.empty()) lines += text(" of {}", owners[i].layer);
+std::string lines_for(const std::vector<memory::Owner>& owners, std::size_t most, std::size_t indent = 0) {
+  constexpr std::size_t most_parts = 5;
+  std::string lines;
+  for (const memory::Owner& owner : std::span(owners).first(std::min(owners.size(), most))) {
+    lines += text("{:>{}}  {}{}{}\n", owner.bytes, 12 + indent, owner.kind, owner.layer.empty() ? "" : " of ",
+                  owner.layer);
+    lines += lines_for(owner.parts, most_parts, indent + 4);
   }
   return lines;
 }
 
 std::string explain(const memory::Shortage& shortage) {
   const memory::Stats& stats = shortage.stats;
-  std::string message =
-      text("out of memory on {}: requested {}; the cap is {}, with {} live and {} cached", shortage.device,
-           shortage.request, stats.limit ? to_string(*stats.limit) : "not set", stats.live, stats.cached);
-  message += list("The request is for a whole step, and above all for", shortage.request_parts);
-  message += list("The largest owners", shortage.owners);
+  std::string message = text("out of memory on {}: requested {}; ", shortage.device, shortage.request);
+  message += shortage.is_of_budget
+                 ? text("the budget is {}, with {} live", stats.limit.value_or(Bytes()), stats.live)
+                 : text("the cap is {}, with {} live and {} cached",
+                        stats.limit ? to_string(*stats.limit) : "not set", stats.live, stats.cached);
+  message += list_owners("The request is for a whole step, and above all for", shortage.request_parts);
+  message += list_owners("The largest owners", shortage.owners);
+  if (shortage.is_of_budget)
+    return message + "\nUse a smaller batch, or raise the budget with its set_limit().";
   return message + (stats.limit
                         ? "\nUse a smaller batch, or raise the cap with memory::set_limit()."
                         : "\nThe device has no more to give. Use a smaller batch, or free other tensors.");
@@ -35,8 +41,18 @@ std::string explain(const memory::Shortage& shortage) {
 
 }  // namespace
 
+std::string list_owners(std::string_view title, const std::vector<memory::Owner>& owners, std::size_t most) {
+  if (owners.empty()) return {};
+  std::string lines = text("\n{}:\n{}", title, lines_for(owners, most));
+  lines.pop_back();
+  return lines;
+}
+
 OutOfMemory::OutOfMemory(memory::Shortage shortage)
     : Error(explain(shortage)), shortage_(std::make_shared<const memory::Shortage>(std::move(shortage))) {}
+
+OutOfMemory::OutOfMemory(memory::Shortage shortage, const std::string& message)
+    : Error(message), shortage_(std::make_shared<const memory::Shortage>(std::move(shortage))) {}
 
 std::string to_string(Bytes bytes) {
   if (bytes < 1_KiB) return text("{} B", bytes.count());
@@ -51,14 +67,29 @@ std::ostream& operator<<(std::ostream& out, Bytes bytes) { return out << to_stri
 
 namespace memory {
 
+// None of these opens a GPU without need, as that takes memory.
+
 Stats stats(Device device) {
+  if (const Limit limit = limit_for(device); !is_open(device) && !std::holds_alternative<Fraction>(limit)) {
+    const auto* cap = std::get_if<Bytes>(&limit);
+    return {.limit = cap != nullptr ? std::optional(*cap) : std::nullopt};
+  }
   Stats result = backend(device).allocator().stats();
   if (device.is_cpu()) result.data = data_allocator().stats().live;
   return result;
 }
 
-void reset_peak(Device device) { backend(device).allocator().reset_peak(); }
-std::vector<Owner> owners(Device device) { return backend(device).allocator().owners(); }
+void reset_peak(Device device) {
+  if (is_open(device)) backend(device).allocator().reset_peak();
+}
+
+std::vector<Owner> owners(Device device) {
+  return is_open(device) ? backend(device).allocator().owners() : std::vector<Owner>();
+}
+
+std::ostream& operator<<(std::ostream& out, const std::vector<Owner>& owners) {
+  return out << lines_for(owners, owners.size());
+}
 
 void release_cache() {
   Arena::release_idle();
@@ -67,6 +98,7 @@ void release_cache() {
 }
 
 void release_cache(Device device) {
+  if (!is_open(device)) return;
   Arena::release_idle(device);
   backend(device).allocator().release_cache();
   if (device.is_cpu()) data_allocator().release_cache();

@@ -23,10 +23,15 @@ void OwnerTotals::add(OwnerTag owner, std::size_t bytes) {
   bytes_[{owner.layer != nullptr ? std::string_view(*owner.layer) : "", owner.kind}] += bytes;
 }
 
+void OwnerTotals::add(const std::vector<memory::Owner>& owners) {
+  for (const memory::Owner& owner : owners) add({intern(owner.layer), owner.kind}, owner.bytes.count());
+}
+
 std::vector<memory::Owner> OwnerTotals::largest_first() const {
   std::vector<memory::Owner> owners;
-  for (const auto& [owner, bytes] : bytes_)
-    owners.push_back({std::string(owner.first), owner.second, Bytes(bytes)});
+  for (const auto& [owner, bytes] : bytes_) {
+    if (bytes > 0) owners.push_back({std::string(owner.first), owner.second, Bytes(bytes)});
+  }
   std::ranges::stable_sort(owners, std::greater(), &memory::Owner::bytes);
   return owners;
 }

@@ -26,11 +26,17 @@ OwnerTag& current_owner();
 class OwnerTotals {
  public:
   void add(OwnerTag owner, std::size_t bytes);
+  void add(const std::vector<memory::Owner>& owners);
+  void remove(OwnerTag owner, std::size_t bytes) { add(owner, -bytes); }
   std::vector<memory::Owner> largest_first() const;
 
  private:
   std::map<std::pair<std::string_view, memory::Kind>, std::size_t> bytes_;
 };
+
+/// A line for each of the first few under `title`, for a message. Empty if there are none.
+std::string list_owners(std::string_view title, const std::vector<memory::Owner>& owners,
+                        std::size_t most = 5);
 
 class OwnerScope : Scoped<OwnerTag> {
  public:

@@ -73,6 +73,19 @@ void PagedHeap::trim(std::size_t target) {
   }
 }
 
+Occupancy PagedHeap::occupancy() const {
+  Occupancy use{occupied(), page_size_};
+  for (const auto& [offset, bytes] : holes_by_offset_) {
+    const std::size_t next_page = round_up(offset, page_size_);
+    if (offset + bytes == addresses_.size()) {
+      use.bytes -= next_page - offset;
+    } else if (next_page + page_size_ <= offset + bytes) {
+      ++use.gaps;
+    }
+  }
+  return use;
+}
+
 bool PagedHeap::map_missing(PageRange range, std::size_t cap) {
   for (std::size_t first = range.first; first < range.last; ++first) {
     std::size_t last = first;

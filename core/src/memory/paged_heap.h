@@ -44,6 +44,7 @@ class PagedHeap final : public Heap {
   void trim(std::size_t target) override;
   std::size_t reserved() const override { return mapped_pages_ * page_size_; }
   std::size_t occupied() const override { return occupied_pages_ * page_size_; }
+  Occupancy occupancy() const override;
 
  private:
   struct Page {

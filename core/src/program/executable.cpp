@@ -2,10 +2,9 @@
 
 #include <algorithm>
 
-#include "dispatch/registry.h"
-#include "memory/heap.h"
-#include "program/packing.h"
+#include "profile/watch.h"
 #include "program/passes/passes.h"
+#include "replica/context.h"
 #include "runtime/fail.h"
 #include "runtime/log.h"
 #include "tensor/copy.h"
@@ -13,63 +12,17 @@
 
 namespace tare {
 
-Executable::Executable(Program program) : program_(std::move(program)) {
-  prepare_calls();
-  plan_memory();
-  cut_segments();
-  for (const Buffer& buffer : program_.buffers)
-    starts_.push_back(buffer.storage ? buffer.storage->data() : nullptr);
-}
-
-void Executable::prepare_calls() {
+Executable::Executable(Program program) : program_(std::move(program)), layout_(program_) {
   for (const Instruction& instruction : program_.instructions) {
-    const OwnerScope owner(instruction.owner.layer, memory::Kind::workspace);
-    Signature signature{instruction.device};
-    for (const View& view : instruction.inputs) signature.inputs.push_back(view.spec);
-    for (const View& view : instruction.outputs) signature.outputs.push_back(view.spec);
-    const auto kernel = prepare(*instruction.op, signature);
-    const int workspace =
-        kernel->workspace_bytes == 0
-            ? -1
-            : program_.add(
-                  {.device = instruction.device, .bytes = kernel->workspace_bytes, .owner = current_owner()});
     const bool host_waits = std::ranges::any_of(instruction.outputs, [&](const View& view) {
       return program_.buffers[view.buffer].device != instruction.device;
     });
-    calls_.push_back({kernel, &backend(instruction.device), workspace, host_waits});
+    calls_.push_back({&backend(instruction.device), host_waits});
     pointers_.resize(std::max(pointers_.size(), instruction.inputs.size() + instruction.outputs.size()));
   }
-}
-
-void Executable::plan_memory() {
-  std::vector<Lifetime> lives = lifetimes(program_);
-  for (int i = 0; i < std::ssize(calls_); ++i) {
-    if (calls_[i].workspace >= 0) lives[calls_[i].workspace] = {i, i};
-  }
-  std::vector<int> left;
-  for (int i = 0; i < std::ssize(lives); ++i) {
-    if (program_.buffers[i].is_temporary() && program_.buffers[i].bytes > 0 && lives[i].first >= 0)
-      left.push_back(i);
-  }
-  offsets_.resize(lives.size());
-  while (!left.empty()) {
-    const Device device = program_.buffers[left[0]].device;
-    const auto here =
-        std::ranges::stable_partition(left, [&](int i) { return program_.buffers[i].device != device; });
-    std::vector<Tenant> tenants;
-    for (const int i : here)
-      tenants.push_back({round_up(program_.buffers[i].bytes), lives[i].first, lives[i].last});
-    const Packing packing = pack(tenants);
-    OwnerTotals at_fullest;
-    for (int i = 0; i < std::ssize(tenants); ++i) {
-      offsets_[here[i]] = packing.offsets[i];
-      if (tenants[i].first <= packing.fullest && packing.fullest <= tenants[i].last) {
-        at_fullest.add(program_.buffers[here[i]].owner, tenants[i].bytes);
-      }
-    }
-    regions_.push_back({device, packing.bytes, packing.least_bytes, at_fullest.largest_first()});
-    left.erase(here.begin(), here.end());
-  }
+  cut_segments();
+  for (const Buffer& buffer : program_.buffers)
+    starts_.push_back(buffer.storage ? buffer.storage->data() : nullptr);
 }
 
 void Executable::cut_segments() {
@@ -89,27 +42,30 @@ void Executable::cut_segments() {
   for (Segment& segment : segments_) segment.capturable &= segment.last - segment.first > 1;
 }
 
-void Executable::reserve(const Arena::Use& arena, const Region& region) {
+std::byte* Executable::reserve(const Arena::Use& arena, const Layout::Region& region) {
+  if (region.is_pinned) return arena.reserve_pinned(region.device, region.bytes);
   try {
     const std::shared_ptr<Storage>& block = arena.reserve(region.device, region.bytes);
-    if (!poison_new_tensors()) return;
-    fill_bytes(TensorImpl::make(block, TensorSpec::dense({static_cast<std::int64_t>(region.bytes)}, uint8)),
-               0xFF);
+    backend(region.device).allocator().itemise(block->data(), region.at_fullest);
+    if (poison_new_tensors()) {
+      fill_bytes(TensorImpl::make(block, TensorSpec::dense({static_cast<std::int64_t>(region.bytes)}, uint8)),
+                 0xFF);
+    }
+    return block->data();
   } catch (const OutOfMemory& error) {
     memory::Shortage shortage = error.shortage();
-    shortage.request_parts = region.at_fullest;
+    shortage.request_parts = *region.at_fullest;
     throw OutOfMemory(shortage);
   }
 }
 
 void Executable::move_into(const Arena::Use& arena) {
-  for (const Region& region : regions_) reserve(arena, region);
+  for (const Layout::Region& region : layout_.regions) reserve(arena, region);
   if (std::exchange(arena_generation_, arena.generation()) == arena.generation()) return;
-  for (const Region& region : regions_) {
-    std::byte* start = arena.reserve(region.device, region.bytes)->data();
+  for (const Layout::Region& region : layout_.regions) {
+    std::byte* start = reserve(arena, region);
     for (std::size_t i = 0; i < starts_.size(); ++i) {
-      if (program_.buffers[i].is_temporary() && program_.buffers[i].device == region.device)
-        starts_[i] = start + offsets_[i];
+      if (region.holds(program_.buffers[i])) starts_[i] = start + layout_.offsets[i];
     }
   }
   for (Segment& segment : segments_) segment.graph = nullptr;
@@ -124,12 +80,12 @@ Launch Executable::launch_of(std::size_t call) {
   });
   return {.inputs = {pointers_.data(), instruction.inputs.size()},
           .outputs = {pointers_.data() + instruction.inputs.size(), instruction.outputs.size()},
-          .workspace = calls_[call].workspace >= 0 ? starts_[calls_[call].workspace] : nullptr,
+          .workspace = layout_.workspaces[call] >= 0 ? starts_[layout_.workspaces[call]] : nullptr,
           .status = {.site = instruction.site}};
 }
 
 bool Executable::run_as_graph(Segment& segment) {
-  if (!segment.capturable || !has_run_) return false;
+  if (!segment.capturable || !has_run_ || profiling::watches_kernels()) return false;
   if (segment.graph != nullptr && segment.graph->launch()) return true;
   try {
     segment.graph = calls_[segment.first].backend->capture([&](void* stream, Status* word) {
@@ -137,7 +93,7 @@ bool Executable::run_as_graph(Segment& segment) {
         Launch launch = launch_of(i);
         launch.stream = stream;
         launch.status.word = word;
-        calls_[i].kernel->run(launch);
+        program_.instructions[i].kernel->run(launch);
       }
     });
   } catch (const DeviceError& error) {
@@ -151,13 +107,27 @@ bool Executable::run_as_graph(Segment& segment) {
   return segment.capturable && segment.graph->launch();
 }
 
+void Executable::run_watched(std::size_t call) {
+  if (arena_use_.empty()) arena_use_ = bytes_over_time(program_, device_);
+  profiling::note_arena_use(device_, arena_use_[call]);
+  const Instruction& instruction = program_.instructions[call];
+  profiling::run_watched(*instruction.op, instruction.signature(), instruction.owner, *instruction.kernel,
+                         launch_of(call));
+}
+
 void Executable::run(Arena& arena) {
   const Arena::Use use(arena);
   move_into(use);
+  const bool is_watched = profiling::is_watched();
   for (Segment& segment : segments_) {
     if (run_as_graph(segment)) continue;
     for (std::size_t i = segment.first; i < segment.last; ++i) {
-      calls_[i].backend->run(*calls_[i].kernel, launch_of(i));
+      stop_if_retired();
+      if (is_watched) {
+        run_watched(i);
+      } else {
+        calls_[i].backend->run(*program_.instructions[i].kernel, launch_of(i));
+      }
       if (calls_[i].host_waits) calls_[i].backend->synchronize();
     }
   }

@@ -3,24 +3,17 @@
 #pragma once
 
 #include "memory/arena.h"
-#include "program/program.h"
+#include "program/layout.h"
 #include "runtime/backend.h"
 
 namespace tare {
 
 class Executable {
  public:
-  struct Region {
-    Device device;
-    std::size_t bytes, least_bytes;
-    std::vector<memory::Owner> at_fullest;
-  };
-
   explicit Executable(Program program);
 
   const Program& program() const { return program_; }
-  /// What it needs of the arena, on each device.
-  const std::vector<Region>& regions() const { return regions_; }
+  const Layout& layout() const { return layout_; }
 
   /// Where an argument or a result starts, for the next run.
   void bind(int buffer, std::byte* start) { starts_[buffer] = start; }
@@ -28,9 +21,7 @@ class Executable {
 
  private:
   struct Call {
-    std::shared_ptr<const Kernel> kernel;
     Backend* backend;
-    int workspace;    ///< A buffer, or -1.
     bool host_waits;  ///< It writes host memory from a GPU.
   };
 
@@ -41,19 +32,19 @@ class Executable {
     std::unique_ptr<Graph> graph = {};
   };
 
-  void prepare_calls();
-  void plan_memory();
   void cut_segments();
-  static void reserve(const Arena::Use& arena, const Region& region);
+  static std::byte* reserve(const Arena::Use& arena, const Layout::Region& region);
   void move_into(const Arena::Use& arena);
   Launch launch_of(std::size_t call);
   bool run_as_graph(Segment& segment);
+  void run_watched(std::size_t call);
 
   Program program_;
+  Layout layout_;
+  Device device_ = main_device(program_);
+  std::vector<std::size_t> arena_use_;  // At each call, once a profiler has asked.
   std::vector<Call> calls_;
   std::vector<Segment> segments_;
-  std::vector<Region> regions_;
-  std::vector<std::size_t> offsets_;  // Of temporaries in the arena.
   std::vector<std::byte*> starts_;
   std::vector<void*> pointers_;  // Those of the call at hand.
   std::uint64_t arena_generation_ = 0;

@@ -5,6 +5,8 @@
 #include <algorithm>
 
 #include "dispatch/mode.h"
+#include "replica/context.h"
+#include "replica/samples.h"
 
 namespace tare {
 namespace {
@@ -19,13 +21,16 @@ bool fits(const Program& program, const Port& port, const Tensor& x) {
   }
   return impl.spec.dtype == port.spec.dtype && impl.spec.shape == port.spec.shape &&
          impl.spec.strides == port.spec.strides && argument_spec(impl.spec).offset == port.spec.offset &&
-         x.device() == program.buffers[port.buffer].device && impl.squashed_by == port.squashed_by;
+         x.device() == program.buffers[port.buffer].device && impl.squashed_by == port.squashed_by &&
+         is_from_shard(x) == port.is_from_shard && sample_axis(x) == port.samples;
 }
 
 }  // namespace
 
 Context Context::current(int variant) {
-  return {variant, grad_enabled(), training_enabled(), default_device(), thread_count()};
+  return {variant,          grad_enabled(), training_enabled(),
+          default_device(), thread_count(), this_replica != nullptr ? this_replica->shard : Shard(),
+          current_economy()};
 }
 
 std::atomic<std::uint64_t>& recordings_started() {

@@ -2,8 +2,10 @@
 // and what a call leaves behind besides values.
 #pragma once
 
+#include "program/economy.h"
 #include "program/program.h"
 #include "random/keys.h"
+#include "replica/shard.h"
 #include "tensor/impl.h"
 
 namespace tare {
@@ -17,6 +19,8 @@ struct Context {
   bool grad, training;
   Device device;
   int threads;
+  Shard shard;
+  Economy economy;
 };
 
 /// Makes every recording stale. For a change in a model that no tensor shows, such as a new layer.
@@ -28,6 +32,8 @@ std::atomic<std::uint64_t>& recordings_started();
 /// A tensor that enters or leaves a call. Without a buffer it is undefined.
 struct Port : View {
   std::string_view squashed_by = {};
+  bool is_from_shard = false;
+  SampleAxis samples = {};
   std::vector<Port> companions = {};  ///< One for each of TensorImpl::companions.
 };
 
@@ -69,6 +75,7 @@ struct Interface {
   std::vector<Port> results = {};
   std::vector<Watched> watched = {};
   std::optional<Draws> draws = {};
+  std::vector<Exchange> exchanges = {};  ///< What the program took from other replicas as constants.
   /// Outside tensors and layers that the function used. When one is gone, its variable has been given
   /// another.
   std::vector<std::weak_ptr<const void>> dependencies = {};

@@ -1,7 +1,9 @@
 #include "program/kept.h"
 
+#include "dispatch/mode.h"
 #include "program/executable.h"
 #include "program/passes/passes.h"
+#include "replica/collectives.h"
 
 namespace tare {
 
@@ -20,9 +22,11 @@ void give_memory(Program& program, const std::vector<Kept>& kept) {
 
 void salvage(Program program, const std::vector<Kept>& kept) {
   if (kept.empty()) return;
+  const Scoped<Rehearsal*> for_real(Rehearsal::active, nullptr);
   std::vector<bool> unknown;
   for (Buffer& buffer : program.buffers) {
-    unknown.push_back(buffer.role == Buffer::Role::argument);
+    unknown.push_back(buffer.role == Buffer::Role::argument ||
+                      (buffer.storage != nullptr && !buffer.storage->has_memory()));
     if (buffer.role == Buffer::Role::result) buffer.role = Buffer::Role::temporary;
   }
   for (const Instruction& instruction : program.instructions) {
@@ -31,7 +35,7 @@ void salvage(Program program, const std::vector<Kept>& kept) {
   }
   std::vector<Instruction> known;
   for (const Instruction& instruction : program.instructions) {
-    bool is_unknown = instruction.site != 0;  // It may be what failed.
+    bool is_unknown = instruction.site != 0 || is_collective(*instruction.op);  // It may be what failed.
     instruction.for_each_view([&](const View& view) { is_unknown = is_unknown || unknown[view.buffer]; });
     for (const View& view : instruction.outputs) unknown[view.buffer] = is_unknown;
     if (!is_unknown) known.push_back(instruction);
@@ -46,6 +50,7 @@ void salvage(Program program, const std::vector<Kept>& kept) {
   try {
     give_memory(program, computable);
     remove_dead_code(program);
+    prepare_kernels(program);
     Arena arena;
     Executable(std::move(program)).run(arena);
   } catch (const Error&) {  // The caller is about to throw the first error.

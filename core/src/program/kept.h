@@ -14,9 +14,9 @@ struct Kept {
 /// Makes them externals of `program`. An argument that was stored becomes a copy.
 void give_memory(Program& program, const std::vector<Kept>& kept);
 
-/// After a failure, with the program as it was recorded. Computes those that depend on no argument and on
-/// nothing that the program changes, with no other effect. The rest are left without memory, so using one is
-/// an error.
+/// After a failure or a rehearsal, with the program as it was recorded. Computes those that depend on no
+/// argument and on nothing that the program changes, with no other effect. The rest are left without memory,
+/// so using one is an error.
 void salvage(Program program, const std::vector<Kept>& kept);
 
 }  // namespace tare

@@ -112,19 +112,37 @@ Packing pack(const std::vector<Tenant>& tenants) {
   const auto fullest = std::ranges::max_element(alive);
   Packing best{{}, SIZE_MAX, *fullest, static_cast<int>(fullest - alive.begin())};
 
-  for (const Priority priority : priorities) {
-    std::vector<std::size_t> order(tenants.size());
-    std::iota(order.begin(), order.end(), 0);
-    std::ranges::stable_sort(order, std::greater(), [&](std::size_t i) { return priority(tenants[i]); });
-
+  const auto is_good = [&] { return best.bytes - best.least_bytes <= best.least_bytes / 200; };
+  std::vector<std::size_t> order(tenants.size()), best_order;
+  // Returns the place in the order of the block that ends highest.
+  const auto try_order = [&] {
     Timeline timeline(times);
     Packing packing{std::vector<std::size_t>(tenants.size()), 0, best.least_bytes, best.fullest};
-    for (const std::size_t i : order) {
-      packing.offsets[i] = timeline.place(tenants[i]);
-      packing.bytes = std::max(packing.bytes, packing.offsets[i] + tenants[i].bytes);
+    auto highest = order.begin();
+    for (auto i = order.begin(); i != order.end(); ++i) {
+      const std::size_t end = (packing.offsets[*i] = timeline.place(tenants[*i])) + tenants[*i].bytes;
+      if (end > packing.bytes) highest = i;
+      packing.bytes = std::max(packing.bytes, end);
     }
-    if (packing.bytes < best.bytes) best = std::move(packing);
-    if (best.bytes - best.least_bytes <= best.least_bytes / 200) break;
+    if (packing.bytes < best.bytes) {
+      best = std::move(packing);
+      best_order = order;
+    }
+    return highest;
+  };
+
+  for (const Priority priority : priorities) {
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, std::greater(), [&](std::size_t i) { return priority(tenants[i]); });
+    try_order();
+    if (is_good()) return best;
+  }
+  // Then the block that sticks out goes first, for as many rounds as take a few milliseconds.
+  order = best_order;
+  for (std::size_t round = 0; round < std::min<std::size_t>(32, 8192 / tenants.size()) && !is_good();
+       ++round) {
+    const auto highest = try_order();
+    std::rotate(order.begin(), highest, highest + 1);
   }
   return best;
 }

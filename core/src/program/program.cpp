@@ -1,5 +1,7 @@
 #include "program/program.h"
 
+#include <numeric>
+#include "memory/heap.h"
 #include "runtime/fail.h"
 #include "tensor/elementwise.h"
 
@@ -30,6 +32,36 @@ std::vector<Lifetime> lifetimes(const Program& program) {
     });
   }
   return all;
+}
+
+Signature Instruction::signature() const {
+  Signature signature{device};
+  for (const View& view : inputs) signature.inputs.push_back(view.spec);
+  for (const View& view : outputs) signature.outputs.push_back(view.spec);
+  return signature;
+}
+
+std::vector<std::size_t> bytes_over_time(const Program& program, Device device) {
+  const std::vector<Lifetime> lives = lifetimes(program);
+  std::vector<std::size_t> bytes(program.instructions.size() + 1);
+  for (std::size_t i = 0; i < lives.size(); ++i) {
+    const Buffer& buffer = program.buffers[i];
+    if (!buffer.is_temporary() || buffer.device != device || buffer.is_pinned || lives[i].first < 0) continue;
+    bytes[lives[i].first] += round_up(buffer.bytes);
+    bytes[lives[i].last + 1] -= round_up(buffer.bytes);
+  }
+  std::partial_sum(bytes.begin(), bytes.end(), bytes.begin());
+  for (std::size_t i = 0; i < program.instructions.size(); ++i) {
+    const Instruction& instruction = program.instructions[i];
+    if (instruction.device == device) bytes[i] += round_up(instruction.workspace_bytes);
+  }
+  return bytes;
+}
+
+Device main_device(const Program& program) {
+  const auto on_gpu =
+      std::ranges::find(program.instructions, false, [](const Instruction& i) { return i.device.is_cpu(); });
+  return on_gpu != program.instructions.end() ? on_gpu->device : Device::cpu();
 }
 
 Instruction copy_between(const Program& program, int from, int to, const TensorSpec& spec) {

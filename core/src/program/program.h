@@ -1,7 +1,7 @@
 // What a function did with tensors, as a flat list of ops on numbered buffers. Views leave no trace but the
 // specs through which ops see the buffers, and a write in place is an op whose output is a buffer in use.
 //
-//   Recorder -> Program -> passes -> Executable (kernels, memory plan, graphs)
+//   Recorder -> Program -> passes (fusion, kernels, economy) -> Layout (memory plan) -> Executable (graphs)
 #pragma once
 
 #include <tare/core/op.h>
@@ -24,6 +24,7 @@ struct Buffer {
   OwnerTag owner = {};
   std::shared_ptr<Storage> storage = {};  ///< Of an external.
   TensorSpec given = {};                  ///< Of an argument: the elements that it has.
+  bool is_pinned = false;                 ///< A temporary in host memory that `device` moves values to.
 
   bool is_temporary() const { return role == Role::temporary; }
   bool moves() const { return role == Role::argument || role == Role::result; }
@@ -39,7 +40,12 @@ struct Instruction {
   Device device = {};
   std::vector<View> inputs = {}, outputs = {};
   OwnerTag owner = {};
-  unsigned long long site = 0;  ///< For the status word; 0 if the op reports nothing.
+  unsigned long long site = 0;                ///< For the status word; 0 if the op reports nothing.
+  std::shared_ptr<const Kernel> kernel = {};  ///< Once the passes that make new ops are done.
+  std::size_t workspace_bytes = 0;
+  bool saves_workspace = false;  ///< It has a slower kernel for that.
+
+  Signature signature() const;
 
   template <class Visit>
   void for_each_view(Visit visit) const {
@@ -63,6 +69,11 @@ struct Lifetime {
   int first = -1, last = -1;
 };
 std::vector<Lifetime> lifetimes(const Program& program);
+
+/// The bytes of a device's temporaries and workspace that are alive at each instruction.
+std::vector<std::size_t> bytes_over_time(const Program& program, Device device);
+/// The GPU if it uses one, and else the CPU.
+Device main_device(const Program& program);
 
 /// An instruction that copies the elements of `spec` from one buffer to the same places in another.
 Instruction copy_between(const Program& program, int from, int to, const TensorSpec& spec);

@@ -4,6 +4,8 @@
 
 #include "autograd/node.h"
 #include "dispatch/mode.h"
+#include "replica/collectives.h"
+#include "replica/samples.h"
 #include "runtime/fail.h"
 
 namespace tare {
@@ -106,6 +108,8 @@ Tensor Recorder::placeholder_for(const Tensor& x) {
   const TensorSpec spec = argument_spec(spec_of(x));
   Tensor placeholder = TensorImpl::make(std::make_shared<Storage>(x.device(), bytes_reached(spec)), spec);
   TensorImpl::of(placeholder).squashed_by = TensorImpl::of(x).squashed_by;
+  TensorImpl::of(placeholder).views_shared = TensorImpl::of(x).is_shared();
+  with_sample_axis(set_from_shard(placeholder, is_from_shard(x)), sample_axis(x));
   const int buffer = add_buffer(TensorImpl::of(placeholder).storage, Role::argument);
   recording_.program.buffers[buffer].given = spec;
   for (const auto companion : TensorImpl::companions)
@@ -120,7 +124,8 @@ View Recorder::view_of(const Tensor& x) {
   if (const auto known = buffer_of_.find(storage.get()); known != buffer_of_.end())
     return {known->second, impl.spec};
 
-  impl.data();  // Throws for a tensor that will never have values.
+  if (!storage->is_imagined()) impl.data();  // Throws for a tensor that will never have values.
+  if (Rehearsal::active == nullptr) depend_on(storage->lease());
   return {add_buffer(storage, Role::external), impl.spec};
 }
 
@@ -133,7 +138,7 @@ int Recorder::add_buffer(const std::shared_ptr<Storage>& storage, Role role) {
 
 Port Recorder::port_of(const Tensor& x) {
   if (!x.defined()) return {};
-  Port port{view_of(x), TensorImpl::of(x).squashed_by};
+  Port port{view_of(x), TensorImpl::of(x).squashed_by, is_from_shard(x), sample_axis(x)};
   for (const auto companion : TensorImpl::companions)
     port.companions.push_back(port_of(TensorImpl::of(x).*companion));
   return port;
@@ -156,13 +161,17 @@ void Recorder::append(const std::shared_ptr<const Op>& op, Device device, const 
   for (const Tensor& x : inputs) instruction.inputs.push_back(view_of(x));
   for (const Tensor& x : outputs) instruction.outputs.push_back(view_of(x));
   if (std::ranges::all_of(outputs, [](const Tensor& x) { return x.elements() == 0; })) return;
-  for (const Tensor& x : outputs) ++TensorImpl::of(x).storage->version;
+  if (is_collective(*op) && !MicroBatches::needs_collectives()) return;
+  for (const Tensor& x : outputs) {
+    Storage& written = *TensorImpl::of(x).storage;
+    if (Rehearsal::active == nullptr || !written.has_memory()) ++written.version;
+  }
   recording_.program.instructions.push_back(std::move(instruction));
 }
 
 Recorder::Watch* Recorder::find_watch(const Tensor& x) {
   const TensorImpl& impl = TensorImpl::of(x);
-  if (!impl.storage->has_memory() || impl.node != nullptr) return nullptr;
+  if (!impl.storage->is_lasting() || impl.node != nullptr) return nullptr;
   const auto [place, is_new] = watch_of_.try_emplace(&impl, watches_.size());
   if (is_new) watches_.push_back({{TensorImpl::pointer(x), impl.is_variable}});
   return &watches_[place->second];
@@ -207,7 +216,8 @@ void Recorder::close_watches() {
 
 void Recorder::restore(Watch& watch) {
   if (const auto impl = watch.seen.tensor.lock()) {
-    impl->is_variable = watch.seen.was_variable;
+    // Other threads may be reading it.
+    if (impl->is_variable != watch.seen.was_variable) impl->is_variable = watch.seen.was_variable;
     if (watch.real_grad) impl->grad = *watch.real_grad;
   }
 }

@@ -44,6 +44,7 @@ class Recorder {
   void watch_gradient(const Tensor& x, Access access);
   /// Returns the step tensor for a key of the process's stream.
   Tensor note_draw(const RandomKey& key);
+  void note_exchange(const Exchange& exchange) { recording_.interface.exchanges.push_back(exchange); }
   /// `reason` completes "the function ...", and must be a literal.
   void forbid_reuse(std::string_view reason) { recording_.interface.single_use = reason; }
 

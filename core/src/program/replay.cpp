@@ -4,22 +4,18 @@
 #include <cstring>
 #include <set>
 
-#include "memory/heap.h"
 #include "program/passes/passes.h"
+#include "replica/samples.h"
 
 namespace tare {
 namespace {
 
 using Role = Buffer::Role;
 
-Program optimised(Program program) {
-  optimise(program);
+Program optimised(Program program, const Economy& economy) {
+  simplify(program, economy);
+  economise(program, economy);
   return program;
-}
-
-/// Data sets are outside the cap, and so outside the prediction.
-std::size_t counted_bytes(Device device, OwnerTag owner, std::size_t bytes) {
-  return device.is_cpu() && owner.kind == memory::Kind::data ? 0 : round_up(bytes);
 }
 
 }  // namespace
@@ -27,7 +23,7 @@ std::size_t counted_bytes(Device device, OwnerTag owner, std::size_t bytes) {
 Replay::Replay(Recording recording, std::span<const Tensor> arguments)
     : ops_(recording.program.instructions.size()),
       interface_(std::move(recording.interface)),
-      executable_(optimised(std::move(recording.program))) {
+      executable_(optimised(std::move(recording.program), interface_.context.economy)) {
   std::set<const Storage*> seen;
   for (const Buffer& buffer : program().buffers) {
     const int index = static_cast<int>(bindings_.size());
@@ -90,12 +86,14 @@ Tensor Replay::tensor_at(const Port& port) const {
   spec.offset += binding.shift / static_cast<std::int64_t>(size_of(spec.dtype));
   Tensor x = TensorImpl::make(binding.storage, spec);
   TensorImpl::of(x).squashed_by = port.squashed_by;
+  with_sample_axis(set_from_shard(x, port.is_from_shard), port.samples);
   for (std::size_t i = 0; i < port.companions.size(); ++i)
     TensorImpl::of(x).*TensorImpl::companions[i] = tensor_at(port.companions[i]);
   return x;
 }
 
 Tensors Replay::run(Arena& arena) {
+  const DrawsUndoneOnFailure undo;
   for (const int index : results_) {
     const Buffer& buffer = program().buffers[index];
     const OwnerScope owner(buffer.owner.layer, buffer.owner.kind);
@@ -138,15 +136,12 @@ Tensors Replay::targets() const {
 
 RecordingInfo Replay::info() const {
   const auto& instructions = program().instructions;
-  const auto on_gpu =
-      std::ranges::find(instructions, false, [](const Instruction& i) { return i.device.is_cpu(); });
-  const Device device = on_gpu != instructions.end() ? on_gpu->device : Device::cpu();
+  const Device device = main_device(program());
 
   RecordingInfo info{.ops = ops_, .kernels = instructions.size(), .text = to_string(program())};
-  for (const Executable::Region& region : executable_.regions()) {
-    if (region.device != device) continue;
-    info.arena_bytes = Bytes(region.bytes);
-    info.least_arena_bytes = Bytes(region.least_bytes);
+  if (const Layout::Region* region = executable_.layout().region(device)) {
+    info.arena_bytes = Bytes(region->bytes);
+    info.least_arena_bytes = Bytes(region->least_bytes);
   }
   std::size_t bytes = info.arena_bytes.count();
   for (const Buffer& buffer : program().buffers) {

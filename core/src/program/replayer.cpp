@@ -7,8 +7,10 @@
 #include "dispatch/mode.h"
 #include "dispatch/write_log.h"
 #include "program/check.h"
+#include "replica/per_replica.h"
 #include "runtime/environment.h"
 #include "runtime/log.h"
+#include "runtime/shutdown.h"
 
 namespace tare {
 namespace {
@@ -30,6 +32,10 @@ struct detail::Replayer::State {
       return replay->interface().accepts(replay->program(), context, arguments);
     });
     if (found == replays.end()) return nullptr;
+    if (this_replica != nullptr && !this_replica->repeat((*found)->interface().exchanges)) {
+      replays.erase(found);
+      return nullptr;
+    }
     replays.splice(replays.begin(), replays, found);
     misses = 0;
     return *found;
@@ -38,6 +44,16 @@ struct detail::Replayer::State {
   bool drop_stale() {
     const std::unique_lock lock(mutex, std::try_to_lock);
     return lock && replays.remove_if([](const auto& replay) { return replay->interface().is_stale(); }) > 0;
+  }
+
+  bool let_go(Device gpu) {
+    if ((gpus_used >> gpu.index & 1U) == 0) return true;
+    const std::unique_lock lock(mutex, std::try_to_lock);
+    if (!lock) return false;
+    replays.remove_if([&](const auto& replay) {
+      return std::ranges::count(replay->program().buffers, gpu, &Buffer::device) > 0;
+    });
+    return true;
   }
 
   Tensors record_and_run(const Context& context, std::span<const Tensor> arguments, const Body& body) {
@@ -75,6 +91,9 @@ struct detail::Replayer::State {
 
   void remember(const std::shared_ptr<Replay>& replay) {
     const std::string_view single_use = replay->interface().single_use;
+    for (const Buffer& buffer : replay->program().buffers) {
+      if (!buffer.device.is_cpu()) gpus_used |= std::uint64_t{1} << buffer.device.index;
+    }
     if (single_use.empty()) {
       replays.push_front(replay);
       if (std::ssize(replays) > capacity) replays.pop_back();
@@ -89,42 +108,76 @@ struct detail::Replayer::State {
 
   Execution execution = Execution::recorded;
   int capacity = 0;
-  std::recursive_mutex mutex;  // Guards the rest, and is held during a replay.
+  int replica = this_replica != nullptr ? this_replica->index : 0;
+  std::atomic<std::uint64_t> gpus_used = 0;  // A bit for each.
+  std::recursive_mutex mutex;                // Guards the rest, and is held during a replay.
   std::list<std::shared_ptr<Replay>> replays;
   std::int64_t misses = 0;  // In a row.
   bool has_warned = false;
-  Arena arena{[this] { return drop_stale(); }};  // Last, so that it is the first to go.
+  // Last, so that they are the first to go.
+  Arena arena{[this] { return drop_stale(); }};
+  BeforeShutdown before_shutdown{[this](Device gpu) { return let_go(gpu); }};
 };
 
-detail::Replayer::Replayer(const CompileOptions& options) : state_(std::make_shared<State>()) {
+struct detail::Replayer::States {
+  std::shared_ptr<State> own() {
+    return each.own([&] {
+      auto state = std::make_shared<State>();
+      state->execution = execution;
+      state->capacity = capacity;
+      return state;
+    });
+  }
+
+  Execution execution = Execution::recorded;
+  int capacity = 0;
+  PerReplica<State> each;
+};
+
+detail::Replayer::Replayer(const CompileOptions& options) : states_(std::make_shared<States>()) {
   if (options.max_recordings < 1)
     fail<ValueError>("compile: got max_recordings of {}, expected at least 1", options.max_recordings);
-  state_->capacity = options.max_recordings;
-  state_->execution = options.execution
-                          ? *options.execution
-                          : environment("TARE_EXECUTION", parse_execution).value_or(Execution::recorded);
+  states_->capacity = options.max_recordings;
+  states_->execution = options.execution
+                           ? *options.execution
+                           : environment("TARE_EXECUTION", parse_execution).value_or(Execution::recorded);
 }
 
 Tensors detail::Replayer::call(std::span<const Tensor> arguments, const Body& body, int variant) const {
-  State& state = *state_;
   // Inside another compiled function, the ops become part of that one.
   const bool is_nested = current_mode() != Mode::eager || WriteLog::active() != nullptr;
-  if (state.execution == Execution::eager || is_nested) return body(arguments);
+  if (states_->execution == Execution::eager || is_nested) return body(arguments);
 
-  const std::lock_guard lock(state.mutex);
+  const std::shared_ptr<State> state = states_->own();
+  const std::lock_guard lock(state->mutex);
   const Context context = Context::current(variant);
-  const std::shared_ptr<Replay> replay = state.find(context, arguments);
-  return replay != nullptr ? state.run(*replay, arguments, body)
-                           : state.record_and_run(context, arguments, body);
+  const std::shared_ptr<Replay> replay = state->find(context, arguments);
+  return replay != nullptr ? state->run(*replay, arguments, body)
+                           : state->record_and_run(context, arguments, body);
 }
 
 std::vector<RecordingInfo> detail::Replayer::recordings() const {
-  const std::lock_guard lock(state_->mutex);
   std::vector<RecordingInfo> all;
-  for (const auto& replay : state_->replays) all.push_back(replay->info());
+  for (const std::shared_ptr<State>& state : states_->each.all()) {
+    const std::lock_guard lock(state->mutex);
+    for (const auto& replay : state->replays) all.emplace_back(replay->info()).replica = state->replica;
+  }
   return all;
 }
 
-void detail::Replayer::release_arena() const { state_->arena.release(); }
+Execution detail::Replayer::execution() const { return states_->execution; }
+
+void detail::Replayer::release() const {
+  for (const std::shared_ptr<State>& state : states_->each.all()) {
+    const std::lock_guard lock(state->mutex);
+    state->replays.clear();
+    state->misses = 0;
+    state->arena.release();
+  }
+}
+
+void detail::Replayer::release_arena() const {
+  for (const std::shared_ptr<State>& state : states_->each.all()) state->arena.release();
+}
 
 }  // namespace tare

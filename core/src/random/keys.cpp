@@ -7,6 +7,7 @@
 
 #include "program/recorder.h"
 #include "random/philox.h"
+#include "replica/context.h"
 
 namespace tare {
 namespace {
@@ -15,35 +16,55 @@ namespace {
 constexpr std::uint64_t seed_block = ~std::uint64_t{0};
 
 std::mutex process_mutex;
-std::uint64_t process_seed = 0;
-std::uint64_t process_draws = 0;
+ProcessStream process;
 thread_local RandomScope* innermost = nullptr;
+thread_local std::uint64_t own_draws = 0;
+
+/// The mutex must be held.
+ProcessStream& stream() { return this_replica != nullptr ? this_replica->random : process; }
 
 }  // namespace
 
 std::uint64_t set_seed(std::uint64_t seed) {
   Recorder::refuse("calls set_seed()");
   const std::lock_guard lock(process_mutex);
-  process_draws = 0;
-  return std::exchange(process_seed, seed);
+  return std::exchange(stream(), {seed, 0}).seed;
+}
+
+void set_process_stream(const ProcessStream& stream) {
+  const std::lock_guard lock(process_mutex);
+  process = stream;
 }
 
 RandomKey next_random_key() {
   if (ShapesOnly::active()) return {};  // Printing a summary must not change what training draws.
-  if (innermost != nullptr) return innermost->next_key();
-  RandomKey key = take_process_draws(1);
-  if (Recorder* recorder = Recorder::active()) key.step = recorder->note_draw(key);
-  return key;
+  // All micro-batches draw with the same keys, each for its own samples.
+  return of_whole_batch([] {
+    if (innermost != nullptr) return innermost->next_key();
+    RandomKey key = take_process_draws(1);
+    if (Recorder* recorder = Recorder::active()) key.step = recorder->note_draw(key);
+    return key;
+  });
 }
 
 RandomKey take_process_draws(std::uint64_t count) {
   const std::lock_guard lock(process_mutex);
-  return {process_seed, std::exchange(process_draws, process_draws + count)};
+  own_draws += count;
+  return {stream().seed, std::exchange(stream().draws, stream().draws + count)};
 }
 
 void return_process_draws(const RandomKey& first, std::uint64_t count) {
   const std::lock_guard lock(process_mutex);
-  if (process_seed == first.seed && process_draws == first.stream + count) process_draws = first.stream;
+  if (stream().seed != first.seed || stream().draws != first.stream + count) return;
+  stream().draws = first.stream;
+  own_draws -= count;
+}
+
+DrawsUndoneOnFailure::DrawsUndoneOnFailure()
+    : first_(take_process_draws(0)), own_before_(own_draws), exceptions_before_(std::uncaught_exceptions()) {}
+
+DrawsUndoneOnFailure::~DrawsUndoneOnFailure() {
+  if (std::uncaught_exceptions() > exceptions_before_) return_process_draws(first_, own_draws - own_before_);
 }
 
 std::uint64_t next_seed() {

@@ -17,12 +17,33 @@ struct RandomKey {
   Tensor step = {};
 };
 
+struct ProcessStream {
+  std::uint64_t seed = 0;
+  std::uint64_t draws = 0;
+};
+/// Makes the process's stream go on from where a replica's has come to.
+void set_process_stream(const ProcessStream& stream);
+
 RandomKey next_random_key();
 
 /// The first of the next `count` keys of the process's stream.
 RandomKey take_process_draws(std::uint64_t count);
 /// Undoes that, unless something else has drawn since.
 void return_process_draws(const RandomKey& first, std::uint64_t count);
+
+/// If an exception ends its scope, it returns what this thread has drawn from the process's stream in it.
+class DrawsUndoneOnFailure {
+ public:
+  DrawsUndoneOnFailure();
+  ~DrawsUndoneOnFailure();
+  DrawsUndoneOnFailure(const DrawsUndoneOnFailure&) = delete;
+  DrawsUndoneOnFailure& operator=(const DrawsUndoneOnFailure&) = delete;
+
+ private:
+  RandomKey first_;
+  std::uint64_t own_before_;
+  int exceptions_before_;
+};
 
 /// A seed for something that will draw later, such as a layer or a shuffle.
 std::uint64_t next_seed();
@@ -39,6 +60,7 @@ class RandomScope {
   RandomScope& operator=(const RandomScope&) = delete;
 
   RandomKey next_key();
+  bool has_drawn() const { return draws_ > 0; }
 
  private:
   std::uint64_t seed_;

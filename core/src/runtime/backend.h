@@ -28,6 +28,7 @@ class Backend {
   virtual ~Backend() = default;
 
   virtual DeviceInfo info() = 0;
+  virtual std::optional<DeviceHealth> health() { return std::nullopt; }
   virtual Allocator& allocator() = 0;
   /// All threads queue their ops here, so a tensor can pass between threads without further ordering.
   virtual Stream& stream() = 0;
@@ -41,9 +42,16 @@ class Backend {
   virtual std::unique_ptr<Graph> capture(const std::function<void(void* stream, Status* word)>& queue) = 0;
   /// Waits for the stream, then throws what this thread's status word holds and clears it.
   virtual void synchronize() = 0;
+  /// Host memory that it copies to and from without the host's help. Null if there is none to be had.
+  virtual std::shared_ptr<std::byte> pinned_memory(std::size_t bytes) = 0;
 };
 
 Backend& backend(Device device);
+/// Throws as backend() would, but opens nothing.
+void require_present(Device device);
+bool is_open(Device device);
+/// Takes a GPU's out of use, for the caller to destroy.
+std::unique_ptr<Backend> take_backend(Device gpu);
 
 /// Those that have been opened, the CPU first.
 std::vector<Backend*> open_backends();
@@ -52,8 +60,17 @@ Backend& cpu_backend();
 /// Host memory for data sets, which no cap counts.
 Allocator& data_allocator();
 
+/// The site in a status word is an address, which leaves its two highest bytes for these. The first is 1 for
+/// any fault, so that one collective spreads it to all replicas. The second marks a collective that was
+/// aborted.
+inline constexpr std::size_t status_fault_byte = 7;
+inline constexpr std::size_t status_abort_byte = 6;
+
 /// The exception for a status word that is set.
 [[noreturn]] void throw_status(const Status& status);
+
+class Communicator;
+class Meeting;
 
 struct Version {
   std::string of, number;
@@ -66,8 +83,16 @@ class GpuDriver {
   /// Throws DeviceError with the reason, and what to do, if the driver is unusable.
   virtual int device_count() = 0;
   virtual std::unique_ptr<Backend> open(int index) = 0;
+  /// Destroys it, and then the GPU's context.
+  virtual void close(std::unique_ptr<Backend> gpu) = 0;
+  /// For one replica on each of these GPUs.
+  virtual std::unique_ptr<Communicator> communicator(const std::vector<Device>& devices,
+                                                     Meeting& meeting) = 0;
   /// Of the driver and of each library, as loaded. It works without a usable GPU.
   virtual std::vector<Version> versions() = 0;
+  /// NVTX ranges of the calling thread. They nest.
+  virtual void begin_range(const char* name) = 0;
+  virtual void end_range() = 0;
 };
 
 struct Gpus {

@@ -22,7 +22,7 @@ class ImmediateStream final : public Stream {
 
 class CpuBackend final : public Backend {
  public:
-  CpuBackend() { tensors_.set_limit(limit_for_new_devices()); }
+  CpuBackend() { tensors_.set_limit(limit_for(Device::cpu())); }
 
   DeviceInfo info() override { return host_info(); }
   Allocator& allocator() override { return tensors_; }
@@ -41,6 +41,7 @@ class CpuBackend final : public Backend {
     return nullptr;
   }
   void synchronize() override {}
+  std::shared_ptr<std::byte> pinned_memory(std::size_t /*bytes*/) override { return nullptr; }
 
  private:
   Allocator make_allocator() {

@@ -6,24 +6,17 @@
 #include <ostream>
 
 #include "memory/limit.h"
+#include "replica/context.h"
 #include "runtime/backend.h"
 #include "runtime/environment.h"
 #include "runtime/log.h"
+#include "runtime/thread.h"
 
 namespace tare {
 namespace {
 
-// Back ends are never destroyed: a tensor in a static variable may outlive any order we could choose.
+// Only shutdown() destroys one: a tensor in a static variable may outlive any order we could choose.
 std::array<std::atomic<Backend*>, most_gpus> gpu_backends;
-
-void require_present(Device device) {
-  if (device == Device::cpu()) return;
-  if (!device.is_cpu() && gpus().count == 0)
-    fail<DeviceError>("{} is not available: {}", device, gpus().why_none);
-  if (device.is_cpu() || device.index < 0 || device.index >= std::min(gpus().count, most_gpus)) {
-    fail<DeviceError>("{} does not exist: the last device is {}", device, devices().back());
-  }
-}
 
 Device first_default() {
   if (const auto chosen = environment("TARE_DEVICE", Device::parse)) {
@@ -42,6 +35,15 @@ std::atomic<Device>& chosen_default() {
 
 }  // namespace
 
+void require_present(Device device) {
+  if (device == Device::cpu()) return;
+  if (!device.is_cpu() && gpus().count == 0)
+    fail<DeviceError>("{} is not available: {}", device, gpus().why_none);
+  if (device.is_cpu() || device.index < 0 || device.index >= std::min(gpus().count, most_gpus)) {
+    fail<DeviceError>("{} does not exist: the last device is {}", device, devices().back());
+  }
+}
+
 Backend& backend(Device device) {
   if (device == Device::cpu()) return cpu_backend();
   require_present(device);
@@ -52,10 +54,19 @@ Backend& backend(Device device) {
   const std::lock_guard lock(opening);
   if (slot == nullptr) {
     std::unique_ptr<Backend> opened = gpus().driver->open(device.index);
-    opened->allocator().set_limit(limit_for_new_devices());
+    opened->allocator().set_limit(limit_for(device));
     slot = opened.release();
   }
   return *slot;
+}
+
+bool is_open(Device device) {
+  require_present(device);
+  return device.is_cpu() || gpu_backends[device.index] != nullptr;
+}
+
+std::unique_ptr<Backend> take_backend(Device gpu) {
+  return std::unique_ptr<Backend>(gpu_backends[gpu.index].exchange(nullptr));
 }
 
 std::vector<Backend*> open_backends() {
@@ -84,14 +95,19 @@ std::vector<Device> devices() {
 }
 
 DeviceInfo device_info(Device device) { return backend(device).info(); }
-Device default_device() { return chosen_default(); }
+std::optional<DeviceHealth> device_health(Device device) { return backend(device).health(); }
+
+Device default_device() {
+  const std::optional<Device>& own = thread_settings().device;
+  return own ? *own : chosen_default().load();
+}
 
 Device set_default_device(Device device) {
   require_present(device);
   return chosen_default().exchange(device);
 }
 
-void synchronize(Device device) { backend(device).synchronize(); }
+void synchronize(Device device) { backend(local_device(device)).synchronize(); }
 
 std::string to_string(Device device) {
   return device == Device::cpu() ? "cpu" : text("{}:{}", device.is_cpu() ? "cpu" : "cuda", device.index);

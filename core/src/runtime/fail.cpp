@@ -4,21 +4,23 @@
 #include <fmt/core.h>
 
 #include "memory/owner.h"
+#include "runtime/thread.h"
 
 namespace tare {
 namespace {
 
-/// The layer goes at the end of the first line, which is all that some logs show.
-std::string in_current_layer(std::string message) {
-  if (const Label layer = current_owner().layer) {
-    message.insert(std::min(message.find('\n'), message.size()), text(" [in layer {}]", *layer));
-  }
-  return message;
+/// It goes at the end of the first line, which is all that some logs show.
+std::string with_place(std::string message) {
+  std::string place;
+  if (const Label layer = current_owner().layer) place = text(" [in layer {}]", *layer);
+  const std::string* replica = thread_settings().name;
+  if (replica != nullptr && message.find(*replica) == std::string::npos) place += text(" [on {}]", *replica);
+  return message.insert(std::min(message.find('\n'), message.size()), place);
 }
 
 }  // namespace
 
-Error::Error(const std::string& message) : std::runtime_error(in_current_layer(message)) {}
+Error::Error(const std::string& message) : std::runtime_error(with_place(message)) {}
 
 std::string format_text(std::string_view pattern, std::initializer_list<Printable> values) {
   fmt::dynamic_format_arg_store<fmt::format_context> arguments;

@@ -6,11 +6,16 @@
 
 #include "runtime/environment.h"
 #include "runtime/host.h"
+#include "runtime/scoped.h"
+#include "runtime/thread.h"
 
 namespace tare {
 namespace {
 
 constexpr int most_threads = 4096;
+std::atomic<int> loans = 0;
+/// Parts that run in turn must see what they would side by side, where libraries get one thread.
+thread_local bool runs_parts_in_turn = false;
 
 int checked_count(long long count) {
   if (count < 1 || count > most_threads) {
@@ -28,8 +33,7 @@ int parse_count(const std::string& value) {
 int default_thread_count() {
   if (const auto count = environment("TARE_THREADS", parse_count)) return *count;
   if (environment("OMP_NUM_THREADS")) return omp_get_max_threads();
-  const int cores = omp_get_num_procs();  // Those in the affinity mask.
-  return std::min(cores, cgroup_cores().value_or(cores));
+  return usable_cores();
 }
 
 std::atomic<int>& threads() {
@@ -39,16 +43,38 @@ std::atomic<int>& threads() {
 
 }  // namespace
 
-int thread_count() { return threads().load(std::memory_order_relaxed); }
+int usable_cores() {
+  static const int cores = std::min(omp_get_num_procs(), cgroup_cores().value_or(most_threads));
+  return cores;
+}
+
+CoreLoan::CoreLoan() { ++loans; }
+CoreLoan::~CoreLoan() { --loans; }
+
+int thread_count() {
+  const int own = thread_settings().threads;
+  return own > 0 ? own : threads().load(std::memory_order_relaxed);
+}
+
 int set_thread_count(int count) { return threads().exchange(checked_count(count)); }
 
-void run_in_parallel(int parts, void (*body)(const void* context, int part), const void* context) {
+void run_in_parallel(int parts, void (*body)(const void* context, int part), const void* context,
+                     bool is_small) {
+  if (is_small && loans.load(std::memory_order_relaxed) > 0) {
+    const Scoped in_turn(runs_parts_in_turn, true);
+    for (int part = 0; part < parts; ++part) body(context, part);
+    return;
+  }
   // Always the whole team: libgomp ends the spare threads of a smaller one, and must start them again later.
 #pragma omp parallel for num_threads(thread_count()) schedule(static, 1)
   for (int part = 0; part < parts; ++part) body(context, part);
 }
 
-LibraryThreads::LibraryThreads(int count) : previous_(omp_get_max_threads()) { omp_set_num_threads(count); }
+void dismiss_helper_threads() { omp_pause_resource(omp_pause_soft, omp_get_initial_device()); }
+
+LibraryThreads::LibraryThreads(int count) : previous_(omp_get_max_threads()) {
+  omp_set_num_threads(runs_parts_in_turn ? 1 : count);
+}
 LibraryThreads::~LibraryThreads() { omp_set_num_threads(previous_); }
 
 }  // namespace tare

@@ -11,7 +11,21 @@ namespace tare {
 /// Below about this many element operations, waking a second thread costs more than it saves.
 inline constexpr std::int64_t parallel_threshold = 1 << 15;
 
-void run_in_parallel(int parts, void (*body)(const void* context, int part), const void* context);
+/// As many as the affinity mask and the cgroup quota allow.
+int usable_cores();
+
+/// For a thread that keeps busy a core which ops count on. While one exists, small ops run on their caller
+/// alone rather than wait for that core. They keep their parts, so no result changes.
+class CoreLoan {
+ public:
+  CoreLoan();
+  ~CoreLoan();
+  CoreLoan(const CoreLoan&) = delete;
+  CoreLoan& operator=(const CoreLoan&) = delete;
+};
+
+void run_in_parallel(int parts, void (*body)(const void* context, int part), const void* context,
+                     bool is_small);
 
 /// Calls `body(first, last)` on consecutive ranges that together cover [0, count), one per thread.
 /// `cost` is the rough number of element operations for each index. `body` must not throw.
@@ -26,7 +40,8 @@ void parallel_for(std::int64_t count, std::int64_t cost, const Body& body) {
   }
   const auto one = [&](int part) { body(count * part / parts, count * (part + 1) / parts); };
   run_in_parallel(
-      parts, [](const void* context, int part) { (*static_cast<decltype(&one)>(context))(part); }, &one);
+      parts, [](const void* context, int part) { (*static_cast<decltype(&one)>(context))(part); }, &one,
+      cost < 64 * parallel_threshold / count);
 }
 
 /// Makes libraries that ask OpenMP for a thread count use ours, and then restores the host program's.

@@ -13,6 +13,13 @@ class Event {
   virtual void synchronize() const = 0;
 };
 
+/// A point in a stream that knows when it was passed.
+class Timestamp : public Event {
+ public:
+  /// Both must have passed, on the same device.
+  virtual double seconds_since(const Timestamp& earlier) const = 0;
+};
+
 class Stream {
  public:
   virtual ~Stream() = default;
@@ -20,6 +27,8 @@ class Stream {
   virtual void* handle() const = 0;
   /// The point after everything queued so far.
   virtual std::unique_ptr<Event> record() = 0;
+  /// The same with its time. Null where the host's clock serves.
+  virtual std::unique_ptr<Timestamp> timestamp() { return nullptr; }
   /// Holds back later work on this stream until `event` has passed. The host does not wait.
   virtual void wait(const Event& event) = 0;
   virtual void synchronize() = 0;

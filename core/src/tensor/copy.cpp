@@ -2,6 +2,7 @@
 
 #include "autograd/node.h"
 #include "dispatch/mode.h"
+#include "replica/context.h"
 #include "runtime/backend.h"
 #include "runtime/environment.h"
 #include "tensor/elementwise.h"
@@ -57,11 +58,12 @@ Tensor Tensor::clone() const { return converted("clone", *this, dtype()); }
 
 Tensor Tensor::to(Device device) const {
   const Device from = this->device();
+  device = local_device(device);
   if (device == from) return *this;
   if (!from.is_cpu() && !device.is_cpu()) return to(Device::cpu()).to(device);
   Tensor copy = empty(shape(), {dtype(), device});
   transfer(detach(), copy);
-  TensorImpl::of(copy).squashed_by = impl_->squashed_by;
+  TensorImpl::of(copy).squashed_by = TensorImpl::of(*this).squashed_by;
   note_gradient("to", *this, copy, [from](const Tensor& g) { return g.to(from); });
   return inherit_lengths(copy, *this);
 }
@@ -80,7 +82,7 @@ const Tensor& Tensor::copy_from(const Tensor& source) const {
   require_writable("copy_from", *this, tracked);
   if (is(source)) return *this;
   copy_anywhere(source.detach(), *this);
-  if (needs_grad(*this)) impl_->node = nullptr;  // The old value, and so its history, is gone.
+  if (needs_grad(*this)) TensorImpl::of(*this).node = nullptr;  // The old value, and so its history, is gone.
   note_gradient("copy_from", source, *this, [from = source.device()](const Tensor& g) { return g.to(from); });
   return *this;
 }
@@ -91,7 +93,7 @@ const Tensor& Tensor::fill(Scalar value) const {
   Elementwise op("fill", "Identity", dtype(), shape(), dtype());
   op.constants[0] = dtype() == boolean ? Scalar(value.as<bool>()) : value;
   dispatch(op, {}, {*this});
-  if (needs_grad(*this)) impl_->node = nullptr;
+  if (needs_grad(*this)) TensorImpl::of(*this).node = nullptr;
   return *this;
 }
 

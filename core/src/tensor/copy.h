@@ -21,6 +21,13 @@ struct Transfer : Op {
   Direction direction;
 };
 
+/// The same within a recorded step, to pinned memory that the host never reads. So nothing waits for it.
+struct Offload : Transfer {
+  using Transfer::Transfer;
+  std::string_view name() const override { return direction == Direction::upload ? "reload" : "offload"; }
+  Traits traits() const override { return {.differentiable = false}; }
+};
+
 /// Throws if `target` may not be overwritten now. `tracked` says that the new value needs a gradient.
 void require_writable(std::string_view op, const Tensor& target, bool tracked);
 

@@ -3,6 +3,7 @@
 
 #include "dispatch/mode.h"
 #include "memory/owner.h"
+#include "replica/samples.h"
 #include "runtime/fail.h"
 #include "tensor/impl.h"
 
@@ -24,7 +25,15 @@ Tensor on_host(const Tensor& x) {
 
 Tensor Tensor::from_memory(const void* data, const Shape& shape, DType dtype) {
   // A recording keeps the values as a constant, which a write in place must not change for the next replay.
-  if (current_mode() == Mode::record) return eagerly([&] { return from_memory(data, shape, dtype); }).clone();
+  if (current_mode() == Mode::record) {
+    const Tensor constant = eagerly([&] { return from_memory(data, shape, dtype); });
+    if (MicroBatches::active != nullptr) {
+      const std::string_view bytes(static_cast<const char*>(data), spec_of(constant).bytes());
+      require_same_for_micro_batches("Tensor::from",
+                                     static_cast<std::int64_t>(std::hash<std::string_view>()(bytes)));
+    }
+    return constant.clone();
+  }
   const Scoped eager(current_mode(), Mode::eager);
   Tensor x = empty(shape, {dtype, Device::cpu()});
   const std::size_t bytes = spec_of(x).bytes();

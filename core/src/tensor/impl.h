@@ -7,9 +7,11 @@
 #include <string_view>
 
 #include "memory/storage.h"
+#include "replica/shard.h"
 
 namespace tare {
 
+struct Mirror;
 struct Node;
 
 struct TensorImpl {
@@ -20,14 +22,20 @@ struct TensorImpl {
 
   /// A new tensor, with no history, that shows `storage` through `spec`.
   static Tensor make(std::shared_ptr<Storage> storage, const TensorSpec& spec);
-  /// Throws for an undefined tensor.
-  static TensorImpl& of(const Tensor& x);
-  static const std::shared_ptr<TensorImpl>& pointer(const Tensor& x) { return x.impl_; }
+  /// Throws for an undefined tensor. A replica gets its own copy of a tensor that is mirrored.
+  static TensorImpl& of(const Tensor& x) { return *pointer(x); }
+  static const std::shared_ptr<TensorImpl>& pointer(const Tensor& x);
+  /// The same on all replicas.
+  static const void* identity(const Tensor& x) { return x.impl_.get(); }
   /// Nothing else can see the memory of `x`, so it may be overwritten or kept.
   static bool is_sole_owner(const Tensor& x);
 
   /// The first element. Throws if the tensor was made under ShapesOnly.
   std::byte* data() const;
+  /// Makes it show a copy of its memory instead.
+  void move_to(std::shared_ptr<Storage> copy);
+  /// On a replica: whether the others see this memory too.
+  bool is_shared() const;
 
   std::shared_ptr<Storage> storage;
   TensorSpec spec;
@@ -44,12 +52,23 @@ struct TensorImpl {
   Tensor rows;     ///< Of a sparse gradient.
   /// These go wherever the tensor goes, into and out of a recording too.
   static constexpr std::array companions = {&TensorImpl::lengths, &TensorImpl::rows};
+
+  SampleAxis samples;
+
+  // See replica/mirrors.h.
+  std::uint64_t maker;             ///< The id of the replica that it belongs to, or 0.
+  bool views_shared = false;       ///< It is a replica's view of a host tensor from outside.
+  std::int64_t mirror_number = 0;  ///< Of a copy: the same on all replicas, and higher for later tensors.
+  std::vector<std::shared_ptr<Mirror>> mirrors;  ///< Of a source: one for each strategy that has met it.
 };
 
 inline const TensorSpec& spec_of(const Tensor& x) { return TensorImpl::of(x).spec; }
 
 /// The memory of `x` seen through another spec. No gradient is noted.
 Tensor alias(const Tensor& x, const TensorSpec& spec);
+
+/// A host tensor of a data set that shows `bytes` of memory from elsewhere, aligned as a block is.
+Tensor borrow(std::shared_ptr<std::byte> memory, std::size_t bytes, const TensorSpec& spec);
 
 /// A new tensor in the name of the current owner; under ShapesOnly it has no memory.
 Tensor allocate(const TensorSpec& spec, Device device);

@@ -88,6 +88,7 @@ class Printer {
 };
 
 std::string values_of(const Tensor& x) {
+  if (TensorImpl::of(x).storage->is_released()) return "(released)";
   if (!TensorImpl::of(x).storage->has_memory()) return "(no values)";
   return x.elements() == 0 ? "[]" : Printer(x).result();
 }

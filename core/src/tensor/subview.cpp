@@ -1,6 +1,7 @@
 #include "tensor/subview.h"
 
 #include "autograd/node.h"
+#include "replica/samples.h"
 #include "runtime/fail.h"
 #include "tensor/impl.h"
 #include "tensor/lengths.h"
@@ -9,6 +10,7 @@ namespace tare {
 
 Tensor subview(std::string_view op, const Tensor& x, const Range& range) {
   TensorSpec spec = spec_of(x);
+  if (range.count != spec.shape[range.axis] || range.step != 1) require_no_micro_batch(op, x, range.axis);
   if (range.count > 0) spec.offset += range.start * spec.strides[range.axis];
   if (range.count > 1) spec.strides[range.axis] *= range.step;
   spec.shape[range.axis] = range.count;
@@ -16,7 +18,9 @@ Tensor subview(std::string_view op, const Tensor& x, const Range& range) {
     spec.shape.erase(range.axis);
     spec.strides.erase(range.axis);
   }
-  const Tensor view = alias(x, spec);
+  const Tensor view = move_sample_axis(alias(x, spec), x, [&](int axis) {
+    return !range.drop_axis || axis < range.axis ? axis : axis == range.axis ? -1 : axis - 1;
+  });
   if (const Tensor lengths = x.lengths(); lengths.defined() && range.axis < 2) {
     const bool keeps_batch = range.axis == 0 && !range.drop_axis;
     const bool keeps_time = !range.drop_axis && range.step == 1 && range.count == x.shape()[1];

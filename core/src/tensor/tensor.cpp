@@ -4,6 +4,7 @@
 #include "dispatch/mode.h"
 #include "dispatch/write_log.h"
 #include "program/recorder.h"
+#include "replica/samples.h"
 #include "runtime/fail.h"
 #include "tensor/copy.h"
 #include "tensor/impl.h"
@@ -23,7 +24,7 @@ bool shows_same_positions(const TensorSpec& base, const TensorSpec& view) {
 }  // namespace
 
 TensorImpl::TensorImpl(std::shared_ptr<Storage> storage, const TensorSpec& spec)
-    : storage(std::move(storage)), spec(spec) {
+    : storage(std::move(storage)), spec(spec), maker(this_replica_id()) {
   ++this->storage->tensors;
 }
 
@@ -35,12 +36,25 @@ Tensor TensorImpl::make(std::shared_ptr<Storage> storage, const TensorSpec& spec
   return x;
 }
 
-TensorImpl& TensorImpl::of(const Tensor& x) {
+const std::shared_ptr<TensorImpl>& TensorImpl::pointer(const Tensor& x) {
   if (!x.defined()) {
     fail<ValueError>(
         "the tensor is undefined: it was never assigned, or is the grad() of one without a gradient");
   }
-  return *x.impl_;
+  ReplicaContext* replica = this_replica;
+  if (replica == nullptr || x.impl_->maker == replica->id()) return x.impl_;
+  const std::shared_ptr<TensorImpl>* copy = replica->group->mirrors.copy_of(x.impl_, replica->index);
+  return copy != nullptr ? *copy : x.impl_;
+}
+
+void TensorImpl::move_to(std::shared_ptr<Storage> copy) {
+  --storage->tensors;
+  storage = std::move(copy);
+  ++storage->tensors;
+}
+
+bool TensorImpl::is_shared() const {
+  return this_replica != nullptr && (views_shared || maker != this_replica->id());
 }
 
 bool TensorImpl::is_sole_owner(const Tensor& x) {
@@ -51,9 +65,14 @@ bool TensorImpl::is_sole_owner(const Tensor& x) {
 
 std::byte* TensorImpl::data() const {
   if (!storage->has_memory()) {
+    if (storage->is_released()) {
+      const Label layer = storage->owner().layer;
+      fail<ValueError>("the {} {} tensor{} was used after it was released", spec.dtype, spec.shape,
+                       layer != nullptr ? " of " + *layer : "");
+    }
     fail<ValueError>(
-        "a {} {} tensor has no values, as it was made while only shapes were computed, "
-        "or stored by a recorded call that failed; make it again",
+        "a {} {} tensor has no values, as it is a placeholder, was made while only shapes were computed, "
+        "or was stored by a recorded call that failed; make it again",
         spec.dtype, spec.shape);
   }
   return spec.shape.elements() == 0 ? nullptr : storage->data() + spec.offset * size_of(spec.dtype);
@@ -64,13 +83,25 @@ Tensor alias(const Tensor& x, const TensorSpec& spec) {
   if (Recorder* recorder = Recorder::active()) recorder->watch_handle(x);
   Tensor view = TensorImpl::make(base.storage, spec);
   TensorImpl::of(view).squashed_by = base.squashed_by;
+  if (is_split()) {
+    TensorImpl::of(view).views_shared = base.is_shared();
+    if (spec.shape.rank() == base.spec.shape.rank()) TensorImpl::of(view).samples = base.samples;
+  }
   if (base.lengths.defined() && shows_same_positions(base.spec, spec))
     TensorImpl::of(view).lengths = base.lengths;
   return view;
 }
 
+Tensor borrow(std::shared_ptr<std::byte> memory, std::size_t bytes, const TensorSpec& spec) {
+  const OwnerScope owner(nullptr, memory::Kind::data);
+  auto storage = std::make_shared<Storage>(Device::cpu(), bytes);
+  storage->borrow(std::move(memory));
+  return TensorImpl::make(std::move(storage), spec);
+}
+
 Tensor allocate(const TensorSpec& spec, Device device) {
-  auto storage = std::make_shared<Storage>(device, spec.bytes());
+  auto storage = std::make_shared<Storage>(local_device(device), spec.bytes());
+  if (Rehearsal::active != nullptr && current_mode() != Mode::record) storage->imagine();
   if (current_mode() == Mode::eager) {
     storage->allocate();
     if (WriteLog* log = WriteLog::active()) log->made.insert(storage.get());
@@ -85,6 +116,24 @@ const Strides& Tensor::strides() const { return spec_of(*this).strides; }
 DType Tensor::dtype() const { return spec_of(*this).dtype; }
 Device Tensor::device() const { return TensorImpl::of(*this).storage->device(); }
 bool Tensor::is_contiguous() const { return spec_of(*this).is_contiguous(); }
+
+void Tensor::release() const {
+  if (!defined()) return;
+  Recorder::refuse("releases a tensor");
+  TensorImpl& impl = TensorImpl::of(*this);
+  if (impl.is_shared() || (this_replica != nullptr && impl.mirror_number != 0))
+    fail<ValueError>("release: all replicas have this tensor, so release it outside them");
+  forget_copies(impl);
+  impl.grad = {};
+  impl.node = nullptr;
+  impl.storage->release();
+}
+
+Tensor placeholder(const Shape& shape, DType dtype) {
+  const ShapesOnly shapes_only;
+  const OwnerScope owner(nullptr, memory::Kind::data);
+  return empty(shape, {dtype, Device::cpu()});
+}
 
 Tensor empty(const Shape& shape, const TensorOptions& options) {
   const Device device = options.device ? *options.device : default_device();

@@ -1,4 +1,7 @@
 // The one symbol that libtare looks for in this library. Loading it also registers the kernels.
+#include <nvtx3/nvToolsExt.h>
+
+#include "collectives/communicator.h"
 #include "device/gpu.h"
 #include "libraries/versions.h"
 
@@ -19,7 +22,20 @@ class CudaDriver final : public GpuDriver {
     return std::make_unique<Gpu>(index);
   }
 
+  void close(std::unique_ptr<Backend> gpu) override {
+    const OnDevice current(static_cast<Gpu&>(*gpu).index());
+    gpu = nullptr;
+    check(cudaDeviceReset(), "cudaDeviceReset");
+  }
+
+  std::unique_ptr<Communicator> communicator(const std::vector<Device>& devices, Meeting& meeting) override {
+    return nccl_communicator(devices, meeting);
+  }
+
   std::vector<Version> versions() override { return library_versions(); }
+
+  void begin_range(const char* name) override { nvtxRangePushA(name); }
+  void end_range() override { nvtxRangePop(); }
 };
 
 }  // namespace

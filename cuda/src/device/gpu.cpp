@@ -2,15 +2,14 @@
 
 #include "device/driver.h"
 #include "device/graph.h"
+#include "device/health.h"
 #include "device/heaps.h"
+#include "memory/room.h"
 #include "runtime/environment.h"
+#include "runtime/log.h"
 
 namespace tare::cuda {
 namespace {
-
-/// An allowance for the context, library handles and code, which loads lazily and so cannot be measured up
-/// front.
-constexpr Bytes overhead = 1_GiB;
 
 cudaDeviceProp usable_properties(int index) {
   cudaDeviceProp properties{};
@@ -35,7 +34,7 @@ Gpu::Gpu(int index)
       stream_(index),
       status_(stream_),
       staging_(stream_),
-      allocator_({Device::cuda(index), Bytes(properties_.totalGlobalMem), overhead},
+      allocator_({Device::cuda(index), Bytes(properties_.totalGlobalMem), gpu_overhead},
                  make_heap(stream_, Bytes(properties_.totalGlobalMem)), stream_) {}
 
 DeviceInfo Gpu::info() {
@@ -45,6 +44,8 @@ DeviceInfo Gpu::info() {
   check(cudaMemGetInfo(&free, &total), "cudaMemGetInfo");
   return {properties_.name, Bytes(total), Bytes(free)};
 }
+
+std::optional<DeviceHealth> Gpu::health() { return health_of(index()); }
 
 void Gpu::run(const Kernel& kernel, Launch launch) {
   const OnDevice current(index());
@@ -61,6 +62,26 @@ std::unique_ptr<Graph> Gpu::capture(const std::function<void(void*, Status*)>& q
 void Gpu::synchronize() {
   const OnDevice current(index());
   if (const Status status = status_.collect(); status.site != 0) throw_status(status);
+}
+
+std::shared_ptr<std::byte> Gpu::pinned_memory(std::size_t bytes) {
+  const OnDevice current(index());
+  void* memory = nullptr;
+  const cudaError_t result = cudaHostAlloc(&memory, bytes, cudaHostAllocPortable);
+  if (result == cudaErrorMemoryAllocation) {
+    (void)cudaGetLastError();  // Clears it.
+    return nullptr;
+  }
+  check(result, "cudaHostAlloc");
+  return {static_cast<std::byte*>(memory), [this](std::byte* start) {
+            try {
+              const OnDevice own(index());
+              stream_.synchronize();  // A copy may still be queued.
+              check(cudaFreeHost(start), "cudaFreeHost");
+            } catch (const DeviceError& error) {  // The device has failed, or the process is ending.
+              write_log(LogLevel::debug, error.what());
+            }
+          }};
 }
 
 }  // namespace tare::cuda

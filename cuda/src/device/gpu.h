@@ -16,12 +16,14 @@ class Gpu final : public Backend {
   static Gpu& of(Device device) { return static_cast<Gpu&>(backend(device)); }
 
   DeviceInfo info() override;
+  std::optional<DeviceHealth> health() override;
   Allocator& allocator() override { return allocator_; }
   CudaStream& stream() override { return stream_; }
   std::unique_ptr<Stream> new_stream() override { return std::make_unique<CudaStream>(index()); }
   void run(const Kernel& kernel, Launch launch) override;
   std::unique_ptr<Graph> capture(const std::function<void(void*, Status*)>& queue) override;
   void synchronize() override;
+  std::shared_ptr<std::byte> pinned_memory(std::size_t bytes) override;
 
   int index() const { return stream_.device(); }
   const cudaDeviceProp& properties() const { return properties_; }

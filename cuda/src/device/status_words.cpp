@@ -1,16 +1,25 @@
 #include "device/status_words.h"
 
 #include <array>
+#include <mutex>
 
+#include <atomic>
 #include "runtime/backend.h"
 
 namespace tare::cuda {
+namespace {
+
+std::mutex words_mutex;
+std::atomic<std::uint64_t> last_id = 0;
+std::array<StatusWords*, most_gpus> of_device;
+
+}  // namespace
 
 /// The words that a thread holds, by device, which go back when it ends. Code may still run on the thread
 /// after that, in other destructors, and then takes a word for good.
 struct StatusWords::Leases {
   struct Lease {
-    StatusWords* from;
+    std::uint64_t from;
     Status* word;
   };
   static inline thread_local std::array<Lease, most_gpus> held{};
@@ -19,18 +28,31 @@ struct StatusWords::Leases {
   Leases(const Leases&) = delete;
   Leases& operator=(const Leases&) = delete;
   ~Leases() {
-    for (Lease& lease : held) {
-      if (lease.word == nullptr) continue;
-      const std::lock_guard lock(lease.from->mutex_);
-      lease.from->unused_.push_back(std::exchange(lease.word, nullptr));
+    const std::lock_guard lock(words_mutex);
+    for (int device = 0; device < most_gpus; ++device) {
+      const Lease lease = std::exchange(held[device], {});
+      StatusWords* words = of_device[device];
+      if (words == nullptr || words->id_ != lease.from) continue;
+      const std::lock_guard own(words->mutex_);
+      words->unused_.push_back(lease.word);
     }
   }
 };
 
+StatusWords::StatusWords(CudaStream& stream) : stream_(stream), id_(++last_id) {
+  const std::lock_guard lock(words_mutex);
+  of_device[stream_.device()] = this;
+}
+
+StatusWords::~StatusWords() {
+  const std::lock_guard lock(words_mutex);
+  of_device[stream_.device()] = nullptr;
+}
+
 Status* StatusWords::own() {
   thread_local const Leases give_back_at_exit;
   Leases::Lease& lease = Leases::held[stream_.device()];
-  if (lease.word != nullptr) return lease.word;
+  if (lease.from == id_) return lease.word;
 
   const std::lock_guard lock(mutex_);
   if (unused_.empty()) {
@@ -39,7 +61,7 @@ Status* StatusWords::own() {
     for (std::size_t i = 0; i < at_once; ++i) unused_.push_back(words + i);
   }
   clear(unused_.back());
-  lease = {this, unused_.back()};
+  lease = {id_, unused_.back()};
   unused_.pop_back();
   return lease.word;
 }

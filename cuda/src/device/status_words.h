@@ -2,19 +2,22 @@
 
 #include <tare/core/status.h>
 
-#include <mutex>
 #include <vector>
 
+#include <mutex>
 #include "device/buffers.h"
 #include "device/stream.h"
 
 namespace tare::cuda {
 
 /// One status word for each host thread, so that a bad label on one neither fails nor stalls a model on
-/// another. The device must be current, and this object must outlive every thread that uses it.
+/// another. The device must be current.
 class StatusWords {
  public:
-  explicit StatusWords(CudaStream& stream) : stream_(stream) {}
+  explicit StatusWords(CudaStream& stream);
+  ~StatusWords();
+  StatusWords(const StatusWords&) = delete;
+  StatusWords& operator=(const StatusWords&) = delete;
 
   /// The calling thread's word.
   Status* own();
@@ -26,6 +29,7 @@ class StatusWords {
   void clear(Status* word);
 
   CudaStream& stream_;
+  std::uint64_t id_;  // Tells leases from those of an earlier opening of the device.
   std::mutex mutex_;
   std::vector<Buffer> buffers_;
   std::vector<Status*> unused_;

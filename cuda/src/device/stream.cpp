@@ -4,8 +4,8 @@
 
 namespace tare::cuda {
 
-CudaEvent::CudaEvent() {
-  check(cudaEventCreateWithFlags(&event_, cudaEventDisableTiming), "cudaEventCreateWithFlags");
+CudaEvent::CudaEvent(unsigned flags) {
+  check(cudaEventCreateWithFlags(&event_, flags), "cudaEventCreateWithFlags");
 }
 CudaEvent::~CudaEvent() { check_quietly(cudaEventDestroy(event_), "cudaEventDestroy"); }
 
@@ -19,6 +19,13 @@ bool CudaEvent::passed() const {
 
 void CudaEvent::synchronize() const { check(cudaEventSynchronize(event_), "cudaEventSynchronize"); }
 
+double CudaEvent::seconds_since(const Timestamp& earlier) const {
+  float milliseconds = 0;
+  check(cudaEventElapsedTime(&milliseconds, static_cast<const CudaEvent&>(earlier).get(), event_),
+        "cudaEventElapsedTime");
+  return milliseconds / 1e3;
+}
+
 CudaStream::CudaStream(int device) : device_(device) {
   const OnDevice current(device_);
   check(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking), "cudaStreamCreateWithFlags");
@@ -29,6 +36,13 @@ CudaStream::~CudaStream() { check_quietly(cudaStreamDestroy(stream_), "cudaStrea
 std::unique_ptr<Event> CudaStream::record() {
   const OnDevice current(device_);
   auto event = std::make_unique<CudaEvent>();
+  event->record(stream_);
+  return event;
+}
+
+std::unique_ptr<Timestamp> CudaStream::timestamp() {
+  const OnDevice current(device_);
+  auto event = std::make_unique<CudaEvent>(cudaEventDefault);
   event->record(stream_);
   return event;
 }

@@ -7,9 +7,10 @@
 namespace tare::cuda {
 
 /// Of the current device. Until it is recorded, it has passed.
-class CudaEvent final : public Event {
+class CudaEvent final : public Timestamp {
  public:
-  CudaEvent();
+  CudaEvent() : CudaEvent(cudaEventDisableTiming) {}
+  explicit CudaEvent(unsigned flags);
   ~CudaEvent() override;
   CudaEvent(const CudaEvent&) = delete;
   CudaEvent& operator=(const CudaEvent&) = delete;
@@ -18,6 +19,7 @@ class CudaEvent final : public Event {
   void record(cudaStream_t stream);
   bool passed() const override;
   void synchronize() const override;
+  double seconds_since(const Timestamp& earlier) const override;
 
  private:
   cudaEvent_t event_ = nullptr;
@@ -36,6 +38,7 @@ class CudaStream final : public Stream {
 
   void* handle() const override { return stream_; }
   std::unique_ptr<Event> record() override;
+  std::unique_ptr<Timestamp> timestamp() override;
   void wait(const Event& event) override;
   void synchronize() override;
 

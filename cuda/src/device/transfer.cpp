@@ -1,4 +1,6 @@
 #include "device/gpu.h"
+#include "device/landing.h"
+#include "memory/pinned.h"
 #include "tensor/copy.h"
 
 namespace tare::cuda {
@@ -11,7 +13,7 @@ class TransferOnGpu final : public Kernel {
 
   void run(const Launch& launch) const override {
     if (direction_ == Transfer::Direction::upload) {
-      gpu_.staging().upload(launch.outputs[0], launch.inputs[0], bytes_);
+      upload(launch.outputs[0], launch.inputs[0]);
     } else {
       check(cudaMemcpyAsync(launch.outputs[0], launch.inputs[0], bytes_, cudaMemcpyDeviceToHost,
                             gpu_.stream().get()),
@@ -20,12 +22,39 @@ class TransferOnGpu final : public Kernel {
   }
 
  private:
+  void upload(void* to, const void* from) const {
+    if (const std::shared_ptr<PinnedPool> pool = PinnedPool::holding(from)) {
+      void* landing = pool->attachment(Device::cuda(gpu_.index()),
+                                       [&] { return std::make_shared<Landing>(gpu_.stream()); });
+      if (static_cast<Landing*>(landing)->upload(to, from, bytes_)) return;
+    }
+    gpu_.staging().upload(to, from, bytes_);
+  }
+
   Transfer::Direction direction_;
   std::size_t bytes_;
   Gpu& gpu_;
 };
 
+class OffloadOnGpu final : public Kernel {
+ public:
+  OffloadOnGpu(const Offload& op, const Signature& signature)
+      : kind_(op.direction == Transfer::Direction::upload ? cudaMemcpyHostToDevice : cudaMemcpyDeviceToHost),
+        bytes_(signature.inputs[0].bytes()) {}
+
+  void run(const Launch& launch) const override {
+    check(cudaMemcpyAsync(launch.outputs[0], launch.inputs[0], bytes_, kind_,
+                          static_cast<cudaStream_t>(launch.stream)),
+          "cudaMemcpyAsync");
+  }
+
+ private:
+  cudaMemcpyKind kind_;
+  std::size_t bytes_;
+};
+
 const KernelFor<Transfer, TransferOnGpu> registration(DeviceType::cuda);
+const KernelFor<Offload, OffloadOnGpu> offload_registration(DeviceType::cuda);
 
 }  // namespace
 }  // namespace tare::cuda

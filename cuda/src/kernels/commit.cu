@@ -1,3 +1,4 @@
+#include "commit/finite.h"
 #include "commit/op.h"
 #include "kernels/launch.cuh"
 
@@ -45,7 +46,34 @@ class CommitOnGpu final : public Kernel {
   Specs values_;
 };
 
-const KernelFor<Commit, CommitOnGpu> registration(DeviceType::cuda);
+template <class T>
+__global__ void check_finite(const T* values, std::int64_t count, StatusRef status) {
+  for (auto i = first_task(); i < count; i += task_stride()) {
+    if (values[i] * 0 != 0) report(status, 0, status_not_finite);  // The product is NaN for an infinity too.
+  }
+}
+
+class CheckFiniteOnGpu final : public Kernel {
+ public:
+  CheckFiniteOnGpu(const CheckFinite& /*op*/, const Signature& signature) : values_(signature.inputs[0]) {}
+
+  void run(const Launch& launch) const override {
+    const std::int64_t count = values_.shape.elements();
+    if (count == 0) return;
+    if (values_.dtype == float32) {
+      launch_kernel(check_finite<float>, grid_for(count), launch, launch.in<float>(0), count, launch.status);
+    } else {
+      launch_kernel(check_finite<double>, grid_for(count), launch, launch.in<double>(0), count,
+                    launch.status);
+    }
+  }
+
+ private:
+  TensorSpec values_;
+};
+
+const KernelFor<Commit, CommitOnGpu> commit_registration(DeviceType::cuda);
+const KernelFor<CheckFinite, CheckFiniteOnGpu> check_registration(DeviceType::cuda);
 
 }  // namespace
 }  // namespace tare::cuda

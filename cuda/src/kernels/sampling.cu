@@ -5,26 +5,30 @@
 namespace tare::cuda {
 namespace {
 
-template <class T>
-__global__ void uniform(Draw draw, std::int64_t count, T* y) {
-  constexpr int n = Uniform::per_block<T>;
-  for (auto block = first_task(); block * n < count; block += task_stride()) {
-    const RandomBlock bits = philox(draw.seed, draw.current_stream(), block);
+/// Calls `use(element, bits, place in the block)`.
+template <int n, class Use>
+__device__ void for_random_elements(const Draw& draw, std::int64_t count, Use use) {
+  const std::int64_t lead = draw.first % n;
+  for (auto block = first_task(); block * n - lead < count; block += task_stride()) {
+    const RandomBlock bits = philox(draw.seed, draw.current_stream(), draw.first / n + block);
     for (int i = 0; i < n; ++i) {
-      if (block * n + i < count) y[block * n + i] = Uniform::value<T>(bits, i);
+      if (const std::int64_t at = block * n - lead + i; at >= 0 && at < count) use(at, bits, i);
     }
   }
 }
 
 template <class T>
+__global__ void uniform(Draw draw, std::int64_t count, T* y) {
+  for_random_elements<Uniform::per_block<T>>(
+      draw, count,
+      [&](std::int64_t at, const RandomBlock& bits, int i) { y[at] = Uniform::value<T>(bits, i); });
+}
+
+template <class T>
 __global__ void dropout(Draw draw, std::uint32_t threshold, T scale, std::int64_t count, const T* x, T* y) {
-  constexpr int n = Dropout::per_block;
-  for (auto block = first_task(); block * n < count; block += task_stride()) {
-    const RandomBlock bits = philox(draw.seed, draw.current_stream(), block);
-    for (int i = 0; i < n; ++i) {
-      if (block * n + i < count) y[block * n + i] = bits.word[i] >= threshold ? x[block * n + i] * scale : 0;
-    }
-  }
+  for_random_elements<Dropout::per_block>(draw, count, [&](std::int64_t at, const RandomBlock& bits, int i) {
+    y[at] = bits.word[i] >= threshold ? x[at] * scale : 0;
+  });
 }
 
 class UniformOnGpu final : public Kernel {

@@ -32,7 +32,7 @@ class CroppedGradient final : public Kernel {
  public:
   CroppedGradient(const Convolution& op, const Convolution& even, const Signature& signature)
       : whole_(even.infer(signature.inputs)[0]),
-        gradient_(even, {signature.device, signature.inputs, {whole_}}) {
+        gradient_(even, {signature.device, signature.inputs, {whole_}, signature.saves_workspace}) {
     const TensorSpec& dx = signature.outputs[0];
     TensorSpec wanted = whole_;
     wanted.shape = dx.shape;

@@ -73,10 +73,15 @@ std::optional<Convolution> evenly_padded(const Convolution& op) {
 
 Plan plan_convolution(const Convolution& op, const Signature& signature, const PlanTarget& target) {
   const auto specs = op.roles(signature.inputs[0], signature.inputs[1], signature.outputs[0]);
-  const std::size_t limit = specs.x.bytes() + specs.w.bytes() + specs.y.bytes() + (16_MiB).count();
-  if (const auto plan =
-          first_plan(op.settings(), describe_operation(op, specs), specs.x.dtype, limit, target))
-    return *plan;
+  const std::size_t limit = Convolution::engine_limit(signature);
+  const Descriptor operation = describe_operation(op, specs);
+  std::optional<Plan> plan = first_plan(op.settings(), operation, specs.x.dtype, limit, target);
+  while (signature.saves_workspace && plan && plan->workspace_bytes > 0) {
+    auto smaller = first_plan(op.settings(), operation, specs.x.dtype, plan->workspace_bytes / 2, target);
+    if (!smaller) break;
+    plan = std::move(smaller);
+  }
+  if (plan) return *plan;
   fail<DeviceError>(
       "{}: cuDNN has no deterministic engine for {} images of {} and filters of {} within {} of workspace",
       op.settings(), specs.x.dtype, specs.x.shape, specs.w.shape, Bytes(limit));

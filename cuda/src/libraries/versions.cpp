@@ -3,6 +3,7 @@
 #include <cublas_v2.h>
 #include <cudnn.h>
 
+#include "collectives/nccl_api.h"
 #include "device/check.h"
 #include "runtime/fail.h"
 
@@ -33,7 +34,8 @@ std::vector<Version> library_versions() {
           // Not cudaRuntimeGetVersion(), which fails without a usable driver: just when this is of interest.
           {"built for CUDA", text("{}.{}", CUDART_VERSION / 1000, CUDART_VERSION % 1000 / 10)},
           {"cuBLAS", cublas_version()},
-          {"cuDNN", text("{}.{}.{}", cudnn / 10000, cudnn / 100 % 100, cudnn % 100)}};
+          {"cuDNN", text("{}.{}.{}", cudnn / 10000, cudnn / 100 % 100, cudnn % 100)},
+          {"NCCL", nccl_version()}};
 }
 
 }  // namespace tare::cuda

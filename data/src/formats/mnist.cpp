@@ -3,7 +3,7 @@
 #include <tare/ops/math.h>
 #include <tare/ops/view.h>
 
-#include "pipeline/stage.h"
+#include "pipeline/records.h"
 #include "runtime/fail.h"
 
 namespace tare::data {
@@ -38,9 +38,9 @@ Dataset read_split(const std::string& folder, std::string_view split) {
     fail<FileError>("{}: it holds {} {}, expected one integer for each of the {} images", labels_path,
                     labels.dtype(), labels.shape(), images.shape()[0]);
   }
-  return tensor_source({expand_dims(images, -1), labels}, [](const Batch& raw) {
-    return Batch{Tensor(raw.inputs) / 255, Tensor(raw.targets).to(int64)};
-  });
+  return converted(
+      file_source(images_path, "MNIST", {expand_dims(images, -1), labels}),
+      [](const Batch& raw) { return Batch{Tensor(raw.inputs) / 255, Tensor(raw.targets).to(int64)}; });
 }
 
 }  // namespace

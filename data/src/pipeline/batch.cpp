@@ -1,40 +1,115 @@
-#include "pipeline/stage.h"
+#include "pipeline/batch.h"
+
+#include "pipeline/assembly.h"
+#include "pipeline/workers.h"
 #include "runtime/fail.h"
 
 namespace tare::data {
 namespace {
 
-class Batching final : public Stage {
- public:
-  Batching(std::shared_ptr<Stage> source, std::int64_t size, std::int64_t samples)
-      : Stage({samples / size + (samples % size != 0 ? 1 : 0), samples, true}),
-        source_(std::move(source)),
-        size_(size) {}
+Element stacked(std::span<const Element> samples, const Context& context) {
+  Assembly batch(std::ssize(samples), context.pinned);
+  for (std::int64_t row = 0; row < std::ssize(samples); ++row) batch.put(row, samples[row]);
+  return batch.finish();
+}
 
-  Reader open() override {
-    return [read = source_->open(), size = size_,
-            samples = extent().samples](const std::vector<std::int64_t>& batches) {
-      std::vector<std::int64_t> positions;
-      for (const std::int64_t batch : batches) {
-        for (std::int64_t i = batch * size; i < std::min((batch + 1) * size, samples); ++i)
-          positions.push_back(i);
-      }
-      return read(std::move(positions));
-    };
+Element read_batch(const Reader& reader, std::int64_t first, std::int64_t count, const Collate& collate,
+                   const Context& context) {
+  if (collate) {
+    std::vector<Element> samples;
+    for (std::int64_t row = 0; row < count; ++row) {
+      stop_if_cancelled();
+      samples.push_back(reader.get(first + row));
+    }
+    return collate(samples, context);
   }
+  std::vector<Pick> picks(count);
+  for (std::int64_t row = 0; row < count; ++row) picks[row] = {first + row, row};
+  Assembly batch(count, context.pinned);
+  reader.fill(picks, batch);
+  return batch.finish();
+}
 
- private:
-  std::shared_ptr<Stage> source_;
-  std::int64_t size_;
-};
+Cursor stream_batches(Cursor next, std::int64_t size, bool drop_remainder, Collate collate,
+                      const Context& context) {
+  // The samples outlast an error of the source.
+  return [=, next = std::move(next), collate = std::move(collate),
+          samples = std::vector<Element>()]() mutable -> std::optional<Element> {
+    while (std::ssize(samples) < size) {
+      std::optional<Element> sample = next();
+      if (!sample) break;
+      samples.push_back(std::move(*sample));
+    }
+    if (samples.empty() || (drop_remainder && std::ssize(samples) < size)) return std::nullopt;
+    return collate(std::exchange(samples, {}), context);
+  };
+}
+
+Cursor whole_batches(const Stage& source, const Context& context) {
+  return [context, next = source.open(context)] {
+    try {
+      return next();
+    } catch (const Error& error) {
+      if (!context.skips_errors) throw;
+      fail_as_a_whole(
+          context,
+          text("{}\nskip_errors() must come before batching, or it would lose a whole batch", error.what()));
+    }
+  };
+}
 
 }  // namespace
 
+Dataset batched(std::string_view call, const Dataset& source, std::int64_t size, bool drop_remainder,
+                const Collate& collate) {
+  require_at_least(call, "size", size, 1);
+  require_samples(call, source);
+  Extent extent{.batch_size = size, .is_endless = Stage::of(source).extent.is_endless};
+  if (source.has_size()) {
+    const std::int64_t rest = source.size() % size;
+    extent.samples = source.size() - (drop_remainder ? rest : 0);
+    extent.elements = source.size() / size + (rest != 0 && !drop_remainder ? 1 : 0);
+  }
+  Stage stage{text("{} {}{}", call, size, drop_remainder ? " without the remainder" : ""), {source}, extent};
+  if (source.is_indexed()) {
+    stage.index = [=, samples = source.size()](const Context& context) {
+      return Reader{[=, reader = Stage::of(source).index(context.unpinned())](std::int64_t batch) {
+        return read_batch(reader, batch * size, std::min(size, samples - batch * size), collate, context);
+      }};
+    };
+  } else {
+    stage.stream = [=](const Context& context, std::int64_t first) {
+      const std::int64_t samples = first <= INT64_MAX / size ? first * size : INT64_MAX;
+      return stream_batches(Stage::of(source).open(context.unpinned(), samples), size, drop_remainder,
+                            collate ? collate : stacked, context);
+    };
+  }
+  return Stage::make(std::move(stage));
+}
+
 Dataset Dataset::batch(std::int64_t size, const BatchOptions& options) const {
-  if (size < 1) fail<ValueError>("batch: got a size of {}, expected at least 1", size);
-  if (is_batched()) fail<ValueError>("batch: the data set is batched already");
-  return Dataset(
-      std::make_shared<Batching>(stage_, size, samples() - (options.drop_remainder ? samples() % size : 0)));
+  return batched("batch", *this, size, options.drop_remainder);
+}
+
+Dataset Dataset::unbatch() const {
+  if (!is_batched()) fail<ValueError>("unbatch: the data set is not batched");
+  // A map may have changed the size of batches, so theirs is not taken on trust.
+  Stage stage{"unbatch", {*this}, {.is_endless = stage_->extent.is_endless}};
+  stage.stream = [source = stage_](const Context& context, std::int64_t first) {
+    return without_first(first,
+                         [next = whole_batches(*source, context.unpinned()), batch = Batch(),
+                          row = std::int64_t{0}, rows = std::int64_t{0}]() mutable -> std::optional<Element> {
+                           while (row == rows) {
+                             std::optional<Element> element = next();
+                             if (!element) return std::nullopt;
+                             rows = samples_in("unbatch", element->batch);
+                             row = 0;
+                             batch = std::move(element->batch);
+                           }
+                           return Element{sample_at(batch, row++)};
+                         });
+  };
+  return Stage::make(std::move(stage));
 }
 
 }  // namespace tare::data

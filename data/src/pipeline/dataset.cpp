@@ -1,67 +1,138 @@
+// The Dataset handle and its iterator.
 #include <tare/core/autograd.h>
+
+#include <bit>
+#include <mutex>
 
 #include "memory/owner.h"
 #include "pipeline/stage.h"
 #include "program/recorder.h"
+#include "replica/context.h"
 #include "runtime/fail.h"
-#include "tensor/subview.h"
 
 namespace tare::data {
+namespace {
+
+/// Begins `epoch`, or else the first that none of the stages has begun. They count, rather than the data
+/// set, since a pipeline may be built on them anew for each epoch.
+std::uint64_t begin_epoch(const std::vector<Randomness*>& stages, std::optional<std::uint64_t> epoch = {}) {
+  static std::mutex mutex;
+  const std::lock_guard lock(mutex);
+  std::uint64_t next = 0;
+  // A plain map() is often shared with validation data, whose loops must not move the training epoch on.
+  const bool any_declared = std::ranges::any_of(stages, &Randomness::is_declared);
+  for (const Randomness* stage : stages) {
+    if (stage->is_declared || !any_declared) next = std::max(next, stage->epochs.load());
+  }
+  for (Randomness* stage : stages) stage->epochs = epoch.value_or(next) + 1;
+  return epoch.value_or(next);
+}
+
+/// Replicas that loop over one data set must see one order.
+std::uint64_t next_epoch(const std::vector<Randomness*>& stages) {
+  const auto random = std::ranges::find_if(stages, &Randomness::is_declared);
+  if (this_replica == nullptr || random == stages.end()) return begin_epoch(stages);
+  const auto sets = this_replica->exchange("a shuffled data set", std::bit_cast<std::int64_t>(*random));
+  const auto leader = std::ranges::find(sets, sets[this_replica->index]) - sets.begin();
+  const std::uint64_t own = leader == this_replica->index ? begin_epoch(stages) : 0;
+  return this_replica->exchange("its epoch", static_cast<std::int64_t>(own))[leader];
+}
+
+std::int64_t known(std::optional<std::int64_t> count, const Extent& extent, std::string_view call) {
+  if (count) return *count;
+  fail<ValueError>(
+      "{}: the data set {}", call,
+      extent.is_endless ? "is endless" : "cannot tell without being read; loop over it, or cache() it");
+}
+
+}  // namespace
 
 /// The state of one loop over a data set.
 class Pass {
  public:
-  explicit Pass(Stage& stage) : extent_(stage.extent()), reader_(stage.open()) {}
+  Pass(Dataset data, Position position) : data_(std::move(data)), position_(position) {}
 
-  bool done() const { return position_ >= extent_.elements; }
+  Position position() const { return position_; }
 
-  void advance() {
-    ++position_;
-    current_ = {};
+  bool done() {
+    const Stage& stage = Stage::of(data_);
+    return stage.index ? position_.element >= stage.extent.elements.value() : !read();
   }
 
   const Batch& current() {
-    if (done()) fail<IndexError>("the data set has no more elements: it holds {}", extent_.elements);
-    if (current_.inputs.empty()) current_ = read();
-    return current_;
+    if (!read()) fail<IndexError>("the data set has no more elements: it holds {}", position_.element);
+    return current_.value().batch;
+  }
+
+  void advance() {
+    if (done()) return;
+    if (!current_) cursor_ = nullptr;  // It has not given this element, and would next.
+    current_.reset();
+    ++position_.element;
   }
 
  private:
-  Batch read() const {
-    const NoGrad no_grad;
-    const OwnerScope owner(memory::Kind::data);
-    Batch batch = reader_({position_});
-    // A sample on its own has no lengths, so it has no padding either.
-    const auto only = [](const Tensor& x) {
-      return x.lengths().defined() ? subview("data", x[0], {0, 0, x.lengths().item<std::int64_t>()}) : x[0];
-    };
-    return extent_.batched ? batch : map(batch, only);
+  void open() {
+    Stage::of(data_).forget_skipped();
+    cursor_ = Stage::of(data_).open({position_.epoch}, position_.element);
   }
 
-  Stage::Extent extent_;
-  Reader reader_;
-  std::int64_t position_ = 0;
-  Batch current_;
+  bool read() {
+    if (current_ || has_ended_) return !has_ended_;
+    const NoGrad no_grad;
+    const OwnerScope owner(nullptr, memory::Kind::data);
+    try {
+      if (!cursor_) open();
+      current_ = cursor_();
+    } catch (...) {
+      cursor_ = nullptr;
+      throw;
+    }
+    has_ended_ = !current_;
+    if (has_ended_) cursor_ = nullptr;
+    return !has_ended_;
+  }
+
+  Dataset data_;
+  Position position_;
+  Cursor cursor_;
+  std::optional<Element> current_;
+  bool has_ended_ = false;
 };
 
 const Batch& Dataset::Iterator::operator*() const { return pass_->current(); }
 bool Dataset::Iterator::operator==(std::default_sentinel_t /*end*/) const { return pass_->done(); }
+Position Dataset::Iterator::position() const { return pass_->position(); }
 
 Dataset::Iterator& Dataset::Iterator::operator++() {
   pass_->advance();
   return *this;
 }
 
-Dataset::Dataset(std::shared_ptr<Stage> stage) : stage_(std::move(stage)) {}
+Dataset::Dataset(std::shared_ptr<const Stage> stage) : stage_(std::move(stage)) {}
 
-std::int64_t Dataset::size() const { return stage_->extent().elements; }
-std::int64_t Dataset::samples() const { return stage_->extent().samples; }
-bool Dataset::is_batched() const { return stage_->extent().batched; }
+bool Dataset::has_size() const { return stage_->extent.elements.has_value(); }
+std::int64_t Dataset::size() const { return known(stage_->extent.elements, stage_->extent, "size"); }
+std::int64_t Dataset::samples() const { return known(stage_->extent.samples, stage_->extent, "samples"); }
+bool Dataset::is_batched() const { return stage_->extent.is_batched(); }
+bool Dataset::is_indexed() const { return static_cast<bool>(stage_->index); }
 
 Dataset::Iterator Dataset::begin() const {
   Recorder::refuse("iterates over a data set");
   Iterator iterator;
-  iterator.pass_ = std::make_shared<Pass>(*stage_);
+  iterator.pass_ = std::make_shared<Pass>(*this, Position{next_epoch(randomness_of(*stage_))});
+  return iterator;
+}
+
+Dataset::Iterator Dataset::begin(const Position& position) const {
+  Recorder::refuse("iterates over a data set");
+  if (position.element < 0 || position.element > stage_->extent.elements.value_or(INT64_MAX)) {
+    fail<IndexError>("begin: the data set has no element {}; is the position from another one?",
+                     position.element);
+  }
+  begin_epoch(randomness_of(*stage_), position.epoch);
+  Iterator iterator;
+  iterator.pass_ = std::make_shared<Pass>(*this, position);
   return iterator;
 }
 

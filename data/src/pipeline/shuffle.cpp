@@ -1,44 +1,55 @@
-#include <atomic>
-#include <numeric>
-
-#include "pipeline/stage.h"
-#include "random/keys.h"
-#include "random/philox.h"
+#include "pipeline/permutation.h"
+#include "pipeline/workers.h"
 
 namespace tare::data {
 namespace {
 
-/// Fisher and Yates's shuffle. std::shuffle would give another order with another standard library.
-std::vector<std::int64_t> permutation(std::int64_t size, std::uint64_t seed, std::uint64_t epoch) {
-  std::vector<std::int64_t> order(size);
-  std::iota(order.begin(), order.end(), 0);
-  for (std::size_t i = order.size(); i > 1; --i) std::swap(order[i - 1], order[philox64(seed, epoch, i) % i]);
-  return order;
-}
-
-class Shuffle final : public Stage {
+class ShuffleBuffer {
  public:
-  Shuffle(std::shared_ptr<Stage> source, std::uint64_t seed)
-      : Stage(source->extent()), source_(std::move(source)), seed_(seed) {}
+  ShuffleBuffer(Cursor source, Bytes size, Random random)
+      : source_(std::move(source)), most_bytes_(size.count()), random_(random) {}
 
-  Reader open() override {
-    return [read = source_->open(),
-            order = permutation(extent().elements, seed_, epoch_++)](std::vector<std::int64_t> positions) {
-      for (std::int64_t& position : positions) position = order[position];
-      return read(std::move(positions));
-    };
+  std::optional<Element> operator()() {
+    while (held_.empty() || bytes_ < most_bytes_) {
+      std::optional<Element> element = source_();
+      if (!element) break;
+      const std::size_t bytes = compact(*element);
+      held_.emplace_back(std::move(*element), bytes);
+      bytes_ += bytes;
+    }
+    if (held_.empty()) return std::nullopt;
+    std::swap(held_[random_.integer(0, std::ssize(held_))], held_.back());
+    auto [element, bytes] = std::move(held_.back());
+    held_.pop_back();
+    bytes_ -= bytes;
+    return std::move(element);
   }
 
  private:
-  std::shared_ptr<Stage> source_;
-  std::uint64_t seed_;
-  std::atomic<std::uint64_t> epoch_ = 0;
+  Cursor source_;
+  std::size_t most_bytes_, bytes_ = 0;
+  Random random_;
+  std::vector<std::pair<Element, std::size_t>> held_;
 };
 
 }  // namespace
 
 Dataset Dataset::shuffle(const ShuffleOptions& options) const {
-  return Dataset(std::make_shared<Shuffle>(stage_, options.seed ? *options.seed : next_seed()));
+  Stage stage{with_seed("shuffle", options.seed), {*this}, stage_->extent};
+  stage.shuffles = true;
+  stage.randomness = seeded(options.seed);
+  if (is_indexed()) {
+    stage.index = [source = stage_, own = stage.randomness, size = size()](const Context& context) {
+      return reordered(source->index(context), Permutation(size, own->seed, context.epoch));
+    };
+  } else {
+    stage.stream = [source = stage_, own = stage.randomness, size = options.buffer](const Context& context,
+                                                                                    std::int64_t first) {
+      return without_first(
+          first, ShuffleBuffer(source->open(context.unpinned()), size, Random(own->seed, context.epoch)));
+    };
+  }
+  return Stage::make(std::move(stage));
 }
 
 }  // namespace tare::data

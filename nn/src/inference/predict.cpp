@@ -5,6 +5,7 @@
 
 #include "inference/batches.h"
 #include "model/state.h"
+#include "pipeline/stage.h"
 #include "runtime/fail.h"
 #include "sequence/padding.h"
 #include "tensor/impl.h"
@@ -14,7 +15,7 @@ namespace {
 
 constexpr std::int64_t default_batch_size = 32;
 
-/// One output for all samples, filled as the batches come.
+/// One output for all samples, filled as the batches come. It grows if there are more than expected.
 class Output {
  public:
   Output(const Tensor& first, std::int64_t samples)
@@ -22,7 +23,12 @@ class Output {
         lengths_(first.lengths().defined() ? zeros({samples}, {int64, Device::cpu()}) : Tensor()),
         squashed_by_(TensorImpl::of(first).squashed_by) {}
 
-  void put(const Tensor& part, const Slice& rows) {
+  void put(const Tensor& part, std::int64_t first) {
+    const Slice rows{first, filled_ = first + part.shape()[0]};
+    if (filled_ > values_.shape()[0]) {
+      values_ = with_more_rows(values_, filled_);
+      if (lengths_.defined()) lengths_ = with_more_rows(lengths_, filled_);
+    }
     if (lengths_.defined()) {
       std::vector<Margin> margins(values_.rank());
       margins[1].after = part.shape()[1] - values_.shape()[1];
@@ -39,13 +45,20 @@ class Output {
   }
 
   Tensor all() const {
-    const Tensor view = values_.detach();
+    const Tensor view = slice(values_, 0, {.stop = filled_});
     TensorImpl::of(view).squashed_by = squashed_by_;
-    return attach_lengths(view, lengths_);
+    return attach_lengths(view, lengths_.defined() ? slice(lengths_, 0, {.stop = filled_}) : Tensor());
   }
 
  private:
+  static Tensor with_more_rows(const Tensor& x, std::int64_t more) {
+    std::vector<Margin> margins(x.rank());
+    margins[0].after = more;
+    return pad(x, margins);
+  }
+
   Tensor values_, lengths_;
+  std::int64_t filled_ = 0;
   std::string_view squashed_by_;
 };
 
@@ -53,7 +66,7 @@ class Output {
 
 data::Dataset in_batches(std::string_view call, const data::Dataset& data,
                          std::optional<std::int64_t> batch_size) {
-  if (data.samples() == 0) fail<ValueError>("{}: the data has no samples", call);
+  if (data.has_size() && data.size() == 0) fail<ValueError>("{}: the data has no samples", call);
   if (!data.is_batched()) return data.batch(batch_size.value_or(default_batch_size));
   if (batch_size) fail<ValueError>("{}: got a batch_size for a data set that is batched already", call);
   return data;
@@ -64,33 +77,39 @@ Fields outputs_for(const data::Dataset& batches, const std::function<Fields(cons
   const OwnerScope owner(memory::Kind::data);
   std::map<std::string, Output> outputs;
   Fields joined;
+  const data::Extent& extent = data::Stage::of(batches).extent;
+  if (extent.is_endless) fail<ValueError>("predict: the data set is endless; take() some of it");
   std::int64_t done = 0;
-  for (const data::Batch& batch : batches) {
+  for (const data::Batch& batch : data::in_order(batches)) {
     const std::int64_t samples = batch.inputs.samples();
     for (const auto& [name, part] : run(batch.inputs)) {
       if (part.rank() == 0 || part.shape()[0] != samples) {
         fail<ShapeError>("predict: the model gave {} for a batch of {}, expected one entry for each sample",
                          part.shape(), samples);
       }
-      Output& output = outputs.try_emplace(name, part, batches.samples()).first->second;
-      output.put(part, {done, done + samples});
+      Output& output = outputs.try_emplace(name, part, extent.samples.value_or(samples)).first->second;
+      output.put(part, done);
       joined.set(name, output.all());
     }
     done += samples;
   }
+  if (done == 0) fail<ValueError>("predict: the data has no samples");
   return joined;
 }
 
-Fields predict(const Module& model, const data::Dataset& data, const PredictOptions& options) {
+Fields outputs_of(const Module& model, Device device, const Fields& inputs) {
   const Training training(false);
+  const auto moved = [&] {
+    const OwnerScope owner(memory::Kind::input);
+    return inputs.to(device);
+  };
+  return model(moved()).to(Device::cpu());
+}
+
+Fields predict(const Module& model, const data::Dataset& data, const PredictOptions& options) {
   const Device device = device_of(model);
-  return outputs_for(in_batches("predict", data, options.batch_size), [&](const Fields& inputs) {
-    const auto moved = [&] {
-      const OwnerScope owner(memory::Kind::input);
-      return inputs.to(device);
-    };
-    return model(moved()).to(Device::cpu());
-  });
+  return outputs_for(data::feeding(in_batches("predict", data, options.batch_size), {device}),
+                     [&](const Fields& inputs) { return outputs_of(model, device, inputs); });
 }
 
 Fields predict(const Module& model, const Fields& inputs, const PredictOptions& options) {

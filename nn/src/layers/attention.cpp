@@ -137,6 +137,7 @@ MultiHeadAttention::MultiHeadAttention(std::int64_t num_heads, std::int64_t key_
           "output_weight", options.kernel_initializer,
           {.dtype = options.dtype,
            .shape = Shape{output_dim_.value_or(-1), num_heads * options.value_dim.value_or(key_dim)}})) {
+  describe(text("{} heads, dropout {}", num_heads, options.dropout));
   at_least_one("MultiHeadAttention", "as output_dim", output_dim_.value_or(1));
   if (options.use_bias)
     bias_ = add_parameter("output_bias", constant(0),

@@ -39,6 +39,9 @@ Convolution<Size, transposed>::Convolution(std::int64_t filters, Size kernel_siz
       weight_(add_parameter("weight", options.kernel_initializer,
                             {options.dtype, options.kernel_regularizer, weight_shape(-1), true})) {
   ModuleState::of(*this).filters = filters;
+  const bool strides = std::ranges::max(taps_of(options.strides)) > 1;
+  describe(text("{}, {}{}, {}", filters, taps_of(kernel_size),
+                strides ? text(", strides {}", taps_of(options.strides)) : "", options.activation.name()));
   if (options.use_bias)
     bias_ = add_parameter("bias", options.bias_initializer,
                           {options.dtype, options.bias_regularizer, Shape{filters}});

@@ -43,7 +43,9 @@ Embedding::Embedding(std::int64_t input_dim, std::int64_t output_dim, const Embe
       sparse_(options.sparse),
       padding_index_(options.padding_index),
       weight_(add_parameter("weight", initializer_for({input_dim, output_dim}, options),
-                            {options.dtype, options.embeddings_regularizer, Shape{input_dim, output_dim}})) {}
+                            {options.dtype, options.embeddings_regularizer, Shape{input_dim, output_dim}})) {
+  describe(text("{}, {}", input_dim, output_dim));
+}
 
 Tensor Embedding::real_ids(const Tensor& ids) const {
   require_integers("Embedding", "ids", ids.dtype());

@@ -34,6 +34,7 @@ Dense::Dense(std::int64_t units, const DenseOptions& options)
                   ? add("weight", *options.tied_weight)
                   : add_parameter("weight", options.kernel_initializer,
                                   {options.dtype, options.kernel_regularizer, Shape{units, -1}})) {
+  describe(text("{}, {}", units, activation_.name()));
   if (options.use_bias)
     bias_ = add_parameter("bias", options.bias_initializer,
                           {weight_.dtype(), options.bias_regularizer, Shape{units}});
@@ -60,7 +61,9 @@ Flatten::Flatten()
 Dropout::Dropout(double rate)
     : Stateless([rate = checked_rate("Dropout", rate)](const Tensor& x) {
         return Training::active() ? dropout(x, rate) : x;
-      }) {}
+      }) {
+  describe(text("{}", rate));
+}
 
 PReLU::PReLU(const PReLUOptions& options)
     : alpha_(

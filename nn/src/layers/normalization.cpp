@@ -62,7 +62,7 @@ Tensor BatchNorm::forward(const Tensor& x) const {
     const Tensor gain = weight * rsqrt(moving_variance + options_.epsilon);
     return ((x.to(gain.dtype()) - moving_mean) * gain + bias).to(x.dtype());
   }
-  const BatchNormalized batch = batch_norm(x, weight, bias, options_.epsilon);
+  const BatchNormalized batch = batch_norm(x, weight, bias, options_.epsilon, options_.synchronized);
   const auto follow = [&](const Parameter& moving, const Tensor& value, int least_count) {
     moving.update([&](const Tensor& old) {
       return where(batch.count >= least_count, options_.momentum * old + (1 - options_.momentum) * value,

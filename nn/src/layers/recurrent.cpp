@@ -6,6 +6,7 @@
 
 #include "layers/checks.h"
 #include "recurrent/recurrent.h"
+#include "replica/samples.h"
 
 namespace tare::nn {
 namespace {
@@ -33,6 +34,9 @@ Recurrent::Recurrent(Cell cell, std::int64_t units, const RecurrentOptions& opti
     fail<ValueError>("{}: dropout acts between layers, and there is only one; put a Dropout layer before it",
                      name_of(cell));
   }
+  describe(text("{}{}{}", units,
+                options.num_layers > 1 ? text(", {} layers, dropout {}", options.num_layers, dropout_) : "",
+                options.bidirectional ? ", bidirectional" : ""));
   const std::int64_t rows = gates_of(kind_of(cell)) * units;
   const Initializer input_bias = cell == Cell::lstm && options.unit_forget_bias
                                      ? with_open_forget_gate(options.bias_initializer)
@@ -59,6 +63,7 @@ RecurrentResult Recurrent::all_layers(const Tensor& x, const Tensor& initial_sta
   require_shape(x.rank() == 3, name_of(cell_), x,
                 "[batch, time, features]; an earlier recurrent layer needs return_sequences");
   require_type(name_of(cell_), x, weights_[0][0].dtype());
+  require_unmixed(name_of(cell_), x, 1);
   const Shape state_shape{x.shape()[0], std::ssize(weights_), states_of(cell) * units_};
   const Tensor initial = initial_state.defined() ? initial_state : zeros(state_shape, like(x));
   if (initial.shape() != state_shape) {
@@ -88,8 +93,8 @@ RecurrentResult Recurrent::all_layers(const Tensor& x, const Tensor& initial_sta
     const RnnOutput output = recurrent_layer(
         cell, y, layer,
         weights_.size() == layer.size() ? initial : slice(initial, 1, {first, first + directions_}));
-    y = output.sequence;
-    states.push_back(output.state);
+    y = with_sample_axis(output.sequence, sample_axis(x));
+    states.push_back(with_sample_axis(output.state, sample_axis(x)));
   }
   return {y, states.size() == 1 ? states[0] : concat(states, 1)};
 }

@@ -51,13 +51,21 @@ Tensor interpolated(const Tensor& x, std::int64_t factor, int axis) {
 }  // namespace
 
 MaxPool1D::MaxPool1D(std::int64_t pool_size, const Pool1DOptions& options)
-    : Stateless([=](const Tensor& x) { return max_pool1d(x, pool_size, options); }) {}
+    : Stateless([=](const Tensor& x) { return max_pool1d(x, pool_size, options); }) {
+  describe(text("{}", pool_size));
+}
 MaxPool2D::MaxPool2D(Size2D pool_size, const PoolOptions& options)
-    : Stateless([=](const Tensor& x) { return max_pool2d(x, pool_size, options); }) {}
+    : Stateless([=](const Tensor& x) { return max_pool2d(x, pool_size, options); }) {
+  describe(text("[{}, {}]", pool_size.height, pool_size.width));
+}
 AveragePool1D::AveragePool1D(std::int64_t pool_size, const Pool1DOptions& options)
-    : Stateless([=](const Tensor& x) { return average_pool1d(x, pool_size, options); }) {}
+    : Stateless([=](const Tensor& x) { return average_pool1d(x, pool_size, options); }) {
+  describe(text("{}", pool_size));
+}
 AveragePool2D::AveragePool2D(Size2D pool_size, const PoolOptions& options)
-    : Stateless([=](const Tensor& x) { return average_pool2d(x, pool_size, options); }) {}
+    : Stateless([=](const Tensor& x) { return average_pool2d(x, pool_size, options); }) {
+  describe(text("[{}, {}]", pool_size.height, pool_size.width));
+}
 
 GlobalMaxPool::GlobalMaxPool() : Stateless(global_max) {}
 GlobalAveragePool::GlobalAveragePool() : Stateless(global_average) {}

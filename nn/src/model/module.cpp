@@ -50,39 +50,6 @@ std::vector<NamedParameter> of_kind(const std::shared_ptr<ModuleState>& module, 
   return all;
 }
 
-/// Freezes or thaws what `wanted` names below `module`, or all of it if that is empty. False if there is no
-/// such thing.
-bool set_frozen(ModuleState& module, std::string_view wanted, bool frozen) {
-  const std::string_view first = wanted.substr(0, wanted.find('.'));
-  bool found = wanted.empty();
-  if (found) module.is_frozen = frozen;
-  for (const auto& [name, parameter] : module.parameters) {
-    if (!wanted.empty() && name != wanted) continue;
-    ParameterState& p = ParameterState::of(parameter);
-    const std::lock_guard lock(p.mutex);
-    p.is_frozen = frozen;
-    if (p.value.defined() && !p.is_buffer) p.value.set_requires_grad(!frozen).clear_grad();
-    found = true;
-  }
-  for (const auto& [name, child] : module.children) {
-    if (wanted.empty() || name == first)
-      found |= set_frozen(*child, wanted.substr(std::min(first.size() + 1, wanted.size())), frozen);
-  }
-  return found;
-}
-
-void change_frozen(ModuleState& module, std::string_view name, bool frozen) {
-  Recorder::refuse("freezes or thaws a layer");
-  if (!set_frozen(module, name, frozen)) {
-    std::string known;
-    for (const auto& child : module.children) known += text(" '{}'", child.first);
-    for (const NamedParameter& named : module.parameters) known += text(" '{}'", named.name);
-    fail<ValueError>("{}: the model has nothing named '{}'; names start with one of:{}",
-                     frozen ? "freeze" : "unfreeze", name, known);
-  }
-  invalidate_recordings();
-}
-
 }  // namespace
 
 void ModuleState::move_to(const std::string& path) {
@@ -111,6 +78,14 @@ Label ModuleState::label() {
     label_ = intern(path_.empty() ? type : text("{} ({})", path_, type));
   }
   return label_;
+}
+
+std::string ModuleState::description() const {
+  std::string inner = settings;
+  for (const auto& [name, child] : children)
+    inner += text("{}{}", inner.empty() ? "" : ", ", child->description());
+  if (type_ != nullptr && *type_ == typeid(Stateless) && !inner.empty()) return inner;
+  return (type_ != nullptr ? short_name(*type_) : "Module") + (inner.empty() ? "" : text("({})", inner));
 }
 
 std::vector<NamedParameter> ModuleState::all_parameters() const {
@@ -147,7 +122,7 @@ Fields Module::call(const std::function<Fields()>& body) const {
   const OwnerScope owner(state_->label(), memory::Kind::activation);
   const Scoped<const ModuleState*> model(outermost, outermost != nullptr ? outermost : state_.get());
   Fields outputs = body();
-  if (call_observer() != nullptr && !outputs.empty()) (*call_observer())(*state_, outputs.begin()->tensor);
+  if (call_observer() != nullptr && !outputs.empty()) (*call_observer())(*state_, outputs);
   return outputs;
 }
 
@@ -182,9 +157,16 @@ Tensors Module::penalties() const {
   return terms;
 }
 
-void Module::freeze(std::string_view name) const { change_frozen(*state_, name, true); }
-void Module::unfreeze(std::string_view name) const { change_frozen(*state_, name, false); }
-bool Module::is_frozen() const { return state_->is_frozen; }
+void Module::release() const {
+  Recorder::refuse("releases a model");
+  for (const NamedParameter& named : state_->all_parameters()) {
+    ParameterState& p = ParameterState::of(named.parameter);
+    const std::lock_guard lock(p.mutex);
+    p.value.release();
+    p.value = {};
+    p.is_released = true;
+  }
+}
 
 void Module::add_child(const std::string& name, const Module& child) {
   require_new_name(*state_, name);
@@ -195,6 +177,8 @@ void Module::add_child(const std::string& name, const Module& child) {
   child.state_->learn_type(child);
   child.state_->move_to(dotted(state_->path_, name));
 }
+
+void Module::describe(std::string settings) { state_->settings = std::move(settings); }
 
 Parameter Module::add(const std::string& name, const Parameter& shared) {
   require_new_name(*state_, name);
@@ -216,7 +200,9 @@ Parameter Module::add_buffer(const std::string& name, Initializer initializer,
                                                                            options, true, state_)));
 }
 
-Layer::Layer(const Activation& activation) : Layer(Stateless(activation)) {}
+Layer::Layer(const Activation& activation) : Layer(Stateless(activation)) {
+  ModuleState::of(*module_).settings = activation.name();
+}
 
 void Layer::require_whole(const std::type_info& copied, const Module& module) {
   if (copied != typeid(module)) {

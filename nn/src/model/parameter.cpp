@@ -3,6 +3,8 @@
 #include "dispatch/mode.h"
 #include "model/state.h"
 #include "random/keys.h"
+#include "replica/context.h"
+#include "runtime/backend.h"
 #include "runtime/fail.h"
 
 namespace tare::nn {
@@ -13,22 +15,36 @@ Label layer_of(const ParameterState& parameter) {
   return module != nullptr ? module->label() : nullptr;
 }
 
-Tensor initial_value(const ParameterState& parameter, const Shape& shape, Device device = default_device(),
-                     memory::Kind kind = memory::Kind::parameter) {
-  const OwnerScope owner(layer_of(parameter), kind);
+/// On the host and outside the cap, like a file's, since an initialiser may take several times its result.
+Tensor initial_value(const ParameterState& parameter, const Shape& shape) {
+  const OwnerScope owner(layer_of(parameter), memory::Kind::data);
   const NoGrad no_grad;
   const RandomScope random(parameter.seed);
-  const TensorOptions options{parameter.options.dtype, device};
-  const Tensor given = parameter.initializer(shape, options);
+  Tensor given = parameter.initializer(shape, {parameter.options.dtype, Device::cpu()});
   if (given.shape() != shape || given.dtype() != parameter.options.dtype) {
     fail<ShapeError>("the initialiser of '{}' gave {} {}, expected {} {}", parameter.name, given.dtype(),
                      given.shape(), parameter.options.dtype, shape);
   }
-  // A copy, since the initialiser may have handed out a tensor that its author still holds.
-  return empty(shape, options)
-      .copy_from(given)
-      .set_requires_grad(!parameter.is_buffer && !parameter.is_frozen);
+  return given.detach().contiguous();
 }
+
+Tensor first_value(const ParameterState& parameter, const Shape& shape) {
+  const OutsideReplicas for_all;
+  const OwnerScope owner(layer_of(parameter), memory::Kind::parameter);
+  const Tensor value = empty(shape, {parameter.options.dtype});
+  if (!ShapesOnly::active()) {
+    value.copy_from(initial_value(parameter, shape));
+    if (Bytes(value.elements() * size_of(value.dtype())) >= 1_MiB) data_allocator().release_cache();
+  }
+  return value.set_requires_grad(!parameter.is_buffer && !parameter.is_frozen);
+}
+
+void require_unreleased(const ParameterState& parameter) {
+  if (parameter.is_released)
+    fail<ValueError>("the parameter '{}' was released; load weights, or make a new model", parameter.name);
+}
+
+bool is_recording_for_real() { return current_mode() == Mode::record && Rehearsal::active == nullptr; }
 
 /// A parameter that the running model does not hold would get gradients, but never be updated.
 void require_registered(ParameterState& parameter) {
@@ -67,11 +83,13 @@ Tensor Parameter::operator()(const Shape& shape) const {
         "this input needs a '{}' of {}, but the layer was built for another input, with one of {}", p.name,
         shape, *p.shape);
   }
-  Tensor value = p.value;
+  Tensor& kept = rehearsed(p.value);
+  Tensor value = p.shape ? kept : Tensor();
   if (!value.defined()) {
+    if (!ShapesOnly::active()) require_unreleased(p);
     value = ShapesOnly::active()
                 ? empty(shape, {.dtype = p.options.dtype, .requires_grad = !p.is_buffer && !p.is_frozen})
-                : p.value = eagerly([&] { return initial_value(p, shape); });
+                : kept = eagerly([&] { return first_value(p, shape); });
     if (!p.shape) p.shape = shape;
     if (std::exchange(p.was_recorded_unbuilt, false)) invalidate_recordings();
   }
@@ -84,7 +102,7 @@ DType Parameter::dtype() const { return state_->options.dtype; }
 
 bool Parameter::is_built() const {
   const std::lock_guard lock(state_->mutex);
-  if (!state_->shape && current_mode() == Mode::record) state_->was_recorded_unbuilt = true;
+  if (!state_->shape && is_recording_for_real()) state_->was_recorded_unbuilt = true;
   return state_->shape.has_value();
 }
 
@@ -100,8 +118,9 @@ const Shape& Parameter::shape() const {
 Tensor existing_value(const Parameter& parameter) {
   ParameterState& p = ParameterState::of(parameter);
   const std::lock_guard lock(p.mutex);
-  if (!p.value.defined() && current_mode() == Mode::record) p.was_recorded_unbuilt = true;
-  return p.value;
+  if (!p.value.defined() && is_recording_for_real()) p.was_recorded_unbuilt = true;
+  const Tensor& value = rehearsed(p.value);
+  return value.defined() && TensorImpl::of(value).storage->is_released() ? Tensor() : value;
 }
 
 void assign(const Parameter& parameter, const Tensor& value) {
@@ -118,6 +137,8 @@ void assign(const Parameter& parameter, const Tensor& value) {
 }
 
 Tensor new_value(const Parameter& parameter, const Tensor& value, Device device) {
+  if (this_replica != nullptr)
+    fail<ValueError>("a replica cannot give a parameter its first value; load it before run()");
   const NoGrad no_grad;
   const OwnerScope owner(layer_of(ParameterState::of(parameter)), memory::Kind::parameter);
   return empty(value.shape(), {parameter.dtype(), device}).copy_from(value);
@@ -127,6 +148,7 @@ void adopt(const Parameter& parameter, const Tensor& value) {
   ParameterState& p = ParameterState::of(parameter);
   const std::lock_guard lock(p.mutex);
   p.value = value.set_requires_grad(!p.is_buffer && !p.is_frozen);
+  p.is_released = false;
   if (!p.shape) p.shape = value.shape();
   if (std::exchange(p.was_recorded_unbuilt, false)) invalidate_recordings();
 }
@@ -136,9 +158,8 @@ Tensor value_on_host(const Parameter& parameter) {
   try {
     value = parameter.value();
   } catch (const OutOfMemory&) {
-    // Random numbers are the same everywhere, so this is the value that it will get once there is room.
-    value =
-        initial_value(ParameterState::of(parameter), parameter.shape(), Device::cpu(), memory::Kind::data);
+    // This is the value that it will get once there is room.
+    value = initial_value(ParameterState::of(parameter), parameter.shape());
   }
   return value.detach().to(Device::cpu());
 }
@@ -157,7 +178,7 @@ Tensors existing_values(const Module& model) {
   for (const NamedParameter& named : model.parameters()) {
     ParameterState& p = ParameterState::of(named.parameter);
     const std::lock_guard lock(p.mutex);
-    if (p.value.defined()) values.push_back(p.value);
+    if (const Tensor& value = rehearsed(p.value); value.defined()) values.push_back(value);
   }
   return values;
 }

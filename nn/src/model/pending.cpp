@@ -1,6 +1,7 @@
 #include "model/pending.h"
 
 #include "commit/op.h"
+#include "replica/micro_batches.h"
 #include "runtime/fail.h"
 
 namespace tare::nn {
@@ -9,6 +10,11 @@ thread_local PendingWrites* innermost = nullptr;
 }
 
 PendingWrites::PendingWrites() : here_(innermost, this) {}
+
+void PendingWrites::add(const Tensor& target, const Tensor& value) {
+  std::erase_if(writes_, [&](const Write& write) { return write.target.is(target); });
+  writes_.push_back({target, value});
+}
 
 void PendingWrites::commit() {
   for (const auto& [target, value] : std::exchange(writes_, {})) dispatch(Commit(), {value}, {target});
@@ -20,9 +26,10 @@ void Parameter::update(const std::function<Tensor(const Tensor& value)>& next) c
     update(next);
     return alone.commit();
   }
+  MicroBatches::refuse_statistics("the update of a buffer");
   const NoGrad no_grad;
   const Tensor target = value();
-  auto& writes = innermost->writes_;
+  const auto& writes = innermost->writes_;
   const auto earlier =
       std::ranges::find_if(writes, [&](const auto& write) { return write.target.is(target); });
   const Tensor given = next(earlier != writes.end() ? earlier->value : target);
@@ -30,8 +37,7 @@ void Parameter::update(const std::function<Tensor(const Tensor& value)>& next) c
     fail<ShapeError>("update: got {} {}, expected {} {}", given.dtype(), given.shape(), target.dtype(),
                      target.shape());
   }
-  std::erase_if(writes, [&](const auto& write) { return write.target.is(target); });
-  writes.push_back({target, given.to(target.device()).contiguous()});
+  innermost->add(target, given.to(target.device()).contiguous());
 }
 
 }  // namespace tare::nn

@@ -12,6 +12,8 @@ class PendingWrites {
  public:
   PendingWrites();
 
+  /// `value` must be contiguous, and like `target`.
+  void add(const Tensor& target, const Tensor& value);
   /// Allocates nothing, and on a GPU does nothing if a kernel of the step has reported a fault.
   void commit();
 

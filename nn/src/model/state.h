@@ -30,6 +30,7 @@ struct ParameterState {
   std::optional<Shape> shape;
   bool is_frozen = false;
   bool was_recorded_unbuilt = false;
+  bool is_released = false;
   Tensor value;
   std::uint64_t registered_in = 0;  ///< The id of the last model that was found to hold this parameter.
 };
@@ -41,6 +42,8 @@ struct ModuleState {
   void move_to(const std::string& path);
   /// "encoder.0 (Dense)", or just the type at the root.
   Label label();
+  /// As in "Sequential(Dense(64, relu), Dropout(0.5))".
+  std::string description() const;
   /// Once the type is known, which it is not while the module is being constructed.
   void learn_type(const Module& module);
   /// Whether its type is `base`, or comes from that by single inheritance.
@@ -52,6 +55,7 @@ struct ModuleState {
   std::uint64_t seed = 0;
   std::uint64_t born = recordings_started();
   std::atomic<bool> is_frozen = false;
+  std::string settings;
   std::int64_t filters = 0;                ///< The output channels, if it is a convolution.
   std::vector<NamedParameter> parameters;  ///< Buffers too.
   std::vector<std::pair<std::string, std::shared_ptr<ModuleState>>> children;
@@ -68,7 +72,7 @@ struct ModuleState {
 const ModuleState* running_model();
 
 /// If set, hears of each module on this thread as its call returns.
-using CallObserver = std::function<void(ModuleState& module, const Tensor& output)>;
+using CallObserver = std::function<void(ModuleState& module, const Fields& outputs)>;
 const CallObserver*& call_observer();
 
 /// Undefined if the parameter has no value yet. A recording that sees none ends when it gets one.
@@ -81,6 +85,11 @@ Tensor new_value(const Parameter& parameter, const Tensor& value, Device device)
 void adopt(const Parameter& parameter, const Tensor& value);
 /// The value of a parameter that is built, even if its device has no room to initialise it.
 Tensor value_on_host(const Parameter& parameter);
+
+/// 1 or 0 for each module and parameter in `model`, depth first.
+std::vector<std::int64_t> frozen_parts(const Module& model);
+/// `parts` must be of a model like this one.
+void set_frozen_parts(const Module& model, const std::vector<std::int64_t>& parts);
 
 /// Where the weights of `model` are, or will be.
 Device device_of(const Module& model);

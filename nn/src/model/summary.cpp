@@ -21,9 +21,9 @@ Summary Module::summary(const Shape& input, DType dtype) const {
 
 Summary Module::summary(const Fields& inputs) const {
   Summary summary;
-  const CallObserver add_row = [&](ModuleState& module, const Tensor& output) {
+  const CallObserver add_row = [&](ModuleState& module, const Fields& outputs) {
     if (!module.children.empty() && module.parameters.empty()) return;  // A mere container.
-    summary.rows.push_back({*module.label(), output.shape()});
+    summary.rows.push_back({*module.label(), outputs.begin()->tensor.shape()});
     for (const NamedParameter& named : module.parameters) {
       if (!ParameterState::of(named.parameter).is_buffer)
         summary.rows.back().parameters += elements_of(named);

@@ -6,11 +6,13 @@
 #include <tare/ops/reduce.h>
 #include <tare/ops/view.h>
 
+#include "replica/context.h"
+#include "replica/samples.h"
+#include "replicas/across.h"
 #include "runtime/fail.h"
 #include "sequence/padding.h"
 #include "tensor/elementwise.h"
 #include "tensor/impl.h"
-#include "training/replica.h"
 
 namespace tare::nn {
 namespace {
@@ -42,7 +44,9 @@ Tensor zeroed(const Tensor& x, const Tensor& mask) {
 
 Counted::Counted(const std::string& name, Tensor values, const Tensor& mask, const Tensor& weights,
                  std::int64_t samples) {
-  if (values.rank() == 0 && !weights.defined() && replica_count() == 1)
+  const WithinShard within_shard;
+  // A scalar that differs between the replicas is not of the whole batch.
+  if (values.rank() == 0 && !weights.defined() && !is_from_shard(values))
     values = broadcast_to(values, {samples});
   if (values.rank() == 0 || values.shape()[0] != samples) {
     fail<ShapeError>("{}: it gave values of {} for a batch of {}, expected one for each sample or token",
@@ -64,14 +68,15 @@ Counted::Counted(const std::string& name, Tensor values, const Tensor& mask, con
 }
 
 Tensor Counted::share() const {
-  if (replica_count() == 1)
-    return count.defined() ? total / maximum(count, 1) : total / std::max<std::int64_t>(elements, 1);
-  const Tensor whole = count.defined() ? count.clone() : full({}, elements, {int64, total.device()});
-  current_replica()->sum({whole});
-  return total / maximum(whole, 1);
+  const WithinShard within_shard;
+  if (count.defined()) return total / of_whole_batch([&] { return maximum(sum_over_replicas(count), 1); });
+  const std::int64_t whole =
+      of_whole_batch([&] { return total_over_replicas("the count of a mean", elements); });
+  return total / std::max<std::int64_t>(whole, 1);
 }
 
 Tensor Counted::sums() const {
+  const WithinShard within_shard;
   return stack({total.detach().to(float64),
                 count.defined() ? count.to(float64) : full({}, elements, {float64, total.device()})});
 }
@@ -81,6 +86,7 @@ Tensor Loss::mask(const Tensor& prediction, const Tensor& target) const {
 }
 
 Tensor Loss::operator()(const Tensor& prediction, const Tensor& target) const {
+  const WithinShard whole_batch(false);
   const Tensor counts = mask(prediction, target);
   // Whatever the function makes of a target of 0, such as a division by it, must not reach the gradient
   // either.
@@ -90,7 +96,8 @@ Tensor Loss::operator()(const Tensor& prediction, const Tensor& target) const {
 }
 
 Tensor Loss::mean(const Tensor& prediction, const Tensor& target, const Tensor& weights) const {
-  return counted_loss(*this, prediction, target, weights).share();
+  require_no_micro_batch("a loss's mean()", prediction);
+  return sum_over_replicas(counted_loss(*this, prediction, target, weights).share());
 }
 
 Counted counted_loss(const Loss& loss, const Tensor& prediction, const Tensor& target,
@@ -112,13 +119,19 @@ AddedLosses::~AddedLosses() { collector = outer_; }
 void add_loss(const Tensor& values) {
   if (collector == nullptr) return;
   if (values.rank() == 0) {
-    collector->terms_.push_back(values / replica_count());
+    collector->terms_.push_back(values);
     collector->sums_.emplace_back();
     return;
   }
   const Counted counted("add_loss", values, padding_mask(values, values), {}, values.shape()[0]);
-  collector->terms_.push_back(counted.share());
-  collector->sums_.push_back(counted.sums());
+  Tensor term = sum_over_replicas(counted.share()), sums = counted.sums();
+  if (const MicroBatches* parts = MicroBatches::active; parts != nullptr && !is_from_shard(values)) {
+    const WithinShard within_shard;  // Each has all of these values.
+    term = term / parts->count();
+    sums = sums / parts->count();
+  }
+  collector->terms_.push_back(term);
+  collector->sums_.push_back(sums);
 }
 
 }  // namespace tare::nn

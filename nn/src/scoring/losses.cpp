@@ -6,11 +6,9 @@
 #include <tare/ops/softmax.h>
 #include <tare/ops/view.h>
 
-#include <map>
-#include <mutex>
-
 #include "common/checks.h"
 #include "dispatch/mode.h"
+#include "memory/owner.h"
 #include "softmax/op.h"
 #include "tensor/impl.h"
 
@@ -59,22 +57,22 @@ class ClassWeights {
  public:
   explicit ClassWeights(std::vector<double> values) : values_(std::move(values)) {}
 
-  Tensor for_logits(const Tensor& logits) {
+  Tensor for_logits(const Tensor& logits) const {
     if (std::ssize(values_) != logits.shape()[-1]) {
       fail<ShapeError>(
           "cross_entropy: got {} class weights for predictions of {}, expected one for each class",
           values_.size(), logits.shape());
     }
-    const std::lock_guard lock(mutex_);
-    Tensor& there = on_device_[to_string(logits.device())];
-    if (!there.defined()) there = eagerly([&] { return Tensor::from(values_).to(logits.device()); });
-    return there.to(logits.dtype());
+    // A constant of the recording, which is uploaded at its start. So the loss keeps nothing on a device.
+    const Tensor on_host = eagerly([&] {
+      const OwnerScope owner(memory::Kind::data);
+      return Tensor::from(values_);
+    });
+    return on_host.to(logits.device()).to(logits.dtype());
   }
 
  private:
   std::vector<double> values_;
-  std::mutex mutex_;
-  std::map<std::string, Tensor> on_device_;
 };
 
 Tensor logits_of(const Tensor& prediction, bool from_logits) {

@@ -8,6 +8,8 @@
 
 #include <cmath>
 
+#include "replica/samples.h"
+#include "replicas/across.h"
 #include "runtime/fail.h"
 #include "scoring/counting.h"
 #include "sequence/padding.h"
@@ -98,6 +100,7 @@ Tensor Metric::tally(const Tensor& prediction, const Tensor& target, const Tenso
   if (target.rank() == 0)
     fail<ShapeError>("{}: got a target of {}, expected samples along a first axis", name_, target.shape());
   const NoGrad no_grad;
+  const WithinShard within_shard;
   const Tensor counts = intersection(mask, padding_mask(prediction, target));
   return flatten(tally_(prediction, zeroed(target, counts),
                         counts.defined() ? counts : ones({target.shape()[0]}, {boolean, target.device()})))
@@ -105,7 +108,7 @@ Tensor Metric::tally(const Tensor& prediction, const Tensor& target, const Tenso
 }
 
 double Metric::operator()(const Tensor& prediction, const Tensor& target) const {
-  return result(tally(prediction, target).to_vector<double>());
+  return result(sum_over_replicas(tally(prediction, target)).to_vector<double>());
 }
 
 const Metric accuracy("accuracy", [](const Tensor& prediction, const Tensor& target) {

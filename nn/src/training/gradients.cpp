@@ -6,7 +6,6 @@
 #include <tare/ops/sort.h>
 
 #include "tensor/rows.h"
-#include "training/replica.h"
 #include "update/merge_rows.h"
 
 namespace tare::nn {
@@ -18,29 +17,6 @@ Tensor merged(const Tensor& gradient, std::int64_t table_rows) {
   const Tensor rows = gradient_rows(gradient);
   const Tensors result = dispatch(MergeRows(table_rows), {gradient, rows, argsort(rows)});
   return sparse_gradient(result[0], result[1]);
-}
-
-/// Replicas name different rows, so a sparse gradient is summed as a whole table, beside a count of each
-/// row's uses. That costs the table's size, but still updates only the rows that some replica used.
-void sum_over_replicas(const Replica& replica, const Tensors& parameters, Tensors& gradients) {
-  Tensors summed, uses(gradients.size());
-  for (std::size_t i = 0; i < gradients.size(); ++i) {
-    if (const Tensor rows = gradient_rows(gradients[i]); rows.defined()) {
-      if (replica_count() == 1) continue;
-      const Tensor& table = parameters[i];
-      uses[i] = add_sparse(zeros({table.shape()[0]}, like(table)),
-                           sparse_gradient((rows >= 0).to(table.dtype()), rows));
-      gradients[i] = add_sparse(zeros(table.shape(), like(table)), gradients[i]);
-      summed.push_back(uses[i]);
-    }
-    summed.push_back(gradients[i]);
-  }
-  replica.sum(summed);
-  for (std::size_t i = 0; i < gradients.size(); ++i) {
-    if (!uses[i].defined()) continue;
-    const Tensor every_row = arange(uses[i].elements(), {.device = uses[i].device()});
-    gradients[i] = sparse_gradient(gradients[i], where(uses[i] > 0, every_row, -1));
-  }
 }
 
 /// The entries that a sparse gradient skips are zeros, so they add nothing.
@@ -56,7 +32,6 @@ Tensors final_gradients(const Tensors& parameters) {
     const Tensor gradient = parameter.grad();
     gradients.push_back(is_sparse(gradient) ? merged(gradient, parameter.shape()[0]) : gradient.contiguous());
   }
-  if (const Replica* replica = current_replica()) sum_over_replicas(*replica, parameters, gradients);
   return gradients;
 }
 

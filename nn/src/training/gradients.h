@@ -5,7 +5,7 @@
 
 namespace tare::nn {
 
-/// The gradients of `parameters`, summed over the replicas if there are any. Each is contiguous, and a sparse
+/// The gradients of `parameters`. Each is contiguous, and a sparse
 /// one names no row twice.
 Tensors final_gradients(const Tensors& parameters);
 

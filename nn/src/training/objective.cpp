@@ -7,9 +7,10 @@
 
 #include <set>
 
+#include "replica/context.h"
+#include "replica/samples.h"
 #include "runtime/fail.h"
 #include "scoring/counting.h"
-#include "training/replica.h"
 
 namespace tare::nn {
 namespace {
@@ -49,7 +50,7 @@ Step reporting_means(const StepFunction& step, const char* kind) {
 /// A model with its losses and metrics.
 struct Supervised {
   struct Outcome {
-    Tensor loss;
+    Tensor loss;  ///< This replica's share.
     std::vector<Tallied> scores;
   };
 
@@ -108,16 +109,19 @@ struct Supervised {
       if (losses.size() > 1) outcome.scores.push_back({output + "_loss", sums.back(), mean_of});
     }
     const std::int64_t samples = batch.inputs.samples();
-    const auto add_scalar = [&](const Tensor& share) {
-      add(share,
-          stack({share.detach().to(float64) * (samples * replica_count()),
-                 full({}, samples, {float64, share.device()})}),
+    // Every replica has the whole of these terms, and so has every micro-batch unless they are per sample.
+    const auto add_whole = [&](const Tensor& term, const Tensor& own_sums) {
+      const WithinShard within_shard;
+      const MicroBatches* parts = own_sums.defined() ? nullptr : MicroBatches::active;
+      const std::int64_t holders = replica_count() * (parts != nullptr ? parts->count() : 1);
+      add(holders > 1 ? term / holders : term,
+          own_sums.defined()
+              ? own_sums
+              : stack({term.detach().to(float64) * samples, full({}, samples, {float64, term.device()})}),
           1);
     };
-    for (std::size_t i = 0; i < added.terms_.size(); ++i) {
-      added.sums_[i].defined() ? add(added.terms_[i], added.sums_[i], 1) : add_scalar(added.terms_[i]);
-    }
-    for (const Tensor& penalty : model->penalties()) add_scalar(penalty / replica_count());
+    for (std::size_t i = 0; i < added.terms_.size(); ++i) add_whole(added.terms_[i], added.sums_[i]);
+    for (const Tensor& penalty : model->penalties()) add_whole(penalty, {});
     outcome.scores[0].sums = sums.size() == 1 ? sums[0] : concat(sums);
     outcome.scores[0].finish = [factors](const std::vector<double>& all) {
       double total = 0;
@@ -150,21 +154,30 @@ Objective Objective::of(const Layer& model, const Optimizer& optimizer, std::vec
                         const std::vector<OutputMetric>& metrics) {
   const Supervised task{model, std::move(losses), metrics};
   task.check_names();
+  std::string description;
+  for (const auto& [output, loss, weight] : task.losses) {
+    description +=
+        text("{}{}{}{}", description.empty() ? "" : " + ", weight != 1 ? text("{} * ", weight) : "",
+             loss.name(), output.empty() ? "" : text("({})", output));
+  }
   return {
-      [task, optimizer](const data::Batch& batch) {
+      [task](const data::Batch& batch) {
         Supervised::Outcome outcome = task.evaluate(batch);
         if (!outcome.loss.requires_grad())
           fail<GradientError>(
               "Trainer: the loss depends on no parameter that is not frozen, so there is nothing to train");
-        outcome.loss.backward();
-        optimizer.step(*task.model);
+        const WithinShard within_shard;
+        set_from_shard(outcome.loss, true).backward();
         return outcome.scores;
       },
-      [task](const data::Batch& batch) { return task.evaluate(batch).scores; }};
+      [task](const data::Batch& batch) { return task.evaluate(batch).scores; },
+      [model, optimizer] { optimizer.step(*model); },
+      {optimizer},
+      description};
 }
 
 Objective Objective::of(const CustomSteps& steps) {
-  return {reporting_means(steps.train, "train"), reporting_means(steps.test, "test")};
+  return {reporting_means(steps.train, "train"), reporting_means(steps.test, "test"), {}, steps.optimizers};
 }
 
 }  // namespace tare::nn

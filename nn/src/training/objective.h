@@ -22,6 +22,10 @@ struct Objective {
   static Objective of(const CustomSteps& steps);
 
   Step train, test;
+  /// If there is one, `train` only adds to the gradients, and so may be called for each micro-batch.
+  std::function<void()> update = {};
+  std::vector<Optimizer> optimizers = {};
+  std::string description = "custom";  ///< Of the loss.
 };
 
 }  // namespace tare::nn

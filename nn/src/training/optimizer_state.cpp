@@ -4,13 +4,14 @@
 
 #include "dispatch/mode.h"
 #include "program/recorder.h"
+#include "replica/context.h"
 #include "tensor/impl.h"
 
 namespace tare::nn {
 namespace {
 
 Scoped<Mode> not_recorded() {
-  return Scoped(current_mode(), current_mode() == Mode::record ? Mode::eager : current_mode());
+  return Scoped(current_mode(), current_mode() == Mode::record ? mode_for_once() : current_mode());
 }
 
 Tensor scheduled(const Schedule& schedule, const Tensor& steps_done) {
@@ -24,24 +25,65 @@ Tensor scheduled(const Schedule& schedule, const Tensor& steps_done) {
 
 }  // namespace
 
-const OptimizerState::Clock& OptimizerState::clock_on(Device device) {
-  if (const auto found = std::ranges::find(clocks, device, &Clock::device); found != clocks.end())
-    return *found;
-  const auto once = not_recorded();
-  const OwnerScope owner(memory::Kind::optimizer_state);
-  return clocks.emplace_back(
-      Clock{device, full({}, *constant_rate, {float64, device}),
-            clocks.empty() ? zeros({}, {int64, device}) : clocks[0].steps_done.to(device)});
+OptimizerState::Clock OptimizerState::clock_on(Device device) {
+  const std::lock_guard lock(mutex);
+  std::vector<Clock>& known = rehearsed(clocks);
+  if (std::ranges::count(known, device, &Clock::device) == 0) {
+    const auto once = not_recorded();
+    const OwnerScope owner(memory::Kind::optimizer_state);
+    const bool on_replicas = this_replica != nullptr;
+    const OutsideReplicas for_all;
+    const Device home = on_replicas ? default_device() : device;
+    known.push_back({full({}, *constant_rate, {float64, home}),
+                     known.empty() ? zeros({}, {int64, home}) : known[0].steps_done.to(home).clone()});
+  }
+  const auto found = std::ranges::find(known, device, &Clock::device);
+  if (found == known.end())
+    fail<DeviceError>("optimizer: got a parameter on {}, which is not the replica's device", device);
+  mirror_now(found->constant_rate);
+  return *found;
+}
+
+std::vector<OptimizerState::Clock> OptimizerState::all_clocks() {
+  const std::lock_guard lock(mutex);
+  return rehearsed(clocks);
+}
+
+void OptimizerState::release() {
+  Recorder::refuse("releases an optimizer");
+  const std::lock_guard lock(mutex);
+  for (const auto& [identity, own] : slots) {
+    own.updates_done.release();
+    std::ranges::for_each(own.tensors, &Tensor::release);
+  }
+  for (const Clock& clock : clocks) {
+    clock.constant_rate.release();
+    clock.steps_done.release();
+  }
+  slots.clear();
+  clocks.clear();
 }
 
 const OptimizerState::Slots& OptimizerState::slots_for(const Tensor& parameter) {
+  const std::lock_guard lock(mutex);
   const auto once = not_recorded();
   const OwnerScope owner(TensorImpl::of(parameter).storage->owner().layer, memory::Kind::optimizer_state);
-  Slots& own = slots.try_emplace(&TensorImpl::of(parameter), Slots{parameter}).first->second;
-  if (rule.kind == UpdateRule::Kind::adam && !own.updates_done.defined())
-    own.updates_done = zeros({}, {int64, parameter.device()});
-  while (std::ssize(own.tensors) < rule.slots())
-    own.tensors.push_back(full(parameter.shape(), initial_slot_value, like(parameter)));
+  Slots& own = rehearsed(slots).try_emplace(TensorImpl::identity(parameter), Slots{parameter}).first->second;
+  {
+    std::optional<OutsideReplicas> for_all;
+    if (TensorImpl::of(parameter).mirror_number != 0) for_all.emplace();
+    const auto following = [&](const Tensor& state) {
+      if (Rehearsal::active == nullptr)
+        TensorImpl::of(parameter).storage->add_follower(TensorImpl::of(state).storage);
+      return state;
+    };
+    if (rule.kind == UpdateRule::Kind::adam && !own.updates_done.defined())
+      own.updates_done = following(zeros({}, {int64, parameter.device()}));
+    while (std::ssize(own.tensors) < rule.slots())
+      own.tensors.push_back(following(full(parameter.shape(), initial_slot_value, like(parameter))));
+  }
+  mirror_now(own.updates_done);
+  std::ranges::for_each(own.tensors, mirror_now);
   return own;
 }
 
@@ -51,6 +93,7 @@ void OptimizerState::set_rate(const LearningRate& rate) {
     fail<ValueError>("optimizer: got a learning_rate of {}, expected a finite number of at least 0", number);
   if (!rate.number && !rate.schedule) fail<ValueError>("optimizer: got an empty function as the schedule");
 
+  const std::lock_guard lock(mutex);
   constant_rate = std::make_shared<const double>(number);
   if (schedule == nullptr || *schedule || rate.schedule)
     schedule = std::make_shared<const Schedule>(rate.schedule);
@@ -58,12 +101,14 @@ void OptimizerState::set_rate(const LearningRate& rate) {
 }
 
 Tensor OptimizerState::rate_on(Device device) {
+  const Clock clock = clock_on(device);
+  const std::lock_guard lock(mutex);
   if (Recorder* recorder = Recorder::active()) recorder->depend_on(schedule);
-  const Clock& clock = clock_on(device);
   return *schedule ? scheduled(*schedule, clock.steps_done) : clock.constant_rate;
 }
 
-double OptimizerState::current_rate() const {
+double OptimizerState::current_rate() {
+  const std::lock_guard lock(mutex);
   if (*schedule) {
     Recorder::refuse("reads a scheduled learning rate");
     return scheduled(*schedule, clocks.empty() ? zeros({}, {int64}) : clocks[0].steps_done).item<double>();

@@ -1,8 +1,10 @@
 // What an Optimizer handle points to.
 #pragma once
 
+#include <tare/nn/history.h>
 #include <tare/nn/optimizers.h>
 
+#include <mutex>
 #include <unordered_map>
 
 #include "update/op.h"
@@ -10,9 +12,11 @@
 namespace tare::nn {
 
 struct OptimizerState {
+  static OptimizerState& of(const Optimizer& optimizer) { return *optimizer.state_; }
+
   /// What changes between steps lives on the device.
   struct Clock {
-    Device device;
+    Device device() const { return steps_done.device(); }
     Tensor constant_rate, steps_done;
   };
   struct Slots {
@@ -23,25 +27,34 @@ struct OptimizerState {
   };
 
   // These allocate what does not exist yet, at once, even while a step is being recorded.
-  const Clock& clock_on(Device device);
+  Clock clock_on(Device device);
   const Slots& slots_for(const Tensor& parameter);
 
   void set_rate(const LearningRate& rate);
   /// The float64 scalar for the next step.
   Tensor rate_on(Device device);
-  double current_rate() const;
+  double current_rate();
+  std::vector<Clock> all_clocks();
+  void release();
+
+  /// It tells rules apart that keep different state. Checkpoints store it, so it must never change.
+  std::string_view rule_name() const;
+  /// By the names of its options.
+  Hyperparameters hyperparameters();
 
   UpdateRule rule;  ///< For a dense gradient in no group.
   double initial_slot_value = 0;
   std::optional<double> clipnorm, global_clipnorm;
   std::vector<ParameterGroup> groups;
 
+  std::recursive_mutex mutex;  ///< Guards the rest, which replicas share.
+
   // Each is replaced to change it, which ends the recordings that depend on it.
   std::shared_ptr<const double> constant_rate;
   std::shared_ptr<const Schedule> schedule;  ///< An empty function while the rate is constant.
 
   std::vector<Clock> clocks;
-  std::unordered_map<const TensorImpl*, Slots> slots;
+  std::unordered_map<const void*, Slots> slots;
 };
 
 }  // namespace tare::nn

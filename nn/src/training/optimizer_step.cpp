@@ -3,6 +3,7 @@
 #include <unordered_set>
 
 #include "model/state.h"
+#include "replica/collectives.h"
 #include "tensor/impl.h"
 #include "training/gradients.h"
 #include "training/optimizer_state.h"
@@ -67,6 +68,9 @@ void take_step(OptimizerState& state, const std::vector<Member>& candidates) {
                           : state.global_clipnorm ? global_clip_factors(gradients, *state.global_clipnorm)
                                                   : Tensors();
 
+  const std::vector<OptimizerState::Clock> clocks = state.all_clocks();
+  barrier();
+
   Tensors counters;
   for (std::size_t i = 0; i < members.size(); ++i) {
     const OptimizerState::Slots& own = state.slots_for(parameters[i]);
@@ -81,10 +85,12 @@ void take_step(OptimizerState& state, const std::vector<Member>& candidates) {
     dispatch(Update(rule), inputs, written);
     parameters[i].clear_grad();
   }
-  for (const OptimizerState::Clock& clock : state.clocks) {
+  for (const OptimizerState::Clock& clock : clocks) {
+    const auto here =
+        std::ranges::partition(counters, [&](const Tensor& x) { return x.device() != clock.device(); });
     Tensors there{clock.steps_done};
-    std::ranges::copy_if(counters, std::back_inserter(there),
-                         [&](const Tensor& x) { return x.device() == clock.device; });
+    there.insert(there.end(), here.begin(), here.end());
+    counters.erase(here.begin(), here.end());
     dispatch(Increment(), there, there);
   }
 }

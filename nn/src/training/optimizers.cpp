@@ -74,6 +74,41 @@ UpdateRule rmsprop_rule(const RMSpropOptions& options) {
 
 }  // namespace
 
+std::string_view OptimizerState::rule_name() const {
+  switch (rule.kind) {
+    case Kind::sgd: return "SGD";
+    case Kind::momentum: return "SGD with momentum";
+    case Kind::nesterov: return "SGD with Nesterov momentum";
+    case Kind::adam: return "Adam";
+    case Kind::adagrad: return "Adagrad";
+    case Kind::rmsprop: return "RMSprop";
+    case Kind::rmsprop_momentum: return "RMSprop with momentum";
+    case Kind::centered: return "centered RMSprop";
+    case Kind::centered_momentum: break;
+  }
+  return "centered RMSprop with momentum";
+}
+
+Hyperparameters OptimizerState::hyperparameters() {
+  const std::lock_guard lock(mutex);
+  Hyperparameters all = {{"optimizer", std::string(rule_name())},
+                         {"learning_rate", current_rate()},
+                         {"scheduled", static_cast<bool>(*schedule)},
+                         {"weight_decay", rule.weight_decay}};
+  const auto add_if_set = [&](const char* name, double value) {
+    if (value != 0 && std::isfinite(value)) all.emplace(name, value);
+  };
+  add_if_set(rule.kind == Kind::adam ? "beta_1" : "momentum", rule.beta_1);
+  add_if_set(rule.kind == Kind::adam ? "beta_2" : "rho", rule.beta_2);
+  add_if_set("epsilon", rule.epsilon);
+  add_if_set("clipvalue", rule.limit);
+  add_if_set("clipnorm", clipnorm.value_or(0));
+  add_if_set("global_clipnorm", global_clipnorm.value_or(0));
+  return all;
+}
+
+void Optimizer::release() const { state_->release(); }
+
 double Optimizer::learning_rate() const { return state_->current_rate(); }
 
 void Optimizer::set_learning_rate(const LearningRate& rate) const {

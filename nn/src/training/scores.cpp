@@ -1,5 +1,6 @@
-#include <tare/nn/trainer.h>
+#include <tare/nn/history.h>
 
+#include <array>
 #include <ostream>
 
 #include "runtime/fail.h"
@@ -27,6 +28,8 @@ double Scores::operator[](std::string_view name) const {
   reject(*this, name);
 }
 
+bool Scores::contains(std::string_view name) const { return find(*this, name) != nullptr; }
+
 std::vector<double> History::operator[](std::string_view name) const {
   std::vector<double> values;
   for (const Scores& scores : epochs) {
@@ -44,5 +47,14 @@ std::string to_string(const Scores& scores) {
 }
 
 std::ostream& operator<<(std::ostream& out, const Scores& scores) { return out << to_string(scores); }
+
+std::string to_string(Ending ending) {
+  constexpr std::array names = {"finished", "stopped", "out_of_time", "interrupted"};
+  return names.at(static_cast<std::size_t>(ending));
+}
+
+std::string to_string(const Hyperparameter& hyperparameter) {
+  return std::visit([](const auto& value) { return text("{}", value); }, hyperparameter.value);
+}
 
 }  // namespace tare::nn

@@ -1,181 +1,288 @@
 #include "training/steps.h"
 
-#include <tare/ops/assemble.h>
-#include <tare/ops/math.h>
+#include <tare/core/profiler.h>
 
 #include "dispatch/mode.h"
-#include "model/pending.h"
-#include "model/state.h"
-#include "random/keys.h"
+#include "pipeline/stage.h"
+#include "program/recorder.h"
+#include "replica/samples.h"
+#include "runtime/fail.h"
 #include "runtime/log.h"
-#include "update/op.h"
+#include "runtime/thread.h"
+#include "training/diagnosis.h"
 
 namespace tare::nn {
 namespace {
 
 constexpr std::array parts = {&data::Batch::inputs, &data::Batch::targets, &data::Batch::weights};
 
-void clear_gradients(const Module& model) {
-  for (const Tensor& value : existing_values(model)) value.clear_grad();
+void require_samples(const data::Batch& batch, bool is_split) {
+  const std::int64_t samples = batch.inputs.samples();
+  if (samples == 0)
+    fail<ShapeError>("Trainer: got a batch of {}, expected at least one sample", batch.inputs);
+  for (const auto part : parts) {
+    for (const auto& [name, x] : batch.*part) {
+      if (is_split && (x.rank() == 0 || x.shape()[0] != samples))
+        fail<ShapeError>("Trainer: cannot split a batch of {} samples that has a tensor of {}", samples,
+                         x.shape());
+    }
+  }
 }
 
-Tensor lasting_zeros(const Shape& shape, DType dtype, Device device) {
-  const OwnerScope owner(memory::Kind::optimizer_state);
-  return eagerly([&] { return zeros(shape, {dtype, device}); });
+data::Batch own_part(const data::Batch& whole) {
+  return this_replica != nullptr ? data::map(whole, own_samples) : whole;
+}
+
+Tensors as_list(const data::Batch& batch) {
+  Tensors list;
+  for (const auto part : parts) {
+    for (const auto& [name, tensor] : batch.*part) list.push_back(tensor);
+  }
+  return list;
+}
+
+Tensors as_list(const Fields& fields) { return as_list(data::Batch{fields}); }
+
+data::Batch with_names_of(const data::Batch& batch, std::span<const Tensor> list) {
+  auto next = list.begin();
+  return data::map(batch, [&](const Tensor&) { return *next++; });
 }
 
 }  // namespace
 
 Steps::Steps(Layer model, Objective objective, const TrainerOptions& options)
-    : model_(std::move(model)),
-      objective_(std::move(objective)),
+    : body_(std::move(model), std::move(objective), options),
       strategy_(options.strategy),
-      seed_(options.seed ? *options.seed : next_seed()),
-      locals_(strategy_.replicas()) {
-  while (replayers_.size() < locals_.size()) replayers_.emplace_back(options.compile);
+      memory_(options.memory),
+      fitter_(options.memory),
+      replayer_(options.compile),
+      is_eager_(replayer_.execution() == Execution::eager) {
+  check(memory_);
 }
 
-void Steps::add_scores(Kind kind, const Replica& replica, const std::vector<Tallied>& scores) {
-  std::vector<Tallied>& totals = locals_[replica.index()].totals.at(static_cast<int>(kind));
-  for (std::size_t i = 0; i < scores.size(); ++i) {
-    // The terms of a loss change when a layer is frozen.
-    if (i == totals.size() || totals[i].name != scores[i].name ||
-        totals[i].sums.shape() != scores[i].sums.shape()) {
-      totals.resize(i);
-      totals.push_back({scores[i].name, lasting_zeros(scores[i].sums.shape(), float64, replica.device()),
-                        scores[i].finish});
-    }
-    totals[i].sums += scores[i].sums;
-  }
-}
-
-void Steps::train(const Replica& replica, const data::Batch& batch) {
-  Tensor& steps_done = locals_[replica.index()].steps_done;
-  if (!steps_done.defined()) steps_done = lasting_zeros({}, int64, replica.device());
-  const RandomScope random(seed_, steps_done);
-  PendingWrites pending;
-  clear_gradients(*model_);
+template <class Work>
+auto Steps::on_replicas(Work work) {
+  const auto results = std::make_shared<std::vector<decltype(work(*this))>>(strategy_.replicas());
   try {
-    const std::vector<Tallied> scores = objective_.train(batch);
-    pending.commit();
-    dispatch(Increment(), {steps_done}, {steps_done});
-    add_scores(Kind::train, replica, scores);
+    Strategy::Runner::of(strategy_).run(
+        [self = shared_from_this(), results, work = std::move(work)] {
+          (*results)[current_replica().index()] = work(*self);
+        },
+        Strategy::Runner::Wait::for_hosts);
   } catch (...) {
-    clear_gradients(*model_);
+    has_failed_ = true;
     throw;
   }
-  clear_gradients(*model_);
+  return std::move(*results);
 }
 
-Fields Steps::step(Kind kind, const Replica& replica, const data::Batch& whole) {
-  data::Batch batch;
-  for (const auto part : parts) {
-    const OwnerScope owner(memory::Kind::input);
-    batch.*part = (whole.*part).map([&](const Tensor& x) { return replica.shard(x); });
-  }
-  const OwnerScope owner(memory::Kind::activation);
-  const Training training(kind == Kind::train);
-  if (kind == Kind::train) {
-    train(replica, batch);
-    return {};
-  }
-  const NoGrad no_grad;
-  if (kind == Kind::test) {
-    add_scores(kind, replica, objective_.test(batch));
-    return {};
-  }
-  const Fields outputs = model_(batch.inputs);
-  const OwnerScope result(memory::Kind::data);
-  return outputs.to(Device::cpu());
+Scoped<std::shared_ptr<Account>> Steps::within_budget() const {
+  return {Account::current(), memory_.budget ? Account::of(*memory_.budget) : Account::current()};
 }
 
-Fields Steps::replay(Kind kind, const Replica& replica, const data::Batch& whole) {
-  if (is_eager_) return step(kind, replica, whole);
-  Variant variant{kind, {}};
-  Tensors arguments;
+Fields Steps::replay(const Job& job, const Tactics& tactics) {
+  constexpr std::array names = {"training step", "test step", "prediction"};
+  const ProfileScope scope(names.at(static_cast<std::size_t>(job.kind)));
+  const data::Batch samples = own_part(job.batch);
+  if (is_eager_) return body_.run(job.kind, samples, tactics.micro_batches);
+  Variant variant{job.kind, tactics.micro_batches, {}};
   for (std::size_t i = 0; i < parts.size(); ++i) {
-    for (const auto& [name, tensor] : whole.*parts[i]) {
-      variant.names[i].push_back(name);
-      arguments.push_back(tensor);
-    }
+    for (const auto& [name, tensor] : samples.*parts[i]) variant.names[i].push_back(name);
   }
-  std::unique_lock lock(variants_mutex_);
+  std::unique_lock lock(mutex_);
   Known& known = variants_.try_emplace(variant, Known{static_cast<int>(variants_.size())}).first->second;
   lock.unlock();
 
   const auto body = [&](std::span<const Tensor> given) {
-    data::Batch batch;
-    auto next = given.begin();
-    for (const auto part : parts) batch.*part = (whole.*part).map([&](const Tensor&) { return *next++; });
-    const Fields outputs = step(kind, replica, batch);
-    const std::lock_guard naming(variants_mutex_);
+    const Fields outputs = body_.run(job.kind, with_names_of(samples, given), tactics.micro_batches);
+    const std::lock_guard naming(mutex_);
     known.outputs.clear();
-    Tensors results;
-    for (const auto& [name, tensor] : outputs) {
-      known.outputs.push_back(name);
-      results.push_back(tensor);
-    }
-    return results;
+    for (const auto& [name, tensor] : outputs) known.outputs.push_back(name);
+    return as_list(outputs);
   };
-  try {
-    const Tensors results = replayers_[replica.index()].call(arguments, std::ref(body), known.number);
-    lock.lock();
-    Fields outputs;
-    for (std::size_t i = 0; i < results.size(); ++i) outputs.set(known.outputs.at(i), results[i]);
-    return outputs;
-  } catch (const RecordingError& error) {
-    if (!is_eager_.exchange(true))
-      write_log(LogLevel::warning,
-                text("Trainer runs this model eagerly, which is slower: {}", error.what()));
-  }
-  return step(kind, replica, whole);
+  const Scoped economy(current_economy(), tactics.economy);
+  const Tensors results = replayer_.call(as_list(samples), std::ref(body), known.number);
+  lock.lock();
+  Fields outputs;
+  for (std::size_t i = 0; i < results.size(); ++i) outputs.set(known.outputs.at(i), results[i]);
+  return outputs;
 }
 
-void Steps::run(Kind kind, const data::Batch& batch) {
-  if (batch.inputs.samples() == 0)
-    fail<ShapeError>("Trainer: got a batch of {}, expected at least one sample", batch.inputs);
-  strategy_.run([&](const Replica& replica) { replay(kind, replica, batch); });
-}
-
-Fields Steps::predict(const Fields& inputs) {
-  std::vector<Fields> shards(strategy_.replicas());
-  strategy_.run(
-      [&](const Replica& replica) { shards[replica.index()] = replay(Kind::predict, replica, {inputs}); });
-  Fields whole;
-  for (const auto& [name, first] : shards[0]) {
-    Tensors all;
-    for (const Fields& shard : shards) all.push_back(shard[name]);
-    whole.set(name, all.size() == 1 ? first : concat(all));
-  }
-  return whole;
-}
-
-void Steps::release_arenas() const {
-  for (const detail::Replayer& replayer : replayers_) replayer.release_arena();
-}
-
-Scores Steps::scores(Kind kind) const {
-  const auto totals_of = [&](int replica) -> const std::vector<Tallied>& {
-    return locals_[replica].totals.at(static_cast<int>(kind));
-  };
-  std::vector<std::vector<std::vector<double>>> read(locals_.size());
-  strategy_.run([&](const Replica& replica) {
-    for (const Tallied& total : totals_of(replica.index()))
-      read[replica.index()].push_back(total.sums.to_vector<double>());
+Draft Steps::rehearse(const Job& job, const Tactics& tactics, Rehearsal& rehearsal) {
+  const Scoped rehearsing(Rehearsal::active, &rehearsal);
+  const Scoped<std::optional<Device>> on_card(thread_settings().device,
+                                              Rehearsal::card().value_or(default_device()));
+  const Scoped economy(current_economy(), tactics.economy);
+  const data::Batch samples = eagerly([&] { return own_part(job.batch); });
+  const Tensors arguments = as_list(samples);
+  Recording recording = Recorder::record(Context::current(0), arguments, [&](std::span<const Tensor> given) {
+    return as_list(body_.run(job.kind, with_names_of(samples, given), tactics.micro_batches));
   });
-  Scores scores;
-  for (std::size_t i = 0; i < read[0].size(); ++i) {
-    std::vector<double> sums(read[0][i].size());
-    for (const auto& part : read) std::ranges::transform(sums, part[i], sums.begin(), std::plus());
-    scores.entries.emplace_back(totals_of(0)[i].name, totals_of(0)[i].finish(sums));
+  salvage(recording.program, recording.kept);
+
+  Draft draft{default_device(), thread_count(), std::move(recording.program), {}};
+  for (const Tensor& x : arguments) {
+    draft.arguments.push_back(TensorImpl::of(x).storage);
+    if (x.lengths().defined()) draft.arguments.push_back(TensorImpl::of(x.lengths()).storage);
   }
+  simplify(draft.program, tactics.economy);
+  return draft;
+}
+
+Planner Steps::plan(std::vector<Job> jobs, const PlanOptions& options, bool may_fit) {
+  const auto budget = within_budget();
+  release_arenas();  // What they take is to be had.
+  const auto rehearse = [this](const Job& job, const Tactics& tactics, const Rehearsals& rehearsals) {
+    require_samples(job.batch, strategy_.replicas() > 1 || tactics.micro_batches > 1);
+    return on_replicas([=](Steps& steps) {
+      return steps.rehearse(job, tactics, rehearsals->at(current_replica().index()));
+    });
+  };
+  Planner::Setting setting{rehearse, strategy_.replicas(), memory_, options.limit, options.card};
+  setting.options.fit &= may_fit;
+  return {std::move(setting), std::move(jobs)};
+}
+
+Fitter::MakePlanner Steps::planning() {
+  return [this](std::vector<Job> jobs) { return plan(std::move(jobs)); };
+}
+
+void Steps::turn_eager(const RecordingError& why) {
+  if (is_eager_.exchange(true)) return;
+  write_log(LogLevel::warning,
+            text("Trainer runs this model eagerly, which is slower and cannot be fitted to a limit: {}",
+                 why.what()));
+}
+
+void Steps::prepare(const std::function<std::vector<Job>()>& jobs) {
+  const auto budget = within_budget();
+  if (is_eager_ || !fitter_.looks_ahead(strategy_.devices())) return;
+  try {
+    fitter_.prepare(jobs(), planning());
+  } catch (const RecordingError& error) {
+    turn_eager(error);
+  }
+}
+
+std::vector<Fields> Steps::attempt(const Job& job, const Tactics& tactics) {
+  require_samples(job.batch, strategy_.replicas() > 1 || tactics.micro_batches > 1);
+  auto results = on_replicas([job, tactics](Steps& steps) { return steps.replay(job, tactics); });
+  fitter_.note_step();
+  return results;
+}
+
+std::vector<Fields> Steps::fitted(const Job& job) {
+  auto [tactics, is_new] = fitter_.choice_for(job, strategy_.devices(), planning());
+  if (is_new)
+    release_arenas();  // What its recording makes must not come to lie behind them, in pages of its own.
+  try {
+    return attempt(job, tactics);
+  } catch (const OutOfMemory&) {  // The step has changed nothing, so it can be taken another way.
+    if (replayer_.execution() != Execution::recorded) throw;
+    const Tactics other = fitter_.refit(job, planning());
+    if (other == tactics) throw;
+    tactics = other;
+  }
+  return attempt(job, tactics);
+}
+
+std::vector<Fields> Steps::everywhere(const Job& job) {
+  const auto budget = within_budget();
+  try {
+    if (!is_eager_) return fitted(job);
+  } catch (const RecordingError& error) {
+    turn_eager(error);
+  }
+  const std::int64_t each = (job.batch.inputs.samples() - 1) / strategy_.replicas() + 1;
+  return attempt(job,
+                 {.micro_batches = std::clamp<std::int64_t>(each, 1, memory_.micro_batches.value_or(1))});
+}
+
+void Steps::run(StepKind kind, const data::Batch& batch) {
+  everywhere({kind, batch});
+  if (kind == StepKind::train) ++steps_done_;
+}
+
+std::int64_t Steps::steps_done() {
+  if (has_failed_.exchange(false))
+    steps_done_ = on_replicas([](Steps& steps) { return steps.body_.steps_done(); })[0];
+  return steps_done_;
+}
+
+Fields Steps::predict(const Fields& inputs) { return joined(everywhere({StepKind::predict, {inputs}})); }
+
+void Steps::release() {
+  replayer_.release();
+  body_.release();
+}
+
+NonFiniteError Steps::diagnose(const data::Batch& batch) {
+  const auto budget = within_budget();
+  const std::int64_t step = steps_done() + 1;
+  release_arenas();
+  const Scoped<std::optional<Device>> first(thread_settings().device, strategy_.devices()[0]);
+  return nn::diagnose(body_, batch, step);
+}
+
+Steps::Snapshot Steps::snapshot() {
+  std::vector<Total> so_far = totals(StepKind::train);
+  return {body_.seed(), steps_done(), std::move(so_far)};
+}
+
+void Steps::restore(Snapshot snapshot) {
+  replayer_.release();
+  body_.restart(snapshot.seed, snapshot.done);
+  steps_done_ = snapshot.done;
+  restored_ = std::move(snapshot.totals);
+}
+
+Bytes Steps::peak() const {
+  Bytes most;
+  for (const Device device : strategy_.devices())
+    most = std::max(most, (memory_.budget ? memory_.budget->stats(device) : memory::stats(device)).peak);
+  return most;
+}
+
+std::vector<Steps::Total> Steps::totals(StepKind kind) {
+  struct Read {
+    Tallied total;
+    std::vector<double> sums;
+  };
+  auto read = on_replicas([kind](Steps& steps) {
+    std::vector<Read> own;
+    const auto totals = steps.body_.totals(kind);
+    for (const Tallied& total : *totals) own.push_back({total, total.sums.to_vector<double>()});
+    return own;
+  });
+  std::vector<Total> earlier = kind == StepKind::train ? restored_ : std::vector<Total>();
+  if (read[0].empty()) return earlier;
+  std::vector<Total> all;
+  for (std::size_t i = 0; i < read[0].size(); ++i) {
+    std::vector<double>& sums = read[0][i].sums;
+    const Tallied& total = read[0][i].total;
+    const auto add = [&](const std::vector<double>& more) {
+      std::ranges::transform(sums, more, sums.begin(), std::plus());
+    };
+    for (const auto& other : std::span(read).subspan(1)) add(other.at(i).sums);
+    const auto same = std::ranges::find(earlier, total.name, &Total::name);
+    if (same != earlier.end() && same->sums.size() == sums.size()) add(same->sums);
+    all.push_back({total.name, sums, total.finish(sums)});
+  }
+  return all;
+}
+
+Scores Steps::scores(StepKind kind) {
+  Scores scores;
+  for (const Total& total : totals(kind)) scores.entries.emplace_back(total.name, total.value);
   return scores;
 }
 
-void Steps::reset_scores(Kind kind) {
-  strategy_.run([&](const Replica& replica) {
-    for (const Tallied& total : locals_[replica.index()].totals.at(static_cast<int>(kind)))
-      total.sums.fill(0);
+void Steps::reset_scores(StepKind kind) {
+  if (kind == StepKind::train) restored_.clear();
+  on_replicas([kind](Steps& steps) {
+    const auto totals = steps.body_.totals(kind);
+    for (const Tallied& total : *totals) total.sums.fill(0);
+    return std::monostate();
   });
 }
 

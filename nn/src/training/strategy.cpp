@@ -1,41 +1,91 @@
 #include <tare/nn/strategy.h>
+#include <tare/ops/assemble.h>
+#include <tare/ops/math.h>
+#include <tare/ops/reduce.h>
 
-#include "runtime/scoped.h"
-#include "training/replica.h"
+#include "dispatch/mode.h"
+#include "replica/collectives.h"
+#include "replica/context.h"
+#include "replica/samples.h"
+#include "replicas/across.h"
+#include "runtime/fail.h"
+#include "runtime/thread.h"
+#include "training/runner.h"
 
 namespace tare::nn {
 namespace {
 
-struct Running {
-  const Replica* replica = nullptr;
-  int replicas = 1;
-};
-thread_local Running running;
-
-class OneReplica final : public Strategy::Runner, Replica {
+class OneReplica final : public Strategy::Runner {
  public:
-  int replicas() const override { return 1; }
-  void run(const Strategy::Work& work) override { work(*this); }
+  explicit OneReplica(std::optional<Device> device) : device_(device) {}
+
+  std::vector<Device> devices() const override { return {device_ ? *device_ : default_device()}; }
+
+  void run(std::function<void()> work, Wait wait) override {
+    if (this_replica != nullptr)
+      fail<ValueError>(
+          "a Trainer or a strategy was run by a replica of another; pass that one to the Trainer");
+    const Scoped here(thread_settings().device, device_ ? device_ : thread_settings().device);
+    work();
+    if (wait == Wait::for_devices && current_mode() == Mode::eager) synchronize();
+  }
 
  private:
-  int index() const override { return 0; }
-  Device device() const override { return default_device(); }
-  Tensor shard(const Tensor& whole) const override { return whole.to(device()); }
-  void sum(const Tensors& /*tensors*/) const override {}
+  std::optional<Device> device_;
 };
 
 }  // namespace
 
-Strategy::Strategy() : runner_(std::make_shared<OneReplica>()) {}
-
-void Strategy::run(const Work& work) const {
-  runner_->run([&](const Replica& replica) {
-    const Scoped here(running, Running{&replica, replicas()});
-    work(replica);
-  });
+std::shared_ptr<Strategy::Runner> one_replica(std::optional<Device> device) {
+  return std::make_shared<OneReplica>(device);
 }
 
-const Replica* current_replica() { return running.replica; }
-int replica_count() { return running.replicas; }
+Strategy::Strategy() : runner_(one_replica()) {}
+
+std::vector<Device> Strategy::devices() const { return runner_->devices(); }
+
+void Strategy::run_all(std::function<void(const Replica&)> work) const {
+  runner_->run([work = std::move(work)] { work(current_replica()); }, Runner::Wait::for_devices);
+}
+
+Tensor Strategy::reduce(Reduction how, const Tensors& results) const {
+  if (std::ssize(results) != replicas())
+    fail<ValueError>("reduce: got {} tensors, expected one for each of {} replicas", results.size(),
+                     replicas());
+  Tensors parts;
+  for (const Tensor& result : results) parts.push_back(result.detach().to(Device::cpu()));
+  if (how == Reduction::concat) return concat(parts);
+  const Tensor all = stack(parts);
+  return how == Reduction::sum ? tare::sum(all, 0) : mean(all, 0);
+}
+
+int Replica::index() const { return this_replica != nullptr ? this_replica->index : 0; }
+int Replica::count() const { return replica_count(); }
+Device Replica::device() const { return default_device(); }
+
+Tensor Replica::shard(const Tensor& whole) const { return as_shard(own_samples(whole)); }
+
+data::Batch Replica::shard(const data::Batch& whole) const {
+  const auto part = [&](const Tensor& x) { return shard(x); };
+  return {whole.inputs.map(part), whole.targets.map(part), whole.weights.map(part)};
+}
+
+std::int64_t Replica::batch_size(const Tensor& shard) const {
+  if (shard.rank() == 0) fail<ShapeError>("batch_size: got a scalar, expected samples along a first axis");
+  return total_over_replicas("batch_size()", shard.shape()[0]);
+}
+
+Tensor Replica::sum(const Tensor& x) const {
+  require_no_micro_batch("a replica's sum", x);
+  return sum_over_replicas(x);
+}
+
+Tensor Replica::gather(const Tensor& x) const { return gather_from_replicas(x); }
+Tensor Replica::broadcast(const Tensor& x, int from) const { return value_of_replica(from, x); }
+
+void Replica::barrier() const {
+  tare::barrier();
+  if (current_mode() == Mode::eager) synchronize();
+}
 
 }  // namespace tare::nn

@@ -1,36 +1,70 @@
-// The loops over epochs and batches.
 #include <tare/nn/trainer.h>
 #include <tare/ops/view.h>
-#include <cmath>
-#include <mutex>
 
+#include <cmath>
+
+#include "checkpoints/trainer.h"
 #include "inference/batches.h"
+#include "random/keys.h"
 #include "runtime/fail.h"
-#include "runtime/log.h"
-#include "training/progress.h"
-#include "training/steps.h"
+#include "tensor/impl.h"
+#include "training/fit_call.h"
 
 namespace tare::nn {
 namespace {
 
-using Kind = Steps::Kind;
+using Kind = StepKind;
 
-/// Until the result goes out of scope, the steps keep their arenas.
-auto lend_arenas(const Steps& steps) {
-  const auto release = [](const Steps* borrower) { borrower->release_arenas(); };
-  return std::unique_ptr<const Steps, decltype(release)>(&steps);
+bool show_the_same(const Fields& a, const Fields& b) {
+  return std::ranges::equal(a, b, [](const Fields::Field& first, const Fields::Field& second) {
+    const TensorImpl &x = TensorImpl::of(first.tensor), &y = TensorImpl::of(second.tensor);
+    return first.name == second.name && x.storage == y.storage && x.spec.offset == y.spec.offset &&
+           x.spec.shape == y.spec.shape && x.spec.strides == y.spec.strides;
+  });
+}
+
+/// A data set shows tensors as they are now, but has a copy of strided ones on a GPU.
+std::uint64_t writes_to_copied(const data::Batch& tensors) {
+  std::uint64_t writes = 0;
+  for (const Fields* part : {&tensors.inputs, &tensors.targets, &tensors.weights}) {
+    for (const auto& [name, x] : *part)
+      writes += x.is_contiguous() || x.device().is_cpu() ? 0 : TensorImpl::of(x).storage->version.load();
+  }
+  return writes;
+}
+
+/// A double would round a long one.
+Hyperparameter as_setting(std::uint64_t seed) {
+  return seed < std::uint64_t{1} << 53U ? Hyperparameter(seed) : std::to_string(seed);
 }
 
 }  // namespace
 
-struct Trainer::State {
-  State(const Layer& model, Objective objective, const TrainerOptions& options)
-      : steps(model, std::move(objective), options) {}
+TrainerState::TrainerState(const Layer& model, const Objective& objective, const TrainerOptions& options)
+    : model(model),
+      optimizers(objective.optimizers),
+      steps(std::make_shared<Steps>(model, objective, options)),
+      strategy(options.strategy),
+      prefetches(options.prefetch),
+      settings{{"seed", as_setting(take_process_draws(0).seed)}, {"loss_function", objective.description}} {
+  if (options.seed) settings.emplace("trainer_seed", as_setting(*options.seed));
+}
 
-  Steps steps;
-  History history;
-  std::recursive_mutex scoring;  // Held by the calls that share the steps' running totals.
-};
+void TrainerState::require_no_fit(std::string_view call) const {
+  if (is_fitting) fail<ValueError>("{}: a callback cannot call this on the Trainer that is fitting", call);
+}
+
+std::optional<Scores> test(Steps& steps, const data::Dataset& batches, const std::function<bool()>& goes_on) {
+  steps.reset_scores(Kind::test);
+  bool has_samples = false;
+  for (const data::Batch& batch : batches) {
+    if (!goes_on()) return std::nullopt;
+    steps.run(Kind::test, batch);
+    has_samples = true;
+  }
+  if (!has_samples) fail<ValueError>("evaluate: the data has no samples");
+  return steps.scores(Kind::test);
+}
 
 Trainer::Trainer(const Layer& model, const Optimizer& optimizer, const Loss& loss,
                  const TrainerOptions& options)
@@ -38,51 +72,19 @@ Trainer::Trainer(const Layer& model, const Optimizer& optimizer, const Loss& los
 
 Trainer::Trainer(const Layer& model, const Optimizer& optimizer, const std::vector<OutputLoss>& losses,
                  const TrainerOptions& options)
-    : state_(std::make_shared<State>(model, Objective::of(model, optimizer, losses, options.metrics),
-                                     options)) {}
+    : state_(std::make_shared<TrainerState>(model, Objective::of(model, optimizer, losses, options.metrics),
+                                            options)) {}
 
 Trainer::Trainer(const Layer& model, const CustomSteps& steps, const TrainerOptions& options)
-    : state_(std::make_shared<State>(model, Objective::of(steps), options)) {
+    : state_(std::make_shared<TrainerState>(model, Objective::of(steps), options)) {
   if (!options.metrics.empty())
     fail<ValueError>("Trainer: custom steps report their own scores, so they take no metrics");
 }
 
 History Trainer::fit(const data::Dataset& data, const FitOptions& options) const {
-  if (options.epochs < 0 || options.max_steps.value_or(0) < 0)
-    fail<ValueError>("fit: epochs and max_steps must not be negative");
-  if (options.validation_split != 0 || !options.sample_weight.empty())
-    fail<ValueError>(
-        "fit: validation_split and sample_weight are for tensors; a data set has weights of its own, and "
-        "takes validation_data");
-  const data::Dataset batches = in_batches("fit", data, options.batch_size);
-  std::optional<data::Dataset> validation = options.validation_data;
-  if (validation)
-    validation = in_batches("fit: validation_data", *validation,
-                            validation->is_batched() ? std::nullopt : options.batch_size);
-
   const std::lock_guard lock(state_->scoring);
-  Steps& steps = state_->steps;
-  const auto loan = lend_arenas(steps);
-  std::vector<Scores>& epochs = state_->history.epochs;
-  const std::int64_t last_epoch = std::ssize(epochs) + options.epochs;
-  for (std::int64_t left = options.max_steps.value_or(INT64_MAX);
-       std::ssize(epochs) < last_epoch && left > 0;) {
-    Progress progress(text("Epoch {}/{}", epochs.size() + 1, last_epoch), batches.size(), batches.samples());
-    steps.reset_scores(Kind::train);
-    for (const data::Batch& batch : batches) {
-      steps.run(Kind::train, batch);
-      progress.step(batch.inputs.samples(), [&] { return steps.scores(Kind::train); });
-      if (--left == 0) break;
-    }
-    Scores scores = steps.scores(Kind::train);
-    progress.stop_clock();
-    if (validation) {
-      for (const auto& [name, value] : evaluate(*validation).entries)
-        scores.entries.emplace_back("val_" + name, value);
-    }
-    progress.finish(scores);
-    epochs.push_back(std::move(scores));
-  }
+  state_->require_no_fit("fit");
+  FitCall(*state_, data, options).run();
   return state_->history;
 }
 
@@ -105,39 +107,72 @@ History Trainer::fit(const Fields& inputs, const Fields& targets, const FitOptio
           split, samples);
     }
     rest.validation_data = part({.start = kept});
-    write_log(LogLevel::info, text("Training on {} samples, validating on {}", with_commas(kept),
-                                   with_commas(samples - kept)));
   }
-  const data::Dataset data = part({.stop = kept});
-  return fit(options.shuffle ? data.shuffle() : data, rest);
+  // After a failure, the same tensors are the same data set, in the same order.
+  const std::lock_guard lock(state_->scoring);
+  state_->require_no_fit("fit");
+  std::optional<TensorsAsData>& made = state_->from_tensors;
+  const data::Batch given{inputs, targets, options.sample_weight};
+  const auto is_given = [&](const data::Batch& old) {
+    return show_the_same(old.inputs, inputs) && show_the_same(old.targets, targets) &&
+           show_the_same(old.weights, given.weights);
+  };
+  if (!made || made->kept != kept || made->is_shuffled != options.shuffle || !is_given(made->tensors) ||
+      made->writes != writes_to_copied(given)) {
+    const data::Dataset data = part({.stop = kept});
+    made = {given, writes_to_copied(given), kept, options.shuffle, options.shuffle ? data.shuffle() : data};
+  }
+  return fit(data::Dataset(made->data), rest);
 }
 
 Scores Trainer::train_on_batch(const data::Batch& batch) const {
   const std::lock_guard lock(state_->scoring);
-  state_->steps.reset_scores(Kind::train);
-  state_->steps.run(Kind::train, batch);
-  return state_->steps.scores(Kind::train);
+  state_->require_no_fit("train_on_batch");
+  Steps& steps = *state_->steps;
+  try {
+    steps.reset_scores(Kind::train);
+    steps.run(Kind::train, batch);
+    return steps.scores(Kind::train);
+  } catch (const NonFiniteError&) {
+    throw steps.diagnose(batch);
+  }
 }
 
 Scores Trainer::evaluate(const data::Dataset& data, const EvaluateOptions& options) const {
   const data::Dataset batches = in_batches("evaluate", data, options.batch_size);
+  if (data::Stage::of(batches).extent.is_endless)
+    fail<ValueError>("evaluate: the data set is endless; take() some of it");
   const std::lock_guard lock(state_->scoring);
-  const auto loan = lend_arenas(state_->steps);
-  state_->steps.reset_scores(Kind::test);
-  for (const data::Batch& batch : batches) state_->steps.run(Kind::test, batch);
-  return state_->steps.scores(Kind::test);
+  const auto loan = lend_arenas(*state_->steps);
+  return test(*state_->steps, state_->fed(batches), [] { return true; }).value();
 }
 
 Scores Trainer::evaluate(const Fields& inputs, const Fields& targets, const EvaluateOptions& options) const {
   return evaluate(data::from_tensors(inputs, targets), options);
 }
 
-std::vector<RecordingInfo> Trainer::recordings() const { return state_->steps.recordings(); }
+void Trainer::save_checkpoint(const std::string& path) const {
+  const std::lock_guard lock(state_->scoring);
+  save_trainer(*state_, path);
+}
+
+void Trainer::load_checkpoint(const std::string& path) const {
+  const std::lock_guard lock(state_->scoring);
+  state_->require_no_fit("load_checkpoint");
+  load_trainer(*state_, path);
+}
+
+void Trainer::release() const {
+  const std::lock_guard lock(state_->scoring);
+  state_->steps->release();
+}
+
+std::vector<RecordingInfo> Trainer::recordings() const { return state_->steps->recordings(); }
 
 Fields Trainer::predict(const data::Dataset& data, const PredictOptions& options) const {
-  const auto loan = lend_arenas(state_->steps);
-  return outputs_for(in_batches("predict", data, options.batch_size),
-                     [&](const Fields& inputs) { return state_->steps.predict(inputs); });
+  const auto loan = lend_arenas(*state_->steps);
+  return outputs_for(state_->fed(in_batches("predict", data, options.batch_size)),
+                     [&](const Fields& inputs) { return state_->steps->predict(inputs); });
 }
 
 Fields Trainer::predict(const Fields& inputs, const PredictOptions& options) const {

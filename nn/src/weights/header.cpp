@@ -1,4 +1,3 @@
-// The only file of the library that uses nlohmann-json, which is slow to compile.
 #include "weights/header.h"
 
 #include <tare/core/op.h>
@@ -16,13 +15,13 @@ namespace {
 using Json = nlohmann::json;
 static_assert(std::endian::native == std::endian::little, "files are read and written without conversion");
 
-constexpr int format_version = 1;
+constexpr int format_version = 1, checkpoint_version = 1;
 constexpr std::uint64_t length_bytes = 8;
 constexpr std::uint64_t longest_header = 100'000'000;  // Other readers refuse more.
 constexpr const char* metadata_key = "__metadata__";
 constexpr const char* version_key = "tare.format_version";
 constexpr const char* layout_key = "tare.layout";
-constexpr std::string_view reserved_prefix = "tare.";
+constexpr const char* checkpoint_key = "tare.checkpoint_version";
 constexpr std::string_view vocabulary_prefix = "tare.vocabulary.";
 /// In the order of DType.
 constexpr std::array<std::string_view, 8> type_names = {"F32", "F64", "BF16", "F16",
@@ -139,13 +138,13 @@ auto reading(const SourceFile& file, const std::string& part, const Read& read) 
   }
 }
 
-void require_known_version(const SourceFile& file, const std::string& value) {
+void require_known_version(const SourceFile& file, const std::string& value, int newest) {
   const auto version = parse_integer(value);
   if (!version || *version < 1)
     fail<FileError>("{}: got '{}' as the format version, expected a number from 1", file.path(), value);
-  if (*version > format_version) {
+  if (*version > newest) {
     fail<FileError>("{}: the file has format version {}, and this Tare reads up to {}; use a newer Tare",
-                    file.path(), *version, format_version);
+                    file.path(), *version, newest);
   }
 }
 
@@ -208,7 +207,9 @@ Header read_header(const SourceFile& file) {
     const auto metadata =
         reading(file, "the metadata", [&] { return found->get<std::map<std::string, std::string>>(); });
     // First, since a newer version may have changed anything else.
-    if (metadata.contains(version_key)) require_known_version(file, metadata.at(version_key));
+    if (metadata.contains(version_key)) require_known_version(file, metadata.at(version_key), format_version);
+    header.is_checkpoint = metadata.contains(checkpoint_key);
+    if (header.is_checkpoint) require_known_version(file, metadata.at(checkpoint_key), checkpoint_version);
     for (const auto& item : metadata)
       reading(file, text("'{}'", item.first), [&] { take_metadata(item.first, item.second, header); });
   }
@@ -222,8 +223,10 @@ Header read_header(const SourceFile& file) {
   return header;
 }
 
-std::string encode_header(const std::vector<TensorInfo>& tensors, const SaveOptions& options) {
+std::string encode_header(const std::vector<TensorInfo>& tensors, const SaveOptions& options,
+                          bool is_checkpoint) {
   Json json = {{metadata_key, metadata_for(options)}};
+  if (is_checkpoint) json[metadata_key][checkpoint_key] = std::to_string(checkpoint_version);
   std::uint64_t end = 0;
   for (const auto& [name, dtype, shape] : tensors) {
     if (json.contains(name)) fail<ValueError>("save: two things in the file would be named '{}'", name);

@@ -1,81 +1,103 @@
-// All or nothing: whatever can fail, which is reading, converting and allocating, is done before the model is
-// touched. What is left is to adopt new tensors, and to copy dense values over old ones.
-#include <tare/core/autograd.h>
-
-#include "dispatch/mode.h"
+#include "files/host_tensor.h"
 #include "program/recorder.h"
 #include "runtime/fail.h"
-#include "tensor/impl.h"
-#include "weights/match.h"
+#include "weights/checksums.h"
+#include "weights/file.h"
 
 namespace tare::nn {
 namespace {
 
 std::span<std::byte> bytes_of(const Tensor& dense) {
-  if (dense.elements() == 0) return {};
-  return {TensorImpl::of(dense).data(), spec_of(dense).bytes()};
+  return dense.elements() == 0 ? std::span<std::byte>() : data::memory_of(dense);
 }
 
-/// Dense, on the host, and of the parameter's type and layout.
+/// Of the parameter's type and layout.
 Tensor read_value(const SourceFile& file, const Header& header, const Source& source) {
-  const TensorInfo& stored = header.info.tensors[source.tensor];
-  Shape shape = stored.shape;
+  TensorInfo stored = header.info.tensors[source.tensor];
+  Shape& shape = stored.shape;
   std::uint64_t offset = header.offsets[source.tensor];
   if (source.rows) {
     offset += *source.rows->start * shape.slice(1, shape.rank()).elements() * size_of(stored.dtype);
     shape[0] = *source.rows->stop - *source.rows->start;
   }
-  // Kernels rely on a bool being 0 or 1, which the conversion from bytes sees to.
-  const Tensor raw = empty(shape, {stored.dtype == boolean ? uint8 : stored.dtype, Device::cpu()});
-  file.read(offset, bytes_of(raw));
-  return source.part.to_model(raw).to(source.part.parameter.dtype()).contiguous();
+  return source.part.to_model(read_tensor(file, stored, offset))
+      .to(source.part.parameter.dtype())
+      .contiguous();
 }
 
-struct Staged {
-  const Source* source;
-  Tensor value;
-  bool is_new;  ///< `value` is to be the parameter's own. Otherwise it waits on the host.
-};
+/// Makes a checkpoint look like a weights file.
+void hide_extras(Header& header, LoadOptions& options) {
+  constexpr std::string_view unbuilt = "tare.unbuilt.";
+  const Header whole = std::exchange(header, {.layout = header.layout});
+  for (std::size_t i = 0; i < whole.offsets.size(); ++i) {
+    const TensorInfo& tensor = whole.info.tensors[i];
+    if (tensor.name.starts_with(unbuilt)) {
+      std::string& literal = options.skip.emplace_back();
+      for (const char c : tensor.name.substr(unbuilt.size())) literal += {'\\', c};
+    } else if (!tensor.name.starts_with(reserved_prefix)) {
+      header.info.tensors.push_back(tensor);
+      header.offsets.push_back(whole.offsets[i]);
+    }
+  }
+}
 
 }  // namespace
 
-WeightsInfo load(const Module& model, const std::string& path, const LoadOptions& options) {
-  Recorder::refuse("loads weights");
-  const Scoped eager(current_mode(), Mode::eager);
-  const NoGrad no_grad;
-  const OwnerScope owner(memory::Kind::data);  // Outside the cap, which need only hold the model once.
-  const SourceFile file(path);
-  Header header = read_header(file);
-  const std::vector<Source> sources = match(model, path, header, options);
-  const Device device = options.device ? *options.device : device_of(model);
+Mode FileWork::eager_unless_recording(std::string_view what) {
+  Recorder::refuse(what);
+  return Mode::eager;
+}
 
-  std::vector<Staged> staged;
-  std::unordered_map<const ParameterState*, std::size_t> places;
+Tensor read_tensor(const SourceFile& file, const TensorInfo& tensor, std::uint64_t offset) {
+  // Kernels rely on a bool being 0 or 1, which the conversion from bytes sees to.
+  const Tensor raw = empty(tensor.shape, {tensor.dtype == boolean ? uint8 : tensor.dtype, Device::cpu()});
+  file.read(offset, bytes_of(raw));
+  return raw.to(tensor.dtype);
+}
+
+StagedWeights::StagedWeights(const Module& model, const SourceFile& file, Header header,
+                             LoadOptions options) {
+  if (header.is_checkpoint) {
+    verify_checksums(file, header);
+    hide_extras(header, options);
+  }
+  const std::vector<Source> sources = match(model, file.path(), header, options);
+  const Device device = options.device ? *options.device : device_of(model);
   for (const Source& source : sources) {
     const Parameter& parameter = source.part.parameter;
+    const std::string& name = header.info.tensors[source.tensor].name;
     const Tensor value = read_value(file, header, source);
-    const auto [place, is_first] = places.try_emplace(&ParameterState::of(parameter), staged.size());
-    if (is_first) {
+    const auto first = staged_.find(&ParameterState::of(parameter));
+    if (first == staged_.end()) {
       const bool is_new = !existing_value(parameter).defined();
-      staged.push_back({&source, is_new ? new_value(parameter, value, device) : value, is_new});
+      staged_.emplace(&ParameterState::of(parameter),
+                      Staged{parameter, is_new ? new_value(parameter, value, device) : value, is_new, name});
       continue;
     }
-    const Staged& first = staged[place->second];
-    const Tensor earlier = first.value.to(Device::cpu());
+    const Tensor earlier = first->second.value.to(Device::cpu());
     if (earlier.shape() != value.shape() || !std::ranges::equal(bytes_of(earlier), bytes_of(value))) {
       fail<ValueError>(
           "load: '{}' and '{}' differ in {}, but are one parameter of the model; leave one out with `skip`",
-          header.info.tensors[first.source->tensor].name, header.info.tensors[source.tensor].name, path);
+          first->second.name_in_file, name, file.path());
     }
   }
+}
 
-  for (const auto& [source, value, is_new] : staged) {
-    if (is_new) {
-      adopt(source->part.parameter, value);
-    } else {
-      assign(source->part.parameter, value);
-    }
-  }
+Tensor StagedWeights::destination(const Parameter& parameter) const {
+  const auto found = staged_.find(&ParameterState::of(parameter));
+  return found != staged_.end() && found->second.is_new ? found->second.value : existing_value(parameter);
+}
+
+void StagedWeights::commit() const {
+  for (const auto& [state, staged] : staged_)
+    (staged.is_new ? adopt : assign)(staged.parameter, staged.value);
+}
+
+WeightsInfo load(const Module& model, const std::string& path, const LoadOptions& options) {
+  const FileWork work("loads weights");
+  const SourceFile file(path);
+  Header header = read_header(file);
+  StagedWeights(model, file, header, options).commit();
   return std::move(header.info);
 }
 

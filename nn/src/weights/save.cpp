@@ -1,11 +1,7 @@
-#include <tare/core/autograd.h>
-
-#include "dispatch/mode.h"
-#include "program/recorder.h"
+#include "files/host_tensor.h"
 #include "runtime/fail.h"
-#include "tensor/impl.h"
-#include "weights/header.h"
-#include "weights/layout.h"
+#include "weights/checksums.h"
+#include "weights/file.h"
 
 namespace tare::nn {
 namespace {
@@ -38,36 +34,70 @@ TensorInfo describe(const Entry& entry) {
   return tensor;
 }
 
-void write(const ReplacementFile& file, const Tensor& x) {
-  const Tensor dense = x.contiguous();
-  if (dense.elements() > 0) file.write({TensorImpl::of(dense).data(), spec_of(dense).bytes()});
+/// A tensor of the file. Its parts are fetched one at a time, as it is written.
+struct Item {
+  TensorInfo info;
+  std::vector<std::function<Tensor()>> parts = {};
+};
+
+Item item_for(const Entry& entry) {
+  Item item{describe(entry)};
+  if (entry.parts.empty()) item.parts.emplace_back([] { return zeros({}, {int64, Device::cpu()}); });
+  for (const Part& part : entry.parts)
+    item.parts.emplace_back([part] { return part.to_file(value_on_host(part.parameter)); });
+  return item;
+}
+
+std::vector<Item> items_for(const Module& model, Layout layout, const Extras* extras) {
+  std::vector<Item> items;
+  for (const Entry& entry : entries_of(model, layout)) {
+    if (!entry.is_saved) continue;
+    if (extras != nullptr && entry.name.starts_with(reserved_prefix))
+      fail<ValueError>("save_checkpoint: the model has a '{}', but such names are reserved", entry.name);
+    const bool is_built = extras == nullptr || entry.parts[0].parameter.is_built();
+    items.push_back(is_built ? item_for(entry) : Item{{"tare.unbuilt." + entry.name, uint8, {0}}});
+  }
+  for (const auto& [name, x] : extras != nullptr ? *extras : Extras()) {
+    items.push_back({{text("{}{}", reserved_prefix, name), x.dtype(), x.shape()},
+                     {[value = x] { return value.detach().to(Device::cpu()); }}});
+  }
+  // Widest first, so that each tensor is aligned though there may be no gaps.
+  std::ranges::stable_sort(items, std::greater(), [](const Item& item) { return size_of(item.info.dtype); });
+  return items;
 }
 
 }  // namespace
 
-void save(const Module& model, const std::string& path, const SaveOptions& options) {
-  Recorder::refuse("saves weights");
-  const Scoped eager(current_mode(), Mode::eager);
-  const NoGrad no_grad;
-  const OwnerScope owner(memory::Kind::data);  // Outside the cap: a full device is a good time to save.
-  require_shapes(model);
-
-  std::vector<Entry> entries = entries_of(model, options.layout);
-  std::erase_if(entries, [](const Entry& entry) { return !entry.is_saved; });
-  // Widest first, so that each tensor is aligned though there may be no gaps.
-  std::ranges::stable_sort(entries, std::greater(),
-                           [](const Entry& entry) { return size_of(type_of(entry)); });
+void write_weights(const Module& model, const std::string& path, const SaveOptions& options,
+                   const Extras* extras) {
+  const bool is_checkpoint = extras != nullptr;
+  const std::vector<Item> items = items_for(model, options.layout, extras);
   std::vector<TensorInfo> tensors;
-  for (const Entry& entry : entries) tensors.push_back(describe(entry));
-  const std::string header = encode_header(tensors, options);
+  for (const Item& item : items) tensors.push_back(item.info);
+  if (is_checkpoint) tensors.push_back(checksums_tensor(items.size()));
+  const std::string header = encode_header(tensors, options, is_checkpoint);
 
   ReplacementFile file(path);
-  file.write(std::as_bytes(std::span(header)));
-  for (const Entry& entry : entries) {
-    if (entry.parts.empty()) write(file, zeros({}, {int64, Device::cpu()}));
-    for (const Part& part : entry.parts) write(file, part.to_file(value_on_host(part.parameter)));
+  std::vector<std::uint32_t> checksums(1);
+  const auto write = [&](std::span<const std::byte> bytes) {
+    file.write(bytes);
+    if (is_checkpoint) checksums.back() = add_to_checksum(checksums.back(), bytes);
+  };
+  write(std::as_bytes(std::span(header)));
+  for (const Item& item : items) {
+    checksums.emplace_back();
+    for (const auto& part : item.parts) {
+      if (const Tensor dense = part().contiguous(); dense.elements() > 0) write(data::memory_of(dense));
+    }
   }
+  if (is_checkpoint) file.write(std::as_bytes(std::span(checksums)));
   file.commit();
+}
+
+void save(const Module& model, const std::string& path, const SaveOptions& options) {
+  const FileWork work("saves weights");
+  require_shapes(model);
+  write_weights(model, path, options);
 }
 
 }  // namespace tare::nn

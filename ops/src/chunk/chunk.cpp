@@ -12,6 +12,7 @@
 #include "chunk/rows.h"
 #include "matmul/op.h"
 #include "program/passes/passes.h"
+#include "replica/collectives.h"
 #include "runtime/parallel.h"
 #include "softmax/op.h"
 #include "tensor/elementwise.h"
@@ -33,14 +34,16 @@ struct Footprint {
   void add(const Instruction& instruction) {
     for (const View& view : instruction.inputs) read.insert(view.buffer);
     for (const View& view : instruction.outputs) written.insert(view.buffer);
+    has_collective = has_collective || is_collective(*instruction.op);
   }
   bool must_precede(const Instruction& instruction) const {
     bool must = std::ranges::any_of(instruction.outputs,
                                     [&](const View& view) { return read.contains(view.buffer); });
     instruction.for_each_view([&](const View& view) { must = must || written.contains(view.buffer); });
-    return must;
+    return must || (has_collective && is_collective(*instruction.op));
   }
   std::set<int> read, written;
+  bool has_collective = false;
 };
 
 class Chunking {
@@ -191,7 +194,7 @@ void chunk_logits(Program& program) {
   }
 }
 
-const bool is_registered = (chunk_pass() = chunk_logits) != nullptr;
+const bool is_registered = supply_pass("chunk", chunk_logits);
 
 }  // namespace
 }  // namespace tare

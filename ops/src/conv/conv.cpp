@@ -5,6 +5,7 @@
 
 #include "common/checks.h"
 #include "conv/op.h"
+#include "replica/samples.h"
 #include "sequence/padding.h"
 
 namespace tare {
@@ -47,6 +48,11 @@ std::int64_t transposed_extent(const Slide& slide, Padding::Rule rule, std::opti
   const std::int64_t cropped = slide.before + slide.after;
   return (slide.output - 1) * slide.stride + span - cropped +
          extra.value_or(cropped == 0 ? std::max<std::int64_t>(slide.stride - span, 0) : 0);
+}
+
+void require_each_image_alone(std::string_view op, const Tensor& x, const Tensor& filters) {
+  for (const int axis : {1, 2, 3}) require_unmixed(op, x, axis);
+  for (const int axis : {0, 1, 2, 3}) require_unmixed(op, filters, axis);
 }
 
 }  // namespace
@@ -98,6 +104,7 @@ Tensor conv2d(const Tensor& x, const Tensor& filters, const ConvOptions& options
     fail<ShapeError>("conv2d: got images of {} with {} channels (the last axis), but filters of {} expect {}",
                      x.shape(), window.channels, w, w[3] * options.groups);
   }
+  require_each_image_alone("conv2d", x, filters);
   Tensors inputs{x, filters};
   check_bias("conv2d", options.bias, w[0], x.dtype());
   if (options.bias.defined() && x.device().is_cpu()) inputs.push_back(options.bias);
@@ -126,6 +133,7 @@ Tensor conv2d_transpose(const Tensor& x, const Tensor& filters, const ConvOption
                   w[3] * groups};
   if (std::min(strides.height, strides.width) >= 1 && std::min(out[1], out[2]) < 1)
     fail<ShapeError>("{}: the padding leaves nothing of images of {}", op, in);
+  require_each_image_alone(op, x, filters);
   check_bias(op, bias, out[3], x.dtype());
   const Window window = Window::over(op, out, {w[1], w[2]}, strides, dilation, padding);
   const Tensor y =

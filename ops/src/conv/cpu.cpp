@@ -135,6 +135,7 @@ std::unique_ptr<Kernel> cpu_convolution(const Op& op, const Signature& signature
   const auto& convolution = static_cast<const Convolution&>(op);
   if (signature.inputs[0].dtype == float64) return std::make_unique<UnfoldedConvolution<double>>(convolution);
   if (is_small_and_deep(convolution)) return std::make_unique<UnfoldedConvolution<float>>(convolution);
+  if (signature.saves_workspace) return std::make_unique<UnfoldedConvolution<float>>(convolution);
   if (auto kernel = long_filter_gradient(convolution)) return kernel;
   return onednn_convolution(convolution, signature.inputs.size() > 2);
 }

@@ -2,12 +2,14 @@
 
 #include <tare/core/op.h>
 
+#include <tare/core/bytes.h>
 #include "conv/window.h"
+#include "program/passes/workspaces.h"
 
 namespace tare {
 
 /// Three ops in one, since each pass finds one of images x, filters w and output y from the other two.
-struct Convolution : Op {
+struct Convolution : Op, BoundsWorkspace {
   enum class Pass : std::uint8_t {
     forward,          ///< (x, w, on the CPU an optional bias) -> y
     input_gradient,   ///< (dy, w) -> dx
@@ -21,6 +23,21 @@ struct Convolution : Op {
   std::string settings() const override;
   Specs infer(const Specs& inputs) const override;
   Backward gradient(const Tensors& inputs, const Tensors& outputs) const override;
+  double flops(const Signature& /*signature*/) const override {
+    return 2 * static_cast<double>(window.output_shape(1).elements()) *
+           static_cast<double>(filter_shape().elements());
+  }
+  /// No engine of cuDNN's is taken that wants more.
+  static std::size_t engine_limit(const Signature& signature) {
+    return signature.inputs[0].bytes() + signature.inputs[1].bytes() + signature.outputs[0].bytes() +
+           (16_MiB).count();
+  }
+  /// With uneven padding, an input gradient is cut out of a larger one.
+  std::size_t workspace_bound(const Signature& signature) const override {
+    const bool is_even =
+        window.rows.before == window.rows.after && window.columns.before == window.columns.after;
+    return engine_limit(signature) * (pass == Pass::input_gradient && !is_even ? 2 : 1);
+  }
 
   Shape filter_shape() const {
     return {filters, window.rows.taps, window.columns.taps, window.channels / groups};

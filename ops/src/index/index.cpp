@@ -7,6 +7,7 @@
 #include "autograd/node.h"
 #include "dispatch/registry.h"
 #include "index/op.h"
+#include "replica/samples.h"
 #include "tensor/lengths.h"
 #include "tensor/rows.h"
 #include "tensor/subview.h"
@@ -60,6 +61,7 @@ Tensor write(std::string_view op, Scatter::Action action, const Tensor& x, const
   axis = checked_axis(op, axis, x.shape());
   const Tensor positions = positions_along(op, x, indices, axis);
   const Tensors inputs{x, positions, broadcast_to(values, positions.shape())};
+  for (const Tensor& operand : inputs) require_unmixed(op, operand, axis);
   const Indexing indexing{fold(x.shape(), axis, axis + 1), positions.shape()[axis], true};
   const Tensors y = dispatch(Scatter(op, indexing, action), inputs);
   attach_gradient(op, inputs, y, [action, axis, saved = Saved(positions)](const Tensors& g) -> Tensors {
@@ -91,6 +93,10 @@ const KernelFor<AddRows, AddRowsAsScatter> on_cpu(DeviceType::cpu), on_gpu(Devic
 
 Tensor take(const Tensor& x, const Tensor& indices, int axis) {
   axis = checked_axis("take", axis, x.shape());
+  require_no_micro_batch("take", x, axis);
+  // Every sample would be read at the indices of all.
+  if (const SampleAxis own = sample_axis(x); own && own.axis != axis && sample_axis(indices))
+    require_unmixed("take", x, own.axis);
   const Shape result =
       join(join(x.shape().slice(0, axis), indices.shape()), x.shape().slice(axis + 1, x.rank()));
   Tensor y = read("take", x, checked_positions("take", x, indices, axis),
@@ -103,6 +109,7 @@ Tensor take(const Tensor& x, const Tensor& indices, int axis) {
 
 Tensor take_along_axis(const Tensor& x, const Tensor& indices, int axis) {
   axis = checked_axis("take_along_axis", axis, x.shape());
+  require_no_micro_batch("take_along_axis", x, axis);
   const Tensor positions = positions_along("take_along_axis", x, indices, axis);
   Tensor y = read("take_along_axis", x, positions,
                   {fold(x.shape(), axis, axis + 1), positions.shape()[axis], true}, positions.shape());

@@ -5,6 +5,7 @@
 
 #include "common/checks.h"
 #include "matmul/op.h"
+#include "replica/samples.h"
 #include "tensor/elementwise.h"
 #include "tensor/impl.h"
 #include "tensor/lengths.h"
@@ -18,7 +19,8 @@ Shape matrix_of(const Tensor& x) { return x.shape().slice(x.rank() - 2, x.rank()
 
 Tensor product(const Tensor& a, const Tensor& b) {
   const auto for_blas = [](const Tensor& x) { return MatrixLayout::of(spec_of(x)) ? x : x.clone(); };
-  return dispatch(MatMul(), {for_blas(a), for_blas(b)})[0];
+  const Tensor y = dispatch(MatMul(), {for_blas(a), for_blas(b)})[0];
+  return sample_axis(b).axis == b.rank() - 1 ? with_sample_axis(y, sample_axis(b)) : y;
 }
 
 bool is_transposed(const Tensor& x) {
@@ -86,9 +88,15 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
   }
   require_floating("matmul", a.dtype());
   require_same_type("matmul", a.dtype(), b.dtype());
+  // Samples may be the rows of the result, or its batch. As columns too they would meet one another.
+  require_unmixed("matmul", a, -1);
+  require_unmixed("matmul", b, b.rank() == 1 ? 0 : -2);
+  if (is_from_shard(a)) require_unmixed("matmul", b, -1);
   if (b.rank() == 1) return squeeze(matmul(a, expand_dims(b, -1)), -1);
   if (a.rank() == 1) return squeeze(matmul(expand_dims(a, 0), b), -2);
 
+  require_aligned("matmul", a, b);
+  require_same_for_micro_batches("matmul", a.shape()[-1]);
   const Shape batch = broadcast("matmul", batch_of(a), batch_of(b));
   const std::int64_t k = a.shape()[-1];
   if (k == 0) return sum(expand_dims(a, -1) * expand_dims(b, -3), -2);  // Zeros, with no library call.

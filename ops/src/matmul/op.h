@@ -33,6 +33,9 @@ struct MatMul : Op {
   Traits traits() const override { return {.strided = true}; }
   Specs infer(const Specs& inputs) const override;
   Backward gradient(const Tensors& inputs, const Tensors& outputs) const override;
+  double flops(const Signature& signature) const override {
+    return 2 * static_cast<double>(signature.outputs[0].shape.elements() * signature.inputs[0].shape[-1]);
+  }
 };
 
 }  // namespace tare

@@ -3,14 +3,21 @@
 // input.
 #include "normalize/normalize.h"
 
+#include <tare/ops/assemble.h>
 #include <tare/ops/math.h>
 #include <tare/ops/reduce.h>
 #include <tare/ops/view.h>
 
 #include "common/aligned.h"
+#include "dispatch/mode.h"
 #include "dispatch/registry.h"
 #include "elementwise/apply.h"
 #include "normalize/op.h"
+#include "program/economy.h"
+#include "replica/collectives.h"
+#include "replica/context.h"
+#include "replica/micro_batches.h"
+#include "replica/samples.h"
 #include "runtime/environment.h"
 #include "sequence/padding.h"
 #include "tensor/elementwise.h"
@@ -37,7 +44,8 @@ Shape image_shape(const Tensor& x) {
 Tensor as_images(const Tensor& x) { return reshape(aligned(x), image_shape(x)); }
 
 bool library_offers(const Tensor& x, const Tensor& weight, double epsilon) {
-  if (x.device().is_cpu() || x.lengths().defined() || x.elements() <= x.shape()[-1] || ShapesOnly::active() ||
+  if (current_economy().tiles) return false;  // Its op needs whole tensors.
+  if (x.device().is_cpu() || x.lengths().defined() || x.elements() <= x.shape()[-1] || !has_kernels() ||
       !environment_switch("TARE_CUDNN_NORM", true)) {
     return false;
   }
@@ -49,6 +57,20 @@ bool library_offers(const Tensor& x, const Tensor& weight, double epsilon) {
   };
   return offers(Pass::forward, {images, each, each}) &&
          offers(Pass::backward, {images, each, each, each, images});
+}
+
+/// From this replica's statistics to those of all. Each variance is about its own mean, so no digits are
+/// lost.
+void merge_statistics(BatchNormalized& own) {
+  const std::int64_t channels = own.mean.elements();
+  const Tensor all = all_gather(concat({own.mean, own.variance, reshape(own.count, {1})}));
+  const Tensor means = slice(all, 1, {0, channels});
+  const Tensor variances = slice(all, 1, {channels, 2 * channels});
+  const Tensor counts = slice(all, 1, {.start = -1});
+  own.count = sum(counts);
+  const Tensor shares = counts / maximum(own.count, 1);
+  own.mean = sum(shares * means, 0);
+  own.variance = sum(shares * (variances + square(means - own.mean)), 0);
 }
 
 Backward by_library(const Tensor& x, const Tensor& weight, const Tensor& bias, double epsilon,
@@ -69,24 +91,31 @@ Backward by_library(const Tensor& x, const Tensor& weight, const Tensor& bias, d
 }
 
 Backward by_chains(const Tensor& x, const Tensor& weight, const Tensor& bias, double epsilon,
-                   BatchNormalized& result) {
+                   bool across_replicas, BatchNormalized& result) {
   const Saved real =
       x.lengths().defined() && x.rank() > 2 ? Saved(leading(sequence_mask(x), x.rank())) : Saved();
   result.count = real ? (sum(real.get()) * x.shape().slice(2, x.rank() - 1).elements()).to(weight.dtype())
                       : full({}, x.shape().slice(0, x.rank() - 1).elements(), like(weight));
-  const Tensor count = maximum(result.count, 1);
+  Tensor count = maximum(result.count, 1);
   result.mean = channel_sums(only(real, wide(x))) / count;
   result.variance = channel_sums(only(real, square(wide(x) - result.mean))) / count;
+  if (across_replicas) {
+    merge_statistics(result);
+    count = maximum(result.count, 1);
+  }
   const Tensor scale = rsqrt(result.variance + epsilon);
   const Tensor gain = scale * weight;
   result.y = only(real, (wide(x) - result.mean) * gain + bias).to(x.dtype());
-  return [real, kept = Standardized{Saved(x), Saved(result.mean), Saved(scale)}, gain = Saved(gain),
-          count = Saved(count)](const Tensors& g) {
+  return [real, across_replicas, kept = Standardized{Saved(x), Saved(result.mean), Saved(scale)},
+          gain = Saved(gain), count = Saved(count)](const Tensors& g) {
     const Tensor dy = only(real, wide(g[0]));
     const Tensor dbias = channel_sums(dy);
     const Tensor dweight = channel_sums(dy * (wide(kept.x.get()) - kept.mean.get())) * kept.scale.get();
-    const Tensor shift = dbias / count.get();
-    const Tensor slope = dweight * kept.scale.get() / count.get();
+    // The gradients of weight and bias stay this replica's, and are summed with all others later.
+    const Tensor both = across_replicas ? stack({dbias, dweight}) : Tensor();
+    if (across_replicas) all_reduce(both);
+    const Tensor shift = (across_replicas ? both[0] : dbias) / count.get();
+    const Tensor slope = (across_replicas ? both[1] : dweight) * kept.scale.get() / count.get();
     const Tensor dx = (dy - shift - (wide(kept.x.get()) - kept.mean.get()) * slope) * gain.get();
     return Tensors{only(real, dx).to(g[0].dtype()), dweight, dbias};
   };
@@ -94,13 +123,19 @@ Backward by_chains(const Tensor& x, const Tensor& weight, const Tensor& bias, do
 
 }  // namespace
 
-BatchNormalized batch_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, double epsilon) {
+BatchNormalized batch_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, double epsilon,
+                           bool synchronized) {
+  MicroBatches::refuse_statistics("BatchNorm");
+  const bool across_replicas = synchronized && replica_count() > 1;
   BatchNormalized result;
   Backward backward;
   {
     const NoGrad no_grad;
-    backward =
-        (library_offers(x, weight, epsilon) ? by_library : by_chains)(x, weight, bias, epsilon, result);
+    const WithinShard within_shard;
+    backward = !across_replicas && library_offers(x, weight, epsilon)
+                   ? by_library(x, weight, bias, epsilon, result)
+                   : by_chains(x, weight, bias, epsilon, across_replicas, result);
+    if (!synchronized && replica_count() > 1) merge_statistics(result);
   }
   attach_gradient("batch_norm", Tensors{x, weight, bias}, {&result.y, 1}, std::move(backward));
   return result;

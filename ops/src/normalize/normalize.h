@@ -11,8 +11,10 @@ struct BatchNormalized {
   Tensor count;           ///< A scalar: the values in each channel.
 };
 
-/// With the statistics of all positions that are not padding.
-BatchNormalized batch_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, double epsilon);
+/// With the statistics of all positions that are not padding: on all replicas if `synchronized`, and else on
+/// this one. Those that it returns are always of all.
+BatchNormalized batch_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, double epsilon,
+                           bool synchronized = true);
 
 Tensor layer_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, double epsilon);
 

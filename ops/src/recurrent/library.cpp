@@ -5,6 +5,7 @@
 
 #include "autograd/node.h"
 #include "common/aligned.h"
+#include "dispatch/mode.h"
 #include "dispatch/registry.h"
 #include "recurrent/op.h"
 #include "runtime/environment.h"
@@ -22,8 +23,8 @@ TensorSpec dense_like(const TensorSpec& spec) { return TensorSpec::dense(spec.sh
 /// A single step is one matmul and one kernel of ours, with no weights to rearrange.
 bool suits_library(const Tensor& x) {
   return !x.device().is_cpu() && x.elements() > 0 && x.elements() <= INT32_MAX && x.shape()[1] > 1 &&
-         x.shape()[1] <= most_steps && (x.dtype() == float32 || x.dtype() == float64) &&
-         !ShapesOnly::active() && environment_switch("TARE_CUDNN_RNN", true);
+         x.shape()[1] <= most_steps && (x.dtype() == float32 || x.dtype() == float64) && has_kernels() &&
+         environment_switch("TARE_CUDNN_RNN", true);
 }
 
 Tensors run(RnnCell cell, Tensors inputs) {
@@ -49,6 +50,14 @@ Specs LibraryRecurrence::infer(const Specs& inputs) const {
   outputs[0] = dense_like(x);
   for (std::int64_t i = 0; i < 4 * h[0]; ++i) outputs.push_back(dense_like(inputs[first_weight + i]));
   return outputs;
+}
+
+double LibraryRecurrence::flops(const Signature& signature) const {
+  const Specs& inputs = signature.inputs;
+  const std::int64_t weights = inputs[1].shape[0] * (inputs[first_weight].shape.elements() +
+                                                     inputs[first_weight + 1].shape.elements());
+  return (pass == Pass::backward ? 4 : 2) *
+         static_cast<double>(inputs[0].shape[0] * inputs[0].shape[1] * weights);
 }
 
 Backward LibraryRecurrence::gradient(const Tensors& inputs, const Tensors& outputs) const {

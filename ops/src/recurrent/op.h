@@ -2,6 +2,7 @@
 
 #include <tare/core/op.h>
 
+#include "program/passes/workspaces.h"
 #include "recurrent/recurrent.h"
 #include "runtime/fail.h"
 
@@ -9,7 +10,7 @@ namespace tare {
 
 /// The part of one direction that must go step by step. All products with the inputs, and the gradients of
 /// all weights, are large matmuls outside it. Lengths are int64 on the device, or empty for full sequences.
-struct Recurrence : Op {
+struct Recurrence : Op, BoundsWorkspace {
   enum class Pass : bool {
     /// (projected inputs, recurrent weight, initial state, lengths, both biases) -> (gates, y, extra, state)
     forward,
@@ -24,6 +25,9 @@ struct Recurrence : Op {
   Traits traits() const override { return {.may_overwrite_input = true}; }
   Specs infer(const Specs& inputs) const override;
   Backward gradient(const Tensors& inputs, const Tensors& outputs) const override;
+  double flops(const Signature& signature) const override;
+  /// On a card cuDNN takes its place, which tells what it needs only there. This allows it twice our tensors.
+  std::size_t workspace_bound(const Signature& signature) const override;
 
   Pass pass;
   RnnCell cell;
@@ -53,6 +57,7 @@ struct LibraryRecurrence : Op {
   Traits traits() const override { return {.crosses_devices = true, .capturable = false}; }
   Specs infer(const Specs& inputs) const override;
   Backward gradient(const Tensors& inputs, const Tensors& outputs) const override;
+  double flops(const Signature& signature) const override;
 
   Pass pass;
   RnnCell cell;

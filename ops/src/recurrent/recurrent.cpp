@@ -3,6 +3,7 @@
 #include <tare/ops/reduce.h>
 #include <tare/ops/view.h>
 
+#include <tare/core/bytes.h>
 #include "recurrent/op.h"
 #include "sequence/padding.h"
 
@@ -22,6 +23,16 @@ Specs Recurrence::infer(const Specs& inputs) const {
   const std::int64_t third = pass == Pass::forward ? units : cell == RnnCell::gru ? all_gates : 0;
   return {each_step(all_gates), each_step(units), each_step(third),
           TensorSpec::dense(inputs[2].shape, inputs[0].dtype)};
+}
+
+double Recurrence::flops(const Signature& signature) const {
+  return 2 * static_cast<double>(signature.outputs[0].shape.elements() * signature.inputs[1].shape[1]);
+}
+
+std::size_t Recurrence::workspace_bound(const Signature& signature) const {
+  std::size_t bytes = signature.inputs[1].bytes();
+  for (const TensorSpec& output : signature.outputs) bytes += output.bytes();
+  return 2 * bytes + (16_MiB).count();
 }
 
 Backward Recurrence::gradient(const Tensors& inputs, const Tensors& outputs) const {

@@ -4,6 +4,7 @@
 #include <tare/ops/view.h>
 
 #include "reduce/reducers.h"
+#include "replica/samples.h"
 #include "runtime/parallel.h"
 #include "tensor/lengths.h"
 #include "tensor/subview.h"
@@ -64,6 +65,7 @@ Backward Cumsum::gradient(const Tensors& /*inputs*/, const Tensors& /*outputs*/)
 
 Tensor cumsum(const Tensor& x, std::optional<int> axis) {
   if (!axis) return cumsum(reshape(x, {x.elements()}), 0);
+  require_unmixed("cumsum", x, *axis);
   return inherit_lengths(dispatch(Cumsum(checked_axis("cumsum", *axis, x.shape())), {x})[0], x);
 }
 

@@ -8,6 +8,9 @@
 #include "autograd/node.h"
 #include "reduce/axes.h"
 #include "reduce/op.h"
+#include "replica/samples.h"
+#include "replicas/across.h"
+#include "tensor/elementwise.h"
 #include "tensor/lengths.h"
 #include "tensor/subview.h"
 
@@ -24,10 +27,32 @@ std::string_view name_of(Kind kind) {
 /// A reduction of one tensor's axes, with what its gradient needs to know of them.
 class Reduction {
  public:
-  Reduction(Kind kind, const Shape& shape, const Axes& axes)
-      : kind_(kind), shape_(shape), axes_(name_of(kind), shape, axes) {}
+  Reduction(Kind kind, const Tensor& x, const Axes& axes)
+      : kind_(kind),
+        shape_(x.shape()),
+        axes_(name_of(kind), shape_, axes),
+        count_over_replicas_(count_over_replicas(x, axes_.list, axes_.count)) {
+    if (count_over_replicas_ && kind > Kind::mean) refuse_mixing(name_of(kind), x);
+  }
 
   Tensor run(const Tensor& x, const ReduceOptions& options) const {
+    return move_sample_axis(compute(x, options), x, [&](int axis) {
+      const auto later = std::ranges::lower_bound(axes_.list, axis);
+      if (later != axes_.list.end() && *later == axis) return -1;
+      return options.keepdims ? axis : axis - static_cast<int>(later - axes_.list.begin());
+    });
+  }
+
+  /// A result, or its gradient, with the reduced axes back in place.
+  Tensor aligned(const Tensor& y) const { return reshape(y, axes_.kept); }
+  Tensor spread(const Tensor& y) const { return broadcast_to(aligned(y), shape_); }
+  Tensor sum_of(const Tensor& x) const { return sum(x, axes_.list, {.keepdims = true}); }
+  std::int64_t count() const { return axes_.count; }
+  /// If it runs over the samples of a batch that is split.
+  std::optional<std::int64_t> whole_count() const { return count_over_replicas_; }
+
+ private:
+  Tensor compute(const Tensor& x, const ReduceOptions& options) const {
     const NoGrad no_grad;
     const Shape result = axes_.result(options.keepdims);
     const std::vector<int>& axes = axes_.list;
@@ -45,20 +70,14 @@ class Reduction {
     return first >= 2 ? inherit_lengths(y, x) : y;
   }
 
-  /// A result, or its gradient, with the reduced axes back in place.
-  Tensor aligned(const Tensor& y) const { return reshape(y, axes_.kept); }
-  Tensor spread(const Tensor& y) const { return broadcast_to(aligned(y), shape_); }
-  Tensor sum_of(const Tensor& x) const { return sum(x, axes_.list, {.keepdims = true}); }
-  std::int64_t count() const { return axes_.count; }
-
- private:
   Kind kind_;
   Shape shape_;
   ReducedAxes axes_;
+  std::optional<std::int64_t> count_over_replicas_;
 };
 
 Tensor extreme(Kind kind, const Tensor& x, const Axes& axes, const ReduceOptions& options) {
-  const Reduction r(kind, x.shape(), axes);
+  const Reduction r(kind, x, axes);
   Tensor y = r.run(x, options);
   if (!needs_grad(x)) return y;
   return note_gradient(name_of(kind), x, y, [r, x = Saved(x), y = Saved(y)](const Tensor& g) {
@@ -101,23 +120,26 @@ Specs Reduce::infer(const Specs& inputs) const {
 }
 
 Tensor sum(const Tensor& x, const Axes& axes, const ReduceOptions& options) {
-  const Reduction r(Kind::sum, x.shape(), axes);
-  return note_gradient("sum", x, r.run(x, options), [r](const Tensor& g) { return r.spread(g); });
+  const Reduction r(Kind::sum, x, axes);
+  const Tensor y = note_gradient("sum", x, r.run(x, options), [r](const Tensor& g) { return r.spread(g); });
+  return r.whole_count() ? sum_over_replicas(y) : y;
 }
 
 Tensor mean(const Tensor& x, const Axes& axes, const ReduceOptions& options) {
   if (!is_floating(x.dtype())) return mean(x.to(float64), axes, options).to(float32);
-  const Reduction r(Kind::mean, x.shape(), axes);
+  const Reduction r(Kind::mean, x, axes);
+  if (const auto count = r.whole_count())
+    return (sum(x.to(compute_type(x.dtype())), axes, options) / *count).to(x.dtype());
   return note_gradient("mean", x, r.run(x, options),
                        [r](const Tensor& g) { return r.spread(g / r.count()); });
 }
 
 Tensor euclidean_norm(const Tensor& x, const ReducedAxes& axes) {
-  return Reduction(Kind::norm, x.shape(), axes.list).run(x, {.keepdims = true});
+  return Reduction(Kind::norm, x, axes.list).run(x, {.keepdims = true});
 }
 
 Tensor prod(const Tensor& x, const Axes& axes, const ReduceOptions& options) {
-  const Reduction r(Kind::prod, x.shape(), axes);
+  const Reduction r(Kind::prod, x, axes);
   return note_gradient("prod", x, r.run(x, options), [r, x = Saved(x)](const Tensor& g) {
     // The product of the other elements, found without dividing by zero.
     const Tensor is_zero = x.get() == 0;
@@ -136,11 +158,11 @@ Tensor min(const Tensor& x, const Axes& axes, const ReduceOptions& options) {
 }
 
 Tensor argmax(const Tensor& x, const Axes& axes, const ReduceOptions& options) {
-  return Reduction(Kind::argmax, x.shape(), axes).run(x, options);
+  return Reduction(Kind::argmax, x, axes).run(x, options);
 }
 
 Tensor argmin(const Tensor& x, const Axes& axes, const ReduceOptions& options) {
-  return Reduction(Kind::argmin, x.shape(), axes).run(x, options);
+  return Reduction(Kind::argmin, x, axes).run(x, options);
 }
 
 }  // namespace tare

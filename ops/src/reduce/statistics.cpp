@@ -7,6 +7,7 @@
 
 #include "autograd/node.h"
 #include "reduce/axes.h"
+#include "replica/samples.h"
 #include "runtime/fail.h"
 
 namespace tare {
@@ -29,7 +30,7 @@ Tensor variance(std::string_view op, const Tensor& x, const ReducedAxes& axes, d
   // A large mean is rounded by as much as the data may vary, so what is left of it is removed in turn.
   const Tensor shifted = x - mean(x.detach(), axes.list, keep);
   const Tensor spread = mean(square(shifted - mean(shifted, axes.list, keep)), axes.list, keep);
-  const auto count = static_cast<double>(axes.count);
+  const auto count = static_cast<double>(count_over_replicas(x, axes.list, axes.count).value_or(axes.count));
   return ddof == 0 ? spread : spread * (count / std::max(count - ddof, 0.0));
 }
 
@@ -63,12 +64,12 @@ Tensor any(const Tensor& x, const Axes& axes, const ReduceOptions& options) {
 }
 
 Tensor all(const Tensor& x, const Axes& axes, const ReduceOptions& options) {
-  const ReducedAxes reduced("all", x.shape(), axes);
-  return sum(x.to(boolean), reduced.list, options) == reduced.count;
+  return sum(logical_not(x.to(boolean)), ReducedAxes("all", x.shape(), axes).list, options) == 0;
 }
 
 Tensor logsumexp(const Tensor& x, const Axes& axes, const ReduceOptions& options) {
   const ReducedAxes reduced("logsumexp", x.shape(), axes);
+  for (const int axis : reduced.list) require_unmixed("logsumexp", x, axis);
   const Tensor wide = widened(x);
   const Tensor top = reduced.count > 0 ? max(wide.detach(), reduced.list, keep) : zeros({}, like(wide));
   const Tensor shift = where(isfinite(top), top, 0);

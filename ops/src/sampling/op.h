@@ -1,5 +1,5 @@
 // The two ops that draw random numbers. Element i takes its bits from Philox block i / per_block, on every
-// device.
+// device. A replica's elements are numbered as in the whole batch.
 #pragma once
 
 #include "common/checks.h"
@@ -12,26 +12,28 @@ namespace tare {
 struct Draw {
   std::uint64_t seed, stream;
   const std::int64_t* step;
+  std::int64_t first;  ///< The number of the first element.
 
   TARE_PORTABLE std::uint64_t current_stream() const { return step != nullptr ? stream + *step : stream; }
 };
 
 struct RandomOp : Op {
-  explicit RandomOp(const RandomKey& key)
-      : seed(key.seed), stream(key.stream), has_step(key.step.defined()) {}
+  RandomOp(const RandomKey& key, std::int64_t first)
+      : seed(key.seed), stream(key.stream), has_step(key.step.defined()), first(first) {}
 
   Draw draw(const Launch& launch) const {
-    return {seed, stream, has_step ? static_cast<const std::int64_t*>(launch.inputs.back()) : nullptr};
+    return {seed, stream, has_step ? static_cast<const std::int64_t*>(launch.inputs.back()) : nullptr, first};
   }
 
   std::uint64_t seed, stream;
   bool has_step;
+  std::int64_t first;
 };
 
 /// (optional step) -> values in [0, 1)
 struct Uniform : RandomOp {
-  Uniform(const RandomKey& key, const Shape& shape, DType dtype)
-      : RandomOp(key), shape(shape), dtype(dtype) {}
+  Uniform(const RandomKey& key, std::int64_t first, const Shape& shape, DType dtype)
+      : RandomOp(key, first), shape(shape), dtype(dtype) {}
 
   std::string_view name() const override { return "random_uniform"; }
   Specs infer(const Specs& /*inputs*/) const override { return {TensorSpec::dense(shape, dtype)}; }
@@ -56,7 +58,7 @@ struct Uniform : RandomOp {
 
 /// (x, optional step) -> y. It is its own gradient: the same key draws the same mask.
 struct Dropout : RandomOp {
-  Dropout(const RandomKey& key, double rate) : RandomOp(key), rate(rate) {}
+  Dropout(const RandomKey& key, std::int64_t first, double rate) : RandomOp(key, first), rate(rate) {}
 
   std::string_view name() const override { return "dropout"; }
   std::string settings() const override { return text("rate {}", rate); }

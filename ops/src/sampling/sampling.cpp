@@ -3,8 +3,11 @@
 #include <tare/ops/reduce.h>
 
 #include "elementwise/apply.h"
+#include "replica/context.h"
+#include "replica/samples.h"
 #include "sampling/op.h"
 #include "tensor/elementwise.h"
+#include "tensor/impl.h"
 #include "tensor/lengths.h"
 
 namespace tare {
@@ -15,11 +18,30 @@ Tensors with_step(Tensors inputs, const RandomKey& key, Device device) {
   return inputs;
 }
 
-Tensor uniform_in_compute_type(std::string_view op, const Shape& shape, const TensorOptions& options) {
+/// Where the axis is not known, the shard alone still gives each replica other numbers.
+SampleAxis samples_to_draw_for(const Tensor& x) {
+  if (MicroBatches::active != nullptr) {
+    if (sample_axis(x).repeats > 1) require_no_micro_batch("a random op", x);
+    return random_sample_axis(x.shape());
+  }
+  if (this_replica == nullptr || TensorImpl::of(x).storage->owner().kind == memory::Kind::parameter)
+    return {};
+  if (const SampleAxis own = sample_axis(x)) return own;
+  if (is_from_shard(x)) return {.shard = this_replica->shard};
+  if (!this_replica->shard.is_known())  // Each has data of its own.
+    return {.shard = Shard::of(replica_count(), this_replica->index, replica_count())};
+  return random_sample_axis(x.shape());
+}
+
+Tensor uniform_in_compute_type(std::string_view op, const Shape& shape, const TensorOptions& options,
+                               const Tensor& drawn_for = {}) {
   require_floating(op, options.dtype);
   const Tensor y = empty(shape, {compute_type(options.dtype), options.device});
   const RandomKey key = next_random_key();
-  return dispatch(Uniform(key, shape, y.dtype()), with_step({}, key, y.device()), {y})[0];
+  const SampleAxis samples = drawn_for.defined() ? samples_to_draw_for(drawn_for) : random_sample_axis(shape);
+  dispatch(Uniform(key, first_random_element(shape, samples), shape, y.dtype()),
+           with_step({}, key, y.device()), {y});
+  return with_sample_axis(y, samples);
 }
 
 }  // namespace
@@ -57,8 +79,9 @@ Tensor random_categorical(const Tensor& logits) {
   }
   // The largest logit after adding Gumbel noise. In float64, the devices' roundings do not change the winner.
   const Tensor wide = logits.detach().to(float64);
-  const Tensor share = maximum(random_uniform(wide.shape(), like(wide)), 0x1p-54);  // Keeps the noise finite.
-  return argmax(wide - max(wide, -1, {.keepdims = true}) - log(-log(share)), -1);
+  const Tensor share = uniform_in_compute_type("random_categorical", wide.shape(), like(wide), wide);
+  const Tensor noise = -log(-log(maximum(share, 0x1p-54)));  // The floor keeps it finite.
+  return argmax(wide - max(wide, -1, {.keepdims = true}) + noise, -1);
 }
 
 Backward Dropout::gradient(const Tensors& inputs, const Tensors& /*outputs*/) const {
@@ -75,7 +98,10 @@ Tensor dropout(const Tensor& x, double rate) {
   require_floating("dropout", x.dtype());
   if (rate == 0) return x;
   const RandomKey key = next_random_key();
-  return inherit_lengths(dispatch(Dropout(key, rate), with_step({x}, key, x.device()))[0], x);
+  const SampleAxis samples = samples_to_draw_for(x);
+  const Tensor y = dispatch(Dropout(key, first_random_element(x.shape(), samples), rate),
+                            with_step({x}, key, x.device()))[0];
+  return inherit_lengths(with_sample_axis(y, samples), x);
 }
 
 }  // namespace tare

@@ -4,8 +4,11 @@
 #include <tare/ops/view.h>
 
 #include "common/checks.h"
+#include "dispatch/mode.h"
 #include "index/lookup.h"
+#include "replica/samples.h"
 #include "sequence/padding.h"
+#include "tensor/impl.h"
 
 namespace tare {
 namespace {
@@ -62,6 +65,12 @@ Tensor with_lengths(const Tensor& x, const Tensor& lengths) {
     fail<ShapeError>("with_lengths: got lengths of {} for {}, expected one for each sequence",
                      lengths.shape(), x.shape());
   }
+  if (const Storage& block = *TensorImpl::of(x).storage;
+      current_mode() == Mode::eager && !block.has_memory() && !block.is_released()) {
+    const ShapesOnly for_a_placeholder;
+    const OwnerScope owner(memory::Kind::data);
+    return with_lengths(x, lengths);
+  }
   const Tensor own = lengths.to(int64).clone();
   require_below("with_lengths", "length", own, x.shape()[1] + 1);
   return padded_to(x, own);
@@ -97,7 +106,9 @@ Tensor pad_sequences(const std::vector<std::vector<std::int64_t>>& sequences) {
 
 Tensor sequence_mask(const Tensor& x) {
   require_sequences("sequence_mask", x);
-  if (!x.lengths().defined()) return ones(x.shape().slice(0, 2), {boolean, x.device()});
+  if (!x.lengths().defined())
+    return with_sample_axis(ones(x.shape().slice(0, 2), {boolean, x.device()}),
+                            sample_axis(x).axis < 2 ? sample_axis(x) : SampleAxis());
   return arange(x.shape()[1], {int64, x.device()}) < expand_dims(x.lengths().to(x.device()), 1);
 }
 

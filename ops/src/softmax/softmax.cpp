@@ -6,6 +6,7 @@
 #include <array>
 
 #include "common/checks.h"
+#include "replica/samples.h"
 #include "softmax/op.h"
 #include "tensor/impl.h"
 #include "tensor/lengths.h"
@@ -17,6 +18,7 @@ namespace {
 using Result = Softmax::Result;
 
 Tensor along(const Softmax& op, const Tensor& x, int axis) {
+  require_unmixed(op.name(), x, axis);
   if (checked_axis(op.name(), axis, x.shape()) == x.rank() - 1)
     return inherit_lengths(dispatch(op, {x})[0], x);
   return inherit_lengths(swapaxes(dispatch(op, {swapaxes(x, axis, -1)})[0], axis, -1), x);

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "common/checks.h"
+#include "program/passes/workspaces.h"
 #include "runtime/portable.h"
 
 namespace tare {
@@ -41,7 +42,7 @@ struct SortProblem {
 };
 
 /// ([..., length]) -> the int64 positions, [..., wanted], of the first elements of each sorted row
-struct Argsort : Op {
+struct Argsort : Op, BoundsWorkspace {
   Argsort(std::string_view op, std::int64_t wanted, bool descending)
       : op(op), wanted(wanted), descending(descending) {}
 
@@ -55,6 +56,11 @@ struct Argsort : Op {
     }
     shape[-1] = wanted;
     return {TensorSpec::dense(shape, int64)};
+  }
+
+  /// Two copies of each key with its position.
+  std::size_t workspace_bound(const Signature& signature) const override {
+    return 4 * sizeof(std::int64_t) * signature.inputs[0].shape.elements();
   }
 
   SortProblem problem(const Signature& signature) const {

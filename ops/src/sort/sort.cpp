@@ -3,6 +3,7 @@
 #include <tare/ops/view.h>
 
 #include "autograd/node.h"
+#include "replica/samples.h"
 #include "sort/op.h"
 #include "tensor/lengths.h"
 #include "tensor/subview.h"
@@ -14,6 +15,7 @@ namespace {
 Tensor order_of(std::string_view op, const Tensor& x, int axis, bool descending,
                 std::optional<std::int64_t> wanted = {}) {
   axis = checked_axis(op, axis, x.shape());
+  require_unmixed(op, x, axis);
   const Argsort sorting(op, wanted.value_or(x.shape()[axis]), descending);
   Tensor order = swapaxes(dispatch(sorting, {swapaxes(x.detach(), axis, -1)})[0], axis, -1).contiguous();
   return axis >= 2 ? inherit_lengths(order, x) : order;

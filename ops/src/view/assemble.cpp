@@ -5,6 +5,7 @@
 
 #include "autograd/node.h"
 #include "common/checks.h"
+#include "replica/samples.h"
 #include "sequence/padding.h"
 #include "tensor/impl.h"
 #include "tensor/subview.h"
@@ -44,6 +45,19 @@ Tensor joined_lengths(const Tensors& parts, int axis, std::int64_t last_start) {
   return concat(lengths);
 }
 
+SampleAxis joined_samples(const Tensors& parts, int axis) {
+  SampleAxis joined;
+  for (const Tensor& part : parts) {
+    const SampleAxis own = sample_axis(part);
+    if (!joined) {
+      joined = own;
+    } else if (own.axis == axis) {
+      joined.repeats += own.repeats;
+    }
+  }
+  return joined;
+}
+
 }  // namespace
 
 Tensor concat(const Tensors& parts, int axis) {
@@ -58,7 +72,7 @@ Tensor concat(const Tensors& parts, int axis) {
     places.push_back({axis, shape[axis], part.shape()[axis]});
     shape[axis] += part.shape()[axis];
   }
-  Tensor whole = empty(shape, like(parts[0]));
+  Tensor whole = with_sample_axis(empty(shape, like(parts[0])), joined_samples(parts, axis));
   for (std::size_t i = 0; i < parts.size(); ++i)
     subview("concat", whole, places[i]).copy_from(parts[i].detach());
 
@@ -98,7 +112,7 @@ Tensor pad(const Tensor& x, const std::vector<Margin>& margins, Scalar value) {
       padded = subview("pad", padded, {axis, margins[axis].before, inner[axis]});
     return padded;
   };
-  const Tensor padded = full(shape, value, like(x));
+  const Tensor padded = with_sample_axis(full(shape, value, like(x)), sample_axis(x));
   interior(padded).copy_from(x.detach());
   if (x.lengths().defined()) attach_lengths(padded, pad(x.lengths() + margins[1].before, {margins[0]}));
   return note_gradient("pad", x, padded, interior);

@@ -5,6 +5,7 @@
 #include <tare/ops/view.h>
 
 #include "common/checks.h"
+#include "replica/samples.h"
 #include "tensor/lengths.h"
 #include "tensor/subview.h"
 
@@ -24,6 +25,7 @@ Tensor multiplied(std::string_view op, const Tensor& x, int axis, std::int64_t c
 /// For each element of a matrix, the number of its diagonal.
 Tensor diagonals(std::string_view op, const Tensor& x) {
   if (x.rank() < 2) fail<ShapeError>("{}: got the shape {}, expected [..., rows, columns]", op, x.shape());
+  for (const int axis : {-2, -1}) require_unmixed(op, x, axis);
   const ArangeOptions there{.device = x.device()};
   return arange(x.shape()[-1], there) - expand_dims(arange(x.shape()[-2], there), 1);
 }

@@ -5,6 +5,7 @@
 
 #include "autograd/node.h"
 #include "elementwise/apply.h"
+#include "replica/samples.h"
 #include "runtime/fail.h"
 #include "sequence/padding.h"
 #include "tensor/elementwise.h"
@@ -23,6 +24,9 @@ Shape resolved(const Shape& from, Shape to) {
   if (const std::int64_t known = -to.elements(); unknowns == 1 && known > 0 && from.elements() % known == 0) {
     to[static_cast<int>(std::ranges::find(to, -1) - to.begin())] = from.elements() / known;
   }
+  // An empty batch that stays first leaves the rest as it would be for one sample.
+  if (std::ranges::count(to, -1) == 1 && from.rank() > 0 && from[0] == 0 && to[0] == 0)
+    return join({0}, resolved(from.slice(1, from.rank()), to.slice(1, to.rank())));
   if (to.elements() != from.elements() || std::ranges::count(to, -1) > 0) {
     fail<ShapeError>("reshape: cannot turn {}, with {} elements, into {}", from, from.elements(), to);
   }
@@ -64,7 +68,7 @@ std::optional<TensorSpec> restrided(const TensorSpec& from, const Shape& shape) 
 Tensor reshape(const Tensor& x, const Shape& shape) {
   const std::optional<TensorSpec> spec = restrided(spec_of(x), resolved(x.shape(), shape));
   if (!spec) return reshape(x.contiguous(), shape);
-  return note_gradient("reshape", x, alias(x, *spec),
+  return note_gradient("reshape", x, reshape_sample_axis(alias(x, *spec), x),
                        [from = x.shape()](const Tensor& g) { return reshape(g, from); });
 }
 
@@ -75,8 +79,9 @@ Tensor flatten(const Tensor& x, int first_axis) {
 
 Tensor expand_dims(const Tensor& x, int axis) {
   Shape shape = x.shape();
-  shape.insert(checked_axis("expand_dims", axis, x.rank() + 1, shape), 1);
-  return reshape(x, shape);
+  axis = checked_axis("expand_dims", axis, x.rank() + 1, shape);
+  shape.insert(axis, 1);
+  return move_sample_axis(reshape(x, shape), x, [&](int own) { return own < axis ? own : own + 1; });
 }
 
 Tensor squeeze(const Tensor& x, int axis) {
@@ -101,7 +106,8 @@ Tensor transpose(const Tensor& x, const std::vector<int>& axes) {
     fail<ShapeError>("transpose: got the axes {}, expected each axis of {} once",
                      Shape(std::vector<std::int64_t>(axes.begin(), axes.end())), x.shape());
   }
-  return note_gradient("transpose", x, alias(x, spec),
+  return note_gradient("transpose", x,
+                       move_sample_axis(alias(x, spec), x, [&](int axis) { return inverse[axis]; }),
                        [inverse](const Tensor& g) { return transpose(g, inverse); });
 }
 
@@ -119,7 +125,9 @@ Tensor swapaxes(const Tensor& x, int a, int b) {
 
 Tensor broadcast_to(const Tensor& x, const Shape& shape) {
   TensorSpec::dense(shape, x.dtype());  // Refuses a negative or enormous shape.
-  return note_gradient("broadcast_to", x, alias(x, broadcast_spec("broadcast_to", spec_of(x), shape)),
+  const Tensor y = alias(x, broadcast_spec("broadcast_to", spec_of(x), shape));
+  return note_gradient("broadcast_to", x,
+                       move_sample_axis(y, x, [&](int axis) { return axis + y.rank() - x.rank(); }),
                        [from = x.shape()](const Tensor& g) { return sum_to(g, from); });
 }
 

@@ -14,6 +14,7 @@
 #include "simulator/control.h"
 #include "simulator/kernels/launch.h"
 #include "simulator/runtime/call.h"
+#include "simulator/runtime/joint.h"
 #include "simulator/runtime/submit.h"
 
 namespace tare::simulator {
@@ -132,6 +133,7 @@ cudaError_t cudaLibraryLoadData(cudaLibrary_t* library, const void* code, cudaJi
                                 cudaLibraryOption* /*libraryOptions*/, void** /*libraryOptionValues*/,
                                 unsigned numLibraryOptions) {
   return runtime_call(__func__, [&] {
+    require_whole_launches("cudaLibraryLoadData");
     void* handle = dlopen(static_cast<const char*>(code), RTLD_NOW | RTLD_LOCAL);
     if (handle == nullptr) violation(dlerror());
     if (numJitOptions + numLibraryOptions > 0) violation("options for loading are not simulated");
@@ -155,6 +157,7 @@ cudaError_t cudaLibraryGetKernel(cudaKernel_t* pKernel, cudaLibrary_t library, c
 
 cudaError_t cudaLibraryUnload(cudaLibrary_t library) {
   return runtime_call(__func__, [&] {
+    require_whole_launches("cudaLibraryUnload");
     const std::unique_ptr<Library> loaded(reinterpret_cast<Library*>(library));
     *loaded->is_loaded = false;  // The code itself stays, as libraries share inline variables.
     return cudaSuccess;

@@ -4,6 +4,7 @@
 
 #include "simulator/runtime/call.h"
 #include "simulator/runtime/capture.h"
+#include "simulator/runtime/joint.h"
 #include "simulator/runtime/memory.h"
 #include "simulator/runtime/streams.h"
 
@@ -30,6 +31,7 @@ using namespace tare::simulator;
 cudaError_t cudaMalloc(void** devPtr, size_t size) {
   return runtime_call(__func__, [&] {
     if (spoils_a_capture()) return cudaErrorStreamCaptureUnsupported;
+    require_whole_launches("cudaMalloc");
     const int device = use_current_device();
     if (!take_bytes(device, size)) return cudaErrorMemoryAllocation;
     // As near to the guard page as the promised alignment allows.
@@ -45,6 +47,7 @@ cudaError_t cudaFree(void* devPtr) {
     if (spoils_a_capture()) return cudaErrorStreamCaptureUnsupported;
     use_current_device();
     if (devPtr == nullptr) return cudaSuccess;
+    require_whole_launches("cudaFree");
     const auto region = regions().find(static_cast<std::byte*>(devPtr));
     if (region == regions().end() || region->second.handle != 0) return cudaErrorInvalidValue;
     finish_device(region->second.device);
@@ -57,7 +60,9 @@ cudaError_t cudaFree(void* devPtr) {
 cudaError_t cudaHostAlloc(void** pHost, size_t size, unsigned flags) {
   return runtime_call(__func__, [&] {
     if (spoils_a_capture()) return cudaErrorStreamCaptureUnsupported;
-    if (flags != cudaHostAllocDefault || size == 0) return cudaErrorInvalidValue;
+    if ((flags != cudaHostAllocDefault && flags != cudaHostAllocPortable) || size == 0)
+      return cudaErrorInvalidValue;
+    require_whole_launches("cudaHostAlloc");
     use_current_device();
     *pHost = std::memset(std::aligned_alloc(256, round_up(size, 256)), 0xFF, size);
     pinned()[static_cast<std::byte*>(*pHost)] = size;
@@ -69,6 +74,7 @@ cudaError_t cudaFreeHost(void* ptr) {
   return runtime_call(__func__, [&] {
     if (spoils_a_capture()) return cudaErrorStreamCaptureUnsupported;
     if (!pinned().contains(static_cast<std::byte*>(ptr))) return cudaErrorInvalidValue;
+    require_whole_launches("cudaFreeHost");
     finish_device(use_current_device());
     pinned().erase(static_cast<std::byte*>(ptr));
     std::free(ptr);

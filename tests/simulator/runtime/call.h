@@ -1,4 +1,4 @@
-// What every simulated call does first. One mutex guards the whole simulator, and work runs under it too.
+// What every simulated call does first.
 #pragma once
 
 #include <cuda.h>
@@ -7,11 +7,11 @@
 #include <random>
 
 #include "simulator/control.h"
+#include "simulator/runtime/mutex.h"
 #include "simulator/runtime/submit.h"
 
 namespace tare::simulator {
 
-std::recursive_mutex& mutex();
 std::mt19937_64& random_bits();
 
 /// Counts the call, and returns the code that it must fail with, or 0.

@@ -23,6 +23,7 @@ Settings from_environment() {
   s.capability = number("CAPABILITY", s.capability);
   s.compute = number("COMPUTE", 1) != 0;
   s.virtual_memory = number("VMM", 1) != 0;
+  s.patience = std::stod(variable("PATIENCE", std::to_string(s.patience)));
   const std::map<std::string, Order> orders = {
       {"forward", Order::forward}, {"reverse", Order::reverse}, {"random", Order::random}};
   s.order = orders.at(variable("ORDER", "random"));
@@ -54,11 +55,6 @@ Functions& functions() {
 Settings& settings() {
   static Settings current = from_environment();
   return current;
-}
-
-std::recursive_mutex& mutex() {
-  static auto* one = new std::recursive_mutex;
-  return *one;
 }
 
 std::mt19937_64& random_bits() {

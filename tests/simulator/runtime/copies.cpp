@@ -21,7 +21,7 @@ cudaError_t cudaMemcpyAsync(void* dst, const void* src, size_t count, cudaMemcpy
     const bool pageable = (!from_device && !is_pinned(src, count)) || (!to_device && !is_pinned(dst, count));
     if (pageable && is_capturing(stream)) return spoil(stream, cudaErrorStreamCaptureUnsupported);
 
-    Work work{"cudaMemcpyAsync", {}, [=] { std::memcpy(dst, src, count); }};
+    Work work{"cudaMemcpyAsync", {}, [=] { std::memcpy(dst, src, count); }, count};
     if (from_device) work.ranges.push_back({src, count, "the source"});
     if (to_device) work.ranges.push_back({dst, count, "the target"});
     // Without kernels there are no results. Zeros say that no kernel reported a fault.

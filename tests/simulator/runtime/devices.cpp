@@ -4,8 +4,10 @@
 #include <map>
 #include <utility>
 
+#include <algorithm>
 #include "simulator/runtime/call.h"
 #include "simulator/runtime/memory.h"
+#include "simulator/runtime/streams.h"
 
 namespace tare::simulator {
 namespace {
@@ -37,6 +39,17 @@ const char* name_of(int code) {
 
 int current_device() { return current; }
 int compute_capability(int /*device*/) { return settings().capability; }
+
+bool holds_context(int device) {
+  const std::lock_guard lock(mutex());
+  return has_context[device];
+}
+
+void set_foreign_bytes(int device, std::size_t bytes) {
+  static std::map<int, std::size_t> taken;
+  const std::lock_guard lock(mutex());
+  used_bytes(device) += bytes - std::exchange(taken[device], bytes);
+}
 
 int use_current_device() {
   has_context.set(current);
@@ -83,6 +96,19 @@ cudaError_t cudaSetDevice(int device) {
     if (!exists(device)) return cudaErrorInvalidDevice;
     current = device;
     use_current_device();
+    return cudaSuccess;
+  });
+}
+
+// CUDA would destroy these itself, but whoever still holds one would use it or destroy it later.
+cudaError_t cudaDeviceReset() {
+  return runtime_call(__func__, [&] {
+    const auto is_in_use = [](const auto& stream) { return stream->device == current && !stream->destroyed; };
+    if (std::ranges::any_of(streams(), is_in_use) || has_events(current))
+      violation("cudaDeviceReset: the device still has a stream or an event");
+    if (used_bytes(current) > 0) violation("cudaDeviceReset: the device still has memory");
+    finish_device(current);
+    has_context.reset(current);
     return cudaSuccess;
   });
 }

@@ -1,11 +1,13 @@
 #include "simulator/runtime/streams.h"
 
 #include <algorithm>
+#include <chrono>
 #include <map>
 
 #include "simulator/runtime/call.h"
 #include "simulator/runtime/capture.h"
-#include "simulator/runtime/memory.h"
+#include "simulator/runtime/schedule.h"
+#include "simulator/runtime/trace.h"
 
 namespace tare::simulator {
 namespace {
@@ -14,10 +16,12 @@ struct Event {
   int device = 0;
   Mark mark = {};
   CapturedMark captured = {};
+  bool is_timed = false;
+  std::shared_ptr<std::chrono::steady_clock::time_point> passed_at = {};
 };
 
 struct State {
-  std::vector<std::shared_ptr<Stream>> streams;  // In order of creation, so that a seed gives one schedule.
+  std::vector<std::shared_ptr<Stream>> streams;
   std::map<cudaEvent_t, std::unique_ptr<Event>> events;
   std::int64_t synchronizations = 0;
 };
@@ -33,41 +37,31 @@ Event& event_of(cudaEvent_t handle) {
   return *found->second;
 }
 
-Mark end_of(const std::shared_ptr<Stream>& stream) { return {stream, stream->done + stream->queue.size()}; }
-bool can_run(const Stream& stream) { return !stream.queue.empty() && stream.queue.front().after.passed(); }
-
-/// Some of the work of one stream.
-void run_burst(const Mark& until) {
-  std::vector<Stream*> ready;
-  for (const auto& stream : state().streams) {
-    if (can_run(*stream)) ready.push_back(stream.get());
-  }
-  if (ready.empty()) violation("the host waits for work that can never run");
-  Stream& stream = *ready[random_bits()() % ready.size()];
-  const std::size_t length = random_bits()() % 2 == 0 ? 1 : stream.queue.size();
-  for (std::size_t i = 0; i < length && can_run(stream) && !until.passed(); ++i) {
-    if (const auto& work = stream.queue.front().work) execute(stream.device, *work);
-    stream.queue.pop_front();
-    ++stream.done;
-  }
-}
-
-void run_until(const Mark& mark) {
-  while (!mark.passed()) run_burst(mark);
-  close_memory();
+/// It keeps a copy of the mark, as other threads may record or destroy an event meanwhile.
+Goal passing(const Mark& mark) {
+  return {[mark] { return mark.passed(); }};
 }
 
 cudaError_t wait_for(const Mark& mark, const CapturedMark& captured, cudaError_t if_captured) {
   if (is_open(captured)) return spoil(*captured.capture, if_captured);
   if (spoils_a_capture()) return cudaErrorStreamCaptureUnsupported;
   ++state().synchronizations;
-  run_until(mark);
+  run_until(passing(mark));
   return cudaSuccess;
 }
 
 }  // namespace
 
 bool Mark::passed() const { return stream == nullptr || stream->done >= count; }
+
+const std::vector<std::shared_ptr<Stream>>& streams() { return state().streams; }
+
+bool has_events(int device) {
+  return std::ranges::any_of(state().events,
+                             [&](const auto& event) { return event.second->device == device; });
+}
+
+Mark end_of(const std::shared_ptr<Stream>& stream) { return {stream, stream->done + stream->queue.size()}; }
 
 const std::shared_ptr<Stream>& stream_of(cudaStream_t handle) {
   if (handle == nullptr) violation("the default stream was used, which belongs to the host program");
@@ -84,16 +78,24 @@ cudaError_t submit(cudaStream_t stream, Work work) {
   auto shared = std::make_shared<const Work>(std::move(work));
   if (is_open(target->captured)) return add_node(target->captured, shared);
   target->queue.push_back({.work = shared});
-  constexpr std::size_t longest_queue = 1024;  // A launch blocks when the queue is full.
-  if (target->queue.size() > longest_queue) run_until({target, target->done + longest_queue / 2});
+  trace_work(*target, shared->name, shared->copied_bytes);
+  note_change();
+  wait_for_room(target);
   return cudaSuccess;
+}
+
+void wait_for_room(const std::shared_ptr<Stream>& stream) {
+  constexpr std::size_t longest_queue = 1024;
+  if (stream->queue.size() > longest_queue) run_until(passing({stream, stream->done + longest_queue / 2}));
 }
 
 void finish_device(int device) {
   ++state().synchronizations;
+  std::vector<Mark> ends;  // Other threads may create streams during the wait.
   for (const auto& stream : state().streams) {
-    if (stream->device == device) run_until(end_of(stream));
+    if (stream->device == device) ends.push_back(end_of(stream));
   }
+  for (const Mark& end : ends) run_until(passing(end));
 }
 
 std::int64_t synchronizations() {
@@ -140,13 +142,15 @@ cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned
     if (is_open(awaited.captured)) return follow(waiter.captured, awaited.captured);
     if (is_open(waiter.captured)) return spoil(stream, cudaErrorStreamCaptureIsolation);
     waiter.queue.push_back({.after = awaited.mark});
+    trace_event(waiter, Traced::Kind::wait, event);
     return cudaSuccess;
   });
 }
 
-cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned /*flags*/) {
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags) {
   return runtime_call(__func__, [&] {
-    auto made = std::make_unique<Event>(Event{.device = use_current_device()});
+    auto made = std::make_unique<Event>(
+        Event{.device = use_current_device(), .is_timed = (flags & cudaEventDisableTiming) == 0});
     *event = reinterpret_cast<cudaEvent_t>(made.get());
     state().events[*event] = std::move(made);
     return cudaSuccess;
@@ -164,7 +168,14 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
     const std::shared_ptr<Stream>& target = stream_of(stream);
     Event& recorded = event_of(event);
     if (recorded.device != target->device) return cudaErrorInvalidResourceHandle;
-    recorded = {target->device, end_of(target), target->captured};
+    if (recorded.is_timed && !is_open(target->captured)) {
+      recorded.passed_at = std::make_shared<std::chrono::steady_clock::time_point>();
+      const auto note_time = [time = recorded.passed_at] { *time = std::chrono::steady_clock::now(); };
+      target->queue.emplace_back().work = std::make_shared<const Work>(Work{"timestamp", {}, note_time});
+    }
+    recorded.mark = end_of(target);
+    recorded.captured = target->captured;
+    if (!is_open(target->captured)) trace_event(*target, Traced::Kind::record, event);
     return cudaSuccess;
   });
 }
@@ -174,11 +185,19 @@ cudaError_t cudaEventQuery(cudaEvent_t event) {
     const Event& asked = event_of(event);
     if (is_open(asked.captured)) return spoil(*asked.captured.capture, cudaErrorCapturedEvent);
     if (spoils_a_capture()) return cudaErrorStreamCaptureUnsupported;
-    if (!asked.mark.passed() && random_bits()() % 4 == 0) {  // So that polling ends.
-      run_burst(asked.mark);
-      close_memory();
-    }
+    if (!asked.mark.passed() && random_bits()() % 4 == 0) poll(passing(asked.mark));  // So that polling ends.
     return asked.mark.passed() ? cudaSuccess : cudaErrorNotReady;
+  });
+}
+
+cudaError_t cudaEventElapsedTime(float* ms, cudaEvent_t start, cudaEvent_t end) {
+  return runtime_call(__func__, [&] {
+    const Event &first = event_of(start), &last = event_of(end);
+    if (first.passed_at == nullptr || last.passed_at == nullptr || first.device != last.device)
+      return cudaErrorInvalidResourceHandle;
+    if (!first.mark.passed() || !last.mark.passed()) return cudaErrorNotReady;
+    *ms = std::chrono::duration<float, std::milli>(*last.passed_at - *first.passed_at).count();
+    return cudaSuccess;
   });
 }
 

@@ -35,6 +35,7 @@ struct Work {
   /// Runs later, on any thread, and again at each replay of a graph, so it must own all that it needs. Only
   /// inside it can device memory be touched. It is left out when kernels are skipped.
   std::function<void()> compute;
+  std::size_t copied_bytes = 0;  ///< For traces.
 };
 
 /// Queues work on a stream of the current device, or adds it to the capture that the stream is in.

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "simulator/runtime/call.h"
+#include "simulator/runtime/joint.h"
 #include "simulator/runtime/memory.h"
 
 using namespace tare::simulator;
@@ -154,6 +155,7 @@ CUresult cuMemSetAccess(CUdeviceptr ptr, size_t size, const CUmemAccessDesc* des
 
 CUresult cuMemUnmap(CUdeviceptr ptr, size_t size) {
   return driver_call(__func__, [&] {
+    require_whole_launches("cuMemUnmap");
     const auto mappings = mappings_of(ptr, size);
     for (const auto& mapping : mappings) {
       const CUmemGenericAllocationHandle handle = mapping->second.handle;

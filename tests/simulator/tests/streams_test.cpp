@@ -1,4 +1,6 @@
 #include <set>
+#include <tuple>
+#include <utility>
 
 #include "simulator/tests/fixture.h"
 
@@ -66,6 +68,45 @@ TEST_F(Simulator, ForbiddenCallsSpoilACapture) {
     mistake();
     EXPECT_NE(cudaStreamEndCapture(stream, &graph), cudaSuccess) << "mistake " << &mistake - mistakes;
   }
+}
+
+TEST_F(Simulator, AStallHoldsOnlyTheStreamsThatExist) {
+  int* at = ints(1);
+  ASSERT_OK(launch(stream, 1, 1, store, at, 1));
+  stall(0);
+  cudaStream_t held = std::exchange(stream, new_stream());
+  cudaEvent_t done = mark(held);
+  for (int i = 0; i < 50; ++i) EXPECT_EQ(cudaEventQuery(done), cudaErrorNotReady);
+  EXPECT_EQ(read(at, 1)[0], -1);
+  resume(0);
+  ASSERT_OK(cudaEventSynchronize(done));
+  EXPECT_EQ(read(at, 1)[0], 1);
+}
+
+TEST_F(Simulator, ATraceHasWhatWasQueuedButNotWhatWasCaptured) {
+  int* at = ints(4);
+  cudaStream_t other = new_stream();
+  cudaGraph_t graph = nullptr;
+  cudaGraphExec_t replay = nullptr;
+  start_trace();
+  ASSERT_OK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal));
+  ASSERT_OK(cudaMemcpyAsync(at, at + 2, 8, cudaMemcpyDeviceToDevice, stream));
+  mark(stream);
+  ASSERT_OK(cudaStreamEndCapture(stream, &graph));
+  ASSERT_OK(cudaGraphInstantiate(&replay, graph, 0));
+  ASSERT_OK(launch(other, 1, 1, store, at, 1));
+  cudaEvent_t event = mark(other);
+  ASSERT_OK(cudaStreamWaitEvent(stream, event, 0));
+  ASSERT_OK(cudaGraphLaunch(replay, stream));
+  using enum Traced::Kind;
+  using Entries = std::vector<std::tuple<Traced::Kind, const void*, std::string, const void*, std::size_t>>;
+  Entries seen;
+  for (const Traced& t : stop_trace()) seen.emplace_back(t.kind, t.stream, t.name, t.event, t.bytes);
+  EXPECT_EQ(seen, (Entries{{work, other, "a kernel", nullptr, 0},
+                           {record, other, "", event, 0},
+                           {wait, stream, "", event, 0},
+                           {work, stream, "cudaMemcpyAsync", nullptr, 8}}));
+  ASSERT_OK(cudaStreamSynchronize(stream));
 }
 
 TEST_F(Simulator, AnInjectedFailureComesWhenAskedFor) {

@@ -41,6 +41,7 @@ struct RecordingInfo {
   Bytes arena_bytes = {};        ///< For all intermediates and workspaces.
   Bytes least_arena_bytes = {};  ///< The most of those that are ever needed at once.
   std::string text = {};         ///< A line for each kernel. The format may change.
+  int replica = 0;               ///< Each has recordings of its own.
 };
 
 namespace detail {
@@ -53,16 +54,19 @@ class Replayer {
   explicit Replayer(const CompileOptions& options);
   Tensors call(std::span<const Tensor> arguments, const Body& body, int variant = 0) const;
   std::vector<RecordingInfo> recordings() const;
+  Execution execution() const;
+  void release() const;
   void release_arena() const;
 
  private:
   struct State;
-  std::shared_ptr<State> state_;
+  struct States;
+  std::shared_ptr<States> states_;
 };
 
 }  // namespace detail
 
-/// A handle: copies share their recordings. Calls from several threads take turns.
+/// A handle: copies share their recordings. Calls from several threads take turns, but replicas do not.
 template <class Function>
 class Compiled {
  public:
@@ -86,8 +90,10 @@ class Compiled {
     });
   }
 
-  /// The one that was used last comes first.
+  /// Replica by replica, the one that was used last comes first.
   std::vector<RecordingInfo> recordings() const { return replayer_.recordings(); }
+  /// Drops the recordings and their arena. The next call records again.
+  void release() const { replayer_.release(); }
 
  private:
   template <class Body>

@@ -8,6 +8,7 @@
 
 #include <cstdint>
 #include <iosfwd>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -35,9 +36,21 @@ struct DeviceInfo {
   Bytes free_memory = {};  ///< As the system sees it: Tare's cache counts as used.
 };
 
+/// Why a GPU runs below its usual clock, from mild to grave.
+enum class Throttling : std::uint8_t { none, power_cap, heat, hardware };
+
+/// What a card does not report is absent.
+struct DeviceHealth {
+  std::optional<double> load = {};  ///< The share of the last moments in which a kernel ran, from 0 to 1.
+  std::optional<double> celsius = {};
+  Throttling throttling = Throttling::none;
+};
+
 /// The CPU, then every usable GPU.
 std::vector<Device> devices();
 DeviceInfo device_info(Device device);
+/// Nothing for the CPU, or without NVIDIA's management library.
+std::optional<DeviceHealth> device_health(Device device);
 
 /// Where parameters and new tensors go: TARE_DEVICE if set, else the first GPU, else the CPU.
 Device default_device();
@@ -46,6 +59,11 @@ Device set_default_device(Device device);
 
 /// Waits for the work queued on `device`, and throws any error that this thread's kernels reported.
 void synchronize(Device device = default_device());
+
+/// Gives a GPU back altogether: its cache, the recordings and idle replicas that use it, and CUDA's context,
+/// which other code in the process may share. Its next use opens it again. If tensors are still alive on it,
+/// a ValueError lists them, and it stays open. No other thread may be using it.
+void shutdown(Device device);
 
 std::string to_string(Device device);
 std::ostream& operator<<(std::ostream& out, Device device);

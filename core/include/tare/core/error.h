@@ -2,6 +2,7 @@
 // was expected and, inside a model, the layer. OutOfMemory is in memory.h.
 #pragma once
 
+#include <cstdint>
 #include <stdexcept>
 #include <string>
 
@@ -9,7 +10,7 @@ namespace tare {
 
 class Error : public std::runtime_error {
  public:
-  /// Adds the layer that is running on this thread, if any, to the message.
+  /// Adds the layer and the replica that are running on this thread, if any, to the message.
   explicit Error(const std::string& message);
 };
 
@@ -46,6 +47,32 @@ class GradientError : public Error {
 /// Something that a recording cannot hold, such as reading a value. See compile().
 class RecordingError : public Error {
   using Error::Error;
+};
+
+/// A replica has stalled, parted ways with the others, lost its connection, or thrown something that is no
+/// Error; that is then nested in this one. Errors of other types keep theirs, and name the replica.
+class ReplicaError : public Error {
+ public:
+  ReplicaError(int replica, const std::string& message) : Error(message), replica_(replica) {}
+  int replica() const { return replica_; }
+
+ private:
+  int replica_;
+};
+
+/// A loss that is NaN or infinite. No update that would have followed it was made.
+class NonFiniteError : public Error {
+ public:
+  explicit NonFiniteError(const std::string& message, std::int64_t step = 0, const std::string& layer = "")
+      : Error(message), step_(step), layer_(layer) {}
+  /// Of the Trainer, from 1. It is 0 in a loop of your own.
+  std::int64_t step() const { return step_; }
+  /// The first whose output was not finite, as in "encoder.0 (Dense)". Empty if none was found.
+  std::string layer() const { return layer_.what(); }
+
+ private:
+  std::int64_t step_;
+  std::runtime_error layer_;  // A string whose copying does not throw.
 };
 
 /// A file that is missing, unreadable or damaged.

@@ -12,6 +12,7 @@
 #include <tare/core/device.h>
 #include <tare/core/error.h>
 
+#include <iosfwd>
 #include <memory>
 #include <optional>
 #include <string>
@@ -20,6 +21,9 @@
 #include <vector>
 
 namespace tare {
+
+class Account;
+
 namespace memory {
 
 /// A share of a device's total memory, above 0 and at most 1.
@@ -79,10 +83,45 @@ struct Owner {
   std::string layer = {};  ///< Empty outside a model.
   Kind kind = Kind::tensor;
   Bytes bytes = {};
+  std::vector<Owner> parts = {};  ///< Of an arena: what its last step holds at its fullest, largest first.
 };
 
 /// Who holds the live bytes, largest first.
 std::vector<Owner> owners(Device device = default_device());
+/// A line for each.
+std::ostream& operator<<(std::ostream& out, const std::vector<Owner>& owners);
+
+/// A limit of its own, on each device, for one of several models in a process. What it counts also counts
+/// towards the budget that it lies within, and towards the cap. It is a handle: copies share the account.
+///
+///   nn::Trainer trainer(model, nn::Adam(), nn::mse, {.memory = {.budget = 2_GiB}});
+class Budget {
+ public:
+  Budget(Bytes limit);
+  Budget(Bytes limit, const Budget& within);
+
+  /// A limit below what is live is a ValueError, and changes nothing.
+  void set_limit(Bytes limit) const;
+  /// Budgets count bytes rather than pages, so nothing is cached.
+  Stats stats(Device device = default_device()) const;
+  std::vector<Owner> owners(Device device = default_device()) const;
+
+ private:
+  friend class tare::Account;
+  std::shared_ptr<Account> account_;
+};
+
+/// While one exists, what this thread and its replicas allocate is charged to `budget`, until it is freed.
+class BudgetScope {
+ public:
+  explicit BudgetScope(const Budget& budget);
+  ~BudgetScope();
+  BudgetScope(const BudgetScope&) = delete;
+  BudgetScope& operator=(const BudgetScope&) = delete;
+
+ private:
+  std::shared_ptr<Account> outer_;
+};
 
 /// The state of an allocator when it had to refuse a request.
 struct Shortage {
@@ -92,14 +131,18 @@ struct Shortage {
   std::vector<Owner> owners = {};
   /// If the request was for the arena of a recorded step: what that holds at its fullest, largest first.
   std::vector<Owner> request_parts = {};
+  bool is_of_budget = false;  ///< A Budget refused, and the figures are its own.
+  /// If Trainer found no way to fit a step: the smallest cap or budget with which it would.
+  std::optional<Bytes> smallest_limit = {};
 };
 
 }  // namespace memory
 
-/// The cap, or the system, refused a request. The device stays usable.
+/// The cap, a budget or the system refused a request. The device stays usable.
 class OutOfMemory : public Error {
  public:
   explicit OutOfMemory(memory::Shortage shortage);
+  OutOfMemory(memory::Shortage shortage, const std::string& message);
   const memory::Shortage& shortage() const { return *shortage_; }
 
  private:

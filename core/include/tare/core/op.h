@@ -59,6 +59,19 @@ struct Traits {
   bool batches = false;
   /// What the GPU kernel queues may be captured in a CUDA graph, and then repeated without calling it.
   bool capturable = true;
+  /// Running a kernel again gives the same outputs and has no other effect, so they may be recomputed.
+  bool repeatable = true;
+  /// What it gives for one sample depends on others, so it refuses a batch that is split.
+  bool mixes_samples = false;
+};
+
+/// What a kernel is prepared for.
+struct Signature {
+  Device device = {};
+  Specs inputs = {};
+  Specs outputs = {};
+  /// Memory is short, so a kernel that has a choice should take the least workspace rather than time.
+  bool saves_workspace = false;
 };
 
 class Op {
@@ -74,13 +87,8 @@ class Op {
   virtual Specs infer(const Specs& inputs) const = 0;
   /// Called after the op ran, if an input needs a gradient. By default backward() fails, naming the op.
   virtual Backward gradient(const Tensors& inputs, const Tensors& outputs) const;
-};
-
-/// What a kernel is prepared for.
-struct Signature {
-  Device device = {};
-  Specs inputs = {};
-  Specs outputs = {};
+  /// Of its matrix products, at two for each multiply-add. Plans add them up, and weigh recomputing by them.
+  virtual double flops(const Signature& /*signature*/) const { return 0; }
 };
 
 /// What a kernel runs on. Pointers are to first elements, on the kernel's device.

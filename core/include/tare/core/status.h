@@ -10,6 +10,9 @@ struct Status {
   long long limit;
 };
 
+/// As the limit: what was found is no bad index but a NaN or an infinity, for a NonFiniteError.
+inline constexpr long long status_not_finite = -0x7FFFFFFFFFFFFFFF;
+
 /// The calling thread's status word, and what identifies the running op and layer in it.
 struct StatusRef {
   Status* word = nullptr;

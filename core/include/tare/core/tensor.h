@@ -105,6 +105,9 @@ class Tensor {
   const Tensor& copy_from(const Tensor& source) const;
   const Tensor& fill(Scalar value) const;
 
+  /// Frees the memory now, for every handle and view that shows it. Using its values afterwards is an error.
+  void release() const;
+
   bool requires_grad() const;
   /// Marks a floating-point tensor that no op produced as one to differentiate with respect to.
   Tensor set_requires_grad(bool required = true) const;
@@ -134,6 +137,8 @@ Tensor empty(const Shape& shape, const TensorOptions& options = {});
 Tensor full(const Shape& shape, Scalar value, const TensorOptions& options = {});
 Tensor zeros(const Shape& shape, const TensorOptions& options = {});
 Tensor ones(const Shape& shape, const TensorOptions& options = {});
+/// Stands for a batch in Trainer::plan(). It has a shape and a type, but no values and no memory.
+Tensor placeholder(const Shape& shape, DType dtype = float32);
 /// The type and device of `x`, as in `zeros({3}, like(x))`.
 TensorOptions like(const Tensor& x);
 

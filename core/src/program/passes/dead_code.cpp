@@ -2,6 +2,7 @@
 #include <ranges>
 
 #include "program/passes/passes.h"
+#include "replica/collectives.h"
 
 namespace tare {
 
@@ -12,7 +13,7 @@ void remove_dead_code(Program& program) {
 
   for (Instruction& instruction : std::views::reverse(program.instructions)) {
     const bool may_report = instruction.site != 0;
-    if (may_report ||
+    if (may_report || is_collective(*instruction.op) ||
         std::ranges::any_of(instruction.outputs, [&](const View& view) { return needed[view.buffer]; })) {
       for (const View& view : instruction.inputs) needed[view.buffer] = true;
     } else {

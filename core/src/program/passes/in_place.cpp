@@ -31,6 +31,10 @@ bool may_share(const Program& program, const Instruction& instruction, int input
 
 }  // namespace
 
+bool may_overwrite(const Program& program, const Instruction& instruction, int input, int output) {
+  return kernel_allows(*instruction.op, input, output) && may_share(program, instruction, input, output);
+}
+
 void reuse_in_place(Program& program) {
   std::vector<Lifetime> lives = lifetimes(program);
   std::vector<int> home(program.buffers.size());
@@ -46,8 +50,7 @@ void reuse_in_place(Program& program) {
       if (lives[to].first != i || !program.buffers[to].is_temporary()) continue;
       for (int input = 0; input < std::ssize(instruction.inputs); ++input) {
         const int from = instruction.inputs[input].buffer;
-        if (lives[from].last != i || !kernel_allows(*instruction.op, input, output)) continue;
-        if (!may_share(program, instruction, input, output)) continue;
+        if (lives[from].last != i || !may_overwrite(program, instruction, input, output)) continue;
         lives[from].last = lives[to].last;
         home[to] = from;
         to = from;

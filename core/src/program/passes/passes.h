@@ -2,12 +2,22 @@
 // reports.
 #pragma once
 
+#include "program/economy.h"
 #include "program/program.h"
 
 namespace tare {
 
-/// All of those below, in order, but for the ones that TARE_DISABLE names.
-void optimise(Program& program);
+/// The passes down to prepare_kernels(), in order, but for the ones that TARE_DISABLE names.
+void simplify(Program& program, const Economy& economy);
+
+/// What evict() did.
+struct Evicted {
+  std::size_t recomputed_bytes = 0, offloaded_bytes = 0;
+  double extra_time = 0;  ///< Roughly, as a share of the program's.
+  bool is_on_target = true;
+};
+/// The rest of them.
+Evicted economise(Program& program, const Economy& economy);
 
 /// Whether TARE_DISABLE, a list with commas, leaves this pass or "graphs" on.
 bool is_enabled(std::string_view mechanism);
@@ -17,16 +27,29 @@ void remove_dead_code(Program& program);
 /// Does small uploads of what the program never writes, such as lengths, first and once. Each would split a
 /// graph.
 void gather_uploads(Program& program);
-/// Runs a large softmax, and the products around it, a few rows at a time. It knows those ops, so ops/
-/// supplies it.
-void (*&chunk_pass())(Program& program);
+/// Some passes know particular ops, so ops/ supplies them: "relu_pool", "chunk" and "tiles".
+using Pass = void (*)(Program& program);
+bool supply_pass(std::string_view name, Pass pass);
 /// Turns element-wise instructions that feed one another, and a sum that closes them, into one Fused op.
 void fuse(Program& program);
 /// Joins neighbouring calls of an op that batches, such as an optimizer's update of each parameter.
 void batch_calls(Program& program);
 /// On a GPU, copies arguments into the arena first. A graph freezes addresses, and theirs change.
 void copy_arguments_to_slots(Program& program);
+/// Gives each instruction its kernel, or in a rehearsal for a card only a bound on its workspace.
+void prepare_kernels(Program& program);
+void choose_kernel(Instruction& instruction, bool saves_workspace);
+
+/// Gives each instruction the kernel with the least workspace.
+void shrink_workspaces(Program& program);
+/// Keeps the temporaries on `device` within `target` bytes, or as near as it can, by computing values again
+/// or moving them to the host and back.
+Evicted evict(Program& program, Device device, std::size_t target, const Economy& economy);
+/// Whether the kernel may write that output over that input, if nothing needs the input afterwards.
+bool may_overwrite(const Program& program, const Instruction& instruction, int input, int output);
 /// Lets an op write its output over an input that is not needed again.
 void reuse_in_place(Program& program);
+/// Undoes shrink_workspaces() wherever that does not raise the peak.
+void restore_workspaces(Program& program);
 
 }  // namespace tare

@@ -17,6 +17,7 @@ void gather_uploads(Program& program) {
            to.spec.bytes() == buffer.bytes;
   };
 
+  std::size_t bytes_left = (1_MiB).count();
   std::vector<Instruction> uploads, rest;
   std::vector<int> stand_in(program.buffers.size(), -1);
   for (Instruction& instruction : program.instructions) {
@@ -36,9 +37,10 @@ void gather_uploads(Program& program) {
     if (earlier != uploads.end()) {
       stand_in[instruction.outputs[0].buffer] = earlier->outputs[0].buffer;
     } else {
-      // A large one stays where it is, or it would take memory for longer.
-      constexpr std::size_t small = 1 << 20;
-      (from.spec.bytes() <= small ? uploads : rest).push_back(std::move(instruction));
+      // Large ones stay where they are, or they would take memory for longer.
+      const bool moves = from.spec.bytes() <= bytes_left;
+      if (moves) bytes_left -= from.spec.bytes();
+      (moves ? uploads : rest).push_back(std::move(instruction));
     }
   }
   uploads.insert(uploads.end(), std::make_move_iterator(rest.begin()), std::make_move_iterator(rest.end()));

@@ -83,9 +83,13 @@ struct Huber : Loss {
 extern const Loss cross_entropy, binary_cross_entropy, mse, mae, huber;
 
 /// For a layer's forward(): adds to the loss of the training or test step that is running, if there is one.
-/// Values for each sample or token are averaged like any loss. A scalar is added as it is, once however the
-/// batch is split, and so should depend on weights alone.
+/// Values for each sample or token are averaged like any loss. A scalar is added as it is.
 void add_loss(const Tensor& values);
+
+/// For a loop of your own, before the optimizer's step: a NonFiniteError if `loss` has a NaN or an infinity.
+/// A GPU throws it at its next read, and skips all updates until then. So it can be recorded, and never
+/// waits.
+void check_finite(const Tensor& loss);
 
 /// While one exists, it collects the add_loss() calls on this thread. Trainer makes its own.
 class AddedLosses {

@@ -26,7 +26,7 @@ class Metric {
 
   const std::string& name() const { return name_; }
   /// The sums of one batch, as float64 on its device. `mask`, such as Loss::mask(), leaves out more than
-  /// padding.
+  /// padding. On a replica they are those of its own samples.
   Tensor tally(const Tensor& prediction, const Tensor& target, const Tensor& mask = {}) const;
   double result(const std::vector<double>& sums) const { return finish_(sums); }
   /// Both steps, for one batch.

@@ -99,6 +99,10 @@ class Module {
   void unfreeze(std::string_view name = "") const;
   bool is_frozen() const;
 
+  /// Frees the weights and buffers now, whoever holds them, with their gradients and optimizer state. Using
+  /// the module afterwards is an error, until weights are loaded into it.
+  void release() const;
+
   /// Each layer's output and size for an input of this shape, batch included. It builds the layers, but
   /// computes nothing and takes no memory.
   Summary summary(const Shape& input, DType dtype = float32) const;
@@ -118,6 +122,8 @@ class Module {
                           const ParameterOptions& options = {});
   Parameter add_buffer(const std::string& name, Initializer initializer,
                        const ParameterOptions& options = {});
+  /// Its settings in a few words, such as "64, relu". Logs show them after the name of its type.
+  void describe(std::string settings);
   /// Runs `body` in this layer's name, as operator() does forward(). For a layer with other ways to be
   /// called.
   Fields call(const std::function<Fields()>& body) const;

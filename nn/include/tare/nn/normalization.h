@@ -14,6 +14,9 @@ struct BatchNormOptions {
   bool center = true;
   bool scale = true;
   DType dtype = float32;
+  /// Replicas normalise with the statistics of the whole batch. Keras' default is false: each uses its own,
+  /// and the result depends on their number. The moving statistics follow the whole batch either way.
+  bool synchronized = true;
 };
 
 /// Has "weight" and "bias", and the buffers "running_mean" and "running_var". While Training is active, and

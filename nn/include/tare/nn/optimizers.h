@@ -32,9 +32,8 @@ struct OptimizerState;
 
 class Optimizer {
  public:
-  /// Updates each parameter that has a gradient, then clears that gradient. Within a Strategy, gradients are
-  /// first summed over the replicas. All state is allocated before the first write, so running out of memory
-  /// changes nothing.
+  /// Updates each parameter that has a gradient, then clears that gradient. All state is allocated before
+  /// the first write, so running out of memory changes nothing.
   void step(const Module& model) const;
   /// The same for tensors. They have no names, so there must be no groups.
   void step(const Tensors& parameters) const;
@@ -45,10 +44,14 @@ class Optimizer {
   /// step.
   void set_learning_rate(const LearningRate& rate) const;
 
+  /// Frees all its state now. It then starts afresh, as a new one would.
+  void release() const;
+
  protected:
   explicit Optimizer(std::shared_ptr<OptimizerState> state) : state_(std::move(state)) {}
 
  private:
+  friend struct OptimizerState;
   std::shared_ptr<OptimizerState> state_;
 };
 

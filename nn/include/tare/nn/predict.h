@@ -19,4 +19,8 @@ Tensor predict(const Module& model, const Tensor& inputs, const PredictOptions& 
 Fields predict(const Module& model, const Fields& inputs, const PredictOptions& options = {});
 Fields predict(const Module& model, const data::Dataset& data, const PredictOptions& options = {});
 
+/// A stream of the same samples, with what the model makes of their inputs in place of those. It runs as
+/// predict() does. Cached, it spares a frozen part of a model all epochs but one.
+data::Dataset features(const Layer& model, const data::Dataset& data, const PredictOptions& options = {});
+
 }  // namespace tare::nn

@@ -1,45 +1,95 @@
-// Where a training step runs. Trainer is written against this; the default is one replica on the default
-// device.
+// Where training runs: by default on one device, or with distributed::MirroredStrategy on several. Trainer
+// takes one as an option. In a loop of your own, run() calls a function on every replica:
+//
+//   Tensors losses = strategy.run([&](const nn::Replica& replica) {
+//     Tensor loss = mean(cross_entropy(model(replica.shard(images)), replica.shard(labels)));
+//     loss.backward();
+//     adam.step(model);
+//     return loss;
+//   });
+//
+// There, sums and means over the samples cover the whole batch, and backward() gives every replica the whole
+// gradient. See docs/distributed.md.
 #pragma once
 
-#include <tare/core/tensor.h>
+#include <tare/data/dataset.h>
 
 #include <functional>
 #include <memory>
 
 namespace tare::nn {
 
-/// One participant in a step.
+/// The one that the calling thread is. All replicas must call sum(), gather(), broadcast() and barrier()
+/// alike. Gradients flow through them.
 class Replica {
  public:
-  virtual ~Replica() = default;
-  virtual int index() const = 0;
-  virtual Device device() const = 0;
-  /// This replica's samples of a whole batch, on its device.
-  virtual Tensor shard(const Tensor& whole) const = 0;
-  /// Replaces each tensor with its sum over all replicas.
-  virtual void sum(const Tensors& tensors) const = 0;
+  int index() const;
+  int count() const;
+  Device device() const;
+
+  /// This replica's samples of a whole batch, on its device. They may be none.
+  Tensor shard(const Tensor& whole) const;
+  data::Batch shard(const data::Batch& whole) const;
+  /// The samples on all replicas together, of the batch that `shard` is a part of.
+  std::int64_t batch_size(const Tensor& shard) const;
+
+  /// Element by element, over all replicas.
+  Tensor sum(const Tensor& x) const;
+  /// Those of all replicas, joined along the first axis. So it undoes shard().
+  Tensor gather(const Tensor& x) const;
+  /// That of the replica `from`.
+  Tensor broadcast(const Tensor& x, int from = 0) const;
+  /// Waits until all replicas, and their devices, have come here.
+  void barrier() const;
 };
 
+/// For a layer or a loss. Outside a strategy there is just one.
+inline Replica current_replica() { return {}; }
+
+enum class Reduction : std::uint8_t { sum, mean, concat };
+
+/// A handle. Calls from several threads take turns.
 class Strategy {
  public:
-  using Work = std::function<void(const Replica&)>;
-
-  class Runner {
-   public:
-    virtual ~Runner() = default;
-    virtual int replicas() const = 0;
-    virtual void run(const Work& work) = 0;
-  };
-
+  /// One replica, which is the calling thread with the default device.
   Strategy();
+
+  int replicas() const { return static_cast<int>(devices().size()); }
+  /// One for each replica.
+  std::vector<Device> devices() const;
+
+  /// Calls `work(replica)` on every replica at once, waits for them and their devices, and returns a vector
+  /// of their results, if any. If one fails, all stop, and its error is thrown here.
+  ///
+  /// A replica that has stalled is left behind. Should it wake, its next op ends it; until then, what `work`
+  /// refers to must stay alive.
+  template <std::invocable<const Replica&> Work>
+  auto run(Work work) const {
+    using Result = std::decay_t<std::invoke_result_t<Work, const Replica&>>;
+    if constexpr (std::is_void_v<Result>) {
+      run_all(std::move(work));
+    } else {
+      const auto slots = std::make_shared<std::vector<std::optional<Result>>>(replicas());
+      run_all([slots, work = std::move(work)](const Replica& replica) {
+        (*slots)[replica.index()] = work(replica);
+      });
+      std::vector<Result> results;
+      for (std::optional<Result>& slot : *slots) results.push_back(std::move(*slot));
+      return results;
+    }
+  }
+
+  /// Joins the results of run() into one tensor on the host.
+  Tensor reduce(Reduction how, const Tensors& results) const;
+
+  class Runner;
+
+ protected:
   explicit Strategy(std::shared_ptr<Runner> runner) : runner_(std::move(runner)) {}
 
-  int replicas() const { return runner_->replicas(); }
-  /// Calls `work` once for each replica, and returns when all are done.
-  void run(const Work& work) const;
-
  private:
+  void run_all(std::function<void(const Replica&)> work) const;
+
   std::shared_ptr<Runner> runner_;
 };
 

@@ -5,33 +5,15 @@
 //   double accuracy = trainer.evaluate(test)["accuracy"];
 #pragma once
 
+#include <tare/core/compile.h>
 #include <tare/data/dataset.h>
-#include <tare/nn/optimizers.h>
+#include <tare/nn/callbacks.h>
+#include <tare/nn/metrics.h>
+#include <tare/nn/plan.h>
+#include <tare/nn/predict.h>
 #include <tare/nn/strategy.h>
 
-#include <tare/core/compile.h>
-#include <tare/nn/metrics.h>
-#include <tare/nn/predict.h>
-#include <optional>
-#include <string_view>
-#include <vector>
-
 namespace tare::nn {
-
-/// Of an epoch or a batch: "loss", then each metric by name. With several outputs, each has its own too, as
-/// in "price_loss" and "sold_accuracy". In a History, "val_loss" and so on follow.
-struct Scores {
-  std::vector<std::pair<std::string, double>> entries = {};
-  double operator[](std::string_view name) const;
-};
-std::string to_string(const Scores& scores);
-std::ostream& operator<<(std::ostream& out, const Scores& scores);
-
-struct History {
-  std::vector<Scores> epochs = {};
-  /// One score over the epochs that have it.
-  std::vector<double> operator[](std::string_view name) const;
-};
 
 /// The loss of one output. Its targets, and its weights if it has any, have the same name.
 struct OutputLoss {
@@ -58,6 +40,7 @@ using StepFunction = std::function<Fields(const data::Batch& batch)>;
 struct CustomSteps {
   StepFunction train = {};  ///< It calls backward() and the optimizers' step(), with Training active.
   StepFunction test = {};   ///< For evaluate() and validation, under NoGrad.
+  std::vector<Optimizer> optimizers = {};  ///< All that `train` uses, for checkpoints and callbacks.
 };
 
 struct TrainerOptions {
@@ -68,6 +51,12 @@ struct TrainerOptions {
   /// Steps are recorded and replayed, as by compile(). A model that cannot be recorded runs eagerly, with a
   /// warning.
   CompileOptions compile = {};
+  MemoryOptions memory = {};
+  /// Read batches ahead on the cores that steps leave free, and into pinned memory for a GPU.
+  bool prefetch = true;
+  /// A loss that is NaN or infinite is a NonFiniteError. In a custom step, that is whatever backward() is
+  /// called on.
+  bool check_finite = true;
 };
 
 struct FitOptions {
@@ -81,11 +70,21 @@ struct FitOptions {
       {};  ///< For tensors: one for each sample or token. Without a name, for every output.
   std::optional<std::int64_t> max_steps =
       {};  ///< Stop after this many steps in this call, even within an epoch.
+  /// End each epoch after this many. The next goes on in the data, which begins again if it runs out.
+  std::optional<std::int64_t> steps_per_epoch = {};
+  std::optional<std::int64_t> validation_steps = {};  ///< Validate on this many batches at most.
+  /// Start no step after this long, as in std::chrono::hours(2). The last epoch is still validated.
+  std::optional<std::chrono::duration<double>> time_limit = {};
+  std::vector<Callback> callbacks = {};
+  /// A call that finds its own in their folder goes on from the latest, to the end that it would have had.
+  CheckpointOptions checkpoints = {};
 };
 
 struct EvaluateOptions {
   std::optional<std::int64_t> batch_size = {};  ///< As in FitOptions.
 };
+
+struct TrainerState;
 
 /// The loss of a batch is the weighted sum of each output's Loss::mean(), plus the model's penalties and
 /// added losses. Progress goes to the log at level info: a bar on a terminal, plain lines elsewhere. Calls
@@ -98,7 +97,8 @@ class Trainer {
           const TrainerOptions& options = {});
   Trainer(const Layer& model, const CustomSteps& steps, const TrainerOptions& options = {});
 
-  /// Returns every epoch of this trainer so far, those of earlier calls included.
+  /// Returns every epoch of this trainer so far, those of earlier calls included. If it throws, a call
+  /// with the same data goes on from the step that failed.
   History fit(const data::Dataset& data, const FitOptions& options = {}) const;
   History fit(const Fields& inputs, const Fields& targets, const FitOptions& options = {}) const;
   /// One step of fit(). It waits for the device, to return the batch's scores.
@@ -112,12 +112,32 @@ class Trainer {
   Fields predict(const data::Dataset& data, const PredictOptions& options = {}) const;
   Tensor predict(const Tensor& inputs, const PredictOptions& options = {}) const;
 
-  /// Of the training, test and prediction steps so far; the one that was used last comes first.
+  /// What fit() would take, and what it would do to fit. It builds the layers as summary() does, but
+  /// allocates nothing.
+  Plan plan(const data::Dataset& data, const PlanOptions& options = {}) const;
+  /// The same for one batch, which may be of placeholders: `{placeholder({64, 100}), placeholder({64},
+  /// int64)}`.
+  Plan plan(const data::Batch& batch, const PlanOptions& options = {}) const;
+  /// The most samples like these on which a training step fits with nothing done to it but what was asked
+  /// for. If not even one does, it throws OutOfMemory.
+  std::int64_t largest_batch(const data::Dataset& data, const PlanOptions& options = {}) const;
+  std::int64_t largest_batch(const data::Batch& batch, const PlanOptions& options = {}) const;
+
+  /// As nn::save_checkpoint(), with its history, its callbacks' notes and its place in the data.
+  void save_checkpoint(const std::string& path) const;
+  /// The next fit() goes on from there, for as many epochs more as it is given.
+  void load_checkpoint(const std::string& path) const;
+
+  /// Frees its recordings and all else that it holds on a device, but not the model or the optimizer. It can
+  /// go on afterwards.
+  void release() const;
+
+  /// Of the training, test and prediction steps so far. Replica by replica, the one that was used last comes
+  /// first.
   std::vector<RecordingInfo> recordings() const;
 
  private:
-  struct State;
-  std::shared_ptr<State> state_;
+  std::shared_ptr<TrainerState> state_;
 };
 
 }  // namespace tare::nn

@@ -1,0 +1,27 @@
+// How a program gives time for memory.
+#pragma once
+
+namespace tare {
+
+struct Economy {
+  friend bool operator==(const Economy&, const Economy&) = default;
+
+  /// Recomputing and offloading aim at this share of the bytes that are otherwise alive at once, to the power
+  /// of `tightness`. A fixed scale gives replicas, and searches under different limits, the same candidates.
+  static constexpr double notch = 0.97;
+  static constexpr int most_tightness = 160;
+
+  bool small_workspaces = false;
+  bool recomputes = false;
+  bool offloads = false;
+  int tightness = 0;
+  bool tiles = false;  ///< The largest tensors are cut into some, which are recomputed one by one.
+};
+
+/// For the recordings that this thread makes or looks up.
+inline Economy& current_economy() {
+  thread_local constinit Economy economy;
+  return economy;
+}
+
+}  // namespace tare

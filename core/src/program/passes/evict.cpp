@@ -1,0 +1,267 @@
+// Runs through the program as a cache of `target` bytes would. When an instruction needs room, it gives up
+// the value that costs least to bring back for the bytes and the time that it frees, and brings it back, in a
+// new buffer, just before its next use. That is the idea of Dynamic Tensor Rematerialization (Kirisame et
+// al., 2021), with the advantage that a recording knows the future.
+//
+// The same kernels run on the same inputs, random keys included, so no bit changes. Nothing is freed here:
+// a buffer simply has no later use, and the layout sees that.
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "program/passes/passes.h"
+#include "program/passes/recipes.h"
+#include "tensor/copy.h"
+
+namespace tare {
+namespace {
+
+/// A byte to the host and back, against one within the GPU.
+constexpr double offload_time = 100;
+/// Below some target, values are brought back over and over. It gives up at this multiple of the step's time.
+constexpr double most_extra_time = 3;
+
+class Eviction {
+ public:
+  Eviction(Program& program, Device device, std::size_t target, const Economy& economy)
+      : program_(program),
+        device_(device),
+        target_(target),
+        economy_(economy),
+        recipes_(recipes(program, device, target / 1024)),
+        original_(std::exchange(program.instructions, {})),
+        values_(recipes_.size()) {
+    for (const Instruction& instruction : original_) total_time_ += time_of(instruction);
+  }
+
+  Evicted run() {
+    for (; now_ < std::ssize(original_); ++now_) emit(now_, -1);
+    return result_;
+  }
+
+ private:
+  /// Where the value of an original buffer is.
+  struct Value {
+    int buffer = -1, on_host = -1;
+    int locks = 0;
+    int visit = 0;
+  };
+  struct Choice {
+    int value = -1;
+    double score = INFINITY;
+    bool offloads = false;
+  };
+
+  std::size_t bytes_of(int value) const { return round_up(program_.buffers[value].bytes); }
+  bool is_counted(int value) const {
+    return program_.buffers[value].is_temporary() && program_.buffers[value].device == device_;
+  }
+
+  /// Instruction `index`: for the first time, or again for the sake of the value `wanted`.
+  void emit(int index, int wanted) {
+    Instruction instruction = original_[index];
+    std::vector<int> held;
+    std::size_t needed = round_up(instruction.workspace_bytes);
+    original_[index].for_each_view([&](const View& view) {
+      if (is_written_anew(view, index, wanted)) {
+        needed += is_counted(view.buffer) ? bytes_of(view.buffer) : 0;
+      } else if (recipes_[view.buffer].may_go) {
+        bring_back(view.buffer);
+        ++values_[held.emplace_back(view.buffer)].locks;
+      }
+    });
+    const int overwritten = make_room(needed, index, wanted);
+
+    for (View& view : instruction.inputs) view.buffer = place_of(view.buffer);
+    if (overwritten >= 0) drop(overwritten);
+    std::size_t output = 0;
+    for (const View& view : original_[index].outputs) {
+      instruction.outputs[output++].buffer = is_written_anew(view, index, wanted)
+                                                 ? place_anew(view.buffer, index, wanted)
+                                                 : place_of(view.buffer);
+    }
+    program_.instructions.push_back(std::move(instruction));
+    for (const int value : held) --values_[value].locks;
+    if (wanted >= 0) {
+      result_.extra_time += time_of(original_[index]) / total_time_;
+    } else {
+      original_[index].for_each_view([&](const View& view) { forget_if_small(view.buffer); });
+    }
+  }
+
+  /// Whether `view` is an output that needs a buffer of its own.
+  bool is_written_anew(const View& view, int index, int wanted) const {
+    const std::vector<View>& outputs = original_[index].outputs;
+    if (std::ranges::none_of(outputs, [&](const View& output) { return &output == &view; })) return false;
+    if (wanted >= 0 && view.buffer != wanted) return true;
+    return recipes_[view.buffer].writers[0] == index && values_[view.buffer].buffer < 0;
+  }
+
+  int place_of(int value) const { return recipes_[value].may_go ? values_[value].buffer : value; }
+
+  int place_anew(int value, int index, int wanted) {
+    if (!is_counted(value)) return value;
+    const int buffer = wanted < 0 ? value : program_.add(program_.buffers[value]);
+    // What a repeated instruction writes besides is kept only if it is whole, and missing.
+    const Recipe& recipe = recipes_[value];
+    const bool is_whole =
+        recipe.writers.size() == 1 && std::ranges::count(original_[index].outputs, value, &View::buffer) == 1;
+    if (wanted < 0 || value == wanted || (recipe.may_go && is_whole && values_[value].buffer < 0))
+      settle(value, buffer);
+    return buffer;
+  }
+
+  void settle(int value, int buffer) {
+    values_[value].buffer = buffer;
+    used_ += bytes_of(value);
+    if (recipes_[value].may_go) present_.insert(value);
+  }
+
+  void drop(int value) {
+    values_[value].buffer = -1;
+    used_ -= bytes_of(value);
+    present_.erase(value);
+  }
+
+  /// A large value that is dead stays until its room is needed, in case another is computed from it.
+  void forget_if_small(int value) {
+    if (!recipes_[value].may_go && values_[value].buffer >= 0 && recipes_[value].last_use() == now_)
+      drop(value);
+  }
+
+  void bring_back(int value) {
+    Value& state = values_[value];
+    if (state.buffer >= 0) return;
+    ++state.locks;
+    if (state.on_host >= 0) {
+      make_room(bytes_of(value), -1, value);
+      settle(value, program_.add(program_.buffers[value]));
+      transfer(Transfer::Direction::upload, value, state.on_host, state.buffer);
+    } else {
+      for (const int writer : recipes_[value].writers) emit(writer, value);
+      result_.recomputed_bytes += bytes_of(value);
+    }
+    --state.locks;
+  }
+
+  void transfer(Transfer::Direction direction, int value, int from, int to) {
+    const Buffer& buffer = program_.buffers[value];
+    const auto spec = TensorSpec::dense({static_cast<std::int64_t>(buffer.bytes)}, uint8);
+    program_.instructions.push_back(
+        {std::make_shared<Offload>(direction), device_, {{from, spec}}, {{to, spec}}, buffer.owner});
+    choose_kernel(program_.instructions.back(), false);
+  }
+
+  /// For instruction `index`, or -1 for none. Returns the input that it will overwrite, if it will.
+  int make_room(std::size_t needed, int index, int wanted) {
+    int overwritten = -1;
+    while (used_ + needed > target_) {
+      Choice best;
+      for (const int value : present_) {
+        const int locks = values_[value].locks;
+        const bool is_input =
+            locks == 1 && overwritten < 0 && index >= 0 && can_overwrite(index, value, wanted);
+        if (locks > 0 && !is_input) continue;
+        best = std::ranges::min(best, weigh(value, is_input && wanted < 0 ? now_ + 1 : now_), {},
+                                &Choice::score);
+        if (best.score < 0) break;
+      }
+      if (best.value < 0) break;
+      if (best.offloads) offload(best.value);
+      if (values_[best.value].locks == 0) {
+        drop(best.value);
+      } else {
+        overwritten = best.value;
+        needed -= bytes_of(overwritten);
+      }
+    }
+    return overwritten;
+  }
+
+  bool can_overwrite(int index, int value, int wanted) const {
+    const Instruction& instruction = original_[index];
+    const auto input =
+        std::ranges::find(instruction.inputs, value, &View::buffer) - instruction.inputs.begin();
+    for (int output = 0; input < std::ssize(instruction.inputs) && output < std::ssize(instruction.outputs);
+         ++output) {
+      if (is_written_anew(instruction.outputs[output], index, wanted) &&
+          may_overwrite(program_, instruction, static_cast<int>(input), output)) {
+        return true;
+      }
+    }
+    return false;
+  }
+
+  /// Giving up a value that is not needed before instruction `from`.
+  Choice weigh(int value, int from) {
+    const Recipe& recipe = recipes_[value];
+    const int next = recipe.next_use(from);
+    if (next < 0) return {value, -1};
+    if (recipe.writers.back() >= now_) return {};
+    const auto bytes = static_cast<double>(bytes_of(value));
+    const double gain = bytes * (next - now_ + 1);
+    if (values_[value].on_host >= 0) return {value, bytes * offload_time / 2 / gain};
+    Choice best;
+    if (economy_.offloads) best = {value, bytes * offload_time / gain, true};
+    if (economy_.recomputes && result_.extra_time < most_extra_time && next <= recipe.repeatable_until) {
+      ++visit_;
+      const double time = time_to_restore(value, next) + time_of_missing_users(value);
+      if (time / gain < best.score) best = {value, time / gain};
+    }
+    return best;
+  }
+
+  /// Just before instruction `then`, if all that is here and still needed then stays.
+  double time_to_restore(int value, int then) {
+    if (std::exchange(values_[value].visit, visit_) == visit_) return 0;
+    if (values_[value].on_host >= 0) return static_cast<double>(bytes_of(value)) * offload_time / 2;
+    double time = recipes_[value].time;
+    for (const int source : recipes_[value].sources) {
+      if (values_[source].buffer < 0 || recipes_[source].last_use() < then)
+        time += time_to_restore(source, then);
+    }
+    return time;
+  }
+
+  /// Those will take longer without this one. Counting them spreads what is kept evenly along a chain.
+  double time_of_missing_users(int value) {
+    double time = 0;
+    for (const int user : recipes_[value].users) {
+      Value& state = values_[user];
+      const bool is_missing = state.buffer < 0 && state.on_host < 0 && recipes_[user].writers.back() < now_ &&
+                              recipes_[user].repeatable_until >= now_;
+      if (is_missing && std::exchange(state.visit, visit_) != visit_)
+        time += recipes_[user].time + time_of_missing_users(user);
+    }
+    return time;
+  }
+
+  void offload(int value) {
+    Buffer pinned = program_.buffers[value];
+    pinned.is_pinned = true;
+    values_[value].on_host = program_.add(pinned);
+    transfer(Transfer::Direction::download, value, values_[value].buffer, values_[value].on_host);
+    result_.offloaded_bytes += bytes_of(value);
+  }
+
+  Program& program_;
+  Device device_;
+  std::size_t target_;
+  Economy economy_;
+  std::vector<Recipe> recipes_;
+  std::vector<Instruction> original_;
+  std::vector<Value> values_;
+  std::set<int> present_;  // Of those that may go.
+  std::size_t used_ = 0;
+  int now_ = 0, visit_ = 0;
+  double total_time_ = 0;
+  Evicted result_;
+};
+
+}  // namespace
+
+Evicted evict(Program& program, Device device, std::size_t target, const Economy& economy) {
+  return Eviction(program, device, target, economy).run();
+}
+
+}  // namespace tare

@@ -1,0 +1,153 @@
+#include "replica/collectives.h"
+
+#include <array>
+#include <numeric>
+
+#include "replica/context.h"
+#include "replica/samples.h"
+#include "runtime/fail.h"
+#include "tensor/subview.h"
+
+namespace tare {
+namespace {
+
+using Kind = Collective::Kind;
+
+struct CollectiveOp : Op {
+  Traits traits() const override { return {.differentiable = false, .capturable = false}; }
+};
+
+struct Communicate : CollectiveOp {
+  explicit Communicate(Kind kind) : kind(kind) {}
+
+  std::string_view name() const override {
+    constexpr std::array names = {"all_reduce",     "broadcast",  "all_gather",
+                                  "reduce_scatter", "all_to_all", "barrier"};
+    return names[static_cast<std::size_t>(kind)];
+  }
+  std::string settings() const override { return label; }
+  bool takes_parts() const { return kind == Kind::reduce_scatter || kind == Kind::all_to_all; }
+
+  Specs infer(const Specs& inputs) const override {
+    if (kind == Kind::barrier) return {TensorSpec::dense({}, uint8)};  // An op without outputs is not run.
+    const auto& [dtype, shape, strides, offset] = inputs[0];
+    const bool sums = kind == Kind::all_reduce || kind == Kind::reduce_scatter;
+    if (sums && dtype != float32 && dtype != float64 && dtype != int64)
+      fail<TypeError>("{}: got {}, expected float32, float64 or int64", name(), dtype);
+    if (takes_parts() && (shape.rank() == 0 || shape[0] != replicas))
+      fail<ShapeError>("{}: got {}, expected a part for each of {} replicas", name(), shape, replicas);
+    if (kind == Kind::all_gather) return {TensorSpec::dense(join({replicas}, shape), dtype)};
+    return {TensorSpec::dense(kind == Kind::reduce_scatter ? shape.slice(1, shape.rank()) : shape, dtype)};
+  }
+
+  Kind kind;
+  int replicas = replica_count();
+  int root = 0;
+  bool overlaps = false;
+  std::string label;
+};
+
+/// In place, on what was started, which keeps that alive and unread until here.
+struct Finish : CollectiveOp {
+  std::string_view name() const override { return "finish_collectives"; }
+  Specs infer(const Specs& inputs) const override { return inputs; }
+};
+
+Collective collective_for(const Communicate& op, const Signature& signature) {
+  if (op.kind == Kind::barrier) return {op.kind, uint8, 0, 0, "a barrier"};
+  const TensorSpec& x = signature.inputs[0];
+  return {op.kind, x.dtype, x.shape.elements() / (op.takes_parts() ? op.replicas : 1), op.root,
+          text("{} of {} {}{}{}", op.name(), x.dtype, x.shape, op.label.empty() ? "" : " ", op.label)};
+}
+
+class CommunicateKernel final : public Kernel {
+ public:
+  CommunicateKernel(const Communicate& op, const Signature& signature)
+      : collective_(collective_for(op, signature)), overlaps_(op.overlaps) {}
+
+  void run(const Launch& launch) const override {
+    Communicator& communicator = *this_replica->group->communicator;
+    communicator.start(
+        this_replica->index, collective_,
+        {launch.inputs.empty() ? nullptr : launch.inputs[0], launch.outputs[0], launch.status.word});
+    if (!overlaps_) communicator.finish(this_replica->index);
+  }
+
+ private:
+  Collective collective_;
+  bool overlaps_;
+};
+
+struct FinishKernel final : Kernel {
+  FinishKernel(const Finish& /*op*/, const Signature& /*signature*/) {}
+  void run(const Launch& /*launch*/) const override {
+    this_replica->group->communicator->finish(this_replica->index);
+  }
+};
+
+const KernelFor<Communicate, CommunicateKernel> on_cpu(DeviceType::cpu), on_gpu(DeviceType::cuda);
+const KernelFor<Finish, FinishKernel> finish_on_cpu(DeviceType::cpu), finish_on_gpu(DeviceType::cuda);
+
+Tensor run(const Communicate& op, const Tensor& x) {
+  if (x.device() != this_replica->device()) {
+    fail<DeviceError>("{}: got a tensor on {}, expected the replica's device; move it with to(device)",
+                      op.name(), x.device());
+  }
+  const bool in_place = op.kind == Kind::all_reduce || op.kind == Kind::broadcast;
+  Tensor y = dispatch(op, {x}, in_place ? Tensors{x} : Tensors())[0];
+  return with_sample_axis(set_from_shard(y, op.takes_parts()), {});
+}
+
+}  // namespace
+
+void start_all_reduce(const Tensor& x, const std::string& label) {
+  Communicate op(Kind::all_reduce);
+  op.overlaps = true;
+  op.label = label;
+  run(op, x);
+}
+
+void finish_collectives(const Tensors& started) { dispatch(Finish(), started, started); }
+
+void all_reduce(const Tensor& x) { run(Communicate(Kind::all_reduce), x); }
+
+void broadcast_from(int root, const Tensor& x) {
+  Communicate op(Kind::broadcast);
+  op.root = root;
+  op.label = text("from replica {}", root);
+  run(op, x);
+}
+
+Tensor all_gather(const Tensor& x) { return run(Communicate(Kind::all_gather), x); }
+Tensor reduce_scatter(const Tensor& x) { return run(Communicate(Kind::reduce_scatter), x); }
+Tensor all_to_all(const Tensor& x) { return run(Communicate(Kind::all_to_all), x); }
+
+Tensor gather_rows(const Tensor& x) {
+  const std::vector<std::int64_t> rows = this_replica->exchange("a gathering of rows", x.shape()[0]);
+  const auto with_rows = [&](std::int64_t count) {
+    return empty(join({count}, x.shape().slice(1, x.rank())), like(x));
+  };
+  const auto stretch = [](const Tensor& of, std::int64_t first, std::int64_t count) {
+    return subview("gather", of, {0, first, count});
+  };
+  // All send as many rows as the one with the most. Those beyond its own are never read.
+  const std::int64_t most = std::ranges::max(rows);
+  const Tensor sent = x.shape()[0] == most ? x.detach() : with_rows(most);
+  if (x.shape()[0] < most) stretch(sent, 0, x.shape()[0]).copy_from(x.detach());
+  const Tensor parts = all_gather(sent);
+
+  Tensor whole = with_rows(std::reduce(rows.begin(), rows.end()));
+  for (std::int64_t replica = 0, first = 0; replica < std::ssize(rows); first += rows[replica++])
+    stretch(whole, first, rows[replica]).copy_from(stretch(parts[replica], 0, rows[replica]));
+  return whole;
+}
+
+void barrier() {
+  if (this_replica == nullptr) return;
+  ++this_replica->barriers;
+  dispatch(Communicate(Kind::barrier), {});
+}
+
+bool is_collective(const Op& op) { return dynamic_cast<const CollectiveOp*>(&op) != nullptr; }
+
+}  // namespace tare

@@ -1,0 +1,295 @@
+#include "replica/mirrors.h"
+
+#include "dispatch/mode.h"
+#include "program/interface.h"
+#include "replica/collectives.h"
+#include "replica/context.h"
+#include "runtime/fail.h"
+#include "runtime/thread.h"
+#include "tensor/impl.h"
+#include "tensor/rows.h"
+
+namespace tare {
+
+struct Mirror {
+  struct Copy {
+    std::shared_ptr<TensorImpl> impl;
+    std::uint64_t version = 0;  ///< Of its memory, when all were last known to be alike.
+
+    std::uint64_t writes() const { return impl->storage->version - version; }
+  };
+
+  void note_alike() {
+    for (Copy& copy : copies) copy.version = copy.impl->storage->version;
+    source_version = source_storage->version;
+    may_differ = false;
+  }
+
+  std::weak_ptr<TensorImpl> source;
+  std::shared_ptr<Storage> source_storage;
+  std::uint64_t group;  ///< The id of its first replica.
+  int home;             ///< -1 if no replica is on the source's device.
+  std::vector<Copy> copies = {};
+  std::uint64_t source_version = 0;
+  bool may_differ = false;
+  /// The gradient that the source was left with, and the version of its memory then.
+  std::weak_ptr<TensorImpl> left_gradient = {};
+  std::uint64_t left_version = 0;
+  Tensor new_gradient = {};  ///< If the source has been given another since.
+};
+
+namespace {
+
+/// Guards Mirrors::all_ and TensorImpl::mirrors. There is one, as several strategies may share a tensor.
+std::mutex mirrors_mutex;
+
+bool is_state(const TensorImpl& x) {
+  const memory::Kind kind = x.storage->owner().kind;
+  return x.storage->has_variable || kind == memory::Kind::parameter || kind == memory::Kind::optimizer_state;
+}
+
+Tensor bytes_of(const std::shared_ptr<Storage>& block) {
+  return TensorImpl::make(block, TensorSpec::dense({static_cast<std::int64_t>(block->bytes())}, uint8));
+}
+
+Tensor copy_on(Device device, const Tensor& x) { return empty(x.shape(), {x.dtype(), device}).copy_from(x); }
+
+Tensor gradient_on(Device device, std::uint64_t maker, const Tensor& gradient) {
+  const OwnerScope owner(memory::Kind::gradient);
+  const auto copy = [&](const Tensor& x) {
+    Tensor own = copy_on(device, x);
+    TensorImpl::of(own).maker = maker;
+    return own;
+  };
+  Tensor values = copy(gradient);
+  if (const Tensor rows = gradient_rows(gradient); rows.defined()) TensorImpl::of(values).rows = copy(rows);
+  return values;
+}
+
+bool needs_copies(const TensorImpl& x) {
+  return x.storage->is_lasting() && (is_state(x) || !x.storage->device().is_cpu());
+}
+
+std::shared_ptr<TensorImpl> copy_in(std::shared_ptr<Storage> block, const TensorImpl& source,
+                                    std::uint64_t maker, std::int64_t number) {
+  auto copy = std::make_shared<TensorImpl>(std::move(block), source.spec);
+  copy->is_variable = source.is_variable;
+  copy->squashed_by = source.squashed_by;
+  copy->lengths = source.lengths;
+  copy->rows = source.rows;
+  copy->maker = maker;
+  copy->mirror_number = number;
+  return copy;
+}
+
+struct Imagined {
+  std::map<std::shared_ptr<Storage>, std::shared_ptr<Storage>> blocks;
+  std::map<std::shared_ptr<TensorImpl>, std::shared_ptr<TensorImpl>> copies;
+};
+
+void detach_from_source(const std::shared_ptr<Mirror>& mirror) {
+  if (const auto source = mirror->source.lock()) std::erase(source->mirrors, mirror);
+}
+
+}  // namespace
+
+Mirrors::Mirrors(std::vector<Device> devices, std::uint64_t first_id)
+    : devices_(std::move(devices)), first_id_(first_id), seen_(devices_.size()) {}
+
+Mirrors::~Mirrors() {
+  const std::lock_guard lock(mirrors_mutex);
+  std::ranges::for_each(living(), detach_from_source);
+}
+
+std::vector<std::shared_ptr<Mirror>> Mirrors::living() {
+  std::erase_if(all_, [](const auto& mirror) { return mirror.expired(); });
+  std::vector<std::shared_ptr<Mirror>> held;
+  for (const auto& weak : all_) {
+    if (auto mirror = weak.lock()) held.push_back(std::move(mirror));
+  }
+  return held;
+}
+
+Mirrors::Blocks Mirrors::blocks_for(const std::shared_ptr<Storage>& source) {
+  Blocks blocks;
+  for (const std::shared_ptr<Mirror>& sibling : living()) {
+    if (sibling->source_storage != source) continue;
+    for (const Mirror::Copy& copy : sibling->copies) blocks.push_back(copy.impl->storage);
+    return blocks;
+  }
+  const Tensor on_host = [&] {
+    const OwnerScope passing(memory::Kind::data);
+    return bytes_of(source).to(Device::cpu());
+  }();
+  const OwnerScope owner(source->owner().layer, source->owner().kind);
+  for (int replica = 0; replica < std::ssize(devices_); ++replica) {
+    const std::string name = replica_name(replica, devices_[replica]);
+    const Scoped<const std::string*> blamed(thread_settings().name, &name);
+    const bool is_home = devices_[replica] == source->device() && std::ranges::count(blocks, source) == 0;
+    blocks.push_back(is_home ? source : TensorImpl::of(copy_on(devices_[replica], on_host)).storage);
+  }
+  return blocks;
+}
+
+std::shared_ptr<Mirror> Mirrors::make(const std::shared_ptr<TensorImpl>& source) {
+  const OutsideReplicas outside;
+  const Scoped eager(current_mode(), Mode::eager);
+  const Blocks blocks = blocks_for(source->storage);
+  const auto found = std::ranges::find(blocks, source->storage);
+  int home = found != blocks.end() ? static_cast<int>(found - blocks.begin()) : -1;
+
+  static std::int64_t made = 0;
+  ++made;
+  std::vector<Mirror::Copy> copies;
+  for (int replica = 0; replica < std::ssize(devices_); ++replica) {
+    const auto copy = copy_in(blocks[replica], *source, first_id_ + replica, made);
+    if (source->grad.defined())
+      copy->grad = gradient_on(devices_[replica], first_id_ + replica, source->grad);
+    copies.push_back({copy});
+  }
+  if (source->grad.defined()) source->grad = {};
+  if (home < 0 && is_state(*source)) {  // It moves, or it would miss what the replicas write.
+    home = 0;
+    source->move_to(copies[0].impl->storage);
+    invalidate_recordings();
+  }
+  for (const auto& block : blocks) {
+    if (block != source->storage) source->storage->add_follower(block);
+  }
+  auto mirror = std::make_shared<Mirror>(Mirror{source, source->storage, first_id_, home, std::move(copies)});
+  mirror->note_alike();
+  return mirror;
+}
+
+std::shared_ptr<Mirror> Mirrors::find_or_make(const std::shared_ptr<TensorImpl>& source) {
+  const std::lock_guard lock(mirrors_mutex);
+  const auto known = std::ranges::find(source->mirrors, first_id_, &Mirror::group);
+  if (known != source->mirrors.end()) return *known;
+  stop_if_retired();
+  if (source->node != nullptr && grad_enabled()) {
+    fail<GradientError>(
+        "a {} {} tensor has an autograd graph that was built outside the replicas; compute it inside, or "
+        "detach() it",
+        source->spec.dtype, source->spec.shape);
+  }
+  if (!needs_copies(*source)) return nullptr;
+  const std::shared_ptr<Mirror> mirror = make(source);
+  all_.push_back(mirror);
+  return source->mirrors.emplace_back(mirror);
+}
+
+const std::shared_ptr<TensorImpl>* Mirrors::imagined_copy_of(const std::shared_ptr<TensorImpl>& source,
+                                                             int replica) {
+  const std::lock_guard lock(mirrors_mutex);
+  const auto real = std::ranges::find(source->mirrors, first_id_, &Mirror::group);
+  if (real != source->mirrors.end() && !Rehearsal::is_for_card()) return &(*real)->copies[replica].impl;
+  if (!needs_copies(*source)) return nullptr;
+
+  static const Imagined none;
+  Imagined& imagined = Rehearsal::active->stand_in(none);
+  const std::shared_ptr<Storage>& from = source->storage;
+  std::shared_ptr<Storage>& block = imagined.blocks[from];
+  const bool is_home = std::ranges::find(devices_, from->device()) - devices_.begin() == replica;
+  if (block == nullptr && is_home && !Rehearsal::is_for_card()) block = from;
+  if (block == nullptr) {
+    const OwnerScope owner(from->owner().layer, from->owner().kind);
+    block = std::make_shared<Storage>(this_replica->device(), from->bytes());
+    block->imagine();
+  }
+  constexpr std::int64_t after_real_ones = std::int64_t{1} << 40U;
+  std::shared_ptr<TensorImpl>& copy = imagined.copies[source];
+  if (copy == nullptr)
+    copy = copy_in(block, *source, first_id_ + replica, after_real_ones + std::ssize(imagined.copies));
+  return &copy;
+}
+
+const std::shared_ptr<TensorImpl>* Mirrors::copy_of(const std::shared_ptr<TensorImpl>& source, int replica) {
+  if (Rehearsal::active != nullptr) return imagined_copy_of(source, replica);
+  const auto known = seen_[replica].find(source.get());
+  std::shared_ptr<Mirror> mirror = known != seen_[replica].end() ? known->second.lock() : nullptr;
+  if (mirror == nullptr) {
+    mirror = find_or_make(source);
+    if (mirror == nullptr) return nullptr;
+    seen_[replica][source.get()] = mirror;
+  }
+  return &mirror->copies[replica].impl;
+}
+
+void Mirrors::before_run() {
+  const std::lock_guard lock(mirrors_mutex);
+  for (const std::shared_ptr<Mirror>& mirror : living()) {
+    const auto source = mirror->source.lock();
+    if (source == nullptr) continue;
+    mirror->may_differ |= source->storage->version != mirror->source_version;
+    if (source->storage != mirror->source_storage || (mirror->may_differ && mirror->home < 0)) {
+      detach_from_source(mirror);  // To be made anew.
+      continue;
+    }
+    const bool keeps_gradient = source->grad.defined() &&
+                                TensorImpl::pointer(source->grad) == mirror->left_gradient.lock() &&
+                                TensorImpl::of(source->grad).storage->version == mirror->left_version;
+    for (const Mirror::Copy& copy : mirror->copies) {
+      copy.impl->is_variable = source->is_variable;
+      if (!keeps_gradient) copy.impl->grad = {};
+    }
+    if (source->grad.defined() && !keeps_gradient) mirror->new_gradient = source->grad;
+    if (source->grad.defined()) source->grad = {};
+    if (mirror->may_differ || mirror->new_gradient.defined()) behind_.push_back(mirror);
+  }
+  for (auto& seen : seen_) std::erase_if(seen, [](const auto& entry) { return entry.second.expired(); });
+}
+
+void Mirrors::catch_up(int replica) const {
+  for (const std::shared_ptr<Mirror>& mirror : behind_) {
+    TensorImpl& own = *mirror->copies[replica].impl;
+    if (mirror->may_differ) broadcast_from(mirror->home, bytes_of(own.storage));
+    if (mirror->new_gradient.defined())
+      own.grad = gradient_on(devices_[replica], first_id_ + replica, mirror->new_gradient);
+  }
+}
+
+void Mirrors::after_run(bool succeeded) {
+  const std::lock_guard lock(mirrors_mutex);
+  for (const std::shared_ptr<Mirror>& mirror : std::exchange(behind_, {})) mirror->new_gradient = {};
+  for (const std::shared_ptr<Mirror>& mirror : living()) {
+    const auto source = mirror->source.lock();
+    if (source == nullptr || source->storage->is_released()) continue;
+    // Recording counts as writing too, but then the only cost is a broadcast.
+    const std::uint64_t writes = mirror->copies[0].writes();
+    const bool are_alike =
+        std::ranges::count(mirror->copies, writes, &Mirror::Copy::writes) == std::ssize(devices_);
+    if (succeeded && mirror->home < 0 && writes > 0)
+      bytes_of(source->storage).copy_from(bytes_of(mirror->copies[0].impl->storage));
+    if (succeeded && are_alike) {
+      mirror->note_alike();
+    } else {
+      mirror->may_differ = true;
+    }
+    if (!succeeded) {
+      for (const Mirror::Copy& copy : mirror->copies) copy.impl->grad = {};
+    }
+    const TensorImpl& home = *mirror->copies[std::max(mirror->home, 0)].impl;
+    if (succeeded && source->is_variable != home.is_variable) source->is_variable = home.is_variable;
+    if (!home.grad.defined()) continue;
+    source->grad = home.grad;
+    mirror->left_gradient = TensorImpl::pointer(home.grad);
+    mirror->left_version = TensorImpl::of(home.grad).storage->version;
+  }
+}
+
+void Mirrors::release(int replica) {
+  const std::unique_lock lock(mirrors_mutex, std::try_to_lock);
+  if (!lock) return;  // The replica that has stalled may hold it. They then go with the group.
+  for (const std::shared_ptr<Mirror>& mirror : living()) mirror->copies[replica].impl = nullptr;
+}
+
+void forget_copies(TensorImpl& source) {
+  const std::lock_guard lock(mirrors_mutex);
+  source.mirrors.clear();
+}
+
+void mirror_now(const Tensor& x) {
+  if (x.defined()) TensorImpl::of(x);
+}
+
+}  // namespace tare

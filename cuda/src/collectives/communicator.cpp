@@ -1,0 +1,184 @@
+// Each GPU has a second stream for its collectives, so that they overlap with what the main one does next.
+//
+// Replicas meet before a launch and again after it. A call such as cudaFree waits for the device, and would
+// deadlock if one replica made it while another had yet to launch its half.
+#include "collectives/communicator.h"
+
+#include <deque>
+
+#include "collectives/rank.h"
+#include "device/gpu.h"
+#include "profile/watch.h"
+#include "runtime/fail.h"
+#include "runtime/log.h"
+
+namespace tare::cuda {
+namespace {
+
+struct Queued {
+  std::int64_t number;
+  std::string description;
+  std::unique_ptr<Event> reached, done;  ///< On the main stream and on the second.
+};
+
+struct Member {
+  Member(Device device, int rank, int ranks) : gpu(Gpu::of(device)), nccl(rank, ranks) {}
+
+  /// The mutex must be held.
+  void forget_finished() {
+    while (!unfinished.empty() && unfinished.front().done->passed()) unfinished.pop_front();
+  }
+
+  Gpu& gpu;
+  CudaStream stream{gpu.index()};
+  NcclRank nccl;
+  bool main_is_ahead = false;  ///< It has not been told to wait for the last collective.
+  std::mutex mutex;            ///< Guards the rest.
+  std::int64_t started = 0;
+  std::deque<Queued> unfinished;
+};
+
+class Nccl final : public Communicator {
+ public:
+  Nccl(const std::vector<Device>& devices, Meeting& meeting) : meeting_(meeting) {
+    if (const ncclResult_t result = nccl().ncclGetUniqueId(&id_); result != ncclSuccess)
+      throw DeviceError(describe(result, "ncclGetUniqueId"));
+    for (const Device device : devices)
+      members_.emplace_back(device, static_cast<int>(members_.size()), static_cast<int>(devices.size()));
+    const OnDevice current(devices[0].index);
+    is_aborted_ = pinned_buffer(1);
+    mark_aborted(false);
+  }
+
+  ~Nccl() override {
+    on_each_device([](Member& member) { member.stream.synchronize(); });
+    nccl().ncclGroupStart();
+    on_each_device([](Member& member) { member.nccl.begin_closing(); });
+    nccl().ncclGroupEnd();  // Each rank's state tells how it went.
+    on_each_device([](Member& member) { member.nccl.end_closing(); });
+    on_each_device([&](Member& /*member*/) { is_aborted_ = nullptr; });  // Some device must be current.
+  }
+  Nccl(const Nccl&) = delete;
+  Nccl& operator=(const Nccl&) = delete;
+
+  void connect(int replica) override {
+    const OnDevice current(members_[replica].gpu.index());
+    meeting_.meet(replica, "the start of NCCL");
+    members_[replica].nccl.connect(id_);
+  }
+
+  void start(int replica, const Collective& collective, const Operands& operands) override {
+    Member& own = members_[replica];
+    std::unique_ptr<Event> reached = own.gpu.stream().record();
+    own.stream.wait(*reached);
+    const profiling::Span span(profiling::Category::collective, collective.description,
+                               Device::cuda(own.gpu.index()), own.stream, "collectives");
+    meeting_.meet(replica, collective.description);
+    own.main_is_ahead = true;
+    own.nccl.enqueue(collective, operands, own.stream.get());
+    meeting_.meet(replica, "the end of a launch");
+
+    // An abort leaves wrong values and lets the stream go on. So the barrier before a commit ends by reading
+    // whether there was one, and the commit is skipped whole or not at all.
+    if (collective.kind == Collective::Kind::barrier) {
+      check(cudaMemcpyAsync(reinterpret_cast<std::byte*>(operands.status) + status_abort_byte,
+                            is_aborted_.get(), 1, cudaMemcpyHostToDevice, own.stream.get()),
+            "cudaMemcpyAsync");
+    }
+    std::unique_ptr<Event> done = own.stream.record();
+    const std::lock_guard lock(own.mutex);
+    own.forget_finished();
+    own.unfinished.push_back({own.started++, collective.description, std::move(reached), std::move(done)});
+  }
+
+  void finish(int replica) override {
+    Member& own = members_[replica];
+    if (own.main_is_ahead) own.gpu.stream().wait(*own.stream.record());
+    own.main_is_ahead = false;
+  }
+
+  std::optional<ReplicaError> failure() override {
+    for (int replica = 0; replica < std::ssize(members_); ++replica) {
+      const int device = members_[replica].gpu.index();
+      if (const auto why = members_[replica].nccl.failure())
+        return ReplicaError(replica, text("{} [on {}]", *why, replica_name(replica, Device::cuda(device))));
+    }
+    return std::nullopt;
+  }
+
+  std::optional<Delay> delay() override {
+    struct Front {
+      std::int64_t number;
+      bool is_reached;
+      int replica;
+      std::string description;
+    };
+    std::vector<Front> fronts;
+    on_each_device([&, replica = 0](Member& member) mutable {
+      const int own = replica++;
+      const std::lock_guard lock(member.mutex);
+      member.forget_finished();
+      if (member.unfinished.empty()) return;
+      const Queued& first = member.unfinished.front();
+      fronts.push_back({first.number, first.reached->passed(), own, first.description});
+    });
+    if (std::ranges::none_of(fronts, &Front::is_reached)) {  // All are busy, and none is waiting.
+      awaited_ = -1;
+      return delay_in_nccl();
+    }
+    const Front& last = *std::ranges::min_element(
+        fronts, {}, [](const Front& f) { return std::pair(f.number, f.is_reached); });
+    if (std::exchange(awaited_, last.number) != last.number)
+      awaited_since_ = std::chrono::steady_clock::now();
+    return Delay{last.replica, awaited_since_, last.description};
+  }
+
+  void abort() override {
+    mark_aborted(true);
+    on_each_device([](Member& member) { member.nccl.abort(); });
+  }
+
+ private:
+  /// Connecting can hang with every replica in it, and none left at a meeting to wait for them.
+  std::optional<Delay> delay_in_nccl() const {
+    Delay last{0, {}, "a call to NCCL that does not end (NCCL_DEBUG=INFO may show why)"};
+    for (int replica = 0; replica < std::ssize(members_); ++replica) {
+      const auto since = members_[replica].nccl.busy_since();
+      if (since == NcclRank::never) return std::nullopt;
+      if (since > last.since) last = {replica, since, last.awaited_at};
+    }
+    return last;
+  }
+
+  void mark_aborted(bool is_aborted) const {
+    std::atomic_ref(*static_cast<std::uint8_t*>(is_aborted_.get())) = is_aborted ? 1 : 0;
+  }
+
+  /// A device that has failed says so to its own replica.
+  template <class Visit>
+  void on_each_device(Visit visit) {
+    for (Member& member : members_) {
+      try {
+        const OnDevice current(member.gpu.index());
+        visit(member);
+      } catch (const DeviceError& error) {
+        write_log(LogLevel::debug, error.what());
+      }
+    }
+  }
+
+  Meeting& meeting_;
+  ncclUniqueId id_{};
+  Buffer is_aborted_{nullptr, nullptr};
+  std::deque<Member> members_;
+  std::int64_t awaited_ = -1;
+  std::chrono::steady_clock::time_point awaited_since_;
+};
+
+}  // namespace
+
+std::unique_ptr<Communicator> nccl_communicator(const std::vector<Device>& devices, Meeting& meeting) {
+  return std::make_unique<Nccl>(devices, meeting);
+}
+
+}  // namespace tare::cuda

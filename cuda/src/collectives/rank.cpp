@@ -1,0 +1,123 @@
+#include "collectives/rank.h"
+
+#include <thread>
+
+#include "runtime/backend.h"
+#include "runtime/log.h"
+
+namespace tare::cuda {
+namespace {
+
+using Kind = Collective::Kind;
+using namespace std::chrono_literals;
+
+ncclDataType_t summed_type(DType dtype) {
+  return dtype == float32 ? ncclFloat32 : dtype == float64 ? ncclFloat64 : ncclInt64;
+}
+
+void check_quietly(ncclResult_t result, std::string_view call) {
+  if (result != ncclSuccess && result != ncclInProgress) write_log(LogLevel::debug, describe(result, call));
+}
+
+}  // namespace
+
+ncclResult_t NcclRank::state() const {
+  ncclResult_t state = ncclSuccess;
+  const ncclResult_t asked = nccl().ncclCommGetAsyncError(handle_, &state);
+  return asked != ncclSuccess ? asked : state;
+}
+
+template <class Call>
+void NcclRank::complete(std::string_view name, const Call& call) {
+  busy_since_ = Clock::now();
+  const std::unique_ptr<NcclRank, void (*)(NcclRank*)> busy(
+      this, [](NcclRank* rank) { rank->busy_since_ = never; });
+  for (bool is_first = true;; is_first = false, std::this_thread::yield()) {
+    const std::lock_guard lock(calling_);
+    if (is_aborted_) throw Stopped();
+    if (failure_) throw DeviceError(*failure_);
+    const ncclResult_t result = is_first ? call() : state();
+    if (result == ncclSuccess) return;
+    if (result != ncclInProgress) throw DeviceError(failure_.emplace(describe(result, name)));
+  }
+}
+
+void NcclRank::connect(const ncclUniqueId& id) {
+  ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
+  config.blocking = 0;
+  complete("ncclCommInitRankConfig", [&] {
+    const ncclResult_t result = nccl().ncclCommInitRankConfig(&handle_, ranks_, id, rank_, &config);
+    return result == ncclSuccess ? ncclInProgress : result;  // Only its state says that it is ready.
+  });
+}
+
+ncclResult_t NcclRank::all_to_all(const Collective& collective, const Communicator::Operands& operands,
+                                  cudaStream_t stream) const {
+  const std::size_t bytes = collective.part_bytes();
+  ncclResult_t result = nccl().ncclGroupStart();
+  if (result != ncclSuccess) return result;
+  for (int peer = 0; peer < ranks_ && result == ncclSuccess; ++peer) {
+    result = nccl().ncclSend(static_cast<const std::byte*>(operands.input) + peer * bytes, bytes, ncclUint8,
+                             peer, handle_, stream);
+    if (result != ncclSuccess) break;
+    result = nccl().ncclRecv(static_cast<std::byte*>(operands.output) + peer * bytes, bytes, ncclUint8, peer,
+                             handle_, stream);
+  }
+  const ncclResult_t ended = nccl().ncclGroupEnd();
+  return result != ncclSuccess ? result : ended;
+}
+
+void NcclRank::enqueue(const Collective& collective, const Communicator::Operands& operands,
+                       cudaStream_t stream) {
+  const NcclApi& api = nccl();
+  const void* in = operands.input;
+  void* out = operands.output;
+  const auto count = static_cast<std::size_t>(collective.count);
+  const std::size_t bytes = collective.part_bytes();
+  const ncclDataType_t type = summed_type(collective.dtype);
+  complete("NCCL's " + collective.description, [&] {
+    switch (collective.kind) {
+      case Kind::all_reduce: return api.ncclAllReduce(in, out, count, type, ncclSum, handle_, stream);
+      case Kind::broadcast:
+        return api.ncclBroadcast(in, out, bytes, ncclUint8, collective.root, handle_, stream);
+      case Kind::all_gather: return api.ncclAllGather(in, out, bytes, ncclUint8, handle_, stream);
+      case Kind::reduce_scatter: return api.ncclReduceScatter(in, out, count, type, ncclSum, handle_, stream);
+      case Kind::all_to_all: return all_to_all(collective, operands, stream);
+      case Kind::barrier: break;
+    }
+    std::byte* fault = reinterpret_cast<std::byte*>(operands.status) + status_fault_byte;
+    return api.ncclAllReduce(fault, fault, 1, ncclUint8, ncclMax, handle_, stream);
+  });
+}
+
+std::optional<std::string> NcclRank::failure() {
+  const std::unique_lock lock(calling_, std::try_to_lock);
+  if (!lock) return std::nullopt;
+  if (!failure_ && handle_ != nullptr) {
+    const ncclResult_t result = state();
+    if (result != ncclSuccess && result != ncclInProgress) failure_ = describe(result, "NCCL");
+  }
+  return failure_;
+}
+
+void NcclRank::abort() {
+  is_aborted_ = true;
+  // A launch can block while the device's queue is full. Only the abort itself ends that call.
+  const std::unique_lock lock(calling_, 1s);
+  if (handle_ != nullptr) check_quietly(nccl().ncclCommAbort(handle_), "ncclCommAbort");
+  if (lock) handle_ = nullptr;
+}
+
+void NcclRank::begin_closing() {
+  if (handle_ != nullptr && !is_aborted_) check_quietly(nccl().ncclCommFinalize(handle_), "ncclCommFinalize");
+}
+
+void NcclRank::end_closing() {
+  if (handle_ == nullptr || is_aborted_) return;
+  const auto deadline = std::chrono::steady_clock::now() + 30s;
+  while (state() == ncclInProgress && std::chrono::steady_clock::now() < deadline) std::this_thread::yield();
+  if (state() != ncclSuccess) return abort();
+  check_quietly(nccl().ncclCommDestroy(std::exchange(handle_, nullptr)), "ncclCommDestroy");
+}
+
+}  // namespace tare::cuda

@@ -1,0 +1,54 @@
+// NumPy's files: NPY holds one array, and NPZ several by name. See docs/array-files.md.
+//
+//   Tensor x = data::read_npy("x.npy");
+//   data::write_npz("results.npz", {{"predicted", y}, {"labels", labels}});
+//   auto train = data::from_npz("shard-*.npz", {.inputs = {"x"}, .targets = {"y"}}).shuffle().batch(128);
+//
+// int8, int16 and uint16 become int32; uint32 and uint64 become int64. A file must not be changed in place
+// while it is mapped. Writing to a mapped tensor does not change its file.
+#pragma once
+
+#include <tare/data/sources.h>
+
+namespace tare::data {
+
+struct NpzLimits {
+  Bytes inflated = 16_GiB;  ///< The most that the compressed arrays read from one file may inflate to.
+};
+
+/// On the host. It shows a mapping of the file, unless its elements must be converted or aligned.
+Tensor read_npy(const std::string& path);
+/// All its arrays, in the file's order. Those that are not compressed are mapped as by read_npy().
+Fields read_npz(const std::string& path, const NpzLimits& limits = {});
+Tensor read_npz(const std::string& path, const std::string& name, const NpzLimits& limits = {});
+
+/// The same from a file's bytes, which are copied.
+Tensor decode_npy(std::span<const std::byte> bytes);
+Fields decode_npz(std::span<const std::byte> bytes, const NpzLimits& limits = {});
+
+struct NpzWriteOptions {
+  bool compress = false;  ///< The file is smaller, but cannot be mapped.
+};
+
+/// From any device. Replaces the file at once or not at all. NumPy has no bfloat16, which becomes float32.
+void write_npy(const std::string& path, const Tensor& x);
+/// A tensor without a name is "arr_0".
+void write_npz(const std::string& path, const Fields& arrays, const NpzWriteOptions& options = {});
+
+/// An indexed data set of the rows of all the files. They stay mapped, and rows are converted as they are
+/// read, so together they may be larger than memory.
+Dataset from_npy(const Files& inputs);
+Dataset from_npy(const Files& inputs, const Files& targets);
+
+/// The names of arrays, which their fields keep.
+struct NpzOptions {
+  std::vector<std::string> inputs = {};  ///< If empty, all the others of the first file.
+  std::vector<std::string> targets = {};
+  std::vector<std::string> weights = {};
+  NpzLimits limits = {};
+};
+
+/// As from_npy(), except that compressed arrays are read into memory now.
+Dataset from_npz(const Files& files, const NpzOptions& options = {});
+
+}  // namespace tare::data

@@ -1,0 +1,80 @@
+// The bytes of a cache, in a file or in memory. docs/data.md gives the layout.
+#pragma once
+
+#include "pipeline/stage.h"
+
+namespace tare::data {
+
+inline constexpr std::string_view cache_magic = "TARECACH";
+inline constexpr std::uint64_t cache_version = 1;
+
+struct SourceStamp {
+  std::string path;
+  std::uint64_t bytes = 0, modified = 0;
+  friend bool operator==(const SourceStamp&, const SourceStamp&) = default;
+};
+
+/// What a cache was made from.
+struct Recipe {
+  std::string key;
+  std::vector<std::string> stages;
+  std::vector<SourceStamp> files;
+};
+
+struct CacheField {
+  std::size_t part;
+  std::string name;
+  DType dtype;
+  int rank;
+};
+
+class CacheWriter {
+ public:
+  using Output = std::function<void(std::span<const std::byte>)>;
+  explicit CacheWriter(Output output);
+
+  /// All samples must have the same fields, of the same types and ranks.
+  void add(const Element& sample);
+  void finish(const Recipe& recipe);
+
+ private:
+  void append(std::span<const std::byte> bytes);
+  void append(std::uint64_t number);
+  void append(std::string_view text);
+
+  Output output_;
+  std::vector<std::byte> pending_;
+  std::uint64_t written_ = 0, samples_ = 0, first_bytes_ = 0;
+  std::optional<Element> first_;
+  std::vector<std::uint64_t> offsets_;  // Empty for as long as all samples have the same shapes.
+};
+
+/// A finished cache. Whatever is wrong with it is a FileError that gives just the cause.
+class CacheContent {
+ public:
+  CacheContent(std::shared_ptr<std::byte> memory, std::size_t bytes);
+
+  const Recipe& recipe() const { return recipe_; }
+  std::int64_t samples() const { return samples_; }
+  /// Views of all samples, if they have the same shapes.
+  const std::optional<Batch>& rows() const { return rows_; }
+  /// A copy of one, if they have not.
+  Sample sample(std::int64_t position) const;
+
+ private:
+  void read_description(std::span<const std::byte> description);
+  /// Views of the record at `offset`, which is moved past it.
+  Sample record_at(std::size_t& offset) const;
+
+  std::shared_ptr<std::byte> memory_;
+  std::size_t end_ = 0;  // Of the records.
+  std::int64_t samples_ = 0;
+  std::vector<CacheField> fields_;
+  Recipe recipe_;
+  std::optional<Batch> rows_;
+};
+
+/// `name` is for errors.
+Stage cached_stage(const CacheContent& content, const std::string& name);
+
+}  // namespace tare::data

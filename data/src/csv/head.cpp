@@ -1,0 +1,96 @@
+#include "csv/head.h"
+
+#include <map>
+
+#include "csv/numbers.h"
+#include "csv/row_reader.h"
+#include "runtime/fail.h"
+#include "text/utf8.h"
+
+namespace tare::data {
+namespace {
+
+constexpr int head_rows = 200;
+constexpr std::size_t head_bytes = 16U << 20U;
+
+Head split_by(char separator, std::int64_t skip_lines, const std::string& path, const CsvOptions& options) {
+  Head head{separator, skip_lines};
+  RowReader reader(path, options, separator, skip_lines);
+  std::map<std::size_t, int> rows_by_fields;
+  std::size_t bytes = 0;
+  for (int i = 0; i < head_rows && bytes < head_bytes; ++i) {
+    try {
+      if (!reader.next()) break;
+    } catch (const FileError& error) {
+      if (head.error.empty()) std::tie(head.error, head.error_line) = std::pair(error.what(), reader.line());
+      continue;
+    }
+    const auto& fields = reader.fields();
+    head.rows.push_back({{fields.begin(), fields.end()}, reader.line(), reader.last_line()});
+    ++rows_by_fields[fields.size()];
+    for (const std::string_view field : fields) bytes += sizeof(std::string) + field.size();
+  }
+  int most = 0;
+  for (const auto& [fields, rows] : rows_by_fields) {
+    if (rows >= most) std::tie(head.usual_fields, most) = std::pair(fields, rows);
+  }
+  return head;
+}
+
+/// The right separator splits the most rows alike. If two do, as in "1,5;2,5", it leaves the most numbers.
+std::pair<double, double> merit(const Head& head) {
+  if (head.usual_fields < 2) return {};
+  double rows = 0, numbers = 0;
+  for (const HeadRow& row : head.rows) {
+    if (row.fields.size() != head.usual_fields) continue;
+    rows += 1;
+    for (const std::string& field : row.fields) numbers += is_number(form_of(field)) ? 1 : 0;
+  }
+  return {rows / static_cast<double>(head.rows.size()),
+          numbers / (rows * static_cast<double>(head.usual_fields))};
+}
+
+/// Excel takes a first line of "sep=;" for the separator.
+std::optional<char> announced_separator(std::string_view line) {
+  if (line.starts_with('"')) line.remove_prefix(1);
+  if (line.size() < 5 || !(line.starts_with("sep=") || line.starts_with("SEP=")) || !is_ascii(line[4]))
+    return {};
+  if (line[4] == '"' || line.find_first_not_of(std::string{line[4], '"', ' '}, 5) != line.npos) return {};
+  return line[4];
+}
+
+void require_table(std::string_view line, const std::string& path) {
+  const auto starts = [&](std::string_view start) { return line.starts_with(start); };
+  const char* format = std::ranges::any_of(std::array{"<?xml", "<!DOCTYPE", "<!doctype", "<html"}, starts)
+                           ? "XML or a web page"
+                       : std::ranges::any_of(std::array{"{\"", "[{"}, starts) || line == "{" || line == "["
+                           ? "JSON"
+                           : nullptr;
+  if (format != nullptr)
+    fail<FileError>("{}: this is {}, not a table; export the table as CSV", path, format);
+}
+
+}  // namespace
+
+Head read_head(const std::string& path, const CsvOptions& options) {
+  std::optional<char> separator = options.separator;
+  std::int64_t skip_lines = options.skip_lines.value_or(0);
+  LineReader lines(path, {.encoding = options.encoding});
+  const std::string_view first_line = lines.next().value_or("");
+  if (!options.skip_lines) require_table(first_line, path);
+  if (const std::optional<char> announced = announced_separator(first_line)) {
+    separator = separator.value_or(*announced);
+    skip_lines = std::max<std::int64_t>(skip_lines, 1);
+  }
+
+  Head head = split_by(separator.value_or(','), skip_lines, path, options);
+  // Commas are the likeliest to occur within fields, so each of these wins a tie with those before it.
+  for (const char candidate : std::string_view(separator ? "" : "|;\t")) {
+    Head other = split_by(candidate, skip_lines, path, options);
+    if (other.usual_fields > 1 && merit(other) >= merit(head)) head = std::move(other);
+  }
+  if (head.rows.empty()) throw FileError(head.error.empty() ? path + ": the file holds no rows" : head.error);
+  return head;
+}
+
+}  // namespace tare::data

@@ -1,0 +1,181 @@
+// A table starts at the first row that is about as full as those further down; sparser rows above it are
+// titles. That row is a header if it has words where the rows below have numbers.
+#include "csv/layout.h"
+
+#include <span>
+#include <unordered_set>
+
+#include "csv/head.h"
+#include "csv/names.h"
+#include "csv/numbers.h"
+#include "csv/row_reader.h"
+#include "files/files.h"
+#include "runtime/fail.h"
+#include "runtime/log.h"
+#include "text/utf8.h"
+
+namespace tare::data {
+namespace {
+
+using Rows = std::span<const HeadRow>;
+
+enum class Verdict : std::uint8_t { header, data, conflicting, no_sign };
+
+bool is_comment(const HeadRow& row) { return row.fields[0].starts_with('#'); }
+
+/// The rows from the first that is full. A header may leave a few columns unnamed, such as that of an index.
+Rows without_titles(Rows rows) {
+  std::vector<std::size_t> extents;
+  for (const HeadRow& row : rows.subspan(rows.size() / 2)) extents.push_back(extent_of(row.fields));
+  std::ranges::sort(extents);
+  const std::size_t width = extents[extents.size() / 2];
+  const auto is_full = [&](const HeadRow& row) {
+    const std::size_t named = 1 + std::count_if(row.fields.begin() + 1, row.fields.end(),
+                                                [](const std::string& field) { return !field.empty(); });
+    return extent_of(row.fields) >= width && 4 * named >= 3 * width;
+  };
+  const auto first = std::ranges::find_if(rows, is_full);
+  return first == rows.end() ? rows : Rows(first, rows.end());
+}
+
+/// Whether its numbers could be names: years in a row, or 0, 1, 2 as pandas writes for unnamed columns.
+bool counts_up(const HeadRow& row) {
+  std::vector<double> numbers;
+  for (const std::string& field : row.fields) {
+    if (const auto number = parse_number(field, '.')) numbers.push_back(number->value);
+  }
+  const bool years = numbers.size() >= 2 && numbers[0] >= 1800 && numbers[0] <= 2200;
+  return (years || (numbers.size() >= 3 && numbers[0] == 0)) &&
+         std::ranges::adjacent_find(numbers, [](double a, double b) { return b != a + 1; }) == numbers.end();
+}
+
+/// Whether the caller knows a column by a word in this row.
+bool is_named_by(const HeadRow& row, const CsvOptions& options) {
+  const NameIndex index(row.fields);
+  const auto is_there = [&](const std::string& name) {
+    return !is_number(form_of(name)) && index.find(name);
+  };
+  if (options.like && std::ranges::any_of(options.like->columns, is_there, &Column::name)) return true;
+  return std::ranges::any_of(
+      std::array{&options.inputs, &options.targets, &options.drop, &options.names, &options.numeric,
+                 &options.integer, &options.categorical, &options.text},
+      [&](const auto* names) { return std::ranges::any_of(*names, is_there); });
+}
+
+/// What the first of `rows` is, by how it compares with the others.
+Verdict judge(Rows rows, const CsvOptions& options) {
+  const HeadRow& first = rows[0];
+  int words = 0, numbers = 0, recurring = 0;
+  for (std::size_t column = 0; column < first.fields.size(); ++column) {
+    const std::string& field = first.fields[column];
+    if (field.empty()) continue;
+    int lead_of_numbers = 0;
+    for (const HeadRow& row : rows.subspan(1)) {
+      if (column >= row.fields.size() || is_missing(row.fields[column], options)) continue;
+      lead_of_numbers += form_of(row.fields[column]) == Form::word ? -1 : 1;
+      if (row.fields[column] == field && row.fields != first.fields) ++recurring;
+    }
+    const bool is_word = form_of(field) == Form::word;
+    if (lead_of_numbers > 0 || (rows.size() == 1 && !is_word)) {
+      ++(is_word && !is_missing(field, options) ? words : numbers);
+    }
+  }
+  if (words > 0 && numbers == 0) return Verdict::header;
+  const bool may_be_names = rows.size() > 1 && counts_up(first) && !counts_up(rows[1]);
+  if (words == 0 && numbers > 0 && !may_be_names) return Verdict::data;
+  if (is_named_by(first, options)) return Verdict::header;
+  if (numbers > 0) return Verdict::conflicting;
+  return recurring > 0 ? Verdict::data : Verdict::no_sign;
+}
+
+/// The rows from the header or, if there is none, from the first of the data.
+Rows table_rows(const Head& head, const std::string& path, const CsvOptions& options) {
+  Rows rows = head.rows;
+  if (options.skip_lines) return rows;
+  while (rows.size() > 1 && is_comment(rows[0]) && rows[0].fields.size() != head.usual_fields)
+    rows = rows.subspan(1);
+  if (options.header == false) return rows;
+
+  const Rows table = without_titles(rows);
+  if (table.size() == rows.size()) return rows;
+  // A header that names few of its columns, or a first row with gaps, is as sparse as a title.
+  const Verdict below = judge(table, options);
+  if (below == Verdict::header) return table;
+  const bool is_regular = rows[0].fields.size() == head.usual_fields;
+  if (is_regular && judge(rows, options) == Verdict::data) return rows;
+  // A lone value is a title, unless it may head one column of numbers with commas in them.
+  const bool are_lone =
+      std::all_of(rows.data(), table.data(), [](const HeadRow& row) { return extent_of(row.fields) == 1; });
+  if (are_lone && (is_regular || below == Verdict::no_sign || head.usual_fields > 3)) return table;
+  fail<FileError>(
+      "{}, line {}: cannot tell whether {} is a title, the header or data, since line {} has more values; "
+      "set the option `skip_lines` to the number of lines above the table, or `separator` if {} is wrong",
+      path, rows[0].line, listed(rows[0].fields), table[0].line, shown({&head.separator, 1}));
+}
+
+bool has_header(Rows rows, const std::string& path, const CsvOptions& options) {
+  if (options.header) return *options.header;
+  const Verdict verdict = judge(rows, options);
+  if (verdict == Verdict::header || verdict == Verdict::data) return verdict == Verdict::header;
+  if (verdict == Verdict::conflicting || !options.names.empty()) {
+    fail<FileError>("{}, line {}: cannot tell whether {} is the header or data; set the option `header`",
+                    path, rows[0].line, listed(rows[0].fields));
+  }
+  write_log(LogLevel::warning,
+            text("{}, line {}: {} is taken for the header; if it is data, set the option `header` to false",
+                 path, rows[0].line, listed(rows[0].fields)));
+  return true;
+}
+
+std::vector<std::string> column_names(std::vector<std::string> header, std::size_t width,
+                                      const std::string& place) {
+  header.resize(width);
+  if (header[0].starts_with("# ")) header[0].erase(0, 2);  // NumPy's savetxt() writes it as a comment.
+  std::unordered_set<std::string_view> seen;
+  for (std::size_t i = 0; i < width; ++i) {
+    if (header[i].empty()) header[i] = std::to_string(i + 1);
+    if (!seen.insert(header[i]).second) {
+      fail<FileError>("{}: two columns are named {}; the option `names` gives others", place,
+                      shown(header[i]));
+    }
+  }
+  return header;
+}
+
+}  // namespace
+
+Layout find_layout(const std::string& path, const CsvOptions& options) {
+  const SourceFile rereadable(path);  // It refuses a pipe.
+  const Head head = read_head(path, options);
+  const Rows rows = table_rows(head, path, options);
+  const HeadRow& first = rows[0];
+  if (!head.error.empty() && head.error_line < first.line)
+    throw FileError(head.error);  // It may be the header.
+
+  Layout layout{
+      .separator = head.separator, .lines_above = first.line - 1, .usual_fields = head.usual_fields};
+  if (has_header(rows, path, options)) {
+    layout.header = {first.fields.begin(),
+                     first.fields.begin() + static_cast<std::ptrdiff_t>(extent_of(first.fields))};
+    layout.lines_above = first.last_line;
+  }
+
+  const std::size_t fields = layout.header.empty() ? head.usual_fields : first.fields.size();
+  std::size_t width = std::max(layout.header.size(), std::min(options.names.size(), fields));
+  for (const HeadRow& row : rows) {
+    if (row.fields.size() == fields) width = std::max(width, extent_of(row.fields));
+  }
+  if (width == 0) width = extent_of(first.fields);
+  const std::string place = text("{}, line {}", path, first.line);
+  if (!options.names.empty() && options.names.size() != width) {
+    fail<FileError>("{}: there are {} columns, but the option `names` has {}", place, width,
+                    options.names.size());
+  }
+  layout.names = column_names(options.names.empty() ? layout.header : options.names, width, place);
+  layout.last_may_be_empty =
+      std::ranges::any_of(rows.subspan(layout.header.empty() ? 0 : 1),
+                          [&](const HeadRow& row) { return extent_of(row.fields) < width; });
+  return layout;
+}
+
+}  // namespace tare::data

@@ -1,0 +1,38 @@
+// What the options and the first rows of the files settle, before the rest is read.
+#pragma once
+
+#include <map>
+
+#include "csv/layout.h"
+
+namespace tare::data {
+
+struct SchemaColumn : Column {
+  bool is_used = false;
+  bool is_stated = false;  ///< Its kind is known.
+
+  bool needs_categories() const { return kind == ColumnKind::categorical && categories.size() == 0; }
+};
+
+/// A column under the name by which the caller asked for it.
+struct Choice {
+  std::string name;
+  std::size_t column;
+};
+
+struct SchemaFile {
+  Layout layout;
+  /// For each column of the schema, its place in a row. Only one that is not used may be absent.
+  std::vector<std::optional<std::size_t>> places;
+};
+
+struct Schema {
+  Schema(const Files& all, const CsvOptions& given);
+
+  CsvOptions options;
+  std::vector<SchemaColumn> columns;
+  std::vector<Choice> inputs, targets;
+  std::map<std::string, SchemaFile> files;
+};
+
+}  // namespace tare::data

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "csv/numbers.h"
+#include "csv/row_reader.h"
+#include "csv/schema.h"
+
+namespace tare::data {
+
+/// The rows of data in one file, by the columns of a schema.
+class TableReader {
+ public:
+  TableReader(const std::string& path, const Schema& schema);
+
+  /// False at the end. A row of the wrong shape is a FileError, after which it goes on.
+  bool next();
+  std::string_view operator[](std::size_t column) const {
+    const std::optional<std::size_t>& place = file_.places[column];
+    return place ? rows_.fields()[*place] : std::string_view();
+  }
+  std::int64_t line() const { return rows_.line(); }
+
+  /// "<file>, line <n>, column <name>: <value>", to start a message.
+  std::string quote(std::size_t column) const;
+  [[noreturn]] void refuse_as_number(std::size_t column) const;
+
+ private:
+  bool repeats_header() const;
+  bool is_totals_to_skip() const;
+  void require_shape() const;
+
+  const Schema& schema_;
+  const SchemaFile& file_;
+  RowReader rows_;
+};
+
+}  // namespace tare::data

@@ -1,0 +1,77 @@
+// Bytes in and out of files. Every failure is a FileError that names the file.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <string>
+
+namespace tare::data {
+
+/// Owns an open file, or -1.
+struct Descriptor {
+  explicit Descriptor(int number) : number(number) {}
+  ~Descriptor();
+  Descriptor(const Descriptor&) = delete;
+  Descriptor& operator=(const Descriptor&) = delete;
+
+  int number;
+};
+
+/// If the file shrinks, read() gives an error, but touching a mapping gives a signal.
+class SourceFile {
+ public:
+  explicit SourceFile(std::string path);
+
+  const std::string& path() const { return path_; }
+  std::uint64_t size() const { return size_; }
+  void read(std::uint64_t offset, std::span<std::byte> buffer) const;
+  /// The whole file, paged in as it is touched. Writes stay in this process. It outlasts the SourceFile.
+  std::shared_ptr<std::byte> map() const;
+
+ private:
+  std::string path_;
+  Descriptor file_;
+  std::uint64_t size_ = 0;
+};
+
+/// Grows beside `path`, and takes its place at commit(). Without that, nothing of it is left.
+class ReplacementFile {
+ public:
+  explicit ReplacementFile(std::string path);
+  ~ReplacementFile();
+  ReplacementFile(const ReplacementFile&) = delete;
+  ReplacementFile& operator=(const ReplacementFile&) = delete;
+
+  void write(std::span<const std::byte> bytes) const;
+  /// Leaves the place of the next write() as it is.
+  void write_at(std::uint64_t offset, std::span<const std::byte> bytes) const;
+  void commit();
+
+ private:
+  std::string path_;
+  std::filesystem::path target_, temporary_;
+  Descriptor file_{-1};
+};
+
+/// For a log. Each write() reaches the system at once.
+class GrowingFile {
+ public:
+  explicit GrowingFile(std::string path);
+  void write(std::string_view bytes) const;
+
+ private:
+  std::string path_;
+  Descriptor file_;
+};
+
+std::string read_file(const std::string& path);
+/// Through a ReplacementFile.
+void replace_file(const std::string& path, std::string_view content);
+/// With its parents. False if it was there.
+bool make_folder(const std::string& path);
+/// What ReplacementFiles have left in `folder` when their process was killed.
+void remove_abandoned_files(const std::string& folder);
+
+}  // namespace tare::data

@@ -1,0 +1,31 @@
+// Tensors for readers to fill. They are on the host and outside the cap, whatever the thread is doing.
+#pragma once
+
+#include <span>
+
+#include "dispatch/mode.h"
+#include "tensor/impl.h"
+
+namespace tare::data {
+
+/// Its elements are not yet set.
+inline Tensor host_tensor(const Shape& shape, DType dtype) {
+  const Scoped eager(current_mode(), Mode::eager);
+  const OwnerScope owner(nullptr, memory::Kind::data);
+  return allocate(TensorSpec::dense(shape, dtype), Device::cpu());
+}
+
+/// The memory of a contiguous host tensor.
+template <class T = std::byte>
+std::span<T> memory_of(const Tensor& x) {
+  const TensorImpl& impl = TensorImpl::of(x);
+  return {reinterpret_cast<T*>(impl.data()), impl.spec.bytes() / sizeof(T)};
+}
+
+inline Tensor host_integer(std::int64_t value) {
+  Tensor scalar = host_tensor({}, int64);
+  memory_of<std::int64_t>(scalar)[0] = value;
+  return scalar;
+}
+
+}  // namespace tare::data

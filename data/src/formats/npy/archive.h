@@ -1,0 +1,63 @@
+// An NPZ file is a zip archive of NPY files, which are stored or deflated.
+#pragma once
+
+#include <tare/data/npy.h>
+
+#include "formats/npy/array.h"
+
+struct zip;
+struct zip_file;
+struct zip_source;
+
+namespace tare::data {
+
+/// For one thread at a time. Tensors from it outlast it.
+class Archive {
+ public:
+  struct Member {
+    std::string name;  ///< Without ".npy".
+    std::uint64_t index, size;
+    bool is_deflated;
+  };
+
+  /// The bytes of one member, from start to end.
+  class Stream {
+   public:
+    Stream(const Archive& archive, const Member& member);
+    void read(std::span<std::byte> buffer);
+    /// Checks that nothing is left, and the checksum.
+    void finish();
+
+   private:
+    std::size_t read_some(std::span<std::byte> buffer);
+
+    std::string where_;
+    std::unique_ptr<zip_file, int (*)(zip_file*)> file_;
+  };
+
+  explicit Archive(FileBytes file, const NpzLimits& limits = {});
+
+  /// The arrays, in the file's order.
+  const std::vector<Member>& members() const { return members_; }
+  const Member& member(const std::string& name) const;
+  std::string where(const Member& member) const;
+
+  /// Of a member that is not deflated.
+  StoredArray stored(const Member& member) const;
+  /// A view of the file if it can be. What is copied instead has its checksum verified.
+  Tensor tensor(const Member& member);
+  /// Keeps one pass over a mapped file from making all of it resident. Writes to its tensors are lost.
+  void drop_pages() const;
+
+ private:
+  void list_members();
+
+  FileBytes file_;
+  NpzLimits limits_;
+  std::uint64_t inflated_ = 0;
+  std::unique_ptr<::zip, void (*)(::zip*)> zip_;
+  zip_source* source_ = nullptr;  ///< Owned by zip_.
+  std::vector<Member> members_;
+};
+
+}  // namespace tare::data

@@ -1,0 +1,22 @@
+#include <tare/data/image.h>
+
+#include <cctype>
+
+#include "files/files.h"
+#include "files/host_tensor.h"
+#include "runtime/fail.h"
+
+namespace tare::data {
+
+void write_image(const std::string& path, const Tensor& image, const JpegOptions& options) {
+  std::string extension = std::filesystem::path(path).extension();
+  for (char& letter : extension) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  if (extension != ".png" && extension != ".jpg" && extension != ".jpeg")
+    fail<ValueError>("write_image: got the name {}, expected one that ends in .png, .jpg or .jpeg", path);
+  const Tensor bytes = extension == ".png" ? encode_png(image) : encode_jpeg(image, options);
+  ReplacementFile file(path);
+  file.write(memory_of(bytes));
+  file.commit();
+}
+
+}  // namespace tare::data

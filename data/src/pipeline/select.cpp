@@ -1,0 +1,82 @@
+// Stages that keep elements by their number: take, skip and shard.
+#include "pipeline/stage.h"
+#include "runtime/fail.h"
+#include "runtime/log.h"
+
+namespace tare::data {
+namespace {
+
+/// The elements `start`, `start + step` and so on, but no more than `most`.
+struct Selection {
+  std::int64_t start = 0, step = 1;
+  std::optional<std::int64_t> most = {};
+};
+
+Extent extent_of(const Dataset& source, const Selection& selection) {
+  const Extent& all = Stage::of(source).extent;
+  std::optional<std::int64_t> count = all.is_endless ? selection.most : std::nullopt;
+  if (all.elements) {
+    count = *all.elements > selection.start ? (*all.elements - selection.start - 1) / selection.step + 1 : 0;
+    count = std::min(*count, selection.most.value_or(INT64_MAX));
+  }
+  Extent extent = all.subset(count);
+  extent.is_endless = all.is_endless && !selection.most;
+  return extent;
+}
+
+Cursor select(const Stage& source, const Context& context, const Selection& selection, std::int64_t first) {
+  // Elements that fail have no number, so those that are left out must be read to be counted.
+  const bool is_prefix = selection.start == 0 && selection.step == 1;
+  return [next = source.open(context.in_order(), is_prefix ? first : 0), step = selection.step,
+          left = selection.most.value_or(INT64_MAX) - first,
+          gap = is_prefix ? 0 : selection.start + first * selection.step]() mutable {
+    std::optional<Element> element;
+    if (left <= 0) return element;
+    while (gap > 0) gap = next() ? gap - 1 : 0;
+    element = next();
+    gap = step - 1;
+    if (--left == 0) next = nullptr;  // Its workers need not go on.
+    return element;
+  };
+}
+
+Dataset selected(const Dataset& source, std::string description, const Selection& selection) {
+  Stage stage{std::move(description), {source}, extent_of(source, selection)};
+  if (source.is_indexed()) {
+    stage.index = [=](const Context& context) {
+      return reordered(Stage::of(source).index(context),
+                       [=](std::int64_t position) { return selection.start + position * selection.step; });
+    };
+  } else {
+    stage.stream = [=](const Context& context, std::int64_t first) {
+      return select(Stage::of(source), context, selection, first);
+    };
+  }
+  return Stage::make(std::move(stage));
+}
+
+}  // namespace
+
+Dataset Dataset::take(std::int64_t count) const {
+  require_at_least("take", "count", count, 0);
+  return selected(*this, text("take {}", count), {.most = count});
+}
+
+Dataset Dataset::skip(std::int64_t count) const {
+  require_at_least("skip", "count", count, 0);
+  if (count > 0 && is_shuffled(*this)) {
+    write_log(
+        LogLevel::warning,
+        "skip() after shuffle() leaves out other samples in each epoch; to set some aside, use split()");
+  }
+  return selected(*this, text("skip {}", count), {.start = count});
+}
+
+Dataset Dataset::shard(std::int64_t count, std::int64_t index) const {
+  require_at_least("shard", "count", count, 1);
+  if (index < 0 || index >= count)
+    fail<ValueError>("shard: got the index {}, expected 0 to {}", index, count - 1);
+  return selected(*this, text("shard {} of {}", index, count), {.start = index, .step = count});
+}
+
+}  // namespace tare::data

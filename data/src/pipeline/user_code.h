@@ -1,0 +1,45 @@
+// Calling a user's function from a stage.
+#pragma once
+
+#include "dispatch/mode.h"
+#include "pipeline/stage.h"
+#include "random/keys.h"
+#include "replica/context.h"
+#include "runtime/thread.h"
+
+namespace tare::data {
+
+/// Throws the exception being handled again, with `origin` in front. One that is no Error is nested in an
+/// Error.
+[[noreturn]] void rethrow_at(const Origin& origin);
+
+/// Calls `function()` with the same settings on whichever thread, so that it gives the same bits.
+template <class Function>
+auto call_for(const Origin& origin, const Function& function) {
+  const Scoped settings(thread_settings(), {.device = Device::cpu(), .threads = 1});
+  const Scoped<ReplicaContext*> outside_replicas(this_replica, nullptr);
+  const Scoped not_training(training_enabled(), false);
+  try {
+    return function();
+  } catch (const std::exception&) {
+    rethrow_at(origin);
+  }
+}
+
+/// The random numbers of one element, both those of numbers() and those that ops draw meanwhile.
+class Draws {
+ public:
+  Draws(Randomness& stage, std::uint64_t epoch, std::int64_t element);
+  ~Draws();
+  Draws(const Draws&) = delete;
+  Draws& operator=(const Draws&) = delete;
+
+  Random& numbers() { return random_; }
+
+ private:
+  Random random_;
+  Randomness& stage_;
+  RandomScope scope_;
+};
+
+}  // namespace tare::data

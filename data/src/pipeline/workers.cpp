@@ -1,0 +1,210 @@
+#include "pipeline/workers.h"
+
+#include <tare/core/autograd.h>
+
+#include <condition_variable>
+#include <map>
+#include <thread>
+
+#include "runtime/fail.h"
+#include "runtime/parallel.h"
+#include "runtime/thread.h"
+#include "tensor/impl.h"
+
+namespace tare::data {
+namespace {
+
+constexpr int most_workers = 1024;
+constexpr std::chrono::milliseconds longest_turn(200);
+/// About what a tensor takes besides its block. It is a constant since a shuffle's order depends on it.
+constexpr std::size_t handle_bytes = 640;
+
+struct Cancelled {};
+thread_local std::stop_token cancellation;
+
+class Workers {
+ public:
+  Workers(Claim claim, const WorkerOptions& options, const Extent& extent, const Context& context)
+      : claim_(std::move(claim)),
+        ordered_(options.ordered || context.needs_order),
+        takes_turns_(context.threads == Context::Threads::take_turns),
+        is_batched_(extent.is_batched()),
+        most_bytes_(options.buffer.count()),
+        working_(worker_count(options, context)),
+        most_ready_(2 * working_ + (!is_batched_   ? 1024
+                                    : takes_turns_ ? 64
+                                                   : 4)) {
+    try {
+      for (int worker = 0, count = working_; worker < count; ++worker)
+        threads_.emplace_back([this, worker] { work(worker); });
+    } catch (const std::system_error& error) {
+      stop();
+      fail<ValueError>("cannot start worker {} of a data set: {}", threads_.size() + 1, error.what());
+    }
+  }
+  ~Workers() { stop(); }
+  Workers(const Workers&) = delete;
+  Workers& operator=(const Workers&) = delete;
+
+  std::optional<Element> next() {
+    while (const auto entry = take()) {
+      Result& result = entry.mapped();
+      if (result.error) std::rethrow_exception(result.error);
+      if (result.element) return std::move(result.element);
+    }
+    return std::nullopt;
+  }
+
+ private:
+  struct Result {
+    std::optional<Element> element = {};
+    std::exception_ptr error = {};
+    std::size_t bytes = 0;
+  };
+
+  using Results = std::map<std::int64_t, Result>;
+
+  void stop() {
+    stop_.request_stop();
+    for (std::thread& thread : threads_) thread.join();
+  }
+
+  // These expect the mutex to be held.
+  bool has_next() const { return !ready_.empty() && (ready_.begin()->first == taken_ || working_ == 0); }
+  bool is_full() const { return bytes_ >= most_bytes_ || std::ssize(ready_) >= most_ready_; }
+  bool has_room_for(std::int64_t ticket) const {
+    if (takes_turns_ && !reader_waits_) return false;
+    if (!ordered_) return ready_.empty() || !is_full();
+    // Each has one task at most once the first has left, and a ticket before it may never come.
+    return ticket == taken_ || is_ending_ || (!is_full() && ticket - taken_ < most_ready_);
+  }
+  bool reader_may_go() const { return working_ == 0 || (has_next() && (!fills_up_ || is_full())); }
+
+  Results::node_type take() {
+    std::unique_lock lock(mutex_);
+    if (!has_next() && working_ > 0) wait_for_workers(lock);
+    if (ready_.empty()) return {};
+    Results::node_type entry = ready_.extract(ready_.begin());
+    bytes_ -= entry.mapped().bytes;
+    ++taken_;
+    // Waking a thread costs more than a small sample does.
+    const bool is_low = bytes_ <= most_bytes_ / 2 && std::ssize(ready_) <= most_ready_ / 2;
+    if (!takes_turns_ && (is_batched_ || is_low)) room_.notify_all();
+    return entry;
+  }
+
+  void wait_for_workers(std::unique_lock<std::mutex>& lock) {
+    const Scoped waiting(reader_waits_, true);
+    room_.notify_all();
+    const auto may_go = [this] { return reader_may_go(); };
+    if (takes_turns_) {
+      dismiss_helper_threads();
+      const Scoped filling(fills_up_, true);
+      arrival_.wait_for(lock, cancellation, longest_turn, may_go);
+    }
+    if (!arrival_.wait(lock, cancellation, may_go)) throw Cancelled();
+  }
+
+  void work(int worker) {
+    cancellation = stop_.get_token();
+    thread_settings() = {.device = Device::cpu(), .threads = 1};
+    const NoGrad no_grad;
+    const OwnerScope owner(nullptr, memory::Kind::data);
+    std::unique_lock lock(mutex_, std::defer_lock);
+    while (const std::optional<Task> task = claim_(worker)) {
+      lock.lock();
+      const bool may_run = room_.wait(lock, cancellation, [&] { return has_room_for(task->ticket); });
+      if (!may_run || cancellation.stop_requested()) return;
+      lock.unlock();
+      Result result = outcome(*task);
+      lock.lock();
+      bytes_ += result.bytes;
+      ready_.emplace(ordered_ ? task->ticket : arrivals_++, std::move(result));
+      if (reader_may_go()) arrival_.notify_one();
+      lock.unlock();
+    }
+    lock.lock();
+    --working_;
+    is_ending_ = true;
+    room_.notify_all();
+    arrival_.notify_one();
+  }
+
+  static Result outcome(const Task& task) {
+    try {
+      Result result{task.run()};
+      if (result.element) result.bytes = compact(*result.element);
+      return result;
+    } catch (...) {
+      return {.error = std::current_exception()};
+    }
+  }
+
+  const Claim claim_;
+  const bool ordered_, takes_turns_, is_batched_;
+  const std::size_t most_bytes_;
+
+  std::mutex mutex_;  // Guards the rest.
+  int working_;
+  const std::int64_t most_ready_;
+  Results ready_;
+  std::size_t bytes_ = 0;
+  std::int64_t taken_ = 0, arrivals_ = 0;
+  bool reader_waits_ = false, fills_up_ = false, is_ending_ = false;
+  std::condition_variable_any room_, arrival_;
+  std::stop_source stop_;
+  std::vector<std::thread> threads_;
+};
+
+}  // namespace
+
+void check(std::string_view call, const WorkerOptions& options) {
+  if (options.workers < 0 || options.workers > most_workers)
+    fail<ValueError>("{}: got {} workers, expected 1 to {}, or every_core", call, options.workers,
+                     most_workers);
+}
+
+int worker_count(const WorkerOptions& options, const Context& context) {
+  if (context.threads == Context::Threads::none) return 1;
+  if (options.workers != every_core) return options.workers;
+  return context.cores > 0 ? context.cores : usable_cores();
+}
+
+Cursor on_threads(Claim claim, const WorkerOptions& options, const Extent& extent, const Context& context) {
+  return [workers = std::make_shared<Workers>(std::move(claim), options, extent, context)] {
+    return workers->next();
+  };
+}
+
+Cursor share_out(Claim claim, const WorkerOptions& options, const Extent& extent, const Context& context) {
+  if (worker_count(options, context) > 1) return on_threads(std::move(claim), options, extent, context);
+  return [claim = std::move(claim)]() -> std::optional<Element> {
+    while (const std::optional<Task> task = claim(0)) {
+      stop_if_cancelled();
+      if (std::optional<Element> element = task->run()) return element;
+    }
+    return std::nullopt;
+  };
+}
+
+void stop_if_cancelled() {
+  if (cancellation.stop_requested()) throw Cancelled();
+}
+
+std::size_t compact(Element& element) {
+  std::size_t bytes = 0;
+  const auto is_wasteful = [](const Tensor& x) {
+    const TensorImpl& impl = TensorImpl::of(x);
+    return impl.storage->bytes() > 2 * round_up(impl.spec.bytes());
+  };
+  for (const auto part : parts) {
+    Fields& fields = element.batch.*part;
+    for (const auto& [name, x] : fields) {
+      if (is_wasteful(x)) fields.set(name, x.clone());
+      bytes += handle_bytes + round_up(TensorImpl::of(x).storage->bytes());
+    }
+  }
+  return std::max(bytes, handle_bytes);
+}
+
+}  // namespace tare::data

@@ -1,0 +1,138 @@
+#include <tare/data/sources.h>
+
+#include "pipeline/assembly.h"
+#include "runtime/fail.h"
+
+namespace tare::data {
+namespace {
+
+/// Adds what data set number `set` gave to the joint element.
+using Merge = std::function<void(std::size_t set, const Batch& given, Batch& joint)>;
+
+Element merged(std::span<const Element> given, const Merge& merge) {
+  Element joint{{}, given[0].origin};
+  for (std::size_t set = 0; set < given.size(); ++set) merge(set, given[set].batch, joint.batch);
+  return joint;
+}
+
+Extent extent_of(const std::vector<Dataset>& sets, const ZipOptions& options) {
+  const std::int64_t batch_size = extent_of_all("zip", sets).batch_size;
+  const Extent* shortest = nullptr;
+  bool is_known = true;
+  for (const Dataset& set : sets) {
+    const Extent& extent = Stage::of(set).extent;
+    is_known &= extent.elements || extent.is_endless;
+    if (!extent.elements) continue;
+    if (shortest != nullptr && shortest->elements != extent.elements && !options.shortest) {
+      fail<ValueError>(
+          "zip: got data sets of {} and {} elements; the option `shortest` ends with the shorter",
+          shortest->elements.value(), *extent.elements);
+    }
+    if (shortest == nullptr || extent.elements < shortest->elements) shortest = &extent;
+  }
+  if (is_known && shortest != nullptr) return *shortest;
+  return {.batch_size = batch_size, .is_endless = is_known};
+}
+
+class SideBySide {
+ public:
+  SideBySide(std::vector<Dataset> sets, Merge merge, bool may_differ, const Context& context,
+             std::int64_t first)
+      : sets_(std::move(sets)), merge_(std::move(merge)), may_differ_(may_differ), context_(context) {
+    for (const Dataset& set : sets_) cursors_.push_back(Stage::of(set).open(context.in_order(), first));
+  }
+
+  std::optional<Element> operator()() {
+    std::vector<Element> given;
+    std::exception_ptr error;
+    bool has_ended = cursors_.empty(), has_more = false;
+    for (std::size_t set = 0; set < cursors_.size(); ++set) {
+      try {
+        std::optional<Element> element = cursors_[set]();
+        has_ended |= !element;
+        has_more |= element && !Stage::of(sets_[set]).extent.is_endless;
+        if (element) given.push_back(std::move(*element));
+      } catch (const std::exception&) {  // The others move on too, or they would be out of step.
+        if (!error) error = std::current_exception();
+      }
+    }
+    if (has_ended) cursors_.clear();
+    if (error) std::rethrow_exception(error);
+    if (has_ended && has_more && !may_differ_)
+      fail_as_a_whole(context_,
+                      "zip: one data set has ended before another; the option `shortest` allows that");
+    return has_ended ? std::nullopt : std::optional(merged(given, merge_));
+  }
+
+ private:
+  std::vector<Dataset> sets_;
+  Merge merge_;
+  bool may_differ_;
+  Context context_;
+  std::vector<Cursor> cursors_;
+};
+
+Dataset zipped(std::string description, const std::vector<Dataset>& sets, const Merge& merge,
+               const ZipOptions& options) {
+  Stage stage{std::move(description), sets, extent_of(sets, options)};
+  if (std::ranges::all_of(sets, &Dataset::is_indexed)) {
+    stage.index = [=](const Context& context) {
+      std::vector<Reader> readers;
+      for (const Dataset& set : sets) readers.push_back(Stage::of(set).index(context));
+      const auto combine = [merge](std::span<const Element> given) { return merged(given, merge); };
+      Reader joint{[=](std::int64_t position) {
+        std::vector<Element> given;
+        for (const Reader& reader : readers) given.push_back(reader.get(position));
+        return combine(given);
+      }};
+      joint.copy = [=](std::span<Pick> picks, Assembly& batch) { batch.put(picks, readers, combine, true); };
+      return joint;
+    };
+  } else {
+    stage.stream = [=](const Context& context, std::int64_t first) {
+      return SideBySide(sets, merge, options.shortest, context, first);
+    };
+  }
+  return Stage::make(std::move(stage));
+}
+
+void as_part(std::size_t set, const Batch& given, Batch& joint) {
+  if (!given.targets.empty() || !given.weights.empty()) {
+    fail<ValueError>(
+        "zip: the data set for the {} has {}, expected only inputs; give the data sets names instead",
+        part_names[set], given);
+  }
+  joint.*parts[set] = given.inputs;
+}
+
+}  // namespace
+
+Dataset zip(const Dataset& inputs, const Dataset& targets, const ZipOptions& options) {
+  return zipped("zip 2", {inputs, targets}, as_part, options);
+}
+
+Dataset zip(const Dataset& inputs, const Dataset& targets, const Dataset& weights,
+            const ZipOptions& options) {
+  return zipped("zip 3", {inputs, targets, weights}, as_part, options);
+}
+
+Dataset zip(const std::vector<std::pair<std::string, Dataset>>& named, const ZipOptions& options) {
+  std::vector<std::string> names;
+  std::vector<Dataset> sets;
+  std::string description = "zip";
+  for (const auto& [name, set] : named) {
+    if (std::ranges::count(names, name) > 0) fail<ValueError>("zip: the name '{}' is given twice", name);
+    names.push_back(name);
+    sets.push_back(set);
+    description += " " + name;
+  }
+  const auto by_name = [names](std::size_t set, const Batch& given, Batch& joint) {
+    for (const auto part : parts) {
+      for (const auto& [name, x] : given.*part)
+        (joint.*part).set(name.empty() ? names[set] : names[set] + "." + name, x);
+    }
+  };
+  return zipped(description, sets, by_name, options);
+}
+
+}  // namespace tare::data

@@ -1,0 +1,111 @@
+// Data sets that the user's code makes.
+#include <tare/data/sources.h>
+
+#include "files/host_tensor.h"
+#include "pipeline/user_code.h"
+#include "pipeline/workers.h"
+#include "runtime/fail.h"
+
+namespace tare::data {
+namespace {
+
+using Build = std::function<Generator(Worker)>;
+
+/// Worker w makes the samples w, w + count and so on. Once it has ended it gives up its turns.
+class Generators {
+ public:
+  Generators(std::shared_ptr<const Build> build, std::shared_ptr<Randomness> randomness, std::uint64_t epoch,
+             int count)
+      : build_(std::move(build)),
+        randomness_(std::move(randomness)),
+        epoch_(epoch),
+        workers_(count),
+        running_(count) {}
+
+  std::optional<Task> claim(int worker, bool keeps_turns) {
+    State& own = workers_[worker];
+    const std::int64_t ticket = worker + own.turns++ * std::ssize(workers_);
+    if (own.has_ended && (!keeps_turns || running_ == 0)) return std::nullopt;
+    return Task{ticket, [this, worker, ticket] { return generate(worker, ticket); }};
+  }
+
+ private:
+  struct State {
+    Generator next;
+    std::int64_t turns = 0;
+    bool has_ended = false;
+  };
+
+  std::optional<Element> generate(int worker, std::int64_t number) {
+    State& own = workers_[worker];
+    if (own.has_ended) return std::nullopt;
+    const Origin origin{{}, "generated sample", number};
+    std::optional<Sample> sample = call_for(origin, [&] {
+      if (!own.next) {
+        const Draws seeds(*randomness_, epoch_, -1 - worker);
+        own.next = (*build_)({worker, static_cast<int>(workers_.size())});
+      }
+      return own.next(Draws(*randomness_, epoch_, number).numbers());
+    });
+    if (sample) return Element{std::move(*sample), origin};
+    own.has_ended = true;
+    --running_;
+    return std::nullopt;
+  }
+
+  std::shared_ptr<const Build> build_;
+  std::shared_ptr<Randomness> randomness_;
+  std::uint64_t epoch_;
+  std::vector<State> workers_;
+  std::atomic<int> running_;
+};
+
+}  // namespace
+
+Dataset generate(Build build, const WorkerOptions& options) {
+  if (!build) fail<ValueError>("generate: got an empty function");
+  check("generate", options);
+  Stage stage{with_seed("generate", options.seed)};
+  stage.workers = options;
+  stage.randomness = seeded(options.seed);
+  stage.chooses = true;
+  stage.stream = [options, randomness = stage.randomness,
+                  build = std::make_shared<const Build>(std::move(build))](const Context& context,
+                                                                           std::int64_t first) {
+    const auto all =
+        std::make_shared<Generators>(build, randomness, context.epoch, worker_count(options, context));
+    const auto claim = [all, ordered = options.ordered || context.needs_order](int worker) {
+      return all->claim(worker, ordered);
+    };
+    return without_first(first, share_out(claim, options, {}, context));
+  };
+  return Stage::make(std::move(stage));
+}
+
+Dataset generate(Generator generator, const WorkerOptions& options) {
+  if (!generator) fail<ValueError>("generate: got an empty function");
+  return generate([generator = std::move(generator)](Worker) { return generator; }, options);
+}
+
+Dataset range(std::int64_t count) {
+  require_at_least("range", "count", count, 0);
+  Stage stage{text("range {}", count), {}, Extent::of(count)};
+  stage.index = [](const Context&) {
+    return Reader{
+        [](std::int64_t position) { return Element{{host_integer(position)}, {{}, "sample", position}}; }};
+  };
+  return Stage::make(std::move(stage));
+}
+
+Dataset from_function(std::int64_t size, std::function<Sample(std::int64_t, Random&)> get,
+                      const WorkerOptions& options) {
+  if (!get) fail<ValueError>("from_function: got an empty function");
+  require_at_least("from_function", "size", size, 0);
+  return range(size).map(
+      [get = std::move(get)](const Sample& index, Random& random) {
+        return get(memory_of<std::int64_t>(index.inputs)[0], random);
+      },
+      options);
+}
+
+}  // namespace tare::data

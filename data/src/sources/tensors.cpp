@@ -1,0 +1,81 @@
+// Data sets whose samples are the rows of tensors.
+#include <zlib.h>
+
+#include "files/host_tensor.h"
+#include "pipeline/assembly.h"
+#include "pipeline/records.h"
+#include "runtime/fail.h"
+
+namespace tare::data {
+namespace {
+
+/// A checksum of rows spread over all, since tensors in memory have no name or date to tell them by.
+std::string fingerprint(const Batch& all, std::int64_t samples) {
+  constexpr std::int64_t most_rows = 1024;
+  uLong sum = 0;
+  for (std::int64_t row = 0; row < samples; row += (samples - 1) / most_rows + 1) {
+    map(sample_at(all, row), [&](const Tensor& x) {
+      const Tensor host = x.to(Device::cpu());
+      const std::span bytes = memory_of<Bytef>(host);
+      if (!bytes.empty()) sum = crc32_z(sum, bytes.data(), bytes.size());
+      return x;
+    });
+  }
+  return text("{} with the checksum {:08x}", all, sum);
+}
+
+Stage rows_of(std::string description, const Batch& given, const std::shared_ptr<const std::string>& file) {
+  const std::int64_t samples = samples_in(file != nullptr ? *file : "from_tensors", given);
+  const OwnerScope owner(memory::Kind::data);
+  const Element all{
+      map(given, [](const Tensor& x) { return x.device().is_cpu() ? x.detach() : x.detach().contiguous(); }),
+      {file}};
+  Stage stage{std::move(description), {}, Extent::of(samples)};
+  stage.index = [all](const Context&) {
+    return Reader{[all](std::int64_t position) {
+                    return Element{sample_at(all.batch, position), {all.origin.file, "sample", position}};
+                  },
+                  [all](std::span<Pick> picks, Assembly& batch) { batch.put(picks, all); }};
+  };
+  stage.sign = [all, samples](Provenance& provenance) {
+    if (all.origin.file != nullptr) {
+      provenance.files.push_back(*all.origin.file);
+    } else {
+      provenance.stages.push_back(fingerprint(all.batch, samples));
+    }
+  };
+  return stage;
+}
+
+}  // namespace
+
+Dataset from_tensors(const Fields& inputs, const Fields& targets, const Fields& weights) {
+  return Stage::make(rows_of("tensors", {inputs, targets, weights}, nullptr));
+}
+
+Dataset file_source(const std::string& path, const std::string& description, const Batch& all) {
+  return Stage::make(rows_of(description, all, std::make_shared<const std::string>(path)));
+}
+
+Dataset converted(const Dataset& raw, std::function<Batch(const Batch&)> convert) {
+  Stage stage{"convert", {raw}, Stage::of(raw).extent};
+  stage.index = [raw, convert = std::move(convert)](const Context& context) {
+    const Reader reader = Stage::of(raw).index(context);
+    const auto get = [=](std::int64_t position) {
+      const Element sample = reader.get(position);
+      Assembly one(1, nullptr);
+      one.put(0, sample);
+      return Element{sample_at(convert(one.finish().batch), 0), sample.origin};
+    };
+    const auto copy = [=](std::span<Pick> picks, Assembly& batch) {
+      const auto combine = [&](std::span<const Element> rows) {
+        return Element{convert(rows[0].batch), rows[0].origin};
+      };
+      batch.put(picks, {&reader, 1}, combine, false);
+    };
+    return Reader{get, copy};
+  };
+  return Stage::make(std::move(stage));
+}
+
+}  // namespace tare::data

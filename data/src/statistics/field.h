@@ -1,0 +1,20 @@
+#pragma once
+
+#include <tare/data/dataset.h>
+
+#include "runtime/fail.h"
+
+namespace tare::data {
+
+/// The field with that name, or else the only tensor of the "inputs" or "targets".
+inline Tensor field_of(const Sample& sample, const std::string& name, const char* caller) {
+  if (sample.inputs.contains(name)) return sample.inputs[name];
+  if (sample.targets.contains(name)) return sample.targets[name];
+  if (name == "inputs" && sample.inputs.size() == 1) return sample.inputs;
+  if (name == "targets" && sample.targets.size() == 1) return sample.targets;
+  fail<ValueError>(
+      "{}: got '{}' as the option `field`, expected one tensor among the inputs {} and targets {}", caller,
+      name, sample.inputs, sample.targets);
+}
+
+}  // namespace tare::data

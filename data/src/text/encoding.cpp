@@ -1,0 +1,149 @@
+#include "text/encoding.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cerrno>
+#include <cstdint>
+
+#include "runtime/fail.h"
+#include "text/utf8.h"
+
+namespace tare::data {
+namespace {
+
+using namespace std::string_view_literals;
+
+struct Signature {
+  std::string_view start, name;
+};
+
+// UTF-32LE comes before UTF-16LE, whose mark starts its own.
+constexpr auto marks = std::to_array<Signature>({{"\xEF\xBB\xBF", "UTF-8"},
+                                                 {"\xFF\xFE\0\0"sv, "UTF-32LE"},
+                                                 {"\0\0\xFE\xFF"sv, "UTF-32BE"},
+                                                 {"\xFF\xFE", "UTF-16LE"},
+                                                 {"\xFE\xFF", "UTF-16BE"}});
+
+constexpr auto other_formats =
+    std::to_array<Signature>({{"PK\3\4", "a ZIP archive; unpack it first"},
+                              {"\x1F\x8B", "gzipped twice; unpack it first"},
+                              {"\xFD\x37zXZ", "an xz archive; unpack it first"},
+                              {"\x28\xB5\x2F\xFD", "a zstd archive; unpack it first"},
+                              {"BZh91AY&SY", "a bzip2 archive; unpack it first"},
+                              {"PAR1\x15", "a Parquet file; export it as CSV"},
+                              {"%PDF-", "a PDF document"},
+                              {"{\\rtf1", "an RTF document; save it as plain text"}});
+
+bool is_workbook(std::string_view start) {
+  const auto has = [&](std::string_view part) { return start.find(part) != std::string_view::npos; };
+  if (start.starts_with("PK\3\4")) return has("xl/w") || has("xl/_rels") || has("opendocument.spreadsheet");
+  if (start.starts_with("<?xml")) return has("office:spreadsheet");
+  return start.starts_with("\xD0\xCF\x11\xE0");
+}
+
+/// Text in a Latin script has a zero in most of its units, always on the same side.
+std::string unmarked_utf16(std::string_view start) {
+  std::array<std::size_t, 2> letters = {};
+  for (std::size_t i = 0; i < start.size(); ++i) {
+    const std::size_t other = i ^ 1U;
+    if (other < start.size() && start[other] == '\0' && start[i] >= '\t') ++letters[i % 2];
+  }
+  if (letters[0] > start.size() / 4 && letters[1] <= letters[0] / 16) return "UTF-16LE";
+  if (letters[1] > start.size() / 4 && letters[0] <= letters[1] / 16) return "UTF-16BE";
+  return "";
+}
+
+/// One stray NUL only spoils its line.
+bool is_binary(std::string_view start) {
+  const auto is_control = [](unsigned char c) { return c < '\t' || (c > '\r' && c < ' '); };
+  return start.find('\0') != std::string_view::npos &&
+         std::ranges::count_if(start, is_control) > 1 + std::ssize(start) / 50;
+}
+
+/// In capitals, and without the hyphens that iconv takes in some names but not in others.
+std::string plain_name(std::string name) {
+  std::erase_if(name, [](char c) { return c == '-' || c == '_'; });
+  for (char& c : name) c = c >= 'a' && c <= 'z' ? static_cast<char>(c - 'a' + 'A') : c;
+  return name;
+}
+
+bool is_open(iconv_t converter) { return std::bit_cast<std::intptr_t>(converter) != -1; }
+
+}  // namespace
+
+std::string encoding_of(std::string_view start, const std::string& stated, const std::string& path) {
+  if (is_workbook(start)) {
+    fail<FileError>("{}: this is a spreadsheet workbook, not text; export the sheet as CSV", path);
+  }
+  for (const Signature& format : other_formats) {
+    if (start.starts_with(format.start)) fail<FileError>("{}: this is not text, but {}", path, format.name);
+  }
+  for (const Signature& mark : marks) {
+    if (start.starts_with(mark.start)) return std::string(mark.name);
+  }
+  if (!stated.empty()) return plain_name(stated) == "UTF8" ? "UTF-8" : stated;
+  std::string encoding = unmarked_utf16(start);
+  if (encoding.empty() && is_binary(start)) {
+    fail<FileError>(
+        "{}: this is a binary file, not text; if it is UTF-16 or UTF-32 without a byte-order mark, say "
+        "which with the option `encoding`",
+        path);
+  }
+  return encoding;
+}
+
+// Other alphabets fill whole words with high bytes, and Shift JIS starts its characters with bytes that
+// Windows-1252 leaves undefined, or gives to rare signs.
+bool is_western(std::string_view line) {
+  constexpr std::string_view unlikely = "\x81\x83\x88\x8D\x8F\x90\x98\x9D";
+  constexpr int longest_run = 3;
+  int run = 0;
+  for (std::size_t i = 0; i < line.size(); ++i) {
+    const auto byte = static_cast<unsigned char>(line[i]);
+    if (i == 0 || line[i] != line[i - 1]) run = byte > 0xA0 ? run + 1 : 0;  // Doubled letters count once.
+    if (run > longest_run || unlikely.find(line[i]) != std::string_view::npos) return false;
+    // A sharp s before a closing quote happens to be valid UTF-8.
+    if (byte != 0xDF && first_character(line.substr(i)).bytes > 1) return false;
+  }
+  return true;
+}
+
+Decoder::Decoder(const std::string& encoding) : converter_(iconv_open("UTF-8", encoding.c_str())) {
+  const std::string name = plain_name(encoding);
+  if (!is_open(converter_)) converter_ = iconv_open("UTF-8", name.c_str());
+  if (!is_open(converter_)) {
+    fail<ValueError>("got '{}' as the encoding, expected one that `iconv --list` shows", encoding);
+  }
+  unit_bytes_ = name.starts_with("UTF16") ? 2 : name.starts_with("UTF32") ? 4 : 1;
+}
+
+Decoder::~Decoder() { iconv_close(converter_); }
+
+void Decoder::decode(std::string_view bytes, bool is_last, std::string& text) {
+  pending_ += bytes;
+  char* from = pending_.data();
+  std::size_t unread = pending_.size();
+  std::array<char, 4096> piece;
+  while (unread > 0) {
+    char* to = piece.data();
+    std::size_t room = piece.size();
+    const int error = iconv(converter_, &from, &unread, &to, &room) == SIZE_MAX ? errno : 0;
+    text.append(piece.data(), to);
+    if (error == EINVAL && !is_last) break;
+    if (error == 0 || error == E2BIG) continue;
+    text += '\xFF';
+    const std::size_t skipped = std::min(unit_bytes_, unread);
+    from += skipped;
+    unread -= skipped;
+  }
+  pending_.erase(0, pending_.size() - unread);
+  if (!is_last) return;
+  // Some encodings hold a letter back, in case an accent follows.
+  char* to = piece.data();
+  std::size_t room = piece.size();
+  iconv(converter_, nullptr, nullptr, &to, &room);
+  text.append(piece.data(), to);
+}
+
+}  // namespace tare::data

@@ -1,0 +1,53 @@
+// Small operations on UTF-8 text.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+
+namespace tare::data {
+
+struct Character {
+  char32_t code;
+  std::size_t bytes;  ///< 0 if it is not valid UTF-8.
+};
+
+/// The first character of `text`, which must not be empty.
+inline Character first_character(std::string_view text) {
+  const auto lead = static_cast<unsigned char>(text[0]);
+  if (lead < 0x80) return {lead, 1};
+  const std::size_t bytes = lead >= 0xF0 ? 4 : lead >= 0xE0 ? 3 : 2;
+  if (lead < 0xC2 || lead > 0xF4 || text.size() < bytes) return {};
+  char32_t code = lead & (0x7FU >> bytes);
+  for (std::size_t i = 1; i < bytes; ++i) {
+    if ((text[i] & 0xC0) != 0x80) return {};
+    code = code << 6U | (text[i] & 0x3FU);
+  }
+  const bool is_overlong = (bytes == 3 && code < 0x800) || (bytes == 4 && code < 0x10000);
+  if (is_overlong || code > 0x10FFFF || (code >= 0xD800 && code <= 0xDFFF)) return {};
+  return {code, bytes};
+}
+
+inline bool is_ascii(char c) { return static_cast<unsigned char>(c) < 0x80; }
+inline bool is_digit(char c) { return c >= '0' && c <= '9'; }
+inline bool is_blank(char c) { return c == ' ' || c == '\t'; }
+
+inline std::string_view trimmed(std::string_view text) {
+  while (!text.empty() && is_blank(text.front())) text.remove_prefix(1);
+  while (!text.empty() && is_blank(text.back())) text.remove_suffix(1);
+  return text;
+}
+
+bool is_utf8(std::string_view text);
+void append_character(std::string& text, char32_t code);
+/// For a message: in quotes, on one line, and cut short if it is long.
+std::string shown(std::string_view text);
+
+/// Lets a container of strings be searched with a view. It is not noexcept, so that libstdc++ stores each
+/// hash.
+struct TextHash {
+  using is_transparent = void;
+  std::size_t operator()(std::string_view text) const { return std::hash<std::string_view>()(text); }
+};
+
+}  // namespace tare::data

@@ -1,0 +1,1 @@
+tare_module(distributed USES core ops data nn LINKS Threads::Threads)

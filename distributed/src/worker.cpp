@@ -1,0 +1,139 @@
+#include "worker.h"
+
+#include <sched.h>
+
+#include "dispatch/mode.h"
+#include "memory/account.h"
+#include "runtime/fail.h"
+#include "runtime/thread.h"
+
+namespace tare::distributed {
+namespace {
+
+/// Gives the thread, and the OpenMP threads that it will start, cores of their own.
+void take_share_of_cores(int replica, int replicas) {
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof(allowed), &allowed) != 0 || CPU_COUNT(&allowed) < replicas) return;
+  const Shard share = Shard::of(CPU_COUNT(&allowed), replica, replicas);
+  cpu_set_t own{};
+  for (int core = 0, place = 0; core < CPU_SETSIZE; ++core) {
+    if (!CPU_ISSET(core, &allowed)) continue;
+    if (place >= share.first && place < share.first + share.count) CPU_SET(core, &own);
+    ++place;
+  }
+  sched_setaffinity(0, sizeof(own), &own);  // If that is refused, the replicas are only slower.
+}
+
+/// What is being handled, so that it names the replica. Null if it only follows from another's failure.
+std::exception_ptr own_error(int replica) {
+  const auto named = [&](const char* what) {
+    try {
+      std::throw_with_nested(ReplicaError(replica, what));
+    } catch (...) {
+      return std::current_exception();
+    }
+  };
+  try {
+    throw;
+  } catch (const Stopped&) {
+    return nullptr;
+  } catch (const Error& error) {
+    const bool names_one = std::string_view(error.what()).find("replica ") != std::string_view::npos;
+    return names_one ? std::current_exception() : named(error.what());
+  } catch (const std::exception& error) {
+    return named(error.what());
+  } catch (...) {
+    return named("something was thrown that is no std::exception");
+  }
+}
+
+class Worker {
+ public:
+  Worker(std::shared_ptr<ReplicaGroup> group, int index) : replica_(std::move(group), index) {}
+
+  bool has_connected() const { return has_connected_; }
+
+  Board::Post attempt(const Job& job) {
+    Board::Post outcome;
+    try {
+      run(job);
+    } catch (...) {
+      outcome = {.has_failed = true, .error = own_error(replica_.index)};
+      replica_.group->meeting.stop();
+    }
+    outcome.random = replica_.random;
+    return outcome;
+  }
+
+  /// Leaves the device idle and its status word clear. That may show the fault that stopped the others.
+  std::exception_ptr settle() const {
+    try {
+      replica_.group->communicator->finish(replica_.index);
+      synchronize(replica_.device());
+      return nullptr;
+    } catch (...) {
+      return own_error(replica_.index);
+    }
+  }
+
+ private:
+  void run(const Job& job) {
+    ReplicaGroup& group = *replica_.group;
+    const Scoped budget(Account::current(), job.account);
+    replica_.shard = {};
+    replica_.answered.clear();
+    replica_.random = job.random;
+    thread_settings().threads = std::max(job.threads / replica_.count(), 1);
+    if (!has_connected_) group.communicator->connect(replica_.index);
+    has_connected_ = true;
+    group.mirrors.catch_up(replica_.index);
+    {
+      const Scoped grad(grad_enabled(), job.grad);
+      const Scoped training(training_enabled(), job.training);
+      job.work();
+    }
+    if (job.waits_for_devices) synchronize(replica_.device());
+    group.meeting.meet(replica_.index, "the end of its work");
+  }
+
+  ReplicaContext replica_;
+  std::string name_ = replica_name(replica_.index, replica_.device());
+  Scoped<ThreadSettings> settings_{thread_settings(), {.device = replica_.device(), .name = &name_}};
+  Scoped<ReplicaContext*> here_{this_replica, &replica_};
+  bool has_connected_ = false;
+};
+
+}  // namespace
+
+void serve(const std::shared_ptr<ReplicaGroup>& group, int index, const std::shared_ptr<Board>& board) {
+  if (group->devices[index].is_cpu()) take_share_of_cores(index, static_cast<int>(group->devices.size()));
+  Worker worker(group, index);
+  Board::Post& post = board->posts[index];
+  std::unique_lock lock(board->mutex);
+  while (true) {
+    board->has_work.wait(lock, [&] { return post.job != nullptr || board->is_closed; });
+    if (board->is_closed) return;
+    std::shared_ptr<const Job> job = std::move(post.job);
+    lock.unlock();
+    const Board::Post outcome = worker.attempt(*job);
+    job = nullptr;
+
+    // The error is posted first, as the device may never answer.
+    lock.lock();
+    post = outcome;
+    post.is_busy = outcome.has_failed;
+    board->has_connected &= worker.has_connected();
+    if (outcome.has_failed) {
+      board->has_news.notify_one();
+      lock.unlock();
+      const std::exception_ptr late = worker.settle();
+      lock.lock();
+      if (post.error == nullptr) post.error = late;
+      post.is_busy = false;
+    }
+    if (outcome.has_failed || std::ranges::none_of(board->posts, &Board::Post::is_busy))
+      board->has_news.notify_one();
+  }
+}
+
+}  // namespace tare::distributed

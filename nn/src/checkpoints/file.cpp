@@ -1,0 +1,181 @@
+#include "checkpoints/file.h"
+
+#include <unordered_set>
+
+#include "files/printable.h"
+#include "random/keys.h"
+#include "replica/context.h"
+#include "tensor/impl.h"
+#include "training/optimizer_state.h"
+
+namespace tare::nn {
+namespace {
+
+std::string slot_name(int slot, const std::string& parameter) { return text("slot{}.{}", slot, parameter); }
+
+bool is_live(const OptimizerState::Slots& own) {
+  return !TensorImpl::of(own.parameter).storage->is_released();
+}
+
+void put_optimizer(const Shelf& shelf, OptimizerState& state, const Module& model) {
+  const std::lock_guard lock(state.mutex);
+  shelf.put("rule", state.rule_name());
+  shelf.put("steps", std::vector{state.clocks.empty() ? 0 : state.clocks[0].steps_done.item<std::int64_t>()});
+  if (!*state.schedule) shelf.put("learning_rate", std::vector{*state.constant_rate});
+
+  auto left = std::ranges::count_if(state.slots, [](const auto& entry) { return is_live(entry.second); });
+  for (const auto& [name, parameter] : model.parameters()) {
+    const auto found = state.slots.find(TensorImpl::identity(existing_value(parameter)));
+    if (found == state.slots.end()) continue;
+    --left;
+    const OptimizerState::Slots& own = found->second;
+    if (own.updates_done.defined()) shelf.put("updates." + name, own.updates_done);
+    for (int slot = 0; slot < std::ssize(own.tensors); ++slot)
+      shelf.put(slot_name(slot, name), own.tensors[slot]);
+  }
+  if (left > 0) {
+    fail<ValueError>(
+        "save_checkpoint: an optimizer has updated {} tensors that are not in the model, and would be lost; "
+        "put all that is trained into one module",
+        left);
+  }
+}
+
+/// Like StagedWeights. All state is allocated here, with the values that it would have had anyway.
+class StagedOptimizer {
+ public:
+  StagedOptimizer(const Shelf& shelf, OptimizerState& state, const Module& model,
+                  const StagedWeights& weights)
+      : state_(state), steps_(shelf.integers("steps", 1)[0]) {
+    if (const std::string rule = shelf.words("rule"); rule != state.rule_name()) {
+      fail<ValueError>("{} is from training with {}, not {}; nn::load() takes its weights alone",
+                       shelf.path(), data::printable(rule), state.rule_name());
+    }
+    if (shelf.has("learning_rate")) rate_ = shelf.numbers("learning_rate", 1)[0];
+    if (!(rate_.value_or(0) >= 0 && std::isfinite(rate_.value_or(0)))) shelf.refuse("learning_rate");
+    if (!rate_ && !*state.schedule) {
+      fail<ValueError>(
+          "{} is from training with a schedule of the learning rate; give the optimizer that too",
+          shelf.path());
+    }
+    for (const auto& [name, parameter] : model.parameters()) {
+      const Tensor value = weights.destination(parameter);
+      if (!value.defined()) continue;
+      if (steps_ > 0) state.clock_on(value.device());
+      if (!shelf.has(slot_name(0, name))) continue;
+      const OptimizerState::Slots& own = state.slots_for(value);
+      restored_.insert(&own);
+      if (own.updates_done.defined())
+        copies_.emplace_back(own.updates_done, shelf.tensor("updates." + name, int64, {}));
+      for (int slot = 0; slot < std::ssize(own.tensors); ++slot)
+        copies_.emplace_back(own.tensors[slot],
+                             shelf.tensor(slot_name(slot, name), value.dtype(), value.shape()));
+    }
+  }
+
+  void commit() const {
+    if (rate_) state_.set_rate(*rate_);
+    for (const OptimizerState::Clock& clock : state_.clocks) clock.steps_done.fill(steps_);
+    for (const auto& [target, value] : copies_) target.copy_from(value);
+    for (const auto& [identity, own] : state_.slots) {
+      if (restored_.contains(&own) || !is_live(own)) continue;
+      if (own.updates_done.defined()) own.updates_done.fill(0);
+      for (const Tensor& slot : own.tensors) slot.fill(state_.initial_slot_value);
+    }
+  }
+
+ private:
+  OptimizerState& state_;
+  std::int64_t steps_;
+  std::optional<double> rate_;
+  std::vector<std::pair<Tensor, Tensor>> copies_;
+  std::unordered_set<const OptimizerState::Slots*> restored_;
+};
+
+/// After a failure: the state of values that the model did not adopt.
+void drop_orphans(OptimizerState& state, const Module& model, const StagedWeights& weights) {
+  for (const auto& [name, parameter] : model.parameters()) {
+    if (!existing_value(parameter).defined())
+      state.slots.erase(TensorImpl::identity(weights.destination(parameter)));
+  }
+}
+
+void require_outside_replicas(std::string_view call) {
+  if (this_replica != nullptr) fail<ValueError>("{}: call it outside the replicas, between two runs", call);
+}
+
+Header checkpoint_header(const SourceFile& file) {
+  require_outside_replicas("load_checkpoint");
+  Header header = read_header(file);
+  if (!header.is_checkpoint)
+    fail<FileError>("{}: this is not a checkpoint; if it holds weights, nn::load() reads them", file.path());
+  return header;
+}
+
+}  // namespace
+
+void write_checkpoint(const std::string& path, const Module& model, const std::vector<Optimizer>& optimizers,
+                      const std::function<void(const Shelf&)>& add) {
+  const FileWork work("saves a checkpoint");
+  require_outside_replicas("save_checkpoint");
+  Extras extras;
+  const Shelf shelf(extras, path);
+  for (std::size_t i = 0; i < optimizers.size(); ++i)
+    put_optimizer(shelf.within(text("optimizer.{}", i)), OptimizerState::of(optimizers[i]), model);
+  const RandomKey next = take_process_draws(0);
+  shelf.put("random",
+            std::vector{static_cast<std::int64_t>(next.seed), static_cast<std::int64_t>(next.stream)});
+  add(shelf);
+  write_weights(model, path, {}, &extras);
+}
+
+OpenCheckpoint::OpenCheckpoint(const std::string& path, const Module& model, std::optional<Device> device)
+    : model_(model),
+      file_(path),
+      header_(checkpoint_header(file_)),
+      weights_(model, file_, header_, {.device = device}) {
+  for (std::size_t i = 0; i < header_.offsets.size(); ++i) {
+    const TensorInfo& tensor = header_.info.tensors[i];
+    if (tensor.name.starts_with(reserved_prefix))
+      extras_[tensor.name.substr(reserved_prefix.size())] = read_tensor(file_, tensor, header_.offsets[i]);
+  }
+}
+
+void OpenCheckpoint::restore(const std::vector<Optimizer>& optimizers) {
+  std::size_t count = 0;
+  while (shelf().has(text("optimizer.{}.rule", count))) ++count;
+  if (count != optimizers.size())
+    fail<ValueError>("{} has {} optimizers, but {} were given", file_.path(), count, optimizers.size());
+  const std::vector<std::int64_t> random = shelf().integers("random", 2);
+
+  std::vector<std::unique_lock<std::recursive_mutex>> locks;
+  std::vector<StagedOptimizer> staged;
+  for (const Optimizer& optimizer : optimizers) locks.emplace_back(OptimizerState::of(optimizer).mutex);
+  try {
+    for (std::size_t i = 0; i < count; ++i)
+      staged.emplace_back(shelf().within(text("optimizer.{}", i)), OptimizerState::of(optimizers[i]), model_,
+                          weights_);
+  } catch (...) {
+    for (const Optimizer& optimizer : optimizers)
+      drop_orphans(OptimizerState::of(optimizer), model_, weights_);
+    throw;
+  }
+  weights_.commit();
+  std::ranges::for_each(staged, &StagedOptimizer::commit);
+  set_process_stream({static_cast<std::uint64_t>(random[0]), static_cast<std::uint64_t>(random[1])});
+}
+
+void save_checkpoint(const std::string& path, const Module& model, const std::vector<Optimizer>& optimizers,
+                     const Notes& notes) {
+  write_checkpoint(path, model, optimizers, [&](const Shelf& shelf) { shelf.within("notes").put(notes); });
+}
+
+Notes load_checkpoint(const std::string& path, const Module& model,
+                      const std::vector<Optimizer>& optimizers) {
+  OpenCheckpoint checkpoint(path, model, std::nullopt);
+  Notes notes = checkpoint.shelf().within("notes").notes();
+  checkpoint.restore(optimizers);
+  return notes;
+}
+
+}  // namespace tare::nn

@@ -1,0 +1,74 @@
+#include "checkpoints/folder.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+
+#include "pipeline/stage.h"
+#include "runtime/environment.h"
+
+namespace tare::nn {
+namespace {
+
+namespace fs = std::filesystem;
+constexpr std::string_view stem = "checkpoint-", extension = ".safetensors";
+
+std::map<long long, std::string> checkpoints_in(const std::string& folder) {
+  std::map<long long, std::string> found;
+  std::error_code error;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
+    const std::string name = entry.path().stem();
+    if (!name.starts_with(stem) || entry.path().extension() != extension) continue;
+    const auto number = parse_integer(name.substr(stem.size()));
+    if (number > 0 && number < INT64_MAX) found[*number] = entry.path();
+  }
+  if (error && error != std::errc::no_such_file_or_directory)
+    fail<FileError>("{}: cannot read the folder: {}", folder, error.message());
+  return found;
+}
+
+}  // namespace
+
+std::optional<std::string> latest_checkpoint(const std::string& folder) {
+  const auto all = checkpoints_in(folder);
+  return all.empty() ? std::nullopt : std::optional(all.rbegin()->second);
+}
+
+void check(const CheckpointOptions& options) {
+  data::require_at_least("fit", "checkpoints.every_epochs", options.every_epochs, 1);
+  data::require_at_least("fit", "checkpoints.every_steps", options.every_steps.value_or(1), 1);
+  data::require_at_least("fit", "checkpoints.keep", options.keep, 1);
+  if (options.every && !(options.every->count() >= 0))
+    fail<ValueError>("fit: got checkpoints every {} s, expected at least 0", options.every->count());
+  if (options.folder.empty() && (options.every_steps || options.every || options.on_signal))
+    fail<ValueError>("fit: got options for checkpoints, but no folder for them");
+}
+
+CheckpointFolder::CheckpointFolder(const CheckpointOptions& options) : options_(options) {
+  data::make_folder(options.folder);
+  path_ = fs::canonical(options.folder);
+  // NFS locks only files that are open for writing. Where there are no locks at all, it goes on without.
+  lock_.number = open((path_ + "/.lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+  if (lock_.number < 0)
+    fail<FileError>("{}: cannot write to the folder: {}", options.folder,
+                    std::generic_category().message(errno));
+  if (flock(lock_.number, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+    fail<FileError>("{}: another run is saving its checkpoints there; give each its own folder",
+                    options.folder);
+  data::remove_abandoned_files(path_);
+}
+
+bool CheckpointFolder::is_due_at_step(std::int64_t steps) const {
+  return (options_.every_steps && steps % *options_.every_steps == 0) ||
+         (options_.every && Clock::now() - last_saved_ >= *options_.every);
+}
+
+void CheckpointFolder::add(const std::function<void(const std::string& path)>& write) {
+  auto earlier = checkpoints_in(path_);
+  write(text("{}/{}{:06}{}", path_, stem, earlier.empty() ? 1 : earlier.rbegin()->first + 1, extension));
+  last_saved_ = Clock::now();
+  std::error_code ignored;  // A file that stays does no harm.
+  for (; std::ssize(earlier) >= options_.keep; earlier.erase(earlier.begin()))
+    fs::remove(earlier.begin()->second, ignored);
+}
+
+}  // namespace tare::nn

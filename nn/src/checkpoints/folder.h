@@ -1,0 +1,36 @@
+// The numbered checkpoints of one Trainer.
+#pragma once
+
+#include <tare/nn/checkpoints.h>
+
+#include "files/files.h"
+
+namespace tare::nn {
+
+/// It makes the folder, and keeps other trainers and processes out of it.
+class CheckpointFolder {
+ public:
+  explicit CheckpointFolder(const CheckpointOptions& options);
+
+  /// The same for all ways to spell it.
+  const std::string& path() const { return path_; }
+  std::optional<std::string> latest() const { return latest_checkpoint(options_.folder); }
+
+  bool is_due_at_step(std::int64_t steps) const;
+  bool is_due_at_epoch(std::int64_t epochs) const { return epochs % options_.every_epochs == 0; }
+  /// Calls `write` with the next path, and only then removes old files.
+  void add(const std::function<void(const std::string& path)>& write);
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  CheckpointOptions options_;
+  std::string path_;
+  data::Descriptor lock_{-1};
+  Clock::time_point last_saved_ = Clock::now();
+};
+
+/// Also for options without a folder.
+void check(const CheckpointOptions& options);
+
+}  // namespace tare::nn

@@ -1,0 +1,90 @@
+#include "checkpoints/shelf.h"
+
+#include "files/printable.h"
+#include "runtime/fail.h"
+
+namespace tare::nn {
+
+Shelf Shelf::within(std::string_view part) const {
+  Shelf inner = *this;
+  inner.prefix_ += text("{}.", part);
+  return inner;
+}
+
+void Shelf::put(const std::string& name, const Tensor& tensor) const {
+  if (!tensor.defined()) fail<ValueError>("save_checkpoint: '{}{}' is an undefined tensor", prefix_, name);
+  all_[prefix_ + name] = tensor;
+}
+
+void Shelf::put(const std::string& name, std::string_view words) const {
+  put(name, Tensor::from_memory(words.data(), {std::ssize(words)}, uint8));
+}
+
+void Shelf::put(const std::string& name, const std::vector<std::int64_t>& integers) const {
+  put(name, Tensor::from(integers));
+}
+
+void Shelf::put(const std::string& name, const std::vector<double>& numbers) const {
+  put(name, Tensor::from(numbers));
+}
+
+void Shelf::put(const Notes& notes) const {
+  for (const auto& [name, number] : notes.numbers) put("number." + name, std::vector{number});
+  for (const auto& [name, words] : notes.texts) put("text." + name, words);
+  for (const auto& [name, tensor] : notes.tensors) put("tensor." + name, tensor);
+}
+
+void Shelf::refuse(const std::string& name) const {
+  fail<FileError>("{}: the checkpoint is damaged: 'tare.{}' is missing, or makes no sense", path_,
+                  data::printable(prefix_ + name));
+}
+
+Tensor Shelf::tensor(const std::string& name) const {
+  if (!has(name)) refuse(name);
+  return all_.at(prefix_ + name);
+}
+
+Tensor Shelf::tensor(const std::string& name, DType dtype, const Shape& shape) const {
+  const Tensor found = tensor(name);
+  if (found.shape() != shape || is_floating(found.dtype()) != is_floating(dtype)) refuse(name);
+  return found.to(dtype);
+}
+
+Tensor Shelf::list(const std::string& name, DType dtype, std::int64_t group, std::int64_t least) const {
+  Tensor found = tensor(name);
+  if (found.dtype() != dtype || found.elements() % group != 0 || found.elements() < least * group)
+    refuse(name);
+  return found;
+}
+
+std::string Shelf::words(const std::string& name) const {
+  const auto bytes = list(name, uint8, 1, 0).to_vector<std::uint8_t>();
+  return {bytes.begin(), bytes.end()};
+}
+
+std::vector<std::int64_t> Shelf::integers(const std::string& name, std::int64_t group,
+                                          std::int64_t least) const {
+  return list(name, int64, group, least).to_vector<std::int64_t>();
+}
+
+std::vector<double> Shelf::numbers(const std::string& name, std::int64_t group, std::int64_t least) const {
+  return list(name, float64, group, least).to_vector<double>();
+}
+
+std::vector<std::string> Shelf::names() const {
+  std::vector<std::string> names;
+  for (auto next = all_.lower_bound(prefix_); next != all_.end() && next->first.starts_with(prefix_); ++next)
+    names.push_back(next->first.substr(prefix_.size()));
+  return names;
+}
+
+Notes Shelf::notes() const {
+  Notes notes;
+  const Shelf numbers = within("number"), texts = within("text"), tensors = within("tensor");
+  for (const std::string& name : numbers.names()) notes.numbers[name] = numbers.numbers(name, 1)[0];
+  for (const std::string& name : texts.names()) notes.texts[name] = texts.words(name);
+  for (const std::string& name : tensors.names()) notes.tensors[name] = tensors.tensor(name);
+  return notes;
+}
+
+}  // namespace tare::nn

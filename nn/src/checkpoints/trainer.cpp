@@ -1,0 +1,230 @@
+#include "checkpoints/trainer.h"
+
+#include <tare/core/profiler.h>
+
+#include "checkpoints/file.h"
+#include "logs/csv.h"
+#include "model/state.h"
+#include "runtime/fail.h"
+
+namespace tare::nn {
+namespace {
+
+using Integers = std::vector<std::int64_t>;
+
+void put_history(const Shelf& shelf, const History& history) {
+  const std::vector<std::string> names = score_names(history.epochs);
+  for (std::size_t i = 0; i < names.size(); ++i) shelf.put(text("name.{}", i), names[i]);
+  Integers keys, counts;
+  std::vector<double> values, seconds;
+  for (std::int64_t epoch = 0; epoch < std::ssize(history.epochs); ++epoch) {
+    for (const auto& [name, value] : history.epochs[epoch].entries) {
+      keys.insert(keys.end(), {epoch, std::ranges::find(names, name) - names.begin()});
+      values.push_back(value);
+    }
+    const Timing& timing = history.timings[epoch];
+    seconds.insert(seconds.end(), {timing.seconds, timing.input_seconds});
+    counts.insert(counts.end(),
+                  {timing.steps, timing.samples, static_cast<std::int64_t>(timing.peak.count())});
+  }
+  shelf.put("keys", keys);
+  shelf.put("values", values);
+  shelf.put("seconds", seconds);
+  shelf.put("counts", counts);
+}
+
+History history_from(const Shelf& shelf) {
+  History history;
+  const Integers keys = shelf.integers("keys", 2, 0), counts = shelf.integers("counts", 3, 0);
+  const std::vector<double> values = shelf.numbers("values", 1, std::ssize(keys) / 2);
+  const std::vector<double> seconds = shelf.numbers("seconds", 2, std::ssize(counts) / 3);
+  for (std::size_t i = 0; i < counts.size() / 3; ++i) {
+    history.timings.push_back(
+        {seconds[2 * i], seconds[2 * i + 1], counts[3 * i], counts[3 * i + 1], Bytes(counts[3 * i + 2])});
+  }
+  history.epochs.resize(history.timings.size());
+  for (std::size_t i = 0; i < keys.size() / 2; ++i) {
+    if (keys[2 * i] < 0 || keys[2 * i] >= std::ssize(history.epochs)) shelf.refuse("keys");
+    history.epochs[keys[2 * i]].entries.emplace_back(shelf.words(text("name.{}", keys[2 * i + 1])),
+                                                     values[i]);
+  }
+  return history;
+}
+
+void put_positions(const Shelf& shelf, const std::string& name,
+                   const std::vector<data::Position>& positions) {
+  Integers pairs;
+  for (const auto& [epoch, element] : positions)
+    pairs.insert(pairs.end(), {static_cast<std::int64_t>(epoch), element});
+  shelf.put(name, pairs);
+}
+
+/// None is negative.
+Integers counts_from(const Shelf& shelf, const std::string& name, std::int64_t group,
+                     std::int64_t least = 1) {
+  Integers counts = shelf.integers(name, group, least);
+  if (std::ranges::any_of(counts, [](std::int64_t count) { return count < 0; })) shelf.refuse(name);
+  return counts;
+}
+
+std::vector<data::Position> positions_from(const Shelf& shelf, const std::string& name, std::int64_t least) {
+  const Integers pairs = counts_from(shelf, name, 2, least);
+  std::vector<data::Position> positions;
+  for (std::size_t i = 0; i < pairs.size(); i += 2)
+    positions.push_back({static_cast<std::uint64_t>(pairs[i]), pairs[i + 1]});
+  return positions;
+}
+
+void put_mark(const Shelf& shelf, const DataMark& mark) {
+  shelf.put("extent", mark.extent);
+  shelf.put("training_stages", mark.training);
+  shelf.put("validation_stages", mark.validation);
+}
+
+DataMark mark_from(const Shelf& shelf) {
+  return {shelf.integers("extent", 3, 0), shelf.integers("training_stages", 2, 0),
+          shelf.integers("validation_stages", 2, 0)};
+}
+
+void put_bookmark(const Shelf& shelf, const Bookmark& bookmark) {
+  for (std::size_t i = 0; const auto& [ending, epochs, data] : bookmark.earlier_calls) {
+    const Shelf own = shelf.within(text("earlier.{}", i++));
+    own.put("end", Integers{static_cast<std::int64_t>(ending), epochs});
+    put_mark(own, data);
+  }
+  const Place& place = bookmark.place;
+  shelf.put("call", Integers{place.first_epoch, place.steps, place.is_stopped ? 1 : 0});
+  shelf.put("frozen_at_start", place.frozen_at_start);
+  if (place.next) put_positions(shelf, "next", {*place.next});
+  if (const auto& epoch = place.epoch) {
+    shelf.put("epoch", Integers{epoch->steps, epoch->samples, epoch->steps_of_trainer});
+    put_positions(shelf, "passes", epoch->passes);
+  }
+  put_mark(shelf, bookmark.data);
+}
+
+Bookmark bookmark_from(const Shelf& shelf) {
+  const Integers call = counts_from(shelf, "call", 3);
+  Bookmark bookmark{{}, {call[0], call[1], call[2] != 0}, mark_from(shelf)};
+  for (std::size_t i = 0; shelf.has(text("earlier.{}.end", i)); ++i) {
+    const Shelf own = shelf.within(text("earlier.{}", i));
+    const Integers end = counts_from(own, "end", 2);
+    if (end[0] > static_cast<std::int64_t>(Ending::out_of_time)) own.refuse("end");
+    bookmark.earlier_calls.push_back({static_cast<Ending>(end[0]), end[1], mark_from(own)});
+  }
+  bookmark.place.frozen_at_start = shelf.integers("frozen_at_start", 1, 0);
+  if (shelf.has("next")) bookmark.place.next = positions_from(shelf, "next", 1)[0];
+  if (shelf.has("epoch")) {
+    const Integers epoch = counts_from(shelf, "epoch", 3);
+    bookmark.place.epoch = {epoch[0], epoch[1], epoch[2], positions_from(shelf, "passes", 0)};
+  }
+  return bookmark;
+}
+
+void put_steps(const Shelf& shelf, const Steps::Snapshot& steps) {
+  shelf.put("steps", Integers{steps.done});
+  shelf.put("seed", Integers{static_cast<std::int64_t>(steps.seed)});
+  for (std::size_t i = 0; i < steps.totals.size(); ++i) {
+    const Shelf own = shelf.within(text("score.{}", i));
+    own.put("name", steps.totals[i].name);
+    own.put("sums", steps.totals[i].sums);
+    own.put("value", std::vector{steps.totals[i].value});
+  }
+}
+
+Steps::Snapshot steps_from(const Shelf& shelf) {
+  Steps::Snapshot steps{static_cast<std::uint64_t>(shelf.integers("seed", 1)[0]),
+                        counts_from(shelf, "steps", 1)[0]};
+  for (std::size_t i = 0; shelf.has(text("score.{}.name", i)); ++i) {
+    const Shelf own = shelf.within(text("score.{}", i));
+    steps.totals.push_back({own.words("name"), own.numbers("sums", 1, 0), own.numbers("value", 1)[0]});
+  }
+  return steps;
+}
+
+/// Without a `call` it is the user who loads.
+std::optional<EndedCall> load(TrainerState& trainer, const std::string& path,
+                              std::optional<std::size_t> call) {
+  require_optimizers(trainer);
+  const auto budget = trainer.steps->within_budget();
+  OpenCheckpoint checkpoint(path, *trainer.model, trainer.strategy.devices()[0]);
+  const Shelf shelf = checkpoint.shelf().within("trainer");
+  if (shelf.names().empty())
+    fail<ValueError>("{} was not saved by a Trainer; nn::load_checkpoint() reads it", path);
+  Bookmark bookmark = bookmark_from(shelf);
+  History history = history_from(shelf.within("history"));
+  if (call > bookmark.earlier_calls.size()) return std::nullopt;
+  if (call && call < bookmark.earlier_calls.size()) {
+    const EndedCall& ended = bookmark.earlier_calls[*call];
+    history.epochs.resize(std::min(ended.epochs, std::ssize(history.epochs)));
+    history.timings.resize(history.epochs.size());
+    history.ending = ended.ending;
+    checkpoint.restore_weights();
+    trainer.history = std::move(history);
+    return ended;
+  }
+
+  const Integers frozen = shelf.integers("frozen", 1, std::ssize(bookmark.place.frozen_at_start));
+  Steps::Snapshot steps = steps_from(shelf);
+  std::map<std::string, Notes> notes;
+  for (std::size_t i = 0; shelf.has(text("callback.{}.key", i)); ++i) {
+    const Shelf own = shelf.within(text("callback.{}", i));
+    // Many runs may start from one file, and each needs a folder of its own.
+    if (const std::string key = own.words("key"); call || !key.starts_with("TensorBoard#"))
+      notes[key] = own.notes();
+  }
+  checkpoint.restore(trainer.optimizers);
+  // What callbacks have frozen or thawed holds again, unless the program now starts out differently.
+  if (call && frozen_parts(*trainer.model) == bookmark.place.frozen_at_start)
+    set_frozen_parts(*trainer.model, frozen);
+  trainer.steps->restore(std::move(steps));
+  trainer.history = std::move(history);
+  trainer.notes = std::move(notes);
+  trainer.bookmark = std::move(bookmark);
+  trainer.loaded = call ? Loaded::from_the_folder : Loaded::by_the_user;
+  trainer.run.reset();
+  return std::nullopt;
+}
+
+}  // namespace
+
+void require_optimizers(const TrainerState& trainer) {
+  if (trainer.optimizers.empty())
+    fail<ValueError>(
+        "a checkpoint needs the optimizers of custom steps; list them in CustomSteps::optimizers");
+}
+
+void save_trainer(TrainerState& trainer, const std::string& path) {
+  require_optimizers(trainer);
+  const ProfileScope scope("checkpoint");
+  const Steps::Snapshot steps = trainer.steps->snapshot();  // It throws what a device has yet to report.
+  const std::optional<Run>& run = trainer.run;
+  write_checkpoint(path, *trainer.model, trainer.optimizers, [&](const Shelf& all) {
+    const Shelf shelf = all.within("trainer");
+    put_steps(shelf, steps);
+    put_bookmark(shelf,
+                 run ? Bookmark{trainer.bookmark.earlier_calls, run->place, run->mark()} : trainer.bookmark);
+    shelf.put("frozen", frozen_parts(*trainer.model));
+    put_history(shelf.within("history"), trainer.history);
+    for (std::size_t i = 0; const auto& [key, notes] : trainer.notes) {
+      const Shelf own = shelf.within(text("callback.{}", i++));
+      own.put("key", key);
+      own.put(notes);
+    }
+  });
+}
+
+void load_trainer(TrainerState& trainer, const std::string& path) { load(trainer, path, std::nullopt); }
+
+std::optional<EndedCall> resume_trainer(TrainerState& trainer, const std::string& path, std::size_t call) {
+  try {
+    return load(trainer, path, call);
+  } catch (const FileError& error) {
+    fail<FileError>("{}\nNothing was loaded. Move that file away to resume from the one before it.",
+                    error.what());
+  } catch (const ValueError& error) {
+    fail<ValueError>("{}\nTo start afresh, give the checkpoints another folder.", error.what());
+  }
+}
+
+}  // namespace tare::nn

@@ -1,0 +1,53 @@
+#include "planning/demand.h"
+
+namespace tare::nn {
+
+bool joins_budget(const Storage& block) {
+  const memory::Kind kind = block.owner().kind;
+  return block.has_memory() && !block.is_imagined() && block.account() == nullptr &&
+         (kind == memory::Kind::parameter || kind == memory::Kind::optimizer_state);
+}
+
+Demand::Demand(Device device, const std::vector<Ceiling>& ceilings, std::span<const Candidate> steps,
+               std::span<const Candidate* const> beside)
+    : device(device) {
+  std::size_t arenas = 0;
+  for (std::size_t replica = 0; replica < steps[0].sketches.size(); ++replica) {
+    if (steps[0].sketches[replica].device != device) continue;
+    std::size_t largest = 0;
+    for (const Candidate& step : steps) largest = std::max(largest, step.sketches[replica].passing_bytes());
+    passing_bytes += largest;
+    ++arenas;
+    const auto keep = [&](const Candidate& step) {
+      lasting.insert(step.sketches[replica].lasting.begin(), step.sketches[replica].lasting.end());
+    };
+    std::ranges::for_each(steps, keep);
+    for (const Candidate* other : beside) keep(*other);
+  }
+  for (const auto& block : lasting) lasting_bytes += round_up(block->bytes());
+
+  for (const Ceiling& each : ceilings) {
+    std::size_t present = 0, added = passing_bytes, blocks = arenas;
+    for (const auto& block : lasting) {
+      const bool exists = block->has_memory() && !block->is_imagined() && each.kind != Ceiling::Kind::card;
+      const bool is_budget = each.kind == Ceiling::Kind::budget;
+      if (!exists || (is_budget && joins_budget(*block))) {
+        added += round_up(block->bytes());
+        ++blocks;
+      } else if (!is_budget || block->account() != nullptr) {
+        present += round_up(block->bytes());
+      }
+    }
+    // One replica may take its arena while another still records, whose blocks then lie between arenas.
+    const std::size_t recordings = (arenas - 1) * (steps.size() + beside.size());
+    const Bytes between(each.use.page > 1 ? 2 * recordings * each.use.page : 0);
+    const Bytes needed = each.required(added, blocks) + between;
+    if (&each != ceilings.data() && needed + ceiling.limit <= required + each.limit) continue;
+    ceiling = each;
+    required = needed;
+    doubt = needed - each.required(added, 0);
+    other_bytes = each.live - Bytes(present);
+  }
+}
+
+}  // namespace tare::nn

@@ -1,0 +1,93 @@
+#include "planning/fitter.h"
+
+#include "memory/account.h"
+#include "planning/report.h"
+#include "program/interface.h"
+#include "runtime/fail.h"
+#include "runtime/log.h"
+
+namespace tare::nn {
+namespace {
+
+constexpr std::size_t most_shapes = 4096;
+
+std::string key_of(const Job& job) {
+  std::string key = std::to_string(static_cast<int>(job.kind));
+  for (const Fields* part : {&job.batch.inputs, &job.batch.targets, &job.batch.weights}) {
+    key += '|';
+    for (const auto& [name, x] : *part)
+      key += text("{} {} {} {} {};", name, x.dtype(), x.shape(), x.device(), x.lengths().defined());
+  }
+  return key;
+}
+
+}  // namespace
+
+Fitter::Conditions Fitter::Conditions::current() {
+  return {limits_changed(), recording_epoch(), Account::current().get(), default_device(), thread_count()};
+}
+
+bool Fitter::looks_ahead(const std::vector<Device>& devices) const {
+  return is_forced_ || std::ranges::any_of(devices, is_limited);
+}
+
+void Fitter::forget_if_outdated() {
+  const Conditions now = Conditions::current();
+  if (now.limits != conditions_.limits) announced_.clear();
+  if (std::exchange(conditions_, now) != now || chosen_.size() > most_shapes) chosen_.clear();
+}
+
+void Fitter::prepare(std::vector<Job> jobs, const MakePlanner& plan) {
+  const std::lock_guard lock(mutex_);
+  forget_if_outdated();
+  if (std::ranges::all_of(jobs, [&](const Job& job) { return chosen_.contains(key_of(job)); })) return;
+  adopt(plan(std::move(jobs)), has_stepped_);
+}
+
+Fitter::Choice Fitter::choice_for(const Job& job, const std::vector<Device>& devices,
+                                  const MakePlanner& plan) {
+  const std::lock_guard lock(mutex_);
+  if (looks_ahead(devices)) {
+    prepare({job}, plan);
+  } else {
+    forget_if_outdated();
+  }
+  const auto known = chosen_.empty() ? chosen_.end() : chosen_.find(key_of(job));
+  if (known == chosen_.end()) return {};
+  return {known->second.tactics, std::exchange(known->second.is_new, false)};
+}
+
+Tactics Fitter::refit(const Job& job, const MakePlanner& plan) {
+  const std::lock_guard lock(mutex_);
+  const std::string key = key_of(job);
+  chosen_.erase(key);
+  announced_.erase(job.kind);
+  adopt(plan({job}), false);
+  return chosen_.at(key).tactics;
+}
+
+// A limit that an earlier plan promised must go on sufficing, although blocks have since come to lie where
+// they cast more doubt. So once steps have run, the allocator decides the doubtful cases.
+void Fitter::adopt(const Planner& planner, bool takes_chances) {
+  const std::vector<Job>& jobs = planner.jobs();
+  for (std::size_t job = 0; job < jobs.size(); ++job) {
+    const Demand demand = planner.demand(job);
+    if (demand.required - (takes_chances ? demand.doubt : Bytes()) > demand.ceiling.limit)
+      throw refusal(planner, job);
+  }
+  for (const Device device : planner.devices()) {
+    const Demand demand = planner.demand(device);
+    for (const auto& block : demand.lasting) {
+      if (joins_budget(*block)) block->join_budget();
+    }
+  }
+  for (std::size_t job = 0; job < jobs.size(); ++job) {
+    const Candidate& chosen = planner.chosen()[job];
+    chosen_[key_of(jobs[job])] = {chosen.tactics, true};
+    if (to_string(fitting_of(chosen)).empty()) continue;
+    write_log(announced_.insert(jobs[job].kind).second ? LogLevel::info : LogLevel::debug,
+              announcement(planner, job));
+  }
+}
+
+}  // namespace tare::nn

@@ -1,0 +1,60 @@
+// Finds the cheapest tactics with which each of some jobs fits.
+//
+// The candidates that need least are the same under every limit, and are all tried before it gives up. So the
+// limit that the smallest of them requires will do.
+#pragma once
+
+#include <tare/nn/plan.h>
+
+#include "planning/demand.h"
+
+namespace tare::nn {
+
+class Planner {
+ public:
+  struct Setting {
+    Rehearse rehearse;
+    int replicas;
+    MemoryOptions options;
+    std::optional<Bytes> limit = {}, card = {};
+  };
+
+  Planner(Setting setting, std::vector<Job> jobs);
+
+  const std::vector<Job>& jobs() const { return jobs_; }
+  /// For each job. If none fits, the one that needs least.
+  const std::vector<Candidate>& chosen() const { return chosen_; }
+  std::vector<Device> devices() const;
+  bool is_for_card() const { return setting_.card.has_value(); }
+
+  /// Of all jobs together.
+  Demand demand(Device device) const;
+  /// Of one, on this device or else on the one with the least room.
+  Demand demand(std::size_t job, std::optional<Device> device = {}) const {
+    return demand(chosen_[job], job, device);
+  }
+  /// Empty if nothing stood in the way, or if they were not tried.
+  const std::string& why_no_micro_batches(std::size_t job) const { return refusals_[job]; }
+
+ private:
+  class Search;
+
+  Demand demand(const Candidate& candidate, std::size_t job, std::optional<Device> device = {}) const;
+  std::int64_t most_micro_batches(std::size_t job) const;
+  Tactics plain(std::size_t job) const;
+  void measure_room();
+
+  Setting setting_;
+  std::vector<Job> jobs_;
+  Rehearsals rehearsals_;
+  std::vector<Candidate> chosen_;
+  std::vector<std::string> refusals_;
+  std::vector<std::pair<Device, std::vector<Ceiling>>> room_;
+};
+
+/// Throws for options that make no sense.
+void check(const MemoryOptions& options);
+/// Whether they ask for anything that is not needed.
+bool are_forcing(const MemoryOptions& options);
+
+}  // namespace tare::nn

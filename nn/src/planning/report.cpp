@@ -1,0 +1,205 @@
+#include "planning/report.h"
+
+#include <array>
+
+#include "memory/account.h"
+#include "runtime/fail.h"
+
+namespace tare::nn {
+namespace {
+
+using memory::Kind;
+
+std::string name_of(Label layer) { return layer != nullptr ? *layer : ""; }
+
+Bytes& part_of(StepPlan::Moment& moment, Kind kind) {
+  if (kind == Kind::gradient) return moment.gradients;
+  if (kind == Kind::workspace) return moment.workspace;
+  return kind == Kind::input ? moment.input : moment.activations;
+}
+
+/// The first sketch sets the moments. Another's are matched to them by their share of the step.
+void add_timeline(const Sketch& sketch, std::vector<StepPlan::Moment>& timeline) {
+  const std::vector<Instruction>& instructions = sketch.program.instructions;
+  if (timeline.empty()) {
+    for (const Instruction& each : instructions)
+      timeline.push_back({std::string(each.op->name()), name_of(each.owner.layer)});
+  }
+  const Layout::Region* region = sketch.layout.region(sketch.device);
+  const auto moment_of = [&](std::size_t instruction) {
+    return instruction * timeline.size() / instructions.size();
+  };
+  for (std::size_t i = 0; region != nullptr && i < sketch.program.buffers.size(); ++i) {
+    const Buffer& buffer = sketch.program.buffers[i];
+    const Lifetime life = sketch.layout.lives[i];
+    if (!region->holds(buffer) || life.first < 0) continue;
+    for (std::size_t at = moment_of(life.first); at < moment_of(life.last + 1); ++at) {
+      Bytes& part = part_of(timeline[at], buffer.owner.kind);
+      part = part + Bytes(round_up(buffer.bytes));
+    }
+  }
+}
+
+OwnerTotals lasting_owners(const Demand& demand) {
+  OwnerTotals owners;
+  for (const auto& block : demand.lasting) {
+    const Kind kind = block->owner().kind;
+    owners.add({block->owner().layer, kind == Kind::tensor || kind == Kind::data ? Kind::input : kind},
+               round_up(block->bytes()));
+  }
+  return owners;
+}
+
+std::vector<memory::Owner> owners_at_peak(const Candidate& candidate, const Demand& demand) {
+  OwnerTotals owners = lasting_owners(demand);
+  for (const Sketch& sketch : candidate.sketches) {
+    const Layout::Region* region = sketch.layout.region(demand.device);
+    if (sketch.device != demand.device || region == nullptr) continue;
+    owners.add(*region->at_fullest);
+    owners.add({nullptr, Kind::arena}, region->bytes - region->least_bytes);
+    owners.add({nullptr, Kind::activation}, sketch.passing_bytes() - region->bytes);
+  }
+  return owners.largest_first();
+}
+
+StepPlan step_plan(const Planner& planner, std::size_t job, Device device) {
+  const Candidate& chosen = planner.chosen()[job];
+  const Demand demand = planner.demand(job, device);
+  StepPlan step{.batch_size = planner.jobs()[job].batch.inputs.samples(),
+                .peak_bytes = Bytes(demand.peak_bytes()),
+                .owners = owners_at_peak(chosen, demand),
+                .fitting = fitting_of(chosen)};
+  for (const Sketch& sketch : chosen.sketches) {
+    if (sketch.device != device) continue;
+    if (const Layout::Region* region = sketch.layout.region(device);
+        region != nullptr && step.timeline.empty()) {
+      const Instruction& fullest = sketch.program.instructions[region->fullest];
+      step.peak_op = fullest.op->name();
+      step.peak_layer = name_of(fullest.owner.layer);
+    }
+    add_timeline(sketch, step.timeline);
+    for (const Instruction& each : sketch.program.instructions)
+      step.flops += each.op->flops(each.signature());
+  }
+  return step;
+}
+
+std::string_view name_of(Ceiling::Kind kind) {
+  constexpr std::array names = {"cap", "budget", "free memory", "usable part of the card"};
+  return names[static_cast<std::size_t>(kind)];
+}
+
+std::string step_in_words(const Job& job) {
+  constexpr std::array names = {"training", "validation", "prediction"};
+  const std::int64_t samples = job.batch.inputs.samples();
+  return text("a {} step on {} sample{}", names[static_cast<std::size_t>(job.kind)], with_commas(samples),
+              samples == 1 ? "" : "s");
+}
+
+/// What is in the arena when the weights are written, which is their gradients.
+Bytes gradients_of_weights(const Candidate& candidate, Device device) {
+  std::size_t all = 0;
+  for (const Sketch& sketch : candidate.sketches) {
+    if (sketch.device != device) continue;
+    const Program& program = sketch.program;
+    const auto update = std::ranges::find_if(program.instructions, [&](const Instruction& each) {
+      return program.buffers[each.outputs[0].buffer].owner.kind == Kind::parameter;
+    });
+    if (update == program.instructions.end()) continue;
+    all += bytes_over_time(program, device)[update - program.instructions.begin()] -
+           round_up(update->workspace_bytes);
+  }
+  return Bytes(all);
+}
+
+std::string remedy(const Planner& planner, std::size_t job, const Demand& demand) {
+  if (const Bytes page(demand.ceiling.use.page); page > 1_B && demand.ceiling.limit < page) {
+    return demand.ceiling.kind == Ceiling::Kind::card
+               ? text("A card must leave {} for CUDA itself.", gpu_overhead)
+               : text("That is less than one page, of {}.", page);
+  }
+  const StepPlan lasting{.owners = lasting_owners(demand).largest_first()};
+  const Bytes weights = lasting.bytes(Kind::parameter) + lasting.bytes(Kind::optimizer_state) +
+                        gradients_of_weights(planner.chosen()[job], demand.device);
+  const auto largest = std::ranges::find(lasting.owners, Kind::parameter, &memory::Owner::kind);
+  if (Bytes(round_up(weights.count(), demand.ceiling.use.page)) > demand.ceiling.limit &&
+      largest != lasting.owners.end()) {
+    return text(
+        "No batch size will help: the weights take {}, or {} with their gradients and optimizer state. The "
+        "largest layer is {}, with {}.",
+        lasting.bytes(Kind::parameter), weights, largest->layer, largest->bytes);
+  }
+  if (weights + demand.other_bytes > demand.ceiling.limit)
+    return text("Other tensors take {}; free some, or raise the limit.", demand.other_bytes);
+  if (planner.jobs()[job].batch.inputs.samples() == 1) return "Use smaller samples, or a higher limit.";
+  const std::string& why = planner.why_no_micro_batches(job);
+  return text("Use a smaller batch, which Trainer::largest_batch() finds, or a higher limit.{}",
+              why.empty() ? "" : text(" Micro-batches were tried, but {}.", why));
+}
+
+}  // namespace
+
+Fitting fitting_of(const Candidate& candidate) {
+  const Sketch& first = candidate.sketches[0];
+  return {std::ranges::any_of(first.program.instructions, &Instruction::saves_workspace),
+          Bytes(first.evicted.recomputed_bytes), candidate.tactics.micro_batches,
+          Bytes(first.evicted.offloaded_bytes), Bytes(first.arena_bytes(true))};
+}
+
+std::string announcement(const Planner& planner, std::size_t job) {
+  const Demand demand = planner.demand(job);
+  return text("Fitting {} into {} on {}, of a {} of {}: {}", step_in_words(planner.jobs()[job]),
+              demand.required, demand.device, name_of(demand.ceiling.kind), demand.ceiling.limit,
+              fitting_of(planner.chosen()[job]));
+}
+
+OutOfMemory refusal(const Planner& planner, std::size_t job) {
+  Demand demand = planner.demand(job);
+  // The limit must do for the other jobs too.
+  const Bytes smallest = std::max(demand.required, planner.demand(demand.device).required);
+  const bool is_budget = demand.ceiling.kind == Ceiling::Kind::budget;
+  memory::Shortage shortage{.device = demand.device,
+                            .request = Bytes(demand.peak_bytes()),
+                            .stats = {.live = demand.ceiling.live, .limit = demand.ceiling.limit},
+                            .request_parts = owners_at_peak(planner.chosen()[job], demand),
+                            .is_of_budget = is_budget,
+                            .smallest_limit = smallest};
+  if (!planner.is_for_card()) {
+    if (!is_budget) shortage.stats = memory::stats(demand.device);
+    shortage.owners = is_budget ? Account::current()->owners(demand.device) : memory::owners(demand.device);
+  }
+  const std::string done = to_string(fitting_of(planner.chosen()[job]));
+  return {shortage, text("out of memory on {}: {} does not fit; the {} is {}, and the smallest limit that "
+                         "would do is {} ({} bytes){}.\n{}{}{}",
+                         demand.device, step_in_words(planner.jobs()[job]), name_of(demand.ceiling.kind),
+                         demand.ceiling.limit, smallest, smallest.count(),
+                         done.empty() ? "" : ", with " + done, remedy(planner, job, demand),
+                         list_owners("The step would hold above all", shortage.request_parts),
+                         list_owners("The largest owners now", shortage.owners))};
+}
+
+Plan plan_of(const Planner& planner) {
+  Plan plan{.fits = true, .is_bound = planner.is_for_card()};
+  const std::vector<Job>& jobs = planner.jobs();
+  const auto validation = std::ranges::find(jobs, StepKind::test, &Job::kind);
+  for (const Device device : planner.devices()) {
+    const Demand demand = planner.demand(device);
+    DevicePlan& own = plan.devices.emplace_back(DevicePlan{.device = device,
+                                                           .training = step_plan(planner, 0, device),
+                                                           .predicted_bytes = Bytes(demand.peak_bytes()),
+                                                           .other_bytes = demand.other_bytes,
+                                                           .required_bytes = demand.required,
+                                                           .limit = demand.ceiling.limit,
+                                                           .fits = demand.fits()});
+    if (validation != jobs.end()) own.validation = step_plan(planner, validation - jobs.begin(), device);
+    plan.predicted_bytes = std::max(plan.predicted_bytes, own.predicted_bytes);
+    plan.required_bytes = std::max(plan.required_bytes, own.required_bytes);
+    plan.fits &= own.fits;
+  }
+  for (std::size_t job = 0; job < jobs.size() && plan.advice.empty(); ++job) {
+    if (const Demand demand = planner.demand(job); !demand.fits()) plan.advice = remedy(planner, job, demand);
+  }
+  return plan;
+}
+
+}  // namespace tare::nn

@@ -1,0 +1,207 @@
+#include "training/step.h"
+
+#include <tare/ops/assemble.h>
+#include <tare/ops/math.h>
+
+#include "autograd/node.h"
+#include "dispatch/mode.h"
+#include "model/state.h"
+#include "pipeline/stage.h"
+#include "random/keys.h"
+#include "replica/collectives.h"
+#include "replica/samples.h"
+#include "update/op.h"
+
+namespace tare::nn {
+namespace {
+
+void clear_gradients(const Module& model) {
+  for (const Tensor& value : existing_values(model)) value.clear_grad();
+}
+
+Tensor lasting(const Shape& shape, DType dtype, std::int64_t value = 0) {
+  const OwnerScope owner(memory::Kind::optimizer_state);
+  return eagerly([&] { return full(shape, value, {dtype}); });
+}
+
+void add(std::vector<Tallied>& totals, const std::vector<Tallied>& part) {
+  const WithinShard within_shard;
+  for (std::size_t i = 0; i < part.size(); ++i) {
+    if (i == totals.size()) {
+      totals.push_back(part[i]);
+    } else {
+      totals[i].sums = totals[i].sums + part[i].sums;
+    }
+  }
+}
+
+}  // namespace
+
+Fields joined(const std::vector<Fields>& parts) {
+  if (parts.size() == 1) return parts[0];
+  Fields whole;
+  for (const auto& [name, first] : parts[0]) {
+    Tensors all;
+    for (const Fields& part : parts) all.push_back(part[name]);
+    whole.set(name, concat(all));
+  }
+  return whole;
+}
+
+StepBody::StepBody(Layer model, Objective objective, const TrainerOptions& options)
+    : model_(std::move(model)),
+      objective_(std::move(objective)),
+      seed_(options.seed ? *options.seed : next_seed()),
+      may_split_statistics_(options.memory.split_batch_norm),
+      checks_finite_(options.check_finite) {}
+
+std::shared_ptr<std::vector<Tallied>> StepBody::totals(StepKind kind) {
+  const std::shared_ptr<Totals> own = totals_.own([] { return std::make_shared<Totals>(); });
+  return {own, &rehearsed(*own).at(static_cast<int>(kind))};
+}
+
+void StepBody::add_scores(StepKind kind, const std::vector<Tallied>& scores, PendingWrites& pending) {
+  const auto own = totals(kind);
+  for (std::size_t i = 0; i < scores.size(); ++i) {
+    const Tallied& score = scores[i];
+    // The terms of a loss change when a layer is frozen.
+    if (i == own->size() || (*own)[i].name != score.name || (*own)[i].sums.shape() != score.sums.shape()) {
+      own->resize(i);
+      own->push_back({score.name, lasting(score.sums.shape(), float64), score.finish});
+    }
+    pending.add((*own)[i].sums, (*own)[i].sums + score.sums);
+  }
+}
+
+Tensor StepBody::counter() {
+  const std::lock_guard lock(mutex_);
+  Tensor& own = rehearsed(counter_);
+  if (!own.defined()) {
+    const OutsideReplicas for_all;
+    own = lasting({}, int64, counter_when_released_);
+  }
+  mirror_now(own);
+  return own;
+}
+
+std::int64_t StepBody::steps_done() {
+  std::unique_lock lock(mutex_);
+  if (!counter_.defined()) return counter_when_released_;
+  const Tensor own = counter_;
+  lock.unlock();
+  return own.item<std::int64_t>();
+}
+
+void StepBody::release() {
+  const std::int64_t done = steps_done();
+  const std::lock_guard lock(mutex_);
+  counter_when_released_ = done;
+  std::exchange(counter_, {}).release();
+  for (const std::shared_ptr<Totals>& own : totals_.all()) *own = {};
+}
+
+void StepBody::restart(std::uint64_t seed, std::int64_t steps_done) {
+  release();
+  const std::lock_guard lock(mutex_);
+  seed_ = seed;
+  counter_when_released_ = steps_done;
+}
+
+void StepBody::in_parts(const data::Batch& samples, std::int64_t micro_batches, const Part& survey,
+                        const Part& part) const {
+  if (micro_batches == 1) return part(data::map(samples, as_shard));
+  const std::int64_t count = samples.inputs.samples();
+  MicroBatches parts(micro_batches, this_replica != nullptr ? this_replica->shard : Shard{0, count, count},
+                     may_split_statistics_);
+  const Scoped splitting(MicroBatches::active, &parts);
+  const auto next_batch = [&] {
+    return data::map(samples, [](const Tensor& x) { return as_shard(micro_batch_of(x)); });
+  };
+  {
+    // Eagerly the survey really runs, and must not keep its activations.
+    const Scoped grad(grad_enabled(), grad_enabled() && current_mode() == Mode::record);
+    const PendingWrites forgotten;
+    survey(next_batch());
+  }
+  while (parts.next()) part(next_batch());
+}
+
+void StepBody::train(const data::Batch& samples, std::int64_t micro_batches) {
+  if (micro_batches > 1 && !objective_.update)
+    fail<ValueError>("a custom training step makes its own updates, so it cannot be split");
+  const Tensor steps = counter();
+  const auto barriers = [] { return this_replica != nullptr ? this_replica->barriers : 0; };
+  const std::int64_t barriers_before = barriers();
+  const RandomScope random(seed_, steps);
+  PendingWrites pending;
+  // Only its call of backward() shows what the loss of a custom step is.
+  const BackwardObserver check = check_finite;
+  const Scoped checking(backward_observer(), checks_finite_ && !objective_.update ? &check : nullptr);
+  clear_gradients(*model_);
+  try {
+    std::vector<Tallied> scores;
+    in_parts(samples, micro_batches, objective_.test,
+             [&](const data::Batch& batch) { add(scores, objective_.train(batch)); });
+    if (checks_finite_ && objective_.update) check_finite(scores[0].sums);
+    add_scores(StepKind::train, scores, pending);
+    if (objective_.update) objective_.update();
+    if (barriers() == barriers_before) barrier();  // No optimizer has begun the commit.
+    pending.commit();
+    dispatch(Increment(), {steps}, {steps});
+  } catch (...) {
+    clear_gradients(*model_);
+    throw;
+  }
+  clear_gradients(*model_);
+}
+
+Tensor StepBody::forward_only(const data::Batch& samples, std::int64_t micro_batches) {
+  const OwnerScope owner(memory::Kind::activation);
+  const Training training;
+  const NoGrad no_grad;
+  const RandomScope random(seed_, counter());
+  const PendingWrites forgotten;
+  const Step& pass = objective_.update ? objective_.test : objective_.train;
+  std::vector<Tallied> scores;
+  in_parts(samples, micro_batches, pass, [&](const data::Batch& batch) { add(scores, pass(batch)); });
+  return scores.empty() ? Tensor() : scores[0].sums;
+}
+
+void StepBody::test(const data::Batch& samples, std::int64_t micro_batches) {
+  PendingWrites pending;
+  std::vector<Tallied> scores;
+  in_parts(samples, micro_batches, objective_.test,
+           [&](const data::Batch& batch) { add(scores, objective_.test(batch)); });
+  add_scores(StepKind::test, scores, pending);
+  barrier();  // All replicas count the batch, or none does.
+  pending.commit();
+}
+
+Fields StepBody::predict(const data::Batch& samples, std::int64_t micro_batches) const {
+  std::vector<Fields> parts;
+  in_parts(
+      samples, micro_batches, [&](const data::Batch& batch) { model_(batch.inputs); },
+      [&](const data::Batch& batch) {
+        const Fields outputs = model_(batch.inputs);
+        const OwnerScope result(memory::Kind::data);
+        parts.push_back(outputs.to(Device::cpu()));
+      });
+  const OwnerScope result(memory::Kind::data);
+  return joined(parts);
+}
+
+Fields StepBody::run(StepKind kind, const data::Batch& samples, std::int64_t micro_batches) {
+  const DrawsUndoneOnFailure undo;
+  const OwnerScope owner(memory::Kind::activation);
+  const Training training(kind == StepKind::train);
+  if (kind == StepKind::train) {
+    train(samples, micro_batches);
+    return {};
+  }
+  const NoGrad no_grad;
+  if (kind == StepKind::predict) return predict(samples, micro_batches);
+  test(samples, micro_batches);
+  return {};
+}
+
+}  // namespace tare::nn

@@ -1,0 +1,62 @@
+// One replica's part of a step: what is recorded.
+#pragma once
+
+#include <mutex>
+
+#include "model/pending.h"
+#include "planning/sketch.h"
+#include "replica/per_replica.h"
+#include "training/objective.h"
+
+namespace tare::nn {
+
+class StepBody {
+ public:
+  StepBody(Layer model, Objective objective, const TrainerOptions& options);
+
+  /// On this replica's samples. A prediction is returned, on the host; scores are added to totals().
+  Fields run(StepKind kind, const data::Batch& samples, std::int64_t micro_batches);
+  /// This replica's, since they were last cleared. They stay on the device, so that no step waits for it.
+  std::shared_ptr<std::vector<Tallied>> totals(StepKind kind);
+
+  /// The forward pass of the next training step, eagerly and without any effect. It gives the sums of the
+  /// loss.
+  Tensor forward_only(const data::Batch& samples, std::int64_t micro_batches);
+
+  bool is_custom() const { return !objective_.update; }
+  std::uint64_t seed() const { return seed_; }
+  /// The training steps that were committed. It waits for the device.
+  std::int64_t steps_done();
+  // These two are for outside the replicas.
+  void release();
+  /// Recordings hold the seed, so they must go too.
+  void restart(std::uint64_t seed, std::int64_t steps_done);
+
+ private:
+  /// For training and for testing.
+  using Totals = std::array<std::vector<Tallied>, 2>;
+  using Part = std::function<void(const data::Batch& batch)>;
+
+  /// Calls `part` for the batch, or `survey` for it and `part` for each of its micro-batches.
+  void in_parts(const data::Batch& samples, std::int64_t micro_batches, const Part& survey,
+                const Part& part) const;
+  void train(const data::Batch& samples, std::int64_t micro_batches);
+  void test(const data::Batch& samples, std::int64_t micro_batches);
+  Fields predict(const data::Batch& samples, std::int64_t micro_batches) const;
+  void add_scores(StepKind kind, const std::vector<Tallied>& scores, PendingWrites& pending);
+  Tensor counter();
+
+  Layer model_;
+  Objective objective_;
+  std::uint64_t seed_;
+  bool may_split_statistics_, checks_finite_;
+  PerReplica<Totals> totals_;
+  std::mutex mutex_;  // Guards the next two.
+  Tensor counter_;    // Keys the random numbers of a step.
+  std::int64_t counter_when_released_ = 0;
+};
+
+/// Joins each field along the samples.
+Fields joined(const std::vector<Fields>& parts);
+
+}  // namespace tare::nn

@@ -1,0 +1,83 @@
+// What a Trainer handle points to.
+#pragma once
+
+#include "pipeline/stage.h"
+#include "training/run.h"
+#include "training/steps.h"
+
+namespace tare::nn {
+
+/// What fit() made of some tensors.
+struct TensorsAsData {
+  data::Batch tensors;
+  std::uint64_t writes;
+  std::int64_t kept;
+  bool is_shuffled;
+  data::Dataset data;
+};
+
+/// What a later process needs to pass over a call of fit().
+struct EndedCall {
+  Ending ending;
+  std::int64_t epochs;  ///< Of the History.
+  DataMark data;
+};
+
+/// Where a checkpoint was made.
+struct Bookmark {
+  std::vector<EndedCall> earlier_calls = {};  ///< With its folder.
+  Place place = {};
+  DataMark data = {};
+};
+
+struct FolderUse {
+  std::vector<EndedCall> calls = {};
+  bool is_current = false;  ///< The folder has nothing that the Trainer has not.
+};
+
+enum class Loaded : std::uint8_t { nothing, by_the_user, from_the_folder };
+
+struct TrainerState {
+  TrainerState(const Layer& model, const Objective& objective, const TrainerOptions& options);
+
+  data::Dataset fed(const data::Dataset& batches) const {
+    return prefetches ? data::feeding(batches, strategy.devices()) : batches;
+  }
+  /// For a call that a callback must not make.
+  void require_no_fit(std::string_view call) const;
+
+  Layer model;
+  std::vector<Optimizer> optimizers;
+  std::shared_ptr<Steps> steps;
+  Strategy strategy;
+  bool prefetches;
+  Hyperparameters settings;  ///< Those that are known from the start.
+
+  /// Held by the calls that share the steps' running totals. It guards the rest.
+  std::recursive_mutex scoring;
+  History history;
+  bool is_fitting = false;
+  std::optional<Run> run;
+  std::optional<TensorsAsData> from_tensors;
+  Bookmark bookmark;                ///< For while there is no run.
+  Loaded loaded = Loaded::nothing;  ///< That bookmark, if no call has gone on from it yet.
+  std::map<std::string, FolderUse> folders;
+  std::map<std::string, Notes> notes;  ///< By callback.
+};
+
+/// Until the result goes out of scope, the steps keep their arenas.
+inline auto lend_arenas(const Steps& steps) {
+  const auto release = [](const Steps* borrower) { borrower->release_arenas(); };
+  return std::unique_ptr<const Steps, decltype(release)>(&steps);
+}
+
+/// The scores on all of `batches`, or nothing if `goes_on` says no before one of them.
+std::optional<Scores> test(Steps& steps, const data::Dataset& batches, const std::function<bool()>& goes_on);
+
+/// One for each size of batch. The validation data is batched, and may be absent.
+std::vector<Job> jobs_for(const data::Dataset& batches, const std::optional<data::Dataset>& validation);
+std::optional<data::Dataset> validation_batches(std::string_view call,
+                                                const std::optional<data::Dataset>& data,
+                                                std::optional<std::int64_t> batch_size);
+
+}  // namespace tare::nn

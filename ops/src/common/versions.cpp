@@ -1,0 +1,16 @@
+#include "common/versions.h"
+
+#include <oneapi/dnnl/dnnl.h>
+
+#include "runtime/fail.h"
+
+namespace tare {
+
+std::vector<Version> library_versions() {
+  const dnnl_version_t& dnnl = *dnnl_version();
+  return {{"Tare", TARE_VERSION},
+          {"oneDNN", text("{}.{}.{}", dnnl.major, dnnl.minor, dnnl.patch)},
+          {"Eigen", TARE_EIGEN_VERSION}};
+}
+
+}  // namespace tare

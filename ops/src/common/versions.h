@@ -1,0 +1,10 @@
+#pragma once
+
+#include "runtime/backend.h"
+
+namespace tare {
+
+/// Of Tare, and of the libraries that compute on the CPU.
+std::vector<Version> library_versions();
+
+}  // namespace tare

@@ -1,0 +1,163 @@
+// The calls that create, watch and end communicators.
+#include <cstring>
+
+#include "simulator/libraries/registry.h"
+#include "simulator/nccl/errors.h"
+#include "simulator/nccl/group.h"
+#include "simulator/runtime/call.h"
+
+namespace tare::simulator::nccl {
+namespace {
+
+int live = 0;
+
+/// By the bytes of an id. Null until a rank has given its size.
+std::map<std::string, std::shared_ptr<Clique>>& cliques() {
+  static auto* all = new std::map<std::string, std::shared_ptr<Clique>>;
+  return *all;
+}
+
+std::string key_of(const ncclUniqueId& id) { return {id.internal, sizeof id.internal}; }
+
+std::shared_ptr<Clique> clique_of(const ncclUniqueId& id, int ranks) {
+  const auto found = cliques().find(key_of(id));
+  if (found == cliques().end()) violation("ncclCommInitRankConfig: the id is not from ncclGetUniqueId");
+  if (found->second == nullptr) found->second = std::make_shared<Clique>(ranks);
+  if (found->second->size() != ranks) violation("ncclCommInitRankConfig: ranks disagree on their number");
+  return found->second;
+}
+
+bool is_valid(const ncclConfig_t& config) {
+  const ncclConfig_t fresh = NCCL_CONFIG_INITIALIZER;
+  return config.size == fresh.size && config.magic == fresh.magic && config.version == fresh.version &&
+         (config.blocking == 0 || config.blocking == 1 || config.blocking == fresh.blocking);
+}
+
+/// The object stays in the registry, so that a later use is told what ended it.
+void end(Request& request, const char* call) {
+  Communicator& own = *request.communicator;
+  if (own.pollers > 0) violation(std::string(call) + ": two threads use a NCCL communicator at once");
+  own.ended_by = call;
+  own.task = request.task = Task::none;
+  own.launch = nullptr;
+  own.last = {};
+  --live;
+  note_change();
+}
+
+ncclResult_t advance(Communicator& own) {
+  if (own.error != ncclSuccess || own.blocking || own.task == Task::none) return own.error;
+  const Goal goal = own.goal();
+  if (!goal.reached()) poll(goal);
+  if (!goal.reached() || random_bits()() % 2 == 0) return ncclInProgress;
+  own.finish();
+  return own.error;
+}
+
+}  // namespace
+}  // namespace tare::simulator::nccl
+
+using namespace tare::simulator;
+using namespace tare::simulator::nccl;
+
+int tare::simulator::live_communicators() {
+  const std::lock_guard lock(mutex());
+  return live;
+}
+
+ncclResult_t ncclGetVersion(int* version) {
+  if (const ncclResult_t result = injected_result(__func__); result != ncclSuccess) return result;
+  if (version == nullptr) return ncclInvalidArgument;
+  *version = NCCL_VERSION_CODE;
+  return ncclSuccess;
+}
+
+ncclResult_t ncclGetUniqueId(ncclUniqueId* uniqueId) {
+  const std::lock_guard lock(mutex());
+  if (const ncclResult_t result = injected_result(__func__); result != ncclSuccess) return result;
+  if (uniqueId == nullptr) return ncclInvalidArgument;
+  // Zeros come first and the number last, so that an id that was copied as a string, or in part, is unknown.
+  const std::size_t number = cliques().size() + 1;
+  *uniqueId = {};
+  std::memcpy(std::end(uniqueId->internal) - sizeof number, &number, sizeof number);
+  cliques()[key_of(*uniqueId)] = nullptr;
+  return ncclSuccess;
+}
+
+ncclResult_t ncclCommInitRankConfig(ncclComm_t* comm, int nranks, ncclUniqueId commId, int rank,
+                                    ncclConfig_t* config) {
+  const std::lock_guard lock(mutex());
+  if (comm != nullptr) *comm = nullptr;
+  if (comm == nullptr || rank < 0 || rank >= nranks || (config != nullptr && !is_valid(*config))) {
+    injected_result(__func__);
+    return fail_group(fail(ncclInvalidArgument, "ncclCommInitRankConfig: invalid handle, rank or config"));
+  }
+  const auto own = std::make_shared<Communicator>();
+  own->clique = clique_of(commId, nranks);
+  own->rank = rank;
+  own->device = use_current_device();
+  own->blocking = config == nullptr || config->blocking != 0;
+  auto* handle = static_cast<ncclComm_t>(Registry<Communicator>::add(own));
+  return grouped_call(__func__, handle, [&](Request& request) {
+    *comm = handle;  // From here on the caller must end it, even if the ranks fail to meet.
+    ++live;
+    request.task = Task::initialize;
+    return ncclSuccess;
+  });
+}
+
+ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t* asyncError) {
+  if (comm == nullptr || asyncError == nullptr) {
+    injected_result(__func__);
+    return fail(ncclInvalidArgument, "ncclCommGetAsyncError: an argument is null");
+  }
+  // Any thread may ask, even during another's call, but not while the communicator is being freed.
+  const auto own = communicator_of(comm);
+  ++own->pollers;
+  const std::lock_guard lock(mutex());
+  own->require_alive(__func__);
+  const ncclResult_t result = injected_result(__func__);
+  if (result != ncclSuccess && result != ncclInProgress) own->error = result;
+  *asyncError = result != ncclSuccess ? result : advance(*own);
+  --own->pollers;
+  return ncclSuccess;
+}
+
+ncclResult_t ncclCommFinalize(ncclComm_t comm) {
+  if (comm == nullptr) return injected_result(__func__);
+  return grouped_call(__func__, comm, [](Request& request) {
+    if (const ncclResult_t result = request.communicator->readiness(); result != ncclSuccess) return result;
+    if (request.communicator->is_finalized()) return fail(ncclInvalidArgument, "finalized twice");
+    if (request.task != Task::none)
+      violation("ncclCommFinalize: its group has other calls on the communicator");
+    request.task = Task::finalize;
+    return ncclSuccess;
+  });
+}
+
+ncclResult_t ncclCommDestroy(ncclComm_t comm) {
+  if (comm == nullptr) return injected_result(__func__);
+  return grouped_call(__func__, comm, [](Request& request) {
+    Communicator& own = *request.communicator;
+    if (const ncclResult_t result = own.readiness(); result != ncclSuccess) return result;
+    if (request.task != Task::none)
+      violation("ncclCommDestroy: its group has other calls on the communicator");
+    own.clique->close(own.rank, "ncclCommDestroy");
+    note_change();
+    run_until({[&] { return own.last.passed(); },
+               [&] {
+                 return "ncclCommDestroy of rank " + std::to_string(own.rank) + " waits for unmatched work";
+               }});
+    end(request, "ncclCommDestroy");
+    return ncclSuccess;
+  });
+}
+
+ncclResult_t ncclCommAbort(ncclComm_t comm) {
+  if (comm == nullptr) return injected_result(__func__);
+  return grouped_call(__func__, comm, [](Request& request) {
+    request.communicator->clique->abort(request.communicator->rank);
+    end(request, "ncclCommAbort");
+    return ncclSuccess;
+  });
+}

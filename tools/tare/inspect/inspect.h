@@ -1,0 +1,18 @@
+#pragma once
+
+#include "tare/inspect/report.h"
+
+namespace tare::tool {
+
+/// Prints what the readers see in a file, whose content decides its format. False if they refuse a part.
+bool inspect(const std::string& path, bool json);
+
+Report inspect_npy(const std::string& path);
+Report inspect_npz(const std::string& path);
+Report inspect_idx(const std::string& path);
+Report inspect_safetensors(const std::string& path);
+Report inspect_tfrecord(const std::string& path);
+/// A table, word vectors or plain lines.
+Report inspect_text(const std::string& path);
+
+}  // namespace tare::tool

@@ -1,0 +1,11 @@
+#pragma once
+
+#include <tare/nn/runs.h>
+
+namespace tare::tool {
+
+enum class RunsFormat : std::uint8_t { table, csv, json };
+
+void print_runs(const std::string& folder, const nn::ReadRunsOptions& options, RunsFormat format);
+
+}  // namespace tare::tool
