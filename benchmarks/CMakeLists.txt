@@ -5,6 +5,9 @@ target_link_libraries(tare_workloads PUBLIC tare::tare)
 tare_program(bench bench.cpp)
 target_link_libraries(bench PRIVATE tare_cli tare_workloads)
 
+tare_program(kernels kernels.cpp)
+target_link_libraries(kernels PRIVATE tare_cli)
+
 tare_program(scaling scaling.cpp)
 target_link_libraries(scaling PRIVATE tare_cli tare_workloads)
 

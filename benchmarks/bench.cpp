@@ -1,7 +1,9 @@
 // Times training steps.
 #include <fmt/core.h>
+#include <sys/resource.h>
 #include <tare/core/memory.h>
 #include <tare/core/runtime.h>
+#include <tare/core/profiler.h>
 
 #include <algorithm>
 #include <chrono>
@@ -17,7 +19,11 @@ namespace {
 
 struct Options {
   std::vector<std::string> names;
-  std::optional<std::int64_t> batch, seconds;
+  std::optional<std::int64_t> batch, width, seconds;
+  PrecisionPolicy precision = PrecisionPolicy::full;
+  bool large = false;
+  bool profile = false;
+  bool first_step = false;
   bool list = false;
   bool peers = false;
   bool json = false;
@@ -27,10 +33,28 @@ struct Options {
   std::string chart;
 };
 
+Setting setting_of(const Workload& workload, const Options& options) {
+  return {.batch = options.batch.value_or(workload.batch), .precision = options.precision, .width = options.width.value_or(100)};
+}
+
+std::int64_t peak_resident_bytes() {
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+  return usage.ru_maxrss * 1024;
+}
+
+void print_profile(const Step& step) {
+  constexpr int steps = 10;
+  Profiler profiler;
+  for (int i = 0; i < steps; ++i) step.run();
+  fmt::print(stderr, "{} steps:\n{}", steps, to_string(profiler.stop()));
+}
+
 void measure(const Workload& workload, const Options& options) {
   set_seed(0);
-  const std::int64_t batch = options.batch.value_or(workload.batch);
-  const Step step = workload.build({batch});
+  const Setting setting = setting_of(workload, options);
+  const Step step = workload.build(setting);
+  if (options.first_step) return fmt::print("{:<12} first loss {:.4f}\n", workload.name, step.run());
   const std::optional<nn::Plan> plan = step.plan ? std::optional(step.plan({})) : std::nullopt;
   if (plan && options.plan) fmt::print(stderr, "{}", to_string(*plan));
   if (plan && !options.chart.empty() && !(std::ofstream(options.chart) << plan->svg() << std::flush))
@@ -46,6 +70,7 @@ void measure(const Workload& workload, const Options& options) {
   const RecordingInfo recording = recordings.empty() ? RecordingInfo() : recordings[0];
   const auto count = [](Bytes bytes) { return static_cast<std::int64_t>(bytes.count()); };
   if (options.dump) fmt::print(stderr, "{}", recording.text);
+  if (options.profile) print_profile(step);
 
   if (options.json) {
     cli::print_json({{"name", workload.name},
@@ -58,7 +83,9 @@ void measure(const Workload& workload, const Options& options) {
                      {"least_arena_bytes", count(recording.least_arena_bytes)},
                      {"ops", static_cast<std::int64_t>(recording.ops)},
                      {"kernels", static_cast<std::int64_t>(recording.kernels)},
-                     {"batch", batch},
+                     {"batch", setting.batch},
+{"flops", plan ? plan->devices[0].training.flops : static_cast<double>(recording.ops * setting.batch)},
+{"peak_rss_bytes", peak_resident_bytes()},
                      {"device", to_string(default_device())},
                      {"device_name", device_info(default_device()).name},
                      {"threads", thread_count()}});
@@ -73,7 +100,9 @@ void measure_check(const Workload& workload, const Options& options) {
   using Clock = std::chrono::steady_clock;
   const auto built = [&](bool checks) {
     set_seed(0);
-    Step step = workload.build({.batch = options.batch.value_or(workload.batch), .check_finite = checks});
+    Setting setting = setting_of(workload, options);
+    setting.check_finite = checks;
+    Step step = workload.build(setting);
     warm_up(step);
     return step;
   };
@@ -99,26 +128,34 @@ void measure_check(const Workload& workload, const Options& options) {
 }  // namespace
 
 int main(int argc, char** argv) {
+  std::vector<Workload> all = workloads();
+  all.insert(all.end(), large_workloads().begin(), large_workloads().end());
   std::vector<std::string> known;
-  for (const Workload& workload : workloads()) known.push_back(workload.name);
+  known.reserve(all.size());
+  for (const Workload& workload : all) known.push_back(workload.name);
 
   Options options;
   cli::CommandLine line("bench", "Times training steps.");
-  line.positional("workloads", options.names, known, "Default: all");
+  line.positional("workloads", options.names, known, "Default: all but the last two");
+  line.flag("--large", options.large, "Take those two as well, which are meant for a GPU");
   line.option("--batch", options.batch, 1, "Samples in a step (default: the workload's own)");
   line.option("--seconds", options.seconds, 0, "Time spent measuring each workload (default: 2)");
+  line.option("--width", options.width, 1, "Of the hidden layers, in percent (default: 100)");
+  line.precision_option(options.precision);
   line.runtime_options();
+  line.flag("--first-step", options.first_step, "Take one step and no more, to time the start from outside");
   line.flag("--check-cost", options.check_cost, "Compare steps that do and do not check their loss");
   line.flag("--list", options.list, "Print the names of the workloads");
   line.flag("--peers", options.peers,
             "Alternate with PyTorch, JAX and Keras, which ./run installs; add --help for its options");
   line.flag("--dump", options.dump, "Print the kernels of each step on standard error");
+  line.flag("--profile", options.profile, "Print the time of each op on standard error");
   line.flag("--plan", options.plan, "Print the memory plan of each step on standard error");
   line.option("--chart", options.chart, "FILE", "Draw the last workload's plan as an SVG file");
   line.flag("--json", options.json, "Print one line of JSON for each workload");
   return line.run(argc, argv, [&] {
     if (options.peers) throw ValueError("--peers needs Python: use ./run bench --peers");
-    for (const Workload& workload : workloads()) {
+    for (const Workload& workload : options.large || !options.names.empty() ? all : workloads()) {
       if (options.list) {
         fmt::print("{}\n", workload.name);
       } else if (options.names.empty() || std::ranges::count(options.names, workload.name) > 0) {

@@ -1,7 +1,8 @@
 """Times Tare and its peers in alternation, each run in a fresh process, and prints the ratios.
 
 A peer runs in each of its good configurations, and is given the one with the lowest time. A side's time is
-the median over the rounds of the median step in each.
+the median over the rounds of the median step in each. A configuration that takes over 1.5 times as long as the
+best peer runs only in the first round.
 """
 
 import argparse
@@ -22,11 +23,17 @@ KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "4000000000"}
 CONFIGURATIONS = {
     "PyTorch": (
         "torch_steps.py",
-        ["--optimizer fused --channels-last", "--optimizer foreach --channels-last", "--optimizer fused"],
+        ["--optimizer fused --channels-last", "--optimizer foreach --channels-last", "--optimizer fused", "--optimizer fused --channels-last --compile"],
     ),
     "JAX": ("jax_steps.py", [""]),
-    "Keras": ("keras_steps.py", ["", "--jit"]),
+    "Keras": ("keras_steps.py", ["", "--onednn", "--jit"]),
 }
+
+
+def json_of(command: list[str], environment: dict[str, str] | None = None) -> dict[str, Any]:
+    output = subprocess.run(command, env=os.environ | (environment or {}), check=True, stdout=subprocess.PIPE)
+    result: dict[str, Any] = json.loads(output.stdout)
+    return result
 
 
 @dataclass
@@ -37,10 +44,7 @@ class Side:
     results: list[dict[str, Any]] = field(default_factory=list)
 
     def run(self) -> None:
-        output = subprocess.run(
-            self.command, env=os.environ | self.environment, check=True, stdout=subprocess.PIPE
-        )
-        self.results.append(json.loads(output.stdout))
+        self.results.append(json_of(self.command, self.environment))
         print(f"  {self.name}: {self.times[-1]:.3f} ms", file=sys.stderr, flush=True)
 
     @property
@@ -51,51 +55,62 @@ class Side:
     def median(self) -> float:
         return statistics.median(self.times)
 
+    @property
+    def resident_mib(self) -> float:
+        result = self.results[-1]
+        return float(result.get("peak_rss_mib") or result["peak_rss_bytes"] / 2**20)
+
     def __str__(self) -> str:
-        return f"{self.name} {self.median:.3f} ms ({min(self.times):.3f} to {max(self.times):.3f})"
+        spread = f"{min(self.times):.3f} to {max(self.times):.3f}" if len(self.times) > 1 else "one round"
+        return f"{self.name} {self.median:.3f} ms ({spread}), process {self.resident_mib:.0f} MiB"
 
 
 def sides_of(peer: str, workload: str, args: argparse.Namespace) -> list[Side]:
     script, configurations = CONFIGURATIONS[peer]
-    command = [sys.executable, str(PEERS / script), workload, "--seconds", str(args.seconds)]
-    if args.device != "cpu":
-        command += ["--device", args.device]
+    command = [sys.executable, str(PEERS / script), workload, "--seconds", str(args.seconds), *args.shared]
     environment = KEEP_MEMORY | {"PEERS_THREADS": str(args.threads), "TF_CPP_MIN_LOG_LEVEL": "3"}
     return [Side(f"{peer} {flags}".strip(), command + flags.split(), environment) for flags in configurations]
 
 
-def compare(workload: str, args: argparse.Namespace) -> None:
-    flags = [
-        "--device",
-        args.device,
-        "--threads",
-        str(args.threads),
-        "--seconds",
-        str(args.seconds),
-        "--json",
-    ]
-    tare = Side("Tare", [*args.tare, workload, *flags], {})
+def run_if_possible(side: Side) -> None:
+    """torch.compile needs a compiler that the machine may lack."""
+    try:
+        side.run()
+    except subprocess.CalledProcessError:
+        if "--compile" not in side.command:
+            raise
+        print(f"  {side.name}: failed, and is left out", file=sys.stderr, flush=True)
+
+
+def compare(workload: str, args: argparse.Namespace, peak: float) -> None:
+    tare = Side("Tare", [*args.tare, workload, *args.own, *args.shared], {})
     peers = [sides_of(peer, workload, args) for peer in args.against]
+    running = list(chain(*peers))
     for number in range(1, args.rounds + 1):
         print(f"{workload}, round {number} of {args.rounds}", file=sys.stderr, flush=True)
-        for side in chain([tare], *peers):
-            side.run()
+        for side in [tare, *running]:
+            run_if_possible(side)
+        best = min(side.median for side in running if side.results)
+        running = [side for side in running if side.results and (number > 1 or side.median <= 1.5 * best)]
     ranked = sorted(
-        (min(sides, key=lambda side: side.median) for sides in peers), key=lambda side: side.median
+        (min((side for side in sides if side.results), key=lambda side: side.median) for sides in peers), key=lambda side: side.median
     )
+    share = tare.results[-1]["flops"] / (tare.median / 1e3) / peak
     if args.json:
         summary = {
             "median_ms": tare.median,
             "peer": ranked[0].name,
             "peer_median_ms": ranked[0].median,
             "speedup": ranked[0].median / tare.median,
+            "share_of_peak": share,
+            "peer_peak_rss_bytes": int(ranked[0].resident_mib * 2**20),
             "peers": {side.name: side.median for side in ranked},
         }
         kept = {key: value for key, value in tare.results[-1].items() if not key.endswith("_ms")}
         print(json.dumps(kept | summary), flush=True)
     else:
         print(
-            f"{workload}: {tare}",
+            f"{workload}: {tare}, tensors {tare.results[-1]['peak_bytes'] / 2**20:.1f} MiB, {share:.0%} of peak",
             *(f"  {side.median / tare.median:.2f}x {side}" for side in ranked),
             sep="\n",
             flush=True,
@@ -112,23 +127,37 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=5, choices=range(1, 100), metavar="N")
     parser.add_argument("--seconds", type=int, default=2, help="time spent measuring in each run")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
+    parser.add_argument("--precision", choices=["full", "tf32"])
+    parser.add_argument("--batch", type=int, help="default: the workload's own")
+    parser.add_argument("--width", type=int, help="of the hidden layers, in percent")
     parser.add_argument("--json", action="store_true")
     parser.add_argument(
         "--against",
         action="append",
         choices=CONFIGURATIONS,
-        help="may be repeated; default: all, or on a GPU PyTorch",
+        help="may be repeated; default: all, or PyTorch where only it can be compared",
     )
     args = parser.parse_args()
-    if args.device != "cpu" and args.against not in (None, ["PyTorch"]):
-        parser.error("only PyTorch is compared on a GPU")
-    args.against = args.against or (list(CONFIGURATIONS) if args.device == "cpu" else ["PyTorch"])
-    args.tare = [args.launcher, args.bench] if args.launcher else [args.bench]
-    known = subprocess.run([*args.tare, "--list"], check=True, capture_output=True, text=True).stdout.split()
+    launcher = [args.launcher] if args.launcher else []
+    args.tare = [*launcher, args.bench]
+    usual, known = (subprocess.check_output([*args.tare, "--list", *more], text=True).split() for more in ([], ["--large"]))
     if unknown := set(args.workloads) - set(known):
         parser.error(f"unknown workload {', '.join(sorted(unknown))}; choose from {', '.join(known)}")
-    for workload in args.workloads or known:
-        compare(workload, args)
+    args.shared = [f"--{name}={value}" for name in ("precision", "batch", "width") if (value := getattr(args, name)) is not None]
+    args.own = [f"--threads={args.threads}", f"--seconds={args.seconds}", "--json"]
+    if args.device != "cpu":
+        args.shared.append(f"--device={args.device}")
+    else:
+        args.own.append("--device=cpu")
+    only_pytorch = args.shared or set(args.workloads) - set(usual)
+    if only_pytorch and args.against not in (None, ["PyTorch"]):
+        parser.error("only PyTorch is compared on a GPU, at other sizes or precisions, and on the large workloads")
+    args.against = args.against or (["PyTorch"] if only_pytorch else list(CONFIGURATIONS))
+    kernels = [*launcher, str(Path(args.bench).with_name("kernels")), f"--device={args.device}", f"--threads={args.threads}"]
+    peak = json_of([*kernels, "peak", "--json"])["value"]
+    print(f"The peak is {peak:.0f} GFLOP/s", file=sys.stderr if args.json else sys.stdout, flush=True)
+    for workload in args.workloads or usual:
+        compare(workload, args, peak * 1e9)
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ Step training_step(const Setting& setting, const nn::Layer& model, const nn::Opt
                    const nn::Loss& loss, const data::Batch& made) {
   const nn::Trainer trainer(
       model, optimizer, loss,
-      {.strategy = setting.strategy, .memory = setting.memory, .check_finite = setting.check_finite});
+      {.strategy = setting.strategy, .memory = setting.memory, .check_finite = setting.check_finite, .precision = setting.precision});
   const data::Batch batch{made.inputs.to(setting.batch_on), made.targets.to(setting.batch_on)};
   return {[=] { return trainer.train_on_batch(batch)["loss"]; }, [=] { return trainer.recordings(); },
           [=](const nn::PlanOptions& options) { return trainer.plan(batch, options); }, model};
@@ -25,7 +25,7 @@ Step training_step(const Setting& setting, const nn::Layer& model, const nn::Opt
 Step tiny_mlp(const Setting& setting) {
   nn::Sequential model;
   for (int i = 0; i < 3; ++i)
-    model.add(nn::Dense(16)).add(nn::PReLU({.alpha_initializer = nn::constant(0.25)}));
+    model.add(nn::Dense(setting.scaled(16))).add(nn::PReLU({.alpha_initializer = nn::constant(0.25)}));
   model.add(nn::Dense(1));
   return training_step(setting, model, nn::Adam(), nn::binary_cross_entropy,
                        {random_normal({setting.batch, 100}), labels(2, {setting.batch, 1}).to(float32)});
@@ -34,7 +34,7 @@ Step tiny_mlp(const Setting& setting) {
 Step deep_mlp(const Setting& setting) {
   nn::Sequential model;
   for (const int units : {64, 1024, 1024, 1024, 1024, 1024})
-    model.add(nn::Dense(units, {.activation = nn::relu}));
+    model.add(nn::Dense(setting.scaled(units), {.activation = nn::relu}));
   model.add(nn::Dense(10));
   return training_step(setting, model, nn::SGD({.learning_rate = 1e-3}), nn::cross_entropy,
                        {random_normal({setting.batch, 100}), labels(10, {setting.batch})});
@@ -42,9 +42,9 @@ Step deep_mlp(const Setting& setting) {
 
 Step mnist_cnn(const Setting& setting) {
   const nn::Sequential model{
-      nn::Conv2D(32, 3, {.activation = nn::relu}),
+      nn::Conv2D(setting.scaled(32), 3, {.activation = nn::relu}),
       nn::MaxPool2D(2),
-      nn::Conv2D(64, 3, {.activation = nn::relu}),
+      nn::Conv2D(setting.scaled(64), 3, {.activation = nn::relu}),
       nn::MaxPool2D(2),
       nn::Flatten(),
       nn::Dropout(0.5),
@@ -56,12 +56,12 @@ Step mnist_cnn(const Setting& setting) {
 
 Step audio_conv1d(const Setting& setting) {
   const nn::Sequential model{
-      nn::Conv1D(32, 40, {.strides = 4, .activation = nn::relu}),
+      nn::Conv1D(setting.scaled(32), 40, {.strides = 4, .activation = nn::relu}),
       nn::MaxPool1D(4),
-      nn::Conv1D(32, 20, {.activation = nn::relu}),
+      nn::Conv1D(setting.scaled(32), 20, {.activation = nn::relu}),
       nn::MaxPool1D(4),
       nn::Flatten(),
-      nn::Dense(28, {.activation = nn::relu}),
+      nn::Dense(setting.scaled(28), {.activation = nn::relu}),
       nn::Dense(2),
   };
   return training_step(setting, model, nn::Adam(), nn::cross_entropy,
@@ -69,30 +69,46 @@ Step audio_conv1d(const Setting& setting) {
 }
 
 Step resnet18(const Setting& setting) {
-  return training_step(setting, ResNet18(10), nn::SGD({.learning_rate = 1e-3, .momentum = 0.9}),
+  return training_step(setting, ResNet18(10, setting.scaled(64)), nn::SGD({.learning_rate = 1e-3, .momentum = 0.9}),
                        nn::cross_entropy,
                        {random_normal({setting.batch, 64, 64, 3}), labels(10, {setting.batch})});
+}
+
+Step resnet50(const Setting& setting) {
+  return training_step(setting, resnet::fifty(1000, setting.scaled(64)), nn::SGD({.learning_rate = 1e-3, .momentum = 0.9}),
+                       nn::cross_entropy, {random_normal({setting.batch, 224, 224, 3}), labels(1000, {setting.batch})});
 }
 
 constexpr std::int64_t vocabulary = 8000;
 
 Step lstm_lm(const Setting& setting) {
-  const nn::Sequential model{nn::Embedding(vocabulary, 100), nn::LSTM(150, {.return_sequences = true}),
+  const nn::Sequential model{nn::Embedding(vocabulary, setting.scaled(100)), nn::LSTM(setting.scaled(150), {.return_sequences = true}),
                              nn::Dense(vocabulary)};
   return training_step(setting, model, nn::Adam(), nn::cross_entropy,
                        {labels(vocabulary, {setting.batch, 35}), labels(vocabulary, {setting.batch, 35})});
 }
 
+Step large_lstm(const Setting& setting) {
+  const std::int64_t units = setting.scaled(1024);
+  const nn::Sequential model{nn::Embedding(vocabulary, units), nn::LSTM(units, {.num_layers = 2, .return_sequences = true}),
+                             nn::Dense(vocabulary)};
+  return training_step(setting, model, nn::Adam(), nn::cross_entropy,
+                       {labels(vocabulary, {setting.batch, 100}), labels(vocabulary, {setting.batch, 100})});
+}
+
 struct Translator : nn::Module {
+  explicit Translator(std::int64_t units) : units(units) {}
+
+  std::int64_t units;
   nn::Sequential encoder =
       add("encoder",
-          nn::Sequential{nn::Embedding(vocabulary, 128),
-                         nn::GRU(128, {.bidirectional = true, .return_sequences = true}), nn::Dense(128)});
+          nn::Sequential{nn::Embedding(vocabulary, units),
+                         nn::GRU(units, {.bidirectional = true, .return_sequences = true}), nn::Dense(units)});
   nn::Sequential decoder = add(
-      "decoder", nn::Sequential{nn::Embedding(vocabulary, 128), nn::GRU(128, {.return_sequences = true})});
+      "decoder", nn::Sequential{nn::Embedding(vocabulary, units), nn::GRU(units, {.return_sequences = true})});
   nn::Attention attention = add("attention", nn::Attention());
   nn::Sequential head =
-      add("head", nn::Sequential{nn::Dense(128, {.activation = nn::tanh}), nn::Dense(vocabulary)});
+      add("head", nn::Sequential{nn::Dense(units, {.activation = nn::tanh}), nn::Dense(vocabulary)});
 
   Fields forward(const Fields& in) const override {
     const Tensor memory = encoder(in["source"]);
@@ -103,7 +119,7 @@ struct Translator : nn::Module {
 
 Step gru_seq2seq(const Setting& setting) {
   const auto tokens = [&] { return labels(vocabulary, {setting.batch, 50}); };
-  return training_step(setting, Translator(), nn::Adam(), nn::cross_entropy,
+  return training_step(setting, Translator(setting.scaled(128)), nn::Adam(), nn::cross_entropy,
                        {{{"source", tokens()}, {"target", tokens()}}, tokens()});
 }
 
@@ -126,6 +142,11 @@ const std::vector<Workload>& workloads() {
       {"mnist-cnn", 128, mnist_cnn},    {"audio-conv1d", 32, audio_conv1d},
       {"resnet18", 16, resnet18},       {"lstm-lm", 20, lstm_lm},
       {"gru-seq2seq", 32, gru_seq2seq}, {"add-chain", 10'000'000, add_chain, false}};
+  return all;
+}
+
+const std::vector<Workload>& large_workloads() {
+  static const std::vector<Workload> all = {{"resnet50", 64, resnet50}, {"large-lstm", 64, large_lstm}};
   return all;
 }
 

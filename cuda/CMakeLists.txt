@@ -8,7 +8,8 @@ target_link_libraries(tare_cuda_headers INTERFACE tare_ops_headers)
 
 # The headers that every generated kernel starts with, as one string.
 set(prelude "")
-foreach(header cuda/src/fused/prelude.cuh cuda/src/fused/grids.cuh ops/src/elementwise/convert.h ops/src/elementwise/functions.h)
+foreach(header cuda/src/fused/prelude.cuh cuda/src/fused/lanes.cuh cuda/src/fused/grids.cuh
+               ops/src/elementwise/convert.h ops/src/elementwise/functions.h)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${header})
   file(READ ${PROJECT_SOURCE_DIR}/${header} content)
   string(REPLACE "#pragma once" "" content "${content}")

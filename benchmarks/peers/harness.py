@@ -29,6 +29,7 @@ WORKLOADS = [
     "gru-seq2seq",
     "add-chain",
 ]
+LARGE_WORKLOADS = ["resnet50", "large-lstm"]  # PyTorch only
 VOCAB = 8000
 CHAIN_LENGTH, CHAIN_ELEMENTS = 1000, 10_000_000
 _SPAWNED_AT = "PEERS_SPAWNED_AT"
@@ -43,11 +44,11 @@ def parser(description: str | None) -> argparse.ArgumentParser:
     return p
 
 
-def main(p: argparse.ArgumentParser, build: Callable[[str, argparse.Namespace], Step]) -> None:
+def main(p: argparse.ArgumentParser, build: Callable[[str, argparse.Namespace], Step], known: list[str] = WORKLOADS) -> None:
     """Prints one JSON line per workload. build(name, args) returns the step function."""
     args = p.parse_args()
     for name in args.workloads:
-        if name not in WORKLOADS:
+        if name not in known:
             p.error(f"unknown workload {name}")
     if _SPAWNED_AT in os.environ:
         name = args.workloads[0]
@@ -55,7 +56,7 @@ def main(p: argparse.ArgumentParser, build: Callable[[str, argparse.Namespace], 
         result = _measure(name, build(name, args), args.seconds)
         print(json.dumps({"name": name, **result, **options}), flush=True)
         return
-    flags = [a for a in sys.argv[1:] if a not in WORKLOADS]
+    flags = [a for a in sys.argv[1:] if a not in known]
     failed = False
     for name in args.workloads or WORKLOADS:
         env = {**os.environ, "OMP_NUM_THREADS": str(THREADS), _SPAWNED_AT: repr(time.time())}

@@ -8,7 +8,7 @@ import harness
 from harness import CHAIN_ELEMENTS, CHAIN_LENGTH, THREADS, VOCAB
 
 
-def define(name: str, channels_last: bool = False) -> tuple[Any, ...]:
+def define(name: str, channels_last: bool = False, batch: int | None = None, width: int = 100) -> tuple[Any, ...]:
     """Returns (model, inputs, target, loss function, optimizer class, optimizer arguments)."""
     import torch
     from torch import nn
@@ -16,11 +16,17 @@ def define(name: str, channels_last: bool = False) -> tuple[Any, ...]:
 
     adam = (torch.optim.Adam, {"lr": 1e-3})
 
+    def w(units: int) -> int:
+        return max(units * width // 100, 1)
+
     def labels(classes: int, *shape: int) -> Any:
         return torch.randint(classes, shape)
 
     def token_loss(logits: Any, target: Any) -> Any:
         return F.cross_entropy(logits.flatten(0, 1), target.flatten())
+
+    def normed(cin: int, cout: int, size: int, stride: int = 1) -> list[Any]:
+        return [nn.Conv2d(cin, cout, size, stride, size // 2, bias=False), nn.BatchNorm2d(cout)]
 
     class Block(nn.Module):
         def __init__(self, cin: int, cout: int, stride: int) -> None:
@@ -41,12 +47,23 @@ def define(name: str, channels_last: bool = False) -> tuple[Any, ...]:
         def forward(self, x: Any) -> Any:
             return self.body(x).add_(self.skip(x)).relu_()
 
-    class LstmLm(nn.Module):
-        def __init__(self) -> None:
+    class Bottleneck(nn.Module):
+        def __init__(self, cin: int, c: int, stride: int) -> None:
             super().__init__()
-            self.embed = nn.Embedding(VOCAB, 100)
-            self.lstm = nn.LSTM(100, 150, batch_first=True)
-            self.out = nn.Linear(150, VOCAB)
+            self.body = nn.Sequential(
+                *normed(cin, c, 1), nn.ReLU(True), *normed(c, c, 3, stride), nn.ReLU(True), *normed(c, 4 * c, 1)
+            )
+            self.skip = nn.Identity() if cin == 4 * c else nn.Sequential(*normed(cin, 4 * c, 1, stride))
+
+        def forward(self, x: Any) -> Any:
+            return self.body(x).add_(self.skip(x)).relu_()
+
+    class LstmLm(nn.Module):
+        def __init__(self, features: int, units: int, layers: int) -> None:
+            super().__init__()
+            self.embed = nn.Embedding(VOCAB, features)
+            self.lstm = nn.LSTM(features, units, layers, batch_first=True)
+            self.out = nn.Linear(units, VOCAB)
 
         def forward(self, tokens: Any) -> Any:
             return self.out(self.lstm(self.embed(tokens))[0].contiguous())
@@ -54,11 +71,11 @@ def define(name: str, channels_last: bool = False) -> tuple[Any, ...]:
     class Seq2Seq(nn.Module):
         def __init__(self) -> None:
             super().__init__()
-            self.source, self.target = nn.Embedding(VOCAB, 128), nn.Embedding(VOCAB, 128)
-            self.encoder = nn.GRU(128, 128, batch_first=True, bidirectional=True)
-            self.decoder = nn.GRU(128, 128, batch_first=True)
-            self.project, self.combine = nn.Linear(256, 128), nn.Linear(256, 128)
-            self.out = nn.Linear(128, VOCAB)
+            self.source, self.target = nn.Embedding(VOCAB, w(128)), nn.Embedding(VOCAB, w(128))
+            self.encoder = nn.GRU(w(128), w(128), batch_first=True, bidirectional=True)
+            self.decoder = nn.GRU(w(128), w(128), batch_first=True)
+            self.project, self.combine = nn.Linear(2 * w(128), w(128)), nn.Linear(2 * w(128), w(128))
+            self.out = nn.Linear(w(128), VOCAB)
 
         def forward(self, source: Any, target: Any) -> Any:
             memory = self.project(self.encoder(self.source(source))[0])
@@ -67,88 +84,107 @@ def define(name: str, channels_last: bool = False) -> tuple[Any, ...]:
             return self.out(self.combine(torch.cat([state, context], -1)).tanh())
 
     if name == "tiny-mlp":
-        layers = [m for n in (100, 16, 16) for m in (nn.Linear(n, 16), nn.PReLU(16))]
+        layers = [m for n in (100, w(16), w(16)) for m in (nn.Linear(n, w(16)), nn.PReLU(w(16)))]
         return (
-            nn.Sequential(*layers, nn.Linear(16, 1)),
-            [torch.randn(1000, 100)],
-            labels(2, 1000, 1).float(),
+            nn.Sequential(*layers, nn.Linear(w(16), 1)),
+            [torch.randn(batch or 1000, 100)],
+            labels(2, batch or 1000, 1).float(),
             F.binary_cross_entropy_with_logits,
             *adam,
         )
     if name == "deep-mlp":
-        sizes = [100, 64] + [1024] * 5
+        sizes = [100, w(64)] + [w(1024)] * 5
         layers = [m for a, b in pairwise(sizes) for m in (nn.Linear(a, b), nn.ReLU(True))]
         return (
-            nn.Sequential(*layers, nn.Linear(1024, 10)),
-            [torch.randn(32, 100)],
-            labels(10, 32),
+            nn.Sequential(*layers, nn.Linear(w(1024), 10)),
+            [torch.randn(batch or 32, 100)],
+            labels(10, batch or 32),
             F.cross_entropy,
             torch.optim.SGD,
             {"lr": 1e-3},
         )
     if name == "mnist-cnn":
         model = nn.Sequential(
-            nn.Conv2d(1, 32, 3),
+            nn.Conv2d(1, w(32), 3),
             nn.ReLU(True),
             nn.MaxPool2d(2),
-            nn.Conv2d(32, 64, 3),
+            nn.Conv2d(w(32), w(64), 3),
             nn.ReLU(True),
             nn.MaxPool2d(2),
             nn.Flatten(),
             nn.Dropout(0.5),
-            nn.Linear(1600, 10),
+            nn.Linear(25 * w(64), 10),
         )
-        return model, [torch.randn(128, 1, 28, 28)], labels(10, 128), F.cross_entropy, *adam
+        return model, [torch.randn(batch or 128, 1, 28, 28)], labels(10, batch or 128), F.cross_entropy, *adam
     if name == "audio-conv1d":
         if channels_last:  # PyTorch has that layout in 2-D only: the same sums at height 1
-            x = torch.randn(32, 1, 1, 16000)
+            x = torch.randn(batch or 32, 1, 1, 16000)
             body = [
-                nn.Conv2d(1, 32, (1, 40), (1, 4)),
+                nn.Conv2d(1, w(32), (1, 40), (1, 4)),
                 nn.ReLU(True),
                 nn.MaxPool2d((1, 4)),
-                nn.Conv2d(32, 32, (1, 20)),
+                nn.Conv2d(w(32), w(32), (1, 20)),
                 nn.ReLU(True),
                 nn.MaxPool2d((1, 4)),
             ]
         else:
-            x = torch.randn(32, 1, 16000)
+            x = torch.randn(batch or 32, 1, 16000)
             body = [
-                nn.Conv1d(1, 32, 40, 4),
+                nn.Conv1d(1, w(32), 40, 4),
                 nn.ReLU(True),
                 nn.MaxPool1d(4),
-                nn.Conv1d(32, 32, 20),
+                nn.Conv1d(w(32), w(32), 20),
                 nn.ReLU(True),
                 nn.MaxPool1d(4),
             ]
-        model = nn.Sequential(*body, nn.Flatten(), nn.Linear(7808, 28), nn.ReLU(True), nn.Linear(28, 2))
-        return model, [x], labels(2, 32), F.cross_entropy, *adam
+        model = nn.Sequential(*body, nn.Flatten(), nn.Linear(244 * w(32), w(28)), nn.ReLU(True), nn.Linear(w(28), 2))
+        return model, [x], labels(2, batch or 32), F.cross_entropy, *adam
     if name == "resnet18":
-        stages = [(64, 64, 1), (64, 128, 2), (128, 256, 2), (256, 512, 2)]
+        c = w(64)
+        stages = [(c, c, 1), (c, 2 * c, 2), (2 * c, 4 * c, 2), (4 * c, 8 * c, 2)]
         model = nn.Sequential(
-            nn.Conv2d(3, 64, 7, 2, 3, bias=False),
-            nn.BatchNorm2d(64),
+            nn.Conv2d(3, c, 7, 2, 3, bias=False),
+            nn.BatchNorm2d(c),
             nn.ReLU(True),
             nn.MaxPool2d(3, 2, 1),
             *[b for cin, cout, s in stages for b in (Block(cin, cout, s), Block(cout, cout, 1))],
             nn.AdaptiveAvgPool2d(1),
             nn.Flatten(),
-            nn.Linear(512, 10),
+            nn.Linear(8 * c, 10),
         )
         return (
             model,
-            [torch.randn(16, 3, 64, 64)],
-            labels(10, 16),
+            [torch.randn(batch or 16, 3, 64, 64)],
+            labels(10, batch or 16),
             F.cross_entropy,
             torch.optim.SGD,
             {"lr": 1e-3, "momentum": 0.9},
         )
+    if name == "resnet50":
+        cin = w(64)
+        layers = [*normed(3, cin, 7, 2), nn.ReLU(True), nn.MaxPool2d(3, 2, 1)]
+        for stage, blocks in enumerate((3, 4, 6, 3)):
+            for i in range(blocks):
+                layers.append(Bottleneck(cin, w(64) << stage, 2 if i == 0 and stage > 0 else 1))
+                cin = 4 * w(64) << stage
+        return (
+            nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(cin, 1000)),
+            [torch.randn(batch or 64, 3, 224, 224)],
+            labels(1000, batch or 64),
+            F.cross_entropy,
+            torch.optim.SGD,
+            {"lr": 1e-3, "momentum": 0.9},
+        )
+    if name == "large-lstm":
+        tokens = [labels(VOCAB, batch or 64, 100) for _ in range(2)]
+        return LstmLm(w(1024), w(1024), 2), tokens[:1], tokens[1], token_loss, *adam
     if name == "lstm-lm":
-        return LstmLm(), [labels(VOCAB, 20, 35)], labels(VOCAB, 20, 35), token_loss, *adam
+        return LstmLm(w(100), w(150), 1), [labels(VOCAB, batch or 20, 35)], labels(VOCAB, batch or 20, 35), token_loss, *adam
     assert name == "gru-seq2seq"
     return (
         Seq2Seq(),
-        [labels(VOCAB, 32, 50), labels(VOCAB, 32, 50)],
-        labels(VOCAB, 32, 50),
+        [labels(VOCAB, batch or 32, 50), labels(VOCAB, batch or 32, 50)],
+        labels(VOCAB, batch or 32, 50),
         token_loss,
         *adam,
     )
@@ -160,8 +196,11 @@ def build(name: str, args: argparse.Namespace) -> harness.Step:
     torch.set_num_threads(THREADS)
     torch.manual_seed(0)
     torch.backends.cudnn.benchmark = True
-    torch.backends.cudnn.allow_tf32 = False  # Tare's float32 is true float32.
-    maybe_compile: Any = torch.compile if args.compile else lambda f: f
+    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = args.precision == "tf32"
+
+    def maybe_compile(function: Any) -> Any:
+        mode = "reduce-overhead" if args.device == "cuda" else None  # CUDA graphs
+        return torch.compile(function, mode=mode) if args.compile else function
 
     if name == "add-chain":
 
@@ -171,11 +210,11 @@ def build(name: str, args: argparse.Namespace) -> harness.Step:
                 z = z + x
             return z.sum()
 
-        z, x = torch.rand(2, CHAIN_ELEMENTS, device=args.device)
+        z, x = torch.rand(2, args.batch or CHAIN_ELEMENTS, device=args.device)
         return lambda: chain(z, x)
 
     with torch.device(args.device):
-        model, inputs, target, loss_fn, optimizer_class, options = define(name, args.channels_last)
+        model, inputs, target, loss_fn, optimizer_class, options = define(name, args.channels_last, args.batch, args.width)
     if args.channels_last and inputs[0].dim() == 4:
         model = model.to(memory_format=torch.channels_last)
         inputs = [x.to(memory_format=torch.channels_last) for x in inputs]
@@ -200,4 +239,7 @@ if __name__ == "__main__":
     p.add_argument("--channels-last", action="store_true")
     p.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     p.add_argument("--compile", action="store_true", help="torch.compile the model and the loss")
-    harness.main(p, build)
+    p.add_argument("--precision", choices=["full", "tf32"], default="full")
+    p.add_argument("--batch", type=int)
+    p.add_argument("--width", type=int, default=100, help="of the hidden layers, in percent")
+    harness.main(p, build, harness.WORKLOADS + harness.LARGE_WORKLOADS)

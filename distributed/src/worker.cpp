@@ -90,6 +90,7 @@ class Worker {
     {
       const Scoped grad(grad_enabled(), job.grad);
       const Scoped training(training_enabled(), job.training);
+      const PrecisionScope precision(job.precision);
       job.work();
     }
     if (job.waits_for_devices) synchronize(replica_.device());

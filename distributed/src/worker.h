@@ -8,6 +8,8 @@
 #include "memory/account.h"
 #include "replica/context.h"
 
+#include <tare/core/precision.h>
+
 namespace tare::distributed {
 
 /// One run, as every replica gets it.
@@ -16,6 +18,7 @@ struct Job {
   bool waits_for_devices;
   // What the replicas take over from the thread that started it.
   bool grad, training;
+  PrecisionPolicy precision;
   int threads;
   ProcessStream random;
   std::shared_ptr<Account> account;

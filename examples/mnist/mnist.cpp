@@ -17,6 +17,7 @@ struct Options {
   std::string data, checkpoint, log;
   bool download = false;
   std::optional<std::int64_t> epochs, steps, batch, seed, replicas, every;
+  PrecisionPolicy precision = PrecisionPolicy::full;
   bool json = false;
 };
 
@@ -46,7 +47,7 @@ int train(const Options& options) {
   report << model.summary(join({batch}, Tensor(mnist.train.begin()->inputs).shape())) << std::flush;
 
   const nn::Trainer trainer(model, nn::Adam({.learning_rate = 1e-3}), nn::cross_entropy,
-                            {.metrics = {nn::accuracy}, .strategy = strategy});
+                            {.metrics = {nn::accuracy}, .strategy = strategy, .precision = options.precision});
   const nn::Plan plan = trainer.plan(batches, {.validation_data = mnist.test.batch(batch)});
   report << plan << std::flush;
   // Here the test follows all training, so its scores take no room during that.
@@ -109,6 +110,7 @@ int main(int argc, char** argv) {
               "Keep checkpoints there, also on Ctrl-C, and resume from the latest");
   line.option("--checkpoint-steps", options.every, 1, "Steps between checkpoints (default: 100)");
   line.option("--log", options.log, "DIR", "Log for TensorBoard there, with a profile of steps 11 to 15");
+  line.precision_option(options.precision);
   line.runtime_options();
   line.flag("--json", options.json, "Print the results as one line of JSON, and all else on standard error");
   return line.run(argc, argv, [&] { return train(options); });

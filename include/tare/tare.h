@@ -7,6 +7,7 @@
 #include <tare/core/fields.h>
 #include <tare/core/memory.h>
 #include <tare/core/op.h>
+#include <tare/core/precision.h>
 #include <tare/core/profiler.h>
 #include <tare/core/runtime.h>
 #include <tare/core/tensor.h>

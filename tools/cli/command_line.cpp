@@ -5,6 +5,7 @@
 
 #include <CLI/CLI.hpp>
 #include <charconv>
+#include <map>
 
 namespace tare::cli {
 
@@ -45,6 +46,14 @@ void CommandLine::positional(const std::string& name, std::vector<std::string>& 
 void CommandLine::choice(const std::string& name, std::string& value, const std::vector<std::string>& allowed,
                          const std::string& help) {
   app_->add_option(name, value, help + " (default: " + value + ")")->check(CLI::IsMember(allowed));
+}
+
+void CommandLine::precision_option(PrecisionPolicy& value) {
+  using enum PrecisionPolicy;
+  std::map<std::string, PrecisionPolicy> named;
+  for (const PrecisionPolicy each : {full, tf32, mixed_bfloat16, mixed_float16}) named[to_string(each)] = each;
+  app_->add_option_function<std::string>("--precision", [&value, named](const std::string& name) { value = named.at(name); }, "Default: full")
+      ->check(CLI::IsMember(named));
 }
 
 void CommandLine::runtime_options() {

@@ -2,6 +2,8 @@
 // one file.
 #pragma once
 
+#include <tare/core/precision.h>
+
 #include <algorithm>
 #include <climits>
 #include <cstdint>
@@ -39,6 +41,7 @@ class CommandLine {
   /// Any values, if `allowed` is empty.
   void positional(const std::string& name, std::vector<std::string>& values,
                   const std::vector<std::string>& allowed, const std::string& help);
+  void precision_option(PrecisionPolicy& value);
   /// --device, --threads and --memory-limit, which take effect before the program's body runs.
   void runtime_options();
 

@@ -15,6 +15,8 @@
 #include "tensor/impl.h"
 #include "tensor/lengths.h"
 #include "tensor/rows.h"
+#include "autograd/scale.h"
+#include "tensor/precision.h"
 
 namespace tare {
 namespace {
@@ -35,6 +37,14 @@ Tensor laid_out_like(const Tensor& gradient, const Tensor& x) {
 }
 
 bool is_sparse(const Tensor& gradient) { return gradient_rows(gradient).defined(); }
+
+/// `gradient` multiplied or divided by the factor of `scale`, if there is one.
+Tensor rescaled(const Tensor& gradient, std::string_view function, const GradientScale* scale) {
+  if (scale == nullptr) return gradient;
+  const Elementwise op("loss_scale", function, gradient.dtype(), gradient.shape(), gradient.dtype());
+  const Tensor values = dispatch(op, {gradient, scale->factor.to(gradient.device())})[0];
+  return is_sparse(gradient) ? sparse_gradient(values, gradient_rows(gradient)) : values;
+}
 
 void accumulate(Tensor& total, Tensor part) {
   if (!total.defined()) {
@@ -148,7 +158,8 @@ class Walk {
 
   void run(std::string_view call, const Edge& root, const Tensor& gradient) {
     // A result that all replicas have is differentiated by all, so each has a share in it.
-    deliver(call, root, attach_lengths(is_common_ ? share_of(gradient) : gradient.detach(), {}));
+    const Tensor own = attach_lengths(is_common_ ? share_of(gradient) : gradient.detach(), {});
+    deliver(call, root, rescaled(own, "Multiply", scale_));
     for (sum_complete(); !waiting_.empty(); sum_complete()) {
       Waiting next = std::move(waiting_.extract(std::prev(waiting_.end())).mapped());
       visit(*next.node, std::move(next.gradients));
@@ -167,6 +178,7 @@ class Walk {
 
   void deliver(std::string_view from, const Edge& edge, Tensor gradient) {
     if (!edge || !gradient.defined()) return;
+    if (are_mixed(gradient.dtype(), edge.dtype)) gradient = gradient.to(edge.dtype);
     if ((gradient.shape() != edge.shape && !is_sparse(gradient)) || gradient.dtype() != edge.dtype ||
         gradient.device() != edge.device) {
       fail<GradientError>("{}: got a gradient of {} {} on {} for a tensor of {} {} on {}", from,
@@ -174,7 +186,7 @@ class Walk {
                           edge.device);
     }
     for (std::size_t i = 0; i < ends_.size(); ++i) {
-      if (lead_to_the_same(edge, ends_[i])) accumulate(at_ends_[i], gradient);
+      if (lead_to_the_same(edge, ends_[i])) accumulate(at_ends_[i], rescaled(gradient, "Divide", scale_));
     }
     if (wanted_ && !wanted_->contains(edge.node.get())) return;
     if (edge.node != nullptr) {
@@ -186,6 +198,7 @@ class Walk {
       const auto [place, is_new] = index_of_.try_emplace(&TensorImpl::of(edge.variable), collected_.size());
       if (is_new) collected_.push_back({edge.variable, earlier_total(edge.variable)});
       Tensor& total = collected_[place->second].gradient;
+      gradient = rescaled(gradient, "Divide", scale_);
       accumulate(total, std::move(gradient));
       // A variable's gradient is its own: contiguous, and safe to change in place.
       if (!is_sparse(total) && !TensorImpl::is_sole_owner(total)) total = total.clone();
@@ -194,6 +207,7 @@ class Walk {
 
   void visit(Node& node, Tensors output_gradients) {
     const OwnerScope owner(node.layer, memory::Kind::gradient);
+    const PrecisionScope precision(node.precision);
     if (node.replica != this_replica_id())
       fail<GradientError>(
           "backward: {} ran on a replica, so only that one can differentiate it, inside run()", node.name);
@@ -224,6 +238,8 @@ class Walk {
 
   bool is_common_;
   Scoped<bool> retaining_;
+  const GradientScale* scale_ = GradientScale::active;
+  Scoped<const GradientScale*> scaled_once_{GradientScale::active, nullptr};  // Passes may be nested.
   NoGrad no_grad_;
   OwnerScope owner_{memory::Kind::gradient};
   std::map<std::uint64_t, Waiting> waiting_;

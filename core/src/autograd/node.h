@@ -3,6 +3,7 @@
 #pragma once
 
 #include <tare/core/autograd.h>
+#include <tare/core/precision.h>
 
 #include <vector>
 
@@ -37,6 +38,7 @@ struct Node {
   Label layer = nullptr;
   std::uint64_t sequence = 0;  ///< Higher than that of every node that this one depends on.
   std::uint64_t replica = 0;
+  PrecisionPolicy precision = current_precision();
   std::size_t outputs = 0;
   std::vector<Edge> inputs;
   Backward backward;  ///< Empty once it has run, unless the graph is retained.

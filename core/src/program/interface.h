@@ -2,6 +2,8 @@
 // and what a call leaves behind besides values.
 #pragma once
 
+#include <tare/core/precision.h>
+
 #include "program/economy.h"
 #include "program/program.h"
 #include "random/keys.h"
@@ -17,6 +19,7 @@ struct Context {
 
   int variant;
   bool grad, training;
+  PrecisionPolicy precision;
   Device device;
   int threads;
   Shard shard;

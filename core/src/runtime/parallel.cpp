@@ -8,6 +8,7 @@
 #include "runtime/host.h"
 #include "runtime/scoped.h"
 #include "runtime/thread.h"
+#include "runtime/crowding.h"
 
 namespace tare {
 namespace {
@@ -65,6 +66,7 @@ void run_in_parallel(int parts, void (*body)(const void* context, int part), con
     for (int part = 0; part < parts; ++part) body(context, part);
     return;
   }
+  adapt_to_crowding();
   // Always the whole team: libgomp ends the spare threads of a smaller one, and must start them again later.
 #pragma omp parallel for num_threads(thread_count()) schedule(static, 1)
   for (int part = 0; part < parts; ++part) body(context, part);
@@ -73,6 +75,7 @@ void run_in_parallel(int parts, void (*body)(const void* context, int part), con
 void dismiss_helper_threads() { omp_pause_resource(omp_pause_soft, omp_get_initial_device()); }
 
 LibraryThreads::LibraryThreads(int count) : previous_(omp_get_max_threads()) {
+  if (count > 1) adapt_to_crowding();
   omp_set_num_threads(runs_parts_in_turn ? 1 : count);
 }
 LibraryThreads::~LibraryThreads() { omp_set_num_threads(previous_); }

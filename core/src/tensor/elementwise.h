@@ -1,6 +1,6 @@
 // One op stands for every element-wise function, copies and casts included: load each operand and convert it
 // to the compute type, apply the function, convert and store. The functions are defined, by name, in ops/.
-// Core itself relies on three of them: Identity, Add and Divide.
+// Core itself relies on four of them: Identity, Add, Multiply and Divide.
 #pragma once
 
 #include <tare/core/op.h>

@@ -18,6 +18,7 @@ namespace tare {
 // The 16-bit types, by their bits. Both round to nearest, and ties to even.
 
 struct BFloat16 {
+  BFloat16() = default;
   __device__ explicit BFloat16(float x) {
     const unsigned all = __float_as_uint(x);
     bits = x != x ? 0x7FFFU : (all + 0x7FFFU + (all >> 16U & 1U)) >> 16U;
@@ -28,6 +29,7 @@ struct BFloat16 {
 };
 
 struct Float16 {
+  Float16() = default;
   __device__ explicit Float16(float x) {
     const unsigned size = __float_as_uint(x) & 0x7FFF'FFFFU;
     if (size >= 0x4780'0000U) {  // 65,536 and more.

@@ -1,6 +1,6 @@
 // Element-wise work waits for memory, so one kernel per compute type serves every function, layout and stored
-// type: the branches that choose among them go the same way in all threads. Contiguous float32 has a path of
-// 16-byte accesses.
+// type: the branches that choose among them go the same way in all threads. Contiguous float32 and 16-bit
+// tensors have a path that takes four elements in one access.
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
 #include <math.h>  // NOLINT(modernize-deprecated-headers): it puts the float overloads in the global namespace.
@@ -120,17 +120,36 @@ __global__ void any_layout(const __grid_constant__ Problem<T> p) {
   }
 }
 
-__device__ float4 load_four(const Operand<float>& x, std::int64_t i) {
-  return x.data != nullptr ? static_cast<const float4*>(x.data)[i]
-                           : make_float4(x.constant, x.constant, x.constant, x.constant);
+using Four = Run<float, 4>;
+
+template <class Half>
+__device__ Four load_halves(const void* data, std::int64_t i) {
+  const auto [each] = static_cast<const Run<Half, 4>*>(data)[i];
+  return {{static_cast<float>(each[0]), static_cast<float>(each[1]), static_cast<float>(each[2]), static_cast<float>(each[3])}};
+}
+
+template <class Half>
+__device__ void store_halves(void* data, std::int64_t i, const Four& y) {
+  static_cast<Run<Half, 4>*>(data)[i] = {{Half(y.each[0]), Half(y.each[1]), Half(y.each[2]), Half(y.each[3])}};
+}
+
+__device__ Four load_four(const Operand<float>& x, std::int64_t i) {
+  if (x.data == nullptr) return {{x.constant, x.constant, x.constant, x.constant}};
+  if (x.dtype == float32) return static_cast<const Four*>(x.data)[i];
+  return x.dtype == float16 ? load_halves<__half>(x.data, i) : load_halves<__nv_bfloat16>(x.data, i);
 }
 
 __global__ void by_fours(const __grid_constant__ Problem<float> p) {
   for (auto i = first_task(); i < p.count / 4; i += task_stride()) {
-    const float4 a = load_four(p.a, i), b = load_four(p.b, i), c = load_four(p.c, i);
-    static_cast<float4*>(p.result.data)[i] =
-        make_float4(evaluate(p.function, a.x, b.x, c.x), evaluate(p.function, a.y, b.y, c.y),
-                    evaluate(p.function, a.z, b.z, c.z), evaluate(p.function, a.w, b.w, c.w));
+    const Four a = load_four(p.a, i), b = load_four(p.b, i), c = load_four(p.c, i);
+    Four y;
+#pragma unroll
+    for (int k = 0; k < 4; ++k) y.each[k] = evaluate(p.function, a.each[k], b.each[k], c.each[k]);
+    switch (p.result.dtype) {
+      case float16: store_halves<__half>(p.result.data, i, y); break;
+      case bfloat16: store_halves<__nv_bfloat16>(p.result.data, i, y); break;
+      default: static_cast<Four*>(p.result.data)[i] = y;
+    }
   }
 }
 
@@ -144,8 +163,8 @@ class ElementwiseOnGpu final : public Kernel {
     const auto describe = [&](Operand<T>& operand, const TensorSpec& spec) {
       operand.dtype = spec.dtype;
       operand.walk = Walk::over(op.shape, spec);
-      by_fours_ = by_fours_ && spec.dtype == float32 && operand.walk.is_contiguous() &&
-                  spec.alignment() >= sizeof(float4);
+      by_fours_ = by_fours_ && compute_type(spec.dtype) == float32 && operand.walk.is_contiguous() &&
+                  spec.alignment() >= 4 * size_of(spec.dtype);
     };
     describe(problem_.result, signature.outputs[0]);
     for (std::size_t i = 0; i < operands.size(); ++i) {

@@ -35,7 +35,8 @@ int power_of_two(std::int64_t wanted, int most) {
 }
 
 /// It depends on the shape alone, and so does the result.
-SumGrid grid_for_sum(const Summation& sum) {
+SumGrid grid_for_sum(Summation sum, int width) {
+  (sum.inner > 1 ? sum.inner : sum.extent) /= width;
   constexpr std::int64_t enough_blocks = 1024;
   const int lanes = power_of_two(sum.extent, fused_block / power_of_two(sum.inner, warp_size));
   const std::int64_t blocks = ceil_div(sum.outer * sum.inner, fused_block / lanes);
@@ -50,12 +51,13 @@ class FusedOnGpu final : public Kernel {
       : kernel_(GeneratedKernel::of(fused_source(op, signature), "fused", Gpu::of(signature.device))),
         sum_(op.sum),
         sum_type_(op.outputs.back().dtype) {
-    arguments_.count = op.count;
-    blocks_ = grid_for(op.count, fused_block).blocks.x;
+    const int width = run_width(op, signature);
+    arguments_.runs = op.count / width;
+    blocks_ = grid_for(arguments_.runs, fused_block).blocks.x;
     if (!sum_) return;
-    const SumGrid& grid = arguments_.sum = grid_for_sum(*sum_);
+    const SumGrid& grid = arguments_.sum = grid_for_sum(*sum_, width);
     blocks_ = grid_for(ceil_div(grid.outer * grid.inner, fused_block / grid.lanes) * grid.parts, 1).blocks.x;
-    workspace_bytes = grid.outer * grid.inner * grid.parts * sizeof(double);
+    workspace_bytes = sum_->outer * sum_->inner * grid.parts * sizeof(double);
   }
 
   void run(const Launch& launch) const override {
@@ -65,7 +67,7 @@ class FusedOnGpu final : public Kernel {
     a.sum.totals = static_cast<double*>(launch.workspace);
     kernel_->launch(blocks_, fused_block, &a, launch.stream);
     if (!sum_) return;
-    const std::int64_t results = a.sum.outer * a.sum.inner;
+    const std::int64_t results = sum_->outer * sum_->inner;
     const int lanes = power_of_two(a.sum.parts, warp_size);
     with_real_type(sum_type_, [&]<class T>(T) {
       launch_kernel(finish_sums<T>, grid_for(results * lanes), launch, a.sum.totals, results, a.sum.parts,

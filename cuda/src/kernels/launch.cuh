@@ -8,6 +8,7 @@
 #include <cstdint>
 
 #include "device/check.h"
+#include "fused/lanes.cuh"
 
 namespace tare::cuda {
 
@@ -33,6 +34,32 @@ void launch_kernel(void (*kernel)(Parameters...), const Grid& grid, const Launch
   configuration.blockDim = grid.threads;
   configuration.stream = static_cast<cudaStream_t>(launch.stream);
   check(cudaLaunchKernelEx(&configuration, kernel, arguments...), "cudaLaunchKernelEx");
+}
+
+/// The elements in 16 bytes, which is the most that a thread can read or write at once.
+template <class T>
+inline constexpr int run_width_of = 16 / sizeof(T);
+template <class T>
+using FullRun = Run<T, run_width_of<T>>;
+
+__device__ inline bool starts_a_run(const void* address) { return reinterpret_cast<std::uintptr_t>(address) % 16 == 0; }
+
+// These two allow any address, so that the order of a sum need not depend on it.
+template <class T>
+__device__ FullRun<T> load_run(const T* from) {
+  if (starts_a_run(from)) return *reinterpret_cast<const FullRun<T>*>(from);
+  FullRun<T> run;
+  for (int k = 0; k < run_width_of<T>; ++k) run.each[k] = from[k];
+  return run;
+}
+
+template <class T>
+__device__ void store_run(T* to, const FullRun<T>& run) {
+  if (starts_a_run(to)) {
+    *reinterpret_cast<FullRun<T>*>(to) = run;
+    return;
+  }
+  for (int k = 0; k < run_width_of<T>; ++k) to[k] = run.each[k];
 }
 
 // for (auto i = first_task(); i < count; i += task_stride())

@@ -1,4 +1,4 @@
-// Several threads, the lanes, share each result, and merge in a tree. When results are too few to fill the
+// Several threads, the lanes, share each result, and merge in a tree, within warps first. When results are too few to fill the
 // GPU, the axis is also cut into parts, whose totals a second launch merges. No atomics are used, so the
 // order is fixed.
 #include <bit>
@@ -20,7 +20,8 @@ struct Pass {
 template <class R>
 __global__ void reduce(R reducer, Pass pass, const void* input, void* output) {
   using Total = typename R::Total;
-  __shared__ Total totals[block_size];
+  using Input = typename R::Input;
+  constexpr int width = run_width_of<Input>;
 
   // Neighbouring threads read neighbouring memory: along the axis if it is the last one, else across results.
   const int thread = static_cast<int>(threadIdx.x);
@@ -28,8 +29,10 @@ __global__ void reduce(R reducer, Pass pass, const void* input, void* output) {
   const int lane = pass.inner == 1 ? thread % pass.lanes : thread / per_block;
   const int place = pass.inner == 1 ? thread / pass.lanes : thread % per_block;
   const int to_next_lane = pass.inner == 1 ? 1 : per_block;
-  const std::int64_t begin = pass.extent * blockIdx.y / pass.parts;
-  const std::int64_t end = pass.extent * (blockIdx.y + 1) / pass.parts;
+  const bool by_runs = pass.inner == 1 && pass.extent % width == 0 && !pass.reads_totals;
+  const std::int64_t length = by_runs ? pass.extent / width : pass.extent;
+  const std::int64_t begin = length * blockIdx.y / pass.parts;
+  const std::int64_t end = length * (blockIdx.y + 1) / pass.parts;
 
   for (std::int64_t first = std::int64_t{blockIdx.x} * per_block; first < pass.results;
        first += std::int64_t{gridDim.x} * per_block) {
@@ -37,17 +40,16 @@ __global__ void reduce(R reducer, Pass pass, const void* input, void* output) {
     const std::int64_t start = result / pass.inner * pass.extent * pass.inner + result % pass.inner;
     Total total = R::identity();
     for (std::int64_t i = begin + lane; result < pass.results && i < end; i += pass.lanes) {
+      if (by_runs) {
+        const FullRun<Input> run = load_run(static_cast<const Input*>(input) + start + i * width);
+        for (int k = 0; k < width; ++k) total = R::merge(total, R::lift(run.each[k], i * width + k));
+        continue;
+      }
       const std::int64_t at = start + i * pass.inner;
-      total =
-          R::merge(total, pass.reads_totals ? static_cast<const Total*>(input)[at]
-                                            : R::lift(static_cast<const typename R::Input*>(input)[at], i));
+      total = R::merge(total, pass.reads_totals ? static_cast<const Total*>(input)[at]
+                                                : R::lift(static_cast<const Input*>(input)[at], i));
     }
-    totals[thread] = total;
-    __syncthreads();
-    for (int half = pass.lanes / 2; half > 0; half /= 2) {
-      if (lane < half) totals[thread] = total = R::merge(total, totals[thread + half * to_next_lane]);
-      __syncthreads();
-    }
+    total = merge_lanes<block_size>(total, pass.lanes, to_next_lane, [](Total a, Total b) { return R::merge(a, b); });
     if (lane > 0 || result >= pass.results) continue;
     if (pass.parts > 1) {
       static_cast<Total*>(output)[result * pass.parts + blockIdx.y] = total;

@@ -1,6 +1,7 @@
 // A block takes a row at a time, in three sweeps: the maximum, the sum of exponentials, the result.
 #include <bit>
 #include <cmath>
+#include <type_traits>
 
 #include "common/checks.h"
 #include "kernels/launch.cuh"
@@ -26,6 +27,22 @@ __device__ T across_block(T value, Merge merge) {
   return value;
 }
 
+/// Calls `f(i, x[i])` for this thread's share of a row, and stores the results in `y` if there is one.
+template <class T, class F>
+__device__ void sweep(const T* x, std::int64_t classes, std::type_identity_t<T>* y, F f) {
+  constexpr int width = run_width_of<T>;
+  const std::int64_t rest = classes / width * width;
+  for (std::int64_t first = threadIdx.x * width; first < rest; first += blockDim.x * width) {
+    FullRun<T> run = load_run(x + first);
+    for (int k = 0; k < width; ++k) run.each[k] = f(first + k, run.each[k]);
+    if (y != nullptr) store_run(y + first, run);
+  }
+  if (const std::int64_t i = rest + threadIdx.x; i < classes) {
+    const T result = f(i, x[i]);
+    if (y != nullptr) y[i] = result;
+  }
+}
+
 template <class T>
 struct Rows {
   std::int64_t count, classes;
@@ -41,10 +58,10 @@ __global__ void __launch_bounds__(most_threads) softmax_rows(Result result, Rows
   for (std::int64_t row = blockIdx.x; row < rows.count; row += gridDim.x) {
     const T* x = rows.logits + row * rows.classes;
     T top = -INFINITY;
-    for (std::int64_t i = threadIdx.x; i < rows.classes; i += blockDim.x) top = std::fmax(top, x[i]);
+    sweep(x, rows.classes, nullptr, [&](std::int64_t, T logit) { return top = std::fmax(top, logit); });
     top = across_block(top, [](T a, T b) { return std::fmax(a, b); });
     T total = 0;
-    for (std::int64_t i = threadIdx.x; i < rows.classes; i += blockDim.x) total += std::exp(x[i] - top);
+    sweep(x, rows.classes, nullptr, [&](std::int64_t, T logit) { return total += std::exp(logit - top); });
     total = across_block(total, [](T a, T b) { return a + b; });
 
     const T spread = rows.smoothing / static_cast<T>(rows.classes);
@@ -55,21 +72,19 @@ __global__ void __launch_bounds__(most_threads) softmax_rows(Result result, Rows
       const T own = valid ? x[label] : 0;
       T gaps = 0;
       if (rows.smoothing > 0) {
-        for (std::int64_t i = threadIdx.x; i < rows.classes; i += blockDim.x) gaps += own - x[i];
+        sweep(x, rows.classes, nullptr, [&](std::int64_t, T logit) { return gaps += own - logit; });
         gaps = across_block(gaps, [](T a, T b) { return a + b; });
       }
       if (threadIdx.x == 0) rows.output[row] = valid ? std::log(total) - (own - top) + spread * gaps : 0;
       continue;
     }
 
-    T* y = rows.output + row * rows.classes;
     const T log_total = std::log(total);
     const T scale = result != Result::loss_gradient ? 1 : valid ? rows.loss_gradients[row] : 0;
-    for (std::int64_t i = threadIdx.x; i < rows.classes; i += blockDim.x) {
+    sweep(x, rows.classes, rows.output + row * rows.classes, [&](std::int64_t i, T logit) {
       const T target = spread + (result == Result::loss_gradient && i == label ? 1 - rows.smoothing : 0);
-      y[i] = result == Result::log_probabilities ? (x[i] - top) - log_total
-                                                 : scale * (std::exp(x[i] - top) / total - target);
-    }
+      return result == Result::log_probabilities ? (logit - top) - log_total : scale * (std::exp(logit - top) / total - target);
+    });
   }
 }
 

@@ -11,7 +11,7 @@ constexpr std::int64_t per_block = block_size * 8;
 /// As many parameters as a kernel's arguments have room for. Each has a run of blocks.
 template <class T>
 struct Parameters {
-  static constexpr std::size_t most = 40;
+  static constexpr std::size_t most = 36;
   struct One {
     UpdateOperands<T> operands;
     UpdateSize size;
@@ -19,18 +19,44 @@ struct Parameters {
   } each[most];
 };
 
+/// Updates the run of a dense parameter that starts at `first`, in registers.
+template <class T>
+__device__ void update_run(const UpdateRule& rule, const Stepper<T>& stepper, const UpdateOperands<T>& at, std::int64_t first) {
+  constexpr int most_slots = UpdateRule::most_slots;
+  FullRun<T> parameter = load_run(at.parameter + first), slots[most_slots] = {};
+  const FullRun<T> gradient = load_run(at.gradient + first);
+  for (int i = 0; i < most_slots; ++i) {
+    if (at.slots[i] != nullptr) slots[i] = load_run(at.slots[i] + first);
+  }
+  UpdateOperands<T> copies{};
+  copies.parameter = parameter.each;
+  copies.gradient = gradient.each;
+  for (int i = 0; i < most_slots; ++i) copies.slots[i] = slots[i].each;
+  const Stepper<T> on_copies = stepper.on(copies);
+#pragma unroll
+  for (int k = 0; k < run_width_of<T>; ++k) on_copies.apply(rule.kind, rule.is_plain(), k, k);
+  store_run(at.parameter + first, parameter);
+  for (int i = 0; i < most_slots; ++i) {
+    if (at.slots[i] != nullptr) store_run(at.slots[i] + first, slots[i]);
+  }
+}
+
 template <class T>
 __global__ void update(UpdateRule rule, const __grid_constant__ Parameters<T> parameters,
                        const Status* status) {
   if (status->site != 0) return;
   const auto* own = parameters.each;
   while (own->last_block <= blockIdx.x) ++own;
+  if (own->operands.is_skipped()) return;
   const std::int64_t first_block = own == parameters.each ? 0 : own[-1].last_block;
   const std::int64_t stride = (own->last_block - first_block) * blockDim.x;
   const Stepper<T> stepper(rule, own->operands);
   const bool is_plain = rule.is_plain();
   const auto [count, width] = own->size;
-  for (auto i = (blockIdx.x - first_block) * blockDim.x + threadIdx.x; i < count; i += stride) {
+  const std::int64_t thread = (blockIdx.x - first_block) * blockDim.x + threadIdx.x;
+  const std::int64_t runs = rule.is_sparse ? 0 : count / run_width_of<T>;
+  for (auto i = thread; i < runs; i += stride) update_run(rule, stepper, own->operands, i * run_width_of<T>);
+  for (auto i = runs * run_width_of<T> + thread; i < count; i += stride) {
     const std::int64_t to = rule.is_sparse ? own->operands.rows[i / width] * width + i % width : i;
     if (to >= 0) stepper.apply(rule.kind, is_plain, to, i);
   }
@@ -74,8 +100,8 @@ struct Counters {
   std::int64_t* each[block_size];
 };
 
-__global__ void increment(const __grid_constant__ Counters counters, const Status* status) {
-  if (status->site == 0) ++*counters.each[threadIdx.x];
+__global__ void increment(const __grid_constant__ Counters counters, const bool* guard, const Status* status) {
+  if (status->site == 0 && (guard == nullptr || *guard)) ++*counters.each[threadIdx.x];
 }
 
 class UpdateOnGpu final : public Kernel {
@@ -131,7 +157,7 @@ struct IncrementOnGpu final : Kernel {
           static_cast<unsigned>(std::min<std::size_t>(launch.outputs.size() - first, block_size));
       Counters counters{};
       for (unsigned i = 0; i < count; ++i) counters.each[i] = launch.out<std::int64_t>(first + i);
-      launch_kernel(increment, {1, count}, launch, counters, launch.status.word);
+      launch_kernel(increment, {1, count}, launch, counters, Increment::guard(launch), launch.status.word);
     }
   }
 };

@@ -75,9 +75,10 @@ Plan plan_convolution(const Convolution& op, const Signature& signature, const P
   const auto specs = op.roles(signature.inputs[0], signature.inputs[1], signature.outputs[0]);
   const std::size_t limit = Convolution::engine_limit(signature);
   const Descriptor operation = describe_operation(op, specs);
-  std::optional<Plan> plan = first_plan(op.settings(), operation, specs.x.dtype, limit, target);
+  const bool is_exact = specs.x.dtype == float32 && !op.allows_tf32;
+  std::optional<Plan> plan = first_plan(op.settings(), operation, is_exact, limit, target);
   while (signature.saves_workspace && plan && plan->workspace_bytes > 0) {
-    auto smaller = first_plan(op.settings(), operation, specs.x.dtype, plan->workspace_bytes / 2, target);
+    auto smaller = first_plan(op.settings(), operation, is_exact, plan->workspace_bytes / 2, target);
     if (!smaller) break;
     plan = std::move(smaller);
   }

@@ -30,7 +30,7 @@ class Cublas {
 
   /// cuBLAS is column-major. A row-major c = a b is the same memory as a column-major c' = b' a', so the
   /// operands swap.
-  void multiply(const Gemm& p, DType dtype, const void* a, const void* b, void* c, cudaStream_t stream) {
+  void multiply(const Gemm& p, DType dtype, bool allows_tf32, const void* a, const void* b, void* c, cudaStream_t stream) {
     const bool wide = dtype == float64;
     const auto factor = [&](bool one) -> const void* {
       static constexpr float floats[] = {0, 1};
@@ -41,6 +41,7 @@ class Cublas {
                               : dtype == float32 ? CUDA_R_32F
                               : dtype == float16 ? CUDA_R_16F
                                                  : CUDA_R_16BF;
+    const cublasComputeType_t compute = wide ? CUBLAS_COMPUTE_64F : dtype == float32 && allows_tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
     const auto operation = [](const MatrixLayout& layout) {
       return layout.transposed ? CUBLAS_OP_T : CUBLAS_OP_N;
     };
@@ -56,7 +57,7 @@ class Cublas {
               a, type, narrow(p.a.leading), p.a.batch_stride,
               factor(p.accumulate == Accumulate::yes),
               c, type, narrow(p.c_leading), p.m * p.n,
-              narrow(p.batch), wide ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT),
+              narrow(p.batch), compute, CUBLAS_GEMM_DEFAULT),
           "cublasGemmStridedBatchedEx");
     // clang-format on
   }
@@ -82,9 +83,10 @@ class Cublas {
 
 class MatMulOnGpu final : public Kernel {
  public:
-  MatMulOnGpu(const MatMul& /*op*/, const Signature& signature)
+  MatMulOnGpu(const MatMul& op, const Signature& signature)
       : problem_(Gemm::of(signature)),
         dtype_(signature.inputs[0].dtype),
+        allows_tf32_(op.allows_tf32),
         cublas_(Gpu::of(signature.device).library<Cublas>()) {
     const Gemm& p = problem_;
     if (std::max({p.batch, p.m, p.n, p.k, p.a.leading, p.b.leading, p.c_leading}) > INT_MAX) {
@@ -94,13 +96,14 @@ class MatMulOnGpu final : public Kernel {
   }
 
   void run(const Launch& launch) const override {
-    cublas_.multiply(problem_, dtype_, launch.inputs[0], launch.inputs[1], launch.outputs[0],
+    cublas_.multiply(problem_, dtype_, allows_tf32_, launch.inputs[0], launch.inputs[1], launch.outputs[0],
                      static_cast<cudaStream_t>(launch.stream));
   }
 
  private:
   Gemm problem_;
   DType dtype_;
+  bool allows_tf32_;
   Cublas& cublas_;
 };
 

@@ -48,12 +48,12 @@ bool compiles_at_run_time(const Descriptor& engine) {
   return std::count(notes.begin(), notes.begin() + count, CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION) > 0;
 }
 
-bool is_faithful(const Descriptor& engine, DType dtype) {
+bool is_faithful(const Descriptor& engine, bool refuses_tensor_cores) {
   std::array<cudnnBackendNumericalNote_t, CUDNN_NUMERICAL_NOTE_TYPE_COUNT> notes{};
   const std::int64_t count =
       engine.read(CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, CUDNN_TYPE_NUMERICAL_NOTE, notes.size(), notes.data());
   return std::none_of(notes.begin(), notes.begin() + count, [&](cudnnBackendNumericalNote_t note) {
-    if (note == CUDNN_NUMERICAL_NOTE_TENSOR_CORE) return dtype == float32;  // That would be TF32.
+    if (note == CUDNN_NUMERICAL_NOTE_TENSOR_CORE) return refuses_tensor_cores;
     return note == CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC ||
            note == CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS ||
            note == CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION || note == CUDNN_NUMERICAL_NOTE_FFT ||
@@ -93,7 +93,7 @@ Descriptor describe_tensor(const TensorSpec& spec, std::int64_t id) {
       .finalize();
 }
 
-std::optional<Plan> first_plan(const std::string& what, const Descriptor& operation, DType dtype,
+std::optional<Plan> first_plan(const std::string& what, const Descriptor& operation, bool refuses_tensor_cores,
                                std::size_t limit, const PlanTarget& target) {
   const bool may_compile = environment_switch("TARE_CUDNN_JIT", true);
   const Descriptor graph = describe_graph(operation, target);
@@ -101,7 +101,7 @@ std::optional<Plan> first_plan(const std::string& what, const Descriptor& operat
     for (const Descriptor& configuration : suggested_engines(graph, mode, target)) {
       const Descriptor engine =
           configuration.read(CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_BACKEND_ENGINE_DESCRIPTOR, 1).at(0);
-      if (!is_faithful(engine, dtype) || (!may_compile && compiles_at_run_time(engine))) continue;
+      if (!is_faithful(engine, refuses_tensor_cores) || (!may_compile && compiles_at_run_time(engine))) continue;
       auto found = try_plan(configuration, target);
       std::int64_t index = 0;
       engine.read(CUDNN_ATTR_ENGINE_GLOBAL_INDEX, CUDNN_TYPE_INT64, 1, &index);

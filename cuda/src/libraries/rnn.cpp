@@ -39,11 +39,12 @@ class RecurrenceByCudnn final : public Kernel {
       check(cudnnSetDropoutDescriptor(no_dropout_.get(), handle, 0, nullptr, 0, 0),
             "cudnnSetDropoutDescriptor");
     });
-    // FMA_MATH turns TF32 off.
+    // For float32, the default is TF32.
+    const cudnnMathType_t math = op_.allows_tf32 ? CUDNN_DEFAULT_MATH : CUDNN_FMA_MATH;
     check(cudnnSetRNNDescriptor_v8(layer_.get(), CUDNN_RNN_ALGO_STANDARD,
                                    op_.cell == RnnCell::gru ? CUDNN_GRU : CUDNN_LSTM, CUDNN_RNN_DOUBLE_BIAS,
                                    directions_ == 2 ? CUDNN_BIDIRECTIONAL : CUDNN_UNIDIRECTIONAL,
-                                   CUDNN_LINEAR_INPUT, type, type, CUDNN_FMA_MATH, narrow(x_.shape[2]),
+                                   CUDNN_LINEAR_INPUT, type, type, math, narrow(x_.shape[2]),
                                    units_, units_, 1, no_dropout_.get(), CUDNN_RNN_PADDED_IO_ENABLED),
           "cudnnSetRNNDescriptor_v8");
     const int extents[] = {directions_, narrow(x_.shape[0]), units_};

@@ -124,6 +124,10 @@ Bookmark bookmark_from(const Shelf& shelf) {
 void put_steps(const Shelf& shelf, const Steps::Snapshot& steps) {
   shelf.put("steps", Integers{steps.done});
   shelf.put("seed", Integers{static_cast<std::int64_t>(steps.seed)});
+  if (const auto& state = steps.loss_scale) {
+    shelf.put("loss_scale", std::vector{state->scale});
+    shelf.put("loss_scale_steps", Integers{state->steps_at_scale, state->skipped_steps});
+  }
   for (std::size_t i = 0; i < steps.totals.size(); ++i) {
     const Shelf own = shelf.within(text("score.{}", i));
     own.put("name", steps.totals[i].name);
@@ -135,6 +139,12 @@ void put_steps(const Shelf& shelf, const Steps::Snapshot& steps) {
 Steps::Snapshot steps_from(const Shelf& shelf) {
   Steps::Snapshot steps{static_cast<std::uint64_t>(shelf.integers("seed", 1)[0]),
                         counts_from(shelf, "steps", 1)[0]};
+  if (shelf.has("loss_scale")) {
+    const double scale = shelf.numbers("loss_scale", 1)[0];
+    if (!(scale >= LossScaler::least && scale <= LossScaler::most)) shelf.refuse("loss_scale");
+    const Integers counts = counts_from(shelf, "loss_scale_steps", 2);
+    steps.loss_scale = {scale, counts[0], counts[1]};
+  }
   for (std::size_t i = 0; shelf.has(text("score.{}.name", i)); ++i) {
     const Shelf own = shelf.within(text("score.{}", i));
     steps.totals.push_back({own.words("name"), own.numbers("sums", 1, 0), own.numbers("value", 1)[0]});

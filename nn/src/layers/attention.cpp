@@ -157,8 +157,8 @@ Attended MultiHeadAttention::compute(const Tensor& query, const Tensor& key, con
 
   const Tensor joined = flatten(swapaxes(heads.output, 1, 2), 2);
   const std::int64_t features = output_dim_.value_or(query.shape()[2]);
-  const Tensor y = matmul(joined, transpose(weight_({features, joined.shape()[2]})));
-  return {bias_ ? y + (*bias_)({features}) : y, heads.weights};
+  const Tensor y = matmul(joined, transpose(lowered(weight_({features, joined.shape()[2]}))));
+  return {bias_ ? y + lowered((*bias_)({features})) : y, heads.weights};
 }
 
 }  // namespace tare::nn

@@ -5,6 +5,7 @@
 #include <tare/nn/module.h>
 
 #include "runtime/fail.h"
+#include "tensor/precision.h"
 
 namespace tare::nn {
 
@@ -20,7 +21,7 @@ inline double checked_rate(std::string_view layer, double rate) {
 }
 
 inline void require_type(std::string_view layer, const Tensor& x, DType weights) {
-  if (x.dtype() != weights) {
+  if (x.dtype() != weights && !are_mixed(x.dtype(), weights)) {
     fail<TypeError>("{0}: got an input of {1} {3}, but the weights are {2}; convert the input with to({2})",
                     layer, x.dtype(), weights, x.shape());
   }

@@ -50,8 +50,8 @@ Tensor Dense::forward(const Tensor& x) const {
         x.shape());
   }
   // An infinity in the padding, as from a logarithm, would make the weight's gradient NaN.
-  Tensor y = matmul(fill_padding(x), transpose(weight_({units_, x.shape()[-1]})));
-  if (bias_) y = y + bias_->value();
+  Tensor y = matmul(fill_padding(x), transpose(lowered(weight_({units_, x.shape()[-1]}))));
+  if (bias_) y = y + lowered(bias_->value());
   return activation_(y);
 }
 
@@ -72,7 +72,7 @@ PReLU::PReLU(const PReLUOptions& options)
 Tensor PReLU::forward(const Tensor& x) const {
   require_shape(x.rank() > 0, "PReLU", x, "[..., channels]");
   require_type("PReLU", x, alpha_.dtype());
-  return prelu(x, alpha_({x.shape()[-1]}));
+  return prelu(x, alpha_({x.shape()[-1]}).to(x.dtype()));
 }
 
 }  // namespace tare::nn

@@ -65,7 +65,8 @@ RecurrentResult Recurrent::all_layers(const Tensor& x, const Tensor& initial_sta
   require_type(name_of(cell_), x, weights_[0][0].dtype());
   require_unmixed(name_of(cell_), x, 1);
   const Shape state_shape{x.shape()[0], std::ssize(weights_), states_of(cell) * units_};
-  const Tensor initial = initial_state.defined() ? initial_state : zeros(state_shape, like(x));
+  Tensor y = lowered(x);
+  const Tensor initial = initial_state.defined() ? lowered(initial_state) : zeros(state_shape, like(y));
   if (initial.shape() != state_shape) {
     fail<ShapeError>("{}: got a state of {}, expected {}: [batch, layers * directions, {}units]",
                      name_of(cell_), initial.shape(), state_shape, cell_ == Cell::lstm ? "2 * " : "");
@@ -73,16 +74,15 @@ RecurrentResult Recurrent::all_layers(const Tensor& x, const Tensor& initial_sta
   require_type(text("the state of {}", name_of(cell_)), initial, x.dtype());
 
   const std::int64_t rows = gates_of(cell) * units_;
-  Tensor y = x;
   Tensors states;
   for (std::int64_t first = 0; first < std::ssize(weights_); first += directions_) {
     if (first > 0 && Training::active()) y = dropout(y, dropout_);
     std::vector<RnnWeights> layer;
     for (const std::vector<Parameter>& own : std::span(weights_).subspan(first, directions_)) {
       const auto bias = [&](std::size_t i) {
-        return i < own.size() ? own[i].value() : zeros({rows}, like(x));
+        return i < own.size() ? lowered(own[i].value()) : zeros({rows}, like(y));
       };
-      layer.push_back({own[0]({rows, y.shape()[2]}), own[1].value(), bias(2), bias(3)});
+      layer.push_back({lowered(own[0]({rows, y.shape()[2]})), lowered(own[1].value()), bias(2), bias(3)});
     }
     const Device device = layer[0].input.device();
     if (x.device() != device || initial.device() != device) {

@@ -25,6 +25,13 @@ void check(const FitOptions& options) {
   check(options.checkpoints);
 }
 
+void warn_if_stuck(const std::optional<LossScale>& state) {
+  if (!state || state->scale > LossScaler::least) return;
+  write_log(LogLevel::warning,
+            text("{} steps have made no update, as their gradients were not finite even at the least loss scale",
+                 with_commas(state->skipped_steps)));
+}
+
 const data::Extent& extent_of(const data::Dataset& data) { return data::Stage::of(data).extent; }
 
 }  // namespace
@@ -192,6 +199,7 @@ void FitCall::train_epoch(Feed& feed, const std::optional<data::Dataset>& valida
   const bool is_left_open = !take_steps(feed, progress) && !place().is_stopped;
   Scores scores = steps.scores(StepKind::train);
   progress.stop_clock();
+  warn_if_stuck(steps.loss_scale());
   if (is_left_open) {  // See Note [Ending early].
     history.ending = cut().value();
     save();

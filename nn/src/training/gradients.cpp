@@ -35,6 +35,15 @@ Tensors final_gradients(const Tensors& parameters) {
   return gradients;
 }
 
+Tensor all_finite(const Tensors& gradients) {
+  // A sum is finite only if all its terms are. The sums come first, so that a recording fuses their additions.
+  Tensors sums;
+  for (const Tensor& gradient : gradients) sums.push_back(sum(gradient.detach()).to(gradients[0].device()));
+  Tensor total = sums[0].to(float64);
+  for (const Tensor& each : std::span(sums).subspan(1)) total = total + each.to(float64);
+  return isfinite(total);
+}
+
 Tensors separate_clip_factors(const Tensors& gradients, double limit) {
   Tensors factors;
   for (const Tensor& gradient : gradients) factors.push_back(clip_factor(length_of(gradient), limit));

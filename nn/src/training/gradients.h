@@ -9,6 +9,9 @@ namespace tare::nn {
 /// one names no row twice.
 Tensors final_gradients(const Tensors& parameters);
 
+/// A bool scalar, on the device of the first.
+Tensor all_finite(const Tensors& gradients);
+
 /// For each gradient, the scalar of its type that brings its norm down to `limit`, or 1.
 Tensors separate_clip_factors(const Tensors& gradients, double limit);
 /// The same for the norm of all of them together.

@@ -11,6 +11,7 @@
 #include "replica/samples.h"
 #include "runtime/fail.h"
 #include "scoring/counting.h"
+#include "tensor/precision.h"
 
 namespace tare::nn {
 namespace {
@@ -88,7 +89,8 @@ struct Supervised {
     if (batch.targets.empty())
       fail<ValueError>("Trainer: the data has no targets, so it can only be used to predict");
     const AddedLosses added;
-    const Fields outputs = model(batch.inputs);
+    const Fields outputs = model(batch.inputs).map(raised);
+    const PrecisionScope scoring(PrecisionPolicy::full);
 
     // The total is kept as a sum and a count for each of its terms, so that it does not depend on the batches
     // either.

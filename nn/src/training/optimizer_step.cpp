@@ -7,6 +7,7 @@
 #include "tensor/impl.h"
 #include "training/gradients.h"
 #include "training/optimizer_state.h"
+#include "autograd/scale.h"
 
 namespace tare::nn {
 namespace {
@@ -45,11 +46,22 @@ std::vector<Member> to_update(const std::vector<Member>& all) {
 UpdateRule rule_for(const OptimizerState& state, std::size_t group, const Tensor& gradient) {
   UpdateRule rule = state.rule;
   rule.is_sparse = gradient_rows(gradient).defined();
+  rule.is_guarded = GradientScale::active != nullptr;
   if (group < state.groups.size()) {
     rule.rate_scale = state.groups[group].learning_rate_scale;
     rule.weight_decay = state.groups[group].weight_decay.value_or(rule.weight_decay);
   }
   return rule;
+}
+
+/// Under a loss scale, whether the step may be taken, for each clock's device. Otherwise nothing.
+Tensors guards_for(const Tensors& gradients, const std::vector<OptimizerState::Clock>& clocks) {
+  if (GradientScale::active == nullptr) return {};
+  const Tensor finite = all_finite(gradients);
+  GradientScale::active->note(finite);
+  Tensors guards;
+  for (const OptimizerState::Clock& clock : clocks) guards.push_back(finite.to(clock.device()));
+  return guards;
 }
 
 void take_step(OptimizerState& state, const std::vector<Member>& candidates) {
@@ -69,6 +81,11 @@ void take_step(OptimizerState& state, const std::vector<Member>& candidates) {
                                                   : Tensors();
 
   const std::vector<OptimizerState::Clock> clocks = state.all_clocks();
+  const Tensors guards = guards_for(gradients, clocks);
+  const auto with_guard = [&](Tensors inputs) {
+    if (!guards.empty()) inputs.push_back(*std::ranges::find(guards, inputs[0].device(), &Tensor::device));
+    return inputs;
+  };
   barrier();
 
   Tensors counters;
@@ -82,7 +99,7 @@ void take_step(OptimizerState& state, const std::vector<Member>& candidates) {
     if (rule.kind == UpdateRule::Kind::adam) inputs.push_back(counters.emplace_back(own.updates_done));
     if (rule.is_scaled) inputs.push_back(factors[i]);
     if (rule.is_sparse) inputs.push_back(gradient_rows(gradients[i]));
-    dispatch(Update(rule), inputs, written);
+    dispatch(Update(rule), with_guard(inputs), written);
     parameters[i].clear_grad();
   }
   for (const OptimizerState::Clock& clock : clocks) {
@@ -91,7 +108,7 @@ void take_step(OptimizerState& state, const std::vector<Member>& candidates) {
     Tensors there{clock.steps_done};
     there.insert(there.end(), here.begin(), here.end());
     counters.erase(here.begin(), here.end());
-    dispatch(Increment(), there, there);
+    dispatch(Increment(!guards.empty()), with_guard(there), there);
   }
 }
 

@@ -11,6 +11,7 @@
 #include "replica/collectives.h"
 #include "replica/samples.h"
 #include "update/op.h"
+#include "tensor/precision.h"
 
 namespace tare::nn {
 namespace {
@@ -19,9 +20,9 @@ void clear_gradients(const Module& model) {
   for (const Tensor& value : existing_values(model)) value.clear_grad();
 }
 
-Tensor lasting(const Shape& shape, DType dtype, std::int64_t value = 0) {
+Tensor lasting_zeros(const Shape& shape) {
   const OwnerScope owner(memory::Kind::optimizer_state);
-  return eagerly([&] { return full(shape, value, {dtype}); });
+  return eagerly([&] { return zeros(shape, {float64}); });
 }
 
 void add(std::vector<Tallied>& totals, const std::vector<Tallied>& part) {
@@ -53,7 +54,10 @@ StepBody::StepBody(Layer model, Objective objective, const TrainerOptions& optio
       objective_(std::move(objective)),
       seed_(options.seed ? *options.seed : next_seed()),
       may_split_statistics_(options.memory.split_batch_norm),
-      checks_finite_(options.check_finite) {}
+      checks_finite_(options.check_finite),
+      precision_(options.precision) {
+  if (precision_ == PrecisionPolicy::mixed_float16) scaler_.emplace(options.loss_scale);
+}
 
 std::shared_ptr<std::vector<Tallied>> StepBody::totals(StepKind kind) {
   const std::shared_ptr<Totals> own = totals_.own([] { return std::make_shared<Totals>(); });
@@ -67,44 +71,21 @@ void StepBody::add_scores(StepKind kind, const std::vector<Tallied>& scores, Pen
     // The terms of a loss change when a layer is frozen.
     if (i == own->size() || (*own)[i].name != score.name || (*own)[i].sums.shape() != score.sums.shape()) {
       own->resize(i);
-      own->push_back({score.name, lasting(score.sums.shape(), float64), score.finish});
+      own->push_back({score.name, lasting_zeros(score.sums.shape()), score.finish});
     }
     pending.add((*own)[i].sums, (*own)[i].sums + score.sums);
   }
 }
 
-Tensor StepBody::counter() {
-  const std::lock_guard lock(mutex_);
-  Tensor& own = rehearsed(counter_);
-  if (!own.defined()) {
-    const OutsideReplicas for_all;
-    own = lasting({}, int64, counter_when_released_);
-  }
-  mirror_now(own);
-  return own;
-}
+std::optional<LossScale> StepBody::loss_scale() { return scaler_ ? std::optional(scaler_->read()) : std::nullopt; }
 
-std::int64_t StepBody::steps_done() {
-  std::unique_lock lock(mutex_);
-  if (!counter_.defined()) return counter_when_released_;
-  const Tensor own = counter_;
-  lock.unlock();
-  return own.item<std::int64_t>();
-}
+void StepBody::release() { restart(seed_, steps_done(), loss_scale()); }
 
-void StepBody::release() {
-  const std::int64_t done = steps_done();
-  const std::lock_guard lock(mutex_);
-  counter_when_released_ = done;
-  std::exchange(counter_, {}).release();
-  for (const std::shared_ptr<Totals>& own : totals_.all()) *own = {};
-}
-
-void StepBody::restart(std::uint64_t seed, std::int64_t steps_done) {
-  release();
-  const std::lock_guard lock(mutex_);
+void StepBody::restart(std::uint64_t seed, std::int64_t steps_done, const std::optional<LossScale>& loss_scale) {
   seed_ = seed;
-  counter_when_released_ = steps_done;
+  counter_.reset(steps_done);
+  if (scaler_) scaler_->reset(loss_scale.value_or(scaler_->initial()));
+  for (const std::shared_ptr<Totals>& own : totals_.all()) *own = {};
 }
 
 void StepBody::in_parts(const data::Batch& samples, std::int64_t micro_batches, const Part& survey,
@@ -129,11 +110,13 @@ void StepBody::in_parts(const data::Batch& samples, std::int64_t micro_batches, 
 void StepBody::train(const data::Batch& samples, std::int64_t micro_batches) {
   if (micro_batches > 1 && !objective_.update)
     fail<ValueError>("a custom training step makes its own updates, so it cannot be split");
-  const Tensor steps = counter();
+  const Tensor steps = counter_.get();
   const auto barriers = [] { return this_replica != nullptr ? this_replica->barriers : 0; };
   const std::int64_t barriers_before = barriers();
   const RandomScope random(seed_, steps);
   PendingWrites pending;
+  const std::optional<GradientScale> scale = scaler_ ? std::optional(scaler_->for_step(pending)) : std::nullopt;
+  const Scoped scaling(GradientScale::active, scale ? &*scale : nullptr);
   // Only its call of backward() shows what the loss of a custom step is.
   const BackwardObserver check = check_finite;
   const Scoped checking(backward_observer(), checks_finite_ && !objective_.update ? &check : nullptr);
@@ -159,7 +142,8 @@ Tensor StepBody::forward_only(const data::Batch& samples, std::int64_t micro_bat
   const OwnerScope owner(memory::Kind::activation);
   const Training training;
   const NoGrad no_grad;
-  const RandomScope random(seed_, counter());
+  const RandomScope random(seed_, counter_.get());
+  const PrecisionScope precision(precision_);
   const PendingWrites forgotten;
   const Step& pass = objective_.update ? objective_.test : objective_.train;
   std::vector<Tallied> scores;
@@ -182,7 +166,7 @@ Fields StepBody::predict(const data::Batch& samples, std::int64_t micro_batches)
   in_parts(
       samples, micro_batches, [&](const data::Batch& batch) { model_(batch.inputs); },
       [&](const data::Batch& batch) {
-        const Fields outputs = model_(batch.inputs);
+        const Fields outputs = model_(batch.inputs).map(raised);
         const OwnerScope result(memory::Kind::data);
         parts.push_back(outputs.to(Device::cpu()));
       });
@@ -194,6 +178,7 @@ Fields StepBody::run(StepKind kind, const data::Batch& samples, std::int64_t mic
   const DrawsUndoneOnFailure undo;
   const OwnerScope owner(memory::Kind::activation);
   const Training training(kind == StepKind::train);
+  const PrecisionScope precision(precision_);
   if (kind == StepKind::train) {
     train(samples, micro_batches);
     return {};

@@ -1,12 +1,11 @@
 // One replica's part of a step: what is recorded.
 #pragma once
 
-#include <mutex>
-
 #include "model/pending.h"
 #include "planning/sketch.h"
 #include "replica/per_replica.h"
 #include "training/objective.h"
+#include "training/loss_scaler.h"
 
 namespace tare::nn {
 
@@ -24,13 +23,16 @@ class StepBody {
   Tensor forward_only(const data::Batch& samples, std::int64_t micro_batches);
 
   bool is_custom() const { return !objective_.update; }
+  bool scales_loss() const { return scaler_.has_value(); }
   std::uint64_t seed() const { return seed_; }
   /// The training steps that were committed. It waits for the device.
-  std::int64_t steps_done();
+  std::int64_t steps_done() { return counter_.read(); }
+  /// Absent if the loss is not scaled. It waits too.
+  std::optional<LossScale> loss_scale();
   // These two are for outside the replicas.
   void release();
   /// Recordings hold the seed, so they must go too.
-  void restart(std::uint64_t seed, std::int64_t steps_done);
+  void restart(std::uint64_t seed, std::int64_t steps_done, const std::optional<LossScale>& loss_scale);
 
  private:
   /// For training and for testing.
@@ -44,16 +46,15 @@ class StepBody {
   void test(const data::Batch& samples, std::int64_t micro_batches);
   Fields predict(const data::Batch& samples, std::int64_t micro_batches) const;
   void add_scores(StepKind kind, const std::vector<Tallied>& scores, PendingWrites& pending);
-  Tensor counter();
 
   Layer model_;
   Objective objective_;
   std::uint64_t seed_;
   bool may_split_statistics_, checks_finite_;
+  PrecisionPolicy precision_;
   PerReplica<Totals> totals_;
-  std::mutex mutex_;  // Guards the next two.
-  Tensor counter_;    // Keys the random numbers of a step.
-  std::int64_t counter_when_released_ = 0;
+  DeviceNumber<std::int64_t> counter_;  // Keys the random numbers of a step.
+  std::optional<LossScaler> scaler_;
 };
 
 /// Joins each field along the samples.

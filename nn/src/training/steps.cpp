@@ -209,6 +209,11 @@ std::int64_t Steps::steps_done() {
   return steps_done_;
 }
 
+std::optional<LossScale> Steps::loss_scale() {
+  if (!body_.scales_loss()) return std::nullopt;
+  return on_replicas([](Steps& steps) { return steps.body_.loss_scale(); })[0];
+}
+
 Fields Steps::predict(const Fields& inputs) { return joined(everywhere({StepKind::predict, {inputs}})); }
 
 void Steps::release() {
@@ -226,12 +231,12 @@ NonFiniteError Steps::diagnose(const data::Batch& batch) {
 
 Steps::Snapshot Steps::snapshot() {
   std::vector<Total> so_far = totals(StepKind::train);
-  return {body_.seed(), steps_done(), std::move(so_far)};
+  return {body_.seed(), steps_done(), std::move(so_far), loss_scale()};
 }
 
 void Steps::restore(Snapshot snapshot) {
   replayer_.release();
-  body_.restart(snapshot.seed, snapshot.done);
+  body_.restart(snapshot.seed, snapshot.done, snapshot.loss_scale);
   steps_done_ = snapshot.done;
   restored_ = std::move(snapshot.totals);
 }

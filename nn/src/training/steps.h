@@ -24,6 +24,7 @@ class Steps : public std::enable_shared_from_this<Steps> {
     std::uint64_t seed;
     std::int64_t done;
     std::vector<Total> totals = {};  ///< Of training.
+    std::optional<LossScale> loss_scale = {};
   };
 
   Steps(Layer model, Objective objective, const TrainerOptions& options);
@@ -39,6 +40,8 @@ class Steps : public std::enable_shared_from_this<Steps> {
   /// The training steps that were committed, or are queued. After a failure it asks the device, which may
   /// have skipped some that were queued before it was known.
   std::int64_t steps_done();
+  /// Absent if the loss is not scaled.
+  std::optional<LossScale> loss_scale();
   /// For a failure that may have been thrown by something else that read from the device.
   void note_failure() { has_failed_ = true; }
   /// For the batch of the next step, whose loss was not finite.

@@ -48,6 +48,7 @@ TrainerState::TrainerState(const Layer& model, const Objective& objective, const
       prefetches(options.prefetch),
       settings{{"seed", as_setting(take_process_draws(0).seed)}, {"loss_function", objective.description}} {
   if (options.seed) settings.emplace("trainer_seed", as_setting(*options.seed));
+  if (options.precision != PrecisionPolicy::full) settings.emplace("precision", to_string(options.precision));
 }
 
 void TrainerState::require_no_fit(std::string_view call) const {
@@ -165,6 +166,11 @@ void Trainer::load_checkpoint(const std::string& path) const {
 void Trainer::release() const {
   const std::lock_guard lock(state_->scoring);
   state_->steps->release();
+}
+
+LossScale Trainer::loss_scale() const {
+  const std::lock_guard lock(state_->scoring);
+  return state_->steps->loss_scale().value_or(LossScale());
 }
 
 std::vector<RecordingInfo> Trainer::recordings() const { return state_->steps->recordings(); }

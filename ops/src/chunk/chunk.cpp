@@ -158,26 +158,43 @@ class Chunking {
       Instruction& part = out.emplace_back(program_.instructions[index]);
       part.op = member.op_for(last - first);
       std::ranges::transform(member.inputs, part.inputs.begin(), part_of);
-      const View total = part.outputs[0] = part_of(member.output);
-      if (member.output.axis >= 0 || first == 0) continue;
-      if (dynamic_cast<const MatMul*>(part.op.get()) != nullptr) {
-        part.inputs.push_back(total);
-      } else {
-        const TensorSpec spec = TensorSpec::dense(total.spec.shape, total.spec.dtype);
-        const View term = part.outputs[0] = {add_like(total.buffer, spec.bytes()), spec};
-        out.push_back({std::make_shared<Elementwise>("accumulate", "Add", spec.dtype, spec.shape, spec.dtype),
-                       part.device,
-                       {total, term},
-                       {total},
-                       part.owner});
-      }
+      part.outputs[0] = part_of(member.output);
+      if (member.output.axis < 0) add_to_total(index, first == 0, last == rows_, out);
     }
+  }
+
+  /// Makes the last of `out`, a chunk of member `index`, add to what the chunks before it gave. A 16-bit total
+  /// would lose more at each, so it is kept in float32 until the last.
+  void add_to_total(int index, bool is_first, bool is_last, std::vector<Instruction>& out) {
+    const Instruction& member = program_.instructions[index];
+    const View result = out.back().outputs[0];
+    const DType dtype = result.spec.dtype, wide = compute_type(dtype);
+    if (dtype == wide && is_first) return;
+    if (dtype == wide && dynamic_cast<const MatMul*>(member.op.get()) != nullptr) {
+      out.back().inputs.push_back(result);
+      return;
+    }
+    const auto fresh = [&](DType type) {
+      const TensorSpec spec = TensorSpec::dense(result.spec.shape, type);
+      return View{add_like(result.buffer, spec.bytes()), spec};
+    };
+    const View term = out.back().outputs[0] = fresh(dtype);
+    if (is_first) wide_totals_[index] = fresh(wide);
+    const View total = dtype == wide ? result : wide_totals_[index];
+    const View& sum = is_last ? result : total;
+    out.push_back({std::make_shared<Elementwise>("accumulate", is_first ? "Identity" : "Add", wide,
+                                                 sum.spec.shape, sum.spec.dtype),
+                   member.device,
+                   is_first ? std::vector{term} : std::vector{total, term},
+                   {sum},
+                   member.owner});
   }
 
   Program& program_;
   std::int64_t classes_, rows_;
   std::set<int> wide_;
   std::map<int, ByRows> members_;  // By their place in the program.
+  std::map<int, View> wide_totals_;  // Likewise.
 };
 
 void chunk_logits(Program& program) {
@@ -186,8 +203,7 @@ void chunk_logits(Program& program) {
     if (dynamic_cast<const Softmax*>(instruction.op.get()) == nullptr) continue;
     const View logits = instruction.inputs[0];
     const std::int64_t classes = logits.spec.shape[-1];
-    // Partial sums in a 16-bit type would lose what one large product keeps.
-    if (classes < least_classes || size_of(logits.spec.dtype) < sizeof(float)) continue;
+    if (classes < least_classes) continue;
     const std::int64_t chunks =
         ceil_div(logits.spec.shape.elements() / classes, rows_at_once(instruction.device, logits.spec));
     if (chunks > 1 && Chunking(program, logits).apply(chunks)) i = 0;  // Instructions have moved.

@@ -60,6 +60,34 @@ Pack<T> choose(Mask mask, Pack<T> a, Pack<T> b) {
   return Pack<T>::of(mask ? a.lanes : b.lanes);
 }
 
+/// Swaps the rows and columns of a square.
+[[gnu::always_inline]] inline void transpose(Pack<float> (&rows)[8]) {
+  Pack<float>::Lanes pairs[8], fours[8];
+  for (int i = 0; i < 8; i += 2) {
+    pairs[i] = __builtin_shufflevector(rows[i].lanes, rows[i + 1].lanes, 0, 8, 1, 9, 4, 12, 5, 13);
+    pairs[i + 1] = __builtin_shufflevector(rows[i].lanes, rows[i + 1].lanes, 2, 10, 3, 11, 6, 14, 7, 15);
+  }
+  for (int i = 0; i < 8; i += 2) {
+    const int from = i / 4 * 4 + i / 2 % 2;
+    fours[i] = __builtin_shufflevector(pairs[from], pairs[from + 2], 0, 1, 8, 9, 4, 5, 12, 13);
+    fours[i + 1] = __builtin_shufflevector(pairs[from], pairs[from + 2], 2, 3, 10, 11, 6, 7, 14, 15);
+  }
+  for (int i = 0; i < 4; ++i) {
+    rows[i].lanes = __builtin_shufflevector(fours[i], fours[i + 4], 0, 1, 2, 3, 8, 9, 10, 11);
+    rows[i + 4].lanes = __builtin_shufflevector(fours[i], fours[i + 4], 4, 5, 6, 7, 12, 13, 14, 15);
+  }
+}
+
+inline void transpose(Pack<double> (&rows)[4]) {
+  for (int i = 0; i < 4; ++i) {
+    for (int j = 0; j < i; ++j) {
+const double below = rows[i].lanes[j];
+rows[i].lanes[j] = rows[j].lanes[i];
+rows[j].lanes[i] = below;
+}
+  }
+}
+
 template <class T>
 auto to_eigen(Pack<T> x) {
   Eigen::Array<T, Pack<T>::size, 1> array;

@@ -1,6 +1,6 @@
+#include <tare/ops/math.h>
 #include <tare/ops/reduce.h>
 
-#include <tare/ops/math.h>
 #include <array>
 
 #include "common/checks.h"
@@ -62,7 +62,7 @@ std::string_view Convolution::name() const {
   return names[static_cast<std::size_t>(pass)];
 }
 
-std::string Convolution::settings() const { return text("{}: {}, {} groups", name(), window, groups); }
+std::string Convolution::settings() const { return text("{}: {}, {} groups{}", name(), window, groups, allows_tf32 ? ", tf32" : ""); }
 
 Specs Convolution::infer(const Specs& inputs) const {
   require_floating(name(), inputs[0].dtype);
@@ -105,12 +105,13 @@ Tensor conv2d(const Tensor& x, const Tensor& filters, const ConvOptions& options
                      x.shape(), window.channels, w, w[3] * options.groups);
   }
   require_each_image_alone("conv2d", x, filters);
-  Tensors inputs{x, filters};
-  check_bias("conv2d", options.bias, w[0], x.dtype());
-  if (options.bias.defined() && x.device().is_cpu()) inputs.push_back(options.bias);
+  Tensors inputs{lowered(x), lowered(filters)};
+  const Tensor bias = lowered(options.bias);
+  check_bias("conv2d", bias, w[0], inputs[0].dtype());
+  if (bias.defined() && x.device().is_cpu()) inputs.push_back(bias);
   const Tensor y = dispatch(Convolution(Convolution::Pass::forward, window, w[0], options.groups), inputs)[0];
   // oneDNN adds the bias as it goes. After cuDNN it is an op of its own, which can fuse with an activation.
-  return options.bias.defined() && !x.device().is_cpu() ? y + options.bias : y;
+  return bias.defined() && !x.device().is_cpu() ? y + bias : y;
 }
 
 Tensor conv2d_transpose(const Tensor& x, const Tensor& filters, const ConvOptions& options) {
@@ -122,7 +123,7 @@ Tensor conv2d_transpose(const Tensor& x, const Tensor& filters, const ConvOption
     fail<ShapeError>("{}: got images of {}, but filters of {} expect [batch, height, width, {}]", op, in, w,
                      w[0]);
   }
-  const auto& [strides, padding, dilation, groups, bias, extra] = options;
+  const auto& [strides, padding, dilation, groups, given_bias, extra] = options;
   const Shape out{in[0],
                   transposed_extent({0, in[1], w[1], strides.height, dilation.height, padding.rows.before,
                                      padding.rows.after},
@@ -134,10 +135,12 @@ Tensor conv2d_transpose(const Tensor& x, const Tensor& filters, const ConvOption
   if (std::min(strides.height, strides.width) >= 1 && std::min(out[1], out[2]) < 1)
     fail<ShapeError>("{}: the padding leaves nothing of images of {}", op, in);
   require_each_image_alone(op, x, filters);
-  check_bias(op, bias, out[3], x.dtype());
+  const Tensors inputs{lowered(x), lowered(filters)};
+  const Tensor bias = lowered(given_bias);
+  check_bias(op, bias, out[3], inputs[0].dtype());
   const Window window = Window::over(op, out, {w[1], w[2]}, strides, dilation, padding);
   const Tensor y =
-      dispatch(Convolution(Convolution::Pass::input_gradient, window, w[0], groups), {x, filters})[0];
+      dispatch(Convolution(Convolution::Pass::input_gradient, window, w[0], groups), inputs)[0];
   return bias.defined() ? y + bias : y;
 }
 

@@ -1,10 +1,11 @@
 #pragma once
 
+#include <tare/core/bytes.h>
 #include <tare/core/op.h>
 
-#include <tare/core/bytes.h>
 #include "conv/window.h"
 #include "program/passes/workspaces.h"
+#include "tensor/precision.h"
 
 namespace tare {
 
@@ -61,6 +62,7 @@ struct Convolution : Op, BoundsWorkspace {
   Pass pass;
   Window window;
   std::int64_t filters, groups;
+  bool allows_tf32 = tf32_is_allowed();
 };
 
 }  // namespace tare

@@ -6,11 +6,13 @@
 #include "common/checks.h"
 #include "tensor/elementwise.h"
 #include "tensor/lengths.h"
+#include "tensor/precision.h"
 
 namespace tare {
 namespace {
 
 DType promote(std::string_view op, DType a, DType b) {
+  if (are_mixed(a, b)) return float32;
   if (is_floating(a) && is_floating(b)) require_same_type(op, a, b);
   if (is_floating(a) || b == boolean) return a;
   if (is_floating(b) || a == boolean) return b;

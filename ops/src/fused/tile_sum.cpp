@@ -42,6 +42,18 @@ template <class T>
 void add_to_columns(const T* terms, std::int64_t count, double* totals, std::int64_t columns,
                     std::int64_t column) {
   constexpr std::int64_t short_row = 128;
+  constexpr std::int64_t lanes = 16;
+  if (columns <= short_row && columns % lanes == 0 && column == 0 && count % columns == 0) {
+    for (std::int64_t first = 0; first < columns; first += lanes) {
+      double lane[lanes] = {};  // These stay in registers.
+      for (const T* row = terms + first; row < terms + count; row += columns) {
+#pragma GCC unroll 1
+        for (int k = 0; k < lanes; ++k) lane[k] += row[k];
+      }
+      for (int k = 0; k < lanes; ++k) totals[first + k] += lane[k];
+    }
+    return;
+  }
   if (columns > short_row || count < 4 * columns) return add_rows(terms, count, totals, columns, column);
   double near[short_row];
   std::fill_n(near, columns, 0.0);

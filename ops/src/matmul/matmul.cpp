@@ -9,6 +9,7 @@
 #include "tensor/elementwise.h"
 #include "tensor/impl.h"
 #include "tensor/lengths.h"
+#include "tensor/precision.h"
 
 namespace tare {
 namespace {
@@ -19,7 +20,7 @@ Shape matrix_of(const Tensor& x) { return x.shape().slice(x.rank() - 2, x.rank()
 
 Tensor product(const Tensor& a, const Tensor& b) {
   const auto for_blas = [](const Tensor& x) { return MatrixLayout::of(spec_of(x)) ? x : x.clone(); };
-  const Tensor y = dispatch(MatMul(), {for_blas(a), for_blas(b)})[0];
+  const Tensor y = dispatch(MatMul(tf32_is_allowed()), {for_blas(a), for_blas(b)})[0];
   return sample_axis(b).axis == b.rank() - 1 ? with_sample_axis(y, sample_axis(b)) : y;
 }
 
@@ -86,6 +87,7 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
     fail<ShapeError>("matmul: got {} and {}, expected [..., m, k] and [..., k, n] with the same k", a.shape(),
                      b.shape());
   }
+  if (const Tensor left = lowered(a), right = lowered(b); !left.is(a) || !right.is(b)) return matmul(left, right);
   require_floating("matmul", a.dtype());
   require_same_type("matmul", a.dtype(), b.dtype());
   // Samples may be the rows of the result, or its batch. As columns too they would meet one another.

@@ -29,13 +29,18 @@ struct Gemm {
 /// Two matrices, or two batches of as many, each with a MatrixLayout and k above 0. A kernel or a pass may
 /// give the output as a third input, and the product is then added to it.
 struct MatMul : Op {
+  explicit MatMul(bool allows_tf32 = false) : allows_tf32(allows_tf32) {}
+
   std::string_view name() const override { return "matmul"; }
+  std::string settings() const override { return allows_tf32 ? "tf32" : ""; }
   Traits traits() const override { return {.strided = true}; }
   Specs infer(const Specs& inputs) const override;
   Backward gradient(const Tensors& inputs, const Tensors& outputs) const override;
   double flops(const Signature& signature) const override {
     return 2 * static_cast<double>(signature.outputs[0].shape.elements() * signature.inputs[0].shape[-1]);
   }
+
+  bool allows_tf32;
 };
 
 }  // namespace tare

@@ -1,70 +1,75 @@
 // A ReLU keeps its output for its gradient. Before max pooling, that is often the largest tensor of a step,
 // and it is not needed: only each window's winner gets a gradient, and its value is the pooled one. So this
 // pass masks the gradient before it is spread, which is also less work.
+//
+// The ReLU itself can then follow the pooling. That changes a winner only where the gradient is masked.
 #include "pool/op.h"
+#include "pool/uses.h"
 #include "program/passes/passes.h"
 #include "tensor/elementwise.h"
 
 namespace tare {
 namespace {
 
-/// The instructions that touch a buffer.
-struct Touches {
-  std::vector<int> writers, readers;
-};
+const Elementwise* applies(const Instruction& instruction, std::string_view function) {
+  const auto* op = dynamic_cast<const Elementwise*>(instruction.op.get());
+  return op != nullptr && op->function == function ? op : nullptr;
+}
 
+std::shared_ptr<Op> resized(const Elementwise& op, const Shape& shape) {
+  auto smaller = std::make_shared<Elementwise>(op);
+  smaller->shape = shape;
+  return smaller;
+}
+
+/// Each rewriting swaps the roles of two instructions, so no other moves.
 class Rewriting {
  public:
-  explicit Rewriting(Program& program) : program_(program), touches_(program.buffers.size()) {
-    for (int i = 0; i < std::ssize(program.instructions); ++i) {
-      for (const View& view : program.instructions[i].inputs) touches_[view.buffer].readers.push_back(i);
-      for (const View& view : program.instructions[i].outputs) touches_[view.buffer].writers.push_back(i);
-    }
-  }
+  explicit Rewriting(Program& program) : program_(program), uses_(program) {}
 
-  /// Swaps the two instructions' roles, so no other moves.
   void swap_if_pooled(Instruction& mask) {
-    const auto* relu = dynamic_cast<const Elementwise*>(mask.op.get());
-    if (relu == nullptr || relu->function != "ReluGradient" || mask.inputs.size() != 2) return;
-    Instruction* spread = only_writer<PoolGradient>(mask.inputs[0]);
-    if (spread == nullptr || spread->inputs.size() != 2 ||
-        touches_[mask.inputs[0].buffer].readers.size() != 1)
-      return;
-    const Instruction* pool = only_writer<Pool>(spread->inputs[1]);
-    if (pool == nullptr || only_writer<Pool>(pool->outputs[0]) != pool || !is_whole(mask.outputs[0])) return;
+    const Elementwise* relu = applies(mask, "ReluGradient");
+    if (relu == nullptr || mask.inputs.size() != 2) return;
+    Instruction* spread = uses_.only_writer<PoolGradient>(mask.inputs[0]);
+    if (spread == nullptr || spread->inputs.size() != 2 || uses_.readers(mask.inputs[0]).size() != 1) return;
+    Instruction* pool = uses_.only_writer<Pool>(spread->inputs[1]);
+    if (pool == nullptr || uses_.only_writer<Pool>(pool->outputs[0]) != pool || !uses_.is_whole(mask.outputs[0])) return;
     const View activation = mask.inputs[1];
-    if (pool->inputs[0].buffer != activation.buffer || !is_whole(activation) || !is_whole(pool->inputs[0]))
+    if (pool->inputs[0].buffer != activation.buffer || !uses_.is_whole(activation) || !uses_.is_whole(pool->inputs[0]))
       return;
 
-    const TensorSpec pooled = pool->outputs[0].spec;
-    Buffer masked = program_.buffers[mask.inputs[0].buffer];
-    masked.bytes = pooled.bytes();
-    const View middle{program_.add(masked), pooled};
+    const View middle = temporary(mask.inputs[0], pool->outputs[0].spec);
     Instruction later = *spread;
     later.inputs[0] = middle;
     later.outputs[0].buffer = mask.outputs[0].buffer;
-    auto smaller = std::make_shared<Elementwise>(*relu);
-    smaller->shape = pooled.shape;
-    *spread = {smaller, mask.device, {spread->inputs[0], pool->outputs[0]}, {middle}, mask.owner};
+    *spread = {resized(*relu, middle.spec.shape), mask.device, {spread->inputs[0], pool->outputs[0]}, {middle}, mask.owner};
     mask = std::move(later);
+    // On a GPU the ReLU is free, as it joins the bias.
+    if (pool->device.is_cpu() && uses_.readers(activation).size() == 2 && uses_.readers(pool->outputs[1]).size() == 1)
+      pool_first(*pool);
   }
 
  private:
-  bool is_whole(const View& view) const {
-    const Buffer& buffer = program_.buffers[view.buffer];
-    return view.buffer < std::ssize(touches_) && buffer.is_temporary() && view.spec.is_contiguous() &&
-           view.spec.bytes() == buffer.bytes && touches_[view.buffer].writers.size() == 1;
+  void pool_first(Instruction& pool) {
+    Instruction* activate = uses_.only_writer<Elementwise>(pool.inputs[0]);
+    const Elementwise* relu = activate != nullptr ? applies(*activate, "Relu") : nullptr;
+    if (relu == nullptr || !uses_.is_whole(activate->inputs[0]) || activate->inputs[0].spec.dtype != pool.inputs[0].spec.dtype) return;
+    const View middle = temporary(pool.outputs[0], pool.outputs[0].spec);
+    Instruction earlier = pool;
+    earlier.inputs[0].buffer = activate->inputs[0].buffer;
+    earlier.outputs[0] = middle;
+    pool = {resized(*relu, middle.spec.shape), pool.device, {middle}, {pool.outputs[0]}, pool.owner};
+    *activate = std::move(earlier);
   }
 
-  template <class TheOp>
-  Instruction* only_writer(const View& view) const {
-    if (!is_whole(view)) return nullptr;
-    Instruction& writer = program_.instructions[touches_[view.buffer].writers[0]];
-    return dynamic_cast<const TheOp*>(writer.op.get()) != nullptr ? &writer : nullptr;
+  View temporary(const View& like, const TensorSpec& spec) {
+    Buffer buffer = program_.buffers[like.buffer];
+    buffer.bytes = spec.bytes();
+    return {program_.add(buffer), spec};
   }
 
   Program& program_;
-  std::vector<Touches> touches_;
+  Uses uses_;
 };
 
 void mask_before_spreading(Program& program) {

@@ -5,6 +5,7 @@
 #include "program/passes/workspaces.h"
 #include "recurrent/recurrent.h"
 #include "runtime/fail.h"
+#include "tensor/precision.h"
 
 namespace tare {
 
@@ -51,7 +52,7 @@ struct LibraryRecurrence : Op {
     return pass == Pass::backward ? "cudnn_rnn_gradient" : "cudnn_rnn";
   }
   std::string settings() const override {
-    return text("{}, pass {}", cell == RnnCell::gru ? "gru" : "lstm", static_cast<int>(pass));
+    return text("{}, pass {}{}", cell == RnnCell::gru ? "gru" : "lstm", static_cast<int>(pass), allows_tf32 ? ", tf32" : "");
   }
   /// A graph might keep a pointer to the lengths in a descriptor, which lasts only for the call.
   Traits traits() const override { return {.crosses_devices = true, .capturable = false}; }
@@ -62,6 +63,7 @@ struct LibraryRecurrence : Op {
   Pass pass;
   RnnCell cell;
   std::int64_t reserve_bytes = 0;
+  bool allows_tf32 = tf32_is_allowed();
 };
 
 }  // namespace tare

@@ -55,6 +55,7 @@ class UpdateOnCpu final : public Kernel {
   void update(const Launch& launch, std::size_t parameter, std::int64_t first, std::int64_t last) const {
     with_real_type(dtype_, [&]<class T>(T) {
       const auto operands = UpdateOperands<T>::of(launch, rule_, parameter);
+      if (operands.is_skipped()) return;
       const Stepper<T> stepper(rule_, operands);
       const auto loop = rule_.is_plain() ? loop_for<T, true>(rule_.kind) : loop_for<T, false>(rule_.kind);
       if (!rule_.is_sparse) return loop(stepper, first, first, last - first);
@@ -117,6 +118,7 @@ class MergeRowsOnCpu final : public Kernel {
 struct IncrementOnCpu final : Kernel {
   IncrementOnCpu(const Increment& /*op*/, const Signature& /*signature*/) {}
   void run(const Launch& launch) const override {
+    if (const bool* guard = Increment::guard(launch); guard != nullptr && !*guard) return;
     for (void* counter : launch.outputs) ++*static_cast<std::int64_t*>(counter);
   }
 };

@@ -35,6 +35,7 @@ struct UpdateRule {
   bool is_scaled = false;   ///< The gradient comes with a factor.
   bool is_sparse =
       false;  ///< The gradient comes with row numbers, none of them twice. Negative ones are skipped.
+  bool is_guarded = false;  ///< It comes with a bool, and nothing is written unless that is true.
 
   static constexpr int most_slots = 3;
   /// How many tensors of state each parameter needs.
@@ -43,7 +44,7 @@ struct UpdateRule {
     return kind == Kind::sgd ? 0 : kind == Kind::centered_momentum ? 3 : 1;
   }
   int outputs() const { return 1 + slots(); }
-  int inputs() const { return outputs() + 2 + int{kind == Kind::adam} + int{is_scaled} + int{is_sparse}; }
+  int inputs() const { return outputs() + 2 + int{kind == Kind::adam} + int{is_scaled} + int{is_sparse} + int{is_guarded}; }
 
   /// Nothing is clipped, and nothing decays.
   TARE_PORTABLE bool is_plain() const { return weight_decay == 0 && limit == INFINITY && !is_scaled; }
@@ -59,6 +60,9 @@ struct UpdateOperands {
   const std::int64_t* updates_done;
   const T* factor;
   const std::int64_t* rows;
+  const bool* guard;
+
+  TARE_PORTABLE bool is_skipped() const { return guard != nullptr && !*guard; }
 
   /// Those of parameter number `index` of a batch.
   static UpdateOperands of(const Launch& launch, const UpdateRule& rule, std::size_t index) {
@@ -71,7 +75,8 @@ struct UpdateOperands {
     all.learning_rate = launch.in<double>(in++);
     if (rule.kind == UpdateRule::Kind::adam) all.updates_done = launch.in<std::int64_t>(in++);
     if (rule.is_scaled) all.factor = launch.in<T>(in++);
-    if (rule.is_sparse) all.rows = launch.in<std::int64_t>(in);
+    if (rule.is_sparse) all.rows = launch.in<std::int64_t>(in++);
+    if (rule.is_guarded) all.guard = launch.in<bool>(in);
     return all;
   }
 };
@@ -99,6 +104,13 @@ class Stepper {
       unbias_ = static_cast<T>(1 / std::sqrt(1 - std::pow(rule.beta_2, step)));
     }
     rate_ = static_cast<T>(rate);
+  }
+
+  /// The same for copies of some elements of the parameter, its slots and its gradient.
+  TARE_PORTABLE Stepper on(const UpdateOperands<T>& copies) const {
+    Stepper moved = *this;
+    moved.at_ = copies;
+    return moved;
   }
 
   /// Updates element `i` of the parameter from element `from` of the gradient. `kind` and `is_plain` are the
@@ -152,7 +164,7 @@ struct UpdateSize {
 };
 
 /// (parameter, slots..., gradient, float64 learning rate, and as the rule asks: int64 updates done, factor,
-/// int64 rows) -> (parameter, slots...)
+/// int64 rows, bool guard) -> (parameter, slots...)
 struct Update : Op {
   explicit Update(const UpdateRule& rule) : rule(rule) {}
 
@@ -162,9 +174,9 @@ struct Update : Op {
     return rule.kind == adagrad ? "adagrad" : rule.kind == adam ? "adam" : "sgd";
   }
   std::string settings() const override {
-    return text("rule {} with {}, {}, {}, rate times {}, decay {}, limit {}{}{}", static_cast<int>(rule.kind),
+    return text("rule {} with {}, {}, {}, rate times {}, decay {}, limit {}{}{}{}", static_cast<int>(rule.kind),
                 rule.beta_1, rule.beta_2, rule.epsilon, rule.rate_scale, rule.weight_decay, rule.limit,
-                rule.is_scaled ? ", scaled" : "", rule.is_sparse ? ", sparse" : "");
+                rule.is_scaled ? ", scaled" : "", rule.is_sparse ? ", sparse" : "", rule.is_guarded ? ", guarded" : "");
   }
   Traits traits() const override { return {.batches = true}; }
   Specs infer(const Specs& inputs) const override {
@@ -185,13 +197,21 @@ struct Update : Op {
   UpdateRule rule;
 };
 
-/// (int64 counters...) -> counters
+/// (int64 counters..., a bool guard if it has one) -> counters
 struct Increment : Op {
+  explicit Increment(bool is_guarded = false) : is_guarded(is_guarded) {}
+
   std::string_view name() const override { return "increment"; }
   Specs infer(const Specs& inputs) const override {
-    Specs outputs(inputs.size(), TensorSpec::dense({}, int64));
+    Specs outputs(inputs.size() - (is_guarded ? 1 : 0), TensorSpec::dense({}, int64));
     return outputs;
   }
+  /// Null if there is none.
+  static const bool* guard(const Launch& launch) {
+    return launch.inputs.size() > launch.outputs.size() ? launch.in<bool>(launch.outputs.size()) : nullptr;
+  }
+
+  bool is_guarded;
 };
 
 }  // namespace tare

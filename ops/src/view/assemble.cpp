@@ -9,6 +9,7 @@
 #include "sequence/padding.h"
 #include "tensor/impl.h"
 #include "tensor/subview.h"
+#include "tensor/precision.h"
 
 namespace tare {
 namespace {
@@ -21,7 +22,7 @@ void require_joinable(std::string_view op, const Tensors& parts, std::optional<i
       fail<ShapeError>("{}: part {} has the shape {}, expected {} to match the first", op, i,
                        parts[i].shape(), expected);
     }
-    require_same_type(op, parts[i].dtype(), parts[0].dtype());
+    if (!are_mixed(parts[i].dtype(), parts[0].dtype())) require_same_type(op, parts[i].dtype(), parts[0].dtype());
     if (parts[i].device() != parts[0].device()) {
       fail<DeviceError>("{}: got tensors on {} and {}; move one with to(device)", op, parts[0].device(),
                         parts[i].device());
@@ -68,13 +69,15 @@ Tensor concat(const Tensors& parts, int axis) {
 
   std::vector<Range> places;
   shape[axis] = 0;
+  TensorOptions kind = like(parts[0]);
   for (const Tensor& part : parts) {
+    if (part.dtype() == float32) kind.dtype = float32;  // Under a mixed precision they may differ.
     places.push_back({axis, shape[axis], part.shape()[axis]});
     shape[axis] += part.shape()[axis];
   }
-  Tensor whole = with_sample_axis(empty(shape, like(parts[0])), joined_samples(parts, axis));
+  Tensor whole = with_sample_axis(empty(shape, kind), joined_samples(parts, axis));
   for (std::size_t i = 0; i < parts.size(); ++i)
-    subview("concat", whole, places[i]).copy_from(parts[i].detach());
+    subview("concat", whole, places[i]).copy_from(parts[i].detach().to(kind.dtype));
 
   attach_gradient("concat", parts, {&whole, 1}, [places](const Tensors& g) {
     Tensors gradients;

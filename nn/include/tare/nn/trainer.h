@@ -6,6 +6,7 @@
 #pragma once
 
 #include <tare/core/compile.h>
+#include <tare/core/precision.h>
 #include <tare/data/dataset.h>
 #include <tare/nn/callbacks.h>
 #include <tare/nn/metrics.h>
@@ -43,6 +44,19 @@ struct CustomSteps {
   std::vector<Optimizer> optimizers = {};  ///< All that `train` uses, for checkpoints and callbacks.
 };
 
+/// Under PrecisionPolicy::mixed_float16, gradients are computed at a multiple of their size, so that small ones do not
+/// vanish. A step in which one overflows makes no update, and halves the scale.
+struct LossScaleOptions {
+  double initial_scale = 32768;
+  std::int64_t dynamic_growth_steps = 2000;  ///< So many in a row without an overflow double it.
+};
+
+struct LossScale {
+  double scale = 1;
+  std::int64_t steps_at_scale = 0;
+  std::int64_t skipped_steps = 0;
+};
+
 struct TrainerOptions {
   std::vector<OutputMetric> metrics = {};
   Strategy strategy = {};
@@ -57,6 +71,9 @@ struct TrainerOptions {
   /// A loss that is NaN or infinite is a NonFiniteError. In a custom step, that is whatever backward() is
   /// called on.
   bool check_finite = true;
+  /// Of the model, in all steps. Weights, statistics, outputs, losses and metrics stay in float32.
+  PrecisionPolicy precision = PrecisionPolicy::full;
+  LossScaleOptions loss_scale = {};
 };
 
 struct FitOptions {
@@ -131,6 +148,9 @@ class Trainer {
   /// Frees its recordings and all else that it holds on a device, but not the model or the optimizer. It can
   /// go on afterwards.
   void release() const;
+
+  /// As it stands after the steps so far. It is 1 unless the precision is mixed_float16.
+  LossScale loss_scale() const;
 
   /// Of the training, test and prediction steps so far. Replica by replica, the one that was used last comes
   /// first.

@@ -1,0 +1,135 @@
+// What is smaller than a step: the machine's peak, memory-bound kernels beside a copy, and a tiny eager op.
+#include <fmt/core.h>
+#include <tare/tare.h>
+
+#include <thread>
+
+#include "cli/command_line.h"
+#include "cli/json_line.h"
+#include "timing.h"
+
+using namespace tare;
+
+namespace {
+
+struct Options {
+  std::vector<std::string> names;
+  std::optional<std::int64_t> seconds, mebibytes;
+  bool json = false;
+};
+
+/// Sorted.
+std::vector<double> seconds_of(const std::function<void()>& work, const Options& options) {
+  const Step step{[&] { return work(), synchronize(), 0.0; }, {}};
+  warm_up(step);
+  std::vector<double> times = time_steps(step, std::chrono::seconds(options.seconds.value_or(1)));
+  for (double& time : times) time /= 1e3;
+  return times;
+}
+
+double median(const std::vector<double>& sorted) { return sorted[sorted.size() / 2]; }
+
+void report(const std::string& name, double value, const std::string& unit, const Options& options) {
+  if (options.json) return cli::print_json({{"name", name}, {"value", value}, {"unit", unit}});
+  fmt::print("{:<12} {:9.2f} {}\n", name, value, unit);
+}
+
+constexpr int chains = 12, rounds = 4'000'000;
+
+using Narrow [[gnu::vector_size(32)]] = float;
+using Wide [[gnu::vector_size(64)]] = float;
+
+/// Independent multiply-adds, in registers.
+template <class Lanes>
+[[gnu::always_inline]] inline void multiply_and_add() {
+  volatile float kept = 1;
+  Lanes sums[chains];
+  for (Lanes& sum : sums) sum = Lanes{} + kept;
+  const Lanes half = Lanes{} + kept / 2;
+  for (int round = 0; round < rounds; ++round) {
+#pragma GCC unroll 12
+    for (Lanes& sum : sums) sum = sum * half + half;
+  }
+  for (const Lanes& sum : sums) {
+    for (std::size_t i = 0; i < sizeof(Lanes) / sizeof(float); ++i) kept = kept + sum[i];
+  }
+}
+
+[[gnu::target("avx512f")]] void with_avx512() { multiply_and_add<Wide>(); }
+void with_avx2() { multiply_and_add<Narrow>(); }
+
+/// The best of many tries. On a GPU it is that of a large matrix product.
+void peak(const Options& options) {
+  double flops = 0;
+  std::function<void()> work;
+  if (default_device().is_cpu()) {
+    const bool is_wide = __builtin_cpu_supports("avx512f") != 0;
+    flops = 2.0 * chains * rounds * (is_wide ? 16 : 8) * thread_count();
+    work = [is_wide] {
+      std::vector<std::jthread> threads(thread_count());
+      for (std::jthread& thread : threads) thread = std::jthread(is_wide ? with_avx512 : with_avx2);
+    };
+  } else {
+    constexpr std::int64_t size = 8192;
+    flops = 2.0 * size * size * size;
+    work = [x = random_normal({size, size})] { matmul(x, x); };
+  }
+  report("peak", flops / seconds_of(work, options).front() / 1e9, "GFLOP/s", options);
+}
+
+/// The same as peers/torch_eager.cpp.
+void eager(const Options& options) {
+  constexpr int ops = 300;
+  const Tensor x = random_normal({4, 4}).set_requires_grad(), w = random_normal({4, 4}).set_requires_grad();
+  const auto work = [&] {
+    Tensor y = x;
+    for (int i = 0; i < ops / 3; ++i) y = tanh(y * w + x);
+    sum(y).backward();
+  };
+  report("eager", median(seconds_of(work, options)) / ops * 1e6, "us for an op and its gradient", options);
+}
+
+void bandwidth(const Options& options) {
+  const Shape shape{options.mebibytes.value_or(256) * 64, 4096};
+  const Tensor x = random_normal(shape), y = random_normal(shape), bias = random_normal({4096});
+  const auto rate = [&](double passes, const std::function<void()>& work) {
+    return passes * 4 * static_cast<double>(shape.elements()) / median(seconds_of(work, options)) / 1e9;
+  };
+  const double copy = rate(2, [&] { x.clone(); });
+  report("copy", copy, "GB/s", options);
+  const auto compare = [&](const std::string& name, double passes, const std::function<void()>& work) {
+    report(name, 100 * rate(passes, work) / copy, "% of that", options);
+  };
+  compare("add", 3, [&] { x + y; });
+  compare("cast", 1.5, [&] { x.to(bfloat16); });
+  compare("fused", 3, compile([&] { return relu(x + bias) * y; }));
+  compare("fused-sum", 2, compile([&] { return sum(x * y, 0); }));
+  compare("row-sum", 1, [&] { sum(x, 1); });
+  compare("column-sum", 1, [&] { sum(x, 0); });
+  compare("softmax", 2, [&] { softmax(x); });
+  const nn::Adam adam;
+  const Tensor weight = zeros(shape).set_requires_grad();
+  // Two passes make the gradient, and seven are the update.
+  compare("adam", 9, compile([&] {
+            (weight * 2).backward(x);
+            adam.step(Tensors{weight});
+          }));
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  Options options;
+  cli::CommandLine line("kernels", "Measures the arithmetic peak, memory-bound kernels and a tiny eager op.");
+  line.positional("parts", options.names, {"peak", "bandwidth", "eager"}, "Default: all");
+  line.option("--seconds", options.seconds, 0, "Time spent on each figure (default: 1)");
+  line.option("--mebibytes", options.mebibytes, 1, "In a tensor, for the bandwidth (default: 256)");
+  line.runtime_options();
+  line.flag("--json", options.json, "Print one line of JSON for each figure");
+  return line.run(argc, argv, [&] {
+    for (const auto& [name, measure] : {std::pair("peak", &peak), {"bandwidth", &bandwidth}, {"eager", &eager}}) {
+      if (options.names.empty() || std::ranges::count(options.names, name) > 0) measure(options);
+    }
+    return 0;
+  });
+}

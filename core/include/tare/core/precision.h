@@ -1,0 +1,42 @@
+// The precision in which float32 models multiply. Trainer takes one as an option; a scope sets one anywhere else.
+//
+//   PrecisionScope scope(PrecisionPolicy::mixed_bfloat16);
+//   Tensor y = matmul(x, w);   // bfloat16, from float32 operands; w.grad() will be float32
+//
+// See docs/precision.md.
+#pragma once
+
+#include <tare/core/tensor.h>
+
+namespace tare {
+
+/// Under the mixed ones, matrix products, convolutions and recurrent layers take their float32 operands in
+/// the 16-bit type, and give that. Where it meets float32 in another op, the result is float32.
+enum class PrecisionPolicy : std::uint8_t {
+  full,
+  tf32,  ///< A GPU may round the float32 operands of those ops to 11 bits. The CPU does not.
+  mixed_bfloat16,
+  mixed_float16,  ///< Small gradients vanish unless the loss is scaled, as Trainer does.
+};
+
+std::string to_string(PrecisionPolicy precision);
+/// That of the calling thread.
+PrecisionPolicy current_precision();
+
+/// Sets the precision of the ops on this thread, and of their gradients whenever those are computed.
+class PrecisionScope {
+ public:
+  explicit PrecisionScope(PrecisionPolicy precision);
+  ~PrecisionScope();
+  PrecisionScope(const PrecisionScope&) = delete;
+  PrecisionScope& operator=(const PrecisionScope&) = delete;
+
+ private:
+  PrecisionPolicy previous_;
+};
+
+/// Under a mixed precision, a float32 tensor in its 16-bit type; otherwise the tensor itself. For a layer whose
+/// parameter should not widen its output, as in `y + lowered(bias)`.
+Tensor lowered(const Tensor& x);
+
+}  // namespace tare

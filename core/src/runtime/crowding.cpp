@@ -1,0 +1,70 @@
+#include "runtime/crowding.h"
+
+#include <omp.h>
+#include <sys/resource.h>
+#include <tare/core/runtime.h>
+
+#include <atomic>
+#include <chrono>
+#include <thread>
+#include <utility>
+
+#include "runtime/environment.h"
+
+namespace tare {
+namespace {
+
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+
+struct Reading {
+  static Reading now() {
+    rusage usage{};
+    getrusage(RUSAGE_SELF, &usage);
+    return {Clock::now(), usage.ru_nivcsw};
+  }
+
+  /// A rival for a core takes it every few milliseconds; the kernel's own work, far less often.
+  bool is_crowded_since(const Reading& earlier) const { return (preemptions - earlier.preemptions) * 15ms > time - earlier.time; }
+
+  Clock::time_point time;
+  long preemptions;
+};
+
+std::atomic_flag is_watching;  // Whoever sets it owns the next variable.
+Reading last_reading{};
+
+/// libgomp has no call to stop the spinning. But it stops while it has more threads than there are cores, idle
+/// ones too. The team of this thread is those, until it ends.
+void keep_spare_threads(int count) {
+#pragma omp parallel num_threads(count)
+  {
+#pragma omp barrier  // The compiler drops an empty region.
+  }
+  for (bool is_crowded = true; is_crowded;) {
+    std::this_thread::sleep_for(1s);
+    const Reading reading = Reading::now();
+    is_crowded = reading.is_crowded_since(last_reading);
+    last_reading = reading;
+  }
+  is_watching.clear();
+}
+
+}  // namespace
+
+void adapt_to_crowding() {
+  static const bool is_left_to_us = !environment("OMP_WAIT_POLICY") && !environment("GOMP_SPINCOUNT");
+  if (!is_left_to_us || is_watching.test() || is_watching.test_and_set()) return;
+  if (Clock::now() - last_reading.time > 100ms) {
+    const Reading earlier = std::exchange(last_reading, Reading::now());
+    if (last_reading.is_crowded_since(earlier)) {
+      try {
+        return std::thread(keep_spare_threads, std::max(omp_get_num_procs() - thread_count(), 0) + 2).detach();
+      } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): spinning is only slower.
+      }
+    }
+  }
+  is_watching.clear();
+}
+
+}  // namespace tare

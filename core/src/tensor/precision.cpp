@@ -1,0 +1,35 @@
+#include "tensor/precision.h"
+
+#include <array>
+#include <utility>
+
+namespace tare {
+namespace {
+
+thread_local PrecisionPolicy active = PrecisionPolicy::full;
+
+DType narrow_type() {
+  if (active == PrecisionPolicy::mixed_bfloat16) return bfloat16;
+  return active == PrecisionPolicy::mixed_float16 ? float16 : float32;
+}
+
+}  // namespace
+
+std::string to_string(PrecisionPolicy precision) {
+  constexpr std::array names = {"full", "tf32", "mixed_bfloat16", "mixed_float16"};
+  return names.at(static_cast<std::size_t>(precision));
+}
+
+PrecisionPolicy current_precision() { return active; }
+
+PrecisionScope::PrecisionScope(PrecisionPolicy precision) : previous_(std::exchange(active, precision)) {}
+PrecisionScope::~PrecisionScope() { active = previous_; }
+
+bool are_mixed(DType a, DType b) {
+  return a != b && (a == float32 || b == float32) && (a == narrow_type() || b == narrow_type());
+}
+
+Tensor lowered(const Tensor& x) { return x.defined() && x.dtype() == float32 ? x.to(narrow_type()) : x; }
+Tensor raised(const Tensor& x) { return x.defined() && x.dtype() == narrow_type() ? x.to(float32) : x; }
+
+}  // namespace tare
