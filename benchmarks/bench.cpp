@@ -2,8 +2,8 @@
 #include <fmt/core.h>
 #include <sys/resource.h>
 #include <tare/core/memory.h>
-#include <tare/core/runtime.h>
 #include <tare/core/profiler.h>
+#include <tare/core/runtime.h>
 
 #include <algorithm>
 #include <chrono>
@@ -34,7 +34,9 @@ struct Options {
 };
 
 Setting setting_of(const Workload& workload, const Options& options) {
-  return {.batch = options.batch.value_or(workload.batch), .precision = options.precision, .width = options.width.value_or(100)};
+  return {.batch = options.batch.value_or(workload.batch),
+          .precision = options.precision,
+          .width = options.width.value_or(100)};
 }
 
 std::int64_t peak_resident_bytes() {
@@ -84,8 +86,9 @@ void measure(const Workload& workload, const Options& options) {
                      {"ops", static_cast<std::int64_t>(recording.ops)},
                      {"kernels", static_cast<std::int64_t>(recording.kernels)},
                      {"batch", setting.batch},
-{"flops", plan ? plan->devices[0].training.flops : static_cast<double>(recording.ops * setting.batch)},
-{"peak_rss_bytes", peak_resident_bytes()},
+                     {"flops", plan ? plan->devices[0].training.flops
+                                    : static_cast<double>(recording.ops * setting.batch)},
+                     {"peak_rss_bytes", peak_resident_bytes()},
                      {"device", to_string(default_device())},
                      {"device_name", device_info(default_device()).name},
                      {"threads", thread_count()}});

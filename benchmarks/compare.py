@@ -23,7 +23,12 @@ KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "4000000000"}
 CONFIGURATIONS = {
     "PyTorch": (
         "torch_steps.py",
-        ["--optimizer fused --channels-last", "--optimizer foreach --channels-last", "--optimizer fused", "--optimizer fused --channels-last --compile"],
+        [
+            "--optimizer fused --channels-last",
+            "--optimizer foreach --channels-last",
+            "--optimizer fused",
+            "--optimizer fused --channels-last --compile",
+        ],
     ),
     "JAX": ("jax_steps.py", [""]),
     "Keras": ("keras_steps.py", ["", "--onednn", "--jit"]),
@@ -93,7 +98,8 @@ def compare(workload: str, args: argparse.Namespace, peak: float) -> None:
         best = min(side.median for side in running if side.results)
         running = [side for side in running if side.results and (number > 1 or side.median <= 1.5 * best)]
     ranked = sorted(
-        (min((side for side in sides if side.results), key=lambda side: side.median) for sides in peers), key=lambda side: side.median
+        (min((side for side in sides if side.results), key=lambda side: side.median) for sides in peers),
+        key=lambda side: side.median,
     )
     share = tare.results[-1]["flops"] / (tare.median / 1e3) / peak
     if args.json:
@@ -140,10 +146,17 @@ def main() -> None:
     args = parser.parse_args()
     launcher = [args.launcher] if args.launcher else []
     args.tare = [*launcher, args.bench]
-    usual, known = (subprocess.check_output([*args.tare, "--list", *more], text=True).split() for more in ([], ["--large"]))
+    usual, known = (
+        subprocess.check_output([*args.tare, "--list", *more], text=True).split()
+        for more in ([], ["--large"])
+    )
     if unknown := set(args.workloads) - set(known):
         parser.error(f"unknown workload {', '.join(sorted(unknown))}; choose from {', '.join(known)}")
-    args.shared = [f"--{name}={value}" for name in ("precision", "batch", "width") if (value := getattr(args, name)) is not None]
+    args.shared = [
+        f"--{name}={value}"
+        for name in ("precision", "batch", "width")
+        if (value := getattr(args, name)) is not None
+    ]
     args.own = [f"--threads={args.threads}", f"--seconds={args.seconds}", "--json"]
     if args.device != "cpu":
         args.shared.append(f"--device={args.device}")
@@ -151,9 +164,16 @@ def main() -> None:
         args.own.append("--device=cpu")
     only_pytorch = args.shared or set(args.workloads) - set(usual)
     if only_pytorch and args.against not in (None, ["PyTorch"]):
-        parser.error("only PyTorch is compared on a GPU, at other sizes or precisions, and on the large workloads")
+        parser.error(
+            "only PyTorch is compared on a GPU, at other sizes or precisions, and on the large workloads"
+        )
     args.against = args.against or (["PyTorch"] if only_pytorch else list(CONFIGURATIONS))
-    kernels = [*launcher, str(Path(args.bench).with_name("kernels")), f"--device={args.device}", f"--threads={args.threads}"]
+    kernels = [
+        *launcher,
+        str(Path(args.bench).with_name("kernels")),
+        f"--device={args.device}",
+        f"--threads={args.threads}",
+    ]
     peak = json_of([*kernels, "peak", "--json"])["value"]
     print(f"The peak is {peak:.0f} GFLOP/s", file=sys.stderr if args.json else sys.stdout, flush=True)
     for workload in args.workloads or usual:

@@ -23,7 +23,10 @@ def alternate(sides: dict[str, Callable[[], float]], rounds: int, title: str, un
     print(title)
     for name, values in figures.items():
         median = statistics.median(values)
-        print(f"  {median / first:5.2f}x {name} {median:.3g} {unit} ({min(values):.3g} to {max(values):.3g})", flush=True)
+        print(
+            f"  {median / first:5.2f}x {name} {median:.3g} {unit} ({min(values):.3g} to {max(values):.3g})",
+            flush=True,
+        )
 
 
 def figure(command: list[str], key: str) -> float:
@@ -38,7 +41,9 @@ def start(programs: Path, rounds: int) -> None:
 
     sides: dict[str, Callable[[], float]] = {"Tare": whole_process}
     for peer, (script, _) in CONFIGURATIONS.items():
-        sides[peer] = partial(figure, [sys.executable, str(PEERS / script), "mnist-cnn", "--seconds=0"], "start_to_first_step_s")
+        sides[peer] = partial(
+            figure, [sys.executable, str(PEERS / script), "mnist-cnn", "--seconds=0"], "start_to_first_step_s"
+        )
     alternate(sides, rounds, "From the start of a process to the end of its first mnist-cnn step", "s")
 
 
@@ -48,7 +53,9 @@ def eager(programs: Path, rounds: int) -> None:
         sys.exit("PyTorch is not installed")
     torch, program = Path(spec.origin).parent, programs / "torch_eager"
     flags = ["-std=c++20", "-O2", f"-I{torch}/include", f"-L{torch}/lib", f"-Wl,-rpath,{torch}/lib"]
-    subprocess.run(["c++", PEERS / "torch_eager.cpp", *flags, "-ltorch_cpu", "-lc10", "-o", program], check=True)
+    subprocess.run(
+        ["c++", PEERS / "torch_eager.cpp", *flags, "-ltorch_cpu", "-lc10", "-o", program], check=True
+    )
     sides: dict[str, Callable[[], float]] = {
         "Tare": partial(figure, [str(programs / "kernels"), "eager", "--json", "--device=cpu"], "value"),
         "libtorch": partial(figure, [str(program)], "value"),
@@ -67,7 +74,12 @@ def beside_a_busy_process(measure: Callable[[], float]) -> float:
 def busy(programs: Path, rounds: int) -> None:
     for workload in subprocess.check_output([programs / "bench", "--list"], text=True).split():
         alone = partial(figure, [str(programs / "bench"), workload, "--json", "--device=cpu"], "median_ms")
-        alternate({"alone": alone, "beside a busy process": partial(beside_a_busy_process, alone)}, rounds, workload, "ms")
+        alternate(
+            {"alone": alone, "beside a busy process": partial(beside_a_busy_process, alone)},
+            rounds,
+            workload,
+            "ms",
+        )
 
 
 def main() -> None:

@@ -127,7 +127,8 @@ int main(int argc, char** argv) {
   line.runtime_options();
   line.flag("--json", options.json, "Print one line of JSON for each figure");
   return line.run(argc, argv, [&] {
-    for (const auto& [name, measure] : {std::pair("peak", &peak), {"bandwidth", &bandwidth}, {"eager", &eager}}) {
+    for (const auto& [name, measure] :
+         {std::pair("peak", &peak), {"bandwidth", &bandwidth}, {"eager", &eager}}) {
       if (options.names.empty() || std::ranges::count(options.names, name) > 0) measure(options);
     }
     return 0;

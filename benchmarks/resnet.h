@@ -34,8 +34,9 @@ struct Block : nn::Module {
 
 struct Bottleneck : nn::Module {
   Bottleneck(std::int64_t filters, std::int64_t stride, bool projects)
-      : body(add("body", nn::Sequential{convolution(filters, 1, 1), batch_norm(), nn::relu, convolution(filters, 3, stride),
-                                        batch_norm(), nn::relu, convolution(4 * filters, 1, 1), batch_norm()})) {
+      : body(add("body", nn::Sequential{convolution(filters, 1, 1), batch_norm(), nn::relu,
+                                        convolution(filters, 3, stride), batch_norm(), nn::relu,
+                                        convolution(4 * filters, 1, 1), batch_norm()})) {
     if (projects) downsample.add(convolution(4 * filters, 1, stride)).add(batch_norm());
   }
 
@@ -48,9 +49,11 @@ struct Bottleneck : nn::Module {
 };
 
 inline nn::Sequential fifty(std::int64_t classes, std::int64_t filters) {
-  nn::Sequential model{convolution(filters, 7, 2), batch_norm(), nn::relu, nn::MaxPool2D(3, {.strides = 2, .padding = 1})};
+  nn::Sequential model{convolution(filters, 7, 2), batch_norm(), nn::relu,
+                       nn::MaxPool2D(3, {.strides = 2, .padding = 1})};
   for (int stage = 0; const int blocks : {3, 4, 6, 3}) {
-    for (int i = 0; i < blocks; ++i) model.add(Bottleneck(filters << stage, i == 0 && stage > 0 ? 2 : 1, i == 0));
+    for (int i = 0; i < blocks; ++i)
+      model.add(Bottleneck(filters << stage, i == 0 && stage > 0 ? 2 : 1, i == 0));
     ++stage;
   }
   return model.add(nn::GlobalAveragePool()).add(nn::Dense(classes));
@@ -64,8 +67,9 @@ struct ResNet18 : tare::nn::Module {
     layers = {add("conv1", convolution(filters, 7, 2)), add("bn1", batch_norm()), nn::relu,
               nn::MaxPool2D(3, {.strides = 2, .padding = 1})};
     for (int stage = 0; stage < 4; ++stage) {
-      layers.emplace_back(add("layer" + std::to_string(stage + 1),
-                              nn::Sequential{Block(filters << stage, stage > 0 ? 2 : 1), Block(filters << stage, 1)}));
+      layers.emplace_back(
+          add("layer" + std::to_string(stage + 1),
+              nn::Sequential{Block(filters << stage, stage > 0 ? 2 : 1), Block(filters << stage, 1)}));
     }
     layers.insert(layers.end(), {nn::GlobalAveragePool(), add("fc", nn::Dense(classes))});
   }

@@ -14,9 +14,11 @@ Tensor labels(std::int64_t classes, const Shape& shape) {
 
 Step training_step(const Setting& setting, const nn::Layer& model, const nn::Optimizer& optimizer,
                    const nn::Loss& loss, const data::Batch& made) {
-  const nn::Trainer trainer(
-      model, optimizer, loss,
-      {.strategy = setting.strategy, .memory = setting.memory, .check_finite = setting.check_finite, .precision = setting.precision});
+  const nn::Trainer trainer(model, optimizer, loss,
+                            {.strategy = setting.strategy,
+                             .memory = setting.memory,
+                             .check_finite = setting.check_finite,
+                             .precision = setting.precision});
   const data::Batch batch{made.inputs.to(setting.batch_on), made.targets.to(setting.batch_on)};
   return {[=] { return trainer.train_on_batch(batch)["loss"]; }, [=] { return trainer.recordings(); },
           [=](const nn::PlanOptions& options) { return trainer.plan(batch, options); }, model};
@@ -69,20 +71,22 @@ Step audio_conv1d(const Setting& setting) {
 }
 
 Step resnet18(const Setting& setting) {
-  return training_step(setting, ResNet18(10, setting.scaled(64)), nn::SGD({.learning_rate = 1e-3, .momentum = 0.9}),
-                       nn::cross_entropy,
+  return training_step(setting, ResNet18(10, setting.scaled(64)),
+                       nn::SGD({.learning_rate = 1e-3, .momentum = 0.9}), nn::cross_entropy,
                        {random_normal({setting.batch, 64, 64, 3}), labels(10, {setting.batch})});
 }
 
 Step resnet50(const Setting& setting) {
-  return training_step(setting, resnet::fifty(1000, setting.scaled(64)), nn::SGD({.learning_rate = 1e-3, .momentum = 0.9}),
-                       nn::cross_entropy, {random_normal({setting.batch, 224, 224, 3}), labels(1000, {setting.batch})});
+  return training_step(setting, resnet::fifty(1000, setting.scaled(64)),
+                       nn::SGD({.learning_rate = 1e-3, .momentum = 0.9}), nn::cross_entropy,
+                       {random_normal({setting.batch, 224, 224, 3}), labels(1000, {setting.batch})});
 }
 
 constexpr std::int64_t vocabulary = 8000;
 
 Step lstm_lm(const Setting& setting) {
-  const nn::Sequential model{nn::Embedding(vocabulary, setting.scaled(100)), nn::LSTM(setting.scaled(150), {.return_sequences = true}),
+  const nn::Sequential model{nn::Embedding(vocabulary, setting.scaled(100)),
+                             nn::LSTM(setting.scaled(150), {.return_sequences = true}),
                              nn::Dense(vocabulary)};
   return training_step(setting, model, nn::Adam(), nn::cross_entropy,
                        {labels(vocabulary, {setting.batch, 35}), labels(vocabulary, {setting.batch, 35})});
@@ -90,7 +94,8 @@ Step lstm_lm(const Setting& setting) {
 
 Step large_lstm(const Setting& setting) {
   const std::int64_t units = setting.scaled(1024);
-  const nn::Sequential model{nn::Embedding(vocabulary, units), nn::LSTM(units, {.num_layers = 2, .return_sequences = true}),
+  const nn::Sequential model{nn::Embedding(vocabulary, units),
+                             nn::LSTM(units, {.num_layers = 2, .return_sequences = true}),
                              nn::Dense(vocabulary)};
   return training_step(setting, model, nn::Adam(), nn::cross_entropy,
                        {labels(vocabulary, {setting.batch, 100}), labels(vocabulary, {setting.batch, 100})});
@@ -101,11 +106,11 @@ struct Translator : nn::Module {
 
   std::int64_t units;
   nn::Sequential encoder =
-      add("encoder",
-          nn::Sequential{nn::Embedding(vocabulary, units),
-                         nn::GRU(units, {.bidirectional = true, .return_sequences = true}), nn::Dense(units)});
-  nn::Sequential decoder = add(
-      "decoder", nn::Sequential{nn::Embedding(vocabulary, units), nn::GRU(units, {.return_sequences = true})});
+      add("encoder", nn::Sequential{nn::Embedding(vocabulary, units),
+                                    nn::GRU(units, {.bidirectional = true, .return_sequences = true}),
+                                    nn::Dense(units)});
+  nn::Sequential decoder = add("decoder", nn::Sequential{nn::Embedding(vocabulary, units),
+                                                         nn::GRU(units, {.return_sequences = true})});
   nn::Attention attention = add("attention", nn::Attention());
   nn::Sequential head =
       add("head", nn::Sequential{nn::Dense(units, {.activation = nn::tanh}), nn::Dense(vocabulary)});

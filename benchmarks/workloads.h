@@ -3,11 +3,11 @@
 
 #include <tare/core/compile.h>
 #include <tare/nn/trainer.h>
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <string>
 #include <vector>
-#include <algorithm>
 
 struct Step {
   /// Runs one step to its end, and returns its loss.

@@ -44,7 +44,9 @@ def parser(description: str | None) -> argparse.ArgumentParser:
     return p
 
 
-def main(p: argparse.ArgumentParser, build: Callable[[str, argparse.Namespace], Step], known: list[str] = WORKLOADS) -> None:
+def main(
+    p: argparse.ArgumentParser, build: Callable[[str, argparse.Namespace], Step], known: list[str] = WORKLOADS
+) -> None:
     """Prints one JSON line per workload. build(name, args) returns the step function."""
     args = p.parse_args()
     for name in args.workloads:

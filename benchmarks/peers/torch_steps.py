@@ -8,7 +8,9 @@ import harness
 from harness import CHAIN_ELEMENTS, CHAIN_LENGTH, THREADS, VOCAB
 
 
-def define(name: str, channels_last: bool = False, batch: int | None = None, width: int = 100) -> tuple[Any, ...]:
+def define(
+    name: str, channels_last: bool = False, batch: int | None = None, width: int = 100
+) -> tuple[Any, ...]:
     """Returns (model, inputs, target, loss function, optimizer class, optimizer arguments)."""
     import torch
     from torch import nn
@@ -51,7 +53,11 @@ def define(name: str, channels_last: bool = False, batch: int | None = None, wid
         def __init__(self, cin: int, c: int, stride: int) -> None:
             super().__init__()
             self.body = nn.Sequential(
-                *normed(cin, c, 1), nn.ReLU(True), *normed(c, c, 3, stride), nn.ReLU(True), *normed(c, 4 * c, 1)
+                *normed(cin, c, 1),
+                nn.ReLU(True),
+                *normed(c, c, 3, stride),
+                nn.ReLU(True),
+                *normed(c, 4 * c, 1),
             )
             self.skip = nn.Identity() if cin == 4 * c else nn.Sequential(*normed(cin, 4 * c, 1, stride))
 
@@ -137,7 +143,9 @@ def define(name: str, channels_last: bool = False, batch: int | None = None, wid
                 nn.ReLU(True),
                 nn.MaxPool1d(4),
             ]
-        model = nn.Sequential(*body, nn.Flatten(), nn.Linear(244 * w(32), w(28)), nn.ReLU(True), nn.Linear(w(28), 2))
+        model = nn.Sequential(
+            *body, nn.Flatten(), nn.Linear(244 * w(32), w(28)), nn.ReLU(True), nn.Linear(w(28), 2)
+        )
         return model, [x], labels(2, batch or 32), F.cross_entropy, *adam
     if name == "resnet18":
         c = w(64)
@@ -179,7 +187,13 @@ def define(name: str, channels_last: bool = False, batch: int | None = None, wid
         tokens = [labels(VOCAB, batch or 64, 100) for _ in range(2)]
         return LstmLm(w(1024), w(1024), 2), tokens[:1], tokens[1], token_loss, *adam
     if name == "lstm-lm":
-        return LstmLm(w(100), w(150), 1), [labels(VOCAB, batch or 20, 35)], labels(VOCAB, batch or 20, 35), token_loss, *adam
+        return (
+            LstmLm(w(100), w(150), 1),
+            [labels(VOCAB, batch or 20, 35)],
+            labels(VOCAB, batch or 20, 35),
+            token_loss,
+            *adam,
+        )
     assert name == "gru-seq2seq"
     return (
         Seq2Seq(),
@@ -214,7 +228,9 @@ def build(name: str, args: argparse.Namespace) -> harness.Step:
         return lambda: chain(z, x)
 
     with torch.device(args.device):
-        model, inputs, target, loss_fn, optimizer_class, options = define(name, args.channels_last, args.batch, args.width)
+        model, inputs, target, loss_fn, optimizer_class, options = define(
+            name, args.channels_last, args.batch, args.width
+        )
     if args.channels_last and inputs[0].dim() == 4:
         model = model.to(memory_format=torch.channels_last)
         inputs = [x.to(memory_format=torch.channels_last) for x in inputs]

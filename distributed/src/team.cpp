@@ -133,7 +133,7 @@ void Team::run(std::function<void()> work, nn::Strategy::Runner::Wait wait) {
                                                    .waits_for_devices = wait == decltype(wait)::for_devices,
                                                    .grad = grad_enabled(),
                                                    .training = training_enabled(),
-.precision = current_precision(),
+                                                   .precision = current_precision(),
                                                    .threads = thread_count(),
                                                    .random = {next.seed, next.stream},
                                                    .account = Account::current()});

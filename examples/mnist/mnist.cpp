@@ -46,8 +46,9 @@ int train(const Options& options) {
   };
   report << model.summary(join({batch}, Tensor(mnist.train.begin()->inputs).shape())) << std::flush;
 
-  const nn::Trainer trainer(model, nn::Adam({.learning_rate = 1e-3}), nn::cross_entropy,
-                            {.metrics = {nn::accuracy}, .strategy = strategy, .precision = options.precision});
+  const nn::Trainer trainer(
+      model, nn::Adam({.learning_rate = 1e-3}), nn::cross_entropy,
+      {.metrics = {nn::accuracy}, .strategy = strategy, .precision = options.precision});
   const nn::Plan plan = trainer.plan(batches, {.validation_data = mnist.test.batch(batch)});
   report << plan << std::flush;
   // Here the test follows all training, so its scores take no room during that.

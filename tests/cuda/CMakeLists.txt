@@ -31,6 +31,10 @@ add_executable(cuda_tests ${sources})
 target_link_libraries(cuda_tests PRIVATE tare_test_support tare_simulator)
 simulated(cuda cuda_tests ENV NVTX_INJECTION64_PATH=$<TARGET_FILE:tare_simulator>)
 
+add_executable(counts counts.cpp)
+target_include_directories(counts PRIVATE ..)
+target_link_libraries(counts PRIVATE tare_workloads tare_simulator fmt::fmt)
+
 add_executable(offline_plans offline_plans.cpp
                "$<FILTER:$<TARGET_OBJECTS:tare_cuda_host>,INCLUDE,/(convolution_plan|cudnn_plan|cudnn_descriptor).cpp.o$>")
 target_link_libraries(offline_plans PRIVATE tare_test_support ops_cases nn_cases scenarios_cases workloads_cases

@@ -26,6 +26,28 @@ class Bench(ProgramTest):
         self.assertLess(result["fitted_bytes"], 0.8 * result["plain_bytes"])
         self.assertIn("micro-batches", result["fitting"])
 
+    def test_width_scales_the_hidden_layers(self):
+        arguments = (
+            "tiny-mlp",
+            "--batch",
+            1,
+            "--width",
+            200,
+            "--precision",
+            "mixed_float16",
+            "--seconds",
+            0,
+            "--json",
+        )
+        flops = json.loads(self.run_program("bench", *arguments).stdout)["flops"]
+        self.assertEqual(flops, 4 * 100 * 32 + 6 * (2 * 32 * 32 + 32))
+
+    def test_kernels_reports_each_figure(self):
+        output = self.run_program("kernels", "--seconds", 0, "--mebibytes", 1, "--json").stdout
+        results = {line["name"]: line["value"] for line in map(json.loads, output.splitlines())}
+        self.assertLessEqual({"peak", "copy", "softmax", "adam", "eager"}, set(results))
+        self.assertGreater(min(results.values()), 0)
+
     def test_lists_the_workloads_for_an_unknown_one(self):
         self.assertIn("mnist-cnn", self.run_program("bench", "alexnet", status=2).stderr)
 

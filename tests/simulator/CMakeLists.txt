@@ -20,7 +20,7 @@ target_compile_definitions(tare_simulator PRIVATE
 # What it takes to compile a kernel as C++.
 add_library(tare_simulated_kernels INTERFACE)
 target_include_directories(tare_simulated_kernels BEFORE INTERFACE include)
-target_compile_options(tare_simulated_kernels INTERFACE -ffp-contract=off)
+target_compile_options(tare_simulated_kernels INTERFACE -ffp-contract=off -Wno-unknown-pragmas)
 target_link_libraries(tare_simulated_kernels INTERFACE tare_simulator)
 
 file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/cuda/src/*.cu)

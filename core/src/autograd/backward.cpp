@@ -7,6 +7,7 @@
 #include <unordered_set>
 
 #include "autograd/node.h"
+#include "autograd/scale.h"
 #include "replica/buckets.h"
 #include "replica/context.h"
 #include "replica/samples.h"
@@ -14,9 +15,8 @@
 #include "tensor/elementwise.h"
 #include "tensor/impl.h"
 #include "tensor/lengths.h"
-#include "tensor/rows.h"
-#include "autograd/scale.h"
 #include "tensor/precision.h"
+#include "tensor/rows.h"
 
 namespace tare {
 namespace {

@@ -1,7 +1,9 @@
 // The one path of every op: infer, prepare, allocate, run or record, note the gradient.
 #include <tare/core/op.h>
 
+#include <array>
 #include <bit>
+#include <memory_resource>
 
 #include "dispatch/mode.h"
 #include "dispatch/registry.h"
@@ -83,7 +85,9 @@ void check_on_replica(const Op& op, const Tensors& outputs) {
 }
 
 void run(const Op& op, const Signature& signature, const Tensors& inputs, const Tensors& outputs) {
-  std::vector<void*> pointers;
+  std::array<void*, 8> usual{};
+  std::pmr::monotonic_buffer_resource room(usual.data(), sizeof(usual));
+  std::pmr::vector<void*> pointers(&room);
   pointers.reserve(inputs.size() + outputs.size());
   for (const Tensor& x : inputs) pointers.push_back(TensorImpl::of(x).data());
   for (const Tensor& x : outputs) pointers.push_back(TensorImpl::of(x).data());

@@ -30,10 +30,17 @@ Registry& registry() {
 }
 
 std::optional<Registration> find_registration(const Op& op, Device device) {
+  // Types are ordered by their names, which is slow, and ops of one type tend to come in a row.
+  thread_local constinit std::pair<DeviceType, const std::type_info*> last_asked{};
+  thread_local constinit const Registration* last_found = nullptr;
   const std::shared_lock lock(registry().mutex);
-  const auto found = registry().kernels.find({device.type, typeid(op)});
-  if (found == registry().kernels.end()) return std::nullopt;
-  return found->second;
+  if (const std::pair asked(device.type, &typeid(op)); asked != last_asked) {
+    const auto found = registry().kernels.find({device.type, typeid(op)});
+    if (found == registry().kernels.end()) return std::nullopt;
+    last_asked = asked;
+    last_found = &found->second;
+  }
+  return *last_found;
 }
 
 /// Keeps the most recently used kernels, so that ever-changing shapes cannot exhaust memory.

@@ -28,8 +28,13 @@ bool fits(const Program& program, const Port& port, const Tensor& x) {
 }  // namespace
 
 Context Context::current(int variant) {
-  return {variant,          grad_enabled(), training_enabled(), current_precision(),
-          default_device(), thread_count(), this_replica != nullptr ? this_replica->shard : Shard(),
+  return {variant,
+          grad_enabled(),
+          training_enabled(),
+          current_precision(),
+          default_device(),
+          thread_count(),
+          this_replica != nullptr ? this_replica->shard : Shard(),
           current_economy()};
 }
 

@@ -25,7 +25,9 @@ struct Reading {
   }
 
   /// A rival for a core takes it every few milliseconds; the kernel's own work, far less often.
-  bool is_crowded_since(const Reading& earlier) const { return (preemptions - earlier.preemptions) * 15ms > time - earlier.time; }
+  bool is_crowded_since(const Reading& earlier) const {
+    return (preemptions - earlier.preemptions) * 15ms > time - earlier.time;
+  }
 
   Clock::time_point time;
   long preemptions;
@@ -34,8 +36,8 @@ struct Reading {
 std::atomic_flag is_watching;  // Whoever sets it owns the next variable.
 Reading last_reading{};
 
-/// libgomp has no call to stop the spinning. But it stops while it has more threads than there are cores, idle
-/// ones too. The team of this thread is those, until it ends.
+/// libgomp has no call to stop the spinning. But it stops while it has more threads than there are cores,
+/// idle ones too. The team of this thread is those, until it ends.
 void keep_spare_threads(int count) {
 #pragma omp parallel num_threads(count)
   {
@@ -59,7 +61,8 @@ void adapt_to_crowding() {
     const Reading earlier = std::exchange(last_reading, Reading::now());
     if (last_reading.is_crowded_since(earlier)) {
       try {
-        return std::thread(keep_spare_threads, std::max(omp_get_num_procs() - thread_count(), 0) + 2).detach();
+        return std::thread(keep_spare_threads, std::max(omp_get_num_procs() - thread_count(), 0) + 2)
+            .detach();
       } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): spinning is only slower.
       }
     }

@@ -4,11 +4,11 @@
 
 #include <atomic>
 
+#include "runtime/crowding.h"
 #include "runtime/environment.h"
 #include "runtime/host.h"
 #include "runtime/scoped.h"
 #include "runtime/thread.h"
-#include "runtime/crowding.h"
 
 namespace tare {
 namespace {

@@ -51,7 +51,8 @@ __device__ void sum_over_positions(const FusedArguments& a, Visit visit) {
       visit(first + row * g.inner, totals);
 #pragma unroll
     for (int i = 0; i < side_by_side; ++i) {
-      const double total = merge_lanes<fused_block>(totals[i], g.lanes, lane_stride, [](double x, double y) { return x + y; });
+      const double total =
+          merge_lanes<fused_block>(totals[i], g.lanes, lane_stride, [](double x, double y) { return x + y; });
       if (lane == 0 && result < results) g.totals[(result * side_by_side + i) * g.parts + part] = total;
     }
   }

@@ -20,8 +20,8 @@ __device__ T from_partner(T value, int bit) {
   }
 }
 
-/// Merges the values of `lanes` threads that are `apart` from one another; both are powers of two. All `threads`
-/// of the block must call it. Only what crosses warps goes through shared memory.
+/// Merges the values of `lanes` threads that are `apart` from one another; both are powers of two. All
+/// `threads` of the block must call it. Only what crosses warps goes through shared memory.
 template <int threads, class T, class Merge>
 __device__ T merge_lanes(T value, int lanes, int apart, Merge merge) {
   __shared__ T of_thread[threads];

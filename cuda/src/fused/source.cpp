@@ -1,7 +1,7 @@
 #include "fused/source.h"
 
-#include <bit>
 #include <algorithm>
+#include <bit>
 
 #include "fused_prelude.h"
 #include "runtime/fail.h"
@@ -77,8 +77,10 @@ class Body {
   }
 
   std::string whole() const {
-    return text("{0}#pragma unroll\n  for (int k = 0; k < {1}; ++k) {{\n    const long long i = run * {1} + k;\n{2}  }}\n{3}",
-                before_, width_, inside_, after_);
+    return text(
+        "{0}#pragma unroll\n  for (int k = 0; k < {1}; ++k) {{\n    const long long i = run * {1} + k;\n{2}  "
+        "}}\n{3}",
+        before_, width_, inside_, after_);
   }
 
  private:
@@ -86,7 +88,9 @@ class Body {
     return width_ > 1 && Walk::over(spec.shape, spec).is_contiguous() &&
            spec.alignment() >= std::min<std::size_t>(width_ * size_of(spec.dtype), 16);
   }
-  std::string run_type(const TensorSpec& spec) const { return text("cuda::Run<{}, {}>", type_name(spec.dtype), width_); }
+  std::string run_type(const TensorSpec& spec) const {
+    return text("cuda::Run<{}, {}>", type_name(spec.dtype), width_);
+  }
   std::string run(std::size_t index, const TensorSpec& spec) const {
     return text("static_cast<{}*>(a.tensors[{}])[run]", run_type(spec), index);
   }
@@ -103,7 +107,9 @@ class Body {
 int run_width(const Fused& op, const Signature& signature) {
   constexpr std::size_t most_tensors = 12;  // Each holds a run in registers.
   if (signature.inputs.size() + signature.outputs.size() > most_tensors) return 1;
-  const auto has_half = [](const Specs& specs) { return std::ranges::any_of(specs, is_half, &TensorSpec::dtype); };
+  const auto has_half = [](const Specs& specs) {
+    return std::ranges::any_of(specs, is_half, &TensorSpec::dtype);
+  };
   const std::int64_t length = !op.sum ? op.count : op.sum->inner > 1 ? op.sum->inner : op.sum->extent;
   if ((has_half(signature.inputs) || has_half(signature.outputs)) && length % 8 == 0) return 8;
   return length % 4 == 0 ? 4 : 1;
@@ -128,8 +134,9 @@ std::string fused_source(const Fused& op, const Signature& signature) {
                       : converted(text("v{}", index), op.steps[index].result, step.compute);
     }
     body.add(text("const auto v{} = {}", i,
-                 converted(text("fn::{}::apply({})", step.function, operands), step.compute, step.result)));
-    if (step.output >= 0) body.store(signature.inputs.size() + step.output, signature.outputs[step.output], text("v{}", i));
+                  converted(text("fn::{}::apply({})", step.function, operands), step.compute, step.result)));
+    if (step.output >= 0)
+      body.store(signature.inputs.size() + step.output, signature.outputs[step.output], text("v{}", i));
     if (step.is_summed) body.add(text("totals[k % {}] += v{}", totals, i));
   }
   return text(

@@ -125,12 +125,14 @@ using Four = Run<float, 4>;
 template <class Half>
 __device__ Four load_halves(const void* data, std::int64_t i) {
   const auto [each] = static_cast<const Run<Half, 4>*>(data)[i];
-  return {{static_cast<float>(each[0]), static_cast<float>(each[1]), static_cast<float>(each[2]), static_cast<float>(each[3])}};
+  return {{static_cast<float>(each[0]), static_cast<float>(each[1]), static_cast<float>(each[2]),
+           static_cast<float>(each[3])}};
 }
 
 template <class Half>
 __device__ void store_halves(void* data, std::int64_t i, const Four& y) {
-  static_cast<Run<Half, 4>*>(data)[i] = {{Half(y.each[0]), Half(y.each[1]), Half(y.each[2]), Half(y.each[3])}};
+  static_cast<Run<Half, 4>*>(data)[i] = {
+      {Half(y.each[0]), Half(y.each[1]), Half(y.each[2]), Half(y.each[3])}};
 }
 
 __device__ Four load_four(const Operand<float>& x, std::int64_t i) {

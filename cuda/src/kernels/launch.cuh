@@ -42,7 +42,9 @@ inline constexpr int run_width_of = 16 / sizeof(T);
 template <class T>
 using FullRun = Run<T, run_width_of<T>>;
 
-__device__ inline bool starts_a_run(const void* address) { return reinterpret_cast<std::uintptr_t>(address) % 16 == 0; }
+__device__ inline bool starts_a_run(const void* address) {
+  return reinterpret_cast<std::uintptr_t>(address) % 16 == 0;
+}
 
 // These two allow any address, so that the order of a sum need not depend on it.
 template <class T>

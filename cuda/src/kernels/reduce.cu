@@ -1,6 +1,6 @@
-// Several threads, the lanes, share each result, and merge in a tree, within warps first. When results are too few to fill the
-// GPU, the axis is also cut into parts, whose totals a second launch merges. No atomics are used, so the
-// order is fixed.
+// Several threads, the lanes, share each result, and merge in a tree, within warps first. When results are
+// too few to fill the GPU, the axis is also cut into parts, whose totals a second launch merges. No atomics
+// are used, so the order is fixed.
 #include <bit>
 
 #include "kernels/launch.cuh"
@@ -49,7 +49,8 @@ __global__ void reduce(R reducer, Pass pass, const void* input, void* output) {
       total = R::merge(total, pass.reads_totals ? static_cast<const Total*>(input)[at]
                                                 : R::lift(static_cast<const Input*>(input)[at], i));
     }
-    total = merge_lanes<block_size>(total, pass.lanes, to_next_lane, [](Total a, Total b) { return R::merge(a, b); });
+    total = merge_lanes<block_size>(total, pass.lanes, to_next_lane,
+                                    [](Total a, Total b) { return R::merge(a, b); });
     if (lane > 0 || result >= pass.results) continue;
     if (pass.parts > 1) {
       static_cast<Total*>(output)[result * pass.parts + blockIdx.y] = total;

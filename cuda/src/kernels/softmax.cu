@@ -83,7 +83,8 @@ __global__ void __launch_bounds__(most_threads) softmax_rows(Result result, Rows
     const T scale = result != Result::loss_gradient ? 1 : valid ? rows.loss_gradients[row] : 0;
     sweep(x, rows.classes, rows.output + row * rows.classes, [&](std::int64_t i, T logit) {
       const T target = spread + (result == Result::loss_gradient && i == label ? 1 - rows.smoothing : 0);
-      return result == Result::log_probabilities ? (logit - top) - log_total : scale * (std::exp(logit - top) / total - target);
+      return result == Result::log_probabilities ? (logit - top) - log_total
+                                                 : scale * (std::exp(logit - top) / total - target);
     });
   }
 }

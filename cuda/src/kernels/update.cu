@@ -21,7 +21,8 @@ struct Parameters {
 
 /// Updates the run of a dense parameter that starts at `first`, in registers.
 template <class T>
-__device__ void update_run(const UpdateRule& rule, const Stepper<T>& stepper, const UpdateOperands<T>& at, std::int64_t first) {
+__device__ void update_run(const UpdateRule& rule, const Stepper<T>& stepper, const UpdateOperands<T>& at,
+                           std::int64_t first) {
   constexpr int most_slots = UpdateRule::most_slots;
   FullRun<T> parameter = load_run(at.parameter + first), slots[most_slots] = {};
   const FullRun<T> gradient = load_run(at.gradient + first);
@@ -100,7 +101,8 @@ struct Counters {
   std::int64_t* each[block_size];
 };
 
-__global__ void increment(const __grid_constant__ Counters counters, const bool* guard, const Status* status) {
+__global__ void increment(const __grid_constant__ Counters counters, const bool* guard,
+                          const Status* status) {
   if (status->site == 0 && (guard == nullptr || *guard)) ++*counters.each[threadIdx.x];
 }
 

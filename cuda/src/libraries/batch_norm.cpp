@@ -77,8 +77,8 @@ std::unique_ptr<Kernel> prepare_batch_norm(const Op& any, const Signature& signa
   if (x.dtype == float64 || x.shape.elements() > INT32_MAX) return nullptr;
   Cudnn& cudnn = Cudnn::of(signature.device);
   const auto plan = cudnn.query([&](cudnnHandle_t handle) {
-    return first_plan(op.settings(), describe_operation(op, signature), x.dtype == float32, x.bytes() + (16_MiB).count(),
-                      handle);
+    return first_plan(op.settings(), describe_operation(op, signature), x.dtype == float32,
+                      x.bytes() + (16_MiB).count(), handle);
   });
   return plan ? std::make_unique<BatchNormByCudnn>(op, cudnn, *plan) : nullptr;
 }

@@ -30,7 +30,8 @@ class Cublas {
 
   /// cuBLAS is column-major. A row-major c = a b is the same memory as a column-major c' = b' a', so the
   /// operands swap.
-  void multiply(const Gemm& p, DType dtype, bool allows_tf32, const void* a, const void* b, void* c, cudaStream_t stream) {
+  void multiply(const Gemm& p, DType dtype, bool allows_tf32, const void* a, const void* b, void* c,
+                cudaStream_t stream) {
     const bool wide = dtype == float64;
     const auto factor = [&](bool one) -> const void* {
       static constexpr float floats[] = {0, 1};
@@ -41,7 +42,9 @@ class Cublas {
                               : dtype == float32 ? CUDA_R_32F
                               : dtype == float16 ? CUDA_R_16F
                                                  : CUDA_R_16BF;
-    const cublasComputeType_t compute = wide ? CUBLAS_COMPUTE_64F : dtype == float32 && allows_tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
+    const cublasComputeType_t compute = wide                              ? CUBLAS_COMPUTE_64F
+                                        : dtype == float32 && allows_tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32
+                                                                          : CUBLAS_COMPUTE_32F;
     const auto operation = [](const MatrixLayout& layout) {
       return layout.transposed ? CUBLAS_OP_T : CUBLAS_OP_N;
     };

@@ -93,15 +93,16 @@ Descriptor describe_tensor(const TensorSpec& spec, std::int64_t id) {
       .finalize();
 }
 
-std::optional<Plan> first_plan(const std::string& what, const Descriptor& operation, bool refuses_tensor_cores,
-                               std::size_t limit, const PlanTarget& target) {
+std::optional<Plan> first_plan(const std::string& what, const Descriptor& operation,
+                               bool refuses_tensor_cores, std::size_t limit, const PlanTarget& target) {
   const bool may_compile = environment_switch("TARE_CUDNN_JIT", true);
   const Descriptor graph = describe_graph(operation, target);
   for (const cudnnBackendHeurMode_t mode : {CUDNN_HEUR_MODE_A, CUDNN_HEUR_MODE_FALLBACK}) {
     for (const Descriptor& configuration : suggested_engines(graph, mode, target)) {
       const Descriptor engine =
           configuration.read(CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_BACKEND_ENGINE_DESCRIPTOR, 1).at(0);
-      if (!is_faithful(engine, refuses_tensor_cores) || (!may_compile && compiles_at_run_time(engine))) continue;
+      if (!is_faithful(engine, refuses_tensor_cores) || (!may_compile && compiles_at_run_time(engine)))
+        continue;
       auto found = try_plan(configuration, target);
       std::int64_t index = 0;
       engine.read(CUDNN_ATTR_ENGINE_GLOBAL_INDEX, CUDNN_TYPE_INT64, 1, &index);

@@ -27,8 +27,9 @@ cudnnDataType_t cudnn_type(DType dtype);
 Descriptor describe_tensor(const TensorSpec& spec, std::int64_t id);
 
 /// The first engine, in the order of cuDNN's heuristics, that is deterministic, keeps the precision of
-/// its type and needs no more workspace than `limit`. Tensor cores make TF32 of float32. `what` is for the log.
-std::optional<Plan> first_plan(const std::string& what, const Descriptor& operation, bool refuses_tensor_cores,
-                               std::size_t limit, const PlanTarget& target);
+/// its type and needs no more workspace than `limit`. Tensor cores make TF32 of float32. `what` is for the
+/// log.
+std::optional<Plan> first_plan(const std::string& what, const Descriptor& operation,
+                               bool refuses_tensor_cores, std::size_t limit, const PlanTarget& target);
 
 }  // namespace tare::cuda

@@ -44,8 +44,8 @@ class RecurrenceByCudnn final : public Kernel {
     check(cudnnSetRNNDescriptor_v8(layer_.get(), CUDNN_RNN_ALGO_STANDARD,
                                    op_.cell == RnnCell::gru ? CUDNN_GRU : CUDNN_LSTM, CUDNN_RNN_DOUBLE_BIAS,
                                    directions_ == 2 ? CUDNN_BIDIRECTIONAL : CUDNN_UNIDIRECTIONAL,
-                                   CUDNN_LINEAR_INPUT, type, type, math, narrow(x_.shape[2]),
-                                   units_, units_, 1, no_dropout_.get(), CUDNN_RNN_PADDED_IO_ENABLED),
+                                   CUDNN_LINEAR_INPUT, type, type, math, narrow(x_.shape[2]), units_, units_,
+                                   1, no_dropout_.get(), CUDNN_RNN_PADDED_IO_ENABLED),
           "cudnnSetRNNDescriptor_v8");
     const int extents[] = {directions_, narrow(x_.shape[0]), units_};
     const int strides[] = {extents[1] * units_, units_, 1};

@@ -27,9 +27,10 @@ void check(const FitOptions& options) {
 
 void warn_if_stuck(const std::optional<LossScale>& state) {
   if (!state || state->scale > LossScaler::least) return;
-  write_log(LogLevel::warning,
-            text("{} steps have made no update, as their gradients were not finite even at the least loss scale",
-                 with_commas(state->skipped_steps)));
+  write_log(
+      LogLevel::warning,
+      text("{} steps have made no update, as their gradients were not finite even at the least loss scale",
+           with_commas(state->skipped_steps)));
 }
 
 const data::Extent& extent_of(const data::Dataset& data) { return data::Stage::of(data).extent; }

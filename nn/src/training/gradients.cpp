@@ -36,7 +36,8 @@ Tensors final_gradients(const Tensors& parameters) {
 }
 
 Tensor all_finite(const Tensors& gradients) {
-  // A sum is finite only if all its terms are. The sums come first, so that a recording fuses their additions.
+  // A sum is finite only if all its terms are. The sums come first, so that a recording fuses their
+  // additions.
   Tensors sums;
   for (const Tensor& gradient : gradients) sums.push_back(sum(gradient.detach()).to(gradients[0].device()));
   Tensor total = sums[0].to(float64);

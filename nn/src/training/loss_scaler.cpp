@@ -10,7 +10,8 @@ LossScaler::LossScaler(const LossScaleOptions& options) : options_(options) {
   if (!(options.initial_scale >= least && options.initial_scale <= most))
     fail<ValueError>("Trainer: got an initial_scale of {}, expected 2^-24 to 2^60", options.initial_scale);
   if (options.dynamic_growth_steps < 1)
-    fail<ValueError>("Trainer: got {} dynamic_growth_steps, expected at least 1", options.dynamic_growth_steps);
+    fail<ValueError>("Trainer: got {} dynamic_growth_steps, expected at least 1",
+                     options.dynamic_growth_steps);
   reset(initial());
 }
 

@@ -2,12 +2,12 @@
 
 #include <unordered_set>
 
+#include "autograd/scale.h"
 #include "model/state.h"
 #include "replica/collectives.h"
 #include "tensor/impl.h"
 #include "training/gradients.h"
 #include "training/optimizer_state.h"
-#include "autograd/scale.h"
 
 namespace tare::nn {
 namespace {

@@ -10,8 +10,8 @@
 #include "random/keys.h"
 #include "replica/collectives.h"
 #include "replica/samples.h"
-#include "update/op.h"
 #include "tensor/precision.h"
+#include "update/op.h"
 
 namespace tare::nn {
 namespace {
@@ -77,11 +77,14 @@ void StepBody::add_scores(StepKind kind, const std::vector<Tallied>& scores, Pen
   }
 }
 
-std::optional<LossScale> StepBody::loss_scale() { return scaler_ ? std::optional(scaler_->read()) : std::nullopt; }
+std::optional<LossScale> StepBody::loss_scale() {
+  return scaler_ ? std::optional(scaler_->read()) : std::nullopt;
+}
 
 void StepBody::release() { restart(seed_, steps_done(), loss_scale()); }
 
-void StepBody::restart(std::uint64_t seed, std::int64_t steps_done, const std::optional<LossScale>& loss_scale) {
+void StepBody::restart(std::uint64_t seed, std::int64_t steps_done,
+                       const std::optional<LossScale>& loss_scale) {
   seed_ = seed;
   counter_.reset(steps_done);
   if (scaler_) scaler_->reset(loss_scale.value_or(scaler_->initial()));
@@ -115,7 +118,8 @@ void StepBody::train(const data::Batch& samples, std::int64_t micro_batches) {
   const std::int64_t barriers_before = barriers();
   const RandomScope random(seed_, steps);
   PendingWrites pending;
-  const std::optional<GradientScale> scale = scaler_ ? std::optional(scaler_->for_step(pending)) : std::nullopt;
+  const std::optional<GradientScale> scale =
+      scaler_ ? std::optional(scaler_->for_step(pending)) : std::nullopt;
   const Scoped scaling(GradientScale::active, scale ? &*scale : nullptr);
   // Only its call of backward() shows what the loss of a custom step is.
   const BackwardObserver check = check_finite;

@@ -4,8 +4,8 @@
 #include "model/pending.h"
 #include "planning/sketch.h"
 #include "replica/per_replica.h"
-#include "training/objective.h"
 #include "training/loss_scaler.h"
+#include "training/objective.h"
 
 namespace tare::nn {
 

@@ -163,8 +163,8 @@ class Chunking {
     }
   }
 
-  /// Makes the last of `out`, a chunk of member `index`, add to what the chunks before it gave. A 16-bit total
-  /// would lose more at each, so it is kept in float32 until the last.
+  /// Makes the last of `out`, a chunk of member `index`, add to what the chunks before it gave. A 16-bit
+  /// total would lose more at each, so it is kept in float32 until the last.
   void add_to_total(int index, bool is_first, bool is_last, std::vector<Instruction>& out) {
     const Instruction& member = program_.instructions[index];
     const View result = out.back().outputs[0];
@@ -193,7 +193,7 @@ class Chunking {
   Program& program_;
   std::int64_t classes_, rows_;
   std::set<int> wide_;
-  std::map<int, ByRows> members_;  // By their place in the program.
+  std::map<int, ByRows> members_;    // By their place in the program.
   std::map<int, View> wide_totals_;  // Likewise.
 };
 

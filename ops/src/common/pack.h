@@ -3,7 +3,10 @@
 // same path, so no result depends on where in memory a value lies.
 #pragma once
 
+#include <immintrin.h>
+
 #include <Eigen/Core>
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <cstdint>
@@ -29,9 +32,11 @@ struct Pack {
   /// Loads up to `count` elements. The other lanes hold `rest`.
   static Pack load(const T* from, std::int64_t count, T rest) {
     if (count >= size) return load(from);
-    Pack pack(rest);
-    for (int i = 0; i < count; ++i) pack.lanes[i] = from[i];
-    return pack;
+    const auto lanes = static_cast<int>(std::max<std::int64_t>(count, 0) * sizeof(T) / sizeof(int));
+    const __m256i mask =
+        _mm256_cmpgt_epi32(_mm256_set1_epi32(lanes), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
+    const __m256i loaded = _mm256_maskload_epi32(reinterpret_cast<const int*>(from), mask);
+    return std::bit_cast<Pack>(_mm256_blendv_epi8(std::bit_cast<__m256i>(Pack(rest)), loaded, mask));
   }
   void store(T* to) const { std::memcpy(to, &lanes, sizeof(Lanes)); }
   void store(T* to, std::int64_t count) const {
@@ -81,10 +86,10 @@ Pack<T> choose(Mask mask, Pack<T> a, Pack<T> b) {
 inline void transpose(Pack<double> (&rows)[4]) {
   for (int i = 0; i < 4; ++i) {
     for (int j = 0; j < i; ++j) {
-const double below = rows[i].lanes[j];
-rows[i].lanes[j] = rows[j].lanes[i];
-rows[j].lanes[i] = below;
-}
+      const double below = rows[i].lanes[j];
+      rows[i].lanes[j] = rows[j].lanes[i];
+      rows[j].lanes[i] = below;
+    }
   }
 }
 
@@ -127,6 +132,20 @@ Pack<T> exp(Pack<T> x) {
   const auto underflows = x < lowest;
   return choose(underflows, Pack<T>(0), from_eigen(to_eigen(choose(underflows, Pack<T>(0), x)).exp()));
 }
+
+/// exp() for numbers that are not above 0, in half the time.
+inline Pack<float> exp_of_negative(Pack<float> x) {
+  using Integers [[gnu::vector_size(32)]] = std::uint32_t;
+  constexpr float rounder = 0x1.8p23F + 127;  // Leaves the exponent of 2^n in the low bits.
+  const Pack<float> shifted = x * 1.44269504F + rounder, n = shifted - rounder;
+  const Pack<float> r = x - n * 0x1.62e4p-1F - n * 0x1.7f7d1cp-20F;  // Less n ln 2, in two parts.
+  Pack<float> series = 1.0F / 5040;
+  for (const float factorial : {720.0F, 120.0F, 24.0F, 6.0F, 2.0F, 1.0F, 1.0F})
+    series = series * r + 1 / factorial;
+  const auto power = std::bit_cast<Pack<float>>(std::bit_cast<Integers>(shifted) << 23U);
+  return choose(x < -87.3365F, Pack<float>(0), series * power);
+}
+inline Pack<double> exp_of_negative(Pack<double> x) { return exp(x); }
 
 /// Eigen 3.4 takes a subnormal number for the smallest normal one, so those are scaled up first.
 template <class T>

@@ -62,7 +62,9 @@ std::string_view Convolution::name() const {
   return names[static_cast<std::size_t>(pass)];
 }
 
-std::string Convolution::settings() const { return text("{}: {}, {} groups{}", name(), window, groups, allows_tf32 ? ", tf32" : ""); }
+std::string Convolution::settings() const {
+  return text("{}: {}, {} groups{}", name(), window, groups, allows_tf32 ? ", tf32" : "");
+}
 
 Specs Convolution::infer(const Specs& inputs) const {
   require_floating(name(), inputs[0].dtype);
@@ -139,8 +141,7 @@ Tensor conv2d_transpose(const Tensor& x, const Tensor& filters, const ConvOption
   const Tensor bias = lowered(given_bias);
   check_bias(op, bias, out[3], inputs[0].dtype());
   const Window window = Window::over(op, out, {w[1], w[2]}, strides, dilation, padding);
-  const Tensor y =
-      dispatch(Convolution(Convolution::Pass::input_gradient, window, w[0], groups), inputs)[0];
+  const Tensor y = dispatch(Convolution(Convolution::Pass::input_gradient, window, w[0], groups), inputs)[0];
   return bias.defined() ? y + bias : y;
 }
 

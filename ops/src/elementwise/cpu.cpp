@@ -14,10 +14,10 @@ class ElementwiseOnCpu final : public Kernel {
       : function_(tile_function(op.function, op.compute)),
         compute_(op.compute),
         count_(op.shape.elements()),
-        constants_(op.constants),
-        result_(op.shape, signature.outputs[0], op.compute, tile_store) {
+        constants_(op.constants) {
+    result_.describe(op.shape, signature.outputs[0], op.compute, tile_store);
     for (int i = 0, input = 0; i < function_.arity; ++i) {
-      if (!constants_[i]) operands_[i] = Access(op.shape, signature.inputs[input++], op.compute, tile_load);
+      if (!constants_[i]) operands_[i].describe(op.shape, signature.inputs[input++], op.compute, tile_load);
     }
   }
 
@@ -33,13 +33,18 @@ class ElementwiseOnCpu final : public Kernel {
   };
 
   struct Access {
-    Access() = default;
-    Access(const Shape& shape, const TensorSpec& spec, DType compute, TileCopy (*find)(DType, DType))
-        : walk(Walk::over(shape, spec)),
-          copy(find(spec.dtype, compute)),
-          direct(walk.is_contiguous() && spec.dtype == compute) {}
+    void describe(const Shape& shape, const TensorSpec& spec, DType compute, TileCopy (*find)(DType, DType)) {
+      if (spec.shape != shape || !spec.is_contiguous()) strided = Walk::over(shape, spec);
+      copy = find(spec.dtype, compute);
+      direct = walk().is_contiguous() && spec.dtype == compute;
+    }
 
-    Walk walk;
+    const Walk& walk() const {
+      static constexpr Walk in_order{1, {INT64_MAX}, {1}};
+      return strided ? *strided : in_order;
+    }
+
+    std::optional<Walk> strided;  // For a tiny tensor, making one takes longer than the op.
     TileCopy copy = nullptr;
     bool direct = false;  // The tensor's own memory can serve as the tile.
   };
@@ -63,7 +68,7 @@ class ElementwiseOnCpu final : public Kernel {
         if (operands_[i].direct && whole) {
           operands[i] = static_cast<std::byte*>(tensor) + first * width;
         } else {
-          operands_[i].copy(tensor, operands_[i].walk, first, count, &tiles[i]);
+          operands_[i].copy(tensor, operands_[i].walk(), first, count, &tiles[i]);
           std::memset(tiles[i].bytes + count * width, 0, (padded(count) - count) * width);
         }
       }
@@ -71,7 +76,7 @@ class ElementwiseOnCpu final : public Kernel {
         function_.apply(operands, launch.out<std::byte>() + first * width, count);
       } else {
         function_.apply(operands, &tiles[Elementwise::max_arity], padded(count));
-        result_.copy(launch.outputs[0], result_.walk, first, count, &tiles[Elementwise::max_arity]);
+        result_.copy(launch.outputs[0], result_.walk(), first, count, &tiles[Elementwise::max_arity]);
       }
     }
   }

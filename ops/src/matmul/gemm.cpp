@@ -5,8 +5,8 @@
 #include <Eigen/Core>
 #include <atomic>
 
+#include "matmul/few_rows.h"
 #include "runtime/parallel.h"
-#include "matmul/narrow.h"
 
 namespace tare {
 namespace {
@@ -29,16 +29,13 @@ void with_matrix(const double* data, const MatrixLayout& layout, std::int64_t ro
 }  // namespace
 
 bool gemm(const Gemm& problem, const float* a, const float* b, float* c) {
-  // Below this, moving the operands between the caches of cores costs more than a second core saves.
-  constexpr std::int64_t least_shared = 1 << 21;
-  const int count = problem.m * problem.n * problem.k < least_shared ? 1 : thread_count();
-  // Our registers are AVX2's. Where there are wider ones, oneDNN has them.
-  static const bool has_wide_registers = __builtin_cpu_supports("avx512f") != 0;
-  if (is_narrow(problem) && !has_wide_registers) {
-    narrow_gemm(problem, a, b, c, count);
+  if (has_few_rows(problem)) {
+    multiply_few_rows(problem, a, b, c);
     return true;
   }
-  const LibraryThreads threads(count);
+  // Below this, moving the operands between the caches of cores costs more than a second core saves.
+  constexpr std::int64_t least_shared = 1 << 21;
+  const LibraryThreads threads(problem.m * problem.n * problem.k < least_shared ? 1 : thread_count());
   return dnnl_sgemm(problem.a.transposed ? 'T' : 'N', problem.b.transposed ? 'T' : 'N', problem.m, problem.n,
                     problem.k, 1, a, problem.a.leading, b, problem.b.leading,
                     problem.accumulate == Accumulate::yes ? 1 : 0, c, problem.c_leading) == dnnl_success;

@@ -1,4 +1,5 @@
-// One row-major matrix product on the CPU: oneDNN or narrow.h for float, Eigen for double. `problem.batch` is ignored.
+// One row-major matrix product on the CPU: oneDNN or few_rows.h for float, Eigen for double. `problem.batch`
+// is ignored.
 #pragma once
 
 #include "matmul/op.h"

@@ -87,7 +87,8 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
     fail<ShapeError>("matmul: got {} and {}, expected [..., m, k] and [..., k, n] with the same k", a.shape(),
                      b.shape());
   }
-  if (const Tensor left = lowered(a), right = lowered(b); !left.is(a) || !right.is(b)) return matmul(left, right);
+  if (const Tensor left = lowered(a), right = lowered(b); !left.is(a) || !right.is(b))
+    return matmul(left, right);
   require_floating("matmul", a.dtype());
   require_same_type("matmul", a.dtype(), b.dtype());
   // Samples may be the rows of the result, or its batch. As columns too they would meet one another.

@@ -9,6 +9,33 @@
 
 namespace tare {
 
+/// Memory that will be wanted next: `runs` runs of `length` elements, `stride` apart. A product asks for it a
+/// line at a time, so that it arrives during the arithmetic.
+class Ahead {
+ public:
+  Ahead() = default;
+  template <class T>
+  Ahead(const T* start, std::int64_t runs, std::int64_t length, std::int64_t stride)
+      : next_(reinterpret_cast<std::uintptr_t>(start)),
+        end_(next_ + length * sizeof(T)),
+        runs_(runs),
+        bytes_(length * sizeof(T)),
+        stride_(stride * sizeof(T)) {}
+
+  bool is_done() const { return runs_ <= 0; }
+  void fetch_line() {
+    __builtin_prefetch(reinterpret_cast<const void*>(next_), 0, 2);  // NOLINT(performance-no-int-to-ptr)
+    if ((next_ += 64) < end_) return;
+    --runs_;
+    next_ = (end_ += stride_) - bytes_;
+  }
+
+ private:
+  std::uintptr_t next_ = 0, end_ = 0;  // They may pass the end of the memory.
+  std::int64_t runs_ = 0;
+  std::size_t bytes_ = 0, stride_ = 0;
+};
+
 /// The right operand of a product, [depth, columns], in panels two SIMD registers wide.
 template <class T>
 class Panels {
@@ -42,7 +69,8 @@ class Panels {
 
   /// Copies the columns from `first`, which starts a panel, to `last`. Element [k, n] is at
   /// `k * down + n * across` in `matrix`, and one of those strides is 1.
-  void fill(const T* matrix, std::int64_t down, std::int64_t across, std::int64_t first, std::int64_t last) const {
+  void fill(const T* matrix, std::int64_t down, std::int64_t across, std::int64_t first,
+            std::int64_t last) const {
     const std::int64_t end = ceil_div(last, width) * width;
     for (std::int64_t k = 0; across == 1 && k < depth_; k += Pack::size) {
       for (std::int64_t n = first; n < end; n += Pack::size) copy_square<false>(matrix, down, k, n);
@@ -52,80 +80,79 @@ class Panels {
     }
   }
 
-  /// out = in * matrix for each row; with `adds`, out += that. A `step` above 1 says that the inputs are
-  /// the neighbouring columns of a matrix that wide.
-  template <int step = 1>
-  void multiply(std::span<const Row> rows, bool adds) const {
+  /// out = in * matrix for each row; with `adds`, out += that.
+  void multiply(std::span<const Row> rows, bool adds, Ahead ahead = {}) const {
+    static constexpr std::array blocks = {&Panels::block<1>, &Panels::block<2>, &Panels::block<3>,
+                                          &Panels::block<4>, &Panels::block<5>, &Panels::block<6>};
     const std::int64_t count = std::ssize(rows);
+    if (count == 0) return;
     // Even ones, since a short block cannot hide latency.
-    const std::int64_t parts = ceil_div(count, most_rows);
-    for (std::int64_t part = 0, first = 0; part < parts; ++part) {
-      static constexpr std::array strips = {&Panels::strip<1, step>, &Panels::strip<2, step>, &Panels::strip<3, step>,
-                                            &Panels::strip<4, step>, &Panels::strip<5, step>, &Panels::strip<6, step>};
-      const std::int64_t last = part + 1 == parts ? count : count * (part + 1) / parts;
-      (this->*strips[last - first - 1])(&rows[first], adds);
-      first = last;
+    const std::int64_t parts = ceil_div(count, most_rows), least = count / parts, longer = count % parts;
+    for (std::int64_t column = 0; column < columns_; column += width) {
+      for (std::int64_t part = 0, first = 0; part < parts; ++part) {
+        const std::int64_t size = part < longer ? least + 1 : least;
+        (this->*blocks[size - 1])(&rows[first], column, adds, ahead);
+        first += size;
+      }
     }
   }
 
  private:
   /// The elements from [k, n] on, with zeros for the columns that the matrix lacks.
   template <bool turns>
-  [[gnu::always_inline]] void copy_square(const T* matrix, std::int64_t leading, std::int64_t k, std::int64_t n) const {
+  [[gnu::always_inline]] void copy_square(const T* matrix, std::int64_t leading, std::int64_t k,
+                                          std::int64_t n) const {
     T* to = data_ + (n / width * depth_ + k) * width + n % width;
     const T* from = matrix + (turns ? n * leading + k : k * leading + n);
     const std::int64_t rows = depth_ - k, columns = columns_ - n;
-    if (rows >= Pack::size && columns >= Pack::size) {
-      Pack square[Pack::size];
+    Pack square[Pack::size];
+    if (rows >= Pack::size && columns >= Pack::size) [[likely]] {
+#pragma GCC unroll 8
       for (int i = 0; i < Pack::size; ++i) square[i] = Pack::load(from + i * leading);
       if (turns) fn::transpose(square);
+#pragma GCC unroll 8
       for (int i = 0; i < Pack::size; ++i) square[i].store(to + i * width);
       return;
     }
-    for (std::int64_t i = 0; i < std::min<std::int64_t>(rows, Pack::size); ++i, to += width) {
-      Pack(0).store(to);
-      for (std::int64_t j = 0; j < std::min<std::int64_t>(columns, Pack::size); ++j)
-        to[j] = from[turns ? j * leading + i : i * leading + j];
-    }
+    for (int i = 0; i < Pack::size; ++i)
+      square[i] =
+          i < (turns ? columns : rows) ? Pack::load(from + i * leading, turns ? rows : columns, 0) : 0;
+    if (turns) fn::transpose(square);
+    for (int i = 0; i < Pack::size && i < rows; ++i) square[i].store(to + i * width);
   }
 
-  template <int count, int step>
-  void strip(const Row* rows, bool adds) const {
-    const T* panel = data_;
-    for (std::int64_t column = 0; column < columns_; column += width) {
-      typename Pack::Lanes left[count] = {}, right[count] = {};
-#pragma GCC unroll 2
-      for (std::int64_t k = 0; k < depth_; ++k, panel += width) {
-        const auto a = Pack::load(panel).lanes;
-        const auto b = Pack::load(panel + Pack::size).lanes;
-#pragma GCC unroll 6
-        for (int i = 0; i < count; ++i) {
-          const T factor = step == 1 ? rows[i].in[k] : rows[0].in[k * step + i];
-          left[i] += factor * a;
-          right[i] += factor * b;
-        }
-      }
-      const std::int64_t rest = columns_ - column;
+  template <int count>
+  void block(const Row* rows, std::int64_t column, bool adds, Ahead& ahead) const {
+    typename Pack::Lanes left[count] = {}, right[count] = {};
+    const T* panel = data_ + column * depth_;
+    const auto add_term = [&](std::int64_t k) __attribute__((always_inline)) {
+      const auto a = Pack::load(panel + k * width).lanes;
+      const auto b = Pack::load(panel + k * width + Pack::size).lanes;
 #pragma GCC unroll 6
       for (int i = 0; i < count; ++i) {
-        T* out = rows[i].out + column;
-        if (rest >= width) [[likely]] {
-          put(Pack::of(left[i]), out, adds);
-          put(Pack::of(right[i]), out + Pack::size, adds);
-        } else {
-          put_some(Pack::of(left[i]), Pack::of(right[i]), out, rest, adds);
-        }
+        left[i] += rows[i].in[k] * a;
+        right[i] += rows[i].in[k] * b;
       }
+    };
+    std::int64_t k = 0;
+    Ahead own = ahead;  // In registers.
+    for (; k + 4 <= depth_ && !own.is_done(); k += 4) {
+      own.fetch_line();
+#pragma GCC unroll 4
+      for (int i = 0; i < 4; ++i) add_term(k + i);
+    }
+    ahead = own;
+    for (; k < depth_; ++k) add_term(k);
+#pragma GCC unroll 6
+    for (int i = 0; i < count; ++i) {
+      put(Pack::of(left[i]), rows[i].out, column, adds);
+      put(Pack::of(right[i]), rows[i].out, column + Pack::size, adds);
     }
   }
 
-  static void put(Pack sum, T* out, bool adds) { (adds ? sum + Pack::load(out) : sum).store(out); }
-
-  static void put_some(Pack left, Pack right, T* out, std::int64_t count, bool adds) {
-    T sums[width];
-    left.store(sums);
-    right.store(sums + Pack::size);
-    for (std::int64_t i = 0; i < count; ++i) out[i] = adds ? out[i] + sums[i] : sums[i];
+  void put(Pack sum, T* out, std::int64_t column, bool adds) const {
+    const std::int64_t left = columns_ - column;
+    if (left > 0) (adds ? sum + Pack::load(out + column, left, 0) : sum).store(out + column, left);
   }
 
   T* data_;

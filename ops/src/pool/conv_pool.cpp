@@ -1,5 +1,5 @@
-// The gradient that max pooling spreads is mostly zeros. If it goes only to a convolution's gradients and to the
-// sum for its bias, this pass has them work from the pooled gradient, and it is never spread.
+// The gradient that max pooling spreads is mostly zeros. If it goes only to a convolution's gradients and to
+// the sum for its bias, this pass has them work from the pooled gradient, and it is never spread.
 #include "pool/op.h"
 #include "pool/pooled_gradient.h"
 #include "pool/uses.h"
@@ -10,7 +10,9 @@
 namespace tare {
 namespace {
 
-bool is_plain(const Slide& slide) { return slide.stride >= slide.taps && slide.before + slide.after == 0 && slide.dilation == 1; }
+bool is_plain(const Slide& slide) {
+  return slide.stride >= slide.taps && slide.before + slide.after == 0 && slide.dilation == 1;
+}
 
 bool is_worth_it(const PoolGradient& op) {
   const auto& [batch, channels, rows, columns] = op.window;
@@ -25,7 +27,8 @@ std::optional<Instruction> from_pooled(Instruction reader, const Instruction& sp
   const Window& pool = static_cast<const PoolGradient&>(*spread.op).window;
   const View& pooled = spread.inputs[0];
   if (const auto* sum = dynamic_cast<const Reduce*>(reader.op.get())) {
-    if (sum->kind != Reduce::Kind::sum || sum->folded.outer != 1 || sum->folded.inner != pool.channels) return std::nullopt;
+    if (sum->kind != Reduce::Kind::sum || sum->folded.outer != 1 || sum->folded.inner != pool.channels)
+      return std::nullopt;
     const Folded fewer{1, pooled.spec.shape.elements() / pool.channels, pool.channels};
     reader.op = std::make_shared<Reduce>(sum->kind, fewer, sum->result);
     reader.inputs = {pooled};
@@ -36,9 +39,11 @@ std::optional<Instruction> from_pooled(Instruction reader, const Instruction& sp
   const Window& window = convolution->window;
   const auto op = std::make_shared<PooledGradient>(*convolution, pool);
   const std::size_t dy = op->is_of_filters() ? 1 : 0;
-  if (reader.inputs[1 - dy].buffer == spread.outputs[0].buffer || window.output_shape(convolution->filters) != pool.input_shape() ||
-      convolution->groups > 1 || window.rows.dilation * window.columns.dilation > 1 ||
-      convolution->filter_shape().elements() > most_weights || op->workspace_bytes() > spread.outputs[0].spec.bytes()) {
+  if (reader.inputs[1 - dy].buffer == spread.outputs[0].buffer ||
+      window.output_shape(convolution->filters) != pool.input_shape() || convolution->groups > 1 ||
+      window.rows.dilation * window.columns.dilation > 1 ||
+      convolution->filter_shape().elements() > most_weights ||
+      op->workspace_bytes() > spread.outputs[0].spec.bytes()) {
     return std::nullopt;
   }
   reader.op = op;
@@ -49,7 +54,9 @@ std::optional<Instruction> from_pooled(Instruction reader, const Instruction& sp
 
 bool bypass(const Instruction& spread, const Uses& uses) {
   const auto* op = dynamic_cast<const PoolGradient*>(spread.op.get());
-  if (op == nullptr || !spread.device.is_cpu() || spread.outputs[0].spec.dtype != float32 || !is_worth_it(*op)) return false;
+  if (op == nullptr || !spread.device.is_cpu() || spread.outputs[0].spec.dtype != float32 ||
+      !is_worth_it(*op))
+    return false;
   bool is_sound = true;
   spread.for_each_view([&](const View& view) { is_sound = is_sound && uses.is_whole(view); });
   if (!is_sound) return false;
@@ -71,7 +78,8 @@ void skip_spreading(Program& program) {
   for (Instruction& instruction : program.instructions) {
     if (bypass(instruction, uses)) instruction.op = nullptr;
   }
-  std::erase_if(program.instructions, [](const Instruction& instruction) { return instruction.op == nullptr; });
+  std::erase_if(program.instructions,
+                [](const Instruction& instruction) { return instruction.op == nullptr; });
 }
 
 const bool is_registered = supply_pass("conv_pool", skip_spreading);

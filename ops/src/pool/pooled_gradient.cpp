@@ -1,5 +1,5 @@
-// As in conv/cpu.cpp, the windows of some of the convolution's outputs are the rows of a matrix. Those are the
-// contestants for a block of pooled pixels. Each filter then meets only the rows that won.
+// As in conv/cpu.cpp, the windows of some of the convolution's outputs are the rows of a matrix. Those are
+// the contestants for a block of pooled pixels. Each filter then meets only the rows that won.
 #include "pool/pooled_gradient.h"
 
 #include "common/cpu.h"
@@ -28,7 +28,8 @@ void add_terms(const Term* first, const Term* last, const float* rows, float* ou
     for (int i = 0; i < packs; ++i) sums[i] += first->factor * Pack::load(row + i * Pack::size).lanes;
   }
 #pragma GCC unroll 12
-  for (int i = 0; i < packs; ++i) (Pack::load(out + i * Pack::size) + Pack::of(sums[i])).store(out + i * Pack::size);
+  for (int i = 0; i < packs; ++i)
+    (Pack::load(out + i * Pack::size) + Pack::of(sums[i])).store(out + i * Pack::size);
 }
 
 /// Calls `f(column, adder)` for even slices of rows that are `width` long.
@@ -77,7 +78,8 @@ class PooledGradientOnCpu final : public Kernel, Extents {
         const Room room = room_of(launch, part);
         std::fill(room.filters, room.matrix + matrix(), 0.0F);
         const std::int64_t from = batch * part / parts, to = batch * (part + 1) / parts;
-        op_.is_of_filters() ? filter_gradient(launch, room, from, to) : input_gradient(launch, room, from, to);
+        op_.is_of_filters() ? filter_gradient(launch, room, from, to)
+                            : input_gradient(launch, room, from, to);
       }
     });
     if (op_.is_of_filters()) add_parts(launch);
@@ -97,7 +99,8 @@ class PooledGradientOnCpu final : public Kernel, Extents {
 
   std::int64_t image_size() const { return op_.convolution.window.input_shape().elements() / op_.pool.batch; }
 
-  void filter_gradient(const Launch& launch, const Room& room, std::int64_t first_image, std::int64_t last_image) const {
+  void filter_gradient(const Launch& launch, const Room& room, std::int64_t first_image,
+                       std::int64_t last_image) const {
     const std::int64_t size = image_size();
     const float* end = launch.in<float>(0) + op_.pool.batch * size;
     for (std::int64_t first = first_image * pixels; first < last_image * pixels; first += block) {
@@ -106,7 +109,8 @@ class PooledGradientOnCpu final : public Kernel, Extents {
       for_each_run(first, count, [&](std::int64_t in_image, std::int64_t in_matrix, std::int64_t length) {
         const float* from = launch.in<float>(0) + in_image;
         float* to = room.matrix + in_matrix;
-        if (is_padded() || from + length + Pack::size > end) return static_cast<void>(std::copy_n(from, length, to));
+        if (is_padded() || from + length + Pack::size > end)
+          return static_cast<void>(std::copy_n(from, length, to));
         // What overshoots is overwritten, or lands in columns that are left out at the end.
         for (std::int64_t i = 0; i < length; i += Pack::size) Pack::load(from + i).store(to + i);
       });
@@ -114,11 +118,13 @@ class PooledGradientOnCpu final : public Kernel, Extents {
       const std::uint8_t* winners = launch.in<std::uint8_t>(2) + first * filters;
       for (std::int64_t pixel = 0; pixel < count; ++pixel, gradients += filters, winners += filters) {
         for (std::int64_t f = 0; f < filters; ++f)
-          room.terms[f * block + pixel] = {gradients[f], static_cast<std::int32_t>((pixel * taps + winners[f]) * width)};
+          room.terms[f * block + pixel] = {gradients[f],
+                                           static_cast<std::int32_t>((pixel * taps + winners[f]) * width)};
       }
       for_each_slice(width, [&](std::int64_t column, auto add) {
         for (std::int64_t f = 0; f < filters; ++f)
-          add(room.terms + f * block, room.terms + f * block + count, room.matrix + column, room.filters + f * width + column);
+          add(room.terms + f * block, room.terms + f * block + count, room.matrix + column,
+              room.filters + f * width + column);
       });
     }
   }
@@ -133,9 +139,12 @@ class PooledGradientOnCpu final : public Kernel, Extents {
     });
   }
 
-  void input_gradient(const Launch& launch, const Room& room, std::int64_t first_image, std::int64_t last_image) const {
-    for (std::int64_t f = 0; f < filters; ++f) std::copy_n(launch.in<float>(1) + f * window, window, room.filters + f * width);
-    std::fill(launch.out<float>() + first_image * image_size(), launch.out<float>() + last_image * image_size(), 0.0F);
+  void input_gradient(const Launch& launch, const Room& room, std::int64_t first_image,
+                      std::int64_t last_image) const {
+    for (std::int64_t f = 0; f < filters; ++f)
+      std::copy_n(launch.in<float>(1) + f * window, window, room.filters + f * width);
+    std::fill(launch.out<float>() + first_image * image_size(),
+              launch.out<float>() + last_image * image_size(), 0.0F);
     for (std::int64_t first = first_image * pixels; first < last_image * pixels; first += block) {
       const std::int64_t count = std::min(block, last_image * pixels - first);
       const float* gradients = launch.in<float>(0) + first * filters;
@@ -150,7 +159,8 @@ class PooledGradientOnCpu final : public Kernel, Extents {
       std::fill_n(room.matrix, count * taps * width, 0.0F);
       for_each_slice(width, [&](std::int64_t column, auto add) {
         for (std::int64_t row = 0; row < count * taps; ++row)
-          add(room.terms + row * filters, ends[row], room.filters + column, room.matrix + row * width + column);
+          add(room.terms + row * filters, ends[row], room.filters + column,
+              room.matrix + row * width + column);
       });
       for_each_run(first, count, [&](std::int64_t in_image, std::int64_t in_matrix, std::int64_t length) {
         add_run(room.matrix + in_matrix, length, launch.out<float>() + in_image);
@@ -176,10 +186,12 @@ class PooledGradientOnCpu final : public Kernel, Extents {
     std::int64_t image = first / pixels, y = first % pixels / across.output, x = first % across.output;
     for (std::int64_t start = 0; count > 0; --count) {
       for (std::int64_t row = down.source(y, 0); row < down.source(y, down.taps); ++row) {
-        for (std::int64_t column = across.source(x, 0); column < across.source(x, across.taps); ++column, start += width) {
+        for (std::int64_t column = across.source(x, 0); column < across.source(x, across.taps);
+             ++column, start += width) {
           const std::int64_t left = columns.first_tap(column), length = columns.real_taps(column) * channels;
           for (std::int64_t i = rows.first_tap(row); length > 0 && i < rows.last_tap(row); ++i) {
-            f(((image * rows.input + rows.source(row, i)) * columns.input + columns.source(column, left)) * channels,
+            f(((image * rows.input + rows.source(row, i)) * columns.input + columns.source(column, left)) *
+                  channels,
               start + (i * columns.taps + left) * channels, length);
           }
         }

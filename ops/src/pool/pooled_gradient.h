@@ -12,7 +12,8 @@ namespace tare {
 struct PooledGradient : Op {
   static constexpr std::int64_t most_pool_taps = 16;
 
-  PooledGradient(Convolution convolution, const Window& pool) : convolution(std::move(convolution)), pool(pool) {}
+  PooledGradient(Convolution convolution, const Window& pool)
+      : convolution(std::move(convolution)), pool(pool) {}
 
   bool is_of_filters() const { return convolution.pass == Convolution::Pass::filter_gradient; }
   std::string_view name() const override {
@@ -20,7 +21,8 @@ struct PooledGradient : Op {
   }
   std::string settings() const override { return convolution.settings() + ", pooled by " + to_string(pool); }
   Specs infer(const Specs& /*inputs*/) const override {
-    return {TensorSpec::dense(is_of_filters() ? convolution.filter_shape() : convolution.window.input_shape(), float32)};
+    return {TensorSpec::dense(is_of_filters() ? convolution.filter_shape() : convolution.window.input_shape(),
+                              float32)};
   }
   /// Those of the op that it stands for.
   double flops(const Signature& signature) const override { return convolution.flops(signature); }

@@ -33,19 +33,27 @@ class Rewriting {
     Instruction* spread = uses_.only_writer<PoolGradient>(mask.inputs[0]);
     if (spread == nullptr || spread->inputs.size() != 2 || uses_.readers(mask.inputs[0]).size() != 1) return;
     Instruction* pool = uses_.only_writer<Pool>(spread->inputs[1]);
-    if (pool == nullptr || uses_.only_writer<Pool>(pool->outputs[0]) != pool || !uses_.is_whole(mask.outputs[0])) return;
+    if (pool == nullptr || uses_.only_writer<Pool>(pool->outputs[0]) != pool ||
+        !uses_.is_whole(mask.outputs[0]))
+      return;
     const View activation = mask.inputs[1];
-    if (pool->inputs[0].buffer != activation.buffer || !uses_.is_whole(activation) || !uses_.is_whole(pool->inputs[0]))
+    if (pool->inputs[0].buffer != activation.buffer || !uses_.is_whole(activation) ||
+        !uses_.is_whole(pool->inputs[0]))
       return;
 
     const View middle = temporary(mask.inputs[0], pool->outputs[0].spec);
     Instruction later = *spread;
     later.inputs[0] = middle;
     later.outputs[0].buffer = mask.outputs[0].buffer;
-    *spread = {resized(*relu, middle.spec.shape), mask.device, {spread->inputs[0], pool->outputs[0]}, {middle}, mask.owner};
+    *spread = {resized(*relu, middle.spec.shape),
+               mask.device,
+               {spread->inputs[0], pool->outputs[0]},
+               {middle},
+               mask.owner};
     mask = std::move(later);
     // On a GPU the ReLU is free, as it joins the bias.
-    if (pool->device.is_cpu() && uses_.readers(activation).size() == 2 && uses_.readers(pool->outputs[1]).size() == 1)
+    if (pool->device.is_cpu() && uses_.readers(activation).size() == 2 &&
+        uses_.readers(pool->outputs[1]).size() == 1)
       pool_first(*pool);
   }
 
@@ -53,7 +61,9 @@ class Rewriting {
   void pool_first(Instruction& pool) {
     Instruction* activate = uses_.only_writer<Elementwise>(pool.inputs[0]);
     const Elementwise* relu = activate != nullptr ? applies(*activate, "Relu") : nullptr;
-    if (relu == nullptr || !uses_.is_whole(activate->inputs[0]) || activate->inputs[0].spec.dtype != pool.inputs[0].spec.dtype) return;
+    if (relu == nullptr || !uses_.is_whole(activate->inputs[0]) ||
+        activate->inputs[0].spec.dtype != pool.inputs[0].spec.dtype)
+      return;
     const View middle = temporary(pool.outputs[0], pool.outputs[0].spec);
     Instruction earlier = pool;
     earlier.inputs[0].buffer = activate->inputs[0].buffer;

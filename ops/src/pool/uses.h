@@ -30,7 +30,9 @@ class Uses {
     return dynamic_cast<const TheOp*>(writer->op.get()) != nullptr ? writer : nullptr;
   }
 
-  const std::vector<Instruction*>& readers(const View& view) const { return touches_.at(view.buffer).readers; }
+  const std::vector<Instruction*>& readers(const View& view) const {
+    return touches_.at(view.buffer).readers;
+  }
 
  private:
   struct Touches {

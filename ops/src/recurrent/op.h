@@ -52,7 +52,8 @@ struct LibraryRecurrence : Op {
     return pass == Pass::backward ? "cudnn_rnn_gradient" : "cudnn_rnn";
   }
   std::string settings() const override {
-    return text("{}, pass {}{}", cell == RnnCell::gru ? "gru" : "lstm", static_cast<int>(pass), allows_tf32 ? ", tf32" : "");
+    return text("{}, pass {}{}", cell == RnnCell::gru ? "gru" : "lstm", static_cast<int>(pass),
+                allows_tf32 ? ", tf32" : "");
   }
   /// A graph might keep a pointer to the lengths in a descriptor, which lasts only for the call.
   Traits traits() const override { return {.crosses_devices = true, .capturable = false}; }

@@ -15,15 +15,22 @@ class Row {
 
  public:
   Row(const T* logits, std::int64_t classes) : logits_(logits), classes_(classes) {
+    const auto larger = [](Pack a, Pack b) { return choose(a > b, a, b); };
     Pack best = minus_infinity;
-    for (std::int64_t i = 0; i < classes; i += Pack::size) best = choose(load(i) > best, load(i), best);
+    std::int64_t i = 0;
+    for (; i + 4 * Pack::size <= classes;
+         i += 4 * Pack::size) {  // Four at once, since each waits for the last.
+      const auto at = [&](int pack) { return Pack::load(logits + i + pack * Pack::size); };
+      best = larger(larger(larger(at(0), at(1)), larger(at(2), at(3))), best);
+    }
+    for (; i < classes; i += Pack::size) best = larger(load(i), best);
     max_ = to_eigen(best).maxCoeff();
   }
 
   /// The sum of exp(logit - max). The terms go to `terms`, unless that is null.
   T sum_exponentials(T* terms) const {
     return total([&](std::int64_t i) {
-      const Pack term = exp(load(i) - max_);
+      const Pack term = exp_of_negative(load(i) - max_);
       if (terms != nullptr) term.store(terms + i, classes_ - i);
       return term;
     });

@@ -44,7 +44,9 @@ struct UpdateRule {
     return kind == Kind::sgd ? 0 : kind == Kind::centered_momentum ? 3 : 1;
   }
   int outputs() const { return 1 + slots(); }
-  int inputs() const { return outputs() + 2 + int{kind == Kind::adam} + int{is_scaled} + int{is_sparse} + int{is_guarded}; }
+  int inputs() const {
+    return outputs() + 2 + int{kind == Kind::adam} + int{is_scaled} + int{is_sparse} + int{is_guarded};
+  }
 
   /// Nothing is clipped, and nothing decays.
   TARE_PORTABLE bool is_plain() const { return weight_decay == 0 && limit == INFINITY && !is_scaled; }
@@ -174,9 +176,10 @@ struct Update : Op {
     return rule.kind == adagrad ? "adagrad" : rule.kind == adam ? "adam" : "sgd";
   }
   std::string settings() const override {
-    return text("rule {} with {}, {}, {}, rate times {}, decay {}, limit {}{}{}{}", static_cast<int>(rule.kind),
-                rule.beta_1, rule.beta_2, rule.epsilon, rule.rate_scale, rule.weight_decay, rule.limit,
-                rule.is_scaled ? ", scaled" : "", rule.is_sparse ? ", sparse" : "", rule.is_guarded ? ", guarded" : "");
+    return text("rule {} with {}, {}, {}, rate times {}, decay {}, limit {}{}{}{}",
+                static_cast<int>(rule.kind), rule.beta_1, rule.beta_2, rule.epsilon, rule.rate_scale,
+                rule.weight_decay, rule.limit, rule.is_scaled ? ", scaled" : "",
+                rule.is_sparse ? ", sparse" : "", rule.is_guarded ? ", guarded" : "");
   }
   Traits traits() const override { return {.batches = true}; }
   Specs infer(const Specs& inputs) const override {

@@ -8,8 +8,8 @@
 #include "replica/samples.h"
 #include "sequence/padding.h"
 #include "tensor/impl.h"
-#include "tensor/subview.h"
 #include "tensor/precision.h"
+#include "tensor/subview.h"
 
 namespace tare {
 namespace {
@@ -22,7 +22,8 @@ void require_joinable(std::string_view op, const Tensors& parts, std::optional<i
       fail<ShapeError>("{}: part {} has the shape {}, expected {} to match the first", op, i,
                        parts[i].shape(), expected);
     }
-    if (!are_mixed(parts[i].dtype(), parts[0].dtype())) require_same_type(op, parts[i].dtype(), parts[0].dtype());
+    if (!are_mixed(parts[i].dtype(), parts[0].dtype()))
+      require_same_type(op, parts[i].dtype(), parts[0].dtype());
     if (parts[i].device() != parts[0].device()) {
       fail<DeviceError>("{}: got tensors on {} and {}; move one with to(device)", op, parts[0].device(),
                         parts[i].device());

@@ -1,4 +1,5 @@
-// The precision in which float32 models multiply. Trainer takes one as an option; a scope sets one anywhere else.
+// The precision in which float32 models multiply. Trainer takes one as an option; a scope sets one anywhere
+// else.
 //
 //   PrecisionScope scope(PrecisionPolicy::mixed_bfloat16);
 //   Tensor y = matmul(x, w);   // bfloat16, from float32 operands; w.grad() will be float32
@@ -35,8 +36,8 @@ class PrecisionScope {
   PrecisionPolicy previous_;
 };
 
-/// Under a mixed precision, a float32 tensor in its 16-bit type; otherwise the tensor itself. For a layer whose
-/// parameter should not widen its output, as in `y + lowered(bias)`.
+/// Under a mixed precision, a float32 tensor in its 16-bit type; otherwise the tensor itself. For a layer
+/// whose parameter should not widen its output, as in `y + lowered(bias)`.
 Tensor lowered(const Tensor& x);
 
 }  // namespace tare

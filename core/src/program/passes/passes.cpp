@@ -19,7 +19,7 @@ constinit NamedPass passes[] = {{"dead_code", remove_dead_code},
                                 {"relu_pool", nullptr},
                                 {"chunk", nullptr},
                                 {"tiles", nullptr},
-{"conv_pool", nullptr},
+                                {"conv_pool", nullptr},
                                 {"fuse", fuse},
                                 {"batch", batch_calls},
                                 {"slots", copy_arguments_to_slots}};

@@ -44,8 +44,8 @@ struct CustomSteps {
   std::vector<Optimizer> optimizers = {};  ///< All that `train` uses, for checkpoints and callbacks.
 };
 
-/// Under PrecisionPolicy::mixed_float16, gradients are computed at a multiple of their size, so that small ones do not
-/// vanish. A step in which one overflows makes no update, and halves the scale.
+/// Under PrecisionPolicy::mixed_float16, gradients are computed at a multiple of their size, so that small
+/// ones do not vanish. A step in which one overflows makes no update, and halves the scale.
 struct LossScaleOptions {
   double initial_scale = 32768;
   std::int64_t dynamic_growth_steps = 2000;  ///< So many in a row without an overflow double it.
