@@ -28,7 +28,7 @@ void check(const Case& c, bool has_relu) {
     const Tensor y = conv2d(operands[0], operands[1], options);
     const Tensor pooled = max_pool2d(has_relu ? relu(y) : y, c.pool);
     Tensors all = grad(sum(pooled * (remainder(pooled.detach(), 3) + 1)), operands);
-    all.push_back(pooled);
+    all.push_back(2 * pooled);
     for (Tensor& each : all) each = each.detach();
     return all;
   };
