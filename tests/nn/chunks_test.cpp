@@ -50,6 +50,11 @@ TEST_F(Chunks, ServeEveryOptionOfTheLoss) {
   EXPECT_TRUE(near(recorded.values, train(loss, Execution::eager).values, 16 * rounding));
 }
 
+TEST_F(Chunks, ReportABadLabel) {
+  labels[2][7].copy_from(Tensor::from<std::int64_t>({classes})[0]);
+  EXPECT_ERROR(train(nn::cross_entropy, Execution::recorded), IndexError, "cross_entropy: label 8192");
+}
+
 TEST_F(Chunks, AreNotUsedIfTheGradientNeedsTheWholeLoss) {
   if (!default_device().is_cpu()) GTEST_SKIP() << "The decision is the same on every device.";
   const nn::Loss relative = [](const Tensor& logits, const Tensor& target) {

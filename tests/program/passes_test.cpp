@@ -46,6 +46,19 @@ TEST(Passes, BiasAndActivationAreOnePassInPlace) {
   EXPECT_EQ(recording_of(dense, ones({16, 8})).arena_bytes, Bytes(2 * 16 * 64 * 4));
 }
 
+TEST(Passes, ALossAndItsGradientAreOneKernelOnTheCpu) {
+  const Tensor x = random_normal({5, 37}).set_requires_grad(),
+               labels = Tensor::from({0, 36, 2, 2, 9}).to(x.device());
+  const auto both = [&, weights = counting({5})] {
+    const Tensor losses = cross_entropy(x, labels);
+    return Tensors{grad(losses, {x}, {.output_gradient = weights})[0].detach(), losses.detach()};
+  };
+  const auto compiled = compile(both);
+  for (const int i : {0, 1}) EXPECT_EQ(values(compiled()[i]), values(both()[i]));
+  EXPECT_EQ(bool(contains(compiled.recordings().at(0).text, {"cross_entropy_and_gradient"})),
+            x.device().is_cpu());
+}
+
 TEST(Passes, ManyParametersAreUpdatedByOneKernel) {
   for (const bool batched : {true, false}) {
     const Variable off("TARE_DISABLE", batched ? "slots" : "slots,batch");

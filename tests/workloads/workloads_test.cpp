@@ -67,8 +67,10 @@ TEST(Workloads, APlanForACardBoundsWhatTheGpuTakes) {
   if (default_device().is_cpu()) GTEST_SKIP() << "it needs a GPU";
   for (const Workload& workload : workloads()) {
     if (!workload.trains) continue;
-    const Step step = workload.build({workload.batch});
-    EXPECT_GE(step.plan({.card = 16_GiB}).predicted_bytes, step.plan({}).predicted_bytes) << workload.name;
+    for (const PrecisionPolicy precision : {PrecisionPolicy::full, PrecisionPolicy::mixed_bfloat16}) {
+      const Step step = workload.build({.batch = workload.batch, .precision = precision});
+      EXPECT_GE(step.plan({.card = 16_GiB}).predicted_bytes, step.plan({}).predicted_bytes) << workload.name;
+    }
   }
 }
 

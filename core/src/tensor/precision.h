@@ -4,6 +4,8 @@
 
 namespace tare {
 
+inline bool is_mixed(PrecisionPolicy precision) { return precision >= PrecisionPolicy::mixed_bfloat16; }
+
 /// Whether these are float32 and the 16-bit type of the current precision, in either order.
 bool are_mixed(DType a, DType b);
 

@@ -1,12 +1,19 @@
 // A thread for each element that is written. The gradient looks back at the windows that read its element, so
 // overlapping windows need no atomics. Without `winners` the pooling is an average.
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+
 #include <cmath>
 
 #include "kernels/launch.cuh"
 #include "pool/op.h"
+#include "tensor/elementwise.h"
 
 namespace tare::cuda {
 namespace {
+
+template <class Stored>
+using Computed = std::conditional_t<sizeof(Stored) == 2, float, Stored>;
 
 struct Pixel {
   std::int64_t image, row, column, channel;
@@ -18,8 +25,8 @@ struct Pixel {
         channel(i % channels) {}
 };
 
-template <class T, class Winner>
-__global__ void pool(Window w, std::int64_t count, const T* x, T* y, Winner* winners) {
+template <class Stored, class Winner, class T = Computed<Stored>>
+__global__ void pool(Window w, std::int64_t count, const Stored* x, Stored* y, Winner* winners) {
   for (auto index = first_task(); index < count; index += task_stride()) {
     const Pixel at(index, w.rows.output, w.columns.output, w.channels);
     T total = 0;
@@ -28,7 +35,7 @@ __global__ void pool(Window w, std::int64_t count, const T* x, T* y, Winner* win
     for (std::int64_t i = w.rows.first_tap(at.row); i < w.rows.last_tap(at.row); ++i) {
       const std::int64_t line = (at.image * w.rows.input + w.rows.source(at.row, i)) * w.columns.input;
       for (std::int64_t j = w.columns.first_tap(at.column); j < w.columns.last_tap(at.column); ++j) {
-        const T value = x[(line + w.columns.source(at.column, j)) * w.channels + at.channel];
+        const T value = T(x[(line + w.columns.source(at.column, j)) * w.channels + at.channel]);
         total += value;
         if (value > best || value != value) {
           best = value;
@@ -36,15 +43,17 @@ __global__ void pool(Window w, std::int64_t count, const T* x, T* y, Winner* win
         }
       }
     }
-    y[index] = winners != nullptr
+    y[index] =
+        Stored(winners != nullptr
                    ? best
-                   : total / static_cast<T>(w.rows.real_taps(at.row) * w.columns.real_taps(at.column));
+                   : total / static_cast<T>(w.rows.real_taps(at.row) * w.columns.real_taps(at.column)));
     if (winners != nullptr) winners[index] = static_cast<Winner>(winner);
   }
 }
 
-template <class T, class Winner>
-__global__ void pool_gradient(Window w, std::int64_t count, const T* dy, const Winner* winners, T* dx) {
+template <class Stored, class Winner, class T = Computed<Stored>>
+__global__ void pool_gradient(Window w, std::int64_t count, const Stored* dy, const Winner* winners,
+                              Stored* dx) {
   for (auto index = first_task(); index < count; index += task_stride()) {
     const Pixel at(index, w.rows.input, w.columns.input, w.channels);
     T total = 0;
@@ -56,13 +65,13 @@ __global__ void pool_gradient(Window w, std::int64_t count, const T* dy, const W
         const std::int64_t tap =
             (at.row - w.rows.source(row, 0)) * w.columns.taps + at.column - w.columns.source(column, 0);
         if (winners == nullptr) {
-          total += dy[from] / static_cast<T>(w.rows.real_taps(row) * w.columns.real_taps(column));
+          total += T(dy[from]) / static_cast<T>(w.rows.real_taps(row) * w.columns.real_taps(column));
         } else if (winners[from] == tap) {
-          total += dy[from];
+          total += T(dy[from]);
         }
       }
     }
-    dx[index] = total;
+    dx[index] = Stored(total);
   }
 }
 
@@ -74,7 +83,7 @@ class PoolingOnGpu final : public Kernel {
   void run(const Launch& launch) const override {
     const std::int64_t count = result_.shape.elements();
     const bool is_max = op_.pooling == Pooling::max;
-    op_.with_types(result_.dtype, [&]<class T, class Winner>(T, Winner) {
+    const auto with_types = [&]<class T, class Winner>(T, Winner) {
       if constexpr (std::is_same_v<TheOp, Pool>) {
         launch_kernel(pool<T, Winner>, grid_for(count), launch, op_.window, count, launch.in<T>(0),
                       launch.out<T>(), is_max ? launch.out<Winner>(1) : nullptr);
@@ -82,6 +91,10 @@ class PoolingOnGpu final : public Kernel {
         launch_kernel(pool_gradient<T, Winner>, grid_for(count), launch, op_.window, count, launch.in<T>(0),
                       is_max ? launch.in<Winner>(1) : nullptr, launch.out<T>());
       }
+    };
+    op_.with_types(compute_type(result_.dtype), [&](auto real, auto winner) {
+      if (result_.dtype == float16) return with_types(__half{}, winner);
+      result_.dtype == bfloat16 ? with_types(__nv_bfloat16{}, winner) : with_types(real, winner);
     });
   }
 
@@ -90,9 +103,8 @@ class PoolingOnGpu final : public Kernel {
   TensorSpec result_;
 };
 
-const KernelFor<Pool, PoolingOnGpu<Pool>> pool_registration(DeviceType::cuda, {.widen = Widen::halves});
-const KernelFor<PoolGradient, PoolingOnGpu<PoolGradient>> gradient_registration(DeviceType::cuda,
-                                                                                {.widen = Widen::halves});
+const KernelFor<Pool, PoolingOnGpu<Pool>> pool_registration(DeviceType::cuda);
+const KernelFor<PoolGradient, PoolingOnGpu<PoolGradient>> gradient_registration(DeviceType::cuda);
 
 }  // namespace
 }  // namespace tare::cuda

@@ -59,14 +59,22 @@ Recurrent::Recurrent(Cell cell, std::int64_t units, const RecurrentOptions& opti
 }
 
 RecurrentResult Recurrent::all_layers(const Tensor& x, const Tensor& initial_state) const {
+  if (is_mixed(current_precision()) && weights_[0][0].dtype() == float32) {
+    // A 16-bit state would be rounded at every step.
+    const Tensor wide = raised(x), state = raised(initial_state);
+    const RecurrentResult result = [&] {
+      const PrecisionScope scope(PrecisionPolicy::tf32);
+      return all_layers(wide, state);
+    }();
+    return {lowered(result.sequence), result.state};
+  }
   const RnnCell cell = kind_of(cell_);
   require_shape(x.rank() == 3, name_of(cell_), x,
                 "[batch, time, features]; an earlier recurrent layer needs return_sequences");
   require_type(name_of(cell_), x, weights_[0][0].dtype());
   require_unmixed(name_of(cell_), x, 1);
   const Shape state_shape{x.shape()[0], std::ssize(weights_), states_of(cell) * units_};
-  Tensor y = lowered(x);
-  const Tensor initial = initial_state.defined() ? lowered(initial_state) : zeros(state_shape, like(y));
+  const Tensor initial = initial_state.defined() ? initial_state : zeros(state_shape, like(x));
   if (initial.shape() != state_shape) {
     fail<ShapeError>("{}: got a state of {}, expected {}: [batch, layers * directions, {}units]",
                      name_of(cell_), initial.shape(), state_shape, cell_ == Cell::lstm ? "2 * " : "");
@@ -74,15 +82,16 @@ RecurrentResult Recurrent::all_layers(const Tensor& x, const Tensor& initial_sta
   require_type(text("the state of {}", name_of(cell_)), initial, x.dtype());
 
   const std::int64_t rows = gates_of(cell) * units_;
+  Tensor y = x;
   Tensors states;
   for (std::int64_t first = 0; first < std::ssize(weights_); first += directions_) {
     if (first > 0 && Training::active()) y = dropout(y, dropout_);
     std::vector<RnnWeights> layer;
     for (const std::vector<Parameter>& own : std::span(weights_).subspan(first, directions_)) {
       const auto bias = [&](std::size_t i) {
-        return i < own.size() ? lowered(own[i].value()) : zeros({rows}, like(y));
+        return i < own.size() ? own[i].value() : zeros({rows}, like(x));
       };
-      layer.push_back({lowered(own[0]({rows, y.shape()[2]})), lowered(own[1].value()), bias(2), bias(3)});
+      layer.push_back({own[0]({rows, y.shape()[2]}), own[1].value(), bias(2), bias(3)});
     }
     const Device device = layer[0].input.device();
     if (x.device() != device || initial.device() != device) {

@@ -54,6 +54,9 @@ class Reduction {
  private:
   Tensor compute(const Tensor& x, const ReduceOptions& options) const {
     const NoGrad no_grad;
+    // The kernels would widen it anyway. As an op of its own, the cast can fuse with the sum.
+    if (kind_ <= Kind::mean && (x.dtype() == bfloat16 || x.dtype() == float16))
+      return compute(x.to(float32), options).to(x.dtype());
     const Shape result = axes_.result(options.keepdims);
     const std::vector<int>& axes = axes_.list;
     const int first = axes.empty() ? 0 : axes.front();

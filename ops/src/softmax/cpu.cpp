@@ -36,10 +36,11 @@ class Row {
     });
   }
 
-  /// y = scale * softmax - less
-  void probabilities(T* y, T scale, T less = 0) const {
-    const T factor = scale / sum_exponentials(y);
+  /// y = scale * softmax - less. Returns the sum of the exponentials.
+  T probabilities(T* y, T scale, T less = 0) const {
+    const T sum = sum_exponentials(y), factor = scale / sum;
     for (std::int64_t i = 0; i < classes_; ++i) y[i] = y[i] * factor - less;
+    return sum;
   }
 
   void log_probabilities(T* y) const {
@@ -47,14 +48,19 @@ class Row {
     for (std::int64_t i = 0; i < classes_; ++i) y[i] = (logits_[i] - max_) - log_sum;
   }
 
+  /// The loss, but for the logarithm of that sum.
+  struct Loss {
+    T own, of_others;
+
+    T given(T sum) const { return std::log(sum) - own + of_others; }
+  };
+
   /// Every other class costs what the label does, plus the gap between their logits.
-  T loss(std::int64_t label, T smoothing) const {
-    const T plain = std::log(sum_exponentials(nullptr)) - (logits_[label] - max_);
-    if (smoothing == 0) return plain;
+  Loss loss(std::int64_t label, T smoothing) const {
     const T own = logits_[label];
-    return plain + smoothing * total([&](std::int64_t i) {
-                     return own - Pack::load(logits_ + i, classes_ - i, own);
-                   }) / static_cast<T>(classes_);
+    if (smoothing == 0) return {own - max_, 0};
+    const T gaps = total([&](std::int64_t i) { return own - Pack::load(logits_ + i, classes_ - i, own); });
+    return {own - max_, smoothing * gaps / static_cast<T>(classes_)};
   }
 
  private:
@@ -105,16 +111,24 @@ class SoftmaxOnCpu final : public Kernel {
     if (label < 0 || label >= classes_) {
       report(launch.status, label, classes_);
       std::fill_n(y, width, T{});
+      if (result_ == Result::loss_and_gradient) launch.out<T>(1)[index] = 0;
       return;
     }
+    const auto smoothing = static_cast<T>(smoothing_);
+    const auto gradient = [&] {
+      const T g = launch.in<T>(2)[index];
+      const T sum = row.probabilities(y, g, g * static_cast<T>(smoothing_ / static_cast<double>(classes_)));
+      y[label] -= g * static_cast<T>(1 - smoothing_);
+      return sum;
+    };
     switch (result_) {
       case Result::probabilities: row.probabilities(y, 1); break;
       case Result::log_probabilities: row.log_probabilities(y); break;
-      case Result::loss: *y = row.loss(label, static_cast<T>(smoothing_)); break;
-      case Result::loss_gradient:
-        const T g = launch.in<T>(2)[index];
-        row.probabilities(y, g, g * static_cast<T>(smoothing_ / static_cast<double>(classes_)));
-        y[label] -= g * static_cast<T>(1 - smoothing_);
+      case Result::loss: *y = row.loss(label, smoothing).given(row.sum_exponentials(nullptr)); break;
+      case Result::loss_gradient: gradient(); break;
+      case Result::loss_and_gradient:
+        const auto loss = row.loss(label, smoothing);  // The gradient may replace the logits.
+        launch.out<T>(1)[index] = loss.given(gradient());
     }
   }
 

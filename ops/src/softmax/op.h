@@ -15,6 +15,7 @@ struct Softmax : Op {
     log_probabilities,  ///< (logits) -> the same shape
     loss,               ///< (logits, labels) -> one value a row
     loss_gradient,      ///< (logits, labels, gradient of the loss) -> the shape of the logits
+    loss_and_gradient,  ///< The same inputs -> (that gradient, the loss). A pass makes it, for the CPU.
   };
 
   explicit Softmax(Result result, double smoothing = 0) : result(result), smoothing(smoothing) {}

@@ -27,13 +27,16 @@ Tensor along(const Softmax& op, const Tensor& x, int axis) {
 }  // namespace
 
 std::string_view Softmax::name() const {
-  constexpr std::array names = {"softmax", "log_softmax", "cross_entropy", "cross_entropy_gradient"};
+  constexpr std::array names = {"softmax", "log_softmax", "cross_entropy", "cross_entropy_gradient",
+                                "cross_entropy_and_gradient"};
   return names[static_cast<std::size_t>(result)];
 }
 
 Specs Softmax::infer(const Specs& inputs) const {
   const TensorSpec& logits = inputs[0];
   require_floating(name(), logits.dtype);
+  if (result == Result::loss_and_gradient)
+    return {TensorSpec::dense(logits.shape, logits.dtype), TensorSpec::dense(inputs[1].shape, logits.dtype)};
   if (result != Result::loss) return {TensorSpec::dense(logits.shape, logits.dtype)};
 
   const TensorSpec& labels = inputs[1];

@@ -11,11 +11,12 @@
 
 namespace tare {
 
-/// Under the mixed ones, matrix products, convolutions and recurrent layers take their float32 operands in
-/// the 16-bit type, and give that. Where it meets float32 in another op, the result is float32.
+/// Under the mixed ones, matrix products and convolutions take their float32 operands in the 16-bit type, and
+/// give that. Where it meets float32 in another op, the result is float32.
 enum class PrecisionPolicy : std::uint8_t {
   full,
-  tf32,  ///< A GPU may round the float32 operands of those ops to 11 bits. The CPU does not.
+  tf32,  ///< A GPU may round the float32 operands of those ops, and of recurrent layers, to 11 bits. The CPU
+         ///< does not.
   mixed_bfloat16,
   mixed_float16,  ///< Small gradients vanish unless the loss is scaled, as Trainer does.
 };

@@ -27,7 +27,7 @@ void remove_dead_code(Program& program);
 /// Does small uploads of what the program never writes, such as lengths, first and once. Each would split a
 /// graph.
 void gather_uploads(Program& program);
-/// Some passes know particular ops, so ops/ supplies them: "relu_pool", "chunk", "tiles" and "conv_pool".
+/// Some passes know particular ops, so ops/ supplies them.
 using Pass = void (*)(Program& program);
 bool supply_pass(std::string_view name, Pass pass);
 /// Turns element-wise instructions that feed one another, and a sum that closes them, into one Fused op.
