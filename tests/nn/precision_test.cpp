@@ -45,6 +45,54 @@ TEST(Precision, ARecordingIsForOnePolicy) {
   EXPECT_EQ(square(ones({2, 2})).dtype(), bfloat16);
 }
 
+TEST(Precision, ProbabilitiesLossesAndMetricsAreWide) {
+  for (const auto& [policy, half] : mixed) {
+    const PrecisionScope scope(policy);
+    const Tensor logits = tensor({10, -10}, {1, 2}, half), targets = tensor({1 + 0x1p-14, 0}, {1, 2});
+    EXPECT_TRUE(
+        near(values(nn::sigmoid(logits)), {1 / (1 + std::exp(-10)), 1 / (1 + std::exp(10))}, 0x1p-22));
+    EXPECT_NEAR(values(nn::softmax(logits))[1] / std::exp(-20), 1, 0x1p-20);
+    EXPECT_EQ(nn::mae.mean(logits, targets).item<double>(), 9.5 - 0x1p-15);
+    EXPECT_EQ(nn::Metric(nn::mae)(logits, targets), 9.5 - 0x1p-15);
+    EXPECT_ERROR(nn::cross_entropy(softmax(logits), Tensor::from({0}).to(logits.device())), ValueError,
+                 "output of softmax");
+  }
+}
+
+TEST(Precision, ACompoundAssignmentKeepsItsType) {
+  const PrecisionScope scope(mixed_bfloat16);
+  const Tensor x = tensor({3}, {1, 1}).set_requires_grad();
+  const Tensor narrow = matmul(x, x), wide = x.detach().clone();
+  narrow += x;
+  wide += narrow.detach();
+  EXPECT_EQ(narrow.dtype(), bfloat16);
+  EXPECT_EQ(values(wide), Values{15});
+  sum(narrow).backward();
+  EXPECT_EQ(values(x.grad()), Values{7});
+}
+
+TEST(Precision, AStepCanStillBeCutIntoTiles) {
+  if (!default_device().is_cpu()) GTEST_SKIP() << "A simulated GPU is slow.";
+  const auto trained = [](bool is_fitted) {
+    set_seed(1);
+    nn::Sequential model;
+    for (int i = 0; i < 3; ++i)
+      model.add(nn::Conv2D(8, 3, {.use_bias = false})).add(nn::BatchNorm()).add(nn::relu);
+    const memory::Budget budget(is_fitted ? 1_B : 1_GiB);
+    const nn::Trainer trainer(
+        model.add(nn::GlobalAveragePool()), nn::SGD(), nn::cross_entropy,
+        {.memory = {.budget = budget, .micro_batches = 1}, .precision = mixed_bfloat16});
+    const data::Batch batch{host_normal({16, 32, 32, 4}, float32), host_labels({16}, 8)};
+    if (is_fitted) budget.set_limit(trainer.plan(batch).required_bytes);
+    trainer.train_on_batch(batch);
+    EXPECT_EQ(bool(contains(trainer.recordings().at(0).text,
+                            {"bfloat16[8, 3, 3, 8] = conv2d_filter_gradient(", "bfloat16[4, 28, 28, 8]"})),
+              is_fitted);
+    return all_weights(model);
+  };
+  EXPECT_TRUE(near(trained(true), trained(false), 0.01 * unit_of(bfloat16))) << "the learning rate is 0.01";
+}
+
 struct Network {
   std::string name;
   std::function<nn::Sequential()> make;
@@ -231,6 +279,22 @@ TEST_F(Scaling, GoesOnFromACheckpoint) {
   const nn::Trainer later = trainer(nn::SGD(), scale);
   later.fit(samples, {.epochs = 2, .checkpoints = {folder.path()}});
   EXPECT_EQ(state_of(later), (Values{16384, 4, 2}));
+}
+
+TEST_F(Scaling, ACustomStepSeesTrueGradients) {
+  const nn::SGD sgd({.learning_rate = 0x1p-6});
+  const auto train = [&](const data::Batch& samples) {
+    const Tensor x = Tensor(samples.inputs).detach().set_requires_grad();
+    const Tensor moved = x.detach() + grad(sum(model(x) * 1024), {x})[0].detach() / 1024;
+    const Tensor loss = nn::mse.mean(model(moved), samples.targets);
+    loss.backward();
+    sgd.step(model);
+    return Fields{{"loss", loss.detach()}};
+  };
+  const nn::Trainer own(model, nn::CustomSteps{.train = train, .optimizers = {sgd}},
+                        {.precision = mixed_float16, .loss_scale = {1024}});
+  EXPECT_EQ(own.train_on_batch(batch({1}))["loss"], 4);
+  EXPECT_EQ(all_weights(model), Values{1 - 8 * 0x1p-6});
 }
 
 TEST_F(Scaling, RefusesBadOptions) {

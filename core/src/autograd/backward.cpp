@@ -140,6 +140,7 @@ class Walk {
   }
 
   Tensors as_far_as(std::vector<Edge> ends, const Edge& root, const Tensor& gradient) {
+    scale_ = nullptr;  // No optimizer would notice an overflow.
     wanted_ = nodes_above(ends, root.node.get());
     ends_ = std::move(ends);
     at_ends_.resize(ends_.size());
@@ -186,7 +187,7 @@ class Walk {
                           edge.device);
     }
     for (std::size_t i = 0; i < ends_.size(); ++i) {
-      if (lead_to_the_same(edge, ends_[i])) accumulate(at_ends_[i], rescaled(gradient, "Divide", scale_));
+      if (lead_to_the_same(edge, ends_[i])) accumulate(at_ends_[i], gradient);
     }
     if (wanted_ && !wanted_->contains(edge.node.get())) return;
     if (edge.node != nullptr) {

@@ -6,7 +6,7 @@
 
 namespace tare {
 
-/// While one is active, a backward pass starts from its gradient times `factor`, and divides again as it
+/// While one is active, backward() starts from its gradient times `factor`, and divides again as it
 /// hands gradients out. So small ones survive in float16, and no caller ever sees a scaled one.
 struct GradientScale {
   static inline thread_local constinit const GradientScale* active = nullptr;

@@ -24,9 +24,12 @@ struct Reading {
     return {Clock::now(), usage.ru_nivcsw};
   }
 
-  /// A rival for a core takes it every few milliseconds; the kernel's own work, far less often.
+  /// A rival for a core takes it every few milliseconds; the kernel's own work takes each a few times a
+  /// second.
   bool is_crowded_since(const Reading& earlier) const {
-    return (preemptions - earlier.preemptions) * 15ms > time - earlier.time;
+    const std::chrono::duration<double> elapsed = time - earlier.time;
+    return static_cast<double>(preemptions - earlier.preemptions) >
+           (60 + 2 * thread_count()) * elapsed.count();
   }
 
   Clock::time_point time;

@@ -3,6 +3,8 @@
 #include <array>
 #include <utility>
 
+#include "tensor/impl.h"
+
 namespace tare {
 namespace {
 
@@ -31,6 +33,12 @@ bool are_mixed(DType a, DType b) {
 }
 
 Tensor lowered(const Tensor& x) { return x.defined() && x.dtype() == float32 ? x.to(narrow_type()) : x; }
-Tensor raised(const Tensor& x) { return x.defined() && x.dtype() == narrow_type() ? x.to(float32) : x; }
+
+Tensor raised(const Tensor& x) {
+  if (!x.defined() || !are_mixed(x.dtype(), float32)) return x;
+  Tensor wide = x.to(float32);
+  TensorImpl::of(wide).squashed_by = TensorImpl::of(x).squashed_by;
+  return wide;
+}
 
 }  // namespace tare

@@ -5,6 +5,7 @@
 #include <numbers>
 
 #include "runtime/fail.h"
+#include "tensor/precision.h"
 
 namespace tare::nn {
 namespace {
@@ -30,11 +31,12 @@ const Activation silu("silu", [](const Tensor& x) { return x * tare::sigmoid(x);
 const Activation mish("mish", [](const Tensor& x) { return x * tare::tanh(tare::softplus(x)); });
 const Activation softplus("softplus", tare::softplus);
 const Activation softsign("softsign", [](const Tensor& x) { return x / (1 + abs(x)); });
-const Activation sigmoid("sigmoid", tare::sigmoid);
+// Probabilities stay in float32 under a mixed precision. In 16 bits they would soon be exactly 0 or 1.
+const Activation sigmoid("sigmoid", [](const Tensor& x) { return tare::sigmoid(raised(x)); });
 const Activation hard_sigmoid("hard_sigmoid", [](const Tensor& x) { return relu6(x + 3) / 6; });
 const Activation tanh("tanh", tare::tanh);
-const Activation softmax("softmax", [](const Tensor& x) { return tare::softmax(x); });
-const Activation log_softmax("log_softmax", [](const Tensor& x) { return tare::log_softmax(x); });
+const Activation softmax("softmax", [](const Tensor& x) { return tare::softmax(raised(x)); });
+const Activation log_softmax("log_softmax", [](const Tensor& x) { return tare::log_softmax(raised(x)); });
 
 Activation ActivationRole::find(std::string_view name) {
   std::string known;

@@ -13,6 +13,7 @@
 #include "sequence/padding.h"
 #include "tensor/elementwise.h"
 #include "tensor/impl.h"
+#include "tensor/precision.h"
 
 namespace tare::nn {
 namespace {
@@ -86,6 +87,7 @@ Tensor Loss::mask(const Tensor& prediction, const Tensor& target) const {
 }
 
 Tensor Loss::operator()(const Tensor& prediction, const Tensor& target) const {
+  if (are_mixed(prediction.dtype(), float32)) return (*this)(raised(prediction), target);
   const WithinShard whole_batch(false);
   const Tensor counts = mask(prediction, target);
   // Whatever the function makes of a target of 0, such as a division by it, must not reach the gradient

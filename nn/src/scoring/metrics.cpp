@@ -14,6 +14,7 @@
 #include "scoring/counting.h"
 #include "sequence/padding.h"
 #include "tensor/impl.h"
+#include "tensor/precision.h"
 
 namespace tare::nn {
 namespace {
@@ -102,7 +103,7 @@ Tensor Metric::tally(const Tensor& prediction, const Tensor& target, const Tenso
   const NoGrad no_grad;
   const WithinShard within_shard;
   const Tensor counts = intersection(mask, padding_mask(prediction, target));
-  return flatten(tally_(prediction, zeroed(target, counts),
+  return flatten(tally_(raised(prediction), zeroed(target, counts),
                         counts.defined() ? counts : ones({target.shape()[0]}, {boolean, target.device()})))
       .to(float64);
 }

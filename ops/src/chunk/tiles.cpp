@@ -56,11 +56,11 @@ std::optional<ForTile> any_for_tile(const Instruction& instruction, std::int64_t
   return ForTile{part, is_cut};
 }
 
-/// Absent unless the tiles are equal and stay aligned, and partial sums lose nothing to a narrow type.
+/// Absent unless the tiles are equal and stay aligned.
 std::optional<ForTile> for_tile(const Instruction& instruction, std::int64_t tiles) {
   std::optional<ForTile> part = any_for_tile(instruction, tiles);
   if (!part) return part;
-  bool is_sound = part->is_cut.back() || size_of(instruction.outputs[0].spec.dtype) >= sizeof(float);
+  bool is_sound = true;
   std::size_t operand = 0;
   instruction.for_each_view([&](const View& view) {
     const TensorSpec& spec = view.spec;
@@ -122,7 +122,7 @@ class Tiling {
   }
 
   void emit(const Instruction& whole, const ForTile& part) {
-    std::vector<Instruction> additions;  // Afterwards, so that fusion is not interrupted.
+    std::vector<View> terms;
     for (int tile = 0; tile < tiles_; ++tile) {
       Instruction& one = program_.instructions.emplace_back(whole);
       one.op = part.op;
@@ -132,19 +132,32 @@ class Tiling {
           if (part.is_cut[operand++]) cut(view, tile);
         }
       }
-      if (part.is_cut.back() || tile == 0) continue;
-      const View total = whole.outputs[0];
-      const auto spec = TensorSpec::dense(total.spec.shape, total.spec.dtype);
-      one.outputs[0] = {program_.add({.device = whole.device, .bytes = spec.bytes(), .owner = whole.owner}),
-                        spec};
-      additions.push_back(
-          {std::make_shared<Elementwise>("accumulate", "Add", spec.dtype, spec.shape, spec.dtype),
+      if (part.is_cut.back()) continue;
+      if (tile > 0) one.outputs[0] = like_output(whole, whole.outputs[0].spec.dtype);
+      terms.push_back(one.outputs[0]);
+    }
+    if (!terms.empty()) add_up(whole, terms);  // Afterwards, so that fusion is not interrupted.
+  }
+
+  /// The first term is in the output of `whole`. A 16-bit total is rounded only once.
+  void add_up(const Instruction& whole, const std::vector<View>& terms) {
+    const View& result = whole.outputs[0];
+    const DType dtype = result.spec.dtype, wide = compute_type(dtype);
+    const View total = is_floating(dtype) && dtype != wide ? like_output(whole, wide) : result;
+    for (std::size_t i = 1; i < terms.size(); ++i) {
+      const View& sum = i + 1 == terms.size() ? result : total;
+      program_.instructions.push_back(
+          {std::make_shared<Elementwise>("accumulate", "Add", wide, sum.spec.shape, sum.spec.dtype),
            whole.device,
-           {total, one.outputs[0]},
-           {total},
+           {i == 1 ? result : total, terms[i]},
+           {sum},
            whole.owner});
     }
-    program_.instructions.insert(program_.instructions.end(), additions.begin(), additions.end());
+  }
+
+  View like_output(const Instruction& whole, DType dtype) {
+    const auto spec = TensorSpec::dense(whole.outputs[0].spec.shape, dtype);
+    return {program_.add({.device = whole.device, .bytes = spec.bytes(), .owner = whole.owner}), spec};
   }
 
   Program& program_;

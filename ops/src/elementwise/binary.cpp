@@ -6,6 +6,7 @@
 #include "elementwise/apply.h"
 #include "tensor/copy.h"
 #include "tensor/impl.h"
+#include "tensor/precision.h"
 
 namespace tare {
 namespace {
@@ -72,6 +73,8 @@ Tensor compare(std::string_view op, std::string_view name, const Operand& a, con
 const Tensor& in_place(const Function& function, Tensor (*anew)(const Operand&, const Operand&),
                        const Tensor& x, const Operand& other) {
   require_writable(function.op, x, needs_grad(other.tensor));
+  if (other.tensor.defined() && x.dtype() != float32 && are_mixed(x.dtype(), other.tensor.dtype()))
+    return in_place(function, anew, x, lowered(other.tensor));
   if (needs_grad(x) || needs_grad(other.tensor)) {
     const Tensor before = x.clone();  // The gradient may need it.
     return x.copy_from(anew(before, other.tensor.is(x) ? before : other));
