@@ -72,6 +72,8 @@ class Side:
 
 def sides_of(peer: str, workload: str, args: argparse.Namespace) -> list[Side]:
     script, configurations = CONFIGURATIONS[peer]
+    if args.quick:
+        configurations = configurations[:1]
     command = [sys.executable, str(PEERS / script), workload, "--seconds", str(args.seconds), *args.shared]
     environment = KEEP_MEMORY | {"PEERS_THREADS": str(args.threads), "TF_CPP_MIN_LOG_LEVEL": "3"}
     return [Side(f"{peer} {flags}".strip(), command + flags.split(), environment) for flags in configurations]
@@ -136,6 +138,7 @@ def main() -> None:
     parser.add_argument("--precision", choices=["full", "tf32"])
     parser.add_argument("--batch", type=int, help="default: the workload's own")
     parser.add_argument("--width", type=int, help="of the hidden layers, in percent")
+    parser.add_argument("--quick", action="store_true", help="only the first configuration of each peer")
     parser.add_argument("--json", action="store_true")
     parser.add_argument(
         "--against",

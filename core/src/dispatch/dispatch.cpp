@@ -130,7 +130,8 @@ Tensors dispatch(const std::shared_ptr<const Op>& op, const Tensors& inputs, con
   if (into.empty()) {
     for (const TensorSpec& spec : signature.outputs) outputs.push_back(allocate(spec, signature.device));
   } else {
-    require_match(*op, std::exchange(signature.outputs, specs_of(into)), specs_of(into));
+    const Specs expected = std::exchange(signature.outputs, specs_of(into));
+    require_match(*op, expected, signature.outputs);
   }
   if (this_replica != nullptr) check_on_replica(*op, outputs);
   if (is_split()) pass_on_samples(*op, inputs, outputs);

@@ -24,12 +24,11 @@ struct Reading {
     return {Clock::now(), usage.ru_nivcsw};
   }
 
-  /// A rival for a core takes it every few milliseconds; the kernel's own work takes each a few times a
-  /// second.
+  /// A rival takes a core about 200 times a second. The kernel's own work does a tenth of that, in bursts.
   bool is_crowded_since(const Reading& earlier) const {
     const std::chrono::duration<double> elapsed = time - earlier.time;
     return static_cast<double>(preemptions - earlier.preemptions) >
-           (60 + 2 * thread_count()) * elapsed.count();
+           (100 + 2 * thread_count()) * elapsed.count();
   }
 
   Clock::time_point time;
@@ -60,7 +59,7 @@ void keep_spare_threads(int count) {
 void adapt_to_crowding() {
   static const bool is_left_to_us = !environment("OMP_WAIT_POLICY") && !environment("GOMP_SPINCOUNT");
   if (!is_left_to_us || is_watching.test() || is_watching.test_and_set()) return;
-  if (Clock::now() - last_reading.time > 100ms) {
+  if (Clock::now() - last_reading.time > 300ms) {
     const Reading earlier = std::exchange(last_reading, Reading::now());
     if (last_reading.is_crowded_since(earlier)) {
       try {

@@ -28,8 +28,7 @@ PrecisionScope::PrecisionScope(PrecisionPolicy precision) : previous_(std::excha
 PrecisionScope::~PrecisionScope() { active = previous_; }
 
 bool are_mixed(DType a, DType b) {
-  const DType narrow = narrow_type();
-  return a != b && ((a == float32 && b == narrow) || (a == narrow && b == float32));
+  return a != b && (a == float32 ? b == narrow_type() : b == float32 && a == narrow_type());
 }
 
 Tensor lowered(const Tensor& x) { return x.defined() && x.dtype() == float32 ? x.to(narrow_type()) : x; }
