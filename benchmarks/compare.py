@@ -1,8 +1,8 @@
 """Times Tare and its peers in alternation, each run in a fresh process, and prints the ratios.
 
 A peer runs in each of its good configurations, and is given the one with the lowest time. A side's time is
-the median over the rounds of the median step in each. A configuration that takes over 1.5 times as long as the
-best peer runs only in the first round.
+the median over the rounds of the median step in each. A configuration that takes over 1.5 times as long as
+the best peer runs only in the first round.
 """
 
 import argparse
@@ -117,8 +117,9 @@ def compare(workload: str, args: argparse.Namespace, peak: float) -> None:
         kept = {key: value for key, value in tare.results[-1].items() if not key.endswith("_ms")}
         print(json.dumps(kept | summary), flush=True)
     else:
+        tensors = tare.results[-1]["peak_bytes"] / 2**20
         print(
-            f"{workload}: {tare}, tensors {tare.results[-1]['peak_bytes'] / 2**20:.1f} MiB, {share:.0%} of peak",
+            f"{workload}: {tare}, tensors {tensors:.1f} MiB, {share:.0%} of peak",
             *(f"  {side.median / tare.median:.2f}x {side}" for side in ranked),
             sep="\n",
             flush=True,
