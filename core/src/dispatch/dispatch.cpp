@@ -85,7 +85,7 @@ void check_on_replica(const Op& op, const Tensors& outputs) {
 }
 
 void run(const Op& op, const Signature& signature, const Tensors& inputs, const Tensors& outputs) {
-  std::array<void*, 8> usual{};
+  alignas(void*) std::array<std::byte, 8 * sizeof(void*)> usual{};
   std::pmr::monotonic_buffer_resource room(usual.data(), sizeof(usual));
   std::pmr::vector<void*> pointers(&room);
   pointers.reserve(inputs.size() + outputs.size());

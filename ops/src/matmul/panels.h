@@ -25,7 +25,8 @@ class Ahead {
   bool is_done() const { return runs_ <= 0; }
   void fetch_line() {
     __builtin_prefetch(reinterpret_cast<const void*>(next_), 0, 2);  // NOLINT(performance-no-int-to-ptr)
-    if ((next_ += 64) < end_) return;
+    next_ += 64;
+    if (next_ < end_) return;
     --runs_;
     next_ = (end_ += stride_) - bytes_;
   }
