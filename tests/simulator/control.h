@@ -28,6 +28,10 @@ struct Settings {
   /// TARE_SIMULATED_PATIENCE. A thread that waits or polls for other ranks is in a deadlock once no work has
   /// been queued or run for this many seconds.
   double patience = 20;
+  /// TARE_SIMULATED_NCCL_FOLDER. If set, NCCL's ranks are processes, which all name this existing folder and
+  /// pass their data through it. A launch is then in progress until the other ranks' inputs have arrived, and
+  /// no wait for them counts as a deadlock.
+  std::string nccl_folder;
 };
 
 Settings& settings();

@@ -16,6 +16,8 @@ struct Part {
   Operation operation;
   /// Once it is launched: its place on its stream, and the end of its communicator's previous launch.
   Mark start = {}, after = {};
+  /// Between processes only: what it has read, once that is posted or has arrived.
+  std::optional<Bytes> input = {};
 
   bool is_launched() const { return start.stream != nullptr; }
   bool is_reached() const { return is_launched() && start.passed() && after.passed() && !start.stream->held; }

@@ -4,6 +4,7 @@
 
 #include "simulator/libraries/registry.h"
 #include "simulator/nccl/errors.h"
+#include "simulator/nccl/posting.h"
 
 namespace tare::simulator::nccl {
 namespace {
@@ -11,8 +12,9 @@ namespace {
 using enum Clique::State;
 
 bool can_finish(const Communicator& own) {
+  if (own.peers) own.peers->listen();
   if (own.task == Task::initialize) return own.clique->is_formed();
-  if (own.task == Task::launch) return own.launch->can_queue();
+  if (own.task == Task::launch) return own.peers ? own.launch->has_all_inputs() : own.launch->can_queue();
   return own.last.passed() && !own.clique->find(active);  // The header's "globally quiescent".
 }
 
@@ -39,19 +41,34 @@ ncclResult_t Communicator::readiness() const {
   return fail(ncclInvalidArgument, "the communicator was used while its previous call was in progress");
 }
 
+void Communicator::close(const char* call) {
+  if (is_finalized()) return;
+  clique->close(rank, call);
+  if (peers) peers->tell_state();
+}
+
+void Communicator::abort() {
+  clique->abort(rank);
+  if (peers) peers->tell_state();
+}
+
 void Communicator::begin(Task next, const std::vector<Operation>& operations) {
   task = next;
-  if (task == Task::initialize) clique->join(rank, device);
-  if (task == Task::finalize) clique->close(rank, "ncclCommFinalize");
+  if (task == Task::initialize) {
+    clique->join(rank, device);
+    if (stem) peers = std::make_shared<Peers>(*stem, clique, rank, device);
+  }
+  if (task == Task::finalize) close("ncclCommFinalize");
   if (task == Task::launch) {
     launch = std::make_shared<Launch>(clique, operations);
     note_launch_by_this_thread(launch);
+    if (peers) queue_posting(launch->seats(), last, peers);
   }
   note_change();
 }
 
 Goal Communicator::goal() const {
-  return {[this] { return can_finish(*this); }, [this] { return obstacle(*this); }};
+  return {[this] { return can_finish(*this); }, [this] { return obstacle(*this); }, peers != nullptr};
 }
 
 void Communicator::finish() {

@@ -4,6 +4,7 @@
 #include <atomic>
 
 #include "simulator/nccl/launch.h"
+#include "simulator/nccl/peers.h"
 #include "simulator/runtime/schedule.h"
 
 namespace tare::simulator::nccl {
@@ -17,6 +18,9 @@ struct Communicator {
   std::shared_ptr<Clique> clique;
   int rank = 0, device = 0;
   bool blocking = true;
+  /// These two only if the ranks are processes. It has peers from when it joins until it ends.
+  std::optional<std::string> stem = {};
+  std::shared_ptr<Peers> peers = {};
 
   // These two are kept outside the simulator's mutex, which would hide that calls overlap.
   std::atomic<int> user = 0;  ///< The thread that is in a call, or has it in an open group.
@@ -32,6 +36,10 @@ struct Communicator {
   /// ncclSuccess if it can take a call.
   ncclResult_t readiness() const;
   bool is_finalized() const { return clique->state(rank) == Clique::State::closed; }
+
+  /// After this it launches nothing more. `call` is for messages.
+  void close(const char* call);
+  void abort();
 
   /// Shows the task to the other ranks.
   void begin(Task next, const std::vector<Operation>& operations);

@@ -22,12 +22,7 @@ void execute_part(const Part& part, std::function<void()> compute) {
 Bytes exchange(const Meeting& meeting) {
   std::vector<Bytes> inputs;
   for (const auto& part : meeting.parts) {
-    Bytes& input = inputs.emplace_back();
-    execute_part(*part, [&] {
-      const Range read = part->operation.read();
-      const auto* first = static_cast<const std::byte*>(read.start);
-      input.assign(first, first + read.bytes);
-    });
+    inputs.push_back(part->input ? *part->input : read_input(part->operation, part->start.stream->device));
   }
   return combine(meeting.parts[0]->operation, inputs);
 }
@@ -51,6 +46,12 @@ bool Launch::can_queue() const {
   });
 }
 
+bool Launch::has_all_inputs() const {
+  return std::ranges::all_of(seats_, [](const Seat& seat) {
+    return std::ranges::all_of(seat.meeting->parts, [](const auto& part) { return part && part->input; });
+  });
+}
+
 Mark Launch::queue(const Mark& after) {
   const Operation& first = seats_[0].part().operation;
   if (is_capturing(first.stream))
@@ -67,9 +68,9 @@ Mark Launch::queue(const Mark& after) {
 }
 
 const char* Launch::obstacle(const Meeting& meeting, std::size_t index) const {
-  if (meeting.result) return nullptr;
-  if (is_aborted(meeting.ranks[index])) return "has aborted";
   const std::optional<Part>& part = meeting.parts[index];
+  if (meeting.result || (part && part->input)) return nullptr;
+  if (is_aborted(meeting.ranks[index])) return "has aborted";
   if (!part) return "has not launched it";
   if (!part->is_launched()) return "has not launched it, as its call is still in progress";
   return part->is_reached() ? nullptr : "has queued it behind other work";
@@ -101,7 +102,7 @@ bool Launch::is_wholly_launched() const {
   if (is_aborted(rank_)) return true;
   return std::ranges::all_of(seats_, [&](const Seat& seat) {
     return std::ranges::all_of(seat.meeting->parts, [&](const auto& part) {
-      return part && (part->is_launched() || part->operation.rank == rank_);
+      return part && (part->is_launched() || part->input || part->operation.rank == rank_);
     });
   });
 }

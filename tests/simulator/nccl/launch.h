@@ -11,7 +11,11 @@ class Launch : public Joint, public std::enable_shared_from_this<Launch> {
   /// Matches the calls with those of the other ranks, but queues nothing yet.
   Launch(std::shared_ptr<Clique> clique, const std::vector<Operation>& operations);
 
+  const std::vector<Seat>& seats() const { return seats_; }
+
   bool can_queue() const;
+  /// What it takes to be queued between processes.
+  bool has_all_inputs() const;
   /// Returns the point after it.
   Mark queue(const Mark& after);
 

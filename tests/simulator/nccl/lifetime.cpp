@@ -20,6 +20,7 @@ std::map<std::string, std::shared_ptr<Clique>>& cliques() {
 std::string key_of(const ncclUniqueId& id) { return {id.internal, sizeof id.internal}; }
 
 std::shared_ptr<Clique> clique_of(const ncclUniqueId& id, int ranks) {
+  if (stem_of(id)) return std::make_shared<Clique>(ranks);  // Between processes each rank has its own.
   const auto found = cliques().find(key_of(id));
   if (found == cliques().end()) violation("ncclCommInitRankConfig: the id is not from ncclGetUniqueId");
   if (found->second == nullptr) found->second = std::make_shared<Clique>(ranks);
@@ -40,6 +41,7 @@ void end(Request& request, const char* call) {
   own.ended_by = call;
   own.task = request.task = Task::none;
   own.launch = nullptr;
+  own.peers = nullptr;
   own.last = {};
   --live;
   note_change();
@@ -48,7 +50,10 @@ void end(Request& request, const char* call) {
 ncclResult_t advance(Communicator& own) {
   if (own.error != ncclSuccess || own.blocking || own.task == Task::none) return own.error;
   const Goal goal = own.goal();
-  if (!goal.reached()) poll(goal);
+  if (!goal.reached()) {
+    poll(goal);
+    if (goal.is_remote) return ncclInProgress;  // Another thread may have finished or aborted the task.
+  }
   if (!goal.reached() || random_bits()() % 2 == 0) return ncclInProgress;
   own.finish();
   return own.error;
@@ -76,6 +81,10 @@ ncclResult_t ncclGetUniqueId(ncclUniqueId* uniqueId) {
   const std::lock_guard lock(mutex());
   if (const ncclResult_t result = injected_result(__func__); result != ncclSuccess) return result;
   if (uniqueId == nullptr) return ncclInvalidArgument;
+  if (!settings().nccl_folder.empty()) {
+    *uniqueId = new_id_for_processes();
+    return ncclSuccess;
+  }
   // Zeros come first and the number last, so that an id that was copied as a string, or in part, is unknown.
   const std::size_t number = cliques().size() + 1;
   *uniqueId = {};
@@ -94,6 +103,7 @@ ncclResult_t ncclCommInitRankConfig(ncclComm_t* comm, int nranks, ncclUniqueId c
   }
   const auto own = std::make_shared<Communicator>();
   own->clique = clique_of(commId, nranks);
+  own->stem = stem_of(commId);
   own->rank = rank;
   own->device = use_current_device();
   own->blocking = config == nullptr || config->blocking != 0;
@@ -115,11 +125,11 @@ ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t* asyncError) {
   const auto own = communicator_of(comm);
   ++own->pollers;
   const std::lock_guard lock(mutex());
+  --own->pollers;  // Already, since it may be aborted while this thread sleeps.
   own->require_alive(__func__);
   const ncclResult_t result = injected_result(__func__);
   if (result != ncclSuccess && result != ncclInProgress) own->error = result;
   *asyncError = result != ncclSuccess ? result : advance(*own);
-  --own->pollers;
   return ncclSuccess;
 }
 
@@ -142,7 +152,7 @@ ncclResult_t ncclCommDestroy(ncclComm_t comm) {
     if (const ncclResult_t result = own.readiness(); result != ncclSuccess) return result;
     if (request.task != Task::none)
       violation("ncclCommDestroy: its group has other calls on the communicator");
-    own.clique->close(own.rank, "ncclCommDestroy");
+    own.close("ncclCommDestroy");
     note_change();
     run_until({[&] { return own.last.passed(); },
                [&] {
@@ -156,7 +166,7 @@ ncclResult_t ncclCommDestroy(ncclComm_t comm) {
 ncclResult_t ncclCommAbort(ncclComm_t comm) {
   if (comm == nullptr) return injected_result(__func__);
   return grouped_call(__func__, comm, [](Request& request) {
-    request.communicator->clique->abort(request.communicator->rank);
+    request.communicator->abort();
     end(request, "ncclCommAbort");
     return ncclSuccess;
   });

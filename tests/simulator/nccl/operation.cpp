@@ -5,6 +5,8 @@
 #include <cstring>
 #include <type_traits>
 
+#include "simulator/runtime/memory.h"
+
 namespace tare::simulator::nccl {
 namespace {
 
@@ -136,6 +138,15 @@ void check_buffers(const Operation& operation, const std::vector<Operation>& ear
       violation(operation.describe() + " overlaps " + other.describe() + " in one group");
     }
   }
+}
+
+Bytes read_input(const Operation& operation, int device) {
+  Bytes input;
+  const Range read = operation.read();
+  const auto* first = static_cast<const std::byte*>(read.start);
+  execute(device,
+          {operation.name(), {read, operation.written()}, [&] { input.assign(first, first + read.bytes); }});
+  return input;
 }
 
 Bytes combine(const Operation& operation, const std::vector<Bytes>& inputs) {

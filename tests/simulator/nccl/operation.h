@@ -46,6 +46,8 @@ std::string refusal(const Operation& operation);
 /// Against itself, and against the earlier calls of its group.
 void check_buffers(const Operation& operation, const std::vector<Operation>& earlier);
 
+/// Reads the send buffer as work of the device, which must own both buffers.
+Bytes read_input(const Operation& operation, int device);
 /// The whole result, from what each rank has read.
 Bytes combine(const Operation& operation, const std::vector<Bytes>& inputs);
 /// Writes one rank's share of it.

@@ -24,6 +24,7 @@ Settings from_environment() {
   s.compute = number("COMPUTE", 1) != 0;
   s.virtual_memory = number("VMM", 1) != 0;
   s.patience = std::stod(variable("PATIENCE", std::to_string(s.patience)));
+  s.nccl_folder = variable("NCCL_FOLDER", "");
   const std::map<std::string, Order> orders = {
       {"forward", Order::forward}, {"reverse", Order::reverse}, {"random", Order::random}};
   s.order = orders.at(variable("ORDER", "random"));
@@ -53,8 +54,8 @@ Functions& functions() {
 }  // namespace
 
 Settings& settings() {
-  static Settings current = from_environment();
-  return current;
+  static auto* current = new Settings(from_environment());
+  return *current;
 }
 
 std::mt19937_64& random_bits() {

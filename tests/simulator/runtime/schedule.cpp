@@ -13,6 +13,8 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using Seconds = std::chrono::duration<double>;
 
+constexpr Seconds nap(200e-6);  ///< Between two looks at other processes.
+
 std::uint64_t changes = 1;
 
 bool can_run(const Stream& stream) {
@@ -55,6 +57,7 @@ Seconds time_stuck() {
 
 /// For when nothing can run.
 void require_hope(const Goal& goal) {
+  if (goal.is_remote) return;
   // Any held stream excuses any wait, since a thread that is blocked on it cannot launch its part either.
   if (std::ranges::any_of(streams(), &Stream::held)) return;
   if (!goal.obstacle && std::ranges::none_of(streams(), [](const auto& s) { return first_joint(*s); })) {
@@ -84,14 +87,17 @@ void run_until(const Goal& goal) {
     if (run_burst(goal)) continue;
     close_memory();
     require_hope(goal);
-    mutex().sleep(Seconds(std::min(settings().patience / 4, 1.0)));
+    mutex().sleep(goal.is_remote ? nap : Seconds(std::min(settings().patience / 4, 1.0)));
   }
   close_memory();
 }
 
 void poll(const Goal& goal) {
-  if (!run_burst(goal)) require_hope(goal);
+  const bool ran = run_burst(goal);
   close_memory();
+  if (ran) return;
+  require_hope(goal);
+  if (goal.is_remote) mutex().sleep(nap);
 }
 
 void note_change() {

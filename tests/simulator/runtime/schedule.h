@@ -12,11 +12,14 @@ struct Goal {
   std::function<bool()> reached;
   /// What it needs of other threads, if it waits for more than streams. For messages.
   std::function<std::string()> obstacle = {};
+  /// Whether it needs other processes. They wake no thread here, and may take any time.
+  bool is_remote = false;
 };
 
 /// While nothing can run, it lets other threads into the simulator, so the caller's references may go stale.
 void run_until(const Goal& goal);
-/// Runs a little towards a goal that is not reached, and never blocks.
+/// Runs a little towards a goal that is not reached, and never blocks. If a remote goal has nothing to run,
+/// it lets other threads in for a moment, so that its caller does not spin.
 void poll(const Goal& goal);
 
 /// Wakes the threads that wait, and renews their patience.
