@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(Tare VERSION 0.1.0 DESCRIPTION "A C++20 deep-learning framework for CUDA GPUs and CPUs" LANGUAGES CXX)
 
 option(TARE_CUDA "Build the CUDA back end if nvcc is found" ON)
+option(TARE_MPI "Build the MPI back end if MPI is found" ON)
 option(TARE_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(TARE_PROGRAMS "Build the examples, benchmarks and tools" ${PROJECT_IS_TOP_LEVEL})
 option(TARE_WERROR "Treat compiler warnings as errors; the environment gives the default" $ENV{TARE_WERROR})
@@ -18,6 +19,7 @@ add_library(tare::tare ALIAS tare)
 target_include_directories(tare PUBLIC include)
 target_compile_features(tare PUBLIC cxx_std_20)
 target_link_options(tare PRIVATE -Wl,-Bsymbolic-functions)
+add_custom_target(back_ends)  # What libtare may load when it runs.
 
 add_subdirectory(core)
 add_subdirectory(ops)
@@ -26,7 +28,6 @@ add_subdirectory(nn)
 add_subdirectory(distributed)
 
 include(cmake/Cuda.cmake)
-add_custom_target(back_ends)  # What libtare may load when it runs.
 if(TARE_HAS_CUDA)
   add_subdirectory(cuda)
   add_dependencies(back_ends tare_cuda)

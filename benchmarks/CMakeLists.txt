@@ -11,6 +11,9 @@ target_link_libraries(kernels PRIVATE tare_cli)
 tare_program(scaling scaling.cpp)
 target_link_libraries(scaling PRIVATE tare_cli tare_workloads)
 
+tare_program(sharding sharding.cpp)
+target_link_libraries(sharding PRIVATE tare_cli nlohmann_json::nlohmann_json)
+
 tare_program(fitting fitting.cpp)
 target_link_libraries(fitting PRIVATE tare_cli tare_workloads)
 

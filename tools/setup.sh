@@ -33,6 +33,8 @@ build() {
   local settings=()
   [[ -f $folder/build.ninja ]] || settings+=(-DTARE_TESTS=OFF)
   if [[ $1 == all || $1 == *_tests ]] && ! grep -qs '^TARE_TESTS:BOOL=ON' "$folder/CMakeCache.txt"; then settings=(-DTARE_TESTS=ON); fi
+  # So does MPI.
+  if command -v mpicxx >/dev/null && grep -qs '^MPI_CXX_COMPILER:.*NOTFOUND' "$folder/CMakeCache.txt"; then settings+=(-U 'MPI_*'); fi
   ((${#settings[@]} == 0)) || cmake -S "$root" --preset "$preset" "${settings[@]}"
   cmake --build "$folder" --parallel "$(nproc)" --target "$@"
 } >&2

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "dispatch/mode.h"
 #include "runtime/backend.h"
 #include "runtime/fail.h"
 #include "runtime/shutdown.h"
@@ -50,12 +49,7 @@ class SeveralReplicas final : public nn::Strategy::Runner {
   std::vector<Device> devices() const override { return options_.devices; }
 
   void run(std::function<void()> work, Wait wait) override {
-    if (this_replica != nullptr) fail<ValueError>("a Trainer or a strategy was run by a replica");
-    if (current_mode() != Mode::eager) {
-      fail<ValueError>(
-          "a strategy was run inside compile() or ShapesOnly; call the compiled function inside run() "
-          "instead");
-    }
+    require_outermost();
     const std::lock_guard lock(mutex_);
     if (team_ == nullptr || team_->is_broken()) {
       team_ = nullptr;  // First, so that the two never hold memory together.
@@ -79,9 +73,7 @@ class SeveralReplicas final : public nn::Strategy::Runner {
 };
 
 std::shared_ptr<nn::Strategy::Runner> runner_for(MirroredOptions options) {
-  if (!(options.timeout.count() > 0))
-    fail<ValueError>("MirroredStrategy: got a timeout of {} s, expected one above 0",
-                     options.timeout.count());
+  nn::require_timeout("MirroredStrategy", options.timeout);
   options.devices = chosen_devices(options);
   if (options.devices.size() == 1) return nn::one_replica(options.devices[0]);
   return std::make_shared<SeveralReplicas>(std::move(options));

@@ -29,7 +29,7 @@ Team::Team(const MirroredOptions& options)
   const std::vector<Device>& devices = options.devices;
   group_->communicator = devices[0].is_cpu()
                              ? shared_memory_communicator(std::ssize(devices), group_->meeting)
-                             : gpus().driver->communicator(devices, group_->meeting);
+                             : gpus().driver->communicator(*group_);
   board_->posts.resize(devices.size());
   try {
     for (int index = 0; index < std::ssize(devices); ++index)

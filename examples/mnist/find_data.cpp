@@ -12,7 +12,15 @@ namespace {
 
 namespace fs = std::filesystem;
 
-void fetch_digits(std::string folder) {
+std::string digits_folder(const std::string& given) {
+  const char* datasets = std::getenv("TARE_DATASETS");
+  return !given.empty() ? given : (fs::path(datasets != nullptr ? datasets : "datasets") / "mnist").string();
+}
+
+}  // namespace
+
+void download_digits(const std::string& given) {
+  std::string folder = digits_folder(given);
   std::string script = fs::read_symlink("/proc/self/exe").replace_filename("download-mnist");
   char* arguments[] = {script.data(), folder.data(), nullptr};
   pid_t child = 0;
@@ -23,13 +31,8 @@ void fetch_digits(std::string folder) {
     throw tare::FileError("the digits could not be downloaded");
 }
 
-}  // namespace
-
-DataFolder find_data(const std::string& given, bool download) {
-  const char* datasets = std::getenv("TARE_DATASETS");
-  const std::string digits =
-      !given.empty() ? given : (fs::path(datasets != nullptr ? datasets : "datasets") / "mnist").string();
-  if (download) fetch_digits(digits);
+DataFolder find_data(const std::string& given) {
+  const std::string digits = digits_folder(given);
   if (!given.empty()) return {given, "Using the data in " + given};
   if (fs::is_directory(digits) && !fs::is_empty(digits))
     return {digits, "Using the MNIST digits downloaded to " + digits};

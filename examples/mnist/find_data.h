@@ -8,5 +8,7 @@ struct DataFolder {
 };
 
 /// `given` unless it is empty; else the digits in $TARE_DATASETS/mnist, or datasets/mnist; else Debian's
-/// Fashion-MNIST. Only `download` touches the network.
-DataFolder find_data(const std::string& given, bool download);
+/// Fashion-MNIST.
+DataFolder find_data(const std::string& given);
+/// Into `given`, or the folder that find_data() looks in. Nothing else touches the network.
+void download_digits(const std::string& given);

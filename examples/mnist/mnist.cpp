@@ -21,10 +21,23 @@ struct Options {
   bool json = false;
 };
 
+/// Under mpirun each process is a replica.
+nn::Strategy strategy_for(const Options& options) {
+  const distributed::MultiWorkerMirroredStrategy processes;
+  if (!options.replicas || options.replicas == processes.replicas()) return processes;
+  if (processes.replicas() > 1) throw ValueError("each process of a job is one replica, so leave out --replicas");
+  return distributed::MirroredStrategy({.replicas = cli::as_int(*options.replicas)});
+}
+
 int train(const Options& options) {
-  std::ostream& report = options.json ? std::cerr : std::cout;
-  const distributed::MirroredStrategy strategy({.replicas = cli::as_int(options.replicas.value_or(1))});
-  const DataFolder folder = find_data(options.data, options.download);
+  const nn::Strategy strategy = strategy_for(options);
+  std::ostream nowhere(nullptr);
+  std::ostream& report = !strategy.is_chief() ? nowhere : options.json ? std::cerr : std::cout;
+  if (options.download) {
+    if (strategy.is_chief()) download_digits(options.data);
+    strategy.run([](const nn::Replica& replica) { replica.barrier(); });
+  }
+  const DataFolder folder = find_data(options.data);
   const data::Splits mnist = data::mnist(folder.path);
   report << folder.description << '\n'
          << fmt::format(
@@ -78,7 +91,7 @@ int train(const Options& options) {
   const Bytes peak = memory::stats().peak;
   report << fmt::format("Test accuracy {:.2f}%, after {:.1f} s of training in at most {}\n", 100 * accuracy,
                         seconds.count(), to_string(peak));
-  if (options.json) {
+  if (options.json && strategy.is_chief()) {
     cli::print_json({{"test_accuracy", accuracy},
                      {"predicted_bytes", static_cast<std::int64_t>(predicted.count())},
                      {"train_loss", history["loss"].back()},

@@ -23,6 +23,7 @@
 #include <tare/data/tfrecord.h>
 #include <tare/data/vocabulary.h>
 #include <tare/distributed/mirrored.h>
+#include <tare/distributed/multi_worker.h>
 #include <tare/nn/attention.h>
 #include <tare/nn/callbacks.h>
 #include <tare/nn/convolutions.h>

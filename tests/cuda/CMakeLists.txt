@@ -10,7 +10,7 @@ endfunction()
 foreach(suite core program data nn pytorch threads)
   simulated(${suite} ${suite}_tests)
 endforeach()
-foreach(suite memory distributed runs scenarios)
+foreach(suite memory distributed ranks runs scenarios)
   simulated(${suite} ${suite}_tests ENV TARE_SIMULATED_DEVICES=8)
 endforeach()
 
@@ -30,6 +30,9 @@ file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)
 add_executable(cuda_tests ${sources})
 target_link_libraries(cuda_tests PRIVATE tare_test_support tare_simulator)
 simulated(cuda cuda_tests ENV NVTX_INJECTION64_PATH=$<TARGET_FILE:tare_simulator>)
+
+add_executable(stalled_gpu stalled_gpu.cpp)
+target_link_libraries(stalled_gpu PRIVATE tare::tare tare_simulator)
 
 add_executable(counts counts.cpp)
 target_include_directories(counts PRIVATE ..)

@@ -1,5 +1,4 @@
 import csv
-import json
 import random
 import signal
 import struct
@@ -8,23 +7,9 @@ import time
 import unittest
 import zlib
 
-from support import BUILD, ProgramTest
+from support import BUILD, ProgramTest, parts_of, weights_of
 
 STEPS = 30 * 12
-
-
-def parts_of(path):
-    """The bytes before the tensors, then each tensor's in the order of the file, by name."""
-    content = path.read_bytes()
-    start = 8 + struct.unpack("<Q", content[:8])[0]
-    header = json.loads(content[8:start])
-    del header["__metadata__"]
-    ranges = sorted((entry["data_offsets"], name) for name, entry in header.items())
-    return {"": content[:start]} | {name: content[start + a : start + b] for (a, b), name in ranges}
-
-
-def weights_of(path):
-    return {name: part for name, part in parts_of(path).items() if name and not name.startswith("tare.")}
 
 
 def last_checkpoint(folder):
@@ -109,10 +94,7 @@ class LongRun(ProgramTest):
         self.assertLessEqual(len(taken), 3 * 18)
         self.assertEqual(taken + self.finish(self.broken), list(range(1, STEPS + 1)))
 
-        ours, expected = (weights_of(last_checkpoint(folder)) for folder in (self.broken, self.unbroken))
-        for name, part in expected.items():
-            for (a,), (b,) in zip(*(struct.iter_unpack("<d", x) for x in (ours[name], part)), strict=True):
-                self.assertAlmostEqual(a, b, 9, name)
+        self.assert_near(*(weights_of(last_checkpoint(folder)) for folder in (self.broken, self.unbroken)))
         self.assert_same_log(places=9)
 
     def test_the_checksums_are_as_documented_and_a_finished_run_takes_no_step(self):

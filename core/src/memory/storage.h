@@ -15,6 +15,7 @@ namespace tare {
 
 class Account;
 class Allocator;
+class ShardedTable;
 
 /// What the cap and the statistics count of a block. Data sets on the host are outside them.
 inline std::size_t counted_bytes(Device device, OwnerTag owner, std::size_t bytes) {
@@ -60,11 +61,13 @@ class Storage {
   std::size_t bytes() const { return bytes_; }
   OwnerTag owner() const { return owner_; }
   std::byte* data() const { return data_; }
+  bool is_part() const { return !table.expired(); }
 
   std::atomic<std::uint64_t> version = 0;  ///< Counts writes in place.
   std::atomic<int> tensors = 0;            ///< Counts the tensors that show this memory. Saved ones do not.
   std::atomic<bool> has_variable = false;  ///< A tensor that shows it has collected gradients.
   bool is_from_shard = false;              ///< See replica/samples.h.
+  std::weak_ptr<ShardedTable> table;  ///< If it holds one replica's rows of that.
 
  private:
   /// What few blocks have.

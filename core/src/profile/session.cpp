@@ -97,6 +97,7 @@ bool Session::let_go_of_gpus() {
 Profile Session::finish() {
   let_go_of_gpus();
   const std::lock_guard lock(mutex_);
+  timeline_.start = start_;
   Profile profile{{}, now(), dropped_, std::make_shared<const Timeline>(std::exchange(timeline_, {}))};
   for (const auto& [key, row] : rows_) profile.rows.push_back(row);
   std::ranges::stable_sort(profile.rows, std::greater(), &Profile::Row::seconds);

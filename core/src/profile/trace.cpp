@@ -1,4 +1,4 @@
-// A profile in the Trace Event Format. Events are written one by one, as there may be very many.
+// A profile in the Trace Event Format. Each rank is a process in it.
 #include <array>
 #include <cerrno>
 #include <fstream>
@@ -6,6 +6,7 @@
 
 #include "profile/session.h"
 #include "runtime/fail.h"
+#include "replica/ranks.h"
 
 namespace tare {
 namespace {
@@ -13,43 +14,72 @@ namespace {
 using profiling::Category;
 using profiling::Entry;
 
-constexpr std::array category_names = {"op", "copy", "collective", "input", "scope", "memory"};
+constexpr std::array category_names = {"op", "copy", "collective", "input", "scope", "memory", "transfer"};
 
 std::string in_quotes(const std::string& words) {
   return nlohmann::json(words).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
 std::string arguments_of(const Entry& entry) {
+  if (entry.category == Category::transfer) return text(R"("sent_bytes":{})", entry.bytes);
   if (!entry.is_kernel) return entry.category == Category::memory ? text(R"("bytes":{})", entry.bytes) : "";
   return text(R"("layer":{},"device":"{}","backward":{},"flops":{},"bytes":{})",
               in_quotes(entry.layer != nullptr ? *entry.layer : ""), entry.device,
               entry.is_backward ? "true" : "false", entry.flops, entry.bytes);
 }
 
-std::string event_of(const Entry& entry) {
+std::string event_of(const Entry& entry, int process, double shift) {
   const std::string phase = entry.category == Category::memory
                                 ? R"("ph":"C")"
                                 : text(R"("ph":"X","dur":{:.3f})", entry.seconds * 1e6);
-  return text(R"({{"name":{},"cat":"{}",{},"ts":{:.3f},"pid":1,"tid":{},"args":{{{}}}}})",
+  return text(R"({{"name":{},"cat":"{}",{},"ts":{:.3f},"pid":{},"tid":{},"args":{{{}}}}})",
               in_quotes(*entry.name), category_names.at(static_cast<std::size_t>(entry.category)), phase,
-              entry.start * 1e6, entry.track, arguments_of(entry));
+              (entry.start + shift) * 1e6, process, entry.track, arguments_of(entry));
+}
+
+std::string events_of(const profiling::Timeline& timeline, const Ranks& ranks, double shift) {
+  const int process = ranks.index() + 1;
+  std::string events = text(R"({{"name":"process_name","ph":"M","pid":{},"args":{{"name":"{}"}}}})", process,
+                            ranks.are_several() ? text("rank {}", ranks.index()) : "Tare");
+  for (std::size_t i = 0; i < timeline.tracks.size(); ++i) {
+    events += ",\n" + text(R"({{"name":"thread_name","ph":"M","pid":{},"tid":{},"args":{{"name":{}}}}})", process,
+                           i + 1, in_quotes(timeline.tracks[i]));
+  }
+  for (const Entry& entry : timeline.entries) events += ",\n" + event_of(entry, process, shift);
+  return events;
 }
 
 }  // namespace
 
+void profiling::write_trace(const Timeline& timeline, const std::string& path, std::string_view purpose) {
+  Ranks& ranks = Ranks::of_job();
+  // Machines have no common clock, but ranks leave a meeting at nearly the same moment.
+  ranks.gather_from_willing(purpose, {});
+  const double age = std::chrono::duration<double>(std::chrono::steady_clock::now() - timeline.start).count();
+  const auto ages = ranks.gather_from_willing(purpose, nlohmann::json(age).dump());
+  double oldest = age;
+  for (const auto& other : ages) oldest = std::max(oldest, other ? nlohmann::json::parse(*other).get<double>() : 0);
+
+  // They take turns, as there may be very many events.
+  const bool writes = std::none_of(ages.begin(), ages.begin() + ranks.index(), [](const auto& a) { return a.has_value(); });
+  std::ofstream file;
+  if (writes) file.open(path);
+  const int why_not = errno;
+  for (int rank = 0; rank < ranks.count(); ++rank) {
+    if (!ages[rank]) continue;
+    const std::string own = rank == ranks.index() ? events_of(timeline, ranks, oldest - age) : "";
+    file << (rank == ranks.index() ? R"({"traceEvents":[)" : ",\n") << *ranks.gather_from_willing(purpose, own)[rank];
+  }
+  ranks.once(purpose, [&] {
+    if ((file << "]}\n").flush() || (path.empty() && !ranks.is_chief())) return;
+    fail<FileError>("{}: cannot write the file: {}", path, std::generic_category().message(file.is_open() ? errno : why_not));
+  });
+}
+
 void Profile::write_trace(const std::string& path) const {
   if (timeline == nullptr)
     fail<ValueError>("write_trace: the profile is empty; get one from Profiler::stop()");
-  std::ofstream file(path);
-  file << R"({"traceEvents":[{"name":"process_name","ph":"M","pid":1,"args":{"name":"Tare"}})";
-  for (std::size_t i = 0; i < timeline->tracks.size(); ++i) {
-    file << ",\n"
-         << text(R"({{"name":"thread_name","ph":"M","pid":1,"tid":{},"args":{{"name":{}}}}})", i + 1,
-                 in_quotes(timeline->tracks[i]));
-  }
-  for (const Entry& entry : timeline->entries) file << ",\n" << event_of(entry);
-  if (!(file << "]}\n").flush())
-    fail<FileError>("{}: cannot write the file: {}", path, std::generic_category().message(errno));
+  profiling::write_trace(*timeline, path, "writing " + path);
 }
 
 }  // namespace tare

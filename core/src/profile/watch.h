@@ -12,7 +12,7 @@ bool is_watched();
 /// Whether each kernel must be seen, which those in a graph are not.
 bool watches_kernels();
 
-enum class Category : std::uint8_t { op, copy, collective, input, scope, memory };
+enum class Category : std::uint8_t { op, copy, collective, input, scope, memory, transfer };
 
 /// A stretch of time, or for memory a level from then on.
 struct Entry {
@@ -22,7 +22,7 @@ struct Entry {
   Device device = {};
   bool is_kernel = false, is_backward = false;
   double flops = 0;
-  std::size_t bytes = 0;
+  std::size_t bytes = 0;  ///< Of a transfer: what it sent to other replicas.
   int track = 0;
   double start = 0, seconds = 0;
 };

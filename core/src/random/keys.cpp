@@ -83,6 +83,6 @@ RandomScope::RandomScope(std::uint64_t seed, Tensor step)
     : seed_(seed), step_(std::move(step)), outer_(std::exchange(innermost, this)) {}
 RandomScope::~RandomScope() { innermost = outer_; }
 
-RandomKey RandomScope::next_key() { return {philox64(seed_, draws_++, seed_block), 0, step_}; }
+RandomKey RandomScope::next_key() { return {philox64(seed_, draws_++, seed_block), 0, step_, first_}; }
 
 }  // namespace tare

@@ -15,6 +15,7 @@ struct RandomKey {
   /// If defined, an int64 that the kernel adds to `stream`. It is a tensor, so that it can change on the
   /// device.
   Tensor step = {};
+  std::int64_t first = 0;  ///< The number of the first element that it draws for.
 };
 
 struct ProcessStream {
@@ -60,12 +61,15 @@ class RandomScope {
   RandomScope& operator=(const RandomScope&) = delete;
 
   RandomKey next_key();
+  /// Each draw is then for a stretch of a larger tensor, from this element on.
+  void start_at(std::int64_t element) { first_ = element; }
   bool has_drawn() const { return draws_ > 0; }
 
  private:
   std::uint64_t seed_;
   Tensor step_;
   std::uint64_t draws_ = 0;
+  std::int64_t first_ = 0;
   RandomScope* outer_;
 };
 

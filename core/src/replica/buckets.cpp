@@ -18,7 +18,7 @@ constexpr std::size_t first_bucket_bytes = std::size_t{1} << 20U;
 GradientBuckets::~GradientBuckets() {
   if (started_.empty()) return;
   try {  // The pass has failed, and the buckets must not be reused while they are still being summed.
-    this_replica->group->communicator->finish(this_replica->index);
+    this_replica->group->communicator->finish(this_replica->seat);
   } catch (const std::exception& error) {
     write_log(LogLevel::debug, error.what());
   }

@@ -7,6 +7,7 @@
 #include "replica/samples.h"
 #include "runtime/fail.h"
 #include "tensor/subview.h"
+#include "profile/watch.h"
 
 namespace tare {
 namespace {
@@ -47,6 +48,19 @@ struct Communicate : CollectiveOp {
   std::string label;
 };
 
+/// (parts, counts, received) -> received, in place.
+struct ExchangeRows : CollectiveOp {
+  ExchangeRows(std::string_view label, bool is_reply) : label(label), is_reply(is_reply) {}
+
+  std::string_view name() const override { return "exchange_rows"; }
+  std::string settings() const override { return text("{}{}", label, is_reply ? ", in reply" : ""); }
+  Traits traits() const override { return {.differentiable = false, .crosses_devices = true, .capturable = false}; }
+  Specs infer(const Specs& inputs) const override { return {inputs[2]}; }
+
+  std::string_view label;
+  bool is_reply;
+};
+
 /// In place, on what was started, which keeps that alive and unread until here.
 struct Finish : CollectiveOp {
   std::string_view name() const override { return "finish_collectives"; }
@@ -68,9 +82,9 @@ class CommunicateKernel final : public Kernel {
   void run(const Launch& launch) const override {
     Communicator& communicator = *this_replica->group->communicator;
     communicator.start(
-        this_replica->index, collective_,
+        this_replica->seat, collective_,
         {launch.inputs.empty() ? nullptr : launch.inputs[0], launch.outputs[0], launch.status.word});
-    if (!overlaps_) communicator.finish(this_replica->index);
+    if (!overlaps_) communicator.finish(this_replica->seat);
   }
 
  private:
@@ -78,14 +92,42 @@ class CommunicateKernel final : public Kernel {
   bool overlaps_;
 };
 
+class ExchangeRowsKernel final : public Kernel {
+ public:
+  ExchangeRowsKernel(const ExchangeRows& op, const Signature& signature) : op_(op) {
+    const auto& [dtype, shape, strides, offset] = signature.inputs[0];
+    collective_ = {Kind::all_to_all, dtype, shape.elements() / shape[0], 0,
+                   text("an exchange of {}, within {} {}", op.label, dtype, shape)};
+    collective_.row_bytes = collective_.part_bytes() / shape[1];
+  }
+
+  void run(const Launch& launch) const override {
+    const ReplicaContext& own = *this_replica;
+    const auto* counts = launch.in<std::int64_t>(1);
+    Communicator::Operands operands{launch.inputs[0], launch.outputs[0], launch.status.word, counts,
+                                    counts + own.count()};
+    if (op_.is_reply) std::swap(operands.sent, operands.received);
+    profiling::Span span(profiling::Category::transfer, op_.label);
+    for (int peer = 0; peer < own.count(); ++peer)
+      span.entry.bytes += peer != own.index ? operands.bytes_to(peer, collective_) : 0;
+    own.group->communicator->start(own.seat, collective_, operands);
+    own.group->communicator->finish(own.seat);
+  }
+
+ private:
+  ExchangeRows op_;
+  Collective collective_{};
+};
+
 struct FinishKernel final : Kernel {
   FinishKernel(const Finish& /*op*/, const Signature& /*signature*/) {}
   void run(const Launch& /*launch*/) const override {
-    this_replica->group->communicator->finish(this_replica->index);
+    this_replica->group->communicator->finish(this_replica->seat);
   }
 };
 
 const KernelFor<Communicate, CommunicateKernel> on_cpu(DeviceType::cpu), on_gpu(DeviceType::cuda);
+const KernelFor<ExchangeRows, ExchangeRowsKernel> rows_on_cpu(DeviceType::cpu), rows_on_gpu(DeviceType::cuda);
 const KernelFor<Finish, FinishKernel> finish_on_cpu(DeviceType::cpu), finish_on_gpu(DeviceType::cuda);
 
 Tensor run(const Communicate& op, const Tensor& x) {
@@ -121,6 +163,12 @@ void broadcast_from(int root, const Tensor& x) {
 Tensor all_gather(const Tensor& x) { return run(Communicate(Kind::all_gather), x); }
 Tensor reduce_scatter(const Tensor& x) { return run(Communicate(Kind::reduce_scatter), x); }
 Tensor all_to_all(const Tensor& x) { return run(Communicate(Kind::all_to_all), x); }
+
+Tensor exchange_rows(std::string_view label, const Tensor& parts, const Tensor& counts, bool is_reply,
+                     Scalar blank) {
+  const Tensor received = full(parts.shape(), blank, like(parts));
+  return dispatch(ExchangeRows(label, is_reply), {parts.detach(), counts, received}, {received})[0];
+}
 
 Tensor gather_rows(const Tensor& x) {
   const std::vector<std::int64_t> rows = this_replica->exchange("a gathering of rows", x.shape()[0]);

@@ -1,4 +1,4 @@
-// Moves data between the replicas of a group: through shared memory on the CPU, by NCCL on GPUs.
+// Moves data between the replicas of a group: through shared memory or by MPI on the CPU, by NCCL on GPUs.
 #pragma once
 
 #include <tare/core/dtype.h>
@@ -6,6 +6,7 @@
 #include <tare/core/status.h>
 
 #include "replica/meeting.h"
+#include <algorithm>
 
 namespace tare {
 
@@ -28,26 +29,41 @@ struct Collective {
   std::int64_t count;
   int root;
   std::string description;  ///< All of the above in words, to compare and to report.
+  std::size_t row_bytes = 0;  ///< Of an all_to_all whose parts are only partly filled.
 };
 
-/// Each replica's thread makes the calls that take its index. The thread that supervises them makes the rest.
+/// Each replica's thread makes the calls that take its seat. The thread that supervises them makes the rest.
 class Communicator {
  public:
   struct Operands {
+    /// Of an all_to_all: how much moves, from the start of a part.
+    std::size_t bytes_to(int peer, const Collective& collective) const { return bytes(sent, peer, collective); }
+    std::size_t bytes_from(int peer, const Collective& collective) const {
+      return bytes(received, peer, collective);
+    }
+
     const void* input;
     void* output;
     Status* status;
+    /// On the host: the rows for each peer, and from each. If null, the parts are full.
+    const std::int64_t *sent = nullptr, *received = nullptr;
+
+   private:
+    static std::size_t bytes(const std::int64_t* rows, int peer, const Collective& collective) {
+      const std::size_t most = collective.part_bytes();  // An abort may have left any numbers.
+      return rows != nullptr ? std::min(static_cast<std::size_t>(rows[peer]) * collective.row_bytes, most) : most;
+    }
   };
 
   virtual ~Communicator() = default;
 
   /// Once, before the first collective.
-  virtual void connect(int /*replica*/) {}
+  virtual void connect(int /*seat*/) {}
   /// Meets the other replicas, and starts `collective` after what the device has queued so far. Later work
   /// may overlap with it, and must not touch its operands before finish().
-  virtual void start(int replica, const Collective& collective, const Operands& operands) = 0;
+  virtual void start(int seat, const Collective& collective, const Operands& operands) = 0;
   /// Work that the device is given from now on follows all that were started. The host does not wait.
-  virtual void finish(int /*replica*/) {}
+  virtual void finish(int /*seat*/) {}
 
   /// If it is broken for good: why.
   virtual std::optional<ReplicaError> failure() { return std::nullopt; }

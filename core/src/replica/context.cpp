@@ -12,15 +12,16 @@ std::atomic<std::uint64_t> next_id = 1;
 
 thread_local constinit ReplicaContext* this_replica = nullptr;
 
-ReplicaGroup::ReplicaGroup(const std::vector<Device>& devices, std::size_t bucket_bytes)
+ReplicaGroup::ReplicaGroup(const std::vector<Device>& devices, std::size_t bucket_bytes, Ranks& ranks)
     : devices(devices),
+      ranks(ranks),
       bucket_bytes(bucket_bytes),
       first_id(next_id.fetch_add(devices.size())),
       meeting(devices),
-      mirrors(devices, first_id) {}
+      mirrors(devices, first_id, ranks) {}
 
 std::vector<std::int64_t> ReplicaContext::exchange(std::string_view purpose, std::int64_t value) {
-  if (answered.empty()) answered.push_back({purpose, group->meeting.meet(index, purpose, value)});
+  if (answered.empty()) answered.push_back({purpose, group->meet(seat, purpose, value)});
   const Exchange done = std::move(answered.front());
   answered.pop_front();
   if (Recorder* recorder = Recorder::active()) recorder->note_exchange(done);
@@ -29,7 +30,7 @@ std::vector<std::int64_t> ReplicaContext::exchange(std::string_view purpose, std
 
 bool ReplicaContext::repeat(const std::vector<Exchange>& recorded) {
   for (const auto& [purpose, values] : recorded) {
-    answered.push_back({purpose, group->meeting.meet(index, purpose, values[index])});
+    answered.push_back({purpose, group->meet(seat, purpose, values[index])});
     if (answered.back().values != values) return false;
   }
   answered.clear();

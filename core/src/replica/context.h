@@ -8,7 +8,7 @@
 //   buckets.h   backward() sums the gradients of mirrored variables.
 //   meeting.h   No collective starts before all replicas have asked for it, so a failure leaves none waiting.
 //
-// Outside a strategy, and with one replica, there is no context and none of this runs.
+// Replicas may be processes instead; see Note [Ranks]. Outside a strategy, and with one replica, there is no context and none of this runs.
 #pragma once
 
 #include <deque>
@@ -19,16 +19,25 @@
 #include "replica/meeting.h"
 #include "replica/micro_batches.h"
 #include "replica/mirrors.h"
+#include "replica/ranks.h"
 #include "replica/shard.h"
 #include "runtime/scoped.h"
 
 namespace tare {
 
-/// What the replicas of one strategy share.
+/// What the replicas of one strategy share within a process, where each has a seat. If there are several
+/// ranks, each has one.
 struct ReplicaGroup {
-  ReplicaGroup(const std::vector<Device>& devices, std::size_t bucket_bytes);
+  ReplicaGroup(const std::vector<Device>& devices, std::size_t bucket_bytes, Ranks& ranks = Ranks::alone());
 
-  std::vector<Device> devices;
+  int replicas() const { return static_cast<int>(devices.size()) * ranks.count(); }
+  int index_of(int seat) const { return ranks.index() + seat; }
+  std::vector<std::int64_t> meet(int seat, std::string_view purpose, std::int64_t value = 0) {
+    return ranks.are_several() ? ranks.meet(purpose, value) : meeting.meet(seat, purpose, value);
+  }
+
+  std::vector<Device> devices;  ///< For each seat.
+  Ranks& ranks;
   std::size_t bucket_bytes;
   std::uint64_t first_id;
   Meeting meeting;
@@ -40,12 +49,13 @@ struct ReplicaGroup {
 
 /// Only the replica's own thread changes it.
 struct ReplicaContext {
-  ReplicaContext(std::shared_ptr<ReplicaGroup> group, int index) : group(std::move(group)), index(index) {}
+  ReplicaContext(std::shared_ptr<ReplicaGroup> group, int seat)
+      : group(std::move(group)), seat(seat), index(this->group->index_of(seat)) {}
 
-  int count() const { return static_cast<int>(group->devices.size()); }
-  Device device() const { return Rehearsal::card().value_or(group->devices[index]); }
+  int count() const { return group->replicas(); }
+  Device device() const { return Rehearsal::card().value_or(group->devices[seat]); }
   /// Not 0, and never used again.
-  std::uint64_t id() const { return group->first_id + index; }
+  std::uint64_t id() const { return group->first_id + seat; }
 
   /// Every replica's `value`, such as the extent of a shard. This goes between the hosts at once, even in a
   /// recording, which then holds for as long as the answer does.
@@ -55,7 +65,7 @@ struct ReplicaContext {
   bool repeat(const std::vector<Exchange>& recorded);
 
   std::shared_ptr<ReplicaGroup> group;
-  int index;
+  int seat, index;
   Shard shard = {};
   ProcessStream random = {};  ///< All replicas start a run with the process's, and draw alike.
   std::int64_t barriers = 0;
@@ -66,6 +76,7 @@ struct ReplicaContext {
 [[gnu::tls_model("initial-exec")]] extern thread_local constinit ReplicaContext* this_replica;
 
 inline std::uint64_t this_replica_id() { return this_replica != nullptr ? this_replica->id() : 0; }
+inline int this_seat() { return this_replica != nullptr ? this_replica->seat : 0; }
 inline int replica_count() { return this_replica != nullptr ? this_replica->count() : 1; }
 
 inline void stop_if_retired() {

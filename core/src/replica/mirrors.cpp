@@ -8,6 +8,7 @@
 #include "runtime/thread.h"
 #include "tensor/impl.h"
 #include "tensor/rows.h"
+#include "replica/rank_tensors.h"
 
 namespace tare {
 
@@ -93,8 +94,8 @@ void detach_from_source(const std::shared_ptr<Mirror>& mirror) {
 
 }  // namespace
 
-Mirrors::Mirrors(std::vector<Device> devices, std::uint64_t first_id)
-    : devices_(std::move(devices)), first_id_(first_id), seen_(devices_.size()) {}
+Mirrors::Mirrors(std::vector<Device> devices, std::uint64_t first_id, Ranks& ranks)
+    : devices_(std::move(devices)), first_id_(first_id), ranks_(ranks), seen_(devices_.size()), own_variables_(devices_.size()) {}
 
 Mirrors::~Mirrors() {
   const std::lock_guard lock(mirrors_mutex);
@@ -123,7 +124,7 @@ Mirrors::Blocks Mirrors::blocks_for(const std::shared_ptr<Storage>& source) {
   }();
   const OwnerScope owner(source->owner().layer, source->owner().kind);
   for (int replica = 0; replica < std::ssize(devices_); ++replica) {
-    const std::string name = replica_name(replica, devices_[replica]);
+    const std::string name = replica_name(ranks_.index() + replica, devices_[replica]);
     const Scoped<const std::string*> blamed(thread_settings().name, &name);
     const bool is_home = devices_[replica] == source->device() && std::ranges::count(blocks, source) == 0;
     blocks.push_back(is_home ? source : TensorImpl::of(copy_on(devices_[replica], on_host)).storage);
@@ -132,17 +133,21 @@ Mirrors::Blocks Mirrors::blocks_for(const std::shared_ptr<Storage>& source) {
 }
 
 std::shared_ptr<Mirror> Mirrors::make(const std::shared_ptr<TensorImpl>& source) {
-  const OutsideReplicas outside;
   const Scoped eager(current_mode(), Mode::eager);
+  if (ranks_.are_several() && is_state(*source)) {
+    const Scoped<MicroBatches*> whole(MicroBatches::active, nullptr);
+    take_chiefs(ranks_, text("the first use of a {} {} tensor", source->spec.dtype, source->spec.shape),
+                bytes_of(source->storage));
+  }
+  const OutsideReplicas outside;
   const Blocks blocks = blocks_for(source->storage);
   const auto found = std::ranges::find(blocks, source->storage);
   int home = found != blocks.end() ? static_cast<int>(found - blocks.begin()) : -1;
 
-  static std::int64_t made = 0;
-  ++made;
+  ++made_;
   std::vector<Mirror::Copy> copies;
   for (int replica = 0; replica < std::ssize(devices_); ++replica) {
-    const auto copy = copy_in(blocks[replica], *source, first_id_ + replica, made);
+    const auto copy = copy_in(blocks[replica], *source, first_id_ + replica, made_);
     if (source->grad.defined())
       copy->grad = gradient_on(devices_[replica], first_id_ + replica, source->grad);
     copies.push_back({copy});
@@ -204,6 +209,7 @@ const std::shared_ptr<TensorImpl>* Mirrors::imagined_copy_of(const std::shared_p
 }
 
 const std::shared_ptr<TensorImpl>* Mirrors::copy_of(const std::shared_ptr<TensorImpl>& source, int replica) {
+  if (source->storage->is_part()) return nullptr;
   if (Rehearsal::active != nullptr) return imagined_copy_of(source, replica);
   const auto known = seen_[replica].find(source.get());
   std::shared_ptr<Mirror> mirror = known != seen_[replica].end() ? known->second.lock() : nullptr;
@@ -215,8 +221,28 @@ const std::shared_ptr<TensorImpl>* Mirrors::copy_of(const std::shared_ptr<Tensor
   return &mirror->copies[replica].impl;
 }
 
+void Mirrors::note_own_variable(const Tensor& x, int replica) {
+  own_variables_[replica][&TensorImpl::of(x)] = TensorImpl::pointer(x);
+}
+
+void Mirrors::agree_on_changes() {
+  const auto number_of = [](const Mirror& mirror) { return mirror.copies[0].impl->mirror_number; };
+  std::vector<std::int64_t> own;
+  for (const std::shared_ptr<Mirror>& mirror : living()) {
+    const bool has_changed = mirror->may_differ || mirror->source_storage->version != mirror->source_version;
+    if (has_changed && is_state(*mirror->copies[0].impl)) own.push_back(number_of(*mirror));
+  }
+  const auto all = ranks_.gather("the start of a run", own);
+  for (const std::shared_ptr<Mirror>& mirror : living()) {
+    if (mirror->home < 0) continue;
+    mirror->note_alike();  // What is not state is each rank's own affair.
+    for (const auto& changed : all) mirror->may_differ |= std::ranges::count(changed, number_of(*mirror)) > 0;
+  }
+}
+
 void Mirrors::before_run() {
   const std::lock_guard lock(mirrors_mutex);
+  if (ranks_.are_several()) agree_on_changes();
   for (const std::shared_ptr<Mirror>& mirror : living()) {
     const auto source = mirror->source.lock();
     if (source == nullptr) continue;
@@ -251,6 +277,12 @@ void Mirrors::catch_up(int replica) const {
 void Mirrors::after_run(bool succeeded) {
   const std::lock_guard lock(mirrors_mutex);
   for (const std::shared_ptr<Mirror>& mirror : std::exchange(behind_, {})) mirror->new_gradient = {};
+  for (auto& variables : own_variables_) {
+    std::erase_if(variables, [](const auto& entry) { return entry.second.expired(); });
+    for (const auto& [address, variable] : variables) {
+      if (const auto alive = variable.lock(); alive != nullptr && !succeeded) alive->grad = {};
+    }
+  }
   for (const std::shared_ptr<Mirror>& mirror : living()) {
     const auto source = mirror->source.lock();
     if (source == nullptr || source->storage->is_released()) continue;

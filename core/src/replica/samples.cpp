@@ -34,12 +34,6 @@ bool is_better_fetched(const Tensor& whole) {
   return TensorImpl::of(whole).maker == 0 && !whole.device().is_cpu() && !whole.requires_grad();
 }
 
-Tensor take_shard(const Tensor& whole, int replica, int replicas, Shard& shard) {
-  if (whole.rank() == 0) fail<ShapeError>("shard: got a scalar, expected samples along a first axis");
-  shard = Shard::of(whole.shape()[0], replica, replicas);
-  return subview("shard", whole, {0, shard.first, shard.count});
-}
-
 Tensor with_lengths_of_shard(const Tensor& part) {
   if (!part.lengths().defined()) return part;
   return attach_lengths(part, with_sample_axis(part.lengths().clone(), {0, current_shard()}));
@@ -91,11 +85,13 @@ Shard current_shard() {
   return MicroBatches::active != nullptr ? MicroBatches::active->shard() : this_replica->shard;
 }
 
-Tensor own_samples(const Tensor& whole) {
+Tensor own_samples(const Tensor& whole, std::optional<std::int64_t> out_of) {
   ReplicaContext* replica = this_replica;
   if (replica == nullptr) return whole;
   const OwnerScope owner(memory::Kind::data);
-  const auto take = [&] { return take_shard(whole, replica->index, replica->count(), replica->shard); };
+  if (whole.rank() == 0) fail<ShapeError>("shard: got a scalar, expected samples along a first axis");
+  const Shard shard = replica->shard = Shard::of(out_of.value_or(whole.shape()[0]), replica->index, replica->count());
+  const auto take = [&] { return subview("shard", whole, {0, out_of ? 0 : shard.first, shard.count}); };
   const Tensor own = !is_better_fetched(whole) ? take() : [&] {
     const OutsideReplicas outside;
     return take().to(Device::cpu());
@@ -165,6 +161,7 @@ void pass_on_samples(const Op& op, const Tensors& inputs, const Tensors& outputs
     refuse_mixing(op.name(), *std::ranges::find_if(inputs, is_from_shard));
   for (const Tensor& y : outputs) {
     const TensorImpl& impl = TensorImpl::of(y);
+    if (impl.storage->is_part()) continue;
     if (impl.mirror_number != 0 || impl.storage->owner().kind == memory::Kind::parameter) {
       fail<ValueError>(
           "{}: it would write values that come from this replica's samples, or from noise for them, to a "

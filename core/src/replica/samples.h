@@ -20,8 +20,9 @@ inline bool is_split() { return this_replica != nullptr || MicroBatches::active 
 /// The samples at hand, if is_split().
 Shard current_shard();
 
-/// A view of this replica's samples of `whole`, which become its shard.
-Tensor own_samples(const Tensor& whole);
+/// A view of this replica's samples of `whole`, which become its shard. With `out_of`, it was
+/// given only those, of a batch of that many.
+Tensor own_samples(const Tensor& whole, std::optional<std::int64_t> out_of = {});
 /// A view of those of them that make the current micro-batch.
 Tensor micro_batch_of(const Tensor& own);
 /// Either, on the replica's device.

@@ -70,7 +70,7 @@ inline constexpr std::size_t status_abort_byte = 6;
 [[noreturn]] void throw_status(const Status& status);
 
 class Communicator;
-class Meeting;
+struct ReplicaGroup;
 
 struct Version {
   std::string of, number;
@@ -85,9 +85,7 @@ class GpuDriver {
   virtual std::unique_ptr<Backend> open(int index) = 0;
   /// Destroys it, and then the GPU's context.
   virtual void close(std::unique_ptr<Backend> gpu) = 0;
-  /// For one replica on each of these GPUs.
-  virtual std::unique_ptr<Communicator> communicator(const std::vector<Device>& devices,
-                                                     Meeting& meeting) = 0;
+  virtual std::unique_ptr<Communicator> communicator(ReplicaGroup& group) = 0;
   /// Of the driver and of each library, as loaded. It works without a usable GPU.
   virtual std::vector<Version> versions() = 0;
   /// NVTX ranges of the calling thread. They nest.

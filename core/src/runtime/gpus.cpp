@@ -4,16 +4,10 @@
 
 #include "runtime/backend.h"
 #include "runtime/environment.h"
+#include "runtime/back_end_library.h"
 
 namespace tare {
 namespace {
-
-std::string path_beside_this_library(std::string_view file) {
-  Dl_info self{};
-  dladdr(reinterpret_cast<void*>(&gpus), &self);
-  const std::string_view path = self.dli_fname;
-  return text("{}{}", path.substr(0, path.rfind('/') + 1), file);
-}
 
 GpuDriver& load(const std::string& path) {
   if (access(path.c_str(), F_OK) != 0) {
@@ -38,7 +32,7 @@ Gpus find_gpus() {
     return found;
   }
   try {
-    found.driver = &load(chosen.value_or(path_beside_this_library("libtare_cuda.so")));
+    found.driver = &load(chosen.value_or(beside_this_library("libtare_cuda.so")));
     found.count = found.driver->device_count();
     if (found.count == 0) {
       found.why_none = "the driver shows no GPU; check CUDA_VISIBLE_DEVICES and nvidia-smi";

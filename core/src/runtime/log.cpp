@@ -24,6 +24,7 @@ LogLevel parse_level(const std::string& name) {
 
 struct Log {
   std::atomic<LogLevel> level = environment("TARE_VERBOSITY", parse_level).value_or(LogLevel::info);
+  std::atomic<int> rank = 0;
   std::recursive_mutex mutex;  // A sink may call back into the library.
   LogSink sink;
 };
@@ -32,6 +33,8 @@ Log& the_log() {
   static auto* log = new Log;
   return *log;
 }
+
+bool is_shown(LogLevel level) { return level <= verbosity() && (level != LogLevel::info || the_log().rank == 0); }
 
 }  // namespace
 
@@ -43,8 +46,11 @@ LogSink set_log_sink(LogSink sink) {
   return std::exchange(the_log().sink, std::move(sink));
 }
 
-void write_log(LogLevel level, std::string_view line) {
-  if (level > verbosity()) return;
+void set_log_rank(int rank) { the_log().rank = rank; }
+
+void write_log(LogLevel level, std::string_view words) {
+  if (!is_shown(level)) return;
+  const std::string line = the_log().rank > 0 ? text("rank {}: {}", the_log().rank.load(), words) : std::string(words);
   const std::lock_guard lock(the_log().mutex);
   if (const LogSink sink = the_log().sink) {
     sink(level, line);
@@ -57,7 +63,7 @@ void write_log(LogLevel level, std::string_view line) {
 
 bool logs_to_terminal(LogLevel level) {
   const std::lock_guard lock(the_log().mutex);
-  return level <= verbosity() && !the_log().sink && isatty(STDERR_FILENO) != 0 &&
+  return is_shown(level) && !the_log().sink && isatty(STDERR_FILENO) != 0 &&
          environment("TERM") != "dumb";
 }
 

@@ -4,7 +4,10 @@
 
 namespace tare {
 
-void write_log(LogLevel level, std::string_view line);
+void write_log(LogLevel level, std::string_view words);
+
+/// Of several ranks, only the first reports progress. The others' lines name them.
+void set_log_rank(int rank);
 
 /// Whether lines at `level` reach a terminal directly, so that one can be redrawn in place.
 bool logs_to_terminal(LogLevel level);

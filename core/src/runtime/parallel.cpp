@@ -14,7 +14,7 @@ namespace tare {
 namespace {
 
 constexpr int most_threads = 4096;
-std::atomic<int> loans = 0;
+std::atomic<int> loans = 0, sharers = 1;
 /// Parts that run in turn must see what they would side by side, where libraries get one thread.
 thread_local bool runs_parts_in_turn = false;
 
@@ -46,7 +46,14 @@ std::atomic<int>& threads() {
 
 int usable_cores() {
   static const int cores = std::min(omp_get_num_procs(), cgroup_cores().value_or(most_threads));
-  return cores;
+  return std::max(cores / sharers, 1);
+}
+
+void share_cores_among(int processes) {
+  int unchanged = default_thread_count();
+  threads();
+  sharers = processes;
+  threads().compare_exchange_strong(unchanged, default_thread_count());
 }
 
 CoreLoan::CoreLoan() { ++loans; }

@@ -13,6 +13,8 @@ inline constexpr std::int64_t parallel_threshold = 1 << 15;
 
 /// As many as the affinity mask and the cgroup quota allow.
 int usable_cores();
+/// So many, this one included, have the same cores. A thread count that the user has chosen stays.
+void share_cores_among(int processes);
 
 /// For a thread that keeps busy a core which ops count on. While one exists, small ops run on their caller
 /// alone rather than wait for that core. They keep their parts, so no result changes.

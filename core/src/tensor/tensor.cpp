@@ -43,7 +43,7 @@ const std::shared_ptr<TensorImpl>& TensorImpl::pointer(const Tensor& x) {
   }
   ReplicaContext* replica = this_replica;
   if (replica == nullptr || x.impl_->maker == replica->id()) return x.impl_;
-  const std::shared_ptr<TensorImpl>* copy = replica->group->mirrors.copy_of(x.impl_, replica->index);
+  const std::shared_ptr<TensorImpl>* copy = replica->group->mirrors.copy_of(x.impl_, replica->seat);
   return copy != nullptr ? *copy : x.impl_;
 }
 
@@ -54,7 +54,7 @@ void TensorImpl::move_to(std::shared_ptr<Storage> copy) {
 }
 
 bool TensorImpl::is_shared() const {
-  return this_replica != nullptr && (views_shared || maker != this_replica->id());
+  return this_replica != nullptr && (views_shared || (maker != this_replica->id() && !storage->is_part()));
 }
 
 bool TensorImpl::is_sole_owner(const Tensor& x) {

@@ -1,6 +1,6 @@
 // Each GPU has a second stream for its collectives, so that they overlap with what the main one does next.
 //
-// Replicas meet before a launch and again after it. A call such as cudaFree waits for the device, and would
+// Replicas meet before a launch and, if they are threads, again after it. A call such as cudaFree waits for the device, and would
 // deadlock if one replica made it while another had yet to launch its half.
 #include "collectives/communicator.h"
 
@@ -40,12 +40,15 @@ struct Member {
 
 class Nccl final : public Communicator {
  public:
-  Nccl(const std::vector<Device>& devices, Meeting& meeting) : meeting_(meeting) {
-    if (const ncclResult_t result = nccl().ncclGetUniqueId(&id_); result != ncclSuccess)
-      throw DeviceError(describe(result, "ncclGetUniqueId"));
-    for (const Device device : devices)
-      members_.emplace_back(device, static_cast<int>(members_.size()), static_cast<int>(devices.size()));
-    const OnDevice current(devices[0].index);
+  explicit Nccl(ReplicaGroup& group) : group_(group) {
+    const NcclApi& api = nccl();
+    // An id opens the socket that all ranks then connect to.
+    const ncclResult_t result = group.ranks.is_chief() ? api.ncclGetUniqueId(&id_) : ncclSuccess;
+    if (result != ncclSuccess) throw DeviceError(describe(result, "ncclGetUniqueId"));
+    id_ = group.ranks.chiefs("NCCL's id", id_);
+    for (const Device device : group.devices)
+      members_.emplace_back(device, group.index_of(static_cast<int>(members_.size())), group.replicas());
+    const OnDevice current(group.devices[0].index);
     is_aborted_ = pinned_buffer(1);
     mark_aborted(false);
   }
@@ -63,7 +66,7 @@ class Nccl final : public Communicator {
 
   void connect(int replica) override {
     const OnDevice current(members_[replica].gpu.index());
-    meeting_.meet(replica, "the start of NCCL");
+    group_.meet(replica, "the start of NCCL");
     members_[replica].nccl.connect(id_);
   }
 
@@ -73,10 +76,10 @@ class Nccl final : public Communicator {
     own.stream.wait(*reached);
     const profiling::Span span(profiling::Category::collective, collective.description,
                                Device::cuda(own.gpu.index()), own.stream, "collectives");
-    meeting_.meet(replica, collective.description);
+    group_.meet(replica, collective.description);
     own.main_is_ahead = true;
     own.nccl.enqueue(collective, operands, own.stream.get());
-    meeting_.meet(replica, "the end of a launch");
+    if (members_.size() > 1) group_.meet(replica, "the end of a launch");
 
     // An abort leaves wrong values and lets the stream go on. So the barrier before a commit ends by reading
     // whether there was one, and the commit is skipped whole or not at all.
@@ -100,8 +103,9 @@ class Nccl final : public Communicator {
   std::optional<ReplicaError> failure() override {
     for (int replica = 0; replica < std::ssize(members_); ++replica) {
       const int device = members_[replica].gpu.index();
+      const int index = group_.index_of(replica);
       if (const auto why = members_[replica].nccl.failure())
-        return ReplicaError(replica, text("{} [on {}]", *why, replica_name(replica, Device::cuda(device))));
+        return ReplicaError(index, text("{} [on {}]", *why, replica_name(index, Device::cuda(device))));
     }
     return std::nullopt;
   }
@@ -167,7 +171,7 @@ class Nccl final : public Communicator {
     }
   }
 
-  Meeting& meeting_;
+  ReplicaGroup& group_;
   ncclUniqueId id_{};
   Buffer is_aborted_{nullptr, nullptr};
   std::deque<Member> members_;
@@ -177,8 +181,8 @@ class Nccl final : public Communicator {
 
 }  // namespace
 
-std::unique_ptr<Communicator> nccl_communicator(const std::vector<Device>& devices, Meeting& meeting) {
-  return std::make_unique<Nccl>(devices, meeting);
+std::unique_ptr<Communicator> nccl_communicator(ReplicaGroup& group) {
+  return std::make_unique<Nccl>(group);
 }
 
 }  // namespace tare::cuda

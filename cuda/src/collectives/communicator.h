@@ -2,10 +2,10 @@
 
 #include <memory>
 
-#include "replica/communicator.h"
+#include "replica/context.h"
 
 namespace tare::cuda {
 
-std::unique_ptr<Communicator> nccl_communicator(const std::vector<Device>& devices, Meeting& meeting);
+std::unique_ptr<Communicator> nccl_communicator(ReplicaGroup& group);
 
 }  // namespace tare::cuda

@@ -57,11 +57,14 @@ ncclResult_t NcclRank::all_to_all(const Collective& collective, const Communicat
   ncclResult_t result = nccl().ncclGroupStart();
   if (result != ncclSuccess) return result;
   for (int peer = 0; peer < ranks_ && result == ncclSuccess; ++peer) {
-    result = nccl().ncclSend(static_cast<const std::byte*>(operands.input) + peer * bytes, bytes, ncclUint8,
-                             peer, handle_, stream);
-    if (result != ncclSuccess) break;
-    result = nccl().ncclRecv(static_cast<std::byte*>(operands.output) + peer * bytes, bytes, ncclUint8, peer,
-                             handle_, stream);
+    if (const std::size_t sent = operands.bytes_to(peer, collective)) {
+      result = nccl().ncclSend(static_cast<const std::byte*>(operands.input) + peer * bytes, sent, ncclUint8,
+                               peer, handle_, stream);
+    }
+    if (const std::size_t received = operands.bytes_from(peer, collective); received > 0 && result == ncclSuccess) {
+      result = nccl().ncclRecv(static_cast<std::byte*>(operands.output) + peer * bytes, received, ncclUint8, peer,
+                               handle_, stream);
+    }
   }
   const ncclResult_t ended = nccl().ncclGroupEnd();
   return result != ncclSuccess ? result : ended;

@@ -28,9 +28,7 @@ class CudaDriver final : public GpuDriver {
     check(cudaDeviceReset(), "cudaDeviceReset");
   }
 
-  std::unique_ptr<Communicator> communicator(const std::vector<Device>& devices, Meeting& meeting) override {
-    return nccl_communicator(devices, meeting);
-  }
+  std::unique_ptr<Communicator> communicator(ReplicaGroup& group) override { return nccl_communicator(group); }
 
   std::vector<Version> versions() override { return library_versions(); }
 

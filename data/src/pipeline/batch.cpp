@@ -3,6 +3,7 @@
 #include "pipeline/assembly.h"
 #include "pipeline/workers.h"
 #include "runtime/fail.h"
+#include "pipeline/shares.h"
 
 namespace tare::data {
 namespace {
@@ -11,6 +12,28 @@ Element stacked(std::span<const Element> samples, const Context& context) {
   Assembly batch(std::ssize(samples), context.pinned);
   for (std::int64_t row = 0; row < std::ssize(samples); ++row) batch.put(row, samples[row]);
   return batch.finish();
+}
+
+/// The samples of a batch that this rank reads. Without any it still reads one, to learn their shapes.
+struct Share {
+  Share(std::int64_t samples, const Context& context)
+      : own(Shard::of(samples, context.rank, context.ranks)), first(std::min(own.first, samples - 1)),
+        count(std::max<std::int64_t>(own.count, 1)) {}
+
+  Element trimmed(Element read) const {
+    if (own.count == 0) read.batch = samples_of(read.batch, {});
+    return read;
+  }
+
+  Shard own;
+  std::int64_t first, count;
+};
+
+Context for_samples(const Context& of_batches) {
+  Context context = of_batches.unpinned();
+  context.rank = 0;
+  context.ranks = 1;
+  return context;
 }
 
 Element read_batch(const Reader& reader, std::int64_t first, std::int64_t count, const Collate& collate,
@@ -45,6 +68,28 @@ Cursor stream_batches(Cursor next, std::int64_t size, bool drop_remainder, Colla
   };
 }
 
+/// A stream must be followed to its end to tell whose the last samples are, so all work on them is deferred.
+Cursor stream_shares(const Stage& source, std::int64_t first, const Extent& extent, bool drop_remainder,
+                     const Collate& collate, const Context& context) {
+  const auto later = [collate](std::span<const Element> all, const Context& context) {
+    const Share share(std::ssize(all), context);
+    const auto read = all.subspan(share.first, share.count);
+    return Element{{}, {}, [=, samples = std::vector(read.begin(), read.end())](const Element&) {
+                     std::vector<Element> ready;
+                     for (const Element& sample : samples) {
+                       stop_if_cancelled();
+                       ready.push_back(completed(sample));
+                     }
+                     return share.trimmed(collate(ready, context));
+                   }};
+  };
+  Context deferring = for_samples(context);
+  deferring.defers = true;
+  Cursor batches = stream_batches(source.open(deferring, first), extent.batch_size, drop_remainder, later, context);
+  return share_out(claims_on(std::move(batches), [](Element batch, std::int64_t) { return completed(std::move(batch)); }),
+                   workers_for(source, context), extent, context);
+}
+
 Cursor whole_batches(const Stage& source, const Context& context) {
   return [context, next = source.open(context)] {
     try {
@@ -71,17 +116,20 @@ Dataset batched(std::string_view call, const Dataset& source, std::int64_t size,
     extent.elements = source.size() / size + (rest != 0 && !drop_remainder ? 1 : 0);
   }
   Stage stage{text("{} {}{}", call, size, drop_remainder ? " without the remainder" : ""), {source}, extent};
+  stage.handling = Handling::batches;
   if (source.is_indexed()) {
     stage.index = [=, samples = source.size()](const Context& context) {
-      return Reader{[=, reader = Stage::of(source).index(context.unpinned())](std::int64_t batch) {
-        return read_batch(reader, batch * size, std::min(size, samples - batch * size), collate, context);
+      return Reader{[=, reader = Stage::of(source).index(for_samples(context))](std::int64_t batch) {
+        const Share share(std::min(size, samples - batch * size), context);
+        return share.trimmed(read_batch(reader, batch * size + share.first, share.count, collate, context));
       }};
     };
   } else {
     stage.stream = [=](const Context& context, std::int64_t first) {
       const std::int64_t samples = first <= INT64_MAX / size ? first * size : INT64_MAX;
-      return stream_batches(Stage::of(source).open(context.unpinned(), samples), size, drop_remainder,
-                            collate ? collate : stacked, context);
+      const Collate join = collate ? collate : stacked;
+      if (context.ranks > 1) return stream_shares(Stage::of(source), samples, extent, drop_remainder, join, context);
+      return stream_batches(Stage::of(source).open(context.unpinned(), samples), size, drop_remainder, join, context);
     };
   }
   return Stage::make(std::move(stage));

@@ -75,6 +75,7 @@ Extent extent_of_all(std::string_view call, const std::vector<Dataset>& sets) {
 
 Dataset concatenate(const std::vector<Dataset>& sets) {
   Stage stage{text("concatenate {}", sets.size()), sets, extent_of_all("concatenate", sets)};
+  stage.handling = Handling::passes_on;
   if (stage.extent.elements && std::ranges::all_of(sets, &Dataset::is_indexed)) {
     stage.index = [sets](const Context& context) { return joined_readers(sets, context); };
   } else {

@@ -31,7 +31,8 @@ std::uint64_t begin_epoch(const std::vector<Randomness*>& stages, std::optional<
 /// Replicas that loop over one data set must see one order.
 std::uint64_t next_epoch(const std::vector<Randomness*>& stages) {
   const auto random = std::ranges::find_if(stages, &Randomness::is_declared);
-  if (this_replica == nullptr || random == stages.end()) return begin_epoch(stages);
+  const bool has_threads = this_replica != nullptr && this_replica->group->devices.size() > 1;
+  if (!has_threads || random == stages.end()) return begin_epoch(stages);
   const auto sets = this_replica->exchange("a shuffled data set", std::bit_cast<std::int64_t>(*random));
   const auto leader = std::ranges::find(sets, sets[this_replica->index]) - sets.begin();
   const std::uint64_t own = leader == this_replica->index ? begin_epoch(stages) : 0;

@@ -33,27 +33,17 @@ class Mapping {
   std::mutex mutex_;
 };
 
-/// Workers take turns to read `source`, and then map side by side.
-Claim claims_on(Cursor source, std::function<Element(Element, std::int64_t ticket)> apply) {
-  struct Shared {
-    Cursor source;
-    decltype(apply) function;
-    std::mutex mutex = {};
-    std::int64_t tickets = 0, elements = 0;
-  };
-  return [shared =
-              std::make_shared<Shared>(std::move(source), std::move(apply))](int) -> std::optional<Task> {
-    const std::lock_guard lock(shared->mutex);
-    try {
-      std::optional<Element> element = shared->source();
-      if (!element) return std::nullopt;
-      return Task{shared->tickets++,
-                  [&function = shared->function, element = std::move(*element),
-                   number = shared->elements++]() mutable { return function(std::move(element), number); }};
-    } catch (...) {  // It keeps its place in the order.
-      return Task{shared->tickets++,
-                  [error = std::current_exception()]() -> Element { std::rethrow_exception(error); }};
-    }
+/// Leaves the work to whoever turns out to need the element.
+Cursor deferring(Cursor source, std::function<Element(Element, std::int64_t number)> function) {
+  return [source = std::move(source), apply = std::make_shared<const decltype(function)>(std::move(function)),
+          count = std::int64_t{0}]() mutable {
+    std::optional<Element> element = source();
+    if (!element) return element;
+    element->deferred = [apply, earlier = std::move(element->deferred), number = count++](Element raw) {
+      raw.deferred = earlier;
+      return (*apply)(completed(std::move(raw)), number);
+    };
+    return element;
   };
 }
 
@@ -63,6 +53,7 @@ Dataset mapped(const Dataset& source, Function function, const WorkerOptions& op
   stage.randomness = seeded(options.seed, is_random);
   const auto mapping = std::make_shared<Mapping>(std::move(function), stage.randomness, options.workers == 1);
   stage.workers = options;
+  stage.handling = Handling::maps;
   if (source.is_indexed()) {
     stage.index = [=](const Context& context) {
       return Reader{[mapping, epoch = context.epoch,
@@ -76,6 +67,7 @@ Dataset mapped(const Dataset& source, Function function, const WorkerOptions& op
         return mapping->apply(std::move(element), epoch, first + number);
       };
       const Stage& from = Stage::of(source);
+      if (context.defers) return deferring(from.open(context, first), apply);
       return share_out(claims_on(from.open(context.unpinned(), first), apply), options, from.extent, context);
     };
   }

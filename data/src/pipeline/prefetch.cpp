@@ -7,6 +7,10 @@
 namespace tare::data {
 namespace {
 
+Stage same_elements(const Dataset& source) {
+  return {.description = "", .sources = {source}, .extent = Stage::of(source).extent, .handling = Handling::passes_on};
+}
+
 Cursor read_ahead(Cursor source, Bytes buffer, const Extent& extent, const Context& context) {
   struct Shared {
     Cursor source;
@@ -27,7 +31,7 @@ Cursor read_ahead(Cursor source, Bytes buffer, const Extent& extent, const Conte
 /// The same elements. While reading them takes a good part of the time, it holds a CoreLoan.
 Dataset borrowing_a_core(const Dataset& source) {
   using Clock = std::chrono::steady_clock;
-  Stage stage{"", {source}, Stage::of(source).extent};
+  Stage stage = same_elements(source);
   stage.stream = [source](const Context& context, std::int64_t first) -> Cursor {
     return [next = Stage::of(source).open(context, first), loan = std::shared_ptr<CoreLoan>(),
             since = Clock::now(), busy = Clock::duration(), count = 0]() mutable {
@@ -48,7 +52,7 @@ Dataset borrowing_a_core(const Dataset& source) {
 
 /// The same elements, read in another context.
 Dataset within(const Dataset& source, std::function<void(Context&)> change) {
-  Stage stage{"", {source}, Stage::of(source).extent};
+  Stage stage = same_elements(source);
   stage.stream = [source, change = std::move(change)](Context context, std::int64_t first) {
     if (context.threads != Context::Threads::none) change(context);
     return Stage::of(source).open(context, first);
@@ -58,7 +62,7 @@ Dataset within(const Dataset& source, std::function<void(Context&)> change) {
 
 Dataset prefetched(const Dataset& source, Bytes buffer, Device device, PinnedPool::Growth growth) {
   const auto pinned = device.is_cpu() ? nullptr : std::make_shared<PinnedPool>(device, growth);
-  Stage stage{"", {source}, Stage::of(source).extent};
+  Stage stage = same_elements(source);
   stage.stream = [=](Context context, std::int64_t first) -> Cursor {
     const Stage& from = Stage::of(source);
     if (context.threads == Context::Threads::none) return from.open(context, first);

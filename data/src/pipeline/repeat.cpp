@@ -47,6 +47,7 @@ Dataset Dataset::repeat(std::optional<std::int64_t> count) const {
   extent.is_endless = extent.elements != 0 && (!count || once.is_endless);
   Stage stage{text("repeat {}", count.value_or(-1)), {*this}, extent};
   stage.repeats = true;
+  stage.handling = Handling::passes_on;
   stage.stream = [source = stage_, count](const Context& context, std::int64_t first) {
     Rounds rounds(source, context, count.value_or(INT64_MAX));
     const std::int64_t size = source->extent.elements.value_or(0);

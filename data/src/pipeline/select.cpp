@@ -42,6 +42,7 @@ Cursor select(const Stage& source, const Context& context, const Selection& sele
 
 Dataset selected(const Dataset& source, std::string description, const Selection& selection) {
   Stage stage{std::move(description), {source}, extent_of(source, selection)};
+  stage.handling = Handling::passes_on;
   if (source.is_indexed()) {
     stage.index = [=](const Context& context) {
       return reordered(Stage::of(source).index(context),

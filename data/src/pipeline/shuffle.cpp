@@ -39,6 +39,7 @@ Dataset Dataset::shuffle(const ShuffleOptions& options) const {
   stage.shuffles = true;
   stage.randomness = seeded(options.seed);
   if (is_indexed()) {
+    stage.handling = Handling::passes_on;
     stage.index = [source = stage_, own = stage.randomness, size = size()](const Context& context) {
       return reordered(source->index(context), Permutation(size, own->seed, context.epoch));
     };

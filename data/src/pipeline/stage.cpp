@@ -9,18 +9,21 @@
 namespace tare::data {
 namespace {
 
-/// The most that any of the indexed stages from `stage` down asks for.
-WorkerOptions workers_for(const Stage& stage, const Context& context) {
-  WorkerOptions most = stage.workers.value_or(WorkerOptions());
-  most.workers = worker_count(most, context);
-  for (const Dataset& source : stage.sources) {
-    const WorkerOptions asked = workers_for(Stage::of(source), context);
-    if (asked.workers > most.workers) most = asked;
-  }
-  return most;
+Cursor deferred_reads(Reader reader, std::int64_t next, std::int64_t end) {
+  return [=, shared = std::make_shared<const Reader>(std::move(reader))]() mutable -> std::optional<Element> {
+    if (next >= end) return std::nullopt;
+    Element unread;
+    unread.deferred = [shared, position = next++](const Element&) { return shared->get(position); };
+    return unread;
+  };
 }
 
 }  // namespace
+
+Element completed(Element element) {
+  const auto rest = std::exchange(element.deferred, nullptr);
+  return rest ? rest(std::move(element)) : element;
+}
 
 std::string to_string(const Batch& batch) {
   std::string all;
@@ -56,7 +59,11 @@ Extent Extent::subset(std::optional<std::int64_t> count) const {
           batch_size};
 }
 
-Cursor Stage::open(const Context& context, std::int64_t first) const {
+Cursor Stage::open(Context context, std::int64_t first) const {
+  if (std::exchange(context.defers, false)) {
+    if (index) return deferred_reads(index(context), first, extent.elements.value());
+    context.defers = handling == Handling::passes_on || handling == Handling::maps;
+  }
   // The stages that only change the context have no description.
   const Label name = description.empty() ? nullptr : intern(description.substr(0, description.find(' ')));
   if (stream && name == nullptr) return stream(context, first);
@@ -121,6 +128,27 @@ std::vector<Randomness*> randomness_of(const Stage& last) {
     if (stage.randomness != nullptr) all.push_back(stage.randomness.get());
   });
   return all;
+}
+
+std::vector<std::int64_t> random_state(const Dataset& data) {
+  std::vector<std::int64_t> state;
+  for (const Randomness* stage : randomness_of(Stage::of(data)))
+    state.insert(state.end(),
+                 {static_cast<std::int64_t>(stage->seed), static_cast<std::int64_t>(stage->epochs)});
+  return state;
+}
+
+bool restore_random_state(const Dataset& data, const std::vector<std::int64_t>& state) {
+  const std::vector<Randomness*> stages = randomness_of(Stage::of(data));
+  if (state.size() != 2 * stages.size()) return false;
+  for (std::size_t i = 0; i < stages.size(); ++i) {
+    if (stages[i]->is_given && stages[i]->seed != static_cast<std::uint64_t>(state[2 * i])) return false;
+  }
+  for (std::size_t i = 0; i < stages.size(); ++i) {
+    stages[i]->seed = state[2 * i];
+    stages[i]->epochs = state[2 * i + 1];
+  }
+  return true;
 }
 
 bool is_shuffled(const Dataset& data) {

@@ -47,7 +47,9 @@ std::string to_string(const Origin& origin);
 struct Element {
   Batch batch;
   Origin origin = {};
+  std::function<Element(Element)> deferred = {};  ///< What has yet to be done to it. See Note [Shares].
 };
+Element completed(Element element);
 
 /// What holds for one loop over a data set. A stage may change it for its sources.
 struct Context {
@@ -72,6 +74,9 @@ struct Context {
   bool may_add_pools = true;
   bool needs_order = false;  ///< A later stage goes by the numbers of elements, so no worker may overtake.
   bool skips_errors = false;
+  // See Note [Shares].
+  int rank = 0, ranks = 1;
+  bool defers = false;
 };
 
 /// What skip_errors() lets through.
@@ -127,12 +132,15 @@ struct Provenance {
   std::vector<std::string> stages, files;
 };
 
+/// What a stage does with its sources' elements.
+enum class Handling : std::uint8_t { reads, passes_on, maps, batches };
+
 struct Stage {
   static const Stage& of(const Dataset& data) { return *data.stage_; }
   static Dataset make(Stage stage) { return Dataset(std::make_shared<const Stage>(std::move(stage))); }
 
   /// The elements from number `first` on, of either kind of stage.
-  Cursor open(const Context& context, std::int64_t first = 0) const;
+  Cursor open(Context context, std::int64_t first = 0) const;
   /// Calls `function` for each stage of the pipeline, sources first.
   void visit(const std::function<void(const Stage&)>& function) const;
 
@@ -148,6 +156,7 @@ struct Stage {
 
   std::optional<WorkerOptions> workers = {};  ///< If it asks for any.
   std::shared_ptr<Randomness> randomness = {};
+  Handling handling = Handling::reads;
   bool shuffles = false;
   bool repeats = false;
   bool chooses = false;  ///< Which elements come depends on values, and so on all that was drawn up to here.
@@ -158,6 +167,10 @@ struct Stage {
 /// For a description. Other seeds change with whatever the program did before.
 std::string with_seed(std::string_view name, std::optional<std::uint64_t> given);
 std::shared_ptr<Randomness> seeded(std::optional<std::uint64_t> seed, bool is_declared = true);
+/// Of each random stage, its seed and the epochs that it has begun.
+std::vector<std::int64_t> random_state(const Dataset& data);
+/// False, with nothing changed, if it is that of other stages or of other seeds that the user chose.
+bool restore_random_state(const Dataset& data, const std::vector<std::int64_t>& state);
 /// That of each stage which has one, sources first.
 std::vector<Randomness*> randomness_of(const Stage& last);
 bool is_shuffled(const Dataset& data);

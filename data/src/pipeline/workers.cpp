@@ -170,6 +170,39 @@ int worker_count(const WorkerOptions& options, const Context& context) {
   return context.cores > 0 ? context.cores : usable_cores();
 }
 
+WorkerOptions workers_for(const Stage& stage, const Context& context) {
+  WorkerOptions most = stage.workers.value_or(WorkerOptions());
+  most.workers = worker_count(most, context);
+  for (const Dataset& source : stage.sources) {
+    const WorkerOptions asked = workers_for(Stage::of(source), context);
+    if (asked.workers > most.workers) most = asked;
+  }
+  return most;
+}
+
+Claim claims_on(Cursor source, std::function<Element(Element, std::int64_t number)> apply) {
+  struct Shared {
+    Cursor source;
+    decltype(apply) function;
+    std::mutex mutex = {};
+    std::int64_t tickets = 0, elements = 0;
+  };
+  return [shared =
+              std::make_shared<Shared>(std::move(source), std::move(apply))](int) -> std::optional<Task> {
+    const std::lock_guard lock(shared->mutex);
+    try {
+      std::optional<Element> element = shared->source();
+      if (!element) return std::nullopt;
+      return Task{shared->tickets++,
+                  [&function = shared->function, element = std::move(*element),
+                   number = shared->elements++]() mutable { return function(std::move(element), number); }};
+    } catch (...) {  // It keeps its place in the order.
+      return Task{shared->tickets++,
+                  [error = std::current_exception()]() -> Element { std::rethrow_exception(error); }};
+    }
+  };
+}
+
 Cursor on_threads(Claim claim, const WorkerOptions& options, const Extent& extent, const Context& context) {
   return [workers = std::make_shared<Workers>(std::move(claim), options, extent, context)] {
     return workers->next();

@@ -25,8 +25,13 @@ struct Task {
 /// The next task of a worker, or nothing once there is no more for it. All workers call it at once.
 using Claim = std::function<std::optional<Task>(int worker)>;
 
+/// Workers take turns to read `source`, and then apply a function side by side.
+Claim claims_on(Cursor source, std::function<Element(Element, std::int64_t number)> apply);
+
 void check(std::string_view call, const WorkerOptions& options);
 int worker_count(const WorkerOptions& options, const Context& context);
+/// The most that any of the stages from `stage` down asks for.
+WorkerOptions workers_for(const Stage& stage, const Context& context);
 
 /// The results of the tasks. Dropping the cursor ends the threads.
 Cursor on_threads(Claim claim, const WorkerOptions& options, const Extent& extent, const Context& context);

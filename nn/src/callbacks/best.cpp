@@ -13,6 +13,7 @@ std::map<std::string, Tensor> copy_of_weights(const Module& model) {
   const FileWork work("copies weights");
   std::map<std::string, Tensor> copies;
   for (const auto& [name, parameter] : ModuleState::of(model).all_parameters()) {
+    if (const auto& table = table_of(parameter)) copies[name] = table->read_all();
     if (const Tensor value = existing_value(parameter); value.defined())
       copies[name] = empty(value.shape(), {value.dtype(), Device::cpu()}).copy_from(value.detach());
   }
@@ -81,7 +82,7 @@ ModelCheckpoint::ModelCheckpoint(const std::string& path, const ModelCheckpointO
     }
     const std::filesystem::path file = for_epoch(path, fit.epochs());
     const std::string folder = file.has_parent_path() ? file.parent_path() : ".";
-    if (!data::make_folder(folder)) data::remove_abandoned_files(folder);
+    if (fit.is_chief() && !data::make_folder(folder)) data::remove_abandoned_files(folder);
     // The checkpoint must know that it is the best, but one that could not be written is not.
     const Notes before = fit.notes();
     if (options.save_best_only) fit.notes().numbers["best"] = value;

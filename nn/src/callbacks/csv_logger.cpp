@@ -52,6 +52,7 @@ CSVLogger::CSVLogger(const std::string& path, const CSVLoggerOptions& options) :
         "CSVLogger: got a separator that numbers or quoted text may hold; try ',', ';' or a tab");
   }
   on_fit_begin = [=](Fit& fit) {
+    if (!fit.is_chief()) return;
     const std::filesystem::path file = path;
     if (file.has_parent_path()) data::make_folder(file.parent_path());
     const data::GrowingFile is_writable(path);  // Now rather than after an epoch.
@@ -60,6 +61,7 @@ CSVLogger::CSVLogger(const std::string& path, const CSVLoggerOptions& options) :
           options.append ? static_cast<double>(std::filesystem::file_size(file)) : 0;
   };
   on_epoch_end = [=](Fit& fit) {
+    if (!fit.is_chief()) return;
     const Table& table = fit.local<Table>();
     const auto is_known = [&](const auto& entry) {
       return std::ranges::count(table.columns, entry.first) > 0;

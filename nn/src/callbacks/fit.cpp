@@ -26,6 +26,7 @@ const Module& Fit::model() const { return *call_.trainer_.model; }
 const History& Fit::history() const { return call_.trainer_.history; }
 std::int64_t Fit::steps() const { return call_.trainer_.steps->steps_done(); }
 bool Fit::is_resumed() const { return call_.is_resumed_; }
+bool Fit::is_chief() const { return call_.ranks().is_chief(); }
 Notes& Fit::notes() { return call_.trainer_.notes[key_]; }
 void Fit::stop() { call_.place().is_stopped = true; }
 void Fit::save_checkpoint(const std::string& path) const { save_trainer(call_.trainer_, path); }
@@ -55,6 +56,7 @@ Hyperparameters Fit::hyperparameters() const {
     for (const auto& [name, value] : OptimizerState::of(trainer.optimizers[i]).hyperparameters())
       all.emplace(i == 0 ? name : text("{}_{}", name, i + 1), value);
   }
+  if (trainer.ranks().are_several()) all.emplace("ranks", trainer.ranks().count());
   add_devices(all, trainer.strategy.devices());
   return all;
 }

@@ -11,6 +11,7 @@
 #include "pipeline/stage.h"
 #include "runtime/fail.h"
 #include "runtime/log.h"
+#include "profile/session.h"
 
 namespace tare::nn {
 namespace {
@@ -51,30 +52,18 @@ void sum_up(RunRecord& run, const History& history) {
   }
 }
 
-/// What the callback has open during one call of fit().
+/// What the callback has open during one call of fit(). Ranks other than the chief only add to its trace.
 class Log {
  public:
   void begin(Fit& fit, const std::string& log_dir, const TensorBoardOptions& options) {
     options_ = options;
-    auto& texts = fit.notes().texts;
-    const std::string asked = text("{}/{}", log_dir, options.name);
-    const bool goes_on = texts["asked"] == asked && std::filesystem::exists(texts["folder"]);
-    if (!goes_on) texts = {{"asked", asked}, {"folder", claim_folder(log_dir, options.name)}};
-    folder_ = texts["folder"];
-    writer_.emplace(folder_);
-    if (goes_on) {
-      data::remove_abandoned_files(folder_);
-      writer_->forget_after(fit.steps());
-      if (std::filesystem::exists(text("{}/{}", folder_, run_file_name)))
-        run_.hyperparameters = read_run(folder_).hyperparameters;
-    }
-    initial_ = fit.hyperparameters();
-    write_log(LogLevel::info, text("Logging to {}", folder_));
+    if (fit.is_chief()) open(fit, log_dir);
     profile(fit.steps() + 1);
   }
 
   void step(Fit& fit) {
     profile(fit.steps() + 1);
+    if (!writer_) return;
     if (!recorded_at_) record(fit, "unfinished");
     if (options_.update_freq == 0 || fit.steps() % options_.update_freq != 0) return;
     for (const auto& [name, value] : fit.scores().entries)
@@ -82,6 +71,7 @@ class Log {
   }
 
   void epoch(Fit& fit) {
+    if (!writer_) return;
     const std::int64_t step = fit.steps();
     for (const auto& [name, value] : fit.scores().entries) writer_->scalar(name, value, step);
     const Timing& timing = fit.history().timings.back();
@@ -104,13 +94,29 @@ class Log {
   }
 
   void end(Fit& fit, const std::string& status, const std::string& error = "") {
-    if (!writer_) return;
     run_.error = error;
-    record(fit, status);
+    if (writer_) record(fit, status);
     profile(INT64_MAX);
   }
 
  private:
+  void open(Fit& fit, const std::string& log_dir) {
+    auto& texts = fit.notes().texts;
+    const std::string asked = text("{}/{}", log_dir, options_.name);
+    const bool goes_on = texts["asked"] == asked && std::filesystem::exists(texts["folder"]);
+    if (!goes_on) texts = {{"asked", asked}, {"folder", claim_folder(log_dir, options_.name)}};
+    folder_ = texts["folder"];
+    writer_.emplace(folder_);
+    if (goes_on) {
+      data::remove_abandoned_files(folder_);
+      writer_->forget_after(fit.steps());
+      if (std::filesystem::exists(text("{}/{}", folder_, run_file_name)))
+        run_.hyperparameters = read_run(folder_).hyperparameters;
+    }
+    initial_ = fit.hyperparameters();
+    write_log(LogLevel::info, text("Logging to {}", folder_));
+  }
+
   void record(Fit& fit, const std::string& status) {
     if (run_.hyperparameters.empty()) {
       run_.hyperparameters = options_.hyperparameters;
@@ -139,8 +145,8 @@ class Log {
     if (!profiler_ || next_step <= range->last) return;
     const Profile profile = profiler_->stop();
     profiler_.reset();
-    data::replace_file(folder_ + "/profile.txt", to_string(profile));
-    profile.write_trace(folder_ + "/trace.json");
+    if (writer_) data::replace_file(folder_ + "/profile.txt", to_string(profile));
+    profiling::write_trace(*profile.timeline, writer_ ? folder_ + "/trace.json" : "", "TensorBoard's trace");
   }
 
   TensorBoardOptions options_;

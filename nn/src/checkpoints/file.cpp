@@ -17,6 +17,23 @@ bool is_live(const OptimizerState::Slots& own) {
   return !TensorImpl::of(own.parameter).storage->is_released();
 }
 
+bool is_live(const OptimizerState::TableSlots& own) {
+  return !(own.tables.empty() ? own.table : own.tables[0])->is_released();
+}
+
+/// The table of `model` that `tensor` is optimizer state for, if any.
+std::shared_ptr<ShardedTable> table_served_by(const TensorInfo& tensor, const Module& model) {
+  if (!tensor.name.starts_with(text("{}optimizer.", reserved_prefix)) || !is_floating(tensor.dtype)) return nullptr;
+  const std::size_t slot = tensor.name.find(".slot");
+  const std::size_t dot = slot != std::string::npos ? tensor.name.find('.', slot + 1) : slot;
+  if (dot == std::string::npos) return nullptr;
+  for (const auto& [name, parameter] : model.parameters()) {
+    const auto& table = table_of(parameter);
+    if (table != nullptr && tensor.name.substr(dot + 1) == name && tensor.shape == table->shape()) return table;
+  }
+  return nullptr;
+}
+
 void put_optimizer(const Shelf& shelf, OptimizerState& state, const Module& model) {
   const std::lock_guard lock(state.mutex);
   shelf.put("rule", state.rule_name());
@@ -24,14 +41,18 @@ void put_optimizer(const Shelf& shelf, OptimizerState& state, const Module& mode
   if (!*state.schedule) shelf.put("learning_rate", std::vector{*state.constant_rate});
 
   auto left = std::ranges::count_if(state.slots, [](const auto& entry) { return is_live(entry.second); });
-  for (const auto& [name, parameter] : model.parameters()) {
-    const auto found = state.slots.find(TensorImpl::identity(existing_value(parameter)));
-    if (found == state.slots.end()) continue;
+  left += std::ranges::count_if(state.table_slots, [](const auto& entry) { return is_live(entry.second); });
+  const auto put = [&](const std::string& name, const Tensor& updates_done, const auto& slots) {
     --left;
-    const OptimizerState::Slots& own = found->second;
-    if (own.updates_done.defined()) shelf.put("updates." + name, own.updates_done);
-    for (int slot = 0; slot < std::ssize(own.tensors); ++slot)
-      shelf.put(slot_name(slot, name), own.tensors[slot]);
+    if (updates_done.defined()) shelf.put("updates." + name, updates_done);
+    for (int slot = 0; slot < std::ssize(slots); ++slot) shelf.put(slot_name(slot, name), slots[slot]);
+  };
+  for (const auto& [name, parameter] : model.parameters()) {
+    const auto sharded = state.table_slots.find(table_of(parameter).get());
+    if (sharded != state.table_slots.end() && is_live(sharded->second))
+      put(name, sharded->second.updates_done, sharded->second.tables);
+    const auto found = state.slots.find(TensorImpl::identity(existing_value(parameter)));
+    if (found != state.slots.end()) put(name, found->second.updates_done, found->second.tensors);
   }
   if (left > 0) {
     fail<ValueError>(
@@ -59,6 +80,7 @@ class StagedOptimizer {
           shelf.path());
     }
     for (const auto& [name, parameter] : model.parameters()) {
+      if (const auto& table = table_of(parameter)) stage(shelf, name, table, weights.device());
       const Tensor value = weights.destination(parameter);
       if (!value.defined()) continue;
       if (steps_ > 0) state.clock_on(value.device());
@@ -82,14 +104,29 @@ class StagedOptimizer {
       if (own.updates_done.defined()) own.updates_done.fill(0);
       for (const Tensor& slot : own.tensors) slot.fill(state_.initial_slot_value);
     }
+    for (auto& [table, own] : state_.table_slots) {
+      std::ranges::for_each(own.tables, &ShardedTable::release);  // They start afresh, unless the file has them.
+      if (!tables_.contains(table)) continue;
+      own.tables = tables_.at(table);
+      for (const auto& slot : own.tables) own.table->add_follower(slot);
+    }
   }
 
  private:
+  void stage(const Shelf& shelf, const std::string& name, const std::shared_ptr<ShardedTable>& table, Device device) {
+    if (steps_ > 0) state_.clock_on(device);
+    if (!shelf.has(slot_name(0, name))) return;
+    if (const Tensor& updates_done = state_.slots_for(table, device).updates_done; updates_done.defined())
+      copies_.emplace_back(updates_done, shelf.tensor("updates." + name, int64, {}));
+    for (int slot = 0; slot < state_.rule.slots(); ++slot) tables_[table.get()].push_back(shelf.table(slot_name(slot, name)));
+  }
+
   OptimizerState& state_;
   std::int64_t steps_;
   std::optional<double> rate_;
   std::vector<std::pair<Tensor, Tensor>> copies_;
   std::unordered_set<const OptimizerState::Slots*> restored_;
+  std::map<const ShardedTable*, std::vector<std::shared_ptr<ShardedTable>>> tables_;
 };
 
 /// After a failure: the state of values that the model did not adopt.
@@ -136,8 +173,14 @@ OpenCheckpoint::OpenCheckpoint(const std::string& path, const Module& model, std
       weights_(model, file_, header_, {.device = device}) {
   for (std::size_t i = 0; i < header_.offsets.size(); ++i) {
     const TensorInfo& tensor = header_.info.tensors[i];
-    if (tensor.name.starts_with(reserved_prefix))
-      extras_[tensor.name.substr(reserved_prefix.size())] = read_tensor(file_, tensor, header_.offsets[i]);
+    if (!tensor.name.starts_with(reserved_prefix)) continue;
+    const std::string name = tensor.name.substr(reserved_prefix.size());
+    if (const auto like = table_served_by(tensor, model)) {
+      extras_.tables[name] = std::make_shared<ShardedTable>(like->shape(), like->dtype(), memory::Kind::optimizer_state,
+                                                            read_table(file_, tensor, header_.offsets[i], *like));
+    } else {
+      extras_.tensors[name] = read_tensor(file_, tensor, header_.offsets[i]);
+    }
   }
 }
 

@@ -43,9 +43,10 @@ void check(const CheckpointOptions& options) {
     fail<ValueError>("fit: got options for checkpoints, but no folder for them");
 }
 
-CheckpointFolder::CheckpointFolder(const CheckpointOptions& options) : options_(options) {
+CheckpointFolder::CheckpointFolder(const CheckpointOptions& options, Ranks& ranks) : options_(options), ranks_(ranks) {
   data::make_folder(options.folder);
   path_ = fs::canonical(options.folder);
+  if (!ranks.is_chief()) return;
   // NFS locks only files that are open for writing. Where there are no locks at all, it goes on without.
   lock_.number = open((path_ + "/.lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
   if (lock_.number < 0)
@@ -57,14 +58,25 @@ CheckpointFolder::CheckpointFolder(const CheckpointOptions& options) : options_(
   data::remove_abandoned_files(path_);
 }
 
+std::optional<std::string> CheckpointFolder::latest() const {
+  const fs::path own = latest_checkpoint(options_.folder).value_or("");
+  const std::string name = ranks_.gather("a look for checkpoints", own.filename().string())[0];
+  if (name.empty()) return std::nullopt;
+  const fs::path path = fs::path(options_.folder) / name;
+  if (!fs::exists(path))
+    fail<FileError>("{}: only rank 0 sees this checkpoint; the folder must be on a file system that all ranks share", path.string());
+  return path;
+}
+
 bool CheckpointFolder::is_due_at_step(std::int64_t steps) const {
   return (options_.every_steps && steps % *options_.every_steps == 0) ||
-         (options_.every && Clock::now() - last_saved_ >= *options_.every);
+         (options_.every && ranks_.any("a look at the time", Clock::now() - last_saved_ >= *options_.every));
 }
 
 void CheckpointFolder::add(const std::function<void(const std::string& path)>& write) {
-  auto earlier = checkpoints_in(path_);
-  write(text("{}/{}{:06}{}", path_, stem, earlier.empty() ? 1 : earlier.rbegin()->first + 1, extension));
+  auto earlier = ranks_.is_chief() ? checkpoints_in(path_) : std::map<long long, std::string>();
+  const std::string next = text("{}/{}{:06}{}", path_, stem, earlier.empty() ? 1 : earlier.rbegin()->first + 1, extension);
+  write(ranks_.gather("a checkpoint", next)[0]);
   last_saved_ = Clock::now();
   std::error_code ignored;  // A file that stays does no harm.
   for (; std::ssize(earlier) >= options_.keep; earlier.erase(earlier.begin()))

@@ -4,17 +4,18 @@
 #include <tare/nn/checkpoints.h>
 
 #include "files/files.h"
+#include "replica/ranks.h"
 
 namespace tare::nn {
 
-/// It makes the folder, and keeps other trainers and processes out of it.
+/// It makes the folder, and keeps other trainers and processes out of it. Of several ranks, the chief manages it.
 class CheckpointFolder {
  public:
-  explicit CheckpointFolder(const CheckpointOptions& options);
+  CheckpointFolder(const CheckpointOptions& options, Ranks& ranks);
 
   /// The same for all ways to spell it.
   const std::string& path() const { return path_; }
-  std::optional<std::string> latest() const { return latest_checkpoint(options_.folder); }
+  std::optional<std::string> latest() const;
 
   bool is_due_at_step(std::int64_t steps) const;
   bool is_due_at_epoch(std::int64_t epochs) const { return epochs % options_.every_epochs == 0; }
@@ -25,6 +26,7 @@ class CheckpointFolder {
   using Clock = std::chrono::steady_clock;
 
   CheckpointOptions options_;
+  Ranks& ranks_;
   std::string path_;
   data::Descriptor lock_{-1};
   Clock::time_point last_saved_ = Clock::now();

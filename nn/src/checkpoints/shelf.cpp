@@ -13,7 +13,7 @@ Shelf Shelf::within(std::string_view part) const {
 
 void Shelf::put(const std::string& name, const Tensor& tensor) const {
   if (!tensor.defined()) fail<ValueError>("save_checkpoint: '{}{}' is an undefined tensor", prefix_, name);
-  all_[prefix_ + name] = tensor;
+  all_.tensors[prefix_ + name] = tensor;
 }
 
 void Shelf::put(const std::string& name, std::string_view words) const {
@@ -40,8 +40,13 @@ void Shelf::refuse(const std::string& name) const {
 }
 
 Tensor Shelf::tensor(const std::string& name) const {
-  if (!has(name)) refuse(name);
-  return all_.at(prefix_ + name);
+  if (!all_.tensors.contains(prefix_ + name)) refuse(name);
+  return all_.tensors.at(prefix_ + name);
+}
+
+std::shared_ptr<ShardedTable> Shelf::table(const std::string& name) const {
+  if (!all_.tables.contains(prefix_ + name)) refuse(name);
+  return all_.tables.at(prefix_ + name);
 }
 
 Tensor Shelf::tensor(const std::string& name, DType dtype, const Shape& shape) const {
@@ -73,7 +78,7 @@ std::vector<double> Shelf::numbers(const std::string& name, std::int64_t group, 
 
 std::vector<std::string> Shelf::names() const {
   std::vector<std::string> names;
-  for (auto next = all_.lower_bound(prefix_); next != all_.end() && next->first.starts_with(prefix_); ++next)
+  for (auto next = all_.tensors.lower_bound(prefix_); next != all_.tensors.end() && next->first.starts_with(prefix_); ++next)
     names.push_back(next->first.substr(prefix_.size()));
   return names;
 }

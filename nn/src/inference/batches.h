@@ -13,7 +13,12 @@ data::Dataset in_batches(std::string_view call, const data::Dataset& data,
 /// On the host, for one batch.
 Fields outputs_of(const Module& model, Device device, const Fields& inputs);
 
-/// Joins, on the host, what `run` gives for the inputs of each batch.
-Fields outputs_for(const data::Dataset& batches, const std::function<Fields(const Fields& inputs)>& run);
+struct Predicted {
+  std::int64_t samples;
+  Fields outputs;  ///< On the host.
+};
+
+/// Joins what `run` gives for the inputs of each batch.
+Fields outputs_for(const data::Dataset& batches, const std::function<Predicted(const Fields& inputs)>& run);
 
 }  // namespace tare::nn

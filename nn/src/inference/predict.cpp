@@ -72,7 +72,7 @@ data::Dataset in_batches(std::string_view call, const data::Dataset& data,
   return data;
 }
 
-Fields outputs_for(const data::Dataset& batches, const std::function<Fields(const Fields& inputs)>& run) {
+Fields outputs_for(const data::Dataset& batches, const std::function<Predicted(const Fields& inputs)>& run) {
   const NoGrad no_grad;
   const OwnerScope owner(memory::Kind::data);
   std::map<std::string, Output> outputs;
@@ -81,8 +81,8 @@ Fields outputs_for(const data::Dataset& batches, const std::function<Fields(cons
   if (extent.is_endless) fail<ValueError>("predict: the data set is endless; take() some of it");
   std::int64_t done = 0;
   for (const data::Batch& batch : data::in_order(batches)) {
-    const std::int64_t samples = batch.inputs.samples();
-    for (const auto& [name, part] : run(batch.inputs)) {
+    const auto [samples, parts] = run(batch.inputs);
+    for (const auto& [name, part] : parts) {
       if (part.rank() == 0 || part.shape()[0] != samples) {
         fail<ShapeError>("predict: the model gave {} for a batch of {}, expected one entry for each sample",
                          part.shape(), samples);
@@ -109,7 +109,7 @@ Fields outputs_of(const Module& model, Device device, const Fields& inputs) {
 Fields predict(const Module& model, const data::Dataset& data, const PredictOptions& options) {
   const Device device = device_of(model);
   return outputs_for(data::feeding(in_batches("predict", data, options.batch_size), {device}),
-                     [&](const Fields& inputs) { return outputs_of(model, device, inputs); });
+                     [&](const Fields& inputs) { return Predicted{inputs.samples(), outputs_of(model, device, inputs)}; });
 }
 
 Fields predict(const Module& model, const Fields& inputs, const PredictOptions& options) {

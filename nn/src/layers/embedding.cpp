@@ -10,9 +10,19 @@
 #include "index/lookup.h"
 #include "layers/checks.h"
 #include "sequence/padding.h"
+#include "model/state.h"
+#include "replicas/sharded_lookup.h"
 
 namespace tare::nn {
 namespace {
+
+/// `values` are the table's rows from `first` on.
+Tensor without_padding_row(Tensor values, std::int64_t first, std::optional<std::int64_t> padding) {
+  if (!padding || *padding < first || *padding >= first + values.shape()[0]) return values;
+  values = values.clone();
+  values[*padding - first].fill(0);
+  return values;
+}
 
 Initializer initializer_for(const Shape& table, const EmbeddingOptions& options) {
   at_least_one("Embedding", "as input_dim", table[0]);
@@ -26,11 +36,7 @@ Initializer initializer_for(const Shape& table, const EmbeddingOptions& options)
   }
   return [padding, weights = options.weights, otherwise = options.embeddings_initializer](
              const Shape& shape, const TensorOptions& kind) {
-    Tensor values = weights.defined() ? weights.to(kind.dtype) : otherwise(shape, kind);
-    if (!padding) return values;
-    values = values.clone();
-    values[*padding].fill(0);
-    return values;
+    return without_padding_row(weights.defined() ? weights.to(kind.dtype) : otherwise(shape, kind), 0, padding);
   };
 }
 
@@ -55,7 +61,20 @@ Tensor Embedding::real_ids(const Tensor& ids) const {
 }
 
 Tensor Embedding::look_up(const Tensor& ids, const Tensor& real) const {
-  return look_up_rows(weight_.value(), ids, real, sparse_);
+  if (table_of(weight_) == nullptr) return look_up_rows(weight_.value(), ids, real, sparse_);
+  return look_up_sharded_rows(own_part(weight_), weight_.shape()[0], ids, real);
+}
+
+void Embedding::shard(const EmbeddingOptions& options) const {
+  if (options.embeddings_regularizer) {
+    fail<ValueError>("ShardedEmbedding: got a regulariser, which would touch every row in every step; use the "
+                     "optimizer's weight_decay");
+  }
+  if (options.weights.defined() || !treats_rows_alike(options.embeddings_initializer)) return nn::shard(weight_, {});
+  nn::shard(weight_, [initializer = options.embeddings_initializer, padding = padding_index_](
+                         std::int64_t first, const Shape& shape, const TensorOptions& kind) {
+    return without_padding_row(initializer(shape, kind), first, padding);
+  });
 }
 
 Tensor Embedding::forward(const Tensor& ids) const {
@@ -82,6 +101,17 @@ Tensor EmbeddingBag::forward(const Tensor& ids) const {
   const Tensor count = sum(real, -1, {.keepdims = true});
   if (combiner_ == Combiner::mean) return sum(rows, -2) / maximum(count, 1);
   return where(count > 0, max(where(expand_dims(real, -1), rows, -HUGE_VAL), -2), 0);
+}
+
+ShardedEmbedding::ShardedEmbedding(std::int64_t input_dim, std::int64_t output_dim, const EmbeddingOptions& options)
+    : Embedding(input_dim, output_dim, options) {
+  shard(options);
+}
+
+ShardedEmbeddingBag::ShardedEmbeddingBag(std::int64_t input_dim, std::int64_t output_dim, Combiner combiner,
+                                         const EmbeddingOptions& options)
+    : EmbeddingBag(input_dim, output_dim, combiner, options) {
+  shard(options);
 }
 
 }  // namespace tare::nn

@@ -10,6 +10,7 @@
 #include <numeric>
 
 #include "runtime/fail.h"
+#include "model/state.h"
 
 namespace tare::nn {
 namespace {
@@ -98,6 +99,11 @@ Initializer normal(double mean, double stddev) {
   return {"normal", [=](const Shape& shape, const TensorOptions& options) {
             return (random_normal(shape, options) *= stddev) += mean;
           }};
+}
+
+bool treats_rows_alike(const Initializer& initializer) {
+  const std::string& name = initializer.name();
+  return name == "constant" || name == "uniform" || name == "normal";
 }
 
 Regularizer l1(double factor) {

@@ -162,6 +162,7 @@ void Module::release() const {
   for (const NamedParameter& named : state_->all_parameters()) {
     ParameterState& p = ParameterState::of(named.parameter);
     const std::lock_guard lock(p.mutex);
+    if (p.table != nullptr) p.table->release();
     p.value.release();
     p.value = {};
     p.is_released = true;

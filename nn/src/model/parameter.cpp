@@ -1,4 +1,5 @@
 #include <tare/core/op.h>
+#include <tare/ops/view.h>
 
 #include "dispatch/mode.h"
 #include "model/state.h"
@@ -75,8 +76,53 @@ ParameterState::ParameterState(std::string name, Initializer initializer, const 
   if (options.shape && std::ranges::count(*options.shape, -1) == 0) shape = options.shape;
 }
 
+void shard(const Parameter& parameter, std::function<Tensor(std::int64_t, const Shape&, const TensorOptions&)> rows) {
+  ParameterState& p = ParameterState::of(parameter);
+  const Shape shape = p.shape.value();
+  const TensorOptions host{p.options.dtype, Device::cpu()};
+  ShardedTable::Source source;
+  if (rows) {
+    source = [=, seed = p.seed](std::int64_t first, std::int64_t count) {
+      RandomScope random(seed);
+      random.start_at(first * shape[1]);
+      return rows(first, {count, shape[1]}, host);
+    };
+  } else {
+    struct Whole {
+      std::mutex mutex;
+      Tensor values;
+    };
+    // Only calls on the parameter read its table, so that is still there.
+    source = [&p, shape, whole = std::make_shared<Whole>()](std::int64_t first, std::int64_t count) {
+      const std::lock_guard lock(whole->mutex);
+      if (!whole->values.defined()) whole->values = initial_value(p, shape);
+      return slice(whole->values, 0, {first, first + count}).to(Device::cpu());
+    };
+  }
+  p.table = std::make_shared<ShardedTable>(shape, host.dtype, memory::Kind::parameter, std::move(source));
+  p.table->set_requires_grad(true);
+}
+
+Tensor own_part(const Parameter& parameter) {
+  ParameterState& p = ParameterState::of(parameter);
+  if (ShapesOnly::active()) return empty(p.table->shape(), {.dtype = p.options.dtype, .requires_grad = !p.is_frozen});
+  Tensor part = p.table->own_part(layer_of(p));
+  const std::lock_guard lock(p.mutex);
+  if (needs_grad(part)) require_registered(p);
+  return part;
+}
+
+Tensor existing_value_or_part(const Parameter& parameter) {
+  return table_of(parameter) != nullptr ? table_of(parameter)->existing_part() : existing_value(parameter);
+}
+
 Tensor Parameter::operator()(const Shape& shape) const {
   ParameterState& p = *state_;
+  if (p.table != nullptr && shape == p.table->shape()) {
+    if (this_replica != nullptr)
+      fail<ValueError>("a replica has only some rows of the sharded '{}', so only its layer can use it", p.name);
+    return Ranks::of_job().are_several() && !ShapesOnly::active() ? p.table->read_all() : own_part(*this);
+  }
   const std::lock_guard lock(p.mutex);
   if (p.shape && *p.shape != shape) {
     fail<ShapeError>(
@@ -129,7 +175,11 @@ void assign(const Parameter& parameter, const Tensor& value) {
                      ParameterState::of(parameter).name, value.shape(), parameter.shape());
   }
   const NoGrad no_grad;
-  if (const Tensor old = existing_value(parameter); old.defined()) {
+  if (const auto& table = table_of(parameter)) {
+    table->replace(table->held([&](std::int64_t first, std::int64_t count) {
+      return slice(value, 0, {first, first + count}).to(Device::cpu()).contiguous();
+    }));
+  } else if (const Tensor old = existing_value(parameter); old.defined()) {
     old.copy_from(value);
   } else {
     adopt(parameter, new_value(parameter, value, default_device()));
@@ -178,7 +228,8 @@ Tensors existing_values(const Module& model) {
   for (const NamedParameter& named : model.parameters()) {
     ParameterState& p = ParameterState::of(named.parameter);
     const std::lock_guard lock(p.mutex);
-    if (const Tensor& value = rehearsed(p.value); value.defined()) values.push_back(value);
+    const Tensor value = p.table != nullptr ? p.table->existing_part() : rehearsed(p.value);
+    if (value.defined()) values.push_back(value);
   }
   return values;
 }

@@ -9,6 +9,7 @@
 
 #include "memory/owner.h"
 #include "program/interface.h"
+#include "replica/sharded_table.h"
 
 namespace tare::nn {
 
@@ -25,6 +26,7 @@ struct ParameterState {
   bool is_buffer;
   std::uint64_t seed;
   std::weak_ptr<ModuleState> module;
+  std::shared_ptr<ShardedTable> table;  ///< If its rows are spread over the replicas. It then has no `value`.
 
   std::mutex mutex;  ///< Guards the rest, since threads may make the first call together.
   std::optional<Shape> shape;
@@ -75,7 +77,19 @@ const ModuleState* running_model();
 using CallObserver = std::function<void(ModuleState& module, const Fields& outputs)>;
 const CallObserver*& call_observer();
 
-/// Undefined if the parameter has no value yet. A recording that sees none ends when it gets one.
+inline const std::shared_ptr<ShardedTable>& table_of(const Parameter& parameter) {
+  return ParameterState::of(parameter).table;
+}
+/// Gives a matrix that has no value yet a table. `rows` is the initialiser of any stretch of them, if it has one.
+void shard(const Parameter& parameter, std::function<Tensor(std::int64_t first, const Shape&, const TensorOptions&)> rows);
+/// The calling replica's part of that.
+Tensor own_part(const Parameter& parameter);
+/// What this replica trains of any parameter, if that exists.
+Tensor existing_value_or_part(const Parameter& parameter);
+/// Whether it gives a row the same values in any stretch of a matrix that its RandomScope starts at.
+bool treats_rows_alike(const Initializer& initializer);
+
+/// Undefined if the parameter is sharded, or has no value yet. A recording that sees none ends when it gets one.
 Tensor existing_value(const Parameter& parameter);
 /// Gives a parameter this value, in place if it has one. Its initialiser is not called.
 void assign(const Parameter& parameter, const Tensor& value);
@@ -94,7 +108,7 @@ void set_frozen_parts(const Module& model, const std::vector<std::int64_t>& part
 /// Where the weights of `model` are, or will be.
 Device device_of(const Module& model);
 
-/// The values of those parameters of `model` that have one.
+/// The values, or this replica's parts, of those parameters of `model` that have one.
 Tensors existing_values(const Module& model);
 
 }  // namespace tare::nn

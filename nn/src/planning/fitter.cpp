@@ -28,13 +28,14 @@ Fitter::Conditions Fitter::Conditions::current() {
 }
 
 bool Fitter::looks_ahead(const std::vector<Device>& devices) const {
-  return is_forced_ || std::ranges::any_of(devices, is_limited);
+  return is_forced_ || ranks_.any("a look at the limits", std::ranges::any_of(devices, is_limited));
 }
 
 void Fitter::forget_if_outdated() {
   const Conditions now = Conditions::current();
   if (now.limits != conditions_.limits) announced_.clear();
-  if (std::exchange(conditions_, now) != now || chosen_.size() > most_shapes) chosen_.clear();
+  const bool is_outdated = std::exchange(conditions_, now) != now || chosen_.size() > most_shapes;
+  if (!chosen_.empty() && ranks_.any("a look at its plans", is_outdated)) chosen_.clear();
 }
 
 void Fitter::prepare(std::vector<Job> jobs, const MakePlanner& plan) {
@@ -70,11 +71,14 @@ Tactics Fitter::refit(const Job& job, const MakePlanner& plan) {
 // they cast more doubt. So once steps have run, the allocator decides the doubtful cases.
 void Fitter::adopt(const Planner& planner, bool takes_chances) {
   const std::vector<Job>& jobs = planner.jobs();
-  for (std::size_t job = 0; job < jobs.size(); ++job) {
-    const Demand demand = planner.demand(job);
-    if (demand.required - (takes_chances ? demand.doubt : Bytes()) > demand.ceiling.limit)
-      throw refusal(planner, job);
-  }
+  ranks_.together([&] {
+    for (std::size_t job = 0; job < jobs.size(); ++job) {
+      const Demand demand = planner.demand(job);
+      if (demand.required - (takes_chances ? demand.doubt : Bytes()) > demand.ceiling.limit)
+        throw refusal(planner, job);
+    }
+    ranks_.meet("the end of a plan");
+  });
   for (const Device device : planner.devices()) {
     const Demand demand = planner.demand(device);
     for (const auto& block : demand.lasting) {

@@ -13,7 +13,7 @@ class Fitter {
   /// `plan` makes a planner for some jobs.
   using MakePlanner = std::function<Planner(std::vector<Job>)>;
 
-  explicit Fitter(const MemoryOptions& options) : is_forced_(are_forcing(options)) {}
+  Fitter(const MemoryOptions& options, Ranks& ranks) : is_forced_(are_forcing(options)), ranks_(ranks) {}
 
   /// With no limit on these devices a step is simply tried, which saves rehearsing it.
   bool looks_ahead(const std::vector<Device>& devices) const;
@@ -43,6 +43,7 @@ class Fitter {
   void adopt(const Planner& planner, bool takes_chances);
 
   bool is_forced_;
+  Ranks& ranks_;
   std::atomic<bool> has_stepped_ = false;
   std::recursive_mutex mutex_;  // Guards the rest.
   Conditions conditions_ = {};

@@ -33,15 +33,14 @@ class Planner::Search {
         job_(job),
         micro_batches_(planner.plain(job).micro_batches),
         drafts_(std::move(drafts)),
-        demand_(planner.demand(job)),
-        plain_share_(goal == Goal::fit ? share_that_fits(demand_) : 0) {}
+        excess_(excess(planner.demand(job))),
+        plain_share_(goal == Goal::fit ? share_that_fits(planner.demand(job)) : 0) {}
 
   void run() {
     const bool has_gpu = !drafts_[0].device.is_cpu();
     const Economy asked{options_.small_workspaces == Use::always, options_.recompute == Use::always,
                         has_gpu && options_.offload == Use::always};
-    if (asked.recomputes || asked.offloads)
-      demand_.required = Bytes(SIZE_MAX);  // The plain step will not do.
+    if (asked.recomputes || asked.offloads) excess_ = INFINITY;  // The plain step will not do.
     if (attempt(asked) || !options_.fit) return;
 
     Economy small = asked, recomputing = asked;
@@ -60,9 +59,18 @@ class Planner::Search {
   }
 
  private:
+  // Every choice follows from these, and they are those of the rank that is worst off.
+
+  double largest(double own) const {
+    return std::ranges::max(planner_.ranks().gather("a plan", std::vector{own}))[0];
+  }
+  double excess(const Demand& demand) const { return largest(demand.excess()); }
   /// Of the arena.
-  static double share_that_fits(const Demand& demand) {
-    return 1 - demand.excess() / std::max(static_cast<double>(demand.passing_bytes), 1.0);
+  double share_that_fits(const Demand& demand) const {
+    return 1 - largest(demand.excess() / std::max(static_cast<double>(demand.passing_bytes), 1.0));
+  }
+  int tightest(const Economy& economy, double most_extra_time) const {
+    return planner_.ranks().chiefs("a plan", nn::tightest(drafts_[0], economy, most_extra_time));
   }
 
   void redraft(const Tactics& tactics) {
@@ -105,12 +113,12 @@ class Planner::Search {
     };
     int first = 1;
     if (options_.recompute == Use::always || (options_.offload == Use::always && tactics.economy.offloads)) {
-      first = tightest(drafts_[0], tactics.economy, extra_time_when_asked);
+      first = tightest(tactics.economy, extra_time_when_asked);
       if (fits_at(first)) return true;
       if (!options_.fit) return false;
     }
     // The first target that is missed shows how far it can go.
-    const int last = tightest(drafts_[0], tactics.economy, INFINITY);
+    const int last = tightest(tactics.economy, INFINITY);
     if (!fits_at(last) && !fits_at(last + 1)) return false;
     tactics.economy.tightness = 0;
     const double share = share_that_fits(planner_.demand(candidate(drafts_, tactics), job_));
@@ -124,11 +132,11 @@ class Planner::Search {
   /// Keeps it if it fits, or comes closer than any so far.
   bool consider(const Tactics& tactics) {
     Candidate made = candidate(drafts_, tactics);
-    Demand demand = planner_.demand(made, job_);
-    const bool is_found = goal_ == Goal::fit && demand.fits();
-    if (is_found || demand.excess() < demand_.excess()) {
+    const double over = excess(planner_.demand(made, job_));
+    const bool is_found = goal_ == Goal::fit && over <= 0;
+    if (is_found || over < excess_) {
       planner_.chosen_[job_] = std::move(made);
-      demand_ = std::move(demand);
+      excess_ = over;
     }
     return is_found;
   }
@@ -140,7 +148,7 @@ class Planner::Search {
   std::int64_t micro_batches_;
   bool has_tiles_ = false;
   std::vector<Draft> drafts_;
-  Demand demand_;  // Of the one that is chosen.
+  double excess_;  // Of the one that is chosen.
   double plain_share_;
   std::vector<Tactics> tried_;
 };
@@ -150,7 +158,7 @@ Planner::Planner(Setting setting, std::vector<Job> jobs)
       jobs_(std::move(jobs)),
       rehearsals_(std::make_shared<std::vector<Rehearsal>>()),
       refusals_(jobs_.size()) {
-  for (int replica = 0; replica < setting_.replicas; ++replica)
+  for (int replica = 0; replica < setting_.replicas / ranks().count(); ++replica)
     rehearsals_->emplace_back(is_for_card() ? std::optional(Device::cuda(replica)) : std::nullopt);
   Rehearsal own = rehearsals_->front();  // For the passes that run on this thread.
   const Scoped rehearsing(Rehearsal::active, &own);
@@ -163,7 +171,7 @@ Planner::Planner(Setting setting, std::vector<Job> jobs)
   }
   measure_room();
   const auto all_fit = [&] {
-    return std::ranges::all_of(devices(), [&](Device on) { return demand(on).fits(); });
+    return !ranks().any("a plan", std::ranges::any_of(devices(), [&](Device on) { return !demand(on).fits(); }));
   };
   if (all_fit() && !are_forcing(setting_.options)) return;
   if (!all_fit() && !is_for_card() && Arena::release_idle()) measure_room();

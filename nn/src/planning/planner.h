@@ -7,6 +7,7 @@
 #include <tare/nn/plan.h>
 
 #include "planning/demand.h"
+#include "replica/ranks.h"
 
 namespace tare::nn {
 
@@ -15,6 +16,7 @@ class Planner {
   struct Setting {
     Rehearse rehearse;
     int replicas;
+    Ranks& ranks;  ///< Each plans for its own device, and all decide alike.
     MemoryOptions options;
     std::optional<Bytes> limit = {}, card = {};
   };
@@ -26,6 +28,10 @@ class Planner {
   const std::vector<Candidate>& chosen() const { return chosen_; }
   std::vector<Device> devices() const;
   bool is_for_card() const { return setting_.card.has_value(); }
+
+  Ranks& ranks() const { return setting_.ranks; }
+  /// On all ranks.
+  bool fits(std::size_t job) const { return !ranks().any("a plan", !demand(job).fits()); }
 
   /// Of all jobs together.
   Demand demand(Device device) const;

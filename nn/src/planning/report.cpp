@@ -84,6 +84,14 @@ StepPlan step_plan(const Planner& planner, std::size_t job, Device device) {
   return step;
 }
 
+std::vector<memory::Owner> shards_in(const Sketch& sketch) {
+  OwnerTotals owners;
+  for (const auto& block : sketch.lasting) {
+    if (block->is_part()) owners.add(block->owner(), round_up(block->bytes()));
+  }
+  return owners.largest_first();
+}
+
 std::string_view name_of(Ceiling::Kind kind) {
   constexpr std::array names = {"cap", "budget", "free memory", "usable part of the card"};
   return names[static_cast<std::size_t>(kind)];
@@ -179,7 +187,7 @@ OutOfMemory refusal(const Planner& planner, std::size_t job) {
 }
 
 Plan plan_of(const Planner& planner) {
-  Plan plan{.fits = true, .is_bound = planner.is_for_card()};
+  Plan plan{.fits = true, .is_bound = planner.is_for_card(), .shards = shards_in(planner.chosen()[0].sketches[0])};
   const std::vector<Job>& jobs = planner.jobs();
   const auto validation = std::ranges::find(jobs, StepKind::test, &Job::kind);
   for (const Device device : planner.devices()) {
@@ -196,6 +204,11 @@ Plan plan_of(const Planner& planner) {
     plan.required_bytes = std::max(plan.required_bytes, own.required_bytes);
     plan.fits &= own.fits;
   }
+  for (const auto& other : planner.ranks().gather("a plan", std::vector{plan.predicted_bytes, plan.required_bytes})) {
+    plan.predicted_bytes = std::max(plan.predicted_bytes, other[0]);
+    plan.required_bytes = std::max(plan.required_bytes, other[1]);
+  }
+  plan.fits = !planner.ranks().any("a plan", !plan.fits);
   for (std::size_t job = 0; job < jobs.size() && plan.advice.empty(); ++job) {
     if (const Demand demand = planner.demand(job); !demand.fits()) plan.advice = remedy(planner, job, demand);
   }

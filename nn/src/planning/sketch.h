@@ -15,7 +15,8 @@ enum class StepKind : std::uint8_t { train, test, predict };
 
 struct Job {
   StepKind kind;
-  data::Batch batch;  ///< The whole one. Only its shapes count.
+  data::Batch batch;  ///< The whole one. To a plan, only its shapes count.
+  std::optional<data::Batch> share = {};  ///< Of a rank. `batch` is then of placeholders.
 };
 
 /// All replicas use the same.
@@ -34,7 +35,7 @@ struct Draft {
   std::vector<std::shared_ptr<Storage>> arguments;
 };
 
-/// One for each replica.
+/// One for each replica in this process.
 using Rehearsals = std::shared_ptr<std::vector<Rehearsal>>;
 using Rehearse = std::function<std::vector<Draft>(const Job&, const Tactics&, const Rehearsals&)>;
 

@@ -111,6 +111,10 @@ std::string to_string(const Plan& plan) {
                   plan.is_bound ? "at most " : "", own.required_bytes, own.limit,
                   own.other_bytes > Bytes() ? text(", with {} of other tensors", own.other_bytes) : "");
   }
+  for (const memory::Owner& shard : plan.shards) {
+    lines += text("Each replica has {} of the {} of {}\n", shard.bytes,
+                  shard.kind == Kind::parameter ? "weights" : "optimizer state", shard.layer);
+  }
   if (plan.is_bound) lines += "Workspace is a bound: the libraries choose theirs on the card.\n";
   return plan.advice.empty() ? lines : lines + plan.advice + '\n';
 }

@@ -52,7 +52,7 @@ FitCall::FitCall(TrainerState& trainer, const data::Dataset& data, const FitOpti
 
   if (!options.checkpoints.folder.empty()) {
     require_optimizers(trainer);
-    folder_.emplace(options.checkpoints);
+    folder_.emplace(options.checkpoints, ranks());
   }
   if (options.checkpoints.on_signal) signals_.emplace();
   std::map<std::string, int> namesakes;
@@ -140,7 +140,7 @@ std::optional<Ending> FitCall::cut() const {
   if (is_interrupted()) return Ending::interrupted;
   if (place().is_stopped) return Ending::stopped;
   if (place().steps >= options_.max_steps.value_or(INT64_MAX)) return Ending::finished;
-  if (options_.time_limit && Clock::now() - start_ >= *options_.time_limit) return Ending::out_of_time;
+  if (options_.time_limit && ranks().any("a look at the time", Clock::now() - start_ >= *options_.time_limit)) return Ending::out_of_time;
   return std::nullopt;
 }
 
@@ -225,6 +225,7 @@ void FitCall::end_epoch() {
   for (std::size_t& i = place().untold.value(); i < views_.size(); ++i) {
     if (const Callback::Hook& own = options_.callbacks[i].on_epoch_end) own(*views_[i]);
   }
+  agree_on_stopping();
   place().untold.reset();
   if (folder_ && folder_->is_due_at_epoch(std::ssize(trainer_.history.epochs))) save();
 }
@@ -236,8 +237,7 @@ bool FitCall::take_steps(Feed& feed, Progress& progress) {
   while (epoch.steps == 0 || !cut()) {
     const data::Batch* batch = progress.wait_for([&] { return feed.next_batch(); });
     if (batch == nullptr) return true;
-    const std::int64_t samples = batch->inputs.samples();
-    feed.step(*batch);
+    const std::int64_t samples = feed.step(*batch);
     is_saved_ = false;
     has_moved_ = true;
     progress.step(samples, [&] { return steps.scores(StepKind::train); });
@@ -257,6 +257,7 @@ void FitCall::tell(Callback::Hook Callback::* hook) {
   for (std::size_t i = 0; i < views_.size(); ++i) {
     if (const Callback::Hook& own = options_.callbacks[i].*hook) own(*views_[i]);
   }
+  agree_on_stopping();
 }
 
 void FitCall::tell_of(const std::exception& error) {

@@ -7,6 +7,8 @@
 
 #include "tensor/rows.h"
 #include "update/merge_rows.h"
+#include "replica/sharded_table.h"
+#include "replicas/across.h"
 
 namespace tare::nn {
 namespace {
@@ -19,8 +21,18 @@ Tensor merged(const Tensor& gradient, std::int64_t table_rows) {
   return sparse_gradient(result[0], result[1]);
 }
 
+/// Of a sharded table, each replica has the gradient of its own rows only.
+Tensor sum_of(const Tensor& parameter, const Tensor& gradient) {
+  const Tensor own = sum(gradient.detach());
+  return ShardedTable::of(parameter) != nullptr ? sum_over_replicas(own) : own;
+}
+
 /// The entries that a sparse gradient skips are zeros, so they add nothing.
-Tensor length_of(const Tensor& gradient) { return norm(gradient.detach()); }
+Tensor length_of(const Tensor& parameter, const Tensor& gradient) {
+  const Tensor own = norm(gradient.detach());
+  if (ShardedTable::of(parameter) == nullptr) return own;
+  return sqrt(sum_over_replicas(square(own.to(float64)))).to(own.dtype());
+}
 
 Tensor clip_factor(const Tensor& length, double limit) { return limit / maximum(length, limit); }
 
@@ -35,26 +47,26 @@ Tensors final_gradients(const Tensors& parameters) {
   return gradients;
 }
 
-Tensor all_finite(const Tensors& gradients) {
+Tensor all_finite(const Tensors& parameters, const Tensors& gradients) {
   // A sum is finite only if all its terms are. The sums come first, so that a recording fuses their
   // additions.
   Tensors sums;
-  for (const Tensor& gradient : gradients) sums.push_back(sum(gradient.detach()).to(gradients[0].device()));
+  for (std::size_t i = 0; i < gradients.size(); ++i) sums.push_back(sum_of(parameters[i], gradients[i]).to(gradients[0].device()));
   Tensor total = sums[0].to(float64);
   for (const Tensor& each : std::span(sums).subspan(1)) total = total + each.to(float64);
   return isfinite(total);
 }
 
-Tensors separate_clip_factors(const Tensors& gradients, double limit) {
+Tensors separate_clip_factors(const Tensors& parameters, const Tensors& gradients, double limit) {
   Tensors factors;
-  for (const Tensor& gradient : gradients) factors.push_back(clip_factor(length_of(gradient), limit));
+  for (std::size_t i = 0; i < gradients.size(); ++i) factors.push_back(clip_factor(length_of(parameters[i], gradients[i]), limit));
   return factors;
 }
 
-Tensors global_clip_factors(const Tensors& gradients, double limit) {
+Tensors global_clip_factors(const Tensors& parameters, const Tensors& gradients, double limit) {
   // All the lengths come first, so that a recording fuses the arithmetic on them.
   Tensors lengths, factors;
-  for (const Tensor& gradient : gradients) lengths.push_back(length_of(gradient).to(gradients[0].device()));
+  for (std::size_t i = 0; i < gradients.size(); ++i) lengths.push_back(length_of(parameters[i], gradients[i]).to(gradients[0].device()));
   Tensor squares = zeros({}, {float64, gradients[0].device()});
   for (const Tensor& length : lengths) squares = squares + square(length.to(float64));
   Tensor factor = clip_factor(sqrt(squares), limit);

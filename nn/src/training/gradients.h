@@ -10,11 +10,11 @@ namespace tare::nn {
 Tensors final_gradients(const Tensors& parameters);
 
 /// A bool scalar, on the device of the first.
-Tensor all_finite(const Tensors& gradients);
+Tensor all_finite(const Tensors& parameters, const Tensors& gradients);
 
 /// For each gradient, the scalar of its type that brings its norm down to `limit`, or 1.
-Tensors separate_clip_factors(const Tensors& gradients, double limit);
+Tensors separate_clip_factors(const Tensors& parameters, const Tensors& gradients, double limit);
 /// The same for the norm of all of them together.
-Tensors global_clip_factors(const Tensors& gradients, double limit);
+Tensors global_clip_factors(const Tensors& parameters, const Tensors& gradients, double limit);
 
 }  // namespace tare::nn

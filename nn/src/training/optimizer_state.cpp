@@ -56,6 +56,10 @@ void OptimizerState::release() {
     own.updates_done.release();
     std::ranges::for_each(own.tensors, &Tensor::release);
   }
+  for (const auto& [table, own] : std::exchange(table_slots, {})) {
+    own.updates_done.release();
+    std::ranges::for_each(own.tables, &ShardedTable::release);
+  }
   for (const Clock& clock : clocks) {
     clock.constant_rate.release();
     clock.steps_done.release();
@@ -84,6 +88,41 @@ const OptimizerState::Slots& OptimizerState::slots_for(const Tensor& parameter) 
   }
   mirror_now(own.updates_done);
   std::ranges::for_each(own.tensors, mirror_now);
+  return own;
+}
+
+ShardedTable::Source OptimizerState::initial_slot_rows(const ShardedTable& table) const {
+  return [value = initial_slot_value, width = table.shape()[1], dtype = table.dtype()](std::int64_t, std::int64_t count) {
+    return full({count, width}, value, {dtype, Device::cpu()});
+  };
+}
+
+OptimizerState::TableSlots& OptimizerState::slots_for(const std::shared_ptr<ShardedTable>& table, Device device) {
+  const std::lock_guard lock(mutex);
+  TableSlots& own = rehearsed(table_slots)[table.get()];
+  if (own.table == nullptr || (!own.tables.empty() && own.tables[0]->is_released())) own = {table};
+  if (rule.kind == UpdateRule::Kind::adam && !own.updates_done.defined()) {
+    const auto once = not_recorded();
+    const OwnerScope owner(nullptr, memory::Kind::optimizer_state);
+    const bool on_replicas = this_replica != nullptr;
+    const OutsideReplicas for_all;
+    own.updates_done = zeros({}, {int64, on_replicas ? default_device() : device});
+  }
+  while (std::ssize(own.tables) < rule.slots()) {
+    table->add_follower(own.tables.emplace_back(std::make_shared<ShardedTable>(
+        table->shape(), table->dtype(), memory::Kind::optimizer_state, initial_slot_rows(*table))));
+  }
+  return own;
+}
+
+OptimizerState::Slots OptimizerState::own_slots(const Tensor& parameter) {
+  const std::shared_ptr<ShardedTable> table = ShardedTable::of(parameter);
+  if (table == nullptr) return slots_for(parameter);
+  const TableSlots& all = slots_for(table, parameter.device());
+  Slots own{parameter, all.updates_done};
+  mirror_now(own.updates_done);
+  for (const auto& slot : all.tables)
+    own.tensors.push_back(slot->own_part(TensorImpl::of(parameter).storage->owner().layer));
   return own;
 }
 

@@ -8,6 +8,7 @@
 #include <unordered_map>
 
 #include "update/op.h"
+#include "replica/sharded_table.h"
 
 namespace tare::nn {
 
@@ -26,9 +27,21 @@ struct OptimizerState {
     Tensors tensors = {};
   };
 
+  /// The state of a sharded table is sharded like it.
+  struct TableSlots {
+    std::shared_ptr<ShardedTable> table;  ///< Held, as in Slots.
+    Tensor updates_done = {};
+    std::vector<std::shared_ptr<ShardedTable>> tables = {};
+  };
+
   // These allocate what does not exist yet, at once, even while a step is being recorded.
   Clock clock_on(Device device);
   const Slots& slots_for(const Tensor& parameter);
+  TableSlots& slots_for(const std::shared_ptr<ShardedTable>& table, Device device);
+  /// For a parameter, or for this replica's part of a table.
+  Slots own_slots(const Tensor& parameter);
+
+  ShardedTable::Source initial_slot_rows(const ShardedTable& table) const;
 
   void set_rate(const LearningRate& rate);
   /// The float64 scalar for the next step.
@@ -55,6 +68,7 @@ struct OptimizerState {
 
   std::vector<Clock> clocks;
   std::unordered_map<const void*, Slots> slots;
+  std::unordered_map<const ShardedTable*, TableSlots> table_slots;
 };
 
 }  // namespace tare::nn

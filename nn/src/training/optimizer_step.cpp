@@ -55,9 +55,9 @@ UpdateRule rule_for(const OptimizerState& state, std::size_t group, const Tensor
 }
 
 /// Under a loss scale, whether the step may be taken, for each clock's device. Otherwise nothing.
-Tensors guards_for(const Tensors& gradients, const std::vector<OptimizerState::Clock>& clocks) {
+Tensors guards_for(const Tensors& parameters, const Tensors& gradients, const std::vector<OptimizerState::Clock>& clocks) {
   if (GradientScale::active == nullptr) return {};
-  const Tensor finite = all_finite(gradients);
+  const Tensor finite = all_finite(parameters, gradients);
   GradientScale::active->note(finite);
   Tensors guards;
   for (const OptimizerState::Clock& clock : clocks) guards.push_back(finite.to(clock.device()));
@@ -70,18 +70,19 @@ void take_step(OptimizerState& state, const std::vector<Member>& candidates) {
 
   // Whatever takes memory, or may fail, comes before the first write.
   Tensors parameters, rates;
+  std::vector<OptimizerState::Slots> slots;
   for (const auto& [parameter, group] : members) {
     const bool same_device = !rates.empty() && rates.back().device() == parameter.device();
     rates.push_back(same_device ? rates.back() : state.rate_on(parameter.device()));
-    state.slots_for(parameters.emplace_back(parameter));
+    slots.push_back(state.own_slots(parameters.emplace_back(parameter)));
   }
   const Tensors gradients = final_gradients(parameters);
-  const Tensors factors = state.clipnorm          ? separate_clip_factors(gradients, *state.clipnorm)
-                          : state.global_clipnorm ? global_clip_factors(gradients, *state.global_clipnorm)
+  const Tensors factors = state.clipnorm          ? separate_clip_factors(parameters, gradients, *state.clipnorm)
+                          : state.global_clipnorm ? global_clip_factors(parameters, gradients, *state.global_clipnorm)
                                                   : Tensors();
 
   const std::vector<OptimizerState::Clock> clocks = state.all_clocks();
-  const Tensors guards = guards_for(gradients, clocks);
+  const Tensors guards = guards_for(parameters, gradients, clocks);
   const auto with_guard = [&](Tensors inputs) {
     if (!guards.empty()) inputs.push_back(*std::ranges::find(guards, inputs[0].device(), &Tensor::device));
     return inputs;
@@ -90,7 +91,7 @@ void take_step(OptimizerState& state, const std::vector<Member>& candidates) {
 
   Tensors counters;
   for (std::size_t i = 0; i < members.size(); ++i) {
-    const OptimizerState::Slots& own = state.slots_for(parameters[i]);
+    const OptimizerState::Slots& own = slots[i];
     const UpdateRule rule = rule_for(state, members[i].group, gradients[i]);
     Tensors written{parameters[i]};
     written.insert(written.end(), own.tensors.begin(), own.tensors.end());
@@ -139,7 +140,7 @@ void Optimizer::step(const Module& model) const {
 
   std::vector<Member> members;
   for (const NamedParameter& named : all) {
-    const Tensor value = existing_value(named.parameter);
+    const Tensor value = existing_value_or_part(named.parameter);
     if (!value.defined()) continue;
     const auto group =
         std::ranges::find_if(groups, [&](const ParameterGroup& g) { return matches(g, named); });

@@ -4,30 +4,6 @@
 #include "runtime/fail.h"
 
 namespace tare::nn {
-namespace {
-
-std::vector<std::int64_t> random_state(const data::Dataset& data) {
-  std::vector<std::int64_t> state;
-  for (const data::Randomness* stage : data::randomness_of(data::Stage::of(data)))
-    state.insert(state.end(),
-                 {static_cast<std::int64_t>(stage->seed), static_cast<std::int64_t>(stage->epochs)});
-  return state;
-}
-
-bool restore_random_state(const data::Dataset& data, const std::vector<std::int64_t>& state) {
-  const std::vector<data::Randomness*> stages = data::randomness_of(data::Stage::of(data));
-  if (state.size() != 2 * stages.size()) return false;
-  for (std::size_t i = 0; i < stages.size(); ++i) {
-    if (stages[i]->is_given && stages[i]->seed != static_cast<std::uint64_t>(state[2 * i])) return false;
-  }
-  for (std::size_t i = 0; i < stages.size(); ++i) {
-    stages[i]->seed = state[2 * i];
-    stages[i]->epochs = state[2 * i + 1];
-  }
-  return true;
-}
-
-}  // namespace
 
 bool Run::take_over_from(const Run& unfinished) {
   const Request& old = unfinished.request;
@@ -104,14 +80,15 @@ const data::Batch* Feed::next_batch() {
   return nullptr;
 }
 
-void Feed::step(const data::Batch& batch) {
-  steps_.run(StepKind::train, batch);
+std::int64_t Feed::step(const data::Batch& batch) {
+  const std::int64_t samples = steps_.run(StepKind::train, batch);
   Place::Epoch& epoch = place_.epoch.value();
-  epoch.samples += batch.inputs.samples();
+  epoch.samples += samples;
   ++epoch.steps;
   ++epoch.steps_of_trainer;
   ++place_.steps;
   place_.next = (++iterator_.value()).position();
+  return samples;
 }
 
 }  // namespace tare::nn

@@ -64,7 +64,8 @@ class Feed {
   const Place::Epoch& open_epoch();
   /// Null at the end of the epoch.
   const data::Batch* next_batch();
-  void step(const data::Batch& batch);
+  /// Returns the samples of the whole batch.
+  std::int64_t step(const data::Batch& batch);
 
  private:
   void rewind(Place::Epoch& epoch, std::int64_t steps);

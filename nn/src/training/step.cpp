@@ -2,6 +2,7 @@
 
 #include <tare/ops/assemble.h>
 #include <tare/ops/math.h>
+#include <tare/ops/view.h>
 
 #include "autograd/node.h"
 #include "dispatch/mode.h"
@@ -12,6 +13,8 @@
 #include "replica/samples.h"
 #include "tensor/precision.h"
 #include "update/op.h"
+#include "replicas/across.h"
+#include "training/runner.h"
 
 namespace tare::nn {
 namespace {
@@ -36,6 +39,19 @@ void add(std::vector<Tallied>& totals, const std::vector<Tallied>& part) {
   }
 }
 
+/// Each rank keeps the totals of all, so that it can read them without the others.
+void sum_over_ranks(std::vector<Tallied>& scores) {
+  if (this_replica == nullptr || !this_replica->group->ranks.are_several() || scores.empty()) return;
+  const WithinShard within_shard;
+  Tensors parts;
+  for (const Tallied& score : scores) parts.push_back(flatten(score.sums.detach().to(float64)));
+  const Tensor all = sum_over_replicas(concat(parts));
+  for (std::int64_t first = 0; Tallied& score : scores) {
+    const std::int64_t start = std::exchange(first, first + score.sums.elements());
+    score.sums = reshape(slice(all, 0, {start, first}), score.sums.shape());
+  }
+}
+
 }  // namespace
 
 Fields joined(const std::vector<Fields>& parts) {
@@ -52,7 +68,7 @@ Fields joined(const std::vector<Fields>& parts) {
 StepBody::StepBody(Layer model, Objective objective, const TrainerOptions& options)
     : model_(std::move(model)),
       objective_(std::move(objective)),
-      seed_(options.seed ? *options.seed : next_seed()),
+      seed_(ranks_of(options.strategy).chiefs("the making of a Trainer", options.seed ? *options.seed : next_seed())),
       may_split_statistics_(options.memory.split_batch_norm),
       checks_finite_(options.check_finite),
       precision_(options.precision) {
@@ -64,7 +80,8 @@ std::shared_ptr<std::vector<Tallied>> StepBody::totals(StepKind kind) {
   return {own, &rehearsed(*own).at(static_cast<int>(kind))};
 }
 
-void StepBody::add_scores(StepKind kind, const std::vector<Tallied>& scores, PendingWrites& pending) {
+void StepBody::add_scores(StepKind kind, std::vector<Tallied> scores, PendingWrites& pending) {
+  sum_over_ranks(scores);
   const auto own = totals(kind);
   for (std::size_t i = 0; i < scores.size(); ++i) {
     const Tallied& score = scores[i];
@@ -130,7 +147,7 @@ void StepBody::train(const data::Batch& samples, std::int64_t micro_batches) {
     in_parts(samples, micro_batches, objective_.test,
              [&](const data::Batch& batch) { add(scores, objective_.train(batch)); });
     if (checks_finite_ && objective_.update) check_finite(scores[0].sums);
-    add_scores(StepKind::train, scores, pending);
+    add_scores(StepKind::train, std::move(scores), pending);
     if (objective_.update) objective_.update();
     if (barriers() == barriers_before) barrier();  // No optimizer has begun the commit.
     pending.commit();
@@ -160,7 +177,7 @@ void StepBody::test(const data::Batch& samples, std::int64_t micro_batches) {
   std::vector<Tallied> scores;
   in_parts(samples, micro_batches, objective_.test,
            [&](const data::Batch& batch) { add(scores, objective_.test(batch)); });
-  add_scores(StepKind::test, scores, pending);
+  add_scores(StepKind::test, std::move(scores), pending);
   barrier();  // All replicas count the batch, or none does.
   pending.commit();
 }

@@ -15,7 +15,7 @@ class StepBody {
 
   /// On this replica's samples. A prediction is returned, on the host; scores are added to totals().
   Fields run(StepKind kind, const data::Batch& samples, std::int64_t micro_batches);
-  /// This replica's, since they were last cleared. They stay on the device, so that no step waits for it.
+  /// This replica's, or those of all ranks, since they were last cleared. They stay on the device, so that no step waits for it.
   std::shared_ptr<std::vector<Tallied>> totals(StepKind kind);
 
   /// The forward pass of the next training step, eagerly and without any effect. It gives the sums of the
@@ -45,7 +45,7 @@ class StepBody {
   void train(const data::Batch& samples, std::int64_t micro_batches);
   void test(const data::Batch& samples, std::int64_t micro_batches);
   Fields predict(const data::Batch& samples, std::int64_t micro_batches) const;
-  void add_scores(StepKind kind, const std::vector<Tallied>& scores, PendingWrites& pending);
+  void add_scores(StepKind kind, std::vector<Tallied> scores, PendingWrites& pending);
 
   Layer model_;
   Objective objective_;

@@ -1,6 +1,7 @@
 #include "training/steps.h"
 
 #include <tare/core/profiler.h>
+#include <tare/ops/assemble.h>
 
 #include "dispatch/mode.h"
 #include "pipeline/stage.h"
@@ -10,6 +11,8 @@
 #include "runtime/log.h"
 #include "runtime/thread.h"
 #include "training/diagnosis.h"
+#include "pipeline/shares.h"
+#include "replica/rank_tensors.h"
 
 namespace tare::nn {
 namespace {
@@ -29,8 +32,10 @@ void require_samples(const data::Batch& batch, bool is_split) {
   }
 }
 
-data::Batch own_part(const data::Batch& whole) {
-  return this_replica != nullptr ? data::map(whole, own_samples) : whole;
+data::Batch own_part(const Job& job) {
+  if (this_replica == nullptr) return job.batch;
+  const auto out_of = job.share ? std::optional(job.batch.inputs.samples()) : std::nullopt;
+  return data::map(job.share.value_or(job.batch), [&](const Tensor& x) { return own_samples(x, out_of); });
 }
 
 Tensors as_list(const data::Batch& batch) {
@@ -54,21 +59,19 @@ Steps::Steps(Layer model, Objective objective, const TrainerOptions& options)
     : body_(std::move(model), std::move(objective), options),
       strategy_(options.strategy),
       memory_(options.memory),
-      fitter_(options.memory),
+      fitter_(options.memory, ranks()),
       replayer_(options.compile),
       is_eager_(replayer_.execution() == Execution::eager) {
   check(memory_);
 }
 
 template <class Work>
-auto Steps::on_replicas(Work work) {
-  const auto results = std::make_shared<std::vector<decltype(work(*this))>>(strategy_.replicas());
+auto Steps::on_replicas(Call call, Work work) {
+  Strategy::Runner& runner = Strategy::Runner::of(strategy_);
+  const auto results = std::make_shared<std::vector<decltype(work(*this))>>(runner.devices().size());
+  auto each = [self = shared_from_this(), results, work = std::move(work)] { (*results)[this_seat()] = work(*self); };
   try {
-    Strategy::Runner::of(strategy_).run(
-        [self = shared_from_this(), results, work = std::move(work)] {
-          (*results)[current_replica().index()] = work(*self);
-        },
-        Strategy::Runner::Wait::for_hosts);
+    call == Call::peek ? runner.peek(std::move(each)) : runner.run(std::move(each), Strategy::Runner::Wait::for_hosts);
   } catch (...) {
     has_failed_ = true;
     throw;
@@ -83,7 +86,7 @@ Scoped<std::shared_ptr<Account>> Steps::within_budget() const {
 Fields Steps::replay(const Job& job, const Tactics& tactics) {
   constexpr std::array names = {"training step", "test step", "prediction"};
   const ProfileScope scope(names.at(static_cast<std::size_t>(job.kind)));
-  const data::Batch samples = own_part(job.batch);
+  const data::Batch samples = own_part(job);
   if (is_eager_) return body_.run(job.kind, samples, tactics.micro_batches);
   Variant variant{job.kind, tactics.micro_batches, {}};
   for (std::size_t i = 0; i < parts.size(); ++i) {
@@ -113,7 +116,7 @@ Draft Steps::rehearse(const Job& job, const Tactics& tactics, Rehearsal& rehears
   const Scoped<std::optional<Device>> on_card(thread_settings().device,
                                               Rehearsal::card().value_or(default_device()));
   const Scoped economy(current_economy(), tactics.economy);
-  const data::Batch samples = eagerly([&] { return own_part(job.batch); });
+  const data::Batch samples = eagerly([&] { return own_part(job); });
   const Tensors arguments = as_list(samples);
   Recording recording = Recorder::record(Context::current(0), arguments, [&](std::span<const Tensor> given) {
     return as_list(body_.run(job.kind, with_names_of(samples, given), tactics.micro_batches));
@@ -134,13 +137,13 @@ Planner Steps::plan(std::vector<Job> jobs, const PlanOptions& options, bool may_
   release_arenas();  // What they take is to be had.
   const auto rehearse = [this](const Job& job, const Tactics& tactics, const Rehearsals& rehearsals) {
     require_samples(job.batch, strategy_.replicas() > 1 || tactics.micro_batches > 1);
-    return on_replicas([=](Steps& steps) {
-      return steps.rehearse(job, tactics, rehearsals->at(current_replica().index()));
+    return on_replicas(Call::run, [=](Steps& steps) {
+      return steps.rehearse(job, tactics, rehearsals->at(this_seat()));
     });
   };
-  Planner::Setting setting{rehearse, strategy_.replicas(), memory_, options.limit, options.card};
+  Planner::Setting setting{rehearse, strategy_.replicas(), ranks(), memory_, options.limit, options.card};
   setting.options.fit &= may_fit;
-  return {std::move(setting), std::move(jobs)};
+  return ranks().together([&] { return Planner(std::move(setting), std::move(jobs)); });
 }
 
 Fitter::MakePlanner Steps::planning() {
@@ -166,7 +169,7 @@ void Steps::prepare(const std::function<std::vector<Job>()>& jobs) {
 
 std::vector<Fields> Steps::attempt(const Job& job, const Tactics& tactics) {
   require_samples(job.batch, strategy_.replicas() > 1 || tactics.micro_batches > 1);
-  auto results = on_replicas([job, tactics](Steps& steps) { return steps.replay(job, tactics); });
+  auto results = on_replicas(Call::run, [job, tactics](Steps& steps) { return steps.replay(job, tactics); });
   fitter_.note_step();
   return results;
 }
@@ -198,23 +201,40 @@ std::vector<Fields> Steps::everywhere(const Job& job) {
                  {.micro_batches = std::clamp<std::int64_t>(each, 1, memory_.micro_batches.value_or(1))});
 }
 
-void Steps::run(StepKind kind, const data::Batch& batch) {
-  everywhere({kind, batch});
+Job Steps::job_for(StepKind kind, const data::Batch& batch) const {
+  if (!ranks().are_several()) return {kind, batch};
+  const auto [own, samples] = data::aligned(batch, ranks());
+  return {kind, data::shaped_like(own, samples), own};
+}
+
+Fields Steps::gathered(const Fields& own) const {
+  if (!ranks().are_several()) return own;
+  const OwnerScope owner(memory::Kind::data);
+  return own.map([&](const Tensor& x) { return concat(gather_tensors(ranks(), "the joining of shares", x)); });
+}
+
+std::int64_t Steps::run(StepKind kind, const data::Batch& batch) {
+  const Job job = job_for(kind, batch);
+  everywhere(job);
   if (kind == StepKind::train) ++steps_done_;
+  return job.batch.inputs.samples();
 }
 
 std::int64_t Steps::steps_done() {
   if (has_failed_.exchange(false))
-    steps_done_ = on_replicas([](Steps& steps) { return steps.body_.steps_done(); })[0];
+    steps_done_ = on_replicas(Call::peek, [](Steps& steps) { return steps.body_.steps_done(); })[0];
   return steps_done_;
 }
 
 std::optional<LossScale> Steps::loss_scale() {
   if (!body_.scales_loss()) return std::nullopt;
-  return on_replicas([](Steps& steps) { return steps.body_.loss_scale(); })[0];
+  return on_replicas(Call::peek, [](Steps& steps) { return steps.body_.loss_scale(); })[0];
 }
 
-Fields Steps::predict(const Fields& inputs) { return joined(everywhere({StepKind::predict, {inputs}})); }
+Predicted Steps::predict(const Fields& inputs) {
+  const Job job = job_for(StepKind::predict, {inputs});
+  return {job.batch.inputs.samples(), gathered(joined(everywhere(job)))};
+}
 
 void Steps::release() {
   replayer_.release();
@@ -226,7 +246,8 @@ NonFiniteError Steps::diagnose(const data::Batch& batch) {
   const std::int64_t step = steps_done() + 1;
   release_arenas();
   const Scoped<std::optional<Device>> first(thread_settings().device, strategy_.devices()[0]);
-  return nn::diagnose(body_, batch, step);
+  const data::Batch own = job_for(StepKind::train, batch).share.value_or(batch);
+  return nn::diagnose(body_, {gathered(own.inputs), gathered(own.targets), gathered(own.weights)}, step);
 }
 
 Steps::Snapshot Steps::snapshot() {
@@ -253,7 +274,7 @@ std::vector<Steps::Total> Steps::totals(StepKind kind) {
     Tallied total;
     std::vector<double> sums;
   };
-  auto read = on_replicas([kind](Steps& steps) {
+  auto read = on_replicas(Call::peek, [kind](Steps& steps) {
     std::vector<Read> own;
     const auto totals = steps.body_.totals(kind);
     for (const Tallied& total : *totals) own.push_back({total, total.sums.to_vector<double>()});
@@ -284,7 +305,7 @@ Scores Steps::scores(StepKind kind) {
 
 void Steps::reset_scores(StepKind kind) {
   if (kind == StepKind::train) restored_.clear();
-  on_replicas([kind](Steps& steps) {
+  on_replicas(Call::peek, [kind](Steps& steps) {
     const auto totals = steps.body_.totals(kind);
     for (const Tallied& total : *totals) total.sums.fill(0);
     return std::monostate();

@@ -8,6 +8,7 @@
 #include "planning/fitter.h"
 #include "training/runner.h"
 #include "training/step.h"
+#include "inference/batches.h"
 
 namespace tare::nn {
 
@@ -29,10 +30,14 @@ class Steps : public std::enable_shared_from_this<Steps> {
 
   Steps(Layer model, Objective objective, const TrainerOptions& options);
 
-  /// A training or test step. Its scores are added to those of its kind.
-  void run(StepKind kind, const data::Batch& batch);
-  /// On the host.
-  Fields predict(const Fields& inputs);
+  Ranks& ranks() const { return ranks_of(strategy_); }
+
+  // Of several ranks, each gives its share wherever a batch is asked for.
+
+  /// A training or test step. Its scores are added to those of its kind. Returns the samples of the whole batch.
+  std::int64_t run(StepKind kind, const data::Batch& batch);
+  /// For the whole batch.
+  Predicted predict(const Fields& inputs);
 
   /// Since the last reset. This waits for the devices, and so throws what their kernels reported.
   Scores scores(StepKind kind);
@@ -77,9 +82,14 @@ class Steps : public std::enable_shared_from_this<Steps> {
     std::vector<std::string> outputs = {};
   };
 
-  /// Calls `work(*this)` on every replica, and returns their results.
+  enum class Call : bool { peek, run };
+
+  /// Calls `work(*this)` on every replica, and returns the results of those in this process.
   template <class Work>
-  auto on_replicas(Work work);
+  auto on_replicas(Call call, Work work);
+  Job job_for(StepKind kind, const data::Batch& batch) const;
+  /// From the shares of all ranks.
+  Fields gathered(const Fields& own) const;
   std::vector<Total> totals(StepKind kind);
   Fitter::MakePlanner planning();
   /// Takes a step, eagerly from now on if the model cannot be recorded.

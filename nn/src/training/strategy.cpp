@@ -11,6 +11,7 @@
 #include "runtime/fail.h"
 #include "runtime/thread.h"
 #include "training/runner.h"
+#include "replica/rank_tensors.h"
 
 namespace tare::nn {
 namespace {
@@ -40,20 +41,35 @@ std::shared_ptr<Strategy::Runner> one_replica(std::optional<Device> device) {
   return std::make_shared<OneReplica>(device);
 }
 
+void Strategy::Runner::require_outermost() {
+  if (this_replica != nullptr) fail<ValueError>("a Trainer or a strategy was run by a replica");
+  if (current_mode() != Mode::eager) {
+    fail<ValueError>(
+        "a strategy was run inside compile() or ShapesOnly; call the compiled function inside run() instead");
+  }
+}
+
+void require_timeout(std::string_view strategy, std::chrono::duration<double> timeout) {
+  if (!(timeout.count() > 0))
+    fail<ValueError>("{}: got a timeout of {} s, expected one above 0", strategy, timeout.count());
+}
+
 Strategy::Strategy() : runner_(one_replica()) {}
 
+int Strategy::replicas() const { return static_cast<int>(devices().size()) * runner_->ranks().count(); }
 std::vector<Device> Strategy::devices() const { return runner_->devices(); }
+int Strategy::rank() const { return runner_->ranks().index(); }
 
 void Strategy::run_all(std::function<void(const Replica&)> work) const {
   runner_->run([work = std::move(work)] { work(current_replica()); }, Runner::Wait::for_devices);
 }
 
 Tensor Strategy::reduce(Reduction how, const Tensors& results) const {
-  if (std::ssize(results) != replicas())
-    fail<ValueError>("reduce: got {} tensors, expected one for each of {} replicas", results.size(),
-                     replicas());
+  if (results.size() != devices().size())
+    fail<ValueError>("reduce: got {} tensors, expected one for each of {} replicas", results.size(), devices().size());
   Tensors parts;
-  for (const Tensor& result : results) parts.push_back(result.detach().to(Device::cpu()));
+  for (const Tensor& result : results)
+    std::ranges::copy(gather_tensors(runner_->ranks(), "reduce()", result), std::back_inserter(parts));
   if (how == Reduction::concat) return concat(parts);
   const Tensor all = stack(parts);
   return how == Reduction::sum ? tare::sum(all, 0) : mean(all, 0);

@@ -85,8 +85,10 @@ Trainer::Trainer(const Layer& model, const CustomSteps& steps, const TrainerOpti
 History Trainer::fit(const data::Dataset& data, const FitOptions& options) const {
   const std::lock_guard lock(state_->scoring);
   state_->require_no_fit("fit");
-  FitCall(*state_, data, options).run();
-  return state_->history;
+  return state_->on_all_ranks("fit()", [&] {
+    FitCall(*state_, data, options).run();
+    return state_->history;
+  });
 }
 
 History Trainer::fit(const Fields& inputs, const Fields& targets, const FitOptions& options) const {
@@ -130,13 +132,16 @@ Scores Trainer::train_on_batch(const data::Batch& batch) const {
   const std::lock_guard lock(state_->scoring);
   state_->require_no_fit("train_on_batch");
   Steps& steps = *state_->steps;
-  try {
-    steps.reset_scores(Kind::train);
-    steps.run(Kind::train, batch);
-    return steps.scores(Kind::train);
-  } catch (const NonFiniteError&) {
-    throw steps.diagnose(batch);
-  }
+  return state_->on_all_ranks("train_on_batch()", [&] {
+    const data::Batch own = steps.ranks().are_several() ? data::share_of(batch, steps.ranks()) : batch;
+    try {
+      steps.reset_scores(Kind::train);
+      steps.run(Kind::train, own);
+      return steps.scores(Kind::train);
+    } catch (const NonFiniteError&) {
+      throw steps.diagnose(own);
+    }
+  });
 }
 
 Scores Trainer::evaluate(const data::Dataset& data, const EvaluateOptions& options) const {
@@ -145,7 +150,7 @@ Scores Trainer::evaluate(const data::Dataset& data, const EvaluateOptions& optio
     fail<ValueError>("evaluate: the data set is endless; take() some of it");
   const std::lock_guard lock(state_->scoring);
   const auto loan = lend_arenas(*state_->steps);
-  return test(*state_->steps, state_->fed(batches), [] { return true; }).value();
+  return state_->on_all_ranks("evaluate()", [&] { return test(*state_->steps, state_->fed(batches), [] { return true; }).value(); });
 }
 
 Scores Trainer::evaluate(const Fields& inputs, const Fields& targets, const EvaluateOptions& options) const {
@@ -177,8 +182,10 @@ std::vector<RecordingInfo> Trainer::recordings() const { return state_->steps->r
 
 Fields Trainer::predict(const data::Dataset& data, const PredictOptions& options) const {
   const auto loan = lend_arenas(*state_->steps);
-  return outputs_for(state_->fed(in_batches("predict", data, options.batch_size)),
+  return state_->on_all_ranks("predict()", [&] {
+    return outputs_for(state_->fed(in_batches("predict", data, options.batch_size)),
                      [&](const Fields& inputs) { return state_->steps->predict(inputs); });
+  });
 }
 
 Fields Trainer::predict(const Fields& inputs, const PredictOptions& options) const {

@@ -64,7 +64,7 @@ std::int64_t Trainer::largest_batch(const data::Batch& batch, const PlanOptions&
   };
   const auto misfit = [](const Planner& planner) -> std::optional<std::size_t> {
     for (std::size_t job = 0; job < planner.jobs().size(); ++job) {
-      if (!planner.demand(job).fits()) return job;
+      if (!planner.fits(job)) return job;
     }
     return std::nullopt;
   };

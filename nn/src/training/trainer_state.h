@@ -1,7 +1,8 @@
 // What a Trainer handle points to.
 #pragma once
 
-#include "pipeline/stage.h"
+#include "pipeline/shares.h"
+#include "runtime/fail.h"
 #include "training/run.h"
 #include "training/steps.h"
 
@@ -40,8 +41,20 @@ enum class Loaded : std::uint8_t { nothing, by_the_user, from_the_folder };
 struct TrainerState {
   TrainerState(const Layer& model, const Objective& objective, const TrainerOptions& options);
 
+  Ranks& ranks() const { return ranks_of(strategy); }
+  /// Calls `work` on all ranks, and returns only if it has on all.
+  template <class Work>
+  auto on_all_ranks(std::string_view call, const Work& work) const {
+    return ranks().together([&] {
+      ranks().meet(call);
+      auto result = work();
+      ranks().meet(text("the end of {}", call));
+      return result;
+    });
+  }
+  /// What this process takes of them.
   data::Dataset fed(const data::Dataset& batches) const {
-    return prefetches ? data::feeding(batches, strategy.devices()) : batches;
+    return data::shares_of(prefetches ? data::feeding(batches, strategy.devices()) : batches, ranks());
   }
   /// For a call that a callback must not make.
   void require_no_fit(std::string_view call) const;

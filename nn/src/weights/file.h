@@ -5,6 +5,7 @@
 
 #include "dispatch/mode.h"
 #include "weights/match.h"
+#include "replica/sharded_table.h"
 
 namespace tare::nn {
 
@@ -23,14 +24,20 @@ class FileWork {
 };
 
 /// The tensors of a checkpoint besides the weights, without the prefix "tare." that their names have in it.
-using Extras = std::map<std::string, Tensor>;
+struct Extras {
+  std::map<std::string, Tensor> tensors;
+  std::map<std::string, std::shared_ptr<ShardedTable>> tables;
+};
 
-/// With `extras` it is a checkpoint, and leaves out the parameters that have no shape yet.
+/// With `extras` it is a checkpoint, and leaves out the parameters that have no shape yet. Of the ranks that give one path, the first writes.
 void write_weights(const Module& model, const std::string& path, const SaveOptions& options,
                    const Extras* extras = nullptr);
 
 /// Dense and on the host.
 Tensor read_tensor(const SourceFile& file, const TensorInfo& tensor, std::uint64_t offset);
+
+/// What this process needs of a matrix in the file, for a table like `like`.
+ShardedTable::Source read_table(const SourceFile& file, const TensorInfo& tensor, std::uint64_t offset, const ShardedTable& like);
 
 /// All or nothing: the constructor does whatever can fail, which is checking, reading, converting and
 /// allocating. What is left for commit() is to adopt new tensors, and to copy dense values over old ones.
@@ -41,6 +48,8 @@ class StagedWeights {
 
   /// The tensor that `parameter` has after commit(). Undefined if it has none.
   Tensor destination(const Parameter& parameter) const;
+  /// Where parameters go that have no value yet.
+  Device device() const { return device_; }
   void commit() const;
 
  private:
@@ -52,6 +61,8 @@ class StagedWeights {
   };
 
   std::unordered_map<const ParameterState*, Staged> staged_;
+  std::map<std::shared_ptr<ShardedTable>, ShardedTable::Source> tables_;
+  Device device_;
 };
 
 }  // namespace tare::nn

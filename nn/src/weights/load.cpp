@@ -55,23 +55,34 @@ Tensor read_tensor(const SourceFile& file, const TensorInfo& tensor, std::uint64
   return raw.to(tensor.dtype);
 }
 
+ShardedTable::Source read_table(const SourceFile& file, const TensorInfo& tensor, std::uint64_t offset, const ShardedTable& like) {
+  return like.held([&](std::int64_t first, std::int64_t count) {
+    TensorInfo rows = tensor;
+    rows.shape[0] = count;
+    return read_tensor(file, rows, offset + first * rows.shape[1] * size_of(rows.dtype)).to(like.dtype());
+  });
+}
+
 StagedWeights::StagedWeights(const Module& model, const SourceFile& file, Header header,
-                             LoadOptions options) {
+                             LoadOptions options) : device_(options.device ? *options.device : device_of(model)) {
   if (header.is_checkpoint) {
     verify_checksums(file, header);
     hide_extras(header, options);
   }
   const std::vector<Source> sources = match(model, file.path(), header, options);
-  const Device device = options.device ? *options.device : device_of(model);
   for (const Source& source : sources) {
     const Parameter& parameter = source.part.parameter;
+    if (const auto& table = table_of(parameter)) {
+      tables_[table] = read_table(file, header.info.tensors[source.tensor], header.offsets[source.tensor], *table);
+      continue;
+    }
     const std::string& name = header.info.tensors[source.tensor].name;
     const Tensor value = read_value(file, header, source);
     const auto first = staged_.find(&ParameterState::of(parameter));
     if (first == staged_.end()) {
       const bool is_new = !existing_value(parameter).defined();
       staged_.emplace(&ParameterState::of(parameter),
-                      Staged{parameter, is_new ? new_value(parameter, value, device) : value, is_new, name});
+                      Staged{parameter, is_new ? new_value(parameter, value, device_) : value, is_new, name});
       continue;
     }
     const Tensor earlier = first->second.value.to(Device::cpu());
@@ -91,6 +102,7 @@ Tensor StagedWeights::destination(const Parameter& parameter) const {
 void StagedWeights::commit() const {
   for (const auto& [state, staged] : staged_)
     (staged.is_new ? adopt : assign)(staged.parameter, staged.value);
+  for (const auto& [table, rows] : tables_) table->replace(rows);
 }
 
 WeightsInfo load(const Module& model, const std::string& path, const LoadOptions& options) {

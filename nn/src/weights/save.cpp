@@ -2,6 +2,7 @@
 #include "runtime/fail.h"
 #include "weights/checksums.h"
 #include "weights/file.h"
+#include "replica/ranks.h"
 
 namespace tare::nn {
 namespace {
@@ -38,9 +39,18 @@ TensorInfo describe(const Entry& entry) {
 struct Item {
   TensorInfo info;
   std::vector<std::function<Tensor()>> parts = {};
+  bool is_sharded = false;
 };
 
+Item item_for(const std::string& name, const std::shared_ptr<ShardedTable>& table) {
+  Item item{{name, table->dtype(), table->shape()}, {}, true};
+  for (const ShardedTable::Chunk& chunk : table->chunks()) item.parts.emplace_back([=] { return table->read(chunk); });
+  return item;
+}
+
 Item item_for(const Entry& entry) {
+  if (!entry.parts.empty() && table_of(entry.parts[0].parameter) != nullptr)
+    return item_for(entry.name, table_of(entry.parts[0].parameter));
   Item item{describe(entry)};
   if (entry.parts.empty()) item.parts.emplace_back([] { return zeros({}, {int64, Device::cpu()}); });
   for (const Part& part : entry.parts)
@@ -57,7 +67,9 @@ std::vector<Item> items_for(const Module& model, Layout layout, const Extras* ex
     const bool is_built = extras == nullptr || entry.parts[0].parameter.is_built();
     items.push_back(is_built ? item_for(entry) : Item{{"tare.unbuilt." + entry.name, uint8, {0}}});
   }
-  for (const auto& [name, x] : extras != nullptr ? *extras : Extras()) {
+  const Extras others = extras != nullptr ? *extras : Extras();
+  for (const auto& [name, table] : others.tables) items.push_back(item_for(text("{}{}", reserved_prefix, name), table));
+  for (const auto& [name, x] : others.tensors) {
     items.push_back({{text("{}{}", reserved_prefix, name), x.dtype(), x.shape()},
                      {[value = x] { return value.detach().to(Device::cpu()); }}});
   }
@@ -66,12 +78,7 @@ std::vector<Item> items_for(const Module& model, Layout layout, const Extras* ex
   return items;
 }
 
-}  // namespace
-
-void write_weights(const Module& model, const std::string& path, const SaveOptions& options,
-                   const Extras* extras) {
-  const bool is_checkpoint = extras != nullptr;
-  const std::vector<Item> items = items_for(model, options.layout, extras);
+void write_items(const std::vector<Item>& items, const std::string& path, const SaveOptions& options, bool is_checkpoint) {
   std::vector<TensorInfo> tensors;
   for (const Item& item : items) tensors.push_back(item.info);
   if (is_checkpoint) tensors.push_back(checksums_tensor(items.size()));
@@ -92,6 +99,30 @@ void write_weights(const Module& model, const std::string& path, const SaveOptio
   }
   if (is_checkpoint) file.write(std::as_bytes(std::span(checksums)));
   file.commit();
+}
+
+/// For a rank that does not write.
+void hand_over_rows(const std::vector<Item>& items) {
+  for (const Item& item : items) {
+    for (const auto& part : item.parts) {
+      if (item.is_sharded) part();
+    }
+  }
+}
+
+}  // namespace
+
+void write_weights(const Module& model, const std::string& path, const SaveOptions& options,
+                   const Extras* extras) {
+  const std::vector<Item> items = items_for(model, options.layout, extras);
+  const auto write = [&] { write_items(items, path, options, extras != nullptr); };
+  Ranks& ranks = Ranks::of_job();
+  if (std::ranges::none_of(items, &Item::is_sharded)) return ranks.once("saving " + path, write);
+  ranks.together([&] {
+    ranks.meet(text("saving a sharded table, which takes all ranks, in {}", path));
+    ranks.is_chief() ? write() : hand_over_rows(items);
+    ranks.meet("the end of saving");
+  });
 }
 
 void save(const Module& model, const std::string& path, const SaveOptions& options) {

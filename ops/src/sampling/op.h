@@ -19,7 +19,7 @@ struct Draw {
 
 struct RandomOp : Op {
   RandomOp(const RandomKey& key, std::int64_t first)
-      : seed(key.seed), stream(key.stream), has_step(key.step.defined()), first(first) {}
+      : seed(key.seed), stream(key.stream), has_step(key.step.defined()), first(key.first + first) {}
 
   Draw draw(const Launch& launch) const {
     return {seed, stream, has_step ? static_cast<const std::int64_t*>(launch.inputs.back()) : nullptr, first};

@@ -32,7 +32,8 @@ struct Profile {
     Bytes bytes = {};  ///< Of the tensors that they were given and that they wrote.
   };
 
-  /// In the Trace Event Format: ops, copies, collectives, input stages, scopes and memory.
+  /// In the Trace Event Format: ops, copies, collectives, input stages, scopes and memory. Ranks that give one
+  /// path get one file, with the timelines of all.
   void write_trace(const std::string& path) const;
 
   std::vector<Row> rows = {};  ///< The slowest first.

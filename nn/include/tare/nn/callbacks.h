@@ -37,6 +37,8 @@ class Fit {
   Hyperparameters hyperparameters() const;
   /// Whether this call goes on from a checkpoint, or from one that failed or was interrupted.
   bool is_resumed() const;
+  /// Callbacks run in every process of a job. This is the one that is to print and log.
+  bool is_chief() const;
 
   /// As Trainer::save_checkpoint().
   void save_checkpoint(const std::string& path) const;

@@ -34,6 +34,7 @@ class Embedding : public Module {
   /// Which ids are neither padding nor the padding index. Undefined if all are.
   Tensor real_ids(const Tensor& ids) const;
   Tensor look_up(const Tensor& ids, const Tensor& real) const;
+  void shard(const EmbeddingOptions& options) const;
 
   bool mask_zero_;
 
@@ -55,6 +56,21 @@ class EmbeddingBag : public Embedding {
 
  private:
   Combiner combiner_;
+};
+
+/// An Embedding with `sparse` gradients, for a table that is too large for one device. Its rows and their optimizer
+/// state are spread evenly over the strategy's replicas, and only those that a step uses travel. Results and saved
+/// files are the same. It takes no regulariser, and cannot be tied. See docs/distributed.md.
+class ShardedEmbedding : public Embedding {
+ public:
+  ShardedEmbedding(std::int64_t input_dim, std::int64_t output_dim, const EmbeddingOptions& options = {});
+};
+
+/// The same for an EmbeddingBag.
+class ShardedEmbeddingBag : public EmbeddingBag {
+ public:
+  ShardedEmbeddingBag(std::int64_t input_dim, std::int64_t output_dim, Combiner combiner = Combiner::mean,
+                      const EmbeddingOptions& options = {});
 };
 
 }  // namespace tare::nn

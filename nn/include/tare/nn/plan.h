@@ -81,12 +81,14 @@ struct DevicePlan {
 
 /// If nothing fits, it is the plan that comes closest.
 struct Plan {
-  std::vector<DevicePlan> devices = {};
-  Bytes predicted_bytes = {}, required_bytes = {};  ///< On the fullest device.
+  std::vector<DevicePlan> devices = {};  ///< Those of this process.
+  Bytes predicted_bytes = {}, required_bytes = {};  ///< On the fullest device of any process.
   bool fits = false;
   std::string advice = {};  ///< If not, why.
   /// For a card that is not there, the libraries' workspaces are bounds, and so are the totals.
   bool is_bound = false;
+  /// What each replica has of the tables that are sharded, and of their optimizer state.
+  std::vector<memory::Owner> shards = {};
 
   /// A chart of the first device's memory over a training step.
   std::string svg() const;

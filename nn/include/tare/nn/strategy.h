@@ -1,4 +1,4 @@
-// Where training runs: by default on one device, or with distributed::MirroredStrategy on several. Trainer
+// Where training runs: by default on one device, or with a strategy from tare::distributed on several. Trainer
 // takes one as an option. In a loop of your own, run() calls a function on every replica:
 //
 //   Tensors losses = strategy.run([&](const nn::Replica& replica) {
@@ -54,12 +54,17 @@ class Strategy {
   /// One replica, which is the calling thread with the default device.
   Strategy();
 
-  int replicas() const { return static_cast<int>(devices().size()); }
-  /// One for each replica.
+  /// In all processes together.
+  int replicas() const;
+  /// One for each replica in this process.
   std::vector<Device> devices() const;
+  /// Of this process, among those that share the work.
+  int rank() const;
+  /// Whether this is the one process that is to print and log.
+  bool is_chief() const { return rank() == 0; }
 
   /// Calls `work(replica)` on every replica at once, waits for them and their devices, and returns a vector
-  /// of their results, if any. If one fails, all stop, and its error is thrown here.
+  /// of the results, if any, of those in this process. If one fails, all stop, and its error is thrown here.
   ///
   /// A replica that has stalled is left behind. Should it wake, its next op ends it; until then, what `work`
   /// refers to must stay alive.
@@ -69,9 +74,9 @@ class Strategy {
     if constexpr (std::is_void_v<Result>) {
       run_all(std::move(work));
     } else {
-      const auto slots = std::make_shared<std::vector<std::optional<Result>>>(replicas());
-      run_all([slots, work = std::move(work)](const Replica& replica) {
-        (*slots)[replica.index()] = work(replica);
+      const auto slots = std::make_shared<std::vector<std::optional<Result>>>(devices().size());
+      run_all([slots, first = rank(), work = std::move(work)](const Replica& replica) {
+        (*slots)[replica.index() - first] = work(replica);
       });
       std::vector<Result> results;
       for (std::optional<Result>& slot : *slots) results.push_back(std::move(*slot));
@@ -79,7 +84,7 @@ class Strategy {
     }
   }
 
-  /// Joins the results of run() into one tensor on the host.
+  /// Joins the results of run(), those of other processes too, into one tensor on the host.
   Tensor reduce(Reduction how, const Tensors& results) const;
 
   class Runner;

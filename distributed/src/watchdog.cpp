@@ -1,0 +1,39 @@
+#include "watchdog.h"
+
+#include <cstdlib>
+
+#include "runtime/fail.h"
+#include "runtime/log.h"
+
+namespace tare::distributed {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// Ranks whose hosts wait can name the one that has stalled, so they get to speak first.
+constexpr auto grace = 5s;
+
+std::optional<std::string> trouble(Communicator& communicator, std::chrono::duration<double> timeout) {
+  if (const auto failure = communicator.failure()) return failure->what();
+  const std::optional<Delay> delay = communicator.delay();
+  if (!delay || std::chrono::steady_clock::now() - delay->since < timeout + grace) return std::nullopt;
+  return text("another rank's GPU has stalled: this one has waited for {} s, at {}; if it is only slow, raise the "
+              "strategy's timeout", timeout.count(), delay->awaited_at);
+}
+
+}  // namespace
+
+std::jthread watch_over(ReplicaGroup& group, std::chrono::duration<double> timeout) {
+  return std::jthread([&group, timeout](const std::stop_token& stop) {
+    std::mutex mutex;
+    std::unique_lock lock(mutex);
+    for (std::condition_variable_any sleep; !sleep.wait_for(lock, stop, 100ms, [&] { return stop.stop_requested(); });) {
+      if (const auto why = trouble(*group.communicator, timeout)) {
+        write_log(LogLevel::error, text("ending the job, as {}", *why));
+        std::_Exit(EXIT_FAILURE);
+      }
+    }
+  });
+}
+
+}  // namespace tare::distributed

@@ -1,0 +1,80 @@
+// A replica asks each other for the distinct rows that it needs of that one's part, and copies those that come to
+// the places of its ids. Backward, it sums the gradients of each distinct row and sends them the other way.
+//
+// Buffers have a fixed capacity, but only what is filled of them travels. So the hosts must know the counts, and
+// each waits for its device once in a lookup.
+#include "replicas/sharded_lookup.h"
+
+#include <tare/ops/assemble.h>
+#include <tare/ops/index.h>
+#include <tare/ops/math.h>
+#include <tare/ops/reduce.h>
+#include <tare/ops/sort.h>
+#include <tare/ops/view.h>
+
+#include <cmath>
+
+#include "autograd/node.h"
+#include "index/lookup.h"
+#include "replica/collectives.h"
+#include "replica/samples.h"
+#include "replicas/routing.h"
+#include "tensor/lengths.h"
+
+namespace tare {
+namespace {
+
+/// The most distinct rows of one part among so many ids. Owners are hashed, so by Chernoff's bound any one set of
+/// ids exceeds it with a chance below e^-40; that would be an IndexError.
+std::int64_t capacity_for(std::int64_t ids, const RowMap& map) {
+  const double mean = static_cast<double>(ids) / static_cast<double>(map.parts);
+  const auto bound = static_cast<std::int64_t>(std::ceil(mean + 9 * std::sqrt(mean) + 27));
+  return std::max<std::int64_t>(std::min({bound, ids, map.part_rows()}), 1);
+}
+
+struct Route {
+  Tensor requests;  ///< [parts, capacity] places, then -1.
+  Tensor slots;     ///< For each id, its entry among those, or -1.
+  Tensor counts;    ///< For exchange_rows().
+};
+
+Route route(const Tensor& ids, const Tensor& real, const RowMap& map) {
+  const std::int64_t count = ids.elements();
+  const std::int64_t capacity = capacity_for(std::ranges::max(this_replica->exchange("a sharded lookup", count)), map);
+  const Tensor wanted = flatten(real.defined() ? where(real, ids.to(int64), 0) : ids.to(int64));
+  Tensor keys = dispatch(Routing(RowKeys{map, count}), {wanted})[0];
+  if (real.defined()) keys = where(flatten(real), keys, map.parts * map.part_rows());
+
+  const Tensor order = argsort(keys), sorted = take(keys, order);
+  const Tensor previous = slice(concat({full({1}, -1, like(sorted)), sorted}), 0, {.stop = count});
+  const Tensor distinct = cumsum((sorted != previous).to(int64), 0);
+  const Tensor starts = dispatch(Routing(PartStarts{map, count}), {sorted, distinct})[0];
+  Route made{full({map.parts, capacity}, -1, like(keys)), empty({count}, like(keys)), {}};
+  dispatch(Routing(RowRequests{map, count, capacity}), {sorted, distinct, order, starts, made.requests},
+           {made.requests, made.slots});
+
+  const Tensor sent = minimum(slice(starts, 0, {.start = 1}) - slice(starts, 0, {.stop = -1}), capacity);
+  made.counts = stack({sent, all_to_all(sent)}).to(Device::cpu());
+  return made;
+}
+
+}  // namespace
+
+Tensor look_up_sharded_rows(const Tensor& part, std::int64_t rows, const Tensor& ids, const Tensor& real) {
+  if (replica_count() == 1) return look_up_rows(part, ids, real, true);
+  require_integers("embedding", "ids", ids.dtype());
+  const WithinShard within_shard;
+  const auto [requests, slots, counts] = route(ids, real, {rows, replica_count()});
+
+  const Tensor asked = exchange_rows("ids", requests, counts, false, -1);
+  const Tensor served = look_up_rows(part, asked, asked >= 0, true);
+  const Tensor received = note_gradient("embedding", served, exchange_rows("rows", served, counts, true, 0),
+                                        [counts = Saved(counts)](const Tensor& g) {
+                                          return exchange_rows("gradients of rows", g, counts.get(), false, 0);
+                                        });
+  const Tensor places = reshape(slots, ids.shape());
+  const Tensor y = look_up_rows(reshape(received, {-1, part.shape()[1]}), places, places >= 0, false);
+  return inherit_lengths(with_sample_axis(set_from_shard(y, is_from_shard(ids)), sample_axis(ids)), ids);
+}
+
+}  // namespace tare
