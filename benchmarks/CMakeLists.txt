@@ -1,6 +1,6 @@
 add_library(tare_workloads STATIC workloads.cpp)
 target_include_directories(tare_workloads PUBLIC .)
-target_link_libraries(tare_workloads PUBLIC tare::tare)
+target_include_directories(tare_workloads PUBLIC ${tare_include_folders})  # Tests link another libtare.
 
 tare_program(bench bench.cpp)
 target_link_libraries(bench PRIVATE tare_cli tare_workloads)

@@ -18,7 +18,7 @@ if(NOT CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
   if(failed OR NOT local)
     set(local 90-real 75-virtual)
   endif()
-  set(CMAKE_CUDA_ARCHITECTURES ${local} CACHE STRING "CUDA architectures")
+  set(CMAKE_CUDA_ARCHITECTURES ${local})  # Not in the cache, where it would be a parent project's too.
 endif()
 
 set(CMAKE_CUDA_RUNTIME_LIBRARY Shared)

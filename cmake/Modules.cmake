@@ -13,9 +13,17 @@ function(tare_module name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
   add_library(tare_${name} OBJECT ${sources})
   target_link_libraries(tare_${name} PRIVATE tare_${name}_headers ${arg_LINKS})
+endfunction()
 
-  target_link_libraries(tare PRIVATE tare_${name})
-  target_include_directories(tare PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}/include)
+# tare_back_end(<target>): a library that libtare may load when it runs, and that lies beside it.
+function(tare_back_end target)
+  target_link_libraries(${target} PRIVATE "$<LINK_ONLY:tare>")
+  if(NOT TARE_SANITIZE)
+    target_link_options(${target} PRIVATE LINKER:--no-undefined)
+  endif()
+  set_target_properties(${target} PROPERTIES INSTALL_RPATH $ORIGIN INSTALL_RPATH_USE_LINK_PATH ON)
+  add_dependencies(tare_back_ends ${target})
+  set_property(TARGET tare_back_ends APPEND PROPERTY BACK_ENDS ${target})
 endfunction()
 
 # tare_program(<name> <sources>...): an executable in bin/ that, like a user's, sees only the public headers.

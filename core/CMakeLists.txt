@@ -1,1 +1,2 @@
 tare_module(core LINKS fmt::fmt OpenMP::OpenMP_CXX Threads::Threads nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+set_source_files_properties(src/runtime/processor.cpp PROPERTIES COMPILE_OPTIONS -march=x86-64)

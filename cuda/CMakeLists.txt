@@ -29,12 +29,10 @@ endif()
 
 file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS src/*.cu)
 add_library(tare_cuda MODULE ${kernel_sources})
-target_link_libraries(tare_cuda PRIVATE tare_cuda_host "$<LINK_ONLY:tare>" CUDA::cudart CUDA::cublas
+target_link_libraries(tare_cuda PRIVATE tare_cuda_host CUDA::cudart CUDA::cublas
                       ${TARE_CUDNN_LIBRARY} ${TARE_NVRTC_LIBRARY} ${CMAKE_DL_LIBS})
 # As in generated kernels, so that fusion changes no bit.
 set_source_files_properties(src/kernels/elementwise.cu PROPERTIES COMPILE_OPTIONS --fmad=false)
-if(NOT TARE_SANITIZE)
-  target_link_options(tare_cuda PRIVATE LINKER:--no-undefined)
-endif()
+tare_back_end(tare_cuda)
 target_compile_options(tare_cuda PRIVATE -Xcompiler=-Wall,-Wextra -Xptxas=--warn-on-spills
                        "$<$<BOOL:${TARE_WERROR}>:--Werror=all-warnings;-Xptxas=--warning-as-error>")

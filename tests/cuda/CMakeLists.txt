@@ -36,7 +36,7 @@ target_link_libraries(stalled_gpu PRIVATE tare::tare tare_simulator)
 
 add_executable(counts counts.cpp)
 target_include_directories(counts PRIVATE ..)
-target_link_libraries(counts PRIVATE tare_workloads tare_simulator fmt::fmt)
+target_link_libraries(counts PRIVATE tare_workloads tare::tare tare_simulator fmt::fmt)
 
 add_executable(offline_plans offline_plans.cpp
                "$<FILTER:$<TARGET_OBJECTS:tare_cuda_host>,INCLUDE,/(convolution_plan|cudnn_plan|cudnn_descriptor).cpp.o$>")

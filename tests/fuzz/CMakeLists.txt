@@ -2,7 +2,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(fuzz_setup INTERFACE)
 target_include_directories(fuzz_setup INTERFACE ..)
-target_link_libraries(fuzz_setup INTERFACE tare::tare tare_nn_headers ZLIB::ZLIB)
+target_link_libraries(fuzz_setup INTERFACE tare_open tare_nn_headers ZLIB::ZLIB)
 if(NOT TARE_FUZZ)
   add_library(fuzz_objects OBJECT ${sources})
   target_link_libraries(fuzz_objects PRIVATE fuzz_setup)
