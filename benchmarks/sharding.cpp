@@ -1,5 +1,6 @@
-// Trains a ShardedEmbeddingBag on Zipf-distributed ids, under mpirun or on threads. It shows what each replica holds
-// and sends, and times the step with that table and with one ten times larger, in alternating rounds.
+// Trains a ShardedEmbeddingBag on Zipf-distributed ids, under mpirun or on threads. It shows what each
+// replica holds and sends, and times the step with that table and with one ten times larger, in alternating
+// rounds.
 #include <fmt/core.h>
 #include <tare/tare.h>
 
@@ -24,8 +25,8 @@ struct Options {
 
 struct Subject {
   Subject(std::int64_t rows, const Options& options, const nn::Strategy& strategy)
-      : trainer(nn::Sequential{nn::ShardedEmbeddingBag(rows, options.width.value_or(32)), nn::Dense(2)}, nn::Adagrad(),
-                nn::cross_entropy, {.strategy = strategy}),
+      : trainer(nn::Sequential{nn::ShardedEmbeddingBag(rows, options.width.value_or(32)), nn::Dense(2)},
+                nn::Adagrad(), nn::cross_entropy, {.strategy = strategy}),
         batches(batches_for(rows, options)) {
     trainer.fit(batches);
   }
@@ -33,7 +34,8 @@ struct Subject {
   /// The chance of an id is nearly one over it.
   static data::Dataset batches_for(std::int64_t rows, const Options& options) {
     const std::int64_t batch = options.batch.value_or(1024);
-    const Tensor shares = random_uniform({steps_in_a_round * batch, options.bag.value_or(16)}, {float64, Device::cpu()});
+    const Tensor shares =
+        random_uniform({steps_in_a_round * batch, options.bag.value_or(16)}, {float64, Device::cpu()});
     const Tensor ids = exp(shares * std::log(rows)).to(int64) - 1;
     return data::from_tensors(ids, remainder(sum(ids, 1), 2)).batch(batch);
   }
@@ -52,7 +54,8 @@ std::vector<double> bytes_sent(const Subject& subject, const std::string& path) 
   std::map<std::pair<int, int>, double> by_track;
   const nlohmann::json trace = nlohmann::json::parse(std::ifstream(path));
   for (const auto& event : trace["traceEvents"]) {
-    if (event.value("cat", "") == "transfer") by_track[{event["pid"], event["tid"]}] += event["args"]["sent_bytes"].get<double>();
+    if (event.value("cat", "") == "transfer")
+      by_track[{event["pid"], event["tid"]}] += event["args"]["sent_bytes"].get<double>();
   }
   std::vector<double> sent;
   for (const auto& [track, bytes] : by_track) sent.push_back(bytes / steps_in_a_round);
@@ -95,8 +98,9 @@ int measure(const Options& options) {
   fmt::print("Each of {} replicas holds {} of weights, and sends {} in a step; none over {:.3f} times that\n",
              strategy.replicas(), to_string(plan.shards[0].bytes), to_string(Bytes(std::llround(mean_sent))),
              std::ranges::max(sent) / mean_sent);
-  fmt::print("A step takes {:.2f} ms, and {:.2f} ms with ten times the rows: {:.2f}x ({:.2f} to {:.2f})\n", median(before),
-             median(after), median(ratios), std::ranges::min(ratios), std::ranges::max(ratios));
+  fmt::print("A step takes {:.2f} ms, and {:.2f} ms with ten times the rows: {:.2f}x ({:.2f} to {:.2f})\n",
+             median(before), median(after), median(ratios), std::ranges::min(ratios),
+             std::ranges::max(ratios));
   return 0;
 }
 

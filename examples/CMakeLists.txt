@@ -2,7 +2,7 @@ tare_program(mnist mnist/mnist.cpp mnist/find_data.cpp)
 target_link_libraries(mnist PRIVATE tare_cli)
 configure_file(mnist/download-mnist ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/download-mnist COPYONLY)
 
-tare_program(first_program first_program.cpp)
+tare_program(first_program standalone/first_program.cpp)
 
 file(GLOB sources CONFIGURE_DEPENDS seq2seq/*.cpp)
 tare_program(seq2seq ${sources})
@@ -13,11 +13,13 @@ foreach(name regression language_model search)
   target_link_libraries(${name} PRIVATE tare_cli)
 endforeach()
 
-tare_program(multi_gpu multi_gpu.cpp)
-tare_program(custom_layer custom_layer.cpp)
-tare_program(custom_op custom_op.cpp)
+foreach(name autoencoder custom_layer gan multi_gpu transformer)
+  tare_program(${name} ${name}.cpp)
+endforeach()
+
+tare_program(custom_op standalone/custom_op.cpp)
 if(TARE_HAS_CUDA)
-  target_sources(custom_op PRIVATE custom_op.cu)
+  target_sources(custom_op PRIVATE standalone/custom_op.cu)
 endif()
 
 tare_program(inference inference.cpp)

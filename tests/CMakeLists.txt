@@ -3,6 +3,8 @@ find_package(Python3 COMPONENTS Interpreter)
 
 # Tests take longer to optimise than to run.
 add_compile_options($<$<CONFIG:Release>:-O1>)
+# They make many calls only to see them throw.
+add_compile_options(-Wno-unused-result)
 
 add_library(tare_test_support OBJECT support/main.cpp support/expect.cpp support/files.cpp)
 target_include_directories(tare_test_support PUBLIC .)
@@ -61,6 +63,9 @@ if(TARGET tare_mpi)
   tare_program(own_mpi programs/own_mpi.cpp)
   target_link_libraries(own_mpi PRIVATE MPI::MPI_CXX)
 endif()
+tare_program(soak programs/soak.cpp)
+target_include_directories(soak PRIVATE .)
+tare_test(programs.soak soak 0 ${CMAKE_CURRENT_BINARY_DIR}/soak ENV TARE_DEVICE=cpu)
 tare_program(odd_names programs/odd_names.cpp)
 if(Python3_FOUND)
   file(GLOB scripts CONFIGURE_DEPENDS programs/test_*.py)

@@ -43,7 +43,8 @@ class Mpi final : public Transport {
   int rank() const override { return rank_; }
   int ranks() const override { return ranks_; }
 
-  void gather(const void* own, std::span<const std::int64_t> sizes, void* all, const Patience& patience) override {
+  void gather(const void* own, std::span<const std::int64_t> sizes, void* all,
+              const Patience& patience) override {
     Requests requests;
     if (std::ranges::count(sizes, sizes[0]) == ranks_ && sizes[0] <= static_cast<std::int64_t>(piece_bytes)) {
       const auto bytes = static_cast<int>(sizes[0]);
@@ -57,7 +58,8 @@ class Mpi final : public Transport {
     wait_for(requests, world_, patience);
   }
 
-  void run(const Collective& collective, const Communicator::Operands& operands, const Patience& patience) override {
+  void run(const Collective& collective, const Communicator::Operands& operands,
+           const Patience& patience) override {
     const auto* in = static_cast<const std::byte*>(operands.input);
     auto* out = static_cast<std::byte*>(operands.output);
     const std::size_t part = collective.part_bytes();
@@ -108,7 +110,8 @@ class Mpi final : public Transport {
     if (has_ended == 0) MPI_Finalize();
   }
 
-  void start_swap(int peer, std::span<const std::byte> sent, std::span<std::byte> received, Requests& requests) {
+  void start_swap(int peer, std::span<const std::byte> sent, std::span<std::byte> received,
+                  Requests& requests) {
     in_pieces(received.size(), [&](std::size_t at, int bytes) {
       MPI_Irecv(&received[at], bytes, MPI_BYTE, peer, data_tag, world_, &requests.emplace_back());
     });

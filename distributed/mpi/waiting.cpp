@@ -32,7 +32,8 @@ std::optional<int> next_caller(MPI_Comm world) {
   MPI_Comm_rank(world, &rank);
   MPI_Comm_size(world, &ranks);
   Requests calls(ranks);
-  for (int peer = 0; peer < ranks; ++peer) MPI_Isend(nullptr, 0, MPI_BYTE, peer, roll_call_tag, world, &calls[peer]);
+  for (int peer = 0; peer < ranks; ++peer)
+    MPI_Isend(nullptr, 0, MPI_BYTE, peer, roll_call_tag, world, &calls[peer]);
   present.insert(rank);
   for (const auto end = Clock::now() + roll_call_time; Clock::now() < end; std::this_thread::sleep_for(nap)) {
     while (const auto caller = next_caller(world)) present.insert(*caller);
@@ -43,10 +44,11 @@ std::optional<int> next_caller(MPI_Comm world) {
   for (int peer = 0; peer < ranks; ++peer) {
     if (!present.contains(peer)) absent += text("{}rank {}", absent.empty() ? "" : ", ", peer);
   }
-  write_log(LogLevel::error,
-            text("ending the job, as {} has stalled or died: the others have waited at {}. If it is only slow, "
-                 "raise the strategy's timeout",
-                 absent.empty() ? "a rank or the network" : absent, patience.waiting_at));
+  write_log(
+      LogLevel::error,
+      text("ending the job, as {} has stalled or died: the others have waited at {}. If it is only slow, "
+           "raise the strategy's timeout",
+           absent.empty() ? "a rank or the network" : absent, patience.waiting_at));
   MPI_Abort(world, EXIT_FAILURE);
   std::_Exit(EXIT_FAILURE);
 }

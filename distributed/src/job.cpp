@@ -10,6 +10,7 @@
 #include "runtime/back_end_library.h"
 #include "runtime/environment.h"
 #include "runtime/parallel.h"
+#include "watchdog.h"
 
 namespace tare::distributed {
 namespace {
@@ -28,22 +29,26 @@ bool program_has_started_mpi() {
   return has != 0;
 }
 
-Transport* connect() {
+Transport* connect(std::chrono::duration<double> timeout) {
   const std::optional<long long> launched = processes_launched();
   if (launched ? launched == 1 : !environment("PMIX_RANK") && !program_has_started_mpi()) return nullptr;
   const std::string path = beside_this_library("libtare_mpi.so");
   if (access(path.c_str(), F_OK) != 0) {
-    fail<ValueError>("MultiWorkerMirroredStrategy: the program was launched as a job, but Tare was built without MPI "
-                     "({} does not exist); install MPI, as with libopenmpi-dev, and build again", path);
+    fail<ValueError>(
+        "MultiWorkerMirroredStrategy: the program was launched as a job, but Tare was built without MPI "
+        "({} does not exist); install MPI, as with libopenmpi-dev, and build again",
+        path);
   }
   // MPI's own plug-ins may expect to find its symbols.
   void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_GLOBAL);
   void* entry = library != nullptr ? dlsym(library, "tare_transport") : nullptr;
   if (entry == nullptr) fail<ValueError>("MultiWorkerMirroredStrategy: MPI did not load ({})", dlerror());
+  const std::jthread deadline = end_job_after(timeout, "the start of MPI");
   Transport* transport = reinterpret_cast<Transport* (*)()>(entry)();
   if (launched && transport->ranks() != launched) {
     fail<ValueError>(
-        "MultiWorkerMirroredStrategy: {} processes were launched, but MPI has connected {}; use the mpirun of the "
+        "MultiWorkerMirroredStrategy: {} processes were launched, but MPI has connected {}; use the mpirun "
+        "of the "
         "MPI that Tare was built with, or srun --mpi=pmix",
         *launched, transport->ranks());
   }
@@ -71,7 +76,7 @@ int share_machine(Ranks& ranks) {
 
 Membership join_job(std::chrono::duration<double> timeout) {
   static const int local_rank = [&] {
-    Transport* transport = connect();
+    Transport* transport = connect(timeout);
     if (transport == nullptr || transport->ranks() == 1) return 0;
     Ranks::join(*transport);
     Ranks::of_job().set_timeout(timeout);

@@ -23,9 +23,10 @@ struct OverMpi final : Communicator {
 class Connection {
  public:
   explicit Connection(const MultiWorkerOptions& options)
-      : replica_(std::make_shared<ReplicaGroup>(std::vector{options.device.value()}, options.bucket_size.count(),
-                                                Ranks::of_job()),
-                 0) {
+      : replica_(std::make_shared<ReplicaGroup>(std::vector{options.device.value()},
+                                                options.bucket_size.count(), Ranks::of_job()),
+                 0),
+        timeout_(options.timeout) {
     ReplicaGroup& group = *replica_.group;
     if (replica_.device().is_cpu()) {
       group.communicator = std::make_unique<OverMpi>();
@@ -35,6 +36,15 @@ class Connection {
     watchdog_ = watch_over(group, options.timeout);
     group.communicator->connect(0);
   }
+
+  ~Connection() {
+    watchdog_ = {};
+    const std::jthread deadline =
+        end_job_after(timeout_ + std::chrono::minutes(1), "closing its connections");
+    replica_.group->communicator = nullptr;
+  }
+  Connection(const Connection&) = delete;
+  Connection& operator=(const Connection&) = delete;
 
   void as_replica(const std::function<void()>& work) {
     const Scoped settings(thread_settings(), ThreadSettings{.device = replica_.device(), .name = &name_});
@@ -54,7 +64,7 @@ class Connection {
         group.mirrors.catch_up(0);
         work();
         if (waits_for_device) synchronize(replica_.device());
-        group.meet(0, "the end of its work");
+        group.mirrors.compare_writes();
       });
     } catch (...) {
       group.mirrors.after_run(false);
@@ -68,6 +78,7 @@ class Connection {
  private:
   ReplicaContext replica_;
   std::string name_ = replica_name(replica_.index, replica_.device());
+  std::chrono::duration<double> timeout_;
   std::jthread watchdog_;
 };
 
@@ -112,7 +123,8 @@ Device device_for(int local_rank) {
   if (gpus().count == 1) return Device::cuda(0);  // The launcher may show each rank only its own.
   if (local_rank >= gpus().count) {
     fail<DeviceError>(
-        "MultiWorkerMirroredStrategy: each rank needs a GPU of its own, but this machine has {}, and at least {} ranks",
+        "MultiWorkerMirroredStrategy: each rank needs a GPU of its own, but this machine has {}, and at "
+        "least {} ranks",
         gpus().count, local_rank + 1);
   }
   return Device::cuda(local_rank);

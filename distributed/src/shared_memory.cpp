@@ -35,7 +35,7 @@ class SharedMemory final : public Communicator {
     const auto fetch = [&](int from, std::size_t their_part, std::size_t own_part) {
       std::memcpy(static_cast<std::byte*>(posted_[replica].output) + own_part * bytes,
                   static_cast<const std::byte*>(posted_[from].input) + their_part * bytes,
- posted_[replica].bytes_from(from, collective));
+                  posted_[replica].bytes_from(from, collective));
     };
     switch (collective.kind) {
       case Kind::all_reduce:

@@ -25,7 +25,8 @@ struct Options {
 nn::Strategy strategy_for(const Options& options) {
   const distributed::MultiWorkerMirroredStrategy processes;
   if (!options.replicas || options.replicas == processes.replicas()) return processes;
-  if (processes.replicas() > 1) throw ValueError("each process of a job is one replica, so leave out --replicas");
+  if (processes.replicas() > 1)
+    throw ValueError("each process of a job is one replica, so leave out --replicas");
   return distributed::MirroredStrategy({.replicas = cli::as_int(*options.replicas)});
 }
 

@@ -1,5 +1,13 @@
-// All of Tare's public interface.
+// All of Tare's public interface. What is in a namespace `detail`, or is only declared in these headers, is
+// no part of it.
+//
+//   #include <tare/tare.h>
+//   using namespace tare;   // but not tare::nn too, whose relu, tanh and so on are named objects
 #pragma once
+
+#if __cplusplus < 202002L
+#error "Tare needs C++20; compile with -std=c++20"
+#endif
 
 #include <tare/core/autograd.h>
 #include <tare/core/compile.h>

@@ -46,6 +46,6 @@ target_link_libraries(offline_plans PRIVATE tare_test_support ops_cases nn_cases
 tare_test(cudnn.offline_plans offline_plans ENV TARE_DEVICE=cpu TARE_CUDNN_JIT=0 ASAN_OPTIONS=detect_leaks=0
           TARE_CARD=${CMAKE_CURRENT_SOURCE_DIR}/h100.json)
 
-set_source_files_properties(${PROJECT_SOURCE_DIR}/examples/custom_op.cu PROPERTIES LANGUAGE CXX)
-add_executable(custom_op_simulated ${PROJECT_SOURCE_DIR}/examples/custom_op.cpp ${PROJECT_SOURCE_DIR}/examples/custom_op.cu)
+set_source_files_properties(${PROJECT_SOURCE_DIR}/examples/standalone/custom_op.cu PROPERTIES LANGUAGE CXX)
+add_executable(custom_op_simulated ${PROJECT_SOURCE_DIR}/examples/standalone/custom_op.cpp ${PROJECT_SOURCE_DIR}/examples/standalone/custom_op.cu)
 target_link_libraries(custom_op_simulated PRIVATE tare_simulated_kernels tare::tare)

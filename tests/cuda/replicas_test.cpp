@@ -89,7 +89,8 @@ TEST_F(Replicas, ASteadyStepUploadsItsSliceAndSendsOnlyGradients) {
   const Trace trace = trace_of([&] { trainer.train_on_batch(batch); });
 
   // Both also download a loss with its count and a status word, and read one byte at the barrier.
-  constexpr std::size_t sample = 8 * sizeof(float) + sizeof(std::int64_t), others = 16 + sizeof(Status) + 1;
+  constexpr std::size_t sample = 8 * sizeof(float) + sizeof(std::int64_t),
+                        others = 16 + sizeof(StatusWord) + 1;
   EXPECT_EQ(bytes_of(trace, 0, "cudaMemcpyAsync"), 4 * sample + others);
   EXPECT_EQ(bytes_of(trace, 1, "cudaMemcpyAsync"), 3 * sample + others);
   EXPECT_EQ(bytes_of(trace, 1, "ncclAllReduce"), all_weights(model).size() * sizeof(float) + 1);

@@ -45,7 +45,7 @@ constexpr std::int64_t samples = 6;
 struct Subject {
   Subject() {
     set_seed(1);
-    const nn::Stateless wire([fault = fault](const Tensor& x) {
+    const nn::Lambda wire([fault = fault](const Tensor& x) {
       dispatch(Tripwire(fault), {});
       const Tensor y = x.detach();
       attach_gradient("tripwire", {&x, 1}, {&y, 1}, [fault](const Tensors& g) {

@@ -7,9 +7,7 @@ namespace {
 constexpr std::int64_t samples = 9;
 
 nn::Dense dense(std::int64_t units) { return nn::Dense(units, {.dtype = float64}); }
-nn::Layer layer_of(std::function<Tensor(const Tensor&)> function) {
-  return nn::Stateless(std::move(function));
-}
+nn::Layer layer_of(std::function<Tensor(const Tensor&)> function) { return nn::Lambda(std::move(function)); }
 
 struct Case {
   nn::Layer model = dense(2);

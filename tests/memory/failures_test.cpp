@@ -78,7 +78,7 @@ TEST(FailedSteps, ABadLabelIsMendedAndTheEpochGoesOn) {
 }
 
 TEST(FailedSteps, AnEvaluationGivesItsRandomNumbersBack) {
-  const nn::Stateless noisy([](const Tensor& x) { return square(x + random_normal(x.shape(), like(x))); });
+  const nn::Lambda noisy([](const Tensor& x) { return square(x + random_normal(x.shape(), like(x))); });
   const Tensor x = host_normal({4, 2});
   for (const Execution execution : {Execution::recorded, Execution::eager}) {
     const auto loss = [&](std::optional<std::size_t> failure) {

@@ -60,7 +60,7 @@ Task with_sequences() {
 }
 
 Task around(const std::function<Tensor(const Tensor&)>& function) {
-  return {nn::Sequential{wide_dense(4), nn::Stateless(function), wide_dense(3, nn::linear)},
+  return {nn::Sequential{wide_dense(4), nn::Lambda(function), wide_dense(3, nn::linear)},
           {host_normal({19, 5}), host_labels({19}, 3)}};
 }
 
@@ -181,8 +181,8 @@ TEST(Fitting, RecomputingRepeatsNoWriteInPlace) {
   const auto task = [&] {
     calls.fill(0);
     Task made = with_batch_norm();
-    made.model = nn::Sequential{nn::Stateless([&](const Tensor& x) { return tare::tanh(x * (calls += 1)); }),
-                                made.model};
+    made.model =
+        nn::Sequential{nn::Lambda([&](const Tensor& x) { return tare::tanh(x * (calls += 1)); }), made.model};
     return made;
   };
   expect_same(task, {.recompute = Use::always}, 0);

@@ -60,7 +60,7 @@ TEST_F(Plans, ChangeNothingThatTrainingDoes) {
 
 TEST_F(Plans, ATableThatForwardBuildsOnceSurvivesThem) {
   Tensor table;
-  const nn::Stateless scale([&](const Tensor& x) {
+  const nn::Lambda scale([&](const Tensor& x) {
     if (!table.defined()) table = Tensor::from({2.0, 3.0}).to(x.device());
     return x * table;
   });

@@ -62,7 +62,7 @@ TEST_F(NamedFields, ExplainMisuse) {
 
 TEST(Models, PenaltiesAndAddedLossesCountOnceWhateverTheBatchSize) {
   const nn::Dense shared = line(2, nn::l1_l2(0.5, 0.25));
-  const nn::Stateless costly([](const Tensor& x) {
+  const nn::Lambda costly([](const Tensor& x) {
     nn::add_loss(x);
     return x;
   });

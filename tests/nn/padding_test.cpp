@@ -128,7 +128,7 @@ TEST(Padding, AnInfinityThereReachesNoGradient) {
 }
 
 TEST(Padding, ScoresOfTokensDoNotDependOnTheBatchSize) {
-  const nn::Stateless costly([](const Tensor& x) {
+  const nn::Lambda costly([](const Tensor& x) {
     nn::add_loss(x);
     return x;
   });
@@ -153,7 +153,7 @@ TEST(Padding, DataSetsAndPredictionsKeepLengths) {
   std::vector<Values> samples;
   for (const data::Batch& sample : data::from_tensors(ids)) samples.push_back(values(sample.inputs));
   EXPECT_EQ(samples, (std::vector<Values>{{4, 8, 15}, {}, {16}}));
-  const Tensor y = nn::predict(nn::Stateless([](const Tensor& x) { return x + 1; }), ids, {.batch_size = 2});
+  const Tensor y = nn::predict(nn::Lambda([](const Tensor& x) { return x + 1; }), ids, {.batch_size = 2});
   EXPECT_EQ(values(y), (Values{5, 9, 16, 0, 0, 0, 17, 0, 0}));
   EXPECT_EQ(values(y.lengths()), (Values{3, 0, 1}));
 }

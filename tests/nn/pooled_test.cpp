@@ -8,7 +8,7 @@ struct Case {
   Shape images;
   std::int64_t filters;
   Size2D taps, pool;
-  ConvOptions options = {};
+  Conv2DOptions options = {};
   bool is_rewritten = true;
 };
 
@@ -23,7 +23,7 @@ void check(const Case& c, bool has_relu) {
       whole_numbers({c.filters, c.taps.height, c.taps.width, c.images[3] / c.options.groups}),
       whole_numbers({c.filters})};
   const auto gradients = [&] {
-    ConvOptions options = c.options;
+    Conv2DOptions options = c.options;
     options.bias = operands[2];
     const Tensor y = conv2d(operands[0], operands[1], options);
     const Tensor pooled = max_pool2d(has_relu ? relu(y) : y, c.pool);

@@ -10,7 +10,7 @@ namespace tare::test {
 struct ConvolutionExample {
   const char* name;
   Shape images, filters, result;
-  ConvOptions options = {};
+  Conv2DOptions options = {};
   Size2D padding_before = 0;
 };
 

@@ -7,7 +7,7 @@ namespace tare::test {
 namespace {
 
 Case convolution(const ConvolutionExample& c, bool with_bias) {
-  const ConvOptions& o = c.options;
+  const Conv2DOptions& o = c.options;
   const auto reference = [=](const Arrays& x) {
     return Array::of(c.result, [&](const Index& i) {
       const std::int64_t first_channel = i[3] / (c.filters[0] / o.groups) * c.filters[3];
@@ -25,7 +25,7 @@ Case convolution(const ConvolutionExample& c, bool with_bias) {
     });
   };
   const auto op = [=](const Tensors& x) {
-    ConvOptions options = o;
+    Conv2DOptions options = o;
     if (with_bias) options.bias = x[2];
     return conv2d(x[0], x[1], options);
   };

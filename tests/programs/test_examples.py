@@ -6,10 +6,26 @@ from support import SIMULATED_GPU, ProgramTest, needs_simulated_gpu
 
 class ExamplesTest(ProgramTest):
     def test_the_custom_layer_learns_both_outputs(self):
-        words = self.run_program("custom_layer").stdout.split()
-        scores = dict(zip(words[::2], map(float, words[1::2]), strict=True))
+        scores = self.last_line("custom_layer")
         self.assertLess(scores["val_price_mae"], 0.2)
         self.assertGreater(scores["val_sold_accuracy"], 0.95)
+
+    def last_line(self, program):
+        words = self.run_program(program).stdout.splitlines()[-1].split()
+        return dict(zip(words[::2], map(float, words[1::2]), strict=True))
+
+    def test_the_autoencoder_beats_the_mean_image(self):
+        scores = self.last_line("autoencoder")
+        self.assertLess(scores["denoised_mse"], scores["mean_image_mse"] / 4)
+
+    def test_the_gan_covers_its_ring(self):
+        scores = self.last_line("gan")
+        self.assertAlmostEqual(scores["radius"], 2, delta=0.2)
+        self.assertLess(scores["spread"], 0.4)
+        self.assertGreater(scores["emptiest_sector"], 0.05)
+
+    def test_the_transformer_reverses_sequences(self):
+        self.assertGreater(self.last_line("transformer")["token_accuracy"], 0.95)
 
     def check_replicas(self, expected, **environment):
         output = self.run_program("multi_gpu", **environment).stdout

@@ -42,7 +42,9 @@ class Job(ProgramTest):
         events = json.loads(trace.read_text())["traceEvents"]
         names = [event["args"]["name"] for event in events if event["name"] == "process_name"]
         self.assertEqual(names, ["rank 0", "rank 1", "rank 2"])
-        self.assertEqual(sorted(event["pid"] for event in events if event["name"] == "rows"), [1, 1, 2, 2, 3, 3])
+        self.assertEqual(
+            sorted(event["pid"] for event in events if event["name"] == "rows"), [1, 1, 2, 2, 3, 3]
+        )
 
     def test_a_program_may_use_mpi_itself(self):
         self.assertEqual(self.run_job(3, "own_mpi").stdout, "9\n")

@@ -33,7 +33,9 @@ class JobFailures(ProgramTest):
         self.assertEqual(stalled.count("ending the job, as rank 2 has stalled or died"), 1)
         left = self.run_job(2, "job_run", "job", PATIENT, "leave", 15, fails=True).stderr
         self.assertIn("rank 1 has ended its program", left)
-        self.assertIn("Interrupted after 19 steps", self.run_job(4, "job_run", "job", PATIENT, "signal", 19).stderr)
+        self.assertIn(
+            "Interrupted after 19 steps", self.run_job(4, "job_run", "job", PATIENT, "signal", 19).stderr
+        )
         weights, log = self.finish(1, "job")
         self.assertIn("and 19 steps", log)
         self.assert_near(weights, weights_of(self.folder / "alone" / "weights.safetensors"))

@@ -84,7 +84,7 @@ TEST(KerasDefaults, Layers) {
   for (const char* name : {"MaxPool1D", "AveragePooling1D"})
     COMPARE(Pool1DOptions, name, SAME(strides), SAME(padding));
   for (const char* name : {"MaxPool2D", "AveragePooling2D"})
-    COMPARE(PoolOptions, name, SAME(strides), SAME(padding));
+    COMPARE(Pool2DOptions, name, SAME(strides), SAME(padding));
   COMPARE(nn::BatchNormOptions, "BatchNormalization", SAME(momentum), SAME(epsilon), SAME(center),
           SAME(scale));
   COMPARE(nn::LayerNormOptions, "LayerNormalization", SAME(epsilon), SAME(center), SAME(scale));

@@ -1,4 +1,5 @@
 // The expected values are those of a plain Embedding with sparse gradients, on one device.
+#include <cmath>
 #include <set>
 
 #include "replica/row_map.h"
@@ -18,10 +19,11 @@ nn::Sequential tagger(const nn::EmbeddingOptions& options = precise) {
 
 struct Sharded : testing::Test {
   /// The weights and scores.
-  Values trained(const nn::Sequential& model, const nn::Optimizer& optimizer, nn::TrainerOptions options = {}) const {
+  Values trained(const nn::Sequential& model, const nn::Optimizer& optimizer,
+                 nn::TrainerOptions options = {}) const {
     options.seed = 1;
-    const nn::History history =
-        nn::Trainer(model, optimizer, nn::cross_entropy, options).fit(ids, labels, {.epochs = 2, .batch_size = 7, .shuffle = false});
+    const nn::History history = nn::Trainer(model, optimizer, nn::cross_entropy, options)
+                                    .fit(ids, labels, {.epochs = 2, .batch_size = 7, .shuffle = false});
     Values all = all_weights(model);
     std::ranges::copy(all_scores(history), std::back_inserter(all));
     return all;
@@ -60,9 +62,14 @@ TEST_F(Sharded, StartsWithTheSameValuesInEveryChunk) {
     set_seed(0);
     return values(Table(9000, 129, options).weight().value());  // Over 4 MiB.
   };
-  for (const nn::EmbeddingOptions& options : std::vector<nn::EmbeddingOptions>{
-           {.padding_index = 8500}, {nn::normal()}, {nn::glorot_uniform}, {.weights = host_normal({9000, 129})}}) {
-    EXPECT_TRUE(first_values.operator()<nn::ShardedEmbedding>(options) == first_values.operator()<nn::Embedding>(options));
+  for (const nn::EmbeddingOptions& options :
+       std::vector<nn::EmbeddingOptions>{{.padding_index = 8500},
+                                         {nn::normal()},
+                                         {nn::he_normal},
+                                         {nn::glorot_uniform},
+                                         {.weights = host_normal({9000, 129})}}) {
+    EXPECT_TRUE(first_values.operator()<nn::ShardedEmbedding>(options) ==
+                first_values.operator()<nn::Embedding>(options));
   }
 }
 
@@ -74,16 +81,18 @@ TEST_F(Sharded, LeavesOutPaddingInBagsAndSequences) {
   };
   for (const nn::Strategy& strategy : strategies({3})) {
     for (const nn::Combiner combiner : {nn::Combiner::mean, nn::Combiner::max}) {
-      const Values sharded = trained(bags.operator()<nn::ShardedEmbeddingBag>(combiner), nn::Adam(), {.strategy = strategy});
+      const Values sharded =
+          trained(bags.operator()<nn::ShardedEmbeddingBag>(combiner), nn::Adam(), {.strategy = strategy});
       EXPECT_TRUE(near(sharded, trained(bags.operator()<nn::EmbeddingBag>(combiner), nn::Adam()), rounding));
     }
   }
 }
 
 TEST_F(Sharded, ACheckpointGoesOnWithOtherReplicasOrAPlainTable) {
-  const auto halves = [&](const nn::Sequential& first, const nn::Strategy& before, const nn::Sequential& second,
-                          const nn::Strategy& after, bool is_own_file) {
-    const std::string path = common_path("half") + (is_own_file ? std::to_string(strategies()[0].rank()) : "");
+  const auto halves = [&](const nn::Sequential& first, const nn::Strategy& before,
+                          const nn::Sequential& second, const nn::Strategy& after, bool is_own_file) {
+    const std::string path =
+        common_path("half") + (is_own_file ? std::to_string(strategies()[0].rank()) : "");
     const nn::Trainer early(first, nn::Adam(), nn::cross_entropy, {.strategy = before, .seed = 1});
     early.train_on_batch({ids, labels});
     early.save_checkpoint(path);
@@ -114,8 +123,10 @@ TEST_F(Sharded, MovesWithItsOptimizerFromOneStrategyToTheNext) {
 
 TEST_F(Sharded, IsFrozenRestoredAndReleasedLikeAnyLayer) {
   const auto life = [&](const nn::Sequential& model, const nn::Strategy& strategy) {
-    const nn::Trainer trainer(model, nn::Adam({.learning_rate = 0.3}), nn::cross_entropy, {.strategy = strategy, .seed = 1});
-    const nn::EarlyStopping to_the_first({.monitor = "loss", .patience = 5, .mode = nn::Better::max, .restore_best_weights = true});
+    const nn::Trainer trainer(model, nn::Adam({.learning_rate = 0.3}), nn::cross_entropy,
+                              {.strategy = strategy, .seed = 1});
+    const nn::EarlyStopping to_the_first(
+        {.monitor = "loss", .patience = 5, .mode = nn::Better::max, .restore_best_weights = true});
     trainer.fit(ids, labels, {.epochs = 3, .shuffle = false, .callbacks = {to_the_first}});
     model.freeze("0");
     trainer.train_on_batch({ids, labels});
@@ -138,7 +149,8 @@ TEST_F(Sharded, ThePlanShowsEachReplicasShareAndIsExact) {
   for (const nn::Strategy& strategy : strategies({1, 2})) {
     const nn::Sequential model{nn::ShardedEmbeddingBag(4096, 16), nn::Dense(3)};
     const memory::Budget budget(1_GiB);
-    const nn::Trainer trainer(model, nn::Adam(), nn::cross_entropy, {.strategy = strategy, .memory = {.budget = budget}});
+    const nn::Trainer trainer(model, nn::Adam(), nn::cross_entropy,
+                              {.strategy = strategy, .memory = {.budget = budget}});
     const memory::BudgetScope scope(budget);
     const data::Batch batch{ids.clone(), labels.clone()};
     const nn::Plan plan = trainer.plan(batch);
@@ -146,7 +158,8 @@ TEST_F(Sharded, ThePlanShowsEachReplicasShareAndIsExact) {
     const Bytes share((256_KiB).count() / strategy.replicas());
     ASSERT_EQ(plan.shards.size(), 2);
     EXPECT_EQ(plan.shards[0].bytes, share + share);
-    EXPECT_TRUE(contains(to_string(plan), {"Each replica has " + to_string(share) + " of the weights of 0 (Sharded"}));
+    EXPECT_TRUE(contains(to_string(plan),
+                         {"Each replica has " + to_string(share) + " of the weights of 0 (Sharded"}));
     trainer.train_on_batch(batch);
     EXPECT_EQ(budget.stats().peak, plan.devices[0].predicted_bytes);
   }
@@ -165,7 +178,11 @@ TEST_F(Sharded, RefusesWhatItCannotDo) {
     }
     EXPECT_EQ(all_weights(model), before);
     if (strategy.replicas() == 1) continue;
-    EXPECT_ERROR(strategy.run([&](const nn::Replica&) { model.parameters()[0].parameter.value(); }), ValueError, "only some rows");
+    EXPECT_ERROR(strategy.run([&](const nn::Replica&) { model.parameters()[0].parameter.value(); }),
+                 ValueError, "only some rows");
+    ids[14][4].fill(0);
+    const data::Batch spoilt{ids, labels, full({15}, NAN, {float64, Device::cpu()})};
+    EXPECT_ERROR(trainer.train_on_batch(spoilt), NonFiniteError, "sharded model", "a NaN in its weights");
     if (is_job()) {
       EXPECT_ERROR(nn::predict(model, ids), ValueError, "spread over the ranks");
     }

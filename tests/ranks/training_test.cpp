@@ -20,7 +20,8 @@ Values outcome(const nn::Strategy& strategy, const std::function<nn::Sequential(
   const data::Dataset data = batches();
   const nn::Sequential model = build();
   const nn::Trainer trainer(model, nn::SGD({.learning_rate = 0.05, .momentum = 0.9, .global_clipnorm = 1}),
-                            nn::cross_entropy, {.metrics = {nn::accuracy}, .strategy = strategy, .memory = memory});
+                            nn::cross_entropy,
+                            {.metrics = {nn::accuracy}, .strategy = strategy, .memory = memory});
   const nn::History history = trainer.fit(data, {.epochs = 2, .validation_data = data});
   Values all = all_weights(model);
   for (const Values& more : {all_scores(history), values(trainer.predict(data))})
@@ -29,8 +30,8 @@ Values outcome(const nn::Strategy& strategy, const std::function<nn::Sequential(
   return all;
 }
 
-void expect_as_alone(const std::function<nn::Sequential()>& build, const std::function<data::Dataset()>& batches,
-                     const nn::MemoryOptions& memory = {}) {
+void expect_as_alone(const std::function<nn::Sequential()>& build,
+                     const std::function<data::Dataset()>& batches, const nn::MemoryOptions& memory = {}) {
   for (const nn::Strategy& strategy : strategies())
     EXPECT_TRUE(near(outcome(strategy, build, batches, memory), outcome({}, build, batches), rounding));
 }
@@ -52,8 +53,10 @@ TEST(Ranks, GiveTheResultOfOneProcessWhenTheLastBatchLeavesSomeWithout) {
 TEST(Ranks, FollowStreamsOfEveryKindToTheirEnd) {
   const auto stream = [] { return data::range(23).filter(keep); };
   expect_as_alone(classifier, [&] { return stream().shuffle().map(noisy_at, {.workers = 2}).batch(7); });
-  expect_as_alone(classifier, [&] { return stream().map(noisy_at).shuffle().batch(7, {.drop_remainder = true}); });
-  expect_as_alone(classifier, [] { return data::from_function(9, noisy).skip(1).shuffle().repeat(4).take(23).batch(7); });
+  expect_as_alone(classifier,
+                  [&] { return stream().map(noisy_at).shuffle().batch(7, {.drop_remainder = true}); });
+  expect_as_alone(classifier,
+                  [] { return data::from_function(9, noisy).skip(1).shuffle().repeat(4).take(23).batch(7); });
   const auto centred = [](const data::Batch& batch) {
     return data::Batch{Tensor(batch.inputs) - mean(Tensor(batch.inputs), 0), batch.targets};
   };
@@ -62,8 +65,8 @@ TEST(Ranks, FollowStreamsOfEveryKindToTheirEnd) {
 
 TEST(Ranks, PadSequencesAsTheWholeBatchDoes) {
   const auto reader = [] {
-    return nn::Sequential{nn::Embedding(9, 4, {.dtype = float64}), nn::Dropout(0.2), nn::GRU(5, {.dtype = float64}),
-                          nn::Dense(3, {.dtype = float64})};
+    return nn::Sequential{nn::Embedding(9, 4, {.dtype = float64}), nn::Dropout(0.2),
+                          nn::GRU(5, {.dtype = float64}), nn::Dense(3, {.dtype = float64})};
   };
   const auto words = [] {
     return data::from_function(13, [](std::int64_t i, data::Random&) {
@@ -87,7 +90,8 @@ TEST(Ranks, EachDecodesOnlyItsShare) {
   if (!is_job()) GTEST_SKIP();
   const nn::Strategy strategy = all_ranks();
   const std::int64_t each = 12 / strategy.replicas();
-  for (const data::Dataset& source : {data::range(36), data::range(36).filter(keep), data::range(12).repeat(3)}) {
+  for (const data::Dataset& source :
+       {data::range(36), data::range(36).filter(keep), data::range(12).repeat(3)}) {
     std::atomic<std::int64_t> decoded = 0;
     const auto decode = [&](const data::Sample& index, data::Random& random) {
       ++decoded;
@@ -132,7 +136,34 @@ TEST(Ranks, RunALoopOfOnesOwn) {
     }
     return values(strategy.reduce(nn::Reduction::concat, logits));
   };
-  for (const nn::Strategy& strategy : strategies()) EXPECT_TRUE(near(trained(strategy), trained({}), rounding));
+  for (const nn::Strategy& strategy : strategies())
+    EXPECT_TRUE(near(trained(strategy), trained({}), rounding));
+}
+
+TEST(Ranks, AreBroughtBackInStepAfterTheChiefAloneHasWrittenOrRead) {
+  const data::Dataset numbers = data::range(50).shuffle().batch(50);
+  for (const nn::Strategy& strategy : strategies()) {
+    const Tensor w = zeros({2}, {.requires_grad = true});
+    if (strategy.is_chief()) numbers.begin();
+    strategy.run([&](const nn::Replica& replica) {
+      const Tensor own = w.detach();
+      if (replica.index() == 0) own.fill(7);
+    });
+    strategy.run([&](const nn::Replica& replica) {
+      EXPECT_EQ(values(w), Values({7, 7}));
+      const Tensor order = numbers.begin()->inputs;
+      EXPECT_EQ(values(replica.broadcast(order)), values(order));
+    });
+  }
+}
+
+TEST(Ranks, BuildACacheOnce) {
+  if (!is_job()) GTEST_SKIP();
+  const nn::Strategy strategy = all_ranks();
+  int read = 0;
+  const auto count = [&](const data::Sample& sample) { return ++read, sample; };
+  EXPECT_EQ(data::range(100).map(count).cache({.path = common_path("cache")}).size(), 100);
+  EXPECT_LT(strategy.reduce(nn::Reduction::sum, {Tensor::from({read})}).item<int>(), 200);
 }
 
 TEST(Ranks, OneLogsAndSavesWhoeverAsks) {
@@ -149,8 +180,10 @@ TEST(Ranks, OneLogsAndSavesWhoeverAsks) {
   const nn::History history =
       trainer.fit(data::from_function(16, noisy).batch(8),
                   {.epochs = 9,
-                   .callbacks = {nn::CSVLogger(folder + "/log.csv"), nn::TensorBoard(folder + "/runs", {.update_freq = 1}),
-                                 nn::ModelCheckpoint(folder + "/epoch.safetensors"), {.on_step_end = stop_on_the_last}}});
+                   .callbacks = {nn::CSVLogger(folder + "/log.csv"),
+                                 nn::TensorBoard(folder + "/runs", {.update_freq = 1}),
+                                 nn::ModelCheckpoint(folder + "/epoch.safetensors"),
+                                 {.on_step_end = stop_on_the_last}}});
   EXPECT_EQ(history.ending, nn::Ending::stopped);
   EXPECT_EQ(std::distance(fs::directory_iterator(folder + "/runs"), {}), 1);
   std::ifstream log(folder + "/log.csv");
@@ -158,7 +191,9 @@ TEST(Ranks, OneLogsAndSavesWhoeverAsks) {
 
   const std::string own = folder + "/rank" + std::to_string(strategy.rank());
   if (strategy.is_chief()) nn::save(model, folder + "/chiefs");
-  strategy.run([](const nn::Replica&) {});
+  Profiler().stop().write_trace(folder + "/trace.json");
+  std::ifstream trace(folder + "/trace.json");
+  EXPECT_EQ(std::count(std::istreambuf_iterator(trace), {}, '\n'), strategy.replicas());  // Their names.
   nn::save(model, own);
   nn::save(model, folder + "/common");
   for (const std::string& path : {folder + "/chiefs", own, folder + "/common"}) {

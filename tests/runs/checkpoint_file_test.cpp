@@ -32,13 +32,13 @@ TEST_F(CheckpointFile, ALoopOfOnesOwnGoesOnWithEveryOptimizer) {
       const nn::Optimizer optimizer = make();
       model.summary({3}, int64);
       for (int i = 0; i < steps_before; ++i) step(model, optimizer);
-      nn::save_checkpoint(path, model, {optimizer});
+      nn::save_checkpoint(model, {optimizer}, path);
       for (int i = 0; i < 2; ++i) step(model, optimizer);
       const Values expected = all_weights(model);
 
       const nn::Sequential fresh{nn::Embedding(4, 3, {.sparse = true}), nn::Dropout(0.2), nn::Dense(2)};
       for (const auto& [into, its] : {std::pair(fresh, make()), {model, optimizer}}) {
-        nn::load_checkpoint(path, into, {its});
+        nn::load_checkpoint(into, {its}, path);
         for (int i = 0; i < 2; ++i) step(into, its);
         EXPECT_EQ(all_weights(into), expected);
       }
@@ -49,9 +49,9 @@ TEST_F(CheckpointFile, ALoopOfOnesOwnGoesOnWithEveryOptimizer) {
 TEST_F(CheckpointFile, NotesComeBackAndUnusedLayersStayUnbuilt) {
   const nn::Dense model(2);
   const std::string bytes("\xff\0x", 3);
-  nn::save_checkpoint(path, model, {},
+  nn::save_checkpoint(model, {}, path,
                       {{{"a.b", -INFINITY}}, {{"a", bytes}, {"none", ""}}, {{"t", counting({2, 2}) > 1}}});
-  const nn::Notes notes = nn::load_checkpoint(path, model, {});
+  const nn::Notes notes = nn::load_checkpoint(model, {}, path);
   EXPECT_EQ(notes.numbers.at("a.b"), -INFINITY);
   EXPECT_EQ(notes.texts, (std::map<std::string, std::string>{{"a", bytes}, {"none", ""}}));
   EXPECT_EQ(notes.tensors.at("t").to_vector<bool>(), (std::vector{false, false, true, true}));
@@ -97,12 +97,12 @@ TEST_F(CheckpointFile, OneOfAnotherModelOrOptimizerChangesNothing) {
   saved.trainer.save_checkpoint(path);
   other.trainer.fit(other.batches());
   const Values before = other.weights();
-  EXPECT_ERROR(nn::load_checkpoint(path, other.model, {nn::SGD()}), ValueError, path, "Adam, not SGD");
-  EXPECT_ERROR(nn::load_checkpoint(path, other.model, {}), ValueError, "1 optimizers");
+  EXPECT_ERROR(nn::load_checkpoint(other.model, {nn::SGD()}, path), ValueError, path, "Adam, not SGD");
+  EXPECT_ERROR(nn::load_checkpoint(other.model, {}, path), ValueError, "1 optimizers");
   EXPECT_ERROR(other.trainer.load_checkpoint(path), ValueError, "schedule");
-  EXPECT_ERROR(nn::load_checkpoint(path, nn::Dense(5), {nn::Adam()}), ValueError, "missing: 'weight'");
+  EXPECT_ERROR(nn::load_checkpoint(nn::Dense(5), {nn::Adam()}, path), ValueError, "missing: 'weight'");
   EXPECT_EQ(other.weights(), before);
-  EXPECT_ERROR(nn::save_checkpoint(path, nn::Dense(1), {saved.optimizer}), ValueError, "not in the model");
+  EXPECT_ERROR(nn::save_checkpoint(nn::Dense(1), {saved.optimizer}, path), ValueError, "not in the model");
 }
 
 TEST_F(CheckpointFile, RunningOutOfMemoryAtAnyPointOfALoadLeavesNothing) {

@@ -176,7 +176,7 @@ TEST_F(Resuming, RunsFromOneFileKeepTheirOwnSeedsAndLogs) {
   Values losses;
   for (const std::uint64_t seed : {1, 2, 1}) {
     task.trainer.load_checkpoint(folder.path() + "/base");
-    losses.push_back(task.trainer.fit(rows.shuffle({seed}).batch(4), options)["loss"].at(1));
+    losses.push_back(task.trainer.fit(rows.shuffle({.seed = seed}).batch(4), options)["loss"].at(1));
   }
   EXPECT_NE(losses[0], losses[1]);
   EXPECT_EQ(losses[0], losses[2]);

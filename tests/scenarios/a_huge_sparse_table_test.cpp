@@ -13,7 +13,8 @@ std::map<std::pair<int, int>, double> sent_in(const std::string& trace, const st
   std::map<std::pair<int, int>, double> bytes;
   const nlohmann::json all = nlohmann::json::parse(std::ifstream(trace));
   for (const auto& event : all["traceEvents"]) {
-    if (event["name"] == what) bytes[{event["pid"], event["tid"]}] += event["args"]["sent_bytes"].get<double>();
+    if (event["name"] == what)
+      bytes[{event["pid"], event["tid"]}] += event["args"]["sent_bytes"].get<double>();
   }
   return bytes;
 }
@@ -30,9 +31,11 @@ TEST(Scenario, AHugeSparseTableIsSpreadOverAllRanksAndOnlyTouchedRowsTravel) {
     return nn::Sequential{Table(rows, width, nn::Combiner::mean, {.sparse = true}), nn::Dense(2)};
   };
 
-  const nn::Sequential plain = build.operator()<nn::EmbeddingBag>(), model = build.operator()<nn::ShardedEmbeddingBag>();
+  const nn::Sequential plain = build.operator()<nn::EmbeddingBag>(),
+                       model = build.operator()<nn::ShardedEmbeddingBag>();
   const nn::Trainer alone(plain, nn::Adagrad({.learning_rate = 0.5}), nn::cross_entropy);
-  const nn::Trainer trainer(model, nn::Adagrad({.learning_rate = 0.5}), nn::cross_entropy, {.strategy = strategy});
+  const nn::Trainer trainer(model, nn::Adagrad({.learning_rate = 0.5}), nn::cross_entropy,
+                            {.strategy = strategy});
   const bool share_a_device = !is_job() && default_device().is_cpu();
   memory::set_limit(share_a_device ? 48_MiB : 14_MiB);
   EXPECT_EQ(alone.plan({tags, clicked}).fits, share_a_device);
@@ -52,7 +55,8 @@ TEST(Scenario, AHugeSparseTableIsSpreadOverAllRanksAndOnlyTouchedRowsTravel) {
   for (std::int64_t first = 0; first < 256; first += 64) {
     std::set<double> used;
     for (std::int64_t i = first; i < first + 64; ++i) {
-      for (const double id : values(slice(ids[i], 0, {.stop = tags.lengths()[i].item<std::int64_t>()}))) used.insert(id);
+      for (const double id : values(slice(ids[i], 0, {.stop = tags.lengths()[i].item<std::int64_t>()})))
+        used.insert(id);
     }
     distinct += static_cast<double>(used.size());
   }

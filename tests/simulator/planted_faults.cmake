@@ -41,5 +41,5 @@ planted_fault(block_reused_too_early IN device/stream.cpp
   REPLACE "return result == cudaSuccess" WITH "return true"
   PROGRAM cuda_tests TESTS Streams.ABlockIsNotReused* EXPECT ${wrong_values})
 planted_fault(host_read_of_device_memory IN device/status_words.cpp
-  REPLACE "Status status{}" WITH "Status status = *own(); if (status.site == 1) return status"
+  REPLACE "StatusWord status{}" WITH "StatusWord status = *own(); if (status.site == 1) return status"
   PROGRAM core_tests TESTS Tensor.* EXPECT "the host touched memory of device 0")

@@ -10,7 +10,9 @@ namespace tare::test {
 
 inline bool is_job() { return std::getenv("TARE_JOB_FOLDER") != nullptr; }
 
-inline nn::Strategy all_ranks() { return distributed::MultiWorkerMirroredStrategy({.timeout = std::chrono::minutes(2)}); }
+inline nn::Strategy all_ranks() {
+  return distributed::MultiWorkerMirroredStrategy({.timeout = std::chrono::minutes(2)});
+}
 
 /// All ranks of a job, or else each of these counts of threads.
 inline std::vector<nn::Strategy> strategies(const std::vector<int>& threads = {1, 2, 3}) {

@@ -1,28 +1,10 @@
 #pragma once
 
-#include <unistd.h>
-
-#include <fstream>
-
 #include "support/log.h"
+#include "support/process.h"
 #include "support/replicas.h"
 
 namespace tare::test {
-
-/// What Linux says that the process has in memory.
-inline Bytes resident_bytes() {
-  std::size_t size = 0, pages = 0;
-  std::ifstream("/proc/self/statm") >> size >> pages;
-  return Bytes(pages * sysconf(_SC_PAGESIZE));
-}
-
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-inline constexpr bool has_sanitizer = true;
-#else
-inline constexpr bool has_sanitizer = false;
-#endif
-/// Sanitizers and the simulated device keep memory of their own.
-inline bool shows_in_process_memory() { return !has_sanitizer && default_device().is_cpu(); }
 
 inline Bytes scaled(Bytes bytes, double factor) {
   return Bytes(static_cast<std::size_t>(static_cast<double>(bytes.count()) * factor));

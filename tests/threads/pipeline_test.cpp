@@ -169,7 +169,7 @@ TEST(Workers, KeepTheOrderForStagesThatGoByIt) {
   EXPECT_EQ(read(streamed(loose).shard(5, 0)), (Numbers{0, 5, 10, 15}));
   EXPECT_EQ(read(streamed(loose).split(0.5).test), read(streamed(range(20)).split(0.5).test));
   EXPECT_EQ(
-      Tensor(nn::predict(nn::Stateless(std::identity()), loose, {.batch_size = 1})).to_vector<std::int64_t>(),
+      Tensor(nn::predict(nn::Lambda(std::identity()), loose, {.batch_size = 1})).to_vector<std::int64_t>(),
       from_to(0, 20));
 }
 

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import exports
 import tidy
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -56,6 +57,7 @@ def main() -> int:
         passes(TOOLS / "ruff", "check", *(["--fix"] if fix else []), *python),
         passes(TOOLS / "mypy", *(path for path in python if not path.is_relative_to(ROOT / "tests"))),
         passes("shellcheck", "--external-sources", *scripts),
+        exports.check(ROOT),
         tidy.check(ROOT, files(".cpp", ".cu")),
     ]
     return 0 if all(results) else 1

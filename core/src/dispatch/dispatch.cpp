@@ -151,7 +151,7 @@ Backward Op::gradient(const Tensors& /*inputs*/, const Tensors& /*outputs*/) con
   return [op = name()](const Tensors&) -> Tensors { fail<GradientError>("{}: the op has no gradient", op); };
 }
 
-void throw_status(const Status& status) {
+void throw_status(const StatusWord& status) {
   const auto description = std::bit_cast<Label>(status.site & ((1ULL << 8 * status_abort_byte) - 1));
   if (description == nullptr) throw Stopped();
   const OwnerScope unattributed(nullptr, memory::Kind::tensor);  // The site names the layer that was running.

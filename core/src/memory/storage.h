@@ -67,7 +67,7 @@ class Storage {
   std::atomic<int> tensors = 0;            ///< Counts the tensors that show this memory. Saved ones do not.
   std::atomic<bool> has_variable = false;  ///< A tensor that shows it has collected gradients.
   bool is_from_shard = false;              ///< See replica/samples.h.
-  std::weak_ptr<ShardedTable> table;  ///< If it holds one replica's rows of that.
+  std::weak_ptr<ShardedTable> table;       ///< If it holds one replica's rows of that.
 
  private:
   /// What few blocks have.

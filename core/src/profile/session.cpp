@@ -98,7 +98,10 @@ Profile Session::finish() {
   let_go_of_gpus();
   const std::lock_guard lock(mutex_);
   timeline_.start = start_;
-  Profile profile{{}, now(), dropped_, std::make_shared<const Timeline>(std::exchange(timeline_, {}))};
+  Profile profile;
+  profile.seconds = now();
+  profile.dropped_events = dropped_;
+  profile.timeline_ = std::make_shared<const Timeline>(std::exchange(timeline_, {}));
   for (const auto& [key, row] : rows_) profile.rows.push_back(row);
   std::ranges::stable_sort(profile.rows, std::greater(), &Profile::Row::seconds);
   return profile;

@@ -13,12 +13,15 @@
 namespace tare::profiling {
 
 struct Timeline {
+  static const Timeline& of(const Profile& profile) { return *profile.timeline_; }
+
   std::vector<std::string> tracks;  ///< Threads and streams. Entry::track counts them from 1.
   std::vector<Entry> entries;
   std::chrono::steady_clock::time_point start = {};
 };
 
-/// The ranks that come with one `purpose` merge theirs, and the first of them writes to its `path`, if it has one.
+/// The ranks that come with one `purpose` merge theirs, and the first of them writes to its `path`, if it has
+/// one.
 void write_trace(const Timeline& timeline, const std::string& path, std::string_view purpose);
 
 class Session {

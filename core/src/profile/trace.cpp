@@ -5,8 +5,8 @@
 #include <nlohmann/json.hpp>
 
 #include "profile/session.h"
-#include "runtime/fail.h"
 #include "replica/ranks.h"
+#include "runtime/fail.h"
 
 namespace tare {
 namespace {
@@ -42,8 +42,8 @@ std::string events_of(const profiling::Timeline& timeline, const Ranks& ranks, d
   std::string events = text(R"({{"name":"process_name","ph":"M","pid":{},"args":{{"name":"{}"}}}})", process,
                             ranks.are_several() ? text("rank {}", ranks.index()) : "Tare");
   for (std::size_t i = 0; i < timeline.tracks.size(); ++i) {
-    events += ",\n" + text(R"({{"name":"thread_name","ph":"M","pid":{},"tid":{},"args":{{"name":{}}}}})", process,
-                           i + 1, in_quotes(timeline.tracks[i]));
+    events += ",\n" + text(R"({{"name":"thread_name","ph":"M","pid":{},"tid":{},"args":{{"name":{}}}}})",
+                           process, i + 1, in_quotes(timeline.tracks[i]));
   }
   for (const Entry& entry : timeline.entries) events += ",\n" + event_of(entry, process, shift);
   return events;
@@ -53,33 +53,32 @@ std::string events_of(const profiling::Timeline& timeline, const Ranks& ranks, d
 
 void profiling::write_trace(const Timeline& timeline, const std::string& path, std::string_view purpose) {
   Ranks& ranks = Ranks::of_job();
+  const std::vector<int> company = ranks.find_company(purpose);
   // Machines have no common clock, but ranks leave a meeting at nearly the same moment.
-  ranks.gather_from_willing(purpose, {});
   const double age = std::chrono::duration<double>(std::chrono::steady_clock::now() - timeline.start).count();
-  const auto ages = ranks.gather_from_willing(purpose, nlohmann::json(age).dump());
+  const std::vector<std::string> ages = ranks.gather_in_company(purpose, nlohmann::json(age).dump());
   double oldest = age;
-  for (const auto& other : ages) oldest = std::max(oldest, other ? nlohmann::json::parse(*other).get<double>() : 0);
+  for (const int rank : company) oldest = std::max(oldest, nlohmann::json::parse(ages[rank]).get<double>());
 
-  // They take turns, as there may be very many events.
-  const bool writes = std::none_of(ages.begin(), ages.begin() + ranks.index(), [](const auto& a) { return a.has_value(); });
   std::ofstream file;
-  if (writes) file.open(path);
+  if (ranks.index() == company[0]) file.open(path);
   const int why_not = errno;
-  for (int rank = 0; rank < ranks.count(); ++rank) {
-    if (!ages[rank]) continue;
+  for (const int rank : company) {  // In turn, as there may be very many events.
     const std::string own = rank == ranks.index() ? events_of(timeline, ranks, oldest - age) : "";
-    file << (rank == ranks.index() ? R"({"traceEvents":[)" : ",\n") << *ranks.gather_from_willing(purpose, own)[rank];
+    file << (rank == company[0] ? R"({"traceEvents":[)" : ",\n")
+         << ranks.gather_in_company(purpose, own)[rank];
   }
-  ranks.once(purpose, [&] {
+  ranks.once(text("the end of {}", purpose), [&] {
     if ((file << "]}\n").flush() || (path.empty() && !ranks.is_chief())) return;
-    fail<FileError>("{}: cannot write the file: {}", path, std::generic_category().message(file.is_open() ? errno : why_not));
+    fail<FileError>("{}: cannot write the file: {}", path,
+                    std::generic_category().message(file.is_open() ? errno : why_not));
   });
 }
 
 void Profile::write_trace(const std::string& path) const {
-  if (timeline == nullptr)
+  if (timeline_ == nullptr)
     fail<ValueError>("write_trace: the profile is empty; get one from Profiler::stop()");
-  profiling::write_trace(*timeline, path, "writing " + path);
+  profiling::write_trace(*timeline_, path, "writing " + path);
 }
 
 }  // namespace tare

@@ -88,7 +88,7 @@ bool Executable::run_as_graph(Segment& segment) {
   if (!segment.capturable || !has_run_ || profiling::watches_kernels()) return false;
   if (segment.graph != nullptr && segment.graph->launch()) return true;
   try {
-    segment.graph = calls_[segment.first].backend->capture([&](void* stream, Status* word) {
+    segment.graph = calls_[segment.first].backend->capture([&](void* stream, StatusWord* word) {
       for (std::size_t i = segment.first; i < segment.last; ++i) {
         Launch launch = launch_of(i);
         launch.stream = stream;

@@ -3,11 +3,11 @@
 #include <array>
 #include <numeric>
 
+#include "profile/watch.h"
 #include "replica/context.h"
 #include "replica/samples.h"
 #include "runtime/fail.h"
 #include "tensor/subview.h"
-#include "profile/watch.h"
 
 namespace tare {
 namespace {
@@ -54,7 +54,9 @@ struct ExchangeRows : CollectiveOp {
 
   std::string_view name() const override { return "exchange_rows"; }
   std::string settings() const override { return text("{}{}", label, is_reply ? ", in reply" : ""); }
-  Traits traits() const override { return {.differentiable = false, .crosses_devices = true, .capturable = false}; }
+  Traits traits() const override {
+    return {.differentiable = false, .crosses_devices = true, .capturable = false};
+  }
   Specs infer(const Specs& inputs) const override { return {inputs[2]}; }
 
   std::string_view label;

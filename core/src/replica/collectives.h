@@ -22,9 +22,9 @@ Tensor reduce_scatter(const Tensor& x);
 /// [replicas, ...] -> [replicas, ...]
 Tensor all_to_all(const Tensor& x);
 
-/// An all_to_all of [replicas, capacity, ...] in which only the first rows of each part move, and the rest of the
-/// result is `blank`. `counts` is on the host: int64 [2, replicas], the rows for each replica and then from each,
-/// or for a reply the other way round. `label` is a literal.
+/// An all_to_all of [replicas, capacity, ...] in which only the first rows of each part move, and the rest of
+/// the result is `blank`. `counts` is on the host: int64 [2, replicas], the rows for each replica and then
+/// from each, or for a reply the other way round. `label` is a literal.
 Tensor exchange_rows(std::string_view label, const Tensor& parts, const Tensor& counts, bool is_reply,
                      Scalar blank);
 

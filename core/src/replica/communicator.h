@@ -5,8 +5,8 @@
 #include <tare/core/error.h>
 #include <tare/core/status.h>
 
-#include "replica/meeting.h"
 #include <algorithm>
+#include "replica/meeting.h"
 
 namespace tare {
 
@@ -28,7 +28,7 @@ struct Collective {
   DType dtype;  ///< Sums take float32, float64 or int64, and give the same bits on all replicas.
   std::int64_t count;
   int root;
-  std::string description;  ///< All of the above in words, to compare and to report.
+  std::string description;    ///< All of the above in words, to compare and to report.
   std::size_t row_bytes = 0;  ///< Of an all_to_all whose parts are only partly filled.
 };
 
@@ -37,21 +37,24 @@ class Communicator {
  public:
   struct Operands {
     /// Of an all_to_all: how much moves, from the start of a part.
-    std::size_t bytes_to(int peer, const Collective& collective) const { return bytes(sent, peer, collective); }
+    std::size_t bytes_to(int peer, const Collective& collective) const {
+      return bytes(sent, peer, collective);
+    }
     std::size_t bytes_from(int peer, const Collective& collective) const {
       return bytes(received, peer, collective);
     }
 
     const void* input;
     void* output;
-    Status* status;
+    StatusWord* status;
     /// On the host: the rows for each peer, and from each. If null, the parts are full.
     const std::int64_t *sent = nullptr, *received = nullptr;
 
    private:
     static std::size_t bytes(const std::int64_t* rows, int peer, const Collective& collective) {
       const std::size_t most = collective.part_bytes();  // An abort may have left any numbers.
-      return rows != nullptr ? std::min(static_cast<std::size_t>(rows[peer]) * collective.row_bytes, most) : most;
+      return rows != nullptr ? std::min(static_cast<std::size_t>(rows[peer]) * collective.row_bytes, most)
+                             : most;
     }
   };
 

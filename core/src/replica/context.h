@@ -8,7 +8,8 @@
 //   buckets.h   backward() sums the gradients of mirrored variables.
 //   meeting.h   No collective starts before all replicas have asked for it, so a failure leaves none waiting.
 //
-// Replicas may be processes instead; see Note [Ranks]. Outside a strategy, and with one replica, there is no context and none of this runs.
+// Replicas may be processes instead; see Note [Ranks]. Outside a strategy, and with one replica, there is no
+// context and none of this runs.
 #pragma once
 
 #include <deque>

@@ -4,11 +4,11 @@
 #include "program/interface.h"
 #include "replica/collectives.h"
 #include "replica/context.h"
+#include "replica/rank_tensors.h"
 #include "runtime/fail.h"
 #include "runtime/thread.h"
 #include "tensor/impl.h"
 #include "tensor/rows.h"
-#include "replica/rank_tensors.h"
 
 namespace tare {
 
@@ -95,7 +95,11 @@ void detach_from_source(const std::shared_ptr<Mirror>& mirror) {
 }  // namespace
 
 Mirrors::Mirrors(std::vector<Device> devices, std::uint64_t first_id, Ranks& ranks)
-    : devices_(std::move(devices)), first_id_(first_id), ranks_(ranks), seen_(devices_.size()), own_variables_(devices_.size()) {}
+    : devices_(std::move(devices)),
+      first_id_(first_id),
+      ranks_(ranks),
+      seen_(devices_.size()),
+      own_variables_(devices_.size()) {}
 
 Mirrors::~Mirrors() {
   const std::lock_guard lock(mirrors_mutex);
@@ -225,6 +229,18 @@ void Mirrors::note_own_variable(const Tensor& x, int replica) {
   own_variables_[replica][&TensorImpl::of(x)] = TensorImpl::pointer(x);
 }
 
+void Mirrors::compare_writes() {
+  const std::lock_guard lock(mirrors_mutex);
+  std::uint64_t digest = 0;
+  for (const std::shared_ptr<Mirror>& mirror : living()) {
+    const Mirror::Copy& own = mirror->copies[0];
+    if (is_state(*own.impl) && own.writes() > 0)
+      digest = 1'000'003 * (1'000'003 * digest + own.impl->mirror_number) + own.writes();
+  }
+  const std::vector<std::int64_t> all = ranks_.meet("the end of its work", static_cast<std::int64_t>(digest));
+  ranks_wrote_alike_ = std::ranges::count(all, all[0]) == std::ssize(all);
+}
+
 void Mirrors::agree_on_changes() {
   const auto number_of = [](const Mirror& mirror) { return mirror.copies[0].impl->mirror_number; };
   std::vector<std::int64_t> own;
@@ -292,7 +308,7 @@ void Mirrors::after_run(bool succeeded) {
         std::ranges::count(mirror->copies, writes, &Mirror::Copy::writes) == std::ssize(devices_);
     if (succeeded && mirror->home < 0 && writes > 0)
       bytes_of(source->storage).copy_from(bytes_of(mirror->copies[0].impl->storage));
-    if (succeeded && are_alike) {
+    if (succeeded && are_alike && (ranks_wrote_alike_ || writes == 0)) {
       mirror->note_alike();
     } else {
       mirror->may_differ = true;

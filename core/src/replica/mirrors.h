@@ -5,8 +5,8 @@
 // The replica on its device, the home, shares its memory. Replicas stay alike because each makes the same
 // writes; after any other write, or a failure, the home's value is broadcast before the next run.
 //
-// Among ranks, each has the one copy. Weights and state take the chief's value on first use, and again after any
-// rank has written to them.
+// Among ranks, each has the one copy. Weights and state take the chief's value on first use, and again after
+// any rank has written to them.
 //
 // Plain host tensors, such as a data set, are not copied. Replicas may only read those.
 #pragma once
@@ -34,6 +34,8 @@ class Mirrors {
   const std::shared_ptr<TensorImpl>* copy_of(const std::shared_ptr<TensorImpl>& source, int replica);
   /// At the start of a run. It is a collective if anything is out of date.
   void catch_up(int replica) const;
+  /// At its end, among ranks: whether all have made the same writes.
+  void compare_writes();
   /// For a variable that is the replica's alone, so that a failure clears its gradient like the others.
   void note_own_variable(const Tensor& x, int replica);
 
@@ -61,6 +63,7 @@ class Mirrors {
   std::uint64_t first_id_;
   Ranks& ranks_;
   std::int64_t made_ = 0;
+  bool ranks_wrote_alike_ = true;
   std::vector<std::weak_ptr<Mirror>> all_;  // Their sources own them.
   std::vector<std::shared_ptr<Mirror>> behind_;
   /// For each replica, so that it needs no lock.

@@ -55,15 +55,17 @@ struct Ranks::Round {
   void require_one_purpose() const {
     const Scoped<const std::string*> blameless(thread_settings().name, nullptr);
     if (const auto gone = first(Stance::ended)) {
-      throw ReplicaError(*gone, text("rank {} has ended its program, while rank {} has come to {}", *gone,
-                                     *first(Stance::required), tickets[*first(Stance::required)].words.data()));
+      throw ReplicaError(*gone,
+                         text("rank {} has ended its program, while rank {} has come to {}", *gone,
+                              *first(Stance::required), tickets[*first(Stance::required)].words.data()));
     }
     const auto odd = std::ranges::find_if(tickets, [&](auto& t) { return t.purpose != tickets[0].purpose; });
     if (odd == tickets.end()) return;
     const auto rank = static_cast<int>(odd - tickets.begin());
-    throw ReplicaError(rank, text("rank {} has come to {}, but rank 0 to {}; all ranks must make the same calls "
-                                  "of Trainer and the strategy, in the same order",
-                                  rank, odd->words.data(), tickets[0].words.data()));
+    throw ReplicaError(rank,
+                       text("rank {} has come to {}, but rank 0 to {}; all ranks must make the same calls "
+                            "of Trainer and the strategy, in the same order",
+                            rank, odd->words.data(), tickets[0].words.data()));
   }
 
   std::vector<Ticket> tickets;
@@ -89,7 +91,8 @@ void Ranks::join(Transport& transport) {
 
 void Ranks::say_farewell() {
   Ranks& ranks = of_job();
-  ranks.timeout_ = std::chrono::duration<double>(INFINITY);  // Another rank may have long work of its own left.
+  ranks.timeout_ =
+      std::chrono::duration<double>(INFINITY);  // Another rank may have long work of its own left.
   const auto has_ended = [](const Ticket& ticket) { return ticket.stance == Stance::ended; };
   while (!std::ranges::all_of(ranks.attend(Stance::ended, "the end of the program").tickets, has_ended)) {
   }
@@ -119,7 +122,7 @@ Ranks::Round Ranks::attend_with_all(Stance stance, std::string_view purpose, std
                                     std::string_view payload) {
   while (true) {
     Round round = attend(stance, purpose, value, payload);
-    if (!round.first(Stance::optional)) return round;
+    if (!round.first(Stance::optional) && !round.first(Stance::in_company)) return round;
   }
 }
 
@@ -152,7 +155,8 @@ void Ranks::share_failure() {
     own = std::make_exception_ptr(
         ReplicaError(index_, "a rank caught an error of its device, for which all had to skip their update"));
   }
-  std::rethrow_exception(shared_ = first == index_ || first == count_ ? own : decode_error(errors[first], first));
+  std::rethrow_exception(shared_ =
+                             first == index_ || first == count_ ? own : decode_error(errors[first], first));
 }
 
 std::vector<std::int64_t> Ranks::meet(std::string_view purpose, std::int64_t value) {
@@ -178,21 +182,29 @@ void Ranks::run(const Collective& collective, const Communicator::Operands& oper
     transport_->run(collective, operands, {timeout_, collective.description});
 }
 
-std::vector<std::optional<std::string>> Ranks::gather_from_willing(std::string_view purpose,
-                                                                   std::string_view own) {
-  if (!are_several()) return {std::string(own)};
-  Round round = attend(Stance::optional, purpose, 0, own);
-  std::vector<std::optional<std::string>> all(count_);
-  for (int rank = 0; rank < count_; ++rank) {
-    if (round.tickets[rank].purpose == round.tickets[index_].purpose) all[rank] = std::move(round.payloads[rank]);
+std::vector<int> Ranks::find_company(std::string_view purpose) {
+  if (!are_several()) return {0};
+  while (true) {
+    const Round round = attend(Stance::optional, purpose);
+    const std::uint64_t own = round.tickets[index_].purpose;
+    if (round.first(Stance::in_company) ||
+        round.tickets[round.first(Stance::optional).value()].purpose != own)
+      continue;
+    std::vector<int> company;
+    for (int rank = 0; rank < count_; ++rank) {
+      if (round.tickets[rank].purpose == own) company.push_back(rank);
+    }
+    return company;
   }
-  return all;
+}
+
+std::vector<std::string> Ranks::gather_in_company(std::string_view purpose, std::string_view own) {
+  return are_several() ? attend(Stance::in_company, purpose, 0, own).payloads : std::vector{std::string(own)};
 }
 
 void Ranks::once(std::string_view purpose, const std::function<void()>& work) {
   if (!are_several()) return work();
-  const auto willing = gather_from_willing(purpose, {});
-  const auto first = static_cast<int>(std::ranges::find(willing, std::string()) - willing.begin());
+  const int first = find_company(purpose)[0];
   std::exception_ptr own;
   try {
     if (first == index_) work();
@@ -200,7 +212,7 @@ void Ranks::once(std::string_view purpose, const std::function<void()>& work) {
     own = std::current_exception();
   }
   const std::string error =
-      gather_from_willing(text("the end of {}", purpose), own != nullptr ? encode_error(own) : "")[first].value();
+      gather_in_company(text("the end of {}", purpose), own != nullptr ? encode_error(own) : "")[first];
   if (!error.empty()) std::rethrow_exception(first == index_ ? own : decode_error(error, first));
 }
 

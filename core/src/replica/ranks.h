@@ -1,9 +1,9 @@
 // Note [Ranks]
 //
-// Under mpirun each process, or rank, runs the whole program and is one replica. What threads decide in shared
-// memory, ranks decide in rounds: each brings a ticket that says what it has come for, and sees all others'.
-// Every wait of one rank for another is a round or directly follows one, so ranks that part ways get an error
-// instead of hanging, and a rank that has failed can tell the others wherever they are.
+// Under mpirun each process, or rank, runs the whole program and is one replica. What threads decide in
+// shared memory, ranks decide in rounds: each brings a ticket that says what it has come for, and sees all
+// others'. Every wait of one rank for another is a round or directly follows one, so ranks that part ways get
+// an error instead of hanging, and a rank that has failed can tell the others wherever they are.
 //
 // Some rounds, as for saving a file, need not involve all. A rank that has come for something else passes
 // through those, and comes again.
@@ -41,8 +41,8 @@ class Ranks {
   std::vector<List> gather(std::string_view purpose, const List& own) {
     using Item = typename List::value_type;
     std::vector<List> all;
-    for (const std::string& bytes : gather_bytes(
-             purpose, {reinterpret_cast<const char*>(own.data()), own.size() * sizeof(Item)})) {
+    for (const std::string& bytes :
+         gather_bytes(purpose, {reinterpret_cast<const char*>(own.data()), own.size() * sizeof(Item)})) {
       List& list = all.emplace_back(bytes.size() / sizeof(Item), Item());
       if (!bytes.empty()) std::memcpy(list.data(), bytes.data(), bytes.size());
     }
@@ -56,7 +56,8 @@ class Ranks {
   /// On host memory.
   void run(const Collective& collective, const Communicator::Operands& operands);
 
-  /// If `work` throws on any rank, all throw the error of the first that did: the others where they next meet.
+  /// If `work` throws on any rank, all throw the error of the first that did: the others where they next
+  /// meet.
   template <class Work>
   auto together(const Work& work) {
     try {
@@ -68,21 +69,24 @@ class Ranks {
 
   // These involve the ranks that come with the same `purpose` at their next call, and no others.
 
-  /// Nothing for a rank that has not come.
-  std::vector<std::optional<std::string>> gather_from_willing(std::string_view purpose, std::string_view own);
+  /// Which those are. Of several such companies, that of the lowest rank goes first.
+  std::vector<int> find_company(std::string_view purpose);
+  /// For a company that has been found. What it gives for other ranks means nothing.
+  std::vector<std::string> gather_in_company(std::string_view purpose, std::string_view own);
   /// The first of them does `work`. All return when that is done, or throw what it threw.
   void once(std::string_view purpose, const std::function<void()>& work);
 
  private:
-  enum class Stance : std::uint8_t { required, optional, failed, ended };
+  enum class Stance : std::uint8_t { required, optional, in_company, failed, ended };
   struct Ticket;
   struct Round;
 
   static void say_farewell();
 
   std::vector<std::string> gather_bytes(std::string_view purpose, std::string_view own);
-  Round attend(Stance stance, std::string_view purpose, std::int64_t value = 0, std::string_view payload = {});
-  /// Attends until no rank is in an optional one.
+  Round attend(Stance stance, std::string_view purpose, std::int64_t value = 0,
+               std::string_view payload = {});
+  /// Attends until no rank is in a company, or looking for one.
   Round attend_with_all(Stance stance, std::string_view purpose, std::int64_t value = 0,
                         std::string_view payload = {});
   Round agree(std::string_view purpose, std::int64_t value, std::string_view payload);

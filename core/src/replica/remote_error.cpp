@@ -57,11 +57,13 @@ std::exception_ptr decode_error(const std::string& encoded, int rank) {
     what.insert(std::min(what.find('\n'), what.size()), text(" [on rank {}]", rank));
 
   if (json.contains("request")) {
-    memory::Shortage shortage{.device = default_device(), .request = Bytes(json["request"].get<std::size_t>())};
+    memory::Shortage shortage{.device = default_device(),
+                              .request = Bytes(json["request"].get<std::size_t>())};
     if (const std::size_t bytes = json["smallest_limit"]; bytes > 0) shortage.smallest_limit = Bytes(bytes);
     return std::make_exception_ptr(OutOfMemory(shortage, what));
   }
-  if (json.contains("step")) return std::make_exception_ptr(NonFiniteError(what, json["step"], json["layer"]));
+  if (json.contains("step"))
+    return std::make_exception_ptr(NonFiniteError(what, json["step"], json["layer"]));
   std::exception_ptr error = std::make_exception_ptr(ReplicaError(json.value("replica", rank), what));
   for_plain_types([&]<class E>(const E*, int number) {
     if (json.value("type", -1) == number) error = std::make_exception_ptr(E(what));

@@ -6,9 +6,9 @@
 
 namespace tare {
 
-/// Which of some parts has each row of a table. Each block of `parts` rows gives every part one, so they are of
-/// one size and a stretch of rows is a stretch in each. A hash turns each block, so that no pattern in the ids
-/// that are used, such as all being even, burdens one part.
+/// Which of some parts has each row of a table. Each block of `parts` rows gives every part one, so they are
+/// of one size and a stretch of rows is a stretch in each. A hash turns each block, so that no pattern in the
+/// ids that are used, such as all being even, burdens one part.
 struct RowMap {
   std::int64_t rows, parts;
 

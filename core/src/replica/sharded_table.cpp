@@ -111,10 +111,12 @@ Tensor ShardedTable::own_part(Label layer) {
     const Holders holders = Holders::current();
     if (Ranks::of_job().are_several() && std::ssize(holders.devices) == holders.parts) {
       fail<ValueError>(
-          "the table's rows are spread over the ranks, so only their strategy can use it: call the model through "
+          "the table's rows are spread over the ranks, so only their strategy can use it: call the model "
+          "through "
           "the Trainer, with predict() or evaluate(), or inside strategy.run()");
     }
-    if (Rehearsal::active != nullptr) return rehearsed(imagined_) = new_part(layer).set_requires_grad(requires_grad_);
+    if (Rehearsal::active != nullptr)
+      return rehearsed(imagined_) = new_part(layer).set_requires_grad(requires_grad_);
     if (holders_ != holders) {
       if (std::ranges::any_of(parts_, &Tensor::defined))
         replace(held([&](std::int64_t first, std::int64_t count) { return local_rows({first, count}); }));
@@ -133,7 +135,8 @@ Tensor ShardedTable::own_part(Label layer) {
     parts_.at(this_seat()) = part.set_requires_grad(requires_grad_);
     if (std::ranges::all_of(parts_, &Tensor::defined)) source_ = nullptr;
   }
-  if (this_replica != nullptr && requires_grad_) this_replica->group->mirrors.note_own_variable(part, this_seat());
+  if (this_replica != nullptr && requires_grad_)
+    this_replica->group->mirrors.note_own_variable(part, this_seat());
   return part;
 }
 
@@ -160,7 +163,8 @@ void ShardedTable::require_unreleased() const {
 
 Tensor ShardedTable::local_rows(const Chunk& chunk) const {
   require_unreleased();
-  Tensor rows = source_ ? source_(chunk.first, chunk.count).clone() : host_rows(chunk.count, shape_[1], dtype_);
+  Tensor rows =
+      source_ ? source_(chunk.first, chunk.count).clone() : host_rows(chunk.count, shape_[1], dtype_);
   for (int seat = 0; seat < std::ssize(parts_); ++seat) {
     if (parts_[seat].defined())
       copy_out(parts_[seat], {shape_[0], holders_.parts}, holders_.first + seat, chunk, rows);
@@ -170,7 +174,8 @@ Tensor ShardedTable::local_rows(const Chunk& chunk) const {
 
 Tensor ShardedTable::read(const Chunk& chunk) {
   if (this_replica != nullptr)
-    fail<ValueError>("a replica has only its own rows of a sharded table; read or save it outside the replicas");
+    fail<ValueError>(
+        "a replica has only its own rows of a sharded table; read or save it outside the replicas");
   const HostWork work;
   const std::lock_guard lock(mutex_);
   Tensor rows = local_rows(chunk);
@@ -191,6 +196,9 @@ Tensor ShardedTable::read_all() {
 }
 
 ShardedTable::Source ShardedTable::held(const Source& source) const {
+  // If only some did this, the table would be part old and part new.
+  if (this_replica == nullptr)
+    Ranks::of_job().meet(text("loading a sharded table of {}, which takes all ranks", shape_));
   const HostWork work;
   const RowMap map{shape_[0], Ranks::of_job().count()};
   const int index = Ranks::of_job().index();
@@ -206,7 +214,8 @@ ShardedTable::Source ShardedTable::held(const Source& source) const {
 void ShardedTable::free_parts() {
   const OutsideReplicas outside;
   const Scoped eager(current_mode(), Mode::eager);
-  std::ranges::for_each(std::exchange(parts_, {}), &Tensor::release);  // That ends the recordings that use them.
+  std::ranges::for_each(std::exchange(parts_, {}),
+                        &Tensor::release);  // That ends the recordings that use them.
   holders_ = {};
 }
 

@@ -1,8 +1,8 @@
 // A matrix whose rows are spread over the replicas, as a RowMap says.
 //
-// Until a replica needs its part, the rows only have a source on the host: an initialiser, or what was loaded.
-// So no device ever holds more than its part, and neither does a rank. When other replicas come to use the
-// table, the rows go back to the host and are dealt out anew. Outside the replicas there is one part.
+// Until a replica needs its part, the rows only have a source on the host: an initialiser, or what was
+// loaded. So no device ever holds more than its part, and neither does a rank. When other replicas come to
+// use the table, the rows go back to the host and are dealt out anew. Outside the replicas there is one part.
 #pragma once
 
 #include <tare/core/tensor.h>
@@ -43,7 +43,8 @@ class ShardedTable : public std::enable_shared_from_this<ShardedTable> {
   Tensor read(const Chunk& chunk);
   Tensor read_all();
 
-  /// Copies what this process needs from `source` to the host now, and returns a source for that.
+  /// Copies what this process needs from `source` to the host now, and returns a source for that. All ranks
+  /// must.
   Source held(const Source& source) const;
   /// Frees the parts. It cannot fail.
   void replace(Source source);

@@ -1,5 +1,5 @@
-// What carries bytes between the processes of a job. The MPI back end, a separate library, exports one through
-// `tare_transport`.
+// What carries bytes between the processes of a job. The MPI back end, a separate library, exports one
+// through `tare_transport`.
 #pragma once
 
 #include <span>

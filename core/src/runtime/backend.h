@@ -39,7 +39,8 @@ class Backend {
   virtual void run(const Kernel& kernel, Launch launch) = 0;
   /// What `queue` queues on the stream that it is given, without running it. Null if the device has no
   /// graphs.
-  virtual std::unique_ptr<Graph> capture(const std::function<void(void* stream, Status* word)>& queue) = 0;
+  virtual std::unique_ptr<Graph> capture(
+      const std::function<void(void* stream, StatusWord* word)>& queue) = 0;
   /// Waits for the stream, then throws what this thread's status word holds and clears it.
   virtual void synchronize() = 0;
   /// Host memory that it copies to and from without the host's help. Null if there is none to be had.
@@ -67,7 +68,7 @@ inline constexpr std::size_t status_fault_byte = 7;
 inline constexpr std::size_t status_abort_byte = 6;
 
 /// The exception for a status word that is set.
-[[noreturn]] void throw_status(const Status& status);
+[[noreturn]] void throw_status(const StatusWord& status);
 
 class Communicator;
 struct ReplicaGroup;

@@ -31,13 +31,13 @@ class CpuBackend final : public Backend {
   std::unique_ptr<Stream> new_stream() override { return std::make_unique<ImmediateStream>(); }
 
   void run(const Kernel& kernel, Launch launch) override {
-    Status status{};
+    StatusWord status{};
     launch.status.word = &status;
     kernel.run(launch);
     if (status.site != 0) throw_status(status);
   }
 
-  std::unique_ptr<Graph> capture(const std::function<void(void*, Status*)>& /*queue*/) override {
+  std::unique_ptr<Graph> capture(const std::function<void(void*, StatusWord*)>& /*queue*/) override {
     return nullptr;
   }
   void synchronize() override {}

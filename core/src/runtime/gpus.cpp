@@ -2,9 +2,9 @@
 #include <dlfcn.h>
 #include <unistd.h>
 
+#include "runtime/back_end_library.h"
 #include "runtime/backend.h"
 #include "runtime/environment.h"
-#include "runtime/back_end_library.h"
 
 namespace tare {
 namespace {

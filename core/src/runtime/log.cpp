@@ -34,7 +34,9 @@ Log& the_log() {
   return *log;
 }
 
-bool is_shown(LogLevel level) { return level <= verbosity() && (level != LogLevel::info || the_log().rank == 0); }
+bool is_shown(LogLevel level) {
+  return level <= verbosity() && (level != LogLevel::info || the_log().rank == 0);
+}
 
 }  // namespace
 
@@ -50,7 +52,8 @@ void set_log_rank(int rank) { the_log().rank = rank; }
 
 void write_log(LogLevel level, std::string_view words) {
   if (!is_shown(level)) return;
-  const std::string line = the_log().rank > 0 ? text("rank {}: {}", the_log().rank.load(), words) : std::string(words);
+  const std::string line =
+      the_log().rank > 0 ? text("rank {}: {}", the_log().rank.load(), words) : std::string(words);
   const std::lock_guard lock(the_log().mutex);
   if (const LogSink sink = the_log().sink) {
     sink(level, line);
@@ -63,8 +66,7 @@ void write_log(LogLevel level, std::string_view words) {
 
 bool logs_to_terminal(LogLevel level) {
   const std::lock_guard lock(the_log().mutex);
-  return is_shown(level) && !the_log().sink && isatty(STDERR_FILENO) != 0 &&
-         environment("TERM") != "dumb";
+  return is_shown(level) && !the_log().sink && isatty(STDERR_FILENO) != 0 && environment("TERM") != "dumb";
 }
 
 }  // namespace tare

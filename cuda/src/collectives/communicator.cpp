@@ -1,7 +1,7 @@
 // Each GPU has a second stream for its collectives, so that they overlap with what the main one does next.
 //
-// Replicas meet before a launch and, if they are threads, again after it. A call such as cudaFree waits for the device, and would
-// deadlock if one replica made it while another had yet to launch its half.
+// Replicas meet before a launch and, if they are threads, again after it. A call such as cudaFree waits for
+// the device, and would deadlock if one replica made it while another had yet to launch its half.
 #include "collectives/communicator.h"
 
 #include <deque>
@@ -181,8 +181,6 @@ class Nccl final : public Communicator {
 
 }  // namespace
 
-std::unique_ptr<Communicator> nccl_communicator(ReplicaGroup& group) {
-  return std::make_unique<Nccl>(group);
-}
+std::unique_ptr<Communicator> nccl_communicator(ReplicaGroup& group) { return std::make_unique<Nccl>(group); }
 
 }  // namespace tare::cuda

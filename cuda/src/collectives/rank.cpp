@@ -61,9 +61,10 @@ ncclResult_t NcclRank::all_to_all(const Collective& collective, const Communicat
       result = nccl().ncclSend(static_cast<const std::byte*>(operands.input) + peer * bytes, sent, ncclUint8,
                                peer, handle_, stream);
     }
-    if (const std::size_t received = operands.bytes_from(peer, collective); received > 0 && result == ncclSuccess) {
-      result = nccl().ncclRecv(static_cast<std::byte*>(operands.output) + peer * bytes, received, ncclUint8, peer,
-                               handle_, stream);
+    if (const std::size_t received = operands.bytes_from(peer, collective);
+        received > 0 && result == ncclSuccess) {
+      result = nccl().ncclRecv(static_cast<std::byte*>(operands.output) + peer * bytes, received, ncclUint8,
+                               peer, handle_, stream);
     }
   }
   const ncclResult_t ended = nccl().ncclGroupEnd();

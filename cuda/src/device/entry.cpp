@@ -28,7 +28,9 @@ class CudaDriver final : public GpuDriver {
     check(cudaDeviceReset(), "cudaDeviceReset");
   }
 
-  std::unique_ptr<Communicator> communicator(ReplicaGroup& group) override { return nccl_communicator(group); }
+  std::unique_ptr<Communicator> communicator(ReplicaGroup& group) override {
+    return nccl_communicator(group);
+  }
 
   std::vector<Version> versions() override { return library_versions(); }
 

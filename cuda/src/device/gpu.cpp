@@ -54,14 +54,14 @@ void Gpu::run(const Kernel& kernel, Launch launch) {
   kernel.run(launch);
 }
 
-std::unique_ptr<Graph> Gpu::capture(const std::function<void(void*, Status*)>& queue) {
+std::unique_ptr<Graph> Gpu::capture(const std::function<void(void*, StatusWord*)>& queue) {
   const OnDevice current(index());
   return std::make_unique<CudaGraph>(stream_, status_, queue);
 }
 
 void Gpu::synchronize() {
   const OnDevice current(index());
-  if (const Status status = status_.collect(); status.site != 0) throw_status(status);
+  if (const StatusWord status = status_.collect(); status.site != 0) throw_status(status);
 }
 
 std::shared_ptr<std::byte> Gpu::pinned_memory(std::size_t bytes) {

@@ -21,7 +21,7 @@ class Gpu final : public Backend {
   CudaStream& stream() override { return stream_; }
   std::unique_ptr<Stream> new_stream() override { return std::make_unique<CudaStream>(index()); }
   void run(const Kernel& kernel, Launch launch) override;
-  std::unique_ptr<Graph> capture(const std::function<void(void*, Status*)>& queue) override;
+  std::unique_ptr<Graph> capture(const std::function<void(void*, StatusWord*)>& queue) override;
   void synchronize() override;
   std::shared_ptr<std::byte> pinned_memory(std::size_t bytes) override;
 

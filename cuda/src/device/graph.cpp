@@ -4,7 +4,8 @@
 
 namespace tare::cuda {
 
-CudaGraph::CudaGraph(CudaStream& main, StatusWords& status, const std::function<void(void*, Status*)>& queue)
+CudaGraph::CudaGraph(CudaStream& main, StatusWords& status,
+                     const std::function<void(void*, StatusWord*)>& queue)
     : main_(main), status_(status), word_(status.own()) {
   // On a stream of its own, and in thread-local mode, since other threads go on using the main one.
   const CudaStream stream(main.device());

@@ -9,7 +9,7 @@ namespace tare::cuda {
 class CudaGraph final : public Graph {
  public:
   /// See Backend::capture(). The device must be current.
-  CudaGraph(CudaStream& main, StatusWords& status, const std::function<void(void*, Status*)>& queue);
+  CudaGraph(CudaStream& main, StatusWords& status, const std::function<void(void*, StatusWord*)>& queue);
   ~CudaGraph() override;
   CudaGraph(const CudaGraph&) = delete;
   CudaGraph& operator=(const CudaGraph&) = delete;
@@ -19,7 +19,7 @@ class CudaGraph final : public Graph {
  private:
   CudaStream& main_;
   StatusWords& status_;
-  Status* word_;
+  StatusWord* word_;
   cudaGraphExec_t executable_ = nullptr;
 };
 

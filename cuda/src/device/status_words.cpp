@@ -20,7 +20,7 @@ std::array<StatusWords*, most_gpus> of_device;
 struct StatusWords::Leases {
   struct Lease {
     std::uint64_t from;
-    Status* word;
+    StatusWord* word;
   };
   static inline thread_local std::array<Lease, most_gpus> held{};
 
@@ -49,7 +49,7 @@ StatusWords::~StatusWords() {
   of_device[stream_.device()] = nullptr;
 }
 
-Status* StatusWords::own() {
+StatusWord* StatusWords::own() {
   thread_local const Leases give_back_at_exit;
   Leases::Lease& lease = Leases::held[stream_.device()];
   if (lease.from == id_) return lease.word;
@@ -57,7 +57,8 @@ Status* StatusWords::own() {
   const std::lock_guard lock(mutex_);
   if (unused_.empty()) {
     constexpr std::size_t at_once = 64;
-    auto* words = static_cast<Status*>(buffers_.emplace_back(device_buffer(at_once * sizeof(Status))).get());
+    auto* words =
+        static_cast<StatusWord*>(buffers_.emplace_back(device_buffer(at_once * sizeof(StatusWord))).get());
     for (std::size_t i = 0; i < at_once; ++i) unused_.push_back(words + i);
   }
   clear(unused_.back());
@@ -66,8 +67,8 @@ Status* StatusWords::own() {
   return lease.word;
 }
 
-Status StatusWords::collect() {
-  Status status{};
+StatusWord StatusWords::collect() {
+  StatusWord status{};
   const cudaError_t queued =
       cudaMemcpyAsync(&status, own(), sizeof(status), cudaMemcpyDeviceToHost, stream_.get());
   stream_.synchronize();  // Even if that failed, so that no earlier download outlives its target.
@@ -76,8 +77,8 @@ Status StatusWords::collect() {
   return status;
 }
 
-void StatusWords::clear(Status* word) {
-  check(cudaMemsetAsync(word, 0, sizeof(Status), stream_.get()), "cudaMemsetAsync");
+void StatusWords::clear(StatusWord* word) {
+  check(cudaMemsetAsync(word, 0, sizeof(StatusWord), stream_.get()), "cudaMemsetAsync");
 }
 
 }  // namespace tare::cuda

@@ -20,19 +20,19 @@ class StatusWords {
   StatusWords& operator=(const StatusWords&) = delete;
 
   /// The calling thread's word.
-  Status* own();
+  StatusWord* own();
   /// Waits for the stream, and returns what the word held. It is clear afterwards.
-  Status collect();
+  StatusWord collect();
 
  private:
   struct Leases;
-  void clear(Status* word);
+  void clear(StatusWord* word);
 
   CudaStream& stream_;
   std::uint64_t id_;  // Tells leases from those of an earlier opening of the device.
   std::mutex mutex_;
   std::vector<Buffer> buffers_;
-  std::vector<Status*> unused_;
+  std::vector<StatusWord*> unused_;
 };
 
 }  // namespace tare::cuda

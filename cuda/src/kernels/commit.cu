@@ -16,7 +16,7 @@ struct Copies {
   } each[most];
 };
 
-__global__ void commit(const __grid_constant__ Copies copies, const Status* status) {
+__global__ void commit(const __grid_constant__ Copies copies, const StatusWord* status) {
   if (status->site != 0) return;
   const Copies::One& own = copies.each[blockIdx.y];
   for (auto i = first_task(); i < own.bytes; i += task_stride()) own.to[i] = own.from[i];

@@ -21,7 +21,8 @@ class RoutingOnGpu final : public Kernel {
 
   void run(const Launch& launch) const override {
     if (const std::int64_t tasks = step_.tasks())
-      launch_kernel(route<Step>, grid_for(tasks), launch, step_, tasks, RoutingOperands::of(launch), launch.status);
+      launch_kernel(route<Step>, grid_for(tasks), launch, step_, tasks, RoutingOperands::of(launch),
+                    launch.status);
   }
 
  private:

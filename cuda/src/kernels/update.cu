@@ -44,7 +44,7 @@ __device__ void update_run(const UpdateRule& rule, const Stepper<T>& stepper, co
 
 template <class T>
 __global__ void update(UpdateRule rule, const __grid_constant__ Parameters<T> parameters,
-                       const Status* status) {
+                       const StatusWord* status) {
   if (status->site != 0) return;
   const auto* own = parameters.each;
   while (own->last_block <= blockIdx.x) ++own;
@@ -102,7 +102,7 @@ struct Counters {
 };
 
 __global__ void increment(const __grid_constant__ Counters counters, const bool* guard,
-                          const Status* status) {
+                          const StatusWord* status) {
   if (status->site == 0 && (guard == nullptr || *guard)) ++*counters.each[threadIdx.x];
 }
 

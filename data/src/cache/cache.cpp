@@ -1,4 +1,6 @@
 // When a cache is built, and when one can be used again.
+#include <fcntl.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <tare/core/autograd.h>
@@ -10,6 +12,7 @@
 #include "pipeline/assembly.h"
 #include "pipeline/records.h"
 #include "program/recorder.h"
+#include "replica/ranks.h"
 #include "runtime/fail.h"
 #include "runtime/host.h"
 #include "runtime/log.h"
@@ -142,6 +145,12 @@ CacheContent in_memory(const Dataset& source, const CacheOptions& options) {
 CacheContent on_disk(const Dataset& source, const Provenance& provenance, const CacheOptions& options) {
   Recipe recipe{options.key, provenance.stages, {}};
   std::ranges::transform(provenance.files, std::back_inserter(recipe.files), stamp_of);
+  // Ranks take turns, so that one builds it. On NFS a second would also take it from under the first one's
+  // mapping.
+  const Descriptor turn(Ranks::of_job().are_several()
+                            ? open((options.path + ".lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666)
+                            : -1);
+  if (turn.number >= 0) flock(turn.number, LOCK_EX);
   if (std::optional<CacheContent> cache = reuse(options.path, recipe, source)) return std::move(*cache);
   ReplacementFile replacement(options.path);
   fill(source, recipe, options.limit.value_or(Bytes(SIZE_MAX)),

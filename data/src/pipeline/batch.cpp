@@ -1,9 +1,9 @@
 #include "pipeline/batch.h"
 
 #include "pipeline/assembly.h"
+#include "pipeline/shares.h"
 #include "pipeline/workers.h"
 #include "runtime/fail.h"
-#include "pipeline/shares.h"
 
 namespace tare::data {
 namespace {
@@ -17,7 +17,8 @@ Element stacked(std::span<const Element> samples, const Context& context) {
 /// The samples of a batch that this rank reads. Without any it still reads one, to learn their shapes.
 struct Share {
   Share(std::int64_t samples, const Context& context)
-      : own(Shard::of(samples, context.rank, context.ranks)), first(std::min(own.first, samples - 1)),
+      : own(Shard::of(samples, context.rank, context.ranks)),
+        first(std::min(own.first, samples - 1)),
         count(std::max<std::int64_t>(own.count, 1)) {}
 
   Element trimmed(Element read) const {
@@ -64,7 +65,7 @@ Cursor stream_batches(Cursor next, std::int64_t size, bool drop_remainder, Colla
       samples.push_back(std::move(*sample));
     }
     if (samples.empty() || (drop_remainder && std::ssize(samples) < size)) return std::nullopt;
-    return collate(std::exchange(samples, {}), context);
+    return collated(collate, std::exchange(samples, {}), context);
   };
 }
 
@@ -85,9 +86,11 @@ Cursor stream_shares(const Stage& source, std::int64_t first, const Extent& exte
   };
   Context deferring = for_samples(context);
   deferring.defers = true;
-  Cursor batches = stream_batches(source.open(deferring, first), extent.batch_size, drop_remainder, later, context);
-  return share_out(claims_on(std::move(batches), [](Element batch, std::int64_t) { return completed(std::move(batch)); }),
-                   workers_for(source, context), extent, context);
+  Cursor batches =
+      stream_batches(source.open(deferring, first), extent.batch_size, drop_remainder, later, context);
+  return share_out(
+      claims_on(std::move(batches), [](Element batch, std::int64_t) { return completed(std::move(batch)); }),
+      workers_for(source, context), extent, context);
 }
 
 Cursor whole_batches(const Stage& source, const Context& context) {
@@ -104,6 +107,12 @@ Cursor whole_batches(const Stage& source, const Context& context) {
 }
 
 }  // namespace
+
+Element collated(const Collate& collate, std::span<const Element> samples, const Context& context) {
+  Element batch = collate(samples, context);
+  for (const Element& sample : samples) batch.members = 1'000'003 * batch.members + sample.origin.place;
+  return batch;
+}
 
 Dataset batched(std::string_view call, const Dataset& source, std::int64_t size, bool drop_remainder,
                 const Collate& collate) {
@@ -128,8 +137,10 @@ Dataset batched(std::string_view call, const Dataset& source, std::int64_t size,
     stage.stream = [=](const Context& context, std::int64_t first) {
       const std::int64_t samples = first <= INT64_MAX / size ? first * size : INT64_MAX;
       const Collate join = collate ? collate : stacked;
-      if (context.ranks > 1) return stream_shares(Stage::of(source), samples, extent, drop_remainder, join, context);
-      return stream_batches(Stage::of(source).open(context.unpinned(), samples), size, drop_remainder, join, context);
+      if (context.ranks > 1)
+        return stream_shares(Stage::of(source), samples, extent, drop_remainder, join, context);
+      return stream_batches(Stage::of(source).open(context.unpinned(), samples), size, drop_remainder, join,
+                            context);
     };
   }
   return Stage::make(std::move(stage));

@@ -28,15 +28,19 @@ std::uint64_t begin_epoch(const std::vector<Randomness*>& stages, std::optional<
   return epoch.value_or(next);
 }
 
-/// Replicas that loop over one data set must see one order.
+/// Replicas that loop over one data set must see one order. Ranks each have their own, and know it by its
+/// seed.
 std::uint64_t next_epoch(const std::vector<Randomness*>& stages) {
   const auto random = std::ranges::find_if(stages, &Randomness::is_declared);
-  const bool has_threads = this_replica != nullptr && this_replica->group->devices.size() > 1;
-  if (!has_threads || random == stages.end()) return begin_epoch(stages);
-  const auto sets = this_replica->exchange("a shuffled data set", std::bit_cast<std::int64_t>(*random));
+  if (this_replica == nullptr || random == stages.end()) return begin_epoch(stages);
+  const bool is_rank = this_replica->group->ranks.are_several();
+  const auto sets =
+      this_replica->exchange("a shuffled data set", is_rank ? static_cast<std::int64_t>((*random)->seed)
+                                                            : std::bit_cast<std::int64_t>(*random));
   const auto leader = std::ranges::find(sets, sets[this_replica->index]) - sets.begin();
   const std::uint64_t own = leader == this_replica->index ? begin_epoch(stages) : 0;
-  return this_replica->exchange("its epoch", static_cast<std::int64_t>(own))[leader];
+  const std::uint64_t epoch = this_replica->exchange("its epoch", static_cast<std::int64_t>(own))[leader];
+  return is_rank ? begin_epoch(stages, epoch) : epoch;
 }
 
 std::int64_t known(std::optional<std::int64_t> count, const Extent& extent, std::string_view call) {

@@ -132,7 +132,7 @@ class Buckets {
   };
 
   Element emptied(Bucket& bucket) const {
-    return bucket.padding(std::exchange(bucket.samples, {}), context_);
+    return collated(std::cref(bucket.padding), std::exchange(bucket.samples, {}), context_);
   }
 
   Cursor source_;

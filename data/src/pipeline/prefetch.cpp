@@ -8,7 +8,10 @@ namespace tare::data {
 namespace {
 
 Stage same_elements(const Dataset& source) {
-  return {.description = "", .sources = {source}, .extent = Stage::of(source).extent, .handling = Handling::passes_on};
+  return {.description = "",
+          .sources = {source},
+          .extent = Stage::of(source).extent,
+          .handling = Handling::passes_on};
 }
 
 Cursor read_ahead(Cursor source, Bytes buffer, const Extent& extent, const Context& context) {

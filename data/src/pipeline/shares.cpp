@@ -14,7 +14,8 @@ namespace {
 /// Whether nothing looks into the batches after they are made.
 bool can_share(const Stage& stage) {
   if (stage.handling != Handling::passes_on) return stage.handling == Handling::batches;
-  return std::ranges::all_of(stage.sources, [](const Dataset& source) { return can_share(Stage::of(source)); });
+  return std::ranges::all_of(stage.sources,
+                             [](const Dataset& source) { return can_share(Stage::of(source)); });
 }
 
 /// A stage that makes every rank run the user's functions for all samples, if there is one.
@@ -54,11 +55,26 @@ void require_same_data(const Dataset& data, Ranks& ranks) {
   if (odd == all.end()) return;
   const auto at = static_cast<std::size_t>(std::ranges::mismatch(*odd, all[0]).in1 - odd->begin());
   const std::size_t start = at == 0 ? 0 : odd->rfind('\n', at - 1) + 1;
-  const auto line = [&](const std::string& lines) { return lines.substr(start, lines.find('\n', start) - start); };
+  const auto line = [&](const std::string& lines) {
+    return lines.substr(start, lines.find('\n', start) - start);
+  };
   fail<ValueError>(
-      "rank {} has other data than rank 0: '{}' against '{}'. Give all ranks the whole data set, with the same "
+      "rank {} has other data than rank 0: '{}' against '{}'. Give all ranks the whole data set, with the "
+      "same "
       "seeds; each then reads its own share",
       odd - all.begin(), line(*odd), line(all[0]));
+}
+
+void require_in_step(const std::optional<Element>& batch, Ranks& ranks) {
+  const auto all =
+      ranks.meet("the next batch of a stream", batch ? static_cast<std::int64_t>(batch->members) : -1);
+  const auto odd = std::ranges::find_if(all, [&](std::int64_t own) { return own != all[0]; });
+  if (odd == all.end()) return;
+  fail<ValueError>(
+      "rank {} has come to other samples than rank 0; a file may differ between their machines, or a filter, "
+      "a "
+      "generator or skip_errors() has decided otherwise there",
+      odd - all.begin());
 }
 
 Tensor widened(const Tensor& x, std::int64_t width) {
@@ -84,23 +100,23 @@ Dataset shares_of(const Dataset& batches, Ranks& ranks) {
   require_same_data(batches, ranks);
   restore_random_state(batches, ranks.gather("a loop over a data set", random_state(batches))[0]);
   if (const Stage* found = obstacle(Stage::of(batches))) {
-    write_log(LogLevel::info, text("Every rank prepares all samples as far as the stage '{}'. To spare that, cache() "
-                                   "what it gives, or move costly maps behind it and before batching",
-                                   found->description));
+    write_log(LogLevel::info,
+              text("Every rank prepares all samples as far as the stage '{}'. To spare that, cache() "
+                   "what it gives, or move costly maps behind it and before batching",
+                   found->description));
   }
+  bool may_drift = false;
+  Stage::of(batches).visit([&](const Stage& stage) { may_drift |= stage.chooses; });
   Stage stage{"", {batches}, Stage::of(batches).extent};
-  stage.stream = [batches, &ranks](const Context& given, std::int64_t first) -> Cursor {
-    const Stage& source = Stage::of(batches);
+  stage.stream = [=, &ranks](const Context& given, std::int64_t first) -> Cursor {
+    const bool is_shared_out = can_share(Stage::of(batches));
     Context context = given.in_order();
-    if (can_share(source)) {
-      context.rank = ranks.index();
-      context.ranks = ranks.count();
-      return source.open(context, first);
-    }
-    return [&ranks, next = source.open(context, first)] {
-      std::optional<Element> whole = next();
-      if (whole) whole->batch = share_of(whole->batch, ranks);
-      return whole;
+    if (is_shared_out) std::tie(context.rank, context.ranks) = std::pair(ranks.index(), ranks.count());
+    return [=, &ranks, next = Stage::of(batches).open(context, first)] {
+      std::optional<Element> element = next();
+      if (may_drift) require_in_step(element, ranks);
+      if (element && !is_shared_out) element->batch = share_of(element->batch, ranks);
+      return element;
     };
   };
   return Stage::make(std::move(stage));
@@ -113,8 +129,9 @@ AlignedShare aligned(const Batch& share, Ranks& ranks) {
     for (const auto& [name, x] : share.*part) {
       const bool is_sequence = x.lengths().defined();
       own.push_back(is_sequence ? x.shape()[1] : 0);
-      layout += text("{}{}{}{} {}", layout.empty() ? "" : ", ", name.empty() ? "" : name + ": ",
-                     is_sequence ? "sequences of " : "", x.dtype(), x.shape().slice(is_sequence ? 2 : 1, x.rank()));
+      layout +=
+          text("{}{}{}{} {}", layout.empty() ? "" : ", ", name.empty() ? "" : name + ": ",
+               is_sequence ? "sequences of " : "", x.dtype(), x.shape().slice(is_sequence ? 2 : 1, x.rank()));
     }
   }
   const auto all = ranks.gather("a batch with samples of " + layout, own);

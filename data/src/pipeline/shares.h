@@ -1,8 +1,8 @@
 // Note [Shares]
 //
-// Every rank runs the same pipeline with the same seeds, so all agree on what each batch holds without a word.
-// The stage that makes batches then reads only the rank's samples of each. From an indexed source that is all
-// there is to do. A stream's maps are deferred until it is known whose a sample is.
+// Every rank runs the same pipeline with the same seeds, so all agree on what each batch holds without a
+// word. The stage that makes batches then reads only the rank's samples of each. From an indexed source that
+// is all there is to do. A stream's maps are deferred until it is known whose a sample is.
 //
 // A stage that looks into its elements needs all of them, so before it every rank does all the work.
 #pragma once

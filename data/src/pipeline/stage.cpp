@@ -22,7 +22,11 @@ Cursor deferred_reads(Reader reader, std::int64_t next, std::int64_t end) {
 
 Element completed(Element element) {
   const auto rest = std::exchange(element.deferred, nullptr);
-  return rest ? rest(std::move(element)) : element;
+  if (!rest) return element;
+  const std::uint64_t members = element.members;
+  Element done = rest(std::move(element));
+  done.members = members;
+  return done;
 }
 
 std::string to_string(const Batch& batch) {

@@ -48,6 +48,7 @@ struct Element {
   Batch batch;
   Origin origin = {};
   std::function<Element(Element)> deferred = {};  ///< What has yet to be done to it. See Note [Shares].
+  std::uint64_t members = 0;  ///< Of a batch from a stream: a digest of where its samples came from.
 };
 Element completed(Element element);
 

@@ -69,6 +69,8 @@ EarlyStopping::EarlyStopping(const EarlyStoppingOptions& options) : Callback{"Ea
 ModelCheckpoint::ModelCheckpoint(const std::string& path, const ModelCheckpointOptions& options)
     : Callback{"ModelCheckpoint"} {
   if (path.empty()) fail<ValueError>("ModelCheckpoint: got an empty path");
+  if (for_epoch(path, 1).find('{') != std::string::npos)
+    fail<ValueError>("ModelCheckpoint: got the path '{}', but only {{epoch}} is filled in", path);
   const Monitor monitor(name, options.monitor, options.mode);
   on_fit_begin = [path](Fit& fit) {
     if (std::exchange(fit.notes().texts["path"], path) != path) fit.notes().numbers.clear();

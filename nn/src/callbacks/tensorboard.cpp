@@ -9,9 +9,9 @@
 #include "logs/run_file.h"
 #include "model/state.h"
 #include "pipeline/stage.h"
+#include "profile/session.h"
 #include "runtime/fail.h"
 #include "runtime/log.h"
-#include "profile/session.h"
 
 namespace tare::nn {
 namespace {
@@ -146,7 +146,8 @@ class Log {
     const Profile profile = profiler_->stop();
     profiler_.reset();
     if (writer_) data::replace_file(folder_ + "/profile.txt", to_string(profile));
-    profiling::write_trace(*profile.timeline, writer_ ? folder_ + "/trace.json" : "", "TensorBoard's trace");
+    profiling::write_trace(profiling::Timeline::of(profile), writer_ ? folder_ + "/trace.json" : "",
+                           "TensorBoard's trace");
   }
 
   TensorBoardOptions options_;

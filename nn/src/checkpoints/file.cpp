@@ -23,13 +23,15 @@ bool is_live(const OptimizerState::TableSlots& own) {
 
 /// The table of `model` that `tensor` is optimizer state for, if any.
 std::shared_ptr<ShardedTable> table_served_by(const TensorInfo& tensor, const Module& model) {
-  if (!tensor.name.starts_with(text("{}optimizer.", reserved_prefix)) || !is_floating(tensor.dtype)) return nullptr;
+  if (!tensor.name.starts_with(text("{}optimizer.", reserved_prefix)) || !is_floating(tensor.dtype))
+    return nullptr;
   const std::size_t slot = tensor.name.find(".slot");
   const std::size_t dot = slot != std::string::npos ? tensor.name.find('.', slot + 1) : slot;
   if (dot == std::string::npos) return nullptr;
   for (const auto& [name, parameter] : model.parameters()) {
     const auto& table = table_of(parameter);
-    if (table != nullptr && tensor.name.substr(dot + 1) == name && tensor.shape == table->shape()) return table;
+    if (table != nullptr && tensor.name.substr(dot + 1) == name && tensor.shape == table->shape())
+      return table;
   }
   return nullptr;
 }
@@ -105,7 +107,8 @@ class StagedOptimizer {
       for (const Tensor& slot : own.tensors) slot.fill(state_.initial_slot_value);
     }
     for (auto& [table, own] : state_.table_slots) {
-      std::ranges::for_each(own.tables, &ShardedTable::release);  // They start afresh, unless the file has them.
+      std::ranges::for_each(own.tables,
+                            &ShardedTable::release);  // They start afresh, unless the file has them.
       if (!tables_.contains(table)) continue;
       own.tables = tables_.at(table);
       for (const auto& slot : own.tables) own.table->add_follower(slot);
@@ -113,12 +116,14 @@ class StagedOptimizer {
   }
 
  private:
-  void stage(const Shelf& shelf, const std::string& name, const std::shared_ptr<ShardedTable>& table, Device device) {
+  void stage(const Shelf& shelf, const std::string& name, const std::shared_ptr<ShardedTable>& table,
+             Device device) {
     if (steps_ > 0) state_.clock_on(device);
     if (!shelf.has(slot_name(0, name))) return;
     if (const Tensor& updates_done = state_.slots_for(table, device).updates_done; updates_done.defined())
       copies_.emplace_back(updates_done, shelf.tensor("updates." + name, int64, {}));
-    for (int slot = 0; slot < state_.rule.slots(); ++slot) tables_[table.get()].push_back(shelf.table(slot_name(slot, name)));
+    for (int slot = 0; slot < state_.rule.slots(); ++slot)
+      tables_[table.get()].push_back(shelf.table(slot_name(slot, name)));
   }
 
   OptimizerState& state_;
@@ -176,8 +181,9 @@ OpenCheckpoint::OpenCheckpoint(const std::string& path, const Module& model, std
     if (!tensor.name.starts_with(reserved_prefix)) continue;
     const std::string name = tensor.name.substr(reserved_prefix.size());
     if (const auto like = table_served_by(tensor, model)) {
-      extras_.tables[name] = std::make_shared<ShardedTable>(like->shape(), like->dtype(), memory::Kind::optimizer_state,
-                                                            read_table(file_, tensor, header_.offsets[i], *like));
+      extras_.tables[name] =
+          std::make_shared<ShardedTable>(like->shape(), like->dtype(), memory::Kind::optimizer_state,
+                                         read_table(file_, tensor, header_.offsets[i], *like));
     } else {
       extras_.tensors[name] = read_tensor(file_, tensor, header_.offsets[i]);
     }
@@ -208,13 +214,13 @@ void OpenCheckpoint::restore(const std::vector<Optimizer>& optimizers) {
   set_process_stream({static_cast<std::uint64_t>(random[0]), static_cast<std::uint64_t>(random[1])});
 }
 
-void save_checkpoint(const std::string& path, const Module& model, const std::vector<Optimizer>& optimizers,
+void save_checkpoint(const Module& model, const std::vector<Optimizer>& optimizers, const std::string& path,
                      const Notes& notes) {
   write_checkpoint(path, model, optimizers, [&](const Shelf& shelf) { shelf.within("notes").put(notes); });
 }
 
-Notes load_checkpoint(const std::string& path, const Module& model,
-                      const std::vector<Optimizer>& optimizers) {
+Notes load_checkpoint(const Module& model, const std::vector<Optimizer>& optimizers,
+                      const std::string& path) {
   OpenCheckpoint checkpoint(path, model, std::nullopt);
   Notes notes = checkpoint.shelf().within("notes").notes();
   checkpoint.restore(optimizers);

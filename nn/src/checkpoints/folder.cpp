@@ -43,7 +43,8 @@ void check(const CheckpointOptions& options) {
     fail<ValueError>("fit: got options for checkpoints, but no folder for them");
 }
 
-CheckpointFolder::CheckpointFolder(const CheckpointOptions& options, Ranks& ranks) : options_(options), ranks_(ranks) {
+CheckpointFolder::CheckpointFolder(const CheckpointOptions& options, Ranks& ranks)
+    : options_(options), ranks_(ranks) {
   data::make_folder(options.folder);
   path_ = fs::canonical(options.folder);
   if (!ranks.is_chief()) return;
@@ -64,7 +65,9 @@ std::optional<std::string> CheckpointFolder::latest() const {
   if (name.empty()) return std::nullopt;
   const fs::path path = fs::path(options_.folder) / name;
   if (!fs::exists(path))
-    fail<FileError>("{}: only rank 0 sees this checkpoint; the folder must be on a file system that all ranks share", path.string());
+    fail<FileError>(
+        "{}: only rank 0 sees this checkpoint; the folder must be on a file system that all ranks share",
+        path.string());
   return path;
 }
 
@@ -75,7 +78,8 @@ bool CheckpointFolder::is_due_at_step(std::int64_t steps) const {
 
 void CheckpointFolder::add(const std::function<void(const std::string& path)>& write) {
   auto earlier = ranks_.is_chief() ? checkpoints_in(path_) : std::map<long long, std::string>();
-  const std::string next = text("{}/{}{:06}{}", path_, stem, earlier.empty() ? 1 : earlier.rbegin()->first + 1, extension);
+  const std::string next =
+      text("{}/{}{:06}{}", path_, stem, earlier.empty() ? 1 : earlier.rbegin()->first + 1, extension);
   write(ranks_.gather("a checkpoint", next)[0]);
   last_saved_ = Clock::now();
   std::error_code ignored;  // A file that stays does no harm.

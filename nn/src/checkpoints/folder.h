@@ -8,7 +8,8 @@
 
 namespace tare::nn {
 
-/// It makes the folder, and keeps other trainers and processes out of it. Of several ranks, the chief manages it.
+/// It makes the folder, and keeps other trainers and processes out of it. Of several ranks, the chief manages
+/// it.
 class CheckpointFolder {
  public:
   CheckpointFolder(const CheckpointOptions& options, Ranks& ranks);

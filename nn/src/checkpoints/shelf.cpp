@@ -78,7 +78,8 @@ std::vector<double> Shelf::numbers(const std::string& name, std::int64_t group, 
 
 std::vector<std::string> Shelf::names() const {
   std::vector<std::string> names;
-  for (auto next = all_.tensors.lower_bound(prefix_); next != all_.tensors.end() && next->first.starts_with(prefix_); ++next)
+  for (auto next = all_.tensors.lower_bound(prefix_);
+       next != all_.tensors.end() && next->first.starts_with(prefix_); ++next)
     names.push_back(next->first.substr(prefix_.size()));
   return names;
 }

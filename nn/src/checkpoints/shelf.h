@@ -18,9 +18,13 @@ class Shelf {
   void put(const std::string& name, const std::vector<std::int64_t>& integers) const;
   void put(const std::string& name, const std::vector<double>& numbers) const;
   void put(const Notes& notes) const;
-  void put(const std::string& name, const std::shared_ptr<ShardedTable>& table) const { all_.tables[prefix_ + name] = table; }
+  void put(const std::string& name, const std::shared_ptr<ShardedTable>& table) const {
+    all_.tables[prefix_ + name] = table;
+  }
 
-  bool has(const std::string& name) const { return all_.tensors.contains(prefix_ + name) || all_.tables.contains(prefix_ + name); }
+  bool has(const std::string& name) const {
+    return all_.tensors.contains(prefix_ + name) || all_.tables.contains(prefix_ + name);
+  }
   std::shared_ptr<ShardedTable> table(const std::string& name) const;
   Tensor tensor(const std::string& name) const;
   Tensor tensor(const std::string& name, DType dtype, const Shape& shape) const;

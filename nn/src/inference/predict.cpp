@@ -108,8 +108,9 @@ Fields outputs_of(const Module& model, Device device, const Fields& inputs) {
 
 Fields predict(const Module& model, const data::Dataset& data, const PredictOptions& options) {
   const Device device = device_of(model);
-  return outputs_for(data::feeding(in_batches("predict", data, options.batch_size), {device}),
-                     [&](const Fields& inputs) { return Predicted{inputs.samples(), outputs_of(model, device, inputs)}; });
+  return outputs_for(
+      data::feeding(in_batches("predict", data, options.batch_size), {device}),
+      [&](const Fields& inputs) { return Predicted{inputs.samples(), outputs_of(model, device, inputs)}; });
 }
 
 Fields predict(const Module& model, const Fields& inputs, const PredictOptions& options) {

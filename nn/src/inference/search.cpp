@@ -25,7 +25,7 @@ class Beams {
   Beams(const Fields& state, std::int64_t width, const SearchOptions& options)
       : batch_(state.samples()),
         width_(width),
-        end_(options.end),
+        end_(options.end.value_or(-1)),
         integers_{int64, state.begin()->tensor.device()},
         state_(state),
         last_(full({batch_ * width}, options.start, integers_)),
@@ -98,10 +98,10 @@ class Beams {
 
 Decoded search(const DecoderStep& step, const Fields& state, std::int64_t width,
                const SearchOptions& options) {
-  if (width < 1 || options.max_length < 0 || options.end < 0) {
+  if (width < 1 || options.max_length < 0 || options.end.value_or(0) < 0) {
     fail<ValueError>(
         "search: got a beam_width of {}, a max_length of {} and an end of {}, expected at least 1, 0 and 0",
-        width, options.max_length, options.end);
+        width, options.max_length, options.end.value_or(0));
   }
   const NoGrad no_grad;
   const Training training(false);

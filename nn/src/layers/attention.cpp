@@ -77,7 +77,7 @@ Tensor AttentionLayer::operator()(const Tensor& query, const Tensor& value,
 Attended AttentionLayer::attend(const Tensor& query, const Tensor& value,
                                 const AttendOptions& options) const {
   Attended result;
-  call([&] { return (result = checked_compute(query, value, options)).output; });
+  in_own_name([&] { return (result = checked_compute(query, value, options)).output; });
   return result;
 }
 

@@ -64,7 +64,7 @@ Tensor Convolution<Size, transposed>::forward(const Tensor& x) const {
                      o.groups > 1 ? text(" with channels a multiple of {}", o.groups) : ""));
   require_type(layer_name<Size, transposed>, x, o.dtype);
   const Tensor weight = weight_(weight_shape(x.shape()[-1]));
-  const std::conditional_t<images, ConvOptions, Conv1DOptions> window{
+  const std::conditional_t<images, Conv2DOptions, Conv1DOptions> window{
       o.strides, o.padding, o.dilation_rate, o.groups, bias_ ? bias_->value() : Tensor(), o.output_padding};
   if constexpr (images) {
     return o.activation((transposed ? conv2d_transpose : conv2d)(x, weight, window));

@@ -9,9 +9,10 @@
 #include "common/checks.h"
 #include "index/lookup.h"
 #include "layers/checks.h"
-#include "sequence/padding.h"
 #include "model/state.h"
 #include "replicas/sharded_lookup.h"
+#include "runtime/log.h"
+#include "sequence/padding.h"
 
 namespace tare::nn {
 namespace {
@@ -36,7 +37,8 @@ Initializer initializer_for(const Shape& table, const EmbeddingOptions& options)
   }
   return [padding, weights = options.weights, otherwise = options.embeddings_initializer](
              const Shape& shape, const TensorOptions& kind) {
-    return without_padding_row(weights.defined() ? weights.to(kind.dtype) : otherwise(shape, kind), 0, padding);
+    return without_padding_row(weights.defined() ? weights.to(kind.dtype) : otherwise(shape, kind), 0,
+                               padding);
   };
 }
 
@@ -67,10 +69,20 @@ Tensor Embedding::look_up(const Tensor& ids, const Tensor& real) const {
 
 void Embedding::shard(const EmbeddingOptions& options) const {
   if (options.embeddings_regularizer) {
-    fail<ValueError>("ShardedEmbedding: got a regulariser, which would touch every row in every step; use the "
-                     "optimizer's weight_decay");
+    fail<ValueError>(
+        "ShardedEmbedding: got a regulariser, which would touch every row in every step; use the "
+        "optimizer's weight_decay");
   }
-  if (options.weights.defined() || !treats_rows_alike(options.embeddings_initializer)) return nn::shard(weight_, {});
+  if (options.weights.defined()) return nn::shard(weight_, {});
+  if (!treats_rows_alike(options.embeddings_initializer)) {
+    if (const Bytes whole(weight_.shape().elements() * size_of(options.dtype)); whole > 1_GiB) {
+      write_log(LogLevel::warning,
+                text("ShardedEmbedding: its initialiser needs the whole table, {}, in each process's host "
+                     "memory; uniform, normal and constant do not",
+                     whole));
+    }
+    return nn::shard(weight_, {});
+  }
   nn::shard(weight_, [initializer = options.embeddings_initializer, padding = padding_index_](
                          std::int64_t first, const Shape& shape, const TensorOptions& kind) {
     return without_padding_row(initializer(shape, kind), first, padding);
@@ -83,7 +95,7 @@ Tensor Embedding::forward(const Tensor& ids) const {
   require_shape(ids.rank() == 2, "Embedding with mask_zero", ids, "[batch, time]");
   const Tensor padded = attach_lengths(ids.detach(), sum(ids != 0, 1));
   const Tensor real = real_ids(padded);
-  require_below("mask_zero", "padding must come last, but of ids that follow a 0 a row has too many:",
+  require_below("mask_zero", "padding must come last, but a row has ids after a 0; their count,",
                 sum(logical_and(ids != 0, logical_not(sequence_mask(padded))), 1), 1);
   return look_up(padded, real);
 }
@@ -103,7 +115,8 @@ Tensor EmbeddingBag::forward(const Tensor& ids) const {
   return where(count > 0, max(where(expand_dims(real, -1), rows, -HUGE_VAL), -2), 0);
 }
 
-ShardedEmbedding::ShardedEmbedding(std::int64_t input_dim, std::int64_t output_dim, const EmbeddingOptions& options)
+ShardedEmbedding::ShardedEmbedding(std::int64_t input_dim, std::int64_t output_dim,
+                                   const EmbeddingOptions& options)
     : Embedding(input_dim, output_dim, options) {
   shard(options);
 }

@@ -5,6 +5,7 @@
 #include <tare/ops/view.h>
 
 #include "layers/checks.h"
+#include "model/training_mode.h"
 #include "sequence/padding.h"
 
 namespace tare::nn {
@@ -56,11 +57,24 @@ Tensor Dense::forward(const Tensor& x) const {
 }
 
 Flatten::Flatten()
-    : Stateless([](const Tensor& x) { return attach_lengths(flatten(fill_padding(x), 1), {}); }) {}
+    : Lambda([](const Tensor& x) { return attach_lengths(flatten(fill_padding(x), 1), {}); }) {}
+
+Reshape::Reshape(const Shape& target_shape)
+    : Lambda([target_shape](const Tensor& x) {
+        require_shape(x.rank() > 0, "Reshape", x, "[batch, ...]");
+        // Worked out for one sample, since a replica may have none.
+        const Shape sample = [&] {
+          const ShapesOnly shapes_only;
+          return reshape(placeholder(x.shape().slice(1, x.rank())), target_shape).shape();
+        }();
+        return attach_lengths(reshape(fill_padding(x), join({x.shape()[0]}, sample)), {});
+      }) {
+  describe(to_string(target_shape));
+}
 
 Dropout::Dropout(double rate)
-    : Stateless([rate = checked_rate("Dropout", rate)](const Tensor& x) {
-        return Training::active() ? dropout(x, rate) : x;
+    : Lambda([rate = checked_rate("Dropout", rate)](const Tensor& x) {
+        return rate > 0 && acts_as_in_training() ? dropout(x, rate) : x;
       }) {
   describe(text("{}", rate));
 }

@@ -7,6 +7,7 @@
 
 #include "layers/checks.h"
 #include "model/state.h"
+#include "model/training_mode.h"
 #include "normalize/normalize.h"
 #include "sequence/padding.h"
 #include "tensor/elementwise.h"
@@ -58,7 +59,7 @@ Tensor BatchNorm::forward(const Tensor& x) const {
   const Tensor moving_variance = variance_({x.shape()[-1]});
   const Tensor weight = value_or(weight_, 1, x);
   const Tensor bias = value_or(bias_, 0, x);
-  if (!Training::active() || is_frozen()) {
+  if (is_frozen() || !acts_as_in_training()) {
     const Tensor gain = weight * rsqrt(moving_variance + options_.epsilon);
     return ((x.to(gain.dtype()) - moving_mean) * gain + bias).to(x.dtype());
   }

@@ -5,6 +5,7 @@
 #include <tare/ops/view.h>
 
 #include "layers/checks.h"
+#include "model/training_mode.h"
 #include "recurrent/recurrent.h"
 #include "replica/samples.h"
 
@@ -85,7 +86,7 @@ RecurrentResult Recurrent::all_layers(const Tensor& x, const Tensor& initial_sta
   Tensor y = x;
   Tensors states;
   for (std::int64_t first = 0; first < std::ssize(weights_); first += directions_) {
-    if (first > 0 && Training::active()) y = dropout(y, dropout_);
+    if (first > 0 && dropout_ > 0 && acts_as_in_training()) y = dropout(y, dropout_);
     std::vector<RnnWeights> layer;
     for (const std::vector<Parameter>& own : std::span(weights_).subspan(first, directions_)) {
       const auto bias = [&](std::size_t i) {
@@ -116,12 +117,12 @@ Tensor Recurrent::forward(const Tensor& x) const {
 
 RecurrentResult Recurrent::run(const Tensor& x, const Tensor& initial_state) const {
   RecurrentResult result;
-  call([&] { return (result = all_layers(x, initial_state)).sequence; });
+  in_own_name([&] { return (result = all_layers(x, initial_state)).sequence; });
   return result;
 }
 
 Tensor Recurrent::step(const Tensor& x, Tensor& state) const {
-  return call([&] {
+  return in_own_name([&] {
     if (directions_ > 1)
       fail<ValueError>("{}: a bidirectional layer needs the whole sequence, and cannot step", name_of(cell_));
     require_shape(x.rank() == 2, text("{}::step", name_of(cell_)), x, "[batch, features]");

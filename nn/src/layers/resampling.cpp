@@ -51,33 +51,33 @@ Tensor interpolated(const Tensor& x, std::int64_t factor, int axis) {
 }  // namespace
 
 MaxPool1D::MaxPool1D(std::int64_t pool_size, const Pool1DOptions& options)
-    : Stateless([=](const Tensor& x) { return max_pool1d(x, pool_size, options); }) {
+    : Lambda([=](const Tensor& x) { return max_pool1d(x, pool_size, options); }) {
   describe(text("{}", pool_size));
 }
-MaxPool2D::MaxPool2D(Size2D pool_size, const PoolOptions& options)
-    : Stateless([=](const Tensor& x) { return max_pool2d(x, pool_size, options); }) {
+MaxPool2D::MaxPool2D(Size2D pool_size, const Pool2DOptions& options)
+    : Lambda([=](const Tensor& x) { return max_pool2d(x, pool_size, options); }) {
   describe(text("[{}, {}]", pool_size.height, pool_size.width));
 }
 AveragePool1D::AveragePool1D(std::int64_t pool_size, const Pool1DOptions& options)
-    : Stateless([=](const Tensor& x) { return average_pool1d(x, pool_size, options); }) {
+    : Lambda([=](const Tensor& x) { return average_pool1d(x, pool_size, options); }) {
   describe(text("{}", pool_size));
 }
-AveragePool2D::AveragePool2D(Size2D pool_size, const PoolOptions& options)
-    : Stateless([=](const Tensor& x) { return average_pool2d(x, pool_size, options); }) {
+AveragePool2D::AveragePool2D(Size2D pool_size, const Pool2DOptions& options)
+    : Lambda([=](const Tensor& x) { return average_pool2d(x, pool_size, options); }) {
   describe(text("[{}, {}]", pool_size.height, pool_size.width));
 }
 
-GlobalMaxPool::GlobalMaxPool() : Stateless(global_max) {}
-GlobalAveragePool::GlobalAveragePool() : Stateless(global_average) {}
+GlobalMaxPool::GlobalMaxPool() : Lambda(global_max) {}
+GlobalAveragePool::GlobalAveragePool() : Lambda(global_average) {}
 
 UpSampling1D::UpSampling1D(std::int64_t size)
-    : Stateless([size = at_least_one("UpSampling1D", "as size", size)](const Tensor& x) {
+    : Lambda([size = at_least_one("UpSampling1D", "as size", size)](const Tensor& x) {
         require_shape(x.rank() == 3, "UpSampling1D", x, "[batch, time, channels]");
         return repeat(x, size, 1);
       }) {}
 
 UpSampling2D::UpSampling2D(Size2D size, const UpSampling2DOptions& options)
-    : Stateless([=](const Tensor& x) {
+    : Lambda([=](const Tensor& x) {
         require_shape(x.rank() == 4, "UpSampling2D", x, "[batch, height, width, channels]");
         require_unpadded("UpSampling2D", x);
         const auto stretch = options.interpolation == Interpolation::nearest ? repeat : interpolated;

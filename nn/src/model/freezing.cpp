@@ -8,7 +8,7 @@ namespace {
 void set_frozen(const Parameter& parameter, bool frozen) {
   ParameterState& p = ParameterState::of(parameter);
   const std::lock_guard lock(p.mutex);
-  p.is_frozen = frozen;
+  if (std::exchange(p.is_frozen, frozen) == frozen) return;  // It keeps its gradient.
   if (p.table != nullptr) p.table->set_requires_grad(!frozen);
   if (p.value.defined() && !p.is_buffer) p.value.set_requires_grad(!frozen).clear_grad();
 }

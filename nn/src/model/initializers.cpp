@@ -6,11 +6,12 @@
 #include <tare/ops/reduce.h>
 #include <tare/ops/view.h>
 
+#include <array>
 #include <cmath>
 #include <numeric>
 
-#include "runtime/fail.h"
 #include "model/state.h"
+#include "runtime/fail.h"
 
 namespace tare::nn {
 namespace {
@@ -102,8 +103,10 @@ Initializer normal(double mean, double stddev) {
 }
 
 bool treats_rows_alike(const Initializer& initializer) {
-  const std::string& name = initializer.name();
-  return name == "constant" || name == "uniform" || name == "normal";
+  // Glorot's scale depends on the number of rows.
+  constexpr std::array names = {"constant",  "uniform",       "normal",      "he_uniform",
+                                "he_normal", "lecun_uniform", "lecun_normal"};
+  return std::ranges::count(names, initializer.name()) > 0;
 }
 
 Regularizer l1(double factor) {

@@ -84,7 +84,7 @@ std::string ModuleState::description() const {
   std::string inner = settings;
   for (const auto& [name, child] : children)
     inner += text("{}{}", inner.empty() ? "" : ", ", child->description());
-  if (type_ != nullptr && *type_ == typeid(Stateless) && !inner.empty()) return inner;
+  if (type_ != nullptr && *type_ == typeid(Lambda) && !inner.empty()) return inner;
   return (type_ != nullptr ? short_name(*type_) : "Module") + (inner.empty() ? "" : text("({})", inner));
 }
 
@@ -116,7 +116,7 @@ Module::Module() : state_(std::make_shared<ModuleState>()) {
   state_->seed = next_seed();
 }
 
-Fields Module::call(const std::function<Fields()>& body) const {
+Fields Module::in_own_name(const std::function<Fields()>& body) const {
   state_->learn_type(*this);
   if (Recorder* recorder = Recorder::active()) recorder->depend_on(state_);
   const OwnerScope owner(state_->label(), memory::Kind::activation);
@@ -127,11 +127,11 @@ Fields Module::call(const std::function<Fields()>& body) const {
 }
 
 Tensor Module::operator()(const Tensor& x) const {
-  return call([&] { return forward(x); });
+  return in_own_name([&] { return forward(x); });
 }
 
 Fields Module::operator()(const Fields& inputs) const {
-  return call([&] { return forward(inputs); });
+  return in_own_name([&] { return forward(inputs); });
 }
 
 Tensor Module::forward(const Tensor& /*x*/) const {
@@ -155,6 +155,10 @@ Tensors Module::penalties() const {
                        terms.back().shape());
   }
   return terms;
+}
+
+void Module::clear_grad() const {
+  for (const Tensor& value : existing_values(*this)) value.clear_grad();
 }
 
 void Module::release() const {
@@ -201,7 +205,7 @@ Parameter Module::add_buffer(const std::string& name, Initializer initializer,
                                                                            options, true, state_)));
 }
 
-Layer::Layer(const Activation& activation) : Layer(Stateless(activation)) {
+Layer::Layer(const Activation& activation) : Layer(Lambda(activation)) {
   ModuleState::of(*module_).settings = activation.name();
 }
 
@@ -213,9 +217,5 @@ void Layer::require_whole(const std::type_info& copied, const Module& module) {
         short_name(typeid(module)), short_name(copied));
   }
 }
-
-Training::Training(bool on) : was_active_(std::exchange(training_enabled(), on)) {}
-Training::~Training() { training_enabled() = was_active_; }
-bool Training::active() { return training_enabled(); }
 
 }  // namespace tare::nn

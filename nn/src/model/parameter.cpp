@@ -76,7 +76,8 @@ ParameterState::ParameterState(std::string name, Initializer initializer, const 
   if (options.shape && std::ranges::count(*options.shape, -1) == 0) shape = options.shape;
 }
 
-void shard(const Parameter& parameter, std::function<Tensor(std::int64_t, const Shape&, const TensorOptions&)> rows) {
+void shard(const Parameter& parameter,
+           std::function<Tensor(std::int64_t, const Shape&, const TensorOptions&)> rows) {
   ParameterState& p = ParameterState::of(parameter);
   const Shape shape = p.shape.value();
   const TensorOptions host{p.options.dtype, Device::cpu()};
@@ -105,7 +106,8 @@ void shard(const Parameter& parameter, std::function<Tensor(std::int64_t, const 
 
 Tensor own_part(const Parameter& parameter) {
   ParameterState& p = ParameterState::of(parameter);
-  if (ShapesOnly::active()) return empty(p.table->shape(), {.dtype = p.options.dtype, .requires_grad = !p.is_frozen});
+  if (ShapesOnly::active())
+    return empty(p.table->shape(), {.dtype = p.options.dtype, .requires_grad = !p.is_frozen});
   Tensor part = p.table->own_part(layer_of(p));
   const std::lock_guard lock(p.mutex);
   if (needs_grad(part)) require_registered(p);
@@ -120,7 +122,8 @@ Tensor Parameter::operator()(const Shape& shape) const {
   ParameterState& p = *state_;
   if (p.table != nullptr && shape == p.table->shape()) {
     if (this_replica != nullptr)
-      fail<ValueError>("a replica has only some rows of the sharded '{}', so only its layer can use it", p.name);
+      fail<ValueError>("a replica has only some rows of the sharded '{}', so only its layer can use it",
+                       p.name);
     return Ranks::of_job().are_several() && !ShapesOnly::active() ? p.table->read_all() : own_part(*this);
   }
   const std::lock_guard lock(p.mutex);

@@ -80,8 +80,10 @@ const CallObserver*& call_observer();
 inline const std::shared_ptr<ShardedTable>& table_of(const Parameter& parameter) {
   return ParameterState::of(parameter).table;
 }
-/// Gives a matrix that has no value yet a table. `rows` is the initialiser of any stretch of them, if it has one.
-void shard(const Parameter& parameter, std::function<Tensor(std::int64_t first, const Shape&, const TensorOptions&)> rows);
+/// Gives a matrix that has no value yet a table. `rows` is the initialiser of any stretch of them, if it has
+/// one.
+void shard(const Parameter& parameter,
+           std::function<Tensor(std::int64_t first, const Shape&, const TensorOptions&)> rows);
 /// The calling replica's part of that.
 Tensor own_part(const Parameter& parameter);
 /// What this replica trains of any parameter, if that exists.
@@ -89,7 +91,8 @@ Tensor existing_value_or_part(const Parameter& parameter);
 /// Whether it gives a row the same values in any stretch of a matrix that its RandomScope starts at.
 bool treats_rows_alike(const Initializer& initializer);
 
-/// Undefined if the parameter is sharded, or has no value yet. A recording that sees none ends when it gets one.
+/// Undefined if the parameter is sharded, or has no value yet. A recording that sees none ends when it gets
+/// one.
 Tensor existing_value(const Parameter& parameter);
 /// Gives a parameter this value, in place if it has one. Its initialiser is not called.
 void assign(const Parameter& parameter, const Tensor& value);

@@ -16,7 +16,9 @@ std::int64_t elements_of(const NamedParameter& named) {
 
 Summary Module::summary(const Shape& input, DType dtype) const {
   const ShapesOnly shapes_only;
-  return summary(Fields(empty(input, {dtype})));
+  Shape shape = input;
+  if (shape.rank() > 0 && shape[0] == -1) shape[0] = 1;
+  return summary(Fields(empty(shape, {dtype})));
 }
 
 Summary Module::summary(const Fields& inputs) const {

@@ -88,6 +88,8 @@ class Planner::Search {
         continue;
       try {
         redraft({.micro_batches = std::min(count, most)});
+      } catch (const ReplicaError&) {
+        throw;
       } catch (const Error& error) {
         planner_.refusals_[job_] = error.what();
         break;
@@ -171,7 +173,8 @@ Planner::Planner(Setting setting, std::vector<Job> jobs)
   }
   measure_room();
   const auto all_fit = [&] {
-    return !ranks().any("a plan", std::ranges::any_of(devices(), [&](Device on) { return !demand(on).fits(); }));
+    return !ranks().any("a plan",
+                        std::ranges::any_of(devices(), [&](Device on) { return !demand(on).fits(); }));
   };
   if (all_fit() && !are_forcing(setting_.options)) return;
   if (!all_fit() && !is_for_card() && Arena::release_idle()) measure_room();

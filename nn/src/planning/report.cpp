@@ -187,7 +187,8 @@ OutOfMemory refusal(const Planner& planner, std::size_t job) {
 }
 
 Plan plan_of(const Planner& planner) {
-  Plan plan{.fits = true, .is_bound = planner.is_for_card(), .shards = shards_in(planner.chosen()[0].sketches[0])};
+  Plan plan{
+      .fits = true, .is_bound = planner.is_for_card(), .shards = shards_in(planner.chosen()[0].sketches[0])};
   const std::vector<Job>& jobs = planner.jobs();
   const auto validation = std::ranges::find(jobs, StepKind::test, &Job::kind);
   for (const Device device : planner.devices()) {
@@ -204,7 +205,8 @@ Plan plan_of(const Planner& planner) {
     plan.required_bytes = std::max(plan.required_bytes, own.required_bytes);
     plan.fits &= own.fits;
   }
-  for (const auto& other : planner.ranks().gather("a plan", std::vector{plan.predicted_bytes, plan.required_bytes})) {
+  for (const auto& other :
+       planner.ranks().gather("a plan", std::vector{plan.predicted_bytes, plan.required_bytes})) {
     plan.predicted_bytes = std::max(plan.predicted_bytes, other[0]);
     plan.required_bytes = std::max(plan.required_bytes, other[1]);
   }

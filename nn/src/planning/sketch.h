@@ -15,7 +15,7 @@ enum class StepKind : std::uint8_t { train, test, predict };
 
 struct Job {
   StepKind kind;
-  data::Batch batch;  ///< The whole one. To a plan, only its shapes count.
+  data::Batch batch;                      ///< The whole one. To a plan, only its shapes count.
   std::optional<data::Batch> share = {};  ///< Of a rank. `batch` is then of placeholders.
 };
 

@@ -69,8 +69,10 @@ Finding search(StepBody& body, const data::Batch& batch) {
 
 }  // namespace
 
-NonFiniteError diagnose(StepBody& body, const data::Batch& batch, std::int64_t step) {
-  const Finding finding = search(body, batch);
+NonFiniteError diagnose(StepBody& body, const data::Batch& batch, std::int64_t step, int replicas) {
+  const Finding finding = replicas > 1 && body.has_sharded_table()
+                              ? Finding{"no layer can be named, as one device cannot run a sharded model"}
+                              : search(body, batch);
   std::string advice = "Try a lower learning rate, global_clipnorm, or standardised inputs.";
   for (std::size_t i = data::parts.size(); i-- > 0;) {
     for (const auto& [name, x] : batch.*data::parts[i]) {

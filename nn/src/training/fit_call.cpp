@@ -140,7 +140,8 @@ std::optional<Ending> FitCall::cut() const {
   if (is_interrupted()) return Ending::interrupted;
   if (place().is_stopped) return Ending::stopped;
   if (place().steps >= options_.max_steps.value_or(INT64_MAX)) return Ending::finished;
-  if (options_.time_limit && ranks().any("a look at the time", Clock::now() - start_ >= *options_.time_limit)) return Ending::out_of_time;
+  if (options_.time_limit && ranks().any("a look at the time", Clock::now() - start_ >= *options_.time_limit))
+    return Ending::out_of_time;
   return std::nullopt;
 }
 

@@ -42,8 +42,12 @@ class FitCall {
   FolderUse& use() const { return trainer_.folders[folder_.value().path()]; }
   // What a clock, a signal or a callback decides on any rank holds for all.
   Ranks& ranks() const { return trainer_.ranks(); }
-  bool is_interrupted() const { return signals_ && ranks().any("a look for signals", SignalWatch::has_come()); }
-  void agree_on_stopping() const { place().is_stopped = ranks().any("the end of callbacks", place().is_stopped); }
+  bool is_interrupted() const {
+    return signals_ && ranks().any("a look for signals", SignalWatch::has_come());
+  }
+  void agree_on_stopping() const {
+    place().is_stopped = ranks().any("the end of callbacks", place().is_stopped);
+  }
   /// Why no step may follow, if so.
   std::optional<Ending> cut() const;
 

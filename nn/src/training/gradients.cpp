@@ -5,10 +5,10 @@
 #include <tare/ops/reduce.h>
 #include <tare/ops/sort.h>
 
-#include "tensor/rows.h"
-#include "update/merge_rows.h"
 #include "replica/sharded_table.h"
 #include "replicas/across.h"
+#include "tensor/rows.h"
+#include "update/merge_rows.h"
 
 namespace tare::nn {
 namespace {
@@ -51,7 +51,8 @@ Tensor all_finite(const Tensors& parameters, const Tensors& gradients) {
   // A sum is finite only if all its terms are. The sums come first, so that a recording fuses their
   // additions.
   Tensors sums;
-  for (std::size_t i = 0; i < gradients.size(); ++i) sums.push_back(sum_of(parameters[i], gradients[i]).to(gradients[0].device()));
+  for (std::size_t i = 0; i < gradients.size(); ++i)
+    sums.push_back(sum_of(parameters[i], gradients[i]).to(gradients[0].device()));
   Tensor total = sums[0].to(float64);
   for (const Tensor& each : std::span(sums).subspan(1)) total = total + each.to(float64);
   return isfinite(total);
@@ -59,14 +60,16 @@ Tensor all_finite(const Tensors& parameters, const Tensors& gradients) {
 
 Tensors separate_clip_factors(const Tensors& parameters, const Tensors& gradients, double limit) {
   Tensors factors;
-  for (std::size_t i = 0; i < gradients.size(); ++i) factors.push_back(clip_factor(length_of(parameters[i], gradients[i]), limit));
+  for (std::size_t i = 0; i < gradients.size(); ++i)
+    factors.push_back(clip_factor(length_of(parameters[i], gradients[i]), limit));
   return factors;
 }
 
 Tensors global_clip_factors(const Tensors& parameters, const Tensors& gradients, double limit) {
   // All the lengths come first, so that a recording fuses the arithmetic on them.
   Tensors lengths, factors;
-  for (std::size_t i = 0; i < gradients.size(); ++i) lengths.push_back(length_of(parameters[i], gradients[i]).to(gradients[0].device()));
+  for (std::size_t i = 0; i < gradients.size(); ++i)
+    lengths.push_back(length_of(parameters[i], gradients[i]).to(gradients[0].device()));
   Tensor squares = zeros({}, {float64, gradients[0].device()});
   for (const Tensor& length : lengths) squares = squares + square(length.to(float64));
   Tensor factor = clip_factor(sqrt(squares), limit);

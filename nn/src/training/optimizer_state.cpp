@@ -92,12 +92,13 @@ const OptimizerState::Slots& OptimizerState::slots_for(const Tensor& parameter) 
 }
 
 ShardedTable::Source OptimizerState::initial_slot_rows(const ShardedTable& table) const {
-  return [value = initial_slot_value, width = table.shape()[1], dtype = table.dtype()](std::int64_t, std::int64_t count) {
-    return full({count, width}, value, {dtype, Device::cpu()});
-  };
+  return
+      [value = initial_slot_value, width = table.shape()[1], dtype = table.dtype()](
+          std::int64_t, std::int64_t count) { return full({count, width}, value, {dtype, Device::cpu()}); };
 }
 
-OptimizerState::TableSlots& OptimizerState::slots_for(const std::shared_ptr<ShardedTable>& table, Device device) {
+OptimizerState::TableSlots& OptimizerState::slots_for(const std::shared_ptr<ShardedTable>& table,
+                                                      Device device) {
   const std::lock_guard lock(mutex);
   TableSlots& own = rehearsed(table_slots)[table.get()];
   if (own.table == nullptr || (!own.tables.empty() && own.tables[0]->is_released())) own = {table};

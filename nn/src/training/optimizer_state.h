@@ -7,8 +7,8 @@
 #include <mutex>
 #include <unordered_map>
 
-#include "update/op.h"
 #include "replica/sharded_table.h"
+#include "update/op.h"
 
 namespace tare::nn {
 

@@ -4,6 +4,7 @@
 
 #include "autograd/scale.h"
 #include "model/state.h"
+#include "model/training_mode.h"
 #include "replica/collectives.h"
 #include "tensor/impl.h"
 #include "training/gradients.h"
@@ -55,7 +56,8 @@ UpdateRule rule_for(const OptimizerState& state, std::size_t group, const Tensor
 }
 
 /// Under a loss scale, whether the step may be taken, for each clock's device. Otherwise nothing.
-Tensors guards_for(const Tensors& parameters, const Tensors& gradients, const std::vector<OptimizerState::Clock>& clocks) {
+Tensors guards_for(const Tensors& parameters, const Tensors& gradients,
+                   const std::vector<OptimizerState::Clock>& clocks) {
   if (GradientScale::active == nullptr) return {};
   const Tensor finite = all_finite(parameters, gradients);
   GradientScale::active->note(finite);
@@ -67,6 +69,7 @@ Tensors guards_for(const Tensors& parameters, const Tensors& gradients, const st
 void take_step(OptimizerState& state, const std::vector<Member>& candidates) {
   const NoGrad no_grad;
   const std::vector<Member> members = to_update(candidates);
+  warn_if_training_was_forgotten();
 
   // Whatever takes memory, or may fail, comes before the first write.
   Tensors parameters, rates;
@@ -77,9 +80,10 @@ void take_step(OptimizerState& state, const std::vector<Member>& candidates) {
     slots.push_back(state.own_slots(parameters.emplace_back(parameter)));
   }
   const Tensors gradients = final_gradients(parameters);
-  const Tensors factors = state.clipnorm          ? separate_clip_factors(parameters, gradients, *state.clipnorm)
-                          : state.global_clipnorm ? global_clip_factors(parameters, gradients, *state.global_clipnorm)
-                                                  : Tensors();
+  const Tensors factors = state.clipnorm ? separate_clip_factors(parameters, gradients, *state.clipnorm)
+                          : state.global_clipnorm
+                              ? global_clip_factors(parameters, gradients, *state.global_clipnorm)
+                              : Tensors();
 
   const std::vector<OptimizerState::Clock> clocks = state.all_clocks();
   const Tensors guards = guards_for(parameters, gradients, clocks);

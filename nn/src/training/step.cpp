@@ -11,17 +11,13 @@
 #include "random/keys.h"
 #include "replica/collectives.h"
 #include "replica/samples.h"
-#include "tensor/precision.h"
-#include "update/op.h"
 #include "replicas/across.h"
+#include "tensor/precision.h"
 #include "training/runner.h"
+#include "update/op.h"
 
 namespace tare::nn {
 namespace {
-
-void clear_gradients(const Module& model) {
-  for (const Tensor& value : existing_values(model)) value.clear_grad();
-}
 
 Tensor lasting_zeros(const Shape& shape) {
   const OwnerScope owner(memory::Kind::optimizer_state);
@@ -46,7 +42,7 @@ void sum_over_ranks(std::vector<Tallied>& scores) {
   Tensors parts;
   for (const Tallied& score : scores) parts.push_back(flatten(score.sums.detach().to(float64)));
   const Tensor all = sum_over_replicas(concat(parts));
-  for (std::int64_t first = 0; Tallied& score : scores) {
+  for (std::int64_t first = 0; Tallied & score : scores) {
     const std::int64_t start = std::exchange(first, first + score.sums.elements());
     score.sums = reshape(slice(all, 0, {start, first}), score.sums.shape());
   }
@@ -68,7 +64,8 @@ Fields joined(const std::vector<Fields>& parts) {
 StepBody::StepBody(Layer model, Objective objective, const TrainerOptions& options)
     : model_(std::move(model)),
       objective_(std::move(objective)),
-      seed_(ranks_of(options.strategy).chiefs("the making of a Trainer", options.seed ? *options.seed : next_seed())),
+      seed_(ranks_of(options.strategy)
+                .chiefs("the making of a Trainer", options.seed ? *options.seed : next_seed())),
       may_split_statistics_(options.memory.split_batch_norm),
       checks_finite_(options.check_finite),
       precision_(options.precision) {
@@ -92,6 +89,11 @@ void StepBody::add_scores(StepKind kind, std::vector<Tallied> scores, PendingWri
     }
     pending.add((*own)[i].sums, (*own)[i].sums + score.sums);
   }
+}
+
+bool StepBody::has_sharded_table() const {
+  return std::ranges::any_of(
+      model_->parameters(), [](const NamedParameter& named) { return table_of(named.parameter) != nullptr; });
 }
 
 std::optional<LossScale> StepBody::loss_scale() {
@@ -141,7 +143,7 @@ void StepBody::train(const data::Batch& samples, std::int64_t micro_batches) {
   // Only its call of backward() shows what the loss of a custom step is.
   const BackwardObserver check = check_finite;
   const Scoped checking(backward_observer(), checks_finite_ && !objective_.update ? &check : nullptr);
-  clear_gradients(*model_);
+  model_->clear_grad();
   try {
     std::vector<Tallied> scores;
     in_parts(samples, micro_batches, objective_.test,
@@ -153,10 +155,10 @@ void StepBody::train(const data::Batch& samples, std::int64_t micro_batches) {
     pending.commit();
     dispatch(Increment(), {steps}, {steps});
   } catch (...) {
-    clear_gradients(*model_);
+    model_->clear_grad();
     throw;
   }
-  clear_gradients(*model_);
+  model_->clear_grad();
 }
 
 Tensor StepBody::forward_only(const data::Batch& samples, std::int64_t micro_batches) {

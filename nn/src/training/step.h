@@ -15,7 +15,8 @@ class StepBody {
 
   /// On this replica's samples. A prediction is returned, on the host; scores are added to totals().
   Fields run(StepKind kind, const data::Batch& samples, std::int64_t micro_batches);
-  /// This replica's, or those of all ranks, since they were last cleared. They stay on the device, so that no step waits for it.
+  /// This replica's, or those of all ranks, since they were last cleared. They stay on the device, so that no
+  /// step waits for it.
   std::shared_ptr<std::vector<Tallied>> totals(StepKind kind);
 
   /// The forward pass of the next training step, eagerly and without any effect. It gives the sums of the
@@ -23,6 +24,7 @@ class StepBody {
   Tensor forward_only(const data::Batch& samples, std::int64_t micro_batches);
 
   bool is_custom() const { return !objective_.update; }
+  bool has_sharded_table() const;
   bool scales_loss() const { return scaler_.has_value(); }
   std::uint64_t seed() const { return seed_; }
   /// The training steps that were committed. It waits for the device.

@@ -4,15 +4,15 @@
 #include <tare/ops/assemble.h>
 
 #include "dispatch/mode.h"
+#include "pipeline/shares.h"
 #include "pipeline/stage.h"
 #include "program/recorder.h"
+#include "replica/rank_tensors.h"
 #include "replica/samples.h"
 #include "runtime/fail.h"
 #include "runtime/log.h"
 #include "runtime/thread.h"
 #include "training/diagnosis.h"
-#include "pipeline/shares.h"
-#include "replica/rank_tensors.h"
 
 namespace tare::nn {
 namespace {
@@ -69,9 +69,12 @@ template <class Work>
 auto Steps::on_replicas(Call call, Work work) {
   Strategy::Runner& runner = Strategy::Runner::of(strategy_);
   const auto results = std::make_shared<std::vector<decltype(work(*this))>>(runner.devices().size());
-  auto each = [self = shared_from_this(), results, work = std::move(work)] { (*results)[this_seat()] = work(*self); };
+  auto each = [self = shared_from_this(), results, work = std::move(work)] {
+    (*results)[this_seat()] = work(*self);
+  };
   try {
-    call == Call::peek ? runner.peek(std::move(each)) : runner.run(std::move(each), Strategy::Runner::Wait::for_hosts);
+    call == Call::peek ? runner.peek(std::move(each))
+                       : runner.run(std::move(each), Strategy::Runner::Wait::for_hosts);
   } catch (...) {
     has_failed_ = true;
     throw;
@@ -137,9 +140,8 @@ Planner Steps::plan(std::vector<Job> jobs, const PlanOptions& options, bool may_
   release_arenas();  // What they take is to be had.
   const auto rehearse = [this](const Job& job, const Tactics& tactics, const Rehearsals& rehearsals) {
     require_samples(job.batch, strategy_.replicas() > 1 || tactics.micro_batches > 1);
-    return on_replicas(Call::run, [=](Steps& steps) {
-      return steps.rehearse(job, tactics, rehearsals->at(this_seat()));
-    });
+    return on_replicas(
+        Call::run, [=](Steps& steps) { return steps.rehearse(job, tactics, rehearsals->at(this_seat())); });
   };
   Planner::Setting setting{rehearse, strategy_.replicas(), ranks(), memory_, options.limit, options.card};
   setting.options.fit &= may_fit;
@@ -210,7 +212,8 @@ Job Steps::job_for(StepKind kind, const data::Batch& batch) const {
 Fields Steps::gathered(const Fields& own) const {
   if (!ranks().are_several()) return own;
   const OwnerScope owner(memory::Kind::data);
-  return own.map([&](const Tensor& x) { return concat(gather_tensors(ranks(), "the joining of shares", x)); });
+  return own.map(
+      [&](const Tensor& x) { return concat(gather_tensors(ranks(), "the joining of shares", x)); });
 }
 
 std::int64_t Steps::run(StepKind kind, const data::Batch& batch) {
@@ -247,7 +250,8 @@ NonFiniteError Steps::diagnose(const data::Batch& batch) {
   release_arenas();
   const Scoped<std::optional<Device>> first(thread_settings().device, strategy_.devices()[0]);
   const data::Batch own = job_for(StepKind::train, batch).share.value_or(batch);
-  return nn::diagnose(body_, {gathered(own.inputs), gathered(own.targets), gathered(own.weights)}, step);
+  return nn::diagnose(body_, {gathered(own.inputs), gathered(own.targets), gathered(own.weights)}, step,
+                      strategy_.replicas());
 }
 
 Steps::Snapshot Steps::snapshot() {

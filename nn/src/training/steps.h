@@ -4,11 +4,11 @@
 #include <atomic>
 #include <map>
 
+#include "inference/batches.h"
 #include "memory/account.h"
 #include "planning/fitter.h"
 #include "training/runner.h"
 #include "training/step.h"
-#include "inference/batches.h"
 
 namespace tare::nn {
 
@@ -34,7 +34,8 @@ class Steps : public std::enable_shared_from_this<Steps> {
 
   // Of several ranks, each gives its share wherever a batch is asked for.
 
-  /// A training or test step. Its scores are added to those of its kind. Returns the samples of the whole batch.
+  /// A training or test step. Its scores are added to those of its kind. Returns the samples of the whole
+  /// batch.
   std::int64_t run(StepKind kind, const data::Batch& batch);
   /// For the whole batch.
   Predicted predict(const Fields& inputs);

@@ -6,12 +6,12 @@
 #include "dispatch/mode.h"
 #include "replica/collectives.h"
 #include "replica/context.h"
+#include "replica/rank_tensors.h"
 #include "replica/samples.h"
 #include "replicas/across.h"
 #include "runtime/fail.h"
 #include "runtime/thread.h"
 #include "training/runner.h"
-#include "replica/rank_tensors.h"
 
 namespace tare::nn {
 namespace {
@@ -66,7 +66,8 @@ void Strategy::run_all(std::function<void(const Replica&)> work) const {
 
 Tensor Strategy::reduce(Reduction how, const Tensors& results) const {
   if (results.size() != devices().size())
-    fail<ValueError>("reduce: got {} tensors, expected one for each of {} replicas", results.size(), devices().size());
+    fail<ValueError>("reduce: got {} tensors, expected one for each of {} replicas", results.size(),
+                     devices().size());
   Tensors parts;
   for (const Tensor& result : results)
     std::ranges::copy(gather_tensors(runner_->ranks(), "reduce()", result), std::back_inserter(parts));

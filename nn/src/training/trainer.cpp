@@ -150,7 +150,8 @@ Scores Trainer::evaluate(const data::Dataset& data, const EvaluateOptions& optio
     fail<ValueError>("evaluate: the data set is endless; take() some of it");
   const std::lock_guard lock(state_->scoring);
   const auto loan = lend_arenas(*state_->steps);
-  return state_->on_all_ranks("evaluate()", [&] { return test(*state_->steps, state_->fed(batches), [] { return true; }).value(); });
+  return state_->on_all_ranks(
+      "evaluate()", [&] { return test(*state_->steps, state_->fed(batches), [] { return true; }).value(); });
 }
 
 Scores Trainer::evaluate(const Fields& inputs, const Fields& targets, const EvaluateOptions& options) const {
@@ -184,7 +185,7 @@ Fields Trainer::predict(const data::Dataset& data, const PredictOptions& options
   const auto loan = lend_arenas(*state_->steps);
   return state_->on_all_ranks("predict()", [&] {
     return outputs_for(state_->fed(in_batches("predict", data, options.batch_size)),
-                     [&](const Fields& inputs) { return state_->steps->predict(inputs); });
+                       [&](const Fields& inputs) { return state_->steps->predict(inputs); });
   });
 }
 

@@ -4,8 +4,8 @@
 #include <unordered_map>
 
 #include "dispatch/mode.h"
-#include "weights/match.h"
 #include "replica/sharded_table.h"
+#include "weights/match.h"
 
 namespace tare::nn {
 
@@ -29,7 +29,8 @@ struct Extras {
   std::map<std::string, std::shared_ptr<ShardedTable>> tables;
 };
 
-/// With `extras` it is a checkpoint, and leaves out the parameters that have no shape yet. Of the ranks that give one path, the first writes.
+/// With `extras` it is a checkpoint, and leaves out the parameters that have no shape yet. Of the ranks that
+/// give one path, the first writes.
 void write_weights(const Module& model, const std::string& path, const SaveOptions& options,
                    const Extras* extras = nullptr);
 
@@ -37,7 +38,8 @@ void write_weights(const Module& model, const std::string& path, const SaveOptio
 Tensor read_tensor(const SourceFile& file, const TensorInfo& tensor, std::uint64_t offset);
 
 /// What this process needs of a matrix in the file, for a table like `like`.
-ShardedTable::Source read_table(const SourceFile& file, const TensorInfo& tensor, std::uint64_t offset, const ShardedTable& like);
+ShardedTable::Source read_table(const SourceFile& file, const TensorInfo& tensor, std::uint64_t offset,
+                                const ShardedTable& like);
 
 /// All or nothing: the constructor does whatever can fail, which is checking, reading, converting and
 /// allocating. What is left for commit() is to adopt new tensors, and to copy dense values over old ones.

@@ -55,7 +55,8 @@ Tensor read_tensor(const SourceFile& file, const TensorInfo& tensor, std::uint64
   return raw.to(tensor.dtype);
 }
 
-ShardedTable::Source read_table(const SourceFile& file, const TensorInfo& tensor, std::uint64_t offset, const ShardedTable& like) {
+ShardedTable::Source read_table(const SourceFile& file, const TensorInfo& tensor, std::uint64_t offset,
+                                const ShardedTable& like) {
   return like.held([&](std::int64_t first, std::int64_t count) {
     TensorInfo rows = tensor;
     rows.shape[0] = count;
@@ -63,8 +64,8 @@ ShardedTable::Source read_table(const SourceFile& file, const TensorInfo& tensor
   });
 }
 
-StagedWeights::StagedWeights(const Module& model, const SourceFile& file, Header header,
-                             LoadOptions options) : device_(options.device ? *options.device : device_of(model)) {
+StagedWeights::StagedWeights(const Module& model, const SourceFile& file, Header header, LoadOptions options)
+    : device_(options.device ? *options.device : device_of(model)) {
   if (header.is_checkpoint) {
     verify_checksums(file, header);
     hide_extras(header, options);
@@ -73,7 +74,8 @@ StagedWeights::StagedWeights(const Module& model, const SourceFile& file, Header
   for (const Source& source : sources) {
     const Parameter& parameter = source.part.parameter;
     if (const auto& table = table_of(parameter)) {
-      tables_[table] = read_table(file, header.info.tensors[source.tensor], header.offsets[source.tensor], *table);
+      tables_[table] =
+          read_table(file, header.info.tensors[source.tensor], header.offsets[source.tensor], *table);
       continue;
     }
     const std::string& name = header.info.tensors[source.tensor].name;

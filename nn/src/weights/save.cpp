@@ -1,8 +1,8 @@
 #include "files/host_tensor.h"
+#include "replica/ranks.h"
 #include "runtime/fail.h"
 #include "weights/checksums.h"
 #include "weights/file.h"
-#include "replica/ranks.h"
 
 namespace tare::nn {
 namespace {
@@ -44,7 +44,8 @@ struct Item {
 
 Item item_for(const std::string& name, const std::shared_ptr<ShardedTable>& table) {
   Item item{{name, table->dtype(), table->shape()}, {}, true};
-  for (const ShardedTable::Chunk& chunk : table->chunks()) item.parts.emplace_back([=] { return table->read(chunk); });
+  for (const ShardedTable::Chunk& chunk : table->chunks())
+    item.parts.emplace_back([=] { return table->read(chunk); });
   return item;
 }
 
@@ -68,7 +69,8 @@ std::vector<Item> items_for(const Module& model, Layout layout, const Extras* ex
     items.push_back(is_built ? item_for(entry) : Item{{"tare.unbuilt." + entry.name, uint8, {0}}});
   }
   const Extras others = extras != nullptr ? *extras : Extras();
-  for (const auto& [name, table] : others.tables) items.push_back(item_for(text("{}{}", reserved_prefix, name), table));
+  for (const auto& [name, table] : others.tables)
+    items.push_back(item_for(text("{}{}", reserved_prefix, name), table));
   for (const auto& [name, x] : others.tensors) {
     items.push_back({{text("{}{}", reserved_prefix, name), x.dtype(), x.shape()},
                      {[value = x] { return value.detach().to(Device::cpu()); }}});
@@ -78,7 +80,8 @@ std::vector<Item> items_for(const Module& model, Layout layout, const Extras* ex
   return items;
 }
 
-void write_items(const std::vector<Item>& items, const std::string& path, const SaveOptions& options, bool is_checkpoint) {
+void write_items(const std::vector<Item>& items, const std::string& path, const SaveOptions& options,
+                 bool is_checkpoint) {
   std::vector<TensorInfo> tensors;
   for (const Item& item : items) tensors.push_back(item.info);
   if (is_checkpoint) tensors.push_back(checksums_tensor(items.size()));

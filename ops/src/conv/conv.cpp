@@ -11,7 +11,7 @@
 namespace tare {
 namespace {
 
-const Shape& checked_filters(std::string_view op, const Tensor& filters, const ConvOptions& options) {
+const Shape& checked_filters(std::string_view op, const Tensor& filters, const Conv2DOptions& options) {
   const Shape& w = filters.shape();
   if (w.rank() != 4 || w.elements() == 0) {
     fail<ShapeError>("{}: got filters of {}, expected [{}], none of them 0", op, w,
@@ -96,7 +96,7 @@ Backward Convolution::gradient(const Tensors& inputs, const Tensors& outputs) co
   };
 }
 
-Tensor conv2d(const Tensor& x, const Tensor& filters, const ConvOptions& options) {
+Tensor conv2d(const Tensor& x, const Tensor& filters, const Conv2DOptions& options) {
   require_unpadded("conv2d", x);
   const Shape& w = checked_filters("conv2d", filters, options);
   if (options.output_padding) fail<ValueError>("conv2d: output_padding is for transposed convolutions");
@@ -116,7 +116,7 @@ Tensor conv2d(const Tensor& x, const Tensor& filters, const ConvOptions& options
   return bias.defined() && !x.device().is_cpu() ? y + bias : y;
 }
 
-Tensor conv2d_transpose(const Tensor& x, const Tensor& filters, const ConvOptions& options) {
+Tensor conv2d_transpose(const Tensor& x, const Tensor& filters, const Conv2DOptions& options) {
   constexpr std::string_view op = "conv2d_transpose";
   require_unpadded(op, x);
   const Shape& w = checked_filters(op, filters, options);

@@ -33,8 +33,8 @@ Padding along_row(Padding padding) {
   return padding;
 }
 
-ConvOptions along_row(const Conv1DOptions& options, const Padding& padding) {
-  ConvOptions row{
+Conv2DOptions along_row(const Conv1DOptions& options, const Padding& padding) {
+  Conv2DOptions row{
       {1, options.strides}, along_row(padding), {1, options.dilation_rate}, options.groups, options.bias};
   if (options.output_padding) row.output_padding = Size2D(0, *options.output_padding);
   return row;

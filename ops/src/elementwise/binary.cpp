@@ -174,8 +174,10 @@ Tensor binary_cross_entropy(const Tensor& logits, const Tensor& targets) {
         logits.shape(), targets.shape());
   }
   if (const std::string_view squashed_by = TensorImpl::of(logits).squashed_by; !squashed_by.empty()) {
-    fail<ValueError>("binary_cross_entropy: got the output of {0}, expected logits; remove that {0}",
-                     squashed_by);
+    fail<ValueError>(
+        "binary_cross_entropy: got the output of {0}, expected logits; remove that {0}, or use "
+        "nn::BinaryCrossEntropy({{.from_logits = false}})",
+        squashed_by);
   }
   return binary({"binary_cross_entropy", "LogisticLoss"}, logits, targets,
                 {both, [](auto& g, auto& a, auto& b) { return g * (sigmoid(a.tensor) - b); }},

@@ -5,7 +5,8 @@
 namespace tare {
 namespace {
 
-Tensor pool(std::string_view op, Pooling pooling, const Tensor& x, Size2D size, const PoolOptions& options) {
+Tensor pool(std::string_view op, Pooling pooling, const Tensor& x, Size2D size,
+            const Pool2DOptions& options) {
   require_unpadded(op, x);
   const Window window = Window::over(op, x.shape(), size, options.strides.value_or(size), 1, options.padding);
   for (const int axis : {1, 2}) require_unmixed(op, x, axis);
@@ -36,11 +37,11 @@ Backward Pool::gradient(const Tensors& /*inputs*/, const Tensors& outputs) const
   };
 }
 
-Tensor max_pool2d(const Tensor& x, Size2D pool_size, const PoolOptions& options) {
+Tensor max_pool2d(const Tensor& x, Size2D pool_size, const Pool2DOptions& options) {
   return pool("max_pool2d", Pooling::max, x, pool_size, options);
 }
 
-Tensor average_pool2d(const Tensor& x, Size2D pool_size, const PoolOptions& options) {
+Tensor average_pool2d(const Tensor& x, Size2D pool_size, const Pool2DOptions& options) {
   return pool("average_pool2d", Pooling::average, x, pool_size, options);
 }
 

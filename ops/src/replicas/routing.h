@@ -1,5 +1,5 @@
-// The steps from a replica's ids to what it asks of each part of a sharded table. A key is a row's place among
-// all parts laid end to end, and `map.parts * map.part_rows()` stands for no row.
+// The steps from a replica's ids to what it asks of each part of a sharded table. A key is a row's place
+// among all parts laid end to end, and `map.parts * map.part_rows()` stands for no row.
 #pragma once
 
 #include "common/checks.h"
@@ -74,8 +74,8 @@ struct PartStarts {
   std::int64_t count;
 };
 
-/// (sorted keys, distinct keys up to each, their order, starts, requests) -> (requests, slots). Each distinct row's
-/// place goes into the [parts, capacity] requests, in place. The slot of an id is where, or -1.
+/// (sorted keys, distinct keys up to each, their order, starts, requests) -> (requests, slots). Each distinct
+/// row's place goes into the [parts, capacity] requests, in place. The slot of an id is where, or -1.
 struct RowRequests {
   static constexpr const char *name = "request_rows", *checks = "the count of distinct ids for one replica,";
   std::int64_t tasks() const { return count; }

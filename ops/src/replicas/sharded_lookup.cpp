@@ -1,8 +1,9 @@
-// A replica asks each other for the distinct rows that it needs of that one's part, and copies those that come to
-// the places of its ids. Backward, it sums the gradients of each distinct row and sends them the other way.
+// A replica asks each other for the distinct rows that it needs of that one's part, and copies those that
+// come to the places of its ids. Backward, it sums the gradients of each distinct row and sends them the
+// other way.
 //
-// Buffers have a fixed capacity, but only what is filled of them travels. So the hosts must know the counts, and
-// each waits for its device once in a lookup.
+// Buffers have a fixed capacity, but only what is filled of them travels. So the hosts must know the counts,
+// and each waits for its device once in a lookup.
 #include "replicas/sharded_lookup.h"
 
 #include <tare/ops/assemble.h>
@@ -24,8 +25,8 @@
 namespace tare {
 namespace {
 
-/// The most distinct rows of one part among so many ids. Owners are hashed, so by Chernoff's bound any one set of
-/// ids exceeds it with a chance below e^-40; that would be an IndexError.
+/// The most distinct rows of one part among so many ids. Owners are hashed, so by Chernoff's bound any one
+/// set of ids exceeds it with a chance below e^-40; that would be an IndexError.
 std::int64_t capacity_for(std::int64_t ids, const RowMap& map) {
   const double mean = static_cast<double>(ids) / static_cast<double>(map.parts);
   const auto bound = static_cast<std::int64_t>(std::ceil(mean + 9 * std::sqrt(mean) + 27));
@@ -40,7 +41,8 @@ struct Route {
 
 Route route(const Tensor& ids, const Tensor& real, const RowMap& map) {
   const std::int64_t count = ids.elements();
-  const std::int64_t capacity = capacity_for(std::ranges::max(this_replica->exchange("a sharded lookup", count)), map);
+  const std::int64_t capacity =
+      capacity_for(std::ranges::max(this_replica->exchange("a sharded lookup", count)), map);
   const Tensor wanted = flatten(real.defined() ? where(real, ids.to(int64), 0) : ids.to(int64));
   Tensor keys = dispatch(Routing(RowKeys{map, count}), {wanted})[0];
   if (real.defined()) keys = where(flatten(real), keys, map.parts * map.part_rows());
@@ -68,10 +70,11 @@ Tensor look_up_sharded_rows(const Tensor& part, std::int64_t rows, const Tensor&
 
   const Tensor asked = exchange_rows("ids", requests, counts, false, -1);
   const Tensor served = look_up_rows(part, asked, asked >= 0, true);
-  const Tensor received = note_gradient("embedding", served, exchange_rows("rows", served, counts, true, 0),
-                                        [counts = Saved(counts)](const Tensor& g) {
-                                          return exchange_rows("gradients of rows", g, counts.get(), false, 0);
-                                        });
+  const Tensor received =
+      note_gradient("embedding", served, exchange_rows("rows", served, counts, true, 0),
+                    [counts = Saved(counts)](const Tensor& g) {
+                      return exchange_rows("gradients of rows", g, counts.get(), false, 0);
+                    });
   const Tensor places = reshape(slots, ids.shape());
   const Tensor y = look_up_rows(reshape(received, {-1, part.shape()[1]}), places, places >= 0, false);
   return inherit_lengths(with_sample_axis(set_from_shard(y, is_from_shard(ids)), sample_axis(ids)), ids);

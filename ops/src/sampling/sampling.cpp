@@ -35,7 +35,8 @@ SampleAxis samples_to_draw_for(const Tensor& x) {
 
 Tensor uniform_in_compute_type(std::string_view op, const Shape& shape, const TensorOptions& options,
                                const Tensor& drawn_for = {}) {
-  require_floating(op, options.dtype);
+  if (!is_floating(options.dtype))
+    fail<TypeError>("{}: got {}, expected a floating-point type; see random_integers()", op, options.dtype);
   const Tensor y = empty(shape, {compute_type(options.dtype), options.device});
   const RandomKey key = next_random_key();
   const SampleAxis samples = drawn_for.defined() ? samples_to_draw_for(drawn_for) : random_sample_axis(shape);
@@ -69,6 +70,14 @@ Tensor random_truncated_normal(const Shape& shape, const TensorOptions& options)
   return apply({"random_truncated_normal", "TruncatedNormal"}, {share}, share)
       .to(options.dtype)
       .set_requires_grad(options.requires_grad);
+}
+
+Tensor random_integers(const Shape& shape, std::int64_t low, std::int64_t high,
+                       std::optional<Device> device) {
+  std::int64_t count = 0;
+  if (__builtin_sub_overflow(high, low, &count) || count < 1 || count > std::int64_t{1} << 53U)
+    fail<ValueError>("random_integers: got the range {} to {}, expected 1 to 2^53 numbers in it", low, high);
+  return (uniform_in_compute_type("random_integers", shape, {float64, device}) * count).to(int64) + low;
 }
 
 Tensor random_categorical(const Tensor& logits) {

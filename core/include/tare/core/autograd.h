@@ -17,7 +17,7 @@ namespace tare {
 /// While one exists, ops on this thread build no graph.
 class NoGrad {
  public:
-  NoGrad();
+  [[nodiscard]] NoGrad();
   ~NoGrad();
   NoGrad(const NoGrad&) = delete;
   NoGrad& operator=(const NoGrad&) = delete;

@@ -2,6 +2,7 @@
 // it: fused, in one block of memory whose size is known, and on a GPU as a CUDA graph.
 //
 //   auto step = compile([&](const Tensor& x, const Tensor& y) {
+//     nn::Training training;
 //     Tensor loss = mean(cross_entropy(model(x), y));
 //     loss.backward();
 //     adam.step(model);

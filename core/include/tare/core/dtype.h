@@ -1,4 +1,6 @@
 // Element types. `tare::float32` and its siblings name them; `dtype_of<T>` maps a C++ type to one.
+//
+//   Tensor labels = zeros({64}, {.dtype = int64}), as_reals = labels.to(float32);
 #pragma once
 
 #include <concepts>

@@ -1,5 +1,11 @@
 // Every failure is an exception derived from tare::Error. Its message names the op, what was received, what
 // was expected and, inside a model, the layer. OutOfMemory is in memory.h.
+//
+//   try {
+//     trainer.fit(train);
+//   } catch (const NonFiniteError& error) {
+//     std::cout << error.layer() << " diverged at step " << error.step() << '\n';
+//   }
 #pragma once
 
 #include <cstdint>

@@ -34,7 +34,7 @@ class Fields {
 
   /// The same names, for `function` of each tensor.
   Fields map(const std::function<Tensor(const Tensor&)>& function) const;
-  Fields to(Device device) const;
+  [[nodiscard]] Fields to(Device device) const;
   /// The extent of the first axis, which all must share.
   std::int64_t samples() const;
 

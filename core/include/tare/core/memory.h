@@ -114,7 +114,7 @@ class Budget {
 /// While one exists, what this thread and its replicas allocate is charged to `budget`, until it is freed.
 class BudgetScope {
  public:
-  explicit BudgetScope(const Budget& budget);
+  [[nodiscard]] explicit BudgetScope(const Budget& budget);
   ~BudgetScope();
   BudgetScope(const BudgetScope&) = delete;
   BudgetScope& operator=(const BudgetScope&) = delete;

@@ -169,7 +169,7 @@ enum class Mode : std::uint8_t;
 /// compute nothing and take no memory.
 class ShapesOnly {
  public:
-  ShapesOnly();
+  [[nodiscard]] ShapesOnly();
   ~ShapesOnly();
   ShapesOnly(const ShapesOnly&) = delete;
   ShapesOnly& operator=(const ShapesOnly&) = delete;

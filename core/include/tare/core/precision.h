@@ -28,7 +28,7 @@ PrecisionPolicy current_precision();
 /// Sets the precision of the ops on this thread, and of their gradients whenever those are computed.
 class PrecisionScope {
  public:
-  explicit PrecisionScope(PrecisionPolicy precision);
+  [[nodiscard]] explicit PrecisionScope(PrecisionPolicy precision);
   ~PrecisionScope();
   PrecisionScope(const PrecisionScope&) = delete;
   PrecisionScope& operator=(const PrecisionScope&) = delete;

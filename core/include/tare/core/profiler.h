@@ -19,7 +19,8 @@ class Span;
 struct Timeline;
 }  // namespace profiling
 
-struct Profile {
+class Profile {
+ public:
   /// The calls of one op in one layer, on one device.
   struct Row {
     std::string op = {};
@@ -32,14 +33,18 @@ struct Profile {
     Bytes bytes = {};  ///< Of the tensors that they were given and that they wrote.
   };
 
-  /// In the Trace Event Format: ops, copies, collectives, input stages, scopes and memory. Ranks that give one
-  /// path get one file, with the timelines of all.
+  /// In the Trace Event Format: ops, copies, collectives, input stages, scopes and memory. Ranks that give
+  /// one path get one file, with the timelines of all.
   void write_trace(const std::string& path) const;
 
   std::vector<Row> rows = {};  ///< The slowest first.
   double seconds = 0;          ///< From start to stop.
   std::int64_t dropped_events = 0;
-  std::shared_ptr<const profiling::Timeline> timeline = {};
+
+ private:
+  friend struct profiling::Timeline;
+  friend class profiling::Session;
+  std::shared_ptr<const profiling::Timeline> timeline_;
 };
 
 /// A table by op, and one by layer.
@@ -69,7 +74,7 @@ class Profiler {
 /// Names a stretch of the calling thread's time in the trace, and as an NVTX range.
 class ProfileScope {
  public:
-  explicit ProfileScope(std::string_view name);
+  [[nodiscard]] explicit ProfileScope(std::string_view name);
   ~ProfileScope();
   ProfileScope(const ProfileScope&) = delete;
   ProfileScope& operator=(const ProfileScope&) = delete;

@@ -1,4 +1,6 @@
 // A C++ number on its way into a tensor op. It has no width of its own, so it never widens a tensor.
+//
+//   Tensor halves = full({3}, 0.5);   // float32, although 0.5 is a double
 #pragma once
 
 #include <concepts>

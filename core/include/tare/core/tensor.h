@@ -42,6 +42,13 @@ class Tensor {
  public:
   /// No tensor at all: defined() is false, and any other use is an error.
   Tensor() = default;
+  Tensor(const Tensor&) = default;
+  Tensor(Tensor&&) = default;
+  ~Tensor() = default;
+  /// Makes this handle refer to another tensor. So `x[0] = y` would change nothing, and does not compile: to
+  /// write values, use `x[0].copy_from(y)`.
+  Tensor& operator=(const Tensor&) & = default;
+  Tensor& operator=(Tensor&&) & = default;
 
   /// Copies C++ values to a new tensor on the host, of their own type. Without a shape it has one axis.
   template <class Range, Element T = std::iter_value_t<decltype(std::begin(std::declval<const Range&>()))>>
@@ -81,12 +88,13 @@ class Tensor {
 
   /// A view of one entry along the first axis; negative positions count from the end.
   Tensor operator[](std::int64_t position) const;
+  Tensor operator[](std::floating_point auto position) const = delete;
 
   // These return the tensor itself if it is already as asked. Gradients flow through them.
-  Tensor to(DType dtype) const;
-  Tensor to(Device device) const;
-  Tensor contiguous() const;
-  Tensor clone() const;
+  [[nodiscard]] Tensor to(DType dtype) const;
+  [[nodiscard]] Tensor to(Device device) const;
+  [[nodiscard]] Tensor contiguous() const;
+  [[nodiscard]] Tensor clone() const;
 
   // Reading waits for the device, and converts to the type asked for.
   template <Element T>
@@ -115,7 +123,7 @@ class Tensor {
   Tensor grad() const;
   void clear_grad() const;
   /// A view of the same memory through which no gradient flows.
-  Tensor detach() const;
+  [[nodiscard]] Tensor detach() const;
   /// Adds the gradient of this one-element tensor to the grad() of every tensor that requires it.
   void backward(const BackwardOptions& options = {}) const;
   /// The same for any shape, given the gradient with respect to this tensor.

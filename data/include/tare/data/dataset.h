@@ -40,8 +40,8 @@ struct WorkerOptions {
 };
 
 struct ShuffleOptions {
-  std::optional<std::uint64_t> seed = {};  ///< As in WorkerOptions.
   Bytes buffer = 64_MiB;                   ///< For a stream. An indexed data set needs none.
+  std::optional<std::uint64_t> seed = {};  ///< As in WorkerOptions.
 };
 
 struct BatchOptions {
@@ -100,7 +100,7 @@ struct Splits;
 struct Stage;
 class Pass;
 
-class Dataset {
+class [[nodiscard]] Dataset {
  public:
   /// One epoch. Copies share their place, and dropping the last stops its threads. After an error it stays
   /// at the element that failed, and tries that again when it is next read.
@@ -120,8 +120,6 @@ class Dataset {
     friend class Dataset;
     std::shared_ptr<Pass> pass_;
   };
-
-  explicit Dataset(std::shared_ptr<const Stage> stage);
 
   /// Its random numbers, those of random_uniform() and its like too, depend only on the seed, the epoch and
   /// the element. It runs on the host, without gradients.
@@ -179,6 +177,7 @@ class Dataset {
 
  private:
   friend struct Stage;
+  explicit Dataset(std::shared_ptr<const Stage> stage);
   std::shared_ptr<const Stage> stage_;
 };
 

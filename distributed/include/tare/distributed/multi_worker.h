@@ -17,8 +17,8 @@
 namespace tare::distributed {
 
 struct MultiWorkerOptions {
-  /// This rank's. If absent: the CPU if that is the default device, or else the GPU whose number is the rank's
-  /// among those on its machine.
+  /// This rank's. If absent: the CPU if that is the default device, or else the GPU whose number is the
+  /// rank's among those on its machine.
   std::optional<Device> device = {};
   /// How long ranks wait for another before they end the job.
   std::chrono::duration<double> timeout = std::chrono::minutes(10);

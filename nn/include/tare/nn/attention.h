@@ -2,7 +2,7 @@
 // keys and values is left out, and a query with nothing left to attend to gets weights of 0.
 //
 //   Tensor context = attention(state, memory);
-//   Tensor y = heads(x, x, {.use_causal_mask = true});
+//   Tensor y = heads(x, {.use_causal_mask = true});
 #pragma once
 
 #include <tare/nn/layers.h>
@@ -26,6 +26,7 @@ class AttentionLayer : public Module {
  public:
   using Module::operator();
   Tensor operator()(const Tensor& query, const Tensor& value, const AttendOptions& options = {}) const;
+  Tensor operator()(const Tensor& x, const AttendOptions& options) const { return (*this)(x, x, options); }
   Attended attend(const Tensor& query, const Tensor& value, const AttendOptions& options = {}) const;
   Tensor forward(const Tensor& x) const override;
 

@@ -5,8 +5,8 @@
 //
 // In a loop of your own:
 //
-//   nn::save_checkpoint("last.safetensors", model, {adam}, {.numbers = {{"epoch", epoch}}});
-//   epoch = nn::load_checkpoint("last.safetensors", model, {adam}).numbers.at("epoch");
+//   nn::save_checkpoint(model, {adam}, "last.safetensors", {.numbers = {{"epoch", epoch}}});
+//   epoch = nn::load_checkpoint(model, {adam}, "last.safetensors").numbers.at("epoch");
 //
 // A checkpoint is also a weights file, for nn::load(). See docs/long-runs.md.
 #pragma once
@@ -37,12 +37,12 @@ struct CheckpointOptions {
 };
 
 /// Weights, optimizers and the stream that set_seed() restarts. It replaces the file at once or not at all.
-void save_checkpoint(const std::string& path, const Module& model, const std::vector<Optimizer>& optimizers,
+void save_checkpoint(const Module& model, const std::vector<Optimizer>& optimizers, const std::string& path,
                      const Notes& notes = {});
 
 /// After any failure nothing has changed: a damaged or newer file is a FileError, and one of another model or
 /// optimizer a ValueError.
-Notes load_checkpoint(const std::string& path, const Module& model, const std::vector<Optimizer>& optimizers);
+Notes load_checkpoint(const Module& model, const std::vector<Optimizer>& optimizers, const std::string& path);
 
 /// The path of the one that fit() would resume from, if any.
 std::optional<std::string> latest_checkpoint(const std::string& folder);

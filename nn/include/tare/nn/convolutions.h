@@ -62,29 +62,29 @@ struct Conv2DTranspose : detail::Convolution<Size2D, true> {
   using Convolution::Convolution;
 };
 
-struct MaxPool1D : Stateless {
+struct MaxPool1D : Lambda {
   explicit MaxPool1D(std::int64_t pool_size = 2, const Pool1DOptions& options = {});
 };
-struct MaxPool2D : Stateless {
-  explicit MaxPool2D(Size2D pool_size = 2, const PoolOptions& options = {});
+struct MaxPool2D : Lambda {
+  explicit MaxPool2D(Size2D pool_size = 2, const Pool2DOptions& options = {});
 };
-struct AveragePool1D : Stateless {
+struct AveragePool1D : Lambda {
   explicit AveragePool1D(std::int64_t pool_size = 2, const Pool1DOptions& options = {});
 };
-struct AveragePool2D : Stateless {
-  explicit AveragePool2D(Size2D pool_size = 2, const PoolOptions& options = {});
+struct AveragePool2D : Lambda {
+  explicit AveragePool2D(Size2D pool_size = 2, const Pool2DOptions& options = {});
 };
 
 /// Sequences or images to [batch, channels]. An empty sequence gives 0.
-struct GlobalMaxPool : Stateless {
+struct GlobalMaxPool : Lambda {
   GlobalMaxPool();
 };
-struct GlobalAveragePool : Stateless {
+struct GlobalAveragePool : Lambda {
   GlobalAveragePool();
 };
 
 /// Repeats each step.
-struct UpSampling1D : Stateless {
+struct UpSampling1D : Lambda {
   explicit UpSampling1D(std::int64_t size = 2);
 };
 
@@ -95,7 +95,7 @@ struct UpSampling2DOptions {
   Interpolation interpolation = Interpolation::nearest;
 };
 
-struct UpSampling2D : Stateless {
+struct UpSampling2D : Lambda {
   explicit UpSampling2D(Size2D size = 2, const UpSampling2DOptions& options = {});
 };
 

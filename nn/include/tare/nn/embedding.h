@@ -30,16 +30,17 @@ class Embedding : public Module {
   Tensor forward(const Tensor& ids) const override;
   const Parameter& weight() const { return weight_; }
 
- protected:
+ private:
+  friend class EmbeddingBag;
+  friend class ShardedEmbedding;
+  friend class ShardedEmbeddingBag;
+
   /// Which ids are neither padding nor the padding index. Undefined if all are.
   Tensor real_ids(const Tensor& ids) const;
   Tensor look_up(const Tensor& ids, const Tensor& real) const;
   void shard(const EmbeddingOptions& options) const;
 
-  bool mask_zero_;
-
- private:
-  bool sparse_;
+  bool mask_zero_, sparse_;
   std::optional<std::int64_t> padding_index_;
   Parameter weight_;
 };
@@ -58,9 +59,10 @@ class EmbeddingBag : public Embedding {
   Combiner combiner_;
 };
 
-/// An Embedding with `sparse` gradients, for a table that is too large for one device. Its rows and their optimizer
-/// state are spread evenly over the strategy's replicas, and only those that a step uses travel. Results and saved
-/// files are the same. It takes no regulariser, and cannot be tied. See docs/distributed.md.
+/// An Embedding with `sparse` gradients, for a table that is too large for one device. Its rows and their
+/// optimizer state are spread evenly over the strategy's replicas, and only those that a step uses travel.
+/// Results and saved files are the same. It takes no regulariser, and cannot be tied. See
+/// docs/distributed.md.
 class ShardedEmbedding : public Embedding {
  public:
   ShardedEmbedding(std::int64_t input_dim, std::int64_t output_dim, const EmbeddingOptions& options = {});

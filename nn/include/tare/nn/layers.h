@@ -50,12 +50,17 @@ class Dense : public Module {
 };
 
 /// Merges every axis but the batch. Padding becomes zeros.
-struct Flatten : Stateless {
+struct Flatten : Lambda {
   Flatten();
 };
 
+/// Gives each sample this shape, in which one extent may be -1. Padding becomes zeros.
+struct Reshape : Lambda {
+  explicit Reshape(const Shape& target_shape);
+};
+
 /// Acts only while Training is active.
-struct Dropout : Stateless {
+struct Dropout : Lambda {
   explicit Dropout(double rate);
 };
 

@@ -94,7 +94,7 @@ void check_finite(const Tensor& loss);
 /// While one exists, it collects the add_loss() calls on this thread. Trainer makes its own.
 class AddedLosses {
  public:
-  AddedLosses();
+  [[nodiscard]] AddedLosses();
   ~AddedLosses();
   AddedLosses(const AddedLosses&) = delete;
   AddedLosses& operator=(const AddedLosses&) = delete;

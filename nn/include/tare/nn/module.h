@@ -93,6 +93,10 @@ class Module {
   /// The value of each regulariser, on the parameters that have been used and are not frozen.
   Tensors penalties() const;
 
+  /// Drops the gradients that no optimizer's step has taken, as those that a GAN's generator leaves in its
+  /// critic.
+  void clear_grad() const;
+
   /// Stops training this module, or the layer or parameter with this dotted name in it. What is frozen costs
   /// no gradients or optimizer state, and a frozen BatchNorm uses its moving statistics.
   void freeze(std::string_view name = "") const;
@@ -103,8 +107,8 @@ class Module {
   /// the module afterwards is an error, until weights are loaded into it.
   void release() const;
 
-  /// Each layer's output and size for an input of this shape, batch included. It builds the layers, but
-  /// computes nothing and takes no memory.
+  /// Each layer's output and size for an input of this shape, batch included, which may be -1. It builds the
+  /// layers, but computes nothing and takes no memory.
   Summary summary(const Shape& input, DType dtype = float32) const;
   /// The same for inputs like these, whose values are not read.
   Summary summary(const Fields& inputs) const;
@@ -126,25 +130,29 @@ class Module {
   void describe(std::string settings);
   /// Runs `body` in this layer's name, as operator() does forward(). For a layer with other ways to be
   /// called.
-  Fields call(const std::function<Fields()>& body) const;
+  Fields in_own_name(const std::function<Fields()>& body) const;
 
  private:
   friend struct ModuleState;
   std::shared_ptr<ModuleState> state_;
 };
 
+/// Gives `to` the weights and buffers of `from`, a model of the same structure that knows its shapes. With
+/// `keep`, that share of the old values stays, which makes a moving average.
+void copy_weights(const Module& from, const Module& to, double keep = 0);
+
 /// A layer that is just a function of its input.
-class Stateless : public Module {
+class Lambda : public Module {
  public:
-  explicit Stateless(std::function<Tensor(const Tensor&)> function) : function_(std::move(function)) {}
+  explicit Lambda(std::function<Tensor(const Tensor&)> function) : function_(std::move(function)) {}
   Tensor forward(const Tensor& x) const override { return function_(x); }
 
  private:
   std::function<Tensor(const Tensor&)> function_;
 };
 
-/// A handle to a module of any type.
-class Layer {
+/// A handle to a module of any type. To write a layer, derive from Module.
+class Layer final {
  public:
   template <std::derived_from<Module> M>
   Layer(const M& module) : module_(std::make_shared<const M>(module)) {
@@ -166,7 +174,7 @@ class Layer {
 /// own.
 class Training {
  public:
-  explicit Training(bool on = true);
+  [[nodiscard]] explicit Training(bool on = true);
   ~Training();
   Training(const Training&) = delete;
   Training& operator=(const Training&) = delete;

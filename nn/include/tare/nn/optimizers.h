@@ -1,6 +1,7 @@
 // Optimizers. They are handles: a copy shares the state. Trainer drives one, or a loop of your own does:
 //
 //   nn::AdamW adamw({.global_clipnorm = 1, .groups = {{.pattern = "*bias", .weight_decay = 0}}});
+//   nn::Training training;   // for Dropout and BatchNorm
 //   mean(cross_entropy(model(x), y)).backward();
 //   adamw.step(model);
 //

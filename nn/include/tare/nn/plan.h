@@ -81,7 +81,7 @@ struct DevicePlan {
 
 /// If nothing fits, it is the plan that comes closest.
 struct Plan {
-  std::vector<DevicePlan> devices = {};  ///< Those of this process.
+  std::vector<DevicePlan> devices = {};             ///< Those of this process.
   Bytes predicted_bytes = {}, required_bytes = {};  ///< On the fullest device of any process.
   bool fits = false;
   std::string advice = {};  ///< If not, why.

@@ -20,11 +20,11 @@ namespace tare::nn {
 using DecoderStep = std::function<Tensor(const Tensor& tokens, Fields& state)>;
 
 struct SearchOptions {
-  std::int64_t start = 0;         ///< The token that the first step is given.
-  std::int64_t end = 0;           ///< The token that ends a sequence.
-  std::int64_t max_length = 100;  ///< The most steps.
-  std::int64_t beam_width = 4;    ///< Of beam_search().
-  double length_penalty = 0;      ///< The winner has the best score divided by its steps to this power.
+  std::int64_t start = 0;                ///< The token that the first step is given.
+  std::optional<std::int64_t> end = {};  ///< The token that ends a sequence, if any does.
+  std::int64_t max_length = 100;         ///< The most steps.
+  std::int64_t beam_width = 4;           ///< Of beam_search().
+  double length_penalty = 0;  ///< The winner has the best score divided by its steps to this power.
 };
 
 /// On the host.

@@ -1,7 +1,8 @@
-// Where training runs: by default on one device, or with a strategy from tare::distributed on several. Trainer
-// takes one as an option. In a loop of your own, run() calls a function on every replica:
+// Where training runs: by default on one device, or with a strategy from tare::distributed on several.
+// Trainer takes one as an option. In a loop of your own, run() calls a function on every replica:
 //
 //   Tensors losses = strategy.run([&](const nn::Replica& replica) {
+//     nn::Training training;
 //     Tensor loss = mean(cross_entropy(model(replica.shard(images)), replica.shard(labels)));
 //     loss.backward();
 //     adam.step(model);

@@ -28,6 +28,7 @@ struct Padding {
   Padding(Rule rule = valid) : rule(rule) {}
   /// The same amount on all four sides.
   Padding(std::int64_t each) : rows{each, each}, columns{each, each} {}
+  Padding(std::same_as<bool> auto) = delete;
   /// For a sequence, or both directions of an image.
   Padding(Margin each) : rows(each), columns(each) {}
   Padding(Margin rows, Margin columns) : rows(rows), columns(columns) {}
@@ -36,7 +37,7 @@ struct Padding {
   Margin rows, columns;
 };
 
-struct ConvOptions {
+struct Conv2DOptions {
   Size2D strides = 1;
   Padding padding = {};
   Size2D dilation_rate = 1;
@@ -57,17 +58,17 @@ struct Conv1DOptions {
 };
 
 /// Cross-correlation with `filters` of [out, height, width, in / groups].
-Tensor conv2d(const Tensor& x, const Tensor& filters, const ConvOptions& options = {});
+Tensor conv2d(const Tensor& x, const Tensor& filters, const Conv2DOptions& options = {});
 /// With `filters` of [out, taps, in / groups].
 Tensor conv1d(const Tensor& x, const Tensor& filters, const Conv1DOptions& options = {});
 
 /// The gradient of conv2d() for its input, with the same options; so `filters` are [in, height, width, out /
 /// groups]. With Padding::same the output is the input times the stride, and unlike in Keras there can be no
 /// output_padding. Padding cannot be causal.
-Tensor conv2d_transpose(const Tensor& x, const Tensor& filters, const ConvOptions& options = {});
+Tensor conv2d_transpose(const Tensor& x, const Tensor& filters, const Conv2DOptions& options = {});
 Tensor conv1d_transpose(const Tensor& x, const Tensor& filters, const Conv1DOptions& options = {});
 
-struct PoolOptions {
+struct Pool2DOptions {
   std::optional<Size2D> strides = {};  ///< The pool size if absent.
   Padding padding = {};
 };
@@ -78,10 +79,10 @@ struct Pool1DOptions {
 };
 
 /// The gradient goes to the first of equal maxima.
-Tensor max_pool2d(const Tensor& x, Size2D pool_size, const PoolOptions& options = {});
+Tensor max_pool2d(const Tensor& x, Size2D pool_size, const Pool2DOptions& options = {});
 Tensor max_pool1d(const Tensor& x, std::int64_t pool_size, const Pool1DOptions& options = {});
 /// Padding is left out of the average.
-Tensor average_pool2d(const Tensor& x, Size2D pool_size, const PoolOptions& options = {});
+Tensor average_pool2d(const Tensor& x, Size2D pool_size, const Pool2DOptions& options = {});
 Tensor average_pool1d(const Tensor& x, std::int64_t pool_size, const Pool1DOptions& options = {});
 
 }  // namespace tare

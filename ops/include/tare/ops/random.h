@@ -15,6 +15,10 @@ Tensor random_normal(const Shape& shape, const TensorOptions& options = {});
 /// The same distribution, cut off at -2 and 2. That leaves it a deviation of 0.88.
 Tensor random_truncated_normal(const Shape& shape, const TensorOptions& options = {});
 
+/// int64, from `low` up to but not including `high`.
+Tensor random_integers(const Shape& shape, std::int64_t low, std::int64_t high,
+                       std::optional<Device> device = {});
+
 /// For each row along the last axis, an int64 class with the probabilities softmax(logits). A class whose
 /// logit is -infinity is never drawn, unless the row has no other.
 Tensor random_categorical(const Tensor& logits);

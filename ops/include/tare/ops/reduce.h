@@ -13,6 +13,10 @@ namespace tare {
 struct Axes {
   Axes() = default;
   Axes(int axis) : list(std::vector{axis}) {}
+  /// As in `max(x, 0.0)`, where maximum() is meant.
+  template <class T>
+    requires(std::floating_point<T> || std::same_as<T, bool>)
+  Axes(T axis) = delete;
   Axes(std::initializer_list<int> axes) : list(axes) {}
   Axes(std::vector<int> axes) : list(std::move(axes)) {}
 

@@ -1,0 +1,38 @@
+#include <tare/core/autograd.h>
+#include <tare/ops/math.h>
+
+#include "model/state.h"
+#include "runtime/fail.h"
+
+namespace tare::nn {
+
+void copy_weights(const Module& from, const Module& to, double keep) {
+  if (!(keep >= 0 && keep <= 1))
+    fail<ValueError>("copy_weights: got a share to keep of {}, expected 0 to 1", keep);
+  const auto sources = ModuleState::of(from).all_parameters(), targets = ModuleState::of(to).all_parameters();
+  if (sources.size() != targets.size())
+    fail<ValueError>("copy_weights: one model has {} parameters and buffers, and the other {}",
+                     sources.size(), targets.size());
+  for (std::size_t i = 0; i < sources.size(); ++i) {
+    const Parameter &source = sources[i].parameter, &target = targets[i].parameter;
+    const Shape& shape = source.shape();
+    if (sources[i].name != targets[i].name || source.dtype() != target.dtype() ||
+        (target.is_built() && target.shape() != shape)) {
+      fail<ValueError>("copy_weights: '{}', of {} {}, does not fit the other model's '{}'", sources[i].name,
+                       source.dtype(), shape, targets[i].name);
+    }
+  }
+
+  const NoGrad no_grad;
+  for (std::size_t i = 0; i < sources.size(); ++i) {
+    const Parameter& target = targets[i].parameter;
+    const Tensor value = sources[i].parameter.value();
+    // The first of a moving average is all that there is to it.
+    const bool blends = keep > 0 && is_floating(value.dtype()) &&
+                        (table_of(target) != nullptr || existing_value(target).defined());
+    const Tensor old = blends ? target.value() : Tensor();
+    assign(target, blends ? keep * old + (1 - keep) * value.to(old.device()) : value);
+  }
+}
+
+}  // namespace tare::nn

@@ -1,0 +1,109 @@
+"""Installs the build, moves the installation, and uses it from outside the checkout."""
+
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+from support import BUILD, ROOT, write_digits
+
+CACHE = dict(re.findall(r"^(\w+):\w+=(.*)$", (BUILD / "CMakeCache.txt").read_text(), re.MULTILINE))
+
+
+def run(*command, status=0, **options):
+    result = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=False, **options)
+    assert result.returncode == status, result.stdout + result.stderr
+    return result.stdout + result.stderr
+
+
+def symbols(library):
+    """Those that it defines for others, with their kind and version."""
+    listed = re.findall(
+        r"^\w+ (\w) ([^@\s]+)@*(\S*)$", run("nm", "--dynamic", "--defined-only", library), re.MULTILINE
+    )
+    return {name: (kind, version) for kind, name, version in listed if kind != "A"}
+
+
+@unittest.skipIf(CACHE["TARE_SANITIZE"] or CACHE["TARE_COVERAGE"] == "ON", "this build is not for use")
+class Package(unittest.TestCase):
+    @classmethod
+    def setUpClass(cls):
+        cls.folder = Path(cls.enterClassContext(tempfile.TemporaryDirectory()))
+        run("cmake", "--install", BUILD, "--prefix", cls.folder / "first")
+        cls.prefix = (cls.folder / "first").rename(cls.folder / "moved")
+        (cls.library,) = cls.prefix.glob("lib*/**/libtare.so")
+        cls.project = shutil.copytree(
+            cls.prefix / "share/doc/tare/examples/standalone", cls.folder / "project"
+        )
+
+    def test_the_first_program_trains_and_the_custom_op_builds(self):
+        build = self.folder / "build"
+        compiler = f"-DCMAKE_CXX_COMPILER={CACHE['CMAKE_CXX_COMPILER']}"
+        run(
+            "cmake",
+            "-S",
+            self.project,
+            "-B",
+            build,
+            "-G",
+            "Ninja",
+            f"-DCMAKE_PREFIX_PATH={self.prefix}",
+            compiler,
+        )
+        log = run("cmake", "--build", build, "--verbose")
+        self.assertNotIn(str(ROOT), log)
+        self.assertEqual("custom_op.cu" in log, shutil.which("nvcc") is not None)
+        write_digits(build / "datasets" / "mnist")
+        accuracies = re.findall(r"val_accuracy (\S+)", run(build / "first_program", cwd=build))
+        self.assertGreater(float(accuracies[4]), 0.9)
+        self.assertTrue((build / "mnist.safetensors").exists())
+        self.assertRegex(run(build / "custom_op"), r"^\[ *1\S*, +2\S*, +-3")
+
+    def test_pkg_config_gives_all_that_is_needed(self):
+        search = os.environ | {"PKG_CONFIG_PATH": str(self.library.parent / "pkgconfig")}
+        flags = run("pkg-config", "--cflags", "--libs", "tare", env=search).split()
+        program = self.folder / "by_pkg_config"
+        run(CACHE["CMAKE_CXX_COMPILER"], "-std=c++20", self.project / "custom_op.cpp", *flags, "-o", program)
+        self.assertIn("float32 [3] on cpu", run(program))
+
+    def test_the_tool_and_the_back_ends_find_the_library_beside_them(self):
+        self.assertIn("cpu", run(self.prefix / "bin" / "tare", "doctor"))
+        back_ends = sorted(self.library.parent.glob("libtare_*.so"))
+        self.assertEqual(
+            [path.name for path in back_ends], sorted(p.name for p in BUILD.glob("lib/libtare_*.so"))
+        )
+        for path in [self.prefix / "bin" / "tare", *back_ends]:
+            found = run("ldd", "--function-relocs", path)
+            self.assertRegex(found, f"libtare.so.* => {self.prefix}")
+            self.assertNotIn("undefined symbol", found)
+        self.assertNotRegex(run("ldd", self.library), "cuda|cudnn|cublas|mpi")
+
+    def test_the_inside_of_the_library_is_not_exported(self):
+        exported = symbols(self.library)
+        self.assertEqual({version for _, version in exported.values()}, {"TARE", "TARE_PRIVATE"})
+        self.assertEqual([name for name in exported if not re.match(r"_Z(T[VIS]|GV)?NK?4tare", name)], [])
+        for hidden in ("10TensorImpl", "8Recorder", "5Steps", "5Stage"):
+            self.assertEqual(
+                [name for name in exported if re.match(rf"_ZNK?4tare(2nn|4data)?{hidden}", name)], []
+            )
+
+    def test_no_back_end_has_a_second_copy_of_a_variable(self):
+        hidden = symbols(BUILD / "open" / "libtare.so").keys() - symbols(self.library).keys()
+        for path in self.library.parent.glob("libtare_*.so"):
+            variables = {name for name, (kind, _) in symbols(path).items() if kind in "uV"}
+            self.assertEqual([name for name in variables & hidden if re.match("_ZZ?NK?4tare", name)], [])
+
+    @unittest.skipUnless(shutil.which("qemu-x86_64"), "it needs qemu-user")
+    def test_an_old_processor_gets_a_message(self):
+        tool = self.prefix / "bin" / "tare"
+        self.assertIn(
+            "needs a processor with AVX2", run("qemu-x86_64", "-cpu", "IvyBridge", tool, "doctor", status=1)
+        )
+        self.assertIn("cpu", run("qemu-x86_64", "-cpu", "Haswell", tool, "doctor"))
+
+
+if __name__ == "__main__":
+    unittest.main()
