@@ -4,6 +4,7 @@
 
 #include "cli/command_line.h"
 #include "cli/json_line.h"
+#include "median.h"
 #include "timing.h"
 
 using namespace tare;
@@ -61,13 +62,13 @@ void measure(const Workload& workload, const Options& options) {
   for (std::int64_t round = 0; round < options.rounds.value_or(5); ++round) {
     const auto median_of = [&](const Step& step) {
       const std::vector<double> times = time_steps(step, std::chrono::seconds(options.seconds.value_or(2)));
-      return times[times.size() / 2];
+      return median(times);
     };
     const double before = median_of(plain);
     ratios.push_back(median_of(fitted) / before);
   }
   std::ranges::sort(ratios);
-  const double ratio = ratios[ratios.size() / 2];
+  const double ratio = median(ratios);
   const std::string done = to_string(less.devices[0].training.fitting);
   if (options.json) {
     cli::print_json({{"name", workload.name},

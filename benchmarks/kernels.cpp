@@ -6,6 +6,7 @@
 
 #include "cli/command_line.h"
 #include "cli/json_line.h"
+#include "median.h"
 #include "timing.h"
 
 using namespace tare;
@@ -26,8 +27,6 @@ std::vector<double> seconds_of(const std::function<void()>& work, const Options&
   for (double& time : times) time /= 1e3;
   return times;
 }
-
-double median(const std::vector<double>& sorted) { return sorted[sorted.size() / 2]; }
 
 void report(const std::string& name, double value, const std::string& unit, const Options& options) {
   if (options.json) return cli::print_json({{"name", name}, {"value", value}, {"unit", unit}});
@@ -95,13 +94,13 @@ void bandwidth(const Options& options) {
   const auto rate = [&](double passes, const std::function<void()>& work) {
     return passes * 4 * static_cast<double>(shape.elements()) / median(seconds_of(work, options)) / 1e9;
   };
-  const double copy = rate(2, [&] { x.clone(); });
+  const double copy = rate(2, [&] { return x.clone(); });
   report("copy", copy, "GB/s", options);
   const auto compare = [&](const std::string& name, double passes, const std::function<void()>& work) {
     report(name, 100 * rate(passes, work) / copy, "% of that", options);
   };
   compare("add", 3, [&] { x + y; });
-  compare("cast", 1.5, [&] { x.to(bfloat16); });
+  compare("cast", 1.5, [&] { return x.to(bfloat16); });
   compare("fused", 3, compile([&] { return relu(x + bias) * y; }));
   compare("fused-sum", 2, compile([&] { return sum(x * y, 0); }));
   compare("row-sum", 1, [&] { sum(x, 1); });

@@ -5,6 +5,7 @@
 
 #include "cli/command_line.h"
 #include "cli/json_line.h"
+#include "median.h"
 #include "timing.h"
 
 using namespace tare;
@@ -16,11 +17,6 @@ struct Options {
   std::optional<std::int64_t> replicas, batch, rounds, seconds;
   bool json = false;
 };
-
-double median(std::vector<double> values) {
-  std::ranges::sort(values);
-  return values[values.size() / 2];
-}
 
 double step_time(const Workload& workload, std::int64_t batch, int replicas, std::chrono::seconds window) {
   set_seed(0);

@@ -10,6 +10,7 @@
 
 #include "cli/command_line.h"
 #include "cli/json_line.h"
+#include "median.h"
 
 using namespace tare;
 
@@ -60,11 +61,6 @@ std::vector<double> bytes_sent(const Subject& subject, const std::string& path) 
   std::vector<double> sent;
   for (const auto& [track, bytes] : by_track) sent.push_back(bytes / steps_in_a_round);
   return sent;
-}
-
-double median(std::vector<double> values) {
-  std::ranges::sort(values);
-  return values[values.size() / 2];
 }
 
 int measure(const Options& options) {

@@ -73,4 +73,6 @@ if(Python3_FOUND)
     string(REGEX REPLACE ".*/test_(.*)\\.py" "\\1" name ${script})
     tare_test(programs.${name} ${Python3_EXECUTABLE} -B ${script} ENV TARE_BUILD=${PROJECT_BINARY_DIR} TARE_DEVICE=cpu)
   endforeach()
+  # Ranks wait for one another by spinning, which is slow beside other tests.
+  set_tests_properties(programs.job PROPERTIES RUN_SERIAL ON)
 endif()

@@ -20,6 +20,9 @@ target_link_libraries(custom_op PRIVATE tare::tare)
 include(CheckLanguage)
 check_language(CUDA)
 if(CMAKE_CUDA_COMPILER)
+  if(NOT CMAKE_CUDA_ARCHITECTURES)
+    set(CMAKE_CUDA_ARCHITECTURES 75)  # With PTX, so it runs on any later GPU too.
+  endif()
   enable_language(CUDA)
   target_sources(custom_op PRIVATE custom_op.cu)
   set_target_properties(custom_op PROPERTIES CUDA_RUNTIME_LIBRARY Shared)  # The one that Tare's back end uses.

@@ -2,6 +2,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(fuzz_setup INTERFACE)
 target_include_directories(fuzz_setup INTERFACE ..)
+target_compile_options(fuzz_setup INTERFACE -Wno-unused-result)
 target_link_libraries(fuzz_setup INTERFACE tare_open tare_nn_headers ZLIB::ZLIB)
 if(NOT TARE_FUZZ)
   add_library(fuzz_objects OBJECT ${sources})

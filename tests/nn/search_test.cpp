@@ -53,14 +53,14 @@ struct Searches : testing::Test {
 };
 
 TEST_F(Searches, GreedyTakesTheLikeliestTokenEachTime) {
-  expect_best(nn::greedy_search(step, start, {.max_length = steps}), 0, true);
+  expect_best(nn::greedy_search(step, start, {.end = 0, .max_length = steps}), 0, true);
 }
 
 TEST_F(Searches, ABeamThatHoldsEverythingFindsTheBest) {
   for (const double penalty : {0, 1})
-    expect_best(
-        nn::beam_search(step, start, {.max_length = steps, .beam_width = 40, .length_penalty = penalty}),
-        penalty, false);
+    expect_best(nn::beam_search(step, start,
+                                {.end = 0, .max_length = steps, .beam_width = 40, .length_penalty = penalty}),
+                penalty, false);
 }
 
 TEST_F(Searches, StopOnceAllHaveEnded) {
@@ -69,7 +69,7 @@ TEST_F(Searches, StopOnceAllHaveEnded) {
     ++calls;
     return where(one_hot(tokens - 1, 4, boolean), 0, -HUGE_VAL);
   };
-  const nn::Decoded decoded = nn::greedy_search(ending, start, {.start = 3});
+  const nn::Decoded decoded = nn::greedy_search(ending, start, {.start = 3, .end = 0});
   EXPECT_EQ(calls, 3);
   EXPECT_EQ(values(decoded.tokens[0]), (Values{2, 1}));
 }

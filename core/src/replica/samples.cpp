@@ -89,10 +89,12 @@ Tensor own_samples(const Tensor& whole, std::optional<std::int64_t> out_of) {
   ReplicaContext* replica = this_replica;
   if (replica == nullptr) return whole;
   const OwnerScope owner(memory::Kind::data);
-  if (whole.rank() == 0) fail<ShapeError>("shard: got a scalar, expected samples along a first axis");
-  const Shard shard = replica->shard =
-      Shard::of(out_of.value_or(whole.shape()[0]), replica->index, replica->count());
-  const auto take = [&] { return subview("shard", whole, {0, out_of ? 0 : shard.first, shard.count}); };
+  const auto take = [&] {
+    if (whole.rank() == 0) fail<ShapeError>("shard: got a scalar, expected samples along a first axis");
+    const Shard shard = replica->shard =
+        Shard::of(out_of.value_or(whole.shape()[0]), replica->index, replica->count());
+    return subview("shard", whole, {0, out_of ? 0 : shard.first, shard.count});
+  };
   const Tensor own = !is_better_fetched(whole) ? take() : [&] {
     const OutsideReplicas outside;
     return take().to(Device::cpu());
