@@ -24,21 +24,18 @@ struct Options {
   bool json = false;
 };
 
-struct Subject {
-  Subject(std::int64_t rows, const Options& options, const nn::Strategy& strategy)
-      : trainer(nn::Sequential{nn::ShardedEmbeddingBag(rows, options.width.value_or(32)), nn::Dense(2)},
-                nn::Adagrad(), nn::cross_entropy, {.strategy = strategy}),
-        batches(batches_for(rows, options)) {
-    trainer.fit(batches);
-  }
+/// The chance of an id is nearly one over it.
+Tensor zipf_ids(const Shape& shape, std::int64_t rows) {
+  return exp(random_uniform(shape, {float64, Device::cpu()}) * std::log(rows)).to(int64) - 1;
+}
 
-  /// The chance of an id is nearly one over it.
-  static data::Dataset batches_for(std::int64_t rows, const Options& options) {
-    const std::int64_t batch = options.batch.value_or(1024);
-    const Tensor shares =
-        random_uniform({steps_in_a_round * batch, options.bag.value_or(16)}, {float64, Device::cpu()});
-    const Tensor ids = exp(shares * std::log(rows)).to(int64) - 1;
-    return data::from_tensors(ids, remainder(sum(ids, 1), 2)).batch(batch);
+struct Subject {
+  Subject(std::int64_t rows, std::int64_t width, const Tensor& ids, const nn::Strategy& strategy)
+      : trainer(nn::Sequential{nn::ShardedEmbeddingBag(rows, width), nn::Dense(2)}, nn::Adagrad(),
+                nn::cross_entropy, {.strategy = strategy}),
+        batches(data::from_tensors(ids, random_integers({ids.shape()[0]}, 0, 2, Device::cpu()))
+                    .batch(ids.shape()[0] / steps_in_a_round)) {
+    trainer.fit(batches);
   }
 
   double step_ms() const { return 1e3 * trainer.fit(batches).timings.back().seconds / steps_in_a_round; }
@@ -70,7 +67,11 @@ int measure(const Options& options) {
   if (strategy.replicas() == 1) throw ValueError("one replica sends nothing; use at least two");
   set_verbosity(LogLevel::warning);
   const std::int64_t rows = options.rows.value_or(1'000'000);
-  const Subject small(rows, options, strategy), large(10 * rows, options, strategy);
+  const std::int64_t width = options.width.value_or(32);
+  const Tensor ids =
+      zipf_ids({steps_in_a_round * options.batch.value_or(1024), options.bag.value_or(16)}, rows);
+  // Both steps touch equally many rows, spread over the whole table.
+  const Subject small(rows, width, ids, strategy), large(10 * rows, width, 10 * ids, strategy);
   const nn::Plan plan = small.trainer.plan(small.batches);
   const std::vector<double> sent = bytes_sent(small, options.trace);
   const double mean_sent = std::reduce(sent.begin(), sent.end()) / strategy.replicas();

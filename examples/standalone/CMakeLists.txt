@@ -14,16 +14,16 @@ endif()
 add_executable(first_program first_program.cpp)
 target_link_libraries(first_program PRIVATE tare::tare)
 
-add_executable(custom_op custom_op.cpp)
-target_link_libraries(custom_op PRIVATE tare::tare)
-
 include(CheckLanguage)
 check_language(CUDA)
 if(CMAKE_CUDA_COMPILER)
   if(NOT CMAKE_CUDA_ARCHITECTURES)
     set(CMAKE_CUDA_ARCHITECTURES 75)  # With PTX, so it runs on any later GPU too.
   endif()
+  set(CMAKE_CUDA_RUNTIME_LIBRARY Shared)  # The one that Tare's back end uses.
   enable_language(CUDA)
-  target_sources(custom_op PRIVATE custom_op.cu)
-  set_target_properties(custom_op PROPERTIES CUDA_RUNTIME_LIBRARY Shared)  # The one that Tare's back end uses.
+  set(cuda_kernel custom_op.cu)
 endif()
+
+add_executable(custom_op custom_op.cpp ${cuda_kernel})
+target_link_libraries(custom_op PRIVATE tare::tare)

@@ -36,7 +36,10 @@ class GatherOnCpu final : public Kernel {
       const T* table = launch.in<T>(0);
       T* values = launch.out<T>();
       parallel_for(at_.table.outer * at_.count, at_.table.inner, [&](std::int64_t first, std::int64_t last) {
+        const bool looks_up_rows = at_.table.outer == 1 && !at_.per_element;
         for (std::int64_t row = first; row < last; ++row) {
+          if (looks_up_rows && row + rows_ahead < last)
+            prefetch_row(table, at_.resolve(launch.in<std::int64_t>(1)[row + rows_ahead]), at_.table.inner);
           visit_row(
               at_, launch, row, 0, at_.table.inner,
               [&](auto value, auto entry, auto length) {

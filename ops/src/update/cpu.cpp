@@ -63,6 +63,11 @@ class UpdateOnCpu final : public Kernel {
       for (const std::int64_t width = sizes_[parameter].width; first < last;) {
         const std::int64_t row = operands.rows[first / width], column = first % width;
         const std::int64_t count = std::min(width - column, last - first);
+        if (first + rows_ahead * width < last) {
+          const std::int64_t later = operands.rows[first / width + rows_ahead];
+          prefetch_row(operands.parameter, later, width);
+          for (int slot = 0; slot < rule_.slots(); ++slot) prefetch_row(operands.slots[slot], later, width);
+        }
         if (row >= 0) loop(stepper, row * width + column, first, count);
         first += count;
       }
