@@ -23,7 +23,7 @@ struct Options {
 
 /// Under mpirun each process is a replica.
 nn::Strategy strategy_for(const Options& options) {
-  const distributed::MultiWorkerMirroredStrategy processes;
+  nn::Strategy processes = distributed::MultiWorkerMirroredStrategy();
   if (!options.replicas || options.replicas == processes.replicas()) return processes;
   if (processes.replicas() > 1)
     throw ValueError("each process of a job is one replica, so leave out --replicas");

@@ -105,5 +105,28 @@ class Package(unittest.TestCase):
         self.assertIn("cpu", run("qemu-x86_64", "-cpu", "Haswell", tool, "doctor"))
 
 
+@unittest.skipUnless(os.environ.get("TARE_FULL"), "it builds the last commit anew; ./run test --full does")
+class Subproject(unittest.TestCase):
+    def test_fetch_content_builds_only_the_library_and_leaves_the_parent_alone(self):
+        folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        project, build = shutil.copytree(ROOT / "examples/standalone", folder / "project"), folder / "build"
+        run("cmake", "-S", project, "-B", build, "-G", "Ninja", f"-DTARE_REPOSITORY=file://{ROOT}")
+        run("cmake", "--build", build, "--parallel", os.cpu_count(), "--target", "first_program", "custom_op")
+        write_digits(build / "datasets" / "mnist")
+        self.assertIn("Epoch 5/5", run(build / "first_program", cwd=build))
+        self.assertIn("float32 [3] on cpu", run(build / "custom_op"))
+        built = sorted(path.name for path in build.glob("_deps/tare-build/lib/libtare_*.so"))
+        self.assertEqual(built, sorted(path.name for path in BUILD.glob("lib/libtare_*.so")))
+
+        commands = run("ninja", "-C", build, "-t", "commands").splitlines()
+        (own,) = (line for line in commands if line.endswith("first_program.cpp"))
+        self.assertNotRegex(own, " -(march|O|W|D|f)|ccache")
+        self.assertIn("-O3", next(line for line in commands if line.endswith("tensor.cpp")))
+        self.assertEqual(
+            [line for line in commands if re.search("tare-src/(tests|tools|examples)/", line)], []
+        )
+        self.assertRegex((build / "CMakeCache.txt").read_text(), "CMAKE_BUILD_TYPE:STRING=\n")
+
+
 if __name__ == "__main__":
     unittest.main()

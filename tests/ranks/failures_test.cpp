@@ -93,7 +93,7 @@ TEST_F(OneRankFails, ToLoadItsPartOfATable) {
 TEST_F(OneRankFails, ToHaveRoomAndAllFitTheStepToIt) {
   const Tensor many = host_normal({512L * strategy.replicas(), 4}),
                labels = host_labels({many.shape()[0]}, 3);
-  const auto trained = [&](const nn::Strategy& on, std::optional<memory::Budget> budget) {
+  const auto trained = [&](const nn::Strategy& on, const std::optional<memory::Budget>& budget) {
     set_seed(2);
     const nn::Sequential wide{nn::Dense(128, {.activation = nn::tanh, .dtype = float64}),
                               nn::Dense(3, {.dtype = float64})};

@@ -63,11 +63,11 @@ std::optional<std::string> CheckpointFolder::latest() const {
   const fs::path own = latest_checkpoint(options_.folder).value_or("");
   const std::string name = ranks_.gather("a look for checkpoints", own.filename().string())[0];
   if (name.empty()) return std::nullopt;
-  const fs::path path = fs::path(options_.folder) / name;
+  std::string path = fs::path(options_.folder) / name;
   if (!fs::exists(path))
     fail<FileError>(
         "{}: only rank 0 sees this checkpoint; the folder must be on a file system that all ranks share",
-        path.string());
+        path);
   return path;
 }
 

@@ -83,7 +83,7 @@ void shard(const Parameter& parameter,
   const TensorOptions host{p.options.dtype, Device::cpu()};
   ShardedTable::Source source;
   if (rows) {
-    source = [=, seed = p.seed](std::int64_t first, std::int64_t count) {
+    source = [=, rows = std::move(rows), seed = p.seed](std::int64_t first, std::int64_t count) {
       RandomScope random(seed);
       random.start_at(first * shape[1]);
       return rows(first, {count, shape[1]}, host);

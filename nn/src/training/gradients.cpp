@@ -29,7 +29,7 @@ Tensor sum_of(const Tensor& parameter, const Tensor& gradient) {
 
 /// The entries that a sparse gradient skips are zeros, so they add nothing.
 Tensor length_of(const Tensor& parameter, const Tensor& gradient) {
-  const Tensor own = norm(gradient.detach());
+  Tensor own = norm(gradient.detach());
   if (ShardedTable::of(parameter) == nullptr) return own;
   return sqrt(sum_over_replicas(square(own.to(float64)))).to(own.dtype());
 }
