@@ -18,9 +18,12 @@ struct PoolOp : Op {
   /// Calls `f(T{}, Winner{})`.
   template <class F>
   void with_types(DType dtype, F f) const {
-    with_real_type(dtype, [&](auto real) {
-      winner_type() == uint8 ? f(real, std::uint8_t{}) : f(real, std::int32_t{});
-    });
+    // Not with_real_type(): nvcc 12 warns about a lambda here that captures `f`.
+    dtype == float64 ? with_winner_type(double{}, f) : with_winner_type(float{}, f);
+  }
+  template <class T, class F>
+  void with_winner_type(T real, F f) const {
+    winner_type() == uint8 ? f(real, std::uint8_t{}) : f(real, std::int32_t{});
   }
 
   Pooling pooling;
