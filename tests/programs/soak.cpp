@@ -69,7 +69,7 @@ void one_round(std::int64_t round, const std::string& folder) {
     must_throw<FileError>([&] { trainer.fit(samples.map(damaged, {.workers = 3})); });
   }
   if (fate == 3) {
-    adam.set_learning_rate(1e30);
+    adam.set_learning_rate(1e300);  // Beyond float32: with weights that are only huge, an LSTM saturates.
     must_throw<NonFiniteError>([&] { trainer.fit(batches, {.epochs = 9}); });
   }
   if (fate == 4) must_throw<FileError>([&] { nn::load(model, folder + "/data.npz"); });
