@@ -23,7 +23,9 @@ add_library(tare_cuda_host OBJECT ${host_sources})
 target_link_libraries(tare_cuda_host PUBLIC tare_cuda_headers)
 target_include_directories(tare_cuda_host PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 if(TARE_COVERAGE)
-  target_compile_options(tare_cuda_headers INTERFACE "$<$<COMPILE_LANGUAGE:CXX>:--coverage;-O0>")
+  # Replicas run the same lines at once, and counts that lose updates come out negative.
+  target_compile_options(tare_cuda_headers INTERFACE
+                         "$<$<COMPILE_LANGUAGE:CXX>:--coverage;-fprofile-update=atomic;-O0>")
   target_link_options(tare_cuda_headers INTERFACE --coverage)
 endif()
 
