@@ -91,6 +91,25 @@ TEST(Workers, BuffersAreBoundedInBytes) {
             from_to(0, 9));
 }
 
+TEST(Workers, TheBoundHoldsAtTheEndOfTheData) {
+  constexpr int workers = 4;
+  for (const bool is_stream : {false, true}) {
+    std::atomic<int> begun = 0;
+    const auto all_at_once = [&](const Sample& x) {
+      ++begun;
+      wait_until([&] { return begun >= workers; });
+      return x;
+    };
+    // In the second round one worker finds nothing left, and the others a full buffer.
+    const data::Dataset source = of_kind(is_stream, range(2 * workers - 1));
+    auto next = source.map(all_at_once, {.workers = workers, .buffer = 1_B}).begin();
+    EXPECT_EQ(number_of(*next), 0);
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    EXPECT_LE(begun, workers + 1);  // The reader holds one.
+    EXPECT_EQ(rest(next), from_to(0, 2 * workers - 1));
+  }
+}
+
 TEST(Workers, TakeTurnsWithAStepThatUsesEveryCore) {
   std::atomic<int> made = 0;
   const auto counted = range(3000).map([&](const Sample& x) { return ++made, x; }, {.workers = 2});
@@ -196,8 +215,10 @@ TEST(Generators, EndWhenOneOutlastsTheOthersByFar) {
       return left-- > 0 ? std::optional(Sample{scalar(0)}) : std::nullopt;
     };
   };
-  for (int round = 0; round < 20; ++round)
-    EXPECT_EQ(read(data::generate(build, {.workers = 6, .buffer = 2_KiB})).size(), 305);
+  for (int round = 0; round < 10; ++round) {
+    for (const Bytes buffer : {0_B, 2_KiB, 1_MiB})
+      EXPECT_EQ(read(data::generate(build, {.workers = 6, .buffer = buffer})).size(), 305);
+  }
 }
 
 TEST(Generators, TakeTurnsUntilAllHaveEnded) {

@@ -70,13 +70,12 @@ class Workers {
   }
 
   // These expect the mutex to be held.
-  bool has_next() const { return !ready_.empty() && (ready_.begin()->first == taken_ || working_ == 0); }
+  bool has_next() const { return !ready_.empty() && ready_.begin()->first == taken_; }
   bool is_full() const { return bytes_ >= most_bytes_ || std::ssize(ready_) >= most_ready_; }
   bool has_room_for(std::int64_t ticket) const {
     if (takes_turns_ && !reader_waits_) return false;
     if (!ordered_) return ready_.empty() || !is_full();
-    // Each has one task at most once the first has left, and a ticket before it may never come.
-    return ticket == taken_ || is_ending_ || (!is_full() && ticket - taken_ < most_ready_);
+    return ticket == taken_ || (!is_full() && ticket - taken_ < most_ready_);
   }
   bool reader_may_go() const { return working_ == 0 || (has_next() && (!fills_up_ || is_full())); }
 
@@ -125,8 +124,6 @@ class Workers {
     }
     lock.lock();
     --working_;
-    is_ending_ = true;
-    room_.notify_all();
     arrival_.notify_one();
   }
 
@@ -150,7 +147,7 @@ class Workers {
   Results ready_;
   std::size_t bytes_ = 0;
   std::int64_t taken_ = 0, arrivals_ = 0;
-  bool reader_waits_ = false, fills_up_ = false, is_ending_ = false;
+  bool reader_waits_ = false, fills_up_ = false;
   std::condition_variable_any room_, arrival_;
   std::stop_source stop_;
   std::vector<std::thread> threads_;

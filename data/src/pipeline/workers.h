@@ -16,8 +16,8 @@
 namespace tare::data {
 
 struct Task {
-  std::int64_t
-      ticket;  ///< Its place in the order. Tickets count from 0, and none may be left out before the end.
+  /// Its place in the order. Tickets count from 0. If the order is kept, the reader waits for each of them.
+  std::int64_t ticket;
   /// It may give nothing, which the reader passes over.
   std::function<std::optional<Element>()> run;
 };

@@ -1,6 +1,8 @@
 // Data sets that the user's code makes.
 #include <tare/data/sources.h>
 
+#include <mutex>
+
 #include "files/host_tensor.h"
 #include "pipeline/user_code.h"
 #include "pipeline/workers.h"
@@ -25,7 +27,11 @@ class Generators {
   std::optional<Task> claim(int worker, bool keeps_turns) {
     State& own = workers_[worker];
     const std::int64_t ticket = worker + own.turns++ * std::ssize(workers_);
-    if (own.has_ended && (!keeps_turns || running_ == 0)) return std::nullopt;
+    const std::lock_guard lock(mutex_);
+    // The reader would wait for ever at a gap before a ticket that another worker has taken.
+    const bool is_awaited = keeps_turns && (running_ > 0 || ticket < highest_ticket_);
+    if (own.has_ended && !is_awaited) return std::nullopt;
+    highest_ticket_ = std::max(highest_ticket_, ticket);
     return Task{ticket, [this, worker, ticket] { return generate(worker, ticket); }};
   }
 
@@ -58,6 +64,8 @@ class Generators {
   std::uint64_t epoch_;
   std::vector<State> workers_;
   std::atomic<int> running_;
+  std::mutex mutex_;  // Guards the next.
+  std::int64_t highest_ticket_ = 0;
 };
 
 }  // namespace
