@@ -37,6 +37,8 @@ target_link_libraries(scenarios_cases PUBLIC nlohmann_json::nlohmann_json)
 target_link_libraries(workloads_cases PUBLIC tare_workloads)
 target_link_libraries(data_cases PUBLIC JPEG::JPEG PkgConfig::tare_audio)  # To make their files.
 include(pytorch/embed_fixtures.cmake)
+# On a processor with AVX-512, oneDNN would otherwise never run the kernels that most users get.
+tare_test(cpu.ops.avx2 ops_tests --gtest_filter=Sweep.*:Shortcut.* ENV TARE_DEVICE=cpu ONEDNN_MAX_CPU_ISA=AVX2)
 
 foreach(suite core ops program data nn memory distributed ranks runs pytorch threads scenarios workloads)
   tare_test(gpu.${suite} ${suite}_tests --gpu ENV TARE_CUDA_BACKEND=)

@@ -12,24 +12,6 @@ namespace {
 enum class Layout : std::uint8_t { contiguous, spaced, transposed, misaligned };
 constexpr std::array layout_names = {"contiguous", "spaced", "transposed", "misaligned"};
 
-double epsilon(DType dtype) {
-  if (dtype == float64) return 0x1p-52;
-  return dtype == float32 ? 0x1p-23 : dtype == float16 ? 0x1p-10 : dtype == bfloat16 ? 0x1p-7 : 0;
-}
-
-double largest(const Values& all) {
-  double most = 0;
-  for (const double value : all) most = std::isfinite(value) ? std::max(most, std::abs(value)) : most;
-  return most;
-}
-
-/// A few roundings to the stored type, relative to the largest value; and, as errors in a sum of terms near 1
-/// add up like a random walk, a few of the compute type for each of them.
-double tolerance(const Values& expected, DType dtype, std::int64_t terms) {
-  const double in_sums = epsilon(dtype == float64 ? float64 : float32) * static_cast<double>(terms);
-  return 4 * (epsilon(dtype) * std::max(largest(expected), 1.0) + in_sums);
-}
-
 Array draw(const Input& input, std::mt19937& random) {
   Values all(input.shape.elements());
   std::iota(all.begin(), all.end(), 0);
@@ -107,10 +89,10 @@ class CaseTest : public testing::Test {
         ASSERT_EQ(outcome.result.dtype(), result);
         ASSERT_EQ(outcome.result.device(), device);
         ASSERT_TRUE(near(values(outcome.result), expected.values,
-                         is_floating(result) ? tolerance(expected.values, result, case_.terms) : 0));
+                         is_floating(result) ? tolerance_for(expected.values, result, case_.terms) : 0));
         for (std::size_t i = 0; i < precise.gradients.size(); ++i) {
           const Values& wanted = precise.gradients[i];
-          ASSERT_TRUE(near(outcome.gradients.at(i), wanted, tolerance(wanted, dtype, case_.terms)))
+          ASSERT_TRUE(near(outcome.gradients.at(i), wanted, tolerance_for(wanted, dtype, case_.terms)))
               << "gradient " << i;
         }
         // On a GPU each fused kernel costs a compilation, so there only two combinations are recorded.
@@ -174,7 +156,7 @@ class CaseTest : public testing::Test {
       const bool sums = step.recordings().at(0).text.find("summed") != std::string::npos;
       const auto agrees = [&](const Tensor& x, const Values& wanted) {
         return near(values(x), wanted,
-                    sums && is_floating(x.dtype()) ? tolerance(wanted, x.dtype(), case_.terms) : 0);
+                    sums && is_floating(x.dtype()) ? tolerance_for(wanted, x.dtype(), case_.terms) : 0);
       };
       ASSERT_TRUE(agrees(results[0], values(eager.result))) << "recorded";
       for (std::size_t i = 0; i < eager.gradients.size(); ++i) {
@@ -206,7 +188,7 @@ class CaseTest : public testing::Test {
           slope += weights.values[k] * (above[k] - below[k]) / (2 * step);
         // Each difference carries the reference's rounding error, divided by the step.
         const double noise =
-            tolerance(above, float64, case_.terms) / step * std::sqrt(static_cast<double>(above.size()) + 1);
+            tolerance_for(above, float64, case_.terms) / step * std::sqrt(static_cast<double>(above.size()) + 1);
         const double claimed =
             std::inner_product(direction.begin(), direction.end(), gradients[i].begin(), 0.0);
         ASSERT_NEAR(claimed, slope, noise) << "gradient " << i << ", probe " << probe;

@@ -16,6 +16,20 @@ Tensor counting(const Shape& shape, DType dtype) {
   return tensor(all, shape, dtype);
 }
 
+double machine_epsilon(DType dtype) {
+  if (dtype == float64) return 0x1p-52;
+  return dtype == float32 ? 0x1p-23 : dtype == float16 ? 0x1p-10 : dtype == bfloat16 ? 0x1p-7 : 0;
+}
+
+double tolerance_for(const Values& expected, DType dtype, std::int64_t terms) {
+  double largest = 1;
+  for (const double value : expected) {
+    if (std::isfinite(value)) largest = std::max(largest, std::abs(value));
+  }
+  const double in_sums = machine_epsilon(dtype == float64 ? float64 : float32) * static_cast<double>(terms);
+  return 4 * (machine_epsilon(dtype) * largest + in_sums);
+}
+
 testing::AssertionResult near(const Values& actual, const Values& expected, double tolerance) {
   if (actual.size() != expected.size())
     return testing::AssertionFailure() << actual.size() << " values, expected " << expected.size();

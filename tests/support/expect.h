@@ -20,6 +20,12 @@ Tensor counting(const Shape& shape, DType dtype = float32);
 
 inline Values values(const Tensor& x) { return x.to_vector<double>(); }
 
+/// The gap between 1 and the next number of a floating-point type; 0 for other types.
+double machine_epsilon(DType dtype);
+/// For results of `dtype` whose longest sum has `terms` terms near 1. It allows a few roundings to that type,
+/// relative to the largest value, and a few roundings to the type of the sum for each term.
+double tolerance_for(const Values& expected, DType dtype, std::int64_t terms);
+
 testing::AssertionResult near(const Values& actual, const Values& expected, double tolerance);
 testing::AssertionResult contains(const std::string& text, const std::vector<std::string>& parts);
 

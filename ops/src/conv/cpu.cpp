@@ -126,6 +126,15 @@ bool is_small_and_deep(const Convolution& op) {
          std::min(op.window.channels, op.filters) / op.groups >= 128;
 }
 
+/// For the filter gradient of a strided 1x1 convolution, oneDNN packs the pixels that it reads into a
+/// scratchpad sized for their channels, but addresses it by blocks of 8 or 16 channels. With fewer channels
+/// than a block it writes past the end (https://github.com/uxlfoundation/oneDNN/issues/6035).
+bool overruns_in_onednn(const Convolution& op) {
+  const auto& [batch, channels, rows, columns] = op.window;
+  return op.pass == Pass::filter_gradient && rows.taps * columns.taps == 1 &&
+         rows.stride * columns.stride > 1 && channels / op.groups < 16;
+}
+
 const KernelRegistration registration(typeid(Convolution), DeviceType::cpu, cpu_convolution,
                                       {.cached = true, .widen = Widen::halves});
 
@@ -134,8 +143,8 @@ const KernelRegistration registration(typeid(Convolution), DeviceType::cpu, cpu_
 std::unique_ptr<Kernel> cpu_convolution(const Op& op, const Signature& signature) {
   const auto& convolution = static_cast<const Convolution&>(op);
   if (signature.inputs[0].dtype == float64) return std::make_unique<UnfoldedConvolution<double>>(convolution);
-  if (is_small_and_deep(convolution)) return std::make_unique<UnfoldedConvolution<float>>(convolution);
-  if (signature.saves_workspace) return std::make_unique<UnfoldedConvolution<float>>(convolution);
+  if (signature.saves_workspace || is_small_and_deep(convolution) || overruns_in_onednn(convolution))
+    return std::make_unique<UnfoldedConvolution<float>>(convolution);
   if (auto kernel = long_filter_gradient(convolution)) return kernel;
   return onednn_convolution(convolution, signature.inputs.size() > 2);
 }
