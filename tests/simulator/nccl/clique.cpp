@@ -30,12 +30,24 @@ std::optional<int> Clique::find(State state) const {
   return static_cast<int>(found - members_.begin());
 }
 
-void Clique::join(int rank, int device) {
+void Clique::join(int rank, int device, Placement placement) {
   if (state(rank) != State::absent) {
     violation("ncclCommInitRankConfig: rank " + std::to_string(rank) + " of this id was taken before");
   }
-  members_[rank] = {State::active, device};
+  members_[rank] = {State::active, device, placement};
   formed_ = !find(State::absent) && !find(State::aborted);
+  const auto reorders = [](const Member& first, const Member& next) {
+    return first.placement.color != next.placement.color || first.placement.key > next.placement.key;
+  };
+  if (formed_ && std::ranges::adjacent_find(members_, reorders) != members_.end()) {
+    violation("ncclCommSplit: several colours, or keys that reorder the ranks, are not simulated");
+  }
+}
+
+std::shared_ptr<Clique> Clique::child(int split) {
+  std::shared_ptr<Clique>& found = children_[split];
+  if (found == nullptr) found = std::make_shared<Clique>(size());
+  return found;
 }
 
 bool Clique::shares_a_device() const {

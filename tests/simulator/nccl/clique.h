@@ -40,6 +40,11 @@ struct Seat {
   Part& part() const { return *meeting->parts[index]; }
 };
 
+/// What a rank gave to ncclCommSplit.
+struct Placement {
+  int color = 0, key = 0;
+};
+
 class Clique {
  public:
   enum class State : std::uint8_t { absent, active, closed, aborted };
@@ -51,10 +56,13 @@ class Clique {
   /// The first rank in that state.
   std::optional<int> find(State state) const;
 
-  void join(int rank, int device);
+  void join(int rank, int device, Placement placement);
   /// Whether all ranks joined before any aborted.
   bool is_formed() const { return formed_; }
   bool shares_a_device() const;
+
+  /// That of the communicators which each rank gets from its split of that number.
+  std::shared_ptr<Clique> child(int split);
 
   /// Matches a call with those that the other ranks make at the same position.
   Seat meet(const Operation& operation);
@@ -67,6 +75,7 @@ class Clique {
   struct Member {
     State state = State::absent;
     int device = 0;
+    Placement placement = {};
   };
 
   /// Calls are matched in order: collectives among all ranks, and sends from one rank to another.
@@ -81,6 +90,7 @@ class Clique {
   bool formed_ = false;
   Channel collectives_;
   std::map<std::vector<int>, Channel> sends_;
+  std::map<int, std::shared_ptr<Clique>> children_;
 };
 
 }  // namespace tare::simulator::nccl

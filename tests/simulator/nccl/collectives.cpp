@@ -29,11 +29,13 @@ ncclResult_t add(ncclComm_t handle, Operation operation) {
   }
   return grouped_call(operation.name(), handle, [&](Request& request) {
     const Communicator& own = *request.communicator;
+    if (own.revoked) return fail(ncclInvalidUsage, call + ": the communicator was revoked");
     if (const ncclResult_t result = own.readiness(); result != ncclSuccess) return result;
     if (own.is_finalized() || request.task == Task::finalize) {
       violation(call + ": the communicator is used after ncclCommFinalize");
     }
     if (request.task == Task::initialize) violation(call + " is in the group that creates its communicator");
+    if (request.task == Task::split) violation(call + " is in the group that splits its communicator");
     operation.rank = own.rank;
     operation.ranks = own.clique->size();
     if (const std::string why = refusal(operation); !why.empty()) {

@@ -40,6 +40,7 @@ ncclResult_t carry_out(const std::vector<Request>& requests) {
     if (request.communicator->blocking != blocking) {
       return fail(ncclInvalidArgument, "a group has both blocking and non-blocking communicators");
     }
+    if (request.communicator->revoked) return interrupted();
   }
   for (const Request& request : requests) request.communicator->begin(request.task, request.operations);
   const auto is_ready = [](const Request& request) { return request.communicator->goal().reached(); };
@@ -49,11 +50,14 @@ ncclResult_t carry_out(const std::vector<Request>& requests) {
   ncclResult_t result = ncclSuccess;
   for (const Request& request : requests) {
     run_until(request.communicator->goal());
-    request.communicator->finish();
-    if (result == ncclSuccess) result = request.communicator->error;
+    const ncclResult_t finished = request.communicator->finish();
+    if (result == ncclSuccess) result = finished;
   }
   for (const Request& request : requests) {
-    if (blocking && request.task == Task::launch) wait_for_room(request.communicator->last.stream);
+    const Communicator& own = *request.communicator;
+    if (!blocking || request.task != Task::launch) continue;
+    if (!own.revoked) wait_for_room(own.last.stream);
+    if (own.revoked) result = interrupted();
   }
   return result;
 }

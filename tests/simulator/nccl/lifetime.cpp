@@ -9,8 +9,6 @@
 namespace tare::simulator::nccl {
 namespace {
 
-int live = 0;
-
 /// By the bytes of an id. Null until a rank has given its size.
 std::map<std::string, std::shared_ptr<Clique>>& cliques() {
   static auto* all = new std::map<std::string, std::shared_ptr<Clique>>;
@@ -37,14 +35,25 @@ bool is_valid(const ncclConfig_t& config) {
 /// The object stays in the registry, so that a later use is told what ended it.
 void end(Request& request, const char* call) {
   Communicator& own = *request.communicator;
-  if (own.pollers > 0) violation(std::string(call) + ": two threads use a NCCL communicator at once");
+  if (own.visitors > 0) violation(std::string(call) + ": two threads use a NCCL communicator at once");
   own.ended_by = call;
-  own.task = request.task = Task::none;
-  own.launch = nullptr;
+  own.abandon();
+  request.task = Task::none;
   own.peers = nullptr;
   own.last = {};
-  --live;
+  --live_count();
   note_change();
+}
+
+/// For the calls that any thread may make, even during another's, but not while the communicator is freed.
+ncclResult_t visit(const char* call, ncclComm_t handle,
+                   const std::function<ncclResult_t(Communicator&)>& body) {
+  const auto own = communicator_of(handle);
+  ++own->visitors;
+  const std::lock_guard lock(mutex());
+  --own->visitors;  // Already, since it may be aborted while this thread sleeps.
+  own->require_alive(call);
+  return body(*own);
 }
 
 ncclResult_t advance(Communicator& own) {
@@ -55,8 +64,7 @@ ncclResult_t advance(Communicator& own) {
     if (goal.is_remote) return ncclInProgress;  // Another thread may have finished or aborted the task.
   }
   if (!goal.reached() || random_bits()() % 2 == 0) return ncclInProgress;
-  own.finish();
-  return own.error;
+  return own.finish();
 }
 
 }  // namespace
@@ -67,7 +75,7 @@ using namespace tare::simulator::nccl;
 
 int tare::simulator::live_communicators() {
   const std::lock_guard lock(mutex());
-  return live;
+  return live_count();
 }
 
 ncclResult_t ncclGetVersion(int* version) {
@@ -110,8 +118,32 @@ ncclResult_t ncclCommInitRankConfig(ncclComm_t* comm, int nranks, ncclUniqueId c
   auto* handle = static_cast<ncclComm_t>(Registry<Communicator>::add(own));
   return grouped_call(__func__, handle, [&](Request& request) {
     *comm = handle;  // From here on the caller must end it, even if the ranks fail to meet.
-    ++live;
+    ++live_count();
     request.task = Task::initialize;
+    return ncclSuccess;
+  });
+}
+
+ncclResult_t ncclCommSplit(ncclComm_t comm, int color, int key, ncclComm_t* newcomm, ncclConfig_t* config) {
+  if (comm == nullptr || newcomm == nullptr) {
+    injected_result(__func__);
+    return fail_group(fail(ncclInvalidArgument, "ncclCommSplit: an argument is null"));
+  }
+  return grouped_call(__func__, comm, [&](Request& request) {
+    Communicator& parent = *request.communicator;
+    if (const ncclResult_t result = parent.readiness(); result != ncclSuccess) return result;
+    if (parent.is_finalized()) violation("ncclCommSplit: the communicator is used after ncclCommFinalize");
+    if (color == NCCL_SPLIT_NOCOLOR || parent.revoked || request.task != Task::none) {
+      violation("ncclCommSplit with no colour, after ncclCommRevoke or beside other calls is not simulated");
+    }
+    *newcomm = nullptr;
+    if (config != nullptr && !is_valid(*config))
+      return fail(ncclInvalidArgument, "ncclCommSplit: invalid config");
+    parent.child = std::make_shared<Communicator>();
+    parent.child->blocking = config == nullptr ? parent.blocking : config->blocking != 0;
+    parent.child->placement = {color, key};
+    parent.child_handle = newcomm;
+    request.task = Task::split;
     return ncclSuccess;
   });
 }
@@ -121,22 +153,19 @@ ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t* asyncError) {
     injected_result(__func__);
     return fail(ncclInvalidArgument, "ncclCommGetAsyncError: an argument is null");
   }
-  // Any thread may ask, even during another's call, but not while the communicator is being freed.
-  const auto own = communicator_of(comm);
-  ++own->pollers;
-  const std::lock_guard lock(mutex());
-  --own->pollers;  // Already, since it may be aborted while this thread sleeps.
-  own->require_alive(__func__);
-  const ncclResult_t result = injected_result(__func__);
-  if (result != ncclSuccess && result != ncclInProgress) own->error = result;
-  *asyncError = result != ncclSuccess ? result : advance(*own);
-  return ncclSuccess;
+  return visit(__func__, comm, [&](Communicator& own) {
+    const ncclResult_t result = injected_result("ncclCommGetAsyncError");
+    if (result != ncclSuccess && result != ncclInProgress) own.error = result;
+    *asyncError = result != ncclSuccess ? result : advance(own);
+    return ncclSuccess;
+  });
 }
 
 ncclResult_t ncclCommFinalize(ncclComm_t comm) {
   if (comm == nullptr) return injected_result(__func__);
   return grouped_call(__func__, comm, [](Request& request) {
     if (const ncclResult_t result = request.communicator->readiness(); result != ncclSuccess) return result;
+    if (request.communicator->revoked) return fail(ncclInvalidArgument, "finalized after it was revoked");
     if (request.communicator->is_finalized()) return fail(ncclInvalidArgument, "finalized twice");
     if (request.task != Task::none)
       violation("ncclCommFinalize: its group has other calls on the communicator");
@@ -149,6 +178,7 @@ ncclResult_t ncclCommDestroy(ncclComm_t comm) {
   if (comm == nullptr) return injected_result(__func__);
   return grouped_call(__func__, comm, [](Request& request) {
     Communicator& own = *request.communicator;
+    if (own.revoked) violation("ncclCommDestroy after ncclCommRevoke is not simulated: abort it");
     if (const ncclResult_t result = own.readiness(); result != ncclSuccess) return result;
     if (request.task != Task::none)
       violation("ncclCommDestroy: its group has other calls on the communicator");
@@ -160,6 +190,26 @@ ncclResult_t ncclCommDestroy(ncclComm_t comm) {
                }});
     end(request, "ncclCommDestroy");
     return ncclSuccess;
+  });
+}
+
+// It names its linkage, since headers before 2.28 do not declare it.
+extern "C" ncclResult_t ncclCommRevoke(ncclComm_t comm, int revokeFlags) {
+  if (comm == nullptr) return injected_result(__func__);
+  return visit(__func__, comm, [&](Communicator& own) {
+    if (const ncclResult_t result = injected_result("ncclCommRevoke"); result != ncclSuccess) return result;
+    if (revokeFlags != 0 || own.revoked || own.is_finalized()) {
+      return fail(ncclInvalidArgument,
+                  "ncclCommRevoke: invalid flags, or it is revoked or finalized already");
+    }
+    own.revoked = true;
+    own.error = ncclSuccess;
+    own.abort();
+    note_change();
+    if (own.blocking) return ncclSuccess;  // A thread that is blocked in a call abandons its own task.
+    own.abandon();
+    own.begin(Task::revoke, {});
+    return ncclInProgress;
   });
 }
 

@@ -47,14 +47,16 @@ struct Peers::News {
 
   Kind kind = Kind::join;
   int ranks = 0, device = 0;  ///< Of a join.
+  Placement placement = {};   ///< Of a join.
   Operation operation = {};   ///< Of a call. Its pointers mean nothing to the reader.
 
   std::span<const std::byte> bytes() const { return std::as_bytes(std::span(this, 1)); }
 };
 
-Peers::Peers(const std::string& stem, std::shared_ptr<Clique> clique, int rank, int device)
+Peers::Peers(const std::string& stem, std::shared_ptr<Clique> clique, int rank, int device,
+             Placement placement)
     : clique_(std::move(clique)), rank_(rank), mailbox_(stem, rank, clique_->size()) {
-  tell_all({.kind = News::Kind::join, .ranks = clique_->size(), .device = device});
+  tell_all({.kind = News::Kind::join, .ranks = clique_->size(), .device = device, .placement = placement});
 }
 
 void Peers::tell_all(const News& news) {
@@ -91,7 +93,7 @@ void Peers::repeat(int peer, Bytes message) {
   message.erase(message.begin(), message.begin() + sizeof news);
   if (news.kind == News::Kind::join) {
     if (news.ranks != clique_->size()) violation("ncclCommInitRankConfig: ranks disagree on their number");
-    clique_->join(peer, news.device);
+    clique_->join(peer, news.device, news.placement);
   }
   if (news.kind == News::Kind::call) clique_->meet(news.operation).part().input = std::move(message);
   if (news.kind == News::Kind::close) clique_->close(peer, "another process");

@@ -14,7 +14,7 @@ std::optional<std::string> stem_of(const ncclUniqueId& id);
 class Peers {
  public:
   /// Tells the others that this rank has joined.
-  Peers(const std::string& stem, std::shared_ptr<Clique> clique, int rank, int device);
+  Peers(const std::string& stem, std::shared_ptr<Clique> clique, int rank, int device, Placement placement);
 
   /// Tells the others in the meeting of this rank's call, and of its input, which must have been read.
   void tell_call(const Seat& seat);

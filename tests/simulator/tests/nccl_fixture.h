@@ -8,6 +8,10 @@
 
 #include "simulator/tests/fixture.h"
 
+#ifndef NCCL_REVOKE_DEFAULT
+extern "C" ncclResult_t ncclCommRevoke(ncclComm_t comm, int revokeFlags);
+#endif
+
 namespace tare::simulator {
 
 class Nccl : public Simulator {
@@ -82,6 +86,26 @@ class Nccl : public Simulator {
     in_group([&](int rank) { ASSERT_OK(join(comms[rank], count, id, rank, blocking)); });
     in_group([&](int rank) { ASSERT_OK(sum(rank)); });
     for (cudaStream_t own : streams) ASSERT_OK(cudaStreamSynchronize(own));
+  }
+
+  /// Replaces a rank's non-blocking communicator with a blocking child, and ends the parent.
+  void split_off_blocking(int rank) {
+    ncclComm_t parent = comms[rank];
+    ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
+    config.blocking = 1;
+    ASSERT_OK(settle(parent, ncclCommSplit(parent, 0, rank, &comms[rank], &config)));
+    ASSERT_OK(settle(parent, ncclCommFinalize(parent)));
+    ASSERT_OK(ncclCommDestroy(parent));
+  }
+
+  /// Revokes a rank's communicator once the thread that runs `blocked` has made that many sums.
+  void revoke_during(int rank, int sums, const std::function<void()>& blocked) {
+    const std::int64_t awaited = calls("ncclAllReduce") + sums;
+    const std::jthread watchdog([&] {
+      while (calls("ncclAllReduce") < awaited) pause();
+      ASSERT_OK(ncclCommRevoke(comms[rank], 0));
+    });
+    blocked();
   }
 
   ncclResult_t sum(int rank, std::size_t count = 1) {

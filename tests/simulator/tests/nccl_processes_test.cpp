@@ -92,9 +92,7 @@ TEST_F(NcclProcesses, CollectivesGiveTheirValuesAndLeaveNoFiles) {
       check([&] { return ncclAllGather(at + r, at, 1, ncclInt32, comms[r], streams[r]); }, {1, 20, 300});
       check([&] { return ncclReduceScatter(at, at + r, 1, ncclInt32, ncclSum, comms[r], streams[r]); },
             std::vector<Ints>{{111, 2, 3}, {10, 222, 30}, {100, 200, 333}}[r]);
-      if (!blocking) {
-        ASSERT_OK(settle(comms[r], ncclCommFinalize(comms[r])));
-      }
+      ASSERT_OK(settle(comms[r], ncclCommFinalize(comms[r])));
       ASSERT_OK(ncclCommDestroy(comms[r]));
     }));
     EXPECT_TRUE(std::filesystem::is_empty(folder));
@@ -164,6 +162,20 @@ TEST_F(NcclProcesses, AWaitForAnAbsentRankCanBeAborted) {
     std::thread([&] { ASSERT_OK(ncclCommAbort(comms[r])); }).join();
     ASSERT_OK(cudaStreamSynchronize(streams[r]));
     if (r == 0) give_signal();
+  }));
+  EXPECT_TRUE(std::filesystem::is_empty(folder));
+}
+
+TEST_F(NcclProcesses, ABlockingChildWorksUntilItIsRevoked) {
+  ASSERT_OK(in_processes(3, [&](int r) {
+    enter(r);
+    split_off_blocking(r);
+    put(r, {r + 1});
+    ASSERT_OK(sum(r));
+    EXPECT_EQ(get(r, 1), Ints{6});
+    if (r == 0) revoke_during(0, 1, [&] { EXPECT_EQ(sum(0), ncclInternalError); });
+    ASSERT_OK(ncclCommAbort(comms[r]));
+    ASSERT_OK(cudaStreamSynchronize(streams[r]));
   }));
   EXPECT_TRUE(std::filesystem::is_empty(folder));
 }

@@ -155,6 +155,58 @@ TEST_F(Nccl, AnAbortFreesABlockedThreadAndLeavesGarbage) {
   EXPECT_EQ(garbage, (std::set{0, -1}));
 }
 
+TEST_F(Nccl, ABlockingChildOutlivesItsParentAndStartsNoThreads) {
+  const std::int64_t before = calls("nccl launch thread");
+  connect(3, false);
+  on_threads([&](int r) {
+    split_off_blocking(r);
+    put(r, {r + 1});
+    ASSERT_OK(sum(r));
+    EXPECT_EQ(get(r, 1), Ints{6});
+  });
+  EXPECT_EQ(live_communicators(), 3);
+  EXPECT_EQ(calls("nccl launch thread"), before + 3);
+}
+
+TEST_F(Nccl, AnAbortedSplitLeavesAChildToAbort) {
+  connect(2, false);
+  ncclComm_t child = comms[1];
+  ncclResult_t state = ncclCommSplit(comms[0], 0, 0, &child, nullptr);
+  for (int i = 0; i < 20; ++i) ASSERT_OK(ncclCommGetAsyncError(comms[0], &state));
+  EXPECT_EQ(state, ncclInProgress);
+  EXPECT_EQ(child, nullptr);
+  EXPECT_VIOLATION(ncclCommSplit(comms[1], 1, 1, &child, nullptr), "several colours");
+  ASSERT_OK(ncclCommAbort(comms[0]));
+  ASSERT_NE(comms[0] = child, nullptr);
+}
+
+TEST_F(Nccl, RevokingFreesAThreadThatWaitsToConnect) {
+  prepare(2);
+  const ncclUniqueId id = new_id();
+  in_group([&](int r) { join(comms[r], 2, id, r, true); });
+  revoke_during(0, 1, [&] { EXPECT_EQ(sum(0), ncclInternalError); });
+  EXPECT_EQ(sum(0), ncclInvalidUsage);
+  EXPECT_EQ(ncclCommRevoke(comms[0], 0), ncclInvalidArgument);
+  EXPECT_EQ(ncclCommFinalize(comms[0]), ncclInvalidArgument);
+  EXPECT_EQ(settle(comms[0]), ncclSuccess);
+  EXPECT_EQ(live_communicators(), 2);
+}
+
+TEST_F(Nccl, RevokingFreesAThreadThatWaitsForRoomAndLeavesGarbage) {
+  connect(2);
+  put(0, {5});
+  for (int i = 0; i < 1024; ++i) ASSERT_OK(sum(0));
+  revoke_during(0, 1, [&] { EXPECT_EQ(sum(0), ncclInternalError); });
+  EXPECT_LE(get(0, 1)[0], 0);
+}
+
+TEST_F(Nccl, RevokingANonBlockingCommunicatorIsPolled) {
+  connect(2, false);
+  ASSERT_OK(settle(comms[0], sum(0)));
+  EXPECT_EQ(ncclCommRevoke(comms[0], 0), ncclInProgress);
+  ASSERT_OK(settle(comms[0]));
+}
+
 TEST_F(Nccl, AStalledRankHoldsItsPeersWithoutADeadlock) {
   connect(2);
   put(0, {1});
