@@ -23,6 +23,9 @@ struct Settings {
   /// TARE_SIMULATED_COMPUTE. Without it kernels are skipped, memory is never touched and downloads give
   /// zeros.
   bool compute = true;
+  /// TARE_SIMULATED_WIDE_SUMS. With it cuBLAS and cuDNN accumulate in float64 whatever the compute type,
+  /// which tells a wrong result from a rounded one.
+  bool wide_sums = false;
   bool virtual_memory = true;  ///< TARE_SIMULATED_VMM: whether the devices support it.
   std::size_t memory = std::size_t{16} << 30U;
   /// TARE_SIMULATED_PATIENCE. A thread that waits or polls for other ranks is in a deadlock once no work has
@@ -48,7 +51,9 @@ struct Failure {
 /// Makes a function fail. TARE_SIMULATED_FAILURE=NAME:CODE makes one always fail.
 void inject(const std::string& call, const Failure& failure = {});
 
-/// How often a function has been called.
+/// How often a function has been called. Three costs that the libraries hide count as calls too: "cudnn
+/// heuristic" (a finalized query), "cudnn compilation" (a plan that is finalized from an engine that compiles
+/// at run time) and "nccl launch thread" (a launch on a non-blocking communicator).
 std::int64_t calls(const std::string& call);
 
 /// How often the host has waited for a device, by any call.

@@ -2,37 +2,56 @@
 
 #include <cmath>
 #include <initializer_list>
+#include <utility>
 
 namespace tare::simulator {
 namespace {
 
 using enum BatchNorm::Role;
 
-/// Calls `visit(channel, index)` for each element of x, as load() orders them.
+/// Calls `visit(index)` for each element of one channel of x, as load() orders them.
 template <class Visit>
-void for_each_element(const BatchNorm& norm, Visit visit) {
+void for_each_element(const BatchNorm& norm, std::size_t channel, Visit visit) {
   const auto [batch, channels, height, width] = norm.tensors[x].sizes;
-  for (std::int64_t i = 0; i < norm.tensors[x].count(); ++i) visit(i / (height * width) % channels, i);
+  for (std::int64_t n = 0; n < batch; ++n) {
+    const std::int64_t first = (n * channels + channel) * height * width;
+    for (std::int64_t i = first; i < first + height * width; ++i) visit(i);
+  }
 }
 
-double channel_size(const BatchNorm& norm) {
-  return static_cast<double>(norm.tensors[x].count()) / norm.tensors[x].sizes[1];
-}
-
-void forward(const BatchNorm& norm, double added_variance, double factor) {
-  const auto& tensors = norm.tensors;
-  const Values scales = load(tensors[scale]), biases = load(tensors[bias]);
-  const double count = channel_size(norm);
-  Values values = load(tensors[x]), means(scales.size()), squares(scales.size()), inverses;
-  for_each_element(norm, [&](auto c, auto i) { means[c] += values[i]; });
-  for (double& sum : means) sum /= count;
-  for_each_element(norm, [&](auto c, auto i) {
-    values[i] -= means[c];
-    squares[c] += values[i] * values[i];
+/// In blocks, as on a GPU. One running sum over a large batch would lose far more than cuDNN does.
+template <class T, class Term>
+T channel_sum(const BatchNorm& norm, std::size_t channel, Term term) {
+  constexpr int block_size = 256;
+  T total = 0, block = 0;
+  std::int64_t count = 0;
+  for_each_element(norm, channel, [&](auto i) {
+    block += term(i);
+    if (++count % block_size == 0) total += std::exchange(block, 0);
   });
-  for (const double sum : squares) inverses.push_back(1 / std::sqrt(sum / count + added_variance));
-  for_each_element(norm,
-                   [&](auto c, auto i) { values[i] = values[i] * inverses[c] * scales[c] + biases[c]; });
+  return total + block;
+}
+
+std::int64_t channel_size(const BatchNorm& norm) {
+  return norm.tensors[x].count() / norm.tensors[x].sizes[1];
+}
+
+template <class T>
+void forward(const BatchNorm& norm, T added_variance, double factor) {
+  const auto& tensors = norm.tensors;
+  const auto scales = converted<T>(load(tensors[scale])), biases = converted<T>(load(tensors[bias]));
+  const auto count = static_cast<T>(channel_size(norm));
+  Values values = load(tensors[x]), means, squares, inverses;
+  for (std::size_t c = 0; c < scales.size(); ++c) {
+    const T average = channel_sum<T>(norm, c, [&](auto i) { return static_cast<T>(values[i]); }) / count;
+    const auto deviation = [&](auto i) { return static_cast<T>(values[i]) - average; };
+    const T square = channel_sum<T>(norm, c, [&](auto i) { return deviation(i) * deviation(i); });
+    const T inverse = 1 / std::sqrt(square / count + added_variance);
+    for_each_element(norm, c, [&](auto i) { values[i] = deviation(i) * inverse * scales[c] + biases[c]; });
+    means.push_back(average);
+    squares.push_back(square);
+    inverses.push_back(inverse);
+  }
   store(tensors[y], values);
   store(tensors[mean], means);
   store(tensors[inverse_deviation], inverses);
@@ -48,22 +67,25 @@ void forward(const BatchNorm& norm, double added_variance, double factor) {
   store(tensors[new_variance], running_variances);
 }
 
+template <class T>
 void backward(const BatchNorm& norm) {
   const auto& tensors = norm.tensors;
-  const Values scales = load(tensors[scale]), means = load(tensors[mean]),
-               inverses = load(tensors[inverse_deviation]);
-  const double count = channel_size(norm);
-  Values normalized = load(tensors[x]), gradient = load(tensors[y]);
-  Values d_scales(scales.size()), d_biases(scales.size());
-  for_each_element(norm, [&](auto c, auto i) {
-    normalized[i] = (normalized[i] - means[c]) * inverses[c];
-    d_scales[c] += gradient[i] * normalized[i];
-    d_biases[c] += gradient[i];
-  });
-  for_each_element(norm, [&](auto c, auto i) {
-    gradient[i] =
-        scales[c] * inverses[c] * (gradient[i] - (d_biases[c] + normalized[i] * d_scales[c]) / count);
-  });
+  const auto scales = converted<T>(load(tensors[scale])), means = converted<T>(load(tensors[mean])),
+             inverses = converted<T>(load(tensors[inverse_deviation]));
+  const auto count = static_cast<T>(channel_size(norm));
+  const Values values = load(tensors[x]);
+  Values gradient = load(tensors[y]), d_scales, d_biases;
+  for (std::size_t c = 0; c < scales.size(); ++c) {
+    const auto normalized = [&](auto i) { return (static_cast<T>(values[i]) - means[c]) * inverses[c]; };
+    const auto dy = [&](auto i) { return static_cast<T>(gradient[i]); };
+    const T d_scale = channel_sum<T>(norm, c, [&](auto i) { return dy(i) * normalized(i); });
+    const T d_bias = channel_sum<T>(norm, c, dy);
+    for_each_element(norm, c, [&](auto i) {
+      gradient[i] = scales[c] * inverses[c] * (dy(i) - (d_bias + normalized(i) * d_scale) / count);
+    });
+    d_scales.push_back(d_scale);
+    d_biases.push_back(d_bias);
+  }
   store(tensors[dx], gradient);
   store(tensors[dscale], d_scales);
   store(tensors[bias], d_biases);
@@ -82,7 +104,9 @@ cudaError_t submit_norm(const std::string& call, cudaStream_t stream, const Batc
   if (norm.backward) {
     const Footprint footprint{pick({x, y, scale, mean, inverse_deviation}), pick({dx, dscale, bias}),
                               workspace};
-    return submit_checked(call, stream, footprint, [norm] { backward(norm); });
+    return submit_checked(call, stream, footprint, [norm] {
+      with_accumulator(norm.tensors[mean].type, [&]<class T>(T) { backward<T>(norm); });
+    });
   }
 
   Footprint footprint{pick({x, scale, bias}), pick({y, mean, inverse_deviation, new_mean, new_variance}),
@@ -98,7 +122,8 @@ cudaError_t submit_norm(const std::string& call, cudaStream_t stream, const Batc
   };
   return submit_checked(call, stream, footprint,
                         [norm, added_variance = by_value(epsilon), factor = by_value(average_factor)] {
-                          forward(norm, added_variance, factor);
+                          with_accumulator(norm.tensors[mean].type,
+                                           [&]<class T>(T) { forward<T>(norm, added_variance, factor); });
                         });
 }
 

@@ -22,9 +22,9 @@ std::vector<Reach> reaches(const Convolution& c, int axis) {
   return all;
 }
 
-/// Calls `term(x, w, y)` for every product x * w that is a term of y. All three directions sum over these.
-template <class Term>
-void for_each_term(const Convolution& convolution, std::array<Values, 3>& values, Term term) {
+/// Goes through every product x * w that is a term of y, since all three directions sum over these.
+template <Tensor Result, class T>
+void accumulate(const Convolution& convolution, std::array<std::vector<T>, 3>& values) {
   const auto [batch, channels, height, width] = convolution.tensors[tensor_x].sizes;
   const auto [filters, group_channels, rows, columns] = convolution.tensors[tensor_w].sizes;
   const std::int64_t y_height = convolution.tensors[tensor_y].sizes[2];
@@ -34,21 +34,26 @@ void for_each_term(const Convolution& convolution, std::array<Values, 3>& values
 
   for (std::int64_t plane = 0; plane < batch * filters; ++plane) {
     const std::int64_t n = plane / filters, k = plane % filters;
-    double* const y = &values[tensor_y][plane * y_height * y_width];
-    double* w = &values[tensor_w][k * group_channels * rows * columns];
+    T* const y = &values[tensor_y][plane * y_height * y_width];
+    T* w = &values[tensor_w][k * group_channels * rows * columns];
     for (std::int64_t c = 0; c < group_channels; ++c) {
       const std::int64_t channel = k / group_filters * group_channels + c;
-      double* const x = &values[tensor_x][(n * channels + channel) * height * width];
+      T* const x = &values[tensor_x][(n * channels + channel) * height * width];
       for (const Reach& down : row_reaches) {
         for (const Reach& across : column_reaches) {
-          double tap = *w;  // A copy can stay in a register.
+          // A filter's gradient is summed image by image, as a GPU splits a sum that long.
+          T tap = Result == tensor_w ? 0 : *w;
           for (std::int64_t p = down.first; p < down.end; ++p) {
             const std::int64_t start = (p * down.stride + down.shift) * width + across.shift;
             for (std::int64_t q = across.first; q < across.end; ++q) {
-              term(x[start + q * across.stride], tap, y[p * y_width + q]);
+              T &input = x[start + q * across.stride], &output = y[p * y_width + q];
+              if constexpr (Result == tensor_x) input += tap * output;
+              if constexpr (Result == tensor_w) tap += input * output;
+              if constexpr (Result == tensor_y) output += input * tap;
             }
           }
-          *w++ = tap;
+          if constexpr (Result == tensor_w) *w += tap;
+          ++w;
         }
       }
     }
@@ -57,23 +62,20 @@ void for_each_term(const Convolution& convolution, std::array<Values, 3>& values
 
 }  // namespace
 
-Values convolve(const Convolution& convolution, Values left, Values right) {
-  std::array<Values, 3> values;
-  values[convolution.left()] = std::move(left);
-  values[convolution.right()] = std::move(right);
-  values[convolution.result].resize(convolution.tensors[convolution.result].count());
-  switch (convolution.result) {
-    case tensor_x:
-      for_each_term(convolution, values, [](double& x, double w, double y) { x += w * y; });
-      break;
-    case tensor_w:
-      for_each_term(convolution, values, [](double x, double& w, double y) { w += x * y; });
-      break;
-    case tensor_y:
-      for_each_term(convolution, values, [](double x, double w, double& y) { y += x * w; });
-      break;
-  }
-  return std::move(values[convolution.result]);
+Values convolve(const Convolution& convolution, cudaDataType compute_type, const Values& left,
+                const Values& right) {
+  return with_accumulator(compute_type, [&]<class T>(T) {
+    std::array<std::vector<T>, 3> values;
+    values[convolution.left()] = converted<T>(left);
+    values[convolution.right()] = converted<T>(right);
+    values[convolution.result].resize(convolution.tensors[convolution.result].count());
+    switch (convolution.result) {
+      case tensor_x: accumulate<tensor_x>(convolution, values); break;
+      case tensor_w: accumulate<tensor_w>(convolution, values); break;
+      case tensor_y: accumulate<tensor_y>(convolution, values); break;
+    }
+    return converted<double>(values[convolution.result]);
+  });
 }
 
 }  // namespace tare::simulator

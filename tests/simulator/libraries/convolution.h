@@ -21,6 +21,7 @@ struct Convolution {
   Tensor right() const { return result == tensor_y ? tensor_w : tensor_y; }
 };
 
-Values convolve(const Convolution& convolution, Values left, Values right);
+Values convolve(const Convolution& convolution, cudaDataType compute_type, const Values& left,
+                const Values& right);
 
 }  // namespace tare::simulator

@@ -1,86 +1,12 @@
 // cuBLAS: handles and the strided, batched matrix product.
-#include <cublas_v2.h>
-
-#include <algorithm>
-
-#include "simulator/libraries/operand.h"
-#include "simulator/libraries/registry.h"
+#include "simulator/libraries/cublas_product.h"
 
 namespace tare::simulator {
 namespace {
 
-struct CublasHandle : Handle {
-  static constexpr const char* kind = "cuBLAS handle";
-  void* workspace = nullptr;
-  std::size_t workspace_bytes = 0;
-  int math_mode = CUBLAS_DEFAULT_MATH;
-};
-
 template <class Body>
 cublasStatus_t with_handle(cublasHandle_t handle, Body body) {
   return handle == nullptr ? CUBLAS_STATUS_NOT_INITIALIZED : body(*Use<CublasHandle>(handle));
-}
-
-/// The type of alpha and beta.
-cudaDataType scale_type(cublasComputeType_t compute) {
-  if (compute == CUBLAS_COMPUTE_16F || compute == CUBLAS_COMPUTE_16F_PEDANTIC) return CUDA_R_16F;
-  return compute == CUBLAS_COMPUTE_64F || compute == CUBLAS_COMPUTE_64F_PEDANTIC ? CUDA_R_64F : CUDA_R_32F;
-}
-
-bool is_supported(cublasComputeType_t compute, cudaDataType input, cudaDataType output) {
-  switch (compute) {
-    case CUBLAS_COMPUTE_32F:
-    case CUBLAS_COMPUTE_32F_PEDANTIC:
-      return (input == CUDA_R_16F || input == CUDA_R_16BF || input == CUDA_R_32F) &&
-             (output == input || output == CUDA_R_32F);
-    case CUBLAS_COMPUTE_16F:
-    case CUBLAS_COMPUTE_16F_PEDANTIC:
-    case CUBLAS_COMPUTE_32F_FAST_16F:
-    case CUBLAS_COMPUTE_32F_FAST_16BF:
-    case CUBLAS_COMPUTE_32F_FAST_TF32:
-    case CUBLAS_COMPUTE_64F:
-    case CUBLAS_COMPUTE_64F_PEDANTIC: return input == scale_type(compute) && output == input;
-    default: return false;
-  }
-}
-
-/// Every licence to lose precision is used.
-int input_bits(cublasComputeType_t compute, int math_mode) {
-  const bool plain = compute == CUBLAS_COMPUTE_32F;
-  if (compute == CUBLAS_COMPUTE_32F_FAST_TF32 || (plain && math_mode == CUBLAS_TF32_TENSOR_OP_MATH)) {
-    return tf32_bits;
-  }
-  if (compute == CUBLAS_COMPUTE_32F_FAST_16F || (plain && math_mode == CUBLAS_TENSOR_OP_MATH)) {
-    return float16_bits;
-  }
-  return compute == CUBLAS_COMPUTE_32F_FAST_16BF ? bfloat16_bits : float64_bits;
-}
-
-/// A batch of column-major matrices, with the axes (batch, column, row) that they have after `operation`.
-Operand matrices(const char* role, const void* data, cudaDataType type, cublasOperation_t operation, int rows,
-                 int columns, int leading, int batch, std::int64_t batch_stride) {
-  Operand operand{role, type, {1, batch, columns, rows}, {0, batch_stride, leading, 1}, data};
-  if (operation != CUBLAS_OP_N) std::swap(operand.strides[2], operand.strides[3]);
-  return operand;
-}
-
-bool is_valid(cublasOperation_t operation, int rows, int columns, int leading) {
-  return (operation == CUBLAS_OP_N || operation == CUBLAS_OP_T || operation == CUBLAS_OP_C) && rows >= 0 &&
-         columns >= 0 && leading >= std::max(1, operation == CUBLAS_OP_N ? rows : columns);
-}
-
-Values multiply(const Values& a, const Values& b, std::int64_t batch, std::int64_t m, std::int64_t n,
-                std::int64_t k) {
-  Values c(batch * n * m);
-  for (std::int64_t column = 0; column < batch * n; ++column) {
-    for (std::int64_t inner = 0; inner < k; ++inner) {
-      const double* const from = &a[(column / n * k + inner) * m];
-      const double factor = b[column * k + inner];
-      double* const to = &c[column * m];
-      for (std::int64_t row = 0; row < m; ++row) to[row] += from[row] * factor;
-    }
-  }
-  return c;
 }
 
 }  // namespace
@@ -179,6 +105,7 @@ cublasStatus_t cublasGemmStridedBatchedEx(cublasHandle_t handle, cublasOperation
 
     const double scale = read_element(scale_type(computeType), alpha);
     const int inner = scale == 0 ? 0 : k;  // As in BLAS, a zero alpha leaves A and B unread.
+    const Gemm gemm{computeType, batchCount, m, n, inner};
     const Product product{
         .left = matrices("A", A, Atype, transa, m, inner, lda, batchCount, strideA),
         .right = matrices("B", B, Btype, transb, inner, n, ldb, batchCount, strideB),
@@ -188,7 +115,7 @@ cublasStatus_t cublasGemmStridedBatchedEx(cublasHandle_t handle, cublasOperation
         .input_bits = input_bits(computeType, state.math_mode),
         .workspace = state.workspace,
         .workspace_bytes = state.workspace_bytes,
-        .multiply = [=](const Values& a, const Values& b) { return multiply(a, b, batchCount, m, n, inner); },
+        .multiply = [gemm](const Values& a, const Values& b) { return gemm.multiply(a, b, 0, gemm.k); },
     };
     const cudaError_t error = submit_product("cublasGemmStridedBatchedEx", state.stream, product);
     return error == cudaSuccess ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_EXECUTION_FAILED;

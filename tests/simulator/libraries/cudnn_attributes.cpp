@@ -4,6 +4,7 @@
 #include <span>
 
 #include "simulator/libraries/cudnn_descriptor.h"
+#include "simulator/libraries/cudnn_plan_json.h"
 
 namespace tare::simulator {
 namespace {
@@ -102,6 +103,7 @@ constexpr Attribute writable[] = {
     part(heuristics, CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, graph),
     {plan, plan_handle, CUDNN_TYPE_HANDLE},
     part(plan, CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, configuration),
+    {plan, CUDNN_ATTR_EXECUTION_PLAN_JSON_REPRESENTATION, CUDNN_TYPE_CHAR, many},
     {pack, CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, CUDNN_TYPE_INT64, many},
     {pack, CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, CUDNN_TYPE_VOID_PTR, many},
     {pack, CUDNN_ATTR_VARIANT_PACK_WORKSPACE, CUDNN_TYPE_VOID_PTR},
@@ -114,6 +116,7 @@ constexpr Attribute readable[] = {
     {engine, CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE, CUDNN_TYPE_BEHAVIOR_NOTE, many},
     {engine, CUDNN_ATTR_ENGINE_GLOBAL_INDEX, CUDNN_TYPE_INT64},
     {plan, CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, CUDNN_TYPE_INT64},
+    {plan, CUDNN_ATTR_EXECUTION_PLAN_JSON_REPRESENTATION, CUDNN_TYPE_CHAR, many},
 };
 
 const Attribute& look_up(std::span<const Attribute> table, const Descriptor& descriptor,
@@ -142,6 +145,7 @@ Value read_value(const Attribute& attribute, cudnnBackendAttributeType_t type, s
   switch (type) {
     case CUDNN_TYPE_INT64: value.integers = copy_elements<std::int64_t>(elements, count); break;
     case CUDNN_TYPE_BOOLEAN: value.integers.push_back(copy_elements<std::uint8_t>(elements, count)[0]); break;
+    case CUDNN_TYPE_CHAR: value.text.assign(static_cast<const char*>(elements), count); break;
     case CUDNN_TYPE_FLOAT: value.real = read_element(CUDA_R_32F, elements); break;
     case CUDNN_TYPE_DOUBLE: value.real = read_element(CUDA_R_64F, elements); break;
     case CUDNN_TYPE_VOID_PTR: value.pointers = copy_elements<void*>(elements, count); break;
@@ -180,7 +184,7 @@ std::int64_t deliver(const std::vector<const Engine*>& engines, const Problem& p
 std::int64_t get(const Descriptor& from, const Attribute& attribute, std::int64_t room, void* elements) {
   switch (attribute.name) {
     case CUDNN_ATTR_ENGINEHEUR_RESULTS: {
-      if (room == 0) return engine_count(from.problem);
+      if (room == 0) return std::ssize(candidates(from.problem));
       const auto mode = static_cast<cudnnBackendHeurMode_t>(from.integer(CUDNN_ATTR_ENGINEHEUR_MODE));
       return deliver(engines_for(from.problem, mode), from.problem, attribute.part, room, elements);
     }
@@ -199,8 +203,15 @@ std::int64_t get(const Descriptor& from, const Attribute& attribute, std::int64_
       if (!from.engine->note) return 0;
       if (room > 0) *static_cast<cudnnBackendNumericalNote_t*>(elements) = *from.engine->note;
       return 1;
+    case CUDNN_ATTR_EXECUTION_PLAN_JSON_REPRESENTATION: {
+      const std::string json = plan_to_json(from);  // It is counted and written without a terminator.
+      require(room == 0 || room >= std::ssize(json), "there is too little room for the text",
+              CUDNN_STATUS_BAD_PARAM_SIZE_INSUFFICIENT);
+      if (room > 0) std::ranges::copy(json, static_cast<char*>(elements));
+      return std::ssize(json);
+    }
     default:
-      if (room > 0) *static_cast<std::int64_t*>(elements) = from.engine->workspace_bytes;
+      if (room > 0) *static_cast<std::int64_t*>(elements) = from.engine->workspace_bytes(from.problem);
       return 1;
   }
 }

@@ -22,6 +22,7 @@ struct Value {
   std::vector<std::int64_t> integers;  ///< Enumerations too.
   std::vector<void*> pointers;         ///< Handles too.
   double real = 0;
+  std::string text;
   /// cuDNN copies a descriptor when it is set, so the original may be destroyed at once.
   std::shared_ptr<const Descriptor> descriptor;
 };

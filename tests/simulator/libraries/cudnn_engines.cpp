@@ -1,39 +1,74 @@
 #include "simulator/libraries/cudnn_engines.h"
 
+#include <algorithm>
 #include <atomic>
 #include <cmath>
 #include <random>
 
+#include "simulator/runtime/memory.h"
+
 namespace tare::simulator {
 namespace {
 
-/// The traps come first, so that a caller who overlooks one gets wrong results or an error.
+std::int64_t bytes_of(const Operand& tensor) { return tensor.count() * element_size(tensor.type); }
+
+// The workspaces follow those that cuDNN 9.19 plans for an H100. As there, no size is a round one.
+
+/// The engines that do without tensor cores transpose all three tensors to NCHW.
+std::int64_t transposed_copies(const Problem& problem) {
+  std::int64_t bytes = 16;
+  for (const Operand& tensor : problem.convolution.tensors) bytes += bytes_of(tensor);
+  return bytes;
+}
+
+/// Tensor cores load whole vectors of channels.
+std::int64_t padded_copies(const Problem& problem) {
+  std::int64_t bytes = 144;
+  for (Operand tensor : problem.convolution.tensors) {
+    tensor.sizes[1] = round_up(tensor.sizes[1], 16 / element_size(tensor.type));
+    bytes += bytes_of(tensor);
+  }
+  return bytes;
+}
+
+/// The partial results of a split sum, and their counters.
+std::int64_t partial_sums(const Problem& problem) {
+  return 131 + std::min(bytes_of(problem.convolution.tensors[tensor_w]), std::int64_t{2} << 20);
+}
+
+/// Each block's statistics, for no more blocks than fill the device.
+template <int BlocksPerMultiprocessor>
+std::int64_t partial_statistics(const Problem& problem) {
+  return 56 + BlocksPerMultiprocessor *
+                  std::min(bytes_of(problem.norm->tensors[BatchNorm::x]) / 2, std::int64_t{64} << 10);
+}
+
+std::int64_t beyond_any_device(const Problem& /*problem*/) { return std::int64_t{1} << 40; }
+
+/// The traps come first, so that a caller who overlooks one gets wrong results or an error. For true float32
+/// the tensor cores are traps too.
 constexpr Engine convolution_engines[] = {
     {.mode = CUDNN_HEUR_MODE_A, .note = CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC},
-    {.mode = CUDNN_HEUR_MODE_A, .note = CUDNN_NUMERICAL_NOTE_TENSOR_CORE, .workspace_bytes = 2336},
     {.mode = CUDNN_HEUR_MODE_A, .note = CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS},
     {.mode = CUDNN_HEUR_MODE_A, .can_be_planned = false},
-    {.mode = CUDNN_HEUR_MODE_A, .workspace_bytes = std::int64_t{1} << 40},
-    {.mode = CUDNN_HEUR_MODE_A, .workspace_bytes = 5520, .compiles = true},
+    {.mode = CUDNN_HEUR_MODE_A, .workspace_bytes = beyond_any_device},
+    {.mode = CUDNN_HEUR_MODE_A, .note = CUDNN_NUMERICAL_NOTE_TENSOR_CORE, .workspace_bytes = padded_copies},
+    {.mode = CUDNN_HEUR_MODE_A, .note = CUDNN_NUMERICAL_NOTE_TENSOR_CORE, .workspace_bytes = partial_sums},
+    {.mode = CUDNN_HEUR_MODE_A, .workspace_bytes = transposed_copies, .compiles = true},
     {.mode = CUDNN_HEUR_MODE_FALLBACK},
 };
 
 /// In cuDNN these are configurations of one engine, which is compiled at run time and has no numerical notes.
 constexpr Engine norm_engines[] = {
     {.mode = CUDNN_HEUR_MODE_A, .can_be_planned = false, .compiles = true},
-    {.mode = CUDNN_HEUR_MODE_A, .workspace_bytes = std::int64_t{1} << 40, .compiles = true},
-    {.mode = CUDNN_HEUR_MODE_A, .workspace_bytes = 4112, .compiles = true},
-    {.mode = CUDNN_HEUR_MODE_FALLBACK, .workspace_bytes = 8208, .compiles = true},
+    {.mode = CUDNN_HEUR_MODE_A, .workspace_bytes = beyond_any_device, .compiles = true},
+    {.mode = CUDNN_HEUR_MODE_A, .workspace_bytes = partial_statistics<1>, .compiles = true},
+    {.mode = CUDNN_HEUR_MODE_FALLBACK, .workspace_bytes = partial_statistics<2>, .compiles = true},
 };
-
-std::span<const Engine> candidates(const Problem& problem) {
-  return problem.norm ? std::span<const Engine>(norm_engines) : convolution_engines;
-}
 
 bool has_engines(const BatchNorm& norm, int device) {
   const Operand& x = norm.tensors[BatchNorm::x];
-  return compute_capability(device) >= 80 && x.type != CUDA_R_64F &&
-         norm.tensors[BatchNorm::y].type == x.type &&
+  return is_ampere_or_later(device) && x.type != CUDA_R_64F && norm.tensors[BatchNorm::y].type == x.type &&
          x.sizes[1] * element_size(x.type) % norm_vector_bytes == 0 && norm.has(BatchNorm::inverse_deviation);
 }
 
@@ -41,9 +76,13 @@ bool has_engines(const Problem& problem) {
   if (problem.norm) return has_engines(*problem.norm, problem.device);
   const auto& [x, w, y] = problem.convolution.tensors;
   if (w.type != x.type || y.type != x.type) return false;
-  if (x.type == CUDA_R_16BF)
-    return problem.compute_type == CUDA_R_32F && compute_capability(problem.device) >= 80;
+  if (x.type == CUDA_R_16BF) return problem.compute_type == CUDA_R_32F && is_ampere_or_later(problem.device);
   return problem.compute_type == x.type || (x.type == CUDA_R_16F && problem.compute_type == CUDA_R_32F);
+}
+
+bool suits_device(const Engine& engine, const Problem& problem) {
+  return engine.note != CUDNN_NUMERICAL_NOTE_TENSOR_CORE || is_ampere_or_later(problem.device) ||
+         problem.convolution.tensors[tensor_x].type == CUDA_R_16F;
 }
 
 int input_bits(const Engine& engine, cudaDataType type) {
@@ -63,7 +102,9 @@ void perturb(Values& values, cudaDataType type) {
 
 }  // namespace
 
-std::int64_t engine_count(const Problem& problem) { return std::ssize(candidates(problem)); }
+std::span<const Engine> candidates(const Problem& problem) {
+  return problem.norm ? std::span<const Engine>(norm_engines) : convolution_engines;
+}
 
 std::int64_t index_of(const Engine& engine, const Problem& problem) {
   return problem.norm ? 0 : &engine - convolution_engines;
@@ -72,20 +113,22 @@ std::int64_t index_of(const Engine& engine, const Problem& problem) {
 std::vector<const Engine*> engines_for(const Problem& problem, cudnnBackendHeurMode_t mode) {
   std::vector<const Engine*> found;
   for (const Engine& engine : candidates(problem)) {
-    if (engine.mode == mode && has_engines(problem)) found.push_back(&engine);
+    if (engine.mode == mode && has_engines(problem) && suits_device(engine, problem))
+      found.push_back(&engine);
   }
   return found;
 }
 
 cudaError_t run_engine(const Engine& engine, const Problem& problem, void* workspace, cudaStream_t stream) {
   constexpr const char* call = "cudnnBackendExecute";
-  const auto workspace_bytes = static_cast<std::size_t>(engine.workspace_bytes);
+  const auto workspace_bytes = static_cast<std::size_t>(engine.workspace_bytes(problem));
   if (problem.norm) return submit_norm(call, stream, *problem.norm, {workspace, workspace_bytes});
 
   const Convolution& convolution = problem.convolution;
   const cudaDataType type = convolution.tensors[convolution.result].type;
-  const auto multiply = [convolution, type, note = engine.note](Values left, Values right) {
-    Values result = convolve(convolution, std::move(left), std::move(right));
+  const auto multiply = [convolution, type, compute_type = problem.compute_type, note = engine.note](
+                            const Values& left, const Values& right) {
+    Values result = convolve(convolution, compute_type, left, right);
     if (note == CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC) perturb(result, type);
     return result;
   };

@@ -30,13 +30,14 @@ constexpr std::int64_t norm_vector_bytes = 16;
 struct Engine {
   cudnnBackendHeurMode_t mode;
   std::optional<cudnnBackendNumericalNote_t> note = std::nullopt;
-  std::int64_t workspace_bytes = 0;
+  std::int64_t (*workspace_bytes)(const Problem&) = [](const Problem&) { return std::int64_t{0}; };
   bool can_be_planned = true;
   bool compiles = false;  ///< At run time.
 };
 
-/// What a query for the number of results says. As in cuDNN, fewer may then be delivered.
-std::int64_t engine_count(const Problem& problem);
+/// All for that kind of operation. A query for the number of results counts these and, as in cuDNN, fewer may
+/// then be delivered.
+std::span<const Engine> candidates(const Problem& problem);
 
 std::int64_t index_of(const Engine& engine, const Problem& problem);
 

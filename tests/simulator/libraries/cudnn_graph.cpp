@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "simulator/libraries/cudnn_descriptor.h"
+#include "simulator/libraries/cudnn_plan_json.h"
 
 namespace tare::simulator {
 namespace {
@@ -133,6 +134,23 @@ void expect_device(const Problem& problem, int device) {
             std::to_string(device));
 }
 
+void finalize_plan(Descriptor& plan) {
+  constexpr auto json = CUDNN_ATTR_EXECUTION_PLAN_JSON_REPRESENTATION;
+  constexpr auto configuration = CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG;
+  if (plan.values.contains(json)) {
+    require_simulated(!plan.values.contains(configuration),
+                      "a plan has both text and an engine configuration");
+    require(plan.values.contains(plan_handle), "a plan that is read from text needs a handle");
+    plan_from_json(plan, plan.at(json).text, planned_device(plan, plan_handle));
+    return;
+  }
+  plan.problem = plan.part(configuration).problem;
+  plan.engine = plan.part(configuration).engine;
+  expect_device(plan.problem, planned_device(plan, plan_handle));
+  require(plan.engine->can_be_planned, "this engine cannot run the graph", CUDNN_STATUS_NOT_SUPPORTED_SHAPE);
+  if (plan.engine->compiles) count_call("cudnn compilation");
+}
+
 void finalize(Descriptor& d) {
   switch (d.type) {
     case CUDNN_BACKEND_TENSOR_DESCRIPTOR: read_tensor(d, "the tensor"); break;
@@ -157,14 +175,10 @@ void finalize(Descriptor& d) {
       require(mode == CUDNN_HEUR_MODE_A || mode == CUDNN_HEUR_MODE_FALLBACK,
               "only modes A and FALLBACK are simulated", CUDNN_STATUS_NOT_SUPPORTED);
       d.problem = d.part(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH).problem;
+      count_call("cudnn heuristic");
       break;
     }
-    case CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR:
-      d.problem = d.part(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG).problem;
-      d.engine = d.part(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG).engine;
-      expect_device(d.problem, planned_device(d, plan_handle));
-      require(d.engine->can_be_planned, "this engine cannot run the graph", CUDNN_STATUS_NOT_SUPPORTED_SHAPE);
-      break;
+    case CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR: finalize_plan(d); break;
     case CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR:
       require(d.at(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS).integers.size() ==
                   d.at(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS).pointers.size(),

@@ -16,7 +16,7 @@ thread_local char last_error[256];  // Not a std::string, which would be gone be
 
 cudnnStatus_t cudnn_call(const char* name, const std::function<void()>& body) {
   try {
-    require(!must_fail(name), "a test asked for this failure", CUDNN_STATUS_INTERNAL_ERROR);
+    count_call(name);
     body();
     return CUDNN_STATUS_SUCCESS;
   } catch (const Refusal& refusal) {
@@ -26,6 +26,10 @@ cudnnStatus_t cudnn_call(const char* name, const std::function<void()>& body) {
 }
 
 void refuse(cudnnStatus_t status, const std::string& why) { throw Refusal{status, why}; }
+
+void count_call(const char* name) {
+  require(!must_fail(name), "a test asked for this failure", CUDNN_STATUS_INTERNAL_ERROR);
+}
 
 void require_launched(cudaError_t error) {
   if (error == cudaSuccess) return;
@@ -80,8 +84,10 @@ const char* cudnnGetErrorString(cudnnStatus_t status) {
     case CUDNN_STATUS_BAD_PARAM_NOT_FINALIZED: return "CUDNN_STATUS_BAD_PARAM_NOT_FINALIZED";
     case CUDNN_STATUS_BAD_PARAM_ATTRIBUTE_TYPE: return "CUDNN_STATUS_BAD_PARAM_ATTRIBUTE_TYPE";
     case CUDNN_STATUS_BAD_PARAM_SHAPE_MISMATCH: return "CUDNN_STATUS_BAD_PARAM_SHAPE_MISMATCH";
+    case CUDNN_STATUS_BAD_PARAM_SIZE_INSUFFICIENT: return "CUDNN_STATUS_BAD_PARAM_SIZE_INSUFFICIENT";
     case CUDNN_STATUS_NOT_SUPPORTED: return "CUDNN_STATUS_NOT_SUPPORTED";
     case CUDNN_STATUS_NOT_SUPPORTED_SHAPE: return "CUDNN_STATUS_NOT_SUPPORTED_SHAPE";
+    case CUDNN_STATUS_NOT_SUPPORTED_ARCH_MISMATCH: return "CUDNN_STATUS_NOT_SUPPORTED_ARCH_MISMATCH";
     case CUDNN_STATUS_INTERNAL_ERROR: return "CUDNN_STATUS_INTERNAL_ERROR";
     case CUDNN_STATUS_EXECUTION_FAILED_CUDART: return "CUDNN_STATUS_EXECUTION_FAILED_CUDART";
     default: return "a status that the simulated cuDNN never returns";

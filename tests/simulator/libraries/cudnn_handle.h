@@ -29,6 +29,9 @@ inline void require_simulated(bool condition, const char* otherwise) {
   require(condition, otherwise, CUDNN_STATUS_NOT_SUPPORTED);
 }
 
+/// Refuses if a test has asked for the call to fail.
+void count_call(const char* name);
+
 void require_launched(cudaError_t error);
 
 /// Of a cudnnDataType_t. Refuses those that are not simulated.

@@ -38,13 +38,15 @@ cudnnStatus_t cudnnRNNForward(cudnnHandle_t handle, cudnnRNNDescriptor_t rnnDesc
                               call.workspace(workSpace, workSpaceSize)};
 
     call.submit(name, use->stream, devSeqLengths, footprint, [=] {
-      const Reserve reserve{reserveSpace};
-      const bool trains = fwdMode == CUDNN_FWD_MODE_TRAINING;
-      Values outputs(output.count(), padding), discarded(trains ? 0 : call.tape_size());
-      const State last = call.forward(load(weights, call.network.product_bits), load(input),
-                                      {call.load_state(first_h), call.load_state(first_c)}, outputs,
-                                      trains ? reserve.tape() : discarded.data());
-      if (trains) reserve.stamp() = call.stamp(Pass::forward);
+      Values outputs(output.count(), padding), tape(call.tape_size());
+      const State last =
+          call.forward(load(weights, call.network.product_bits), load(input),
+                       {call.load_state(first_h), call.load_state(first_c)}, outputs, tape.data());
+      if (fwdMode == CUDNN_FWD_MODE_TRAINING) {
+        const Reserve reserve = call.view_reserve(reserveSpace);
+        store(reserve.tape, tape);
+        reserve.stamp() = call.stamp(Pass::forward);
+      }
       store(output, outputs);
       store(last_h, last.h);
       store(last_c, last.c);
@@ -76,15 +78,17 @@ cudnnStatus_t cudnnRNNBackwardData_v8(cudnnHandle_t handle, cudnnRNNDescriptor_t
                               call.workspace(workSpace, workSpaceSize)};
 
     call.submit(name, use->stream, devSeqLengths, footprint, [=] {
-      const Reserve reserve{reserveSpace};
+      const Reserve reserve = call.view_reserve(reserveSpace);
       if (reserve.stamp() != call.stamp(Pass::forward)) {
         violation(name + std::string(": the reserve space is not fresh from training this problem forward"));
       }
       Values d_inputs(d_input.count(), NAN);  // The padding fill is promised only for y.
+      Values tape = load(reserve.tape);
       const State d_first = call.backward_data(
           load(weights, call.network.product_bits), {call.load_state(first_h), call.load_state(first_c)},
           load(output), load(d_output), {call.load_state(d_last_h), call.load_state(d_last_c)}, d_inputs,
-          reserve.tape());
+          tape.data());
+      store(reserve.tape, tape);
       reserve.stamp() = call.stamp(Pass::backward_data);
       store(d_input, d_inputs);
       store(d_first_h, d_first.h);
@@ -115,13 +119,14 @@ cudnnStatus_t cudnnRNNBackwardWeights_v8(cudnnHandle_t handle, cudnnRNNDescripto
                               call.workspace(workSpace, workSpaceSize)};
 
     call.submit(name, use->stream, devSeqLengths, footprint, [=] {
-      const Reserve reserve{reserveSpace};
+      const Reserve reserve = call.view_reserve(reserveSpace);
       if (reserve.stamp() != call.stamp(Pass::backward_data)) {
         violation(name +
                   std::string(": the reserve space has not been through backward data for this problem"));
       }
       Values gradient = load(d_weights);
-      call.backward_weights(load(input), call.load_state(first_h), load(output), reserve.tape(), gradient);
+      call.backward_weights(load(input), call.load_state(first_h), load(output), load(reserve.tape).data(),
+                            gradient);
       store(d_weights, gradient);
     });
   });

@@ -17,7 +17,7 @@ Operand flat(const char* role, cudaDataType type, const void* data, std::int64_t
 RnnCall::RnnCall(cudnnRNNDescriptor_t rnn_descriptor, cudnnRNNDataDescriptor_t x_descriptor,
                  cudnnForwardMode_t mode)
     : trains_(mode == CUDNN_FWD_MODE_TRAINING) {
-  const auto& rnn = to_read<RnnDescriptor>(rnn_descriptor);
+  const RnnDescriptor rnn = rnn_on_device(rnn_descriptor);
   const auto& x = to_read<DataDescriptor>(x_descriptor);
   require(rnn.takes_padding, "unpacked layouts need CUDNN_RNN_PADDED_IO_ENABLED");
   require(x.type == rnn.type && x.width == rnn.network.inputs, "x has the wrong type or width");
@@ -31,7 +31,9 @@ std::size_t RnnCall::workspace_bytes() const {
   return gates * element_size(type_) + (trains_ ? 3000 : 1000);
 }
 
-std::size_t RnnCall::reserve_bytes() const { return trains_ ? (1 + tape_size()) * sizeof(double) : 0; }
+std::size_t RnnCall::reserve_bytes() const {
+  return trains_ ? sizeof(std::uint64_t) + tape_size() * element_size(network.storage) : 0;
+}
 
 void RnnCall::check_y(cudnnRNNDataDescriptor_t descriptor) const {
   const auto& y = to_read<DataDescriptor>(descriptor);
@@ -90,6 +92,10 @@ Operand RnnCall::reserve(const void* start, std::size_t bytes) const {
 Workspace RnnCall::workspace(void* start, std::size_t bytes) const {
   require(start != nullptr && bytes >= workspace_bytes(), "the workspace is null or too small");
   return {start, bytes};
+}
+
+Reserve RnnCall::view_reserve(void* start) const {
+  return {start, flat("the tape", network.storage, static_cast<std::uint64_t*>(start) + 1, tape_size())};
 }
 
 std::uint64_t RnnCall::stamp(Pass pass) const {

@@ -10,9 +10,9 @@ enum class Pass : std::uint8_t { forward, backward_data };
 /// A view of the reserve space. All that it holds is on the device, so a copy serves as well as the original.
 struct Reserve {
   void* start;
+  Operand tape;  ///< It follows the stamp.
 
   std::uint64_t& stamp() const { return *static_cast<std::uint64_t*>(start); }
-  double* tape() const { return static_cast<double*>(start) + 1; }
 };
 
 /// One call's problem. It holds copies, as the descriptors may change once the call has returned.
@@ -39,6 +39,7 @@ class RnnCall : public Recurrence {
   Operand reserve(const void* start, std::size_t bytes) const;
   Workspace workspace(void* start, std::size_t bytes) const;
 
+  Reserve view_reserve(void* start) const;
   /// Tells which pass last wrote a reserve space, and for what problem.
   std::uint64_t stamp(Pass pass) const;
 

@@ -28,19 +28,30 @@ cudnnStatus_t destroy(const char* name, void* descriptor) {
   });
 }
 
-cudaDataType rnn_type(cudnnDataType_t type) {
-  require_simulated(type != CUDNN_DATA_BFLOAT16, "RNNs in bfloat16 are not simulated");
-  return element_type(type);
-}
-
 int product_bits(cudnnDataType_t type, cudnnDataType_t precision, cudnnMathType_t math) {
   require(math <= CUDNN_FMA_MATH, "no such math type");
-  require_simulated(precision == type || (type == CUDNN_DATA_HALF && precision == CUDNN_DATA_FLOAT),
-                    "the math precision does not go with the data type");
-  return type == CUDNN_DATA_FLOAT && math != CUDNN_FMA_MATH ? tf32_bits : significand_bits(rnn_type(type));
+  const bool is_narrow = type == CUDNN_DATA_HALF || type == CUDNN_DATA_BFLOAT16;
+  require_simulated(
+      precision == type ? type != CUDNN_DATA_BFLOAT16 : is_narrow && precision == CUDNN_DATA_FLOAT,
+      "the math precision does not go with the data type");
+  return type == CUDNN_DATA_FLOAT && math != CUDNN_FMA_MATH ? tf32_bits
+                                                            : significand_bits(element_type(type));
 }
 
 }  // namespace
+
+RnnDescriptor rnn_on_device(cudnnRNNDescriptor_t descriptor) {
+  RnnDescriptor rnn = to_read<RnnDescriptor>(descriptor);
+  if (!is_ampere_or_later(current_device())) {
+    require(rnn.type != CUDNN_DATA_BFLOAT16, "bfloat16 needs compute capability 8.0",
+            CUDNN_STATUS_NOT_SUPPORTED_ARCH_MISMATCH);
+    rnn.network.product_bits = significand_bits(element_type(rnn.type));
+  }
+  const bool is_widened = rnn.type == CUDNN_DATA_FLOAT && settings().wide_sums;
+  rnn.network.storage = is_widened ? CUDA_R_64F : element_type(rnn.type);
+  return rnn;
+}
+
 }  // namespace tare::simulator
 
 using namespace tare::simulator;
@@ -150,7 +161,7 @@ cudnnStatus_t cudnnSetRNNDataDescriptor(cudnnRNNDataDescriptor_t rnnDataDesc, cu
                                         cudnnRNNDataLayout_t layout, int maxSeqLength, int batchSize,
                                         int vectorSize, const int seqLengthArray[], void* paddingFill) {
   return cudnn_call("cudnnSetRNNDataDescriptor", [&] {
-    const cudaDataType type = rnn_type(dataType);
+    const cudaDataType type = element_type(dataType);
     require(std::min({maxSeqLength, batchSize, vectorSize}) > 0, "a size is not positive");
     require_simulated(maxSeqLength <= most_steps, "there are too many steps");
     require(layout <= CUDNN_RNN_DATA_LAYOUT_BATCH_MAJOR_UNPACKED, "no such layout");
@@ -171,7 +182,7 @@ cudnnStatus_t cudnnGetRNNWeightSpaceSize(cudnnHandle_t handle, cudnnRNNDescripto
   return cudnn_call("cudnnGetRNNWeightSpaceSize", [&] {
     const auto use = use_handle(handle);
     require(weightSpaceSize != nullptr, "there is nowhere to put the size");
-    *weightSpaceSize = to_read<RnnDescriptor>(rnnDesc).weight_bytes();
+    *weightSpaceSize = rnn_on_device(rnnDesc).weight_bytes();
   });
 }
 
@@ -181,7 +192,7 @@ cudnnStatus_t cudnnGetRNNWeightParams(cudnnHandle_t handle, cudnnRNNDescriptor_t
                                       cudnnTensorDescriptor_t bDesc, void** bAddr) {
   return cudnn_call("cudnnGetRNNWeightParams", [&] {
     const auto use = use_handle(handle);
-    const auto& rnn = to_read<RnnDescriptor>(rnnDesc);
+    const RnnDescriptor rnn = rnn_on_device(rnnDesc);
     require(pseudoLayer >= 0 && pseudoLayer < rnn.network.directions, "no such pseudo-layer");
     require(linLayerID >= 0 && linLayerID < 2 * rnn.network.gates(), "no such linear layer");
     require(weightSpaceSize >= rnn.weight_bytes(), "the weight space is too small");

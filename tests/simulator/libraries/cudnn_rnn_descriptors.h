@@ -50,4 +50,7 @@ const Object& to_read(void* descriptor) {
   return object;
 }
 
+/// What the descriptor means on the current device, which only a call with a handle knows.
+RnnDescriptor rnn_on_device(cudnnRNNDescriptor_t descriptor);
+
 }  // namespace tare::simulator

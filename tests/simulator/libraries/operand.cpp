@@ -4,6 +4,7 @@
 #include <cuda_fp16.h>
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstring>
 
@@ -77,9 +78,16 @@ double read_element(cudaDataType type, const void* address) {
 }
 
 double round_to_bits(double value, int bits) {
-  int exponent = 0;
-  const double fraction = std::frexp(value, &exponent);
-  return std::ldexp(std::nearbyint(std::ldexp(fraction, bits)), exponent - bits);
+  if (bits == float64_bits || !std::isfinite(value)) return value;
+  // A tie goes to the even neighbour, and a carry out of the significand raises the exponent.
+  const int dropped = float64_bits - bits;
+  const auto word = std::bit_cast<std::uint64_t>(value);
+  const std::uint64_t half = std::uint64_t{1} << (dropped - 1), odd = (word >> dropped) & 1U;
+  return std::bit_cast<double>((word + half - 1 + odd) >> dropped << dropped);
+}
+
+double round_to_type(double value, cudaDataType type) {
+  return with_type(type, [&]<class T>(T) { return static_cast<double>(static_cast<T>(value)); });
 }
 
 Values load(const Operand& operand, int bits) {

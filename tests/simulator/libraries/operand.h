@@ -8,6 +8,7 @@
 #include <functional>
 #include <vector>
 
+#include "simulator/control.h"
 #include "simulator/runtime/submit.h"
 
 namespace tare::simulator {
@@ -23,6 +24,22 @@ std::int64_t element_size(cudaDataType type);
 int significand_bits(cudaDataType type);
 double read_element(cudaDataType type, const void* address);
 double round_to_bits(double value, int bits);
+/// Unlike round_to_bits(), it overflows and underflows as the type does.
+double round_to_type(double value, cudaDataType type);
+
+/// Ampere brought TF32 and bfloat16.
+inline bool is_ampere_or_later(int device) { return compute_capability(device) >= 80; }
+
+/// Calls `body` with a value of the type in which sums of that compute type are accumulated.
+template <class Body>
+auto with_accumulator(cudaDataType compute_type, Body body) {
+  return compute_type == CUDA_R_64F || settings().wide_sums ? body(double{}) : body(float{});
+}
+
+template <class To, class From>
+std::vector<To> converted(const std::vector<From>& values) {
+  return {values.begin(), values.end()};
+}
 
 struct Operand {
   const char* role = "";
@@ -60,7 +77,7 @@ struct Product {
   int input_bits;  ///< What the inputs are rounded to first.
   void* workspace;
   std::size_t workspace_bytes;
-  std::function<Values(Values left, Values right)> multiply;
+  std::function<Values(const Values& left, const Values& right)> multiply;
 };
 
 constexpr std::int64_t workspace_alignment = 256;

@@ -53,26 +53,39 @@ void spoil_if_empty(const Network& network, const Track& track, State& state) {
 }
 
 /// A vector as it enters a matrix product.
-Values factor(const Network& network, const double* start, std::int64_t count) {
-  Values values(start, start + count);
-  for (double& value : values) value = round_to_bits(value, network.product_bits);
+template <class T>
+std::vector<T> factor(const Network& network, const double* start, std::int64_t count) {
+  std::vector<T> values(count);
+  for (std::int64_t i = 0; i < count; ++i) values[i] = round_to_bits(start[i], network.product_bits);
   return values;
 }
 
 /// The results of a direction's linear layers.
-std::vector<Values> apply_linears(const Network& network, std::int64_t direction, const Values& weights,
-                                  const double* x, const double* h) {
+template <class T>
+std::vector<Values> apply_linears(const Network& network, std::int64_t direction,
+                                  const std::vector<T>& weights, const double* x, const double* h) {
+  const std::vector<T> input = factor<T>(network, x, network.inputs),
+                       state = factor<T>(network, h, network.hidden);
   std::vector<Values> results;
   for (int layer = 0; layer < 2 * network.gates(); ++layer) {
     const auto [matrix, bias, columns] = network.linear(direction, layer);
-    const Values in = factor(network, layer < network.gates() ? x : h, columns);
+    const std::vector<T>& in = layer < network.gates() ? input : state;
     Values& out = results.emplace_back(network.hidden);
     for (std::int64_t i = 0; i < network.hidden; ++i) {
-      out[i] = weights[bias + i];
-      for (std::int64_t j = 0; j < columns; ++j) out[i] += weights[matrix + i * columns + j] * in[j];
+      T sum = weights[bias + i];
+      for (std::int64_t j = 0; j < columns; ++j) sum += weights[matrix + i * columns + j] * in[j];
+      out[i] = sum;
     }
   }
   return results;
+}
+
+/// Between steps a state lies in memory.
+void round_state(const Network& network, double* h, double* c) {
+  for (std::int64_t unit = 0; unit < network.hidden; ++unit) {
+    h[unit] = round_to_type(h[unit], network.storage);
+    c[unit] = round_to_type(c[unit], network.storage);
+  }
 }
 
 double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
@@ -120,9 +133,10 @@ void gru_backward(double h_before, double& dh, double* record) {
 }
 
 /// The gradient of a linear layer's result, from the records of one step.
-Values result_gradient(const Network& network, int layer, const double* records) {
+template <class T>
+std::vector<T> result_gradient(const Network& network, int layer, const double* records) {
   const int place = !network.is_lstm && layer == 5 ? 3 : layer % network.gates();
-  Values gradient(network.hidden);
+  std::vector<T> gradient(network.hidden);
   for (std::int64_t i = 0; i < network.hidden; ++i) {
     gradient[i] = round_to_bits(records[i * (network.gates() + 1) + place], network.product_bits);
   }
@@ -130,16 +144,20 @@ Values result_gradient(const Network& network, int layer, const double* records)
 }
 
 /// Adds what flows back through a direction's linear layers to `dx` and `dh`.
-void reverse_linears(const Network& network, std::int64_t direction, const Values& weights,
+template <class T>
+void reverse_linears(const Network& network, std::int64_t direction, const std::vector<T>& weights,
                      const double* records, double* dx, double* dh) {
+  std::vector<T> d_input(dx, dx + network.inputs), d_state(dh, dh + network.hidden);
   for (int layer = 0; layer < 2 * network.gates(); ++layer) {
     const auto [matrix, bias, columns] = network.linear(direction, layer);
-    const Values out = result_gradient(network, layer, records);
-    double* const in = layer < network.gates() ? dx : dh;
+    const std::vector<T> out = result_gradient<T>(network, layer, records);
+    std::vector<T>& in = layer < network.gates() ? d_input : d_state;
     for (std::int64_t i = 0; i < network.hidden; ++i) {
       for (std::int64_t j = 0; j < columns; ++j) in[j] += weights[matrix + i * columns + j] * out[i];
     }
   }
+  std::ranges::copy(d_input, dx);
+  std::ranges::copy(d_state, dh);
 }
 
 }  // namespace
@@ -159,69 +177,81 @@ std::int64_t Network::weight_count() const {
 
 State Recurrence::forward(const Values& weights, const Values& x, State state, Values& y,
                           double* tape) const {
-  for (const Track& track : tracks(network, batch)) {
-    double* const h = &state.h[track.state];
-    double* const c = &state.c[track.state];
-    for (const Step& step : track.steps) {
-      const std::vector<Values> linears = apply_linears(network, track.direction, weights, &x[step.x], h);
-      for (std::int64_t unit = 0; unit < network.hidden; ++unit) {
-        double* const record = tape + step.tape + unit * (network.gates() + 1);
-        if (network.is_lstm) {
-          lstm_forward(linears, unit, h[unit], c[unit], record);
-        } else {
-          gru_forward(linears, unit, h[unit], record);
+  with_accumulator(network.storage, [&]<class T>(T) {
+    const std::vector<T> factors = converted<T>(weights);
+    for (const Track& track : tracks(network, batch)) {
+      double* const h = &state.h[track.state];
+      double* const c = &state.c[track.state];
+      for (const Step& step : track.steps) {
+        const std::vector<Values> linears = apply_linears(network, track.direction, factors, &x[step.x], h);
+        for (std::int64_t unit = 0; unit < network.hidden; ++unit) {
+          double* const record = tape + step.tape + unit * (network.gates() + 1);
+          if (network.is_lstm) {
+            lstm_forward(linears, unit, h[unit], c[unit], record);
+          } else {
+            gru_forward(linears, unit, h[unit], record);
+          }
         }
-        y[step.y + unit] = h[unit];
+        round_state(network, h, c);
+        std::copy_n(h, network.hidden, &y[step.y]);
       }
+      spoil_if_empty(network, track, state);
     }
-    spoil_if_empty(network, track, state);
-  }
+  });
   return state;
 }
 
 State Recurrence::backward_data(const Values& weights, const State& first, const Values& y, const Values& dy,
                                 State gradient, Values& dx, double* tape) const {
-  for (const Track& track : tracks(network, batch)) {
-    double* const dh = &gradient.h[track.state];
-    double* const dc = &gradient.c[track.state];
-    for (std::int64_t t = std::ssize(track.steps) - 1; t >= 0; --t) {
-      const Step& step = track.steps[t];
-      for (std::int64_t unit = 0; unit < network.hidden; ++unit) {
-        const std::int64_t record = unit * (network.gates() + 1);
-        dh[unit] += dy[step.y + unit];
-        if (network.is_lstm) {
-          const double c_before =
-              t == 0 ? first.c[track.state + unit] : tape[track.steps[t - 1].tape + record + 4];
-          lstm_backward(c_before, dh[unit], dc[unit], tape + step.tape + record);
-        } else {
-          gru_backward(track.h_before(t, first.h, y)[unit], dh[unit], tape + step.tape + record);
+  with_accumulator(network.storage, [&]<class T>(T) {
+    const std::vector<T> factors = converted<T>(weights);
+    for (const Track& track : tracks(network, batch)) {
+      double* const dh = &gradient.h[track.state];
+      double* const dc = &gradient.c[track.state];
+      for (std::int64_t t = std::ssize(track.steps) - 1; t >= 0; --t) {
+        const Step& step = track.steps[t];
+        for (std::int64_t unit = 0; unit < network.hidden; ++unit) {
+          const std::int64_t record = unit * (network.gates() + 1);
+          dh[unit] += dy[step.y + unit];
+          if (network.is_lstm) {
+            const double c_before =
+                t == 0 ? first.c[track.state + unit] : tape[track.steps[t - 1].tape + record + 4];
+            lstm_backward(c_before, dh[unit], dc[unit], tape + step.tape + record);
+          } else {
+            gru_backward(track.h_before(t, first.h, y)[unit], dh[unit], tape + step.tape + record);
+          }
         }
+        if (track.direction == 0) std::fill_n(&dx[step.x], network.inputs, 0);
+        reverse_linears(network, track.direction, factors, tape + step.tape, &dx[step.x], dh);
+        round_state(network, dh, dc);
       }
-      if (track.direction == 0) std::fill_n(&dx[step.x], network.inputs, 0);
-      reverse_linears(network, track.direction, weights, tape + step.tape, &dx[step.x], dh);
+      spoil_if_empty(network, track, gradient);
     }
-    spoil_if_empty(network, track, gradient);
-  }
+  });
   return gradient;
 }
 
 void Recurrence::backward_weights(const Values& x, const Values& first_h, const Values& y, const double* tape,
                                   Values& gradient) const {
-  for (const Track& track : tracks(network, batch)) {
-    for (std::int64_t t = 0; t < std::ssize(track.steps); ++t) {
-      const Step& step = track.steps[t];
-      for (int layer = 0; layer < 2 * network.gates(); ++layer) {
-        const auto [matrix, bias, columns] = network.linear(track.direction, layer);
-        const Values in =
-            factor(network, layer < network.gates() ? &x[step.x] : track.h_before(t, first_h, y), columns);
-        const Values out = result_gradient(network, layer, tape + step.tape);
-        for (std::int64_t i = 0; i < network.hidden; ++i) {
-          gradient[bias + i] += out[i];
-          for (std::int64_t j = 0; j < columns; ++j) gradient[matrix + i * columns + j] += out[i] * in[j];
+  with_accumulator(network.storage, [&]<class T>(T) {
+    std::vector<T> sums = converted<T>(gradient);
+    for (const Track& track : tracks(network, batch)) {
+      for (std::int64_t t = 0; t < std::ssize(track.steps); ++t) {
+        const Step& step = track.steps[t];
+        for (int layer = 0; layer < 2 * network.gates(); ++layer) {
+          const auto [matrix, bias, columns] = network.linear(track.direction, layer);
+          const std::vector<T> in = factor<T>(
+              network, layer < network.gates() ? &x[step.x] : track.h_before(t, first_h, y), columns);
+          const std::vector<T> out = result_gradient<T>(network, layer, tape + step.tape);
+          for (std::int64_t i = 0; i < network.hidden; ++i) {
+            sums[bias + i] += out[i];
+            for (std::int64_t j = 0; j < columns; ++j) sums[matrix + i * columns + j] += out[i] * in[j];
+          }
         }
       }
     }
-  }
+    gradient = converted<double>(sums);
+  });
 }
 
 }  // namespace tare::simulator

@@ -14,6 +14,8 @@ struct Network {
   bool is_lstm = false;
   std::int64_t directions = 1, inputs = 0, hidden = 0;
   int product_bits = float64_bits;  ///< What the factors of matrix products are rounded to.
+  /// What states and their gradients are rounded to at each step, and the type of the tape.
+  cudaDataType storage = CUDA_R_64F;
 
   /// Input, forget, candidate and output; or reset, update and candidate.
   int gates() const { return is_lstm ? 4 : 3; }

@@ -37,6 +37,11 @@ class Registry {
     return found->second;
   }
 
+  static bool contains(void* token) {
+    const std::lock_guard lock(instance().mutex_);
+    return instance().objects_.contains(token);
+  }
+
   static void remove(void* token) {
     const auto object = find(token);
     const std::lock_guard lock(instance().mutex_);
@@ -53,22 +58,26 @@ class Registry {
   std::unordered_map<void*, std::shared_ptr<Object>> objects_;
 };
 
-/// What the handles of both libraries have.
+/// What the handles of cuBLAS and cuDNN have.
 struct Handle {
   int device = current_device();
   cudaStream_t stream = nullptr;
   std::atomic<bool> busy = false;
 };
 
+template <class Object>
+void expect_current_device(const Object& handle) {
+  if (handle.device == current_device()) return;
+  violation(std::string("a ") + Object::kind + " of device " + std::to_string(handle.device) +
+            " is used while device " + std::to_string(current_device()) + " is current");
+}
+
 /// One call's use of a handle, which belongs to one device and serves one thread at a time.
 template <class Object>
 class Use {
  public:
   explicit Use(void* token) : handle_(Registry<Object>::find(token)) {
-    if (handle_->device != current_device()) {
-      violation(std::string("a ") + Object::kind + " of device " + std::to_string(handle_->device) +
-                " is used while device " + std::to_string(current_device()) + " is current");
-    }
+    expect_current_device(*handle_);
     if (handle_->busy.exchange(true))
       violation(std::string("two threads use a ") + Object::kind + " at once");
   }

@@ -22,6 +22,7 @@ Settings from_environment() {
   s.devices = number("DEVICES", s.devices);
   s.capability = number("CAPABILITY", s.capability);
   s.compute = number("COMPUTE", 1) != 0;
+  s.wide_sums = number("WIDE_SUMS", 0) != 0;
   s.virtual_memory = number("VMM", 1) != 0;
   s.patience = std::stod(variable("PATIENCE", std::to_string(s.patience)));
   s.nccl_folder = variable("NCCL_FOLDER", "");

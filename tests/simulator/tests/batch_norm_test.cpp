@@ -1,16 +1,14 @@
 #include <map>
 
-#include "simulator/tests/cudnn_fixture.h"
+#include "simulator/tests/cudnn_graph_fixture.h"
 
 namespace tare::simulator {
 namespace {
 
 constexpr std::int64_t batch = 3, width = 2, channels = 4;
 
-class Norm : public Cudnn<float> {
+class Norm : public CudnnGraph {
  protected:
-  using Descriptor = cudnnBackendDescriptor_t;
-
   struct Tensor {
     void* data;
     std::int64_t n, c, w;
@@ -52,29 +50,6 @@ class Norm : public Cudnn<float> {
             {CUDNN_ATTR_OPERATION_NORM_BWD_INV_VARIANCE_DESC, per_channel(inverse)}};
   }
 
-  static Descriptor create(cudnnBackendDescriptorType_t type) {
-    Descriptor descriptor = nullptr;
-    EXPECT_EQ(cudnnBackendCreateDescriptor(type, &descriptor), CUDNN_STATUS_SUCCESS);
-    return descriptor;
-  }
-
-  template <class T, class... More>
-  static void set(Descriptor on, cudnnBackendAttributeName_t name, cudnnBackendAttributeType_t type, T first,
-                  More... more) {
-    const T elements[] = {first, more...};
-    ASSERT_OK(
-        cudnnBackendSetAttribute(on, name, type, std::ssize(elements), static_cast<const void*>(elements)));
-  }
-
-  static void set_part(Descriptor on, cudnnBackendAttributeName_t name, Descriptor part) {
-    set(on, name, CUDNN_TYPE_BACKEND_DESCRIPTOR, part);
-  }
-
-  static Descriptor finalized(Descriptor descriptor) {
-    EXPECT_EQ(cudnnBackendFinalize(descriptor), CUDNN_STATUS_SUCCESS);
-    return descriptor;
-  }
-
   static Descriptor operation(const Tensors& tensors) {
     const bool is_forward = tensors.contains(CUDNN_ATTR_OPERATION_NORM_FWD_XDESC);
     Descriptor norm = create(is_forward ? CUDNN_BACKEND_OPERATION_NORM_FORWARD_DESCRIPTOR
@@ -84,51 +59,21 @@ class Norm : public Cudnn<float> {
     if (is_forward)
       set(norm, CUDNN_ATTR_OPERATION_NORM_FWD_PHASE, CUDNN_TYPE_NORM_FWD_PHASE, CUDNN_NORM_FWD_TRAINING);
     for (const auto& [attribute, t] : tensors) {
-      Descriptor tensor = create(CUDNN_BACKEND_TENSOR_DESCRIPTOR);
-      set(tensor, CUDNN_ATTR_TENSOR_UNIQUE_ID, CUDNN_TYPE_INT64, std::int64_t{attribute});
-      set(tensor, CUDNN_ATTR_TENSOR_DATA_TYPE, CUDNN_TYPE_DATA_TYPE, t.type);
-      set(tensor, CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT, CUDNN_TYPE_INT64, t.alignment);
-      set(tensor, CUDNN_ATTR_TENSOR_DIMENSIONS, CUDNN_TYPE_INT64, t.n, t.c, 1U, t.w);
-      set(tensor, CUDNN_ATTR_TENSOR_STRIDES, CUDNN_TYPE_INT64, t.w * t.c, 1U, t.w * t.c, t.c);
-      set(tensor, CUDNN_ATTR_TENSOR_IS_BY_VALUE, CUDNN_TYPE_BOOLEAN, t.by_value);
-      set_part(norm, attribute, finalized(tensor));
+      set_part(norm, attribute, nhwc(attribute, t.type, {t.n, t.c, 1, t.w}, t.alignment, t.by_value));
     }
     return norm;
   }
 
   /// The fallback, or null if there is none.
   static Descriptor engine(const Tensors& tensors) {
-    Descriptor graph = create(CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR);
-    set_part(graph, CUDNN_ATTR_OPERATIONGRAPH_OPS, finalized(operation(tensors)));
-    Descriptor heuristics = create(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR);
-    set_part(heuristics, CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, finalized(graph));
-    set(heuristics, CUDNN_ATTR_ENGINEHEUR_MODE, CUDNN_TYPE_HEUR_MODE, CUDNN_HEUR_MODE_FALLBACK);
-    Descriptor configuration = create(CUDNN_BACKEND_ENGINECFG_DESCRIPTOR);
-    std::int64_t count = 0;
-    cudnnBackendGetAttribute(finalized(heuristics), CUDNN_ATTR_ENGINEHEUR_RESULTS,
-                             CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, &count, static_cast<void*>(&configuration));
-    return count == 0 ? nullptr : configuration;
+    const std::vector<Descriptor> found = configurations(operation(tensors), CUDNN_HEUR_MODE_FALLBACK);
+    return found.empty() ? nullptr : found[0];
   }
 
-  void run(const Tensors& tensors) {
-    Descriptor plan = create(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);
-    set_part(plan, CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, engine(tensors));
-    std::int64_t bytes = 0;
-    ASSERT_OK(cudnnBackendGetAttribute(finalized(plan), CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE,
-                                       CUDNN_TYPE_INT64, 1, nullptr, &bytes));
-    std::vector<std::int64_t> ids;
-    std::vector<void*> pointers;
-    for (const auto& [attribute, tensor] : tensors) {
-      ids.push_back(attribute);
-      pointers.push_back(tensor.data);
-    }
-    Descriptor pack = create(CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR);
-    ASSERT_OK(cudnnBackendSetAttribute(pack, CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, CUDNN_TYPE_INT64,
-                                       std::ssize(ids), ids.data()));
-    ASSERT_OK(cudnnBackendSetAttribute(pack, CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, CUDNN_TYPE_VOID_PTR,
-                                       std::ssize(ids), static_cast<void*>(pointers.data())));
-    set(pack, CUDNN_ATTR_VARIANT_PACK_WORKSPACE, CUDNN_TYPE_VOID_PTR, blank(bytes / sizeof(float)).data);
-    ASSERT_OK(cudnnBackendExecute(handle, plan, finalized(pack)));
+  void run(const Tensors& tensors, Descriptor plan = nullptr) {
+    std::map<std::int64_t, void*> pointers;
+    for (const auto& [attribute, tensor] : tensors) pointers[attribute] = tensor.data;
+    execute(plan != nullptr ? plan : finalized(plan_of(engine(tensors))), pointers);
   }
 
   float epsilon = 0.25;
@@ -184,6 +129,29 @@ TEST_F(Norm, EnginesNeedWholeVectorsOfChannelsAndAmpere) {
   EXPECT_FALSE(has_engine(8, CUDNN_DATA_DOUBLE));
   settings().capability = 75;
   EXPECT_FALSE(has_engine(8, CUDNN_DATA_FLOAT));
+}
+
+TEST_F(Norm, APlanFromTextIsNotCompiledAgain) {
+  const std::int64_t compilations = calls("cudnn compilation"), queries = calls("cudnn heuristic");
+  Descriptor plan = finalized(plan_of(engine(forward())));
+  run(forward(), finalized(plan_from(json_of(plan))));
+  EXPECT_EQ(calls("cudnn compilation"), compilations + 1);
+  EXPECT_EQ(calls("cudnn heuristic"), queries + 1);
+  const std::vector<float> from_text = get(y);
+  y = blank(y.size);
+  run(forward(), plan);
+  EXPECT_EQ(get(y), from_text);
+}
+
+TEST_F(Norm, SumsAreInFloat32UnlessWide) {
+  std::vector<float> values(x.size);
+  values[0] = 0x1p24F, values[channels] = 6, values[2 * channels] = 0.75, values[3 * channels] = -0x1p24F;
+  put(x, values);
+  run(forward());
+  EXPECT_EQ(get(mean)[0], 1);
+  settings().wide_sums = true;
+  run(forward());
+  EXPECT_EQ(get(mean)[0], 1.125);
 }
 
 TEST_F(Norm, TensorsAreChecked) {

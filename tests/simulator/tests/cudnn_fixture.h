@@ -28,13 +28,11 @@ class Cudnn : public Simulator {
     std::size_t bytes() const { return size * sizeof(T); }
   };
 
-  static Array blank(std::size_t size) {
-    return {reinterpret_cast<T*>(ints(size * sizeof(T) / sizeof(int))), size};
-  }
+  static Array blank(std::size_t size) { return {static_cast<T*>(bytes(size * sizeof(T))), size}; }
 
   Array noise(std::size_t size) {
     std::vector<T> values(size);
-    for (T& value : values) value = std::uniform_real_distribution<T>(-1, 1)(random_);
+    for (T& value : values) value = static_cast<T>(std::uniform_real_distribution<>(-1, 1)(random_));
     const Array array = blank(size);
     put(array, values);
     return array;

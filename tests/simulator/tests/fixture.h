@@ -35,11 +35,13 @@ class Simulator : public testing::Test {
     return event;
   }
 
-  static int* ints(std::size_t count) {
+  static void* bytes(std::size_t count) {
     void* memory = nullptr;
-    EXPECT_EQ(cudaMalloc(&memory, count * sizeof(int)), cudaSuccess);
-    return static_cast<int*>(memory);
+    EXPECT_EQ(cudaMalloc(&memory, count), cudaSuccess);
+    return memory;
   }
+
+  static int* ints(std::size_t count) { return static_cast<int*>(bytes(count * sizeof(int))); }
 
   std::vector<int> read(const int* from, std::size_t count) const {
     std::vector<int> values(count);

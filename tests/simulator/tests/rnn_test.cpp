@@ -1,3 +1,6 @@
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+
 #include <algorithm>
 
 #include "simulator/tests/cudnn_fixture.h"
@@ -14,14 +17,17 @@ class Layer : public Cudnn<T> {
  protected:
   using Array = Cudnn<T>::Array;
   using Cudnn<T>::handle;
-  static constexpr auto type = sizeof(T) == 8 ? CUDNN_DATA_DOUBLE : CUDNN_DATA_FLOAT;
+  static constexpr auto precision = sizeof(T) == 8 ? CUDNN_DATA_DOUBLE : CUDNN_DATA_FLOAT;
+  static constexpr auto type = sizeof(T) > 2               ? precision
+                               : std::is_same_v<T, __half> ? CUDNN_DATA_HALF
+                                                           : CUDNN_DATA_BFLOAT16;
 
   void build(cudnnRNNMode_t cell, int directions = 1, cudnnRNNDataLayout_t layout = batch_major) {
     ASSERT_OK(cudnnCreateRNNDescriptor(&rnn));
     ASSERT_OK(set_rnn(cell, directions, CUDNN_FMA_MATH));
     ASSERT_OK(cudnnCreateRNNDataDescriptor(&x_shape));
     ASSERT_OK(cudnnCreateRNNDataDescriptor(&y_shape));
-    T zero = 0;
+    T zero{};
     ASSERT_OK(cudnnSetRNNDataDescriptor(x_shape, type, layout, steps, batch, inputs, lengths, &zero));
     ASSERT_OK(
         cudnnSetRNNDataDescriptor(y_shape, type, layout, steps, batch, directions * hidden, lengths, &zero));
@@ -46,8 +52,8 @@ class Layer : public Cudnn<T> {
                         unsigned flags = CUDNN_RNN_PADDED_IO_ENABLED) {
     return cudnnSetRNNDescriptor_v8(rnn, CUDNN_RNN_ALGO_STANDARD, cell, CUDNN_RNN_DOUBLE_BIAS,
                                     directions == 2 ? CUDNN_BIDIRECTIONAL : CUDNN_UNIDIRECTIONAL,
-                                    CUDNN_LINEAR_INPUT, type, type, math, inputs, hidden, hidden, 1, nullptr,
-                                    flags);
+                                    CUDNN_LINEAR_INPUT, type, precision, math, inputs, hidden, hidden, 1,
+                                    nullptr, flags);
   }
 
   cudnnStatus_t forward(cudnnForwardMode_t mode = CUDNN_FWD_MODE_TRAINING) {
@@ -68,6 +74,20 @@ class Layer : public Cudnn<T> {
                                       reserve.bytes(), reserve.data);
   }
 
+  /// Sets an LSTM's weights so that c grows by tanh(increment) at each step, and returns its last value.
+  float count_up(float start, float increment) {
+    build(CUDNN_LSTM);
+    this->put(w, std::vector<T>(w.size, T{}));
+    for (const auto& [layer, value] : {std::pair(0, 100.F), std::pair(1, 100.F), std::pair(2, increment)}) {
+      void* bias = nullptr;
+      cudnnGetRNNWeightParams(handle, rnn, 0, w.bytes(), w.data, layer, nullptr, nullptr, nullptr, &bias);
+      this->put({static_cast<T*>(bias), hidden}, std::vector<T>(hidden, static_cast<T>(value)));
+    }
+    this->put(cx, std::vector<T>(cx.size, static_cast<T>(start)));
+    EXPECT_FALSE(forward() || backward_data() || backward_weights());
+    return this->get(cy).back();
+  }
+
   int lengths[batch] = {2, 3};
   const int* device_lengths = nullptr;
   cudnnRNNDescriptor_t rnn = nullptr;
@@ -78,6 +98,8 @@ class Layer : public Cudnn<T> {
 
 using Rnn = Layer<double>;
 using FloatRnn = Layer<float>;
+using HalfRnn = Layer<__half>;
+using BfloatRnn = Layer<__nv_bfloat16>;
 
 TEST_F(Rnn, GradientsMatchFiniteDifferences) {
   for (const auto cell : {CUDNN_GRU, CUDNN_LSTM}) {
@@ -206,6 +228,43 @@ TEST_F(FloatRnn, DefaultMathIsTf32) {
   ASSERT_OK(forward());
   EXPECT_GT(std::abs(dot(y, dy) - exact), 1e-5);
   EXPECT_NEAR(dot(y, dy), exact, 1e-2);
+}
+
+TEST_F(FloatRnn, ThereIsNoTf32BeforeAmpere) {
+  settings().capability = 75;
+  build(CUDNN_LSTM);
+  ASSERT_OK(forward());
+  const std::vector<float> exact = get(y);
+  ASSERT_OK(set_rnn(CUDNN_LSTM, 1, CUDNN_DEFAULT_MATH));
+  ASSERT_OK(forward());
+  EXPECT_EQ(get(y), exact);
+}
+
+// In these, one increment is less than half a unit in the last place, and three are more.
+
+TEST_F(FloatRnn, TheStateIsRoundedAtEachStepUnlessWide) {
+  EXPECT_EQ(count_up(1, 0x1p-25F), 1);
+  settings().wide_sums = true;
+  EXPECT_EQ(count_up(1, 0x1p-25F), 1 + 0x1p-23F);
+}
+
+TEST_F(HalfRnn, TheStateIsRoundedAtEachStep) {
+  EXPECT_EQ(count_up(1, 0x1p-12F), 1);
+  EXPECT_EQ(count_up(1, 0x1p-10F), 1 + 3 * 0x1p-10F);
+  EXPECT_EQ(reserve.bytes(), 8 + 5 * y.bytes());  // A stamp, the four gates and c.
+}
+
+TEST_F(BfloatRnn, TheStateIsRoundedAtEachStep) {
+  EXPECT_EQ(count_up(1, 0x1p-9F), 1);
+  EXPECT_EQ(count_up(1, 0x1p-7F), 1 + 3 * 0x1p-7F);
+}
+
+TEST_F(BfloatRnn, NeedsAmpere) {
+  settings().capability = 75;
+  ASSERT_OK(cudnnCreateRNNDescriptor(&rnn));
+  ASSERT_OK(set_rnn(CUDNN_GRU, 1, CUDNN_TENSOR_OP_MATH));
+  std::size_t size = 0;
+  EXPECT_EQ(cudnnGetRNNWeightSpaceSize(handle, rnn, &size), CUDNN_STATUS_NOT_SUPPORTED_ARCH_MISMATCH);
 }
 
 }  // namespace
