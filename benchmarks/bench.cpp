@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cstdio>
 #include <fstream>
 
 #include "cli/command_line.h"
@@ -20,7 +21,7 @@ namespace {
 struct Options {
   std::vector<std::string> names;
   std::optional<std::int64_t> batch, width, seconds;
-  PrecisionPolicy precision = PrecisionPolicy::full;
+  PrecisionPolicy precision = PrecisionPolicy::automatic;
   bool large = false;
   bool profile = false;
   bool first_step = false;
@@ -56,7 +57,11 @@ void measure(const Workload& workload, const Options& options) {
   set_seed(0);
   const Setting setting = setting_of(workload, options);
   const Step step = workload.build(setting);
-  if (options.first_step) return fmt::print("{:<12} first loss {:.4f}\n", workload.name, step.run());
+  if (options.first_step) {
+    fmt::print("{:<12} first loss {:.4f}\n", workload.name, step.run());
+    std::fflush(stdout);  // The time of this line leaves out that of the exit.
+    return;
+  }
   const std::optional<nn::Plan> plan = step.plan ? std::optional(step.plan({})) : std::nullopt;
   if (plan && options.plan) fmt::print(stderr, "{}", to_string(*plan));
   if (plan && !options.chart.empty() && !(std::ofstream(options.chart) << plan->svg() << std::flush))
@@ -72,7 +77,6 @@ void measure(const Workload& workload, const Options& options) {
   const RecordingInfo recording = recordings.empty() ? RecordingInfo() : recordings[0];
   const auto count = [](Bytes bytes) { return static_cast<std::int64_t>(bytes.count()); };
   if (options.dump) fmt::print(stderr, "{}", recording.text);
-  if (options.profile) print_profile(step);
 
   if (options.json) {
     cli::print_json({{"name", workload.name},
@@ -96,6 +100,8 @@ void measure(const Workload& workload, const Options& options) {
     fmt::print("{:<12} {:9.3f} ms a step (middle 80%: {:.3f} to {:.3f}), peak {}, on {}\n", workload.name,
                median, p10, p90, to_string(peak), device_info(default_device()).name);
   }
+  std::fflush(stdout);
+  if (options.profile) print_profile(step);
 }
 
 /// The sides take turns at every step, since the difference is far below a machine's drift.
@@ -139,8 +145,8 @@ int main(int argc, char** argv) {
 
   Options options;
   cli::CommandLine line("bench", "Times training steps.");
-  line.positional("workloads", options.names, known, "Default: all but the last two");
-  line.flag("--large", options.large, "Take those two as well, which are meant for a GPU");
+  line.positional("workloads", options.names, known, "Default: all but the last three");
+  line.flag("--large", options.large, "Take those three as well, which are meant for a GPU");
   line.option("--batch", options.batch, 1, "Samples in a step (default: the workload's own)");
   line.option("--seconds", options.seconds, 0, "Time spent measuring each workload (default: 2)");
   line.option("--width", options.width, 1, "Of the hidden layers, in percent (default: 100)");

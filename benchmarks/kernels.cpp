@@ -30,7 +30,7 @@ std::vector<double> seconds_of(const std::function<void()>& work, const Options&
 
 void report(const std::string& name, double value, const std::string& unit, const Options& options) {
   if (options.json) return cli::print_json({{"name", name}, {"value", value}, {"unit", unit}});
-  fmt::print("{:<12} {:9.2f} {}\n", name, value, unit);
+  fmt::print("{:<28} {:9.2f} {}\n", name, value, unit);
 }
 
 constexpr int chains = 12, rounds = 4'000'000;
@@ -88,24 +88,52 @@ void eager(const Options& options) {
   report("eager", median(seconds_of(work, options)) / ops * 1e6, "us for an op and its gradient", options);
 }
 
-void bandwidth(const Options& options) {
-  const Shape shape{options.mebibytes.value_or(256) * 64, 4096};
-  const Tensor x = random_normal(shape), y = random_normal(shape), bias = random_normal({4096});
+/// `passes` counts what a kernel must read and write at least, in tensors of the size of the copy's.
+void bandwidth_of(DType dtype, const Options& options) {
+  const auto size = static_cast<std::int64_t>(size_of(dtype));
+  const std::int64_t rows = options.mebibytes.value_or(256) * 256 / size;
+  const Shape shape{rows, 4096};
+  const Tensor x = random_normal(shape).to(dtype), y = random_normal(shape).to(dtype);
+  const Tensor bias = random_normal({4096}).to(dtype);
   const auto rate = [&](double passes, const std::function<void()>& work) {
-    return passes * 4 * static_cast<double>(shape.elements()) / median(seconds_of(work, options)) / 1e9;
+    return passes * static_cast<double>(size * shape.elements()) / median(seconds_of(work, options)) / 1e9;
   };
+  const std::string suffix = dtype == float32 ? "" : "-" + to_string(dtype);
   const double copy = rate(2, [&] { return x.clone(); });
-  report("copy", copy, "GB/s", options);
+  report("copy" + suffix, copy, "GB/s", options);
   const auto compare = [&](const std::string& name, double passes, const std::function<void()>& work) {
-    report(name, 100 * rate(passes, work) / copy, "% of that", options);
+    report(name + suffix, 100 * rate(passes, work) / copy, "% of that", options);
+  };
+  // The forward pass, and the gradient of the input.
+  const auto both_ways = [&](const Tensor& input, const std::function<Tensor(const Tensor&)>& f) {
+    return compile([=, seed = ones(f(input).shape(), like(input))] {
+      const Tensor variable = input.detach().set_requires_grad();
+      f(variable).backward(seed);
+      return variable.grad();
+    });
   };
   compare("add", 3, [&] { x + y; });
-  compare("cast", 1.5, [&] { return x.to(bfloat16); });
+  compare("cast", dtype == float32 ? 1.5 : 3, [&] { return x.to(dtype == float32 ? bfloat16 : float32); });
+  compare("transpose", 2, [&] { return transpose(x).clone(); });
   compare("fused", 3, compile([&] { return relu(x + bias) * y; }));
   compare("fused-sum", 2, compile([&] { return sum(x * y, 0); }));
   compare("row-sum", 1, [&] { sum(x, 1); });
   compare("column-sum", 1, [&] { sum(x, 0); });
   compare("softmax", 2, [&] { softmax(x); });
+  compare("softmax-and-gradient", 5, both_ways(x, [](const Tensor& z) { return softmax(z); }));
+  const nn::LayerNorm norm;
+  const Tensor tokens = reshape(x, {-1, 1024});
+  compare("layer-norm", 2, compile([&] { return norm(tokens).detach(); }));
+  compare("layer-norm-and-gradient", 5, both_ways(tokens, [&](const Tensor& z) { return norm(z); }));
+  const Tensor images = reshape(x, {rows / 16, 32, 32, 64});
+  compare("max-pool", 1.25 + 0.25 / static_cast<double>(size), [&] { max_pool2d(images, 2); });
+  const Tensor ids = random_integers({tokens.shape()[0]}, 0, tokens.shape()[0]);
+  compare("gather", 2, [&] { take(tokens, ids); });
+  // The gradient fills a table with zeros, reads the values, and reads and writes the 63% of the table's rows
+  // that random ids name.
+  compare("gather-and-scatter", 5.26,
+          both_ways(tokens, [&](const Tensor& table) { return take(table, ids); }));
+  if (dtype != float32) return;
   const nn::Adam adam;
   const Tensor weight = zeros(shape).set_requires_grad();
   // Two passes make the gradient, and seven are the update.
@@ -113,6 +141,12 @@ void bandwidth(const Options& options) {
             (weight * 2).backward(x);
             adam.step(Tensors{weight});
           }));
+}
+
+/// The CPU widens 16-bit tensors around its kernels, and is not meant to be fast with them.
+void bandwidth(const Options& options) {
+  bandwidth_of(float32, options);
+  if (!default_device().is_cpu()) bandwidth_of(bfloat16, options);
 }
 
 }  // namespace

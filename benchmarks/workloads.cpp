@@ -128,6 +128,47 @@ Step gru_seq2seq(const Setting& setting) {
                        {{{"source", tokens()}, {"target", tokens()}}, tokens()});
 }
 
+/// A pre-norm block of GPT-2, with heads of 64 features.
+struct Block : nn::Module {
+  explicit Block(std::int64_t width) : width(width) {}
+
+  std::int64_t width;
+  nn::LayerNorm norm = add("norm", nn::LayerNorm());
+  nn::MultiHeadAttention attention =
+      add("attention", nn::MultiHeadAttention(std::max<std::int64_t>(width / 64, 1), 64));
+  nn::Sequential mlp = add(
+      "mlp", nn::Sequential{nn::LayerNorm(), nn::Dense(4 * width, {.activation = "gelu"}), nn::Dense(width)});
+
+  Tensor forward(const Tensor& x) const override {
+    const Tensor h = x + attention(norm(x), {.use_causal_mask = true});
+    return h + mlp(h);
+  }
+};
+
+struct Transformer : nn::Module {
+  static constexpr std::int64_t words = 32'000, length = 256, depth = 6;
+
+  explicit Transformer(std::int64_t width) : width(width) {
+    for (int i = 0; i < depth; ++i) layers.add(Block(width));
+    layers.add(nn::LayerNorm()).add(nn::Dense(words));
+  }
+
+  std::int64_t width;
+  nn::Embedding tokens = add("tokens", nn::Embedding(words, width));
+  nn::Embedding positions = add("positions", nn::Embedding(length, width));
+  nn::Sequential layers = add("layers", nn::Sequential());
+
+  Tensor forward(const Tensor& ids) const override {
+    return layers(tokens(ids) + positions(arange(length, {.device = ids.device()})));
+  }
+};
+
+Step transformer(const Setting& setting) {
+  const auto tokens = [&] { return labels(Transformer::words, {setting.batch, Transformer::length}); };
+  return training_step(setting, Transformer(setting.scaled(512)), nn::Adam(), nn::cross_entropy,
+                       {tokens(), tokens()});
+}
+
 Step add_chain(const Setting& setting) {
   const auto chain = compile([](Tensor z, const Tensor& x) {
     for (int i = 0; i < 1000; ++i) z = z + x;
@@ -151,7 +192,8 @@ const std::vector<Workload>& workloads() {
 }
 
 const std::vector<Workload>& large_workloads() {
-  static const std::vector<Workload> all = {{"resnet50", 64, resnet50}, {"large-lstm", 64, large_lstm}};
+  static const std::vector<Workload> all = {
+      {"resnet50", 64, resnet50}, {"large-lstm", 64, large_lstm}, {"transformer", 32, transformer}};
   return all;
 }
 

@@ -23,7 +23,7 @@ struct Setting {
   tare::Device batch_on = tare::default_device();
   tare::nn::MemoryOptions memory = {};
   bool check_finite = true;
-  tare::PrecisionPolicy precision = tare::PrecisionPolicy::full;
+  tare::PrecisionPolicy precision = tare::PrecisionPolicy::automatic;
   std::int64_t width = 100;  ///< Of the hidden layers, in percent of the workload's own.
 
   std::int64_t scaled(std::int64_t units) const { return std::max<std::int64_t>(units * width / 100, 1); }
@@ -37,7 +37,7 @@ struct Workload {
 };
 
 const std::vector<Workload>& workloads();
-/// Two more, that can keep a GPU busy.
+/// Three more, which can keep a GPU busy.
 const std::vector<Workload>& large_workloads();
 /// Of those of workloads() that train.
 std::vector<std::string> training_names();

@@ -8,8 +8,8 @@ target_link_libraries(tare_cuda_headers INTERFACE tare_ops_headers)
 
 # The headers that every generated kernel starts with, as one string.
 set(prelude "")
-foreach(header cuda/src/fused/prelude.cuh cuda/src/fused/lanes.cuh cuda/src/fused/grids.cuh
-               ops/src/elementwise/convert.h ops/src/elementwise/functions.h)
+foreach(header cuda/src/fused/prelude.cuh cuda/src/fused/halves.cuh cuda/src/fused/runs.cuh
+               cuda/src/fused/lanes.cuh cuda/src/fused/grids.cuh ops/src/elementwise/convert.h ops/src/elementwise/functions.h)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${header})
   file(READ ${PROJECT_SOURCE_DIR}/${header} content)
   string(REPLACE "#pragma once" "" content "${content}")
@@ -22,6 +22,15 @@ file(GLOB_RECURSE host_sources CONFIGURE_DEPENDS src/*.cpp)
 add_library(tare_cuda_host OBJECT ${host_sources})
 target_link_libraries(tare_cuda_host PUBLIC tare_cuda_headers)
 target_include_directories(tare_cuda_host PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
+# Plans on disk are keyed by the code that describes them to cuDNN, and chooses among them.
+set(planning "")
+foreach(name batch_norm_plan convolution_plan cudnn_plan)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/libraries/${name}.cpp)
+  file(SHA1 ${CMAKE_CURRENT_SOURCE_DIR}/src/libraries/${name}.cpp digest)
+  string(APPEND planning ${digest})
+endforeach()
+set_source_files_properties(src/libraries/cudnn_handle.cpp PROPERTIES
+                            COMPILE_DEFINITIONS TARE_PLANNING_DIGEST="${planning}")
 if(TARE_COVERAGE)
   # Replicas run the same lines at once, and counts that lose updates come out negative.
   target_compile_options(tare_cuda_headers INTERFACE
@@ -31,7 +40,7 @@ endif()
 
 file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS src/*.cu)
 add_library(tare_cuda MODULE ${kernel_sources})
-target_link_libraries(tare_cuda PRIVATE tare_cuda_host CUDA::cudart CUDA::cublas
+target_link_libraries(tare_cuda PRIVATE tare_cuda_host CUDA::cudart CUDA::cublas CUDA::cublasLt
                       ${TARE_CUDNN_LIBRARY} ${TARE_NVRTC_LIBRARY} ${CMAKE_DL_LIBS})
 # As in generated kernels, so that fusion changes no bit.
 set_source_files_properties(src/kernels/elementwise.cu PROPERTIES COMPILE_OPTIONS --fmad=false)

@@ -14,7 +14,7 @@ target_link_libraries(tare_test_support PUBLIC tare_open tare_nn_headers GTest::
 function(tare_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "ENV")
   add_test(NAME ${name} COMMAND ${arg_UNPARSED_ARGUMENTS})
-  set_tests_properties(${name} PROPERTIES ENVIRONMENT "${arg_ENV}" SKIP_RETURN_CODE 77 TIMEOUT 1200)
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "TARE_KERNEL_CACHE=off;${arg_ENV}" SKIP_RETURN_CODE 77 TIMEOUT 1200)
 endfunction()
 
 # tare_suite(<name>): the program <name>_tests, from the folder of that name. Its tests use the default device.

@@ -17,7 +17,7 @@ struct Options {
   std::string data, checkpoint, log;
   bool download = false;
   std::optional<std::int64_t> epochs, steps, batch, seed, replicas, every;
-  PrecisionPolicy precision = PrecisionPolicy::full;
+  PrecisionPolicy precision = PrecisionPolicy::automatic;
   bool json = false;
 };
 

@@ -34,7 +34,7 @@ int main() {
   set_default_device(Device::cuda());
   for (const auto* list : {&workloads(), &large_workloads()}) {
     for (const Workload& workload : *list) {
-      count(workload, PrecisionPolicy::full);
+      count(workload, PrecisionPolicy::automatic);
       if (workload.trains) count(workload, PrecisionPolicy::mixed_bfloat16);
     }
   }

@@ -175,6 +175,29 @@ TEST_F(Replicas, AGpuThatStallsIsNamedAndNoStepCommitsAfterTheAbort) {
   }
 }
 
+TEST_F(Replicas, NoThreadIsStartedForACollective) {
+  const std::int64_t before = simulator::calls("nccl launch thread");
+  trainer_with({}).train_on_batch(batch);
+  EXPECT_EQ(simulator::calls("nccl launch thread"), before);
+}
+
+// One rank fails before it has connected to the other, which then blocks inside NCCL. The simulator ends the
+// process if a communicator is freed under that call, or used afterwards.
+TEST_F(Replicas, ARankThatIsBlockedInNcclIsRevokedBeforeItIsAborted) {
+  constexpr int system_error = 2;
+  const int communicators = simulator::live_communicators();
+  const std::int64_t revoked = simulator::calls("ncclCommRevoke");
+  {
+    const nn::Strategy two = mirrored(2);
+    const auto meet = [](const nn::Replica& replica) { replica.barrier(); };
+    simulator::inject("ncclAllReduce", {.code = system_error, .after = 1});
+    EXPECT_ERROR(two.run(meet), DeviceError, "NCCL", "on replica");
+    two.run(meet);
+  }
+  EXPECT_GT(simulator::calls("ncclCommRevoke"), revoked);
+  EXPECT_EQ(simulator::live_communicators(), communicators);
+}
+
 TEST_F(Replicas, AConnectionThatNeverEndsTimesOut) {
   constexpr int in_progress = 7;
   const nn::Strategy two = distributed::MirroredStrategy({.timeout = 1s});

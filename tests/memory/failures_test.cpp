@@ -1,5 +1,6 @@
 // A step that fails changes nothing, and fit() goes on from it.
 #include "support/memory.h"
+#include "support/simulated.h"
 
 namespace tare::test {
 namespace {
@@ -34,7 +35,7 @@ TEST(FailedSteps, EveryAllocationFailsInTurnWithNoLeakAndNoTrace) {
     }
     const std::size_t allocations = allocator.stats().allocations - before;
     // The simulated device is slow, so it gets a sample of the eager ones.
-    const std::size_t stride = execution == Execution::eager && !default_device().is_cpu() ? 29 : 1;
+    const std::size_t stride = execution == Execution::eager && is_simulated() ? 29 : 1;
     std::size_t failures = 0;
     for (std::size_t served = 0; served < allocations; served += stride) {
       SCOPED_TRACE(served);

@@ -2,6 +2,7 @@
 
 #include "support/files.h"
 #include "support/replicas.h"
+#include "support/simulated.h"
 
 namespace tare::test {
 namespace {
@@ -72,7 +73,7 @@ TEST(Precision, ACompoundAssignmentKeepsItsType) {
 }
 
 TEST(Precision, AStepCanStillBeCutIntoTiles) {
-  if (!default_device().is_cpu()) GTEST_SKIP() << "A simulated GPU is slow.";
+  if (is_simulated()) GTEST_SKIP() << "A simulated GPU is slow.";
   const auto trained = [](bool is_fitted) {
     set_seed(1);
     nn::Sequential model;
@@ -150,12 +151,13 @@ std::pair<Values, Values> step_of(const Network& network, const nn::TrainerOptio
 
 TEST(Precision, AStepIsThatOfFloat32ToAFewRoundings) {
   for (const Network& network : networks()) {
-    const auto [before, after] = step_of(network, {});
+    const auto [before, after] = step_of(network, {.precision = PrecisionPolicy::full});
     const double step = length_of_difference(before, after);
     const auto error_of = [&, after = after](const nn::TrainerOptions& options) {
       return length_of_difference(step_of(network, options).second, after) / step;
     };
-    EXPECT_LT(error_of({.precision = PrecisionPolicy::tf32}), 8 * unit_of(float16)) << network.name;
+    for (const PrecisionPolicy policy : {PrecisionPolicy::automatic, PrecisionPolicy::tf32})
+      EXPECT_LT(error_of({.precision = policy}), 8 * unit_of(float16)) << network.name;
     for (const auto& [policy, half] : mixed) {
       SCOPED_TRACE(network.name + " " + to_string(policy));
       for (nn::TrainerOptions options : {nn::TrainerOptions{},
@@ -189,16 +191,17 @@ TEST(Precision, ThePlanShrinksAndStaysExact) {
 }
 
 TEST(Precision, ChunksOfLogitsAddUpInFloat32) {
-  if (!default_device().is_cpu()) GTEST_SKIP() << "A simulated GPU is slow.";
+  if (is_simulated()) GTEST_SKIP() << "A simulated GPU is slow.";
   const auto trained = [](Execution execution) {
     set_seed(1);
     const nn::Dense model(8192);
     const nn::Trainer trainer(model, nn::SGD({.learning_rate = 1}), nn::cross_entropy,
                               {.compile = {execution}, .precision = mixed_bfloat16});
-    const data::Batch batch{host_normal({1500, 2}, float32), host_labels({1500}, 4)};
+    const std::int64_t rows = default_device().is_cpu() ? 1500 : 15'000;  // A GPU's chunks have more rows.
+    const data::Batch batch{host_normal({rows, 2}, float32), host_labels({rows}, 4)};
     trainer.train_on_batch(batch);
     if (execution == Execution::recorded) {
-      EXPECT_LT(trainer.recordings().at(0).arena_bytes, Bytes(1500 * 8192 * 2));
+      EXPECT_LT(trainer.recordings().at(0).arena_bytes, Bytes(rows * 8192 * 2));
     }
     return all_weights(model);
   };

@@ -87,6 +87,12 @@ const Family assembly("Assembly", [](const Family::Add& add) {
       "stack", {real({2, 5}), real({2, 5}), real({2, 5})}, [](X x) { return stack(x, 1); }, {2, 3, 5},
       [](A x, I i) { return x[i[1]][{i[0], i[2]}]; }));
   add(moving(
+      "stack_vectors", {real({3, 16}), real({3, 16})}, [](X x) { return stack(x, 1); }, {3, 2, 16},
+      [](A x, I i) { return x[i[1]][{i[0], i[2]}]; }));
+  add(moving(
+      "transposed_copy", {real({2, 37, 3, 45})}, [](X x) { return swapaxes(x[0], 1, 3).clone(); },
+      {2, 45, 3, 37}, [](A x, I i) { return x[0][{i[0], i[3], i[2], i[1]}]; }));
+  add(moving(
       "stack_scalars", {real({}), real({})}, [](X x) { return stack(x); }, {2},
       [](A x, I i) { return x[i[0]].values[0]; }));
   add(moving(
@@ -141,6 +147,18 @@ const Family indexing("Indexing", [](const Family::Add& add) {
   add(moving(
       "take_rows", {real({5, 67}), integers({2, 4}, -5, 5)}, [](X x) { return take(x[0], x[1]); }, {2, 4, 67},
       [](A x, I i) { return x[0][{position(x[1][{i[0], i[1]}], 5), i[2]}]; }));
+  // Their gradients add few rows, and long and short segments of sorted rows.
+  for (const auto& [entries, count, width] :
+       {std::array<std::int64_t, 3>{5, 20, 16}, {3, 700, 8}, {90, 200, 5}}) {
+    Case rows = moving(
+        "take_" + label({count, width}),
+        {real({2, entries, width}),
+         integers({count}, static_cast<double>(-entries), static_cast<double>(entries))},
+        [](X x) { return take(x[0], x[1], 1); }, {2, count, width},
+        [](A x, I i) { return x[0][{i[0], position(x[1][{i[1]}], x[0].shape[1]), i[2]}]; });
+    rows.terms = count;
+    add(rows);
+  }
   add(moving(
       "take_middle", {real({2, 5, 3}), integers({7}, 0, 5, int32)}, [](X x) { return take(x[0], x[1], 1); },
       {2, 7, 3}, [](A x, I i) { return x[0][{i[0], position(x[1][{i[1]}], 5), i[2]}]; }));
@@ -171,6 +189,8 @@ const Family indexing("Indexing", [](const Family::Add& add) {
   for (const bool adds : {false, true}) {
     add(scattering(adds, real({2, 5, 3}), integers({2, 7, 3}, -5, 5), 1));
     add(scattering(adds, real({4, 70}), integers({3, 70}, 0, 4), 0));
+    add(scattering(adds, real({2, 3, 3}), integers({2, 301, 3}, -3, 3), 1));  // A GPU sorts these.
+    add(scattering(adds, integers({50}, 0, 99, int32), integers({1100}, 0, 50), 0));
     add(scattering(adds, real({3, 5}), integers({3, 0}, 0, 5), 1));
     add(scattering(adds, integers({5}, 0, 99, int32), integers({9}, 0, 5), 0));
   }

@@ -28,8 +28,18 @@ Tensor wide(const Tensor& x) { return x.to(compute_type(x.dtype())); }
 
 const Family family("Normalize", [](const Family::Add& add) {
   const auto all = [](const Index&) { return true; };
-  // cuDNN has an engine for 8 channels, and none for 5.
-  for (const Shape& shape : {Shape{3, 2, 3, 8}, {7, 5}, {1, 8}, {0, 4}}) {
+  // cuDNN has an engine for 8 channels, and none for 5. On a GPU, the larger shapes need several rows for
+  // each thread, several warps for each row, and more than the registers hold.
+  for (const Shape& shape : {Shape{3, 2, 3, 8},
+                             {7, 5},
+                             {1, 8},
+                             {0, 4},
+                             {700, 1},
+                             {601, 16},
+                             {19, 520},
+                             {3, 1027},
+                             {2, 4096},
+                             {2, 4099}}) {
     const Shape channels{shape[-1]};
     const std::vector<Input> inputs{real(shape), real(channels), real(channels)};
     add({"batch_norm_" + label(shape), inputs,

@@ -6,6 +6,9 @@
 namespace tare::test {
 namespace {
 
+/// Long sums go in parts, so they are allowed no more error than this many terms.
+constexpr std::int64_t most_terms = 1031;
+
 /// Straight from the definition, which is safe for small logits.
 Array log_probabilities(const Array& x, int axis) {
   Shape kept = x.shape;
@@ -31,12 +34,22 @@ Case loss_case(const Shape& shape, DType labels, double smoothing = 0) {
           {real(shape, -4, 4), integers(rows, 0, static_cast<double>(shape[-1]), labels)},
           [=](const Tensors& x) { return smoothed_cross_entropy(x[0], x[1], smoothing); },
           reference,
-          shape[-1]};
+          std::min<std::int64_t>(shape[-1], most_terms)};
 }
 
 const Family family("Softmax", [](const Family::Add& add) {
-  const std::vector<std::pair<Shape, int>> shapes = {{{3, 10}, -1},  {{2, 5, 3}, 1}, {{4, 1}, 1},
-                                                     {{3, 1031}, 1}, {{0, 4}, 1},    {{4, 0}, 1}};
+  const std::vector<std::pair<Shape, int>> shapes = {
+      {{3, 10}, -1},
+      {{2, 5, 3}, 1},
+      {{4, 1}, 1},
+      {{3, 1031}, 1},
+      {{0, 4}, 1},
+      {{4, 0}, 1},
+      // On a GPU: rows within a warp, across warps, and too long for the registers.
+      {{37, 24}, 1},
+      {{5, 1096}, 1},
+      {{2, 12296}, 1},
+      {{1, 8199}, 1}};
   for (const auto& [shape, along] : shapes) {
     const int axis = along;
     const auto probabilities = [=](const Arrays& x) {
@@ -48,7 +61,7 @@ const Family family("Softmax", [](const Family::Add& add) {
          {real(shape, -4, 4)},
          [=](const Tensors& x) { return softmax(x[0], axis); },
          probabilities,
-         shape[axis]});
+         std::min<std::int64_t>(shape[axis], most_terms)});
     add({"log_softmax_" + label(shape),
          {real(shape, -4, 4)},
          [=](const Tensors& x) { return log_softmax(x[0], axis); },
@@ -60,6 +73,8 @@ const Family family("Softmax", [](const Family::Add& add) {
   add(loss_case({3, 1031}, int32));
   add(loss_case({6}, int64));
   add(loss_case({3, 301}, int64, 0.25));
+  add(loss_case({35, 16}, int64, 0.25));
+  add(loss_case({2, 12296}, int64, 0.25));
   add(loss_case({0, 4}, int64));
 });
 

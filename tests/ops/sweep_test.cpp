@@ -10,7 +10,9 @@
 #include "matmul/op.h"
 #include "runtime/backend.h"
 #include "runtime/environment.h"
+#include "runtime/parallel.h"
 #include "support/expect.h"
+#include "support/simulated.h"
 #include "tensor/impl.h"
 
 namespace tare::test {
@@ -72,14 +74,16 @@ void check_kernel(const std::shared_ptr<const Op>& op, const Tensors& on_host) {
 
 class Sweep : public testing::Test {
  protected:
-  std::int64_t up_to(std::int64_t most) { return std::uniform_int_distribution<std::int64_t>(1, most)(random_); }
+  std::int64_t up_to(std::int64_t most) {
+    return std::uniform_int_distribution<std::int64_t>(1, most)(random_);
+  }
   std::int64_t one_of(const std::vector<std::int64_t>& all) { return all[up_to(std::ssize(all)) - 1]; }
   /// Vector kernels work on blocks of 8 or 16, and treat what is left over separately.
   std::int64_t channels() { return up_to(one_of({7, 17, 40, 70})); }
 
-  /// A simulated GPU is slow, and has no threads to vary.
+  /// On a GPU each new shape costs a search for an engine, so it gets fewer trials.
   void repeat(std::int64_t trials, const std::function<void()>& trial) {
-    if (!default_device().is_cpu()) trials = (trials + 39) / 40;
+    if (!default_device().is_cpu()) trials = ceil_div(trials, is_simulated() ? 40 : 8);
     if (const auto wanted = environment("TARE_SWEEP_TRIALS")) trials = std::stoll(*wanted);
     for (std::int64_t i = 0; i < trials && !HasFailure(); ++i) {
       set_thread_count(static_cast<int>(one_of({1, 2, 2, 3, 8})));

@@ -77,6 +77,8 @@ const Family poolings("Pooling", [](const Family::Add& add) {
       {"with_a_remainder", {2, 5, 7, 3}, {2, 2, 3, 3}, 2, 2},
       {"many_channels", {1, 4, 4, 67}, {1, 2, 2, 67}, 2, 2},
       {"overlapping", {2, 7, 6, 2}, {2, 4, 3, 2}, 3, 2, 1, 1},
+      {"overlapping_vectors", {2, 7, 6, 16}, {2, 4, 3, 16}, 3, 2, 1, 1},
+      {"over_256_taps_of_vectors", {1, 17, 18, 8}, {1, 1, 2, 8}, 17, 1},
       {"with_gaps", {1, 8, 7, 2}, {1, 3, 2, 2}, {2, 1}, {3, 4}},
       {"same", {1, 5, 6, 2}, {1, 3, 6, 2}, {2, 4}, {2, 1}, Padding::same, {0, 1}},
       {"over_256_taps", {1, 17, 18, 2}, {1, 1, 2, 2}, 17, 1},

@@ -9,7 +9,7 @@ target_include_directories(tare_simulator SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DI
                            ${TARE_NCCL_INCLUDE_DIR})
 target_compile_options(tare_simulator PRIVATE $<$<CONFIG:Release>:-O2>)
 
-set(compile "${CMAKE_CXX_COMPILER} -O1")
+set(compile "${CMAKE_CXX_COMPILER} -O1 -mf16c")
 if(TARE_SANITIZE)
   string(APPEND compile " -fsanitize=${TARE_SANITIZE} -fno-sanitize-recover=all")
 endif()
@@ -20,7 +20,7 @@ target_compile_definitions(tare_simulator PRIVATE
 # What it takes to compile a kernel as C++.
 add_library(tare_simulated_kernels INTERFACE)
 target_include_directories(tare_simulated_kernels BEFORE INTERFACE include)
-target_compile_options(tare_simulated_kernels INTERFACE -ffp-contract=off -Wno-unknown-pragmas)
+target_compile_options(tare_simulated_kernels INTERFACE -ffp-contract=off -fno-strict-aliasing -Wno-unknown-pragmas)
 target_link_libraries(tare_simulated_kernels INTERFACE tare_simulator)
 
 file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/cuda/src/*.cu)

@@ -21,11 +21,11 @@ endfunction()
 
 set(wrong_values "expected.*FAILED TEST")
 
-planted_fault(missing_barrier IN kernels/softmax.cu
-  REPLACE "__syncthreads();\n  value = of_warp[0]" WITH "value = of_warp[0]"
-  PROGRAM ops_tests TESTS Softmax.* EXPECT ${wrong_values})
+planted_fault(missing_barrier IN kernels/normalize.cu
+  REPLACE "of_thread[thread] = sums;\n    __syncthreads();" WITH "of_thread[thread] = sums;"
+  PROGRAM ops_tests TESTS Normalize.layer_norm* EXPECT ${wrong_values})
 planted_fault(overrun IN kernels/pool.cu
-  REPLACE "index < count" WITH "index <= count"
+  REPLACE "index < p.tasks" WITH "index <= p.tasks"
   PROGRAM ops_tests TESTS Pooling.* ENV TARE_CUDA_VMM=0
   EXPECT "outside an(y)? allocation|AddressSanitizer: use-after-poison")
 planted_fault(swapped_leading_dimension IN libraries/cublas.cpp

@@ -68,10 +68,6 @@ TEST(Workloads, APlanForACardBoundsWhatTheGpuTakes) {
   for (const Workload& workload : workloads()) {
     if (!workload.trains) continue;
     for (const PrecisionPolicy precision : {PrecisionPolicy::full, PrecisionPolicy::mixed_bfloat16}) {
-      // What cuDNN keeps of a recurrence is only guessed.
-      if (precision != PrecisionPolicy::full &&
-          (workload.name == "lstm-lm" || workload.name == "gru-seq2seq"))
-        continue;
       const Step step = workload.build({.batch = workload.batch, .precision = precision});
       EXPECT_GE(step.plan({.card = 16_GiB}).predicted_bytes, step.plan({}).predicted_bytes) << workload.name;
     }

@@ -51,11 +51,11 @@ void CommandLine::choice(const std::string& name, std::string& value, const std:
 void CommandLine::precision_option(PrecisionPolicy& value) {
   using enum PrecisionPolicy;
   std::map<std::string, PrecisionPolicy> named;
-  for (const PrecisionPolicy each : {full, tf32, mixed_bfloat16, mixed_float16})
+  for (const PrecisionPolicy each : {full, automatic, tf32, mixed_bfloat16, mixed_float16})
     named[to_string(each)] = each;
   app_->add_option_function<std::string>(
           "--precision", [&value, named](const std::string& name) { value = named.at(name); },
-          "Default: full")
+          "Default: automatic, which is TF32 for convolutions and recurrent layers on a GPU that has it")
       ->check(CLI::IsMember(named));
 }
 

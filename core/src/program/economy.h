@@ -15,7 +15,8 @@ struct Economy {
   bool recomputes = false;
   bool offloads = false;
   int tightness = 0;
-  bool tiles = false;  ///< The largest tensors are cut into some, which are recomputed one by one.
+  bool tiles = false;         ///< The largest tensors are cut into some, which are recomputed one by one.
+  bool small_chunks = false;  ///< A GPU takes logits in chunks as small as the CPU's, which is slow.
 };
 
 /// For the recordings that this thread makes or looks up.

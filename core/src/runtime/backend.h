@@ -29,6 +29,7 @@ class Backend {
 
   virtual DeviceInfo info() = 0;
   virtual std::optional<DeviceHealth> health() { return std::nullopt; }
+  virtual bool has_tf32() const { return false; }
   virtual Allocator& allocator() = 0;
   /// All threads queue their ops here, so a tensor can pass between threads without further ordering.
   virtual Stream& stream() = 0;

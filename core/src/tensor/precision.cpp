@@ -18,7 +18,7 @@ DType narrow_type() {
 }  // namespace
 
 std::string to_string(PrecisionPolicy precision) {
-  constexpr std::array names = {"full", "tf32", "mixed_bfloat16", "mixed_float16"};
+  constexpr std::array names = {"full", "automatic", "tf32", "mixed_bfloat16", "mixed_float16"};
   return names.at(static_cast<std::size_t>(precision));
 }
 

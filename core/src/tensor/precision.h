@@ -12,6 +12,11 @@ bool are_mixed(DType a, DType b);
 /// The opposite of lowered().
 Tensor raised(const Tensor& x);
 
-inline bool tf32_is_allowed() { return current_precision() == PrecisionPolicy::tf32; }
+inline bool matmul_allows_tf32() { return current_precision() == PrecisionPolicy::tf32; }
+inline bool convolution_allows_tf32() {
+  return matmul_allows_tf32() || current_precision() == PrecisionPolicy::automatic;
+}
+/// Under a mixed policy, Tare's own recurrent kernels keep their state in float32 and multiply it in TF32.
+inline bool recurrence_allows_tf32() { return current_precision() != PrecisionPolicy::full; }
 
 }  // namespace tare

@@ -5,6 +5,8 @@
 
 #include <tare/core/op.h>
 
+#include "program/passes/workspaces.h"
+
 namespace tare {
 
 /// `values` as a sparse gradient. Only a tensor that collects gradients can be given one.
@@ -13,12 +15,21 @@ Tensor sparse_gradient(const Tensor& values, const Tensor& rows);
 /// The sum of two gradients of one table, at least one of them sparse. It is sparse if both are.
 Tensor add_sparse(const Tensor& a, const Tensor& b);
 
+/// A bound on what a GPU needs to sort `rows` row numbers, and to sum the values of equal ones in pieces.
+inline std::size_t sorted_rows_workspace(std::int64_t rows, const TensorSpec& values) {
+  constexpr std::size_t for_each_row = 48, for_alignment = 4096;
+  return for_each_row * rows + values.bytes() / 8 + for_alignment;
+}
+
 /// (table, rows, values) -> table. Its kernels are those of scatter_add.
-struct AddRows : Op {
+struct AddRows : Op, BoundsWorkspace {
   std::string_view name() const override { return "add_rows"; }
   Traits traits() const override { return {.differentiable = false, .checks = "row"}; }
   Specs infer(const Specs& inputs) const override {
     return {TensorSpec::dense(inputs[0].shape, inputs[0].dtype)};
+  }
+  std::size_t workspace_bound(const Signature& signature) const override {
+    return sorted_rows_workspace(signature.inputs[1].shape.elements(), signature.inputs[2]);
   }
 };
 

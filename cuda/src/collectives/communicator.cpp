@@ -5,6 +5,7 @@
 #include "collectives/communicator.h"
 
 #include <deque>
+#include <thread>
 
 #include "collectives/rank.h"
 #include "device/gpu.h"
@@ -139,6 +140,17 @@ class Nccl final : public Communicator {
 
   void abort() override {
     mark_aborted(true);
+    const std::lock_guard one_at_a_time(aborting_);
+    // A launch can block while a device's queue is full, or while ranks first connect. Aborting would free
+    // the communicator under that call, so it is revoked first.
+    bool is_blocked = false;
+    for (Member& member : members_) is_blocked |= !member.nccl.stop();
+    if (is_blocked) {
+      std::vector<std::jthread> revoking;
+      revoking.reserve(members_.size());
+      for (Member& member : members_)
+        revoking.emplace_back([&] { on_device_of(member, [](Member& own) { own.nccl.revoke(); }); });
+    }
     on_each_device([](Member& member) { member.nccl.abort(); });
   }
 
@@ -160,21 +172,25 @@ class Nccl final : public Communicator {
 
   /// A device that has failed says so to its own replica.
   template <class Visit>
-  void on_each_device(Visit visit) {
-    for (Member& member : members_) {
-      try {
-        const OnDevice current(member.gpu.index());
-        visit(member);
-      } catch (const DeviceError& error) {
-        write_log(LogLevel::debug, error.what());
-      }
+  static void on_device_of(Member& member, Visit&& visit) {
+    try {
+      const OnDevice current(member.gpu.index());
+      std::forward<Visit>(visit)(member);
+    } catch (const DeviceError& error) {
+      write_log(LogLevel::debug, error.what());
     }
+  }
+
+  template <class Visit>
+  void on_each_device(Visit visit) {
+    for (Member& member : members_) on_device_of(member, visit);
   }
 
   ReplicaGroup& group_;
   ncclUniqueId id_{};
   Buffer is_aborted_{nullptr, nullptr};
   std::deque<Member> members_;
+  std::mutex aborting_;
   std::int64_t awaited_ = -1;
   std::chrono::steady_clock::time_point awaited_since_;
 };

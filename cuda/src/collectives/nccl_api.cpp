@@ -29,7 +29,8 @@ NcclApi load() {
     fail<DeviceError>("several GPUs need NCCL 2.27 or later, but the one that loaded is {}",
                       in_words(version));
 #define TARE_FIND(name) reinterpret_cast<decltype(&::name)>(dlsym(library, #name)),
-  return {TARE_NCCL_CALLS(TARE_FIND)};
+  return {TARE_NCCL_CALLS(TARE_FIND) reinterpret_cast<decltype(NcclApi::ncclCommRevoke)>(
+      dlsym(library, "ncclCommRevoke"))};
 #undef TARE_FIND
 }
 

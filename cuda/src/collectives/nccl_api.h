@@ -10,7 +10,7 @@
 #define TARE_NCCL_CALLS(CALL) \
   CALL(ncclGetVersion) CALL(ncclGetErrorString) CALL(ncclGetLastError) CALL(ncclGetUniqueId) \
   CALL(ncclCommInitRankConfig) CALL(ncclCommGetAsyncError) CALL(ncclCommFinalize) CALL(ncclCommDestroy) \
-  CALL(ncclCommAbort) CALL(ncclGroupStart) CALL(ncclGroupEnd) CALL(ncclAllReduce) CALL(ncclBroadcast) \
+  CALL(ncclCommAbort) CALL(ncclCommSplit) CALL(ncclGroupStart) CALL(ncclGroupEnd) CALL(ncclAllReduce) CALL(ncclBroadcast) \
   CALL(ncclAllGather) CALL(ncclReduceScatter) CALL(ncclSend) CALL(ncclRecv)
 // clang-format on
 
@@ -20,6 +20,8 @@ struct NcclApi {
 #define TARE_DECLARE(name) decltype(&::name) name;
   TARE_NCCL_CALLS(TARE_DECLARE)
 #undef TARE_DECLARE
+  /// Null before NCCL 2.28.7, whose headers lack it too.
+  ncclResult_t (*ncclCommRevoke)(ncclComm_t, int flags);
 };
 // NOLINTEND(bugprone-macro-parentheses)
 

@@ -23,7 +23,8 @@ void check_quietly(ncclResult_t result, std::string_view call) {
 
 ncclResult_t NcclRank::state() const {
   ncclResult_t state = ncclSuccess;
-  const ncclResult_t asked = nccl().ncclCommGetAsyncError(handle_, &state);
+  const ncclResult_t asked =
+      nccl().ncclCommGetAsyncError(connecting_ != nullptr ? connecting_ : handle_, &state);
   return asked != ncclSuccess ? asked : state;
 }
 
@@ -38,16 +39,30 @@ void NcclRank::complete(std::string_view name, const Call& call) {
     if (failure_) throw DeviceError(*failure_);
     const ncclResult_t result = is_first ? call() : state();
     if (result == ncclSuccess) return;
+    if (is_aborted_) throw Stopped();  // A call that is revoked fails.
     if (result != ncclInProgress) throw DeviceError(failure_.emplace(describe(result, name)));
   }
 }
 
 void NcclRank::connect(const ncclUniqueId& id) {
+  const NcclApi& api = nccl();
+  // Only the state of a non-blocking communicator says that such a call is done.
+  const auto polled = [](ncclResult_t result) { return result == ncclSuccess ? ncclInProgress : result; };
+  const bool may_block = api.ncclCommRevoke != nullptr;
   ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
   config.blocking = 0;
   complete("ncclCommInitRankConfig", [&] {
-    const ncclResult_t result = nccl().ncclCommInitRankConfig(&handle_, ranks_, id, rank_, &config);
-    return result == ncclSuccess ? ncclInProgress : result;  // Only its state says that it is ready.
+    return polled(
+        api.ncclCommInitRankConfig(may_block ? &connecting_ : &handle_, ranks_, id, rank_, &config));
+  });
+  if (!may_block) return;
+  config.blocking = 1;
+  complete("ncclCommSplit",
+           [&] { return polled(api.ncclCommSplit(connecting_, 0, rank_, &handle_, &config)); });
+  complete("ncclCommFinalize", [&] { return polled(api.ncclCommFinalize(connecting_)); });
+  complete("ncclCommDestroy", [&] {
+    blocking_ = handle_;
+    return api.ncclCommDestroy(std::exchange(connecting_, nullptr));
   });
 }
 
@@ -97,22 +112,35 @@ void NcclRank::enqueue(const Collective& collective, const Communicator::Operand
 std::optional<std::string> NcclRank::failure() {
   const std::unique_lock lock(calling_, std::try_to_lock);
   if (!lock) return std::nullopt;
-  if (!failure_ && handle_ != nullptr) {
+  if (!failure_ && (connecting_ != nullptr || handle_ != nullptr)) {
     const ncclResult_t result = state();
     if (result != ncclSuccess && result != ncclInProgress) failure_ = describe(result, "NCCL");
   }
   return failure_;
 }
 
+bool NcclRank::stop() {
+  is_aborted_ = true;
+  return std::unique_lock(calling_, 1s).owns_lock();
+}
+
+void NcclRank::revoke() {
+  if (ncclComm_t handle = blocking_) check_quietly(nccl().ncclCommRevoke(handle, 0), "ncclCommRevoke");
+}
+
 void NcclRank::abort() {
   is_aborted_ = true;
-  // A launch can block while the device's queue is full. Only the abort itself ends that call.
-  const std::unique_lock lock(calling_, 1s);
-  if (handle_ != nullptr) check_quietly(nccl().ncclCommAbort(handle_), "ncclCommAbort");
-  if (lock) handle_ = nullptr;
+  const std::lock_guard lock(calling_);
+  blocking_ = nullptr;
+  // In this order, since a split that is aborted still gives a communicator.
+  for (ncclComm_t* handle : {&connecting_, &handle_}) {
+    if (*handle != nullptr)
+      check_quietly(nccl().ncclCommAbort(std::exchange(*handle, nullptr)), "ncclCommAbort");
+  }
 }
 
 void NcclRank::begin_closing() {
+  if (connecting_ != nullptr) abort();  // It never connected.
   if (handle_ != nullptr && !is_aborted_) check_quietly(nccl().ncclCommFinalize(handle_), "ncclCommFinalize");
 }
 
@@ -121,6 +149,7 @@ void NcclRank::end_closing() {
   const auto deadline = std::chrono::steady_clock::now() + 30s;
   while (state() == ncclInProgress && std::chrono::steady_clock::now() < deadline) std::this_thread::yield();
   if (state() != ncclSuccess) return abort();
+  blocking_ = nullptr;
   check_quietly(nccl().ncclCommDestroy(std::exchange(handle_, nullptr)), "ncclCommDestroy");
 }
 

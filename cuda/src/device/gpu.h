@@ -17,6 +17,9 @@ class Gpu final : public Backend {
 
   DeviceInfo info() override;
   std::optional<DeviceHealth> health() override;
+  bool has_tf32() const override { return properties_.major >= 8; }
+  /// Whether its tensor cores take bfloat16. cuDNN has no engine for that type otherwise.
+  bool has_bfloat16() const { return properties_.major >= 8; }
   Allocator& allocator() override { return allocator_; }
   CudaStream& stream() override { return stream_; }
   std::unique_ptr<Stream> new_stream() override { return std::make_unique<CudaStream>(index()); }

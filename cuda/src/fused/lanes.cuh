@@ -3,16 +3,10 @@
 
 namespace tare::cuda {
 
-/// Neighbouring elements, which a thread reads or writes in accesses of up to 16 bytes.
-template <class T, int width>
-struct alignas(sizeof(T) * width < 16 ? sizeof(T) * width : 16) Run {
-  T each[width];
-};
-
-/// What the thread of this warp has whose number differs by `bit`.
+/// What the thread of this warp has whose number differs by `bit`: a number, or a struct of two.
 template <class T>
 __device__ T from_partner(T value, int bit) {
-  if constexpr (sizeof(T) <= sizeof(double)) {
+  if constexpr (requires { T(1) * value; }) {
     return __shfl_xor_sync(0xFFFFFFFFU, value, bit);
   } else {
     const auto [first, second] = value;

@@ -4,8 +4,8 @@
 #include <bit>
 
 #include "fused_prelude.h"
+#include "kernels/addressing.h"
 #include "runtime/fail.h"
-#include "tensor/walk.h"
 
 namespace tare::cuda {
 namespace {
@@ -25,11 +25,11 @@ std::string_view type_name(DType dtype) {
   }
 }
 
+/// In a kernel's registers, a 16-bit value is the float that equals it.
+DType held_as(DType dtype) { return is_half(dtype) ? float32 : dtype; }
+
 std::string converted(const std::string& value, DType from, DType to) {
-  if (from == to) return value;
-  if (is_half(from)) return converted(value + ".value()", float32, to);
-  if (is_half(to)) return text("{}({})", type_name(to), converted(value, from, float32));
-  return text("convert<{}>({})", type_name(to), value);
+  return held_as(from) == held_as(to) ? value : text("convert<{}>({})", type_name(held_as(to)), value);
 }
 
 /// By its bits, which also serves infinity and NaN.
@@ -42,21 +42,20 @@ std::string literal(Scalar number, DType compute) {
   return text("static_cast<long long>({})", digits(number.as<std::int64_t>()));
 }
 
-/// The element at position i of tensor number `index`. The compiler turns each division into a
-/// multiplication.
-std::string element(std::size_t index, const TensorSpec& spec) {
-  const Walk walk = Walk::over(spec.shape, spec);
+/// The address of the element at `position` of tensor number `index`. The compiler turns each division into
+/// a multiplication.
+std::string address(std::size_t index, const TensorSpec& spec, const Walk& walk, std::string_view position) {
   std::string offset = "0";
   std::int64_t inner = 1;
   for (int axis = 0; axis < walk.rank; inner *= walk.extent[axis++]) {
     if (walk.stride[axis] == 0) continue;
-    offset += text(" + i / {}{} * {}", inner, axis + 1 < walk.rank ? text(" % {}", walk.extent[axis]) : "",
-                   walk.stride[axis]);
+    offset += text(" + Index(Unsigned({}) / {}{}) * {}", position, inner,
+                   axis + 1 < walk.rank ? text(" % {}", walk.extent[axis]) : "", walk.stride[axis]);
   }
-  return text("static_cast<{}*>(a.tensors[{}])[{}]", type_name(spec.dtype), index, offset);
+  return text("static_cast<{}*>(a.tensors[{}]) + ({})", type_name(spec.dtype), index, offset);
 }
 
-/// The text of a kernel, around and inside its loop over a run.
+/// The text of a kernel, around and inside its loop over the positions `first + k` of a run.
 class Body {
  public:
   explicit Body(int width) : width_(width) {}
@@ -64,40 +63,39 @@ class Body {
   void add(const std::string& statement) { inside_ += "    " + statement + ";\n"; }
 
   void load(std::size_t index, const TensorSpec& spec) {
-    if (goes_by_runs(spec)) before_ += text("  const auto run{} = {};\n", index, run(index, spec));
-    add(text("const auto in{} = {}", index, place(index, spec)));
+    const Walk walk = Walk::over(spec.shape, spec);
+    const std::string start = address(index, spec, walk, "first");
+    if (is_constant_in_runs(walk, width_)) {
+      before_ += text("  const auto in{} = load_run<1>({})[0];\n", index, start);
+    } else if (has_whole_runs(walk, spec, width_)) {
+      before_ += text("  const auto run{} = load_run<{}>({});\n", index, width_, start);
+      add(text("const auto in{0} = run{0}[k]", index));
+    } else {
+      add(text("const auto in{} = load_run<1>({})[0]", index, address(index, spec, walk, "first + k")));
+    }
   }
 
+  /// A 16-bit value is rounded as it is stored.
   void store(std::size_t index, const TensorSpec& spec, const std::string& value) {
-    if (goes_by_runs(spec)) {
-      before_ += text("  {} run{};\n", run_type(spec), index);
-      after_ += text("  {} = run{};\n", run(index, spec), index);
+    const Walk walk = Walk::over(spec.shape, spec);
+    if (has_whole_runs(walk, spec, width_)) {
+      before_ += text("  Run<{}, {}> run{};\n", type_name(held_as(spec.dtype)), width_, index);
+      add(text("run{}.each[k] = {}", index, value));
+      after_ += text("  store_run({}, run{});\n", address(index, spec, walk, "first"), index);
+    } else {
+      add(text("*({}) = {}({})", address(index, spec, walk, "first + k"),
+               is_half(spec.dtype) ? type_name(spec.dtype) : "", value));
     }
-    add(text("{} = {}", place(index, spec), value));
   }
 
   std::string whole() const {
     return text(
-        "{0}#pragma unroll\n  for (int k = 0; k < {1}; ++k) {{\n    const long long i = run * {1} + k;\n{2}  "
+        "  const Index first = run * {1};\n{0}#pragma unroll\n  for (int k = 0; k < {1}; ++k) {{\n{2}  "
         "}}\n{3}",
         before_, width_, inside_, after_);
   }
 
  private:
-  bool goes_by_runs(const TensorSpec& spec) const {
-    return width_ > 1 && Walk::over(spec.shape, spec).is_contiguous() &&
-           spec.alignment() >= std::min<std::size_t>(width_ * size_of(spec.dtype), 16);
-  }
-  std::string run_type(const TensorSpec& spec) const {
-    return text("cuda::Run<{}, {}>", type_name(spec.dtype), width_);
-  }
-  std::string run(std::size_t index, const TensorSpec& spec) const {
-    return text("static_cast<{}*>(a.tensors[{}])[run]", run_type(spec), index);
-  }
-  std::string place(std::size_t index, const TensorSpec& spec) const {
-    return goes_by_runs(spec) ? text("run{}.each[k]", index) : element(index, spec);
-  }
-
   int width_;
   std::string before_, inside_, after_;
 };
@@ -133,18 +131,25 @@ std::string fused_source(const Fused& op, const Signature& signature) {
                       ? converted(text("in{}", index), signature.inputs[index].dtype, step.compute)
                       : converted(text("v{}", index), op.steps[index].result, step.compute);
     }
-    body.add(text("const auto v{} = {}", i,
+    body.add(text("const auto exact{} = {}", i,
                   converted(text("fn::{}::apply({})", step.function, operands), step.compute, step.result)));
+    body.add(is_half(step.result)
+                 ? text("const float v{0} = {1}::rounded(exact{0})", i, type_name(step.result))
+                 : text("const auto v{0} = exact{0}", i));
     if (step.output >= 0)
-      body.store(signature.inputs.size() + step.output, signature.outputs[step.output], text("v{}", i));
-    if (step.is_summed) body.add(text("totals[k % {}] += v{}", totals, i));
+      body.store(signature.inputs.size() + step.output, signature.outputs[step.output], text("exact{}", i));
+    if (step.is_summed) body.add(text("sums[k % {}].add(v{})", totals, i));
   }
+  const std::string loop =
+      op.sum ? text("sum_over_positions<Index, {}, {}>(a.sum", type_name(op.outputs.back().dtype), totals)
+             : "for_each_position<Index>(a";
   return text(
-      "#define TARE_GENERATED_KERNEL\n{}\nusing namespace tare;\n"
-      "extern \"C\" __global__ void __launch_bounds__(cuda::fused_block) fused(const __grid_constant__ "
-      "cuda::FusedArguments a) {{\n"
-      "cuda::{}(a, [&](long long run, double* totals) {{\n{}}});\n}}\n",
-      fused_prelude, op.sum ? text("sum_over_positions<{}>", totals) : "for_each_position", body.whole());
+      "{0}\nusing namespace tare;\nusing namespace tare::cuda;\n"
+      "using Index = {1};\nusing Unsigned = unsigned {1};\n"
+      "extern \"C\" __global__ void __launch_bounds__(block_size) {2}(const __grid_constant__ FusedArguments "
+      "a) {{\n{3}, [&](Index run, Sum<{5}>* sums) {{\n{4}}});\n}}\n",
+      fused_prelude, fits_32_bits(signature) ? "int" : "long long", fused_kernel_name, loop, body.whole(),
+      type_name(held_as(op.outputs.back().dtype)));
 }
 
 }  // namespace tare::cuda

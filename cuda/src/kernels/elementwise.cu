@@ -1,16 +1,14 @@
 // Element-wise work waits for memory, so one kernel per compute type serves every function, layout and stored
-// type: the branches that choose among them go the same way in all threads. Contiguous float32 and 16-bit
-// tensors have a path that takes four elements in one access.
-#include <cuda_bf16.h>
-#include <cuda_fp16.h>
+// type: the branches that choose among them go the same way in all threads. Float32 and 16-bit tensors that
+// are contiguous or broadcast along their last axis have a path that takes 16 bytes in one access.
 #include <math.h>  // NOLINT(modernize-deprecated-headers): it puts the float overloads in the global namespace.
 
 #include <unordered_map>
 
 #include "common/checks.h"
-#include "kernels/launch.cuh"
+#include "kernels/copy.cuh"
+#include "kernels/divisor.cuh"
 #include "tensor/elementwise.h"
-#include "tensor/walk.h"
 
 namespace tare::fn {
 
@@ -44,15 +42,21 @@ Function function_named(std::string_view name) {
   return table->at(name);
 }
 
-template <class F, class T>
-__device__ T call(T a, T b, T c) {
-  if constexpr (F::arity == 1) return F::apply(a);
-  if constexpr (F::arity == 2) return F::apply(a, b);
-  if constexpr (F::arity == 3) return F::apply(a, b, c);
+template <class F, class T, int width>
+__device__ Run<T, width> call(const Run<T, width>& a, const Run<T, width>& b, const Run<T, width>& c) {
+  Run<T, width> y;
+#pragma unroll
+  for (int k = 0; k < width; ++k) {
+    if constexpr (F::arity == 1) y.each[k] = F::apply(a.each[k]);
+    if constexpr (F::arity == 2) y.each[k] = F::apply(a.each[k], b.each[k]);
+    if constexpr (F::arity == 3) y.each[k] = F::apply(a.each[k], b.each[k], c.each[k]);
+  }
+  return y;
 }
 
-template <class T>
-__device__ __forceinline__ T evaluate(Function function, T a, T b, T c) {
+template <class T, int width>
+__device__ __forceinline__ Run<T, width> evaluate(Function function, const Run<T, width>& a,
+                                                  const Run<T, width>& b, const Run<T, width>& c) {
 #define TARE_CASE(F) \
   case Function::F: return call<fn::F>(a, b, c);
   if constexpr (std::is_floating_point_v<T>) {
@@ -68,105 +72,122 @@ __device__ __forceinline__ T evaluate(Function function, T a, T b, T c) {
 #undef TARE_CASE
 }
 
-template <class T>
+template <class T, class Index>
 struct Operand {
   void* data = nullptr;  // Null for a constant, and for an operand that the function does not have.
   T constant = 0;
   DType dtype = float32;
-  Walk walk;
+  bool is_constant_in_runs = true;
+  DeviceWalk<Index> walk;
 };
 
-template <class T>
+template <class T, class Index>
 struct Problem {
   Function function;
-  std::int64_t count;
-  Operand<T> a, b, c, result;
+  Index count;
+  Operand<T, Index> a, b, c, result;
 };
 
-template <class T>
-__device__ T load(const Operand<T>& x, std::int64_t position) {
-  if (x.data == nullptr) return x.constant;
-  const std::int64_t i = x.walk.offset_of(position);
+template <class T, class Index>
+__device__ T load_one(const Operand<T, Index>& x, Index i) {
+  const auto as = [&]<class Stored>(Stored) {
+    return convert<T>(load_run<1>(static_cast<const Stored*>(x.data) + i)[0]);
+  };
   switch (x.dtype) {
-    case float32: return convert<T>(static_cast<const float*>(x.data)[i]);
-    case float64: return convert<T>(static_cast<const double*>(x.data)[i]);
-    case bfloat16: return convert<T>(__bfloat162float(static_cast<const __nv_bfloat16*>(x.data)[i]));
-    case float16: return convert<T>(__half2float(static_cast<const __half*>(x.data)[i]));
-    case int32: return convert<T>(static_cast<const std::int32_t*>(x.data)[i]);
-    case int64: return convert<T>(static_cast<const std::int64_t*>(x.data)[i]);
-    default: return convert<T>(static_cast<const std::uint8_t*>(x.data)[i]);
+    case float32: return as(float{});
+    case float64: return as(double{});
+    case bfloat16: return as(BFloat16{});
+    case float16: return as(Float16{});
+    case int32: return as(std::int32_t{});
+    case int64: return as(std::int64_t{});
+    default: return as(std::uint8_t{});
   }
 }
 
-template <class T>
-__device__ void store(const Operand<T>& y, std::int64_t position, T value) {
-  const std::int64_t i = y.walk.offset_of(position);
-  switch (y.dtype) {
-    case float32: static_cast<float*>(y.data)[i] = convert<float>(value); break;
-    case float64: static_cast<double*>(y.data)[i] = convert<double>(value); break;
-    case bfloat16: static_cast<__nv_bfloat16*>(y.data)[i] = __float2bfloat16(convert<float>(value)); break;
-    case float16: static_cast<__half*>(y.data)[i] = __float2half(convert<float>(value)); break;
-    case int32: static_cast<std::int32_t*>(y.data)[i] = convert<std::int32_t>(value); break;
-    case int64: static_cast<std::int64_t*>(y.data)[i] = convert<std::int64_t>(value); break;
-    case uint8: static_cast<std::uint8_t*>(y.data)[i] = convert<std::uint8_t>(value); break;
-    case boolean: static_cast<bool*>(y.data)[i] = convert<bool>(value); break;
-  }
-}
-
-template <class T>
-__global__ void any_layout(const __grid_constant__ Problem<T> p) {
-  for (auto i = first_task(); i < p.count; i += task_stride()) {
-    store(p.result, i, evaluate(p.function, load(p.a, i), load(p.b, i), load(p.c, i)));
-  }
-}
-
-using Four = Run<float, 4>;
-
-template <class Half>
-__device__ Four load_halves(const void* data, std::int64_t i) {
-  const auto [each] = static_cast<const Run<Half, 4>*>(data)[i];
-  return {{static_cast<float>(each[0]), static_cast<float>(each[1]), static_cast<float>(each[2]),
-           static_cast<float>(each[3])}};
-}
-
-template <class Half>
-__device__ void store_halves(void* data, std::int64_t i, const Four& y) {
-  static_cast<Run<Half, 4>*>(data)[i] = {
-      {Half(y.each[0]), Half(y.each[1]), Half(y.each[2]), Half(y.each[3])}};
-}
-
-__device__ Four load_four(const Operand<float>& x, std::int64_t i) {
-  if (x.data == nullptr) return {{x.constant, x.constant, x.constant, x.constant}};
-  if (x.dtype == float32) return static_cast<const Four*>(x.data)[i];
-  return x.dtype == float16 ? load_halves<__half>(x.data, i) : load_halves<__nv_bfloat16>(x.data, i);
-}
-
-__global__ void by_fours(const __grid_constant__ Problem<float> p) {
-  for (auto i = first_task(); i < p.count / 4; i += task_stride()) {
-    const Four a = load_four(p.a, i), b = load_four(p.b, i), c = load_four(p.c, i);
-    Four y;
+template <int width, class T, class Index>
+__device__ Run<T, width> load(const Operand<T, Index>& x, Index position) {
+  Run<T, width> run;
+  const auto fill = [&](const auto& element) {
 #pragma unroll
-    for (int k = 0; k < 4; ++k) y.each[k] = evaluate(p.function, a.each[k], b.each[k], c.each[k]);
-    switch (p.result.dtype) {
-      case float16: store_halves<__half>(p.result.data, i, y); break;
-      case bfloat16: store_halves<__nv_bfloat16>(p.result.data, i, y); break;
-      default: static_cast<Four*>(p.result.data)[i] = y;
+    for (int k = 0; k < width; ++k) run.each[k] = element(k);
+    return run;
+  };
+  if (x.data == nullptr) return fill([&](int) { return x.constant; });
+  const Index i = x.walk.offset_of(position);
+  if constexpr (width > 1) {
+    const auto as = [&]<class Stored>(Stored) {
+      const auto stored = load_run<width>(static_cast<const Stored*>(x.data) + i);
+      return fill([&](int k) { return static_cast<T>(stored[k]); });
+    };
+    if (!x.is_constant_in_runs) {
+      if (x.dtype == float32) return as(float{});
+      return x.dtype == bfloat16 ? as(BFloat16{}) : x.dtype == float16 ? as(Float16{}) : as(std::uint8_t{});
     }
   }
+  return fill([one = load_one(x, i)](int) { return one; });
 }
 
-template <class T>
+template <class T, class Index, int width>
+__device__ void store(const Operand<T, Index>& y, Index position, const Run<T, width>& values) {
+  const Index i = y.walk.offset_of(position);
+  const auto as = [&]<class Stored>(Stored) {
+    Run<Computed<Stored>, width> run;
+#pragma unroll
+    for (int k = 0; k < width; ++k) run.each[k] = convert<Computed<Stored>>(values.each[k]);
+    store_run(static_cast<Stored*>(y.data) + i, run);
+  };
+  switch (y.dtype) {
+    case float32: return as(float{});
+    case bfloat16: return as(BFloat16{});
+    case float16: return as(Float16{});
+    case boolean: return as(bool{});
+    default: break;
+  }
+  if constexpr (width == 1) {
+    if (y.dtype == float64) return as(double{});
+    y.dtype == int32 ? as(std::int32_t{}) : y.dtype == int64 ? as(std::int64_t{}) : as(std::uint8_t{});
+  }
+}
+
+template <class T, class Index, int width>
+__global__ void elementwise(const __grid_constant__ Problem<T, Index> p) {
+  for (auto run = first_task<Index>(); run < p.count / width; run += task_stride<Index>()) {
+    const Index i = run * width;
+    store(p.result, i, evaluate(p.function, load<width>(p.a, i), load<width>(p.b, i), load<width>(p.c, i)));
+  }
+}
+
+/// 16 bytes of the widest operand, if all operands allow it. Otherwise 1.
+int run_width(const Elementwise& op, const Signature& signature) {
+  const TensorSpec& result = signature.outputs[0];
+  const auto has_runs = [&](const TensorSpec& spec, int width) {
+    return (compute_type(spec.dtype) == float32 || spec.dtype == boolean) &&
+           has_whole_runs(Walk::over(op.shape, spec), spec, width);
+  };
+  const auto is_narrow = [](const TensorSpec& spec) { return size_of(spec.dtype) < sizeof(float); };
+  for (const int width : {8, 4}) {
+    const auto suits = [&](const TensorSpec& spec) {
+      return is_constant_in_runs(Walk::over(op.shape, spec), width) ||
+             (has_runs(spec, width) && (width == 4 || is_narrow(spec)));
+    };
+    if (has_runs(result, width) && suits(result) && std::ranges::all_of(signature.inputs, suits))
+      return width;
+  }
+  return 1;
+}
+
+template <class T, class Index>
 class ElementwiseOnGpu final : public Kernel {
  public:
-  ElementwiseOnGpu(const Elementwise& op, const Signature& signature) {
+  ElementwiseOnGpu(const Elementwise& op, const Signature& signature)
+      : width_(has_vector_path ? run_width(op, signature) : 1) {
     problem_.function = function_named(op.function);
-    problem_.count = op.shape.elements();
-    by_fours_ = problem_.count % 4 == 0;
-    const auto describe = [&](Operand<T>& operand, const TensorSpec& spec) {
+    problem_.count = static_cast<Index>(op.shape.elements());
+    const auto describe = [&](Operand<T, Index>& operand, const TensorSpec& spec) {
+      const Walk walk = Walk::over(op.shape, spec);
       operand.dtype = spec.dtype;
-      operand.walk = Walk::over(op.shape, spec);
-      by_fours_ = by_fours_ && compute_type(spec.dtype) == float32 && operand.walk.is_contiguous() &&
-                  spec.alignment() >= 4 * size_of(spec.dtype);
+      operand.is_constant_in_runs = is_constant_in_runs(walk, width_);
+      operand.walk = DeviceWalk<Index>(walk);
     };
     describe(problem_.result, signature.outputs[0]);
     for (std::size_t i = 0; i < operands.size(); ++i) {
@@ -180,28 +201,36 @@ class ElementwiseOnGpu final : public Kernel {
   }
 
   void run(const Launch& launch) const override {
-    Problem<T> p = problem_;
+    Problem<T, Index> p = problem_;
     p.result.data = launch.outputs[0];
     for (std::size_t i = 0; i < inputs_; ++i) (p.*operands[operand_of_input_[i]]).data = launch.inputs[i];
-    if constexpr (std::is_same_v<T, float>) {
-      if (by_fours_) return launch_kernel(by_fours, grid_for(p.count / 4), launch, p);
+    auto* kernel = elementwise<T, Index, 1>;
+    if constexpr (has_vector_path) {
+      if (width_ > 1) kernel = width_ == 4 ? elementwise<T, Index, 4> : elementwise<T, Index, 8>;
     }
-    launch_kernel(any_layout<T>, grid_for(p.count), launch, p);
+    launch_kernel(kernel, grid_for(p.count / width_), launch, p);
   }
 
  private:
-  static constexpr std::array operands = {&Problem<T>::a, &Problem<T>::b, &Problem<T>::c};
+  static constexpr bool has_vector_path = std::is_same_v<T, float> && std::is_same_v<Index, int>;
+  static constexpr std::array operands = {&Problem<T, Index>::a, &Problem<T, Index>::b,
+                                          &Problem<T, Index>::c};
 
-  Problem<T> problem_{};
+  Problem<T, Index> problem_{};
   std::array<std::size_t, Elementwise::max_arity> operand_of_input_{};
   std::size_t inputs_ = 0;
-  bool by_fours_;
+  int width_;
 };
 
-std::unique_ptr<Kernel> prepare_elementwise(const Op& op, const Signature& signature) {
-  const auto& elementwise = static_cast<const Elementwise&>(op);
-  return with_compute_type(elementwise.compute, [&]<class T>(T) -> std::unique_ptr<Kernel> {
-    return std::make_unique<ElementwiseOnGpu<T>>(elementwise, signature);
+std::unique_ptr<Kernel> prepare_elementwise(const Op& any, const Signature& signature) {
+  const auto& op = static_cast<const Elementwise&>(any);
+  if (op.function == "Identity" && signature.inputs.size() == 1 && signature.inputs[0].dtype == op.result &&
+      compute_type(op.result) == op.compute) {
+    if (auto copy = prepare_copy(op.shape, signature)) return copy;
+  }
+  return with_compute_type(op.compute, [&]<class T>(T) -> std::unique_ptr<Kernel> {
+    if (fits_32_bits(signature)) return std::make_unique<ElementwiseOnGpu<T, int>>(op, signature);
+    return std::make_unique<ElementwiseOnGpu<T, std::int64_t>>(op, signature);
   });
 }
 

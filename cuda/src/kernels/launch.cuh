@@ -5,15 +5,20 @@
 #include <tare/core/op.h>
 
 #include <algorithm>
+#include <bit>
 #include <cstdint>
 
 #include "device/check.h"
+// clang-format off: these include nothing, so their order matters.
+#include "fused/halves.cuh"
+#include "fused/runs.cuh"
 #include "fused/lanes.cuh"
+#include "fused/grids.cuh"
+// clang-format on
 
 namespace tare::cuda {
 
 inline constexpr int warp_size = 32;
-inline constexpr int block_size = 256;
 /// Enough to fill any GPU many times over. Kernels loop over what is left.
 inline constexpr std::int64_t most_blocks = 1 << 14;
 
@@ -26,6 +31,11 @@ inline Grid grid_for(std::int64_t count, std::int64_t per_block = block_size, un
   return {static_cast<unsigned>(std::min((count + per_block - 1) / per_block, most_blocks)), threads};
 }
 
+/// The first power of two that reaches `wanted`, or `most`.
+inline int power_of_two(std::int64_t wanted, int most) {
+  return static_cast<int>(std::min<std::uint64_t>(std::bit_ceil<std::uint64_t>(wanted), most));
+}
+
 template <class... Parameters, class... Arguments>
 void launch_kernel(void (*kernel)(Parameters...), const Grid& grid, const Launch& launch,
                    const Arguments&... arguments) {
@@ -36,37 +46,26 @@ void launch_kernel(void (*kernel)(Parameters...), const Grid& grid, const Launch
   check(cudaLaunchKernelEx(&configuration, kernel, arguments...), "cudaLaunchKernelEx");
 }
 
-/// The elements in 16 bytes, which is the most that a thread can read or write at once.
-template <class T>
-inline constexpr int run_width_of = 16 / sizeof(T);
-template <class T>
-using FullRun = Run<T, run_width_of<T>>;
-
-__device__ inline bool starts_a_run(const void* address) {
-  return reinterpret_cast<std::uintptr_t>(address) % 16 == 0;
-}
-
-// These two allow any address, so that the order of a sum need not depend on it.
-template <class T>
-__device__ FullRun<T> load_run(const T* from) {
-  if (starts_a_run(from)) return *reinterpret_cast<const FullRun<T>*>(from);
-  FullRun<T> run;
-  for (int k = 0; k < run_width_of<T>; ++k) run.each[k] = from[k];
-  return run;
-}
-
-template <class T>
-__device__ void store_run(T* to, const FullRun<T>& run) {
-  if (starts_a_run(to)) {
-    *reinterpret_cast<FullRun<T>*>(to) = run;
-    return;
-  }
-  for (int k = 0; k < run_width_of<T>; ++k) to[k] = run.each[k];
-}
-
 // for (auto i = first_task(); i < count; i += task_stride())
-__device__ inline std::int64_t first_task() { return std::int64_t{blockIdx.x} * blockDim.x + threadIdx.x; }
-__device__ inline std::int64_t task_stride() { return std::int64_t{gridDim.x} * blockDim.x; }
+template <class Index = std::int64_t>
+__device__ Index first_task() {
+  return static_cast<Index>(blockIdx.x) * static_cast<Index>(blockDim.x) + static_cast<Index>(threadIdx.x);
+}
+template <class Index = std::int64_t>
+__device__ Index task_stride() {
+  return static_cast<Index>(gridDim.x) * static_cast<Index>(blockDim.x);
+}
+
+/// Calls `f(Stored{})` with the type of the elements of a floating-point tensor.
+template <class F>
+void with_stored_real(DType dtype, F f) {
+  switch (dtype) {
+    case bfloat16: return f(BFloat16{});
+    case float16: return f(Float16{});
+    case float64: return f(double{});
+    default: return f(float{});
+  }
+}
 
 /// Notes that `value` is not below `limit`, unless an earlier fault was noted.
 __device__ inline void report(StatusRef status, std::int64_t value, std::int64_t limit) {

@@ -1,5 +1,5 @@
 // Each step is a cuBLAS product and one kernel for all gates, with a thread for each unit. This serves single
-// steps and the 16-bit types, and is what cuDNN is checked against.
+// steps, and is what cuDNN is checked against.
 #include "dispatch/registry.h"
 #include "kernels/launch.cuh"
 #include "matmul/op.h"
@@ -33,12 +33,13 @@ class RecurrenceOnGpu final : public Kernel {
     const TensorSpec product = TensorSpec::dense({sweep_.batch, all_gates_}, dtype);
     if (is_forward_) {
       const TensorSpec transposed{dtype, {sweep_.units, all_gates_}, {1, sweep_.units}};
-      multiply_ = prepare(MatMul(), {signature.device, {h, transposed}, {product}});
+      multiply_ = prepare(MatMul(op.allows_tf32), {signature.device, {h, transposed}, {product}});
       workspace_bytes = product.bytes();
     } else {
       const TensorSpec one_step{
           dtype, product.shape, {std::max<std::int64_t>(sweep_.steps, 1) * all_gates_, 1}};
-      multiply_ = prepare(MatMul(), {signature.device, {one_step, signature.inputs[1], h}, {h}});
+      multiply_ =
+          prepare(MatMul(op.allows_tf32), {signature.device, {one_step, signature.inputs[1], h}, {h}});
     }
   }
 

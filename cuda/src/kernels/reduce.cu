@@ -1,9 +1,11 @@
+// Reductions other than floating-point sums, which are in sum.cu, and running totals.
+//
 // Several threads, the lanes, share each result, and merge in a tree, within warps first. When results are
 // too few to fill the GPU, the axis is also cut into parts, whose totals a second launch merges. No atomics
 // are used, so the order is fixed.
-#include <bit>
-
-#include "kernels/launch.cuh"
+#include "dispatch/registry.h"
+#include "kernels/addressing.h"
+#include "kernels/sum.cuh"
 #include "reduce/cumsum.h"
 #include "reduce/reducers.h"
 
@@ -15,13 +17,15 @@ struct Pass {
   int lanes;
   int parts;          // Above 1, the output is totals of [results, parts].
   bool reads_totals;  // The input is such totals.
+  bool by_runs;
 };
 
-template <class R>
+template <class R, class Stored>
 __global__ void reduce(R reducer, Pass pass, const void* input, void* output) {
   using Total = typename R::Total;
-  using Input = typename R::Input;
-  constexpr int width = run_width_of<Input>;
+  using Result = std::conditional_t<std::is_same_v<typename R::Result, float>, Stored, typename R::Result>;
+  constexpr int width = run_width_of<Stored>;
+  const auto* x = static_cast<const Stored*>(input);
 
   // Neighbouring threads read neighbouring memory: along the axis if it is the last one, else across results.
   const int thread = static_cast<int>(threadIdx.x);
@@ -29,8 +33,7 @@ __global__ void reduce(R reducer, Pass pass, const void* input, void* output) {
   const int lane = pass.inner == 1 ? thread % pass.lanes : thread / per_block;
   const int place = pass.inner == 1 ? thread / pass.lanes : thread % per_block;
   const int to_next_lane = pass.inner == 1 ? 1 : per_block;
-  const bool by_runs = pass.inner == 1 && pass.extent % width == 0 && !pass.reads_totals;
-  const std::int64_t length = by_runs ? pass.extent / width : pass.extent;
+  const std::int64_t length = pass.by_runs ? pass.extent / width : pass.extent;
   const std::int64_t begin = length * blockIdx.y / pass.parts;
   const std::int64_t end = length * (blockIdx.y + 1) / pass.parts;
 
@@ -40,14 +43,15 @@ __global__ void reduce(R reducer, Pass pass, const void* input, void* output) {
     const std::int64_t start = result / pass.inner * pass.extent * pass.inner + result % pass.inner;
     Total total = R::identity();
     for (std::int64_t i = begin + lane; result < pass.results && i < end; i += pass.lanes) {
-      if (by_runs) {
-        const FullRun<Input> run = load_run(static_cast<const Input*>(input) + start + i * width);
-        for (int k = 0; k < width; ++k) total = R::merge(total, R::lift(run.each[k], i * width + k));
+      if (pass.by_runs) {
+        const auto run = load_run<width>(x + start + i * width);
+#pragma unroll
+        for (int k = 0; k < width; ++k) total = R::merge(total, R::lift(run[k], i * width + k));
         continue;
       }
       const std::int64_t at = start + i * pass.inner;
       total = R::merge(total, pass.reads_totals ? static_cast<const Total*>(input)[at]
-                                                : R::lift(static_cast<const Input*>(input)[at], i));
+                                                : R::lift(load_run<1>(x + at)[0], i));
     }
     total = merge_lanes<block_size>(total, pass.lanes, to_next_lane,
                                     [](Total a, Total b) { return R::merge(a, b); });
@@ -55,7 +59,7 @@ __global__ void reduce(R reducer, Pass pass, const void* input, void* output) {
     if (pass.parts > 1) {
       static_cast<Total*>(output)[result * pass.parts + blockIdx.y] = total;
     } else {
-      static_cast<typename R::Result*>(output)[result] = reducer.finish(total);
+      static_cast<Result*>(output)[result] = static_cast<Result>(reducer.finish(total));
     }
   }
 }
@@ -65,7 +69,7 @@ Pass plan_pass(std::int64_t results, std::int64_t extent, std::int64_t inner) {
   const std::uint64_t across = std::bit_ceil<std::uint64_t>(std::min<std::int64_t>(inner, warp_size));
   const auto lanes =
       std::min<std::uint64_t>(std::bit_ceil<std::uint64_t>(extent / per_thread), block_size / across);
-  return {results, extent, inner, static_cast<int>(lanes), 1, false};
+  return {results, extent, inner, static_cast<int>(lanes), 1, false, false};
 }
 
 Grid grid_of(const Pass& pass) {
@@ -80,6 +84,7 @@ class ReduceOnGpu final : public Kernel {
       : op_(std::move(op)),
         dtype_(signature.inputs[0].dtype),
         first_(plan_pass(op_.result.elements(), op_.folded.extent, op_.folded.inner)) {
+    first_.by_runs = first_.inner == 1 && has_whole_runs(first_.extent, full_width(dtype_), signature.inputs);
     constexpr std::int64_t blocks_wanted = 1024;
     constexpr std::int64_t least_per_thread = 16;
     const std::int64_t parts =
@@ -93,20 +98,41 @@ class ReduceOnGpu final : public Kernel {
 
   void run(const Launch& launch) const override {
     with_reducer(op_, dtype_, [&]<class R>(R reducer) {
-      const bool twice = first_.parts > 1;
-      launch_kernel(reduce<R>, grid_of(first_), launch, reducer, first_, launch.inputs[0],
-                    twice ? launch.workspace : launch.outputs[0]);
-      if (twice)
-        launch_kernel(reduce<R>, grid_of(second_), launch, reducer, second_, launch.workspace,
-                      launch.outputs[0]);
+      if constexpr (std::is_same_v<typename R::Input, float>) {
+        if (dtype_ == bfloat16) return queue<BFloat16>(launch, reducer);
+        if (dtype_ == float16) return queue<Float16>(launch, reducer);
+      }
+      queue<typename R::Input>(launch, reducer);
     });
   }
 
  private:
+  template <class Stored, class R>
+  void queue(const Launch& launch, R reducer) const {
+    const bool twice = first_.parts > 1;
+    launch_kernel(reduce<R, Stored>, grid_of(first_), launch, reducer, first_, launch.inputs[0],
+                  twice ? launch.workspace : launch.outputs[0]);
+    if (twice)
+      launch_kernel(reduce<R, Stored>, grid_of(second_), launch, reducer, second_, launch.workspace,
+                    launch.outputs[0]);
+  }
+
   Reduce op_;
   DType dtype_;
   Pass first_, second_{};
 };
+
+std::unique_ptr<Kernel> prepare_native(const Op& op, const Signature& signature) {
+  const auto& reduction = static_cast<const Reduce&>(op);
+  if (const auto sum = reduction.summation(); sum && is_floating(signature.inputs[0].dtype))
+    return prepare_sum(*sum, signature);
+  return std::make_unique<ReduceOnGpu>(reduction, signature);
+}
+
+std::unique_ptr<Kernel> prepare_reduce(const Op& op, const Signature& signature) {
+  return prepare_widened(prepare_native, is_floating(signature.inputs[0].dtype) ? Widen::none : Widen::all,
+                         op, signature);
+}
 
 // Running totals. A thread walks a short stretch of one column, starting from the total of the stretches
 // before it. Those totals are running totals themselves, of an axis that is `stretch` times shorter.
@@ -166,7 +192,7 @@ class CumsumOnGpu final : public Kernel {
 };
 
 const KernelFor<Cumsum, CumsumOnGpu> cumsum_registration(DeviceType::cuda, {.widen = Widen::all});
-const KernelFor<Reduce, ReduceOnGpu> registration(DeviceType::cuda, {.widen = Widen::all});
+const KernelRegistration registration(typeid(Reduce), DeviceType::cuda, prepare_reduce);
 
 }  // namespace
 }  // namespace tare::cuda

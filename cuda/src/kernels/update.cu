@@ -1,12 +1,12 @@
+#include "kernels/addressing.h"
 #include "kernels/launch.cuh"
-#include "update/merge_rows.h"
 #include "update/op.h"
 
 namespace tare::cuda {
 namespace {
 
-/// Each thread works out Adam's bias correction, so it takes several elements.
-constexpr std::int64_t per_block = block_size * 8;
+/// A block starts by working out the step's constants, so it takes many elements.
+constexpr std::int64_t per_block = block_size * 16;
 
 /// As many parameters as a kernel's arguments have room for. Each has a run of blocks.
 template <class T>
@@ -19,15 +19,23 @@ struct Parameters {
   } each[most];
 };
 
+template <class T>
+__device__ bool is_aligned(const UpdateOperands<T>& at) {
+  auto bits = reinterpret_cast<std::uintptr_t>(at.parameter) | reinterpret_cast<std::uintptr_t>(at.gradient);
+  for (const T* slot : at.slots) bits |= reinterpret_cast<std::uintptr_t>(slot);
+  return bits % 16 == 0;
+}
+
 /// Updates the run of a dense parameter that starts at `first`, in registers.
 template <class T>
 __device__ void update_run(const UpdateRule& rule, const Stepper<T>& stepper, const UpdateOperands<T>& at,
                            std::int64_t first) {
   constexpr int most_slots = UpdateRule::most_slots;
-  FullRun<T> parameter = load_run(at.parameter + first), slots[most_slots] = {};
-  const FullRun<T> gradient = load_run(at.gradient + first);
+  const auto run_of = [&](const T* tensor) { return load_run<run_width_of<T>>(tensor + first).run; };
+  Run<T, run_width_of<T>> parameter = run_of(at.parameter), slots[most_slots] = {};
+  const auto gradient = run_of(at.gradient);
   for (int i = 0; i < most_slots; ++i) {
-    if (at.slots[i] != nullptr) slots[i] = load_run(at.slots[i] + first);
+    if (at.slots[i] != nullptr) slots[i] = run_of(at.slots[i]);
   }
   UpdateOperands<T> copies{};
   copies.parameter = parameter.each;
@@ -51,49 +59,20 @@ __global__ void update(UpdateRule rule, const __grid_constant__ Parameters<T> pa
   if (own->operands.is_skipped()) return;
   const std::int64_t first_block = own == parameters.each ? 0 : own[-1].last_block;
   const std::int64_t stride = (own->last_block - first_block) * blockDim.x;
-  const Stepper<T> stepper(rule, own->operands);
+  // Adam's bias correction takes two powers in float64. On most GPUs, that is dearer than a thread's
+  // elements.
+  __shared__ Stepper<T> of_block;
+  if (threadIdx.x == 0) of_block = Stepper<T>(rule, own->operands);
+  __syncthreads();
+  const Stepper<T> stepper = of_block.on(own->operands);
   const bool is_plain = rule.is_plain();
   const auto [count, width] = own->size;
   const std::int64_t thread = (blockIdx.x - first_block) * blockDim.x + threadIdx.x;
-  const std::int64_t runs = rule.is_sparse ? 0 : count / run_width_of<T>;
+  const std::int64_t runs = rule.is_sparse || !is_aligned(own->operands) ? 0 : count / run_width_of<T>;
   for (auto i = thread; i < runs; i += stride) update_run(rule, stepper, own->operands, i * run_width_of<T>);
   for (auto i = runs * run_width_of<T> + thread; i < count; i += stride) {
     const std::int64_t to = rule.is_sparse ? own->operands.rows[i / width] * width + i % width : i;
     if (to >= 0) stepper.apply(rule.kind, is_plain, to, i);
-  }
-}
-
-/// One row may fill most of a batch, as padding does. So runs are cut at each multiple of this, and a thread
-/// sums one column of one piece.
-constexpr std::int64_t piece = 64;
-
-template <class T>
-__global__ void sum_pieces(SortedRows sorted, const T* values, T* sums) {
-  for (auto i = first_task(); i < sorted.count * sorted.width; i += task_stride()) {
-    std::int64_t place = i / sorted.width;
-    const std::int64_t row = place % piece == 0 ? sorted.at(place) : sorted.starting_at(place);
-    double total = 0;
-    for (const std::int64_t end = (place / piece + 1) * piece;
-         row >= 0 && place < end && sorted.at(place) == row; ++place)
-      total += values[sorted.order[place] * sorted.width + i % sorted.width];
-    sums[i] = static_cast<T>(total);
-  }
-}
-
-/// The thread at the start of a run collects the run's later pieces, which no other thread touches.
-template <class T>
-__global__ void join_pieces(SortedRows sorted, T* sums, std::int64_t* rows) {
-  const std::int64_t columns = sorted.width > 0 ? sorted.width : 1;  // The rows are due even without values.
-  for (auto i = first_task(); i < sorted.count * columns; i += task_stride()) {
-    const std::int64_t start = i / columns, column = i % columns, row = sorted.starting_at(start);
-    if (column == 0) rows[start] = row;
-    if (row < 0 || sorted.width == 0) continue;
-    double total = sums[i];
-    for (std::int64_t place = (start / piece + 1) * piece; sorted.at(place) == row; place += piece) {
-      total += sums[place * columns + column];
-      sums[place * columns + column] = 0;
-    }
-    sums[i] = static_cast<T>(total);
   }
 }
 
@@ -132,25 +111,6 @@ class UpdateOnGpu final : public Kernel {
   std::vector<UpdateSize> sizes_;
 };
 
-class MergeRowsOnGpu final : public Kernel {
- public:
-  MergeRowsOnGpu(const MergeRows& op, const Signature& signature)
-      : sorted_(op.sorted_rows(signature)), dtype_(signature.inputs[0].dtype) {}
-
-  void run(const Launch& launch) const override {
-    const SortedRows sorted = sorted_.of(launch);
-    const Grid grid = grid_for(sorted.count * std::max<std::int64_t>(sorted.width, 1));
-    with_real_type(dtype_, [&]<class T>(T) {
-      launch_kernel(sum_pieces<T>, grid, launch, sorted, launch.in<T>(0), launch.out<T>());
-      launch_kernel(join_pieces<T>, grid, launch, sorted, launch.out<T>(), launch.out<std::int64_t>(1));
-    });
-  }
-
- private:
-  SortedRows sorted_;
-  DType dtype_;
-};
-
 struct IncrementOnGpu final : Kernel {
   IncrementOnGpu(const Increment& /*op*/, const Signature& /*signature*/) {}
   void run(const Launch& launch) const override {
@@ -165,7 +125,6 @@ struct IncrementOnGpu final : Kernel {
 };
 
 const KernelFor<Update, UpdateOnGpu> update_registration(DeviceType::cuda);
-const KernelFor<MergeRows, MergeRowsOnGpu> merge_registration(DeviceType::cuda);
 const KernelFor<Increment, IncrementOnGpu> increment_registration(DeviceType::cuda);
 
 }  // namespace

@@ -1,17 +1,22 @@
 #include "dispatch/registry.h"
 #include "libraries/convolution_plan.h"
 #include "libraries/cudnn_handle.h"
+#include "runtime/fail.h"
 #include "tensor/elementwise.h"
 
 namespace tare::cuda {
 namespace {
 
+Plan plan_convolution(const Convolution& op, const Signature& signature) {
+  const PlanRequest request = convolution_request(op, signature);
+  if (const auto plan = Cudnn::of(signature.device).plan(request)) return *plan;
+  fail<DeviceError>("cuDNN has no deterministic engine for {}", request.description);
+}
+
 class ConvolutionOnGpu final : public Kernel {
  public:
   ConvolutionOnGpu(Convolution op, const Signature& signature)
-      : op_(std::move(op)),
-        cudnn_(Cudnn::of(signature.device)),
-        plan_(cudnn_.query([&](cudnnHandle_t handle) { return plan_convolution(op_, signature, handle); })) {
+      : op_(std::move(op)), cudnn_(Cudnn::of(signature.device)), plan_(plan_convolution(op_, signature)) {
     workspace_bytes = plan_.workspace_bytes;
   }
 
@@ -68,9 +73,7 @@ std::unique_ptr<Kernel> prepare_native(const Op& op, const Signature& signature)
 }
 
 std::unique_ptr<Kernel> prepare_convolution(const Op& op, const Signature& signature) {
-  // cuDNN has no bfloat16 engine before Ampere.
-  const bool lacks_type =
-      signature.inputs[0].dtype == bfloat16 && Gpu::of(signature.device).properties().major < 8;
+  const bool lacks_type = signature.inputs[0].dtype == bfloat16 && !Gpu::of(signature.device).has_bfloat16();
   return prepare_widened(prepare_native, lacks_type ? Widen::halves : Widen::none, op, signature);
 }
 

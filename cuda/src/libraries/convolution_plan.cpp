@@ -2,8 +2,6 @@
 
 #include <array>
 
-#include "runtime/fail.h"
-
 namespace tare::cuda {
 namespace {
 
@@ -71,21 +69,9 @@ std::optional<Convolution> evenly_padded(const Convolution& op) {
   return even;
 }
 
-Plan plan_convolution(const Convolution& op, const Signature& signature, const PlanTarget& target) {
+PlanRequest convolution_request(const Convolution& op, const Signature& signature) {
   const auto specs = op.roles(signature.inputs[0], signature.inputs[1], signature.outputs[0]);
-  const std::size_t limit = Convolution::engine_limit(signature);
-  const Descriptor operation = describe_operation(op, specs);
-  const bool is_exact = specs.x.dtype == float32 && !op.allows_tf32;
-  std::optional<Plan> plan = first_plan(op.settings(), operation, is_exact, limit, target);
-  while (signature.saves_workspace && plan && plan->workspace_bytes > 0) {
-    auto smaller = first_plan(op.settings(), operation, is_exact, plan->workspace_bytes / 2, target);
-    if (!smaller) break;
-    plan = std::move(smaller);
-  }
-  if (plan) return *plan;
-  fail<DeviceError>(
-      "{}: cuDNN has no deterministic engine for {} images of {} and filters of {} within {} of workspace",
-      op.settings(), specs.x.dtype, specs.x.shape, specs.w.shape, Bytes(limit));
+  return {op, signature, describe_operation(op, specs), op.allows_tf32, Convolution::engine_limit(signature)};
 }
 
 }  // namespace tare::cuda

@@ -9,8 +9,7 @@ namespace tare::cuda {
 /// with the odd padding counted as part of larger images, from which the wanted gradient can be cut.
 std::optional<Convolution> evenly_padded(const Convolution& op);
 
-/// first_plan() within a workspace of the op's bound, or the least if the signature asks. Its tensors are x,
-/// w and y.
-Plan plan_convolution(const Convolution& op, const Signature& signature, const PlanTarget& target);
+/// Within a workspace of the op's bound. Its tensors are x, w and y.
+PlanRequest convolution_request(const Convolution& op, const Signature& signature);
 
 }  // namespace tare::cuda

@@ -2,13 +2,32 @@
 
 #include <numeric>
 
+#include "libraries/disk_cache.h"
+#include "runtime/fail.h"
+
 namespace tare::cuda {
 
-Cudnn::Cudnn(Gpu& gpu) : device_(gpu.index()), main_(gpu.stream().get()) {
+Cudnn::Cudnn(Gpu& gpu)
+    : device_(gpu.index()),
+      platform_(text("{}, cuDNN {}", platform_key(gpu.properties()), cudnnGetVersion())),
+      main_(gpu.stream().get()) {
   cudnnHandle_t handle = nullptr;
   check(cudnnCreate(&handle), "cudnnCreate");
   handle_.reset(handle);
   check(cudnnSetStream(handle, main_), "cudnnSetStream");
+}
+
+std::optional<Plan> Cudnn::plan(const PlanRequest& request) {
+  const std::string key = text("{}; {}; {}", platform_, TARE_PLANNING_DIGEST, request.description);
+  return query([&](cudnnHandle_t handle) {
+    if (const auto json = read_cached(key)) {
+      if (auto known = plan_from_json(*json, handle)) return known;
+    }
+    std::optional<Plan> plan = choose_plan(request, handle);
+    if (const auto json = plan && plan->engine && plan->engine->compiles ? to_json(*plan) : std::nullopt)
+      write_cached(key, *json);
+    return plan;
+  });
 }
 
 void Cudnn::queue(const Launch& launch, const std::function<void(cudnnHandle_t)>& calls) {

@@ -21,6 +21,9 @@ class Cudnn {
     return ask(handle_.get());
   }
 
+  /// choose_plan() for this GPU. A plan that had to be compiled is kept on disk.
+  std::optional<Plan> plan(const PlanRequest& request);
+
   /// `calls(handle)`, on the stream of `launch`.
   void queue(const Launch& launch, const std::function<void(cudnnHandle_t)>& calls);
 
@@ -29,6 +32,7 @@ class Cudnn {
 
  private:
   int device_;
+  std::string platform_;
   cudaStream_t main_;
   std::mutex mutex_;
   std::unique_ptr<cudnnContext, decltype(&cudnnDestroy)> handle_{nullptr, cudnnDestroy};

@@ -3,6 +3,7 @@
 #include <tare/core/bytes.h>
 
 #include <array>
+#include <set>
 
 #include "runtime/environment.h"
 #include "runtime/fail.h"
@@ -41,36 +42,36 @@ std::vector<Descriptor> suggested_engines(const Descriptor& graph, cudnnBackendH
   return heuristic.read(CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR, count);
 }
 
-bool compiles_at_run_time(const Descriptor& engine) {
-  std::array<cudnnBackendBehaviorNote_t, CUDNN_BEHAVIOR_NOTE_TYPE_COUNT> notes{};
-  const std::int64_t count =
-      engine.read(CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE, CUDNN_TYPE_BEHAVIOR_NOTE, notes.size(), notes.data());
-  return std::count(notes.begin(), notes.begin() + count, CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION) > 0;
+template <class Note, std::size_t most>
+std::set<Note> notes_of(const Descriptor& engine, cudnnBackendAttributeName_t name,
+                        cudnnBackendAttributeType_t type) {
+  std::array<Note, most> notes{};
+  return {notes.begin(), notes.begin() + engine.read(name, type, most, notes.data())};
 }
 
-bool is_faithful(const Descriptor& engine, bool refuses_tensor_cores) {
-  std::array<cudnnBackendNumericalNote_t, CUDNN_NUMERICAL_NOTE_TYPE_COUNT> notes{};
-  const std::int64_t count =
-      engine.read(CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, CUDNN_TYPE_NUMERICAL_NOTE, notes.size(), notes.data());
-  return std::none_of(notes.begin(), notes.begin() + count, [&](cudnnBackendNumericalNote_t note) {
-    if (note == CUDNN_NUMERICAL_NOTE_TENSOR_CORE) return refuses_tensor_cores;
-    return note == CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC ||
-           note == CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS ||
-           note == CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION || note == CUDNN_NUMERICAL_NOTE_FFT ||
-           note == CUDNN_NUMERICAL_NOTE_WINOGRAD;
-  });
+Engine engine_of(const Descriptor& configuration) {
+  const Descriptor engine =
+      configuration.read(CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_BACKEND_ENGINE_DESCRIPTOR, 1).at(0);
+  std::int64_t index = 0;
+  engine.read(CUDNN_ATTR_ENGINE_GLOBAL_INDEX, CUDNN_TYPE_INT64, 1, &index);
+  const auto behaviour = notes_of<cudnnBackendBehaviorNote_t, CUDNN_BEHAVIOR_NOTE_TYPE_COUNT>(
+      engine, CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE, CUDNN_TYPE_BEHAVIOR_NOTE);
+  const auto numerics = notes_of<cudnnBackendNumericalNote_t, CUDNN_NUMERICAL_NOTE_TYPE_COUNT>(
+      engine, CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, CUDNN_TYPE_NUMERICAL_NOTE);
+  constexpr std::array unfaithful = {CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC,
+                                     CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS,
+                                     CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION,
+                                     CUDNN_NUMERICAL_NOTE_FFT, CUDNN_NUMERICAL_NOTE_WINOGRAD};
+  return {configuration, index, numerics.contains(CUDNN_NUMERICAL_NOTE_TENSOR_CORE),
+          behaviour.contains(CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION),
+          std::ranges::find_first_of(numerics, unfaithful) == numerics.end()};
 }
 
-std::optional<Plan> try_plan(const Descriptor& configuration, const PlanTarget& target) {
-  Descriptor plan(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);
-  if (const auto* handle = std::get_if<cudnnHandle_t>(&target))
-    plan.set(plan_handle, CUDNN_TYPE_HANDLE, *handle);
-  if (const auto* card = std::get_if<Descriptor>(&target))
-    plan.set(CUDNN_ATTR_EXECUTION_PLAN_DEVICEPROP, *card);
-  if (!plan.set(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, configuration).try_finalize()) return std::nullopt;
+std::optional<Plan> finalized(const Descriptor& plan, const std::optional<Engine>& engine) {
+  if (!plan.try_finalize()) return std::nullopt;
   std::int64_t workspace = 0;
   plan.read(CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, CUDNN_TYPE_INT64, 1, &workspace);
-  return Plan{plan, static_cast<std::size_t>(workspace)};
+  return Plan{plan, static_cast<std::size_t>(workspace), engine};
 }
 
 }  // namespace
@@ -93,26 +94,87 @@ Descriptor describe_tensor(const TensorSpec& spec, std::int64_t id) {
       .finalize();
 }
 
-std::optional<Plan> first_plan(const std::string& what, const Descriptor& operation,
-                               bool refuses_tensor_cores, std::size_t limit, const PlanTarget& target) {
-  const bool may_compile = environment_switch("TARE_CUDNN_JIT", true);
+PlanRequest::PlanRequest(const Op& op, const Signature& signature, Descriptor operation, bool allows_tf32,
+                         std::size_t limit)
+    : description(op.settings()),
+      operation(std::move(operation)),
+      refuses_tensor_cores(signature.inputs[0].dtype == float32 && !allows_tf32),
+      saves_workspace(signature.saves_workspace),
+      may_compile(environment_switch("TARE_CUDNN_JIT", true)),
+      limit(limit) {
+  for (const Specs* specs : {&signature.inputs, &signature.outputs}) {
+    for (const TensorSpec& spec : *specs)
+      description += text(", {}{} aligned to {}", spec.dtype, spec.shape, spec.alignment());
+  }
+  description += text(", within {} bytes{}{}", limit, saves_workspace ? " or fewer" : "",
+                      may_compile ? "" : ", without compiling");
+}
+
+void for_each_engine(const Descriptor& operation, const PlanTarget& target,
+                     const std::function<bool(const Engine&)>& visit) {
   const Descriptor graph = describe_graph(operation, target);
   for (const cudnnBackendHeurMode_t mode : {CUDNN_HEUR_MODE_A, CUDNN_HEUR_MODE_FALLBACK}) {
     for (const Descriptor& configuration : suggested_engines(graph, mode, target)) {
-      const Descriptor engine =
-          configuration.read(CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_BACKEND_ENGINE_DESCRIPTOR, 1).at(0);
-      if (!is_faithful(engine, refuses_tensor_cores) || (!may_compile && compiles_at_run_time(engine)))
-        continue;
-      auto found = try_plan(configuration, target);
-      std::int64_t index = 0;
-      engine.read(CUDNN_ATTR_ENGINE_GLOBAL_INDEX, CUDNN_TYPE_INT64, 1, &index);
-      write_log(LogLevel::debug,
-                text("{}: cuDNN's engine {} {}", what, index,
-                     found ? text("needs {}", Bytes(found->workspace_bytes)) : "cannot be planned"));
-      if (found && found->workspace_bytes <= limit) return found;
+      if (visit(engine_of(configuration))) return;
     }
   }
-  return std::nullopt;
+}
+
+std::optional<Plan> try_plan(const Engine& engine, const PlanTarget& target) {
+  Descriptor plan(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);
+  if (const auto* handle = std::get_if<cudnnHandle_t>(&target))
+    plan.set(plan_handle, CUDNN_TYPE_HANDLE, *handle);
+  if (const auto* card = std::get_if<Descriptor>(&target))
+    plan.set(CUDNN_ATTR_EXECUTION_PLAN_DEVICEPROP, *card);
+  return finalized(plan.set(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, engine.configuration), engine);
+}
+
+std::optional<Plan> choose_plan(const PlanRequest& request, const PlanTarget& target) {
+  std::optional<Plan> chosen;
+  bool is_on_tensor_cores = false;
+  for_each_engine(request.operation, target, [&](const Engine& engine) {
+    // Off the tensor cores a convolution takes 10 to 100 times as long. A compilation is too dear for a guess
+    // at a smaller workspace.
+    if (!engine.is_faithful ||
+        (engine.uses_tensor_cores ? request.refuses_tensor_cores : is_on_tensor_cores) ||
+        (engine.compiles && (chosen || !request.may_compile))) {
+      return false;
+    }
+    const std::optional<Plan> plan = try_plan(engine, target);
+    write_log(LogLevel::debug,
+              text("{}: cuDNN's engine {}{} {}", request.description, engine.index,
+                   engine.uses_tensor_cores ? ", on tensor cores," : "",
+                   plan ? text("needs {}", Bytes(plan->workspace_bytes)) : "cannot be planned"));
+    if (!plan || plan->workspace_bytes > (chosen ? chosen->workspace_bytes / 2 : request.limit)) return false;
+    chosen = plan;
+    is_on_tensor_cores = engine.uses_tensor_cores;
+    const std::size_t not_worth_saving = is_on_tensor_cores ? (1_MiB).count() : 0;
+    return !request.saves_workspace || plan->workspace_bytes <= not_worth_saving;
+  });
+  return chosen;
+}
+
+std::optional<std::string> to_json(const Plan& plan) {
+  try {
+    constexpr auto name = CUDNN_ATTR_EXECUTION_PLAN_JSON_REPRESENTATION;
+    std::string json(plan.plan.read(name, CUDNN_TYPE_CHAR, 0, nullptr), '\0');
+    plan.plan.read(name, CUDNN_TYPE_CHAR, json.size(), json.data());
+    return json;
+  } catch (const DeviceError&) {
+    return std::nullopt;
+  }
+}
+
+std::optional<Plan> plan_from_json(const std::string& json, cudnnHandle_t handle) {
+  try {
+    return finalized(
+        Descriptor(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR)
+            .set(plan_handle, CUDNN_TYPE_HANDLE, handle)
+            .set(CUDNN_ATTR_EXECUTION_PLAN_JSON_REPRESENTATION, CUDNN_TYPE_CHAR, json.size(), json.data()),
+        std::nullopt);
+  } catch (const DeviceError&) {
+    return std::nullopt;
+  }
 }
 
 }  // namespace tare::cuda

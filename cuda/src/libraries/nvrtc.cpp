@@ -5,6 +5,7 @@
 #include <map>
 
 #include "device/check.h"
+#include "libraries/disk_cache.h"
 #include "runtime/fail.h"
 #include "runtime/log.h"
 
@@ -16,6 +17,9 @@ static void check(nvrtcResult result, std::string_view call) {
 
 namespace {
 
+// A multiplication that merged with the next step's addition would round differently from the eager ops.
+constexpr const char *standard = "--std=c++20", *no_contraction = "--fmad=false";
+
 std::string cubin_of(const std::string& source, const cudaDeviceProp& gpu) {
   nvrtcProgram program = nullptr;
   check(nvrtcCreateProgram(&program, source.c_str(), "generated.cu", 0, nullptr, nullptr),
@@ -23,8 +27,7 @@ std::string cubin_of(const std::string& source, const cudaDeviceProp& gpu) {
   const std::unique_ptr<nvrtcProgram, decltype(&nvrtcDestroyProgram)> owner(&program, nvrtcDestroyProgram);
 
   const std::string architecture = text("--gpu-architecture=sm_{}{}", gpu.major, gpu.minor);
-  // A multiplication that merged with the next step's addition would round differently from the eager ops.
-  const char* const options[] = {architecture.c_str(), "--std=c++20", "--fmad=false"};
+  const char* const options[] = {architecture.c_str(), standard, no_contraction};
   std::size_t size = 0;
   if (const nvrtcResult result = nvrtcCompileProgram(program, std::size(options), options);
       result != NVRTC_SUCCESS) {
@@ -61,13 +64,27 @@ std::shared_ptr<const GeneratedKernel> GeneratedKernel::of(const std::string& so
 
 GeneratedKernel::GeneratedKernel(const std::string& source, const char* name, Gpu& gpu)
     : library_(nullptr, {&gpu}) {
-  const std::string cubin = cubin_of(source, gpu.properties());
   const OnDevice current(gpu.index());
-  cudaLibrary_t library = nullptr;
-  check(cudaLibraryLoadData(&library, cubin.data(), nullptr, nullptr, 0, nullptr, nullptr, 0),
-        "cudaLibraryLoadData");
-  library_.reset(library);
-  check(cudaLibraryGetKernel(&kernel_, library, name), "cudaLibraryGetKernel");
+  const auto load = [&](const std::string& cubin) {
+    cudaLibrary_t library = nullptr;
+    check(cudaLibraryLoadData(&library, cubin.data(), nullptr, nullptr, 0, nullptr, nullptr, 0),
+          "cudaLibraryLoadData");
+    library_.reset(library);
+    check(cudaLibraryGetKernel(&kernel_, library, name), "cudaLibraryGetKernel");
+  };
+  const std::string key =
+      text("{}; {} {}\n{}", platform_key(gpu.properties()), standard, no_contraction, source);
+  try {
+    if (const auto cubin = read_cached(key)) {
+      load(*cubin);
+      return;
+    }
+  } catch (const DeviceError& error) {
+    write_log(LogLevel::debug, text("compiling a cached kernel again: {}", error.what()));
+  }
+  const std::string cubin = cubin_of(source, gpu.properties());
+  load(cubin);
+  write_cached(key, cubin);
 }
 
 void GeneratedKernel::Unload::operator()(cudaLibrary_t library) const {
@@ -80,7 +97,7 @@ void GeneratedKernel::Unload::operator()(cudaLibrary_t library) const {
   }
 }
 
-void GeneratedKernel::launch(unsigned blocks, unsigned threads, void* argument, void* stream) const {
+void GeneratedKernel::launch(dim3 blocks, dim3 threads, void* argument, void* stream) const {
   check(cudaLaunchKernel(static_cast<const void*>(kernel_), blocks, threads, &argument, 0,
                          static_cast<cudaStream_t>(stream)),
         "cudaLaunchKernel");

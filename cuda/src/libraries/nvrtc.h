@@ -12,7 +12,7 @@ namespace tare::cuda {
 /// One kernel, compiled at run time for a GPU and loaded.
 class GeneratedKernel {
  public:
-  /// The same source is compiled once, for as long as anything holds the result.
+  /// The same source is compiled once, for as long as anything holds the result or the disk cache keeps it.
   static std::shared_ptr<const GeneratedKernel> of(const std::string& source, const char* name, Gpu& gpu);
 
   GeneratedKernel(const std::string& source, const char* name, Gpu& gpu);
@@ -21,7 +21,7 @@ class GeneratedKernel {
   ~GeneratedKernel() = default;
 
   /// The kernel has one parameter.
-  void launch(unsigned blocks, unsigned threads, void* argument, void* stream) const;
+  void launch(dim3 blocks, dim3 threads, void* argument, void* stream) const;
 
  private:
   struct Unload {

@@ -39,13 +39,16 @@ class RecurrenceByCudnn final : public Kernel {
       check(cudnnSetDropoutDescriptor(no_dropout_.get(), handle, 0, nullptr, 0, 0),
             "cudnnSetDropoutDescriptor");
     });
-    // For float32, the default is TF32.
-    const cudnnMathType_t math = op_.allows_tf32 ? CUDNN_DEFAULT_MATH : CUDNN_FMA_MATH;
-    check(cudnnSetRNNDescriptor_v8(layer_.get(), CUDNN_RNN_ALGO_STANDARD,
-                                   op_.cell == RnnCell::gru ? CUDNN_GRU : CUDNN_LSTM, CUDNN_RNN_DOUBLE_BIAS,
-                                   directions_ == 2 ? CUDNN_BIDIRECTIONAL : CUDNN_UNIDIRECTIONAL,
-                                   CUDNN_LINEAR_INPUT, type, type, math, narrow(x_.shape[2]), units_, units_,
-                                   1, no_dropout_.get(), CUDNN_RNN_PADDED_IO_ENABLED),
+    // For float32, the default is TF32. The 16-bit types add in float32.
+    const bool is_half = size_of(x_.dtype) == 2;
+    const cudnnMathType_t math = is_half           ? CUDNN_TENSOR_OP_MATH
+                                 : op_.allows_tf32 ? CUDNN_DEFAULT_MATH
+                                                   : CUDNN_FMA_MATH;
+    check(cudnnSetRNNDescriptor_v8(
+              layer_.get(), CUDNN_RNN_ALGO_STANDARD, op_.cell == RnnCell::gru ? CUDNN_GRU : CUDNN_LSTM,
+              CUDNN_RNN_DOUBLE_BIAS, directions_ == 2 ? CUDNN_BIDIRECTIONAL : CUDNN_UNIDIRECTIONAL,
+              CUDNN_LINEAR_INPUT, type, is_half ? CUDNN_DATA_FLOAT : type, math, narrow(x_.shape[2]), units_,
+              units_, 1, no_dropout_.get(), CUDNN_RNN_PADDED_IO_ENABLED),
           "cudnnSetRNNDescriptor_v8");
     const int extents[] = {directions_, narrow(x_.shape[0]), units_};
     const int strides[] = {extents[1] * units_, units_, 1};
@@ -198,7 +201,14 @@ class RecurrenceByCudnn final : public Kernel {
   Sizes room_;
 };
 
-const KernelFor<LibraryRecurrence, RecurrenceByCudnn> registration(DeviceType::cuda, {.cached = true});
+std::unique_ptr<Kernel> prepare_recurrence(const Op& op, const Signature& signature) {
+  const bool has_bfloat16 = Gpu::of(signature.device).has_bfloat16() && cudnnGetVersion() >= 91300;
+  if (signature.inputs[0].dtype == bfloat16 && !has_bfloat16) return nullptr;
+  return std::make_unique<RecurrenceByCudnn>(static_cast<const LibraryRecurrence&>(op), signature);
+}
+
+const KernelRegistration registration(typeid(LibraryRecurrence), DeviceType::cuda, prepare_recurrence,
+                                      {.cached = true});
 
 }  // namespace
 }  // namespace tare::cuda

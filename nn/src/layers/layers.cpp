@@ -5,6 +5,7 @@
 #include <tare/ops/view.h>
 
 #include "layers/checks.h"
+#include "matmul/affine.h"
 #include "model/training_mode.h"
 #include "sequence/padding.h"
 
@@ -51,9 +52,8 @@ Tensor Dense::forward(const Tensor& x) const {
         x.shape());
   }
   // An infinity in the padding, as from a logarithm, would make the weight's gradient NaN.
-  Tensor y = matmul(fill_padding(x), transpose(lowered(weight_({units_, x.shape()[-1]}))));
-  if (bias_) y = y + lowered(bias_->value());
-  return activation_(y);
+  const Tensor weight = transpose(lowered(weight_({units_, x.shape()[-1]}))), filled = fill_padding(x);
+  return activation_(bias_ ? affine(filled, weight, bias_->value()) : matmul(filled, weight));
 }
 
 Flatten::Flatten()

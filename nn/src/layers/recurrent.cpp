@@ -8,6 +8,7 @@
 #include "model/training_mode.h"
 #include "recurrent/recurrent.h"
 #include "replica/samples.h"
+#include "tensor/precision.h"
 
 namespace tare::nn {
 namespace {
@@ -60,27 +61,21 @@ Recurrent::Recurrent(Cell cell, std::int64_t units, const RecurrentOptions& opti
 }
 
 RecurrentResult Recurrent::all_layers(const Tensor& x, const Tensor& initial_state) const {
-  if (is_mixed(current_precision()) && weights_[0][0].dtype() == float32) {
-    // A 16-bit state would be rounded at every step.
-    const Tensor wide = raised(x), state = raised(initial_state);
-    const RecurrentResult result = [&] {
-      const PrecisionScope scope(PrecisionPolicy::tf32);
-      return all_layers(wide, state);
-    }();
-    return {lowered(result.sequence), result.state};
-  }
   const RnnCell cell = kind_of(cell_);
   require_shape(x.rank() == 3, name_of(cell_), x,
                 "[batch, time, features]; an earlier recurrent layer needs return_sequences");
   require_type(name_of(cell_), x, weights_[0][0].dtype());
   require_unmixed(name_of(cell_), x, 1);
   const Shape state_shape{x.shape()[0], std::ssize(weights_), states_of(cell) * units_};
-  const Tensor initial = initial_state.defined() ? initial_state : zeros(state_shape, like(x));
+  // Under a mixed precision the state that the caller carries stays in float32, as the weights do.
+  const TensorOptions like_weights{weights_[0][0].dtype(), x.device()};
+  Tensor initial = initial_state.defined() ? initial_state : zeros(state_shape, like_weights);
+  if (like_weights.dtype == float32) initial = raised(initial);
   if (initial.shape() != state_shape) {
     fail<ShapeError>("{}: got a state of {}, expected {}: [batch, layers * directions, {}units]",
                      name_of(cell_), initial.shape(), state_shape, cell_ == Cell::lstm ? "2 * " : "");
   }
-  require_type(text("the state of {}", name_of(cell_)), initial, x.dtype());
+  require_type(text("the state of {}", name_of(cell_)), initial, weights_[0][0].dtype());
 
   const std::int64_t rows = gates_of(cell) * units_;
   Tensor y = x;
@@ -90,7 +85,7 @@ RecurrentResult Recurrent::all_layers(const Tensor& x, const Tensor& initial_sta
     std::vector<RnnWeights> layer;
     for (const std::vector<Parameter>& own : std::span(weights_).subspan(first, directions_)) {
       const auto bias = [&](std::size_t i) {
-        return i < own.size() ? own[i].value() : zeros({rows}, like(x));
+        return i < own.size() ? own[i].value() : zeros({rows}, like_weights);
       };
       layer.push_back({own[0]({rows, y.shape()[2]}), own[1].value(), bias(2), bias(3)});
     }

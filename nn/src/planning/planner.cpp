@@ -50,6 +50,7 @@ class Planner::Search {
     tiled.tiles = recomputing.recomputes;
     Economy all = tiled;
     all.small_workspaces = small.small_workspaces;
+    all.small_chunks = has_gpu && small.small_workspaces;
     if (attempt(small) || attempt(recomputing) || attempt(tiled) || attempt(all)) return;
     if (!options_.micro_batches && attempt_micro_batches(asked)) return;
     all.tiles = all.tiles && micro_batches_ == 1;  // Micro-batches are small already.
@@ -76,7 +77,7 @@ class Planner::Search {
   void redraft(const Tactics& tactics) {
     drafts_ = planner_.setting_.rehearse(planner_.jobs_[job_], tactics, planner_.rehearsals_);
     micro_batches_ = tactics.micro_batches;
-    has_tiles_ = tactics.economy.tiles;
+    drafted_ = tactics.economy;
   }
 
   bool attempt_micro_batches(const Economy& economy) {
@@ -103,7 +104,7 @@ class Planner::Search {
     const Tactics tactics{economy, micro_batches_};
     if (std::ranges::count(tried_, tactics) > 0) return false;
     tried_.push_back(tactics);
-    if (economy.tiles != has_tiles_) redraft(tactics);
+    if (economy.tiles != drafted_.tiles || economy.small_chunks != drafted_.small_chunks) redraft(tactics);
     return economy.recomputes || economy.offloads ? squeeze(tactics) : consider(tactics);
   }
 
@@ -148,7 +149,7 @@ class Planner::Search {
   const MemoryOptions& options_;
   std::size_t job_;
   std::int64_t micro_batches_;
-  bool has_tiles_ = false;
+  Economy drafted_;
   std::vector<Draft> drafts_;
   double excess_;  // Of the one that is chosen.
   double plain_share_;

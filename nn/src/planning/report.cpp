@@ -3,7 +3,9 @@
 #include <array>
 
 #include "memory/account.h"
+#include "runtime/backend.h"
 #include "runtime/fail.h"
+#include "tensor/precision.h"
 
 namespace tare::nn {
 namespace {
@@ -149,7 +151,8 @@ std::string remedy(const Planner& planner, std::size_t job, const Demand& demand
 
 Fitting fitting_of(const Candidate& candidate) {
   const Sketch& first = candidate.sketches[0];
-  return {std::ranges::any_of(first.program.instructions, &Instruction::saves_workspace),
+  return {candidate.tactics.economy.small_chunks ||
+              std::ranges::any_of(first.program.instructions, &Instruction::saves_workspace),
           Bytes(first.evicted.recomputed_bytes), candidate.tactics.micro_batches,
           Bytes(first.evicted.offloaded_bytes), Bytes(first.arena_bytes(true))};
 }
@@ -186,20 +189,23 @@ OutOfMemory refusal(const Planner& planner, std::size_t job) {
                          list_owners("The largest owners now", shortage.owners))};
 }
 
-Plan plan_of(const Planner& planner) {
+Plan plan_of(const Planner& planner, PrecisionPolicy precision) {
   Plan plan{
       .fits = true, .is_bound = planner.is_for_card(), .shards = shards_in(planner.chosen()[0].sketches[0])};
   const std::vector<Job>& jobs = planner.jobs();
   const auto validation = std::ranges::find(jobs, StepKind::test, &Job::kind);
   for (const Device device : planner.devices()) {
     const Demand demand = planner.demand(device);
-    DevicePlan& own = plan.devices.emplace_back(DevicePlan{.device = device,
-                                                           .training = step_plan(planner, 0, device),
-                                                           .predicted_bytes = Bytes(demand.peak_bytes()),
-                                                           .other_bytes = demand.other_bytes,
-                                                           .required_bytes = demand.required,
-                                                           .limit = demand.ceiling.limit,
-                                                           .fits = demand.fits()});
+    const bool applies = is_mixed(precision) || planner.is_for_card() || backend(device).has_tf32();
+    DevicePlan& own =
+        plan.devices.emplace_back(DevicePlan{.device = device,
+                                             .precision = applies ? precision : PrecisionPolicy::full,
+                                             .training = step_plan(planner, 0, device),
+                                             .predicted_bytes = Bytes(demand.peak_bytes()),
+                                             .other_bytes = demand.other_bytes,
+                                             .required_bytes = demand.required,
+                                             .limit = demand.ceiling.limit,
+                                             .fits = demand.fits()});
     if (validation != jobs.end()) own.validation = step_plan(planner, validation - jobs.begin(), device);
     plan.predicted_bytes = std::max(plan.predicted_bytes, own.predicted_bytes);
     plan.required_bytes = std::max(plan.required_bytes, own.required_bytes);

@@ -6,7 +6,7 @@
 namespace tare::nn {
 
 /// The first job is for training.
-Plan plan_of(const Planner& planner);
+Plan plan_of(const Planner& planner, PrecisionPolicy precision);
 
 Fitting fitting_of(const Candidate& candidate);
 /// One line on what was done for a job.

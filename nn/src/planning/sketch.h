@@ -27,7 +27,8 @@ struct Tactics {
   std::int64_t micro_batches = 1;
 };
 
-/// One replica's step, after simplify(). Of its tactics, only the micro-batches and the tiles are fixed.
+/// One replica's step, after simplify(). Of its tactics, only the micro-batches, the tiles and the chunks are
+/// fixed.
 struct Draft {
   Device device;
   int threads;

@@ -61,6 +61,22 @@ std::string in_words(double flops) {
   return text("{:.1f} {}FLOP", flops, prefixes[prefix]);
 }
 
+/// Empty for true float32.
+std::string in_words(PrecisionPolicy precision, bool is_for_absent_card) {
+  const std::string_view condition = is_for_absent_card ? ", if the GPU has it" : "";
+  switch (precision) {
+    case PrecisionPolicy::full: return "";
+    case PrecisionPolicy::automatic:
+      return text("Convolutions and recurrent layers use TF32{}; PrecisionPolicy::full keeps true float32.\n",
+                  condition);
+    case PrecisionPolicy::tf32:
+      return text("Matrix products, convolutions and recurrent layers use TF32{}.\n", condition);
+    default:
+      return text("Matrix products, convolutions and recurrent layers use {}.\n",
+                  precision == PrecisionPolicy::mixed_bfloat16 ? bfloat16 : float16);
+  }
+}
+
 std::string table(std::string_view title, const StepPlan& step, Device device) {
   std::string lines = text("{} on {}, batch {}: {}; peak {} at {}{}\n", title, device,
                            with_commas(step.batch_size), in_words(step.flops), step.peak_bytes, step.peak_op,
@@ -107,6 +123,7 @@ std::string to_string(const Plan& plan) {
   for (const DevicePlan& own : plan.devices) {
     lines += table("Training", own.training, own.device);
     if (own.validation) lines += table("Validation", *own.validation, own.device);
+    lines += in_words(own.precision, plan.is_bound);
     lines += text("It {} on {}: it requires {}{} of {}{}\n", own.fits ? "fits" : "does not fit", own.device,
                   plan.is_bound ? "at most " : "", own.required_bytes, own.limit,
                   own.other_bytes > Bytes() ? text(", with {} of other tensors", own.other_bytes) : "");

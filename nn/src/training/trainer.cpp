@@ -46,9 +46,10 @@ TrainerState::TrainerState(const Layer& model, const Objective& objective, const
       steps(std::make_shared<Steps>(model, objective, options)),
       strategy(options.strategy),
       prefetches(options.prefetch),
+      precision(options.precision),
       settings{{"seed", as_setting(take_process_draws(0).seed)}, {"loss_function", objective.description}} {
   if (options.seed) settings.emplace("trainer_seed", as_setting(*options.seed));
-  if (options.precision != PrecisionPolicy::full) settings.emplace("precision", to_string(options.precision));
+  if (precision != PrecisionPolicy::automatic) settings.emplace("precision", to_string(precision));
 }
 
 void TrainerState::require_no_fit(std::string_view call) const {

@@ -34,7 +34,8 @@ Plan Trainer::plan(const data::Dataset& data, const PlanOptions& options) const 
   return plan_of(
       state_->steps->plan(jobs_for(in_batches("plan", data, options.batch_size),
                                    validation_batches("plan", options.validation_data, options.batch_size)),
-                          options));
+                          options),
+      state_->precision);
 }
 
 Plan Trainer::plan(const data::Batch& batch, const PlanOptions& options) const {
@@ -45,7 +46,7 @@ Plan Trainer::plan(const data::Batch& batch, const PlanOptions& options) const {
   add_jobs(jobs, StepKind::test,
            validation_batches("plan", options.validation_data, jobs[0].batch.inputs.samples()));
   const std::lock_guard lock(state_->scoring);
-  return plan_of(state_->steps->plan(std::move(jobs), options));
+  return plan_of(state_->steps->plan(std::move(jobs), options), state_->precision);
 }
 
 std::int64_t Trainer::largest_batch(const data::Dataset& data, const PlanOptions& options) const {

@@ -64,6 +64,7 @@ struct TrainerState {
   std::shared_ptr<Steps> steps;
   Strategy strategy;
   bool prefetches;
+  PrecisionPolicy precision;
   Hyperparameters settings;  ///< Those that are known from the start.
 
   /// Held by the calls that share the steps' running totals. It guards the rest.

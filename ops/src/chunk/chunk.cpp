@@ -10,9 +10,11 @@
 #include <set>
 
 #include "chunk/rows.h"
+#include "dispatch/rehearsal.h"
 #include "matmul/op.h"
 #include "program/passes/passes.h"
 #include "replica/collectives.h"
+#include "runtime/backend.h"
 #include "runtime/parallel.h"
 #include "softmax/op.h"
 #include "tensor/elementwise.h"
@@ -21,13 +23,22 @@ namespace tare {
 namespace {
 
 constexpr std::int64_t least_classes = 1024;
-constexpr std::int64_t least_rows = 128;  // With fewer, each product spends its time reading the weight.
 
-/// A chunk should stay in the last cache.
-std::int64_t rows_at_once(Device device, const TensorSpec& logits) {
+/// Each chunk reads the whole weight, and reads and writes its whole gradient. The CPU hides that behind the
+/// arithmetic of 128 rows, and gains if a chunk stays in its last cache. A GPU needs 2,048 rows to hide it,
+/// and takes fewer only when the step does not fit otherwise.
+std::int64_t chunks_of(Device device, const TensorSpec& logits) {
+  const std::int64_t rows = logits.shape.elements() / logits.shape[-1];
   const std::int64_t bytes = device.is_cpu() ? 4 << 20 : 16 << 20;
-  return std::max<std::int64_t>(bytes / (logits.shape[-1] * size_of(logits.dtype)), least_rows);
+  const std::int64_t cached_rows = bytes / (logits.shape[-1] * size_of(logits.dtype));
+  if (device.is_cpu() || current_economy().small_chunks)
+    return ceil_div(rows, std::max<std::int64_t>(cached_rows, 128));
+  return rows / std::max<std::int64_t>(cached_rows, 2048);
 }
+
+/// Whether cuBLAS can give float32 from either 16-bit type. That came with TF32. A card that is only imagined
+/// may be older.
+bool has_wide_products(Device device) { return !Rehearsal::is_for_card() && backend(device).has_tf32(); }
 
 /// The buffers that some instructions touch.
 struct Footprint {
@@ -170,24 +181,29 @@ class Chunking {
     const View result = out.back().outputs[0];
     const DType dtype = result.spec.dtype, wide = compute_type(dtype);
     if (dtype == wide && is_first) return;
-    if (dtype == wide && dynamic_cast<const MatMul*>(member.op.get()) != nullptr) {
-      out.back().inputs.push_back(result);
-      return;
-    }
     const auto fresh = [&](DType type) {
       const TensorSpec spec = TensorSpec::dense(result.spec.shape, type);
       return View{add_like(result.buffer, spec.bytes()), spec};
     };
-    const View term = out.back().outputs[0] = fresh(dtype);
     if (is_first) wide_totals_[index] = fresh(wide);
     const View total = dtype == wide ? result : wide_totals_[index];
-    const View& sum = is_last ? result : total;
-    out.push_back({std::make_shared<Elementwise>("accumulate", is_first ? "Identity" : "Add", wide,
-                                                 sum.spec.shape, sum.spec.dtype),
-                   member.device,
-                   is_first ? std::vector{term} : std::vector{total, term},
-                   {sum},
-                   member.owner});
+    const auto accumulate = [&](const std::vector<View>& terms, const View& sum) {
+      out.push_back({std::make_shared<Elementwise>("accumulate", terms.size() == 1 ? "Identity" : "Add", wide,
+                                                   sum.spec.shape, sum.spec.dtype),
+                     member.device,
+                     terms,
+                     {sum},
+                     member.owner});
+    };
+    if (dynamic_cast<const MatMul*>(member.op.get()) != nullptr &&
+        (dtype == wide || has_wide_products(member.device))) {  // A product adds to its output by itself.
+      out.back().outputs[0] = total;
+      if (!is_first) out.back().inputs.push_back(total);
+      if (is_last && dtype != wide) accumulate({total}, result);
+      return;
+    }
+    const View term = out.back().outputs[0] = fresh(dtype);
+    accumulate(is_first ? std::vector{term} : std::vector{total, term}, is_last ? result : total);
   }
 
   Program& program_;
@@ -202,10 +218,8 @@ void chunk_logits(Program& program) {
     const Instruction& instruction = program.instructions[i];
     if (dynamic_cast<const Softmax*>(instruction.op.get()) == nullptr) continue;
     const View logits = instruction.inputs[0];
-    const std::int64_t classes = logits.spec.shape[-1];
-    if (classes < least_classes) continue;
-    const std::int64_t chunks =
-        ceil_div(logits.spec.shape.elements() / classes, rows_at_once(instruction.device, logits.spec));
+    if (logits.spec.shape[-1] < least_classes) continue;
+    const std::int64_t chunks = chunks_of(instruction.device, logits.spec);
     if (chunks > 1 && Chunking(program, logits).apply(chunks)) i = 0;  // Instructions have moved.
   }
 }

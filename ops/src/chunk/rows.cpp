@@ -30,12 +30,15 @@ std::optional<ByRows> row_for_row(const Instruction& instruction, std::int64_t r
 std::optional<ByRows> product(const Instruction& instruction, std::int64_t rows) {
   const View& a = instruction.inputs[0];
   const View& b = instruction.inputs[1];
-  if (a.spec.shape.rank() != 2 || instruction.inputs.size() != 2) return std::nullopt;
+  const bool has_bias = dynamic_cast<const Affine*>(instruction.op.get()) != nullptr;
+  if (a.spec.shape.rank() != 2 || instruction.inputs.size() != (has_bias ? 3 : 2)) return std::nullopt;
   const auto same = [op = instruction.op](std::int64_t) { return op; };
-  const bool sums_rows = MatrixLayout::of(a.spec)->transposed;
+  const bool sums_rows = !has_bias && MatrixLayout::of(a.spec)->transposed;
   if (a.spec.shape[sums_rows ? 1 : 0] != rows) return std::nullopt;
   if (sums_rows) return ByRows{same, {{a, 1}, {b, 0}}, {instruction.outputs[0]}};
-  return ByRows{same, {{a, 0}, {b}}, {instruction.outputs[0], 0}};
+  ByRows by_rows{same, {{a, 0}, {b}}, {instruction.outputs[0], 0}};
+  if (has_bias) by_rows.inputs.push_back({instruction.inputs[2]});
+  return by_rows;
 }
 
 std::optional<ByRows> reduction(const Reduce& op, const Instruction& instruction, std::int64_t rows,

@@ -62,7 +62,7 @@ struct Convolution : Op, BoundsWorkspace {
   Pass pass;
   Window window;
   std::int64_t filters, groups;
-  bool allows_tf32 = tf32_is_allowed();
+  bool allows_tf32 = convolution_allows_tf32();
 };
 
 }  // namespace tare

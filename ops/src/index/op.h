@@ -4,6 +4,7 @@
 
 #include "common/checks.h"
 #include "runtime/portable.h"
+#include "tensor/rows.h"
 
 namespace tare {
 
@@ -43,14 +44,24 @@ struct Gather : IndexOp {
 };
 
 /// (table, positions, values) -> table. The result may be the table itself.
-struct Scatter : IndexOp {
+struct Scatter : IndexOp, BoundsWorkspace {
   enum class Action : bool { assign, add };
+  /// With more positions than this, a GPU sorts them.
+  static constexpr std::int64_t most_unsorted = 32;
 
   Scatter(std::string_view op, const Indexing& indexing, Action action)
       : IndexOp(op, indexing), action(action) {}
   Specs infer(const Specs& inputs) const override {
     require_same_type(op, inputs[2].dtype, inputs[0].dtype);
     return {TensorSpec::dense(inputs[0].shape, inputs[0].dtype)};
+  }
+  /// Narrow integers are widened to int64 in the workspace.
+  std::size_t workspace_bound(const Signature& signature) const override {
+    const TensorSpec &table = signature.inputs[0], &values = signature.inputs[2];
+    const bool is_widened = !is_floating(table.dtype) && table.dtype != int64;
+    return sorted_rows_workspace(indexing.count > most_unsorted ? signature.inputs[1].shape.elements() : 0,
+                                 values) +
+           (is_widened ? sizeof(std::int64_t) * (2 * table.shape.elements() + values.shape.elements()) : 0);
   }
 
   Action action;

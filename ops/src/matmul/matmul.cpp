@@ -4,6 +4,7 @@
 #include <tare/ops/view.h>
 
 #include "common/checks.h"
+#include "matmul/affine.h"
 #include "matmul/op.h"
 #include "replica/samples.h"
 #include "tensor/elementwise.h"
@@ -18,9 +19,11 @@ Tensor flipped(const Tensor& x) { return swapaxes(x, -1, -2); }
 Shape batch_of(const Tensor& x) { return x.shape().slice(0, x.rank() - 2); }
 Shape matrix_of(const Tensor& x) { return x.shape().slice(x.rank() - 2, x.rank()); }
 
-Tensor product(const Tensor& a, const Tensor& b) {
+Tensor product(const Tensor& a, const Tensor& b, const Tensor& bias = {}) {
   const auto for_blas = [](const Tensor& x) { return MatrixLayout::of(spec_of(x)) ? x : x.clone(); };
-  const Tensor y = dispatch(MatMul(tf32_is_allowed()), {for_blas(a), for_blas(b)})[0];
+  const Tensor y = bias.defined() ? dispatch(Affine(matmul_allows_tf32()),
+                                             {for_blas(a), for_blas(b), bias.contiguous()})[0]
+                                  : dispatch(MatMul(matmul_allows_tf32()), {for_blas(a), for_blas(b)})[0];
   return sample_axis(b).axis == b.rank() - 1 ? with_sample_axis(y, sample_axis(b)) : y;
 }
 
@@ -32,6 +35,40 @@ bool is_transposed(const Tensor& x) {
 /// copy.
 Tensor product_like(bool transposed, const Tensor& a, const Tensor& b) {
   return transposed ? flipped(matmul(flipped(b), flipped(a))) : matmul(a, b);
+}
+
+/// A bias needs an `a` of two axes or more that is not empty, and a matrix `b`.
+Tensor multiply(const Tensor& a, const Tensor& b, const Tensor& bias) {
+  if (a.rank() == 0 || b.rank() == 0 || a.shape()[-1] != b.shape()[b.rank() == 1 ? 0 : -2]) {
+    fail<ShapeError>("matmul: got {} and {}, expected [..., m, k] and [..., k, n] with the same k", a.shape(),
+                     b.shape());
+  }
+  if (const Tensor left = lowered(a), right = lowered(b); !left.is(a) || !right.is(b))
+    return multiply(left, right, bias);
+  require_floating("matmul", a.dtype());
+  require_same_type("matmul", a.dtype(), b.dtype());
+  // Samples may be the rows of the result, or its batch. As columns too they would meet one another.
+  require_unmixed("matmul", a, -1);
+  require_unmixed("matmul", b, b.rank() == 1 ? 0 : -2);
+  if (is_from_shard(a)) require_unmixed("matmul", b, -1);
+  if (b.rank() == 1) return squeeze(matmul(a, expand_dims(b, -1)), -1);
+  if (a.rank() == 1) return squeeze(matmul(expand_dims(a, 0), b), -2);
+
+  require_aligned("matmul", a, b);
+  require_same_for_micro_batches("matmul", a.shape()[-1]);
+  const Shape batch = broadcast("matmul", batch_of(a), batch_of(b));
+  const std::int64_t k = a.shape()[-1];
+  if (k == 0) return sum(expand_dims(a, -1) * expand_dims(b, -3), -2);  // Zeros, with no library call.
+  if (batch.rank() == 0) return product(a, b, bias);
+
+  const Shape result = join(batch, {a.shape()[-2], b.shape()[-1]});
+  if (b.rank() == 2)  // One large product.
+    return inherit_lengths(reshape(product(reshape(a, {a.elements() / k, k}), b, bias), result), a);
+  const auto stacked = [&](const Tensor& x) {
+    return reshape(broadcast_to(x, join(batch, matrix_of(x))), join({batch.elements()}, matrix_of(x)));
+  };
+  Tensor y = reshape(product(stacked(a), stacked(b)), result);
+  return a.rank() == y.rank() && a.rank() > 2 ? inherit_lengths(y, a) : y;
 }
 
 }  // namespace
@@ -82,37 +119,26 @@ Backward MatMul::gradient(const Tensors& inputs, const Tensors& /*outputs*/) con
       };
 }
 
-Tensor matmul(const Tensor& a, const Tensor& b) {
-  if (a.rank() == 0 || b.rank() == 0 || a.shape()[-1] != b.shape()[b.rank() == 1 ? 0 : -2]) {
-    fail<ShapeError>("matmul: got {} and {}, expected [..., m, k] and [..., k, n] with the same k", a.shape(),
-                     b.shape());
-  }
-  if (const Tensor left = lowered(a), right = lowered(b); !left.is(a) || !right.is(b))
-    return matmul(left, right);
-  require_floating("matmul", a.dtype());
-  require_same_type("matmul", a.dtype(), b.dtype());
-  // Samples may be the rows of the result, or its batch. As columns too they would meet one another.
-  require_unmixed("matmul", a, -1);
-  require_unmixed("matmul", b, b.rank() == 1 ? 0 : -2);
-  if (is_from_shard(a)) require_unmixed("matmul", b, -1);
-  if (b.rank() == 1) return squeeze(matmul(a, expand_dims(b, -1)), -1);
-  if (a.rank() == 1) return squeeze(matmul(expand_dims(a, 0), b), -2);
-
-  require_aligned("matmul", a, b);
-  require_same_for_micro_batches("matmul", a.shape()[-1]);
-  const Shape batch = broadcast("matmul", batch_of(a), batch_of(b));
-  const std::int64_t k = a.shape()[-1];
-  if (k == 0) return sum(expand_dims(a, -1) * expand_dims(b, -3), -2);  // Zeros, with no library call.
-  if (batch.rank() == 0) return product(a, b);
-
-  const Shape result = join(batch, {a.shape()[-2], b.shape()[-1]});
-  if (b.rank() == 2)  // One large product.
-    return inherit_lengths(reshape(product(reshape(a, {a.elements() / k, k}), b), result), a);
-  const auto stacked = [&](const Tensor& x) {
-    return reshape(broadcast_to(x, join(batch, matrix_of(x))), join({batch.elements()}, matrix_of(x)));
+Backward Affine::gradient(const Tensors& inputs, const Tensors& outputs) const {
+  return [of_product = MatMul::gradient(inputs, outputs),
+          bias_wanted = needs_grad(inputs[2])](const Tensors& g) {
+    // First, so that the sum can fuse with the activation's gradient.
+    const Tensor of_bias = bias_wanted ? sum(g[0], 0) : Tensor();
+    Tensors gradients = of_product(g);
+    gradients.push_back(of_bias);
+    return gradients;
   };
-  Tensor y = reshape(product(stacked(a), stacked(b)), result);
-  return a.rank() == y.rank() && a.rank() > 2 ? inherit_lengths(y, a) : y;
+}
+
+Tensor matmul(const Tensor& a, const Tensor& b) { return multiply(a, b, {}); }
+
+Tensor affine(const Tensor& x, const Tensor& w, const Tensor& bias) {
+  // cuBLASLt has no epilogue for a vector. Added by itself, the bias can still fuse with an activation.
+  const bool has_epilogue = !x.device().is_cpu() && x.rank() >= 2 && x.elements() > x.shape()[-1] &&
+                            w.shape()[1] > 1 && w.dtype() != float64;
+  if (has_epilogue) return multiply(x, w, lowered(bias));
+  const Tensor y = matmul(x, w);
+  return y + lowered(bias);
 }
 
 }  // namespace tare

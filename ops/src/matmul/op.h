@@ -43,4 +43,11 @@ struct MatMul : Op {
   bool allows_tf32;
 };
 
+/// (a, b, bias) -> a b + bias, for two matrices and a contiguous bias of [n]. Only a GPU has it, and not in
+/// float64.
+struct Affine : MatMul {
+  using MatMul::MatMul;
+  Backward gradient(const Tensors& inputs, const Tensors& outputs) const override;
+};
+
 }  // namespace tare

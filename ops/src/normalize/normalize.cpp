@@ -1,6 +1,6 @@
-// Our own kernels for these are element-wise chains that end in sums, which a recording fuses. Each chain
-// subtracts the mean anew: that is cheaper than a pass through memory, and the gradient then needs only the
-// input.
+// Where no kernel does the whole of one, these are element-wise chains that end in sums, which a recording
+// fuses. Each chain subtracts the mean anew: that is cheaper than a pass through memory, and the gradient
+// then needs only the input.
 #include "normalize/normalize.h"
 
 #include <tare/ops/assemble.h>
@@ -11,6 +11,7 @@
 #include "common/aligned.h"
 #include "dispatch/mode.h"
 #include "dispatch/registry.h"
+#include "dispatch/write_log.h"
 #include "elementwise/apply.h"
 #include "normalize/op.h"
 #include "program/economy.h"
@@ -43,12 +44,19 @@ Shape image_shape(const Tensor& x) {
 }
 Tensor as_images(const Tensor& x) { return reshape(aligned(x), image_shape(x)); }
 
+/// Whether a GPU kernel can take the statistics of all of `x`. Tiles of it would each need their own.
+bool is_whole_on_gpu(const Tensor& x) {
+  return !x.device().is_cpu() && !x.lengths().defined() && x.elements() > x.shape()[-1] &&
+         !current_economy().tiles;
+}
+
+/// In a recording, chains move fewer bytes than cuDNN, since they fuse with the addition and the activation
+/// that follow, and they are not compiled again for each batch size. Eager ops do not fuse. Those that check
+/// a replay must round as the replay does.
 bool library_offers(const Tensor& x, const Tensor& weight, double epsilon) {
-  if (current_economy().tiles) return false;  // Its op needs whole tensors.
-  if (x.device().is_cpu() || x.lengths().defined() || x.elements() <= x.shape()[-1] || !has_kernels() ||
-      !environment_switch("TARE_CUDNN_NORM", true)) {
+  const bool stays_eager = current_mode() == Mode::eager && WriteLog::active() == nullptr;
+  if (!is_whole_on_gpu(x) || !has_kernels() || !environment_switch("TARE_CUDNN_NORM", stays_eager))
     return false;
-  }
   const auto images = TensorSpec::dense(image_shape(x), x.dtype());
   const auto each = TensorSpec::dense(weight.shape(), weight.dtype());
   const auto offers = [&](Pass pass, const Specs& inputs) {
@@ -97,8 +105,14 @@ Backward by_chains(const Tensor& x, const Tensor& weight, const Tensor& bias, do
   result.count = real ? (sum(real.get()) * x.shape().slice(2, x.rank() - 1).elements()).to(weight.dtype())
                       : full({}, x.shape().slice(0, x.rank() - 1).elements(), like(weight));
   Tensor count = maximum(result.count, 1);
-  result.mean = channel_sums(only(real, wide(x))) / count;
-  result.variance = channel_sums(only(real, square(wide(x) - result.mean))) / count;
+  if (is_whole_on_gpu(x) && x.dtype() != float64) {
+    const Tensors moments = dispatch(ChannelMoments(), {x});
+    result.mean = moments[0];
+    result.variance = moments[1];
+  } else {
+    result.mean = channel_sums(only(real, wide(x))) / count;
+    result.variance = channel_sums(only(real, square(wide(x) - result.mean))) / count;
+  }
   if (across_replicas) {
     merge_statistics(result);
     count = maximum(result.count, 1);
@@ -108,16 +122,48 @@ Backward by_chains(const Tensor& x, const Tensor& weight, const Tensor& bias, do
   result.y = only(real, (wide(x) - result.mean) * gain + bias).to(x.dtype());
   return [real, across_replicas, kept = Standardized{Saved(x), Saved(result.mean), Saved(scale)},
           gain = Saved(gain), count = Saved(count)](const Tensors& g) {
-    const Tensor dy = only(real, wide(g[0]));
-    const Tensor dbias = channel_sums(dy);
-    const Tensor dweight = channel_sums(dy * (wide(kept.x.get()) - kept.mean.get())) * kept.scale.get();
+    const auto dy = [&] {
+      return only(real, wide(g[0]));
+    };  // Anew for each chain, so that it is never stored.
+    const Tensor dbias = channel_sums(dy());
+    const Tensor dweight = channel_sums(dy() * (wide(kept.x.get()) - kept.mean.get())) * kept.scale.get();
     // The gradients of weight and bias stay this replica's, and are summed with all others later.
     const Tensor both = across_replicas ? stack({dbias, dweight}) : Tensor();
     if (across_replicas) all_reduce(both);
     const Tensor shift = (across_replicas ? both[0] : dbias) / count.get();
     const Tensor slope = (across_replicas ? both[1] : dweight) * kept.scale.get() / count.get();
-    const Tensor dx = (dy - shift - (wide(kept.x.get()) - kept.mean.get()) * slope) * gain.get();
+    const Tensor dx = (dy() - shift - (wide(kept.x.get()) - kept.mean.get()) * slope) * gain.get();
     return Tensors{only(real, dx).to(g[0].dtype()), dweight, dbias};
+  };
+}
+
+Backward layer_norm_by_rows(const Tensor& x, const Tensor& weight, const Tensor& bias, double epsilon,
+                            Tensor& y) {
+  using enum LayerNormRows::Pass;
+  const Tensor dense = aligned(x);
+  const Tensors out = dispatch(LayerNormRows(forward, epsilon), {dense, aligned(weight), aligned(bias)});
+  y = out[0];
+  return [epsilon, kept = Standardized{Saved(dense), Saved(out[1]), Saved(out[2])},
+          weight = Saved(weight)](const Tensors& g) {
+    const Tensors parts =
+        dispatch(LayerNormRows(backward, epsilon),
+                 {aligned(g[0]), kept.x.get(), aligned(weight.get()), kept.mean.get(), kept.scale.get()});
+    return Tensors{parts[0], sum(parts[1], 0), sum(parts[2], 0)};
+  };
+}
+
+Backward layer_norm_by_chains(const Tensor& x, const Tensor& weight, const Tensor& bias, double epsilon,
+                              Tensor& y) {
+  static constexpr auto average = [](const Tensor& of) { return mean(of, -1, {.keepdims = true}); };
+  const Tensor centre = average(wide(x));
+  const Standardized kept{Saved(x), Saved(centre), Saved(rsqrt(average(square(wide(x) - centre)) + epsilon))};
+  y = (kept.get() * weight + bias).to(x.dtype());
+  return [kept, weight = Saved(weight)](const Tensors& g) {
+    const auto scaled = [&] { return wide(g[0]) * weight.get(); };
+    const Tensor shift = average(scaled());
+    const Tensor slope = average(scaled() * kept.get());
+    return Tensors{((scaled() - shift - kept.get() * slope) * kept.scale.get()).to(g[0].dtype()),
+                   channel_sums(wide(g[0]) * kept.get()), channel_sums(wide(g[0]))};
   };
 }
 
@@ -142,23 +188,17 @@ BatchNormalized batch_norm(const Tensor& x, const Tensor& weight, const Tensor& 
 }
 
 Tensor layer_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, double epsilon) {
-  static constexpr auto average = [](const Tensor& of) { return mean(of, -1, {.keepdims = true}); };
-  Standardized kept;
+  require_unmixed("layer_norm", x, -1);
+  const bool fits_in_registers =
+      !x.device().is_cpu() && x.elements() > 0 && LayerNormRows::takes(spec_of(weight));
   Tensor y;
+  Backward backward;
   {
     const NoGrad no_grad;
-    const Tensor centre = average(wide(x));
-    kept = {Saved(x), Saved(centre), Saved(rsqrt(average(square(wide(x) - centre)) + epsilon))};
-    y = inherit_lengths((kept.get() * weight + bias).to(x.dtype()), x);
+    backward = (fits_in_registers ? layer_norm_by_rows : layer_norm_by_chains)(x, weight, bias, epsilon, y);
+    y = inherit_lengths(y, x);
   }
-  attach_gradient(
-      "layer_norm", Tensors{x, weight, bias}, {&y, 1}, [kept, weight = Saved(weight)](const Tensors& g) {
-        const auto scaled = [&] { return wide(g[0]) * weight.get(); };
-        const Tensor shift = average(scaled());
-        const Tensor slope = average(scaled() * kept.get());
-        return Tensors{((scaled() - shift - kept.get() * slope) * kept.scale.get()).to(g[0].dtype()),
-                       channel_sums(wide(g[0]) * kept.get()), channel_sums(wide(g[0]))};
-      });
+  attach_gradient("layer_norm", Tensors{x, weight, bias}, {&y, 1}, std::move(backward));
   return y;
 }
 

@@ -2,6 +2,7 @@
 
 #include <tare/core/op.h>
 
+#include "program/passes/workspaces.h"
 #include "runtime/fail.h"
 
 namespace tare {
@@ -23,6 +24,55 @@ struct LibraryBatchNorm : Op {
   Specs infer(const Specs& inputs) const override {
     const TensorSpec channels = TensorSpec::dense(inputs[1].shape, inputs[1].dtype);
     return {TensorSpec::dense(inputs[0].shape, inputs[0].dtype), channels, channels};
+  }
+
+  Pass pass;
+  double epsilon;
+};
+
+/// (x) -> the mean and the biased variance of each channel, the last axis, in float32 and in one pass. Only a
+/// GPU has it, for float32 and the 16-bit types.
+struct ChannelMoments : Op, BoundsWorkspace {
+  std::string_view name() const override { return "channel_moments"; }
+  Traits traits() const override { return {.differentiable = false}; }
+  Specs infer(const Specs& inputs) const override {
+    return Specs(2, TensorSpec::dense({inputs[0].shape[-1]}, float32));
+  }
+  /// Two totals for up to 256 channels of each of 1,024 blocks.
+  std::size_t workspace_bound(const Signature& /*signature*/) const override {
+    return 2 * sizeof(double) * 256 * 1024;
+  }
+};
+
+/// LayerNorm over the last axis, with each row in registers. Only a GPU has it. The weight, the bias and the
+/// statistics of the rows are of the compute type. All inputs are aligned to 16 bytes.
+struct LayerNormRows : Op {
+  enum class Pass : bool {
+    forward,  ///< (x, weight, bias) -> (y, mean, 1 / deviation)
+    /// (dy, x, weight, mean, 1 / deviation) -> (dx, parts of dweight, parts of dbias). The parts are
+    /// [parts, channels], and the caller adds them up.
+    backward,
+  };
+  /// Whether the registers hold a row. They hold more if it is made of whole vectors.
+  static bool takes(const TensorSpec& weight) {
+    return weight.bytes() <= (weight.shape[0] % 8 == 0 ? 32768 : 16384);
+  }
+  /// A block of threads makes each part. Two for each multiprocessor keep a large GPU busy.
+  static std::int64_t parts_of(std::int64_t rows) { return std::min<std::int64_t>((rows + 7) / 8, 256); }
+
+  LayerNormRows(Pass pass, double epsilon) : pass(pass), epsilon(epsilon) {}
+
+  std::string_view name() const override {
+    return pass == Pass::forward ? "layer_norm" : "layer_norm_gradient";
+  }
+  std::string settings() const override { return text("epsilon {}", epsilon); }
+  Traits traits() const override { return {.differentiable = false, .may_overwrite_input = true}; }
+  Specs infer(const Specs& inputs) const override {
+    const Shape& shape = inputs[0].shape;
+    const Shape rows = shape.slice(0, shape.rank() - 1);
+    const TensorSpec small = TensorSpec::dense(
+        pass == Pass::forward ? rows : Shape{parts_of(rows.elements()), shape[-1]}, inputs[2].dtype);
+    return {TensorSpec::dense(shape, inputs[0].dtype), small, small};
   }
 
   Pass pass;

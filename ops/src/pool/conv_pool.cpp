@@ -1,8 +1,8 @@
 // The gradient that max pooling spreads is mostly zeros. If it goes only to a convolution's gradients and to
 // the sum for its bias, this pass has them work from the pooled gradient, and it is never spread.
+#include "common/uses.h"
 #include "pool/op.h"
 #include "pool/pooled_gradient.h"
-#include "pool/uses.h"
 #include "program/passes/passes.h"
 #include "reduce/op.h"
 #include "runtime/parallel.h"

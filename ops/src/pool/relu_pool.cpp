@@ -3,8 +3,8 @@
 // pass masks the gradient before it is spread, which is also less work.
 //
 // The ReLU itself can then follow the pooling. That changes a winner only where the gradient is masked.
+#include "common/uses.h"
 #include "pool/op.h"
-#include "pool/uses.h"
 #include "program/passes/passes.h"
 #include "tensor/elementwise.h"
 

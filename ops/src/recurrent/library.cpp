@@ -23,19 +23,21 @@ TensorSpec dense_like(const TensorSpec& spec) { return TensorSpec::dense(spec.sh
 /// A single step is one matmul and one kernel of ours, with no weights to rearrange.
 bool suits_library(const Tensor& x) {
   return !x.device().is_cpu() && x.elements() > 0 && x.elements() <= INT32_MAX && x.shape()[1] > 1 &&
-         x.shape()[1] <= most_steps && (x.dtype() == float32 || x.dtype() == float64) && has_kernels() &&
-         environment_switch("TARE_CUDNN_RNN", true);
+         x.shape()[1] <= most_steps && has_kernels() && environment_switch("TARE_CUDNN_RNN", true);
 }
 
+/// Empty if cuDNN lacks the type, in its version or on this GPU.
 Tensors run(RnnCell cell, Tensors inputs) {
   LibraryRecurrence op(std::ranges::any_of(inputs, needs_grad) ? Pass::training : Pass::inference, cell);
   Signature signature{inputs[0].device()};
   for (Tensor& x : inputs) {
-    x = aligned(x);
+    x = aligned(lowered(x));
     signature.inputs.push_back(spec_of(x));
   }
   signature.outputs = op.infer(signature.inputs);
-  op.reserve_bytes = static_cast<std::int64_t>(prepare(op, signature)->saved_bytes);
+  const std::shared_ptr<const Kernel> kernel = try_prepare(op, signature);
+  if (kernel == nullptr) return {};
+  op.reserve_bytes = static_cast<std::int64_t>(kernel->saved_bytes);
   return dispatch(op, inputs);
 }
 
@@ -97,8 +99,10 @@ std::optional<RnnOutput> recurrent_layer_by_library(RnnCell cell, const Tensor& 
   for (const RnnWeights& w : directions)
     inputs.insert(inputs.end(), {w.input, w.recurrent, w.input_bias, w.recurrent_bias});
   const Tensors out = run(cell, std::move(inputs));
+  if (out.empty()) return std::nullopt;
 
-  const Tensor last = swapaxes(cell == RnnCell::gru ? out[1] : concat({out[1], out[2]}, 2), 0, 1);
+  const Tensor last =
+      swapaxes(cell == RnnCell::gru ? out[1] : concat({out[1], out[2]}, 2), 0, 1).to(state.dtype());
   if (!lengths.defined()) return RnnOutput{out[0], last};
   // An empty sequence was given one step, which is undone here.
   return RnnOutput{padded_to(out[0], lengths), where(leading(lengths.to(x.device()) > 0, 3), last, state)};

@@ -33,6 +33,7 @@ struct Recurrence : Op, BoundsWorkspace {
   Pass pass;
   RnnCell cell;
   bool reversed;
+  bool allows_tf32 = recurrence_allows_tf32();
 };
 
 /// A whole layer, by cuDNN. States are [directions, batch, units], and a GRU's c is empty. Lengths are int64
@@ -64,7 +65,7 @@ struct LibraryRecurrence : Op {
   Pass pass;
   RnnCell cell;
   std::int64_t reserve_bytes = 0;
-  bool allows_tf32 = tf32_is_allowed();
+  bool allows_tf32 = recurrence_allows_tf32();
 };
 
 }  // namespace tare

@@ -72,9 +72,9 @@ RnnOutput recurrent_layer(RnnCell cell, const Tensor& x, const std::vector<RnnWe
   for (const RnnWeights& w : directions) {
     const Tensors out =
         dispatch(Recurrence(Recurrence::Pass::forward, cell, !states.empty()),
-                 {matmul(filled, transpose(w.input)), w.recurrent, select(state, 1, std::ssize(states)),
-                  lengths, w.input_bias, w.recurrent_bias});
-    sequences.push_back(out[1]);
+                 {matmul(filled, transpose(w.input)).to(state.dtype()), w.recurrent,
+                  select(state, 1, std::ssize(states)), lengths, w.input_bias, w.recurrent_bias});
+    sequences.push_back(lowered(out[1]));
     states.push_back(expand_dims(out[3], 1));
   }
   if (directions.size() == 1) return {inherit_lengths(sequences[0], x), states[0]};

@@ -23,7 +23,8 @@ struct RnnOutput {
   Tensor state;     ///< [batch, directions, states * units]
 };
 
-/// The operands must agree in shape, type and device.
+/// The operands must agree in shape, type and device. Under a mixed precision the input may be narrow, the
+/// sequence comes out narrow, and the state keeps its type.
 RnnOutput recurrent_layer(RnnCell cell, const Tensor& x, const std::vector<RnnWeights>& directions,
                           const Tensor& state);
 

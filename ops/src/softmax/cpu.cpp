@@ -8,6 +8,34 @@ namespace {
 
 using Result = Softmax::Result;
 
+/// The sum of `term(i)`, a pack, over the packs of a row.
+template <class T, class Term>
+T sum_of_packs(std::int64_t length, Term term) {
+  constexpr std::int64_t stretch = 512;  // Short enough to sum in T.
+  double all = 0;
+  for (std::int64_t first = 0; first < length; first += stretch) {
+    fn::Pack<T> part = 0;
+    for (std::int64_t i = first; i < std::min(first + stretch, length); i += fn::Pack<T>::size)
+      part = part + term(i);
+    all += to_eigen(part).sum();
+  }
+  return static_cast<T>(all);
+}
+
+/// From the result `y` of softmax, or of log_softmax.
+template <class T>
+void softmax_gradient(bool logarithms, const T* dy, const T* y, T* dx, std::int64_t length) {
+  using Pack = fn::Pack<T>;
+  const auto at = [&](const T* row, std::int64_t i) { return Pack::load(row + i, length - i, 0); };
+  const Pack total =
+      sum_of_packs<T>(length, [&](std::int64_t i) { return logarithms ? at(dy, i) : at(dy, i) * at(y, i); });
+  for (std::int64_t i = 0; i < length; i += Pack::size) {
+    const Pack gradient =
+        logarithms ? at(dy, i) - exp_of_negative(at(y, i)) * total : at(y, i) * (at(dy, i) - total);
+    gradient.store(dx + i, length - i);
+  }
+}
+
 template <class T>
 class Row {
   using Pack = fn::Pack<T>;
@@ -29,7 +57,7 @@ class Row {
 
   /// The sum of exp(logit - max). The terms go to `terms`, unless that is null.
   T sum_exponentials(T* terms) const {
-    return total([&](std::int64_t i) {
+    return sum_of_packs<T>(classes_, [&](std::int64_t i) {
       const Pack term = exp_of_negative(load(i) - max_);
       if (terms != nullptr) term.store(terms + i, classes_ - i);
       return term;
@@ -59,25 +87,13 @@ class Row {
   Loss loss(std::int64_t label, T smoothing) const {
     const T own = logits_[label];
     if (smoothing == 0) return {own - max_, 0};
-    const T gaps = total([&](std::int64_t i) { return own - Pack::load(logits_ + i, classes_ - i, own); });
+    const T gaps = sum_of_packs<T>(
+        classes_, [&](std::int64_t i) { return own - Pack::load(logits_ + i, classes_ - i, own); });
     return {own - max_, smoothing * gaps / static_cast<T>(classes_)};
   }
 
  private:
   Pack load(std::int64_t i) const { return Pack::load(logits_ + i, classes_ - i, minus_infinity); }
-
-  template <class Term>
-  T total(Term term) const {
-    constexpr std::int64_t stretch = 512;  // Short enough to sum in T.
-    double all = 0;
-    for (std::int64_t first = 0; first < classes_; first += stretch) {
-      Pack part = 0;
-      for (std::int64_t i = first; i < std::min(first + stretch, classes_); i += Pack::size)
-        part = part + term(i);
-      all += to_eigen(part).sum();
-    }
-    return static_cast<T>(all);
-  }
 
   const T* logits_;
   std::int64_t classes_;
@@ -104,6 +120,11 @@ class SoftmaxOnCpu final : public Kernel {
  private:
   template <class T>
   [[gnu::flatten]] void run_row(const Launch& launch, std::int64_t index) const {
+    if (Softmax::is_gradient(result_)) {
+      return softmax_gradient(result_ == Result::log_probabilities_gradient,
+                              launch.in<T>(0) + index * classes_, launch.in<T>(1) + index * classes_,
+                              launch.out<T>() + index * classes_, classes_);
+    }
     const Row<T> row(launch.in<T>(0) + index * classes_, classes_);
     const std::int64_t width = result_ == Result::loss ? 1 : classes_;
     T* y = launch.out<T>() + index * width;
@@ -126,7 +147,7 @@ class SoftmaxOnCpu final : public Kernel {
       case Result::log_probabilities: row.log_probabilities(y); break;
       case Result::loss: *y = row.loss(label, smoothing).given(row.sum_exponentials(nullptr)); break;
       case Result::loss_gradient: gradient(); break;
-      case Result::loss_and_gradient:
+      default:
         const auto loss = row.loss(label, smoothing);  // The gradient may replace the logits.
         launch.out<T>(1)[index] = loss.given(gradient());
     }

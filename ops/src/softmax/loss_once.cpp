@@ -10,7 +10,7 @@ using Result = Softmax::Result;
 
 const Softmax* computing(Result result, const Instruction& instruction) {
   const auto* op = dynamic_cast<const Softmax*>(instruction.op.get());
-  return op != nullptr && op->result == result && instruction.device.is_cpu() ? op : nullptr;
+  return op != nullptr && op->result == result ? op : nullptr;
 }
 
 bool is_same(const View& a, const View& b) {

@@ -11,14 +11,19 @@ namespace tare {
 /// memory.
 struct Softmax : Op {
   enum class Result : std::uint8_t {
-    probabilities,      ///< (logits) -> the same shape
-    log_probabilities,  ///< (logits) -> the same shape
-    loss,               ///< (logits, labels) -> one value a row
-    loss_gradient,      ///< (logits, labels, gradient of the loss) -> the shape of the logits
-    loss_and_gradient,  ///< The same inputs -> (that gradient, the loss). A pass makes it, for the CPU.
+    probabilities,               ///< (logits) -> the same shape
+    log_probabilities,           ///< (logits) -> the same shape
+    probabilities_gradient,      ///< (gradient of the result, result) -> the same shape
+    log_probabilities_gradient,  ///< Likewise.
+    loss,                        ///< (logits, labels) -> one value a row
+    loss_gradient,               ///< (logits, labels, gradient of the loss) -> the shape of the logits
+    loss_and_gradient,           ///< The same inputs -> (that gradient, the loss). A pass makes it.
   };
 
   explicit Softmax(Result result, double smoothing = 0) : result(result), smoothing(smoothing) {}
+  static bool is_gradient(Result result) {
+    return result == Result::probabilities_gradient || result == Result::log_probabilities_gradient;
+  }
 
   std::string_view name() const override;
   std::string settings() const override { return smoothing > 0 ? text("smoothing {}", smoothing) : ""; }

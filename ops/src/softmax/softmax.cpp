@@ -1,5 +1,3 @@
-#include <tare/ops/math.h>
-#include <tare/ops/reduce.h>
 #include <tare/ops/softmax.h>
 #include <tare/ops/view.h>
 
@@ -27,7 +25,12 @@ Tensor along(const Softmax& op, const Tensor& x, int axis) {
 }  // namespace
 
 std::string_view Softmax::name() const {
-  constexpr std::array names = {"softmax", "log_softmax", "cross_entropy", "cross_entropy_gradient",
+  constexpr std::array names = {"softmax",
+                                "log_softmax",
+                                "softmax_gradient",
+                                "log_softmax_gradient",
+                                "cross_entropy",
+                                "cross_entropy_gradient",
                                 "cross_entropy_and_gradient"};
   return names[static_cast<std::size_t>(result)];
 }
@@ -56,16 +59,14 @@ Specs Softmax::infer(const Specs& inputs) const {
 }
 
 Backward Softmax::gradient(const Tensors& inputs, const Tensors& outputs) const {
-  const auto row_sum = [](const Tensor& x) { return sum(x, -1, {.keepdims = true}); };
+  const auto from_result = [&](Result which) {
+    return [op = Softmax(which), y = Saved(outputs[0])](const Tensors& g) {
+      return dispatch(op, {g[0], y.get()});
+    };
+  };
   switch (result) {
-    case Result::probabilities:
-      return [=, y = Saved(outputs[0])](const Tensors& g) {
-        return Tensors{y.get() * (g[0] - row_sum(g[0] * y.get()))};
-      };
-    case Result::log_probabilities:
-      return [=, y = Saved(outputs[0])](const Tensors& g) {
-        return Tensors{g[0] - exp(y.get()) * row_sum(g[0])};
-      };
+    case Result::probabilities: return from_result(Result::probabilities_gradient);
+    case Result::log_probabilities: return from_result(Result::log_probabilities_gradient);
     case Result::loss:
       return [op = Softmax(Result::loss_gradient, smoothing), logits = Saved(inputs[0]),
               labels = Saved(inputs[1])](const Tensors& g) {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "common/checks.h"
-#include "runtime/portable.h"
+#include "tensor/rows.h"
 
 namespace tare {
 
@@ -12,14 +12,12 @@ struct SortedRows {
   const std::int64_t* order = nullptr;
 
   /// -1 for an entry to skip, and beyond either end.
-  TARE_PORTABLE std::int64_t at(std::int64_t place) const {
+  std::int64_t at(std::int64_t place) const {
     const std::int64_t row = place >= 0 && place < count ? rows[order[place]] : -1;
     return row >= 0 && row < table_rows ? row : -1;
   }
   /// The row whose run starts here, or -1.
-  TARE_PORTABLE std::int64_t starting_at(std::int64_t place) const {
-    return at(place) != at(place - 1) ? at(place) : -1;
-  }
+  std::int64_t starting_at(std::int64_t place) const { return at(place) != at(place - 1) ? at(place) : -1; }
 
   SortedRows of(const Launch& launch) const {
     return {count, width, table_rows, launch.in<std::int64_t>(1), launch.in<std::int64_t>(2)};
@@ -28,7 +26,7 @@ struct SortedRows {
 
 /// (values, rows, argsort(rows)) -> (values, rows). The first place of each run gets the run's sum, and the
 /// others zeros and the row -1, so the shapes stay.
-struct MergeRows : Op {
+struct MergeRows : Op, BoundsWorkspace {
   explicit MergeRows(std::int64_t table_rows) : table_rows(table_rows) {}
 
   std::string_view name() const override { return "merge_rows"; }
@@ -36,6 +34,11 @@ struct MergeRows : Op {
   Traits traits() const override { return {.differentiable = false}; }
   Specs infer(const Specs& inputs) const override {
     return {TensorSpec::dense(inputs[0].shape, inputs[0].dtype), TensorSpec::dense(inputs[1].shape, int64)};
+  }
+  /// One piece's sums are as wide as a row, however few the rows.
+  std::size_t workspace_bound(const Signature& signature) const override {
+    const SortedRows rows = sorted_rows(signature);
+    return sorted_rows_workspace(rows.count, signature.inputs[0]) + rows.width * sizeof(double);
   }
 
   SortedRows sorted_rows(const Signature& signature) const {

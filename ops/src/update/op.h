@@ -89,6 +89,7 @@ class Stepper {
  public:
   using Kind = UpdateRule::Kind;
 
+  Stepper() = default;
   TARE_PORTABLE Stepper(const UpdateRule& rule, const UpdateOperands<T>& operands)
       : at_(operands),
         beta_1_(static_cast<T>(rule.beta_1)),
@@ -97,7 +98,8 @@ class Stepper {
         rest_2_(static_cast<T>(1 - rule.beta_2)),
         epsilon_(static_cast<T>(rule.epsilon)),
         limit_(static_cast<T>(rule.limit)),
-        factor_(rule.is_scaled ? *operands.factor : 1) {
+        factor_(rule.is_scaled ? *operands.factor : 1),
+        unbias_(1) {
     double rate = *operands.learning_rate * rule.rate_scale;
     undecayed_ = static_cast<T>(1 - rate * rule.weight_decay);
     if (rule.kind == Kind::adam) {
@@ -156,8 +158,7 @@ class Stepper {
 
   UpdateOperands<T> at_;
   T beta_1_, beta_2_, rest_1_, rest_2_, epsilon_, limit_, factor_;
-  T rate_, undecayed_;
-  T unbias_ = 1;
+  T rate_, undecayed_, unbias_;
 };
 
 /// How many elements a gradient has, and how many of them make a row if it is sparse.

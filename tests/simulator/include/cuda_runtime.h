@@ -11,6 +11,9 @@
 #include "simulator/kernels/builtins.h"
 #include "simulator/kernels/launch.h"
 
+inline float rsqrt(float x) { return 1 / sqrt(x); }
+inline double rsqrt(double x) { return 1 / sqrt(x); }
+
 template <class... Parameters, class... Given>
 cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* configuration, void (*kernel)(Parameters...),
                                Given&&... given) {

@@ -15,6 +15,7 @@
 namespace tare {
 TARE_MATHS(sqrt) TARE_MATHS(exp) TARE_MATHS(expm1) TARE_MATHS(log) TARE_MATHS(log1p) TARE_MATHS(sin) TARE_MATHS(cos)
 TARE_MATHS(tanh) TARE_MATHS(floor) TARE_MATHS(ceil) TARE_MATHS(rint) TARE_MATHS(erf) TARE_MATHS(lgamma)
+inline float fabsf(float x) { return __builtin_fabsf(x); }
 inline float fmod(float a, float b) { return __builtin_fmodf(a, b); }
 inline double fmod(double a, double b) { return __builtin_fmod(a, b); }
 inline float pow(float a, float b) { return __builtin_powf(a, b); }

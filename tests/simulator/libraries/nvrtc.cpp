@@ -43,6 +43,9 @@ Function* real(const char* name) {
 }
 #define REAL(call) real<decltype(call)>(#call)
 
+/// Where the real cubin of the latest program goes, for a test that reads its instructions.
+const char* cubin_path() { return std::getenv("TARE_SIMULATED_CUBIN"); }
+
 nvrtcResult compile_for_a_gpu(Program& program, int count, const char* const* options) {
   nvrtcProgram handle = nullptr;
   REAL(nvrtcCreateProgram)(&handle, program.source.c_str(), "generated.cu", 0, nullptr, nullptr);
@@ -51,6 +54,12 @@ nvrtcResult compile_for_a_gpu(Program& program, int count, const char* const* op
   REAL(nvrtcGetProgramLogSize)(handle, &size);
   program.log.resize(size);
   REAL(nvrtcGetProgramLog)(handle, program.log.data());
+  if (const char* path = cubin_path(); path != nullptr && result == NVRTC_SUCCESS) {
+    REAL(nvrtcGetCUBINSize)(handle, &size);
+    std::string cubin(size, '\0');
+    REAL(nvrtcGetCUBIN)(handle, cubin.data());
+    std::ofstream(path, std::ios::binary) << cubin;
+  }
   REAL(nvrtcDestroyProgram)(&handle);
   return result;
 }
@@ -58,7 +67,7 @@ nvrtcResult compile_for_a_gpu(Program& program, int count, const char* const* op
 void compile_for_the_simulator(const std::string& source, const std::filesystem::path& library) {
   std::filesystem::create_directories(library.parent_path());
   const std::string own = library.string() + "." + std::to_string(gettid());  // Tests run side by side.
-  std::ofstream(own + ".cpp") << source << "TARE_EXPORT_KERNEL(fused)\n";
+  std::ofstream(own + ".cpp") << source << "TARE_EXPORT_KERNEL(tare_fused)\n";
   Dl_info simulator{};
   dladdr(reinterpret_cast<void*>(&settings), &simulator);
   const std::string command =
@@ -69,6 +78,14 @@ void compile_for_the_simulator(const std::string& source, const std::filesystem:
   std::filesystem::rename(own, library);
 }
 
+/// All that goes into a library besides its source and options.
+std::string toolchain() {
+  std::ostringstream all;
+  all << TARE_COMPILE << TARE_GENERATED_FOLDER << std::ifstream(TARE_GENERATED_H).rdbuf()
+      << std::ifstream(TARE_BUILTINS_H).rdbuf();
+  return all.str();
+}
+
 Program& program_of(nvrtcProgram handle) { return *reinterpret_cast<Program*>(handle); }
 
 }  // namespace
@@ -77,6 +94,14 @@ Program& program_of(nvrtcProgram handle) { return *reinterpret_cast<Program*>(ha
 using namespace tare::simulator;
 
 const char* nvrtcGetErrorString(nvrtcResult result) { return REAL(nvrtcGetErrorString)(result); }
+
+// Another toolchain counts as another version, so that a caller's cache does not keep stale libraries.
+nvrtcResult nvrtcVersion(int* major, int* minor) {
+  static const auto hash = static_cast<int>(std::hash<std::string>()(toolchain()) % INT32_MAX);
+  const nvrtcResult result = REAL(nvrtcVersion)(major, minor);
+  *minor = hash;
+  return result;
+}
 
 nvrtcResult nvrtcCreateProgram(nvrtcProgram* prog, const char* src, const char* /*name*/, int numHeaders,
                                const char* const* /*headers*/, const char* const* /*includeNames*/) {
@@ -94,12 +119,11 @@ nvrtcResult nvrtcCompileProgram(nvrtcProgram prog, int numOptions, const char* c
   Program& program = program_of(prog);
   if (must_fail(__func__)) program.source += "an injected mistake";
   std::ostringstream all;
-  all << program.source << TARE_COMPILE << std::ifstream(TARE_GENERATED_H).rdbuf()
-      << std::ifstream(TARE_BUILTINS_H).rdbuf();
+  all << program.source << toolchain();
   for (int i = 0; i < numOptions; ++i) all << options[i];
   const std::string library =
       TARE_GENERATED_FOLDER "/" + std::to_string(std::hash<std::string>()(all.str())) + ".so";
-  if (!std::filesystem::exists(library)) {
+  if (!std::filesystem::exists(library) || cubin_path() != nullptr) {
     if (const nvrtcResult result = compile_for_a_gpu(program, numOptions, options); result != NVRTC_SUCCESS)
       return result;
     compile_for_the_simulator(program.source, library);
@@ -134,6 +158,7 @@ cudaError_t cudaLibraryLoadData(cudaLibrary_t* library, const void* code, cudaJi
                                 unsigned numLibraryOptions) {
   return runtime_call(__func__, [&] {
     require_whole_launches("cudaLibraryLoadData");
+    if (!std::filesystem::exists(static_cast<const char*>(code))) return cudaErrorInvalidKernelImage;
     void* handle = dlopen(static_cast<const char*>(code), RTLD_NOW | RTLD_LOCAL);
     if (handle == nullptr) violation(dlerror());
     if (numJitOptions + numLibraryOptions > 0) violation("options for loading are not simulated");

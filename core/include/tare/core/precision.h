@@ -11,12 +11,14 @@
 
 namespace tare {
 
-/// Under the mixed ones, matrix products and convolutions take their float32 operands in the 16-bit type, and
-/// give that. Where it meets float32 in another op, the result is float32.
+/// Under the mixed policies, matrix products, convolutions and recurrent layers take their float32 operands
+/// in the 16-bit type, and give that type. Where it meets float32 in another op, the result is float32.
 enum class PrecisionPolicy : std::uint8_t {
-  full,
-  tf32,  ///< A GPU may round the float32 operands of those ops, and of recurrent layers, to 11 bits. The CPU
-         ///< does not.
+  full,  ///< True float32 on every device. Ops outside a Trainer or a scope use it.
+  /// Trainer's default. A GPU that has TF32 rounds the float32 operands of convolutions and recurrent layers
+  /// to 11 bits, as it does in PyTorch. Matrix products stay in true float32.
+  automatic,
+  tf32,  ///< Matrix products use TF32 too. The CPU has no TF32, and stays in true float32.
   mixed_bfloat16,
   mixed_float16,  ///< Small gradients vanish unless the loss is scaled, as Trainer does.
 };

@@ -34,7 +34,7 @@ class Formula {
     const TensorSpec& terms = member.inputs[0].spec;
     const Value value = read(member.inputs[0], terms.shape);
     if (value.kind == Value::Kind::input)
-      fused_.steps.push_back({"Identity", terms.dtype, terms.dtype, {value}});
+      fused_.steps.push_back({"Identity", compute_type(terms.dtype), terms.dtype, {value}});
     (value.kind == Value::Kind::input ? fused_.steps.back() : fused_.steps[value.index]).is_summed = true;
     fused_.sum = sum;
     total_ = member.outputs[0];

@@ -19,7 +19,9 @@ bool can_close_a_group(const Instruction& instruction) {
   const auto* op = dynamic_cast<const MaySum*>(instruction.op.get());
   if (op == nullptr || !op->summation()) return false;
   const TensorSpec& terms = instruction.inputs[0].spec;
-  return terms.shape.elements() > 0 && (terms.dtype == float32 || terms.dtype == float64);
+  // The CPU's fused sums do not take the 16-bit types.
+  return terms.shape.elements() > 0 && is_floating(terms.dtype) &&
+         (terms.dtype == compute_type(terms.dtype) || !instruction.device.is_cpu());
 }
 
 /// A group is named by its last member.

@@ -14,11 +14,17 @@ struct NamedPass {
   Pass run;
 };
 
-constinit NamedPass passes[] = {{"dead_code", remove_dead_code}, {"uploads", gather_uploads},
-                                {"relu_pool", nullptr},          {"chunk", nullptr},
-                                {"loss_once", nullptr},          {"tiles", nullptr},
-                                {"conv_pool", nullptr},          {"fuse", fuse},
-                                {"batch", batch_calls},          {"slots", copy_arguments_to_slots}};
+constinit NamedPass passes[] = {{"dead_code", remove_dead_code},
+                                {"uploads", gather_uploads},
+                                {"relu_pool", nullptr},
+                                {"narrow_logits", nullptr},
+                                {"chunk", nullptr},
+                                {"loss_once", nullptr},
+                                {"tiles", nullptr},
+                                {"conv_pool", nullptr},
+                                {"fuse", fuse},
+                                {"batch", batch_calls},
+                                {"slots", copy_arguments_to_slots}};
 
 void finish(Program& program) {
   if (is_enabled("in_place")) reuse_in_place(program);

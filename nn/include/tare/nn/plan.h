@@ -9,6 +9,7 @@
 #pragma once
 
 #include <tare/core/memory.h>
+#include <tare/core/precision.h>
 #include <tare/data/dataset.h>
 
 namespace tare::nn {
@@ -69,6 +70,8 @@ struct StepPlan {
 
 struct DevicePlan {
   Device device = {};
+  /// The trainer's policy, or `full` if the policy asks for TF32 and the device has none.
+  PrecisionPolicy precision = PrecisionPolicy::full;
   StepPlan training = {};
   std::optional<StepPlan> validation = {};
   Bytes predicted_bytes = {};  ///< The most that the trainer will have live.

@@ -72,7 +72,7 @@ struct TrainerOptions {
   /// called on.
   bool check_finite = true;
   /// Of the model, in all steps. Weights, statistics, outputs, losses and metrics stay in float32.
-  PrecisionPolicy precision = PrecisionPolicy::full;
+  PrecisionPolicy precision = PrecisionPolicy::automatic;
   LossScaleOptions loss_scale = {};
 };
 
