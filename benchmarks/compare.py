@@ -19,6 +19,7 @@ from typing import Any
 PEERS = Path(__file__).resolve().parent / "peers"
 # With these, glibc keeps freed memory, which gives a peer the benefit of a caching allocator.
 KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "4000000000"}
+PRECISIONS = ["full", "automatic", "tf32", "mixed_bfloat16"]
 # For each peer, its script and the flags of each configuration.
 CONFIGURATIONS = {
     "PyTorch": (
@@ -90,7 +91,7 @@ def run_if_possible(side: Side) -> None:
 
 
 def compare(workload: str, args: argparse.Namespace, peak: float) -> None:
-    tare = Side("Tare", [*args.tare, workload, *args.own, *args.shared], {})
+    tare = Side("Tare", [args.bench, workload, *args.own, *args.shared], {})
     peers = [sides_of(peer, workload, args) for peer in args.against]
     running = list(chain(*peers))
     for number in range(1, args.rounds + 1):
@@ -131,12 +132,11 @@ def main() -> None:
     parser.add_argument("workloads", nargs="*", help="default: all that Tare has")
     parser.add_argument("--bench", required=True, help=argparse.SUPPRESS)
     parser.add_argument("--peers", action="store_true", help=argparse.SUPPRESS)
-    parser.add_argument("--launcher", help=argparse.SUPPRESS)
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--rounds", type=int, default=5, choices=range(1, 100), metavar="N")
     parser.add_argument("--seconds", type=int, default=2, help="time spent measuring in each run")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
-    parser.add_argument("--precision", choices=["full", "tf32"])
+    parser.add_argument("--precision", choices=PRECISIONS, help="default: automatic")
     parser.add_argument("--batch", type=int, help="default: the workload's own")
     parser.add_argument("--width", type=int, help="of the hidden layers, in percent")
     parser.add_argument("--quick", action="store_true", help="only the first configuration of each peer")
@@ -148,14 +148,14 @@ def main() -> None:
         help="may be repeated; default: all, or PyTorch where only it can be compared",
     )
     args = parser.parse_args()
-    launcher = [args.launcher] if args.launcher else []
-    args.tare = [*launcher, args.bench]
     usual, known = (
-        subprocess.check_output([*args.tare, "--list", *more], text=True).split()
+        subprocess.check_output([args.bench, "--list", *more], text=True).split()
         for more in ([], ["--large"])
     )
     if unknown := set(args.workloads) - set(known):
         parser.error(f"unknown workload {', '.join(sorted(unknown))}; choose from {', '.join(known)}")
+    if args.precision == "automatic":  # It is every side's default.
+        args.precision = None
     args.shared = [
         f"--{name}={value}"
         for name in ("precision", "batch", "width")
@@ -173,7 +173,6 @@ def main() -> None:
         )
     args.against = args.against or (["PyTorch"] if only_pytorch else list(CONFIGURATIONS))
     kernels = [
-        *launcher,
         str(Path(args.bench).with_name("kernels")),
         f"--device={args.device}",
         f"--threads={args.threads}",

@@ -29,7 +29,7 @@ WORKLOADS = [
     "gru-seq2seq",
     "add-chain",
 ]
-LARGE_WORKLOADS = ["resnet50", "large-lstm"]  # PyTorch only
+LARGE_WORKLOADS = ["resnet50", "large-lstm", "transformer"]  # PyTorch only
 VOCAB = 8000
 CHAIN_LENGTH, CHAIN_ELEMENTS = 1000, 10_000_000
 _SPAWNED_AT = "PEERS_SPAWNED_AT"
@@ -100,6 +100,17 @@ def _window(step: Step, seconds: float, at_least: int) -> dict[str, Any]:
         "cores_used_by_others": round(max(others, 0) / wall, 2),
         "last_value": round(value, 4),
     }
+
+
+def measure_once(step: Step, seconds: float) -> dict[str, Any]:
+    """As ../timing.h does it: four steps to warm up, then at least seven."""
+    first_ms, _ = _timed(step)
+    for _ in range(3):
+        _timed(step)
+    result = _window(step, seconds, 7)
+    if not math.isfinite(result["last_value"]):
+        raise ValueError("the result is not finite")
+    return {**result, "first_step_s": round(first_ms / 1e3, 2)}
 
 
 def _measure(name: str, step: Step, seconds: float) -> dict[str, Any]:

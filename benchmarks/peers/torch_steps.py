@@ -89,6 +89,36 @@ def define(
             context = (state @ memory.mT).softmax(-1) @ memory
             return self.out(self.combine(torch.cat([state, context], -1)).tanh())
 
+    class TransformerBlock(nn.Module):
+        """A pre-norm block of GPT-2, with heads of 64 features."""
+
+        def __init__(self, units: int) -> None:
+            super().__init__()
+            self.heads = max(units // 64, 1)
+            self.norm = nn.LayerNorm(units, 1e-3)
+            self.qkv, self.out = nn.Linear(units, 3 * 64 * self.heads), nn.Linear(64 * self.heads, units)
+            self.mlp = nn.Sequential(
+                nn.LayerNorm(units, 1e-3), nn.Linear(units, 4 * units), nn.GELU(), nn.Linear(4 * units, units)
+            )
+
+        def forward(self, x: Any) -> Any:
+            parts = self.qkv(self.norm(x)).chunk(3, -1)
+            q, k, v = (part.unflatten(-1, (self.heads, 64)).transpose(1, 2) for part in parts)
+            attended = F.scaled_dot_product_attention(q, k, v, is_causal=True)
+            x = x + self.out(attended.transpose(1, 2).flatten(2))
+            return x + self.mlp(x)
+
+    class Transformer(nn.Module):
+        def __init__(self, words: int, length: int, units: int) -> None:
+            super().__init__()
+            self.tokens, self.positions = nn.Embedding(words, units), nn.Embedding(length, units)
+            blocks = [TransformerBlock(units) for _ in range(6)]
+            self.layers = nn.Sequential(*blocks, nn.LayerNorm(units, 1e-3), nn.Linear(units, words))
+
+        def forward(self, ids: Any) -> Any:
+            places = torch.arange(ids.shape[1], device=ids.device)
+            return self.layers(self.tokens(ids) + self.positions(places))
+
     if name == "tiny-mlp":
         layers = [m for n in (100, w(16), w(16)) for m in (nn.Linear(n, w(16)), nn.PReLU(w(16)))]
         return (
@@ -186,6 +216,9 @@ def define(
     if name == "large-lstm":
         tokens = [labels(VOCAB, batch or 64, 100) for _ in range(2)]
         return LstmLm(w(1024), w(1024), 2), tokens[:1], tokens[1], token_loss, *adam
+    if name == "transformer":
+        tokens = [labels(32_000, batch or 32, 256) for _ in range(2)]
+        return Transformer(32_000, 256, w(512)), tokens[:1], tokens[1], token_loss, *adam
     if name == "lstm-lm":
         return (
             LstmLm(w(100), w(150), 1),
@@ -210,7 +243,9 @@ def build(name: str, args: argparse.Namespace) -> harness.Step:
     torch.set_num_threads(THREADS)
     torch.manual_seed(0)
     torch.backends.cudnn.benchmark = True
-    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = args.precision == "tf32"
+    # PyTorch's own defaults are those of "automatic".
+    torch.backends.cudnn.allow_tf32 = args.precision != "full"
+    torch.backends.cuda.matmul.allow_tf32 = args.precision == "tf32"
 
     def maybe_compile(function: Any) -> Any:
         mode = "reduce-overhead" if args.device == "cuda" else None  # CUDA graphs
@@ -237,7 +272,15 @@ def build(name: str, args: argparse.Namespace) -> harness.Step:
     if args.optimizer != "default":
         options = {**options, args.optimizer: True}
     optimizer = optimizer_class(model.parameters(), **options)
-    forward = maybe_compile(lambda: loss_fn(model(*inputs), target))
+
+    def plain() -> Any:
+        return loss_fn(model(*inputs), target)
+
+    def mixed() -> Any:
+        with torch.autocast(args.device, torch.bfloat16):
+            return plain()
+
+    forward = maybe_compile(mixed if args.precision == "mixed_bfloat16" else plain)
 
     def step() -> Any:
         optimizer.zero_grad()
@@ -249,13 +292,19 @@ def build(name: str, args: argparse.Namespace) -> harness.Step:
     return step
 
 
-if __name__ == "__main__":
+def parser() -> argparse.ArgumentParser:
     p = harness.parser(__doc__)
     p.add_argument("--optimizer", choices=["default", "foreach", "fused"], default="default")
     p.add_argument("--channels-last", action="store_true")
     p.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     p.add_argument("--compile", action="store_true", help="torch.compile the model and the loss")
-    p.add_argument("--precision", choices=["full", "tf32"], default="full")
+    p.add_argument(
+        "--precision", choices=["full", "automatic", "tf32", "mixed_bfloat16"], default="automatic"
+    )
     p.add_argument("--batch", type=int)
     p.add_argument("--width", type=int, default=100, help="of the hidden layers, in percent")
-    harness.main(p, build, harness.WORKLOADS + harness.LARGE_WORKLOADS)
+    return p
+
+
+if __name__ == "__main__":
+    harness.main(parser(), build, harness.WORKLOADS + harness.LARGE_WORKLOADS)

@@ -1,23 +1,24 @@
-# Each probe asks NVIDIA's libraries directly about something that their documentation leaves open. It needs a
-# real GPU, and a failure means that an assumption is wrong.
-find_library(TARE_NCCL_LIBRARY NAMES nccl libnccl.so.2 HINTS ${CUDAToolkit_LIBRARY_DIR})
+# What the GPU bundle needs beside the tests and the benchmarks. See docs/gpu-bundle.md.
+set(planning "$<FILTER:$<TARGET_OBJECTS:tare_cuda_host>,INCLUDE,/(convolution_plan|cudnn_plan|cudnn_descriptor).cpp.o$>")
 
-add_library(tare_probe OBJECT probe.cpp)
-target_include_directories(tare_probe PUBLIC ..)
-target_include_directories(tare_probe SYSTEM PUBLIC ${TARE_CUDNN_INCLUDE_DIR})
-target_link_libraries(tare_probe PUBLIC GTest::gtest CUDA::cudart)
+add_executable(probe_card card.cpp ${planning})
+target_link_libraries(probe_card PRIVATE tare_open tare_cuda_headers CUDA::cudart ${TARE_CUDNN_LIBRARY})
+tare_test(gpu.probe.card probe_card)
 
-# probe(<name> <libraries>...): a program each, so that a library that is missing stops only its own.
-function(probe name)
-  add_executable(probe_${name} ${name}.cpp)
-  target_link_libraries(probe_${name} PRIVATE tare_probe ${ARGN})
-  tare_test(gpu.probe.${name} probe_${name} ENV TARE_CUDA_BACKEND=)
-endfunction()
+# The timing of cuDNN's engines is linked twice, to NVIDIA's cuDNN and to the simulated one.
+add_library(tare_engines OBJECT engines.cpp)
+target_link_libraries(tare_engines PUBLIC tare_workloads tare_open tare_cuda_headers fmt::fmt)
 
-probe(convolution ${TARE_CUDNN_LIBRARY})
-probe(rnn ${TARE_CUDNN_LIBRARY})
-probe(cublas CUDA::cublas CUDA::cublasLt)
-if(TARE_NCCL_LIBRARY)
-  probe(nccl ${TARE_NCCL_LIBRARY} tare_open tare_core_headers)
-  target_include_directories(probe_nccl SYSTEM PRIVATE ${TARE_NCCL_INCLUDE_DIR})
-endif()
+add_executable(probe_engines ${planning})
+target_link_libraries(probe_engines PRIVATE tare_engines ${TARE_CUDNN_LIBRARY})
+tare_test(gpu.probe.engines probe_engines mnist-cnn automatic ENV TARE_CUDA_BACKEND=)
+
+add_executable(simulated_engines ${planning})
+target_link_libraries(simulated_engines PRIVATE tare_engines tare_simulator)
+set_target_properties(simulated_engines PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/simulated)
+tare_test(simulated.probe.engines simulated_engines mnist-cnn automatic
+          ENV TARE_CUDA_BACKEND=$<TARGET_FILE:tare_cuda_simulated> TARE_SIMULATED_COMPUTE=0 TARE_DISABLE=fuse)
+
+add_library(pipe_transport MODULE pipe_transport.cpp)
+target_link_libraries(pipe_transport PRIVATE tare_core_headers "$<LINK_ONLY:tare>")
+set_target_properties(pipe_transport PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

@@ -1,0 +1,45 @@
+"""Steps that run the benchmarks' workloads."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from schedule import Round
+from steps import Outcome, Step
+
+LARGE = ["resnet50", "large-lstm", "transformer"]
+
+
+@cache
+def workloads(this: Round) -> list[str]:
+    return this.ask("workloads", "bench", "--list", "--large").split()
+
+
+def cases(this: Round, *precisions: str) -> list[tuple[str, str]]:
+    """Each workload in each precision. That of add-chain changes nothing."""
+    return [(w, p) for p in precisions for w in workloads(this) if w != "add-chain" or p == "automatic"]
+
+
+def first_step(workload: str, precision: str) -> list[str]:
+    return ["bench", workload, "--precision", precision, "--first-step"]
+
+
+def compiling(name: str, workload: str, precision: str, environment: dict[str, str] | None = None) -> Step:
+    """Fills the cache of kernels beside other such steps, and logs the engines that cuDNN is asked for."""
+    environment = {"TARE_VERBOSITY": "debug"} | (environment or {})
+    return Step(f"{name}.compile", first_step(workload, precision), environment, limit=90)
+
+
+def timing(
+    name: str,
+    workload: str,
+    precision: str,
+    use: Callable[[dict[str, Any]], None],
+    environment: dict[str, str] | None = None,
+) -> Step:
+    def then(outcome: Outcome) -> None:
+        if "median_ms" in outcome.figures:  # They are good even if the profile after them failed.
+            use(outcome.figures)
+
+    command = ["bench", workload, "--precision", precision, "--seconds", "1", "--json", "--profile"]
+    return Step(f"{name}.time", command, environment or {}, alone=True, then=then)
