@@ -6,7 +6,8 @@ import unittest
 
 from support import BUILD, ROOT, ProgramTest
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+MANUAL = sorted(ROOT.glob("docs/*.md"))
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *MANUAL]
 # In the tables of these pages that have three columns, the code in one is statements.
 COLUMNS = {"how-to.md": 1, "names.md": 2}
 
@@ -61,7 +62,7 @@ class Docs(ProgramTest):
 
     def test_the_readme_lists_every_page(self):
         listed = set(re.findall(r"\]\(docs/([\w-]+\.md)", PAGES[0].read_text()))
-        self.assertEqual(listed, {page.name for page in PAGES[1:]})
+        self.assertEqual(listed, {page.name for page in MANUAL})
 
     def test_each_public_header_opens_with_its_idea_and_an_example(self):
         for header in [*ROOT.glob("include/**/*.h"), *ROOT.glob("*/include/**/*.h")]:
