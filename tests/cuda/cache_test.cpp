@@ -43,6 +43,18 @@ TEST_F(KernelCache, ASecondStartCompilesNothing) {
   EXPECT_EQ(compilations_in_a_start(5), (Values{1, 0})) << "another source is another entry";
 }
 
+TEST_F(KernelCache, EveryEntryIsFoundAgain) {
+  const auto compilations = [] {
+    forget_kernels(default_device());
+    const std::int64_t before = simulator::calls("cudnn compilation");
+    const nn::Training training;
+    for (std::int64_t batch = 2; batch < 34; ++batch) nn::BatchNorm()(ones({batch, 4}));
+    return simulator::calls("cudnn compilation") - before;
+  };
+  EXPECT_GE(compilations(), 32);
+  EXPECT_EQ(compilations(), 0);
+}
+
 TEST_F(KernelCache, AnotherCardHasItsOwnEntries) {
   EXPECT_EQ(compilations_in_a_start(), both);
   shutdown(default_device());

@@ -95,10 +95,10 @@ TEST(Failures, ASwitchAvoidsEnginesThatCudnnMustCompile) {
   const Log log;
   set_verbosity(LogLevel::debug);
   EXPECT_EQ(convolve_and_multiply(), 3);
-  EXPECT_TRUE(contains(log.lines.back(), {"engine 5 needs"}));
+  EXPECT_TRUE(contains(log.lines.back(), {"engine 6 needs"}));
   const Variable off("TARE_CUDNN_JIT", "0");
   EXPECT_EQ(convolve_and_multiply(), 3);
-  EXPECT_TRUE(contains(log.lines.back(), {"engine 6 needs 0 B"}));
+  EXPECT_TRUE(contains(log.lines.back(), {"engine 7 needs 0 B"}));
 }
 
 TEST(Failures, TheHostProgramKeepsItsCurrentDevice) {

@@ -41,11 +41,45 @@ TEST(GpuMemory, OffloadingIsPartOfTheGraphAndTheHostNeverWaits) {
 TEST(GpuMemory, ASmallerEngineIsTheFirstResort) {
   const nn::Sequential model{nn::Conv2D(1, 3)};
   const data::Batch batch{host_normal({4, 6, 6, 8}, float32), host_normal({4, 4, 4, 1}, float32)};
-  const nn::Plan plain = nn::Trainer(model, nn::SGD(), nn::mse).plan(batch);
+  nn::TrainerOptions options{.precision = PrecisionPolicy::full};
+  const nn::Plan plain = nn::Trainer(model, nn::SGD(), nn::mse, options).plan(batch);
   ASSERT_GT(plain.devices[0].training.bytes(memory::Kind::workspace), 0_B);
-  const nn::Trainer trainer(model, nn::SGD(), nn::mse, {.memory = {.budget = plain.predicted_bytes - 1_B}});
+  options.memory.budget = plain.predicted_bytes - 1_B;
+  const nn::Trainer trainer(model, nn::SGD(), nn::mse, options);
   EXPECT_EQ(to_string(trainer.plan(batch).devices[0].training.fitting), "smaller workspaces");
   trainer.train_on_batch(batch);
+}
+
+// The simulated engine that needs no workspace is off the tensor cores, as cuDNN's is.
+TEST(GpuMemory, FittingKeepsTheTensorCores) {
+  const nn::Sequential model{nn::Conv2D(8, 3)};
+  for (const int side : {8, 130}) {
+    const data::Batch batch{host_normal({4, side, side, 8}, float32),
+                            host_normal({4, side - 2, side - 2, 8}, float32)};
+    const nn::Plan plain = nn::Trainer(model, nn::SGD(), nn::mse).plan(batch);
+    const nn::Trainer trainer(model, nn::SGD(), nn::mse, {.memory = {.budget = plain.predicted_bytes - 1_B}});
+    const Log log;
+    set_verbosity(LogLevel::debug);
+    EXPECT_EQ(trainer.plan(batch).devices[0].training.fitting.small_workspaces, side == 130)
+        << "only a workspace above 1 MiB is worth saving";
+    ASSERT_FALSE(log.lines.empty());
+    for (const std::string& line : log.lines) EXPECT_FALSE(contains(line, {"engine 7"})) << line;
+  }
+}
+
+TEST(GpuMemory, LogitsComeInSmallChunksOnlyIfTheStepDoesNotFitOtherwise) {
+  const nn::Dense model(50'000);
+  const data::Batch batch{host_normal({4096, 4}, float32), host_labels({4096}, 50'000)};
+  const auto planned = [&](Bytes budget) {
+    return nn::Trainer(model, nn::SGD(), nn::cross_entropy,
+                       {.memory = {.budget = budget, .micro_batches = 1}})
+        .plan(batch);
+  };
+  const nn::Plan roomy = planned(4_GiB), tight = planned(100_MiB);
+  EXPECT_GT(roomy.predicted_bytes, Bytes(2048 * 50'000 * 4));
+  EXPECT_LT(roomy.predicted_bytes, Bytes(4096 * 50'000 * 4));
+  EXPECT_TRUE(tight.fits);
+  EXPECT_TRUE(tight.devices[0].training.fitting.small_workspaces);
 }
 
 TEST(GpuMemory, AStepIsFittedToWhatAnotherProcessLeaves) {

@@ -20,7 +20,8 @@ Trained train_mnist_network(Device device) {
                              nn::Dense(10)};
   // Adam divides by the gradient's size, so with a tiny epsilon it would magnify the rounding of tiny
   // gradients.
-  const nn::Trainer trainer(model, nn::Adam({.epsilon = 1e-3}), nn::cross_entropy);
+  const nn::Trainer trainer(model, nn::Adam({.epsilon = 1e-3}), nn::cross_entropy,
+                            {.precision = PrecisionPolicy::full});
   const data::Batch batch{random_uniform({4, 28, 28, 1}, {.device = Device::cpu()}),
                           Tensor::from({3, 1, 4, 9})};
   Trained trained;

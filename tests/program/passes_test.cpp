@@ -46,7 +46,7 @@ TEST(Passes, BiasAndActivationAreOnePassInPlace) {
   EXPECT_EQ(recording_of(dense, ones({16, 8})).arena_bytes, Bytes(2 * 16 * 64 * 4));
 }
 
-TEST(Passes, ALossAndItsGradientAreOneKernelOnTheCpu) {
+TEST(Passes, ALossAndItsGradientAreOneKernel) {
   const Tensor x = random_normal({5, 37}).set_requires_grad(),
                labels = Tensor::from({0, 36, 2, 2, 9}).to(x.device());
   const auto both = [&, weights = counting({5})] {
@@ -55,8 +55,7 @@ TEST(Passes, ALossAndItsGradientAreOneKernelOnTheCpu) {
   };
   const auto compiled = compile(both);
   for (const int i : {0, 1}) EXPECT_EQ(values(compiled()[i]), values(both()[i]));
-  EXPECT_EQ(bool(contains(compiled.recordings().at(0).text, {"cross_entropy_and_gradient"})),
-            x.device().is_cpu());
+  EXPECT_TRUE(contains(compiled.recordings().at(0).text, {"cross_entropy_and_gradient"}));
 }
 
 TEST(Passes, ManyParametersAreUpdatedByOneKernel) {

@@ -283,9 +283,9 @@ class Packed(BundleTest):
     def test_two_ranks_train_through_nccl(self):
         """Each has a GPU of its own here, since the simulated NCCL knows nothing of NCCL_HOSTID."""
         (shared := self.folder / "nccl").mkdir()
-        only = r"pair.ranks.Ranks.2|racecheck.ops.Sort"
+        only = r"pair.ranks.Ranks.1|racecheck.ops.Sort"
         report = self.simulated("diagnose", "--only", only, TARE_SIMULATED_NCCL_FOLDER=str(shared))
-        self.assert_lines(report, "passed +racecheck.ops.Sort", "passed +pair.ranks.Ranks.2")
+        self.assert_lines(report, "passed +racecheck.ops.Sort", "passed +pair.ranks.Ranks.1")
         self.assertEqual(self.log("diagnose").count("[  PASSED  ]"), 3)
         self.assertNotIn("SKIPPED", self.log("diagnose"))
 

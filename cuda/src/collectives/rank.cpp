@@ -19,14 +19,13 @@ void check_quietly(ncclResult_t result, std::string_view call) {
   if (result != ncclSuccess && result != ncclInProgress) write_log(LogLevel::debug, describe(result, call));
 }
 
-}  // namespace
-
-ncclResult_t NcclRank::state() const {
+ncclResult_t state_of(ncclComm_t handle) {
   ncclResult_t state = ncclSuccess;
-  const ncclResult_t asked =
-      nccl().ncclCommGetAsyncError(connecting_ != nullptr ? connecting_ : handle_, &state);
+  const ncclResult_t asked = nccl().ncclCommGetAsyncError(handle, &state);
   return asked != ncclSuccess ? asked : state;
 }
+
+}  // namespace
 
 template <class Call>
 void NcclRank::complete(std::string_view name, const Call& call) {
@@ -37,7 +36,7 @@ void NcclRank::complete(std::string_view name, const Call& call) {
     const std::lock_guard lock(calling_);
     if (is_aborted_) throw Stopped();
     if (failure_) throw DeviceError(*failure_);
-    const ncclResult_t result = is_first ? call() : state();
+    const ncclResult_t result = is_first ? call() : state_of(handle());
     if (result == ncclSuccess) return;
     if (is_aborted_) throw Stopped();  // A call that is revoked fails.
     if (result != ncclInProgress) throw DeviceError(failure_.emplace(describe(result, name)));
@@ -48,22 +47,18 @@ void NcclRank::connect(const ncclUniqueId& id) {
   const NcclApi& api = nccl();
   // Only the state of a non-blocking communicator says that such a call is done.
   const auto polled = [](ncclResult_t result) { return result == ncclSuccess ? ncclInProgress : result; };
-  const bool may_block = api.ncclCommRevoke != nullptr;
   ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
   config.blocking = 0;
-  complete("ncclCommInitRankConfig", [&] {
-    return polled(
-        api.ncclCommInitRankConfig(may_block ? &connecting_ : &handle_, ranks_, id, rank_, &config));
-  });
-  if (!may_block) return;
-  config.blocking = 1;
-  complete("ncclCommSplit",
-           [&] { return polled(api.ncclCommSplit(connecting_, 0, rank_, &handle_, &config)); });
-  complete("ncclCommFinalize", [&] { return polled(api.ncclCommFinalize(connecting_)); });
-  complete("ncclCommDestroy", [&] {
-    blocking_ = handle_;
-    return api.ncclCommDestroy(std::exchange(connecting_, nullptr));
-  });
+  complete("ncclCommInitRankConfig",
+           [&] { return polled(api.ncclCommInitRankConfig(&non_blocking_, ranks_, id, rank_, &config)); });
+  if (api.ncclCommRevoke != nullptr) {
+    config.blocking = 1;
+    complete("ncclCommSplit",
+             [&] { return polled(api.ncclCommSplit(non_blocking_, 0, rank_, &split_, &config)); });
+  }
+  const std::lock_guard lock(calling_);
+  blocking_ = split_;
+  is_connected_ = true;
 }
 
 ncclResult_t NcclRank::all_to_all(const Collective& collective, const Communicator::Operands& operands,
@@ -74,12 +69,12 @@ ncclResult_t NcclRank::all_to_all(const Collective& collective, const Communicat
   for (int peer = 0; peer < ranks_ && result == ncclSuccess; ++peer) {
     if (const std::size_t sent = operands.bytes_to(peer, collective)) {
       result = nccl().ncclSend(static_cast<const std::byte*>(operands.input) + peer * bytes, sent, ncclUint8,
-                               peer, handle_, stream);
+                               peer, handle(), stream);
     }
     if (const std::size_t received = operands.bytes_from(peer, collective);
         received > 0 && result == ncclSuccess) {
       result = nccl().ncclRecv(static_cast<std::byte*>(operands.output) + peer * bytes, received, ncclUint8,
-                               peer, handle_, stream);
+                               peer, handle(), stream);
     }
   }
   const ncclResult_t ended = nccl().ncclGroupEnd();
@@ -96,24 +91,25 @@ void NcclRank::enqueue(const Collective& collective, const Communicator::Operand
   const ncclDataType_t type = summed_type(collective.dtype);
   complete("NCCL's " + collective.description, [&] {
     switch (collective.kind) {
-      case Kind::all_reduce: return api.ncclAllReduce(in, out, count, type, ncclSum, handle_, stream);
+      case Kind::all_reduce: return api.ncclAllReduce(in, out, count, type, ncclSum, handle(), stream);
       case Kind::broadcast:
-        return api.ncclBroadcast(in, out, bytes, ncclUint8, collective.root, handle_, stream);
-      case Kind::all_gather: return api.ncclAllGather(in, out, bytes, ncclUint8, handle_, stream);
-      case Kind::reduce_scatter: return api.ncclReduceScatter(in, out, count, type, ncclSum, handle_, stream);
+        return api.ncclBroadcast(in, out, bytes, ncclUint8, collective.root, handle(), stream);
+      case Kind::all_gather: return api.ncclAllGather(in, out, bytes, ncclUint8, handle(), stream);
+      case Kind::reduce_scatter:
+        return api.ncclReduceScatter(in, out, count, type, ncclSum, handle(), stream);
       case Kind::all_to_all: return all_to_all(collective, operands, stream);
       case Kind::barrier: break;
     }
     std::byte* fault = reinterpret_cast<std::byte*>(operands.status) + status_fault_byte;
-    return api.ncclAllReduce(fault, fault, 1, ncclUint8, ncclMax, handle_, stream);
+    return api.ncclAllReduce(fault, fault, 1, ncclUint8, ncclMax, handle(), stream);
   });
 }
 
 std::optional<std::string> NcclRank::failure() {
   const std::unique_lock lock(calling_, std::try_to_lock);
   if (!lock) return std::nullopt;
-  if (!failure_ && (connecting_ != nullptr || handle_ != nullptr)) {
-    const ncclResult_t result = state();
+  if (!failure_ && handle() != nullptr) {
+    const ncclResult_t result = state_of(handle());
     if (result != ncclSuccess && result != ncclInProgress) failure_ = describe(result, "NCCL");
   }
   return failure_;
@@ -125,7 +121,7 @@ bool NcclRank::stop() {
 }
 
 void NcclRank::revoke() {
-  if (ncclComm_t handle = blocking_) check_quietly(nccl().ncclCommRevoke(handle, 0), "ncclCommRevoke");
+  if (ncclComm_t own = blocking_) check_quietly(nccl().ncclCommRevoke(own, 0), "ncclCommRevoke");
 }
 
 void NcclRank::abort() {
@@ -133,24 +129,27 @@ void NcclRank::abort() {
   const std::lock_guard lock(calling_);
   blocking_ = nullptr;
   // In this order, since a split that is aborted still gives a communicator.
-  for (ncclComm_t* handle : {&connecting_, &handle_}) {
-    if (*handle != nullptr)
-      check_quietly(nccl().ncclCommAbort(std::exchange(*handle, nullptr)), "ncclCommAbort");
+  for (ncclComm_t* own : {&non_blocking_, &split_}) {
+    if (*own != nullptr) check_quietly(nccl().ncclCommAbort(std::exchange(*own, nullptr)), "ncclCommAbort");
   }
 }
 
 void NcclRank::begin_closing() {
-  if (connecting_ != nullptr) abort();  // It never connected.
-  if (handle_ != nullptr && !is_aborted_) check_quietly(nccl().ncclCommFinalize(handle_), "ncclCommFinalize");
+  if (is_connected_ && !is_aborted_)
+    check_quietly(nccl().ncclCommFinalize(non_blocking_), "ncclCommFinalize");
 }
 
 void NcclRank::end_closing() {
-  if (handle_ == nullptr || is_aborted_) return;
-  const auto deadline = std::chrono::steady_clock::now() + 30s;
-  while (state() == ncclInProgress && std::chrono::steady_clock::now() < deadline) std::this_thread::yield();
-  if (state() != ncclSuccess) return abort();
+  if (!is_connected_ || is_aborted_) return abort();
+  // Another process may be far from closing, or dead.
+  const auto deadline = Clock::now() + 30s;
+  while (state_of(non_blocking_) == ncclInProgress && Clock::now() < deadline) std::this_thread::yield();
+  if (state_of(non_blocking_) != ncclSuccess || state_of(handle()) != ncclSuccess) return abort();
   blocking_ = nullptr;
-  check_quietly(nccl().ncclCommDestroy(std::exchange(handle_, nullptr)), "ncclCommDestroy");
+  for (ncclComm_t* own : {&split_, &non_blocking_}) {
+    if (*own != nullptr)
+      check_quietly(nccl().ncclCommDestroy(std::exchange(*own, nullptr)), "ncclCommDestroy");
+  }
 }
 
 }  // namespace tare::cuda

@@ -1,9 +1,9 @@
 // One GPU's NCCL communicator, which another thread can abort at any time.
 //
-// Only a non-blocking communicator can be given up while it connects, but it starts a thread for every
-// collective. So one of those connects, and a blocking one is split from it for the collectives. A call that
-// blocks there is ended by ncclCommRevoke. An NCCL that lacks that function stays with the first
-// communicator.
+// Only a non-blocking communicator can be given up while it connects or closes, but it starts a thread for
+// every collective. So one of those waits for the other ranks at both ends, and a blocking one is split from
+// it for the collectives. A call that blocks there is ended by ncclCommRevoke. With an NCCL that lacks that
+// function, the non-blocking communicator does everything.
 #pragma once
 
 #include <atomic>
@@ -47,20 +47,20 @@ class NcclRank {
   /// Makes an NCCL call, and waits until NCCL is done with it.
   template <class Call>
   void complete(std::string_view name, const Call& call);
-  /// Of the connecting communicator while there is one.
-  ncclResult_t state() const;
+  /// The communicator that takes calls now.
+  ncclComm_t handle() const { return blocking_ != nullptr ? blocking_.load() : non_blocking_; }
   ncclResult_t all_to_all(const Collective& collective, const Communicator::Operands& operands,
                           cudaStream_t stream) const;
 
   int rank_, ranks_;
   std::atomic<bool> is_aborted_ = false;
   std::atomic<Clock::time_point> busy_since_ = never;
-  // The handle, from when calls on it may block until it is freed.
-  std::atomic<ncclComm_t> blocking_ = nullptr;
+  std::atomic<ncclComm_t> blocking_ = nullptr;  // The same as split_, once that is complete.
   // NCCL allows one thread at a time. This guards the rest, and the freeing of both communicators.
   std::timed_mutex calling_;
-  ncclComm_t connecting_ = nullptr;
-  ncclComm_t handle_ = nullptr;  // While the split is in progress, NCCL's own thread may write this.
+  ncclComm_t non_blocking_ = nullptr;
+  ncclComm_t split_ = nullptr;  // While the split is in progress, NCCL's own thread may write this.
+  bool is_connected_ = false;
   std::optional<std::string> failure_;
 };
 

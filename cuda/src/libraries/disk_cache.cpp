@@ -24,7 +24,10 @@ constexpr std::uintmax_t most_bytes = 256 << 20;
 constexpr std::string_view suffix = ".tare-kernel";
 constexpr std::size_t hash_length = 16;
 
-std::string hash_of(std::string_view bytes) { return text("{:016x}", std::hash<std::string_view>()(bytes)); }
+/// Of 63 bits, because text() takes integers as signed.
+std::string hash_of(std::string_view bytes) {
+  return text("{:016x}", std::hash<std::string_view>()(bytes) >> 1U);
+}
 
 std::optional<fs::path> cache_folder() {
   if (const auto chosen = environment("TARE_KERNEL_CACHE"))

@@ -75,7 +75,7 @@ def engines(this: Round) -> list[Step]:
 
 
 def ranks(this: Round) -> Iterator[Step]:
-    like = Step("pair", ["pair"], {"NCCL_DEBUG": "WARN"})
+    like = Step("pair", ["pair"], {"NCCL_DEBUG": "WARN"}, limit=90)  # A rank may wait 30 s to close.
     if this.options.data is not None:
         command = ["pair", "mnist", "--data", str(this.options.data), "--steps", "50"]
         yield Step("pair.mnist", command, {"NCCL_DEBUG": "INFO"})
