@@ -64,14 +64,15 @@ Tensor BatchNorm::forward(const Tensor& x) const {
     return ((x.to(gain.dtype()) - moving_mean) * gain + bias).to(x.dtype());
   }
   const BatchNormalized batch = batch_norm(x, weight, bias, options_.epsilon, options_.synchronized);
+  // With one for each channel, the arithmetic on the count fuses into the two updates.
+  const Tensor count = broadcast_to(batch.count, batch.mean.shape());
   const auto follow = [&](const Parameter& moving, const Tensor& value, int least_count) {
     moving.update([&](const Tensor& old) {
-      return where(batch.count >= least_count, options_.momentum * old + (1 - options_.momentum) * value,
-                   old);
+      return where(count >= least_count, options_.momentum * old + (1 - options_.momentum) * value, old);
     });
   };
   follow(mean_, batch.mean, 1);
-  follow(variance_, batch.variance * (batch.count / (batch.count - 1)), 2);
+  follow(variance_, batch.variance * (count / (count - 1)), 2);
   return batch.y;
 }
 

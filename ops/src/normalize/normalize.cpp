@@ -122,9 +122,8 @@ Backward by_chains(const Tensor& x, const Tensor& weight, const Tensor& bias, do
   result.y = only(real, (wide(x) - result.mean) * gain + bias).to(x.dtype());
   return [real, across_replicas, kept = Standardized{Saved(x), Saved(result.mean), Saved(scale)},
           gain = Saved(gain), count = Saved(count)](const Tensors& g) {
-    const auto dy = [&] {
-      return only(real, wide(g[0]));
-    };  // Anew for each chain, so that it is never stored.
+    // Anew for each chain, so that it is never stored.
+    const auto dy = [&] { return only(real, wide(g[0])); };
     const Tensor dbias = channel_sums(dy());
     const Tensor dweight = channel_sums(dy() * (wide(kept.x.get()) - kept.mean.get())) * kept.scale.get();
     // The gradients of weight and bias stay this replica's, and are summed with all others later.
