@@ -187,8 +187,8 @@ class CaseTest : public testing::Test {
         for (std::size_t k = 0; k < above.size(); ++k)
           slope += weights.values[k] * (above[k] - below[k]) / (2 * step);
         // Each difference carries the reference's rounding error, divided by the step.
-        const double noise =
-            tolerance_for(above, float64, case_.terms) / step * std::sqrt(static_cast<double>(above.size()) + 1);
+        const double noise = tolerance_for(above, float64, case_.terms) / step *
+                             std::sqrt(static_cast<double>(above.size()) + 1);
         const double claimed =
             std::inner_product(direction.begin(), direction.end(), gradients[i].begin(), 0.0);
         ASSERT_NEAR(claimed, slope, noise) << "gradient " << i << ", probe " << probe;

@@ -1,5 +1,5 @@
-// Layers that shift and scale each channel, the last axis. Variances are taken about the mean, and summed in
-// float64, so a large mean costs no more than the precision of the input.
+// Layers that shift and scale each channel, the last axis. Variances are taken about the mean, so a large
+// mean costs no more than the precision of the input.
 //
 //   nn::Sequential model{nn::Normalization().adapt(table), nn::Dense(64), nn::BatchNorm(), nn::relu};
 #pragma once

@@ -124,7 +124,7 @@ class Trainer {
   Scores evaluate(const data::Dataset& data, const EvaluateOptions& options = {}) const;
   Scores evaluate(const Fields& inputs, const Fields& targets, const EvaluateOptions& options = {}) const;
 
-  /// As nn::predict(), but recorded and on every replica.
+  /// As nn::predict(), but recorded, on every replica, and in the trainer's precision.
   Fields predict(const Fields& inputs, const PredictOptions& options = {}) const;
   Fields predict(const data::Dataset& data, const PredictOptions& options = {}) const;
   Tensor predict(const Tensor& inputs, const PredictOptions& options = {}) const;
