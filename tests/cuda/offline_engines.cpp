@@ -1,34 +1,12 @@
 // Which engines the real cuDNN gives Tare on a described card, those that it compiles at run time included.
+#include "cuda/convolutions.h"
 #include "cuda/described_card.h"
-#include "dispatch/registry.h"
 #include "libraries/batch_norm_plan.h"
 #include "support/expect.h"
 #include "workloads.h"
 
 namespace tare::test {
 namespace {
-
-struct Problem {
-  Convolution op;
-  Signature signature;
-};
-
-/// The distinct convolutions of a training step, which a plan prepares without running any.
-std::vector<Problem> convolutions_of(const Workload& workload, PrecisionPolicy precision) {
-  struct Idle : Kernel {
-    void run(const Launch& /*launch*/) const override {}
-  };
-  static std::vector<Problem> problems;
-  const auto note = [](const Op& op, const Signature& signature) -> std::unique_ptr<Kernel> {
-    problems.push_back({static_cast<const Convolution&>(op), signature});
-    problems.back().signature.inputs.resize(2);  // Only the CPU takes a bias.
-    return std::make_unique<Idle>();
-  };
-  const KernelRegistration replaces(typeid(Convolution), DeviceType::cpu, note, {.cached = true});
-  forget_kernels(Device::cpu());
-  workload.build({.batch = workload.batch, .memory = {.fit = false}, .precision = precision}).plan({});
-  return std::exchange(problems, {});
-}
 
 TEST(OfflineEngines, ResNet50StaysOnTensorCoresEvenToSaveWorkspace) {
   const Workload& resnet50 = *std::ranges::find(large_workloads(), "resnet50", &Workload::name);

@@ -7,6 +7,7 @@ tare_test(gpu.probe.card probe_card)
 
 # The timing of cuDNN's engines is linked twice, to NVIDIA's cuDNN and to the simulated one.
 add_library(tare_engines OBJECT engines.cpp)
+target_include_directories(tare_engines PRIVATE ..)
 target_link_libraries(tare_engines PUBLIC tare_workloads tare_open tare_cuda_headers fmt::fmt)
 
 add_executable(probe_engines ${planning})

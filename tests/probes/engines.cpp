@@ -10,7 +10,7 @@
 
 #include <iostream>
 
-#include "dispatch/registry.h"
+#include "cuda/convolutions.h"
 #include "libraries/convolution_plan.h"
 #include "runtime/backend.h"
 #include "runtime/fail.h"
@@ -23,32 +23,9 @@ namespace {
 using cuda::check;
 using cuda::Engine;
 using cuda::Plan;
+using test::Problem;
 
 constexpr double never = std::numeric_limits<double>::infinity();
-
-struct Problem {
-  Convolution op;
-  Signature signature;
-};
-
-/// The distinct convolutions of a training step as cuDNN gets them. A plan prepares them without running any.
-std::vector<Problem> convolutions_of(const Workload& workload, PrecisionPolicy precision) {
-  struct Idle : Kernel {
-    void run(const Launch& /*launch*/) const override {}
-  };
-  static std::vector<Problem> problems;
-  const auto note = [](const Op& op, const Signature& signature) -> std::unique_ptr<Kernel> {
-    Problem& problem = problems.emplace_back(Problem{static_cast<const Convolution&>(op), signature});
-    if (const auto even = cuda::evenly_padded(problem.op)) {
-      problem.op = *even;
-      problem.signature.outputs = even->infer(signature.inputs);
-    }
-    return std::make_unique<Idle>();
-  };
-  const KernelRegistration replaces(typeid(Convolution), DeviceType::cuda, note, {.cached = true});
-  workload.build({.batch = workload.batch, .memory = {.fit = false}, .precision = precision}).plan({});
-  return std::exchange(problems, {});
-}
 
 /// While it lives, no other process of this program has one.
 class Turn {
@@ -154,7 +131,11 @@ void run(std::string_view name, std::string_view precision_name) {
   check(cudnnCreate(&handle), "cudnnCreate");
   const std::unique_ptr<cudnnContext, decltype(&cudnnDestroy)> owner(handle, cudnnDestroy);
   check(cudnnSetStream(handle, queue), "cudnnSetStream");
-  for (const Problem& problem : convolutions_of(*workload, *precision)) {
+  for (Problem& problem : test::convolutions_of(*workload, *precision)) {
+    if (const auto even = cuda::evenly_padded(problem.op)) {  // As cuDNN gets it.
+      problem.op = *even;
+      problem.signature.outputs = even->infer(problem.signature.inputs);
+    }
     compare_engines(problem, handle);
     memory::release_cache();
   }
