@@ -1,3 +1,20 @@
+# tare_unity(<target>): compiles up to eight files of one folder as one unit, so that they share the time spent on
+# headers and templates. Private names must therefore differ within a folder.
+function(tare_unity target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${TARE_UNITY} UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source ${sources})
+    cmake_path(ABSOLUTE_PATH source)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(RELATIVE_PATH folder)
+    string(MAKE_C_IDENTIFIER ${folder} folder)
+    list(LENGTH in_${folder} position)
+    list(APPEND in_${folder} ${source})
+    math(EXPR group "${position} / 8")
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder}_${group})
+  endforeach()
+endfunction()
+
 # tare_module(<name> [USES <modules>...] [LINKS <libraries>...])
 #
 # Compiles <name>/src into libtare. A module sees the headers of the modules that it USES and no others, which is what
@@ -12,6 +29,7 @@ function(tare_module name)
 
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
   add_library(tare_${name} OBJECT ${sources})
+  tare_unity(tare_${name})
   target_link_libraries(tare_${name} PRIVATE tare_${name}_headers ${arg_LINKS})
 endfunction()
 
@@ -29,6 +47,9 @@ endfunction()
 # tare_program(<name> <sources>...): an executable in bin/ that, like a user's, sees only the public headers.
 function(tare_program name)
   add_executable(${name} ${ARGN})
+  if(ARGC GREATER 2)
+    tare_unity(${name})
+  endif()
   target_link_libraries(${name} PRIVATE tare::tare)
   if(TARGET tare_mpi)
     add_dependencies(${name} tare_mpi)

@@ -23,11 +23,12 @@ endif()
 
 find_program(TARE_CCACHE ccache)
 if(TARE_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
-  set(CMAKE_CXX_COMPILER_LAUNCHER ${TARE_CCACHE})
-  set(CMAKE_CUDA_COMPILER_LAUNCHER ${TARE_CCACHE})
+  # With base_dir, and with no checkout's path in __FILE__, one checkout finds the objects of another.
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_COMMAND} -E env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${TARE_CCACHE})
+  set(CMAKE_CUDA_COMPILER_LAUNCHER ${CMAKE_CXX_COMPILER_LAUNCHER})
 endif()
 
-set(flags -Wall -Wextra -Wpedantic -Wnon-virtual-dtor -march=x86-64-v3)
+set(flags -Wall -Wextra -Wpedantic -Wnon-virtual-dtor -march=x86-64-v3 -fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=)
 # No result changes with these: they only let loops with a sqrt or a comparison be vectorised.
 list(APPEND flags -fno-math-errno -fno-trapping-math)
 # Functions of a shared library may then be inlined into one another.

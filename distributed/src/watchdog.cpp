@@ -11,12 +11,13 @@ namespace {
 using namespace std::chrono_literals;
 
 /// Ranks whose hosts wait can name the one that has stalled, so they get to speak first.
-constexpr auto grace = 5s;
+constexpr auto watchdog_grace = 5s;
 
 std::optional<std::string> trouble(Communicator& communicator, std::chrono::duration<double> timeout) {
   if (const auto failure = communicator.failure()) return failure->what();
   const std::optional<Delay> delay = communicator.delay();
-  if (!delay || std::chrono::steady_clock::now() - delay->since < timeout + grace) return std::nullopt;
+  if (!delay || std::chrono::steady_clock::now() - delay->since < timeout + watchdog_grace)
+    return std::nullopt;
   return text(
       "another rank's GPU has stalled: this one has waited for {} s, at {}; if it is only slow, raise the "
       "strategy's timeout",
@@ -45,7 +46,7 @@ std::jthread watch_over(ReplicaGroup& group, std::chrono::duration<double> timeo
 
 std::jthread end_job_after(std::chrono::duration<double> timeout, const char* waiting_at) {
   return end_job_at([=, start = std::chrono::steady_clock::now()]() -> std::optional<std::string> {
-    if (std::chrono::steady_clock::now() - start < timeout + grace) return std::nullopt;
+    if (std::chrono::steady_clock::now() - start < timeout + watchdog_grace) return std::nullopt;
     return text("another rank has stalled: this one has waited for {} s, at {}", timeout.count(), waiting_at);
   });
 }

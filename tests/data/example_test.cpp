@@ -6,14 +6,14 @@ namespace {
 using namespace proto;
 using namespace std::string_literals;
 
-Fields decode(const std::string& message, const data::ExampleOptions& options = {}) {
+Fields features_in(const std::string& message, const data::ExampleOptions& options = {}) {
   return data::decode_example(span_of(message), options).inputs;
 }
 
 TEST(Example, GivesEachKindOfFeatureSortedByName) {
   const Fields fields =
-      decode(feature("c", integers({-1, 1LL << 40})) + feature("a", floats({0.5})) +
-             feature("b", strings({"hi\0"s})) + feature("d", floats({})) + feature("e", ""));
+      features_in(feature("c", integers({-1, 1LL << 40})) + feature("a", floats({0.5})) +
+                  feature("b", strings({"hi\0"s})) + feature("d", floats({})) + feature("e", ""));
   EXPECT_EQ(to_string(fields), "{a: float32 [1], b: uint8 [3], c: int64 [2], d: float32 [0]}");
   EXPECT_EQ(values(fields["a"]), Values{0.5});
   EXPECT_EQ(values(fields["b"]), (Values{104, 105, 0}));
@@ -23,33 +23,33 @@ TEST(Example, GivesEachKindOfFeatureSortedByName) {
 TEST(Example, TakesListsPackedOrNot) {
   const std::string mixed_floats = nested(2, "\x0D" + packed<float>({1}) + nested(1, packed<float>({2, 3})));
   const std::string mixed_integers = nested(3, nested(1, "\4\5") + "\x08" + varint(-6));
-  const Fields fields = decode(feature("f", mixed_floats) + feature("i", mixed_integers));
+  const Fields fields = features_in(feature("f", mixed_floats) + feature("i", mixed_integers));
   EXPECT_EQ(values(fields["f"]), (Values{1, 2, 3}));
   EXPECT_EQ(values(fields["i"]), (Values{4, 5, -6}));
 }
 
 TEST(Example, MergesAsProtobufDoes) {
-  EXPECT_EQ(values(decode(feature("a", floats({1})) + feature("a", floats({2})))), Values{2});
-  EXPECT_EQ(values(decode(feature("a", floats({1}) + floats({2})))), (Values{1, 2}));
-  EXPECT_EQ(values(decode(feature("a", floats({1}) + integers({2}) + floats({3})))), Values{3});
+  EXPECT_EQ(values(features_in(feature("a", floats({1})) + feature("a", floats({2})))), Values{2});
+  EXPECT_EQ(values(features_in(feature("a", floats({1}) + floats({2})))), (Values{1, 2}));
+  EXPECT_EQ(values(features_in(feature("a", floats({1}) + integers({2}) + floats({3})))), Values{3});
   const std::string name_last =
       nested(2, integers({1})) + nested(1, "a") + nested(2, integers({2})) + nested(1, "b");
-  EXPECT_EQ(values(decode(nested(1, nested(1, name_last)))["b"]), (Values{1, 2}));
-  EXPECT_EQ(values(decode(nested(9, "newer") + feature("a", "\x20\x01" + floats({1})))), Values{1});
+  EXPECT_EQ(values(features_in(nested(1, nested(1, name_last)))["b"]), (Values{1, 2}));
+  EXPECT_EQ(values(features_in(nested(9, "newer") + feature("a", "\x20\x01" + floats({1})))), Values{1});
 }
 
 TEST(Example, PadsSeveralStringsAndGivesTheirLengths) {
-  const Fields fields = decode(feature("s", strings({"a", "", "bc"})));
+  const Fields fields = features_in(feature("s", strings({"a", "", "bc"})));
   EXPECT_EQ(to_string(fields), "{s: uint8 [3, 2], s.lengths: int64 [3]}");
   EXPECT_EQ(values(fields["s"]), (Values{97, 0, 0, 0, 98, 99}));
   EXPECT_EQ(values(fields["s.lengths"]), (Values{1, 0, 2}));
-  EXPECT_EQ(to_string(decode(feature("s", strings({"a"})), {.shapes = {{"s", {-1}}}})),
+  EXPECT_EQ(to_string(features_in(feature("s", strings({"a"})), {.shapes = {{"s", {-1}}}})),
             "{s: uint8 [1, 1], s.lengths: int64 [1]}");
-  EXPECT_EQ(decode(feature("s", strings({})))["s"].shape(), (Shape{0, 0}));
+  EXPECT_EQ(features_in(feature("s", strings({})))["s"].shape(), (Shape{0, 0}));
 }
 
 TEST(Example, GivesFeatureListsWithAnAxisOfSteps) {
-  const Fields fields = decode(
+  const Fields fields = features_in(
       list("even", {floats({1, 2}), floats({3, 4})}) + list("ragged", {integers({1}), "", integers({2, 3})}) +
       list("tags", {strings({"a", ""}), strings({"b"})}) + list("words", {strings({"ab"}), strings({"c"})}) +
       feature("even", integers({7})));
@@ -66,7 +66,7 @@ TEST(Example, GivesFeatureListsWithAnAxisOfSteps) {
 
 TEST(Example, TakesShapes) {
   const auto shaped = [](const std::string& message, const Shape& shape) {
-    return to_string(decode(message, {.shapes = {{"a", shape}}}));
+    return to_string(features_in(message, {.shapes = {{"a", shape}}}));
   };
   const std::string six = feature("a", integers({1, 2, 3, 4, 5, 6}));
   const std::string steps = list("a", {floats({1}), floats({2})});
@@ -89,43 +89,45 @@ TEST(Example, SelectsFeaturesAndSkipsTheRest) {
   EXPECT_EQ(values(sample.inputs), Values{2});
   EXPECT_EQ(values(sample.targets["a"]), Values{1});
   EXPECT_EQ(values(sample.weights["c"]), Values{3});
-  EXPECT_EQ(to_string(decode(message + feature("bad", "\xFF"), {.inputs = {"c", "a"}})),
+  EXPECT_EQ(to_string(features_in(message + feature("bad", "\xFF"), {.inputs = {"c", "a"}})),
             "{c: float32 [1], a: float32 [1]}");
-  EXPECT_ERROR(decode(message, {.inputs = {"a"}, .shapes = {{"typo", {}}}}), ValueError, "'typo'");
+  EXPECT_ERROR(features_in(message, {.inputs = {"a"}, .shapes = {{"typo", {}}}}), ValueError, "'typo'");
 }
 
 TEST(Example, FillsInDefaults) {
   const data::ExampleOptions options{.shapes = {{"a", {2}}, {"c", {}}},
                                      .defaults = {{"c", Tensor::from({7})}, {"a", Tensor::from({0.5})}}};
-  const Fields fields = decode(feature("b", floats({1})) + feature("c", ""), options);
+  const Fields fields = features_in(feature("b", floats({1})) + feature("c", ""), options);
   EXPECT_EQ(to_string(fields), "{a: float32 [2], b: float32 [1], c: int64 []}");
   EXPECT_EQ(values(fields["a"]), (Values{0.5, 0.5}));
   EXPECT_EQ(values(fields["c"]), Values{7});
-  EXPECT_EQ(values(decode(feature("c", integers({8})), options)["c"]), Values{8});
-  EXPECT_ERROR(decode(feature("c", floats({8})), options), FileError, "float32, but its default is int64");
-  EXPECT_ERROR(decode(list("a", {}), {.inputs = {"a"}}), FileError, "states no type");
-  EXPECT_ERROR(decode("", {.shapes = {{"a", {3}}}, .defaults = {{"a", ones({2})}}}), ShapeError, "[2]",
+  EXPECT_EQ(values(features_in(feature("c", integers({8})), options)["c"]), Values{8});
+  EXPECT_ERROR(features_in(feature("c", floats({8})), options), FileError,
+               "float32, but its default is int64");
+  EXPECT_ERROR(features_in(list("a", {}), {.inputs = {"a"}}), FileError, "states no type");
+  EXPECT_ERROR(features_in("", {.shapes = {{"a", {3}}}, .defaults = {{"a", ones({2})}}}), ShapeError, "[2]",
                "[3]");
 
   const Fields no_strings{{"s", zeros({0, 0}, {uint8})}, {"s.lengths", zeros({0}, {int64})}};
-  EXPECT_EQ(to_string(decode("", {.inputs = {"s"}, .defaults = no_strings})), to_string(no_strings));
-  EXPECT_EQ(values(decode(feature("s", strings({"a", "bc"})), {.defaults = no_strings})["s.lengths"]),
+  EXPECT_EQ(to_string(features_in("", {.inputs = {"s"}, .defaults = no_strings})), to_string(no_strings));
+  EXPECT_EQ(values(features_in(feature("s", strings({"a", "bc"})), {.defaults = no_strings})["s.lengths"]),
             (Values{1, 2}));
 }
 
 TEST(Example, RefusesWhatIsMalformed) {
   const std::string whole = feature("a", integers({300}));
   for (std::size_t size = 1; size < whole.size(); ++size)
-    EXPECT_ERROR(decode(whole.substr(0, size)), FileError, "not an Example") << size;
-  EXPECT_ERROR(decode("\x08\x01"), FileError, "wrong type");
-  EXPECT_ERROR(decode(feature("a\n", nested(2, nested(1, "abc")))), FileError, "'a\\x0a'", "ends within");
-  EXPECT_ERROR(decode(feature("a", nested(3, nested(1, "\x80")))), FileError, "bad protobuf");
-  EXPECT_ERROR(decode(list("a", {floats({1}), integers({1})})), FileError, "mix float32 and int64");
-  EXPECT_ERROR(decode(feature("a", strings({"x", "y"})) + feature("a.lengths", floats({1}))), FileError,
+    EXPECT_ERROR(features_in(whole.substr(0, size)), FileError, "not an Example") << size;
+  EXPECT_ERROR(features_in("\x08\x01"), FileError, "wrong type");
+  EXPECT_ERROR(features_in(feature("a\n", nested(2, nested(1, "abc")))), FileError, "'a\\x0a'",
+               "ends within");
+  EXPECT_ERROR(features_in(feature("a", nested(3, nested(1, "\x80")))), FileError, "bad protobuf");
+  EXPECT_ERROR(features_in(list("a", {floats({1}), integers({1})})), FileError, "mix float32 and int64");
+  EXPECT_ERROR(features_in(feature("a", strings({"x", "y"})) + feature("a.lengths", floats({1}))), FileError,
                "its lengths");
   std::vector<std::string> lopsided(20'000);
   lopsided[0].resize(20'000);
-  EXPECT_ERROR(decode(feature("a", strings(lopsided))), FileError, "padding", "256.0 MiB");
+  EXPECT_ERROR(features_in(feature("a", strings(lopsided))), FileError, "padding", "256.0 MiB");
 }
 
 TEST(Example, IsEncodedAsTheSpecificationSays) {

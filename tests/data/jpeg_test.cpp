@@ -52,7 +52,7 @@ std::string jpeg(const Tensor& image, const Encoding& encoding = {}) {
   return file;
 }
 
-Tensor decode(const std::string& file, const data::ImageOptions& options = {.channels = data::as_stored}) {
+Tensor pixels_in(const std::string& file, const data::ImageOptions& options = {.channels = data::as_stored}) {
   return data::decode_image(bytes_of(file), options);
 }
 
@@ -65,31 +65,32 @@ std::string with_orientation(std::string file, int orientation) {
 
 TEST(Jpeg, GreyColourAndProgressiveComeBackClose) {
   const Tensor colour = gradient_image(37, 45, 3), grey = gradient_image(37, 45, 1);
-  EXPECT_TRUE(near(values(decode(jpeg(colour))), values(colour), 4));
-  EXPECT_TRUE(near(values(decode(jpeg(colour, {.stored = JCS_RGB}))), values(colour), 2));
-  EXPECT_TRUE(near(values(decode(jpeg(grey, {.stored = JCS_GRAYSCALE}))), values(grey), 2));
-  EXPECT_EQ(values(decode(jpeg(colour, {.progressive = true}))), values(decode(jpeg(colour))));
-  EXPECT_EQ(decode(jpeg(grey, {.stored = JCS_GRAYSCALE}), {}).shape(), (Shape{37, 45, 3}));
+  EXPECT_TRUE(near(values(pixels_in(jpeg(colour))), values(colour), 4));
+  EXPECT_TRUE(near(values(pixels_in(jpeg(colour, {.stored = JCS_RGB}))), values(colour), 2));
+  EXPECT_TRUE(near(values(pixels_in(jpeg(grey, {.stored = JCS_GRAYSCALE}))), values(grey), 2));
+  EXPECT_EQ(values(pixels_in(jpeg(colour, {.progressive = true}))), values(pixels_in(jpeg(colour))));
+  EXPECT_EQ(pixels_in(jpeg(grey, {.stored = JCS_GRAYSCALE}), {}).shape(), (Shape{37, 45, 3}));
 }
 
 TEST(Jpeg, InksBecomeRgb) {
   const Tensor inks = Tensor::from<std::uint8_t>({255, 100, 0, 204}, {1, 1, 4});  // 255 is no ink.
   for (const J_COLOR_SPACE stored : {JCS_CMYK, JCS_YCCK})
-    EXPECT_TRUE(near(values(decode(jpeg(inks, {.stored = stored}))), {204, 80, 0}, 1));
+    EXPECT_TRUE(near(values(pixels_in(jpeg(inks, {.stored = stored}))), {204, 80, 0}, 1));
 }
 
 TEST(Jpeg, APhotoOnItsSideIsTurned) {
   const std::string file = jpeg(gradient_image(20, 30, 3));
-  EXPECT_EQ(values(decode(with_orientation(file, 6))), values(flip(transpose(decode(file), {1, 0, 2}), 1)));
-  EXPECT_EQ(values(decode(with_orientation(file, 6), {.upright = false})), values(decode(file)));
-  EXPECT_EQ(decode(with_orientation(file, 8), {.shorter_side = 10}).shape(), (Shape{15, 10, 3}));
+  EXPECT_EQ(values(pixels_in(with_orientation(file, 6))),
+            values(flip(transpose(pixels_in(file), {1, 0, 2}), 1)));
+  EXPECT_EQ(values(pixels_in(with_orientation(file, 6), {.upright = false})), values(pixels_in(file)));
+  EXPECT_EQ(pixels_in(with_orientation(file, 8), {.shorter_side = 10}).shape(), (Shape{15, 10, 3}));
 }
 
 TEST(Jpeg, DecodingToASizeIsCloseToResizingAfterwards) {
   const std::string file = with_orientation(jpeg(gradient_image(203, 257, 3)), 6);
-  const Tensor whole = decode(file);
+  const Tensor whole = pixels_in(file);
   for (const Size2D size : {Size2D(150, 140), Size2D(64, 60), Size2D(31, 29), Size2D(9, 12), Size2D(1, 1)}) {
-    const Tensor direct = decode(file, {.size = size});
+    const Tensor direct = pixels_in(file, {.size = size});
     EXPECT_EQ(direct.shape(), (Shape{size.height, size.width, 3}));
     EXPECT_TRUE(near(values(direct), values(data::resize(whole, size)), size.height > 100 ? 1 : 3));
   }
@@ -100,19 +101,19 @@ TEST(Jpeg, EveryCutIsRefusedInSilence) {
   for (const bool progressive : {false, true}) {
     const std::string file = jpeg(gradient_image(24, 24, 3), {.progressive = progressive});
     for (std::size_t length = 3; length < file.size(); ++length)
-      EXPECT_ERROR(decode(file.substr(0, length)), FileError, "truncated") << length;
-    EXPECT_ERROR(decode(file.substr(0, file.size() - 8) + "\xFF\xD9"), FileError, "damaged", "near byte");
+      EXPECT_ERROR(pixels_in(file.substr(0, length)), FileError, "truncated") << length;
+    EXPECT_ERROR(pixels_in(file.substr(0, file.size() - 8) + "\xFF\xD9"), FileError, "damaged", "near byte");
   }
   EXPECT_EQ(testing::internal::GetCapturedStderr(), "");
 }
 
 TEST(Jpeg, PaddingAndTrailersAreHarmlessButLeftOverDataIsNot) {
   const std::string file = jpeg(gradient_image(24, 24, 3)), body = file.substr(0, file.size() - 2);
-  const Values clean = values(decode(file));
-  EXPECT_EQ(values(decode(file + "a video follows")), clean);
-  EXPECT_EQ(values(decode(body + std::string(40, '\0') + "\xFF\xD9")), clean);
-  EXPECT_EQ(values(decode(std::string(file).insert(file.find("\xFF\xDB"), "stray"))), clean);
-  EXPECT_ERROR(decode(body + "forty bytes of blocks that nothing reads\xFF\xD9"), FileError, "extraneous");
+  const Values clean = values(pixels_in(file));
+  EXPECT_EQ(values(pixels_in(file + "a video follows")), clean);
+  EXPECT_EQ(values(pixels_in(body + std::string(40, '\0') + "\xFF\xD9")), clean);
+  EXPECT_EQ(values(pixels_in(std::string(file).insert(file.find("\xFF\xDB"), "stray"))), clean);
+  EXPECT_ERROR(pixels_in(body + "forty bytes of blocks that nothing reads\xFF\xD9"), FileError, "extraneous");
 }
 
 TEST(Jpeg, LimitsAreKept) {
@@ -120,15 +121,15 @@ TEST(Jpeg, LimitsAreKept) {
     std::string file = jpeg(gradient_image(8, 8, 3), {.progressive = true});
     return file.replace(file.find("\xFF\xC2") + 5, 4, big_endian(side, 2) + big_endian(side, 2));
   };
-  EXPECT_ERROR(decode(claiming(60000)), FileError, "60000 x 60000", "the most is");
-  EXPECT_ERROR(decode(claiming(9000)), FileError, "too few for the 9000 x 9000");
+  EXPECT_ERROR(pixels_in(claiming(60000)), FileError, "60000 x 60000", "the most is");
+  EXPECT_ERROR(pixels_in(claiming(9000)), FileError, "too few for the 9000 x 9000");
 
   Encoding many = {.stored = JCS_GRAYSCALE};
   for (int k = 0; k < 64; ++k) {
     for (int bit = 4; bit >= 0; --bit) many.scans.push_back({1, {0}, k, k, bit == 4 ? 0 : bit + 1, bit});
   }
-  EXPECT_ERROR(decode(jpeg(gradient_image(8, 8, 1), many)), FileError, "more than 256 scans");
-  EXPECT_ERROR(decode(jpeg(gradient_image(8, 8, 3), {.arithmetic = true})), FileError, "arithmetic");
+  EXPECT_ERROR(pixels_in(jpeg(gradient_image(8, 8, 1), many)), FileError, "more than 256 scans");
+  EXPECT_ERROR(pixels_in(jpeg(gradient_image(8, 8, 3), {.arithmetic = true})), FileError, "arithmetic");
 }
 
 TEST(Jpeg, WhatIsWrittenReadsBack) {

@@ -3,6 +3,7 @@
 
 #include <zlib.h>
 
+#include "data/array_files.h"
 #include "support/expect.h"
 
 namespace tare::test {
@@ -13,11 +14,6 @@ inline std::string big_endian(std::uint64_t value, int width) {
   std::string bytes;
   while (width-- > 0) bytes += static_cast<char>(value >> (8 * width));
   return bytes;
-}
-
-inline std::string little_endian(std::uint64_t value, int width) {
-  const std::string bytes = big_endian(value, width);
-  return {bytes.rbegin(), bytes.rend()};
 }
 
 inline std::uint32_t crc_of(std::span<const std::byte> bytes) {

@@ -11,7 +11,7 @@ namespace {
 const std::string folder = TARE_SOURCE_DIR "/../shared/data/formats/";
 
 /// `view` is a number of channels or "full" for an image, and the rate for a sound.
-Tensor read(const std::string& name, const std::string& view) {
+Tensor read_media(const std::string& name, const std::string& view) {
   if (name.starts_with("wav/")) {
     const data::Audio audio = data::read_audio(folder + name);
     EXPECT_EQ(std::to_string(audio.rate), view) << name;
@@ -27,7 +27,7 @@ TEST(RealMedia, ReadAsPillowAndSciPyDo) {
   std::ifstream table(TARE_SOURCE_DIR "/tests/data/expected/media.tsv");
   int rows = 0;
   for (std::string name, view, shape, checksum; table >> name >> view >> shape >> checksum; ++rows) {
-    const Tensor x = read(name, view);
+    const Tensor x = read_media(name, view);
     std::string extents;
     for (const std::int64_t extent : x.shape())
       extents += (extents.empty() ? "" : "x") + std::to_string(extent);

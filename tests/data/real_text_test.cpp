@@ -11,7 +11,7 @@
 namespace tare::test {
 namespace {
 
-std::string bytes_of(const Tensor& x) {
+std::string stored_bytes(const Tensor& x) {
   std::string bytes(x.elements() * size_of(x.dtype()), '\0');
   x.copy_to_memory(bytes.data(), bytes.size());
   return bytes;
@@ -33,7 +33,7 @@ std::string table_summary(const std::string& path) {
     for (const data::Column& column : table.columns) {
       const Tensor value = row.inputs[column.name];
       if (column.kind != data::ColumnKind::categorical) {
-        bytes[column.name] += bytes_of(value);
+        bytes[column.name] += stored_bytes(value);
       } else if (const auto id = value.item<std::int64_t>(); id >= 0) {
         bytes[column.name] += column.categories.word(id);
       }
@@ -51,7 +51,7 @@ std::string vectors_summary(const std::string& path) {
   std::string list;
   for (const std::string& word : words.words()) list += word + '\n';
   return summary("words", words.size(), 0, list) +
-         summary("vectors", vectors.elements(), 0, bytes_of(vectors));
+         summary("vectors", vectors.elements(), 0, stored_bytes(vectors));
 }
 
 TEST(RealText, TablesAndVectorsReadAsInPandas) {

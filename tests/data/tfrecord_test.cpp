@@ -24,7 +24,7 @@ std::string noise(std::size_t size) {
   return bytes;
 }
 
-Strings texts(const data::Dataset& records) {
+Strings records_of(const data::Dataset& records) {
   Strings all;
   for (const data::Sample& sample : records) all.push_back(data::to_text(sample.inputs));
   return all;
@@ -46,23 +46,23 @@ TEST_F(TfRecord, KnowsCompressionByItsContent) {
   for (const std::string& each : records) file += record(each);
   const std::string joined = gzipped(file.substr(0, 100)) + gzipped(file.substr(100));
   for (const std::string& content : {file, gzipped(file), zlib_stream(file), joined})
-    EXPECT_TRUE(texts(raw(content)) == records);
-  EXPECT_EQ(texts(raw("")), Strings{});
-  EXPECT_EQ(texts(raw(gzipped(""))), Strings{});
+    EXPECT_TRUE(records_of(raw(content)) == records);
+  EXPECT_EQ(records_of(raw("")), Strings{});
+  EXPECT_EQ(records_of(raw(gzipped(""))), Strings{});
 }
 
 TEST_F(TfRecord, ALengthThatLooksLikeCompressionIsALength) {
   for (const std::size_t size : {0x8B1F, 0x088B1F, 0x9C78})
-    EXPECT_TRUE(texts(raw(record(noise(size)))) == Strings{noise(size)});
+    EXPECT_TRUE(records_of(raw(record(noise(size)))) == Strings{noise(size)});
 }
 
 TEST_F(TfRecord, ADamagedPayloadCostsOneRecord) {
   std::string damaged = record("second");
   damaged[14] ^= 1;
   const data::Dataset records = raw(record("first") + damaged + record("third"));
-  EXPECT_ERROR(texts(records), FileError, path, "record 2", "checksum");
+  EXPECT_ERROR(records_of(records), FileError, path, "record 2", "checksum");
   const data::Dataset tolerant = records.skip_errors();
-  EXPECT_EQ(texts(tolerant), (Strings{"first", "third"}));
+  EXPECT_EQ(records_of(tolerant), (Strings{"first", "third"}));
   EXPECT_EQ(tolerant.skipped(), 1);
 }
 
@@ -71,27 +71,28 @@ TEST_F(TfRecord, ADamagedLengthEndsItsFileOnly) {
   damaged[0] ^= 1;
   const data::Dataset records = data::raw_tfrecords(
       {folder.write("a", record("first") + damaged + record("third")), folder.write("b", record("other"))});
-  EXPECT_ERROR(texts(records), FileError, folder.path() + "/a", "record 2", "length");
-  EXPECT_EQ(texts(records.skip_errors()), (Strings{"first", "other"}));
-  EXPECT_ERROR(texts(raw("name,age\nAnn,31\n")), FileError, "not a TFRecord file");
+  EXPECT_ERROR(records_of(records), FileError, folder.path() + "/a", "record 2", "length");
+  EXPECT_EQ(records_of(records.skip_errors()), (Strings{"first", "other"}));
+  EXPECT_ERROR(records_of(raw("name,age\nAnn,31\n")), FileError, "not a TFRecord file");
 }
 
 TEST_F(TfRecord, RefusesAFileCutAnywhere) {
   for (const std::string& whole : {record("only"), gzipped(record("only")), zlib_stream(record("only"))}) {
     for (std::size_t size = 1; size < whole.size(); ++size)
-      EXPECT_ERROR(texts(raw(whole.substr(0, size))), FileError, path, "truncated") << size;
+      EXPECT_ERROR(records_of(raw(whole.substr(0, size))), FileError, path, "truncated") << size;
   }
   for (const std::uint64_t claim : {std::uint64_t{1} << 30U, UINT64_MAX}) {
-    EXPECT_ERROR(texts(raw(checked(little_endian(claim, 8)))), FileError, "truncated", std::to_string(claim));
-    EXPECT_ERROR(texts(raw(gzipped(checked(little_endian(claim, 8))))), FileError, "truncated");
+    EXPECT_ERROR(records_of(raw(checked(little_endian(claim, 8)))), FileError, "truncated",
+                 std::to_string(claim));
+    EXPECT_ERROR(records_of(raw(gzipped(checked(little_endian(claim, 8))))), FileError, "truncated");
   }
 }
 
 TEST_F(TfRecord, GivesTheRecordsBeforeDamageToTheCompression) {
   std::string file = gzipped(record("first") + record("second"));
   file[file.size() - 6] ^= 1;
-  EXPECT_ERROR(texts(raw(file)), FileError, "compressed stream");
-  EXPECT_EQ(texts(raw(file).skip_errors()), (Strings{"first", "second"}));
+  EXPECT_ERROR(records_of(raw(file)), FileError, "compressed stream");
+  EXPECT_EQ(records_of(raw(file).skip_errors()), (Strings{"first", "second"}));
 }
 
 TEST_F(TfRecord, FeedsPaddedBatches) {
@@ -124,7 +125,7 @@ TEST_F(TfRecord, IsWrittenWholeOrNotAtAll) {
   data::TfRecordWriter writer = write(true);
   writer.close();
   EXPECT_TRUE(content_of(path).starts_with("\x1F\x8B"));
-  EXPECT_TRUE(texts(data::raw_tfrecords(path)) == (Strings{feature("a", floats({1})), large}));
+  EXPECT_TRUE(records_of(data::raw_tfrecords(path)) == (Strings{feature("a", floats({1})), large}));
   EXPECT_ERROR(writer.write_raw({}), ValueError, "closed");
 }
 

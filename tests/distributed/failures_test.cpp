@@ -40,7 +40,7 @@ struct TripwireKernel : Kernel {
 const KernelFor<Tripwire, TripwireKernel> on_cpu(DeviceType::cpu), on_gpu(DeviceType::cuda);
 
 constexpr int tripwires = 6;  // In a step.
-constexpr std::int64_t samples = 6;
+constexpr std::int64_t few_samples = 6;
 
 struct Subject {
   Subject() {
@@ -60,7 +60,7 @@ struct Subject {
              wire,
              nn::Dense(3, {.dtype = float64}),
              wire};
-    batch = {host_normal({samples, 2}), host_labels({samples}, 3)};
+    batch = {host_normal({few_samples, 2}), host_labels({few_samples}, 3)};
   }
 
   /// Small buckets, so that some are under way when a fault comes.
@@ -213,7 +213,7 @@ bool step_with_a_fault(Subject& run, int replicas, Execution execution, const nn
       run.strategy = patient;
       impatient.train_on_batch(run.batch);
     } else if (kind < 5) {
-      trainer.train_on_batch(run.with_bad_label(below(samples)));
+      trainer.train_on_batch(run.with_bad_label(below(few_samples)));
     } else {
       run.arm(victim, passes, [kind] {
         if (kind < 10) throw ValueError("made up");

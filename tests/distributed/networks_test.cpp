@@ -5,7 +5,7 @@
 namespace tare::test {
 namespace {
 
-constexpr std::int64_t batch_size = 9, samples = 2 * batch_size + 2, steps = 20;
+constexpr std::int64_t batch_size = 9, sample_count = 2 * batch_size + 2, steps = 20;
 
 struct Task {
   nn::Layer model;
@@ -20,7 +20,7 @@ Task cnn(DType dtype) {
                              nn::Flatten(),
                              nn::Dropout(0.3),
                              nn::Dense(3, {.dtype = dtype})};
-  return {model, host_normal({samples, 8, 8, 1}, dtype), host_labels({samples}, 3)};
+  return {model, host_normal({sample_count, 8, 8, 1}, dtype), host_labels({sample_count}, 3)};
 }
 
 struct Seq2Seq : nn::Module {
@@ -48,11 +48,11 @@ struct Seq2Seq : nn::Module {
 
 Task seq2seq(DType dtype) {
   const auto ragged = [](const Tensor& lengths, std::int64_t longest) {
-    return with_lengths(host_labels({samples, longest}, Seq2Seq::tokens), lengths);
+    return with_lengths(host_labels({sample_count, longest}, Seq2Seq::tokens), lengths);
   };
-  const Tensor lengths = 1 + host_labels({samples}, 4);
+  const Tensor lengths = 1 + host_labels({sample_count}, 4);
   return {Seq2Seq(dtype),
-          {{"source", ragged(1 + host_labels({samples}, 5), 5)}, {"so_far", ragged(lengths, 4)}},
+          {{"source", ragged(1 + host_labels({sample_count}, 5), 5)}, {"so_far", ragged(lengths, 4)}},
           ragged(lengths, 4)};
 }
 

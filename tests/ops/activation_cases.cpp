@@ -6,7 +6,7 @@
 namespace tare::test {
 namespace {
 
-const Family family("Activations", [](const Family::Add& add) {
+const Family activation_cases("Activations", [](const Family::Add& add) {
   for (const Shape& shape : {Shape{67, 5}, Shape{0, 5}}) {
     add({"prelu_" + label(shape),
          {real(shape), real({5})},

@@ -193,7 +193,7 @@ void add_others(const Family::Add& add) {
   }
 }
 
-const Family family("Elementwise", [](const Family::Add& add) {
+const Family elementwise_cases("Elementwise", [](const Family::Add& add) {
   add_unaries(add);
   add_binaries(add);
   add_others(add);

@@ -27,7 +27,7 @@ Case product(const Shape& a, const Shape& b, const Shape& result) {
           std::max({a[-1], b[-1], result.elements() / std::max<std::int64_t>(b[-1], 1)})};
 }
 
-const Family family("Matmul", [](const Family::Add& add) {
+const Family matmul_cases("Matmul", [](const Family::Add& add) {
   add(product({3, 5}, {5, 7}, {3, 7}));
   add(product({33, 65}, {65, 17}, {33, 17}));
   add(product({1, 5}, {5, 1}, {1, 1}));

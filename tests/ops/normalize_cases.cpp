@@ -26,7 +26,7 @@ Array normalized(const Arrays& x, const Shape& kept, const std::function<bool(co
 
 Tensor wide(const Tensor& x) { return x.to(compute_type(x.dtype())); }
 
-const Family family("Normalize", [](const Family::Add& add) {
+const Family normalize_cases("Normalize", [](const Family::Add& add) {
   const auto all = [](const Index&) { return true; };
   // cuDNN has an engine for 8 channels, and none for 5. On a GPU, the larger shapes need several rows for
   // each thread, several warps for each row, and more than the registers hold.

@@ -6,7 +6,7 @@ namespace {
 
 // The harness sets the seed to 0, so the op draws stream 0 of it. Philox itself is checked against published
 // vectors.
-const Family family("Dropout", [](const Family::Add& add) {
+const Family random_cases("Dropout", [](const Family::Add& add) {
   const auto reference = [](const Arrays& x) {
     Array y = x[0];
     for (std::size_t i = 0; i < y.values.size(); ++i) {

@@ -98,7 +98,7 @@ Case reduction_case(const Reduction& r, const Input& input, const std::vector<in
           .result = result};
 }
 
-const Family family("Reduce", [](const Family::Add& add) {
+const Family reduce_cases("Reduce", [](const Family::Add& add) {
   for (const Reduction& r : reductions) {
     for (const std::vector<int>& axes : std::vector<std::vector<int>>{{0}, {1}, {2}, {0, 2}, {0, 1, 2}, {}}) {
       add(reduction_case(r, real({2, 3, 5}, 0.6, 1.4), axes, r.result));

@@ -37,7 +37,7 @@ Case loss_case(const Shape& shape, DType labels, double smoothing = 0) {
           std::min<std::int64_t>(shape[-1], most_terms)};
 }
 
-const Family family("Softmax", [](const Family::Add& add) {
+const Family softmax_cases("Softmax", [](const Family::Add& add) {
   const std::vector<std::pair<Shape, int>> shapes = {
       {{3, 10}, -1},
       {{2, 5, 3}, 1},

@@ -55,7 +55,7 @@ Case top(Give give, const Input& input, int axis, std::int64_t k) {
           .result = positions ? int64 : input.dtype};
 }
 
-const Family family("Sort", [](const Family::Add& add) {
+const Family sort_cases("Sort", [](const Family::Add& add) {
   using enum Give;
   for (const bool descending : {false, true}) {
     add(sorting(values, real({2, 7, 3}), 1, descending));

@@ -9,7 +9,7 @@ namespace tare::test {
 namespace {
 
 /// Keras computes in float32, in a few operations on values of order 1.
-constexpr double tolerance = 16 * std::numeric_limits<float>::epsilon();
+constexpr double keras_tolerance = 16 * std::numeric_limits<float>::epsilon();
 
 Fixture recorded(std::string_view name) { return read_fixture("keras_values", name); }
 
@@ -18,7 +18,7 @@ Tensor input(const Fixture& keras, std::string_view name) {
 }
 
 testing::AssertionResult matches(const Values& ours, const Fixture& keras, std::string_view name) {
-  return near(ours, keras.get("output", name).values, tolerance) << " (" << name << ")";
+  return near(ours, keras.get("output", name).values, keras_tolerance) << " (" << name << ")";
 }
 
 nn::Schedule make_schedule(const Entry& e) {
@@ -44,7 +44,8 @@ TEST(KerasValues, Schedules) {
     Values ours;
     for (std::int64_t step = 0; step < rates.at(i).shape()[0]; ++step)
       ours.push_back(schedule(full({}, step, {float64})).item<double>());
-    EXPECT_TRUE(near(ours, rates[i].values, tolerance)) << "schedule " << i << ", " << schedules[i].name;
+    EXPECT_TRUE(near(ours, rates[i].values, keras_tolerance))
+        << "schedule " << i << ", " << schedules[i].name;
   }
 }
 

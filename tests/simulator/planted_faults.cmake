@@ -1,5 +1,7 @@
 # Proof that the simulated device finds faults. Each entry builds the back end with one line changed, runs tests
 # that otherwise pass, and passes only if they now fail in the way it names.
+# Only ./run test --full builds and runs them.
+add_custom_target(planted_faults)
 function(planted_fault name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "IN;REPLACE;WITH;PROGRAM;TESTS;EXPECT" "ENV")
   set(original ${PROJECT_SOURCE_DIR}/cuda/src/${arg_IN})
@@ -14,6 +16,8 @@ function(planted_fault name)
   simulated_backend(planted_${name} ${CMAKE_CURRENT_BINARY_DIR}/${name}.cpp
                     "$<FILTER:${backend_objects},EXCLUDE,/${arg_IN}.o$>")
   target_compile_options(planted_${name} PRIVATE -w)
+  set_target_properties(planted_${name} PROPERTIES EXCLUDE_FROM_ALL ON)
+  add_dependencies(planted_faults planted_${name})
   tare_test(planted.${name} ${arg_PROGRAM} --gpu --gtest_filter=${arg_TESTS}
             ENV TARE_CUDA_BACKEND=$<TARGET_FILE:planted_${name}> ${arg_ENV})
   set_tests_properties(planted.${name} PROPERTIES PASS_REGULAR_EXPRESSION "${arg_EXPECT}")
@@ -34,6 +38,7 @@ planted_fault(swapped_leading_dimension IN libraries/cublas.cpp
 planted_fault(wrong_stride IN libraries/cudnn_plan.cpp
   REPLACE "1, s[2] * s[3], s[3]}" WITH "1, s[3], s[1] * s[3]}"
   PROGRAM ops_tests TESTS Convolution.*valid* EXPECT ${wrong_values})
+set_target_properties(planted_wrong_stride PROPERTIES EXCLUDE_FROM_ALL OFF)  # The test of `tare doctor` needs it.
 planted_fault(missing_stream_wait IN device/stream.cpp
   REPLACE "check(cudaStreamWaitEvent(" WITH "if (false) check(cudaStreamWaitEvent("
   PROGRAM cuda_tests TESTS Streams.ASideStreamSees* EXPECT ${wrong_values})

@@ -1,4 +1,4 @@
-"""Runs clang-tidy on the files of a finished build, except those that already passed as they are."""
+"""Runs clang-tidy on the compilation units of a finished build that have changed since they last passed."""
 
 import functools
 import hashlib
@@ -25,8 +25,9 @@ class Unit:
 
 
 @functools.cache
-def digest(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()
+def digest(path: Path, root: Path) -> str:
+    """Leaves out the checkout's own path, so that another checkout of the same files is not checked again."""
+    return hashlib.sha256(path.read_bytes().replace(bytes(root), b"")).hexdigest()
 
 
 def headers_by_object(build: Path) -> dict[str, list[Path]]:
@@ -38,17 +39,18 @@ def headers_by_object(build: Path) -> dict[str, list[Path]]:
     return {lines[0].split(": #deps")[0]: [build / line.strip() for line in lines[1:]] for lines in blocks}
 
 
-def units_of(build: Path) -> dict[Path, Unit]:
-    """Only what the C++ compiler builds: clang cannot read nvcc's command lines."""
+def units_of(build: Path) -> list[Unit]:
+    """Only what the C++ compiler has built: clang cannot read nvcc's command lines."""
     headers = headers_by_object(build)
-    units = {}
+    units = []
     for entry in json.loads((build / "compile_commands.json").read_text()):
         words = shlex.split(entry["command"])
         if Path(words[0]).name == "nvcc":
             continue
         end = words.index("-o")
         flags = [flag for flag in words[1:end] if flag not in GCC_ONLY]
-        units[Path(entry["file"])] = Unit(Path(entry["file"]), flags, headers[words[end + 1]])
+        if inputs := headers.get(words[end + 1]):
+            units.append(Unit(Path(entry["file"]), flags, [path.resolve() for path in inputs]))
     return units
 
 
@@ -56,11 +58,9 @@ def check(root: Path, sources: list[Path]) -> bool:
     passed = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tare" / "tidy"
     passed.mkdir(parents=True, exist_ok=True)
     version = subprocess.run([TIDY, "--version"], check=True, capture_output=True, text=True).stdout
-    units = units_of(root / "build")
 
     def check_one(unit: Unit) -> bool:
-        inputs = [version, digest(root / ".clang-tidy"), *unit.flags, *map(digest, unit.inputs)]
-        # Without the checkout's own path, so that another checkout of the same files is not checked again.
+        inputs = [version, *unit.flags, *(digest(path, root) for path in (root / ".clang-tidy", *unit.inputs))]
         stamp = passed / hashlib.sha256("\n".join(inputs).replace(str(root), "").encode()).hexdigest()
         if stamp.exists():
             return True
@@ -72,8 +72,9 @@ def check(root: Path, sources: list[Path]) -> bool:
             print(result.stdout or result.stderr, file=sys.stderr, flush=True)
         return result.returncode == 0
 
-    built = [units[source] for source in sources if source in units]
-    print(f"lint: {TIDY} on the {len(built)} of {len(sources)} files that this build has", file=sys.stderr)
+    ours = set(sources)
+    units = [unit for unit in units_of(root / "build") if ours.intersection(unit.inputs)]
+    print(f"lint: {TIDY} on what has changed of {len(units)} units", file=sys.stderr)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        results = list(pool.map(check_one, built))
+        results = list(pool.map(check_one, units))
     return all(results)

@@ -10,9 +10,9 @@
 namespace tare::tool {
 namespace {
 
-class Report {
+class Findings {
  public:
-  explicit Report(bool json) : json_(json) {}
+  explicit Findings(bool json) : json_(json) {}
 
   void note(const std::string& subject, const std::string& finding) const { print(subject, "ok", finding); }
 
@@ -42,7 +42,7 @@ std::string describe(Device device) {
   return text("{}, {} free of {}", info.name, info.free_memory, info.total_memory);
 }
 
-void examine(Device gpu, Report& report) {
+void examine(Device gpu, Findings& report) {
   try {
     report.note(to_string(gpu), describe(gpu));
   } catch (const Error& error) {
@@ -67,7 +67,7 @@ void examine(Device gpu, Report& report) {
 }  // namespace
 
 bool doctor(bool json) {
-  Report report(json);
+  Findings report(json);
   for (const Version& version : library_versions()) report.note(version.of, version.number);
   report.note("cpu", text("{}, {} threads", describe(Device::cpu()), thread_count()));
   if (gpus().driver != nullptr) {

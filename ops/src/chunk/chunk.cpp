@@ -224,7 +224,7 @@ void chunk_logits(Program& program) {
   }
 }
 
-const bool is_registered = supply_pass("chunk", chunk_logits);
+const bool has_chunk_pass = supply_pass("chunk", chunk_logits);
 
 }  // namespace
 }  // namespace tare

@@ -182,7 +182,7 @@ void cut_into_tiles(Program& program) {
   }
 }
 
-const bool is_registered = supply_pass("tiles", cut_into_tiles);
+const bool has_tiles_pass = supply_pass("tiles", cut_into_tiles);
 
 }  // namespace
 }  // namespace tare

@@ -16,11 +16,11 @@ constexpr Function subtract{"subtract", "Subtract"};
 constexpr Function multiply{"multiply", "Multiply"};
 constexpr Function divide{"divide", "Divide", TypeRule::real};
 
-enum Keep : std::uint8_t { nothing = 0, first = 1, second = 2, both = 3 };
+enum KeptOperands : std::uint8_t { nothing = 0, first = 1, second = 2, both = 3 };
 
 /// The gradient of one operand before it is summed over what was broadcast, and which operands it reads.
 struct Partial {
-  Keep reads;
+  KeptOperands reads;
   Tensor (*gradient)(const Tensor& g, const Operand& a, const Operand& b);
 };
 

@@ -16,7 +16,7 @@ namespace {
   X(Maximum, 0) X(Minimum, 0) X(ReluGradient, 0) X(Relu, 0) X(Negative, 0) X(Square, 0) X(Abs, 0)
 
 #define TARE_ENUMERATOR(F, position) F##position,
-enum Kind : std::uint8_t { TARE_LINKS(TARE_ENUMERATOR) };
+enum LinkKind : std::uint8_t { TARE_LINKS(TARE_ENUMERATOR) };
 #undef TARE_ENUMERATOR
 // clang-format on
 

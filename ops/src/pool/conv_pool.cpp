@@ -82,7 +82,7 @@ void skip_spreading(Program& program) {
                 [](const Instruction& instruction) { return instruction.op == nullptr; });
 }
 
-const bool is_registered = supply_pass("conv_pool", skip_spreading);
+const bool has_conv_pool_pass = supply_pass("conv_pool", skip_spreading);
 
 }  // namespace
 }  // namespace tare

@@ -87,7 +87,7 @@ void mask_before_spreading(Program& program) {
   for (Instruction& instruction : program.instructions) rewriting.swap_if_pooled(instruction);
 }
 
-const bool is_registered = supply_pass("relu_pool", mask_before_spreading);
+const bool has_relu_pool_pass = supply_pass("relu_pool", mask_before_spreading);
 
 }  // namespace
 }  // namespace tare

@@ -55,7 +55,7 @@ class CumsumOnCpu final : public Kernel {
   DType dtype_;
 };
 
-const KernelFor<Cumsum, CumsumOnCpu> registration(DeviceType::cpu, {.widen = Widen::all});
+const KernelFor<Cumsum, CumsumOnCpu> cumsum_kernel(DeviceType::cpu, {.widen = Widen::all});
 
 }  // namespace
 

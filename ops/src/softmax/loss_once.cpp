@@ -51,7 +51,7 @@ void find_losses_once(Program& program) {
     each = join_to_gradient(program, *each, {each + 1, all.end()}) ? all.erase(each) : each + 1;
 }
 
-const bool is_registered = supply_pass("loss_once", find_losses_once);
+const bool has_loss_once_pass = supply_pass("loss_once", find_losses_once);
 
 }  // namespace
 }  // namespace tare

@@ -70,7 +70,7 @@ void narrow_logits(Program& program) {
   if (is_enabled("dead_code")) remove_dead_code(program);
 }
 
-const bool is_registered = supply_pass("narrow_logits", narrow_logits);
+const bool has_narrow_logits_pass = supply_pass("narrow_logits", narrow_logits);
 
 }  // namespace
 }  // namespace tare

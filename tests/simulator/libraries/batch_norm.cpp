@@ -37,7 +37,7 @@ std::int64_t channel_size(const BatchNorm& norm) {
 }
 
 template <class T>
-void forward(const BatchNorm& norm, T added_variance, double factor) {
+void run_forward(const BatchNorm& norm, T added_variance, double factor) {
   const auto& tensors = norm.tensors;
   const auto scales = converted<T>(load(tensors[scale])), biases = converted<T>(load(tensors[bias]));
   const auto count = static_cast<T>(channel_size(norm));
@@ -123,7 +123,7 @@ cudaError_t submit_norm(const std::string& call, cudaStream_t stream, const Batc
   return submit_checked(call, stream, footprint,
                         [norm, added_variance = by_value(epsilon), factor = by_value(average_factor)] {
                           with_accumulator(norm.tensors[mean].type,
-                                           [&]<class T>(T) { forward<T>(norm, added_variance, factor); });
+                                           [&]<class T>(T) { run_forward<T>(norm, added_variance, factor); });
                         });
 }
 

@@ -10,7 +10,7 @@ struct Refusal {
   std::string why;
 };
 
-thread_local char last_error[256];  // Not a std::string, which would be gone before the last call.
+thread_local char last_message[256];  // Not a std::string, which would be gone before the last call.
 
 }  // namespace
 
@@ -20,7 +20,7 @@ cudnnStatus_t cudnn_call(const char* name, const std::function<void()>& body) {
     body();
     return CUDNN_STATUS_SUCCESS;
   } catch (const Refusal& refusal) {
-    std::snprintf(last_error, sizeof last_error, "%s: %s", name, refusal.why.c_str());
+    std::snprintf(last_message, sizeof last_message, "%s: %s", name, refusal.why.c_str());
     return refusal.status;
   }
 }
@@ -95,6 +95,6 @@ const char* cudnnGetErrorString(cudnnStatus_t status) {
 }
 
 void cudnnGetLastErrorString(char* message, size_t max_size) {
-  std::snprintf(message, max_size, "%s", last_error);
-  last_error[0] = '\0';
+  std::snprintf(message, max_size, "%s", last_message);
+  last_message[0] = '\0';
 }
