@@ -13,7 +13,7 @@ using namespace tare;
 namespace {
 
 struct Options {
-  std::string data, file_column = "file", label_column = "label", save;
+  std::string data, file_column = "file", label_column = "label", encoding, save;
   std::optional<std::int64_t> rate = 16000, frames = 16000, epochs = 20, batch = 32, seed = 0;
   bool json = false;
 };
@@ -24,8 +24,11 @@ data::ClassFolders find_files(const Options& options) {
     return data::class_folders(options.data, {{".wav", ".flac", ".ogg", ".opus", ".mp3", ".aif", ".aiff"}});
 
   const std::string &file = options.file_column, &label = options.label_column;
-  const data::CsvOptions columns = {
-      .inputs = {file}, .targets = {label}, .categorical = {label}, .text = {file}};
+  const data::CsvOptions columns = {.inputs = {file},
+                                    .targets = {label},
+                                    .categorical = {label},
+                                    .text = {file},
+                                    .encoding = options.encoding};
   const auto locate = [folder = std::filesystem::path(options.data).parent_path()](const data::Sample& row) {
     return data::Sample{data::from_text((folder / data::to_text(row.inputs)).string()), Tensor(row.targets)};
   };
@@ -104,6 +107,7 @@ int main(int argc, char** argv) {
   line.option("--batch", options.batch, 1, "Files in a batch (default: 32)");
   line.option("--seed", options.seed, 0, "For weights and order (default: 0)");
   line.option("--save", options.save, "FILE", "Write the weights, with the names of the classes");
+  line.encoding_option(options.encoding);
   line.runtime_options();
   line.flag("--json", options.json, "Print the results as one line of JSON, and all else on standard error");
   return line.run(argc, argv, [&] { return classify(options); });

@@ -21,7 +21,7 @@ struct Options {
 
 data::Dataset images(const data::Dataset& files, std::int64_t size) {
   const auto load = [size](const data::Sample& file) {
-    const Tensor image = data::read_image(data::to_text(file.inputs), {.size = size});
+    const Tensor image = data::read_image(data::to_text(file.inputs), {.size = size, .full_depth = false});
     return data::Sample{data::normalize(image, data::imagenet), file.targets};
   };
   return files.map(load, {.workers = data::every_core});
@@ -29,7 +29,8 @@ data::Dataset images(const data::Dataset& files, std::int64_t size) {
 
 data::Dataset augmented_images(const data::Dataset& files, std::int64_t size) {
   const auto load = [size](const data::Sample& file, data::Random& random) {
-    Tensor image = data::read_image(data::to_text(file.inputs), {.size = size + size / 14});
+    Tensor image =
+        data::read_image(data::to_text(file.inputs), {.size = size + size / 14, .full_depth = false});
     image = data::random_flip(data::random_crop(image, size, random), random);
     return data::Sample{data::normalize(image, data::imagenet), file.targets};
   };

@@ -134,7 +134,7 @@ int main(int argc, char** argv) {
                   "Text files, plain or gzipped, with a sentence or a paragraph on each line");
   line.option("--embeddings", options.embeddings, "FILE",
               "Vectors to start from: GloVe, word2vec or fastText, as text");
-  line.option("--encoding", options.encoding, "NAME", "Such as CP1251 (default: UTF-8, UTF-16 or Latin-1)");
+  line.encoding_option(options.encoding);
   line.option("--prompt", options.prompt, "TEXT", "The start of the line that it writes");
   line.option("--words", options.words, 5, "The size of the vocabulary (default: 10000)");
   line.option("--units", options.units, 1, "Of the LSTM (default: 150)");

@@ -127,7 +127,7 @@ int main(int argc, char** argv) {
   line.choice("--decimal", options.decimal, {"auto", ".", ","}, "The decimal mark");
   line.choice("--totals", options.totals, {"refuse", "skip", "keep"}, "What to do with a row of totals");
   line.option("--skip-lines", options.skip_lines, 0, "Lines above the table (default: its titles)");
-  line.option("--encoding", options.encoding, "NAME", "Such as CP1251 (default: UTF-8, UTF-16 or Latin-1)");
+  line.encoding_option(options.encoding);
   line.option("--epochs", options.epochs, 1, "Passes over the training rows (default: 30)");
   line.option("--batch", options.batch, 1, "Rows in a batch (default: 32)");
   line.option("--seed", options.seed, 0, "For weights, order and dropout (default: 0)");

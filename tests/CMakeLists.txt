@@ -59,6 +59,7 @@ else()
 endif()
 
 tare_program(long_run programs/long_run.cpp)
+tare_program(limits programs/limits.cpp)
 tare_program(job_run programs/job_run.cpp)
 if(TARGET tare_mpi)
   add_dependencies(ranks_tests tare_mpi)

@@ -3,6 +3,7 @@
 
 #include <cstdlib>
 
+#include "runtime/fail.h"
 #include "waiting.h"
 
 namespace tare::distributed {
@@ -28,11 +29,23 @@ void in_pieces(std::size_t bytes, const Start& start) {
 class Mpi final : public Transport {
  public:
   Mpi() {
-    int has_started = 0, threading = 0;
+    int has_started = 0, has_ended = 0, threading = 0;
+    MPI_Finalized(&has_ended);
+    if (has_ended != 0)
+      fail<ValueError>("the program has called MPI_Finalize; do that after Tare's last use of MPI");
     MPI_Initialized(&has_started);
     if (has_started == 0) {
       MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &threading);
       std::atexit(finalize);
+    }
+    MPI_Query_thread(&threading);
+    if (threading < MPI_THREAD_SERIALIZED) {
+      fail<ValueError>(
+          "Tare calls MPI from any of the program's threads, one at a time, but {}",
+          has_started != 0
+              ? "the program started MPI for one thread; replace MPI_Init with MPI_Init_thread(&argc, &argv, "
+                "MPI_THREAD_SERIALIZED, &provided)"
+              : "this MPI does not grant MPI_THREAD_SERIALIZED; use one that was built with thread support");
     }
     MPI_Comm_dup(MPI_COMM_WORLD, &world_);  // So that no message can be taken for one of the program's.
     MPI_Comm_set_errhandler(world_, MPI_ERRORS_ARE_FATAL);

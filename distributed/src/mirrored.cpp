@@ -1,4 +1,5 @@
 #include <tare/distributed/mirrored.h>
+#include <unistd.h>
 
 #include <algorithm>
 
@@ -42,6 +43,15 @@ std::vector<Device> chosen_devices(const MirroredOptions& options) {
   return listed;
 }
 
+/// A child of fork() has none of a team's threads, so it can neither use that team nor wait for it to end.
+struct TeamDeleter {
+  bool is_inherited() const { return process != getpid(); }
+  void operator()(Team* team) const {
+    if (!is_inherited()) std::default_delete<Team>()(team);
+  }
+  pid_t process = getpid();
+};
+
 class SeveralReplicas final : public nn::Strategy::Runner {
  public:
   explicit SeveralReplicas(MirroredOptions options) : options_(std::move(options)) {}
@@ -51,9 +61,9 @@ class SeveralReplicas final : public nn::Strategy::Runner {
   void run(std::function<void()> work, Wait wait) override {
     require_outermost();
     const std::lock_guard lock(mutex_);
-    if (team_ == nullptr || team_->is_broken()) {
+    if (team_ == nullptr || team_.get_deleter().is_inherited() || team_->is_broken()) {
       team_ = nullptr;  // First, so that the two never hold memory together.
-      team_ = std::make_unique<Team>(options_);
+      team_ = {new Team(options_), TeamDeleter()};
     }
     team_->run(std::move(work), wait);
   }
@@ -68,7 +78,7 @@ class SeveralReplicas final : public nn::Strategy::Runner {
 
   MirroredOptions options_;
   std::mutex mutex_;
-  std::unique_ptr<Team> team_;
+  std::unique_ptr<Team, TeamDeleter> team_;
   BeforeShutdown before_shutdown_{[this](Device gpu) { return let_go(gpu); }};
 };
 

@@ -9,42 +9,13 @@
 #include <set>
 #include <sstream>
 
-namespace {
-
-/// Without the spaces around it, or the quotes that a spreadsheet puts around one that holds a quote or a
-/// comma.
-std::string cleaned(std::string field) {
-  field.erase(field.find_last_not_of(' ') + 1);
-  field.erase(0, field.find_first_not_of(' '));
-  if (field.size() < 2 || field.front() != '"' || field.back() != '"') return field;
-  std::string inside;
-  for (std::size_t i = 1; i + 1 < field.size(); ++i) {
-    if (field[i] == '"') {
-      ++i;
-      if (field[i] != '"' || i + 1 == field.size()) return field;  // The quotes are the text's own.
-    }
-    inside += field[i];
-  }
-  return inside;
-}
-
-}  // namespace
-
-Pairs read_pairs(const std::string& path) {
+Pairs read_pairs(const std::string& path, const tare::data::CsvOptions& options) {
   Pairs pairs;
-  int number = 0;
-  for (const tare::data::Sample& sample : tare::data::text_lines(path)) {
-    ++number;
-    const std::string line = tare::data::to_text(sample.inputs);
-    std::vector<std::string> fields;
-    std::istringstream parts(line);
-    for (std::string field; std::getline(parts, field, '\t');) fields.push_back(cleaned(field));
-    while (!fields.empty() && fields.back().empty()) fields.pop_back();
-    if (fields.empty()) continue;
+  for (const auto& [fields, line] : tare::data::read_rows(path, options)) {
     if (fields.size() < 2 || std::ranges::count(fields, "") > 0) {
       throw tare::FileError(
-          fmt::format("{}, line {}: expected a source, a tab and a target, but {}", path, number,
-                      line.find('\t') == std::string::npos ? "there is no tab" : "a column is empty"));
+          fmt::format("{}, line {}: expected a source, a tab and a target, but {}", path, line,
+                      fields.size() < 2 ? "there is no tab before a target" : "a column is empty"));
     }
     pairs.push_back({fields[0], {fields.begin() + 1, fields.end()}});
   }
@@ -56,8 +27,8 @@ Pairs read_cmu_dictionary(const std::string& path) {
   Pairs pairs;
   for (const tare::data::Sample& sample : tare::data::text_lines(path)) {
     std::istringstream line(tare::data::to_text(sample.inputs));
-    if (std::string word, phonemes; line >> word && std::getline(line, phonemes)) {
-      pairs.push_back({word.substr(0, word.find('(', 1)), {cleaned(phonemes)}});
+    if (std::string word, phonemes; line >> word && std::getline(line >> std::ws, phonemes)) {
+      pairs.push_back({word.substr(0, word.find('(', 1)), {phonemes}});
     }
   }
   return pairs;

@@ -1,6 +1,8 @@
 // Pairs of texts, and their tokens.
 #pragma once
 
+#include <tare/data/csv.h>
+
 #include <string>
 #include <vector>
 
@@ -11,7 +13,7 @@ struct Pair {
 using Pairs = std::vector<Pair>;
 
 /// Lines of source, tab and target. Further columns are further targets.
-Pairs read_pairs(const std::string& path);
+Pairs read_pairs(const std::string& path, const tare::data::CsvOptions& options);
 
 /// Lines of a word, a space and its phonemes, where "word(2)" is another pronunciation.
 Pairs read_cmu_dictionary(const std::string& path);

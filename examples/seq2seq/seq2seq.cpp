@@ -18,6 +18,8 @@ namespace {
 constexpr const char* cmu_dictionary = "/usr/share/pocketsphinx/model/en-us/cmudict-en-us.dict";
 
 struct Options {
+  data::CsvOptions files{.separator = '\t'};
+  std::string quotes = "true";
   std::string train, test, load, save;
   std::string source_unit = "character", target_unit = "word", cell = "gru";
   Budget budget;
@@ -41,7 +43,7 @@ Translator translator_for(const Pairs& pairs, const Options& options) {
 }
 
 Pairs training_pairs(const Options& options, std::ostream& report) {
-  if (!options.train.empty()) return read_pairs(options.train);
+  if (!options.train.empty()) return read_pairs(options.train, options.files);
   if (!std::filesystem::exists(cmu_dictionary))
     throw FileError("found no data: pass --train FILE, or install Debian's pocketsphinx-en-us");
   report << "Using the CMU pronouncing dictionary from " << cmu_dictionary << '\n';
@@ -81,7 +83,7 @@ int run(Options options) {
   if (!has_budget) budget.minutes = 3;
   if (!options.save.empty()) require_place_to_save(options.save);
 
-  Pairs test = options.test.empty() ? Pairs() : merged(read_pairs(options.test));
+  Pairs test = options.test.empty() ? Pairs() : merged(read_pairs(options.test, options.files));
   Pairs pairs = trains || (test.empty() && options.texts.empty()) ? training_pairs(options, report) : Pairs();
   if (test.empty() && !pairs.empty()) test = hold_out(pairs);
   if (std::ranges::any_of(pairs, [](const Pair& pair) { return pair.targets.size() > 1; }))
@@ -138,6 +140,9 @@ int main(int argc, char** argv) {
   line.choice("--source-by", options.source_unit, {"character", "word"}, "The tokens of a source");
   line.choice("--target-by", options.target_unit, {"character", "word"}, "The tokens of a target");
   line.choice("--cell", options.cell, {"gru", "lstm"}, "The recurrent layers");
+  line.encoding_option(options.files.encoding);
+  line.choice("--quotes", options.quotes, {"true", "false"},
+              "Whether quotes around a field let it hold tabs and line ends");
   line.option("--units", options.units, 4, "The model's width (default: 192)");
   line.option("--minutes", options.budget.minutes, 1,
               "Time to train (default: 3, unless --epochs or --steps is given)");
@@ -154,5 +159,8 @@ int main(int argc, char** argv) {
               "GPUs, or shares of the CPU, that split each training batch (default: 1)");
   line.runtime_options();
   line.flag("--json", options.json, "Print the results as lines of JSON, and all else on standard error");
-  return line.run(argc, argv, [&] { return run(options); });
+  return line.run(argc, argv, [&] {
+    options.files.quotes = options.quotes == "true";
+    return run(options);
+  });
 }

@@ -23,6 +23,7 @@
 #include <tare/data/csv.h>
 #include <tare/data/dataset.h>
 #include <tare/data/image.h>
+#include <tare/data/json_lines.h>
 #include <tare/data/mnist.h>
 #include <tare/data/npy.h>
 #include <tare/data/sources.h>

@@ -1,3 +1,4 @@
+#include <map>
 #include <mutex>
 #include <set>
 #include <thread>
@@ -89,6 +90,35 @@ TEST(Runtime, LogsToTheSinkUpToTheVerbosity) {
   write_log(LogLevel::error, "silenced");
   EXPECT_TRUE(set_log_sink({}));
   EXPECT_EQ(lines, std::vector<std::string>{"shown"});
+}
+
+TEST(Runtime, SharedMemoryIsNotFreeAndEveryKindOfLimitHolds) {
+  const auto info_with = [](const std::string& groups, const std::map<std::string, std::string>& files) {
+    const Folder root;
+    root.write("proc/self/cgroup", groups);
+    root.write("proc/meminfo", "MemTotal:  8388608 kB\nMemAvailable:  4194304 kB\n");
+    for (const auto& [name, content] : files) root.write("sys/fs/cgroup/" + name, content);
+    const auto info = host_info(root.path() + "/");
+    return std::pair(info.total_memory, info.free_memory);
+  };
+  EXPECT_EQ(info_with("0::/a\n", {{"a/memory.max", "1073741824\n"},
+                                  {"a/memory.stat", "anon 1048576\nfile 900000000\nshmem 805306368\n"}}),
+            std::pair(1_GiB, 255_MiB));
+  EXPECT_EQ(info_with("0::/a\n", {{"a/memory.max", "max\n"}, {"a/memory.high", "536870912\n"}}),
+            std::pair(512_MiB, 512_MiB));
+  EXPECT_EQ(info_with("4:memory:/docker/x\n",
+                      {{"memory/memory.limit_in_bytes", "9223372036854771712\n"},
+                       {"memory/memory.stat",
+                        "hierarchical_memory_limit 1073741824\ntotal_rss 0\ntotal_shmem 268435456\n"}}),
+            std::pair(1_GiB, 768_MiB));
+}
+
+TEST(Runtime, AControllerMayBeMountedUnderAnotherOrderOfNames) {
+  const Folder root;
+  root.write("proc/self/cgroup", "2:cpuacct,cpu:/x\n");
+  root.write("sys/fs/cgroup/cpu,cpuacct/x/cpu.cfs_quota_us", "300000\n");
+  root.write("sys/fs/cgroup/cpu,cpuacct/x/cpu.cfs_period_us", "100000\n");
+  EXPECT_EQ(cgroup_cores(root.path() + "/"), 3);
 }
 
 }  // namespace

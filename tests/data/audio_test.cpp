@@ -216,5 +216,14 @@ TEST(Audio, WrittenWavIsRoundedAndClipped) {
   EXPECT_ERROR(data::write_wav(path, {Tensor::from({NAN}, {1, 1}), 8000}), ValueError, "not a number");
 }
 
+TEST(AudioFromAPipe, HasAPlaceholderForItsLength) {
+  const Values samples = {0.5, -0.25, 0.125, 0};
+  // Those of SoX, of SoX with frames of six bytes, of arecord and of FFmpeg.
+  for (const std::uint32_t length : {0x7FFFF000U, 0x7FFFEFFCU, 0x80000000U, 0xFFFFFFFFU})
+    EXPECT_EQ(
+        decode(wav(format_chunk(1) + chunk("data", pcm(samples), length), std::max(length, length + 36))),
+        samples);
+}
+
 }  // namespace
 }  // namespace tare::test

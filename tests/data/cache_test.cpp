@@ -1,6 +1,10 @@
 #include <fstream>
 
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include "data/pipeline_support.h"
+#include "files/files.h"
 #include "support/files.h"
 #include "support/log.h"
 
@@ -64,12 +68,12 @@ TEST_F(Cache, KeepsEveryTypeAndShape) {
 }
 
 TEST_F(Cache, IsUsedAgainUntilSomethingChanges) {
-  lengths().cache({path});
+  lengths().cache({path, "v1"});
   calls = 0;
-  EXPECT_EQ(read(lengths().cache({path})), (Numbers{1, 2, 3}));
-  EXPECT_EQ(calls, 1);  // For the shapes.
+  EXPECT_EQ(read(lengths().cache({path, "v1"})), (Numbers{1, 2, 3}));
+  EXPECT_EQ(calls, 1);  // To compare the first sample.
 
-  EXPECT_TRUE(is_rebuilt(lengths(2), {path}, {1, 1, 2, 2, 3, 3}, "int64 [2]"));
+  EXPECT_TRUE(is_rebuilt(lengths(2), {path, "v1"}, {1, 1, 2, 2, 3, 3}, "int64 [2]"));
   EXPECT_TRUE(is_rebuilt(lengths(), {path, "v2"}, {1, 2, 3}, "'v2'"));
   folder.write("bb.txt", "bbbb");
   EXPECT_TRUE(is_rebuilt(lengths(), {path, "v2"}, {1, 4, 3}, "bb.txt has changed"));
@@ -88,10 +92,10 @@ TEST_F(Cache, FollowsLabelsAndSeeds) {
     });
   };
   const Log quiet;
-  labels().cache({path});
+  labels().cache({path, "v1"});
   std::filesystem::create_directory(folder.path() + "/classes/ant");
-  EXPECT_TRUE(is_rebuilt(labels(), {path}, {1}, "ant/"));
-  const auto some = [](std::uint64_t seed) { return data::range(50).shuffle({.seed = seed}).take(4); };
+  EXPECT_TRUE(is_rebuilt(labels(), {path, "v1"}, {1}, "ant/"));
+  const auto some = [](std::uint64_t seed) { return data::range(50).split(0.1, {.seed = seed}).test; };
   some(1).cache({path});
   EXPECT_TRUE(is_rebuilt(some(2), {path}, read(some(2)), "seed 2"));
 }
@@ -122,18 +126,17 @@ TEST_F(Cache, NothingIsPublishedOrLostByAFailure) {
   EXPECT_ERROR(lengths().batch(2).cache(), ValueError, "batched");
 }
 
-TEST_F(Cache, WarnsAfterARandomStage) {
-  const Log log;
-  data::range(3).map([](const Sample& x, data::Random&) { return x; }).cache();
-  EXPECT_TRUE(log.lines.empty());
-  data::range(3).shuffle().cache();
-  data::range(3)
-      .map([](const Sample&, data::Random& random) { return Sample{scalar(random.integer(0, 9))}; })
-      .cache();
-  data::range(3).map([](const Sample&) { return Sample{random_normal({2})}; }).cache();
-  ASSERT_EQ(log.lines.size(), 3);
-  EXPECT_TRUE(contains(log.lines[0], {"'shuffle'", "after cache()"}));
-  EXPECT_TRUE(contains(log.lines[2], {"'map'"}));
+TEST_F(Cache, AugmentationBeforeItIsRefusedUnlessSeeded) {
+  const auto draw = [](const Sample&, data::Random& random) {
+    return Sample{scalar(random.integer(0, 999))};
+  };
+  EXPECT_EQ(read(data::range(3).map([](const Sample& x, data::Random&) { return x; }).cache()),
+            from_to(0, 3));
+  EXPECT_ERROR(data::range(3).map(draw).cache({path}), ValueError, "augment after cache()", "`seed`");
+  EXPECT_FALSE(std::filesystem::exists(path));
+  EXPECT_ERROR(data::range(3).map([](const Sample&) { return Sample{random_normal({2})}; }).cache(),
+               ValueError, "augment");
+  EXPECT_EQ(read(data::range(3).map(draw, {.seed = 1}).cache()), read(data::range(3).map(draw, {.seed = 1})));
 }
 
 TEST_F(Cache, FormatVersion1StillOpens) {
@@ -185,6 +188,62 @@ TEST_F(Cache, FormatVersion1StillOpens) {
   const data::Batch all = *cached.padded_batch(3).begin();
   EXPECT_EQ(values(all.inputs), (Values{1, 0, 0, 1, 1, 0, 1, 1, 1}));
   EXPECT_EQ(values(all.targets), (Values{0, 1, 2}));
+}
+
+TEST_F(Cache, SeesEveryChangeToTensors) {
+  const Tensor labels = zeros({10000}, {int64, Device::cpu()});
+  const auto total = [&] {
+    return std::ranges::count(read(data::from_tensors(labels).cache({path}).batch(1000)), 1);
+  };
+  EXPECT_EQ(total(), 0);
+  slice(labels, 0, {500, 9500}).fill(1);
+  EXPECT_EQ(total(), 9000);
+  labels[9876].fill(1);
+  EXPECT_EQ(total(), 9001);
+}
+
+TEST_F(Cache, WithoutAKeyNeverOutlivesAFunction) {
+  const auto scaled_by = [](std::int64_t factor) {  // The first sample is 0 whatever the factor.
+    return data::range(3).map([=](const Sample& sample) { return Sample{Tensor(sample.inputs) * factor}; });
+  };
+  EXPECT_EQ(read(scaled_by(1).cache({path})), (Numbers{0, 1, 2}));
+  EXPECT_TRUE(is_rebuilt(scaled_by(255), {path}, {0, 255, 510}, "give it a `key`"));
+  EXPECT_TRUE(is_rebuilt(scaled_by(2).cache(), {path}, {0, 2, 4}, "give it a `key`"));
+}
+
+TEST_F(Cache, NoticesAFunctionThatChangedUnderItsKey) {
+  const auto filled_with = [](std::int64_t value) {
+    return data::from_function(2, [=](std::int64_t, data::Random&) { return Sample{scalar(value)}; });
+  };
+  filled_with(1).cache({path, "v1"});
+  EXPECT_TRUE(is_rebuilt(filled_with(2), {path, "v1"}, {2, 2}, "other values"));
+}
+
+TEST_F(Cache, ADamagedSampleIsNeverServed) {
+  const data::Dataset numbers = data::from_tensors(Tensor::from(Numbers{1, 0x4142434445464748, 3}));
+  numbers.cache({path});
+  std::string content = folder.read("cache");
+  content[content.find("HGFEDCBA")] = 'x';
+  folder.write("cache", content);
+  EXPECT_TRUE(is_rebuilt(numbers, {path}, {1, 0x4142434445464748, 3}, "damaged"));
+}
+
+TEST_F(Cache, WhatAKilledBuildLeftIsSweptUp) {
+  const auto hidden_files = [&] {
+    return std::ranges::count_if(std::filesystem::directory_iterator(folder.path()), [](const auto& entry) {
+      return entry.path().filename().string().starts_with('.');
+    });
+  };
+  if (const pid_t child = fork(); child == 0) {
+    const ReplacementFile unfinished(path);
+    _exit(0);
+  } else {
+    waitpid(child, nullptr, 0);
+  }
+  ASSERT_EQ(hidden_files(), 1);
+  const ReplacementFile in_progress(path + "2");
+  data::range(3).cache({path});
+  EXPECT_EQ(hidden_files(), 1);
 }
 
 }  // namespace

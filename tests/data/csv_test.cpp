@@ -96,7 +96,7 @@ TEST_F(Csv, FilesAsPeopleSaveThemGiveTheSameRows) {
   for (const char* content : {
            "x,town,y\n1.5,Åby,-2\n1000,Berg,0.25\n",
            "\uFEFFx,town,y\r\n1.5,Åby,-2\r\n1e3,Berg,.25",
-           "x;town;y\r1,5;\xC5\x62y;-2\r1000;Berg;0,25\r",
+           "x;town;y\r1,5;Åby;-2\r1000;Berg;0,25\r",
            "x\ttown\ty\n+1.5\tÅby\t\u22122\n1,000.0\tBerg\t0.25\n",
            "sep=|\nx|town|y\n1,5|Åby|-2\n1\u00A0000|Berg|0,25\n",
            "\"x\",\"town\",\"y\"\n\"1,5\",\"Åby\",\"-2\"\n\"1.000,0\", \"Berg\" ,\"0,25\"\n",
@@ -128,13 +128,12 @@ TEST_F(Csv, HeaderIsFoundOrStated) {
   EXPECT_EQ(read("1,5;2,5\n3,5;4\n"), "1=1.5 2=2.5|1=3.5 2=4");
   EXPECT_EQ(read("# made by hand\n1,a|b\n3,c|d\n", {.names = {"n", "t"}}), "n=1 t=0|n=3 t=1");
   EXPECT_EQ(read("1,,\n4,5,6\n7,8,9\n", {.missing = Missing::fill}), "1=1 2=0 3=0|1=4 2=5 3=6|1=7 2=8 3=9");
-  EXPECT_EQ(read("Report,\n,\n1,2\n3,4\n"), "1=1 2=2|1=3 2=4");
+  EXPECT_ERROR(read("Report,\n,\n1,2\n3,4\n"), FileError, "`header`", "`skip_lines`");
+  EXPECT_EQ(read("Report,\n,\n1,2\n3,4\n", {.skip_lines = 1}), "1=1 2=2|1=3 2=4");
   EXPECT_EQ(read(",a\n0,5\n"), "1=0 a=5");
-  EXPECT_EQ(read("a.png,cat\nb.png,cat\n"), "1=0 2=0|1=1 2=0");
+  EXPECT_EQ(read("a.png,cat\nb.png,cat\n", {.header = false}), "1=0 2=0|1=1 2=0");
   EXPECT_EQ(read("file,label\na.png,cat\n", {.targets = {"label"}}), "file=0>label=0");
   EXPECT_EQ(log.lines, Texts{});
-  EXPECT_EQ(read("file,label\na.png,cat\n"), "file=0 label=0");
-  EXPECT_TRUE(contains(log.lines.at(0), {"line 1", "taken for the header"}));
 
   const std::string years = "land,2020,2021\nChad,5,7\n";
   EXPECT_ERROR(read(years), FileError, "line 1", "`header`");
@@ -163,11 +162,11 @@ TEST_F(Csv, DoubtfulNumbersNeedTheDecimalMark) {
 }
 
 TEST_F(Csv, StrayWordsAreErrors) {
-  const std::string content = "a,b\n1,2\n3,?\n5,6\n7,8\n";
-  EXPECT_ERROR(read(content), FileError, "file, line 3, column 'b': '?' is not a number", "`missing_values`");
+  const std::string content = "a,b\n1,2\n3,x\n5,6\n7,8\n";
+  EXPECT_ERROR(read(content), FileError, "file, line 3, column 'b': 'x' is not a number", "`missing_values`");
   EXPECT_EQ(read(content, {.drop = {"b"}}), "a=1|a=3|a=5|a=7");
   EXPECT_EQ(read(content, {.inputs = {"b"}, .categorical = {"b"}}), "b=0|b=3|b=1|b=2");
-  EXPECT_EQ(read(content, {.inputs = {"b"}, .missing = Missing::nan, .missing_values = {"?"}}),
+  EXPECT_EQ(read(content, {.inputs = {"b"}, .missing = Missing::nan, .missing_values = {"x"}}),
             "b=2|b=nan|b=6|b=8");
   for (const std::string value : {"$5", "5%", "5 kg", "(5)", "5-"}) {
     EXPECT_ERROR(read("a,b\n1," + value), FileError, "line 2, column 'b'", value, "unit");
@@ -177,9 +176,6 @@ TEST_F(Csv, StrayWordsAreErrors) {
   EXPECT_ERROR(read(totals), FileError, "line 4", "`skip_totals`");
   EXPECT_EQ(read(totals, {.inputs = {"b"}, .skip_totals = true}), "b=2|b=3");
   EXPECT_EQ(read(totals, {.inputs = {"b"}, .skip_totals = false}), "b=2|b=3|b=5");
-
-  EXPECT_EQ(describe("a,b\n1,Male\n2,male\n")["b"].categories.size(), 2);
-  EXPECT_TRUE(contains(log.lines.back(), {"'Male' and 'male'"}));
 }
 
 TEST_F(Csv, MissingValues) {
@@ -241,9 +237,89 @@ TEST_F(Csv, BadRowsAreNamedAndCanBeSkipped) {
   EXPECT_ERROR(read("a,b,c\n1,2,3\n1,2,5,\n4,5,\n7,8,9\n"), FileError, "line 3", "4 fields");
 
   EXPECT_ERROR(read(""), FileError, "no rows");
-  EXPECT_ERROR(read("a,b\n"), FileError, "no rows below the header");
+  EXPECT_ERROR(read("a,b\n", {.header = true}), FileError, "no rows below the header");
   EXPECT_ERROR(read("<!DOCTYPE html>\n<p>a,b"), FileError, "web page");
   EXPECT_ERROR(read("{\"a\": 1, \"b\": 2}\n"), FileError, "JSON");
+}
+
+TEST_F(Csv, CodesThatAreOftenNumbersAreWords) {
+  const data::Table table =
+      describe("Ticket,Age\n100201,35\nAB 1759,38\n300450,35\nC/5 2117,22\n330877,2\nPC 17,9\n");
+  EXPECT_NE(table["Ticket"].kind, ColumnKind::numeric);
+  EXPECT_EQ(table.rows, 6);
+  EXPECT_ERROR(rows("a,b\n1,2\n3,4\nunknown,5\n6,7\n"), FileError, "line 4", "'unknown' is not a number");
+}
+
+TEST_F(Csv, RunsOfSpacesSeparateNumbers) {
+  EXPECT_EQ(read(" 0.5  18.00   2.25  0\n12.5   0.00 \t7.00  0\n 0.25  0.00   7.00  1\n", {.packed = true}),
+            "0.5 18 2.25 0|12.5 0 7 0|0.25 0 7 1");
+  EXPECT_EQ(read("# a b\n1.5 2\n3 4\n5 6\n", {.packed = true}), "1.5 2|3 4|5 6");
+}
+
+TEST_F(Csv, MissingValuesHaveManySpellings) {
+  const data::CsvOptions filled{.packed = true, .missing = Missing::fill, .fill = -1};
+  EXPECT_EQ(read("1,?,3\n2,3,4\n6,7,8\n", filled), "1 -1 3|2 3 4|6 7 8");
+  EXPECT_EQ(read("a,b\n?,2\nna,3\nNONE,5\nNull,5\n1.5,6\n", filled), "-1 2|-1 3|-1 5|-1 5|1.5 6");
+}
+
+TEST_F(Csv, AFirstRowIsNeverDroppedOrTakenOnAGuess) {
+  for (const auto& [content, has_header, count] :
+       {std::tuple{",0,1\n0,0.5,1.5\n1,2.5,3.5\n2,4.5,5.5\n", true, 3},
+        {"word,tag\nthe,DET\nword,NOUN\nis,VERB\n", true, 3},
+        {"a.png,,,\nb.png,3,4,5\nc.png,7,8,9\nd.png,2,3,4\n", false, 4}}) {
+    EXPECT_ERROR(describe(content), FileError, "line 1", "`header`");
+    EXPECT_EQ(describe(content, {.header = has_header}).rows, count);
+  }
+}
+
+TEST_F(Csv, AHeaderAboveWordsMustStandApartInEveryColumn) {
+  std::string below;
+  for (int i = 100; i < 200; ++i)
+    below += "image" + std::to_string(i) + (i % 2 == 0 ? ".png,cat\n" : ".png,dog\n");
+  EXPECT_EQ(describe("file,label\n" + below).rows, 100);
+  for (const char* first : {"image001.png,bird\n", "a.png,cat\n"})
+    EXPECT_ERROR(describe(first + below), FileError, "`header`");
+}
+
+TEST_F(Csv, GroupedNumbersAreReadAndCurrenciesAreNot) {
+  EXPECT_EQ(read("a;b\n1 234,5;1\n2 345,5;2\n"), "a=1234.5 b=1|a=2345.5 b=2");
+  EXPECT_EQ(read("a;b\n1,23,456.5;1\n"), "a=123456.5 b=1");
+  EXPECT_ERROR(rows("price,x\n\"₹1,099\",1\n₹349,2\n₹199,3\n"), FileError, "line 2", "a sign or unit");
+}
+
+TEST_F(Csv, CaseMakesNoNewCategoryUnasked) {
+  EXPECT_EQ(read("a,b\nTrue,1\nFalse,2\nTRUE,3\n"), "a=1 b=1|a=0 b=2|a=1 b=3");
+  const std::string twins = "a,b\nÉté,1\nété,2\nhiver,3\n";
+  EXPECT_ERROR(rows(twins), FileError, "'Été' and 'été'", "`categorical`");
+  EXPECT_EQ(describe(twins, {.categorical = {"a"}})["a"].categories.size(), 3);
+}
+
+TEST_F(Csv, UnnamedColumnsMayBeUsedLate) {
+  std::string content = "v1,v2,,,\n";
+  for (int i = 0; i < 300; ++i) content += "ham,text " + std::to_string(i) + ",,,\n";
+  content += "spam,one,two,three,four\n";
+  const data::Table table = describe(content);
+  EXPECT_EQ(table.rows, 301);
+  EXPECT_EQ(table.columns.size(), 5);
+  EXPECT_TRUE(read(content, {.targets = {"v1"}}).ends_with("v2=one 3=0 4=0 5=0>v1=1"));
+}
+
+TEST_F(Csv, AnotherEncodingMustBeNamed) {
+  const std::string latin1 =
+      "text,label\ncaf\xE9,1\nTxt \xCC\xBC"
+      "1.20,0\n";
+  EXPECT_ERROR(read(latin1), FileError, "line 2", "`encoding`");
+  EXPECT_EQ(read(latin1, {.text = {"text"}, .encoding = "latin-1"}),
+            "text=café label=1|text=Txt Ì¼1.20 label=0");
+}
+
+TEST_F(Csv, RowsOfTextMayQuoteTheSeparatorAndLineEnds) {
+  const auto all =
+      data::read_rows(folder.write("file", "\"a\tb\"\t\"c\nd\"\t\n\ne\tf\tg\n"), {.separator = '\t'});
+  ASSERT_EQ(all.size(), 2);
+  EXPECT_EQ(all[0].fields, (Texts{"a\tb", "c\nd"}));
+  EXPECT_EQ(all[1].fields, (Texts{"e", "f", "g"}));
+  EXPECT_EQ(all[1].line, 4);
 }
 
 }  // namespace

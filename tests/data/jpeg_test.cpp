@@ -107,13 +107,13 @@ TEST(Jpeg, EveryCutIsRefusedInSilence) {
   EXPECT_EQ(testing::internal::GetCapturedStderr(), "");
 }
 
-TEST(Jpeg, PaddingAndTrailersAreHarmlessButLeftOverDataIsNot) {
+TEST(Jpeg, PaddingAndTrailersAreHarmless) {
   const std::string file = jpeg(gradient_image(24, 24, 3)), body = file.substr(0, file.size() - 2);
   const Values clean = values(pixels_in(file));
   EXPECT_EQ(values(pixels_in(file + "a video follows")), clean);
   EXPECT_EQ(values(pixels_in(body + std::string(40, '\0') + "\xFF\xD9")), clean);
   EXPECT_EQ(values(pixels_in(std::string(file).insert(file.find("\xFF\xDB"), "stray"))), clean);
-  EXPECT_ERROR(pixels_in(body + "forty bytes of blocks that nothing reads\xFF\xD9"), FileError, "extraneous");
+  EXPECT_EQ(values(pixels_in(body + "forty bytes that a camera has left behind\xFF\xD9")), clean);
 }
 
 TEST(Jpeg, LimitsAreKept) {

@@ -76,15 +76,12 @@ TEST_F(Npy, ReadsFortranOrder) {
   }
 }
 
-TEST_F(Npy, MapsTheFileButNeverWritesToIt) {
-  for (const bool fortran : {false, true}) {
-    const std::string path = write(npy("|u1", "2, 2", "WXYZ", fortran));
-    const Tensor x = data::read_npy(path);
-    overwrite(path, "WXYZ", "aaaa");
-    EXPECT_EQ(values(x), Values(4, 97));
-    x.fill(0);
-    EXPECT_EQ(values(data::read_npy(path)), Values(4, 97));
-  }
+TEST_F(Npy, ATensorKeepsItsValuesWhenItsFileIsSavedAgain) {
+  const std::string path = write(npy("|u1", "40000,", std::string(40000, 'W')));
+  const Tensor x = data::read_npy(path);
+  overwrite(path, "WWWW", "aaaa");
+  std::filesystem::resize_file(path, 200);
+  EXPECT_EQ(values(x), Values(40000, 'W'));
 }
 
 TEST_F(Npy, RefusesWhatIsNotNumbersAndSaysWhatToDo) {
@@ -165,11 +162,14 @@ TEST_F(Npy, OneShuffleGoesAcrossFilesOfAnyEncoding) {
   EXPECT_EQ(std::ranges::count(first, 0), 0);
 }
 
-TEST_F(Npy, RowsAreConvertedOnlyWhenTheyAreRead) {
-  const std::string path = write(npy(">u2", "2,", "WXYZ"));
+TEST_F(Npy, ADataSetConvertsRowsAsItReadsAndNoticesAChangedFile) {
+  const std::string path = write(npy(">u2", "2,", "\0\1\1\0"s));
+  const Bytes before = memory::stats(Device::cpu()).data;
   const data::Dataset set = data::from_npy(path).batch(2);
-  overwrite(path, "WXYZ", "\0\1\1\0"s);
+  EXPECT_EQ(memory::stats(Device::cpu()).data, before);
   EXPECT_EQ(values(set.begin()->inputs), (Values{1, 256}));
+  std::filesystem::resize_file(path, 0);
+  EXPECT_ERROR(*set.begin(), FileError, path, "has changed");
 }
 
 TEST_F(Npy, NamesFilesThatDoNotGoTogether) {

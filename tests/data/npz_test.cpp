@@ -89,9 +89,9 @@ TEST_F(Npz, WritesArraysThatMapOrThatAreSmall) {
   }
   const std::string elements = packed<double>({0.5, 2.5, 1.5, 3.5});
   EXPECT_EQ(content_of(path).find(elements) % 64, 0);
-  const Tensor mapped = data::read_npz(path, "x");
+  const Tensor copy = data::read_npz(path, "x");
   overwrite(path, elements, packed<double>({9}));
-  EXPECT_EQ(values(mapped), (Values{9, 2.5, 1.5, 3.5}));
+  EXPECT_EQ(values(copy), (Values{0.5, 2.5, 1.5, 3.5}));
 
   EXPECT_ERROR(data::write_npz(path, {}), ValueError, "no arrays");
   EXPECT_ERROR(data::write_npz(path, {{"\xFF", ones({1})}}), ValueError, "\\xff", "UTF-8");
@@ -116,9 +116,10 @@ TEST_F(Npz, AnUnalignedArrayStaysMappedInADataSet) {
   const std::string elements = packed<double>({0.1, 0.2});
   const std::string file = zip_of({{"x.npy", npy("<f8", "2,", elements)}}), path = write(file);
   ASSERT_NE(file.find(elements) % sizeof(double), 0);
+  const Bytes before = memory::stats(Device::cpu()).data;
   const data::Dataset set = data::from_npz(path).batch(2);
-  overwrite(path, elements, packed<double>({7, 8}));
-  EXPECT_EQ(values(set.begin()->inputs), (Values{7, 8}));
+  EXPECT_EQ(memory::stats(Device::cpu()).data, before);
+  EXPECT_EQ(values(set.begin()->inputs), (Values{0.1, 0.2}));
 }
 
 TEST_F(Npz, NamesArraysThatDoNotGoTogether) {
@@ -127,6 +128,16 @@ TEST_F(Npz, NamesArraysThatDoNotGoTogether) {
   EXPECT_ERROR(data::from_npz(a), FileError, "array 'y'", "3 rows", "array 'x'");
   EXPECT_ERROR(data::from_npz({a, b}, {.inputs = {"x"}}), FileError, a, b, "int32 []", "float32 [2]");
   EXPECT_ERROR(data::from_npz(b, {.targets = {"x"}}), FileError, "no array to be the inputs");
+}
+
+TEST_F(Npz, OneDamagedByteIsAnError) {
+  std::string file = zip_of({{"x.npy", npy("<f4", "64,", packed(std::vector<float>(64, 1)))}});
+  file[file.rfind('\x3F', file.find("PK\1\2"))] = '\x7E';
+  const std::string damaged = write(file);
+  EXPECT_ERROR(data::read_npz(damaged), FileError, "'x'");
+  EXPECT_ERROR(data::read_npz(damaged, "x"), FileError, "'x'");
+  EXPECT_ERROR(data::decode_npz(span_of(file)), FileError, "'x'");
+  EXPECT_ERROR(data::from_npz(damaged), FileError, "checksum");
 }
 
 }  // namespace

@@ -44,9 +44,12 @@ TEST(Png, FewBitsAreStretchedToEight) {
   EXPECT_EQ(values(Png{.width = 2, .depth = 4, .rows = {"\x1E"}}.decode()), (Values{17, 238}));
 }
 
-TEST(Png, SixteenBitsGiveTheHighByteOrAll) {
+TEST(Png, SixteenBitsAreNeverCutUnasked) {
+  EXPECT_ERROR((Png{.width = 2, .depth = 16, .rows = {"\0\0\0\4"s}}.decode()), FileError, "such as 4",
+               "`full_depth`");
+  EXPECT_EQ(values(Png{.depth = 16, .rows = {"\x12\x12"}}.decode()), Values{0x12});
   const Png deep = {.width = 2, .depth = 16, .rows = {"\x12\xF0\xFF\xFF"}};
-  EXPECT_EQ(values(deep.decode()), (Values{0x12, 0xFF}));
+  EXPECT_EQ(values(deep.decode({.channels = 1, .full_depth = false})), (Values{0x12, 0xFF}));
   const Tensor full = deep.decode({.channels = 4, .full_depth = true});
   EXPECT_EQ(full.dtype(), int32);
   EXPECT_EQ(values(full), (Values{0x12F0, 0x12F0, 0x12F0, 65535, 65535, 65535, 65535, 65535}));
@@ -149,12 +152,15 @@ TEST(Png, WhatIsWrittenReadsBack) {
 TEST(Image, OtherFormatsAreNamed) {
   const Folder folder;
   const std::vector<std::pair<std::string, std::string>> files = {
-      {"RIFF1234WEBPVP8 ", "WebP"}, {"GIF89a", "GIF"},  {"\0\0\0\x18"s + "ftypheic", "HEIC"},
-      {"BM1234\0\0\0\0"s, "BMP"},   {"II*\0"s, "TIFF"}, {"\xEF\xBB\xBF\n<!DOCTYPE html>", "web page"},
-      {"RIFF1234WAVE", "WAV"},      {"", "empty"},      {"\x01\xFE", "starts with 01 fe"}};
+      {"\0\0\0\x18"s + "ftypheic", "HEIC"},
+      {"II*\0"s, "TIFF"},
+      {"\xEF\xBB\xBF\n<!DOCTYPE html>", "web page"},
+      {"RIFF1234WAVE", "WAV"},
+      {"", "empty"},
+      {"\x01\xFE", "starts with 01 fe"}};
   for (const auto& [content, name] : files) {
     const std::string path = folder.write("cat.jpg", content);
-    EXPECT_ERROR(data::read_image(path), FileError, path, name, "expected a PNG or JPEG");
+    EXPECT_ERROR(data::read_image(path), FileError, path, name, "expected a PNG, JPEG");
   }
   EXPECT_EQ(values(data::read_image(folder.write("cat.jpg", Png{.rows = {"\7"}}.file()))), (Values{7, 7, 7}));
   EXPECT_ERROR(data::read_image(folder.path() + "/none.png"), FileError, "none.png", "cannot open");

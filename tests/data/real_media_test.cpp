@@ -19,7 +19,7 @@ Tensor read_media(const std::string& name, const std::string& view) {
   }
   if (view == "full")
     return data::read_image(folder + name, {.channels = data::as_stored, .full_depth = true});
-  return data::read_image(folder + name, {.channels = std::stoi(view)});
+  return data::read_image(folder + name, {.channels = std::stoi(view), .full_depth = false});
 }
 
 TEST(RealMedia, ReadAsPillowAndSciPyDo) {

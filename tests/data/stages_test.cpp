@@ -71,7 +71,7 @@ TEST_P(EitherKind, APositionGoesOnInAnotherPipeline) {
   const std::vector<std::function<data::Dataset(const data::Dataset&)>> ends = {
       [](const data::Dataset& x) { return x.batch(4); },
       [](const data::Dataset& x) { return x.repeat(3).batch(7).prefetch(); },
-      [](const data::Dataset& x) { return data::concatenate({x, x.take(9)}).shard(2, 1); },
+      [](const data::Dataset& x) { return data::concatenate({x, x.take(9)}).take(30); },
       [](const data::Dataset& x) { return data::zip(x, x).batch(3).unbatch().take(20); },
       [](const data::Dataset& x) { return data::interleave({x, x.take(5)}, 2); }};
   for (const auto& end : ends) {
@@ -166,13 +166,6 @@ TEST(Stages, KnowTheirSizesWithoutReading) {
   EXPECT_ERROR(streamed(range(3)).size(), ValueError, "cache()");
   EXPECT_ERROR(range(3).repeat().size(), ValueError, "endless");
   EXPECT_ERROR(range(3).begin({0, 4}), IndexError, "no element 4");
-}
-
-TEST(Stages, SkippingAfterAShuffleWarns) {
-  const Log log;
-  range(9).shuffle().skip(3);
-  ASSERT_EQ(log.lines.size(), 1);
-  EXPECT_TRUE(contains(log.lines[0], {"split()"}));
 }
 
 TEST(Shuffle, ALargeOneIsAWholePermutationWithoutPattern) {

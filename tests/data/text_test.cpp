@@ -40,30 +40,32 @@ struct Text : testing::Test {
 TEST_F(Text, LinesAreTheSameHoweverTheyWereSaved) {
   for (const std::string& content :
        {"café\n\n5 €\n"s, "café\r\n\r\n5 €"s, "café\r\r5 €\r"s, "\uFEFFcafé\n\r\n\uFEFF5 €\n"s,
-        "caf\xE9\n\n5 \x80\n"s, utf16(u"\uFEFFcafé\r\n\r\n5 €\r\n"), utf16(u"\uFEFFcafé\n\n5 €", true),
-        utf16(u"café\n\n5 €\n"), utf16(u"café\n\n5 €\n", true)}) {
+        utf16(u"\uFEFFcafé\r\n\r\n5 €\r\n"), utf16(u"\uFEFFcafé\n\n5 €", true)}) {
     EXPECT_EQ(read(content), (Texts{"café", "", "5 €"}));
     EXPECT_EQ(read(gzipped(content), {.skip_blank = true}), (Texts{"café", "5 €"}));
   }
   EXPECT_EQ(read("\xFF\xFE\0\0\x00\xF6\x01\0"s), Texts{"😀"});
   EXPECT_EQ(read(""), Texts{});
   EXPECT_EQ(read("\uFEFF"), Texts{});
-  ASSERT_EQ(log.lines.size(), 1U);
-  EXPECT_TRUE(contains(log.lines[0], {"file, line 1", "Windows-1252"}));
 }
 
 TEST_F(Text, CharactersAndLineEndsMayStraddleBlocks) {
   for (std::size_t size = 65526; size < 65540; ++size) {
     EXPECT_TRUE(read(std::string(size, 'a') + "😀\r\nb") == (Texts{std::string(size, 'a') + "😀", "b"}))
         << size;
-    EXPECT_TRUE(read(utf16(std::u16string(size / 2, u'a') + u"😀\r\nb")) ==
+    EXPECT_TRUE(read(utf16(u"\uFEFF" + std::u16string(size / 2, u'a') + u"😀\r\nb")) ==
                 (Texts{std::string(size / 2, 'a') + "😀", "b"}))
         << size;
   }
 }
 
-TEST_F(Text, Latin1IsRecognisedHoweverLateItShows) {
-  EXPECT_EQ(read(std::string(200000, '\n') + "\x84Gru\xDF\x93", {.skip_blank = true}), Texts{"„Gruß“"});
+TEST_F(Text, NoEncodingIsGuessed) {
+  const std::string late = std::string(200000, '\n') + "\xA3\xF3\x64\xBC", wide = utf16(u"café\n5 €\n");
+  EXPECT_ERROR(read(late), FileError, "line 200001", "`encoding`");
+  EXPECT_EQ(read(late, {.encoding = "latin2", .skip_blank = true}), Texts{"Łódź"});
+  EXPECT_EQ(read(late, {.encoding = "windows-1252", .skip_blank = true}), Texts{"£ód¼"});
+  EXPECT_ERROR(read(wide), FileError, "UTF-16", "`encoding`");
+  EXPECT_EQ(read(wide, {.encoding = "UTF-16LE"}), (Texts{"café", "5 €"}));
 }
 
 TEST_F(Text, OtherEncodingsMustBeNamed) {
@@ -78,10 +80,7 @@ TEST_F(Text, OtherEncodingsMustBeNamed) {
   EXPECT_ERROR(read("a", {.encoding = "runes"}), ValueError, "'runes'");
 }
 
-TEST_F(Text, MixedEncodingsAreRefused) {
-  EXPECT_ERROR(read("a\né\n\xE9\n"), FileError, "line 3", "UTF-8, as line 2", "mixes");
-  EXPECT_ERROR(read("\xE9\né\n"), FileError, "line 2", "Windows-1252, as line 1", "mixes");
-  EXPECT_ERROR(read("é \xE9\n"), FileError, "line 1", "neither");
+TEST_F(Text, InvalidUtf8IsRefused) {
   for (const char* bad : {"\xC0\x80", "\xED\xA0\x80", "\xF4\x90\x80\x80", "\xE0\x80\x80", "\xE2\x82"}) {
     EXPECT_ERROR(read("é\n"s + bad), FileError, "line 2");
   }
@@ -175,6 +174,12 @@ TEST_F(Text, DamagedVectorsAreRefused) {
   EXPECT_ERROR(vectors("2 2\nword 1 2\n"), FileError, "has 1 words", "says 2");
   EXPECT_ERROR(vectors("999999999999 300\na 1\n"), FileError, "line 1", "too short");
   EXPECT_ERROR(vectors("1 999999999\na 1\n"), FileError, "line 1", "65536");
+}
+
+TEST_F(Text, AVectorMayHavePlusSigns) {
+  const data::Embeddings table = vectors("the +0.5 0.25\ncat +1e1 -0.5\n");
+  EXPECT_EQ(table.words.words(), (Texts{"the", "cat"}));
+  EXPECT_EQ(values(table.vectors), (Values{0.5, 0.25, 10, -0.5}));
 }
 
 }  // namespace

@@ -117,7 +117,7 @@ TEST_F(TfRecord, IsWrittenWholeOrNotAtAll) {
     return writer;
   };
   folder.write("file", "old");
-  write(false);
+  EXPECT_ERROR(write(false).write({{"", Tensor()}}), ValueError);
   EXPECT_EQ(content_of(path), "old");
 
   write(false).close();
@@ -127,6 +127,14 @@ TEST_F(TfRecord, IsWrittenWholeOrNotAtAll) {
   EXPECT_TRUE(content_of(path).starts_with("\x1F\x8B"));
   EXPECT_TRUE(records_of(data::raw_tfrecords(path)) == (Strings{feature("a", floats({1})), large}));
   EXPECT_ERROR(writer.write_raw({}), ValueError, "closed");
+}
+
+TEST_F(TfRecord, IsKeptAtTheEndOfItsScope) {
+  {
+    data::TfRecordWriter writer(path);
+    for (int i = 0; i < 1000; ++i) writer.write_raw(span_of("record"));
+  }
+  EXPECT_EQ(records_of(data::raw_tfrecords(path)), Strings(1000, "record"));
 }
 
 }  // namespace

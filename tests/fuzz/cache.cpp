@@ -7,7 +7,7 @@
 #include "fuzz/fuzz.h"
 
 void tare::test::fuzz(const std::string& path, std::span<const std::byte> bytes) {
-  const std::shared_ptr<std::byte> memory = data::SourceFile(path).map();
+  const std::shared_ptr<std::byte> memory = SourceFile(path).map();
   // With the right checksum, or no change to the description would get past it.
   if (std::uint64_t length = 0; bytes.size() >= 16) {
     std::byte* tail = memory.get() + bytes.size() - 16;

@@ -3,6 +3,7 @@
 
 #include <fstream>
 
+#include "files/checksum.h"
 #include "fuzz/fuzz.h"
 #include "weights/checksums.h"
 
@@ -11,11 +12,11 @@ namespace {
 
 /// Otherwise no change would get past them.
 void mend_checksums(const std::string& path, std::span<const std::byte> bytes) {
-  const std::vector<std::uint64_t> offsets = nn::read_header(data::SourceFile(path)).offsets;
+  std::vector<std::uint64_t> offsets;
+  for (const nn::Extent& extent : nn::read_header(SourceFile(path)).extents) offsets.push_back(extent.offset);
   std::string content(reinterpret_cast<const char*>(bytes.data()), offsets.empty() ? 0 : offsets.back());
   for (std::uint64_t start = 0; const std::uint64_t end : offsets) {
-    const std::uint32_t checksum =
-        nn::add_to_checksum(0, bytes.first(end).subspan(std::exchange(start, end)));
+    const std::uint32_t checksum = crc32_of(bytes.first(end).subspan(std::exchange(start, end)));
     content.append(reinterpret_cast<const char*>(&checksum), sizeof(checksum));
   }
   std::ofstream(path, std::ios::binary) << content;

@@ -15,7 +15,7 @@ void read_all(const data::Dataset& records) {
   for (const data::Sample& sample : records.skip_errors({.at_most = 20}).take(100)) to_string(sample.inputs);
 }
 
-void write_checked(const data::Descriptor& file, std::span<const std::byte> bytes) {
+void write_checked(const Descriptor& file, std::span<const std::byte> bytes) {
   const std::uint32_t checksum = data::record_checksum(bytes);
   for (const auto part : {bytes, std::span<const std::byte>(std::as_bytes(std::span(&checksum, 1)))}) {
     if (write(file.number, part.data(), part.size()) != std::ssize(part))
@@ -38,7 +38,7 @@ void fuzz(const std::string& path, std::span<const std::byte> bytes) {
   attempt([&] { data::decode_example(bytes); });
   attempt([&] { read_all(data::tfrecords(path)); });
 
-  const data::Descriptor framed(memfd_create("framed", MFD_CLOEXEC));
+  const Descriptor framed(memfd_create("framed", MFD_CLOEXEC));
   const std::uint64_t length = bytes.size();
   write_checked(framed, std::as_bytes(std::span(&length, 1)));
   write_checked(framed, bytes);

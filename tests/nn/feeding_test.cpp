@@ -81,7 +81,7 @@ TEST(Feeding, CachedFeaturesFollowTheWeights) {
   const Folder folder;
   const Fitted fitted;
   const auto cached = [&] {
-    return nn::features(fitted.model, points(5)).cache({folder.path() + "/features"});
+    return nn::features(fitted.model, points(5)).cache({folder.path() + "/features", "v1"});
   };
   const Values before = values(cached().batch(5).begin()->inputs);
   const Log log;

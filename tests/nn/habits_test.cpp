@@ -1,7 +1,4 @@
 // Habits from other frameworks work, or fail loudly.
-#include <thread>
-
-#include "support/log.h"
 #include "support/models.h"
 
 namespace tare::test {
@@ -18,35 +15,32 @@ static_assert(TakesAsAxis<int> && TakesAsAxis<std::int64_t> && !TakesAsAxis<doub
 static_assert(TakesAsPosition<std::size_t> && !TakesAsPosition<double>);
 static_assert(std::is_convertible_v<int, Padding> && !std::is_convertible_v<bool, Padding>);
 
-TEST(Habits, ALoopThatForgetsTrainingIsToldOnce) {
-  const Log log;
-  std::thread([] {  // Each thread is told once.
-    const nn::Sequential model{nn::Dense(2), nn::BatchNorm()};
-    const auto step = [&] {
-      sum(model(ones({3, 2}))).backward();
-      nn::SGD().step(model);
-    };
-    for (const bool mode : {true, false}) {
-      model(ones({3, 2}));  // A look at the outputs.
-      const nn::Training training(mode);
-      step();
-    }
-    nn::Dense alone(1);
-    sum(alone(ones({1, 1}))).backward();
-    nn::SGD().step(alone);
-  })
-      .join();
-  EXPECT_TRUE(log.lines.empty());
+TEST(Habits, AMaskIsNoIndex) {
+  const Tensor scores = tensor({0.25, 0.75});
+  EXPECT_ERROR(take(scores, scores > 0.5), TypeError, "a mask cannot select", "where(mask, x, 0)");
+}
 
-  std::thread([] {
-    const nn::Sequential model{nn::Dense(2), nn::Dropout(0.5)};
-    for (int step = 0; step < 2; ++step) {
-      sum(model(ones({3, 2}))).backward();
-      nn::SGD().step(model);
-    }
-  }).join();
-  ASSERT_EQ(log.lines.size(), 1);
-  EXPECT_TRUE(contains(log.lines[0], {"1 (Dropout)", "nn::Training training;"}));
+TEST(Habits, AStateCarriedOverFromAnEarlierStepNeedsDetach) {
+  const nn::Dense cell(2, {.activation = nn::tanh});
+  Tensor state = ones({1, 2});
+  const auto step = [&] {
+    state = cell(state);
+    sum(state).backward();
+    nn::SGD().step(cell);
+  };
+  step();
+  try {
+    step();
+    FAIL();
+  } catch (const GradientError& error) {
+    EXPECT_TRUE(contains(error.what(), {"detach()", "recurrent state"}));
+    EXPECT_FALSE(contains(error.what(), {"retain_graph"}));
+  }
+}
+
+TEST(Habits, PaddingOnTheLeftIsNamed) {
+  EXPECT_ERROR(nn::Embedding(5, 2, {.mask_zero = true})(tensor({0, 3, 4}, {1, 3}, int64)), IndexError,
+               "padding must come last", "pad on the right");
 }
 
 TEST(Habits, GradientsGoWhenClearedOrFrozenButNotWhenThawedAgain) {

@@ -82,5 +82,19 @@ TEST_F(Searches, ExplainMisuse) {
                ValueError, "softmax");
 }
 
+TEST(BeamSearch, AHypothesisThatEndedOutlastsRivalsThatPushedItOut) {
+  // Token 0 is the end. Each row gives the probabilities that follow one token, and the search starts at 1.
+  const Tensor table = log(tensor({1,   0, 0,   0,   0,     //
+                                   0.3, 0, 0.7, 0,   0,     //
+                                   0,   0, 0,   0.5, 0.5,   //
+                                   0.4, 0, 0,   0.3, 0.3,   //
+                                   0.4, 0, 0,   0.3, 0.3},  //
+                                  {5, 5}));
+  const auto step = [&](const Tensor& tokens, Fields&) { return take(table, tokens); };
+  const nn::Decoded best = nn::beam_search(step, zeros({1, 1}), {.start = 1, .end = 0, .beam_width = 2});
+  EXPECT_EQ(best.tokens.elements(), 0);
+  EXPECT_TRUE(near(values(exp(best.scores)), {0.3}, 1e-6));
+}
+
 }  // namespace
 }  // namespace tare::test

@@ -34,6 +34,13 @@ std::string version_1() {
                      "\0\0\xc0\x3f\0\0\0\xc0"s);
 }
 
+/// The checksums are from Python's zlib.
+std::string version_1_with_checksums() {
+  return safetensors(
+      R"({ "__metadata__":{"tare.checksums":"dd247e13ccdf2c3a",)" + version_1().substr(25, 191) + "   ",
+      "\0\0\xc0\x3f\0\0\0\xc0"s);
+}
+
 TEST_F(WeightsFile, Version1KeepsOpening) {
   write(version_1());
   const nn::Embedding model(2, 1);
@@ -45,7 +52,9 @@ TEST_F(WeightsFile, Version1KeepsOpening) {
 
   // When this fails, what is written has changed, and may need a new version.
   nn::save(model, path, {info.metadata, info.vocabularies});
-  EXPECT_EQ(content_of(path), version_1());
+  EXPECT_EQ(content_of(path), version_1_with_checksums());
+  write(version_1_with_checksums());
+  EXPECT_EQ(nn::load(model, path).metadata, info.metadata);
 }
 
 TEST_F(WeightsFile, ANewerVersionIsRefusedBeforeAllElse) {
@@ -87,7 +96,7 @@ TEST_F(WeightsFile, TensorsMustFillTheFileExactly) {
   expect_refused(file_of(first + ',' + entry("b", "F32", "[1]", "[12,16]"), 16), "4 bytes before 'b'");
   expect_refused(file_of(first, 9), "last 1 bytes");
   expect_refused(file_of(entry("a", "F32", "[2]", "[8,0]"), 8), "rising");
-  expect_refused(file_of(entry("a", "F32", "[3]", "[0,8]"), 8), "not the size of float32 [3]");
+  expect_refused(file_of(entry("a", "F32", "[3]", "[0,8]"), 8), "not the size of F32 [3]");
 
   write(file_of(entry("z", "F32", "[0,3]", "[0,0]") + ',' + first + ',' + entry("s", "I64", "[]", "[8,16]"),
                 16));
@@ -100,7 +109,7 @@ TEST_F(WeightsFile, ABadHeaderIsNamed) {
   expect_refused(safetensors("[]"), "not a JSON object");
   expect_refused(file_of(R"("a":)" + std::string(100000, '[') + std::string(100000, ']')), "'a'");
   expect_refused(file_of(R"("a":{"dtype":"F32"})"), "shape");
-  expect_refused(file_of(entry("a", "F8_E4M3", "[1]", "[0,1]"), 1), "unknown dtype 'F8_E4M3'");
+  expect_refused(file_of(entry("a", "F9", "[1]", "[0,1]"), 1), "unknown dtype 'F9'");
   for (const char* shape : {"[-1]", "[1.5]", R"(["1"])"})
     expect_refused(file_of(entry("a", "U8", shape, "[0,1]"), 1), "whole numbers");
   expect_refused(file_of(entry("a", "U8", "[1,1,1,1,1,1,1,1,1]", "[0,1]"), 1), "at most 8 axes");

@@ -1,6 +1,3 @@
-#include <sys/resource.h>
-
-#include <csignal>
 #include <filesystem>
 
 #include "nn/weights_support.h"
@@ -107,7 +104,8 @@ TEST_F(Weights, ConvertBetweenFloatingTypesOnly) {
     }
   }
   write(safetensors(R"({"weight":{"dtype":"U8","shape":[1,1],"data_offsets":[0,1]}})", "x"));
-  EXPECT_ERROR(nn::load(nn::Embedding(1, 1), path), ValueError, "got uint8, expected float32");
+  EXPECT_ERROR(nn::load(nn::Embedding(1, 1), path), ValueError,
+               "got uint8 (U8 in the file), expected float32");
 }
 
 TEST_F(Weights, OneErrorListsEveryDifferenceAndNothingChanges) {
@@ -169,14 +167,7 @@ TEST_F(Weights, SavingNeedsShapes) {
 TEST_F(Weights, AFailedSaveLeavesTheOldFileAndNoLitter) {
   write("old");
   const nn::Sequential model = built(large(), 1024);
-  rlimit usual{};
-  getrlimit(RLIMIT_FSIZE, &usual);
-  const rlimit small{5 << 20, usual.rlim_max};
-  const auto handler = std::signal(SIGXFSZ, SIG_IGN);
-  setrlimit(RLIMIT_FSIZE, &small);
-  EXPECT_ERROR(nn::save(model, path), FileError, path, "cannot write");
-  setrlimit(RLIMIT_FSIZE, &usual);
-  std::signal(SIGXFSZ, handler);
+  EXPECT_ERROR(const FullDisk full(5 << 20); nn::save(model, path), FileError, path, "cannot write");
   EXPECT_ERROR(nn::save(model, folder.path() + "/absent/file"), FileError, "absent/file", "No such");
   EXPECT_ERROR(nn::save(model, folder.path()), FileError, "folder");
   EXPECT_EQ(content_of(path), "old");

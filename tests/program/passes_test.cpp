@@ -67,7 +67,8 @@ TEST(Passes, ManyParametersAreUpdatedByOneKernel) {
       sum(parameters.back() * i).backward();
     }
     const nn::SGD sgd({.learning_rate = 0.5, .momentum = 0.9});
-    EXPECT_EQ(recording_of([&] { sgd.step(parameters); }).kernels, batched ? 2 : 61);
+    EXPECT_EQ(recording_of([&] { sgd.step(parameters); }).kernels,
+              batched ? 3 : 62);  // One checks the gradients.
     for (int i = 0; i < 60; ++i) EXPECT_EQ(values(parameters[i]), Values(parameters[i].elements(), -0.5 * i));
   }
 }

@@ -7,7 +7,8 @@
 using namespace tare;
 
 int main(int argc, char** argv) {
-  MPI_Init(&argc, &argv);
+  int provided = 0;
+  MPI_Init_thread(&argc, &argv, argc > 1 ? MPI_THREAD_SINGLE : MPI_THREAD_SERIALIZED, &provided);
   const distributed::MultiWorkerMirroredStrategy strategy;
   int ours = strategy.run([](const nn::Replica& replica) { return replica.sum(ones({})).item<int>(); })[0];
   MPI_Allreduce(MPI_IN_PLACE, &ours, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);

@@ -153,6 +153,19 @@ class Inspect(ProgramTest):
             self.check(f"{name}\n1\n2\n".encode(), "csv", 2, (name, "float64", [], 0, 3))
         self.assertIn("line 3", self.inspect(b"a,b\n1,2\n3,4,5\n6,7\n", name="t.CSV", status=1).stderr)
 
+    def test_a_doubtful_column_is_described_and_the_readers_options_settle_it(self):
+        table = "town,price\nÅby,1\nBerg,2\nÅby,tbd\nBerg,4\n".encode("cp1252")
+        self.assertIn("`encoding`", self.inspect(table, name="t.csv", status=1).stderr)
+        result = self.inspect(table, "--encoding", "cp1252", "--json")
+        self.assertIn("line 4, column 'price'", result.stderr)
+        self.assertEqual(json.loads(result.stdout)["fields"][1]["dtype"], "text")
+        result = self.inspect(table, "--encoding", "cp1252", "--missing-values", "tbd", "--json")
+        self.assertEqual((json.loads(result.stdout)["fields"][1]["sum"], result.stderr), (7, ""))
+
+    def test_json_lines(self):
+        content = b'{"text": "ab", "v": [1, 2.5]}\n{"v": [3, 4]}\n'
+        self.check(content, "jsonl", 2, ("text", "text", [-1], 1, sum(b"ab")), ("v", "float64", [2], 0, 10.5))
+
     def test_word_vectors(self):
         content = b"the 0.5 1 2\n, 3 -4 5\n"
         fields = ("word", "text", [-1], 0, sum(b"the,")), ("vector", "float32", [3], 0, 7.5)

@@ -49,6 +49,9 @@ class Job(ProgramTest):
     def test_a_program_may_use_mpi_itself(self):
         self.assertEqual(self.run_job(3, "own_mpi").stdout, "9\n")
 
+    def test_mpi_that_was_started_for_one_thread_is_refused(self):
+        self.assertIn("MPI_Init_thread", self.run_job(2, "own_mpi", "single", fails=True).stderr)
+
     def test_processes_that_mpi_does_not_connect_are_refused(self):
         result = self.run_program("job_run", ".", 60, status=1, PMI_SIZE="2", **LOCAL_MPI)
         self.assertIn("2 processes were launched, but MPI has connected 1", result.stderr)

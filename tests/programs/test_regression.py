@@ -37,21 +37,23 @@ class RegressionTest(ProgramTest):
         clean = self.result(self.write(houses()), *arguments)
         self.assertEqual(clean["features"], 4)
         rows = [["Houses", "", "", "", ""], [""] * 5] + [[f.replace(".", ",") for f in r] for r in houses()]
-        self.assertEqual(self.result(self.write(rows, ";", "\r\n", "cp1252"), *arguments), clean)
+        self.assertEqual(
+            self.result(self.write(rows, ";", "\r\n", "cp1252"), *arguments, "--encoding", "cp1252"), clean
+        )
 
     def test_bad_input_is_explained(self):
         rows = houses(30)
-        rows[7][1] = "?"
+        rows[7][1] = "tbd"
         table = self.write(rows)
         for arguments, message in [
             ([table], "--target COLUMN"),
             ([table, "--target", "cost"], "no column 'cost'"),
             ([table, "--target", "town"], "line 2, column 'town'"),
-            ([table, "--target", "price"], "line 8, column 'area': '?' is not a number"),
+            ([table, "--target", "price"], "line 8, column 'area': 'tbd' is not a number"),
             ([table, "--target", "price", "--drop", "area,town,age"], "no column is left"),
         ]:
             self.assertIn(message, self.run_program("regression", *arguments, status=1).stderr)
-        result = self.result(table, "--target", "price", "--missing-values", "?", "--epochs", 1)
+        result = self.result(table, "--target", "price", "--missing-values", "tbd", "--epochs", 1)
         self.assertEqual(result["train_rows"], 20)
 
 

@@ -46,18 +46,25 @@ class Seq2SeqTest(ProgramTest):
         self.assertAlmostEqual(three["train_loss"], one["train_loss"], places=5)
 
     def test_files_as_people_save_them_give_the_same_result(self):
-        def loss(*arguments, **options):
-            return self.results("--train", self.write("p", *arguments, **options), *SMALL, "--steps", 2)[0][
-                "train_loss"
-            ]
+        def loss(lines, *arguments, **options):
+            path = self.write("p", lines, **options)
+            return self.results("--train", path, *arguments, *SMALL, "--steps", 2)[0]["train_loss"]
 
         clean = loss(LINES)
         self.assertEqual(loss(LINES, end="\r\n", encoding="utf-8-sig"), clean)
         self.assertEqual(loss(LINES, end="\r", encoding="utf-16"), clean)
-        self.assertEqual(loss(LINES, encoding="latin-1"), clean)
+        self.assertEqual(loss(LINES, "--encoding", "latin-1", encoding="latin-1"), clean)
         self.assertEqual(
             loss(['"' + line.replace("\t", '"\t"') + '"\t\t' for line in LINES], end="\n\t\n"), clean
         )
+
+    def test_a_quoted_field_may_hold_tabs_and_line_ends(self):
+        def loss(first):
+            path = self.write("p", [first, "b c\ty", "c a\tz"])
+            arguments = ("--train", path, "--test", path, "--source-by", "word", *SMALL, "--steps", 2)
+            return self.results(*arguments)[0]["train_loss"]
+
+        self.assertEqual(loss('"a\tb\nc"\tx'), loss("a b c\tx"))
 
     def test_words_to_characters(self):
         self.write("p", ["one two\t12", "two\t2", "two one\t21"])
@@ -74,7 +81,7 @@ class Seq2SeqTest(ProgramTest):
             ),
             (
                 ["--train", self.write("b", ["a\tb", "слово\td"], encoding="cp1251")],
-                "b, line 2: '????? d' is neither UTF-8",
+                "b, line 2: '????? d' is not valid UTF-8",
             ),
             (["--train", self.write("c", [])], "no pairs"),
             (["--train", self.write("d", ["a\tb"])], "two different sources"),

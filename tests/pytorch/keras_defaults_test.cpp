@@ -85,9 +85,16 @@ TEST(KerasDefaults, Layers) {
     COMPARE(Pool1DOptions, name, SAME(strides), SAME(padding));
   for (const char* name : {"MaxPool2D", "AveragePooling2D"})
     COMPARE(Pool2DOptions, name, SAME(strides), SAME(padding));
-  COMPARE(nn::BatchNormOptions, "BatchNormalization", SAME(momentum), SAME(epsilon), SAME(center),
-          SAME(scale));
-  COMPARE(nn::LayerNormOptions, "LayerNormalization", SAME(epsilon), SAME(center), SAME(scale));
+  COMPARE(nn::BatchNormOptions, "BatchNormalization", SAME(momentum), SAME(center), SAME(scale));
+  COMPARE(nn::LayerNormOptions, "LayerNormalization", SAME(center), SAME(scale));
+  const Tensor x = tensor({-0.01, 0.01}, {1, 2});
+  const auto keras_epsilon = [](const std::string& layer) {
+    return std::stod(defaults(layer).text("epsilon"));
+  };
+  EXPECT_EQ(values(nn::BatchNorm()(x)),
+            values(nn::BatchNorm({.epsilon = keras_epsilon("BatchNormalization")})(x)));
+  EXPECT_EQ(values(nn::LayerNorm()(x)),
+            values(nn::LayerNorm({.epsilon = keras_epsilon("LayerNormalization")})(x)));
   COMPARE(nn::EmbeddingOptions, "Embedding", SAME(embeddings_initializer), SAME(embeddings_regularizer),
           SAME(mask_zero));
   for (const char* name : {"GRU", "LSTM"}) {
@@ -138,7 +145,6 @@ TEST(KerasDefaults, LossesAndMetrics) {
   COMPARE(nn::BinaryCrossEntropyOptions, "BinaryCrossentropy", SAME(label_smoothing));
   COMPARE(nn::HuberOptions, "Huber", SAME(delta));
   COMPARE(nn::BinaryMetricOptions, "BinaryAccuracy", SAME(threshold));
-  COMPARE(nn::AUCOptions, "AUC", SAME(num_thresholds));
 }
 
 template <class Options>

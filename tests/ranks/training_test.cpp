@@ -162,7 +162,7 @@ TEST(Ranks, BuildACacheOnce) {
   const nn::Strategy strategy = all_ranks();
   int read = 0;
   const auto count = [&](const data::Sample& sample) { return ++read, sample; };
-  EXPECT_EQ(data::range(100).map(count).cache({.path = common_path("cache")}).size(), 100);
+  EXPECT_EQ(data::range(100).map(count).cache({.path = common_path("cache"), .key = "v1"}).size(), 100);
   EXPECT_LT(strategy.reduce(nn::Reduction::sum, {Tensor::from({read})}).item<int>(), 200);
 }
 

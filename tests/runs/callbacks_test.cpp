@@ -116,10 +116,10 @@ TEST(Callbacks, TheCsvLogFollowsTheHistory) {
   const Scripted run;
   run.loss.fill(0.5);
   run.trainer.fit(data::from_tensors(ones({1})), {.callbacks = loggers});
-  EXPECT_EQ(data::read_file(path), "epoch,loss\n1,0.5\n");
+  EXPECT_EQ(read_file(path), "epoch,loss\n1,0.5\n");
   run.fit(loggers, {.epochs = 2});
-  EXPECT_EQ(data::read_file(path), "epoch,loss,val_loss\n1,0.5,\n2,4,4\n3,4.5,4.5\n");
-  EXPECT_EQ(data::read_file(added), "old\nepoch;loss;val_loss\n1;0.5;\n2;4;4\n3;4.5;4.5\n");
+  EXPECT_EQ(read_file(path), "epoch,loss,val_loss\n1,0.5,\n2,4,4\n3,4.5,4.5\n");
+  EXPECT_EQ(read_file(added), "old\nepoch;loss;val_loss\n1;0.5;\n2;4;4\n3;4.5;4.5\n");
 }
 
 TEST(Callbacks, HooksComeInOrderAndMayStopWithinAnEpoch) {

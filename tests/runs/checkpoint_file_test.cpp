@@ -1,7 +1,4 @@
-#include <sys/resource.h>
-
 #include <cmath>
-#include <csignal>
 
 #include "files/files.h"
 #include "runs/support.h"
@@ -73,7 +70,7 @@ TEST_F(CheckpointFile, AnyDamageIsRefusedByNameAndChangesNothing) {
   early.trainer.fit(early.batches(), {.max_steps = 1});
   early.trainer.save_checkpoint(path);
   for (const Task* task : {&late, &witness}) task->trainer.fit(task->batches());
-  const std::string whole = data::read_file(path);
+  const std::string whole = read_file(path);
   for (std::size_t at = 0; at < whole.size(); at += 7) {
     std::string flipped = whole;
     flipped[at] = static_cast<char>(flipped[at] ^ 1 << at % 8);
@@ -133,21 +130,14 @@ TEST_F(CheckpointFile, AFullDiskLeavesThePreviousOneAndTheRunCanGoOn) {
   const data::Dataset batches = task.batches();
   const nn::FitOptions options{.checkpoints = {.folder = folder.path(), .every_steps = 2, .keep = 1}};
   task.trainer.fit(batches, options);
-  const std::vector<std::string> files = files_in(folder.path());
-  const std::string whole = data::read_file(nn::latest_checkpoint(folder.path()).value());
+  std::vector<std::string> files = files_in(folder.path());
+  files.emplace_back("fit-000001.safetensors");  // A second name for the first call's last checkpoint.
+  const std::string whole = read_file(nn::latest_checkpoint(folder.path()).value());
 
-  rlimit usual{};
-  getrlimit(RLIMIT_FSIZE, &usual);
-  const rlimit full{whole.size() - 100, usual.rlim_max};
-  const auto handler = std::signal(SIGXFSZ, SIG_IGN);
-  setrlimit(RLIMIT_FSIZE, &full);
-  const auto refused =
-      throws([&] { task.trainer.fit(batches, options); }, typeid(FileError), {"checkpoint-", "cannot write"});
-  setrlimit(RLIMIT_FSIZE, &usual);
-  std::signal(SIGXFSZ, handler);
-  EXPECT_TRUE(refused);
+  EXPECT_ERROR(const FullDisk full(whole.size() - 100);
+               task.trainer.fit(batches, options), FileError, "checkpoint-", "cannot write");
   EXPECT_EQ(files_in(folder.path()), files);
-  EXPECT_EQ(data::read_file(nn::latest_checkpoint(folder.path()).value()), whole);
+  EXPECT_EQ(read_file(nn::latest_checkpoint(folder.path()).value()), whole);
 
   task.trainer.fit(batches, options);
   witness.trainer.fit(witness.batches(), {.epochs = 2});
@@ -165,7 +155,7 @@ TEST_F(CheckpointFile, Version1KeepsOpening) {
   const nn::FitOptions options{
       .epochs = 2, .callbacks = {{.on_step_end = count}}, .checkpoints = {.folder = folder.path()}};
   folder.write("checkpoint-000001.safetensors",
-               data::read_file(TARE_SOURCE_DIR "/tests/runs/checkpoint-v1.safetensors"));
+               read_file(TARE_SOURCE_DIR "/tests/runs/checkpoint-v1.safetensors"));
   const nn::History history = trainer.fit(batches, options);
 
   // The gradient is 2w, so w goes from 1 to 3/4, 7/16, 11/64 and -1/256.

@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "runs/support.h"
+#include "support/files.h"
 
 namespace tare::test {
 namespace {
@@ -95,6 +96,99 @@ TEST(NonFinite, ItCanBeTurnedOffOrUsedInALoop) {
   EXPECT_EQ(values(w), Values{1});
   EXPECT_ERROR(nn::check_finite(tensor({1, -INFINITY}, bfloat16)), NonFiniteError, "loss");
   EXPECT_ERROR(nn::check_finite(tensor({1}, int64)), TypeError, "int64");
+}
+
+/// Its output is finite at a weight of 0, but not its gradient.
+struct RootOfWeight : nn::Module {
+  nn::Parameter weight = add_parameter("weight", nn::constant(0));
+  nn::BatchNorm norm = add("norm", nn::BatchNorm());
+  Tensor forward(const Tensor& x) const override { return sqrt(weight({1})) + 0 * norm(x); }
+};
+
+TEST(NonFinite, AGradientTouchesNoWeightStatisticOrCheckpoint) {
+  const std::vector<nn::Optimizer> optimizers = {nn::SGD(), nn::Adam({.global_clipnorm = 1}),
+                                                 nn::RMSprop({.clipvalue = 1})};
+  for (const nn::Optimizer& optimizer : optimizers) {
+    const Folder folder;
+    const RootOfWeight model;
+    const nn::Trainer trainer(model, optimizer, nn::mae);
+    EXPECT_ERROR(trainer.fit(counting({4, 1}), ones({4, 1}), {.checkpoints = {.folder = folder.path()}}),
+                 NonFiniteError, "step 1", "the gradient of 'weight'", "sqrt");
+    EXPECT_EQ(values(model.weight.value()), Values{0});
+    EXPECT_EQ(values(model.buffers().at(0).parameter.value()), Values{0});
+    EXPECT_EQ(nn::latest_checkpoint(folder.path()), std::nullopt);
+  }
+}
+
+TEST(NonFinite, ALoopOfOnesOwnRefusesAGradientAndCanGoOn) {
+  const Tensor weight = tensor({0, 4});
+  weight.set_requires_grad(true);
+  const nn::SGD sgd({.learning_rate = 1});
+  sum(sqrt(weight)).backward();
+  EXPECT_ERROR(sgd.step({weight}), NonFiniteError, "the gradient of tensor 0");
+  EXPECT_EQ(values(weight), (Values{0, 4}));
+  weight.clear_grad();
+  sum(weight).backward();
+  sgd.step({weight});
+  EXPECT_EQ(values(weight), (Values{-1, 3}));
+}
+
+TEST(NonFinite, AStatisticThatOverflowsIsNotKept) {
+  const nn::Sequential model{nn::BatchNorm(), nn::Dense(1)};
+  const nn::Trainer trainer(model, nn::SGD(), nn::mse);
+  EXPECT_ERROR(trainer.fit(tensor({-1e30, 1e30}, {2, 1}), ones({2, 1})), NonFiniteError, "step 1");
+  EXPECT_EQ(values(model.buffers().at(1).parameter.value()), Values{1});
+}
+
+TEST(NonFinite, AScheduleThatGivesNaNIsNamed) {
+  const nn::Dense model(1, {.kernel_initializer = nn::constant(1)});
+  const nn::Schedule rate([](const Tensor& step) { return sqrt(step - 1); });
+  EXPECT_ERROR(nn::Trainer(model, nn::SGD({.learning_rate = rate}), nn::mse).fit(ones({2, 1}), zeros({2, 1})),
+               NonFiniteError, "learning rate");
+  EXPECT_EQ(all_weights(model), (Values{1, 0}));
+}
+
+TEST(NonFinite, AnEpsilonOfZeroSparesAWeightWithoutGradient) {
+  const Tensor weight = tensor({1, 1});
+  weight.set_requires_grad(true);
+  sum(weight * tensor({0, 1})).backward();
+  nn::Adam({.learning_rate = 0.5, .epsilon = 0}).step({weight});
+  EXPECT_TRUE(near(values(weight), {1, 0.5}, 1e-5));
+}
+
+TEST(NonFinite, AGradientOfLargeFactorsFailsOnlyIfItOverflows) {
+  const auto step = [](double input, double target) {
+    const nn::Dense model(256, {.use_bias = false, .kernel_initializer = nn::constant(0)});
+    nn::Trainer(model, nn::SGD(), nn::mse).train_on_batch({full({2, 256}, input), full({2, 256}, target)});
+  };
+  step(1e30, 1e-20);
+  EXPECT_ERROR(step(1e30, 1e15), NonFiniteError, "the gradient of 'weight'");
+}
+
+TEST(NonFinite, ALargeGradientIsNamedButNotBeforeTheLoss) {
+  const nn::Sequential model{nn::Dense(256, {.kernel_initializer = nn::constant(0)}),
+                             nn::Lambda([](const Tensor& x) { return sqrt(x); }), nn::Dense(256)};
+  const nn::Trainer trainer(model, nn::SGD(), nn::mse);
+  EXPECT_ERROR(trainer.train_on_batch({ones({2, 256}), ones({2, 256})}), NonFiniteError,
+               "the gradient of '0.");
+  EXPECT_ERROR(trainer.train_on_batch({ones({2, 256}), full({2, 256}, NAN)}), NonFiniteError,
+               "the loss of step 1");
+  EXPECT_EQ(values(sum(abs(model.parameters().at(0).parameter.value()))), Values{0});
+}
+
+TEST(NonFinite, ABadBatchInALoopOfOnesOwnMovesNoStatistic) {
+  const nn::BatchNorm norm;
+  const nn::Training training;
+  for (const std::int64_t samples : {1, 2}) {
+    EXPECT_ERROR(norm(full({samples, 1}, NAN)), NonFiniteError, "running_");
+    EXPECT_EQ(all_weights(norm), (Values{1, 0, 0, 1}));
+  }
+}
+
+TEST(NonFinite, AValidationLossIsCheckedToo) {
+  const nn::Trainer trainer(nn::Dense(1), nn::SGD(), nn::mse);
+  EXPECT_ERROR(trainer.fit(tensor({1, NAN}, {2, 1}), ones({2, 1}), {.validation_split = 0.5}), NonFiniteError,
+               "validation loss");
 }
 
 }  // namespace

@@ -1,4 +1,5 @@
 #include "runs/support.h"
+#include "support/files.h"
 
 namespace tare::test {
 namespace {
@@ -57,6 +58,17 @@ TEST(Profiler, SeesEveryReplicaAndChangesNoResult) {
     EXPECT_EQ(total_of(profile, "matmul", true).flops, 2 * 18 * (3 * 5 + 2 * 5 * 1));
     EXPECT_TRUE(contains(to_string(profile), {"0 (Dense), backward"}));
   }
+}
+
+TEST(Profiler, AFullDiskLeavesTheOldTrace) {
+  const Folder folder;
+  const std::string path = folder.write("trace.json", "old");
+  Profiler profiler;
+  exp(ones({2}));
+  const Profile profile = profiler.stop();
+  EXPECT_ERROR(const FullDisk full(10); profile.write_trace(path), FileError, "cannot write");
+  EXPECT_EQ(folder.read("trace.json"), "old");
+  EXPECT_EQ(files_in(folder.path()).size(), 1);
 }
 
 }  // namespace

@@ -30,7 +30,8 @@ TEST(FineTuningOnImageFiles, TheFrozenBodyRunsOnce) {
       data::class_folders(folder.path() + "/images").files.split(0.2, {.stratify = true});
   const auto cached = [&](const data::Dataset& files, const std::string& name) {
     const data::Dataset images = files.map(load, {.workers = 2, .buffer = 4_MiB});
-    return nn::features(body, images, {.batch_size = 2}).cache({.path = folder.path() + "/" + name});
+    return nn::features(body, images, {.batch_size = 2})
+        .cache({.path = folder.path() + "/" + name, .key = "v1"});
   };
   const nn::Trainer trainer(nn::Dense(2), nn::Adam({.learning_rate = 0.3}), nn::cross_entropy,
                             {.metrics = {nn::accuracy}});

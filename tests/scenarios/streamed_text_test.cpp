@@ -36,7 +36,7 @@ TEST(StreamedText, TakesNoMoreMemoryThanItsBuffers) {
   };
   const auto batches = lines.shuffle({.buffer = 64_KiB}).map(pair_of).bucket_by_length({4, 8}, 16);
   const nn::Trainer trainer(Copier(words.size()), nn::Adam({.learning_rate = 0.05}), nn::cross_entropy);
-  const nn::History history = trainer.fit(batches.shard(12, 0), {.epochs = 2});
+  const nn::History history = trainer.fit(batches.take(16), {.epochs = 2});
 
   EXPECT_EQ(words.size(), 9);
   EXPECT_LT(history["loss"].back(), history["loss"].front() / 2);

@@ -8,11 +8,10 @@ namespace {
 TEST(TinyModelAndBigTable, RowsGoStraightFromTheFileIntoBatches) {
   const Folder folder;
   const Tensor x = random_normal({20'000, 10});
-  data::write_npy(folder.path() + "/table.npy", concat({x, (slice(x, 1, {0, 1}) > 0).to(float32)}, 1));
-
-  const Tensor table = data::read_npy(folder.path() + "/table.npy");
+  data::write_npy(folder.path() + "/x.npy", x);
+  data::write_npy(folder.path() + "/y.npy", (slice(x, 1, {0, 1}) > 0).to(float32));
   const auto batches =
-      data::from_tensors(slice(table, 1, {.stop = -1}), slice(table, 1, {.start = -1})).shuffle().batch(1000);
+      data::from_npy(folder.path() + "/x.npy", folder.path() + "/y.npy").shuffle().batch(1000);
   EXPECT_EQ(memory::stats(Device::cpu()).data, 0_B);
 
   nn::Sequential model;

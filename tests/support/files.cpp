@@ -2,6 +2,7 @@
 
 #include <zlib.h>
 
+#include <csignal>
 #include <filesystem>
 #include <fstream>
 
@@ -31,7 +32,18 @@ std::string Folder::write(const std::string& name, const std::string& content) c
   return file;
 }
 
-std::string Folder::read(const std::string& name) const { return data::read_file(path_ + "/" + name); }
+std::string Folder::read(const std::string& name) const { return read_file(path_ + "/" + name); }
+
+FullDisk::FullDisk(std::size_t bytes) : handler_(std::signal(SIGXFSZ, SIG_IGN)) {
+  getrlimit(RLIMIT_FSIZE, &usual_);
+  const rlimit small{bytes, usual_.rlim_max};
+  setrlimit(RLIMIT_FSIZE, &small);
+}
+
+FullDisk::~FullDisk() {
+  setrlimit(RLIMIT_FSIZE, &usual_);
+  std::signal(SIGXFSZ, handler_);
+}
 
 std::string gzipped(std::string content) {
   constexpr int gzip_window = 31;

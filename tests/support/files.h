@@ -2,6 +2,8 @@
 
 #include <string>
 
+#include <sys/resource.h>
+
 namespace tare::test {
 
 /// A new folder, removed with all in it when the test ends.
@@ -19,6 +21,19 @@ class Folder {
 
  private:
   std::string path_;
+};
+
+/// While one exists, no file can grow beyond `bytes`.
+class FullDisk {
+ public:
+  explicit FullDisk(std::size_t bytes);
+  ~FullDisk();
+  FullDisk(const FullDisk&) = delete;
+  FullDisk& operator=(const FullDisk&) = delete;
+
+ private:
+  rlimit usual_{};
+  void (*handler_)(int);
 };
 
 std::string gzipped(std::string content);

@@ -48,6 +48,43 @@ void CommandLine::choice(const std::string& name, std::string& value, const std:
   app_->add_option(name, value, help + " (default: " + value + ")")->check(CLI::IsMember(allowed));
 }
 
+void CommandLine::encoding_option(std::string& value) {
+  option("--encoding", value, "NAME",
+         "Of text without a byte-order mark, such as windows-1252 (default: UTF-8)");
+}
+
+void CommandLine::csv_options(data::CsvOptions& options) {
+  const auto character = [this](const std::string& name, std::optional<char>& value,
+                                const std::string& help) {
+    const auto parse = [&value, name](const std::string& text) {
+      if (text.size() != 1 && text != "tab" && text != "\\t")
+        throw CLI::ValidationError(name, "got '" + text + "', expected one character, or tab");
+      value = text.size() == 1 ? text[0] : '\t';
+    };
+    app_->add_option_function<std::string>(name, parse, help)->type_name("C");
+  };
+  const auto list = [this](const std::string& name, std::vector<std::string>& values,
+                           const std::string& help) {
+    app_->add_option(name, values, help)->delimiter(',')->allow_extra_args(false)->type_name("A,B");
+  };
+  encoding_option(options.encoding);
+  character("--separator", options.separator, "Between the fields of a table");
+  character("--decimal", options.decimal, "The decimal mark of its numbers");
+  app_->add_option("--header", options.header, "Whether its first row names the columns")
+      ->type_name("true|false");
+  option("--skip-lines", options.skip_lines, 0, "Lines above the table");
+  app_->add_option("--skip-totals", options.skip_totals, "Whether to leave out rows of totals")
+      ->type_name("true|false");
+  app_->add_option("--quotes", options.quotes, "If false, a quote is a character like any other")
+      ->type_name("true|false");
+  list("--missing-values", options.missing_values,
+       "What stands for a missing value, in place of the usual spellings");
+  list("--names", options.names, "For all columns, in place of any in the file");
+  list("--numeric", options.numeric, "Columns of numbers");
+  list("--categorical", options.categorical, "Columns of categories");
+  list("--text", options.text, "Columns of text");
+}
+
 void CommandLine::precision_option(PrecisionPolicy& value) {
   using enum PrecisionPolicy;
   std::map<std::string, PrecisionPolicy> named;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <tare/core/precision.h>
+#include <tare/data/csv.h>
 
 #include <algorithm>
 #include <climits>
@@ -41,6 +42,9 @@ class CommandLine {
   /// Any values, if `allowed` is empty.
   void positional(const std::string& name, std::vector<std::string>& values,
                   const std::vector<std::string>& allowed, const std::string& help);
+  /// Those of the table reader, under their own names, for its messages to point to.
+  void csv_options(data::CsvOptions& options);
+  void encoding_option(std::string& value);
   void precision_option(PrecisionPolicy& value);
   /// --device, --threads and --memory-limit, which take effect before the program's body runs.
   void runtime_options();

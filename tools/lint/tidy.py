@@ -60,7 +60,11 @@ def check(root: Path, sources: list[Path]) -> bool:
     version = subprocess.run([TIDY, "--version"], check=True, capture_output=True, text=True).stdout
 
     def check_one(unit: Unit) -> bool:
-        inputs = [version, *unit.flags, *(digest(path, root) for path in (root / ".clang-tidy", *unit.inputs))]
+        inputs = [
+            version,
+            *unit.flags,
+            *(digest(path, root) for path in (root / ".clang-tidy", *unit.inputs)),
+        ]
         stamp = passed / hashlib.sha256("\n".join(inputs).replace(str(root), "").encode()).hexdigest()
         if stamp.exists():
             return True

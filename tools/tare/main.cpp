@@ -11,6 +11,7 @@ int main(int argc, char** argv) {
   std::vector<std::string> command;
   bool json = false, csv = false;
   std::string sort_by, mode = "auto";
+  data::CsvOptions reading;
   cli::CommandLine line("tare", "Tare's own tool.");
   line.positional("command", command, {},
                   "doctor: list the devices and libraries, and check each GPU against the CPU\n"
@@ -20,6 +21,7 @@ int main(int argc, char** argv) {
   line.option("--sort", sort_by, "SCORE", "For runs: sort by its best value (default: val_loss, else loss)");
   line.choice("--mode", mode, {"auto", "min", "max"}, "For runs: which end of that score is best");
   line.flag("--csv", csv, "For runs: print CSV, with every hyperparameter");
+  line.csv_options(reading);
   return line.run(argc, argv, [&] {
     if (command.size() == 2 && command[0] == "runs") {
       if (json && csv) throw ValueError("give --json or --csv, not both");
@@ -35,7 +37,8 @@ int main(int argc, char** argv) {
     if (csv || !sort_by.empty() || mode != "auto")
       throw ValueError("--sort, --mode and --csv are for tare runs DIR");
     if (command.size() == 1 && command[0] == "doctor") return tool::doctor(json) ? 0 : 1;
-    if (command.size() == 2 && command[0] == "inspect") return tool::inspect(command[1], json) ? 0 : 1;
+    if (command.size() == 2 && command[0] == "inspect")
+      return tool::inspect(command[1], reading, json) ? 0 : 1;
     throw ValueError("give one command: tare doctor, tare inspect FILE, or tare runs DIR");
   });
 }

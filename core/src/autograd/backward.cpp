@@ -3,11 +3,13 @@
 // walk succeeded.
 #include <deque>
 #include <map>
+#include <tuple>
 #include <unordered_map>
 #include <unordered_set>
 
 #include "autograd/node.h"
 #include "autograd/scale.h"
+#include "program/recorder.h"
 #include "replica/buckets.h"
 #include "replica/context.h"
 #include "replica/samples.h"
@@ -15,6 +17,7 @@
 #include "tensor/elementwise.h"
 #include "tensor/impl.h"
 #include "tensor/lengths.h"
+#include "tensor/logits.h"
 #include "tensor/precision.h"
 #include "tensor/rows.h"
 
@@ -34,6 +37,12 @@ Tensor share_of(const Tensor& x) {
 /// The gradient of samples is one for each.
 Tensor laid_out_like(const Tensor& gradient, const Tensor& x) {
   return is_from_shard(x) ? with_sample_axis(set_from_shard(gradient, true), sample_axis(x)) : gradient;
+}
+
+/// As grad(), which would also note that something has looked at the gradient.
+Tensor gradient_so_far(const Tensor& variable) {
+  if (Recorder* recorder = Recorder::active()) recorder->watch_gradient(variable, Recorder::Access::reads);
+  return TensorImpl::of(variable).grad;
 }
 
 bool is_sparse(const Tensor& gradient) { return gradient_rows(gradient).defined(); }
@@ -58,6 +67,19 @@ void accumulate(Tensor& total, Tensor part) {
   }
 }
 
+/// For the gradient of a range of the tensor that `edge` leads to.
+void accumulate(Tensor& total, Tensor part, const Edge& edge, const std::optional<Range>& range) {
+  if (!range) return accumulate(total, std::move(part));
+  if (!total.defined() || is_sparse(total)) {
+    Tensor whole = zeros(edge.shape, like(part));
+    subview("backward", whole, *range).copy_from(part);
+    return accumulate(total, std::move(whole));
+  }
+  if (!TensorImpl::is_sole_owner(total)) total = total.clone();
+  const Tensor place = subview("backward", total, *range);
+  dispatch(addition(place), {place, part}, {place});
+}
+
 /// A micro-batch adds to the sum of those before it as it goes. If it fails, they are all given up.
 Tensor earlier_total(const Tensor& variable) {
   if (MicroBatches::active == nullptr) return {};
@@ -66,9 +88,14 @@ Tensor earlier_total(const Tensor& variable) {
   return total;
 }
 
-bool lead_to_the_same(const Edge& a, const Edge& b) {
-  return a.node == b.node && a.output == b.output && a.variable.is(b.variable);
+/// Equal for edges that lead to the same tensor.
+using Destination = std::tuple<const Node*, int, const void*>;
+Destination destination_of(const Edge& edge) {
+  return {edge.node.get(), edge.output, TensorImpl::identity(edge.variable)};
 }
+
+/// Where a walk is to stop, and the gradients that have come there.
+using Ends = std::map<Destination, Tensor>;
 
 /// The nodes from `root` down, the oldest first.
 std::map<std::uint64_t, const Node*> nodes_from(const Node* root) {
@@ -83,11 +110,10 @@ std::map<std::uint64_t, const Node*> nodes_from(const Node* root) {
 }
 
 /// Those through which a gradient reaches one of `ends`.
-std::unordered_set<const Node*> nodes_above(const std::vector<Edge>& ends, const Node* root) {
+std::unordered_set<const Node*> nodes_above(const Ends& ends, const Node* root) {
   std::unordered_set<const Node*> above;
   const auto matters = [&](const Edge& edge) {
-    return above.contains(edge.node.get()) ||
-           std::ranges::any_of(ends, [&](const Edge& end) { return lead_to_the_same(edge, end); });
+    return above.contains(edge.node.get()) || ends.contains(destination_of(edge));
   };
   for (const auto& [sequence, node] : nodes_from(root)) {
     if (std::ranges::any_of(node->inputs, matters)) above.insert(node);
@@ -129,8 +155,12 @@ class Walk {
     if (this_replica != nullptr && (parts == nullptr || parts->is_last())) unsummed_ = mirrored_below(root);
     run("backward", root, gradient);
     buckets_.finish();
+    BackwardLog& log = BackwardLog::own();
+    ++log.passes;
+    if (!log.keeps_all) log.variables.clear();
     for (auto& [variable, sum] : collected_) {
-      const Tensor grad = variable.grad();
+      log.variables.emplace_back(TensorImpl::pointer(variable));
+      const Tensor grad = gradient_so_far(variable);
       if (grad.defined() && !is_sparse(grad) && !is_sparse(sum)) {
         dispatch(addition(grad), {grad, sum}, {grad});
       } else {
@@ -139,13 +169,14 @@ class Walk {
     }
   }
 
-  Tensors as_far_as(std::vector<Edge> ends, const Edge& root, const Tensor& gradient) {
+  Tensors as_far_as(const std::vector<Edge>& ends, const Edge& root, const Tensor& gradient) {
     scale_ = nullptr;  // No optimizer would notice an overflow.
-    wanted_ = nodes_above(ends, root.node.get());
-    ends_ = std::move(ends);
-    at_ends_.resize(ends_.size());
+    for (const Edge& end : ends) ends_.try_emplace(destination_of(end));
+    wanted_ = nodes_above(ends_, root.node.get());
     run("grad", root, gradient);
-    return at_ends_;
+    Tensors gradients;
+    for (const Edge& end : ends) gradients.push_back(ends_.at(destination_of(end)));
+    return gradients;
   }
 
  private:
@@ -177,30 +208,30 @@ class Walk {
     }
   }
 
-  void deliver(std::string_view from, const Edge& edge, Tensor gradient) {
+  void deliver(std::string_view from, const Edge& edge, Tensor gradient,
+               const std::optional<Range>& part = {}) {
     if (!edge || !gradient.defined()) return;
     if (are_mixed(gradient.dtype(), edge.dtype)) gradient = gradient.to(edge.dtype);
-    if ((gradient.shape() != edge.shape && !is_sparse(gradient)) || gradient.dtype() != edge.dtype ||
+    if ((gradient.shape() != edge.shape && !is_sparse(gradient) && !part) || gradient.dtype() != edge.dtype ||
         gradient.device() != edge.device) {
       fail<GradientError>("{}: got a gradient of {} {} on {} for a tensor of {} {} on {}", from,
                           gradient.dtype(), gradient.shape(), gradient.device(), edge.dtype, edge.shape,
                           edge.device);
     }
-    for (std::size_t i = 0; i < ends_.size(); ++i) {
-      if (lead_to_the_same(edge, ends_[i])) accumulate(at_ends_[i], gradient);
-    }
+    if (const auto end = ends_.find(destination_of(edge)); end != ends_.end())
+      accumulate(end->second, gradient, edge, part);
     if (wanted_ && !wanted_->contains(edge.node.get())) return;
     if (edge.node != nullptr) {
       Waiting& waiting = waiting_[edge.node->sequence];
       waiting.node = edge.node;
       waiting.gradients.resize(edge.node->outputs);
-      accumulate(waiting.gradients[edge.output], std::move(gradient));
+      accumulate(waiting.gradients[edge.output], std::move(gradient), edge, part);
     } else if (edge.variable.requires_grad()) {
       const auto [place, is_new] = index_of_.try_emplace(&TensorImpl::of(edge.variable), collected_.size());
       if (is_new) collected_.push_back({edge.variable, earlier_total(edge.variable)});
       Tensor& total = collected_[place->second].gradient;
       gradient = rescaled(gradient, "Divide", scale_);
-      accumulate(total, std::move(gradient));
+      accumulate(total, std::move(gradient), edge, part);
       // A variable's gradient is its own: contiguous, and safe to change in place.
       if (!is_sparse(total) && !TensorImpl::is_sole_owner(total)) total = total.clone();
     }
@@ -213,9 +244,16 @@ class Walk {
       fail<GradientError>(
           "backward: {} ran on a replica, so only that one can differentiate it, inside run()", node.name);
     if (!node.backward) {
+      // Once the weights have moved, keeping the graph is no remedy.
+      const bool is_of_earlier_step = node.sequence < BackwardLog::own().sequence_at_last_update;
       fail<GradientError>(
-          "backward: an earlier pass freed what {} had saved; give that pass {{.retain_graph = true}}",
-          node.name);
+          "backward: the gradient reaches {}, whose saved tensors an earlier pass has freed; detach() any "
+          "tensor "
+          "that is carried over from an earlier step, such as a recurrent state{}",
+          node.name,
+          is_of_earlier_step
+              ? ""
+              : ", or to differentiate one graph twice, give the first pass {.retain_graph = true}");
     }
     Tensors gradients = call(node, output_gradients);
     output_gradients.clear();
@@ -225,7 +263,7 @@ class Walk {
                           node.inputs.size());
     }
     for (std::size_t i = 0; i < gradients.size(); ++i)
-      deliver(node.name, node.inputs[i], std::move(gradients[i]));
+      deliver(node.name, node.inputs[i], std::move(gradients[i]), node.part);
   }
 
   static Tensors call(const Node& node, const Tensors& output_gradients) {
@@ -250,8 +288,7 @@ class Walk {
   GradientBuckets buckets_;
   // Of a walk that stops at given tensors.
   std::optional<std::unordered_set<const Node*>> wanted_;
-  std::vector<Edge> ends_;
-  Tensors at_ends_;
+  Ends ends_;
 };
 
 Edge root_at(std::string_view call, const Tensor& x) {
@@ -273,6 +310,11 @@ Tensor one_for(std::string_view call, const Tensor& x) {
 }  // namespace
 
 bool graph_is_retained() { return retaining; }
+
+BackwardLog& BackwardLog::own() {
+  thread_local BackwardLog log;
+  return log;
+}
 
 const BackwardObserver*& backward_observer() {
   thread_local const BackwardObserver* observer = nullptr;
@@ -296,10 +338,17 @@ Tensors grad(const Tensor& output, const Tensors& inputs, const GradOptions& opt
           "grad: input {} does not require a gradient; call set_requires_grad() before using it",
           ends.size());
     }
+    if (const auto& logits = TensorImpl::of(x).logits; logits != nullptr && logits->is_in_graph) {
+      fail<GradientError>(
+          "grad: input {} holds probabilities, and a loss has gone back to their logits for precision; ask "
+          "for "
+          "the gradient of the logits, or give the loss a clone()",
+          ends.size());
+    }
     ends.push_back(Edge::to(x));
   }
   const Tensor start = options.output_gradient.defined() ? options.output_gradient : one_for("grad", output);
-  Tensors gradients = Walk(output, options.retain_graph).as_far_as(std::move(ends), root, start);
+  Tensors gradients = Walk(output, options.retain_graph).as_far_as(ends, root, start);
   GradientBuckets buckets;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     Tensor& g = gradients[i];

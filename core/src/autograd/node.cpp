@@ -116,14 +116,22 @@ Tensor Tensor::set_requires_grad(bool required) const {
 
 Tensor Tensor::grad() const {
   if (Recorder* recorder = Recorder::active()) recorder->watch_gradient(*this, Recorder::Access::reads);
-  return TensorImpl::of(*this).grad;
+  TensorImpl& impl = TensorImpl::of(*this);
+  impl.passed_over_at.store(-1, std::memory_order_relaxed);
+  return impl.grad;
 }
 
 void Tensor::clear_grad() const {
   if (Recorder* recorder = Recorder::active()) recorder->watch_gradient(*this, Recorder::Access::replaces);
-  TensorImpl::of(*this).grad = {};
+  TensorImpl& impl = TensorImpl::of(*this);
+  impl.passed_over_at.store(-1, std::memory_order_relaxed);
+  impl.grad = {};
 }
 
-Tensor Tensor::detach() const { return alias(*this, spec_of(*this)); }
+Tensor Tensor::detach() const {
+  Tensor view = alias(*this, spec_of(*this));
+  TensorImpl::of(view).logits = nullptr;
+  return view;
+}
 
 }  // namespace tare

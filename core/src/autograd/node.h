@@ -5,9 +5,11 @@
 #include <tare/core/autograd.h>
 #include <tare/core/precision.h>
 
+#include <optional>
 #include <vector>
 
 #include "memory/owner.h"
+#include "tensor/subview.h"
 
 namespace tare {
 
@@ -41,6 +43,8 @@ struct Node {
   PrecisionPolicy precision = current_precision();
   std::size_t outputs = 0;
   std::vector<Edge> inputs;
+  /// Of a view of part of its input. The gradient is added to that part, which costs only the part's size.
+  std::optional<Range> part;
   Backward backward;  ///< Empty once it has run, unless the graph is retained.
 };
 
@@ -54,6 +58,17 @@ bool graph_is_retained();
 /// If set, it is handed the tensor of each backward() on this thread, before anything else is done.
 using BackwardObserver = std::function<void(const Tensor& loss)>;
 const BackwardObserver*& backward_observer();
+
+/// What backward passes and optimizers on this thread know of one another.
+struct BackwardLog {
+  static BackwardLog& own();
+
+  std::int64_t passes = 0;
+  std::uint64_t sequence_at_last_update = 0;
+  /// Those that the last pass gave a gradient; or all passes, while `keeps_all` is set.
+  std::vector<std::weak_ptr<TensorImpl>> variables;
+  bool keeps_all = false;
+};
 
 /// attach_gradient() for one input and one output. It costs nothing when no gradient is needed.
 template <class Function>

@@ -65,15 +65,6 @@ void require_match(const Op& op, const Specs& expected, const Specs& given) {
   }
 }
 
-/// A status word names its site by the address of a description, which the host alone follows.
-unsigned long long site_of(const Op& op) {
-  if (op.traits().checks.empty() || MicroBatches::is_surveying()) return 0;
-  const Label layer = current_owner().layer;
-  const std::string place = layer != nullptr ? text(" in layer {}", *layer) : "";
-  const Label description = intern(text("{}{}: {}", op.name(), place, op.traits().checks));
-  return std::bit_cast<unsigned long long>(description) | 1ULL << 8 * status_fault_byte;
-}
-
 void check_on_replica(const Op& op, const Tensors& outputs) {
   stop_if_retired();
   if (std::ranges::any_of(outputs, [](const Tensor& x) { return TensorImpl::of(x).is_shared(); })) {
@@ -115,6 +106,14 @@ void run(const Op& op, const Signature& signature, const Tensors& inputs, const 
 
 }  // namespace
 
+unsigned long long site_of(const Op& op) {
+  if (op.traits().checks.empty() || MicroBatches::is_surveying()) return 0;
+  const Label layer = current_owner().layer;
+  const std::string place = layer != nullptr ? text(" in layer {}", *layer) : "";
+  const Label description = intern(text("{}{}: {}", op.name(), place, op.traits().checks));
+  return std::bit_cast<unsigned long long>(description) | 1ULL << 8 * status_fault_byte;
+}
+
 Tensors dispatch(const std::shared_ptr<const Op>& op, const Tensors& inputs, const Tensors& into) {
   const Traits traits = op->traits();
   Signature signature{device_of(*op, inputs, into), specs_of(inputs)};
@@ -135,7 +134,10 @@ Tensors dispatch(const std::shared_ptr<const Op>& op, const Tensors& inputs, con
   }
   if (this_replica != nullptr) check_on_replica(*op, outputs);
   if (is_split()) pass_on_samples(*op, inputs, outputs);
-  for (const Tensor& x : into) TensorImpl::of(x).squashed_by = {};
+  for (const Tensor& x : into) {
+    TensorImpl::of(x).squashed_by = {};
+    TensorImpl::of(x).logits = nullptr;
+  }
 
   if (current_mode() == Mode::eager) run(*op, signature, inputs, outputs);
   if (Recorder* recorder = Recorder::active())
@@ -155,7 +157,12 @@ void throw_status(const StatusWord& status) {
   const auto description = std::bit_cast<Label>(status.site & ((1ULL << 8 * status_abort_byte) - 1));
   if (description == nullptr) throw Stopped();
   const OwnerScope unattributed(nullptr, memory::Kind::tensor);  // The site names the layer that was running.
-  if (status.limit == status_not_finite) fail<NonFiniteError>("the loss is NaN or infinite");
+  if (status.limit == status_not_finite) {  // The description has a line for each input, after its own.
+    std::string_view lines = *description;
+    for (long long input = 0; input <= status.value; ++input) lines.remove_prefix(lines.find('\n') + 1);
+    fail<NonFiniteError>("{} is NaN or infinite", lines.substr(0, lines.find('\n')));
+  }
+  if (description->ends_with('.')) throw IndexError(*description);  // A whole sentence needs no numbers.
   fail<IndexError>("{} {} is out of range; expected 0 to {}", *description, status.value, status.limit - 1);
 }
 

@@ -54,6 +54,8 @@ class Allocator {
   memory::Stats stats() const;
   std::vector<memory::Owner> owners() const;
   Occupancy occupancy();
+  /// To hold across fork(), so that the child does not find it held by a thread that it lacks.
+  std::mutex& mutex() { return mutex_; }
   /// The most that it takes without a cap.
   Bytes usable() const { return capacity_.total - capacity_.overhead; }
 

@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 
 #include <algorithm>
+#include <atomic>
 
 #include "runtime/fail.h"
 
@@ -21,19 +22,30 @@ namespace {
 // Small, so that a cap is precise. Linux still uses a huge page wherever all of its 2 MiB are mapped.
 constexpr std::size_t page = (64_KiB).count();
 
+/// `ulimit -v` counts addresses that are only reserved, so under it none are. Linux places programs, heaps
+/// and mappings far above this range.
+std::span<std::byte> unreserved_addresses(std::size_t size) {
+  static std::atomic<std::uintptr_t> next = 0x2000'0000'0000;
+  return {reinterpret_cast<std::byte*>(next.fetch_add(size)), size};  // NOLINT(performance-no-int-to-ptr)
+}
+
 class HostPages final : public PageProvider {
  public:
   explicit HostPages(Bytes total) {
-    std::size_t size = 4 * total.count();
-    if (rlimit limit{}; getrlimit(RLIMIT_AS, &limit) == 0)
-      size = std::min<std::size_t>(size, limit.rlim_cur / 4);
+    std::size_t size = round_up(4 * total.count(), page);
+    if (rlimit limit{}; getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY) {
+      addresses_ = unreserved_addresses(size);
+      return;
+    }
     for (; size >= page && addresses_.empty(); size /= 2) reserve(round_up(size, page));
     if (addresses_.empty()) fail<DeviceError>("cpu: the system refused to reserve any addresses for tensors");
     madvise(addresses_.data(), addresses_.size(), MADV_HUGEPAGE);
   }
+
   ~HostPages() override {
     annotate(addresses_.first(touched_), true);
-    munmap(mapping_.data(), mapping_.size());
+    const std::span<std::byte> own = is_reserved() ? mapping_ : addresses_.first(touched_);
+    munmap(own.data(), own.size());
   }
   HostPages(const HostPages&) = delete;
   HostPages& operator=(const HostPages&) = delete;
@@ -44,10 +56,16 @@ class HostPages final : public PageProvider {
   bool map(std::span<std::byte> pages) override {
     if (!has_room_for(pages.size())) return false;
     touched_ = std::max<std::size_t>(touched_, pages.data() + pages.size() - addresses_.data());
-    return mprotect(pages.data(), pages.size(), PROT_READ | PROT_WRITE) == 0;
+    if (is_reserved()) return mprotect(pages.data(), pages.size(), PROT_READ | PROT_WRITE) == 0;
+    void* start =
+        mmap(pages.data(), pages.size(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (start == pages.data()) madvise(start, pages.size(), MADV_HUGEPAGE);
+    if (start != pages.data() && start != MAP_FAILED) munmap(start, pages.size());  // The place was taken.
+    return start == pages.data();
   }
 
   void unmap(std::span<std::byte> pages) override {
+    if (!is_reserved()) return void(munmap(pages.data(), pages.size()));
     madvise(pages.data(), pages.size(), MADV_DONTNEED);
     mprotect(pages.data(), pages.size(), PROT_NONE);
   }
@@ -58,6 +76,8 @@ class HostPages final : public PageProvider {
   }
 
  private:
+  bool is_reserved() const { return !mapping_.empty(); }
+
   /// Linux grants memory that it does not have, and kills the process that uses it. Asking is slow, so this
   /// asks for enough to go on for a while.
   bool has_room_for(std::size_t bytes) {

@@ -1,9 +1,9 @@
 // A profile in the Trace Event Format. Each rank is a process in it.
 #include <array>
 #include <cerrno>
-#include <fstream>
 #include <nlohmann/json.hpp>
 
+#include "files/files.h"
 #include "profile/session.h"
 #include "replica/ranks.h"
 #include "runtime/fail.h"
@@ -60,18 +60,26 @@ void profiling::write_trace(const Timeline& timeline, const std::string& path, s
   double oldest = age;
   for (const int rank : company) oldest = std::max(oldest, nlohmann::json::parse(ages[rank]).get<double>());
 
-  std::ofstream file;
-  if (ranks.index() == company[0]) file.open(path);
-  const int why_not = errno;
+  // The rank that writes must go on meeting the others after a failure.
+  std::optional<ReplacementFile> file;
+  std::exception_ptr failure;
+  const auto write = [&](std::string_view part) {
+    if (failure || ranks.index() != company[0] || (path.empty() && !ranks.is_chief())) return;
+    try {
+      (file ? *file : file.emplace(path)).write(std::as_bytes(std::span(part)));
+    } catch (const FileError&) {
+      failure = std::current_exception();
+    }
+  };
   for (const int rank : company) {  // In turn, as there may be very many events.
     const std::string own = rank == ranks.index() ? events_of(timeline, ranks, oldest - age) : "";
-    file << (rank == company[0] ? R"({"traceEvents":[)" : ",\n")
-         << ranks.gather_in_company(purpose, own)[rank];
+    write(rank == company[0] ? R"({"traceEvents":[)" : ",\n");
+    write(ranks.gather_in_company(purpose, own)[rank]);
   }
+  write("]}\n");
   ranks.once(text("the end of {}", purpose), [&] {
-    if ((file << "]}\n").flush() || (path.empty() && !ranks.is_chief())) return;
-    fail<FileError>("{}: cannot write the file: {}", path,
-                    std::generic_category().message(file.is_open() ? errno : why_not));
+    if (failure) std::rethrow_exception(failure);
+    if (file) file->commit();
   });
 }
 

@@ -15,6 +15,21 @@
 namespace tare {
 namespace {
 
+/// Of the host's heap, for the recordings of one function. An unrolled loop makes long ones, and one for each
+/// length.
+constexpr Bytes most_heap = 64_MiB;
+/// A Trainer needs these, for full and short batches of training and validation, however large its model.
+constexpr int least_recordings = 4;
+
+/// Roughly: the allowances are for ops, kernels and the tables of a replay.
+Bytes heap_bytes(const Program& program) {
+  std::size_t bytes = program.buffers.size() * (sizeof(Buffer) + 64);
+  for (const Instruction& instruction : program.instructions)
+    bytes +=
+        sizeof(Instruction) + 768 + (instruction.inputs.size() + instruction.outputs.size()) * sizeof(View);
+  return Bytes(bytes);
+}
+
 Execution parse_execution(const std::string& value) {
   const std::string name = lower_case(value);
   if (name == "eager") return Execution::eager;
@@ -96,7 +111,12 @@ struct detail::Replayer::State {
     }
     if (single_use.empty()) {
       replays.push_front(replay);
-      if (std::ssize(replays) > capacity) replays.pop_back();
+      Bytes heap;
+      replays.remove_if([&, count = 0](const auto& each) mutable {
+        heap = heap + heap_bytes(each->program());
+        ++count;
+        return count > capacity || (count > least_recordings && heap > most_heap);
+      });
     }
     if (++misses > (single_use.empty() ? 2 * capacity + 8 : 2) && !std::exchange(has_warned, true)) {
       write_log(LogLevel::warning,

@@ -68,6 +68,8 @@ Allocator& data_allocator();
 inline constexpr std::size_t status_fault_byte = 7;
 inline constexpr std::size_t status_abort_byte = 6;
 
+/// A status word names its site by the address of a description, which the host alone follows.
+unsigned long long site_of(const Op& op);
 /// The exception for a status word that is set.
 [[noreturn]] void throw_status(const StatusWord& status);
 

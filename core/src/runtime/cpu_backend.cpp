@@ -4,6 +4,8 @@
 #include "runtime/backend.h"
 #include "runtime/host.h"
 
+#include <pthread.h>
+
 namespace tare {
 namespace {
 
@@ -22,7 +24,15 @@ class ImmediateStream final : public Stream {
 
 class CpuBackend final : public Backend {
  public:
-  CpuBackend() { tensors_.set_limit(limit_for(Device::cpu())); }
+  CpuBackend() {
+    tensors_.set_limit(limit_for(Device::cpu()));
+    static CpuBackend* const self = this;
+    const auto unlock = [] {
+      self->data_.mutex().unlock();
+      self->tensors_.mutex().unlock();
+    };
+    pthread_atfork([] { std::lock(self->tensors_.mutex(), self->data_.mutex()); }, unlock, unlock);
+  }
 
   DeviceInfo info() override { return host_info(); }
   Allocator& allocator() override { return tensors_; }

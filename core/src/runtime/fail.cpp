@@ -27,6 +27,9 @@ std::string format_text(std::string_view pattern, std::initializer_list<Printabl
   for (const Printable& value : values) {
     switch (value.kind) {
       case Printable::Kind::integer: arguments.push_back(value.integer); break;
+      case Printable::Kind::unsigned_integer:
+        arguments.push_back(static_cast<unsigned long long>(value.integer));
+        break;
       case Printable::Kind::real: arguments.push_back(value.real); break;
       case Printable::Kind::words: arguments.push_back(std::string_view(value.words)); break;
     }

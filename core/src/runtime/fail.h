@@ -13,12 +13,12 @@ namespace tare {
 
 /// A number, or text. Our own types print through their to_string().
 struct Printable {
-  enum class Kind : unsigned char { integer, real, words };
+  enum class Kind : unsigned char { integer, unsigned_integer, real, words };
 
   template <class T>
   explicit Printable(const T& value) {
     if constexpr (std::is_integral_v<T>) {
-      kind = Kind::integer;
+      kind = std::is_signed_v<T> ? Kind::integer : Kind::unsigned_integer;
       integer = static_cast<long long>(value);
     } else if constexpr (std::is_floating_point_v<T>) {
       kind = Kind::real;

@@ -1,6 +1,7 @@
 #include "runtime/parallel.h"
 
 #include <omp.h>
+#include <pthread.h>
 
 #include <atomic>
 
@@ -41,6 +42,10 @@ std::atomic<int>& threads() {
   static std::atomic<int> count = default_thread_count();
   return count;
 }
+
+/// A child of fork() has none of the OpenMP threads, and would wait for them for ever. Without them, parent
+/// and child each start new ones.
+[[maybe_unused]] const int fork_handler = pthread_atfork(dismiss_helper_threads, nullptr, nullptr);
 
 }  // namespace
 

@@ -42,8 +42,11 @@ Fields& Fields::set(const std::string& name, const Tensor& tensor) {
 }
 
 Fields Fields::map(const std::function<Tensor(const Tensor&)>& function) const {
-  Fields mapped;
-  for (const auto& [name, tensor] : fields_) mapped.set(name, function(tensor));
+  Fields mapped = *this;
+  for (auto& [name, tensor] : mapped.fields_) {
+    tensor = function(tensor);
+    if (!tensor.defined()) fail<ValueError>("Fields: got an undefined tensor for '{}'", name);
+  }
   return mapped;
 }
 

@@ -11,6 +11,7 @@
 
 namespace tare {
 
+struct Logits;
 struct Mirror;
 struct Node;
 
@@ -44,9 +45,12 @@ struct TensorImpl {
   int output = 0;              ///< Which of that op's outputs this is.
   bool is_variable = false;    ///< A leaf that collects its gradient.
   Tensor grad;
+  /// The backward pass after which an optimizer first left `grad` lying; -1 once anything has looked at it.
+  std::atomic<std::int64_t> passed_over_at = 0;
 
   /// "softmax" or "sigmoid" if that produced the values, so that a loss can refuse them in place of logits.
   std::string_view squashed_by;
+  std::shared_ptr<Logits> logits;  ///< What it was produced from then. See tensor/logits.h.
 
   Tensor lengths;  ///< See Note [Lengths].
   Tensor rows;     ///< Of a sparse gradient.

@@ -26,11 +26,10 @@ Tensor subview(std::string_view op, const Tensor& x, const Range& range) {
     const bool keeps_time = !range.drop_axis && range.step == 1 && range.count == x.shape()[1];
     attach_lengths(view, keeps_batch ? subview(op, lengths, range) : keeps_time ? lengths : Tensor());
   }
-  return note_gradient(op, x, view, [op, range, shape = x.shape()](const Tensor& g) {
-    Tensor whole = zeros(shape, like(g));
-    subview(op, whole, range).copy_from(g);
-    return whole;
-  });
+  if (!needs_grad(x)) return view;
+  attach_gradient(op, {&x, 1}, {&view, 1}, [](const Tensors& gradients) { return gradients; });
+  TensorImpl::of(view).node->part = range;
+  return view;
 }
 
 Tensor entry(std::string_view op, const Tensor& x, int axis, std::int64_t position) {

@@ -83,6 +83,8 @@ Tensor alias(const Tensor& x, const TensorSpec& spec) {
   if (Recorder* recorder = Recorder::active()) recorder->watch_handle(x);
   Tensor view = TensorImpl::make(base.storage, spec);
   TensorImpl::of(view).squashed_by = base.squashed_by;
+  if (base.logits != nullptr && spec.is_contiguous() && spec.bytes() == base.storage->bytes())
+    TensorImpl::of(view).logits = base.logits;
   if (is_split()) {
     TensorImpl::of(view).views_shared = base.is_shared();
     if (spec.shape.rank() == base.spec.shape.rank()) TensorImpl::of(view).samples = base.samples;
@@ -126,6 +128,7 @@ void Tensor::release() const {
   forget_copies(impl);
   impl.grad = {};
   impl.node = nullptr;
+  impl.logits = nullptr;
   impl.storage->release();
 }
 

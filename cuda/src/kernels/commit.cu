@@ -46,30 +46,75 @@ class CommitOnGpu final : public Kernel {
   Specs values_;
 };
 
+/// As many tensors as a kernel's arguments have room for. Each gets blocks in proportion to its size.
 template <class T>
-__global__ void check_finite(const T* values, std::int64_t count, StatusRef status) {
-  for (auto i = first_task(); i < count; i += task_stride()) {
-    if (values[i] * 0 != 0) report(status, 0, status_not_finite);  // The product is NaN for an infinity too.
+struct Checked {
+  static constexpr int most = 128;
+
+  struct One {
+    const T* values;
+    std::int64_t count;
+    int input;
+    unsigned end_block;
+  } each[most];
+  T limit;
+};
+
+template <class T>
+__global__ void check_finite(const __grid_constant__ Checked<T> all, StatusRef status) {
+  constexpr int width = 16 / sizeof(T);
+  int which = 0;
+  while (blockIdx.x >= all.each[which].end_block) ++which;
+  const auto& own = all.each[which];
+  const unsigned first_block = which > 0 ? all.each[which - 1].end_block : 0;
+  const std::int64_t first = std::int64_t{blockIdx.x - first_block} * blockDim.x + threadIdx.x;
+  const std::int64_t stride = std::int64_t{own.end_block - first_block} * blockDim.x;
+  const std::int64_t runs = reinterpret_cast<std::uintptr_t>(own.values) % 16 == 0 ? own.count / width : 0;
+
+  bool passes = true;  // NaN fails every comparison.
+  for (std::int64_t i = first; i < runs; i += stride) {
+    const auto run = load_run<width>(own.values + i * width);
+#pragma unroll
+    for (int k = 0; k < width; ++k) passes &= std::fabs(run[k]) <= all.limit;
   }
+  for (std::int64_t i = runs * width + first; i < own.count; i += stride)
+    passes &= std::fabs(own.values[i]) <= all.limit;
+  if (!passes) report(status, own.input, status_not_finite);
 }
 
 class CheckFiniteOnGpu final : public Kernel {
  public:
-  CheckFiniteOnGpu(const CheckFinite& /*op*/, const Signature& signature) : values_(signature.inputs[0]) {}
+  CheckFiniteOnGpu(const CheckFinite& op, const Signature& signature)
+      : op_({}, op.squares), values_(signature.inputs) {}
 
   void run(const Launch& launch) const override {
-    const std::int64_t count = values_.shape.elements();
-    if (count == 0) return;
-    if (values_.dtype == float32) {
-      launch_kernel(check_finite<float>, grid_for(count), launch, launch.in<float>(0), count, launch.status);
-    } else {
-      launch_kernel(check_finite<double>, grid_for(count), launch, launch.in<double>(0), count,
-                    launch.status);
-    }
+    check_all<float>(launch);
+    check_all<double>(launch);
   }
 
  private:
-  TensorSpec values_;
+  template <class T>
+  void check_all(const Launch& launch) const {
+    Checked<T> all{.each = {}, .limit = op_.limit<T>()};
+    int count = 0;
+    Grid grid = grid_for(1);
+    grid.blocks.x = 0;
+    for (int i = 0; i < std::ssize(values_); ++i) {
+      if (const std::int64_t elements = values_[i].shape.elements();
+          values_[i].dtype == dtype_of<T> && elements > 0) {
+        grid.blocks.x += grid_for(elements, 16 * block_size).blocks.x;
+        all.each[count++] = {launch.in<T>(i), elements, i, grid.blocks.x};
+      }
+      if (count == Checked<T>::most || (count > 0 && i + 1 == std::ssize(values_))) {
+        launch_kernel(check_finite<T>, grid, launch, all, launch.status);
+        count = 0;
+        grid.blocks.x = 0;
+      }
+    }
+  }
+
+  CheckFinite op_;
+  Specs values_;
 };
 
 const KernelFor<Commit, CommitOnGpu> commit_registration(DeviceType::cuda);

@@ -23,7 +23,7 @@ struct Pass {
 template <class R, class Stored>
 __global__ void reduce(R reducer, Pass pass, const void* input, void* output) {
   using Total = typename R::Total;
-  using Result = std::conditional_t<std::is_same_v<typename R::Result, float>, Stored, typename R::Result>;
+  using Result = ResultOf<R, Stored>;
   constexpr int width = run_width_of<Stored>;
   const auto* x = static_cast<const Stored*>(input);
 
@@ -97,13 +97,8 @@ class ReduceOnGpu final : public Kernel {
   }
 
   void run(const Launch& launch) const override {
-    with_reducer(op_, dtype_, [&]<class R>(R reducer) {
-      if constexpr (std::is_same_v<typename R::Input, float>) {
-        if (dtype_ == bfloat16) return queue<BFloat16>(launch, reducer);
-        if (dtype_ == float16) return queue<Float16>(launch, reducer);
-      }
-      queue<typename R::Input>(launch, reducer);
-    });
+    with_reducer<BFloat16, Float16>(
+        op_, dtype_, [&]<class Stored>(auto reducer, Stored) { queue<Stored>(launch, reducer); });
   }
 
  private:
@@ -122,16 +117,11 @@ class ReduceOnGpu final : public Kernel {
   Pass first_, second_{};
 };
 
-std::unique_ptr<Kernel> prepare_native(const Op& op, const Signature& signature) {
+std::unique_ptr<Kernel> prepare_reduce(const Op& op, const Signature& signature) {
   const auto& reduction = static_cast<const Reduce&>(op);
   if (const auto sum = reduction.summation(); sum && is_floating(signature.inputs[0].dtype))
     return prepare_sum(*sum, signature);
   return std::make_unique<ReduceOnGpu>(reduction, signature);
-}
-
-std::unique_ptr<Kernel> prepare_reduce(const Op& op, const Signature& signature) {
-  return prepare_widened(prepare_native, is_floating(signature.inputs[0].dtype) ? Widen::none : Widen::all,
-                         op, signature);
 }
 
 // Running totals. A thread walks a short stretch of one column, starting from the total of the stretches

@@ -63,6 +63,12 @@ struct Operands {
   Computed<Stored> smoothing, spread;  ///< The spread is the smoothing's share for each class.
 };
 
+/// An infinite logit is the maximum, and takes all the probability.
+template <class T>
+__device__ T shifted(T logit, T shift) {
+  return logit == INFINITY ? 0 : logit - shift;
+}
+
 template <class Stored, int width, bool logarithms>
 __global__ void __launch_bounds__(most_lanes, resident_blocks<Stored>)
     softmax(const __grid_constant__ Rows rows, const __grid_constant__ Operands<Stored> a, StatusRef status) {
@@ -89,11 +95,11 @@ __global__ void __launch_bounds__(most_lanes, resident_blocks<Stored>)
       if (a.smoothing > 0) tile.for_each([&](int j, int k) { gaps += own - values.runs[j].each[k]; });
       highest = across_row(highest, rows.lanes, [](T p, T q) { return std::fmax(p, q); });
       shift = highest > -INFINITY ? highest : 0;  // A tile may be masked out entirely.
-      total *= std::exp(top - shift);
+      total *= std::exp(shifted(top, shift));
       top = highest;
       tile.for_each([&](int j, int k) {
         T& value = values.runs[j].each[k];
-        const T term = std::exp(value - shift);
+        const T term = std::exp(shifted(value, shift));
         total += term;
         if constexpr (!logarithms) value = term;
       });
@@ -105,7 +111,7 @@ __global__ void __launch_bounds__(most_lanes, resident_blocks<Stored>)
     // now.
     const bool has_own = has_label && share.holds(label >= 0 ? label : 0);
     if (has_own && a.losses.data != nullptr)
-      a.losses.set(row, label >= 0 ? std::log(total) - (own - shift) + a.spread * gaps : 0);
+      a.losses.set(row, label >= 0 ? std::log(total) - shifted(own, shift) + a.spread * gaps : 0);
     if (a.output == nullptr) return;
 
     Stored* y = a.output + row * rows.length;
@@ -117,14 +123,16 @@ __global__ void __launch_bounds__(most_lanes, resident_blocks<Stored>)
       if (i > 0) values = tile.load_values(x);
       if (i > 0 && !logarithms)
         tile.for_each(
-            [&](int j, int k) { values.runs[j].each[k] = std::exp(values.runs[j].each[k] - shift); });
+            [&](int j, int k) { values.runs[j].each[k] = std::exp(shifted(values.runs[j].each[k], shift)); });
       tile.store(y, [&](int j, int k) {
         const T value = values.runs[j].each[k];
-        return logarithms ? (value - shift) - less : value * factor - less;
+        // A row that does not count may hold anything.
+        return logarithms ? shifted(value, shift) - less : scale == 0 ? 0 : value * factor - less;
       });
     }
-    if (has_own && label >= 0)
-      y[label] = static_cast<Stored>(std::exp(own - shift) * factor - less - scale * (1 - a.smoothing));
+    if (has_own && scale != 0)
+      y[label] =
+          static_cast<Stored>(std::exp(shifted(own, shift)) * factor - less - scale * (1 - a.smoothing));
   });
 }
 

@@ -2,15 +2,16 @@
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <tare/core/autograd.h>
 
 #include "cache/format.h"
 #include "files/files.h"
+#include "files/host_tensor.h"
 #include "memory/heap.h"
 #include "memory/owner.h"
 #include "pipeline/assembly.h"
 #include "pipeline/records.h"
+#include "pipeline/shuffle.h"
 #include "program/recorder.h"
 #include "replica/ranks.h"
 #include "runtime/fail.h"
@@ -47,21 +48,14 @@ struct GrowingMemory {
   std::size_t size = 0, capacity = 0;
 };
 
-Provenance provenance_of(const Dataset& data, const CacheOptions& options) {
-  Provenance provenance{{},
-                        options.files.empty() ? std::vector<std::string>() : Files(options.files).paths()};
-  Stage::of(data).visit([&](const Stage& stage) {
-    if (!stage.description.empty()) provenance.stages.push_back(stage.description);
-    if (stage.sign) stage.sign(provenance);
-  });
-  return provenance;
+SourceStamp stamp_of(const std::string& path) {
+  const FileStamp stamp = FileStamp::of(path);  // If it is missing, reading it will say so.
+  return {path, stamp.bytes, stamp.modified};
 }
 
-SourceStamp stamp_of(const std::string& path) {
-  struct stat status = {};
-  if (stat(path.c_str(), &status) != 0) return {path};  // Reading it will say what is wrong.
-  return {path, static_cast<std::uint64_t>(status.st_size),
-          static_cast<std::uint64_t>(status.st_mtim.tv_sec) * 1'000'000'000 + status.st_mtim.tv_nsec};
+bool have_same_bytes(const Tensor& a, const Tensor& b) {
+  const Tensor first = a.to(Device::cpu()).contiguous(), second = b.to(Device::cpu()).contiguous();
+  return a.shape() == b.shape() && std::ranges::equal(memory_of(first), memory_of(second));
 }
 
 /// Empty if the cache is what `source` would give, as far as can be seen.
@@ -78,17 +72,24 @@ std::string difference(const CacheContent& cache, const Recipe& now, const Datas
     return text("it was made with '{}' where the pipeline has '{}'",
                 was != then.stages.end() ? *was : "nothing", is != now.stages.end() ? *is : "nothing");
   }
-  const std::optional<Element> first = Stage::of(source).open({.threads = Context::Threads::none})();
+  const std::optional<Element> first =
+      Stage::of(source).open({.threads = Context::Threads::none, .needs_order = true})();
   if (!first || cache.samples() == 0)
     return !first && cache.samples() == 0 ? "" : "the number of samples has changed";
   const Sample cached = cache.rows() ? sample_at(*cache.rows(), 0) : cache.sample(0);
   const auto fits = [&](const Tensor& a, const Tensor& b) {
     return cache.rows() ? a.shape() == b.shape() : a.rank() == b.rank();
   };
-  return is_alike(cached, first->batch, fits) ? "" : text("it holds {}, not {}", cached, first->batch);
+  if (!is_alike(cached, first->batch, fits)) return text("it holds {}, not {}", cached, first->batch);
+  // This notices most changes to a function for which the key was not changed.
+  const bool is_repeatable = random_stage(Stage::of(source)) == nullptr && last_shuffle(source) == nullptr;
+  return !is_repeatable || is_alike(cached, first->batch, have_same_bytes)
+             ? ""
+             : "its first sample has other values";
 }
 
-std::optional<CacheContent> reuse(const std::string& path, const Recipe& recipe, const Dataset& source) {
+std::optional<CacheContent> reuse(const std::string& path, const Recipe& recipe, const Dataset& source,
+                                  const std::string& unkeyed_code) {
   if (std::error_code error; !std::filesystem::exists(path, error)) return std::nullopt;
   const SourceFile file(path);
   const std::shared_ptr<std::byte> memory = file.map();
@@ -100,24 +101,30 @@ std::optional<CacheContent> reuse(const std::string& path, const Recipe& recipe,
   std::string why;
   try {
     cache.emplace(memory, file.size());
+    cache->verify(file);
     if (!cache->rows() && cache->samples() > 0) cache->sample(0);
   } catch (const FileError& error) {
     why = error.what();
   }
+  if (why.empty() && !unkeyed_code.empty())
+    why = text(
+        "the code of '{}' may have changed; to use a cache again, give it a `key`, and change that with the "
+        "code",
+        unkeyed_code);
   if (why.empty()) why = difference(cache.value(), recipe, source);
   if (why.empty()) return cache;
   write_log(LogLevel::warning, text("rebuilding the cache {}: {}", path, why));
   return std::nullopt;
 }
 
-void warn_if_random(const Dataset& source) {
-  const Stage* random = random_stage(Stage::of(source));
-  if (random == nullptr) return;
-  write_log(
-      LogLevel::warning,
-      text("cache: '{}' before it is random, but every epoch will now repeat what it drew for the first; "
-           "shuffle and augment after cache()",
-           random->description));
+/// A source may draw its samples, but a later stage that draws is meant to do so in every epoch.
+std::vector<const Stage*> augmentations_in(const Dataset& source) {
+  std::vector<const Stage*> stages;
+  Stage::of(source).visit([&](const Stage& stage) {
+    if (stage.handling == Handling::maps && stage.randomness != nullptr && !stage.randomness->is_given)
+      stages.push_back(&stage);
+  });
+  return stages;
 }
 
 void fill(const Dataset& source, const Recipe& recipe, Bytes limit, const CacheWriter::Output& output) {
@@ -131,7 +138,16 @@ void fill(const Dataset& source, const Recipe& recipe, Bytes limit, const CacheW
   });
   Stage::of(source).forget_skipped();
   const Cursor next = Stage::of(source).open({.needs_order = true});
-  while (const std::optional<Element> sample = next()) writer.add(*sample);
+  const std::vector<const Stage*> augmentations = augmentations_in(source);
+  while (const std::optional<Element> sample = next()) {
+    if (std::ranges::any_of(augmentations,
+                            [](const Stage* stage) { return stage->randomness->has_drawn.load(); })) {
+      fail<ValueError>(
+          "cache: a map() before it draws random numbers, and every epoch would repeat them; augment after "
+          "cache(), or to keep one draw, give that map() a `seed`");
+    }
+    writer.add(*sample);
+  }
   writer.finish(recipe);
 }
 
@@ -145,13 +161,17 @@ CacheContent in_memory(const Dataset& source, const CacheOptions& options) {
 CacheContent on_disk(const Dataset& source, const Provenance& provenance, const CacheOptions& options) {
   Recipe recipe{options.key, provenance.stages, {}};
   std::ranges::transform(provenance.files, std::back_inserter(recipe.files), stamp_of);
+  if (Ranks::of_job().are_several() && !provenance.unkeyed_code.empty())
+    fail<ValueError>("cache: ranks can share {} only if it has a `key`, which stands for the code of '{}'",
+                     options.path, provenance.unkeyed_code);
   // Ranks take turns, so that one builds it. On NFS a second would also take it from under the first one's
   // mapping.
   const Descriptor turn(Ranks::of_job().are_several()
                             ? open((options.path + ".lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666)
                             : -1);
   if (turn.number >= 0) flock(turn.number, LOCK_EX);
-  if (std::optional<CacheContent> cache = reuse(options.path, recipe, source)) return std::move(*cache);
+  if (std::optional<CacheContent> cache = reuse(options.path, recipe, source, provenance.unkeyed_code))
+    return std::move(*cache);
   ReplacementFile replacement(options.path);
   fill(source, recipe, options.limit.value_or(Bytes(SIZE_MAX)),
        [&](std::span<const std::byte> bytes) { replacement.write(bytes); });
@@ -163,7 +183,11 @@ CacheContent on_disk(const Dataset& source, const Provenance& provenance, const 
 }  // namespace
 
 Stage cached_stage(const CacheContent& content, const std::string& name) {
-  if (const std::optional<Batch>& rows = content.rows()) return Stage::of(file_source(name, "cache", *rows));
+  if (const std::optional<Batch>& rows = content.rows()) {
+    Stage stage = Stage::of(file_source(name, "cache", *rows));
+    stage.rows = rows;
+    return stage;
+  }
   Stage stage{"cache", {}, Extent::of(content.samples())};
   stage.index = [cache = std::make_shared<const CacheContent>(content),
                  file = std::make_shared<const std::string>(name)](const Context&) {
@@ -185,18 +209,32 @@ Dataset Dataset::cache(const CacheOptions& options) const {
   if (stage_->extent.is_endless) fail<ValueError>("cache: the data set is endless; cache it before repeat()");
   const NoGrad no_grad;
   const OwnerScope owner(nullptr, memory::Kind::data);
-  const Provenance provenance = provenance_of(*this, options);
-  Stage stage = options.path.empty() ? cached_stage(in_memory(*this, options), "a cache in memory")
-                                     : cached_stage(on_disk(*this, provenance, options), options.path);
-  warn_if_random(*this);
+  const Stage* shuffle = last_shuffle(*this);
+  const Dataset source = shuffle != nullptr ? without_shuffle(*this).value_or(*this) : *this;
+  Provenance provenance = provenance_of(source);
+  if (!options.files.empty()) {
+    const Files files(options.files);
+    provenance.files.insert(provenance.files.begin(), files.paths().begin(), files.paths().end());
+  }
+  if (!options.key.empty()) provenance.unkeyed_code.clear();
+
+  Stage stage = options.path.empty() ? cached_stage(in_memory(source, options), "a cache in memory")
+                                     : cached_stage(on_disk(source, provenance, options), options.path);
   // The sources are let go, so it answers for them.
   stage.skipped = std::make_shared<std::atomic<std::int64_t>>(skipped());
+  stage.categories = categories_of(source);
+  Stage::of(source).visit(
+      [&](const Stage& earlier) { stage.duplicates |= earlier.repeats || earlier.duplicates; });
   stage.sign = [provenance, key = options.key](Provenance& later) {
     std::ranges::copy(provenance.stages, std::back_inserter(later.stages));
     std::ranges::copy(provenance.files, std::back_inserter(later.files));
     later.stages.push_back("key " + key);
+    if (!provenance.unkeyed_code.empty()) later.unkeyed_code = provenance.unkeyed_code;
   };
-  return Stage::make(std::move(stage));
+  if (shuffle == nullptr) return Stage::make(std::move(stage));
+  Stage shuffled = Stage::of(shuffle->shuffles(Stage::make(std::move(stage))));
+  shuffled.description = shuffle_of_cache;
+  return Stage::make(std::move(shuffled));
 }
 
 }  // namespace tare::data

@@ -1,8 +1,8 @@
-#include <zlib.h>
 
 #include <cstring>
 
 #include "cache/format.h"
+#include "files/checksum.h"
 #include "runtime/fail.h"
 #include "tensor/impl.h"
 
@@ -46,14 +46,25 @@ CacheContent::CacheContent(std::shared_ptr<std::byte> memory, std::size_t bytes)
     : memory_(std::move(memory)) {
   const std::span<const std::byte> all(memory_.get(), bytes);
   require(bytes >= head_bytes + tail_bytes && bytes % word == 0);
-  if (const std::uint64_t version = Words{all.subspan(word)}.number(); version != cache_version)
+  const std::uint64_t version = Words{all.subspan(word)}.number();
+  if (version < 1 || version > cache_version)
     fail<FileError>("it has format version {}, and this library writes {}", version, cache_version);
+
   Words tail{all.last(tail_bytes)};
   const std::uint64_t checksum = tail.number(), length = tail.number();
   require(length <= bytes - head_bytes - tail_bytes && length % word == 0);
   end_ = bytes - tail_bytes - length;
-  require(crc32_z(0, reinterpret_cast<const Bytef*>(&all[end_]), length) == checksum);
-  read_description(all.subspan(end_, length));
+  const std::span description = all.subspan(end_, length);
+  require(length > 0 && crc32_of(description) == checksum);
+  if (version > 1) {
+    checked_bytes_ = end_;
+    checksum_ = Words{description.last(word)}.number();
+  }
+  read_description(description);
+}
+
+void CacheContent::verify(const SourceFile& file) const {
+  require(crc32_of(file, 0, checked_bytes_) == checksum_);
 }
 
 void CacheContent::read_description(std::span<const std::byte> description) {

@@ -1,12 +1,13 @@
-// The bytes of a cache, in a file or in memory. docs/data.md gives the layout.
+// The bytes of a cache, in a file or in memory. docs/formats.md gives the layout.
 #pragma once
 
+#include "files/files.h"
 #include "pipeline/stage.h"
 
 namespace tare::data {
 
 inline constexpr std::string_view cache_magic = "TARECACH";
-inline constexpr std::uint64_t cache_version = 1;
+inline constexpr std::uint64_t cache_version = 2;
 
 struct SourceStamp {
   std::string path;
@@ -45,6 +46,7 @@ class CacheWriter {
   Output output_;
   std::vector<std::byte> pending_;
   std::uint64_t written_ = 0, samples_ = 0, first_bytes_ = 0;
+  std::uint32_t checksum_ = 0;  // Of what has been written.
   std::optional<Element> first_;
   std::vector<std::uint64_t> offsets_;  // Empty for as long as all samples have the same shapes.
 };
@@ -53,6 +55,9 @@ class CacheWriter {
 class CacheContent {
  public:
   CacheContent(std::shared_ptr<std::byte> memory, std::size_t bytes);
+
+  /// Reads the samples from `file`, as reading them from the mapping would make them all resident.
+  void verify(const SourceFile& file) const;
 
   const Recipe& recipe() const { return recipe_; }
   std::int64_t samples() const { return samples_; }
@@ -67,7 +72,9 @@ class CacheContent {
   Sample record_at(std::size_t& offset) const;
 
   std::shared_ptr<std::byte> memory_;
-  std::size_t end_ = 0;  // Of the records.
+  std::size_t end_ = 0;            // Of the records.
+  std::size_t checked_bytes_ = 0;  // Version 1 has no checksum of its samples.
+  std::uint64_t checksum_ = 0;
   std::int64_t samples_ = 0;
   std::vector<CacheField> fields_;
   Recipe recipe_;

@@ -1,6 +1,6 @@
-#include <zlib.h>
 
 #include "cache/format.h"
+#include "files/checksum.h"
 #include "files/host_tensor.h"
 #include "pipeline/assembly.h"
 #include "runtime/fail.h"
@@ -35,8 +35,8 @@ void CacheWriter::add(const Element& sample) {
   const std::uint64_t start = written_ + pending_.size();
   bool is_as_first = true;
   for (const auto part : parts) {
-    for (const auto& [name, model] : first.*part) {
-      const Tensor x = (sample.batch.*part)[name].to(Device::cpu()).contiguous();
+    for (std::size_t place = 0; const auto& [name, model] : first.*part) {
+      const Tensor x = field_near(sample.batch.*part, place++, name).to(Device::cpu()).contiguous();
       is_as_first &= x.shape() == model.shape();
       for (const std::int64_t extent : x.shape()) append(extent);
       append(memory_of(x));
@@ -51,6 +51,7 @@ void CacheWriter::add(const Element& sample) {
   ++samples_;
   if (Bytes(pending_.size()) < 1_MiB) return;
   output_(pending_);
+  checksum_ = crc32_of(pending_, checksum_);
   written_ += pending_.size();
   pending_.clear();
 }
@@ -78,8 +79,9 @@ void CacheWriter::finish(const Recipe& recipe) {
     append(file.bytes);
     append(file.modified);
   }
+  append(crc32_of(std::span(pending_).first(start), checksum_));
   const std::size_t length = pending_.size() - start;
-  append(crc32_z(0, reinterpret_cast<const Bytef*>(&pending_[start]), length));
+  append(crc32_of(std::span(pending_).subspan(start)));
   append(length);
   output_(pending_);
 }

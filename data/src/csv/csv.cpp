@@ -2,10 +2,11 @@
 #include <cmath>
 #include <limits>
 
-#include "csv/survey.h"
+#include "csv/names.h"
 #include "csv/table_reader.h"
 #include "files/host_tensor.h"
 #include "pipeline/records.h"
+#include "pipeline/stage.h"
 #include "runtime/fail.h"
 #include "text/utf8.h"
 
@@ -37,7 +38,7 @@ class CsvRecords final : public RecordReader {
   std::optional<Sample> next() override {
     if (!row_.next()) return {};
     const std::vector<Choice>& targets = schema_->targets;
-    if (!options_.packed) return Sample{named(schema_->inputs), named(targets)};
+    if (!options_.packed) return Sample{named(schema_->inputs, input_names_), named(targets, target_names_)};
     const bool is_label = targets.size() == 1 && column(targets[0]).kind != ColumnKind::numeric;
     return Sample{packed(schema_->inputs), is_label ? field(targets[0]) : packed(targets)};
   }
@@ -49,9 +50,11 @@ class CsvRecords final : public RecordReader {
   /// Whether the value is missing. If that is not allowed, a FileError.
   bool lacks(std::size_t i) const {
     if (!is_missing(row_[i], options_)) return false;
-    if (options_.missing == Missing::error) {
-      fail<FileError>("{} is a missing value; the option `missing` can make it NaN or fill it in",
-                      row_.quote(i));
+    if (options_.missing == Missing::error && !row_.is_overflow(i)) {
+      fail<FileError>(
+          "{} is a missing value; the option `missing` can make it NaN or fill it in, and `missing_values` "
+          "says what counts as one",
+          row_.quote(i));
     }
     return true;
   }
@@ -99,11 +102,13 @@ class CsvRecords final : public RecordReader {
   std::int64_t category(std::size_t i) const {
     const Vocabulary& categories = schema_->columns[i].categories;
     if (lacks(i)) return categories.unknown().value_or(-1);
-    if (!categories.unknown() && !categories.contains(row_[i])) {
-      fail<FileError>("{} is not among its {} categories; in the option `like`, give them an unknown id",
-                      row_.quote(i), categories.size());
+    for (std::int64_t id = 0; is_boolean(row_[i]) && !categories.contains(row_[i]) && id < categories.size();
+         ++id) {
+      if (is_one_of(row_[i], {categories.word(id)})) return id;
     }
-    return categories.id(row_[i]);
+    if (categories.contains(row_[i]) || categories.unknown()) return categories.id(row_[i]);
+    fail<FileError>("{} is not among its {} categories; in the option `like`, give them an unknown id",
+                    row_.quote(i), categories.size());
   }
 
   Tensor field(const Choice& choice) const {
@@ -117,10 +122,10 @@ class CsvRecords final : public RecordReader {
     return from_text(lacks(i) ? "" : row_[i]);
   }
 
-  Fields named(const std::vector<Choice>& choices) const {
-    Fields fields;
-    for (const Choice& choice : choices) fields.set(choice.name, field(choice));
-    return fields;
+  /// Setting each name anew would take quadratic time, so `names` keeps them from row to row.
+  Fields named(const std::vector<Choice>& choices, Fields& names) const {
+    for (std::size_t i = names.size(); i < choices.size(); ++i) names.set(choices[i].name, scalar(T()));
+    return names.map([this, next = choices.begin()](const Tensor&) mutable { return field(*next++); });
   }
 
   std::int64_t width(const Choice& choice) const {
@@ -148,6 +153,7 @@ class CsvRecords final : public RecordReader {
   std::shared_ptr<const Schema> schema_;
   const CsvOptions& options_;
   TableReader row_;
+  Fields input_names_, target_names_;
 };
 
 void settle(Schema& schema, const Files& files) {
@@ -196,6 +202,25 @@ std::string description(const Schema& schema) {
   return text("CSV, settings {:x}", std::hash<std::string>()(settings) >> 1U);
 }
 
+Categories categories_in(const Schema& schema) {
+  Categories all;
+  std::vector<std::string> order;
+  for (const auto* choices : {&schema.inputs, &schema.targets}) {
+    for (const Choice& choice : *choices) {
+      const Column& column = schema.columns[choice.column];
+      std::vector<std::string> words = column.categories.words();
+      if (words.size() <= 2 && std::ranges::all_of(words, is_boolean) &&
+          (words.size() < 2 || folded(words[0]) != folded(words[1])))
+        std::ranges::transform(words, words.begin(), folded);
+      if (column.kind != ColumnKind::text)
+        all["the column " + shown(loosely(column.name))] = {Vocabulary(words), choices == &schema.targets};
+      if (choices == &schema.inputs) order.push_back(column.name);
+    }
+  }
+  if (schema.options.packed) all["the order of the packed columns"] = {Vocabulary(order), false, true};
+  return all;
+}
+
 }  // namespace
 
 Dataset csv(const Files& files, const CsvOptions& options) {
@@ -205,7 +230,7 @@ Dataset csv(const Files& files, const CsvOptions& options) {
     if (schema->options.dtype == float32) return std::make_unique<CsvRecords<float>>(path, schema);
     return std::make_unique<CsvRecords<double>>(path, schema);
   };
-  return record_source(files, {description(*schema), "line", open});
+  return record_source(files, {description(*schema), "line", open, categories_in(*schema)});
 }
 
 }  // namespace tare::data

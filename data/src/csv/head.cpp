@@ -1,7 +1,6 @@
-#include "csv/head.h"
-
 #include <map>
 
+#include "csv/layout.h"
 #include "csv/numbers.h"
 #include "csv/row_reader.h"
 #include "runtime/fail.h"
@@ -26,6 +25,7 @@ Head split_by(char separator, std::int64_t skip_lines, const std::string& path, 
       continue;
     }
     const auto& fields = reader.fields();
+    if (extent_of(fields) == 0) continue;
     head.rows.push_back({{fields.begin(), fields.end()}, reader.line(), reader.last_line()});
     ++rows_by_fields[fields.size()];
     for (const std::string_view field : fields) bytes += sizeof(std::string) + field.size();
@@ -53,21 +53,18 @@ std::pair<double, double> merit(const Head& head) {
 /// Excel takes a first line of "sep=;" for the separator.
 std::optional<char> announced_separator(std::string_view line) {
   if (line.starts_with('"')) line.remove_prefix(1);
-  if (line.size() < 5 || !(line.starts_with("sep=") || line.starts_with("SEP=")) || !is_ascii(line[4]))
+  if (line.size() < 5 || folded(line.substr(0, 4)) != "sep=" || !is_ascii(line[4]) || line[4] == '"')
     return {};
-  if (line[4] == '"' || line.find_first_not_of(std::string{line[4], '"', ' '}, 5) != line.npos) return {};
+  if (line.find_first_not_of(std::string{line[4], '"', ' '}, 5) != line.npos) return {};
   return line[4];
 }
 
 void require_table(std::string_view line, const std::string& path) {
-  const auto starts = [&](std::string_view start) { return line.starts_with(start); };
-  const char* format = std::ranges::any_of(std::array{"<?xml", "<!DOCTYPE", "<!doctype", "<html"}, starts)
-                           ? "XML or a web page"
-                       : std::ranges::any_of(std::array{"{\"", "[{"}, starts) || line == "{" || line == "["
-                           ? "JSON"
-                           : nullptr;
-  if (format != nullptr)
-    fail<FileError>("{}: this is {}, not a table; export the table as CSV", path, format);
+  const auto starts = [&](std::string_view start) { return folded(line.substr(0, start.size())) == start; };
+  if (starts("<?xml") || starts("<!doctype") || starts("<html"))
+    fail<FileError>("{}: this is XML or a web page, not a table; export the table as CSV", path);
+  if (starts("{\"") || starts("[{") || line == "{" || line == "[")
+    fail<FileError>("{}: this is JSON, not CSV; json_lines() reads a file with an object on each line", path);
 }
 
 }  // namespace
@@ -88,6 +85,13 @@ Head read_head(const std::string& path, const CsvOptions& options) {
   for (const char candidate : std::string_view(separator ? "" : "|;\t")) {
     Head other = split_by(candidate, skip_lines, path, options);
     if (other.usual_fields > 1 && merit(other) >= merit(head)) head = std::move(other);
+  }
+  // Any text has spaces, so they separate only rows that are all alike and largely numbers.
+  if (!separator && merit(head) < std::pair(1.0, 1.0)) {
+    Head other = split_by(' ', skip_lines, path, options);
+    Head body = other;  // R and NumPy write a header that has one field less or more.
+    if (body.rows.size() > 2) body.rows.erase(body.rows.begin());
+    if (merit(body) > std::max(merit(head), std::pair(1.0, 0.4))) head = std::move(other);
   }
   if (head.rows.empty()) throw FileError(head.error.empty() ? path + ": the file holds no rows" : head.error);
   return head;

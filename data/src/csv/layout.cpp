@@ -1,17 +1,17 @@
 // A table starts at the first row that is about as full as those further down; sparser rows above it are
-// titles. That row is a header if it has words where the rows below have numbers.
+// titles. That row is a header if it has words where the rows below have numbers. Where that leaves a doubt,
+// the reader asks.
 #include "csv/layout.h"
 
+#include <cmath>
 #include <span>
 #include <unordered_set>
 
-#include "csv/head.h"
 #include "csv/names.h"
 #include "csv/numbers.h"
 #include "csv/row_reader.h"
 #include "files/files.h"
 #include "runtime/fail.h"
-#include "runtime/log.h"
 #include "text/utf8.h"
 
 namespace tare::data {
@@ -19,7 +19,7 @@ namespace {
 
 using Rows = std::span<const HeadRow>;
 
-enum class Verdict : std::uint8_t { header, data, conflicting, no_sign };
+enum class Verdict : std::uint8_t { header, data, doubt };
 
 bool is_comment(const HeadRow& row) { return row.fields[0].starts_with('#'); }
 
@@ -38,15 +38,18 @@ Rows without_titles(Rows rows) {
   return first == rows.end() ? rows : Rows(first, rows.end());
 }
 
-/// Whether its numbers could be names: years in a row, or 0, 1, 2 as pandas writes for unnamed columns.
-bool counts_up(const HeadRow& row) {
+/// Whether its numbers could be names: years in a row, or 0, 1, 2 as pandas writes for unnamed columns. Above
+/// columns of fractions, any rising whole numbers could.
+bool may_be_names(const HeadRow& row, bool heads_fractions) {
   std::vector<double> numbers;
   for (const std::string& field : row.fields) {
-    if (const auto number = parse_number(field, '.')) numbers.push_back(number->value);
+    if (const auto number = parse_number(field, '.'))
+      numbers.push_back(number->is_whole ? number->value : NAN);
   }
-  const bool years = numbers.size() >= 2 && numbers[0] >= 1800 && numbers[0] <= 2200;
-  return (years || (numbers.size() >= 3 && numbers[0] == 0)) &&
-         std::ranges::adjacent_find(numbers, [](double a, double b) { return b != a + 1; }) == numbers.end();
+  const auto is_gap = [&](double a, double b) { return heads_fractions ? !(b > a) : b != a + 1; };
+  if (numbers.empty() || std::ranges::adjacent_find(numbers, is_gap) != numbers.end()) return false;
+  if (numbers[0] == 0 && (numbers.size() >= 3 || row.fields[0].empty() || heads_fractions)) return true;
+  return numbers.size() >= 2 && (heads_fractions || (numbers[0] >= 1800 && numbers[0] <= 2200));
 }
 
 /// Whether the caller knows a column by a word in this row.
@@ -62,30 +65,48 @@ bool is_named_by(const HeadRow& row, const CsvOptions& options) {
       [&](const auto* names) { return std::ranges::any_of(*names, is_there); });
 }
 
+/// Whether the first row stands apart from many rows of words in every column: it is not among a column's few
+/// labels, and less than half as long as any other column's text.
+bool stands_apart(Rows rows) {
+  constexpr std::size_t fewest_rows = 50;
+  bool has_labels = false;
+  for (std::size_t column = 0; column < extent_of(rows[0].fields); ++column) {
+    const std::string& first = rows[0].fields[column];
+    std::unordered_set<std::string_view> values;
+    std::size_t bytes = 0;
+    for (const HeadRow& row : rows.subspan(1)) {
+      if (column < row.fields.size()) bytes += values.emplace(row.fields[column]).first->size();
+    }
+    const bool are_labels = 8 * values.size() <= rows.size();
+    if (values.contains(first) || (!are_labels && 2 * first.size() * rows.size() >= bytes)) return false;
+    has_labels |= are_labels;
+  }
+  return has_labels && rows.size() >= fewest_rows;
+}
+
 /// What the first of `rows` is, by how it compares with the others.
 Verdict judge(Rows rows, const CsvOptions& options) {
   const HeadRow& first = rows[0];
-  int words = 0, numbers = 0, recurring = 0;
+  const auto is_word = [](const std::string& field) {
+    return form_of(field) == Form::word && !is_boolean(field);
+  };
+  int words = 0, numbers = 0, wholes_below = 0;
   for (std::size_t column = 0; column < first.fields.size(); ++column) {
     const std::string& field = first.fields[column];
-    if (field.empty()) continue;
-    int lead_of_numbers = 0;
+    if (is_missing(field, options)) continue;
+    int lead_of_numbers = rows.size() == 1 && !is_word(field) ? 1 : 0;
     for (const HeadRow& row : rows.subspan(1)) {
       if (column >= row.fields.size() || is_missing(row.fields[column], options)) continue;
-      lead_of_numbers += form_of(row.fields[column]) == Form::word ? -1 : 1;
-      if (row.fields[column] == field && row.fields != first.fields) ++recurring;
+      lead_of_numbers += is_word(row.fields[column]) ? -1 : 1;
+      wholes_below += form_of(row.fields[column]) == Form::plain ? 1 : 0;
     }
-    const bool is_word = form_of(field) == Form::word;
-    if (lead_of_numbers > 0 || (rows.size() == 1 && !is_word)) {
-      ++(is_word && !is_missing(field, options) ? words : numbers);
-    }
+    if (lead_of_numbers > 0) ++(is_word(field) ? words : numbers);
   }
-  if (words > 0 && numbers == 0) return Verdict::header;
-  const bool may_be_names = rows.size() > 1 && counts_up(first) && !counts_up(rows[1]);
-  if (words == 0 && numbers > 0 && !may_be_names) return Verdict::data;
-  if (is_named_by(first, options)) return Verdict::header;
-  if (numbers > 0) return Verdict::conflicting;
-  return recurring > 0 ? Verdict::data : Verdict::no_sign;
+  if (numbers == 0 && (words > 0 || stands_apart(rows))) return Verdict::header;
+  const bool is_odd =
+      rows.size() > 1 && may_be_names(first, wholes_below == 0) && !may_be_names(rows[1], false);
+  if (words == 0 && numbers > 0 && !is_odd) return Verdict::data;
+  return is_named_by(first, options) ? Verdict::header : Verdict::doubt;
 }
 
 /// The rows from the header or, if there is none, from the first of the data.
@@ -102,38 +123,39 @@ Rows table_rows(const Head& head, const std::string& path, const CsvOptions& opt
   const Verdict below = judge(table, options);
   if (below == Verdict::header) return table;
   const bool is_regular = rows[0].fields.size() == head.usual_fields;
-  if (is_regular && judge(rows, options) == Verdict::data) return rows;
-  // A lone value is a title, unless it may head one column of numbers with commas in them.
-  const bool are_lone =
-      std::all_of(rows.data(), table.data(), [](const HeadRow& row) { return extent_of(row.fields) == 1; });
-  if (are_lone && (is_regular || below == Verdict::no_sign || head.usual_fields > 3)) return table;
+  if (is_regular && (options.header ? below : judge(rows, options)) == Verdict::data) return rows;
+  if (options.header &&
+      std::all_of(rows.data(), table.data(), [](const HeadRow& row) { return extent_of(row.fields) == 1; }))
+    return table;
   fail<FileError>(
       "{}, line {}: cannot tell whether {} is a title, the header or data, since line {} has more values; "
-      "set the option `skip_lines` to the number of lines above the table, or `separator` if {} is wrong",
+      "set the "
+      "option `header`, or `skip_lines` to the number of lines above the table, or `separator` if {} is "
+      "wrong",
       path, rows[0].line, listed(rows[0].fields), table[0].line, shown({&head.separator, 1}));
 }
 
-bool has_header(Rows rows, const std::string& path, const CsvOptions& options) {
-  if (options.header) return *options.header;
-  const Verdict verdict = judge(rows, options);
-  if (verdict == Verdict::header || verdict == Verdict::data) return verdict == Verdict::header;
-  if (verdict == Verdict::conflicting || !options.names.empty()) {
-    fail<FileError>("{}, line {}: cannot tell whether {} is the header or data; set the option `header`",
-                    path, rows[0].line, listed(rows[0].fields));
+/// Spreadsheets end rows with separators for columns that any row uses, however late it comes.
+std::size_t used_columns(const std::string& path, const CsvOptions& options, const Layout& layout,
+                         std::size_t fields, std::size_t width) {
+  for (RowReader row(path, options, layout.separator, layout.lines_above); width < fields;) {
+    try {
+      if (!row.next()) break;
+      if (row.fields().size() == fields) width = std::max(width, extent_of(row.fields()));
+    } catch (const FileError&) {  // NOLINT(bugprone-empty-catch): reading the table reports it.
+    }
   }
-  write_log(LogLevel::warning,
-            text("{}, line {}: {} is taken for the header; if it is data, set the option `header` to false",
-                 path, rows[0].line, listed(rows[0].fields)));
-  return true;
+  return width;
 }
 
 std::vector<std::string> column_names(std::vector<std::string> header, std::size_t width,
                                       const std::string& place) {
   header.resize(width);
   if (header[0].starts_with("# ")) header[0].erase(0, 2);  // NumPy's savetxt() writes it as a comment.
-  std::unordered_set<std::string_view> seen;
+  std::unordered_set<std::string> given(header.begin(), header.end()), seen;
   for (std::size_t i = 0; i < width; ++i) {
-    if (header[i].empty()) header[i] = std::to_string(i + 1);
+    const std::string number = std::to_string(i + 1);
+    if (header[i].empty()) header[i] = given.contains(number) ? "unnamed " + number : number;
     if (!seen.insert(header[i]).second) {
       fail<FileError>("{}: two columns are named {}; the option `names` gives others", place,
                       shown(header[i]));
@@ -154,17 +176,22 @@ Layout find_layout(const std::string& path, const CsvOptions& options) {
 
   Layout layout{
       .separator = head.separator, .lines_above = first.line - 1, .usual_fields = head.usual_fields};
-  if (has_header(rows, path, options)) {
+  const Verdict verdict = !options.header   ? judge(rows, options)
+                          : *options.header ? Verdict::header
+                                            : Verdict::data;
+  if (verdict == Verdict::doubt) {
+    fail<FileError>("{}, line {}: cannot tell whether {} is the header or data; set the option `header`",
+                    path, first.line, listed(first.fields));
+  }
+  if (verdict == Verdict::header) {
     layout.header = {first.fields.begin(),
                      first.fields.begin() + static_cast<std::ptrdiff_t>(extent_of(first.fields))};
     layout.lines_above = first.last_line;
   }
 
   const std::size_t fields = layout.header.empty() ? head.usual_fields : first.fields.size();
-  std::size_t width = std::max(layout.header.size(), std::min(options.names.size(), fields));
-  for (const HeadRow& row : rows) {
-    if (row.fields.size() == fields) width = std::max(width, extent_of(row.fields));
-  }
+  std::size_t width = used_columns(path, options, layout, fields,
+                                   std::max(layout.header.size(), std::min(options.names.size(), fields)));
   if (width == 0) width = extent_of(first.fields);
   const std::string place = text("{}, line {}", path, first.line);
   if (!options.names.empty() && options.names.size() != width) {

@@ -6,11 +6,8 @@
 namespace tare::data {
 
 std::string loosely(std::string_view name) {
-  std::string key;
-  for (const char c : name) {
-    if (c >= 'A' && c <= 'Z') key += static_cast<char>(c - 'A' + 'a');
-    if ((c >= 'a' && c <= 'z') || is_digit(c) || !is_ascii(c)) key += c;
-  }
+  std::string key = folded(name);
+  std::erase_if(key, [](char c) { return is_ascii(c) && !is_digit(c) && (c < 'a' || c > 'z'); });
   return key;
 }
 

@@ -1,15 +1,33 @@
 #pragma once
 
-#include <optional>
-#include <string>
-#include <string_view>
+#include <tare/data/csv.h>
+
+#include <algorithm>
+#include <cctype>
 #include <unordered_map>
-#include <vector>
 
 namespace tare::data {
 
-/// In small letters, and without ASCII's spaces and punctuation.
+/// Without case, accents, or ASCII's spaces and punctuation.
 std::string loosely(std::string_view name);
+/// In any case of ASCII's letters.
+template <class Words = std::initializer_list<std::string_view>>
+bool is_one_of(std::string_view field, const Words& words) {
+  return std::ranges::any_of(words, [&](std::string_view word) {
+    return std::ranges::equal(
+        word, field, [](unsigned char a, unsigned char b) { return std::tolower(a) == std::tolower(b); });
+  });
+}
+inline bool is_boolean(std::string_view word) { return is_one_of(word, {"true", "false", "yes", "no"}); }
+inline bool is_missing(std::string_view field, const CsvOptions& options) {
+  return field.empty() || is_one_of(field, options.missing_values);
+}
+
+std::vector<std::string> names_of(const auto& columns) {
+  std::vector<std::string> names;
+  for (const Column& column : columns) names.push_back(column.name);
+  return names;
+}
 /// For a message. A long list is cut short.
 std::string listed(const std::vector<std::string>& names);
 

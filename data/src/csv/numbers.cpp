@@ -6,6 +6,8 @@
 #include <cmath>
 #include <string>
 
+#include <utf8proc.h>
+
 #include "text/utf8.h"
 
 namespace tare::data {
@@ -38,17 +40,22 @@ std::optional<Number> parse_plain(std::string_view field) {
   return number;
 }
 
+bool is_currency(std::string_view text) {
+  return utf8proc_category(static_cast<utf8proc_int32_t>(first_character(text).code)) == UTF8PROC_CATEGORY_SC;
+}
+
 bool is_adorned(std::string_view field) {
-  constexpr std::array<std::string_view, 5> prefixes = {"$", "\u20AC", "\u00A3", "\u00A5", "("};
-  constexpr std::array<std::string_view, 6> suffixes = {"%", "\u20AC", "\u00B0", "\u00A0", ")", "-"};
   constexpr std::size_t longest_unit = 5;
-  take_prefix(field, "-");
-  for (const std::string_view prefix : prefixes) take_prefix(field, prefix);
+  for (const char* prefix :
+       {"-", "(", "<", ">", "=", "~", "USD", "EUR", "GBP", "INR", "CHF", "Rs.", "Rs", "US$", "R$"})
+    take_prefix(field, prefix);
+  if (!field.empty() && is_currency(field)) field.remove_prefix(first_character(field).bytes);
   field = trimmed(field);
   const std::size_t end = field.find_last_of("0123456789") + 1;
   const std::string_view digits = field.substr(0, end), unit = field.substr(end);
-  const bool is_unit = unit.empty() || unit[0] == ' ' ||
-                       std::ranges::any_of(suffixes, [&](auto suffix) { return unit.starts_with(suffix); });
+  const bool is_unit = unit.empty() || is_currency(unit) ||
+                       std::u32string_view(U" %\u00B0\u00A0\u202F)-").find(first_character(unit).code) !=
+                           std::u32string_view::npos;
   return is_unit && unit.size() <= longest_unit && (parse_number(digits, '.') || parse_number(digits, ','));
 }
 
@@ -72,10 +79,11 @@ std::optional<Number> parse_number(std::string_view field, char decimal) {
   const bool may_group = !first.empty() && first.size() <= 3 && first[0] != '0';
   const bool is_grouped = may_group && field.starts_with(other);
   for (const std::string_view mark :
-       std::to_array<std::string_view>({other, "\u00A0", "\u202F", "'", "\u2019"})) {
+       std::to_array<std::string_view>({other, " ", "\u2009", "\u00A0", "\u202F", "'", "\u2019"})) {
     while (may_group && take_prefix(field, mark)) {
       const std::string_view group = take_digits(field);
-      if (group.size() != 3) return {};
+      if (group.size() != 3 && !(group.size() == 2 && mark == "," && field.starts_with(mark)))
+        return {};  // As in India.
       plain += group;
     }
   }

@@ -25,7 +25,7 @@ enum class Form : std::uint8_t {
   grouped_comma,   // 1.234,5 or 1.234.567
   doubtful_point,  // 1.234
   doubtful_comma,  // 1,234
-  adorned,         // $12, 12%, 12 kg or (12), which are not read as numbers
+  adorned,         // $12, 12%, 12 kg, <12 or (12), which are not read as numbers
   word,
 };
 

@@ -21,40 +21,19 @@ RowReader::RowReader(const std::string& path, const CsvOptions& options, char se
 }
 
 bool RowReader::next() {
-  do {
+  while (true) {
     line_ = lines_.line() + 1;
     const std::optional<std::string_view> line = lines_.next();
     if (!line) return false;
-    fields_.clear();
-    if (quotes_ && line->find('"') != std::string_view::npos) {
-      split_quoted(*line);
-    } else {
-      split(*line);
-    }
-  } while (extent_of(fields_) == 0);
-  return true;
+    const bool is_lone_blank = *line == R"("")";
+    split(separator_ == ' ' ? trimmed(*line) : *line);
+    if (is_lone_blank || extent_of(fields_) > 0) return true;
+  }
 }
 
 // With a space as the separator, this makes several count as one.
 void RowReader::skip_blanks(std::string_view& line) const {
   while (line.starts_with(' ') || (line.starts_with('\t') && separator_ != '\t')) line.remove_prefix(1);
-}
-
-void RowReader::require_room(std::size_t fields) const {
-  if (fields == max_columns) {
-    fail<FileError>("{}, line {}: it has more than {} fields, which is the most", path(), line_, max_columns);
-  }
-}
-
-void RowReader::split(std::string_view line) {
-  while (true) {
-    require_room(fields_.size());
-    skip_blanks(line);
-    const std::size_t end = line.find(separator_);
-    fields_.push_back(trimmed(line.substr(0, end)));
-    if (end == std::string_view::npos) return;
-    line.remove_prefix(end + 1);
-  }
 }
 
 /// Moves the quoted field that starts `line` to `unquoted_`, and reads more lines if it needs them. If the
@@ -97,14 +76,18 @@ bool RowReader::take_quoted(std::string_view& line) {
   return false;
 }
 
-void RowReader::split_quoted(std::string_view line) {
+void RowReader::split(std::string_view line) {
   unquoted_.clear();
   ends_.clear();
+  fields_.clear();
   while (true) {
-    require_room(ends_.size());
+    if (ends_.size() == max_columns)
+      fail<FileError>("{}, line {}: it has more than {} fields, which is the most", path(), line_,
+                      max_columns);
     skip_blanks(line);
-    if (!line.starts_with('"') || !take_quoted(line)) {
-      const std::string_view field = line.substr(0, line.find(separator_));
+    if (!quotes_ || !line.starts_with('"') || !take_quoted(line)) {
+      const std::string_view field =
+          line.substr(0, separator_ == ' ' ? line.find_first_of(" \t") : line.find(separator_));
       unquoted_ += field;
       line.remove_prefix(field.size());
     }
@@ -112,11 +95,20 @@ void RowReader::split_quoted(std::string_view line) {
     if (line.empty()) break;
     line.remove_prefix(1);
   }
-  std::size_t start = 0;
-  for (const std::size_t end : ends_) {
+  for (std::size_t start = 0; const std::size_t end : ends_) {
     fields_.push_back(trimmed(std::string_view(unquoted_).substr(start, end - start)));
     start = end;
   }
+}
+
+std::vector<TextRow> read_rows(const std::string& path, const CsvOptions& options) {
+  std::vector<TextRow> rows;
+  for (RowReader row(path, options, options.separator.value_or(','), options.skip_lines.value_or(0));
+       row.next();) {
+    const auto fields = std::span(row.fields()).first(extent_of(row.fields()));
+    if (!fields.empty()) rows.push_back({{fields.begin(), fields.end()}, row.line()});
+  }
+  return rows;
 }
 
 }  // namespace tare::data

@@ -7,7 +7,7 @@
 namespace tare::data {
 
 /// Splits a file into rows of fields, which have no quotes or blanks around them. It passes over rows in
-/// which all fields are empty.
+/// which all fields are empty, except `""`, which is how a table of one column writes a missing value.
 class RowReader {
  public:
   RowReader(const std::string& path, const CsvOptions& options, char separator, std::int64_t skip_lines);
@@ -23,17 +23,15 @@ class RowReader {
 
  private:
   void split(std::string_view line);
-  void split_quoted(std::string_view line);
   bool take_quoted(std::string_view& line);
   void skip_blanks(std::string_view& line) const;
-  void require_room(std::size_t fields) const;
 
   LineReader lines_;
   char separator_;
   bool quotes_;
   std::int64_t line_ = 0;
   std::vector<std::string_view> fields_;
-  std::string unquoted_;           // The fields of a row that has quotes, end to end,
+  std::string unquoted_;           // The fields of a row, end to end,
   std::vector<std::size_t> ends_;  // and where each ends.
 };
 
@@ -43,12 +41,6 @@ std::size_t extent_of(const Row& fields) {
   std::size_t extent = fields.size();
   while (extent > 0 && fields[extent - 1].empty()) --extent;
   return extent;
-}
-
-inline bool is_missing(std::string_view field, const CsvOptions& options) {
-  return field.empty() || std::ranges::any_of(options.missing_values, [&](const std::string& marker) {
-           return marker[0] == field[0] && marker == field;
-         });
 }
 
 }  // namespace tare::data

@@ -1,7 +1,5 @@
 #include "csv/schema.h"
 
-#include <cmath>
-
 #include "csv/names.h"
 #include "runtime/fail.h"
 #include "text/utf8.h"
@@ -10,9 +8,8 @@ namespace tare::data {
 namespace {
 
 void check(const CsvOptions& options) {
-  if (options.dtype != float32 && options.dtype != float64) {
+  if (options.dtype != float32 && options.dtype != float64)
     fail<TypeError>("csv: got {} as the dtype, expected float32 or float64", options.dtype);
-  }
   if (options.decimal && options.decimal != '.' && options.decimal != ',') {
     fail<ValueError>("csv: got {} as the decimal mark, expected '.' or ','", shown({&*options.decimal, 1}));
   }
@@ -22,16 +19,6 @@ void check(const CsvOptions& options) {
   if (options.skip_lines.value_or(0) < 0) {
     fail<ValueError>("csv: got {} as skip_lines, expected at least 0", *options.skip_lines);
   }
-  if (options.missing == Missing::fill && !options.integer.empty() &&
-      std::trunc(options.fill) != options.fill) {
-    fail<ValueError>("csv: got {} to fill integer columns with, expected a whole number", options.fill);
-  }
-}
-
-std::vector<std::string> names_of(const std::vector<SchemaColumn>& columns) {
-  std::vector<std::string> names;
-  for (const Column& column : columns) names.push_back(column.name);
-  return names;
 }
 
 /// Looks up the names in the options.
@@ -109,9 +96,10 @@ void find_places(SchemaFile& file, const Schema& schema, const std::string& path
     file.places.push_back(place);
   }
   if (!agrees) {
-    fail<FileError>("{}: it has the columns {}, but {} has {}", path, listed(names),
-                    schema.options.like ? "the table in the option `like`" : first_path,
-                    listed(names_of(schema.columns)));
+    fail<FileError>(
+        "{}: it has the columns {}, but {} has {}; a column that it lacks must be in the option `drop`", path,
+        listed(names), schema.options.like ? "the table in the option `like`" : first_path,
+        listed(names_of(schema.columns)));
   }
 }
 

@@ -35,4 +35,7 @@ struct Schema {
   std::map<std::string, SchemaFile> files;
 };
 
+/// Reads all rows, to find what the schema leaves open.
+Table survey(const Files& files, const Schema& schema);
+
 }  // namespace tare::data

@@ -1,7 +1,6 @@
 #include "csv/table_reader.h"
 
-#include <array>
-
+#include "csv/names.h"
 #include "runtime/fail.h"
 #include "text/utf8.h"
 
@@ -14,7 +13,9 @@ TableReader::TableReader(const std::string& path, const Schema& schema)
 
 bool TableReader::next() {
   while (rows_.next()) {
-    if (repeats_header() || is_totals_to_skip()) continue;
+    if (extent_of(rows_.fields()) == 0 ? file_.layout.names.size() > 1
+                                       : repeats_header() || is_totals_to_skip())
+      continue;
     require_shape();
     return true;
   }
@@ -31,12 +32,10 @@ bool TableReader::repeats_header() const {
 }
 
 bool TableReader::is_totals_to_skip() const {
-  constexpr auto labels =
-      std::to_array<std::string_view>({"Total", "TOTAL", "Total:", "Totals", "Subtotal", "Grand Total",
-                                       "Grand total", "Sum", "Summe", "Gesamt"});
   const std::vector<std::string_view>& fields = rows_.fields();
   const std::string_view first = *std::ranges::find_if_not(fields, &std::string_view::empty);
-  if (std::ranges::find(labels, first) == labels.end() || std::ranges::none_of(fields, is_number, form_of))
+  if (!is_one_of(first, {"Total", "Total:", "Totals", "Subtotal", "Grand Total", "Sum", "Summe", "Gesamt"}) ||
+      std::ranges::none_of(fields, is_number, form_of))
     return false;
   if (!schema_.options.skip_totals) {
     fail<FileError>(

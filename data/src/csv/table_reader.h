@@ -17,6 +17,10 @@ class TableReader {
     const std::optional<std::size_t>& place = file_.places[column];
     return place ? rows_.fields()[*place] : std::string_view();
   }
+  /// Whether the column lies beyond the last that the header names, where most rows have nothing.
+  bool is_overflow(std::size_t column) const {
+    return !file_.layout.header.empty() && file_.places[column] >= file_.layout.header.size();
+  }
   std::int64_t line() const { return rows_.line(); }
 
   /// "<file>, line <n>, column <name>: <value>", to start a message.

@@ -35,9 +35,9 @@ constexpr Signature signatures[] = {
     {"ID3\4", "MP3 audio", Media::mp3},
 
     {"\x89PNG", "a PNG image whose line ends were changed, as by a transfer in text mode"},
-    {"RIFF????WEBP", "a WebP image"},
-    {"GIF8", "a GIF image"},
-    {"BM????\0\0\0\0"sv, "a BMP image"},
+    {"RIFF????WEBP", "a WebP image", Media::webp},
+    {"GIF8?a", "a GIF image", Media::gif},
+    {"BM????\0\0\0\0"sv, "a BMP image", Media::bmp},
     {"II*\0"sv, "a TIFF image"},
     {"MM\0*"sv, "a TIFF image"},
     {"????ftyphei", "a HEIC image"},

@@ -11,7 +11,7 @@ namespace tare::data {
 
 using ByteSpan = std::span<const std::byte>;
 
-enum class Media : std::uint8_t { other, png, jpeg, wav, aiff, flac, ogg, mp3 };
+enum class Media : std::uint8_t { other, png, jpeg, webp, gif, bmp, wav, aiff, flac, ogg, mp3 };
 
 /// No more than this is looked at.
 inline constexpr std::size_t signature_bytes = 64;

@@ -54,15 +54,21 @@ Sample sample_at(const Batch& all, std::int64_t position) {
   });
 }
 
+Tensor field_near(const Fields& fields, std::size_t place, const std::string& name) {
+  if (place < fields.size() && fields.begin()[static_cast<std::ptrdiff_t>(place)].name == name)
+    return fields.begin()[static_cast<std::ptrdiff_t>(place)].tensor;
+  return fields.contains(name) ? fields[name] : Tensor();
+}
+
 bool is_alike(const Batch& a, const Batch& b, const std::function<bool(const Tensor&, const Tensor&)>& fits) {
-  return std::ranges::all_of(parts, [&](const auto part) {
-    const Fields& others = b.*part;
-    return (a.*part).size() == others.size() && std::ranges::all_of(a.*part, [&](const Fields::Field& field) {
-             const auto other = std::ranges::find(others, field.name, &Fields::Field::name);
-             return other != others.end() && other->tensor.dtype() == field.tensor.dtype() &&
-                    fits(field.tensor, other->tensor);
-           });
-  });
+  for (const auto part : parts) {
+    if ((a.*part).size() != (b.*part).size()) return false;
+    for (std::size_t place = 0; const auto& [name, x] : a.*part) {
+      const Tensor other = field_near(b.*part, place++, name);
+      if (!other.defined() || other.dtype() != x.dtype() || !fits(x, other)) return false;
+    }
+  }
+  return true;
 }
 
 void Assembly::admit(const Element& given, int leading) {
@@ -90,7 +96,8 @@ void Assembly::admit(const Element& given, int leading) {
 void Assembly::put(std::int64_t row, const Element& sample) {
   admit(sample, 0);
   for (const auto part : parts) {
-    for (const auto& [name, x] : sample.batch.*part) write_row((batch_.*part)[name], row, x.contiguous());
+    for (std::size_t place = 0; const auto& [name, x] : sample.batch.*part)
+      write_row(field_near(batch_.*part, place++, name), row, x.contiguous());
   }
 }
 
@@ -104,8 +111,8 @@ void Assembly::put(std::span<const Pick> picks, const Element& all) {
     }
   };
   for (const auto part : parts) {
-    for (const auto& [name, x] : all.batch.*part) {
-      const Tensor rows = (batch_.*part)[name];
+    for (std::size_t place = 0; const auto& [name, x] : all.batch.*part) {
+      const Tensor rows = field_near(batch_.*part, place++, name);
       copy_rows(x, rows);
       if (x.lengths().defined()) copy_rows(x.lengths(), rows.lengths());
     }

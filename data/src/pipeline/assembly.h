@@ -41,6 +41,10 @@ void write_row(const Tensor& batch, std::int64_t row, const Tensor& value);
 /// A copy of one entry of each tensor. A sample on its own has no lengths, so it has no padding either.
 Sample sample_at(const Batch& all, std::int64_t position);
 
+/// The field `name`, which mostly has this `place`. Searching for each would be slow in a table of many
+/// columns.
+Tensor field_near(const Fields& fields, std::size_t place, const std::string& name);
+
 /// Whether both have the same names and types, and `fits` holds for each pair of tensors.
 bool is_alike(const Batch& a, const Batch& b, const std::function<bool(const Tensor&, const Tensor&)>& fits);
 

@@ -1,5 +1,7 @@
 #include <tare/data/sources.h>
 
+#include <unordered_set>
+
 #include "pipeline/stage.h"
 #include "runtime/fail.h"
 
@@ -27,13 +29,16 @@ Reader joined_readers(const std::vector<Dataset>& sets, const Context& context) 
             return all->readers[set].get(position - all->starts[set]);
           },
           [all](std::span<Pick> picks, Assembly& batch) {
-            std::vector<std::vector<Pick>> by_set(all->readers.size());
-            for (const Pick& pick : picks) {
-              const std::size_t set = all->set_at(pick.position);
-              by_set[set].push_back({pick.position - all->starts[set], pick.row});
-            }
-            for (std::size_t set = 0; set < by_set.size(); ++set) {
-              if (!by_set[set].empty()) all->readers[set].fill(by_set[set], batch);
+            if (all->readers.size() == 1) return all->readers[0].fill(picks, batch);
+            // By sorting, since there may be far more data sets than picks.
+            std::ranges::sort(picks, {}, &Pick::position);
+            while (!picks.empty()) {
+              const std::size_t set = all->set_at(picks[0].position);
+              const auto end = std::ranges::lower_bound(picks, all->starts[set + 1], {}, &Pick::position);
+              const std::span<Pick> own(picks.begin(), end);
+              for (Pick& pick : own) pick.position -= all->starts[set];
+              all->readers[set].fill(own, batch);
+              picks = picks.subspan(own.size());
             }
           }};
 }
@@ -61,7 +66,9 @@ Extent extent_of_all(std::string_view call, const std::vector<Dataset>& sets) {
   const auto add = [](std::optional<std::int64_t>& sum, std::optional<std::int64_t> more) {
     if (!sum || !more || __builtin_add_overflow(*sum, *more, &*sum)) sum.reset();
   };
+  const Categories first = call != "zip" ? categories_of(sets[0]) : Categories();
   for (const Dataset& set : sets) {
+    if (!first.empty()) require_same_ids(call, "the first data set", first, "another", categories_of(set));
     if (set.is_batched() != sets[0].is_batched())
       fail<ValueError>("{}: some of the data sets are batched and some are not", call);
     const Extent& extent = Stage::of(set).extent;
@@ -75,6 +82,8 @@ Extent extent_of_all(std::string_view call, const std::vector<Dataset>& sets) {
 
 Dataset concatenate(const std::vector<Dataset>& sets) {
   Stage stage{text("concatenate {}", sets.size()), sets, extent_of_all("concatenate", sets)};
+  std::unordered_set<const Stage*> distinct;
+  for (const Dataset& set : sets) stage.duplicates |= !distinct.insert(&Stage::of(set)).second;
   stage.handling = Handling::passes_on;
   if (stage.extent.elements && std::ranges::all_of(sets, &Dataset::is_indexed)) {
     stage.index = [sets](const Context& context) { return joined_readers(sets, context); };

@@ -61,6 +61,7 @@ Dataset Dataset::filter(std::function<bool(const Sample&)> keep) const {
   if (!keep) fail<ValueError>("filter: got an empty function");
   Stage stage{"filter", {*this}, some_of(stage_->extent)};
   stage.randomness = seeded({}, false);
+  stage.calls_user_code = true;
   stage.chooses = true;
   stage.stream = [source = stage_, randomness = stage.randomness,
                   keep = std::make_shared<decltype(keep)>(std::move(keep))](const Context& context,

@@ -1,5 +1,6 @@
 #include <tare/data/sources.h>
 
+#include "pipeline/shuffle.h"
 #include "pipeline/user_code.h"
 #include "runtime/fail.h"
 
@@ -44,6 +45,7 @@ Dataset Dataset::interleave(std::function<Dataset(const Sample&)> open,
               {.is_endless = stage_->extent.is_endless}};
   stage.randomness = seeded({}, false);
   stage.chooses = true;
+  stage.calls_user_code = true;
   stage.skipped = std::make_shared<std::atomic<std::int64_t>>(0);
   stage.stream = [=, source = stage_, randomness = stage.randomness, skipped = stage.skipped](
                      const Context& context, std::int64_t first) {
@@ -58,7 +60,8 @@ Dataset Dataset::interleave(std::function<Dataset(const Sample&)> open,
       // It answers for the inner stages, which no one else can see.
       return [=, cursor = Stage::of(inner).open(context), counted = inner.skipped()]() mutable {
         std::optional<Element> given = cursor();
-        if (random_stage(Stage::of(inner)) != nullptr) randomness->has_drawn = true;
+        if (random_stage(Stage::of(inner)) != nullptr || last_shuffle(inner) != nullptr)
+          randomness->has_drawn = true;
         const std::int64_t all = inner.skipped();
         *skipped += all - std::exchange(counted, all);
         return given;

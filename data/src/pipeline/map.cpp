@@ -54,6 +54,7 @@ Dataset mapped(const Dataset& source, Function function, const WorkerOptions& op
   const auto mapping = std::make_shared<Mapping>(std::move(function), stage.randomness, options.workers == 1);
   stage.workers = options;
   stage.handling = Handling::maps;
+  stage.calls_user_code = true;
   if (source.is_indexed()) {
     stage.index = [=](const Context& context) {
       return Reader{[mapping, epoch = context.epoch,

@@ -3,6 +3,8 @@
 
 #include <tare/data/sources.h>
 
+#include "pipeline/categories.h"
+
 namespace tare::data {
 
 /// Reads one file from start to end.
@@ -21,6 +23,7 @@ struct RecordFormat {
       description;   ///< Its name, and every option that changes the samples. A disk cache compares it.
   const char* unit;  ///< What place() counts: "line" or "record".
   std::function<std::unique_ptr<RecordReader>(const std::string& path)> open;
+  Categories categories = {};
 };
 
 /// A stream of the records of each file in turn.

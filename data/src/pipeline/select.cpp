@@ -1,7 +1,7 @@
 // Stages that keep elements by their number: take, skip and shard.
+#include "pipeline/shuffle.h"
 #include "pipeline/stage.h"
 #include "runtime/fail.h"
-#include "runtime/log.h"
 
 namespace tare::data {
 namespace {
@@ -28,12 +28,15 @@ Cursor select(const Stage& source, const Context& context, const Selection& sele
   // Elements that fail have no number, so those that are left out must be read to be counted.
   const bool is_prefix = selection.start == 0 && selection.step == 1;
   return [next = source.open(context.in_order(), is_prefix ? first : 0), step = selection.step,
+          check = is_prefix ? nullptr
+                            : overlap_check(selection.step > 1 ? "shard" : "skip", source, context, false),
           left = selection.most.value_or(INT64_MAX) - first,
           gap = is_prefix ? 0 : selection.start + first * selection.step]() mutable {
     std::optional<Element> element;
     if (left <= 0) return element;
     while (gap > 0) gap = next() ? gap - 1 : 0;
     element = next();
+    if (check) check();
     gap = step - 1;
     if (--left == 0) next = nullptr;  // Its workers need not go on.
     return element;
@@ -65,10 +68,13 @@ Dataset Dataset::take(std::int64_t count) const {
 
 Dataset Dataset::skip(std::int64_t count) const {
   require_at_least("skip", "count", count, 0);
-  if (count > 0 && is_shuffled(*this)) {
-    write_log(
-        LogLevel::warning,
-        "skip() after shuffle() leaves out other samples in each epoch; to set some aside, use split()");
+  bool repeats = false;  // Then every sample comes anyway.
+  stage_->visit([&](const Stage& stage) { repeats |= stage.repeats; });
+  if (count > 0 && !repeats && last_shuffle(*this) != nullptr) {
+    fail<ValueError>(
+        "skip: after shuffle() it would leave out other samples in each epoch, so none would be held out; "
+        "use "
+        "split() before shuffle(), or begin(position) to go on within an epoch");
   }
   return selected(*this, text("skip {}", count), {.start = count});
 }
@@ -77,7 +83,15 @@ Dataset Dataset::shard(std::int64_t count, std::int64_t index) const {
   require_at_least("shard", "count", count, 1);
   if (index < 0 || index >= count)
     fail<ValueError>("shard: got the index {}, expected 0 to {}", index, count - 1);
-  return selected(*this, text("shard {} of {}", index, count), {.start = index, .step = count});
+  const auto part_of = [&](const Dataset& all) {
+    return selected(all, text("shard {} of {}", index, count), {.start = index, .step = count});
+  };
+  const Stage* shuffle = count > 1 ? last_shuffle(*this) : nullptr;
+  if (shuffle == nullptr) return part_of(*this);
+  const std::optional<Dataset> unshuffled = without_shuffle(*this);
+  if (!unshuffled)
+    fail<ValueError>("shard: the shards would overlap, as each loop shuffles anew; shard before shuffle()");
+  return shuffle->shuffles(part_of(*unshuffled));
 }
 
 }  // namespace tare::data

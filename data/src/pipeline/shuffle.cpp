@@ -1,56 +1,84 @@
+#include "pipeline/shuffle.h"
+
 #include "pipeline/permutation.h"
-#include "pipeline/workers.h"
+#include "pipeline/shuffle_buffer.h"
+#include "runtime/fail.h"
 
 namespace tare::data {
 namespace {
 
-class ShuffleBuffer {
- public:
-  ShuffleBuffer(Cursor source, Bytes size, Random random)
-      : source_(std::move(source)), most_bytes_(size.count()), random_(random) {}
-
-  std::optional<Element> operator()() {
-    while (held_.empty() || bytes_ < most_bytes_) {
-      std::optional<Element> element = source_();
-      if (!element) break;
-      const std::size_t bytes = compact(*element);
-      held_.emplace_back(std::move(*element), bytes);
-      bytes_ += bytes;
-    }
-    if (held_.empty()) return std::nullopt;
-    std::swap(held_[random_.integer(0, std::ssize(held_))], held_.back());
-    auto [element, bytes] = std::move(held_.back());
-    held_.pop_back();
-    bytes_ -= bytes;
-    return std::move(element);
+Dataset shuffled(const Dataset& source, const ShuffleOptions& options,
+                 const std::shared_ptr<Randomness>& own) {
+  Stage stage{with_seed("shuffle", options.seed), {source}, Stage::of(source).extent};
+  stage.shuffles = [=](const Dataset& other) { return shuffled(other, options, own); };
+  stage.randomness = own;
+  if (source.is_indexed()) {
+    stage.handling = Handling::passes_on;
+    stage.index = [=](const Context& context) {
+      Reader reader = Stage::of(source).index(context);
+      return context.is_unshuffled
+                 ? reader
+                 : reordered(std::move(reader), Permutation(source.size(), own->seed, context.epoch));
+    };
+  } else {
+    stage.stream = [=](const Context& context, std::int64_t first) {
+      if (context.is_unshuffled) return Stage::of(source).open(context, first);
+      return without_first(first, through_buffer(Stage::of(source).open(context.unpinned()), options.buffer,
+                                                 Random(own->seed, context.epoch), context));
+    };
   }
-
- private:
-  Cursor source_;
-  std::size_t most_bytes_, bytes_ = 0;
-  Random random_;
-  std::vector<std::pair<Element, std::size_t>> held_;
-};
+  return Stage::make(std::move(stage));
+}
 
 }  // namespace
 
 Dataset Dataset::shuffle(const ShuffleOptions& options) const {
-  Stage stage{with_seed("shuffle", options.seed), {*this}, stage_->extent};
-  stage.shuffles = true;
-  stage.randomness = seeded(options.seed);
-  if (is_indexed()) {
-    stage.handling = Handling::passes_on;
-    stage.index = [source = stage_, own = stage.randomness, size = size()](const Context& context) {
-      return reordered(source->index(context), Permutation(size, own->seed, context.epoch));
-    };
-  } else {
-    stage.stream = [source = stage_, own = stage.randomness, size = options.buffer](const Context& context,
-                                                                                    std::int64_t first) {
-      return without_first(
-          first, ShuffleBuffer(source->open(context.unpinned()), size, Random(own->seed, context.epoch)));
-    };
+  return shuffled(*this, options, seeded(options.seed));
+}
+
+const Stage* last_shuffle(const Dataset& data) {
+  const Stage& stage = Stage::of(data);
+  if (stage.shuffles || stage.undoes_shuffles) return stage.shuffles ? &stage : nullptr;
+  for (const Dataset& source : stage.sources) {
+    if (const Stage* found = last_shuffle(source)) return found;
   }
+  return nullptr;
+}
+
+std::optional<Dataset> without_shuffle(const Dataset& data) {
+  const Stage* below = &Stage::of(data);
+  while (below->handling == Handling::maps && below->index) below = &Stage::of(below->sources[0]);
+  if (!below->shuffles || last_shuffle(below->sources[0]) != nullptr) return std::nullopt;
+  if (below == &Stage::of(data)) return below->sources[0];
+
+  Stage stage{"unshuffled", {data}, Stage::of(data).extent};
+  stage.undoes_shuffles = true;
+  stage.index = [data](Context context) {
+    context.is_unshuffled = true;
+    return Stage::of(data).index(context);
+  };
   return Stage::make(std::move(stage));
+}
+
+std::function<void()> overlap_check(std::string_view call, const Stage& source, const Context& context,
+                                    bool by_values) {
+  std::vector<const Stage*> random;
+  source.visit([&](const Stage& chooser) {
+    if (!chooser.chooses) return;
+    chooser.visit([&](const Stage& stage) {
+      if (stage.randomness != nullptr && (by_values || (&stage == &chooser && !stage.sources.empty())))
+        random.push_back(&stage);
+    });
+  });
+  return [=] {
+    for (const Stage* stage : random) {
+      if (!stage->randomness->has_drawn) continue;
+      fail_as_a_whole(
+          context,
+          text("{0}: '{1}' before it is random, so the parts would overlap; {0} earlier, or cache() first",
+               call, stage->description));
+    }
+  };
 }
 
 }  // namespace tare::data

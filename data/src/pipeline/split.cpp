@@ -3,6 +3,7 @@
 #include <map>
 
 #include "pipeline/permutation.h"
+#include "pipeline/shuffle.h"
 #include "pipeline/stage.h"
 #include "runtime/fail.h"
 
@@ -88,28 +89,16 @@ bool is_test_in_stream(std::int64_t number, std::int64_t label, const Rule& rule
 }
 
 Cursor part_of_stream(const Stage& source, const Context& context, const Rule& rule, bool test) {
-  std::vector<const Stage*> choosers;
-  source.visit([&](const Stage& stage) {
-    if (!stage.chooses) return;
-    stage.visit([&](const Stage& earlier) {
-      if (earlier.randomness != nullptr) choosers.push_back(&earlier);
-    });
-  });
-  return
-      [=, next = source.open(context.in_order()), seen = std::map<std::int64_t, std::int64_t>()]() mutable {
-        std::optional<Element> element;
-        while ((element = next())) {
-          for (const Stage* stage : choosers) {
-            if (!stage->randomness->has_drawn) continue;
-            fail_as_a_whole(context, text("split: '{}' before it is random, so the parts would overlap; "
-                                          "split earlier, or cache() first",
-                                          stage->description));
-          }
-          const std::int64_t label = rule.stratifies ? class_of(element->batch) : 0;
-          if (is_test_in_stream(seen[label]++, label, rule) == test) break;
-        }
-        return element;
-      };
+  return [=, check = overlap_check("split", source, context, true), next = source.open(context.in_order()),
+          seen = std::map<std::int64_t, std::int64_t>()]() mutable {
+    std::optional<Element> element;
+    while ((element = next())) {
+      check();
+      const std::int64_t label = rule.stratifies ? class_of(element->batch) : 0;
+      if (is_test_in_stream(seen[label]++, label, rule) == test) break;
+    }
+    return element;
+  };
 }
 
 void require_fixed_order(const Dataset& data) {
@@ -117,6 +106,9 @@ void require_fixed_order(const Dataset& data) {
     if (stage.shuffles || stage.repeats)
       fail<ValueError>("split: the parts would overlap; split before {}()",
                        stage.shuffles ? "shuffle" : "repeat");
+    if (stage.duplicates)
+      fail<ValueError>(
+          "split: the parts would overlap, as some samples come twice; split before repeating them");
   });
 }
 
@@ -124,6 +116,10 @@ void require_fixed_order(const Dataset& data) {
 
 Splits Dataset::split(double fraction, const SplitOptions& options) const {
   require_samples("split", *this);
+  if (stage_->description == shuffle_of_cache) {
+    const auto [train, test] = stage_->sources[0].split(fraction, options);
+    return {stage_->shuffles(train), test};
+  }
   require_fixed_order(*this);
   const bool leaves_some =
       fraction > 0 && fraction < 1 &&

@@ -111,13 +111,13 @@ void fail_as_a_whole(const Context& context, const std::string& message) {
 }
 
 std::string with_seed(std::string_view name, std::optional<std::uint64_t> given) {
-  return given ? text("{} with the seed {}", name, std::to_string(*given)) : std::string(name);
+  return given ? text("{} with the seed {}", name, *given) : std::string(name);
 }
 
 const Stage* random_stage(const Stage& last) {
   const Stage* found = nullptr;
   last.visit([&](const Stage& stage) {
-    if (stage.shuffles || (stage.randomness != nullptr && stage.randomness->has_drawn)) found = &stage;
+    if (stage.randomness != nullptr && stage.randomness->has_drawn) found = &stage;
   });
   return found;
 }
@@ -155,10 +155,14 @@ bool restore_random_state(const Dataset& data, const std::vector<std::int64_t>& 
   return true;
 }
 
-bool is_shuffled(const Dataset& data) {
-  bool found = false;
-  Stage::of(data).visit([&](const Stage& stage) { found |= stage.shuffles; });
-  return found;
+Provenance provenance_of(const Dataset& data) {
+  Provenance provenance;
+  Stage::of(data).visit([&](const Stage& stage) {
+    if (!stage.description.empty()) provenance.stages.push_back(stage.description);
+    if (stage.calls_user_code) provenance.unkeyed_code = stage.description;
+    if (stage.sign) stage.sign(provenance);
+  });
+  return provenance;
 }
 
 void require_samples(std::string_view call, const Dataset& data) {

@@ -20,6 +20,8 @@
 #include <utility>
 #include <vector>
 
+#include "pipeline/categories.h"
+
 namespace tare {
 class PinnedPool;
 }
@@ -75,6 +77,7 @@ struct Context {
   bool may_add_pools = true;
   bool needs_order = false;  ///< A later stage goes by the numbers of elements, so no worker may overtake.
   bool skips_errors = false;
+  bool is_unshuffled = false;  ///< Shuffles keep their sources' order.
   // See Note [Shares].
   int rank = 0, ranks = 1;
   bool defers = false;
@@ -131,6 +134,8 @@ struct Randomness {
 /// What the samples depend on, as far as the library can see. A disk cache compares it.
 struct Provenance {
   std::vector<std::string> stages, files;
+  std::string unkeyed_code =
+      {};  ///< A stage that calls the user's code, which no cache's key stands for yet.
 };
 
 /// What a stage does with its sources' elements.
@@ -158,12 +163,20 @@ struct Stage {
   std::optional<WorkerOptions> workers = {};  ///< If it asks for any.
   std::shared_ptr<Randomness> randomness = {};
   Handling handling = Handling::reads;
-  bool shuffles = false;
+  /// Of a shuffle: another of any data set, with the same seed and count of epochs.
+  std::function<Dataset(const Dataset&)> shuffles = {};
+  bool undoes_shuffles = false;
+  bool calls_user_code = false;
   bool repeats = false;
+  bool duplicates = false;  ///< It has some samples twice, although no repeat() is among its sources.
   bool chooses = false;  ///< Which elements come depends on values, and so on all that was drawn up to here.
   std::shared_ptr<std::atomic<std::int64_t>> skipped = {};
   std::function<void(Provenance&)> sign = {};  ///< Adds what its description leaves out.
+  std::optional<Batch> rows = {};  ///< All its samples, if it holds them as tensors with no file's name.
+  Categories categories = {};
 };
+
+Provenance provenance_of(const Dataset& data);
 
 /// For a description. Other seeds change with whatever the program did before.
 std::string with_seed(std::string_view name, std::optional<std::uint64_t> given);
@@ -174,8 +187,7 @@ std::vector<std::int64_t> random_state(const Dataset& data);
 bool restore_random_state(const Dataset& data, const std::vector<std::int64_t>& state);
 /// That of each stage which has one, sources first.
 std::vector<Randomness*> randomness_of(const Stage& last);
-bool is_shuffled(const Dataset& data);
-/// The last stage that shuffles or has drawn a random number so far, if any.
+/// The last stage that has drawn a random number so far, if any.
 const Stage* random_stage(const Stage& last);
 /// `call` is for the error.
 void require_samples(std::string_view call, const Dataset& data);

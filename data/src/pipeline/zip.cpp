@@ -1,6 +1,7 @@
 #include <tare/data/sources.h>
 
 #include "pipeline/assembly.h"
+#include "pipeline/shuffle.h"
 #include "runtime/fail.h"
 
 namespace tare::data {
@@ -72,6 +73,22 @@ class SideBySide {
   std::vector<Cursor> cursors_;
 };
 
+/// The parts of a sample must be shuffled alike.
+Dataset in_step(Dataset zipped) {
+  const auto seed_of = [](const Dataset& set) {
+    const Stage* shuffle = last_shuffle(set);
+    return shuffle != nullptr ? std::optional(shuffle->randomness->seed.load()) : std::nullopt;
+  };
+  const std::vector<Dataset>& sets = Stage::of(zipped).sources;
+  if (std::ranges::adjacent_find(sets, std::not_equal_to(), seed_of) != sets.end()) {
+    fail<ValueError>(
+        "zip: the data sets are shuffled differently, so inputs would get the targets of other samples; "
+        "shuffle "
+        "after zip(), or for unpaired data, zip them by name");
+  }
+  return zipped;
+}
+
 Dataset zipped(std::string description, const std::vector<Dataset>& sets, const Merge& merge,
                const ZipOptions& options) {
   Stage stage{std::move(description), sets, extent_of(sets, options)};
@@ -108,12 +125,12 @@ void as_part(std::size_t set, const Batch& given, Batch& joint) {
 }  // namespace
 
 Dataset zip(const Dataset& inputs, const Dataset& targets, const ZipOptions& options) {
-  return zipped("zip 2", {inputs, targets}, as_part, options);
+  return in_step(zipped("zip 2", {inputs, targets}, as_part, options));
 }
 
 Dataset zip(const Dataset& inputs, const Dataset& targets, const Dataset& weights,
             const ZipOptions& options) {
-  return zipped("zip 3", {inputs, targets, weights}, as_part, options);
+  return in_step(zipped("zip 3", {inputs, targets, weights}, as_part, options));
 }
 
 Dataset zip(const std::vector<std::pair<std::string, Dataset>>& named, const ZipOptions& options) {

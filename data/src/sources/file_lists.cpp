@@ -31,9 +31,11 @@ std::vector<std::string> matches_of(const std::string& pattern) {
 }
 
 /// `labels` may be empty.
-Dataset listed(std::string description, std::vector<std::string> paths, std::vector<std::int64_t> labels) {
+Dataset listed(std::string description, std::vector<std::string> paths, std::vector<std::int64_t> labels,
+               Categories categories = {}) {
   const auto all = std::make_shared<const std::vector<std::string>>(std::move(paths));
   Stage stage{std::move(description), {}, Extent::of(std::ssize(*all))};
+  stage.categories = std::move(categories);
   stage.sign = [all](Provenance& provenance) {
     std::ranges::copy(*all, std::back_inserter(provenance.files));
   };
@@ -131,8 +133,11 @@ ClassFolders class_folders(const std::string& folder, const FolderOptions& optio
     // It keeps its number, so that a test folder that lacks a class numbers the others alike.
     if (walk.paths.size() == labels.size())
       write_log(LogLevel::warning, text("{}: this class has no {} files", entry.path().string(), wanted));
-    labels.resize(walk.paths.size(), std::ssize(classes));
-    classes.push_back(entry.path().filename());
+    const std::string& name = classes.emplace_back(entry.path().filename());
+    if (options.like && !options.like->contains(name) && !options.like->unknown())
+      fail<FileError>("{}: this class is not among the {} of the option `like`", entry.path().string(),
+                      options.like->size());
+    labels.resize(walk.paths.size(), options.like ? options.like->id(name) : std::ssize(classes) - 1);
   }
   if (walk.paths.empty())
     fail<FileError>("{}: found no {} files in folders there; expected a folder for each class", folder,
@@ -141,9 +146,12 @@ ClassFolders class_folders(const std::string& folder, const FolderOptions& optio
     write_log(LogLevel::warning, text("{}: left out {} that are not {} files in a class's folder, such as {}",
                                       folder, with_commas(std::ssize(walk.strays)), wanted, walk.strays[0]));
   }
+  const Vocabulary names = options.like.value_or(Vocabulary(std::move(classes)));
   std::string description = "the classes";
-  for (const std::string& name : classes) description += " " + name + "/";
-  return {listed(description, std::move(walk.paths), std::move(labels)), Vocabulary(std::move(classes))};
+  for (const std::string& name : names.words()) description += " " + name + "/";
+  return {listed(description, std::move(walk.paths), std::move(labels),
+                 {{"the classes of the folders", {names, true}}}),
+          names};
 } catch (const fs::filesystem_error& error) {
   fail<FileError>("{}: cannot read the folder: {}", error.path1().empty() ? folder : error.path1().string(),
                   error.code().message());

@@ -77,6 +77,7 @@ Dataset generate(Build build, const WorkerOptions& options) {
   stage.workers = options;
   stage.randomness = seeded(options.seed);
   stage.chooses = true;
+  stage.calls_user_code = true;
   stage.stream = [options, randomness = stage.randomness,
                   build = std::make_shared<const Build>(std::move(build))](const Context& context,
                                                                            std::int64_t first) {
@@ -90,8 +91,16 @@ Dataset generate(Build build, const WorkerOptions& options) {
   return Stage::make(std::move(stage));
 }
 
-Dataset generate(Generator generator, const WorkerOptions& options) {
+Dataset detail::generate_from_copies(Generator generator, bool may_have_state, const WorkerOptions& options) {
   if (!generator) fail<ValueError>("generate: got an empty function");
+  if (may_have_state && options.workers != 1) {
+    fail<ValueError>(
+        "generate: the generator is mutable or a std::function, so it may have state, and its copies on "
+        "several "
+        "workers would give the same samples; draw from the Random that it is handed, or pass a function "
+        "from "
+        "data::Worker to a generator with a state of its own");
+  }
   return generate([generator = std::move(generator)](Worker) { return generator; }, options);
 }
 

@@ -6,6 +6,7 @@ namespace tare::data {
 
 Dataset record_source(const Files& files, RecordFormat format) {
   Stage stage{format.description};
+  stage.categories = format.categories;
   stage.sign = [files](Provenance& provenance) {
     std::ranges::copy(files.paths(), std::back_inserter(provenance.files));
   };

@@ -1,27 +1,33 @@
 // Data sets whose samples are the rows of tensors.
-#include <zlib.h>
 
+#include "files/checksum.h"
 #include "files/host_tensor.h"
 #include "pipeline/assembly.h"
 #include "pipeline/records.h"
 #include "runtime/fail.h"
 
+#include <tare/ops/view.h>
+
 namespace tare::data {
 namespace {
 
-/// A checksum of rows spread over all, since tensors in memory have no name or date to tell them by.
-std::string fingerprint(const Batch& all, std::int64_t samples) {
-  constexpr std::int64_t most_rows = 1024;
-  uLong sum = 0;
-  for (std::int64_t row = 0; row < samples; row += (samples - 1) / most_rows + 1) {
-    map(sample_at(all, row), [&](const Tensor& x) {
-      const Tensor host = x.to(Device::cpu());
-      const std::span bytes = memory_of<Bytef>(host);
-      if (!bytes.empty()) sum = crc32_z(sum, bytes.data(), bytes.size());
-      return x;
-    });
-  }
-  return text("{} with the checksum {:08x}", all, sum);
+/// Tensors in memory have no name or date to tell them by.
+std::string description_of(const Batch& all, std::int64_t samples) {
+  std::uint32_t checksum = 0;
+  const auto add = [&](const Tensor& x) {
+    const std::int64_t at_once = std::max<std::int64_t>(
+        (1 << 18) / std::max<std::int64_t>(x.elements() / std::max<std::int64_t>(samples, 1), 1), 1);
+    for (std::int64_t first = 0; first < samples; first += at_once) {
+      const Tensor rows = slice(x, 0, {first, first + at_once}).to(Device::cpu()).contiguous();
+      checksum = crc32_of(memory_of(rows), checksum);
+    }
+  };
+  map(all, [&](const Tensor& x) {
+    add(x);
+    if (x.lengths().defined()) add(x.lengths());
+    return x;
+  });
+  return text("{} with the checksum {:08x}", all, checksum);
 }
 
 Stage rows_of(std::string description, const Batch& given, const std::shared_ptr<const std::string>& file) {
@@ -37,11 +43,12 @@ Stage rows_of(std::string description, const Batch& given, const std::shared_ptr
                   },
                   [all](std::span<Pick> picks, Assembly& batch) { batch.put(picks, all); }};
   };
+  if (file == nullptr) stage.rows = all.batch;
   stage.sign = [all, samples](Provenance& provenance) {
     if (all.origin.file != nullptr) {
       provenance.files.push_back(*all.origin.file);
     } else {
-      provenance.stages.push_back(fingerprint(all.batch, samples));
+      provenance.stages.push_back(description_of(all.batch, samples));
     }
   };
   return stage;

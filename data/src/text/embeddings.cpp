@@ -31,6 +31,7 @@ std::string_view pop_field(std::string_view& line) {
 template <class T>
 std::optional<T> number(std::string_view field) {
   T value{};
+  if (field.starts_with('+') && !field.starts_with("+-")) field.remove_prefix(1);
   const auto [end, error] = std::from_chars(field.begin(), field.end(), value);
   return error == std::errc() && end == field.end() ? std::optional(value) : std::nullopt;
 }
@@ -136,9 +137,9 @@ class VectorFile {
 
 }  // namespace
 
-void for_each_vector(const std::string& path,
+void for_each_vector(const std::string& path, const VectorFileOptions& options,
                      const std::function<void(std::string_view word, std::span<const float> vector)>& visit) {
-  VectorFile(path, {}).read(visit);
+  VectorFile(path, options).read(visit);
 }
 
 Embeddings read_embeddings(const std::string& path, const VectorFileOptions& options) {

@@ -42,18 +42,6 @@ bool is_workbook(std::string_view start) {
   return start.starts_with("\xD0\xCF\x11\xE0");
 }
 
-/// Text in a Latin script has a zero in most of its units, always on the same side.
-std::string unmarked_utf16(std::string_view start) {
-  std::array<std::size_t, 2> letters = {};
-  for (std::size_t i = 0; i < start.size(); ++i) {
-    const std::size_t other = i ^ 1U;
-    if (other < start.size() && start[other] == '\0' && start[i] >= '\t') ++letters[i % 2];
-  }
-  if (letters[0] > start.size() / 4 && letters[1] <= letters[0] / 16) return "UTF-16LE";
-  if (letters[1] > start.size() / 4 && letters[0] <= letters[1] / 16) return "UTF-16BE";
-  return "";
-}
-
 /// One stray NUL only spoils its line.
 bool is_binary(std::string_view start) {
   const auto is_control = [](unsigned char c) { return c < '\t' || (c > '\r' && c < ' '); };
@@ -61,14 +49,12 @@ bool is_binary(std::string_view start) {
          std::ranges::count_if(start, is_control) > 1 + std::ssize(start) / 50;
 }
 
-/// In capitals, and without the hyphens that iconv takes in some names but not in others.
-std::string plain_name(std::string name) {
-  std::erase_if(name, [](char c) { return c == '-' || c == '_'; });
-  for (char& c : name) c = c >= 'a' && c <= 'z' ? static_cast<char>(c - 'a' + 'A') : c;
-  return name;
+/// Python and the web write "latin-1", which iconv knows only without the hyphen.
+std::string plain_name(const std::string& name) {
+  std::string plain = folded(name);
+  std::erase(plain, '-');
+  return plain.starts_with("latin") || plain.starts_with("utf") ? plain : name;
 }
-
-bool is_open(iconv_t converter) { return std::bit_cast<std::intptr_t>(converter) != -1; }
 
 }  // namespace
 
@@ -82,40 +68,22 @@ std::string encoding_of(std::string_view start, const std::string& stated, const
   for (const Signature& mark : marks) {
     if (start.starts_with(mark.start)) return std::string(mark.name);
   }
-  if (!stated.empty()) return plain_name(stated) == "UTF8" ? "UTF-8" : stated;
-  std::string encoding = unmarked_utf16(start);
-  if (encoding.empty() && is_binary(start)) {
+  if (!stated.empty()) return plain_name(stated) == "utf8" ? "UTF-8" : stated;
+  if (is_binary(start)) {
     fail<FileError>(
         "{}: this is a binary file, not text; if it is UTF-16 or UTF-32 without a byte-order mark, say "
         "which with the option `encoding`",
         path);
   }
-  return encoding;
+  return "UTF-8";
 }
 
-// Other alphabets fill whole words with high bytes, and Shift JIS starts its characters with bytes that
-// Windows-1252 leaves undefined, or gives to rare signs.
-bool is_western(std::string_view line) {
-  constexpr std::string_view unlikely = "\x81\x83\x88\x8D\x8F\x90\x98\x9D";
-  constexpr int longest_run = 3;
-  int run = 0;
-  for (std::size_t i = 0; i < line.size(); ++i) {
-    const auto byte = static_cast<unsigned char>(line[i]);
-    if (i == 0 || line[i] != line[i - 1]) run = byte > 0xA0 ? run + 1 : 0;  // Doubled letters count once.
-    if (run > longest_run || unlikely.find(line[i]) != std::string_view::npos) return false;
-    // A sharp s before a closing quote happens to be valid UTF-8.
-    if (byte != 0xDF && first_character(line.substr(i)).bytes > 1) return false;
-  }
-  return true;
-}
-
-Decoder::Decoder(const std::string& encoding) : converter_(iconv_open("UTF-8", encoding.c_str())) {
+Decoder::Decoder(const std::string& encoding) {
   const std::string name = plain_name(encoding);
-  if (!is_open(converter_)) converter_ = iconv_open("UTF-8", name.c_str());
-  if (!is_open(converter_)) {
+  converter_ = iconv_open("UTF-8", name.c_str());
+  if (std::bit_cast<std::intptr_t>(converter_) == -1)
     fail<ValueError>("got '{}' as the encoding, expected one that `iconv --list` shows", encoding);
-  }
-  unit_bytes_ = name.starts_with("UTF16") ? 2 : name.starts_with("UTF32") ? 4 : 1;
+  unit_bytes_ = name.starts_with("utf16") ? 2 : name.starts_with("utf32") ? 4 : 1;
 }
 
 Decoder::~Decoder() { iconv_close(converter_); }

@@ -8,12 +8,9 @@
 
 namespace tare::data {
 
-/// From the first bytes of a file: the encoding of its byte-order mark, else `stated`, else UTF-16 if it
-/// plainly is, else nothing. A file that is not text is a FileError.
+/// From the first bytes of a file: the encoding of its byte-order mark, else `stated`, else UTF-8. A file
+/// that is not text is a FileError.
 std::string encoding_of(std::string_view start, const std::string& stated, const std::string& path);
-
-/// Whether a line that is not UTF-8 reads as a Western language in Windows-1252, with no UTF-8 within it.
-bool is_western(std::string_view line);
 
 class Decoder {
  public:

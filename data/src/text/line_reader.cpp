@@ -1,11 +1,8 @@
 #include "text/line_reader.h"
 
-#include <mutex>
-#include <set>
 #include <utility>
 
 #include "runtime/fail.h"
-#include "runtime/log.h"
 #include "text/utf8.h"
 
 namespace tare::data {
@@ -21,14 +18,6 @@ bool is_plain(std::string_view line) {
   return least > 0;
 }
 
-/// A file is opened again for each epoch, but is worth only one warning.
-bool is_first_mention(const std::string& path) {
-  static std::mutex mutex;
-  static std::set<std::string> paths;
-  const std::scoped_lock lock(mutex);
-  return paths.insert(path).second;
-}
-
 }  // namespace
 
 LineReader::LineReader(const std::string& path, const TextOptions& options)
@@ -39,7 +28,7 @@ LineReader::LineReader(const std::string& path, const TextOptions& options)
       block_(block_bytes, '\0') {
   const std::string_view start = read_block();
   encoding_ = encoding_of(start, options.encoding, path_);
-  if (!encoding_.empty() && encoding_ != "UTF-8") decoder_.emplace(encoding_);
+  if (encoding_ != "UTF-8") decoder_.emplace(encoding_);
   append(start);
 }
 
@@ -94,44 +83,12 @@ std::optional<std::string_view> LineReader::next_unchecked() {
   return line;
 }
 
-void LineReader::choose_encoding(std::string_view line) {
-  if (is_utf8(line)) {
-    encoding_ = "UTF-8";
-  } else if (is_western(line)) {
-    encoding_ = "Windows-1252";
-    line_decoder_.emplace(encoding_);
-    if (is_first_mention(path_)) {
-      write_log(LogLevel::warning,
-                text("{}, line {}: this is not UTF-8, so the file is read as Windows-1252 (Latin-1); the "
-                     "option `encoding` names another",
-                     path_, line_));
-    }
-  } else {
+std::string_view LineReader::checked(std::string_view line) const {
+  if (const bool has_nul = line.find('\0') != std::string_view::npos; has_nul || !is_utf8(line)) {
     fail<FileError>(
-        "{}, line {}: {} is neither UTF-8 nor Western text in Windows-1252; save the file as UTF-8, or set "
-        "the option `encoding`",
-        path_, line_, shown(line));
-  }
-  chosen_at_ = line_;
-}
-
-std::string_view LineReader::checked(std::string_view line) {
-  if (line.find('\0') != std::string_view::npos) {
-    fail<FileError>("{}, line {}: it holds a NUL byte, so the file is damaged or is not text", path_, line_);
-  }
-  if (encoding_.empty()) choose_encoding(line);
-  if (line_decoder_ ? !is_western(line) : !is_utf8(line)) {
-    if (chosen_at_ == 0)
-      fail<FileError>("{}, line {}: {} is not valid {}", path_, line_, shown(line), encoding_);
-    fail<FileError>(
-        "{}, line {}: {} does not read as {}, as line {} does, so the file mixes encodings or has another; "
-        "save it as UTF-8, or set the option `encoding`",
-        path_, line_, shown(line), encoding_, chosen_at_);
-  }
-  if (line_decoder_) {
-    decoded_line_.clear();
-    line_decoder_->decode(line, true, decoded_line_);
-    return decoded_line_;
+        "{}, line {}: {} {} {}; save the file as UTF-8, or set the option `encoding`, to \"{}\" for example",
+        path_, line_, shown(line), has_nul ? "holds a NUL byte, so it is not text in" : "is not valid",
+        encoding_, has_nul ? "UTF-16LE" : "windows-1252");
   }
   // On any line, since files that were joined keep their marks.
   while (line.starts_with(byte_order_mark)) line.remove_prefix(byte_order_mark.size());

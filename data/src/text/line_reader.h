@@ -1,9 +1,4 @@
 // Every reader of a text format gets its lines here.
-//
-// Note [Encodings]
-// A byte-order mark or the caller can name the encoding, and the first bytes show UTF-16. Otherwise the
-// first line that is not ASCII chooses between UTF-8 and Windows-1252, however late it comes: all lines
-// before it read the same in both. A later line that contradicts the choice is an error.
 #pragma once
 
 #include <tare/data/text.h>
@@ -30,20 +25,16 @@ class LineReader {
   std::string_view read_block();
   void append(std::string_view block);
   std::optional<std::string_view> next_unchecked();
-  std::string_view checked(std::string_view line);
-  void choose_encoding(std::string_view line);
+  std::string_view checked(std::string_view line) const;
 
   std::string path_;
   InputFile file_;
   Bytes max_line_;
   bool skip_blank_;
 
-  std::string encoding_;                 // Empty until it is known.
-  std::int64_t chosen_at_ = 0;           // The line that chose it, if one did.
-  std::optional<Decoder> decoder_;       // For whole blocks, unless they are UTF-8 or undecided.
-  std::optional<Decoder> line_decoder_;  // For single lines, once Windows-1252 is chosen.
-
-  std::string block_, decoded_line_;
+  std::string encoding_;
+  std::optional<Decoder> decoder_;  // Unless that is UTF-8.
+  std::string block_;
   std::string text_;  // With '\n' for every line end. What lies before `start_` has been given out.
   std::size_t start_ = 0;
   std::int64_t line_ = 0;

@@ -1,8 +1,20 @@
 #include "text/utf8.h"
 
 #include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <memory>
+
+#include <utf8proc.h>
 
 namespace tare::data {
+
+Character first_character(std::string_view text) {
+  utf8proc_int32_t code = 0;
+  const auto bytes =
+      utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &code);
+  return bytes > 0 ? Character{static_cast<char32_t>(code), static_cast<std::size_t>(bytes)} : Character{};
+}
 
 bool is_utf8(std::string_view text) {
   while (!text.empty()) {
@@ -14,9 +26,26 @@ bool is_utf8(std::string_view text) {
 }
 
 void append_character(std::string& text, char32_t code) {
-  const unsigned more = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-  text += static_cast<char>((more == 0 ? 0 : 0xFF80U >> more) | code >> (6 * more));
-  for (unsigned i = more; i-- > 0;) text += static_cast<char>(0x80U | (code >> (6 * i) & 0x3FU));
+  std::array<utf8proc_uint8_t, 4> bytes{};
+  text.append(bytes.begin(),
+              bytes.begin() + utf8proc_encode_char(static_cast<utf8proc_int32_t>(code), bytes.data()));
+}
+
+std::string folded(std::string_view text) {
+  utf8proc_uint8_t* mapped = nullptr;
+  const auto bytes =
+      utf8proc_map(reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &mapped,
+                   static_cast<utf8proc_option_t>(UTF8PROC_DECOMPOSE | UTF8PROC_COMPAT | UTF8PROC_CASEFOLD));
+  const std::unique_ptr<void, decltype(&std::free)> owner(mapped, std::free);
+  if (bytes < 0) return std::string(text);
+  std::string plain;
+  // Not UTF8PROC_STRIPMARK, which would also take the vowels out of Hindi and Thai.
+  for (std::string_view rest(reinterpret_cast<const char*>(mapped), bytes); !rest.empty();) {
+    const auto [code, size] = first_character(rest);
+    if (code < 0x300 || code > 0x36F) plain += rest.substr(0, size);
+    rest.remove_prefix(size);
+  }
+  return plain;
 }
 
 std::string shown(std::string_view text) {

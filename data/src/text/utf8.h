@@ -13,20 +13,7 @@ struct Character {
 };
 
 /// The first character of `text`, which must not be empty.
-inline Character first_character(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return {lead, 1};
-  const std::size_t bytes = lead >= 0xF0 ? 4 : lead >= 0xE0 ? 3 : 2;
-  if (lead < 0xC2 || lead > 0xF4 || text.size() < bytes) return {};
-  char32_t code = lead & (0x7FU >> bytes);
-  for (std::size_t i = 1; i < bytes; ++i) {
-    if ((text[i] & 0xC0) != 0x80) return {};
-    code = code << 6U | (text[i] & 0x3FU);
-  }
-  const bool is_overlong = (bytes == 3 && code < 0x800) || (bytes == 4 && code < 0x10000);
-  if (is_overlong || code > 0x10FFFF || (code >= 0xD800 && code <= 0xDFFF)) return {};
-  return {code, bytes};
-}
+Character first_character(std::string_view text);
 
 inline bool is_ascii(char c) { return static_cast<unsigned char>(c) < 0x80; }
 inline bool is_digit(char c) { return c >= '0' && c <= '9'; }
@@ -40,6 +27,8 @@ inline std::string_view trimmed(std::string_view text) {
 
 bool is_utf8(std::string_view text);
 void append_character(std::string& text, char32_t code);
+/// Without case, accents, or variants such as full-width forms.
+std::string folded(std::string_view text);
 /// For a message: in quotes, on one line, and cut short if it is long.
 std::string shown(std::string_view text);
 

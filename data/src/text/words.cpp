@@ -1,11 +1,10 @@
 #include "text/words.h"
 
 #include <array>
-#include <clocale>
-#include <cwctype>
+
+#include <utf8proc.h>
 
 #include "files/host_tensor.h"
-#include "runtime/fail.h"
 #include "text/utf8.h"
 
 namespace tare::data {
@@ -13,32 +12,16 @@ namespace {
 
 enum class Role : std::uint8_t { letter, space, mark };
 
-struct Range {
-  char32_t first, last;
-  Role role;
-};
-
-constexpr auto ranges = std::to_array<Range>(
-    {{'\t', '\r', Role::space},     {' ', ' ', Role::space},      {'!', '/', Role::mark},
-     {':', '@', Role::mark},        {'[', '`', Role::mark},       {'{', '~', Role::mark},
-     {0x85, 0x85, Role::space},     {0xA0, 0xA0, Role::space},    {0xA1, 0xA1, Role::mark},
-     {0xAB, 0xAB, Role::mark},      {0xBB, 0xBB, Role::mark},     {0xBF, 0xBF, Role::mark},
-     {0x60C, 0x60C, Role::mark},    {0x61F, 0x61F, Role::mark},   {0x964, 0x965, Role::mark},
-     {0x2000, 0x200A, Role::space}, {0x2010, 0x2027, Role::mark}, {0x2028, 0x2029, Role::space},
-     {0x202F, 0x202F, Role::space}, {0x2030, 0x205E, Role::mark}, {0x205F, 0x205F, Role::space},
-     {0x3000, 0x3000, Role::space}, {0x3001, 0x3003, Role::mark}, {0x3008, 0x3011, Role::mark},
-     {0xFF01, 0xFF0F, Role::mark},  {0xFF1A, 0xFF20, Role::mark}});
-
-constexpr Role role_of(char32_t code) {
-  const auto* range = std::ranges::lower_bound(ranges, code, {}, &Range::last);
-  return range != ranges.end() && range->first <= code ? range->role : Role::letter;
+constexpr Role role_of_ascii(char c) {
+  if (c == ' ' || (c >= '\t' && c <= '\r')) return Role::space;
+  const bool is_letter = (c >= '0' && c <= '9') || (c >= 'A' && c <= 'Z') || (c >= 'a' && c <= 'z');
+  return is_letter || c < ' ' || c > '~' ? Role::letter : Role::mark;
 }
 
-constexpr auto ascii_roles = [] {
-  std::array<Role, 128> roles{};
-  for (char32_t code = 0; code < roles.size(); ++code) roles[code] = role_of(code);
-  return roles;
-}();
+Role role_of(char32_t code) {
+  const char category = *utf8proc_category_string(static_cast<utf8proc_int32_t>(code));
+  return category == 'Z' || code == 0x85 ? Role::space : category == 'P' ? Role::mark : Role::letter;
+}
 
 struct Piece {
   Role role;
@@ -47,18 +30,9 @@ struct Piece {
 
 /// A byte that is not UTF-8 counts as a letter.
 Piece first_piece(std::string_view text) {
-  if (is_ascii(text[0])) return {ascii_roles[static_cast<unsigned char>(text[0])], 1};
+  if (is_ascii(text[0])) return {role_of_ascii(text[0]), 1};
   const auto [code, bytes] = first_character(text);
   return bytes == 0 ? Piece{Role::letter, 1} : Piece{role_of(code), bytes};
-}
-
-/// By Unicode's tables, whatever the locale of the process.
-char32_t lower_case(char32_t code) {
-  if (code < 0x80) return code >= 'A' && code <= 'Z' ? code - 'A' + 'a' : code;
-  static const locale_t unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
-  if (unicode == nullptr)
-    fail<ValueError>("the option `lowercase` needs the locale C.UTF-8, which is absent");
-  return towlower_l(code, unicode);
 }
 
 }  // namespace
@@ -87,7 +61,7 @@ std::string_view Words::lowered(std::string_view word) {
     if (bytes == 0) {
       lowered_ += word[0];
     } else {
-      append_character(lowered_, lower_case(code));
+      append_character(lowered_, utf8proc_tolower(static_cast<utf8proc_int32_t>(code)));
     }
     word.remove_prefix(std::max<std::size_t>(bytes, 1));
   }

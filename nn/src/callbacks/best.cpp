@@ -84,7 +84,7 @@ ModelCheckpoint::ModelCheckpoint(const std::string& path, const ModelCheckpointO
     }
     const std::filesystem::path file = for_epoch(path, fit.epochs());
     const std::string folder = file.has_parent_path() ? file.parent_path() : ".";
-    if (fit.is_chief() && !data::make_folder(folder)) data::remove_abandoned_files(folder);
+    if (fit.is_chief()) make_folder(folder);
     // The checkpoint must know that it is the best, but one that could not be written is not.
     const Notes before = fit.notes();
     if (options.save_best_only) fit.notes().numbers["best"] = value;

@@ -21,7 +21,7 @@ struct Table {
   }
 
   std::vector<std::string> columns;
-  std::optional<data::GrowingFile> file;
+  std::optional<GrowingFile> file;
 };
 
 void rewrite(Fit& fit, const std::string& path, char separator) {
@@ -32,13 +32,12 @@ void rewrite(Fit& fit, const std::string& path, char separator) {
   const std::string header = csv_row(names, separator);
 
   const auto kept = static_cast<std::size_t>(fit.notes().numbers["kept_bytes"]);
-  std::string content =
-      kept > 0 && std::filesystem::exists(path) ? data::read_file(path).substr(0, kept) : "";
+  std::string content = kept > 0 && std::filesystem::exists(path) ? read_file(path).substr(0, kept) : "";
   if (!content.empty() && !content.ends_with('\n')) content += '\n';
   if (!content.starts_with(header)) content += header;
   for (std::size_t epoch = 0; epoch < fit.history().epochs.size(); ++epoch)
     content += table.row(fit.history(), epoch, separator);
-  data::replace_file(path, content);
+  replace_file(path, content);
   table.file.emplace(path);
 }
 
@@ -54,8 +53,8 @@ CSVLogger::CSVLogger(const std::string& path, const CSVLoggerOptions& options) :
   on_fit_begin = [=](Fit& fit) {
     if (!fit.is_chief()) return;
     const std::filesystem::path file = path;
-    if (file.has_parent_path()) data::make_folder(file.parent_path());
-    const data::GrowingFile is_writable(path);  // Now rather than after an epoch.
+    if (file.has_parent_path()) make_folder(file.parent_path());
+    const GrowingFile is_writable(path);  // Now rather than after an epoch.
     if (std::exchange(fit.notes().texts["path"], path) != path)
       fit.notes().numbers["kept_bytes"] =
           options.append ? static_cast<double>(std::filesystem::file_size(file)) : 0;

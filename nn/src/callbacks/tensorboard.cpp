@@ -30,7 +30,7 @@ std::string date_and_time() {
 std::string claim_folder(const std::string& log_dir, const std::string& name) {
   const std::string wanted = std::filesystem::path(log_dir) / (name.empty() ? date_and_time() : name);
   std::string folder = wanted;
-  for (int number = 2; !data::make_folder(folder); ++number) folder = text("{}-{}", wanted, number);
+  for (int number = 2; !make_folder(folder); ++number) folder = text("{}-{}", wanted, number);
   return folder;
 }
 
@@ -108,7 +108,7 @@ class Log {
     folder_ = texts["folder"];
     writer_.emplace(folder_);
     if (goes_on) {
-      data::remove_abandoned_files(folder_);
+      remove_abandoned_files(folder_);
       writer_->forget_after(fit.steps());
       if (std::filesystem::exists(text("{}/{}", folder_, run_file_name)))
         run_.hyperparameters = read_run(folder_).hyperparameters;
@@ -145,7 +145,7 @@ class Log {
     if (!profiler_ || next_step <= range->last) return;
     const Profile profile = profiler_->stop();
     profiler_.reset();
-    if (writer_) data::replace_file(folder_ + "/profile.txt", to_string(profile));
+    if (writer_) replace_file(folder_ + "/profile.txt", to_string(profile));
     profiling::write_trace(profiling::Timeline::of(profile), writer_ ? folder_ + "/trace.json" : "",
                            "TensorBoard's trace");
   }

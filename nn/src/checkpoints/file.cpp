@@ -2,6 +2,8 @@
 
 #include <unordered_set>
 
+#include "files/checksum.h"
+#include "files/host_tensor.h"
 #include "files/printable.h"
 #include "random/keys.h"
 #include "replica/context.h"
@@ -21,25 +23,20 @@ bool is_live(const OptimizerState::TableSlots& own) {
   return !(own.tables.empty() ? own.table : own.tables[0])->is_released();
 }
 
-/// The table of `model` that `tensor` is optimizer state for, if any.
-std::shared_ptr<ShardedTable> table_served_by(const TensorInfo& tensor, const Module& model) {
-  if (!tensor.name.starts_with(text("{}optimizer.", reserved_prefix)) || !is_floating(tensor.dtype))
-    return nullptr;
-  const std::size_t slot = tensor.name.find(".slot");
-  const std::size_t dot = slot != std::string::npos ? tensor.name.find('.', slot + 1) : slot;
-  if (dot == std::string::npos) return nullptr;
-  for (const auto& [name, parameter] : model.parameters()) {
-    const auto& table = table_of(parameter);
-    if (table != nullptr && tensor.name.substr(dot + 1) == name && tensor.shape == table->shape())
-      return table;
-  }
-  return nullptr;
+/// The name of the parameter that a tensor of this name is a slot of, if it is one.
+std::optional<std::string> parameter_served_by(const std::string& name) {
+  const std::size_t slot =
+      name.starts_with("optimizer.") ? name.find('.', std::size("optimizer")) : name.npos;
+  const std::size_t dot =
+      slot != name.npos && name.compare(slot, 5, ".slot") == 0 ? name.find('.', slot + 1) : name.npos;
+  return dot != name.npos ? std::optional(name.substr(dot + 1)) : std::nullopt;
 }
 
 void put_optimizer(const Shelf& shelf, OptimizerState& state, const Module& model) {
   const std::lock_guard lock(state.mutex);
   shelf.put("rule", state.rule_name());
   shelf.put("steps", std::vector{state.clocks.empty() ? 0 : state.clocks[0].steps_done.item<std::int64_t>()});
+  shelf.put("initial_learning_rate", std::vector{state.initial_rate});
   if (!*state.schedule) shelf.put("learning_rate", std::vector{*state.constant_rate});
 
   auto left = std::ranges::count_if(state.slots, [](const auto& entry) { return is_live(entry.second); });
@@ -68,7 +65,7 @@ void put_optimizer(const Shelf& shelf, OptimizerState& state, const Module& mode
 class StagedOptimizer {
  public:
   StagedOptimizer(const Shelf& shelf, OptimizerState& state, const Module& model,
-                  const StagedWeights& weights)
+                  const StagedWeights& weights, std::optional<bool> has_changed_rate)
       : state_(state), steps_(shelf.integers("steps", 1)[0]) {
     if (const std::string rule = shelf.words("rule"); rule != state.rule_name()) {
       fail<ValueError>("{} is from training with {}, not {}; nn::load() takes its weights alone",
@@ -81,6 +78,10 @@ class StagedOptimizer {
           "{} is from training with a schedule of the learning rate; give the optimizer that too",
           shelf.path());
     }
+    if (!has_changed_rate && shelf.has("initial_learning_rate"))
+      has_changed_rate = shelf.numbers("initial_learning_rate", 1)[0] != state.initial_rate;
+    if (has_changed_rate.value_or(false)) rate_.reset();
+
     for (const auto& [name, parameter] : model.parameters()) {
       if (const auto& table = table_of(parameter)) stage(shelf, name, table, weights.device());
       const Tensor value = weights.destination(parameter);
@@ -92,8 +93,7 @@ class StagedOptimizer {
       if (own.updates_done.defined())
         copies_.emplace_back(own.updates_done, shelf.tensor("updates." + name, int64, {}));
       for (int slot = 0; slot < std::ssize(own.tensors); ++slot)
-        copies_.emplace_back(own.tensors[slot],
-                             shelf.tensor(slot_name(slot, name), value.dtype(), value.shape()));
+        reads_.push_back(shelf.copy_to(slot_name(slot, name), own.tensors[slot]));
     }
   }
 
@@ -101,6 +101,7 @@ class StagedOptimizer {
     if (rate_) state_.set_rate(*rate_);
     for (const OptimizerState::Clock& clock : state_.clocks) clock.steps_done.fill(steps_);
     for (const auto& [target, value] : copies_) target.copy_from(value);
+    for (const auto& read : reads_) read();
     for (const auto& [identity, own] : state_.slots) {
       if (restored_.contains(&own) || !is_live(own)) continue;
       if (own.updates_done.defined()) own.updates_done.fill(0);
@@ -130,6 +131,7 @@ class StagedOptimizer {
   std::int64_t steps_;
   std::optional<double> rate_;
   std::vector<std::pair<Tensor, Tensor>> copies_;
+  std::vector<std::function<void()>> reads_;
   std::unordered_set<const OptimizerState::Slots*> restored_;
   std::map<const ShardedTable*, std::vector<std::shared_ptr<ShardedTable>>> tables_;
 };
@@ -146,12 +148,11 @@ void require_outside_replicas(std::string_view call) {
   if (this_replica != nullptr) fail<ValueError>("{}: call it outside the replicas, between two runs", call);
 }
 
-Header checkpoint_header(const SourceFile& file) {
+WeightsReader& as_checkpoint(WeightsReader& file) {
   require_outside_replicas("load_checkpoint");
-  Header header = read_header(file);
-  if (!header.is_checkpoint)
+  if (!file.header().is_checkpoint)
     fail<FileError>("{}: this is not a checkpoint; if it holds weights, nn::load() reads them", file.path());
-  return header;
+  return file;
 }
 
 }  // namespace
@@ -172,25 +173,33 @@ void write_checkpoint(const std::string& path, const Module& model, const std::v
 }
 
 OpenCheckpoint::OpenCheckpoint(const std::string& path, const Module& model, std::optional<Device> device)
-    : model_(model),
-      file_(path),
-      header_(checkpoint_header(file_)),
-      weights_(model, file_, header_, {.device = device}) {
-  for (std::size_t i = 0; i < header_.offsets.size(); ++i) {
-    const TensorInfo& tensor = header_.info.tensors[i];
+    : model_(model), file_(path), weights_(model, as_checkpoint(file_), {.device = device}) {
+  std::map<std::string, std::shared_ptr<ShardedTable>> tables;
+  for (const auto& [name, parameter] : model.parameters()) tables[name] = table_of(parameter);
+
+  for (std::size_t i = 0; i < file_.header().extents.size(); ++i) {
+    const TensorInfo& tensor = file_.header().info.tensors[i];
     if (!tensor.name.starts_with(reserved_prefix)) continue;
     const std::string name = tensor.name.substr(reserved_prefix.size());
-    if (const auto like = table_served_by(tensor, model)) {
-      extras_.tables[name] =
-          std::make_shared<ShardedTable>(like->shape(), like->dtype(), memory::Kind::optimizer_state,
-                                         read_table(file_, tensor, header_.offsets[i], *like));
+    const std::optional<std::string> parameter = parameter_served_by(name);
+    const std::shared_ptr<ShardedTable> like = parameter ? tables[*parameter] : nullptr;
+    if (like != nullptr && tensor.shape == like->shape() && is_floating(tensor.dtype)) {
+      extras_.tables[name] = std::make_shared<ShardedTable>(
+          like->shape(), like->dtype(), memory::Kind::optimizer_state, read_table(file_, i, *like));
+    } else if (parameter) {
+      extras_.unread[name] = {tensor, [this, i](const Tensor& target) { file_.read_into(i, target); }};
     } else {
-      extras_.tensors[name] = read_tensor(file_, tensor, header_.offsets[i]);
+      extras_.tensors[name] = file_.read(i);
     }
   }
 }
 
-void OpenCheckpoint::restore(const std::vector<Optimizer>& optimizers) {
+std::int64_t OpenCheckpoint::id() const {
+  return std::int64_t{1} + crc32_of(data::memory_of(extras_.tensors.at("checksums")));
+}
+
+void OpenCheckpoint::restore(const std::vector<Optimizer>& optimizers,
+                             const std::vector<bool>& changed_rates) {
   std::size_t count = 0;
   while (shelf().has(text("optimizer.{}.rule", count))) ++count;
   if (count != optimizers.size())
@@ -203,7 +212,8 @@ void OpenCheckpoint::restore(const std::vector<Optimizer>& optimizers) {
   try {
     for (std::size_t i = 0; i < count; ++i)
       staged.emplace_back(shelf().within(text("optimizer.{}", i)), OptimizerState::of(optimizers[i]), model_,
-                          weights_);
+                          weights_,
+                          i < changed_rates.size() ? std::optional<bool>(changed_rates[i]) : std::nullopt);
   } catch (...) {
     for (const Optimizer& optimizer : optimizers)
       drop_orphans(OptimizerState::of(optimizer), model_, weights_);

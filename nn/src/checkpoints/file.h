@@ -1,4 +1,4 @@
-// One checkpoint file. docs/long-runs.md gives its format.
+// One checkpoint file. docs/formats.md gives its format.
 #pragma once
 
 #include "checkpoints/shelf.h"
@@ -16,14 +16,17 @@ class OpenCheckpoint {
   OpenCheckpoint(const std::string& path, const Module& model, std::optional<Device> device);
 
   Shelf shelf() { return {extras_, file_.path()}; }
-  void restore(const std::vector<Optimizer>& optimizers);
+  /// Above 0, and the same for all copies of a file.
+  std::int64_t id() const;
+  /// A learning rate that the program has changed since the checkpoint stays. `changed_rates` says for each
+  /// optimizer whether it has; if that is empty, the rates that they were made with are compared.
+  void restore(const std::vector<Optimizer>& optimizers, const std::vector<bool>& changed_rates = {});
   void restore_weights() const { weights_.commit(); }
 
  private:
   FileWork work_{"loads a checkpoint"};
   const Module& model_;
-  SourceFile file_;
-  Header header_;
+  WeightsReader file_;
   StagedWeights weights_;
   Extras extras_;
 };

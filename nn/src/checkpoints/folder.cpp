@@ -12,6 +12,9 @@ namespace {
 namespace fs = std::filesystem;
 constexpr std::string_view stem = "checkpoint-", extension = ".safetensors";
 
+std::string file_name(long long number) { return text("{}{:06}{}", stem, number, extension); }
+
+/// Only names that add() gives count, so that "checkpoint-7" is the user's.
 std::map<long long, std::string> checkpoints_in(const std::string& folder) {
   std::map<long long, std::string> found;
   std::error_code error;
@@ -19,7 +22,8 @@ std::map<long long, std::string> checkpoints_in(const std::string& folder) {
     const std::string name = entry.path().stem();
     if (!name.starts_with(stem) || entry.path().extension() != extension) continue;
     const auto number = parse_integer(name.substr(stem.size()));
-    if (number > 0 && number < INT64_MAX) found[*number] = entry.path();
+    if (number > 0 && number < INT64_MAX && entry.path().filename() == file_name(*number))
+      found[*number] = entry.path();
   }
   if (error && error != std::errc::no_such_file_or_directory)
     fail<FileError>("{}: cannot read the folder: {}", folder, error.message());
@@ -45,7 +49,7 @@ void check(const CheckpointOptions& options) {
 
 CheckpointFolder::CheckpointFolder(const CheckpointOptions& options, Ranks& ranks)
     : options_(options), ranks_(ranks) {
-  data::make_folder(options.folder);
+  make_folder(options.folder);
   path_ = fs::canonical(options.folder);
   if (!ranks.is_chief()) return;
   // NFS locks only files that are open for writing. Where there are no locks at all, it goes on without.
@@ -56,7 +60,7 @@ CheckpointFolder::CheckpointFolder(const CheckpointOptions& options, Ranks& rank
   if (flock(lock_.number, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
     fail<FileError>("{}: another run is saving its checkpoints there; give each its own folder",
                     options.folder);
-  data::remove_abandoned_files(path_);
+  remove_abandoned_files(path_, true);
 }
 
 std::optional<std::string> CheckpointFolder::latest() const {
@@ -78,13 +82,34 @@ bool CheckpointFolder::is_due_at_step(std::int64_t steps) const {
 
 void CheckpointFolder::add(const std::function<void(const std::string& path)>& write) {
   auto earlier = ranks_.is_chief() ? checkpoints_in(path_) : std::map<long long, std::string>();
-  const std::string next =
-      text("{}/{}{:06}{}", path_, stem, earlier.empty() ? 1 : earlier.rbegin()->first + 1, extension);
+  const std::string next = path_ + '/' + file_name(earlier.empty() ? 1 : earlier.rbegin()->first + 1);
   write(ranks_.gather("a checkpoint", next)[0]);
   last_saved_ = Clock::now();
   std::error_code ignored;  // A file that stays does no harm.
   for (; std::ssize(earlier) >= options_.keep; earlier.erase(earlier.begin()))
     fs::remove(earlier.begin()->second, ignored);
+}
+
+std::string CheckpointFolder::end_of_call(std::size_t call) const {
+  return text("{}/fit-{:06}{}", options_.folder, call + 1, extension);
+}
+
+void CheckpointFolder::thin_out_ends(std::size_t calls) const {
+  constexpr std::int64_t phases = 8;
+  const std::int64_t call = static_cast<std::int64_t>(calls) - options_.keep - 1;
+  std::error_code ignored;
+  if (call >= phases && ranks_.is_chief()) fs::remove(end_of_call(call), ignored);
+}
+
+void CheckpointFolder::keep_latest_as_end_of(std::size_t call) const {
+  const std::optional<std::string> latest = ranks_.is_chief() ? latest_checkpoint(path_) : std::nullopt;
+  if (!latest) return;
+  const std::string kept = end_of_call(call);
+  std::error_code error;
+  fs::remove(kept, error);
+  fs::create_hard_link(*latest, kept, error);
+  if (error) fs::copy_file(*latest, kept, error);  // Some file systems have no links.
+  if (error) fail<FileError>("{}: cannot write the file: {}", kept, error.message());
 }
 
 }  // namespace tare::nn

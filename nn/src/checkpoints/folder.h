@@ -23,13 +23,22 @@ class CheckpointFolder {
   /// Calls `write` with the next path, and only then removes old files.
   void add(const std::function<void(const std::string& path)>& write);
 
+  /// Where the state is kept with which call number `call` of fit(), from 0, ended. add() never removes that
+  /// file.
+  std::string end_of_call(std::size_t call) const;
+  /// Makes the latest checkpoint that file too.
+  void keep_latest_as_end_of(std::size_t call) const;
+  /// For a program that calls fit() in a loop: of the ends of `calls` calls, it keeps the first eight and the
+  /// last few.
+  void thin_out_ends(std::size_t calls) const;
+
  private:
   using Clock = std::chrono::steady_clock;
 
   CheckpointOptions options_;
   Ranks& ranks_;
   std::string path_;
-  data::Descriptor lock_{-1};
+  Descriptor lock_{-1};
   Clock::time_point last_saved_ = Clock::now();
 };
 

@@ -55,6 +55,14 @@ Tensor Shelf::tensor(const std::string& name, DType dtype, const Shape& shape) c
   return found.to(dtype);
 }
 
+std::function<void()> Shelf::copy_to(const std::string& name, const Tensor& target) const {
+  const auto found = all_.unread.find(prefix_ + name);
+  if (found == all_.unread.end()) refuse(name);
+  const auto& [info, read_into] = found->second;
+  if (info.shape != target.shape() || is_floating(info.dtype) != is_floating(target.dtype())) refuse(name);
+  return [read = read_into, target] { read(target); };
+}
+
 Tensor Shelf::list(const std::string& name, DType dtype, std::int64_t group, std::int64_t least) const {
   Tensor found = tensor(name);
   if (found.dtype() != dtype || found.elements() % group != 0 || found.elements() < least * group)

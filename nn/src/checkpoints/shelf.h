@@ -23,11 +23,14 @@ class Shelf {
   }
 
   bool has(const std::string& name) const {
-    return all_.tensors.contains(prefix_ + name) || all_.tables.contains(prefix_ + name);
+    return all_.tensors.contains(prefix_ + name) || all_.tables.contains(prefix_ + name) ||
+           all_.unread.contains(prefix_ + name);
   }
   std::shared_ptr<ShardedTable> table(const std::string& name) const;
   Tensor tensor(const std::string& name) const;
   Tensor tensor(const std::string& name, DType dtype, const Shape& shape) const;
+  /// What will copy optimizer state from the file to `target`, which it is checked against now.
+  std::function<void()> copy_to(const std::string& name, const Tensor& target) const;
   std::string words(const std::string& name) const;
   /// Their count must be a multiple of `group`, and at least `least` such groups.
   std::vector<std::int64_t> integers(const std::string& name, std::int64_t group,

@@ -54,4 +54,29 @@ void SignalWatch::acknowledge() {
   is_acknowledged = true;
 }
 
+void StallWatch::start(std::function<void()> save) {
+  watcher_ = std::jthread([this, save = std::move(save)](const std::stop_token& stop) {
+    constexpr std::chrono::milliseconds patience(100);
+    const auto is_stalled = [&] {
+      return SignalWatch::has_come() && waiting_since_ && Clock::now() - *waiting_since_ > patience;
+    };
+    std::unique_lock lock(mutex_);
+    while (!stop.stop_requested()) {
+      if (pause_.wait_for(lock, stop, patience, is_stalled)) return save();
+    }
+  });
+}
+
+void StallWatch::set_wait(std::optional<Clock::time_point> start) {
+  const std::lock_guard lock(mutex_);
+  waiting_since_ = start;
+}
+
+const data::Batch* StallWatch::read(const data::Dataset::Iterator& iterator) {
+  const auto stop_waiting = [](StallWatch* watch) { watch->set_wait({}); };
+  const std::unique_ptr<StallWatch, decltype(stop_waiting)> waiting(watcher_.joinable() ? this : nullptr);
+  if (waiting != nullptr) set_wait(Clock::now());
+  return iterator != std::default_sentinel ? &*iterator : nullptr;
+}
+
 }  // namespace tare::nn

@@ -2,10 +2,15 @@
 
 #include <tare/core/profiler.h>
 
+#include <filesystem>
+
 #include "checkpoints/file.h"
+#include "files/printable.h"
 #include "logs/csv.h"
 #include "model/state.h"
+#include "pipeline/fingerprint.h"
 #include "runtime/fail.h"
+#include "runtime/log.h"
 
 namespace tare::nn {
 namespace {
@@ -86,11 +91,27 @@ DataMark mark_from(const Shelf& shelf) {
           shelf.integers("validation_stages", 2, 0)};
 }
 
+void put_identity(const Shelf& shelf, const std::optional<CallIdentity>& identity) {
+  if (!identity) return;
+  shelf.put("model", identity->model);
+  shelf.put("loss", identity->loss);
+  shelf.put("fingerprint", identity->data);
+  shelf.put("learning_rates", identity->learning_rates);
+  shelf.put("loaded_checkpoint", Integers{identity->loaded_checkpoint});
+}
+
+std::optional<CallIdentity> identity_from(const Shelf& shelf) {
+  if (!shelf.has("model")) return std::nullopt;
+  return CallIdentity{shelf.words("model"), shelf.words("loss"), shelf.numbers("fingerprint", 3, 0),
+                      shelf.numbers("learning_rates", 1, 0), shelf.integers("loaded_checkpoint", 1)[0]};
+}
+
 void put_bookmark(const Shelf& shelf, const Bookmark& bookmark) {
-  for (std::size_t i = 0; const auto& [ending, epochs, data] : bookmark.earlier_calls) {
+  for (std::size_t i = 0; const auto& [ending, epochs, data, identity] : bookmark.earlier_calls) {
     const Shelf own = shelf.within(text("earlier.{}", i++));
     own.put("end", Integers{static_cast<std::int64_t>(ending), epochs});
     put_mark(own, data);
+    put_identity(own, identity);
   }
   const Place& place = bookmark.place;
   shelf.put("call", Integers{place.first_epoch, place.steps, place.is_stopped ? 1 : 0});
@@ -101,16 +122,18 @@ void put_bookmark(const Shelf& shelf, const Bookmark& bookmark) {
     put_positions(shelf, "passes", epoch->passes);
   }
   put_mark(shelf, bookmark.data);
+  put_identity(shelf, bookmark.identity);
 }
 
 Bookmark bookmark_from(const Shelf& shelf) {
   const Integers call = counts_from(shelf, "call", 3);
-  Bookmark bookmark{{}, {call[0], call[1], call[2] != 0}, mark_from(shelf)};
+  Bookmark bookmark{{}, {call[0], call[1], call[2] != 0}, mark_from(shelf), identity_from(shelf)};
   for (std::size_t i = 0; shelf.has(text("earlier.{}.end", i)); ++i) {
     const Shelf own = shelf.within(text("earlier.{}", i));
     const Integers end = counts_from(own, "end", 2);
     if (end[0] > static_cast<std::int64_t>(Ending::out_of_time)) own.refuse("end");
-    bookmark.earlier_calls.push_back({static_cast<Ending>(end[0]), end[1], mark_from(own)});
+    bookmark.earlier_calls.push_back(
+        {static_cast<Ending>(end[0]), end[1], mark_from(own), identity_from(own)});
   }
   bookmark.place.frozen_at_start = shelf.integers("frozen_at_start", 1, 0);
   if (shelf.has("next")) bookmark.place.next = positions_from(shelf, "next", 1)[0];
@@ -152,56 +175,125 @@ Steps::Snapshot steps_from(const Shelf& shelf) {
   return steps;
 }
 
-/// Without a `call` it is the user who loads.
-std::optional<EndedCall> load(TrainerState& trainer, const std::string& path,
-                              std::optional<std::size_t> call) {
-  require_optimizers(trainer);
-  const auto budget = trainer.steps->within_budget();
-  OpenCheckpoint checkpoint(path, *trainer.model, trainer.strategy.devices()[0]);
-  const Shelf shelf = checkpoint.shelf().within("trainer");
-  if (shelf.names().empty())
-    fail<ValueError>("{} was not saved by a Trainer; nn::load_checkpoint() reads it", path);
-  Bookmark bookmark = bookmark_from(shelf);
-  History history = history_from(shelf.within("history"));
-  if (call > bookmark.earlier_calls.size()) return std::nullopt;
-  if (call && call < bookmark.earlier_calls.size()) {
-    const EndedCall& ended = bookmark.earlier_calls[*call];
-    history.epochs.resize(std::min(ended.epochs, std::ssize(history.epochs)));
-    history.timings.resize(history.epochs.size());
-    history.ending = ended.ending;
-    checkpoint.restore_weights();
-    trainer.history = std::move(history);
-    return ended;
+/// A Trainer's checkpoint, read and verified.
+struct TrainerCheckpoint {
+  TrainerCheckpoint(TrainerState& trainer, const std::string& path)
+      : file(path, *trainer.model, trainer.strategy.devices()[0]), shelf(file.shelf().within("trainer")) {
+    if (shelf.names().empty())
+      fail<ValueError>("{} was not saved by a Trainer; nn::load_checkpoint() reads it", path);
+    bookmark = bookmark_from(shelf);
+    history = history_from(shelf.within("history"));
   }
 
-  const Integers frozen = shelf.integers("frozen", 1, std::ssize(bookmark.place.frozen_at_start));
-  Steps::Snapshot steps = steps_from(shelf);
-  std::map<std::string, Notes> notes;
-  for (std::size_t i = 0; shelf.has(text("callback.{}.key", i)); ++i) {
-    const Shelf own = shelf.within(text("callback.{}", i));
-    // Many runs may start from one file, and each needs a folder of its own.
-    if (const std::string key = own.words("key"); call || !key.starts_with("TensorBoard#"))
-      notes[key] = own.notes();
+  /// `call` is the one that it resumes, or null if the user loads it.
+  void restore(TrainerState& trainer, const CallIdentity* call) {
+    const Integers frozen = shelf.integers("frozen", 1, std::ssize(bookmark.place.frozen_at_start));
+    Steps::Snapshot steps = steps_from(shelf);
+    std::map<std::string, Notes> notes;
+    for (std::size_t i = 0; shelf.has(text("callback.{}.key", i)); ++i) {
+      const Shelf own = shelf.within(text("callback.{}", i));
+      // Many runs may start from one file, and each needs a folder of its own.
+      if (const std::string key = own.words("key"); call != nullptr || !key.starts_with("TensorBoard#"))
+        notes[key] = own.notes();
+    }
+    std::vector<bool> changed_rates;
+    if (call != nullptr && bookmark.identity)
+      std::ranges::transform(call->learning_rates, bookmark.identity->learning_rates,
+                             std::back_inserter(changed_rates), std::not_equal_to());
+
+    file.restore(trainer.optimizers, changed_rates);
+    // What callbacks have frozen or thawed holds again, unless the program now starts out differently.
+    if (call != nullptr && frozen_parts(*trainer.model) == bookmark.place.frozen_at_start)
+      set_frozen_parts(*trainer.model, frozen);
+    trainer.steps->restore(std::move(steps));
+    trainer.history = std::move(history);
+    trainer.notes = std::move(notes);
+    trainer.bookmark = std::move(bookmark);
+    trainer.loaded = call != nullptr ? Loaded::from_the_folder : Loaded::by_the_user;
+    trainer.loaded_id = file.id();
+    trainer.run.reset();
   }
-  checkpoint.restore(trainer.optimizers);
-  // What callbacks have frozen or thawed holds again, unless the program now starts out differently.
-  if (call && frozen_parts(*trainer.model) == bookmark.place.frozen_at_start)
-    set_frozen_parts(*trainer.model, frozen);
-  trainer.steps->restore(std::move(steps));
+
+  OpenCheckpoint file;
+  Shelf shelf;
+  Bookmark bookmark;
+  History history;
+};
+
+/// Empty if `now` may go on from a checkpoint of `then`.
+std::string difference(const std::optional<CallIdentity>& then, const CallIdentity& now) {
+  if (!then) return "";
+  if (then->loss != now.loss)
+    return text("the loss {}, not {}", data::printable(then->loss), data::printable(now.loss));
+  if (then->model != now.model) return text("another model, {}", data::printable(then->model));
+  return data::are_of_same_data(then->data, now.data) ? "" : "other data";
+}
+
+/// The code that follows a call may save or score the model, so it gets the state with which that call ended.
+/// Where that is lost, it gets the later weights, and a save leaves the file that the first run wrote.
+void pass_over(TrainerState& trainer, std::optional<TrainerCheckpoint>& latest, const EndedCall& call,
+               const std::string& path, const CallIdentity& identity) {
+  History history = latest->history;
+  history.epochs.resize(std::min(call.epochs, std::ssize(history.epochs)));
+  history.timings.resize(history.epochs.size());
+  history.ending = call.ending;
+
+  if (std::filesystem::exists(path)) {
+    latest.emplace(trainer, path).restore(trainer, &identity);
+  } else {
+    latest->file.restore_weights();
+    for (const NamedParameter& named : ModuleState::of(*trainer.model).all_parameters())
+      ParameterState::of(named.parameter).is_from_later_call = true;
+    write_log(LogLevel::warning,
+              text("{} is missing, so the model has the weights of a later call of fit()", path));
+  }
   trainer.history = std::move(history);
-  trainer.notes = std::move(notes);
-  trainer.bookmark = std::move(bookmark);
-  trainer.loaded = call ? Loaded::from_the_folder : Loaded::by_the_user;
-  trainer.run.reset();
-  return std::nullopt;
+  trainer.loaded = Loaded::nothing;
+}
+
+/// For a checkpoint that does not say what its call started from: whether the Trainer has loaded a state from
+/// the middle of that call.
+bool is_within(const TrainerState& trainer, const TrainerCheckpoint& latest) {
+  return std::ssize(trainer.history.epochs) > latest.bookmark.place.first_epoch;
+}
+
+std::optional<EndedCall> resume(TrainerState& trainer, const CheckpointFolder& folder,
+                                const std::string& path, std::size_t call, CallIdentity& identity) {
+  const auto budget = trainer.steps->within_budget();
+  std::optional<TrainerCheckpoint> latest(std::in_place, trainer, path);
+  const std::vector<EndedCall> earlier = latest->bookmark.earlier_calls;
+  if (call > earlier.size()) return std::nullopt;
+  const std::optional<CallIdentity> then =
+      call < earlier.size() ? earlier[call].identity : latest->bookmark.identity;
+  const std::string other = difference(then, identity);
+
+  // What the program has loaded holds, unless the folder has the run that went on from there.
+  if (const std::int64_t loaded = identity.loaded_checkpoint; loaded != 0) {
+    const bool is_the_latest = loaded == latest->file.id() && other.empty();
+    if (!is_the_latest && (then ? then->loaded_checkpoint != loaded : is_within(trainer, *latest)))
+      return std::nullopt;
+  }
+  if (!other.empty())
+    fail<ValueError>(
+        "{} is from training with {}. To go on from it nonetheless, call load_checkpoint() first.", path,
+        other);
+  if (then) identity.loaded_checkpoint = then->loaded_checkpoint;
+
+  if (call == earlier.size()) {
+    latest->restore(trainer, &identity);
+    return std::nullopt;
+  }
+  pass_over(trainer, latest, earlier[call], folder.end_of_call(call), identity);
+  return earlier[call];
 }
 
 }  // namespace
 
 void require_optimizers(const TrainerState& trainer) {
-  if (trainer.optimizers.empty())
+  if (trainer.optimizers.empty() || trainer.steps->has_unsaved_state())
     fail<ValueError>(
-        "a checkpoint needs the optimizers of custom steps; list them in CustomSteps::optimizers");
+        "a checkpoint must hold all that a step changes; list all optimizers in CustomSteps::optimizers, and "
+        "register every module that the step writes to, such as a target network, in the Trainer's model");
 }
 
 void save_trainer(TrainerState& trainer, const std::string& path) {
@@ -212,8 +304,8 @@ void save_trainer(TrainerState& trainer, const std::string& path) {
   write_checkpoint(path, *trainer.model, trainer.optimizers, [&](const Shelf& all) {
     const Shelf shelf = all.within("trainer");
     put_steps(shelf, steps);
-    put_bookmark(shelf,
-                 run ? Bookmark{trainer.bookmark.earlier_calls, run->place, run->mark()} : trainer.bookmark);
+    put_bookmark(shelf, run ? Bookmark{trainer.bookmark.earlier_calls, run->place, run->mark(), run->identity}
+                            : trainer.bookmark);
     shelf.put("frozen", frozen_parts(*trainer.model));
     put_history(shelf.within("history"), trainer.history);
     for (std::size_t i = 0; const auto& [key, notes] : trainer.notes) {
@@ -224,11 +316,16 @@ void save_trainer(TrainerState& trainer, const std::string& path) {
   });
 }
 
-void load_trainer(TrainerState& trainer, const std::string& path) { load(trainer, path, std::nullopt); }
+void load_trainer(TrainerState& trainer, const std::string& path) {
+  require_optimizers(trainer);
+  const auto budget = trainer.steps->within_budget();
+  TrainerCheckpoint(trainer, path).restore(trainer, nullptr);
+}
 
-std::optional<EndedCall> resume_trainer(TrainerState& trainer, const std::string& path, std::size_t call) {
+std::optional<EndedCall> resume_trainer(TrainerState& trainer, const CheckpointFolder& folder,
+                                        const std::string& path, std::size_t call, CallIdentity& identity) {
   try {
-    return load(trainer, path, call);
+    return resume(trainer, folder, path, call, identity);
   } catch (const FileError& error) {
     fail<FileError>("{}\nNothing was loaded. Move that file away to resume from the one before it.",
                     error.what());

@@ -21,7 +21,7 @@ std::string checksum_of(const Module& model) {
       for (const std::uint64_t word : words) sum = (sum ^ word) * 0x100000001B3;
     }
   }
-  return text("weights with the checksum {:x}", sum >> 1U);
+  return text("weights with the checksum {:x}", sum);
 }
 
 }  // namespace
@@ -42,6 +42,7 @@ data::Dataset features(const Layer& model, const data::Dataset& data, const Pred
       return batch;
     };
   };
+  stage.calls_user_code = true;
   stage.sign = [=](data::Provenance& provenance) {
     // Weights that were never used have no values yet.
     if (!std::ranges::all_of(model->parameters(), &Parameter::is_built, &NamedParameter::parameter)) {

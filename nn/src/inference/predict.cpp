@@ -15,51 +15,64 @@ namespace {
 
 constexpr std::int64_t default_batch_size = 32;
 
-/// One output for all samples, filled as the batches come. It grows if there are more than expected.
+/// One output for all samples. If their number or their longest length is not known at the start, the batches
+/// wait until it is.
 class Output {
  public:
-  Output(const Tensor& first, std::int64_t samples)
-      : values_(zeros(join({samples}, first.shape().slice(1, first.rank())), like(first))),
-        lengths_(first.lengths().defined() ? zeros({samples}, {int64, Device::cpu()}) : Tensor()),
-        squashed_by_(TensorImpl::of(first).squashed_by) {}
-
-  void put(const Tensor& part, std::int64_t first) {
-    const Slice rows{first, filled_ = first + part.shape()[0]};
-    if (filled_ > values_.shape()[0]) {
-      values_ = with_more_rows(values_, filled_);
-      if (lengths_.defined()) lengths_ = with_more_rows(lengths_, filled_);
-    }
-    if (lengths_.defined()) {
-      std::vector<Margin> margins(values_.rank());
-      margins[1].after = part.shape()[1] - values_.shape()[1];
-      if (margins[1].after > 0) values_ = pad(values_, margins);
-      slice(lengths_, 0, rows).copy_from(lengths_or_full(part));
-    }
-    const Tensor place =
-        slice(lengths_.defined() ? slice(values_, 1, {.stop = part.shape()[1]}) : values_, 0, rows);
-    if (place.shape() != part.shape()) {
-      fail<ShapeError>("predict: the model gave {} for one batch, where the others lead to expect {}",
-                       part.shape(), place.shape());
-    }
-    place.copy_from(fill_padding(part));
+  Output(const Tensor& first, std::optional<std::int64_t> samples)
+      : shape_(first.shape()),
+        options_(like(first)),
+        has_lengths_(first.lengths().defined()),
+        squashed_by_(TensorImpl::of(first).squashed_by) {
+    shape_[0] = 0;
+    if (samples && !has_lengths_) values_ = empty(join({*samples}, shape_.slice(1, shape_.rank())), options_);
   }
 
-  Tensor all() const {
-    const Tensor view = slice(values_, 0, {.stop = filled_});
-    TensorImpl::of(view).squashed_by = squashed_by_;
-    return attach_lengths(view, lengths_.defined() ? slice(lengths_, 0, {.stop = filled_}) : Tensor());
+  void add(const Tensor& part) {
+    Shape expected = shape_;
+    expected[0] = part.shape()[0];
+    if (has_lengths_ && part.rank() > 1) expected[1] = part.shape()[1];
+    if (part.shape() != expected) {
+      fail<ShapeError>("predict: the model gave {} for one batch, where the others lead to expect {}",
+                       part.shape(), expected);
+    }
+    const std::int64_t first = std::exchange(shape_[0], shape_[0] + expected[0]);
+    if (has_lengths_) shape_[1] = std::max(shape_[1], expected[1]);
+    if (values_.defined() && shape_[0] > values_.shape()[0])  // A map() has changed the number of samples.
+      waiting_.push_back(slice(std::exchange(values_, {}), 0, {.stop = first}));
+    if (values_.defined()) {
+      slice(values_, 0, {first, shape_[0]}).copy_from(part);
+    } else {
+      waiting_.push_back(fill_padding(part).clone());
+    }
+  }
+
+  Tensor finish() {
+    if (!values_.defined()) values_ = empty(shape_, options_);
+    const Tensor lengths = has_lengths_ ? empty({shape_[0]}, {int64, Device::cpu()}) : Tensor();
+    for (std::int64_t first = 0; Tensor & waiting : waiting_) {
+      const Tensor part = std::exchange(waiting, {});
+      const Slice rows{first, first += part.shape()[0]};
+      Tensor place = slice(values_, 0, rows);
+      if (has_lengths_) {
+        slice(lengths, 0, rows).copy_from(lengths_or_full(part));
+        slice(place, 1, {.start = part.shape()[1]}).fill(0);
+        place = slice(place, 1, {.stop = part.shape()[1]});
+      }
+      place.copy_from(part);
+    }
+    const Tensor all = slice(values_, 0, {.stop = shape_[0]});
+    TensorImpl::of(all).squashed_by = squashed_by_;
+    return attach_lengths(all, lengths);
   }
 
  private:
-  static Tensor with_more_rows(const Tensor& x, std::int64_t more) {
-    std::vector<Margin> margins(x.rank());
-    margins[0].after = more;
-    return pad(x, margins);
-  }
-
-  Tensor values_, lengths_;
-  std::int64_t filled_ = 0;
+  Shape shape_;  // Of all parts so far.
+  TensorOptions options_;
+  bool has_lengths_;
   std::string_view squashed_by_;
+  Tensor values_;
+  Tensors waiting_;
 };
 
 }  // namespace
@@ -76,7 +89,7 @@ Fields outputs_for(const data::Dataset& batches, const std::function<Predicted(c
   const NoGrad no_grad;
   const OwnerScope owner(memory::Kind::data);
   std::map<std::string, Output> outputs;
-  Fields joined;
+  std::vector<std::string> names;
   const data::Extent& extent = data::Stage::of(batches).extent;
   if (extent.is_endless) fail<ValueError>("predict: the data set is endless; take() some of it");
   std::int64_t done = 0;
@@ -87,13 +100,15 @@ Fields outputs_for(const data::Dataset& batches, const std::function<Predicted(c
         fail<ShapeError>("predict: the model gave {} for a batch of {}, expected one entry for each sample",
                          part.shape(), samples);
       }
-      Output& output = outputs.try_emplace(name, part, extent.samples.value_or(samples)).first->second;
-      output.put(part, done);
-      joined.set(name, output.all());
+      const auto [output, is_new] = outputs.try_emplace(name, part, extent.samples);
+      if (is_new) names.push_back(name);
+      output->second.add(part);
     }
     done += samples;
   }
   if (done == 0) fail<ValueError>("predict: the data has no samples");
+  Fields joined;
+  for (const std::string& name : names) joined.set(name, outputs.at(name).finish());
   return joined;
 }
 

@@ -1,5 +1,6 @@
 // Hypotheses are rows of [batch * width]. One that has ended stays in its beam, where it can only repeat the
-// end at no cost, so every step has the same shapes. Greedy search is a beam of one.
+// end at no cost, so every step has the same shapes. Rivals may push it out later and then do worse, so the
+// best that has ended is also kept aside. Greedy search is a beam of one.
 #include <tare/core/autograd.h>
 #include <tare/nn/module.h>
 #include <tare/nn/search.h>
@@ -26,16 +27,19 @@ class Beams {
       : batch_(state.samples()),
         width_(width),
         end_(options.end.value_or(-1)),
+        length_penalty_(options.length_penalty),
         integers_{int64, state.begin()->tensor.device()},
         state_(state),
         last_(full({batch_ * width}, options.start, integers_)),
-        tokens_(empty({batch_ * width, 0}, integers_)),
         steps_(zeros({batch_ * width}, integers_)),
         ended_(steps_ != 0) {
     const Tensor rows = arange(batch_ * width, {int64, integers_.device});
     if (width > 1) reorder_state(floor_divide(rows, width));
     // All of a beam start alike, so only one may grow.
     scores_ = where(remainder(rows, width) == 0, 0, -HUGE_VAL).to(float64);
+    const Tensor nothing = full({batch_}, -HUGE_VAL, {float64, integers_.device}),
+                 none = zeros({batch_}, integers_);
+    best_ = {{"merit", nothing}, {"score", nothing}, {"length", none}, {"row", none}, {"step", none}};
   }
 
   void advance(const DecoderStep& step) {
@@ -51,23 +55,47 @@ class Beams {
     if (width_ > 1) reorder_state(parents);
     scores_ = flatten(best.values);
     last_ = flatten(remainder(best.indices, vocabulary));
-    tokens_ = concat({take(tokens_, parents), expand_dims(last_, 1)}, 1);
+    choices_.push_back(stack({last_, parents}));
     steps_ = take(steps_ + logical_not(ended_), parents);
     ended_ = logical_or(take(ended_, parents), logical_or(last_ == end_, scores_ == -HUGE_VAL));
+    keep_best_of(ended_);
   }
 
   bool have_ended() const { return all(ended_).item<bool>(); }
 
-  Decoded best(double length_penalty) const {
-    const Tensor merits = scores_ / pow(maximum(steps_, 1).to(float64), length_penalty);
-    const Tensor rows = argmax(reshape(merits, {batch_, width_}), 1) + first_rows();
-    const auto of_best = [&](const Tensor& x) { return take(x, rows).to(Device::cpu()); };
-    const Tensor lengths = of_best(steps_ - ended_);
-    const std::int64_t longest = batch_ > 0 ? max(lengths).item<std::int64_t>() : 0;
-    return {with_lengths(slice(of_best(tokens_), 1, {.stop = longest}), lengths), of_best(scores_)};
+  /// It follows each winner's parents back to the start.
+  Decoded best() {
+    keep_best_of(steps_ >= 0);
+    const Fields best = best_.to(Device::cpu());
+    const auto lengths = best["length"].to_vector<std::int64_t>(),
+               steps = best["step"].to_vector<std::int64_t>();
+    auto rows = best["row"].to_vector<std::int64_t>();
+    const std::int64_t longest = batch_ > 0 ? std::ranges::max(lengths) : 0;
+    std::vector<std::int64_t> tokens(batch_ * longest, std::max<std::int64_t>(end_, 0));
+    for (std::int64_t step = std::ssize(choices_); step-- > 0;) {
+      const auto choices = choices_[step].to_vector<std::int64_t>();
+      for (std::int64_t i = 0; i < batch_; ++i) {
+        if (step < lengths[i]) tokens[i * longest + step] = choices[rows[i]];
+        if (step < steps[i]) rows[i] = choices[batch_ * width_ + rows[i]];
+      }
+    }
+    return {with_lengths(Tensor::from(tokens, {batch_, longest}), best["length"]), best["score"]};
   }
 
  private:
+  void keep_best_of(const Tensor& eligible) {
+    const Tensor merits =
+        where(eligible, scores_ / pow(maximum(steps_, 1).to(float64), length_penalty_), -HUGE_VAL);
+    const Tensor rows = argmax(reshape(merits, {batch_, width_}), 1) + first_rows();
+    const Fields found{{"merit", take(merits, rows)},
+                       {"score", take(scores_, rows)},
+                       {"length", take(steps_ - ended_, rows)},
+                       {"row", rows},
+                       {"step", full({batch_}, std::ssize(choices_), integers_)}};
+    const Tensor is_better = logical_not(found["merit"] <= best_["merit"]);  // So that NaN shows.
+    for (const auto& [name, x] : found) best_.set(name, where(is_better, x, best_[name]));
+  }
+
   Tensor first_rows() const { return arange(batch_, {int64, integers_.device}) * width_; }
 
   void reorder_state(const Tensor& rows) {
@@ -91,9 +119,12 @@ class Beams {
   }
 
   std::int64_t batch_, width_, end_;
+  double length_penalty_;
   TensorOptions integers_;
   Fields state_;
-  Tensor last_, tokens_, steps_, ended_, scores_;
+  Tensor last_, steps_, ended_, scores_;
+  Tensors choices_;  // For each step, the token and the parent of every hypothesis.
+  Fields best_;      // For each sample.
 };
 
 Decoded search(const DecoderStep& step, const Fields& state, std::int64_t width,
@@ -107,7 +138,7 @@ Decoded search(const DecoderStep& step, const Fields& state, std::int64_t width,
   const Training training(false);
   Beams beams(state, width, options);
   for (std::int64_t i = 0; i < options.max_length && !beams.have_ended(); ++i) beams.advance(step);
-  return beams.best(options.length_penalty);
+  return beams.best();
 }
 
 }  // namespace

@@ -95,8 +95,10 @@ Tensor Embedding::forward(const Tensor& ids) const {
   require_shape(ids.rank() == 2, "Embedding with mask_zero", ids, "[batch, time]");
   const Tensor padded = attach_lengths(ids.detach(), sum(ids != 0, 1));
   const Tensor real = real_ids(padded);
-  require_below("mask_zero", "padding must come last, but a row has ids after a 0; their count,",
-                sum(logical_and(ids != 0, logical_not(sequence_mask(padded))), 1), 1);
+  require_none("mask_zero",
+               "a row has ids after a 0, but padding must come last; pad on the right, as pad_sequences() "
+               "does, and keep the id 0 for padding alone.",
+               any(logical_and(ids != 0, logical_not(sequence_mask(padded))), 1));
   return look_up(padded, real);
 }
 

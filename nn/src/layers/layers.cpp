@@ -6,7 +6,7 @@
 
 #include "layers/checks.h"
 #include "matmul/affine.h"
-#include "model/training_mode.h"
+#include "model/omissions.h"
 #include "sequence/padding.h"
 
 namespace tare::nn {

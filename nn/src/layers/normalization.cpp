@@ -6,8 +6,8 @@
 #include <cmath>
 
 #include "layers/checks.h"
+#include "model/omissions.h"
 #include "model/state.h"
-#include "model/training_mode.h"
 #include "normalize/normalize.h"
 #include "sequence/padding.h"
 #include "tensor/elementwise.h"
@@ -17,8 +17,15 @@ namespace {
 
 ParameterOptions per_channel(DType dtype) { return {.dtype = dtype, .shape = Shape{-1}}; }
 
-void check_epsilon(std::string_view layer, double epsilon) {
-  if (!(epsilon > 0)) fail<ValueError>("{}: got an epsilon of {}, expected one above 0", layer, epsilon);
+/// A PyTorch file does not hold its epsilon, so loading one into `parameters` needs it stated.
+double epsilon_for(std::string_view layer, std::optional<double> given,
+                   std::initializer_list<std::optional<Parameter>> parameters) {
+  if (given && !(*given > 0))
+    fail<ValueError>("{}: got an epsilon of {}, expected one above 0", layer, *given);
+  for (const std::optional<Parameter>& parameter : parameters) {
+    if (parameter) ParameterState::of(*parameter).has_default_epsilon = !given;
+  }
+  return given.value_or(1e-3);
 }
 
 /// A 16-bit input goes with float32 weights.
@@ -46,7 +53,8 @@ BatchNorm::BatchNorm(const BatchNormOptions& options)
     : options_(options),
       mean_(add_buffer("running_mean", constant(0), per_channel(compute_type(options.dtype)))),
       variance_(add_buffer("running_var", constant(1), per_channel(compute_type(options.dtype)))) {
-  check_epsilon("BatchNorm", options.epsilon);
+  options_.epsilon = epsilon_for("BatchNorm", options.epsilon, {variance_});
+  for (const Parameter& statistic : {mean_, variance_}) ParameterState::of(statistic).must_be_finite = true;
   if (!(options.momentum >= 0 && options.momentum <= 1))
     fail<ValueError>("BatchNorm: got a momentum of {}, expected 0 to 1", options.momentum);
   if (options.scale) weight_ = add_parameter("weight", constant(1), per_channel(options.dtype));
@@ -60,10 +68,10 @@ Tensor BatchNorm::forward(const Tensor& x) const {
   const Tensor weight = value_or(weight_, 1, x);
   const Tensor bias = value_or(bias_, 0, x);
   if (is_frozen() || !acts_as_in_training()) {
-    const Tensor gain = weight * rsqrt(moving_variance + options_.epsilon);
+    const Tensor gain = weight * rsqrt(moving_variance + *options_.epsilon);
     return ((x.to(gain.dtype()) - moving_mean) * gain + bias).to(x.dtype());
   }
-  const BatchNormalized batch = batch_norm(x, weight, bias, options_.epsilon, options_.synchronized);
+  const BatchNormalized batch = batch_norm(x, weight, bias, *options_.epsilon, options_.synchronized);
   // With one for each channel, the arithmetic on the count fuses into the two updates.
   const Tensor count = broadcast_to(batch.count, batch.mean.shape());
   const auto follow = [&](const Parameter& moving, const Tensor& value, int least_count) {
@@ -71,20 +79,21 @@ Tensor BatchNorm::forward(const Tensor& x) const {
       return where(count >= least_count, options_.momentum * old + (1 - options_.momentum) * value, old);
     });
   };
-  follow(mean_, batch.mean, 1);
+  // The variance goes first, as it is not finite whenever the mean is not, and then neither may change.
   follow(variance_, batch.variance * (count / (count - 1)), 2);
+  follow(mean_, batch.mean, 1);
   return batch.y;
 }
 
 LayerNorm::LayerNorm(const LayerNormOptions& options) : options_(options) {
-  check_epsilon("LayerNorm", options.epsilon);
   if (options.scale) weight_ = add_parameter("weight", constant(1), per_channel(options.dtype));
   if (options.center) bias_ = add_parameter("bias", constant(0), per_channel(options.dtype));
+  options_.epsilon = epsilon_for("LayerNorm", options.epsilon, {weight_, bias_});
 }
 
 Tensor LayerNorm::forward(const Tensor& x) const {
   check_input("LayerNorm", x, options_.dtype);
-  return layer_norm(x, value_or(weight_, 1, x), value_or(bias_, 0, x), options_.epsilon);
+  return layer_norm(x, value_or(weight_, 1, x), value_or(bias_, 0, x), *options_.epsilon);
 }
 
 Normalization::Normalization(const NormalizationOptions& options)

@@ -5,7 +5,7 @@
 #include <tare/ops/view.h>
 
 #include "layers/checks.h"
-#include "model/training_mode.h"
+#include "model/omissions.h"
 #include "recurrent/recurrent.h"
 #include "replica/samples.h"
 #include "tensor/precision.h"

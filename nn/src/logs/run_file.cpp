@@ -54,15 +54,15 @@ void write_run(const std::string& folder, const RunRecord& run) {
   for (const auto& [name, last] : run.last.entries)
     json["scores"][valid_utf8(name)] = {
         {"last", last}, {"lowest", run.lowest[name]}, {"highest", run.highest[name]}};
-  data::replace_file(text("{}/{}", folder, run_file_name), json.dump(2) + '\n');
+  replace_file(text("{}/{}", folder, run_file_name), json.dump(2) + '\n');
 }
 
 RunRecord read_run(const std::string& folder) {
   const std::string path = text("{}/{}", folder, run_file_name);
-  if (data::SourceFile(path).size() > largest_file)
+  if (SourceFile(path).size() > largest_file)
     fail<FileError>("{}: the file is too large to be a run's", path);
   try {
-    const Json json = Json::parse(data::read_file(path));
+    const Json json = Json::parse(read_file(path));
     if (const std::int64_t version = json.at("format_version"); version > format_version) {
       fail<FileError>("{}: the file has format version {}, and this Tare reads up to {}; use a newer Tare",
                       path, version, format_version);

@@ -62,7 +62,7 @@ double seconds_since_1970() {
 /// TensorBoard reads a folder's files in the order of their names.
 std::string new_file_in(const std::string& folder) {
   static std::atomic<int> made = 0;
-  data::make_folder(folder);
+  make_folder(folder);
   return text("{}/events.out.tfevents.{:.6f}.{}.{}", folder, seconds_since_1970(), getpid(), made++);
 }
 
@@ -124,7 +124,7 @@ struct SummaryWriter::State {
   }
 
   std::string folder;
-  data::GrowingFile file;
+  GrowingFile file;
   std::mutex mutex;
 };
 

@@ -1,6 +1,7 @@
 #include <tare/core/autograd.h>
 #include <tare/ops/math.h>
 
+#include "model/omissions.h"
 #include "model/state.h"
 #include "runtime/fail.h"
 
@@ -27,6 +28,7 @@ void copy_weights(const Module& from, const Module& to, double keep) {
   for (std::size_t i = 0; i < sources.size(); ++i) {
     const Parameter& target = targets[i].parameter;
     const Tensor value = sources[i].parameter.value();
+    note_write(ParameterState::of(target), false);
     // The first of a moving average is all that there is to it.
     const bool blends = keep > 0 && is_floating(value.dtype()) &&
                         (table_of(target) != nullptr || existing_value(target).defined());

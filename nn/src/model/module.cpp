@@ -11,7 +11,7 @@
 namespace tare::nn {
 namespace {
 
-thread_local const ModuleState* outermost = nullptr;
+thread_local const ModuleState *outermost = nullptr, *innermost_layer = nullptr;
 
 std::string short_name(const std::type_info& type) {
   const std::unique_ptr<char, decltype(&std::free)> full(
@@ -31,14 +31,11 @@ bool contains(const ModuleState& tree, const ModuleState& module) {
   });
 }
 
-void require_new_name(const ModuleState& module, const std::string& name) {
+void claim_name(std::unordered_set<std::string>& names, const std::string& name) {
   if (name.empty() || name.find('.') != std::string::npos) {
     fail<ValueError>("add: got the name '{}', expected one that is not empty and has no dot", name);
   }
-  if (std::ranges::count(module.parameters, name, &NamedParameter::name) > 0 ||
-      std::ranges::any_of(module.children, [&](const auto& child) { return child.first == name; })) {
-    fail<ValueError>("add: the module already has something named '{}'", name);
-  }
+  if (!names.insert(name).second) fail<ValueError>("add: the module already has something named '{}'", name);
 }
 
 std::vector<NamedParameter> of_kind(const std::shared_ptr<ModuleState>& module, bool buffers) {
@@ -104,6 +101,7 @@ std::vector<NamedParameter> ModuleState::all_parameters() const {
 }
 
 const ModuleState* running_model() { return outermost; }
+const ModuleState* running_layer() { return innermost_layer; }
 
 const CallObserver*& call_observer() {
   thread_local const CallObserver* observer = nullptr;
@@ -121,6 +119,7 @@ Fields Module::in_own_name(const std::function<Fields()>& body) const {
   if (Recorder* recorder = Recorder::active()) recorder->depend_on(state_);
   const OwnerScope owner(state_->label(), memory::Kind::activation);
   const Scoped<const ModuleState*> model(outermost, outermost != nullptr ? outermost : state_.get());
+  const Scoped<const ModuleState*> layer(innermost_layer, state_.get());
   Fields outputs = body();
   if (call_observer() != nullptr && !outputs.empty()) (*call_observer())(*state_, outputs);
   return outputs;
@@ -145,8 +144,14 @@ std::vector<NamedParameter> Module::parameters() const { return of_kind(state_, 
 std::vector<NamedParameter> Module::buffers() const { return of_kind(state_, true); }
 
 Tensors Module::penalties() const {
+  for (const NamedParameter& named : grad_enabled() ? parameters() : std::vector<NamedParameter>())
+    ParameterState::of(named.parameter).has_given_penalty = true;
+  return penalties_of(*this);
+}
+
+Tensors penalties_of(const Module& model) {
   Tensors terms;
-  for (const NamedParameter& named : parameters()) {
+  for (const NamedParameter& named : model.parameters()) {
     const ParameterState& p = ParameterState::of(named.parameter);
     if (!p.options.regularizer || p.is_frozen || !named.parameter.is_built()) continue;
     terms.push_back((*p.options.regularizer)(named.parameter.value()));
@@ -174,9 +179,9 @@ void Module::release() const {
 }
 
 void Module::add_child(const std::string& name, const Module& child) {
-  require_new_name(*state_, name);
   if (contains(*child.state_, *state_))
     fail<ValueError>("add: '{}' contains the module that it is being added to", name);
+  claim_name(state_->names_, name);
   if (state_->born != recordings_started()) invalidate_recordings();
   state_->children.emplace_back(name, child.state_);
   child.state_->learn_type(child);
@@ -186,7 +191,7 @@ void Module::add_child(const std::string& name, const Module& child) {
 void Module::describe(std::string settings) { state_->settings = std::move(settings); }
 
 Parameter Module::add(const std::string& name, const Parameter& shared) {
-  require_new_name(*state_, name);
+  claim_name(state_->names_, name);
   state_->parameters.push_back({name, shared});
   return shared;
 }

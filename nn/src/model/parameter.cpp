@@ -47,23 +47,31 @@ void require_unreleased(const ParameterState& parameter) {
 
 bool is_recording_for_real() { return current_mode() == Mode::record && Rehearsal::active == nullptr; }
 
-/// A parameter that the running model does not hold would get gradients, but never be updated.
-void require_registered(ParameterState& parameter) {
-  const ModuleState* model = running_model();
-  if (model == nullptr || parameter.registered_in == model->id) return;
-  const auto is_this = [&](const NamedParameter& held) {
-    return &ParameterState::of(held.parameter) == &parameter;
-  };
-  if (std::ranges::none_of(model->all_parameters(), is_this)) {
-    fail<ValueError>(
-        "the parameter '{}' is not part of the model that uses it, so it would not be trained; "
-        "register its layer with add(name, layer), or call it under NoGrad",
-        parameter.name);
-  }
-  parameter.registered_in = model->id;
+/// A model under NoGrad may be another's teacher, but a lone layer with statistics is a member that was
+/// forgotten.
+bool is_lone_buffer(const ParameterState& parameter) {
+  const auto module = parameter.is_buffer ? parameter.module.lock() : nullptr;
+  return module != nullptr && !module->has_parent() && module->children.empty();
 }
 
 }  // namespace
+
+void require_registered(ParameterState& parameter) {
+  const ModuleState* model = running_model();
+  if (model == nullptr || parameter.registered_in == model->id) return;
+  bool is_held = false;
+  for (const NamedParameter& held :
+       model->all_parameters()) {  // All at once, or this would take quadratic time.
+    ParameterState::of(held.parameter).registered_in = model->id;
+    is_held |= &ParameterState::of(held.parameter) == &parameter;
+  }
+  if (is_held) return;
+  fail<ValueError>(
+      "the {} '{}' is not part of the model that uses it, so it would not be {}; register its layer with "
+      "add(name, layer){}",
+      parameter.is_buffer ? "buffer" : "parameter", parameter.name, parameter.is_buffer ? "saved" : "trained",
+      parameter.is_buffer ? "" : ", or call it under NoGrad");
+}
 
 ParameterState::ParameterState(std::string name, Initializer initializer, const ParameterOptions& options,
                                bool is_buffer, const std::shared_ptr<ModuleState>& module)
@@ -142,7 +150,7 @@ Tensor Parameter::operator()(const Shape& shape) const {
     if (!p.shape) p.shape = shape;
     if (std::exchange(p.was_recorded_unbuilt, false)) invalidate_recordings();
   }
-  if (needs_grad(value)) require_registered(p);
+  if (needs_grad(value) || is_lone_buffer(p)) require_registered(p);
   return value;
 }
 
@@ -185,16 +193,15 @@ void assign(const Parameter& parameter, const Tensor& value) {
   } else if (const Tensor old = existing_value(parameter); old.defined()) {
     old.copy_from(value);
   } else {
-    adopt(parameter, new_value(parameter, value, default_device()));
+    adopt(parameter, new_value(parameter, value.shape(), default_device()).copy_from(value));
   }
 }
 
-Tensor new_value(const Parameter& parameter, const Tensor& value, Device device) {
+Tensor new_value(const Parameter& parameter, const Shape& shape, Device device) {
   if (this_replica != nullptr)
     fail<ValueError>("a replica cannot give a parameter its first value; load it before run()");
-  const NoGrad no_grad;
   const OwnerScope owner(layer_of(ParameterState::of(parameter)), memory::Kind::parameter);
-  return empty(value.shape(), {parameter.dtype(), device}).copy_from(value);
+  return empty(shape, {parameter.dtype(), device});
 }
 
 void adopt(const Parameter& parameter, const Tensor& value) {

@@ -1,8 +1,11 @@
 #include "model/pending.h"
 
 #include "commit/op.h"
+#include "model/omissions.h"
+#include "model/state.h"
 #include "replica/micro_batches.h"
 #include "runtime/fail.h"
+#include "tensor/impl.h"
 
 namespace tare::nn {
 namespace {
@@ -12,11 +15,12 @@ thread_local PendingWrites* innermost = nullptr;
 PendingWrites::PendingWrites() : here_(innermost, this) {}
 
 void PendingWrites::add(const Tensor& target, const Tensor& value) {
-  std::erase_if(writes_, [&](const Write& write) { return write.target.is(target); });
-  writes_.push_back({target, value});
+  const auto [place, is_new] = place_of_.try_emplace(TensorImpl::identity(target), writes_.size());
+  (is_new ? writes_.emplace_back() : writes_[place->second]) = {target, value};
 }
 
 void PendingWrites::commit() {
+  place_of_.clear();
   for (const auto& [target, value] : std::exchange(writes_, {})) dispatch(Commit(), {value}, {target});
 }
 
@@ -24,20 +28,28 @@ void Parameter::update(const std::function<Tensor(const Tensor& value)>& next) c
   if (innermost == nullptr) {
     PendingWrites alone;
     update(next);
+    alone.check();
     return alone.commit();
   }
   MicroBatches::refuse_statistics("the update of a buffer");
+  require_registered(*state_);
+  note_write(*state_, true);
   const NoGrad no_grad;
   const Tensor target = value();
-  const auto& writes = innermost->writes_;
-  const auto earlier =
-      std::ranges::find_if(writes, [&](const auto& write) { return write.target.is(target); });
-  const Tensor given = next(earlier != writes.end() ? earlier->value : target);
+  const auto earlier = innermost->place_of_.find(TensorImpl::identity(target));
+  const Tensor given =
+      next(earlier != innermost->place_of_.end() ? innermost->writes_[earlier->second].value : target);
   if (given.shape() != target.shape() || given.dtype() != target.dtype()) {
     fail<ShapeError>("update: got {} {}, expected {} {}", given.dtype(), given.shape(), target.dtype(),
                      target.shape());
   }
-  innermost->add(target, given.to(target.device()).contiguous());
+  const Tensor value = given.to(target.device()).contiguous();
+  innermost->add(target, value);
+  if (state_->must_be_finite && checks_finite()) {
+    const Label layer = current_owner().layer;
+    innermost->statistics_.add(
+        text("the new '{}' of {}", state_->name, layer != nullptr ? *layer : "a layer"), value);
+  }
 }
 
 }  // namespace tare::nn

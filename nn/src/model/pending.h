@@ -2,7 +2,10 @@
 
 #include <tare/nn/module.h>
 
+#include <unordered_map>
+
 #include "runtime/scoped.h"
+#include "scoring/finite.h"
 
 namespace tare::nn {
 
@@ -14,6 +17,8 @@ class PendingWrites {
 
   /// `value` must be contiguous, and like `target`.
   void add(const Tensor& target, const Tensor& value);
+  /// Of the statistics so far. It must come before the first write of a step.
+  void check() { statistics_.run(); }
   /// Allocates nothing, and on a GPU does nothing if a kernel of the step has reported a fault.
   void commit();
 
@@ -24,6 +29,8 @@ class PendingWrites {
   };
 
   std::vector<Write> writes_;
+  std::unordered_map<const void*, std::size_t> place_of_;  // By the identity of the target.
+  FiniteCheck statistics_;
   Scoped<PendingWrites*> here_;
 };
 

@@ -4,8 +4,10 @@
 #include <tare/nn/module.h>
 
 #include <atomic>
+#include <map>
 #include <mutex>
 #include <optional>
+#include <unordered_set>
 
 #include "memory/owner.h"
 #include "program/interface.h"
@@ -28,13 +30,18 @@ struct ParameterState {
   std::weak_ptr<ModuleState> module;
   std::shared_ptr<ShardedTable> table;  ///< If its rows are spread over the replicas. It then has no `value`.
 
+  bool has_default_epsilon = false;  ///< It belongs to a norm whose epsilon is not that of PyTorch, unasked.
+  bool must_be_finite = false;       ///< A statistic that an update() must not spoil.
+  std::atomic<std::uint64_t> registered_in = 0;  ///< The id of the last model that was found to hold it.
+  std::atomic<bool> has_given_penalty = false;   ///< Module::penalties() has put its regulariser in a graph.
+  std::atomic<bool> is_from_later_call = false;  ///< See pass_over() in checkpoints/trainer.cpp.
+
   std::mutex mutex;  ///< Guards the rest, since threads may make the first call together.
   std::optional<Shape> shape;
   bool is_frozen = false;
   bool was_recorded_unbuilt = false;
   bool is_released = false;
   Tensor value;
-  std::uint64_t registered_in = 0;  ///< The id of the last model that was found to hold this parameter.
 };
 
 struct ModuleState {
@@ -53,8 +60,13 @@ struct ModuleState {
   /// Parameters and buffers, its own and those below it, each once.
   std::vector<NamedParameter> all_parameters() const;
 
+  bool has_parent() const { return !path_.empty(); }
+
   std::uint64_t id = 0;
   std::uint64_t seed = 0;
+  /// By checkpoint folder, the learning rates and the frozen parts of the last call of fit() that ended
+  /// there.
+  std::map<std::string, std::pair<std::vector<double>, std::vector<std::int64_t>>> finished_runs;
   std::uint64_t born = recordings_started();
   std::atomic<bool> is_frozen = false;
   std::string settings;
@@ -64,6 +76,7 @@ struct ModuleState {
 
  private:
   std::string path_;
+  std::unordered_set<std::string> names_;  // Of its parameters and children.
   std::atomic<const std::type_info*> type_ = nullptr;
   std::atomic<Label> label_ = nullptr;
 
@@ -72,6 +85,12 @@ struct ModuleState {
 
 /// The outermost module whose operator() is running on this thread, if any.
 const ModuleState* running_model();
+/// The innermost.
+const ModuleState* running_layer();
+/// A ValueError if a model is running that does not hold `parameter`, and so would not train or save it.
+void require_registered(ParameterState& parameter);
+/// Module::penalties(), without noting that the user's code has asked for them.
+Tensors penalties_of(const Module& model);
 
 /// If set, hears of each module on this thread as its call returns.
 using CallObserver = std::function<void(ModuleState& module, const Fields& outputs)>;
@@ -96,9 +115,9 @@ bool treats_rows_alike(const Initializer& initializer);
 Tensor existing_value(const Parameter& parameter);
 /// Gives a parameter this value, in place if it has one. Its initialiser is not called.
 void assign(const Parameter& parameter, const Tensor& value);
-/// The two halves of that for a parameter without a value: a copy that is fit to be its own, and a step that
-/// cannot fail.
-Tensor new_value(const Parameter& parameter, const Tensor& value, Device device);
+/// The two halves of that for a parameter without a value: a tensor that is fit to be its own, with its
+/// elements not yet set, and a step that cannot fail.
+Tensor new_value(const Parameter& parameter, const Shape& shape, Device device);
 void adopt(const Parameter& parameter, const Tensor& value);
 /// The value of a parameter that is built, even if its device has no room to initialise it.
 Tensor value_on_host(const Parameter& parameter);

@@ -120,24 +120,30 @@ class Planner::Search {
       if (fits_at(first)) return true;
       if (!options_.fit) return false;
     }
-    // The first target that is missed shows how far it can go.
-    const int last = tightest(tactics.economy, INFINITY);
-    if (!fits_at(last) && !fits_at(last + 1)) return false;
     tactics.economy.tightness = 0;
     const double share = share_that_fits(planner_.demand(candidate(drafts_, tactics), job_));
     const double estimate = std::log(std::clamp(share, 1e-9, 1.0)) / std::log(Economy::notch);
-    for (int tightness = std::max(first, static_cast<int>(estimate));
-         tightness < last && !fits_at(tightness);)
-      ++tightness;
+    // The estimate is mostly right, and finding out how far it can go takes the dearest evictions.
+    // These tries depend on the limit, so one that fails must not be what the smallest limit is taken from.
+    constexpr int close_tries = 3;
+    int tightness = std::max(first, static_cast<int>(estimate));
+    for (int tries = 0; tries < close_tries && tightness <= Economy::most_tightness; ++tries) {
+      tactics.economy.tightness = tightness++;
+      if (consider(tactics, true)) return true;
+    }
+    // The first target that is missed shows how far it can go.
+    const int last = tightest(tactics.economy, INFINITY);
+    if (!fits_at(last) && !fits_at(last + 1)) return false;
+    while (tightness < last && !fits_at(tightness)) ++tightness;
     return true;
   }
 
-  /// Keeps it if it fits, or comes closer than any so far.
-  bool consider(const Tactics& tactics) {
+  /// Keeps it if it fits or, unless it `must_fit`, comes closer than any so far.
+  bool consider(const Tactics& tactics, bool must_fit = false) {
     Candidate made = candidate(drafts_, tactics);
     const double over = excess(planner_.demand(made, job_));
     const bool is_found = goal_ == Goal::fit && over <= 0;
-    if (is_found || over < excess_) {
+    if (is_found || (!must_fit && over < excess_)) {
       planner_.chosen_[job_] = std::move(made);
       excess_ = over;
     }

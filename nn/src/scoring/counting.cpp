@@ -6,13 +6,17 @@
 #include <tare/ops/reduce.h>
 #include <tare/ops/view.h>
 
+#include "model/omissions.h"
 #include "replica/context.h"
 #include "replica/samples.h"
 #include "replicas/across.h"
 #include "runtime/fail.h"
+#include "scoring/probabilities.h"
 #include "sequence/padding.h"
 #include "tensor/elementwise.h"
 #include "tensor/impl.h"
+#include "tensor/lengths.h"
+#include "tensor/logits.h"
 #include "tensor/precision.h"
 
 namespace tare::nn {
@@ -24,7 +28,27 @@ bool leads(const Tensor& part, const Tensor& whole) {
   return part.rank() <= whole.rank() && part.shape() == whole.shape().slice(0, part.rank());
 }
 
+/// What a loss makes of a prediction that does not count, such as a division by 0, must not reach the
+/// gradient either. The cross-entropy of class numbers sees to that itself, and its logits are too many to
+/// copy.
+Tensor shielded(const Tensor& prediction, const Tensor& target,
+                const std::function<Tensor(const Tensor&)>& shield) {
+  if (prediction.shape() != target.shape() && !is_floating(target.dtype())) return prediction;
+  Tensor kept = shield(prediction);
+  if (kept.is(prediction)) return kept;
+  const std::string_view function = TensorImpl::of(kept).squashed_by = TensorImpl::of(prediction).squashed_by;
+  const Tensor logits = known_logits(prediction, function);
+  return logits.defined() ? with_logits(kept, shield(logits)) : kept;
+}
+
 }  // namespace
+
+Tensor weighted(const Tensor& values, const Tensor& weights) {
+  // Only a weight that learns needs the values under its zeros. Looking at them makes the gradient wait for
+  // the loss, which rules out chunks of logits.
+  const Tensor counts = needs_grad(weights) ? logical_or(weights != 0, isfinite(values)) : weights != 0;
+  return where(counts, values, 0) * weights;
+}
 
 Tensor padding_mask(const Tensor& prediction, const Tensor& target) {
   Tensor own = target.lengths().defined() ? sequence_mask(target) : Tensor();
@@ -61,7 +85,7 @@ Counted::Counted(const std::string& name, Tensor values, const Tensor& mask, con
       fail<ShapeError>("{}: got weights of {} for values of {}, expected the same leading axes", name,
                        weights.shape(), values.shape());
     }
-    values = values * leading(zeroed(weights.to(values.dtype()), mask), values.rank());
+    values = weighted(values, leading(zeroed(weights.to(values.dtype()), mask), values.rank()));
   }
   if (mask.defined() && leads(mask, values))
     count = sum(mask) * values.shape().slice(mask.rank(), values.rank()).elements();
@@ -90,11 +114,8 @@ Tensor Loss::operator()(const Tensor& prediction, const Tensor& target) const {
   if (are_mixed(prediction.dtype(), float32)) return (*this)(raised(prediction), target);
   const WithinShard whole_batch(false);
   const Tensor counts = mask(prediction, target);
-  // Whatever the function makes of a target of 0, such as a division by it, must not reach the gradient
-  // either.
-  const Tensor shielded = prediction.shape() == target.shape() ? zeroed(prediction, counts) : prediction;
-  if (!shielded.is(prediction)) TensorImpl::of(shielded).squashed_by = TensorImpl::of(prediction).squashed_by;
-  return zeroed(function_(shielded, zeroed(target, counts)), counts);
+  const auto shield = [&](const Tensor& x) { return zeroed(x, counts); };
+  return shield(function_(shielded(prediction, target, shield), shield(target)));
 }
 
 Tensor Loss::mean(const Tensor& prediction, const Tensor& target, const Tensor& weights) const {
@@ -104,7 +125,12 @@ Tensor Loss::mean(const Tensor& prediction, const Tensor& target, const Tensor& 
 
 Counted counted_loss(const Loss& loss, const Tensor& prediction, const Tensor& target,
                      const Tensor& weights) {
-  const Tensor values = loss(prediction, target);
+  // Finite values stay, as a loss may compare samples with one another.
+  const auto shield = [&](const Tensor& x) {
+    if (!weights.defined() || !leads(weights, x) || !is_floating(x.dtype())) return x;
+    return where(logical_or(isfinite(x), attach_lengths(leading(weights != 0, x.rank()), {})), x, 0);
+  };
+  const Tensor values = loss(shielded(prediction, target, shield), shield(target));
   const Tensor mask = loss.mask(prediction, target);
   if (values.rank() == 0 && mask.defined() && mask.rank() > 0) {
     fail<ShapeError>(
@@ -115,11 +141,16 @@ Counted counted_loss(const Loss& loss, const Tensor& prediction, const Tensor& t
   return {loss.name(), values, mask, weights, prediction.rank() > 0 ? prediction.shape()[0] : 1};
 }
 
-AddedLosses::AddedLosses() : outer_(std::exchange(collector, this)) {}
+AddedLosses::AddedLosses() : outer_(std::exchange(collector, this)) {
+  forget_omissions(Omission::added_losses);
+}
 AddedLosses::~AddedLosses() { collector = outer_; }
 
 void add_loss(const Tensor& values) {
-  if (collector == nullptr) return;
+  if (collector == nullptr) {
+    if (needs_grad(values)) note_omission(Omission::added_losses);
+    return;
+  }
   if (values.rank() == 0) {
     collector->terms_.push_back(values);
     collector->sums_.emplace_back();

@@ -15,6 +15,9 @@ Tensor intersection(const Tensor& a, const Tensor& b);
 /// `x` with 0 where `mask`, along its leading axes, is false; `x` itself if it lacks those axes.
 Tensor zeroed(const Tensor& x, const Tensor& mask);
 
+/// Their product, but 0 where a weight is 0, even if the value is NaN or infinite.
+Tensor weighted(const Tensor& values, const Tensor& weights);
+
 /// The two halves of a mean, on this replica.
 struct Counted {
   /// Of `values` where `mask` holds, times `weights`. Those run along the leading axes, and may be undefined.

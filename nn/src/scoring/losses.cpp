@@ -9,14 +9,13 @@
 #include "common/checks.h"
 #include "dispatch/mode.h"
 #include "memory/owner.h"
+#include "scoring/counting.h"
+#include "scoring/probabilities.h"
 #include "softmax/op.h"
 #include "tensor/impl.h"
 
 namespace tare::nn {
 namespace {
-
-/// Keras keeps probabilities this far from 0 and 1.
-constexpr double least_probability = 1e-7;
 
 double checked_smoothing(double smoothing) {
   if (!(smoothing >= 0 && smoothing <= 1))
@@ -76,7 +75,7 @@ class ClassWeights {
 };
 
 Tensor logits_of(const Tensor& prediction, bool from_logits) {
-  if (!from_logits) return log(clip(prediction, least_probability, 1));
+  if (!from_logits) return categorical_logits("cross_entropy", prediction);
   if (const std::string_view squashed_by = TensorImpl::of(prediction).squashed_by; !squashed_by.empty()) {
     fail<ValueError>(
         "cross_entropy: got the output of {0}, expected logits; remove the {0} from the model's last layer, "
@@ -95,6 +94,10 @@ auto categorical(const CrossEntropyOptions& options) {
     const Tensor logits = logits_of(prediction, from_logits);
     if (logits.rank() > 0 && target.shape() == logits.shape() && is_floating(target.dtype())) {
       require_targets_type("cross_entropy", logits, target);
+      if (logits.shape()[-1] == 1)
+        fail<ValueError>(
+            "cross_entropy: got one logit for each sample, whose softmax is always 1; use "
+            "binary_cross_entropy");
       if (ignores) fail<ValueError>("cross_entropy: ignore_class needs class numbers, but got probabilities");
       const Tensor wanted =
           smoothing > 0 ? (1 - smoothing) * target + smoothing / static_cast<double>(logits.shape()[-1])
@@ -103,10 +106,10 @@ auto categorical(const CrossEntropyOptions& options) {
       const Tensor log_probabilities = tare::log_softmax(logits);
       const Tensor losses =
           -sum(wanted * where(logical_and(wanted == 0, isinf(log_probabilities)), 0, log_probabilities), -1);
-      return weights ? losses * sum(target * weights->for_logits(logits), -1) : losses;
+      return weights ? weighted(losses, sum(target * weights->for_logits(logits), -1)) : losses;
     }
     const Tensor losses = smoothed_cross_entropy(logits, target, smoothing);
-    return weights ? losses * take(weights->for_logits(logits), target) : losses;
+    return weights ? weighted(losses, take(weights->for_logits(logits), target)) : losses;
   };
 }
 
@@ -117,17 +120,17 @@ auto binary(const BinaryCrossEntropyOptions& options) {
   return elementwise("binary_cross_entropy", [options,
                                               smoothing = checked_smoothing(options.label_smoothing)](
                                                  Tensor logits, Tensor target) {
-    if (!options.from_logits) {
-      const Tensor p = clip(logits, least_probability, 1 - least_probability);
-      logits = log(p) - log1p(-p);
-    }
+    require_probabilities("binary_cross_entropy",
+                          "a target is outside 0 to 1; labels must be 0 and 1, not -1 and 1 or 0 and 255.",
+                          target);
+    if (!options.from_logits) logits = binary_logits("binary_cross_entropy", logits);
     if (smoothing > 0) target = (1 - smoothing) * target + smoothing / 2;
     const std::vector<double>& weight = options.class_weight;
     if (weight.empty()) return tare::binary_cross_entropy(logits, target);
     const auto as_if = [&](double label) {
       return tare::binary_cross_entropy(logits, broadcast_to(full({}, label, like(logits)), logits.shape()));
     };
-    return weight[0] * (1 - target) * as_if(0) + weight[1] * target * as_if(1);
+    return weighted(as_if(0), weight[0] * (1 - target)) + weighted(as_if(1), weight[1] * target);
   });
 }
 
@@ -140,13 +143,30 @@ auto quadratic_then_linear(double delta) {
   });
 }
 
+template <class Options>
+std::string settings_of(const Options& options) {
+  std::string settings = options.from_logits ? "" : " on probabilities";
+  if (options.label_smoothing > 0) settings += text(" smoothed by {}", options.label_smoothing);
+  if (!options.class_weight.empty()) settings += " with class weights";
+  for (const double weight : options.class_weight) settings += text(" {:.4g}", weight);
+  return settings;
+}
+
 }  // namespace
 
 CrossEntropy::CrossEntropy(const CrossEntropyOptions& options)
-    : Loss("cross_entropy", categorical(options), options.ignore_class) {}
+    : Loss("cross_entropy", categorical(options), options.ignore_class) {
+  describe(settings_of(options) + (options.ignore_class ? text(" ignoring {}", *options.ignore_class) : ""));
+}
+
 BinaryCrossEntropy::BinaryCrossEntropy(const BinaryCrossEntropyOptions& options)
-    : Loss("binary_cross_entropy", binary(options)) {}
-Huber::Huber(const HuberOptions& options) : Loss("huber", quadratic_then_linear(options.delta)) {}
+    : Loss("binary_cross_entropy", binary(options)) {
+  describe(settings_of(options));
+}
+
+Huber::Huber(const HuberOptions& options) : Loss("huber", quadratic_then_linear(options.delta)) {
+  if (options.delta != HuberOptions().delta) describe(text(" with a delta of {}", options.delta));
+}
 
 const Loss cross_entropy = CrossEntropy();
 const Loss binary_cross_entropy = BinaryCrossEntropy();

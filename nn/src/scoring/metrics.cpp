@@ -12,6 +12,7 @@
 #include "replicas/across.h"
 #include "runtime/fail.h"
 #include "scoring/counting.h"
+#include "scoring/probabilities.h"
 #include "sequence/padding.h"
 #include "tensor/impl.h"
 #include "tensor/precision.h"
@@ -39,14 +40,30 @@ Tensor classes_of(std::string_view metric, const Tensor& prediction, const Tenso
   return target;
 }
 
-Tensor probabilities_of(std::string_view metric, const Tensor& prediction, const Tensor& target,
-                        bool from_logits) {
+void require_one_score_each(std::string_view metric, const Tensor& prediction, const Tensor& target) {
   if (prediction.shape() != target.shape()) {
     fail<ShapeError>("{}: got predictions of {} and targets of {}, expected one shape; reshape the targets",
                      metric, prediction.shape(), target.shape());
   }
-  const Tensor wide = prediction.to(float64);
-  return from_logits && TensorImpl::of(prediction).squashed_by.empty() ? tare::sigmoid(wide) : wide;
+}
+
+bool are_logits(const Tensor& prediction, bool from_logits) {
+  return from_logits && TensorImpl::of(prediction).squashed_by.empty();
+}
+
+/// Whether each score is above the probability `threshold`. NaN is the wrong answer, whichever that is.
+Tensor positives(std::string_view metric, const Tensor& prediction, const Tensor& target,
+                 const BinaryMetricOptions& options) {
+  require_one_score_each(metric, prediction, target);
+  const double p = options.threshold;
+  const Tensor said =
+      prediction.to(float64) > (are_logits(prediction, options.from_logits) ? std::log(p / (1 - p)) : p);
+  return logical_or(said, logical_and(prediction != prediction, target <= 0.5));
+}
+
+/// The score that each row of [..., classes] gives its target's class, as [..., 1].
+Tensor own_scores(std::string_view metric, const Tensor& prediction, const Tensor& target) {
+  return take_along_axis(prediction, expand_dims(classes_of(metric, prediction, target).to(int64), -1), -1);
 }
 
 /// True positives, false positives, false negatives and true negatives.
@@ -54,7 +71,7 @@ Metric::Tally confusion(std::string_view metric, const BinaryMetricOptions& opti
   if (!(options.threshold >= 0 && options.threshold <= 1))
     fail<ValueError>("{}: got a threshold of {}, expected 0 to 1", metric, options.threshold);
   return [=](const Tensor& prediction, const Tensor& target, const Tensor& mask) {
-    const Tensor said = probabilities_of(metric, prediction, target, options.from_logits) > options.threshold;
+    const Tensor said = positives(metric, prediction, target, options);
     const Tensor truth = target > 0.5;
     const auto count = [&](bool a, bool b) {
       return sum(intersection(mask, logical_and(said == a, truth == b)));
@@ -63,14 +80,22 @@ Metric::Tally confusion(std::string_view metric, const BinaryMetricOptions& opti
   };
 }
 
-/// How many negatives, then how many positives, lie between each two thresholds.
+/// How many negatives, then how many positives, lie between each two thresholds. Evenly spaced probabilities
+/// would put all confident scores in one bin, so the thresholds are evenly spaced in the logarithm of the
+/// logit's magnitude, from `finest` to `largest`.
 Metric::Tally histograms(const AUCOptions& options) {
   if (options.num_thresholds < 2)
     fail<ValueError>("auc: got {} thresholds, expected at least 2", options.num_thresholds);
   return [bins = options.num_thresholds - 1, from_logits = options.from_logits](
              const Tensor& prediction, const Tensor& target, const Tensor& mask) {
-    const Tensor bin = clip(
-        (ceil(probabilities_of("auc", prediction, target, from_logits) * bins) - 1).to(int64), 0, bins - 1);
+    constexpr double finest = 0x1p-10, largest = 0x1p14;
+    require_one_score_each("auc", prediction, target);
+    const Tensor logits =
+        (are_logits(prediction, from_logits) ? prediction : binary_logits("auc", prediction)).to(float64);
+    const Tensor level = sign(logits) * log1p(abs(logits) / finest) / std::log1p(largest / finest);
+    const Tensor place =
+        where(isnan(level), where(target > 0.5, -1.0, 1.0).to(float64), level);  // NaN ranks worst.
+    const Tensor bin = clip(floor((place + 1) * (static_cast<double>(bins) / 2)), 0, bins - 1).to(int64);
     const Tensor counts = broadcast_to(leading(mask, target.rank()), target.shape()).to(float64);
     return scatter_add(zeros({2 * bins}, like(counts)), flatten(bin + (target > 0.5) * bins), flatten(counts),
                        0);
@@ -116,18 +141,24 @@ const Metric accuracy("accuracy", [](const Tensor& prediction, const Tensor& tar
   const bool has_time = prediction.lengths().defined() || target.lengths().defined();
   const bool is_one_score = prediction.rank() <= (has_time ? 2 : 1) || prediction.shape()[-1] == 1;
   if (is_one_score && (prediction.shape() == target.shape() || prediction.shape()[-1] == 1)) {
-    return (probabilities_of("accuracy", prediction, target, true) > 0.5) == (target > 0.5);
+    return positives("accuracy", prediction, target, {}) == (target > 0.5);
   }
-  const Tensor classes = classes_of("accuracy", prediction, target);
-  return argmax(prediction, -1) == classes;
+  // As top_k_accuracy(1), in one pass: a class that ties shares the credit, and one above or NaN takes it
+  // all.
+  const Tensor scores = is_floating(prediction.dtype()) ? prediction : prediction.to(float64);
+  const Tensor own = own_scores("accuracy", scores, target);
+  const Tensor rivals = where(scores <= own, (scores == own).to(scores.dtype()), HUGE_VAL);
+  return 1 / sum(rivals, -1).to(float64);
 });
 
 Metric top_k_accuracy(std::int64_t k) {
   if (k < 1) fail<ValueError>("top_k_accuracy: got a k of {}, expected at least 1", k);
   return {text("top_{}_accuracy", k), [k](const Tensor& prediction, const Tensor& target) {
-            const Tensor own = take_along_axis(
-                prediction, expand_dims(classes_of("top_k_accuracy", prediction, target), -1), -1);
-            return sum(logical_not(prediction <= own), -1) < k;  // So NaN never counts in a model's favour.
+            const Tensor own = own_scores("top_k_accuracy", prediction, target);
+            const Tensor above =
+                sum(logical_not(prediction <= own), -1);  // So NaN never counts in its favour.
+            const Tensor tied = sum(prediction == own, -1);
+            return where(tied > 0, clip((k - above).to(float64) / tied, 0, 1), 0);
           }};
 }
 

@@ -27,6 +27,7 @@ struct Finding {
   std::string account, layer = {};
 };
 
+const Finding elusive{"it was finite when the batch was run again, so no layer can be named"};
 const Finding in_the_loss{"every layer's output is finite, so it arose in the loss itself"};
 
 void examine(ModuleState& module, const Fields& outputs) {
@@ -42,11 +43,10 @@ void examine(ModuleState& module, const Fields& outputs) {
   }
 }
 
-Finding search(StepBody& body, const data::Batch& batch) {
-  const Finding elusive{"it was finite when the batch was run again, so no layer can be named"};
+/// It looks at each layer's outputs with `on_call`.
+Finding search(StepBody& body, const data::Batch& batch, const CallObserver& on_call = examine) {
   const Finding later{
       "the first loss of the custom step is finite, and what follows its update cannot be run again"};
-  const CallObserver on_call = examine;
   // A custom step must not come as far as its update.
   const BackwardObserver on_backward = [&](const Tensor& loss) {
     throw Finding(flaw_of(loss).empty() ? later : in_the_loss);
@@ -69,6 +69,10 @@ Finding search(StepBody& body, const data::Batch& batch) {
 
 }  // namespace
 
+bool has_finite_loss(StepBody& body, const data::Batch& batch) {
+  return search(body, batch, [](ModuleState&, const Fields&) {}).account == elusive.account;
+}
+
 NonFiniteError diagnose(StepBody& body, const data::Batch& batch, std::int64_t step, int replicas) {
   const Finding finding = replicas > 1 && body.has_sharded_table()
                               ? Finding{"no layer can be named, as one device cannot run a sharded model"}
@@ -85,6 +89,21 @@ NonFiniteError diagnose(StepBody& body, const data::Batch& batch, std::int64_t s
       text("the loss of step {} is not finite: {}. The weights are as they were before {}. {}",
            with_commas(step), finding.account, body.is_custom() ? "its backward()" : "that step", advice),
       step, finding.layer);
+}
+
+NonFiniteError after_finite_loss(const StepBody& body, std::string_view finding, std::int64_t step) {
+  std::string layer;
+  for (const auto& [name, parameter] : body.model().parameters()) {
+    const auto module = ParameterState::of(parameter).module.lock();
+    if (module != nullptr && finding.starts_with(text("the gradient of '{}' is", name)))
+      layer = *module->label();
+  }
+  return NonFiniteError(
+      text("in step {}, {}. The weights are as they were before that {}. Look for sqrt, log, pow or a "
+           "division at 0, also in a "
+           "branch that where() leaves out, and for values above 1e19, whose squares overflow.",
+           with_commas(step), finding, body.is_custom() ? "update" : "step"),
+      step, layer);
 }
 
 }  // namespace tare::nn

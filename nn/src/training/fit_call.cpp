@@ -1,10 +1,18 @@
 #include "training/fit_call.h"
 
+#include <cmath>
+#include <filesystem>
+#include <span>
+
 #include "checkpoints/trainer.h"
 #include "inference/batches.h"
 #include "model/state.h"
+#include "pipeline/fingerprint.h"
 #include "runtime/fail.h"
 #include "runtime/log.h"
+#include "runtime/thread.h"
+#include "tensor/impl.h"
+#include "training/optimizer_state.h"
 
 namespace tare::nn {
 namespace {
@@ -12,7 +20,7 @@ namespace {
 void check(const FitOptions& options) {
   if (options.epochs < 0 || options.max_steps.value_or(0) < 0)
     fail<ValueError>("fit: epochs and max_steps must not be negative");
-  if (options.validation_split != 0 || !options.sample_weight.empty())
+  if (options.validation_split != 0 || options.validation_seed || !options.sample_weight.empty())
     fail<ValueError>(
         "fit: validation_split and sample_weight are for tensors; a data set has weights of its own, and "
         "takes validation_data");
@@ -25,12 +33,57 @@ void check(const FitOptions& options) {
   check(options.checkpoints);
 }
 
-void warn_if_stuck(const std::optional<LossScale>& state) {
+void require_progress(const std::optional<LossScale>& state, std::int64_t step) {
   if (!state || state->scale > LossScaler::least) return;
-  write_log(
-      LogLevel::warning,
-      text("{} steps have made no update, as their gradients were not finite even at the least loss scale",
-           with_commas(state->skipped_steps)));
+  throw NonFiniteError(text("{} steps have made no update, as their gradients were not finite even at the "
+                            "least loss scale. Look for "
+                            "sqrt, log, pow or a division at 0, or use mixed_bfloat16.",
+                            with_commas(state->skipped_steps)),
+                       step);
+}
+
+/// Early stopping and the choice of the best model would otherwise go by NaN. A model that has diverged fails
+/// in its next step, which can name the layer, so within a call it takes two such epochs in a row.
+void require_finite_validation(const History& history, std::size_t epochs, std::int64_t step) {
+  const auto is_bad = [](const auto& entry) {
+    return entry.first == "val_loss" && !std::isfinite(entry.second);
+  };
+  const auto has_bad = [&](const Scores& epoch) { return std::ranges::any_of(epoch.entries, is_bad); };
+  if (history.epochs.size() < epochs || !std::ranges::all_of(std::span(history.epochs).last(epochs), has_bad))
+    return;
+  throw NonFiniteError(
+      text("the validation loss after step {} is not finite. Look for NaN or infinity in the validation "
+           "data, or try a lower learning rate.",
+           with_commas(step)),
+      step);
+}
+
+/// A second Trainer with another rate or other frozen layers is the next phase of training, not a restart.
+void require_no_new_phase(const Module& model, const std::string& folder, const CallIdentity& call) {
+  const auto& runs = ModuleState::of(model).finished_runs;
+  const auto run = runs.find(folder);
+  if (run == runs.end() || run->second == std::pair(call.learning_rates, frozen_parts(model))) return;
+  fail<ValueError>(
+      "{} holds the finished run of another Trainer of this model; give each Trainer a folder of its own",
+      folder);
+}
+
+/// It grows with every write to a weight.
+std::uint64_t writes_to(const Module& model) {
+  std::uint64_t writes = 0;
+  for (const auto& [name, parameter] : ModuleState::of(model).all_parameters()) {
+    if (const Tensor value = existing_value(parameter); value.defined())
+      writes += TensorImpl::of(value).storage->version;
+  }
+  return writes;
+}
+
+/// A place in an epoch is a count of batches, so a run that may be resumed lets no worker overtake another.
+data::Dataset resumable(const data::Dataset& batches) {
+  bool may_overtake = false;
+  data::Stage::of(batches).visit(
+      [&](const data::Stage& stage) { may_overtake |= stage.workers && !stage.workers->ordered; });
+  return may_overtake ? data::in_order(batches) : batches;
 }
 
 const data::Extent& extent_of(const data::Dataset& data) { return data::Stage::of(data).extent; }
@@ -50,11 +103,24 @@ FitCall::FitCall(TrainerState& trainer, const data::Dataset& data, const FitOpti
   if (validation_ && extent_of(*validation_).is_endless)
     fail<ValueError>("fit: the validation_data is endless, so it needs validation_steps");
 
+  const data::Categories categories = data::categories_of(data);
+  if (validation_)
+    data::require_same_ids("fit", "the training data", categories, "the validation data",
+                           data::categories_of(*validation_));
+  trainer.categories = categories;
+
   if (!options.checkpoints.folder.empty()) {
     require_optimizers(trainer);
     folder_.emplace(options.checkpoints, ranks());
   }
   if (options.checkpoints.on_signal) signals_.emplace();
+  // Several ranks can save only together.
+  if (signals_ && !ranks().are_several()) {
+    stalls_.start([this, settings = thread_settings()] {
+      thread_settings() = settings;
+      save_while_input_stalls();
+    });
+  }
   std::map<std::string, int> namesakes;
   for (const Callback& callback : options.callbacks)
     views_.emplace_back(new Fit(*this, text("{}#{}", callback.name, ++namesakes[callback.name])));
@@ -67,12 +133,25 @@ void FitCall::run() {
             {}};
   if (folder_ && !catch_up_with_folder(fresh)) return;
   const Loaded loaded = trainer_.loaded;
+  const std::optional<CallIdentity>& saved = trainer_.bookmark.identity;
+  const bool has_new_rates =
+      loaded == Loaded::from_the_folder && saved && saved->learning_rates != fresh.identity->learning_rates;
   begin(std::move(fresh));
   const auto loan = lend_arenas(*trainer_.steps);
   try {
     tell(&Callback::on_fit_begin);
     train();
-    tell(&Callback::on_fit_end);
+    if (has_moved_ && !is_interrupted() && trainer_.steps->checks_finite())
+      require_finite_validation(trainer_.history, 1, trainer_.steps->steps_done());
+    // If a later call has begun, the new rate is meant for that one.
+    if (has_new_rates && !has_moved_ && !is_interrupted() &&
+        !std::filesystem::exists(folder_->end_of_call(use().calls.size()))) {
+      fail<ValueError>(
+          "{} holds a finished run with another learning rate; give each run a folder of its own, or ask for "
+          "more epochs to go on at the new rate",
+          options_.checkpoints.folder);
+    }
+    end();
   } catch (const std::exception& error) {
     trainer_.steps->note_failure();
     tell_of(error);
@@ -92,14 +171,39 @@ void FitCall::run() {
   }
   trainer_.bookmark = Bookmark();
   trainer_.bookmark.data = trainer_.run->mark();
-  if (folder_) use().calls.push_back({history.ending, std::ssize(history.epochs), trainer_.bookmark.data});
+  if (folder_) {
+    use().calls.push_back(
+        {history.ending, std::ssize(history.epochs), trainer_.bookmark.data, trainer_.run->identity});
+    if (history.ending == Ending::finished || history.ending == Ending::stopped)
+      ModuleState::of(*trainer_.model).finished_runs[options_.checkpoints.folder] = {
+          trainer_.run->identity->learning_rates, place().frozen_at_start};
+  }
   trainer_.run.reset();
   trainer_.from_tensors.reset();
 }
 
-bool FitCall::catch_up_with_folder(const Run& fresh) {
+CallIdentity FitCall::identity() const {
+  ModuleState& model = ModuleState::of(*trainer_.model);
+  model.learn_type(*trainer_.model);
+  CallIdentity identity{model.description(),
+                        trainer_.loss,
+                        data::fingerprint(data_),
+                        {},
+                        trainer_.loaded == Loaded::by_the_user ? trainer_.loaded_id : 0};
+  for (const Optimizer& optimizer : trainer_.optimizers)
+    identity.learning_rates.push_back(OptimizerState::of(optimizer).stated_rate());
+  return identity;
+}
+
+bool FitCall::catch_up_with_folder(Run& fresh) {
+  if (use().ends_with_latest) folder_->keep_latest_as_end_of(use().calls.size() - 1);
+  use().ends_with_latest = false;
+  folder_->thin_out_ends(use().calls.size());
+  fresh.identity = identity();
   if (const auto latest = use().is_current ? std::nullopt : folder_->latest()) {
-    if (const auto ended = resume_trainer(trainer_, *latest, use().calls.size())) {
+    if (use().calls.empty() && trainer_.loaded != Loaded::by_the_user)
+      require_no_new_phase(*trainer_.model, options_.checkpoints.folder, *fresh.identity);
+    if (const auto ended = resume_trainer(trainer_, *folder_, *latest, use().calls.size(), *fresh.identity)) {
       write_log(LogLevel::info, text("This call of fit() had ended before {} was saved", *latest));
       fresh.return_to(ended->data);
       use().calls.push_back(*ended);
@@ -113,6 +217,33 @@ bool FitCall::catch_up_with_folder(const Run& fresh) {
   }
   use().is_current = true;
   return true;
+}
+
+void FitCall::end() {
+  const Module& model = *trainer_.model;
+  const std::uint64_t writes = writes_to(model);
+  tell(&Callback::on_fit_end);
+  if (!folder_ || trainer_.history.ending == Ending::interrupted) return;
+  // A callback may have restored the best weights. Writes to a sharded table are not counted.
+  const bool has_tables = std::ranges::any_of(
+      model.parameters(), [](const auto& named) { return table_of(named.parameter) != nullptr; });
+  const bool may_differ = writes_to(model) != writes || (has_tables && !views_.empty());
+  if (ranks().any("the end of a call", may_differ)) {
+    save_trainer(trainer_, ranks().gather("a checkpoint", folder_->end_of_call(use().calls.size()))[0]);
+  } else {
+    use().ends_with_latest = true;
+  }
+}
+
+void FitCall::save_while_input_stalls() {
+  try {
+    trainer_.steps->note_failure();  // A GPU tells only the stalled thread of steps that it has skipped.
+    save();
+    write_log(LogLevel::info,
+              "Interrupted while waiting for input, and saved; a second signal ends the process");
+  } catch (const std::exception& error) {
+    write_log(LogLevel::error, text("could not save after the signal: {}", error.what()));
+  }
 }
 
 void FitCall::begin(Run fresh) {
@@ -131,8 +262,9 @@ void FitCall::begin(Run fresh) {
   place().epoch = is_same_data ? bookmark.place.epoch : std::nullopt;
   place().next = is_same_data ? bookmark.place.next : std::nullopt;
   if (!is_same_data && bookmark.place.epoch) {
-    write_log(LogLevel::warning,
-              "the checkpoint is from other data, or other batches of it, so its last epoch begins anew");
+    write_log(
+        LogLevel::warning,
+        "the checkpoint is from other batches or another order of the data, so its last epoch begins anew");
   }
 }
 
@@ -158,7 +290,7 @@ void FitCall::train() {
     steps.prepare([&] {
       return jobs_for(batches_, validation_ && validation_->is_indexed() ? validation_ : std::nullopt);
     });
-  Feed feed(*trainer_.run, steps, trainer_.fed(batches_));
+  Feed feed(*trainer_.run, steps, trainer_.fed(folder_ ? resumable(batches_) : batches_), stalls_);
   const auto tests = validation_ ? std::optional(trainer_.fed(*validation_)) : std::nullopt;
   if (place().untold) end_epoch();
   try {
@@ -175,7 +307,7 @@ void FitCall::train() {
     feed.open_epoch();
     const data::Batch* culprit = feed.next_batch();
     if (culprit == nullptr) throw;
-    throw steps.diagnose(*culprit);
+    throw steps.diagnose(*culprit, error);
   }
   if (place().is_stopped) history.ending = Ending::stopped;
   save();
@@ -201,7 +333,7 @@ void FitCall::train_epoch(Feed& feed, const std::optional<data::Dataset>& valida
   const bool is_left_open = !take_steps(feed, progress) && !place().is_stopped;
   Scores scores = steps.scores(StepKind::train);
   progress.stop_clock();
-  warn_if_stuck(steps.loss_scale());
+  require_progress(steps.loss_scale(), steps.steps_done());
   if (is_left_open) {  // See Note [Ending early].
     history.ending = cut().value();
     save();
@@ -209,7 +341,7 @@ void FitCall::train_epoch(Feed& feed, const std::optional<data::Dataset>& valida
   if (is_interrupted()) return;
 
   if (validation) {
-    const std::optional<Scores> tested = test(steps, *validation, [&] { return !is_interrupted(); });
+    const std::optional<Scores> tested = test(steps, *validation, [&] { return !is_interrupted(); }, stalls_);
     if (!tested) return;
     for (const auto& [name, value] : tested->entries) scores.entries.emplace_back("val_" + name, value);
   }
@@ -220,6 +352,7 @@ void FitCall::train_epoch(Feed& feed, const std::optional<data::Dataset>& valida
   has_moved_ = true;
   place().untold = 0;
   end_epoch();
+  if (steps.checks_finite()) require_finite_validation(history, 2, steps.steps_done());
 }
 
 void FitCall::end_epoch() {
@@ -241,6 +374,7 @@ bool FitCall::take_steps(Feed& feed, Progress& progress) {
     const std::int64_t samples = feed.step(*batch);
     is_saved_ = false;
     has_moved_ = true;
+    if (folder_) require_optimizers(trainer_);
     progress.step(samples, [&] { return steps.scores(StepKind::train); });
     tell(&Callback::on_step_end);
     if (folder_ && folder_->is_due_at_step(epoch.steps_of_trainer)) save();

@@ -25,7 +25,11 @@ class FitCall {
   using Clock = std::chrono::steady_clock;
 
   /// False if the folder shows that an earlier process got beyond this call.
-  bool catch_up_with_folder(const Run& fresh);
+  bool catch_up_with_folder(Run& fresh);
+  CallIdentity identity() const;
+  /// Tells the callbacks, and notes for the folder what state the call then has.
+  void end();
+  void save_while_input_stalls();
   /// Starts it where a checkpoint or an unfinished call left off, if any.
   void begin(Run fresh);
   void train();
@@ -60,6 +64,7 @@ class FitCall {
   std::optional<SignalWatch> signals_;
   std::vector<std::unique_ptr<Fit>> views_;  // One for each callback.
   bool is_resumed_ = false, is_saved_ = false, has_moved_ = false;
+  StallWatch stalls_;  // Last, as its thread uses the rest.
 };
 
 }  // namespace tare::nn

@@ -7,6 +7,7 @@
 
 #include <set>
 
+#include "model/state.h"
 #include "replica/context.h"
 #include "replica/samples.h"
 #include "runtime/fail.h"
@@ -123,7 +124,7 @@ struct Supervised {
           1);
     };
     for (std::size_t i = 0; i < added.terms_.size(); ++i) add_whole(added.terms_[i], added.sums_[i]);
-    for (const Tensor& penalty : model->penalties()) add_whole(penalty, {});
+    for (const Tensor& penalty : penalties_of(*model)) add_whole(penalty, {});
     outcome.scores[0].sums = sums.size() == 1 ? sums[0] : concat(sums);
     outcome.scores[0].finish = [factors](const std::vector<double>& all) {
       double total = 0;
@@ -156,8 +157,9 @@ Objective Objective::of(const Layer& model, const Optimizer& optimizer, std::vec
                         const std::vector<OutputMetric>& metrics) {
   const Supervised task{model, std::move(losses), metrics};
   task.check_names();
-  std::string description;
+  std::string description, settings;
   for (const auto& [output, loss, weight] : task.losses) {
+    settings += loss.settings();
     description +=
         text("{}{}{}{}", description.empty() ? "" : " + ", weight != 1 ? text("{} * ", weight) : "",
              loss.name(), output.empty() ? "" : text("({})", output));
@@ -175,7 +177,8 @@ Objective Objective::of(const Layer& model, const Optimizer& optimizer, std::vec
       [task](const data::Batch& batch) { return task.evaluate(batch).scores; },
       [model, optimizer] { optimizer.step(*model); },
       {optimizer},
-      description};
+      description,
+      settings};
 }
 
 Objective Objective::of(const CustomSteps& steps) {

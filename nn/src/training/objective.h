@@ -26,6 +26,7 @@ struct Objective {
   std::function<void()> update = {};
   std::vector<Optimizer> optimizers = {};
   std::string description = "custom";  ///< Of the loss.
+  std::string loss_settings = {};
 };
 
 }  // namespace tare::nn

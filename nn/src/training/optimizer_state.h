@@ -7,6 +7,7 @@
 #include <mutex>
 #include <unordered_map>
 
+#include "model/omissions.h"
 #include "replica/sharded_table.h"
 #include "update/op.h"
 
@@ -47,6 +48,8 @@ struct OptimizerState {
   /// The float64 scalar for the next step.
   Tensor rate_on(Device device);
   double current_rate();
+  /// The constant rate, or -1 for a schedule.
+  double stated_rate() const { return *schedule ? -1 : *constant_rate; }
   std::vector<Clock> all_clocks();
   void release();
 
@@ -59,6 +62,8 @@ struct OptimizerState {
   double initial_slot_value = 0;
   std::optional<double> clipnorm, global_clipnorm;
   std::vector<ParameterGroup> groups;
+  std::optional<UnusedOptimizer> unused{std::in_place};  ///< Until its first step.
+  double initial_rate = 0;                               ///< What stated_rate() was when it was made.
 
   std::recursive_mutex mutex;  ///< Guards the rest, which replicas share.
 

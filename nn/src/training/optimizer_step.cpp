@@ -2,10 +2,13 @@
 
 #include <unordered_set>
 
+#include "autograd/node.h"
 #include "autograd/scale.h"
+#include "dispatch/rehearsal.h"
+#include "model/omissions.h"
 #include "model/state.h"
-#include "model/training_mode.h"
 #include "replica/collectives.h"
+#include "scoring/finite.h"
 #include "tensor/impl.h"
 #include "training/gradients.h"
 #include "training/optimizer_state.h"
@@ -16,6 +19,7 @@ namespace {
 struct Member {
   Tensor parameter;
   std::size_t group;  ///< One past the last stands for none.
+  std::string name;   ///< For errors.
 };
 
 void require_updatable(const Tensor& parameter) {
@@ -66,20 +70,29 @@ Tensors guards_for(const Tensors& parameters, const Tensors& gradients,
   return guards;
 }
 
-void take_step(OptimizerState& state, const std::vector<Member>& candidates) {
-  const NoGrad no_grad;
-  const std::vector<Member> members = to_update(candidates);
-  warn_if_training_was_forgotten();
+/// Unless it is clipped, a gradient whose square overflows spoils the state of most rules.
+void check_gradients(const OptimizerState& state, const std::vector<Member>& members,
+                     const Tensors& gradients, const Tensors& rates) {
+  if (!checks_finite()) return;
+  FiniteCheck check;
+  if (*state.schedule) check.add("the schedule's learning rate", rates[0]);
+  // Under a loss scale, an overflow only skips the step.
+  for (std::size_t i = 0; i < members.size() && GradientScale::active == nullptr; ++i)
+    check.add("the gradient of " + members[i].name, gradients[i]);
+  check.run(!state.rule.is_scaled && state.rule.limit == INFINITY);
+}
 
+void update(OptimizerState& state, const std::vector<Member>& members) {
   // Whatever takes memory, or may fail, comes before the first write.
   Tensors parameters, rates;
   std::vector<OptimizerState::Slots> slots;
-  for (const auto& [parameter, group] : members) {
+  for (const auto& [parameter, group, name] : members) {
     const bool same_device = !rates.empty() && rates.back().device() == parameter.device();
     rates.push_back(same_device ? rates.back() : state.rate_on(parameter.device()));
     slots.push_back(state.own_slots(parameters.emplace_back(parameter)));
   }
   const Tensors gradients = final_gradients(parameters);
+  check_gradients(state, members, gradients, rates);
   const Tensors factors = state.clipnorm ? separate_clip_factors(parameters, gradients, *state.clipnorm)
                           : state.global_clipnorm
                               ? global_clip_factors(parameters, gradients, *state.global_clipnorm)
@@ -117,6 +130,49 @@ void take_step(OptimizerState& state, const std::vector<Member>& candidates) {
   }
 }
 
+/// Frees the state that a failed step has made for `fresh` parameters. Replicas share theirs, and keep it.
+void drop_state(OptimizerState& state, const Tensors& fresh, bool had_clock) {
+  const std::lock_guard lock(state.mutex);
+  for (const Tensor& parameter : fresh) state.slots.erase(TensorImpl::identity(parameter));
+  if (!had_clock) state.clocks.clear();
+}
+
+void take_step(OptimizerState& state, const std::vector<Member>& candidates, const Module* model) {
+  const NoGrad no_grad;
+  const std::vector<Member> members = to_update(candidates);
+  const TrainerStep* trainer = TrainerStep::active;
+  if (trainer != nullptr) trainer->note_step(state);
+  if (model != nullptr && (trainer == nullptr || !trainer->has_penalties)) require_penalties(*model);
+  {
+    const std::lock_guard lock(state.mutex);
+    state.unused.reset();
+  }
+  // A step on an input or a temperature is no training of the layers that ran before it.
+  const auto is_weight = [](const Member& member) {
+    return TensorImpl::of(member.parameter).storage->owner().kind == memory::Kind::parameter;
+  };
+  if (model != nullptr || std::ranges::any_of(members, is_weight)) require_no_omissions(model);
+  BackwardLog::own().sequence_at_last_update = next_node_sequence();
+
+  Tensors fresh;
+  const bool had_clock = !state.all_clocks().empty();
+  if (this_replica == nullptr && Rehearsal::active == nullptr) {
+    const std::lock_guard lock(state.mutex);
+    for (const Member& member : members) {
+      if (!state.slots.contains(TensorImpl::identity(member.parameter))) fresh.push_back(member.parameter);
+    }
+  }
+  try {
+    update(state, members);
+  } catch (const OutOfMemory&) {
+    if (!fresh.empty()) drop_state(state, fresh, had_clock);
+    throw;
+  } catch (const NonFiniteError&) {  // The next backward pass would add to them.
+    for (const Member& member : members) member.parameter.clear_grad();
+    throw;
+  }
+}
+
 }  // namespace
 
 void Optimizer::step(const Tensors& parameters) const {
@@ -125,8 +181,9 @@ void Optimizer::step(const Tensors& parameters) const {
                      state_->groups[0].pattern);
   }
   std::vector<Member> members;
-  for (const Tensor& parameter : parameters) members.push_back({parameter, 0});
-  take_step(*state_, members);
+  for (const Tensor& parameter : parameters)
+    members.push_back({parameter, 0, text("tensor {}", members.size())});
+  take_step(*state_, members, nullptr);
 }
 
 void Optimizer::step(const Module& model) const {
@@ -148,9 +205,9 @@ void Optimizer::step(const Module& model) const {
     if (!value.defined()) continue;
     const auto group =
         std::ranges::find_if(groups, [&](const ParameterGroup& g) { return matches(g, named); });
-    members.push_back({value, static_cast<std::size_t>(group - groups.begin())});
+    members.push_back({value, static_cast<std::size_t>(group - groups.begin()), "'" + named.name + "'"});
   }
-  take_step(*state_, members);
+  take_step(*state_, members, &model);
 }
 
 }  // namespace tare::nn

@@ -16,6 +16,11 @@ double checked(std::string_view name, double value, double below = INFINITY) {
   return value;
 }
 
+/// With 0, a weight whose gradient is 0 would become NaN.
+double checked_epsilon(double epsilon) {
+  return std::max<double>(checked("epsilon", epsilon), std::numeric_limits<float>::min());
+}
+
 void require_one_limit(std::initializer_list<std::pair<std::string_view, std::optional<double>>> limits) {
   std::string_view given;
   for (const auto& [name, limit] : limits) {
@@ -51,6 +56,7 @@ std::shared_ptr<OptimizerState> state_for(const Options& options, UpdateRule rul
   state->groups = options.groups;
   Recorder::refuse("makes an optimizer");
   state->set_rate(options.learning_rate);
+  state->initial_rate = state->stated_rate();
   return state;
 }
 
@@ -62,14 +68,14 @@ UpdateRule sgd_rule(const SGDOptions& options) {
 template <class Options>
 UpdateRule adam_rule(const Options& options) {
   return {Kind::adam, checked("beta_1", options.beta_1, 1), checked("beta_2", options.beta_2, 1),
-          checked("epsilon", options.epsilon)};
+          checked_epsilon(options.epsilon)};
 }
 
 UpdateRule rmsprop_rule(const RMSpropOptions& options) {
   const Kind plain = options.centered ? Kind::centered : Kind::rmsprop;
   const Kind with_velocity = options.centered ? Kind::centered_momentum : Kind::rmsprop_momentum;
   return {options.momentum == 0 ? plain : with_velocity, checked("momentum", options.momentum, 1),
-          checked("rho", options.rho, 1), checked("epsilon", options.epsilon)};
+          checked("rho", options.rho, 1), checked_epsilon(options.epsilon)};
 }
 
 }  // namespace
@@ -121,7 +127,7 @@ Adam::Adam(const AdamOptions& options) : Optimizer(state_for(options, adam_rule(
 AdamW::AdamW(const AdamWOptions& options) : Optimizer(state_for(options, adam_rule(options))) {}
 RMSprop::RMSprop(const RMSpropOptions& options) : Optimizer(state_for(options, rmsprop_rule(options))) {}
 Adagrad::Adagrad(const AdagradOptions& options)
-    : Optimizer(state_for(options, {.kind = Kind::adagrad, .epsilon = checked("epsilon", options.epsilon)},
+    : Optimizer(state_for(options, {.kind = Kind::adagrad, .epsilon = checked_epsilon(options.epsilon)},
                           checked("initial_accumulator_value", options.initial_accumulator_value))) {}
 
 }  // namespace tare::nn

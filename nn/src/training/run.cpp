@@ -15,6 +15,10 @@ bool Run::take_over_from(const Run& unfinished) {
   place.epoch = unfinished.place.epoch;
   place.next = unfinished.place.next;
   place.untold = unfinished.place.untold;
+  if (identity && unfinished.identity) {  // A restart of the program comes to the first of the two calls.
+    identity->learning_rates = unfinished.identity->learning_rates;
+    identity->loaded_checkpoint = unfinished.identity->loaded_checkpoint;
+  }
   return true;
 }
 
@@ -71,7 +75,7 @@ const data::Batch* Feed::next_batch() {
   while (length_ ? epoch.steps < *length_ : epoch.passes.empty()) {
     if (!iterator_) iterator_ = place_.next ? reopen(*place_.next) : batches_.begin();
     const data::Position position = place_.next.emplace(iterator_->position());
-    if (*iterator_ != batches_.end()) return &**iterator_;
+    if (const data::Batch* batch = stalls_.read(*iterator_)) return batch;
     if (position.element == 0) fail<ValueError>("fit: the data has no samples");
     epoch.passes.push_back(position);
     iterator_.reset();

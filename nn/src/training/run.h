@@ -1,6 +1,7 @@
 // How far a call of fit() has come in its data.
 #pragma once
 
+#include "checkpoints/signals.h"
 #include "training/progress.h"
 #include "training/steps.h"
 
@@ -31,6 +32,14 @@ struct DataMark {
   std::vector<std::int64_t> training = {}, validation = {};
 };
 
+/// What a call of fit() started from, so that a checkpoint is not resumed by another program's call.
+struct CallIdentity {
+  std::string model, loss;
+  std::vector<double> data;            ///< Its fingerprint().
+  std::vector<double> learning_rates;  ///< Of each optimizer, before any callback or checkpoint changed them.
+  std::int64_t loaded_checkpoint = 0;  ///< The id of one that the program had just loaded, if any.
+};
+
 /// If fit() throws or is interrupted, this is kept for the next call to go on with. It holds no threads and
 /// no batches.
 struct Run {
@@ -49,16 +58,18 @@ struct Run {
 
   Request request;
   Place place;
+  std::optional<CallIdentity> identity = {};  ///< If it has a folder for checkpoints.
 };
 
 /// Takes the steps of a Run.
 class Feed {
  public:
-  Feed(Run& run, Steps& steps, data::Dataset batches)
+  Feed(Run& run, Steps& steps, data::Dataset batches, StallWatch& stalls)
       : place_(run.place),
         length_(run.request.steps_per_epoch),
         steps_(steps),
-        batches_(std::move(batches)) {}
+        batches_(std::move(batches)),
+        stalls_(stalls) {}
 
   /// Begins an epoch, or goes back to the first step of the open one that was not committed.
   const Place::Epoch& open_epoch();
@@ -75,6 +86,7 @@ class Feed {
   std::optional<std::int64_t> length_;
   Steps& steps_;
   data::Dataset batches_;
+  StallWatch& stalls_;
   std::optional<data::Dataset::Iterator> iterator_;
   bool has_rewound_ = false;
 };

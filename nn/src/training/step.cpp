@@ -4,15 +4,20 @@
 #include <tare/ops/math.h>
 #include <tare/ops/view.h>
 
+#include <unordered_set>
+
 #include "autograd/node.h"
 #include "dispatch/mode.h"
+#include "model/omissions.h"
 #include "model/state.h"
 #include "pipeline/stage.h"
 #include "random/keys.h"
 #include "replica/collectives.h"
 #include "replica/samples.h"
 #include "replicas/across.h"
+#include "scoring/finite.h"
 #include "tensor/precision.h"
+#include "training/optimizer_state.h"
 #include "training/runner.h"
 #include "update/op.h"
 
@@ -46,6 +51,20 @@ void sum_over_ranks(std::vector<Tallied>& scores) {
     const std::int64_t start = std::exchange(first, first + score.sums.elements());
     score.sums = reshape(slice(all, 0, {start, first}), score.sums.shape());
   }
+}
+
+/// Of the tensors that this step's backward passes have reached, those outside `model` must have no gradient
+/// left.
+void require_all_trained(const Module& model) {
+  std::unordered_set<const TensorImpl*> own;
+  for (const Tensor& value : existing_values(model)) own.insert(&TensorImpl::of(value));
+  std::shared_ptr<TensorImpl> untrained;
+  for (const std::weak_ptr<TensorImpl>& reached : BackwardLog::own().variables) {
+    const std::shared_ptr<TensorImpl> variable = reached.lock();
+    if (variable != nullptr && !own.contains(variable.get()) && variable->grad.defined())
+      untrained = variable;
+  }
+  if (untrained != nullptr) refuse_untrained(*untrained);
 }
 
 }  // namespace
@@ -143,12 +162,25 @@ void StepBody::train(const data::Batch& samples, std::int64_t micro_batches) {
   // Only its call of backward() shows what the loss of a custom step is.
   const BackwardObserver check = check_finite;
   const Scoped checking(backward_observer(), checks_finite_ && !objective_.update ? &check : nullptr);
+  const Scoped checking_updates(nn::checks_finite(), checks_finite_);
+  const auto note_step = [this](const OptimizerState& used) {
+    const auto is_it = [&](const Optimizer& listed) { return &OptimizerState::of(listed) == &used; };
+    if (std::ranges::none_of(objective_.optimizers, is_it)) has_unsaved_state_ = true;
+  };
+  const TrainerStep step{*model_, !is_custom(), note_step, [this] { has_unsaved_state_ = true; }};
+  const Scoped<const TrainerStep*> stepping(TrainerStep::active, &step);
+  const Scoped logging(BackwardLog::own(),
+                       {.passes = BackwardLog::own().passes, .variables = {}, .keeps_all = true});
+  forget_omissions(Omission::added_losses);
+
   model_->clear_grad();
   try {
     std::vector<Tallied> scores;
     in_parts(samples, micro_batches, objective_.test,
              [&](const data::Batch& batch) { add(scores, objective_.train(batch)); });
+    require_all_trained(*model_);
     if (checks_finite_ && objective_.update) check_finite(scores[0].sums);
+    pending.check();
     add_scores(StepKind::train, std::move(scores), pending);
     if (objective_.update) objective_.update();
     if (barriers() == barriers_before) barrier();  // No optimizer has begun the commit.

@@ -24,6 +24,10 @@ class StepBody {
   Tensor forward_only(const data::Batch& samples, std::int64_t micro_batches);
 
   bool is_custom() const { return !objective_.update; }
+  const Module& model() const { return *model_; }
+  /// Whether a custom step has used an optimizer that is not listed, or written weights outside the model.
+  bool has_unsaved_state() const { return has_unsaved_state_; }
+  bool checks_finite() const { return checks_finite_; }
   bool has_sharded_table() const;
   bool scales_loss() const { return scaler_.has_value(); }
   std::uint64_t seed() const { return seed_; }
@@ -53,6 +57,7 @@ class StepBody {
   Objective objective_;
   std::uint64_t seed_;
   bool may_split_statistics_, checks_finite_;
+  std::atomic<bool> has_unsaved_state_ = false;
   PrecisionPolicy precision_;
   PerReplica<Totals> totals_;
   DeviceNumber<std::int64_t> counter_;  // Keys the random numbers of a step.

@@ -244,14 +244,19 @@ void Steps::release() {
   body_.release();
 }
 
-NonFiniteError Steps::diagnose(const data::Batch& batch) {
+NonFiniteError Steps::diagnose(const data::Batch& batch, const NonFiniteError& error) {
   const auto budget = within_budget();
   const std::int64_t step = steps_done() + 1;
+  // A replica checks only its own share of the loss, and meets another's NaN in the summed gradients.
+  const bool is_of_loss = std::string_view(error.what()).starts_with("the loss");
+  const bool may_be_of_loss = strategy_.replicas() > 1 && !body_.is_custom() && !body_.has_sharded_table();
+  if (!is_of_loss && !may_be_of_loss) return after_finite_loss(body_, error.what(), step);
   release_arenas();
   const Scoped<std::optional<Device>> first(thread_settings().device, strategy_.devices()[0]);
   const data::Batch own = job_for(StepKind::train, batch).share.value_or(batch);
-  return nn::diagnose(body_, {gathered(own.inputs), gathered(own.targets), gathered(own.weights)}, step,
-                      strategy_.replicas());
+  const data::Batch whole{gathered(own.inputs), gathered(own.targets), gathered(own.weights)};
+  if (!is_of_loss && has_finite_loss(body_, whole)) return after_finite_loss(body_, error.what(), step);
+  return nn::diagnose(body_, whole, step, strategy_.replicas());
 }
 
 Steps::Snapshot Steps::snapshot() {

@@ -50,8 +50,10 @@ class Steps : public std::enable_shared_from_this<Steps> {
   std::optional<LossScale> loss_scale();
   /// For a failure that may have been thrown by something else that read from the device.
   void note_failure() { has_failed_ = true; }
-  /// For the batch of the next step, whose loss was not finite.
-  NonFiniteError diagnose(const data::Batch& batch);
+  /// For the batch of the next step, which has thrown `error`.
+  NonFiniteError diagnose(const data::Batch& batch, const NonFiniteError& error);
+  bool checks_finite() const { return body_.checks_finite(); }
+  bool has_unsaved_state() const { return body_.has_unsaved_state(); }
 
   /// It holds nothing that depends on the number of replicas.
   Snapshot snapshot();

@@ -9,6 +9,7 @@
 #include "runtime/fail.h"
 #include "tensor/impl.h"
 #include "training/fit_call.h"
+#include "training/validation_split.h"
 
 namespace tare::nn {
 namespace {
@@ -47,7 +48,8 @@ TrainerState::TrainerState(const Layer& model, const Objective& objective, const
       strategy(options.strategy),
       prefetches(options.prefetch),
       precision(options.precision),
-      settings{{"seed", as_setting(take_process_draws(0).seed)}, {"loss_function", objective.description}} {
+      settings{{"seed", as_setting(take_process_draws(0).seed)}, {"loss_function", objective.description}},
+      loss(objective.description + objective.loss_settings) {
   if (options.seed) settings.emplace("trainer_seed", as_setting(*options.seed));
   if (precision != PrecisionPolicy::automatic) settings.emplace("precision", to_string(precision));
 }
@@ -56,12 +58,13 @@ void TrainerState::require_no_fit(std::string_view call) const {
   if (is_fitting) fail<ValueError>("{}: a callback cannot call this on the Trainer that is fitting", call);
 }
 
-std::optional<Scores> test(Steps& steps, const data::Dataset& batches, const std::function<bool()>& goes_on) {
+std::optional<Scores> test(Steps& steps, const data::Dataset& batches, const std::function<bool()>& goes_on,
+                           StallWatch& stalls) {
   steps.reset_scores(Kind::test);
   bool has_samples = false;
-  for (const data::Batch& batch : batches) {
+  for (auto next = batches.begin(); const data::Batch* batch = stalls.read(next); ++next) {
     if (!goes_on()) return std::nullopt;
-    steps.run(Kind::test, batch);
+    steps.run(Kind::test, *batch);
     has_samples = true;
   }
   if (!has_samples) fail<ValueError>("evaluate: the data has no samples");
@@ -101,6 +104,7 @@ History Trainer::fit(const Fields& inputs, const Fields& targets, const FitOptio
   FitOptions rest = options;
   rest.sample_weight = {};
   std::int64_t kept = samples;
+  std::optional<data::Splits> drawn;
   if (const double split = std::exchange(rest.validation_split, 0); split != 0) {
     if (options.validation_data) fail<ValueError>("fit: got both a validation_split and validation_data");
     if (split > 0 && split < 1) kept -= std::llround(split * static_cast<double>(samples));
@@ -110,7 +114,14 @@ History Trainer::fit(const Fields& inputs, const Fields& targets, const FitOptio
           "side",
           split, samples);
     }
-    rest.validation_data = part({.start = kept});
+    rest.validation_seed.reset();
+    if (options.validation_seed) drawn = part({}).split(split, {options.validation_seed});
+    const bool may_classify = state_->loss.find("cross_entropy") != std::string::npos ||
+                              state_->loss.find("custom") != std::string::npos;
+    if (!drawn && may_classify) require_fair_tail(targets, kept);
+    rest.validation_data = drawn ? drawn->test : part({.start = kept});
+  } else if (options.validation_seed) {
+    fail<ValueError>("fit: got a validation_seed, but no validation_split");
   }
   // After a failure, the same tensors are the same data set, in the same order.
   const std::lock_guard lock(state_->scoring);
@@ -121,10 +132,12 @@ History Trainer::fit(const Fields& inputs, const Fields& targets, const FitOptio
     return show_the_same(old.inputs, inputs) && show_the_same(old.targets, targets) &&
            show_the_same(old.weights, given.weights);
   };
-  if (!made || made->kept != kept || made->is_shuffled != options.shuffle || !is_given(made->tensors) ||
+  if (!made || made->kept != kept || made->is_shuffled != options.shuffle ||
+      made->validation_seed != options.validation_seed || !is_given(made->tensors) ||
       made->writes != writes_to_copied(given)) {
-    const data::Dataset data = part({.stop = kept});
-    made = {given, writes_to_copied(given), kept, options.shuffle, options.shuffle ? data.shuffle() : data};
+    const data::Dataset data = drawn ? drawn->train : part({.stop = kept});
+    made = {given,           writes_to_copied(given), kept,
+            options.shuffle, options.validation_seed, options.shuffle ? data.shuffle() : data};
   }
   return fit(data::Dataset(made->data), rest);
 }
@@ -139,8 +152,8 @@ Scores Trainer::train_on_batch(const data::Batch& batch) const {
       steps.reset_scores(Kind::train);
       steps.run(Kind::train, own);
       return steps.scores(Kind::train);
-    } catch (const NonFiniteError&) {
-      throw steps.diagnose(own);
+    } catch (const NonFiniteError& error) {
+      throw steps.diagnose(own, error);
     }
   });
 }
@@ -150,9 +163,13 @@ Scores Trainer::evaluate(const data::Dataset& data, const EvaluateOptions& optio
   if (data::Stage::of(batches).extent.is_endless)
     fail<ValueError>("evaluate: the data set is endless; take() some of it");
   const std::lock_guard lock(state_->scoring);
+  data::require_same_ids("evaluate", "the training data", state_->categories, "this data",
+                         data::categories_of(data));
   const auto loan = lend_arenas(*state_->steps);
-  return state_->on_all_ranks(
-      "evaluate()", [&] { return test(*state_->steps, state_->fed(batches), [] { return true; }).value(); });
+  StallWatch unwatched;
+  return state_->on_all_ranks("evaluate()", [&] {
+    return test(*state_->steps, state_->fed(batches), [] { return true; }, unwatched).value();
+  });
 }
 
 Scores Trainer::evaluate(const Fields& inputs, const Fields& targets, const EvaluateOptions& options) const {
@@ -183,6 +200,12 @@ LossScale Trainer::loss_scale() const {
 std::vector<RecordingInfo> Trainer::recordings() const { return state_->steps->recordings(); }
 
 Fields Trainer::predict(const data::Dataset& data, const PredictOptions& options) const {
+  data::Categories of_inputs = data::categories_of(data);
+  std::erase_if(of_inputs, [](const auto& entry) { return entry.second.is_target; });
+  if (!of_inputs.empty()) {  // Otherwise it need not wait for other calls.
+    const std::lock_guard lock(state_->scoring);
+    data::require_same_ids("predict", "the training data", state_->categories, "this data", of_inputs);
+  }
   const auto loan = lend_arenas(*state_->steps);
   return state_->on_all_ranks("predict()", [&] {
     return outputs_for(state_->fed(in_batches("predict", data, options.batch_size)),

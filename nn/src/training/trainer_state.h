@@ -1,6 +1,7 @@
 // What a Trainer handle points to.
 #pragma once
 
+#include "pipeline/categories.h"
 #include "pipeline/shares.h"
 #include "runtime/fail.h"
 #include "training/run.h"
@@ -14,6 +15,7 @@ struct TensorsAsData {
   std::uint64_t writes;
   std::int64_t kept;
   bool is_shuffled;
+  std::optional<std::uint64_t> validation_seed;
   data::Dataset data;
 };
 
@@ -22,6 +24,7 @@ struct EndedCall {
   Ending ending;
   std::int64_t epochs;  ///< Of the History.
   DataMark data;
+  std::optional<CallIdentity> identity;
 };
 
 /// Where a checkpoint was made.
@@ -29,11 +32,14 @@ struct Bookmark {
   std::vector<EndedCall> earlier_calls = {};  ///< With its folder.
   Place place = {};
   DataMark data = {};
+  std::optional<CallIdentity> identity = {};  ///< Absent in a checkpoint of the first release.
 };
 
 struct FolderUse {
   std::vector<EndedCall> calls = {};
   bool is_current = false;  ///< The folder has nothing that the Trainer has not.
+  bool ends_with_latest =
+      false;  ///< The last call ended with the latest checkpoint, which is not yet kept apart.
 };
 
 enum class Loaded : std::uint8_t { nothing, by_the_user, from_the_folder };
@@ -66,6 +72,7 @@ struct TrainerState {
   bool prefetches;
   PrecisionPolicy precision;
   Hyperparameters settings;  ///< Those that are known from the start.
+  std::string loss;          ///< With its options.
 
   /// Held by the calls that share the steps' running totals. It guards the rest.
   std::recursive_mutex scoring;
@@ -75,6 +82,8 @@ struct TrainerState {
   std::optional<TensorsAsData> from_tensors;
   Bookmark bookmark;                ///< For while there is no run.
   Loaded loaded = Loaded::nothing;  ///< That bookmark, if no call has gone on from it yet.
+  std::int64_t loaded_id = 0;
+  data::Categories categories;  ///< Of the data that it was last fitted to.
   std::map<std::string, FolderUse> folders;
   std::map<std::string, Notes> notes;  ///< By callback.
 };
@@ -86,7 +95,8 @@ inline auto lend_arenas(const Steps& steps) {
 }
 
 /// The scores on all of `batches`, or nothing if `goes_on` says no before one of them.
-std::optional<Scores> test(Steps& steps, const data::Dataset& batches, const std::function<bool()>& goes_on);
+std::optional<Scores> test(Steps& steps, const data::Dataset& batches, const std::function<bool()>& goes_on,
+                           StallWatch& stalls);
 
 /// One for each size of batch. The validation data is batched, and may be absent.
 std::vector<Job> jobs_for(const data::Dataset& batches, const std::optional<data::Dataset>& validation);

@@ -6,6 +6,7 @@
 #include "dispatch/mode.h"
 #include "replica/sharded_table.h"
 #include "weights/match.h"
+#include "weights/reader.h"
 
 namespace tare::nn {
 
@@ -27,6 +28,12 @@ class FileWork {
 struct Extras {
   std::map<std::string, Tensor> tensors;
   std::map<std::string, std::shared_ptr<ShardedTable>> tables;
+  /// Optimizer state is too large to hold twice, so it stays in the file until it is copied to its place.
+  struct Unread {
+    TensorInfo info;
+    std::function<void(const Tensor& target)> read_into;
+  };
+  std::map<std::string, Unread> unread;
 };
 
 /// With `extras` it is a checkpoint, and leaves out the parameters that have no shape yet. Of the ranks that
@@ -34,19 +41,16 @@ struct Extras {
 void write_weights(const Module& model, const std::string& path, const SaveOptions& options,
                    const Extras* extras = nullptr);
 
-/// Dense and on the host.
-Tensor read_tensor(const SourceFile& file, const TensorInfo& tensor, std::uint64_t offset);
-
 /// What this process needs of a matrix in the file, for a table like `like`.
-ShardedTable::Source read_table(const SourceFile& file, const TensorInfo& tensor, std::uint64_t offset,
-                                const ShardedTable& like);
+ShardedTable::Source read_table(WeightsReader& file, std::size_t tensor, const ShardedTable& like);
 
-/// All or nothing: the constructor does whatever can fail, which is checking, reading, converting and
-/// allocating. What is left for commit() is to adopt new tensors, and to copy dense values over old ones.
+/// All or nothing: the constructor does whatever can fail, which is checking, allocating, and reading every
+/// value once. commit() adopts the new tensors, and reads again the values that go over old ones, so that no
+/// weight is ever held twice.
 class StagedWeights {
  public:
-  /// Of a checkpoint it verifies all, and takes only the weights.
-  StagedWeights(const Module& model, const SourceFile& file, Header header, LoadOptions options);
+  /// Of a checkpoint it verifies all, and takes only the weights. `file` must outlast it.
+  StagedWeights(const Module& model, WeightsReader& file, LoadOptions options);
 
   /// The tensor that `parameter` has after commit(). Undefined if it has none.
   Tensor destination(const Parameter& parameter) const;
@@ -56,12 +60,13 @@ class StagedWeights {
 
  private:
   struct Staged {
-    Parameter parameter;
-    Tensor value;
-    bool is_new;  ///< `value` is to be the parameter's own. Otherwise it waits on the host.
-    std::string name_in_file;
+    Source source;
+    Tensor value;  ///< To be the parameter's own. Undefined if it has one.
   };
 
+  void stage(const Source& source);
+
+  WeightsReader& file_;
   std::unordered_map<const ParameterState*, Staged> staged_;
   std::map<std::shared_ptr<ShardedTable>, ShardedTable::Source> tables_;
   Device device_;

@@ -6,8 +6,11 @@
 #include <cstring>
 #include <nlohmann/json.hpp>
 
+#include "files/printable.h"
 #include "runtime/environment.h"
 #include "runtime/fail.h"
+#include "weights/checksums.h"
+#include "weights/other_formats.h"
 
 namespace tare::nn {
 namespace {
@@ -23,9 +26,35 @@ constexpr const char* version_key = "tare.format_version";
 constexpr const char* layout_key = "tare.layout";
 constexpr const char* checkpoint_key = "tare.checkpoint_version";
 constexpr std::string_view vocabulary_prefix = "tare.vocabulary.";
-/// In the order of DType.
-constexpr std::array<std::string_view, 8> type_names = {"F32", "F64", "BF16", "F16",
-                                                        "I32", "I64", "U8",   "BOOL"};
+struct StoredType {
+  std::string_view name;
+  int bits;
+  std::optional<data::Encoding> encoding = {};
+};
+
+/// All that the format has. The first eight are in the order of DType.
+const std::array stored_types = std::to_array<StoredType>({{"F32", 32, {{float32, 4}}},
+                                                           {"F64", 64, {{float64, 8}}},
+                                                           {"BF16", 16, {{bfloat16, 2}}},
+                                                           {"F16", 16, {{float16, 2}}},
+                                                           {"I32", 32, {{int32, 4}}},
+                                                           {"I64", 64, {{int64, 8}}},
+                                                           {"U8", 8, {{uint8, 1}}},
+                                                           {"BOOL", 8, {{boolean, 1}}},
+                                                           {"I8", 8, {{int32, 1}}},
+                                                           {"I16", 16, {{int32, 2}}},
+                                                           {"U16", 16, {{int32, 2, false, true}}},
+                                                           {"U32", 32, {{int64, 4, false, true}}},
+                                                           {"U64", 64, {{int64, 8, false, true}}},
+                                                           {"F4", 4},
+                                                           {"F6_E2M3", 6},
+                                                           {"F6_E3M2", 6},
+                                                           {"F8_E4M3", 8},
+                                                           {"F8_E5M2", 8},
+                                                           {"F8_E8M0", 8},
+                                                           {"F8_E4M3FNUZ", 8},
+                                                           {"F8_E5M2FNUZ", 8},
+                                                           {"C64", 64}});
 
 /// Without the library's error code, or its quotation of the input, which may be long or not be text.
 std::string cause(const Json::exception& error) {
@@ -34,24 +63,10 @@ std::string cause(const Json::exception& error) {
   return std::string(what.substr(what.find("] ") + 2, 200));
 }
 
-void refuse_other_formats(const std::string& path, std::string_view start) {
-  if (start.starts_with("version https://git-lfs")) {
-    fail<FileError>("{}: this is a Git LFS pointer, not the weights; fetch them with `git lfs pull`", path);
-  }
-  if (start.size() > length_bytes && start[length_bytes] == '{') return;
-  const bool is_pickle = start.size() > 2 && start[0] == '\x80' && start[1] >= 2 && start[1] <= 5;
-  if (start.starts_with("PK\3\4") || is_pickle) {
-    fail<FileError>(
-        "{}: this is a zip or pickle file, as torch.save writes, expected safetensors; convert it in Python "
-        "with safetensors.torch.save_file(torch.load(path, weights_only=True), new_path)",
-        path);
-  }
-}
-
 std::string header_text(const SourceFile& file) {
-  std::string start(std::min<std::uint64_t>(file.size(), 32), '\0');
+  std::string start(std::min<std::uint64_t>(file.size(), 128), '\0');
   file.read(0, std::as_writable_bytes(std::span(start)));
-  refuse_other_formats(file.path(), start);
+  if (start.size() <= length_bytes || start[length_bytes] != '{') refuse_other_formats(file.path(), start);
   if (start.size() < length_bytes)
     fail<FileError>("{}: the file is truncated: it has only {} bytes", file.path(), start.size());
   std::uint64_t length = 0;
@@ -87,24 +102,23 @@ std::vector<std::int64_t> counts_from(const Json& list) {
 struct Placed {
   TensorInfo tensor;
   std::pair<std::uint64_t, std::uint64_t> bytes;  ///< From the end of the header.
+  std::optional<data::Encoding> encoding;
 };
 
 Placed tensor_from(const std::string& name, const Json& entry) {
   const auto type = entry.at("dtype").get<std::string>();
-  const auto* const known = std::ranges::find(type_names, type);
-  if (known == type_names.end())
-    fail<ValueError>("unknown dtype '{}', expected F64, F32, F16, BF16, I64, I32, U8 or BOOL", type);
-  const TensorInfo tensor{name, static_cast<DType>(known - type_names.begin()),
-                          counts_from(entry.at("shape"))};
+  const auto* const known = std::ranges::find(stored_types, type, &StoredType::name);
+  if (known == stored_types.end()) fail<ValueError>("unknown dtype '{}'", data::printable(type));
+  const TensorInfo tensor{name, known->encoding ? known->encoding->dtype : uint8,
+                          counts_from(entry.at("shape")), type};
   const std::vector<std::int64_t> range = counts_from(entry.at("data_offsets"));
   if (range.size() != 2 || range[0] > range[1]) fail<ValueError>("expected two rising data_offsets");
-  const auto size = static_cast<std::int64_t>(size_of(tensor.dtype));
   const std::int64_t bytes = range[1] - range[0];
-  if (bytes % size != 0 || bytes / size != tensor.shape.elements())
-    fail<ValueError>("its offsets span {} bytes, which is not the size of {} {}", bytes, tensor.dtype,
-                     tensor.shape);
+  if (bytes > INT64_MAX / 8 || 8 * bytes % known->bits != 0 ||
+      8 * bytes / known->bits != tensor.shape.elements())
+    fail<ValueError>("its offsets span {} bytes, which is not the size of {} {}", bytes, type, tensor.shape);
   TensorSpec::dense(tensor.shape, tensor.dtype);  // An empty tensor may still have extents that none can.
-  return {tensor, {range[0], range[1]}};
+  return {tensor, {range[0], range[1]}, known->encoding};
 }
 
 data::Vocabulary vocabulary_from(const std::string& encoded) {
@@ -116,6 +130,7 @@ data::Vocabulary vocabulary_from(const std::string& encoded) {
 
 void take_metadata(const std::string& key, const std::string& value, Header& header) {
   if (key == layout_key) {
+    header.is_from_tare = true;
     if (value != "tare" && value != "pytorch") fail<ValueError>("got '{}', expected tare or pytorch", value);
     header.layout = value == "tare" ? Layout::tare : Layout::pytorch;
   } else if (key.starts_with(vocabulary_prefix)) {
@@ -152,7 +167,7 @@ void place_tensors(const SourceFile& file, std::uint64_t start, std::vector<Plac
   std::ranges::stable_sort(all, {}, &Placed::bytes);
   const std::uint64_t available = file.size() - start;
   std::uint64_t end = 0;
-  for (const auto& [tensor, bytes] : all) {
+  for (const auto& [tensor, bytes, encoding] : all) {
     if (bytes.second > available) {
       fail<FileError>(
           "{}: the file is truncated, or its offsets are out of range: '{}' ends at byte {} of {}",
@@ -164,7 +179,7 @@ void place_tensors(const SourceFile& file, std::uint64_t start, std::vector<Plac
       fail<FileError>("{}: {} bytes before '{}' belong to no tensor", file.path(), bytes.first - end,
                       tensor.name);
     header.info.tensors.push_back(tensor);
-    header.offsets.push_back(start + bytes.first);
+    header.extents.push_back({start + bytes.first, bytes.second - bytes.first, encoding});
     end = bytes.second;
   }
   if (end != available)
@@ -225,17 +240,21 @@ Header read_header(const SourceFile& file) {
 
 std::string encode_header(const std::vector<TensorInfo>& tensors, const SaveOptions& options,
                           bool is_checkpoint) {
-  Json json = {{metadata_key, metadata_for(options)}};
-  if (is_checkpoint) json[metadata_key][checkpoint_key] = std::to_string(checkpoint_version);
+  Json metadata = metadata_for(options), json = Json::object();
+  if (is_checkpoint) metadata[checkpoint_key] = std::to_string(checkpoint_version);
   std::uint64_t end = 0;
-  for (const auto& [name, dtype, shape] : tensors) {
-    if (json.contains(name)) fail<ValueError>("save: two things in the file would be named '{}'", name);
+  for (const auto& [name, dtype, shape, stored_type] : tensors) {
+    if (json.contains(name) || name == metadata_key)
+      fail<ValueError>("save: two things in the file would be named '{}'", name);
     const std::uint64_t start = std::exchange(end, end + shape.elements() * size_of(dtype));
-    json[name] = {{"dtype", type_names.at(static_cast<std::size_t>(dtype))},
+    json[name] = {{"dtype", stored_types.at(static_cast<std::size_t>(dtype)).name},
                   {"shape", std::vector(shape.begin(), shape.end())},
                   {"data_offsets", {start, end}}};
   }
-  std::string header = encoded(json, "names and metadata");
+  // The metadata comes first, and a weights file's checksums first within it.
+  std::string header = is_checkpoint ? text(R"({{"{}":{{)", metadata_key) : blank_checksums(tensors.size());
+  header += encoded(metadata, "names and metadata").substr(1) + (json.empty() ? "" : ",") +
+            encoded(json, "names and metadata").substr(1);
   header.append(-header.size() % length_bytes, ' ');  // Aligns the tensors, for readers that map them.
   const std::uint64_t length = header.size();
   if (length > longest_header) {
@@ -245,7 +264,5 @@ std::string encode_header(const std::vector<TensorInfo>& tensors, const SaveOpti
   }
   return std::string(std::bit_cast<std::array<char, length_bytes>>(length).data(), length_bytes) + header;
 }
-
-WeightsInfo inspect(const std::string& path) { return read_header(SourceFile(path)).info; }
 
 }  // namespace tare::nn

@@ -4,26 +4,34 @@
 #include <tare/nn/weights.h>
 
 #include "files/files.h"
+#include "formats/elements.h"
 
 namespace tare::nn {
-
-using data::ReplacementFile;
-using data::SourceFile;
 
 /// Of metadata keys, and of the tensors that only a checkpoint has.
 inline constexpr std::string_view reserved_prefix = "tare.";
 
+/// Where and how a tensor lies in its file.
+struct Extent {
+  std::uint64_t offset = 0, bytes = 0;          ///< From the start of the file.
+  std::optional<data::Encoding> encoding = {};  ///< Absent for a type that Tare does not compute with.
+  std::optional<std::uint32_t> checksum = {};
+  std::size_t shard = 0;
+};
+
 struct Header {
   WeightsInfo info = {};
-  std::vector<std::uint64_t> offsets = {};  ///< Of each of info.tensors, from the start of the file.
-  std::optional<Layout> layout = {};        ///< If the file states it.
+  std::vector<Extent> extents = {};   ///< One for each of info.tensors.
+  std::optional<Layout> layout = {};  ///< If the file states it.
   bool is_checkpoint = false;
+  bool is_from_tare = false;
 };
 
 /// Checks that the tensors fill the rest of the file exactly, so each can then be read as it is described.
 Header read_header(const SourceFile& file);
 
-/// What goes before these tensors, which then follow in this order.
+/// What goes before these tensors, which then follow in this order. That of a weights file has blank
+/// checksums.
 std::string encode_header(const std::vector<TensorInfo>& tensors, const SaveOptions& options,
                           bool is_checkpoint = false);
 

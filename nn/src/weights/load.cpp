@@ -1,43 +1,61 @@
+#include "files/checksum.h"
 #include "files/host_tensor.h"
 #include "program/recorder.h"
 #include "runtime/fail.h"
 #include "weights/checksums.h"
 #include "weights/file.h"
 
+#include <tare/ops/view.h>
+
 namespace tare::nn {
 namespace {
 
-std::span<std::byte> bytes_of(const Tensor& dense) {
-  return dense.elements() == 0 ? std::span<std::byte>() : data::memory_of(dense);
+/// As the file has its axes.
+Shape stored_shape(const WeightsReader& file, const Source& source) {
+  Shape shape = file.header().info.tensors[source.tensor].shape;
+  if (source.rows) shape[0] = *source.rows->stop - *source.rows->start;
+  return shape;
 }
 
-/// Of the parameter's type and layout.
-Tensor read_value(const SourceFile& file, const Header& header, const Source& source) {
-  TensorInfo stored = header.info.tensors[source.tensor];
-  Shape& shape = stored.shape;
-  std::uint64_t offset = header.offsets[source.tensor];
-  if (source.rows) {
-    offset += *source.rows->start * shape.slice(1, shape.rank()).elements() * size_of(stored.dtype);
-    shape[0] = *source.rows->stop - *source.rows->start;
-  }
-  return source.part.to_model(read_tensor(file, stored, offset))
-      .to(source.part.parameter.dtype())
-      .contiguous();
+/// In flat pieces, of the parameter's type and layout. No layout moves an element to another row.
+void read_value(WeightsReader& file, const Source& source, const WeightsReader::Take& take) {
+  const Part& part = source.part;
+  const Shape shape = stored_shape(file, source);
+  const Shape row = shape.rank() > 1 ? shape.slice(1, shape.rank()) : shape;
+  const std::int64_t first = source.rows ? *source.rows->start * (shape.rank() > 1 ? row.elements() : 1) : 0;
+  file.read(source.tensor, {first, shape.elements(), part.is_reordered() ? row.elements() : 1},
+            [&](Tensor piece, std::int64_t before) {
+              if (part.is_reordered())
+                piece = flatten(part.to_model(reshape(piece, shape.rank() > 1 ? join({-1}, row) : row)));
+              take(piece.to(part.parameter.dtype()).contiguous(), before);
+            });
+}
+
+void read_value_into(WeightsReader& file, const Source& source, const Tensor& target) {
+  read_value(file, source, [flat = flatten(target)](const Tensor& piece, std::int64_t before) {
+    slice(flat, 0, {before, before + piece.elements()}).copy_from(piece);
+  });
+}
+
+bool have_one_value(WeightsReader& file, const Source& a, const Source& b) {
+  const auto digest = [&](const Source& source) {
+    std::uint32_t checksum = 0;
+    read_value(file, source, [&](const Tensor& piece, std::int64_t) {
+      checksum = crc32_of(data::memory_of(piece), checksum);
+    });
+    return std::pair(source.part.shape_in_model(stored_shape(file, source)), checksum);
+  };
+  return digest(a) == digest(b);
 }
 
 /// Makes a checkpoint look like a weights file.
-void hide_extras(Header& header, LoadOptions& options) {
+void skip_extras(const Header& header, LoadOptions& options) {
   constexpr std::string_view unbuilt = "tare.unbuilt.";
-  const Header whole = std::exchange(header, {.layout = header.layout});
-  for (std::size_t i = 0; i < whole.offsets.size(); ++i) {
-    const TensorInfo& tensor = whole.info.tensors[i];
-    if (tensor.name.starts_with(unbuilt)) {
-      std::string& literal = options.skip.emplace_back();
-      for (const char c : tensor.name.substr(unbuilt.size())) literal += {'\\', c};
-    } else if (!tensor.name.starts_with(reserved_prefix)) {
-      header.info.tensors.push_back(tensor);
-      header.offsets.push_back(whole.offsets[i]);
-    }
+  options.skip.push_back(text("{}*", reserved_prefix));
+  for (const TensorInfo& tensor : header.info.tensors) {
+    if (!tensor.name.starts_with(unbuilt)) continue;
+    std::string& literal = options.skip.emplace_back();
+    for (const char c : tensor.name.substr(unbuilt.size())) literal += {'\\', c};
   }
 }
 
@@ -48,71 +66,63 @@ Mode FileWork::eager_unless_recording(std::string_view what) {
   return Mode::eager;
 }
 
-Tensor read_tensor(const SourceFile& file, const TensorInfo& tensor, std::uint64_t offset) {
-  // Kernels rely on a bool being 0 or 1, which the conversion from bytes sees to.
-  const Tensor raw = empty(tensor.shape, {tensor.dtype == boolean ? uint8 : tensor.dtype, Device::cpu()});
-  file.read(offset, bytes_of(raw));
-  return raw.to(tensor.dtype);
-}
-
-ShardedTable::Source read_table(const SourceFile& file, const TensorInfo& tensor, std::uint64_t offset,
-                                const ShardedTable& like) {
+ShardedTable::Source read_table(WeightsReader& file, std::size_t tensor, const ShardedTable& like) {
   return like.held([&](std::int64_t first, std::int64_t count) {
-    TensorInfo rows = tensor;
-    rows.shape[0] = count;
-    return read_tensor(file, rows, offset + first * rows.shape[1] * size_of(rows.dtype)).to(like.dtype());
+    Tensor rows = empty({count, like.shape()[1]}, {like.dtype(), Device::cpu()});
+    file.read_into(tensor, rows, first * like.shape()[1]);
+    return rows;
   });
 }
 
-StagedWeights::StagedWeights(const Module& model, const SourceFile& file, Header header, LoadOptions options)
-    : device_(options.device ? *options.device : device_of(model)) {
-  if (header.is_checkpoint) {
-    verify_checksums(file, header);
-    hide_extras(header, options);
+StagedWeights::StagedWeights(const Module& model, WeightsReader& file, LoadOptions options)
+    : file_(file), device_(options.device ? *options.device : device_of(model)) {
+  const Header& header = file.header();
+  if (header.is_checkpoint) skip_extras(header, options);
+  for (const Source& source : match(model, file.path(), header, options)) stage(source);
+  for (std::size_t i = 0; header.is_checkpoint && i < header.extents.size(); ++i) file.verify(i);
+}
+
+void StagedWeights::stage(const Source& source) {
+  const Parameter& parameter = source.part.parameter;
+  if (const auto& table = table_of(parameter)) {
+    tables_[table] = read_table(file_, source.tensor, *table);
+    return;
   }
-  const std::vector<Source> sources = match(model, file.path(), header, options);
-  for (const Source& source : sources) {
-    const Parameter& parameter = source.part.parameter;
-    if (const auto& table = table_of(parameter)) {
-      tables_[table] =
-          read_table(file, header.info.tensors[source.tensor], header.offsets[source.tensor], *table);
-      continue;
-    }
-    const std::string& name = header.info.tensors[source.tensor].name;
-    const Tensor value = read_value(file, header, source);
-    const auto first = staged_.find(&ParameterState::of(parameter));
-    if (first == staged_.end()) {
-      const bool is_new = !existing_value(parameter).defined();
-      staged_.emplace(&ParameterState::of(parameter),
-                      Staged{parameter, is_new ? new_value(parameter, value, device_) : value, is_new, name});
-      continue;
-    }
-    const Tensor earlier = first->second.value.to(Device::cpu());
-    if (earlier.shape() != value.shape() || !std::ranges::equal(bytes_of(earlier), bytes_of(value))) {
-      fail<ValueError>(
-          "load: '{}' and '{}' differ in {}, but are one parameter of the model; leave one out with `skip`",
-          first->second.name_in_file, name, file.path());
-    }
+  const auto [place, is_first] = staged_.try_emplace(&ParameterState::of(parameter), Staged{source, {}});
+  auto& [first, value] = place->second;
+  if (!is_first) {
+    if (have_one_value(file_, first, source)) return;
+    const std::vector<TensorInfo>& tensors = file_.header().info.tensors;
+    fail<ValueError>(
+        "load: '{}' and '{}' differ in {}, but are one parameter of the model; leave one out with `skip`",
+        tensors[first.tensor].name, tensors[source.tensor].name, file_.path());
   }
+  if (existing_value(parameter).defined()) return file_.verify(source.tensor);
+  value = new_value(parameter, source.part.shape_in_model(stored_shape(file_, source)), device_);
+  read_value_into(file_, source, value);
 }
 
 Tensor StagedWeights::destination(const Parameter& parameter) const {
   const auto found = staged_.find(&ParameterState::of(parameter));
-  return found != staged_.end() && found->second.is_new ? found->second.value : existing_value(parameter);
+  return found != staged_.end() && found->second.value.defined() ? found->second.value
+                                                                 : existing_value(parameter);
 }
 
 void StagedWeights::commit() const {
-  for (const auto& [state, staged] : staged_)
-    (staged.is_new ? adopt : assign)(staged.parameter, staged.value);
+  for (const auto& [state, staged] : staged_) {
+    const Parameter& parameter = staged.source.part.parameter;
+    staged.value.defined() ? adopt(parameter, staged.value)
+                           : read_value_into(file_, staged.source, existing_value(parameter));
+    ParameterState::of(parameter).is_from_later_call = false;
+  }
   for (const auto& [table, rows] : tables_) table->replace(rows);
 }
 
 WeightsInfo load(const Module& model, const std::string& path, const LoadOptions& options) {
   const FileWork work("loads weights");
-  const SourceFile file(path);
-  Header header = read_header(file);
-  StagedWeights(model, file, header, options).commit();
-  return std::move(header.info);
+  WeightsReader file(path);
+  StagedWeights(model, file, options).commit();
+  return file.header().info;
 }
 
 }  // namespace tare::nn

@@ -4,6 +4,7 @@
 
 #include <unordered_set>
 
+#include "model/state.h"
 #include "runtime/fail.h"
 
 namespace tare::nn {
@@ -106,8 +107,11 @@ class Matching {
 
   static std::string difference(const TensorInfo& tensor, const Entry& entry, const Source& source) {
     const Parameter& parameter = source.part.parameter;
+    if (tensor.dtype == uint8 && tensor.stored_type != "U8")
+      return text("got {}, which Tare cannot read; convert it to {}", tensor.stored_type, parameter.dtype());
     if (tensor.dtype != parameter.dtype() && !(is_floating(tensor.dtype) && is_floating(parameter.dtype())))
-      return text("got {}, expected {}", tensor.dtype, parameter.dtype());
+      return text("got {} ({} in the file), expected {}", tensor.dtype, tensor.stored_type,
+                  parameter.dtype());
     if (const auto expected = expected_in_file(entry); !fits(tensor.shape, expected))
       return text("got {}, expected {}", tensor.shape, with_blanks(*expected));
     if (source.rows) {
@@ -136,6 +140,16 @@ class Matching {
   std::unordered_set<const ParameterState*> settled_;
 };
 
+void require_stated_epsilons(const std::vector<Source>& sources, const std::string& path) {
+  for (const Source& source : sources) {
+    if (!ParameterState::of(source.part.parameter).has_default_epsilon) continue;
+    fail<ValueError>(
+        "load: {} is from PyTorch and does not hold the epsilon of the norm that has '{}'; give that layer "
+        "{{.epsilon = 1e-5}}, which is PyTorch's default, or the value that it was trained with",
+        path, source.part.name);
+  }
+}
+
 }  // namespace
 
 std::vector<Source> match(const Module& model, const std::string& path, const Header& header,
@@ -162,7 +176,10 @@ std::vector<Source> match(const Module& model, const std::string& path, const He
           path);
     }
   }
-  if (matching.problems.empty()) return std::move(matching.sources);
+  if (matching.problems.empty()) {
+    if (layout == Layout::pytorch && !header.is_from_tare) require_stated_epsilons(matching.sources, path);
+    return std::move(matching.sources);
+  }
 
   std::string list;
   for (const std::string& problem : matching.problems) list += "\n  " + problem;

@@ -1,3 +1,4 @@
+#include "files/checksum.h"
 #include "files/host_tensor.h"
 #include "replica/ranks.h"
 #include "runtime/fail.h"
@@ -88,19 +89,17 @@ void write_items(const std::vector<Item>& items, const std::string& path, const 
   const std::string header = encode_header(tensors, options, is_checkpoint);
 
   ReplacementFile file(path);
-  std::vector<std::uint32_t> checksums(1);
-  const auto write = [&](std::span<const std::byte> bytes) {
-    file.write(bytes);
-    if (is_checkpoint) checksums.back() = add_to_checksum(checksums.back(), bytes);
-  };
-  write(std::as_bytes(std::span(header)));
+  file.write(std::as_bytes(std::span(header)));
+  std::vector<std::uint32_t> checksums;
   for (const Item& item : items) {
-    checksums.emplace_back();
+    std::uint32_t& checksum = checksums.emplace_back();
     for (const auto& part : item.parts) {
-      if (const Tensor dense = part().contiguous(); dense.elements() > 0) write(data::memory_of(dense));
+      const Tensor dense = part().contiguous();
+      const std::span<const std::byte> bytes = data::memory_of(dense);
+      checksum = crc32_during(bytes, checksum, [&] { file.write(bytes); });
     }
   }
-  if (is_checkpoint) file.write(std::as_bytes(std::span(checksums)));
+  write_checksums(file, header, std::move(checksums), is_checkpoint);
   file.commit();
 }
 
@@ -117,6 +116,17 @@ void hand_over_rows(const std::vector<Item>& items) {
 
 void write_weights(const Module& model, const std::string& path, const SaveOptions& options,
                    const Extras* extras) {
+  const auto is_later = [](const NamedParameter& named) {
+    return ParameterState::of(named.parameter).is_from_later_call.load();
+  };
+  if (std::ranges::any_of(ModuleState::of(model).all_parameters(), is_later)) {
+    if (std::filesystem::exists(path)) return;  // The run that is being resumed has written it.
+    fail<ValueError>(
+        "save: {} is missing, and so are the weights for it, as the checkpoint folder has only those of "
+        "later "
+        "calls of fit(); restore that file, or start again with a new folder",
+        path);
+  }
   const std::vector<Item> items = items_for(model, options.layout, extras);
   const auto write = [&] { write_items(items, path, options, extras != nullptr); };
   Ranks& ranks = Ranks::of_job();

@@ -66,6 +66,13 @@ TARE_PORTABLE T truncated_normal_quantile(T u) {
   return choose(x < T(-2), T(-2), choose(x > T(2), T(2), x));
 }
 
+/// In a form that cannot overflow, and in which an infinite logit on the target's side costs nothing.
+template <class T>
+TARE_PORTABLE T logistic_loss(T logit, T target) {
+  const T slope = choose(logit < T(0), -target, T(1) - target);
+  return choose(slope == T(0), T(0), slope * logit) + log1p(exp(choose(logit < T(0), logit, -logit)));
+}
+
 // clang-format off
 #define TARE_UNARY(Name, value) \
   struct Name { static constexpr int arity = 1; \
@@ -119,8 +126,7 @@ TARE_BINARY(LessEqual, choose(a <= b, T(1), T(0)));
 TARE_BINARY(And, choose((a != T(0)) & (b != T(0)), T(1), T(0)));
 TARE_BINARY(Or, choose((a != T(0)) | (b != T(0)), T(1), T(0)));
 TARE_BINARY(Prelu, choose(a < T(0), a * b, a));
-// For the logit `a` and the target `b`, in a form that cannot overflow.
-TARE_BINARY(LogisticLoss, choose(a < T(0), T(0), a) - a * b + log1p(exp(choose(a < T(0), a, -a))));
+TARE_BINARY(LogisticLoss, logistic_loss(a, b));
 TARE_TERNARY(Clip, Minimum::apply(Maximum::apply(a, b), c));
 TARE_TERNARY(Where, choose(a != T(0), b, c));
 

@@ -6,6 +6,7 @@
 #include "autograd/node.h"
 #include "elementwise/apply.h"
 #include "tensor/impl.h"
+#include "tensor/logits.h"
 
 namespace tare {
 namespace {
@@ -78,7 +79,7 @@ Tensor sigmoid(const Tensor& x) {
     return apply({"sigmoid_gradient", "SigmoidGradient"}, {g, y});
   });
   TensorImpl::of(result).squashed_by = "sigmoid";
-  return result;
+  return with_logits(result, x);
 }
 Tensor relu(const Tensor& x) {
   return unary({"relu", "Relu"}, x, Keep::result,

@@ -13,4 +13,9 @@ Tensor look_up_rows(const Tensor& table, const Tensor& ids, const Tensor& real, 
 /// `limit`. `op` and `what` must be literals.
 void require_below(std::string_view op, std::string_view what, const Tensor& values, std::int64_t limit);
 
+/// Likewise if any element of the bool `violations` is true. The error is the `sentence`, with its full stop.
+inline void require_none(std::string_view op, std::string_view sentence, const Tensor& violations) {
+  require_below(op, sentence, violations.to(int64), 1);
+}
+
 }  // namespace tare

@@ -3,6 +3,8 @@
 // depend on threads.
 #include "common/cpu.h"
 
+#include <Eigen/Core>
+
 #include "reduce/reducers.h"
 
 namespace tare {
@@ -14,8 +16,8 @@ constexpr std::int64_t column_block = 128;
 constexpr std::int64_t lanes = 16;
 
 /// Positions `begin` to `end` of a contiguous row, in independent lanes that the compiler can vectorise.
-template <class R>
-typename R::Total reduce_row(const typename R::Input* row, std::int64_t begin, std::int64_t end) {
+template <class R, class Stored>
+typename R::Total reduce_row(const Stored* row, std::int64_t begin, std::int64_t end) {
   typename R::Total total = R::identity();
   if (end - begin >= lanes) {
     typename R::Total lane[lanes];
@@ -23,25 +25,26 @@ typename R::Total reduce_row(const typename R::Input* row, std::int64_t begin, s
     for (; begin + lanes <= end; begin += lanes) {
 #pragma GCC unroll 1  // Unrolled first, the loop is no longer recognised.
       for (std::int64_t i = 0; i < lanes; ++i)
-        lane[i] = R::merge(lane[i], R::lift(row[begin + i], begin + i));
+        lane[i] = R::merge(lane[i], R::lift(typename R::Input(row[begin + i]), begin + i));
     }
     for (const auto& part : lane) total = R::merge(total, part);
   }
-  for (; begin < end; ++begin) total = R::merge(total, R::lift(row[begin], begin));
+  for (; begin < end; ++begin) total = R::merge(total, R::lift(typename R::Input(row[begin]), begin));
   return total;
 }
 
 /// The same for `width` neighbouring columns whose rows lie `stride` apart.
-template <class R>
-void reduce_columns(const typename R::Input* __restrict x, std::int64_t stride, std::int64_t begin,
-                    std::int64_t end, std::int64_t width, typename R::Total* __restrict totals) {
+template <class R, class Stored>
+void reduce_columns(const Stored* __restrict x, std::int64_t stride, std::int64_t begin, std::int64_t end,
+                    std::int64_t width, typename R::Total* __restrict totals) {
   std::fill_n(totals, width, R::identity());
   constexpr std::int64_t stretch = 64;  // What the lanes do for a row: no long chain of roundings.
   for (; begin < end; begin += stretch) {
     typename R::Total near[column_block];
     std::fill_n(near, width, R::identity());
     for (std::int64_t row = begin; row < std::min(begin + stretch, end); ++row) {
-      for (std::int64_t i = 0; i < width; ++i) near[i] = R::merge(near[i], R::lift(x[row * stride + i], row));
+      for (std::int64_t i = 0; i < width; ++i)
+        near[i] = R::merge(near[i], R::lift(typename R::Input(x[row * stride + i]), row));
     }
     for (std::int64_t i = 0; i < width; ++i) totals[i] = R::merge(totals[i], near[i]);
   }
@@ -57,15 +60,17 @@ class ReduceOnCpu final : public Kernel {
   }
 
   void run(const Launch& launch) const override {
-    with_reducer(op_, dtype_, [&](auto reducer) { reduce(reducer, launch); });
+    with_reducer<Eigen::bfloat16, Eigen::half>(
+        op_, dtype_, [&]<class Stored>(auto reducer, Stored) { reduce<Stored>(reducer, launch); });
   }
 
  private:
-  template <class R>
+  template <class Stored, class R>
   void reduce(const R& reducer, const Launch& launch) const {
     const auto [outer, extent, inner] = op_.folded;
-    const auto* x = launch.in<typename R::Input>(0);
-    auto* y = launch.out<typename R::Result>();
+    const auto* x = launch.in<Stored>(0);
+    using Result = ResultOf<R, Stored>;
+    auto* y = launch.out<Result>();
     auto* partial = static_cast<typename R::Total*>(launch.workspace);  // [results, parts]
     const std::int64_t blocks = ceil_div(inner, column_block);
 
@@ -84,7 +89,7 @@ class ReduceOnCpu final : public Kernel {
       }
       for (std::int64_t i = 0, result = slab * inner + column; i < width; ++i, ++result) {
         if (parts_ == 1) {
-          y[result] = reducer.finish(totals[i]);
+          y[result] = Result(reducer.finish(totals[i]));
         } else {
           partial[result * parts_ + part] = totals[i];
         }
@@ -101,7 +106,7 @@ class ReduceOnCpu final : public Kernel {
         for (std::int64_t i = 0; i + gap < parts_; i += 2 * gap)
           totals[i] = R::merge(totals[i], totals[i + gap]);
       }
-      y[result] = reducer.finish(totals[0]);
+      y[result] = Result(reducer.finish(totals[0]));
     }
   }
 
@@ -111,7 +116,7 @@ class ReduceOnCpu final : public Kernel {
   std::int64_t parts_;
 };
 
-const KernelFor<Reduce, ReduceOnCpu> registration(DeviceType::cpu, {.widen = Widen::all});
+const KernelFor<Reduce, ReduceOnCpu> registration(DeviceType::cpu);
 
 }  // namespace
 }  // namespace tare

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "autograd/node.h"
+#include "dispatch/mode.h"
 #include "reduce/axes.h"
 #include "reduce/op.h"
 #include "replica/samples.h"
@@ -54,8 +55,9 @@ class Reduction {
  private:
   Tensor compute(const Tensor& x, const ReduceOptions& options) const {
     const NoGrad no_grad;
-    // The kernels would widen it anyway. As an op of its own, the cast can fuse with the sum.
-    if (kind_ <= Kind::mean && (x.dtype() == bfloat16 || x.dtype() == float16))
+    // In a recording, a cast that is an op of its own lets the sum fuse, and takes no memory.
+    if (current_mode() == Mode::record && kind_ <= Kind::mean &&
+        (x.dtype() == bfloat16 || x.dtype() == float16))
       return compute(x.to(float32), options).to(x.dtype());
     const Shape result = axes_.result(options.keepdims);
     const std::vector<int>& axes = axes_.list;
@@ -129,8 +131,10 @@ Tensor sum(const Tensor& x, const Axes& axes, const ReduceOptions& options) {
 }
 
 Tensor mean(const Tensor& x, const Axes& axes, const ReduceOptions& options) {
-  if (!is_floating(x.dtype())) return mean(x.to(float64), axes, options).to(float32);
+  if (x.dtype() == int64) return mean(x.to(float64), axes, options).to(float32);  // Its sum could overflow.
   const Reduction r(Kind::mean, x, axes);
+  if (!is_floating(x.dtype()))
+    return (sum(x, axes, options).to(float64) / r.whole_count().value_or(r.count())).to(float32);
   if (const auto count = r.whole_count())
     return (sum(x.to(compute_type(x.dtype())), axes, options) / *count).to(x.dtype());
   return note_gradient("mean", x, r.run(x, options),

@@ -76,13 +76,30 @@ struct PositionReducer {
   TARE_PORTABLE Result finish(Total total) const { return total.position; }
 };
 
+/// What a kernel writes if it reads `Stored`. Sums of integers, and positions, are int64.
+template <class R, class Stored>
+using ResultOf = std::conditional_t<std::is_floating_point_v<typename R::Result> ||
+                                        std::is_same_v<typename R::Total, typename R::Input>,
+                                    Stored, typename R::Result>;
+
 /// Room for the Total of any reducer.
 inline constexpr std::size_t largest_total = 16;
 
-/// Calls `f(reducer)` with the reducer of `op` for elements of `dtype`.
-template <class F>
-void with_reducer(const Reduce& op, DType dtype, F f) {
+/// Calls `f(reducer, Stored{})` with the reducer of `op`, and the type in which a kernel reads elements of
+/// `dtype`.
+template <class BFloat16, class Float16, class F>
+void with_reducer(const Reduce& op, DType dtype, F call) {
   with_compute_type(dtype, [&]<class T>(T) {
+    const auto f = [&](auto reducer) {
+      if constexpr (std::is_same_v<T, float>) {
+        if (dtype == bfloat16) return call(reducer, BFloat16{});
+        if (dtype == float16) return call(reducer, Float16{});
+      } else if constexpr (std::is_integral_v<T>) {
+        if (size_of(dtype) == 1) return call(reducer, std::uint8_t{});
+        if (dtype == int32) return call(reducer, std::int32_t{});
+      }
+      call(reducer, T{});
+    };
     switch (op.kind) {
       case Reduce::Kind::sum: return f(SumReducer<T>{});
       case Reduce::Kind::mean: return f(SumReducer<T>{static_cast<Wide<T>>(op.folded.extent)});

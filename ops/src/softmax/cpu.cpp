@@ -58,7 +58,7 @@ class Row {
   /// The sum of exp(logit - max). The terms go to `terms`, unless that is null.
   T sum_exponentials(T* terms) const {
     return sum_of_packs<T>(classes_, [&](std::int64_t i) {
-      const Pack term = exp_of_negative(load(i) - max_);
+      const Pack term = exp_of_negative(below_max(load(i)));
       if (terms != nullptr) term.store(terms + i, classes_ - i);
       return term;
     });
@@ -73,7 +73,7 @@ class Row {
 
   void log_probabilities(T* y) const {
     const T log_sum = std::log(sum_exponentials(nullptr));
-    for (std::int64_t i = 0; i < classes_; ++i) y[i] = (logits_[i] - max_) - log_sum;
+    for (std::int64_t i = 0; i < classes_; ++i) y[i] = below_max(logits_[i]) - log_sum;
   }
 
   /// The loss, but for the logarithm of that sum.
@@ -86,13 +86,16 @@ class Row {
   /// Every other class costs what the label does, plus the gap between their logits.
   Loss loss(std::int64_t label, T smoothing) const {
     const T own = logits_[label];
-    if (smoothing == 0) return {own - max_, 0};
+    if (smoothing == 0) return {below_max(own), 0};
     const T gaps = sum_of_packs<T>(
         classes_, [&](std::int64_t i) { return own - Pack::load(logits_ + i, classes_ - i, own); });
-    return {own - max_, smoothing * gaps / static_cast<T>(classes_)};
+    return {below_max(own), smoothing * gaps / static_cast<T>(classes_)};
   }
 
  private:
+  // An infinite logit is the maximum, and takes all the probability.
+  T below_max(T x) const { return x == -minus_infinity ? 0 : x - max_; }
+  Pack below_max(Pack x) const { return choose(x == Pack(-minus_infinity), Pack(0), x - max_); }
   Pack load(std::int64_t i) const { return Pack::load(logits_ + i, classes_ - i, minus_infinity); }
 
   const T* logits_;
@@ -140,6 +143,7 @@ class SoftmaxOnCpu final : public Kernel {
       const T g = launch.in<T>(2)[index];
       const T sum = row.probabilities(y, g, g * static_cast<T>(smoothing_ / static_cast<double>(classes_)));
       y[label] -= g * static_cast<T>(1 - smoothing_);
+      if (g == 0) std::fill_n(y, classes_, T{});  // A row that does not count may hold anything.
       return sum;
     };
     switch (result_) {

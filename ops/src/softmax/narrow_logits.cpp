@@ -2,6 +2,7 @@
 // kernels convert as they read and write, so this pass hands them the 16-bit tensors. No bit changes, and for
 // a large vocabulary it saves most of the bytes that the loss moves.
 #include "common/uses.h"
+#include "index/op.h"
 #include "program/passes/passes.h"
 #include "reduce/op.h"
 #include "softmax/op.h"
@@ -14,7 +15,7 @@ using Result = Softmax::Result;
 
 class Narrowing {
  public:
-  explicit Narrowing(Program& program) : uses_(program) {}
+  explicit Narrowing(Program& program) : program_(program), uses_(program) {}
 
   void apply(Instruction& widening) {
     if (widening.device.is_cpu() || !is_cast(widening)) return;
@@ -42,8 +43,28 @@ class Narrowing {
     view.spec.dtype = to.spec.dtype;
   }
 
+  static bool is_comparison(const Instruction* instruction) {
+    return dynamic_cast<const Elementwise*>(instruction->op.get()) != nullptr &&
+           instruction->outputs[0].spec.dtype == boolean;
+  }
+
+  /// Accuracy picks the target's score, only to compare it with the others.
+  bool narrow_scores(View& scores, DType narrow) {
+    if (!uses_.is_whole(scores) || !std::ranges::all_of(uses_.readers(scores), is_comparison)) return false;
+    for (Instruction* reader : uses_.readers(scores)) {
+      for (View& input : reader->inputs)
+        input.spec.dtype = input.buffer == scores.buffer ? narrow : input.spec.dtype;
+    }
+    scores.spec.dtype = narrow;
+    program_.buffers[scores.buffer].bytes = scores.spec.bytes();
+    return true;
+  }
+
   /// A gradient has the type of its logits, so it must be wanted in that type alone.
   bool accepts(Instruction& reader, DType narrow) {
+    if (is_comparison(&reader)) return true;
+    if (dynamic_cast<const Gather*>(reader.op.get()) != nullptr)
+      return narrow_scores(reader.outputs[0], narrow);
     if (const auto* op = dynamic_cast<const Reduce*>(reader.op.get()))
       return op->kind == Reduce::Kind::argmax;
     const auto* op = dynamic_cast<const Softmax*>(reader.op.get());
@@ -56,6 +77,7 @@ class Narrowing {
     return true;
   }
 
+  Program& program_;
   Uses uses_;
 };
 

@@ -8,6 +8,7 @@
 #include "softmax/op.h"
 #include "tensor/impl.h"
 #include "tensor/lengths.h"
+#include "tensor/logits.h"
 #include "tensor/subview.h"
 
 namespace tare {
@@ -79,7 +80,7 @@ Backward Softmax::gradient(const Tensors& inputs, const Tensors& outputs) const 
 Tensor softmax(const Tensor& x, int axis) {
   Tensor y = along(Softmax(Result::probabilities), x, axis);
   TensorImpl::of(y).squashed_by = "softmax";
-  return y;
+  return axis == -1 || axis == x.rank() - 1 ? with_logits(y, x) : y;
 }
 
 Tensor log_softmax(const Tensor& x, int axis) { return along(Softmax(Result::log_probabilities), x, axis); }

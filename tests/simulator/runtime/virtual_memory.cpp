@@ -27,7 +27,7 @@ struct State {
   std::map<CUdeviceptr, std::size_t> reservations;
 };
 
-State& mappings() {
+State& address_space() {
   static auto* one = new State;
   return *one;
 }
@@ -41,7 +41,7 @@ bool is_valid(const CUmemAllocationProp& properties) {
 }
 
 bool is_reserved(CUdeviceptr start, std::size_t bytes) {
-  return std::ranges::any_of(mappings().reservations, [&](const auto& range) {
+  return std::ranges::any_of(address_space().reservations, [&](const auto& range) {
     return start >= range.first && start + bytes <= range.first + range.second;
   });
 }
@@ -65,10 +65,10 @@ std::vector<Regions::iterator> mappings_of(CUdeviceptr start, std::size_t bytes)
 }
 
 void collect(CUmemGenericAllocationHandle handle) {
-  const Allocation& allocation = mappings().allocations.at(handle);
+  const Allocation& allocation = address_space().allocations.at(handle);
   if (!allocation.released || allocation.mapped) return;
   used_bytes(allocation.device) -= allocation.bytes;
-  mappings().allocations.erase(handle);
+  address_space().allocations.erase(handle);
 }
 
 }  // namespace
@@ -86,18 +86,19 @@ CUresult cuMemAddressReserve(CUdeviceptr* ptr, size_t size, size_t alignment, CU
   return driver_call(__func__, [&] {
     if (!is_whole(size) || flags != 0 || std::popcount(alignment) > 1) return CUDA_ERROR_INVALID_VALUE;
     *ptr = std::bit_cast<CUdeviceptr>(reserve_addresses(size, std::max(alignment, granule)));
-    mappings().reservations[*ptr] = size;
+    address_space().reservations[*ptr] = size;
     return CUDA_SUCCESS;
   });
 }
 
 CUresult cuMemAddressFree(CUdeviceptr ptr, size_t size) {
   return driver_call(__func__, [&] {
-    const auto found = mappings().reservations.find(ptr);
-    if (found == mappings().reservations.end() || found->second != size || overlaps_a_mapping(ptr, size)) {
+    const auto found = address_space().reservations.find(ptr);
+    if (found == address_space().reservations.end() || found->second != size ||
+        overlaps_a_mapping(ptr, size)) {
       return CUDA_ERROR_INVALID_VALUE;
     }
-    mappings().reservations.erase(found);
+    address_space().reservations.erase(found);
     return CUDA_SUCCESS;
   });
 }
@@ -107,16 +108,16 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle* handle, size_t size, const CU
   return driver_call(__func__, [&] {
     if (!is_whole(size) || !is_valid(*prop) || flags != 0) return CUDA_ERROR_INVALID_VALUE;
     if (!take_bytes(prop->location.id, size)) return CUDA_ERROR_OUT_OF_MEMORY;
-    *handle = ++mappings().last_handle;
-    mappings().allocations.emplace(*handle, Allocation{prop->location.id, size});
+    *handle = ++address_space().last_handle;
+    address_space().allocations.emplace(*handle, Allocation{prop->location.id, size});
     return CUDA_SUCCESS;
   });
 }
 
 CUresult cuMemRelease(CUmemGenericAllocationHandle handle) {
   return driver_call(__func__, [&] {
-    const auto found = mappings().allocations.find(handle);
-    if (found == mappings().allocations.end() || found->second.released) return CUDA_ERROR_INVALID_VALUE;
+    const auto found = address_space().allocations.find(handle);
+    if (found == address_space().allocations.end() || found->second.released) return CUDA_ERROR_INVALID_VALUE;
     found->second.released = true;
     collect(handle);
     return CUDA_SUCCESS;
@@ -126,8 +127,8 @@ CUresult cuMemRelease(CUmemGenericAllocationHandle handle) {
 CUresult cuMemMap(CUdeviceptr ptr, size_t size, size_t offset, CUmemGenericAllocationHandle handle,
                   unsigned long long flags) {
   return driver_call(__func__, [&] {
-    const auto found = mappings().allocations.find(handle);
-    if (found == mappings().allocations.end() || found->second.released || size != found->second.bytes ||
+    const auto found = address_space().allocations.find(handle);
+    if (found == address_space().allocations.end() || found->second.released || size != found->second.bytes ||
         offset != 0 || flags != 0 || !is_whole(ptr) || !is_reserved(ptr, size) ||
         overlaps_a_mapping(ptr, size)) {
       return CUDA_ERROR_INVALID_VALUE;
@@ -160,7 +161,7 @@ CUresult cuMemUnmap(CUdeviceptr ptr, size_t size) {
     for (const auto& mapping : mappings) {
       const CUmemGenericAllocationHandle handle = mapping->second.handle;
       remove_region(mapping);
-      mappings().allocations.at(handle).mapped = false;
+      address_space().allocations.at(handle).mapped = false;
       collect(handle);
     }
     return mappings.empty() ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS;

@@ -1,10 +1,12 @@
 // Files of whole arrays. They pass through a small buffer, since what is mapped would stay resident.
 #include <tare/core/error.h>
 
+#include <cmath>
+
 #include "formats/idx.h"
 #include "formats/npy/archive.h"
 #include "tare/inspect/inspect.h"
-#include "weights/header.h"
+#include "weights/reader.h"
 
 namespace tare::tool {
 namespace {
@@ -24,7 +26,7 @@ FieldReport scan_npy(const std::string& name, const data::ReadBytes& read, std::
   return scan(name, read, header.shape, header.encoding, where);
 }
 
-data::ReadBytes reader_at(const data::SourceFile& file, std::uint64_t offset) {
+data::ReadBytes reader_at(const SourceFile& file, std::uint64_t offset) {
   return [&file, offset](std::span<std::byte> buffer) mutable {
     file.read(offset, buffer);
     offset += buffer.size();
@@ -43,7 +45,7 @@ std::int64_t records_in(const std::vector<FieldReport>& fields) {
 }  // namespace
 
 Report inspect_npy(const std::string& path) {
-  const data::SourceFile file(path);
+  const SourceFile file(path);
   const std::vector fields = {scan_npy("array", reader_at(file, 0), file.size(), path)};
   return {"npy", records_in(fields), fields};
 }
@@ -78,11 +80,16 @@ Report inspect_idx(const std::string& path) {
 }
 
 Report inspect_safetensors(const std::string& path) {
-  const data::SourceFile file(path);
-  const nn::Header header = nn::read_header(file);
+  nn::WeightsReader file(path);
   Report report{"safetensors", 1};
-  for (auto offset = header.offsets.begin(); const auto& [name, dtype, shape] : header.info.tensors)
-    report.fields.push_back(scan(name, reader_at(file, *offset++), shape, {dtype, size_of(dtype)}, path));
+  for (std::size_t i = 0; i < file.header().extents.size(); ++i) {
+    const auto& [name, dtype, shape, stored_type] = file.header().info.tensors[i];
+    const bool is_readable = file.header().extents[i].encoding.has_value();
+    FieldReport& field = report.fields.emplace_back(
+        FieldReport{name, is_readable ? to_string(dtype) : stored_type, shape, 0, is_readable ? 0 : NAN});
+    if (is_readable)
+      file.read(i, {0, shape.elements()}, [&](const Tensor& piece, std::int64_t) { field.add(piece); });
+  }
   return report;
 }
 

@@ -21,7 +21,7 @@ using Start = std::vector<std::byte>;
 using namespace std::string_view_literals;
 
 Start stored_start(const std::string& path) {
-  const data::SourceFile file(path);
+  const SourceFile file(path);
   Start start(std::min(data::signature_bytes, file.size()));
   file.read(0, start);
   return start;
@@ -43,9 +43,9 @@ bool is_idx(const std::string& path) {
   return code >= 0x08 && code <= 0x0E;
 }
 
-void require_text(const std::string& path, const Start& start) {
+void require_text(const std::string& path, const Start& start, const std::string& encoding) {
   try {
-    const data::LineReader lines(path, {});
+    const data::LineReader lines(path, {.encoding = encoding});
   } catch (const FileError& error) {
     fail<FileError>("{}: no reader takes this file, which is {}\n  as text: {}", path,
                     data::describe_content(start), error.what());
@@ -62,15 +62,19 @@ Report inspect_audio(const std::string& path, const std::string& format) {
   return {format, 1, {FieldReport::of("samples", audio.samples)}, text("{} Hz", audio.rate)};
 }
 
-Report report_on(const std::string& path) {
+Report report_on(const std::string& path, const data::CsvOptions& options) {
   if (is_tfrecord(path)) return inspect_tfrecord(path);  // First, since a length can look like anything.
   const Start start = stored_start(path);
   if (has_at(start, 4, "\0\0\0\0{"sv)) return inspect_safetensors(path);
+  if (path.ends_with(".safetensors.index.json")) return inspect_safetensors(path);
   if (has_at(start, 0, data::npy_magic)) return inspect_npy(path);
   if (has_at(start, 0, "PK\3\4") || has_at(start, 0, "PK\5\6")) return inspect_npz(path);
   switch (data::media_of(start)) {
     case Media::png: return inspect_image(path, "png");
     case Media::jpeg: return inspect_image(path, "jpeg");
+    case Media::webp: return inspect_image(path, "webp");
+    case Media::gif: return inspect_image(path, "gif");
+    case Media::bmp: return inspect_image(path, "bmp");
     case Media::wav: return inspect_audio(path, "wav");
     case Media::aiff: return inspect_audio(path, "aiff");
     case Media::flac: return inspect_audio(path, "flac");
@@ -79,15 +83,16 @@ Report report_on(const std::string& path) {
     case Media::other: break;
   }
   if (is_idx(path)) return inspect_idx(path);
-  require_text(path, start);
-  return inspect_text(path);
+  require_text(path, start, options.encoding);
+  return inspect_text(path, options);
 }
 
 }  // namespace
 
-bool inspect(const std::string& path, bool json) {
-  const Report report = report_on(path);
+bool inspect(const std::string& path, const data::CsvOptions& options, bool json) {
+  const Report report = report_on(path, options);
   json ? print_json(report) : print_table(report);
+  for (const std::string& doubt : report.doubts) std::cerr << "tare: " << doubt << '\n';
   for (const std::string& problem : report.problems) std::cerr << "tare: " << problem << '\n';
   return report.problems.empty();
 }

@@ -25,6 +25,8 @@ struct Report {
   std::vector<FieldReport> fields = {};
   std::string details = {};                ///< Such as a sound's rate.
   std::vector<std::string> problems = {};  ///< With parts of the file that were left out.
+  std::vector<std::string> doubts =
+      {};  ///< What a reader would ask about a table, which is described all the same.
 };
 
 void print_table(const Report& report);

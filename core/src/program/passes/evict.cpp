@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cmath>
 #include <set>
+#include <span>
 
 #include "program/passes/passes.h"
 #include "program/passes/recipes.h"
@@ -20,6 +21,21 @@ namespace {
 constexpr double offload_time = 100;
 /// Below some target, values are brought back over and over. It gives up at this multiple of the step's time.
 constexpr double most_extra_time = 3;
+/// Weighing every value for every eviction would take cubic time. Scores mostly rise until a value is next
+/// used, so only this many of those that last scored best are weighed again.
+constexpr std::size_t shortlist_size = 24;
+/// Likewise, a score looks no further along a chain of missing values than this.
+constexpr int most_visits = 512;
+/// Scores that come before all real ones.
+constexpr double not_weighed = -2, dead = -1;
+
+/// Smaller values are not worth weighing. A deep model's may all be small beside its target.
+std::size_t least_bytes_to_evict(const Program& program, std::size_t target) {
+  std::size_t largest = 0;
+  for (const Buffer& buffer : program.buffers)
+    largest = std::max(largest, buffer.is_temporary() ? buffer.bytes : 0);
+  return std::min(target / 1024, largest / 16);
+}
 
 class Eviction {
  public:
@@ -28,7 +44,7 @@ class Eviction {
         device_(device),
         target_(target),
         economy_(economy),
-        recipes_(recipes(program, device, target / 1024)),
+        recipes_(recipes(program, device, least_bytes_to_evict(program, target))),
         original_(std::exchange(program.instructions, {})),
         values_(recipes_.size()) {
     for (const Instruction& instruction : original_) total_time_ += time_of(instruction);
@@ -45,6 +61,7 @@ class Eviction {
     int buffer = -1, on_host = -1;
     int locks = 0;
     int visit = 0;
+    double score = not_weighed;
   };
   struct Choice {
     int value = -1;
@@ -67,7 +84,7 @@ class Eviction {
         needed += is_counted(view.buffer) ? bytes_of(view.buffer) : 0;
       } else if (recipes_[view.buffer].may_go) {
         bring_back(view.buffer);
-        ++values_[held.emplace_back(view.buffer)].locks;
+        lock(held.emplace_back(view.buffer));
       }
     });
     const int overwritten = make_room(needed, index, wanted);
@@ -81,7 +98,8 @@ class Eviction {
                                                  : place_of(view.buffer);
     }
     program_.instructions.push_back(std::move(instruction));
-    for (const int value : held) --values_[value].locks;
+    for (const int value : held)
+      unlock(value, recipes_[value].next_use(wanted < 0 ? now_ + 1 : now_) < 0 ? dead : not_weighed);
     if (wanted >= 0) {
       result_.extra_time += time_of(original_[index]) / total_time_;
     } else {
@@ -92,7 +110,8 @@ class Eviction {
   /// Whether `view` is an output that needs a buffer of its own.
   bool is_written_anew(const View& view, int index, int wanted) const {
     const std::vector<View>& outputs = original_[index].outputs;
-    if (std::ranges::none_of(outputs, [&](const View& output) { return &output == &view; })) return false;
+    if (std::less()(&view, outputs.data()) || !std::less()(&view, outputs.data() + outputs.size()))
+      return false;
     if (wanted >= 0 && view.buffer != wanted) return true;
     return recipes_[view.buffer].writers[0] == index && values_[view.buffer].buffer < 0;
   }
@@ -114,13 +133,28 @@ class Eviction {
   void settle(int value, int buffer) {
     values_[value].buffer = buffer;
     used_ += bytes_of(value);
-    if (recipes_[value].may_go) present_.insert(value);
+    if (recipes_[value].may_go && values_[value].locks == 0)
+      present_.emplace(values_[value].score = not_weighed, value);
+  }
+
+  void lock(int value) {
+    if (values_[value].locks++ == 0) present_.erase({values_[value].score, value});
+  }
+
+  void unlock(int value, double score) {
+    if (--values_[value].locks == 0 && values_[value].buffer >= 0)
+      present_.emplace(values_[value].score = score, value);
+  }
+
+  void rank(int value, double score) {
+    if (present_.erase({values_[value].score, value}) > 0)
+      present_.emplace(values_[value].score = score, value);
   }
 
   void drop(int value) {
     values_[value].buffer = -1;
     used_ -= bytes_of(value);
-    present_.erase(value);
+    present_.erase({values_[value].score, value});
   }
 
   /// A large value that is dead stays until its room is needed, in case another is computed from it.
@@ -132,7 +166,7 @@ class Eviction {
   void bring_back(int value) {
     Value& state = values_[value];
     if (state.buffer >= 0) return;
-    ++state.locks;
+    lock(value);
     if (state.on_host >= 0) {
       make_room(bytes_of(value), -1, value);
       settle(value, program_.add(program_.buffers[value]));
@@ -141,7 +175,7 @@ class Eviction {
       for (const int writer : recipes_[value].writers) emit(writer, value);
       result_.recomputed_bytes += bytes_of(value);
     }
-    --state.locks;
+    unlock(value, not_weighed);
   }
 
   void transfer(Transfer::Direction direction, int value, int from, int to) {
@@ -157,15 +191,18 @@ class Eviction {
     int overwritten = -1;
     while (used_ + needed > target_) {
       Choice best;
-      for (const int value : present_) {
+      for (const int value : shortlist(index)) {
         const int locks = values_[value].locks;
         const bool is_input =
             locks == 1 && overwritten < 0 && index >= 0 && can_overwrite(index, value, wanted);
         if (locks > 0 && !is_input) continue;
-        best = std::ranges::min(best, weigh(value, is_input && wanted < 0 ? now_ + 1 : now_), {},
-                                &Choice::score);
+        const Choice choice = weigh(value, is_input && wanted < 0 ? now_ + 1 : now_);
+        rank(value, choice.score);
+        best = std::ranges::min(best, choice, {}, &Choice::score);
         if (best.score < 0) break;
       }
+      const auto next_best = present_.lower_bound({dead, 0});
+      if (best.value < 0 && next_best != present_.end() && next_best->first < INFINITY) continue;
       if (best.value < 0) break;
       if (best.offloads) offload(best.value);
       if (values_[best.value].locks == 0) {
@@ -176,6 +213,23 @@ class Eviction {
       }
     }
     return overwritten;
+  }
+
+  /// The inputs of instruction `index`, all that have not been weighed since their last use, and the best of
+  /// the others.
+  std::vector<int> shortlist(int index) const {
+    std::vector<int> values;
+    for (const View& input : index >= 0 ? std::span(original_[index].inputs) : std::span<const View>()) {
+      if (values_[input.buffer].locks > 0) values.push_back(input.buffer);
+    }
+    std::size_t weighed = 0;
+    for (const auto& [score, value] : present_) {
+      if (score != not_weighed && ++weighed > shortlist_size) break;
+      values.push_back(value);
+      if (score == dead) break;
+    }
+    std::ranges::sort(values);
+    return values;
   }
 
   bool can_overwrite(int index, int value, int wanted) const {
@@ -196,7 +250,7 @@ class Eviction {
   Choice weigh(int value, int from) {
     const Recipe& recipe = recipes_[value];
     const int next = recipe.next_use(from);
-    if (next < 0) return {value, -1};
+    if (next < 0) return {value, dead};
     if (recipe.writers.back() >= now_) return {};
     const auto bytes = static_cast<double>(bytes_of(value));
     const double gain = bytes * (next - now_ + 1);
@@ -205,6 +259,7 @@ class Eviction {
     if (economy_.offloads) best = {value, bytes * offload_time / gain, true};
     if (economy_.recomputes && result_.extra_time < most_extra_time && next <= recipe.repeatable_until) {
       ++visit_;
+      visits_left_ = most_visits;
       const double time = time_to_restore(value, next) + time_of_missing_users(value);
       if (time / gain < best.score) best = {value, time / gain};
     }
@@ -213,7 +268,7 @@ class Eviction {
 
   /// Just before instruction `then`, if all that is here and still needed then stays.
   double time_to_restore(int value, int then) {
-    if (std::exchange(values_[value].visit, visit_) == visit_) return 0;
+    if (std::exchange(values_[value].visit, visit_) == visit_ || --visits_left_ < 0) return 0;
     if (values_[value].on_host >= 0) return static_cast<double>(bytes_of(value)) * offload_time / 2;
     double time = recipes_[value].time;
     for (const int source : recipes_[value].sources) {
@@ -230,7 +285,7 @@ class Eviction {
       Value& state = values_[user];
       const bool is_missing = state.buffer < 0 && state.on_host < 0 && recipes_[user].writers.back() < now_ &&
                               recipes_[user].repeatable_until >= now_;
-      if (is_missing && std::exchange(state.visit, visit_) != visit_)
+      if (is_missing && std::exchange(state.visit, visit_) != visit_ && --visits_left_ >= 0)
         time += recipes_[user].time + time_of_missing_users(user);
     }
     return time;
@@ -251,9 +306,10 @@ class Eviction {
   std::vector<Recipe> recipes_;
   std::vector<Instruction> original_;
   std::vector<Value> values_;
-  std::set<int> present_;  // Of those that may go.
+  std::set<std::pair<double, int>>
+      present_;  // Of those that may go and are not locked, by their last scores.
   std::size_t used_ = 0;
-  int now_ = 0, visit_ = 0;
+  int now_ = 0, visit_ = 0, visits_left_ = 0;
   double total_time_ = 0;
   Evicted result_;
 };

@@ -24,6 +24,7 @@ constinit NamedPass passes[] = {{"dead_code", remove_dead_code},
                                 {"conv_pool", nullptr},
                                 {"fuse", fuse},
                                 {"batch", batch_calls},
+                                {"early_checks", nullptr},
                                 {"slots", copy_arguments_to_slots}};
 
 void finish(Program& program) {

@@ -4,7 +4,7 @@
 //   options.like = data::describe_csv("train.csv", options);   // both files get the same ids
 //   data::Dataset train = data::csv("train.csv", options), test = data::csv("test.csv", options);
 //
-// The encoding, the separator, the decimal mark, the header and the kind of each column are found from the
+// The separator, the decimal mark, the header and the kind of each column are found from the
 // content. Where that leaves a doubt, a FileError names the line, the value and the option that settles it.
 #pragma once
 
@@ -65,18 +65,19 @@ struct CsvOptions {
 
   Missing missing = Missing::error;
   double fill = 0;
-  /// What stands for a missing value, besides an empty field.
-  std::vector<std::string> missing_values = {"NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null"};
+  /// What stands for a missing value, in any case of letters, besides an empty field.
+  std::vector<std::string> missing_values = {"NA",  "N/A",  "#N/A", "#NA",  "<NA>",
+                                             "NaN", "-NaN", "NULL", "None", "?"};
   bool round_integers = false;  ///< Otherwise a whole number that `dtype` cannot hold exactly is an error.
 
   std::optional<bool> header = {};
   std::vector<std::string> names = {};          ///< For all columns, in place of any in the file.
   std::optional<std::int64_t> skip_lines = {};  ///< Those above the table. If absent, titles are recognised.
   std::optional<bool> skip_totals = {};         ///< Whether to leave out rows that start with "Total".
-  std::optional<char> separator = {};           ///< If absent: a comma, a semicolon, a tab or a bar.
-  std::optional<char> decimal = {};             ///< '.' or ','. The other may then group thousands.
-  bool quotes = true;                           ///< If not, '"' is a character like any other.
-  std::string encoding = {};                    ///< As in TextOptions.
+  std::optional<char> separator = {};  ///< If absent: a comma, a semicolon, a tab, a bar or runs of spaces.
+  std::optional<char> decimal = {};    ///< '.' or ','. The other may then group thousands.
+  bool quotes = true;                  ///< If not, '"' is a character like any other.
+  std::string encoding = {};           ///< As in TextOptions.
 };
 
 /// Reads the files once. They must have the same columns, in any order.
@@ -85,5 +86,13 @@ Table describe_csv(const Files& files, const CsvOptions& options = {});
 /// A stream of the rows. It first reads the files as describe_csv() does, unless the options give `decimal`
 /// and all kinds and categories.
 Dataset csv(const Files& files, const CsvOptions& options = {});
+
+struct TextRow {
+  std::vector<std::string> fields;  ///< Up to the last that is not empty.
+  std::int64_t line;
+};
+/// The rows of a file as text, for one whose rows differ in length. Of the options it takes only `separator`,
+/// which is a comma if absent, `skip_lines`, `quotes` and `encoding`.
+std::vector<TextRow> read_rows(const std::string& path, const CsvOptions& options = {});
 
 }  // namespace tare::data

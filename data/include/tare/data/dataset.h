@@ -69,7 +69,9 @@ struct InterleaveOptions {
 
 struct CacheOptions {
   std::string path = {};  ///< A file to keep it in, from run to run. If empty, it is kept in memory.
-  std::string key = {};   ///< Change it whenever a function before the cache changes.
+  /// Stands for the code of the functions before the cache, so change it with them. If there are any, a file
+  /// without a key is built anew in each run.
+  std::string key = {};
   std::vector<std::string> files = {};  ///< Those that such functions read, if no source lists them.
   std::optional<Bytes> limit = {};      ///< If absent: half the machine's memory, and none for a file.
 };
@@ -135,8 +137,9 @@ class [[nodiscard]] Dataset {
   /// Another order for each epoch: a full permutation if it is indexed, or else draws from a buffer.
   Dataset shuffle(const ShuffleOptions& options = {}) const;
   Dataset take(std::int64_t count) const;
+  /// After shuffle() it would hold nothing out, and is an error.
   Dataset skip(std::int64_t count) const;
-  /// The elements `index`, `index + count` and so on.
+  /// The elements `index`, `index + count` and so on. A shuffle before it is applied to the shard instead.
   Dataset shard(std::int64_t count, std::int64_t index) const;
   /// A stream, endless without a count. Each round is shuffled and augmented anew.
   Dataset repeat(std::optional<std::int64_t> count = {}) const;
@@ -154,7 +157,8 @@ class [[nodiscard]] Dataset {
   /// A stream of the samples in the batches, without their padding.
   Dataset unbatch() const;
 
-  /// Reads all samples now, unless `path` has them already, and returns them as an indexed data set.
+  /// Reads all samples now, unless `path` has them already, and returns them as an indexed data set. If they
+  /// were shuffled, it has a new order in each epoch.
   Dataset cache(const CacheOptions& options = {}) const;
   /// A stream that a thread of its own reads ahead. Trainer does this by itself.
   Dataset prefetch(const PrefetchOptions& options = {}) const;

@@ -1,4 +1,4 @@
-// PNG and JPEG files, and transforms for one image of [height, width, channels].
+// PNG, JPEG, WebP, GIF and BMP files, and transforms for one image of [height, width, channels].
 //
 //   data::Sample load(const data::Sample& file, data::Random& random) {
 //     Tensor image = data::read_image(data::to_text(file.inputs), {.shorter_side = 256});
@@ -26,8 +26,11 @@ struct ImageOptions {
   std::optional<Size2D> size = {};
   std::optional<std::int64_t> shorter_side = {};  ///< In place of `size`, to keep the proportions.
   bool upright = true;                            ///< Turn it as its EXIF orientation says.
-  bool full_depth = false;                        ///< A 16-bit PNG gives int32, from 0 to 65,535.
-  /// For masks: a PNG with a palette gives one channel of its indices. Any other image is an error.
+  /// If true, a 16-bit PNG gives int32, from 0 to 65,535, and if false its high bytes. If absent, one whose
+  /// values do not fit 8 bits exactly is an error.
+  std::optional<bool> full_depth = {};
+  /// For masks: a PNG with a palette, or a GIF, gives one channel of its indices. Any other image is an
+  /// error.
   bool palette_indices = false;
   std::int64_t max_pixels = max_image_pixels;  ///< A file with more is refused.
 };

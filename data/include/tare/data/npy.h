@@ -4,8 +4,7 @@
 //   data::write_npz("results.npz", {{"predicted", y}, {"labels", labels}});
 //   auto train = data::from_npz("shard-*.npz", {.inputs = {"x"}, .targets = {"y"}}).shuffle().batch(128);
 //
-// int8, int16 and uint16 become int32; uint32 and uint64 become int64. A file must not be changed in place
-// while it is mapped. Writing to a mapped tensor does not change its file.
+// int8, int16 and uint16 become int32; uint32 and uint64 become int64.
 #pragma once
 
 #include <tare/data/sources.h>
@@ -16,9 +15,9 @@ struct NpzLimits {
   Bytes inflated = 16_GiB;  ///< The most that the compressed arrays read from one file may inflate to.
 };
 
-/// On the host. It shows a mapping of the file, unless its elements must be converted or aligned.
+/// A copy on the host. For a file that is too large for that, see from_npy().
 Tensor read_npy(const std::string& path);
-/// All its arrays, in the file's order. Those that are not compressed are mapped as by read_npy().
+/// All its arrays, in the file's order. Their checksums are verified.
 Fields read_npz(const std::string& path, const NpzLimits& limits = {});
 Tensor read_npz(const std::string& path, const std::string& name, const NpzLimits& limits = {});
 
@@ -36,7 +35,8 @@ void write_npy(const std::string& path, const Tensor& x);
 void write_npz(const std::string& path, const Fields& arrays, const NpzWriteOptions& options = {});
 
 /// An indexed data set of the rows of all the files. They stay mapped, and rows are converted as they are
-/// read, so together they may be larger than memory.
+/// read, so together they may be larger than memory. Reading a file that has since been changed is a
+/// FileError.
 Dataset from_npy(const Files& inputs);
 Dataset from_npy(const Files& inputs, const Files& targets);
 
@@ -48,7 +48,8 @@ struct NpzOptions {
   NpzLimits limits = {};
 };
 
-/// As from_npy(), except that compressed arrays are read into memory now.
+/// As from_npy(), except that compressed arrays are read into memory now. It reads all arrays once, for their
+/// checksums.
 Dataset from_npz(const Files& files, const NpzOptions& options = {});
 
 }  // namespace tare::data

@@ -45,8 +45,20 @@ struct Worker {
 /// A stream. Each worker builds its generator once for a loop, on its own thread. In order, the workers take
 /// turns, and the nth sample gets the same random numbers however many there are. It ends when all have.
 Dataset generate(std::function<Generator(Worker)> build, const WorkerOptions& options = {});
-/// Each worker gets a copy of `generator`.
-Dataset generate(Generator generator, const WorkerOptions& options = {});
+
+namespace detail {
+Dataset generate_from_copies(Generator generator, bool may_have_state, const WorkerOptions& options);
+}  // namespace detail
+
+/// Each loop gets a copy of `generator`. Copies of a state would all give the same samples, so with several
+/// workers it must not be `mutable` or a std::function: use its Random, or build one for each worker as
+/// above.
+template <std::convertible_to<Generator> Function>
+Dataset generate(Function generator, const WorkerOptions& options = {}) {
+  constexpr bool may_have_state =
+      !std::is_invocable_v<const Function&, Random&> || requires { generator.target_type(); };
+  return detail::generate_from_copies(std::move(generator), may_have_state, options);
+}
 
 /// One file or several. A name that no file has is a shell pattern, such as "train-*.csv", and gives its
 /// matches in sorted order. If there are none, it is a FileError.
@@ -68,7 +80,9 @@ Dataset list_files(const Files& files);
 
 struct FolderOptions {
   /// In any case of letters. Other files are left out and counted in the log; hidden ones are passed over.
-  std::vector<std::string> extensions = {".jpg", ".jpeg", ".png"};
+  std::vector<std::string> extensions = {".jpg", ".jpeg", ".png", ".bmp", ".gif", ".webp"};
+  /// The classes of another folder, whose numbers these are to have. A class that it lacks is an error.
+  std::optional<Vocabulary> like = {};
 };
 
 struct ClassFolders {

@@ -13,8 +13,7 @@
 namespace tare::data {
 
 struct TextOptions {
-  /// Any that iconv knows, for files without a byte-order mark. If empty: UTF-8, UTF-16 or Windows-1252
-  /// (which includes Latin-1), by the content.
+  /// Any that iconv knows, such as "windows-1252", for files without a byte-order mark. If empty, UTF-8.
   std::string encoding = {};
   bool skip_blank = false;   ///< Leave out lines of nothing but spaces and tabs.
   Bytes max_line = 256_MiB;  ///< A longer one is an error.

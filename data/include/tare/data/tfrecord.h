@@ -47,13 +47,16 @@ struct TfRecordWriteOptions {
   bool gzip = false;
 };
 
-/// The file is replaced at close(). Without that call, it stays as it was.
+/// The file is replaced at close(), or at the end of the writer's scope. If an exception ends that, the file
+/// stays as it was.
 class TfRecordWriter {
  public:
   explicit TfRecordWriter(const std::string& path, const TfRecordWriteOptions& options = {});
-  ~TfRecordWriter();
+  /// It throws what close() would.
+  ~TfRecordWriter() noexcept(false);
   TfRecordWriter(TfRecordWriter&& other) noexcept;
-  TfRecordWriter& operator=(TfRecordWriter&& other) noexcept;
+  // NOLINTNEXTLINE(performance-noexcept-move-constructor): it closes the file that it had.
+  TfRecordWriter& operator=(TfRecordWriter&& other);
 
   /// As encode_example() has them.
   void write(const Fields& features, const Fields& lists = {}) { write_raw(encode_example(features, lists)); }

@@ -5,6 +5,7 @@
 
 #include <set>
 
+#include "files/checksum.h"
 #include "files/printable.h"
 #include "runtime/fail.h"
 #include "runtime/log.h"
@@ -93,7 +94,7 @@ void Archive::list_members() {
       continue;
     }
     const Member member{std::string(name.substr(0, name.size() - extension.size())), entry.index, entry.size,
-                        entry.comp_method == ZIP_CM_DEFLATE};
+                        entry.comp_method == ZIP_CM_DEFLATE, entry.crc};
     if (!seen.insert(name).second) fail<FileError>("{}: two arrays have this name", where(member));
     if (entry.encryption_method != ZIP_EM_NONE) fail<FileError>("{}: it is encrypted", where(member));
     if (!member.is_deflated && entry.comp_method != ZIP_CM_STORE) {
@@ -131,7 +132,7 @@ std::string Archive::where(const Member& member) const {
 
 // libzip does not say where a member lies. But once it has read the start of one, its source stands just
 // after those bytes, and comparing them confirms it.
-StoredArray Archive::stored(const Member& member) const {
+StoredArray Archive::stored(const Member& member, const SourceFile* file) const {
   std::vector<std::byte> start(std::min<std::uint64_t>(member.size, 128));
   Stream stream(*this, member);
   stream.read(start);
@@ -140,13 +141,14 @@ StoredArray Archive::stored(const Member& member) const {
       !std::ranges::equal(start, file_.bytes.subspan(offset, start.size()))) {
     fail<FileError>("{}: the file is damaged: the array does not lie within it", where(member));
   }
+  if (file != nullptr && crc32_of(*file, offset, member.size) != member.checksum)
+    fail<FileError>("{}: the file is damaged: the array does not match its checksum", where(member));
   return StoredArray({where(member), file_.bytes.subspan(offset, member.size), file_.mapping});
 }
 
 Tensor Archive::tensor(const Member& member) {
-  if (!member.is_deflated) {
-    if (const StoredArray array = stored(member); array.is_viewable()) return array.tensor();
-  } else if (inflated_ += member.size; inflated_ > limits_.inflated.count()) {
+  inflated_ += member.is_deflated ? member.size : 0;
+  if (inflated_ > limits_.inflated.count()) {
     fail<FileError>(
         "{}: the arrays would inflate to {}, and the limit is {}; raise NpzLimits::inflated, or save them "
         "with np.savez so that they can be mapped",

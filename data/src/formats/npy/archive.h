@@ -3,6 +3,7 @@
 
 #include <tare/data/npy.h>
 
+#include "files/files.h"
 #include "formats/npy/array.h"
 
 struct zip;
@@ -18,6 +19,7 @@ class Archive {
     std::string name;  ///< Without ".npy".
     std::uint64_t index, size;
     bool is_deflated;
+    std::uint32_t checksum;
   };
 
   /// The bytes of one member, from start to end.
@@ -42,9 +44,9 @@ class Archive {
   const Member& member(const std::string& name) const;
   std::string where(const Member& member) const;
 
-  /// Of a member that is not deflated.
-  StoredArray stored(const Member& member) const;
-  /// A view of the file if it can be. What is copied instead has its checksum verified.
+  /// Of a member that is not deflated. With `file`, which must be this one, it verifies the checksum.
+  StoredArray stored(const Member& member, const SourceFile* file) const;
+  /// A copy, with its checksum verified.
   Tensor tensor(const Member& member);
   /// Keeps one pass over a mapped file from making all of it resident. Writes to its tensors are lost.
   void drop_pages() const;

@@ -79,7 +79,15 @@ Tensor read_npy_elements(const ReadBytes& read, const NpyHeader& header, const s
   return header.is_fortran ? as_fortran(x) : x;
 }
 
-Tensor read_npy(const std::string& path) { return StoredArray(FileBytes::map(path)).tensor(); }
+Tensor read_npy(const std::string& path) {
+  const SourceFile file(path);
+  std::uint64_t offset = 0;
+  const auto read = [&](std::span<std::byte> buffer) {
+    file.read(std::exchange(offset, offset + buffer.size()), buffer);
+  };
+  return read_npy_elements(read, read_npy_header(read, file.size(), path), path);
+}
+
 Tensor decode_npy(std::span<const std::byte> bytes) { return StoredArray({"decode_npy", bytes}).tensor(); }
 
 }  // namespace tare::data

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "formats/npy/archive.h"
+#include "formats/npy/mapped_source.h"
 #include "pipeline/records.h"
 #include "runtime/fail.h"
 
@@ -27,9 +28,9 @@ Array array_of(const StoredArray& array, const std::string& where) {
   return {where, array.header().encoding.dtype, array.header().shape, array.rows()};
 }
 
-Array array_of(Archive& archive, const std::string& name) {
+Array array_of(Archive& archive, const std::string& name, const SourceFile* to_verify) {
   const Archive::Member& member = archive.member(name);
-  if (!member.is_deflated) return array_of(archive.stored(member), archive.where(member));
+  if (!member.is_deflated) return array_of(archive.stored(member, to_verify), archive.where(member));
   const Tensor x = archive.tensor(member);
   require_rows(archive.where(member), x.shape());
   return {archive.where(member), x.dtype(), x.shape(), {x}};
@@ -76,20 +77,36 @@ Dataset source_of(const std::string& path, const Arrays& arrays, const NpzOption
   });
 }
 
-std::vector<Array> map_all(const Files& files) {
-  std::vector<Array> arrays;
-  for (const std::string& path : files.paths()) {
-    arrays.push_back(array_of(StoredArray(FileBytes::map(path)), path));
-    require_like_rows(arrays.back(), arrays.front());
+Arrays arrays_in(Archive& archive, const NpzOptions& names, const SourceFile* to_verify) {
+  Arrays arrays;
+  for (const auto& [listed, part] : roles) {
+    for (const std::string& name : names.*listed) {
+      if (!arrays.contains(name)) arrays.emplace(name, array_of(archive, name, to_verify));
+    }
   }
   return arrays;
 }
 
-Dataset joined(const std::vector<Array>& arrays) {
-  std::vector<Dataset> parts;
-  for (const Array& array : arrays) parts.push_back(source_of(array.where, {{"", array}}, {.inputs = {""}}));
-  return concatenate(parts);
-}
+struct NpyFiles {
+  explicit NpyFiles(const Files& files) {
+    const auto array_at = [](const std::string& path) {
+      return array_of(StoredArray(FileBytes::map(path)), path);
+    };
+    const auto source = [](const Array& array) {
+      return source_of(array.where, {{"", array}}, {.inputs = {""}});
+    };
+    for (const std::string& path : files.paths()) {
+      const FileStamp stamp = FileStamp::of(path);
+      Array& array = arrays.emplace_back(array_at(path));
+      require_like_rows(array, arrays.front());
+      sources.push_back(mapped_source(path, stamp, source(array), [=] { return source(array_at(path)); }));
+      array.rows = {};
+    }
+  }
+
+  std::vector<Array> arrays;  ///< Without their rows.
+  std::vector<Dataset> sources;
+};
 
 std::vector<std::string> arrays_not_named(const Archive& archive, const NpzOptions& names) {
   std::vector<std::string> others;
@@ -102,13 +119,15 @@ std::vector<std::string> arrays_not_named(const Archive& archive, const NpzOptio
 
 }  // namespace
 
-Dataset from_npy(const Files& inputs) { return joined(map_all(inputs)); }
+Dataset from_npy(const Files& inputs) { return concatenate(NpyFiles(inputs).sources); }
 
 Dataset from_npy(const Files& inputs, const Files& targets) {
-  const std::vector<Array> x = map_all(inputs), y = map_all(targets);
+  const NpyFiles input_files(inputs), target_files(targets);
+  const std::vector<Array>&x = input_files.arrays, &y = target_files.arrays;
   // Files that come in pairs but differ in rows are in the wrong order, even if the totals agree.
   for (std::size_t i = 0; x.size() == y.size() && i < x.size(); ++i) require_as_many_rows(y[i], x[i]);
-  const Dataset all_inputs = joined(x), all_targets = joined(y);
+  const Dataset all_inputs = concatenate(input_files.sources),
+                all_targets = concatenate(target_files.sources);
   if (all_inputs.size() != all_targets.size()) {
     fail<FileError>("from_npy: the inputs, from {} on, have {} rows, but the targets, from {} on, have {}",
                     x[0].where, all_inputs.size(), y[0].where, all_targets.size());
@@ -121,19 +140,26 @@ Dataset from_npz(const Files& files, const NpzOptions& options) {
   Arrays first;
   std::vector<Dataset> parts;
   for (const std::string& path : files.paths()) {
+    const FileStamp stamp = FileStamp::of(path);
+    const SourceFile file(path);
     Archive archive(FileBytes::map(path), options.limits);
     if (names.inputs.empty()) names.inputs = arrays_not_named(archive, options);
     if (names.inputs.empty()) fail<FileError>("{}: it has no array to be the inputs", path);
-    Arrays arrays;
-    for (const auto& [listed, part] : roles) {
-      for (const std::string& name : names.*listed) {
-        if (arrays.contains(name)) continue;
-        const Array& array = arrays.emplace(name, array_of(archive, name)).first->second;
-        require_as_many_rows(array, arrays.at(names.inputs[0]));
-        require_like_rows(array, first.try_emplace(name, array).first->second);
-      }
+    const Arrays arrays = arrays_in(archive, names, &file);
+    std::size_t deflated = 0;
+    for (const auto& [name, array] : arrays) {
+      require_as_many_rows(array, arrays.at(names.inputs[0]));
+      require_like_rows(array, first.try_emplace(name, array).first->second);
+      deflated += archive.member(name).is_deflated ? 1 : 0;
     }
-    parts.push_back(source_of(path, arrays, names));
+    const std::function reopen = [path, names] {
+      Archive again(FileBytes::map(path));
+      return source_of(path, arrays_in(again, names, nullptr), names);
+    };
+    const Dataset source = source_of(path, arrays, names);
+    parts.push_back(deflated == arrays.size()
+                        ? source
+                        : mapped_source(path, stamp, source, deflated == 0 ? reopen : nullptr));
   }
   return concatenate(parts);
 }

@@ -101,6 +101,8 @@ class TfRecordWriter::Output {
     file_.commit();
   }
 
+  const int earlier_exceptions = std::uncaught_exceptions();
+
  private:
   static constexpr std::size_t buffer_bytes = 1U << 16U;
 
@@ -127,9 +129,18 @@ class TfRecordWriter::Output {
 
 TfRecordWriter::TfRecordWriter(const std::string& path, const TfRecordWriteOptions& options)
     : output_(std::make_unique<Output>(path, options.gzip)) {}
-TfRecordWriter::~TfRecordWriter() = default;
+TfRecordWriter::~TfRecordWriter() noexcept(false) {
+  if (output_ != nullptr && std::uncaught_exceptions() <= output_->earlier_exceptions) close();
+}
+
 TfRecordWriter::TfRecordWriter(TfRecordWriter&& other) noexcept = default;
-TfRecordWriter& TfRecordWriter::operator=(TfRecordWriter&& other) noexcept = default;
+
+// NOLINTNEXTLINE(performance-noexcept-move-constructor)
+TfRecordWriter& TfRecordWriter::operator=(TfRecordWriter&& other) {
+  if (output_ != nullptr && this != &other) close();
+  output_ = std::move(other.output_);
+  return *this;
+}
 
 void TfRecordWriter::write_raw(std::span<const std::byte> record) {
   if (output_ == nullptr) fail<ValueError>("TfRecordWriter: it has been closed, or has failed");

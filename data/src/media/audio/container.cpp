@@ -43,10 +43,18 @@ bool is_chunk_at(AudioInput& input, std::uint64_t offset, std::endian order) {
          number_at(header, 4, 4, order) <= input.size() - offset - 8;
 }
 
-/// A program that writes to a pipe cannot go back to fill in the length, and leaves one of these.
+/// Writers round a placeholder to whole frames, or take the header from it.
+bool is_about(std::uint64_t length, std::initializer_list<std::uint64_t> placeholders) {
+  return std::ranges::any_of(
+      placeholders, [&](std::uint64_t round) { return length + 0x10000 > round && length < round + 0x100; });
+}
+
+/// A program that writes to a pipe cannot go back to fill in the length, and leaves 0 or the largest that it
+/// knows.
 bool is_streamed(AudioInput& input, Chunk samples, std::endian order) {
   if (samples.length == 0) return !is_chunk_at(input, samples.start, order);
-  return samples.length == 0xFFFFFFFF || samples.length == 0x7FFFFFFF || samples.length == 0x7FFFF000;
+  return samples.length == 0xFFFFFFFF || (samples.length > input.size() - samples.start &&
+                                          is_about(samples.length, {1ULL << 31U, 1ULL << 32U}));
 }
 
 void check_wav(AudioInput& input) {
@@ -139,7 +147,11 @@ Media check_container(AudioInput& input) {
   const Media media = media_of(start);
   switch (media) {
     case Media::wav: check_wav(input); break;
-    case Media::aiff: require_whole(input, find_chunk(input, "SSND", std::endian::big)); break;
+    case Media::aiff:
+      if (const Chunk samples = find_chunk(input, "SSND", std::endian::big);
+          !is_about(samples.length, {0x7F000000}))  // SoX's, for a pipe.
+        require_whole(input, samples);
+      break;
     case Media::ogg: check_ogg(input); break;
     case Media::flac:
     case Media::mp3: break;

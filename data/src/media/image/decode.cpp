@@ -17,11 +17,17 @@ void check_options(std::string_view function, const ImageOptions& options) {
   if (options.shorter_side) check_size(function, *options.shorter_side);
 }
 
-Media require_image(const std::string& name, ByteSpan start) {
-  const Media media = media_of(start);
-  if (media != Media::png && media != Media::jpeg)
-    fail<FileError>("{}: the file is {}, expected a PNG or JPEG image", name, describe_content(start));
-  return media;
+auto decoder_for(const std::string& name, ByteSpan start) {
+  switch (media_of(start)) {
+    case Media::png: return decode_png;
+    case Media::jpeg: return decode_jpeg;
+    case Media::webp: return decode_webp;
+    case Media::gif: return decode_gif;
+    case Media::bmp: return decode_bmp;
+    default:
+      fail<FileError>("{}: the file is {}, expected a PNG, JPEG, WebP, GIF or BMP image", name,
+                      describe_content(start));
+  }
 }
 
 /// ITU-R BT.601, in Pillow's fixed point.
@@ -67,11 +73,11 @@ Tensor resized(const ImageRequest& request, const StoredImage& stored) {
 }
 
 Tensor decode(const ImageRequest& request) {
-  const bool is_png = require_image(request.name, request.bytes) == Media::png;
-  if (request.options.palette_indices && !is_png)
-    fail<FileError>("{}: the file is a JPEG image, and palette_indices needs a PNG with a palette",
-                    request.name);
-  StoredImage stored = is_png ? decode_png(request) : decode_jpeg(request);
+  const auto decoder = decoder_for(request.name, request.bytes);
+  if (request.options.palette_indices && decoder != decode_png && decoder != decode_gif)
+    fail<FileError>("{}: the file is {}, and palette_indices needs a PNG with a palette, or a GIF",
+                    request.name, describe_content(request.bytes));
+  StoredImage stored = decoder(request);
   stored.pixels = with_channels(stored.pixels, request.options);
   if (request.options.size || request.options.shorter_side) stored.pixels = resized(request, stored);
   return reorient({"decode_image", stored.pixels}, stored.orientation);
@@ -103,7 +109,7 @@ Tensor read_image(const std::string& path, const ImageOptions& options) {
   std::array<std::byte, signature_bytes> buffer{};
   const std::span start = std::span(buffer).first(std::min<std::size_t>(file.size(), buffer.size()));
   file.read(0, start);
-  require_image(path, start);
+  decoder_for(path, start);
   if (file.size() > max_image_file_bytes) {
     fail<FileError>("{}: the file has {} bytes, and the most for an image is {}", path,
                     with_commas(file.size()), with_commas(max_image_file_bytes));

@@ -34,6 +34,10 @@ struct StoredImage {
 
 StoredImage decode_png(const ImageRequest& request);
 StoredImage decode_jpeg(const ImageRequest& request);
+StoredImage decode_bmp(const ImageRequest& request);
+// Of an animation, these two give the first frame.
+StoredImage decode_webp(const ImageRequest& request);
+StoredImage decode_gif(const ImageRequest& request);
 
 /// libpng and libjpeg leave by longjmp() after an error, and this then returns false. No destructor runs on
 /// the way, so `calls` must hold nothing that has one.

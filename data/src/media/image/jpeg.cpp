@@ -88,8 +88,8 @@ class JpegReader {
     const int code = errors_.msg_code;
     if (code == JWRN_JFIF_MAJOR || code == JWRN_NOT_SEQUENTIAL) return true;
     if (code != JWRN_EXTRANEOUS_DATA) return false;
-    if (codec.input_scan_number == 0) return true;
-    // What is left over after a scan is either padding or a sign that the decoder lost its place.
+    if (codec.input_scan_number == 0 || errors_.msg_parm.i[1] == JPEG_EOI) return true;
+    // What is left over between scans is either padding or a sign that the decoder lost its place.
     const ByteSpan skipped =
         request_.bytes.first(offset()).last(std::min<std::size_t>(errors_.msg_parm.i[0], offset()));
     return std::ranges::adjacent_find(skipped, std::not_equal_to()) == skipped.end();

@@ -83,6 +83,23 @@ class PngReader {
 };
 
 /// libpng could do this, but would paint an index beyond the palette black.
+/// An image that was widened from 8 bits has each byte twice.
+Tensor narrowed_exactly(const ImageRequest& request, const Tensor& image) {
+  Tensor result = host_tensor({image.shape()[0], image.shape()[1], image.shape()[2] / 2}, uint8);
+  const std::uint8_t* pair = memory_of<std::uint8_t>(image).data();
+  for (std::uint8_t& value : memory_of<std::uint8_t>(result)) {
+    if (pair[0] != pair[1]) {
+      fail<FileError>(
+          "{}: the PNG has 16-bit values, such as {}; set the option `full_depth` to true to get them as "
+          "int32, as "
+          "labels and measurements need, or to false to scale a photograph to 8 bits",
+          request.name, pair[0] * 256 + pair[1]);
+    }
+    value = *std::exchange(pair, pair + 2);
+  }
+  return result;
+}
+
 Tensor look_up_palette(const ImageRequest& request, const PngReader& reader, const Tensor& image) {
   png_colorp colours = nullptr;
   png_bytep alphas = nullptr;
@@ -144,7 +161,7 @@ StoredImage decode_png(const ImageRequest& request) {
   int passes = 1;
   reader.run([&] {
     has_palette ? png_set_packing(png) : png_set_expand(png);
-    if (!request.options.full_depth) png_set_strip_16(png);
+    if (request.options.full_depth == false) png_set_strip_16(png);
     passes = png_set_interlace_handling(png);
     png_read_update_info(png, info);
   });
@@ -158,7 +175,8 @@ StoredImage decode_png(const ImageRequest& request) {
     png_read_end(png, nullptr);
   });
 
-  if (png_get_bit_depth(png, info) == 16) pixels = widen(pixels);
+  if (png_get_bit_depth(png, info) == 16)
+    pixels = request.options.full_depth ? widen(pixels) : narrowed_exactly(request, pixels);
   if (has_palette && !request.options.palette_indices) pixels = look_up_palette(request, reader, pixels);
   return {pixels, size, request.orientation(chunks.exif)};
 }

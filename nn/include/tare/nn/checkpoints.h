@@ -31,7 +31,7 @@ struct CheckpointOptions {
   std::int64_t every_epochs = 1;
   std::optional<std::int64_t> every_steps = {};
   std::optional<std::chrono::duration<double>> every = {};  ///< As in std::chrono::minutes(10).
-  std::int64_t keep = 3;                                    ///< Older ones are removed.
+  std::int64_t keep = 3;  ///< Older ones are removed, except those that ended the first eight calls.
   /// At SIGINT or SIGTERM, fit() finishes its step, saves and returns. A second signal acts as usual.
   bool on_signal = false;
 };
@@ -41,7 +41,8 @@ void save_checkpoint(const Module& model, const std::vector<Optimizer>& optimize
                      const Notes& notes = {});
 
 /// After any failure nothing has changed: a damaged or newer file is a FileError, and one of another model or
-/// optimizer a ValueError.
+/// optimizer a ValueError. The learning rate is restored, unless the optimizer was made with another one than
+/// the saved optimizer was.
 Notes load_checkpoint(const Module& model, const std::vector<Optimizer>& optimizers, const std::string& path);
 
 /// The path of the one that fit() would resume from, if any.

@@ -28,17 +28,22 @@ class Loss {
   Loss(F function) : Loss("custom", std::move(function)) {}
 
   const std::string& name() const { return name_; }
+  /// Its options in a few words, if any differ from their defaults.
+  const std::string& settings() const { return settings_; }
   /// The values, with 0 for those that do not count.
   Tensor operator()(const Tensor& prediction, const Tensor& target) const;
   /// Which targets count, along their leading axes: those that are neither ignored nor, by the lengths of
   /// either tensor, padding. Undefined if all do.
   Tensor mask(const Tensor& prediction, const Tensor& target) const;
   /// The sum of the values, times `weights` along their leading axes, divided by how many count in the whole
-  /// batch, whatever their weights. It is 0 if none do.
+  /// batch, whatever their weights. It is 0 if none do. Under a weight of 0, NaN and infinity do no harm.
   Tensor mean(const Tensor& prediction, const Tensor& target, const Tensor& weights = {}) const;
 
+ protected:
+  void describe(std::string settings) { settings_ = std::move(settings); }
+
  private:
-  std::string name_;
+  std::string name_, settings_;
   std::function<Tensor(const Tensor&, const Tensor&)> function_;
   std::optional<std::int64_t> ignore_class_;
 };
@@ -82,7 +87,8 @@ struct Huber : Loss {
 /// With default options.
 extern const Loss cross_entropy, binary_cross_entropy, mse, mae, huber;
 
-/// For a layer's forward(): adds to the loss of the training or test step that is running, if there is one.
+/// For a layer's forward(): adds to the loss of the training or test step that is running. In a step of your
+/// own, AddedLosses must collect it.
 /// Values for each sample or token are averaged like any loss. A scalar is added as it is.
 void add_loss(const Tensor& values);
 

@@ -39,10 +39,11 @@ class Metric {
 };
 
 /// Whether the largest of [..., classes] scores is at the target's class number, or at the largest of its
-/// probabilities. For one score and one target of the same shape, it is binary_accuracy.
+/// probabilities. Classes that tie share the credit, and NaN is wrong. For one score and one target of the
+/// same shape, it is binary_accuracy.
 extern const Metric accuracy;
-/// Whether fewer than `k` scores are above that of the target's class. It is named "top_5_accuracy" and so
-/// on.
+/// Whether the target's class is among the `k` best; if it ties, the chance that it would be drawn. It is
+/// named "top_5_accuracy" and so on.
 Metric top_k_accuracy(std::int64_t k = 5);
 /// The exponential of the mean cross-entropy of logits.
 extern const Metric perplexity;
@@ -68,7 +69,8 @@ struct Recall : Metric {
 };
 
 struct AUCOptions {
-  std::int64_t num_thresholds = 200;  ///< Evenly spaced probabilities.
+  /// Spread over the logits, so that by default two count as a tie only if they are within 0.2%, or 2e-6.
+  std::int64_t num_thresholds = 16385;
   bool from_logits = true;
   std::optional<std::string> name = {};
 };

@@ -9,8 +9,8 @@
 namespace tare::nn {
 
 struct BatchNormOptions {
-  double momentum = 0.99;  ///< The share of the old moving statistics. PyTorch's is 1 minus this.
-  double epsilon = 1e-3;
+  double momentum = 0.99;              ///< The share of the old moving statistics. PyTorch's is 1 minus this.
+  std::optional<double> epsilon = {};  ///< If absent, 1e-3. Weights from PyTorch need it stated.
   bool center = true;
   bool scale = true;
   DType dtype = float32;
@@ -34,7 +34,7 @@ class BatchNorm : public Module {
 };
 
 struct LayerNormOptions {
-  double epsilon = 1e-3;
+  std::optional<double> epsilon = {};  ///< As in BatchNormOptions.
   bool center = true;
   bool scale = true;
   DType dtype = float32;

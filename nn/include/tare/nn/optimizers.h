@@ -34,7 +34,8 @@ struct OptimizerState;
 class Optimizer {
  public:
   /// Updates each parameter that has a gradient, then clears that gradient. All state is allocated before
-  /// the first write, so running out of memory changes nothing.
+  /// the first write, so running out of memory changes nothing. Nor does a gradient that is not finite, which
+  /// is a NonFiniteError: at once on the CPU, and at the next read on a GPU.
   void step(const Module& model) const;
   /// The same for tensors. They have no names, so there must be no groups.
   void step(const Tensors& parameters) const;

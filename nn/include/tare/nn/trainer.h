@@ -68,8 +68,8 @@ struct TrainerOptions {
   MemoryOptions memory = {};
   /// Read batches ahead on the cores that steps leave free, and into pinned memory for a GPU.
   bool prefetch = true;
-  /// A loss that is NaN or infinite is a NonFiniteError. In a custom step, that is whatever backward() is
-  /// called on.
+  /// A loss, a gradient or a BatchNorm statistic that is NaN or infinite is a NonFiniteError. In a custom
+  /// step, the loss is whatever backward() is called on.
   bool check_finite = true;
   /// Of the model, in all steps. Weights, statistics, outputs, losses and metrics stay in float32.
   PrecisionPolicy precision = PrecisionPolicy::automatic;
@@ -79,8 +79,10 @@ struct TrainerOptions {
 struct FitOptions {
   std::int64_t epochs = 1;
   std::optional<std::int64_t> batch_size = {};  ///< For tensors and data sets not yet batched; 32 if absent.
-  double validation_split =
-      0;  ///< For tensors: validate on this fraction, taken from their end before shuffling.
+  /// For tensors: validate on this fraction, taken from their end before shuffling. If they are sorted by
+  /// class, that is an error.
+  double validation_split = 0;
+  std::optional<std::uint64_t> validation_seed = {};  ///< Draw that fraction at random instead.
   std::optional<data::Dataset> validation_data = {};
   bool shuffle = true;  ///< For tensors. A data set keeps its own order.
   Fields sample_weight =
@@ -94,6 +96,7 @@ struct FitOptions {
   std::optional<std::chrono::duration<double>> time_limit = {};
   std::vector<Callback> callbacks = {};
   /// A call that finds its own in their folder goes on from the latest, to the end that it would have had.
+  /// Those of other data, another model or another loss are a ValueError.
   CheckpointOptions checkpoints = {};
 };
 

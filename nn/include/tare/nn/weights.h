@@ -44,8 +44,9 @@ struct LoadOptions {
 
 struct TensorInfo {
   std::string name = {};
-  DType dtype = float32;
+  DType dtype = float32;  ///< What it is read as. That is uint8 for a type that cannot be loaded.
   Shape shape = {};
+  std::string stored_type = {};  ///< The file's own name for its type, such as "F32", "I8" or "F8_E4M3".
 };
 
 struct WeightsInfo {
@@ -58,6 +59,8 @@ struct WeightsInfo {
 /// model or of its summary().
 void save(const Module& model, const std::string& path, const SaveOptions& options = {});
 
+/// `path` may also be the `.index.json` of a model in several files.
+///
 /// The model need not have run. Values that exist are overwritten in place, and floating-point types are
 /// converted. After any failure the model is as it was: a damaged file is a FileError, and one that does not
 /// fit the model is a ValueError that lists every difference.

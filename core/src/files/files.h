@@ -7,7 +7,7 @@
 #include <span>
 #include <string>
 
-namespace tare::data {
+namespace tare {
 
 /// Owns an open file, or -1.
 struct Descriptor {
@@ -17,6 +17,14 @@ struct Descriptor {
   Descriptor& operator=(const Descriptor&) = delete;
 
   int number;
+};
+
+/// What shows that a file has been changed or replaced. It is all zeros for a file that is missing.
+struct FileStamp {
+  static FileStamp of(const std::string& path);
+  friend bool operator==(const FileStamp&, const FileStamp&) = default;
+
+  std::uint64_t inode = 0, bytes = 0, modified = 0;  ///< The time is in nanoseconds.
 };
 
 /// If the file shrinks, read() gives an error, but touching a mapping gives a signal.
@@ -36,7 +44,8 @@ class SourceFile {
   std::uint64_t size_ = 0;
 };
 
-/// Grows beside `path`, and takes its place at commit(). Without that, nothing of it is left.
+/// Grows beside `path`, and takes its place at commit(). Without that, nothing of it is left; what a killed
+/// process leaves is removed by the next ReplacementFile in that folder.
 class ReplacementFile {
  public:
   explicit ReplacementFile(std::string path);
@@ -71,7 +80,8 @@ std::string read_file(const std::string& path);
 void replace_file(const std::string& path, std::string_view content);
 /// With its parents. False if it was there.
 bool make_folder(const std::string& path);
-/// What ReplacementFiles have left in `folder` when their process was killed.
-void remove_abandoned_files(const std::string& folder);
+/// What ReplacementFiles have left in `folder` when their process was killed. A lock may not show on other
+/// machines, so their files stay for a day, unless the caller has the folder to itself.
+void remove_abandoned_files(const std::string& folder, bool is_own_folder = false);
 
-}  // namespace tare::data
+}  // namespace tare

@@ -6,13 +6,17 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <array>
 #include <atomic>
 #include <cerrno>
+#include <chrono>
 #include <cstdio>
+#include <map>
+#include <mutex>
 
 #include "runtime/fail.h"
 
-namespace tare::data {
+namespace tare {
 namespace {
 
 [[noreturn]] void cannot(std::string_view action, const std::string& path) {
@@ -34,7 +38,35 @@ void write_all(const Descriptor& file, const std::string& path, std::span<const 
   }
 }
 
+/// How the names of this machine's temporary files start.
+std::string temporary_prefix() {
+  std::array<char, 256> host{};
+  gethostname(host.data(), host.size() - 1);
+  return text(".tare-{:x}-", std::hash<std::string_view>()(host.data()));
+}
+
+/// Listing a large folder for each file that is written to it would take quadratic time. So a folder is left
+/// alone for fifty times as long as its last listing took.
+void sweep_now_and_then(const std::string& folder) {
+  using Clock = std::chrono::steady_clock;
+  static std::mutex mutex;
+  static std::map<std::string, Clock::time_point> not_before;
+  const std::lock_guard lock(mutex);
+  const Clock::time_point start = Clock::now();
+  std::erase_if(not_before, [&](const auto& entry) { return entry.second <= start; });
+  if (not_before.contains(folder)) return;
+  remove_abandoned_files(folder);
+  not_before[folder] = start + 50 * (Clock::now() - start);
+}
+
 }  // namespace
+
+FileStamp FileStamp::of(const std::string& path) {
+  struct stat status = {};
+  if (stat(path.c_str(), &status) != 0) return {};
+  return {status.st_ino, static_cast<std::uint64_t>(status.st_size),
+          static_cast<std::uint64_t>(status.st_mtim.tv_sec) * 1'000'000'000 + status.st_mtim.tv_nsec};
+}
 
 Descriptor::~Descriptor() {
   if (number >= 0) close(number);
@@ -76,13 +108,18 @@ ReplacementFile::ReplacementFile(std::string path) : path_(std::move(path)), tar
     std::error_code error;  // A symbolic link stays, and what it points to is replaced.
     if (const auto real = std::filesystem::canonical(target_, error); !error) target_ = real;
   }
+  sweep_now_and_then(target_.parent_path() / ".");
   static std::atomic<unsigned> made = 0;
-  do {
-    temporary_ = target_.parent_path() / text(".tare-{}-{}.tmp", getpid(), ++made);
+  // A sweep may remove the file before it is locked, and then it has no links.
+  for (struct stat own = {}; own.st_nlink == 0;) {
+    if (file_.number >= 0) close(file_.number);
+    temporary_ = target_.parent_path() / text("{}{}-{}.tmp", temporary_prefix(), getpid(), ++made);
     file_.number = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-  } while (file_.number < 0 && errno == EEXIST);
-  if (file_.number < 0) cannot("create", path_);
-  flock(file_.number, LOCK_EX);                           // Shows that it is not abandoned.
+    if (file_.number < 0 && errno == EEXIST) continue;
+    if (file_.number < 0) cannot("create", path_);
+    flock(file_.number, LOCK_EX);  // Shows that it is not abandoned.
+    if (fstat(file_.number, &own) != 0) break;
+  }
   if (exists) fchmod(file_.number, old.st_mode & 0777U);  // Some file systems have no modes to keep.
 }
 
@@ -146,15 +183,17 @@ bool make_folder(const std::string& path) {
   return is_new;
 }
 
-void remove_abandoned_files(const std::string& folder) {
+void remove_abandoned_files(const std::string& folder, bool is_own_folder) {
+  const auto yesterday = std::filesystem::file_time_type::clock::now() - std::chrono::hours(24);
   std::error_code ignored;
   for (const auto& entry : std::filesystem::directory_iterator(folder, ignored)) {
     const std::string name = entry.path().filename();
-    // One that is empty may be about to be locked.
-    if (!name.starts_with(".tare-") || !name.ends_with(".tmp") || entry.file_size(ignored) == 0) continue;
+    if (!name.starts_with(".tare-") || !name.ends_with(".tmp")) continue;
+    if (!is_own_folder && !name.starts_with(temporary_prefix()) && entry.last_write_time(ignored) > yesterday)
+      continue;
     const Descriptor file(open(entry.path().c_str(), O_WRONLY | O_CLOEXEC | O_NONBLOCK));
     if (file.number >= 0 && flock(file.number, LOCK_EX | LOCK_NB) == 0) unlink(entry.path().c_str());
   }
 }
 
-}  // namespace tare::data
+}  // namespace tare

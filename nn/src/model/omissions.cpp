@@ -1,0 +1,151 @@
+#include "model/omissions.h"
+
+#include <map>
+#include <unordered_set>
+
+#include "autograd/node.h"
+#include "dispatch/mode.h"
+#include "model/state.h"
+#include "replica/context.h"
+#include "runtime/fail.h"
+#include "tensor/impl.h"
+
+namespace tare::nn {
+namespace {
+
+thread_local int training_scopes = 0;
+/// Replicas take their mode from a scope on another thread.
+std::atomic<int> all_training_scopes = 0;
+
+struct Noted {
+  Label layer;
+  std::int64_t backward_passes;
+};
+/// With the id of the layer, or 0 outside any.
+thread_local std::map<std::pair<Omission, std::uint64_t>, Noted> noted;
+
+void add_ids(const ModuleState& module, std::unordered_set<std::uint64_t>& ids) {
+  if (!ids.insert(module.id).second) return;
+  for (const auto& [name, child] : module.children) add_ids(*child, ids);
+}
+
+[[noreturn]] void refuse(Omission omission, Label layer) {
+  const std::string name = layer != nullptr ? *layer : "a layer";
+  if (omission == Omission::training) {
+    fail<ValueError>(
+        "optimizer: {} acted as in inference in this step; put `nn::Training training;` before the forward "
+        "pass, "
+        "or if that is meant, freeze the layer or write `nn::Training training(false);`",
+        name);
+  }
+  fail<ValueError>(
+      "optimizer: {} called add_loss(), but nothing collected the term; put `nn::AddedLosses added;` before "
+      "the "
+      "forward pass, and add each of added.terms() to the loss",
+      name);
+}
+
+/// Another optimizer may yet take a gradient, so only one that a second backward pass adds to is refused.
+void require_none_passed_over() {
+  const BackwardLog& log = BackwardLog::own();
+  for (const std::weak_ptr<TensorImpl>& reached : log.variables) {
+    const std::shared_ptr<TensorImpl> variable = reached.lock();
+    if (variable == nullptr || variable->passed_over_at < 0 || !variable->grad.defined()) continue;
+    const std::int64_t earlier = variable->passed_over_at.exchange(log.passes);
+    if (earlier != 0 && earlier != log.passes) refuse_untrained(*variable);
+  }
+}
+
+}  // namespace
+
+Training::Training(bool on) : was_active_(std::exchange(training_enabled(), on)) {
+  ++training_scopes;
+  ++all_training_scopes;
+  forget_omissions(Omission::training);
+}
+
+Training::~Training() {
+  --training_scopes;
+  --all_training_scopes;
+  training_enabled() = was_active_;
+}
+
+bool Training::active() { return training_enabled(); }
+
+void note_write(const ParameterState& parameter, bool is_statistic) {
+  const TrainerStep* step = TrainerStep::active;
+  if (step == nullptr) return;
+  if (step->own.empty()) {
+    for (const NamedParameter& named : ModuleState::of(step->model).all_parameters())
+      step->own.insert(&ParameterState::of(named.parameter));
+  }
+  if (step->own.contains(&parameter)) return;
+  if (is_statistic && !grad_enabled()) {
+    fail<ValueError>(
+        "{} is not part of the Trainer's model, but this step would change its '{}'; freeze that model, as "
+        "for "
+        "a teacher, or register it with add()",
+        current_owner().layer != nullptr ? *current_owner().layer : "a layer", parameter.name);
+  }
+  step->note_unsaved_weights();
+}
+
+void note_omission(Omission omission) {
+  if (!grad_enabled() || current_mode() == Mode::shapes_only) return;
+  const ModuleState* layer = running_layer();
+  noted.try_emplace({omission, layer != nullptr ? layer->id : 0},
+                    Noted{current_owner().layer, BackwardLog::own().passes});
+}
+
+void forget_omissions(Omission omission) {
+  std::erase_if(noted, [&](const auto& entry) { return entry.first.first == omission; });
+}
+
+bool acts_as_in_training() {
+  const bool is_stated =
+      training_enabled() || (this_replica != nullptr ? all_training_scopes.load() : training_scopes) > 0;
+  if (!is_stated && !(running_layer() != nullptr && running_layer()->is_frozen))
+    note_omission(Omission::training);
+  return training_enabled();
+}
+
+void require_no_omissions(const Module* model) {
+  std::unordered_set<std::uint64_t> stepped{0};
+  if (model != nullptr && !noted.empty()) add_ids(ModuleState::of(*model), stepped);
+  std::optional<std::pair<Omission, Label>> found;
+  std::erase_if(noted, [&](const auto& entry) {
+    const auto [omission, id] = entry.first;
+    if (model != nullptr && !stepped.contains(id)) return false;
+    if (!found && entry.second.backward_passes < BackwardLog::own().passes)
+      found = {omission, entry.second.layer};
+    return true;
+  });
+  if (found) refuse(found->first, found->second);
+  if (model != nullptr && !BackwardLog::own().keeps_all && UnusedOptimizer::count == 0)
+    require_none_passed_over();
+}
+
+void require_penalties(const Module& model) {
+  for (const auto& [name, parameter] : model.parameters()) {
+    const ParameterState& state = ParameterState::of(parameter);
+    if (!state.options.regularizer || state.has_given_penalty) continue;
+    if (const Tensor value = existing_value(parameter); !value.defined() || !value.grad().defined()) continue;
+    fail<ValueError>(
+        "optimizer: '{}' has a regulariser, but the loss lacks its penalty; add each of model.penalties() to "
+        "the "
+        "loss before backward()",
+        name);
+  }
+}
+
+void refuse_untrained(const TensorImpl& variable) {
+  const Label layer = variable.storage->owner().layer;
+  fail<ValueError>(
+      "a {} {} tensor{} gets a gradient that no optimizer takes, as it is not part of the model; register it "
+      "with add_parameter() or its layer with add(), or if it is not to be trained, freeze it, detach() it "
+      "or "
+      "call its clear_grad()",
+      variable.spec.dtype, variable.spec.shape, layer != nullptr ? " of " + *layer : "");
+}
+
+}  // namespace tare::nn

@@ -1,0 +1,23 @@
+// Checks that set the status word, so that a step commits nothing. None waits for a GPU.
+#pragma once
+
+#include <tare/core/tensor.h>
+
+namespace tare::nn {
+
+/// Off in the steps of a Trainer whose `check_finite` is.
+bool& checks_finite();
+
+/// Values that must not be NaN or infinite, each with its name for the NonFiniteError.
+class FiniteCheck {
+ public:
+  void add(std::string subject, const Tensor& values);
+  /// With `squares`, a value whose square would overflow fails too.
+  void run(bool squares = false);
+
+ private:
+  std::vector<std::string> subjects_;
+  Tensors values_;
+};
+
+}  // namespace tare::nn
