@@ -17,6 +17,12 @@ target_link_libraries(sharding PRIVATE tare_cli nlohmann_json::nlohmann_json)
 tare_program(fitting fitting.cpp)
 target_link_libraries(fitting PRIVATE tare_cli tare_workloads)
 
+tare_program(growth growth.cpp)
+target_link_libraries(growth PRIVATE tare_cli)
+
+tare_program(checks checks.cpp)
+target_link_libraries(checks PRIVATE tare_cli tare_workloads)
+
 tare_program(bench_recording recording.cpp)
 target_link_libraries(bench_recording PRIVATE tare_cli)
 

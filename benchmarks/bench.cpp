@@ -30,7 +30,6 @@ struct Options {
   bool json = false;
   bool dump = false;
   bool plan = false;
-  bool check_cost = false;
   std::string chart;
 };
 
@@ -104,36 +103,6 @@ void measure(const Workload& workload, const Options& options) {
   if (options.profile) print_profile(step);
 }
 
-/// The sides take turns at every step, since the difference is far below a machine's drift.
-void measure_check(const Workload& workload, const Options& options) {
-  using Clock = std::chrono::steady_clock;
-  const auto built = [&](bool checks) {
-    set_seed(0);
-    Setting setting = setting_of(workload, options);
-    setting.check_finite = checks;
-    Step step = workload.build(setting);
-    warm_up(step);
-    return step;
-  };
-  const auto time_of = [](const Step& step) {
-    const auto start = Clock::now();
-    step.run();
-    return std::chrono::duration<double>(Clock::now() - start);
-  };
-  const Step with = built(true), without = built(false);
-  const auto end = Clock::now() + std::chrono::seconds(options.seconds.value_or(2));
-  std::vector<double> ratios;
-  do {
-    const auto checked = time_of(with);
-    ratios.push_back(checked / time_of(without));
-  } while (Clock::now() < end);
-  std::ranges::sort(ratios);
-  const double ratio = ratios[ratios.size() / 2];
-  if (options.json) return cli::print_json({{"name", workload.name}, {"time_ratio", ratio}});
-  fmt::print("{:<12} {:.3f} times as long with the check, over {} pairs of steps\n", workload.name, ratio,
-             ratios.size());
-}
-
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -153,7 +122,6 @@ int main(int argc, char** argv) {
   line.precision_option(options.precision);
   line.runtime_options();
   line.flag("--first-step", options.first_step, "Take one step and no more, to time the start from outside");
-  line.flag("--check-cost", options.check_cost, "Compare steps that do and do not check their loss");
   line.flag("--list", options.list, "Print the names of the workloads");
   line.flag("--peers", options.peers,
             "Alternate with PyTorch, JAX and Keras, which ./run installs; add --help for its options");
@@ -168,7 +136,7 @@ int main(int argc, char** argv) {
       if (options.list) {
         fmt::print("{}\n", workload.name);
       } else if (options.names.empty() || std::ranges::count(options.names, workload.name) > 0) {
-        options.check_cost ? measure_check(workload, options) : measure(workload, options);
+        measure(workload, options);
         memory::release_cache();
       }
     }

@@ -26,6 +26,19 @@ class Bench(ProgramTest):
         self.assertLess(result["fitted_bytes"], 0.8 * result["plain_bytes"])
         self.assertIn("micro-batches", result["fitting"])
 
+    def test_growth_times_each_job_at_two_sizes(self):
+        output = self.run_program("growth", "--percent", 10, "--rounds", 1, "--json").stdout
+        results = {line["name"]: line for line in map(json.loads, output.splitlines())}
+        self.assertLessEqual({"first-step", "fitting", "save", "load", "predict", "npy-files"}, set(results))
+        self.assertGreater(min(min(line["ms"], line["tenfold_ms"]) for line in results.values()), 0)
+
+    def test_checks_times_steps_and_files(self):
+        output = self.run_program(
+            "checks", "tiny-mlp", "files", "--seconds", 0, "--mebibytes", 1, "--json"
+        ).stdout
+        names = [json.loads(line)["name"] for line in output.splitlines()]
+        self.assertEqual(names, ["tiny-mlp", "save", "load", "load-cached"])
+
     def test_width_scales_the_hidden_layers(self):
         arguments = (
             "tiny-mlp",
