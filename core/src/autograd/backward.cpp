@@ -248,8 +248,7 @@ class Walk {
       const bool is_of_earlier_step = node.sequence < BackwardLog::own().sequence_at_last_update;
       fail<GradientError>(
           "backward: the gradient reaches {}, whose saved tensors an earlier pass has freed; detach() any "
-          "tensor "
-          "that is carried over from an earlier step, such as a recurrent state{}",
+          "tensor that is carried over from an earlier step, such as a recurrent state{}",
           node.name,
           is_of_earlier_step
               ? ""
@@ -341,8 +340,7 @@ Tensors grad(const Tensor& output, const Tensors& inputs, const GradOptions& opt
     if (const auto& logits = TensorImpl::of(x).logits; logits != nullptr && logits->is_in_graph) {
       fail<GradientError>(
           "grad: input {} holds probabilities, and a loss has gone back to their logits for precision; ask "
-          "for "
-          "the gradient of the logits, or give the loss a clone()",
+          "for the gradient of the logits, or give the loss a clone()",
           ends.size());
     }
     ends.push_back(Edge::to(x));

@@ -129,9 +129,8 @@ Rows table_rows(const Head& head, const std::string& path, const CsvOptions& opt
     return table;
   fail<FileError>(
       "{}, line {}: cannot tell whether {} is a title, the header or data, since line {} has more values; "
-      "set the "
-      "option `header`, or `skip_lines` to the number of lines above the table, or `separator` if {} is "
-      "wrong",
+      "set the option `header`, or `skip_lines` to the number of lines above the table, or `separator` if {} "
+      "is wrong",
       path, rows[0].line, listed(rows[0].fields), table[0].line, shown({&head.separator, 1}));
 }
 

@@ -115,8 +115,7 @@ class Tally {
               : text("{} is not a number, unlike {} of the column's values", first(Form::word), figures);
       fail<FileError>(
           "{}; correct it, add it to the option `missing_values`, or name the column in `categorical`, "
-          "`text` "
-          "or `drop`",
+          "`text` or `drop`",
           cause);
     }
     const auto values = static_cast<std::size_t>(figures + words_);

@@ -73,8 +73,7 @@ Dataset Dataset::skip(std::int64_t count) const {
   if (count > 0 && !repeats && last_shuffle(*this) != nullptr) {
     fail<ValueError>(
         "skip: after shuffle() it would leave out other samples in each epoch, so none would be held out; "
-        "use "
-        "split() before shuffle(), or begin(position) to go on within an epoch");
+        "use split() before shuffle(), or begin(position) to go on within an epoch");
   }
   return selected(*this, text("skip {}", count), {.start = count});
 }

@@ -83,8 +83,7 @@ Dataset in_step(Dataset zipped) {
   if (std::ranges::adjacent_find(sets, std::not_equal_to(), seed_of) != sets.end()) {
     fail<ValueError>(
         "zip: the data sets are shuffled differently, so inputs would get the targets of other samples; "
-        "shuffle "
-        "after zip(), or for unpaired data, zip them by name");
+        "shuffle after zip(), or for unpaired data, zip them by name");
   }
   return zipped;
 }

@@ -96,10 +96,8 @@ Dataset detail::generate_from_copies(Generator generator, bool may_have_state, c
   if (may_have_state && options.workers != 1) {
     fail<ValueError>(
         "generate: the generator is mutable or a std::function, so it may have state, and its copies on "
-        "several "
-        "workers would give the same samples; draw from the Random that it is handed, or pass a function "
-        "from "
-        "data::Worker to a generator with a state of its own");
+        "several workers would give the same samples; draw from the Random that it is handed, or pass a "
+        "function from data::Worker to a generator with a state of its own");
   }
   return generate([generator = std::move(generator)](Worker) { return generator; }, options);
 }

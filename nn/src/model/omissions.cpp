@@ -34,14 +34,12 @@ void add_ids(const ModuleState& module, std::unordered_set<std::uint64_t>& ids) 
   if (omission == Omission::training) {
     fail<ValueError>(
         "optimizer: {} acted as in inference in this step; put `nn::Training training;` before the forward "
-        "pass, "
-        "or if that is meant, freeze the layer or write `nn::Training training(false);`",
+        "pass, or if that is meant, freeze the layer or write `nn::Training training(false);`",
         name);
   }
   fail<ValueError>(
       "optimizer: {} called add_loss(), but nothing collected the term; put `nn::AddedLosses added;` before "
-      "the "
-      "forward pass, and add each of added.terms() to the loss",
+      "the forward pass, and add each of added.terms() to the loss",
       name);
 }
 
@@ -83,8 +81,7 @@ void note_write(const ParameterState& parameter, bool is_statistic) {
   if (is_statistic && !grad_enabled()) {
     fail<ValueError>(
         "{} is not part of the Trainer's model, but this step would change its '{}'; freeze that model, as "
-        "for "
-        "a teacher, or register it with add()",
+        "for a teacher, or register it with add()",
         current_owner().layer != nullptr ? *current_owner().layer : "a layer", parameter.name);
   }
   step->note_unsaved_weights();
@@ -132,8 +129,7 @@ void require_penalties(const Module& model) {
     if (const Tensor value = existing_value(parameter); !value.defined() || !value.grad().defined()) continue;
     fail<ValueError>(
         "optimizer: '{}' has a regulariser, but the loss lacks its penalty; add each of model.penalties() to "
-        "the "
-        "loss before backward()",
+        "the loss before backward()",
         name);
   }
 }
@@ -143,8 +139,7 @@ void refuse_untrained(const TensorImpl& variable) {
   fail<ValueError>(
       "a {} {} tensor{} gets a gradient that no optimizer takes, as it is not part of the model; register it "
       "with add_parameter() or its layer with add(), or if it is not to be trained, freeze it, detach() it "
-      "or "
-      "call its clear_grad()",
+      "or call its clear_grad()",
       variable.spec.dtype, variable.spec.shape, layer != nullptr ? " of " + *layer : "");
 }
 

@@ -98,12 +98,11 @@ NonFiniteError after_finite_loss(const StepBody& body, std::string_view finding,
     if (module != nullptr && finding.starts_with(text("the gradient of '{}' is", name)))
       layer = *module->label();
   }
-  return NonFiniteError(
-      text("in step {}, {}. The weights are as they were before that {}. Look for sqrt, log, pow or a "
-           "division at 0, also in a "
-           "branch that where() leaves out, and for values above 1e19, whose squares overflow.",
-           with_commas(step), finding, body.is_custom() ? "update" : "step"),
-      step, layer);
+  return NonFiniteError(text("in step {}, {}. The weights are as they were before that {}. Look for sqrt, "
+                             "log, pow or a division at 0, also in a branch that where() leaves out, and for "
+                             "values above 1e19, whose squares overflow.",
+                             with_commas(step), finding, body.is_custom() ? "update" : "step"),
+                        step, layer);
 }
 
 }  // namespace tare::nn

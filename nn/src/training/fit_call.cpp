@@ -35,11 +35,11 @@ void check(const FitOptions& options) {
 
 void require_progress(const std::optional<LossScale>& state, std::int64_t step) {
   if (!state || state->scale > LossScaler::least) return;
-  throw NonFiniteError(text("{} steps have made no update, as their gradients were not finite even at the "
-                            "least loss scale. Look for "
-                            "sqrt, log, pow or a division at 0, or use mixed_bfloat16.",
-                            with_commas(state->skipped_steps)),
-                       step);
+  throw NonFiniteError(
+      text("{} steps have made no update, as their gradients were not finite even at the least loss scale. "
+           "Look for sqrt, log, pow or a division at 0, or use mixed_bfloat16.",
+           with_commas(state->skipped_steps)),
+      step);
 }
 
 /// Early stopping and the choice of the best model would otherwise go by NaN. A model that has diverged fails

@@ -171,8 +171,8 @@ std::vector<Source> match(const Module& model, const std::string& path, const He
     } else if (!options.layout && matching.problems.empty() && rival.reorders) {
       fail<ValueError>(
           "load: {} does not state its layout, and its shapes do not show it, but the values would differ; "
-          "pass "
-          "{{.layout = nn::Layout::pytorch}} if it is from PyTorch, or else {{.layout = nn::Layout::tare}}",
+          "pass {{.layout = nn::Layout::pytorch}} if it is from PyTorch, or else {{.layout = "
+          "nn::Layout::tare}}",
           path);
     }
   }

@@ -123,8 +123,7 @@ void write_weights(const Module& model, const std::string& path, const SaveOptio
     if (std::filesystem::exists(path)) return;  // The run that is being resumed has written it.
     fail<ValueError>(
         "save: {} is missing, and so are the weights for it, as the checkpoint folder has only those of "
-        "later "
-        "calls of fit(); restore that file, or start again with a new folder",
+        "later calls of fit(); restore that file, or start again with a new folder",
         path);
   }
   const std::vector<Item> items = items_for(model, options.layout, extras);

@@ -91,8 +91,7 @@ Tensor narrowed_exactly(const ImageRequest& request, const Tensor& image) {
     if (pair[0] != pair[1]) {
       fail<FileError>(
           "{}: the PNG has 16-bit values, such as {}; set the option `full_depth` to true to get them as "
-          "int32, as "
-          "labels and measurements need, or to false to scale a photograph to 8 bits",
+          "int32, as labels and measurements need, or to false to scale a photograph to 8 bits",
           request.name, pair[0] * 256 + pair[1]);
     }
     value = *std::exchange(pair, pair + 2);
