@@ -121,7 +121,7 @@ class Subproject(unittest.TestCase):
         commands = run("ninja", "-C", build, "-t", "commands").splitlines()
         (own,) = (line for line in commands if line.endswith("first_program.cpp"))
         self.assertNotRegex(own, " -(march|O|W|D|f)|ccache")
-        self.assertIn("-O3", next(line for line in commands if line.endswith("tensor.cpp")))
+        self.assertIn("-O3", next(line for line in commands if "unity_src_tensor_0" in line))
         self.assertEqual(
             [line for line in commands if re.search("tare-src/(tests|tools|examples)/", line)], []
         )
