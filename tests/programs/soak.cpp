@@ -97,6 +97,8 @@ struct Holdings {
 }  // namespace
 
 int main(int /*argc*/, char** argv) {
+  // malloc_trim leaves the free end of each thread's arena resident, which varies by megabytes.
+  mallopt(M_ARENA_MAX, 1);
   set_verbosity(LogLevel::error);
   const std::chrono::seconds duration(std::stoi(argv[1]));
   const auto start = Clock::now();
