@@ -15,7 +15,10 @@ using Seconds = std::chrono::duration<double>;
 
 constexpr Seconds nap(200e-6);  ///< Between two looks at other processes.
 
+constexpr Seconds longest_idle(0.05);
+
 std::uint64_t changes = 1;
+Clock::time_point last_change;
 
 bool can_run(const Stream& stream) {
   if (stream.held || stream.queue.empty()) return false;
@@ -100,8 +103,15 @@ void poll(const Goal& goal) {
   if (goal.is_remote) mutex().sleep(nap);
 }
 
+void catch_up(const Goal& goal) {
+  if (Clock::now() - last_change < longest_idle) return;
+  while (!goal.reached() && run_burst(goal)) continue;
+  close_memory();
+}
+
 void note_change() {
   ++changes;
+  last_change = Clock::now();
   mutex().wake_all();
 }
 

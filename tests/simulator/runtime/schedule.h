@@ -21,6 +21,9 @@ void run_until(const Goal& goal);
 /// Runs a little towards a goal that is not reached, and never blocks. If a remote goal has nothing to run,
 /// it lets other threads in for a moment, so that its caller does not spin.
 void poll(const Goal& goal);
+/// If nothing has happened for a while, runs towards the goal as far as it can, as a GPU would have done
+/// meanwhile. A host that looks only now and then would otherwise take the device for stalled.
+void catch_up(const Goal& goal);
 
 /// Wakes the threads that wait, and renews their patience.
 void note_change();

@@ -185,6 +185,7 @@ cudaError_t cudaEventQuery(cudaEvent_t event) {
     const Event& asked = event_of(event);
     if (is_open(asked.captured)) return spoil(*asked.captured.capture, cudaErrorCapturedEvent);
     if (spoils_a_capture()) return cudaErrorStreamCaptureUnsupported;
+    catch_up(passing(asked.mark));
     if (!asked.mark.passed() && random_bits()() % 4 == 0) poll(passing(asked.mark));  // So that polling ends.
     return asked.mark.passed() ? cudaSuccess : cudaErrorNotReady;
   });

@@ -1,4 +1,5 @@
 #include <set>
+#include <thread>
 #include <tuple>
 #include <utility>
 
@@ -30,6 +31,17 @@ TEST_F(Simulator, ACopyHappensOnlyOnceTheHostWaits) {
   EXPECT_EQ(value, 0);
   ASSERT_OK(cudaStreamSynchronize(stream));
   EXPECT_EQ(value, -1);
+}
+
+TEST_F(Simulator, WorkIsDoneWhenTheHostLooksAfterAPause) {
+  int* at = ints(1);
+  for (int seed = 0; seed < 3; ++seed) {
+    set_seed(seed);
+    for (int i = 0; i < 20; ++i) ASSERT_OK(launch(stream, 1, 1, store, at, i));
+    cudaEvent_t done = mark(stream);
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
+    EXPECT_EQ(cudaEventQuery(done), cudaSuccess);
+  }
 }
 
 TEST_F(Simulator, CapturedWorkRunsOnlyAtReplayWithItsArgumentsFrozen) {
