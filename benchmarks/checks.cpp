@@ -33,9 +33,11 @@ void compare(const std::string& name, const std::function<void()>& checked,
     spent += with + without;
   }
   const double percent = 100 * (median(ratios) - 1);
-  options.json
-      ? cli::print_json({{"name", name}, {"unchecked_ms", median(times)}, {"percent", percent}})
-      : fmt::print("{:<14}{:>9.2f} ms without the check, {:+.1f}% with it\n", name, median(times), percent);
+  if (options.json) {
+    cli::print_json({{"name", name}, {"unchecked_ms", median(times)}, {"percent", percent}});
+  } else {
+    fmt::print("{:<14}{:>9.2f} ms without the check, {:+.1f}% with it\n", name, median(times), percent);
+  }
 }
 
 void measure_step(const Workload& workload, const Options& options) {
