@@ -1,8 +1,7 @@
-#include <zlib.h>
-
 #include <cstring>
 
 #include "cache/format.h"
+#include "files/checksum.h"
 #include "files/files.h"
 #include "fuzz/fuzz.h"
 
@@ -13,7 +12,7 @@ void tare::test::fuzz(const std::string& path, std::span<const std::byte> bytes)
     std::byte* tail = memory.get() + bytes.size() - 16;
     std::memcpy(&length, tail + 8, 8);
     length = std::min<std::uint64_t>(length, bytes.size() - 16);
-    const std::uint64_t checksum = crc32_z(0, reinterpret_cast<Bytef*>(tail - length), length);
+    const std::uint64_t checksum = crc32_of({tail - length, length});
     std::memcpy(tail, &checksum, 8);
   }
   const data::Dataset samples = data::Stage::make(data::cached_stage({memory, bytes.size()}, path));
