@@ -1,27 +1,24 @@
 # Joins the modules into libtare, which users know as tare::tare.
 include(GNUInstallDirs)
-include(${CMAKE_CURRENT_LIST_DIR}/Exports.cmake)
 
 list(TRANSFORM tare_modules REPLACE "(.+)" "${PROJECT_SOURCE_DIR}/\\1/include" OUTPUT_VARIABLE tare_include_folders)
 list(APPEND tare_include_folders ${PROJECT_SOURCE_DIR}/include)
+list(FILTER tare_include_folders EXCLUDE REGEX "/(parallel|io)/include$")  # All their headers are private.
+list(TRANSFORM tare_modules PREPEND tare_ OUTPUT_VARIABLE tare_objects)
+set(tare_exports ${CMAKE_CURRENT_LIST_DIR}/exports.map)
+# Compatibility is of source, so each minor version is another library to the linker.
+set(tare_so_version ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 
-function(tare_library target)
-  add_library(${target} SHARED)
-  list(TRANSFORM tare_modules PREPEND tare_ OUTPUT_VARIABLE objects)
-  target_link_libraries(${target} PRIVATE ${objects})
-  target_include_directories(${target} INTERFACE "$<BUILD_INTERFACE:${tare_include_folders}>"
-                             $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-  target_compile_features(${target} PUBLIC cxx_std_20)
-  # That feature does not reach the user's CUDA files.
-  target_compile_options(${target} INTERFACE
-    "$<$<AND:$<COMPILE_LANGUAGE:CUDA>,$<NOT:$<BOOL:$<TARGET_PROPERTY:CUDA_STANDARD>>>>:-std=c++20>")
-  target_link_options(${target} PRIVATE LINKER:-Bsymbolic-functions)
-  # Compatibility is of source, so each minor version is another library to the linker.
-  set_target_properties(${target} PROPERTIES OUTPUT_NAME tare SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
-endfunction()
-
-tare_library(tare)
-tare_limit_exports(tare "${tare_include_folders}" "local: *")
+add_library(tare SHARED)
+target_link_libraries(tare PRIVATE ${tare_objects})
+target_include_directories(tare INTERFACE "$<BUILD_INTERFACE:${tare_include_folders}>"
+                           $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_compile_features(tare PUBLIC cxx_std_20)
+# That feature does not reach the user's CUDA files.
+target_compile_options(tare INTERFACE
+  "$<$<AND:$<COMPILE_LANGUAGE:CUDA>,$<NOT:$<BOOL:$<TARGET_PROPERTY:CUDA_STANDARD>>>>:-std=c++20>")
+target_link_options(tare PRIVATE LINKER:-Bsymbolic-functions LINKER:--version-script=${tare_exports})
+set_target_properties(tare PROPERTIES SOVERSION ${tare_so_version} LINK_DEPENDS ${tare_exports})
 add_custom_target(tare_back_ends)
 
 if(PROJECT_IS_TOP_LEVEL)
@@ -34,13 +31,15 @@ else()
   add_library(tare::tare ALIAS tare_with_back_ends)
 endif()
 
-if(TARE_TESTS OR TARE_FUZZ)
-  # The same objects under the same name, with nothing hidden, for the suites.
-  tare_library(tare_open)
-  tare_limit_exports(tare_open "${tare_include_folders}" "*")
-  set_target_properties(tare_open PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/open)
-  file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/open)
-  foreach(back_end cuda mpi)
-    file(CREATE_LINK ../lib/libtare_${back_end}.so ${PROJECT_BINARY_DIR}/open/libtare_${back_end}.so SYMBOLIC)
-  endforeach()
-endif()
+# The tests and the tool `tare` call private functions, so they link tare_inside and contain the library. Such a
+# program takes the library's name, and a back end that it loads then finds all that it needs there. The archive
+# comes first, so that the library is initialised before the program.
+add_library(tare_archive STATIC EXCLUDE_FROM_ALL)
+target_link_libraries(tare_archive PRIVATE ${tare_objects})
+add_library(tare_inside INTERFACE)
+target_include_directories(tare_inside INTERFACE ${tare_include_folders})
+target_link_libraries(tare_inside INTERFACE tare_archive)
+target_link_options(tare_inside INTERFACE
+  "LINKER:--whole-archive,$<TARGET_FILE:tare_archive>,--no-whole-archive"
+  "LINKER:--export-dynamic,-soname=libtare.so.${tare_so_version},--disable-new-dtags")
+set(CMAKE_BUILD_RPATH ${PROJECT_BINARY_DIR}/lib)  # Where they find the back ends.

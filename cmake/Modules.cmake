@@ -30,6 +30,9 @@ function(tare_module name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
   add_library(tare_${name} OBJECT ${sources})
   tare_unity(tare_${name})
+  set_target_properties(tare_${name} PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+  # Every use of a tensor reads the thread's state, hence the fastest kind of thread-local.
+  target_compile_options(tare_${name} PRIVATE -ftls-model=initial-exec)
   target_link_libraries(tare_${name} PRIVATE tare_${name}_headers ${arg_LINKS})
 endfunction()
 

@@ -1,3 +1,3 @@
-tare_module(data USES core ops
+tare_module(data USES core parallel ops io
   LINKS Threads::Threads ZLIB::ZLIB PNG::PNG JPEG::JPEG PkgConfig::tare_zip PkgConfig::tare_audio tare_protozero
         GIF::GIF PkgConfig::tare_images PkgConfig::tare_unicode nlohmann_json::nlohmann_json)

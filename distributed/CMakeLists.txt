@@ -1,1 +1,1 @@
-tare_module(distributed USES core ops data nn LINKS Threads::Threads ${CMAKE_DL_LIBS})
+tare_module(distributed USES core parallel ops compile io data nn LINKS Threads::Threads ${CMAKE_DL_LIBS})

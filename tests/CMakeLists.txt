@@ -9,7 +9,7 @@ add_compile_options(-Wno-unused-result)
 add_library(tare_test_support OBJECT support/main.cpp support/expect.cpp support/files.cpp)
 tare_unity(tare_test_support)
 target_include_directories(tare_test_support PUBLIC .)
-target_link_libraries(tare_test_support PUBLIC tare_open tare_nn_headers GTest::gtest Threads::Threads ZLIB::ZLIB)
+target_link_libraries(tare_test_support PUBLIC tare_inside tare_nn_headers GTest::gtest Threads::Threads ZLIB::ZLIB)
 
 # tare_test(<name> <command>... [ENV <variable=value>...]). A command that exits with 77 is reported as skipped.
 function(tare_test name)
@@ -18,19 +18,23 @@ function(tare_test name)
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "TARE_KERNEL_CACHE=off;${arg_ENV}" SKIP_RETURN_CODE 77 TIMEOUT 1200)
 endfunction()
 
-# tare_suite(<name>): the program <name>_tests, from the folder of that name. Its tests use the default device.
-function(tare_suite name)
-  file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
+# tare_suite(<folder>): the program <last part of the folder>_tests. Its tests use the default device.
+function(tare_suite folder)
+  cmake_path(GET folder FILENAME name)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   add_library(${name}_cases OBJECT ${sources})
   tare_unity(${name}_cases)
   target_link_libraries(${name}_cases PUBLIC tare_test_support)
   add_executable(${name}_tests)
   target_link_libraries(${name}_tests PRIVATE ${name}_cases tare_test_support)
   tare_test(cpu.${name} ${name}_tests ENV TARE_DEVICE=cpu)
+  tare_test(gpu.${name} ${name}_tests --gpu ENV TARE_CUDA_BACKEND=)
 endfunction()
 
-foreach(suite core ops program data nn memory distributed ranks runs pytorch threads scenarios workloads)
-  tare_suite(${suite})
+# A folder for each module, and then those that cut across them.
+foreach(folder core ops compile data nn nn/memory nn/runs distributed distributed/ranks
+               pytorch threads scenarios workloads)
+  tare_suite(${folder})
 endforeach()
 target_compile_definitions(data_cases PRIVATE TARE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_compile_definitions(runs_cases PRIVATE TARE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
@@ -41,10 +45,6 @@ target_link_libraries(data_cases PUBLIC JPEG::JPEG PkgConfig::tare_audio)  # To 
 include(pytorch/embed_fixtures.cmake)
 # On a processor with AVX-512, oneDNN would otherwise never run the kernels that most users get.
 tare_test(cpu.ops.avx2 ops_tests --gtest_filter=Sweep.*:Shortcut.* ENV TARE_DEVICE=cpu ONEDNN_MAX_CPU_ISA=AVX2)
-
-foreach(suite core ops program data nn memory distributed ranks runs pytorch threads scenarios workloads)
-  tare_test(gpu.${suite} ${suite}_tests --gpu ENV TARE_CUDA_BACKEND=)
-endforeach()
 
 # Not a test of ctest's, since its other half needs PyTorch. ./run test --full runs them.
 tare_program(pytorch_exchange pytorch/exchange/exchange.cpp)

@@ -1,9 +1,9 @@
 // The MPI back end. Every call is non-blocking, so that a wait can time out.
-#include "replica/transport.h"
+#include "communication/transport.h"
 
 #include <cstdlib>
 
-#include "runtime/fail.h"
+#include "base/fail.h"
 #include "waiting.h"
 
 namespace tare::distributed {

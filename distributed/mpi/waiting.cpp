@@ -4,8 +4,8 @@
 #include <set>
 #include <thread>
 
-#include "runtime/fail.h"
-#include "runtime/log.h"
+#include "base/fail.h"
+#include "base/log.h"
 
 namespace tare::distributed {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <mpi.h>
 
-#include "replica/transport.h"
+#include "communication/transport.h"
 
 namespace tare::distributed {
 

@@ -7,9 +7,9 @@
 #include <algorithm>
 #include <array>
 
-#include "runtime/back_end_library.h"
-#include "runtime/environment.h"
-#include "runtime/parallel.h"
+#include "base/environment.h"
+#include "host/back_end_library.h"
+#include "host/parallel.h"
 #include "watchdog.h"
 
 namespace tare::distributed {
@@ -33,7 +33,7 @@ Transport* connect(std::chrono::duration<double> timeout) {
   const std::optional<long long> launched = processes_launched();
   if (launched ? launched == 1 : !environment("PMIX_RANK") && !program_has_started_mpi()) return nullptr;
   const std::string path = beside_this_library("libtare_mpi.so");
-  if (access(path.c_str(), F_OK) != 0) {
+  if (is_missing(path)) {
     fail<ValueError>(
         "MultiWorkerMirroredStrategy: the program was launched as a job, but Tare was built without MPI "
         "({} does not exist); install MPI, as with libopenmpi-dev, and build again",

@@ -3,9 +3,9 @@
 
 #include <algorithm>
 
-#include "runtime/backend.h"
-#include "runtime/fail.h"
-#include "runtime/shutdown.h"
+#include "base/fail.h"
+#include "device/backend.h"
+#include "device/shutdown.h"
 #include "team.h"
 
 namespace tare::distributed {

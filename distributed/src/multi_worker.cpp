@@ -1,20 +1,21 @@
 // The calling thread is the rank's replica. See Note [Ranks].
 #include <tare/distributed/multi_worker.h>
 
+#include "base/fail.h"
+#include "base/log.h"
+#include "base/thread_state.h"
+#include "device/backend.h"
+#include "device/shutdown.h"
 #include "job.h"
-#include "runtime/backend.h"
-#include "runtime/fail.h"
-#include "runtime/log.h"
-#include "runtime/shutdown.h"
-#include "runtime/thread.h"
-#include "training/runner.h"
+#include "mirrors.h"
+#include "step/strategy_runner.h"
 #include "watchdog.h"
 
 namespace tare::distributed {
 namespace {
 
 struct OverMpi final : Communicator {
-  void start(int /*seat*/, const Collective& collective, const Operands& operands) override {
+  void start(int /*local_rank*/, const Collective& collective, const Operands& operands) override {
     Ranks::of_job().run(collective, operands);
   }
 };
@@ -23,11 +24,11 @@ struct OverMpi final : Communicator {
 class Connection {
  public:
   explicit Connection(const MultiWorkerOptions& options)
-      : replica_(std::make_shared<ReplicaGroup>(std::vector{options.device.value()},
-                                                options.bucket_size.count(), Ranks::of_job()),
-                 0),
+      : group_(std::make_shared<MirroredGroup>(std::vector{options.device.value()},
+                                               options.bucket_size.count(), Ranks::of_job())),
+        replica_(group_, 0),
         timeout_(options.timeout) {
-    ReplicaGroup& group = *replica_.group;
+    MirroredGroup& group = *group_;
     if (replica_.device().is_cpu()) {
       group.communicator = std::make_unique<OverMpi>();
       return;
@@ -47,15 +48,14 @@ class Connection {
   Connection& operator=(const Connection&) = delete;
 
   void as_replica(const std::function<void()>& work) {
-    const Scoped settings(thread_settings(), ThreadSettings{.device = replica_.device(), .name = &name_});
-    const Scoped here(this_replica, &replica_);
+    const OnReplica here(replica_);
     work();
   }
 
   void run(const std::function<void()>& work, bool waits_for_device) {
-    ReplicaGroup& group = *replica_.group;
+    MirroredGroup& group = *group_;
     const RandomKey next = take_process_draws(0);
-    replica_.random = group.ranks.chiefs("a step, or strategy.run()", ProcessStream{next.seed, next.stream});
+    replica_.random = group.ranks.chiefs("a step, or strategy.run()", RandomStream{next.seed, next.stream});
     replica_.shard = {};
     replica_.answered.clear();
     group.mirrors.before_run();
@@ -76,8 +76,8 @@ class Connection {
   }
 
  private:
+  std::shared_ptr<MirroredGroup> group_;
   ReplicaContext replica_;
-  std::string name_ = replica_name(replica_.index, replica_.device());
   std::chrono::duration<double> timeout_;
   std::jthread watchdog_;
 };

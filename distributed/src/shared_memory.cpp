@@ -6,7 +6,7 @@
 #include <cstring>
 
 #include "common/cpu.h"
-#include "replica/shard.h"
+#include "tensor/axes.h"
 
 namespace tare::distributed {
 namespace {
@@ -15,15 +15,15 @@ using Kind = Collective::Kind;
 
 class SharedMemory final : public Communicator {
  public:
-  SharedMemory(std::int64_t replicas, Meeting& meeting)
-      : meeting_(meeting), posted_(replicas), done_(replicas) {}
+  SharedMemory(std::int64_t replicas, Rendezvous& rendezvous)
+      : rendezvous_(rendezvous), posted_(replicas), done_(replicas) {}
 
   void start(int replica, const Collective& collective, const Operands& operands) override {
     posted_[replica] = operands;
-    meeting_.meet(replica, collective.description);
+    rendezvous_.meet(replica, collective.description);
     if (collective.kind == Kind::barrier) return;  // The CPU has thrown any fault already.
     do_share(replica, collective);
-    // Not a meeting, which one could leave while another still reads its memory.
+    // Not a rendezvous, which one could leave while another still reads its memory.
     done_.arrive_and_wait();
   }
 
@@ -73,15 +73,15 @@ class SharedMemory final : public Communicator {
     });
   }
 
-  Meeting& meeting_;
+  Rendezvous& rendezvous_;
   std::vector<Operands> posted_;
   std::barrier<> done_;
 };
 
 }  // namespace
 
-std::unique_ptr<Communicator> shared_memory_communicator(std::int64_t replicas, Meeting& meeting) {
-  return std::make_unique<SharedMemory>(replicas, meeting);
+std::unique_ptr<Communicator> shared_memory_communicator(std::int64_t replicas, Rendezvous& rendezvous) {
+  return std::make_unique<SharedMemory>(replicas, rendezvous);
 }
 
 }  // namespace tare::distributed

@@ -2,11 +2,11 @@
 
 #include <memory>
 
-#include "replica/communicator.h"
+#include "communication/communicator.h"
 
 namespace tare::distributed {
 
 /// For replicas on the CPU. A collective is over when start() returns, as no core is left to overlap it on.
-std::unique_ptr<Communicator> shared_memory_communicator(std::int64_t replicas, Meeting& meeting);
+std::unique_ptr<Communicator> shared_memory_communicator(std::int64_t replicas, Rendezvous& rendezvous);
 
 }  // namespace tare::distributed

@@ -4,12 +4,12 @@
 
 #include <future>
 
-#include "dispatch/mode.h"
-#include "memory/account.h"
-#include "runtime/backend.h"
-#include "runtime/fail.h"
-#include "runtime/thread.h"
+#include "base/fail.h"
+#include "base/thread_state.h"
+#include "device/account.h"
+#include "device/backend.h"
 #include "shared_memory.h"
+#include "tensor/tracer.h"
 
 namespace tare::distributed {
 namespace {
@@ -25,10 +25,10 @@ constexpr Seconds grace(1);
 
 Team::Team(const MirroredOptions& options)
     : timeout_(options.timeout),
-      group_(std::make_shared<ReplicaGroup>(options.devices, options.bucket_size.count())) {
+      group_(std::make_shared<MirroredGroup>(options.devices, options.bucket_size.count())) {
   const std::vector<Device>& devices = options.devices;
   group_->communicator = devices[0].is_cpu()
-                             ? shared_memory_communicator(std::ssize(devices), group_->meeting)
+                             ? shared_memory_communicator(std::ssize(devices), group_->rendezvous)
                              : gpus().driver->communicator(*group_);
   board_->posts.resize(devices.size());
   try {
@@ -63,7 +63,7 @@ void Team::dismiss() {
 }
 
 void Team::break_up(int stalled) {
-  group_->meeting.stop();
+  group_->rendezvous.stop();
   // Aborting can itself wait for a device that hangs.
   std::packaged_task<void()> abort([group = group_] { group->communicator->abort(); });
   const std::future<void> aborted = abort.get_future();
@@ -85,7 +85,7 @@ bool Team::wait_until_idle(Seconds most, int but) const {
 
 std::optional<ReplicaError> Team::stall() const {
   const std::optional<Delay> device = group_->communicator->delay();
-  const std::optional<Delay> host = group_->meeting.delay();
+  const std::optional<Delay> host = group_->rendezvous.delay();
   const auto is_over = [&](const std::optional<Delay>& delay) {
     return delay && Clock::now() - delay->since > timeout_;
   };
@@ -106,7 +106,7 @@ std::optional<ReplicaError> Team::watch() {
   while (!wait_until_idle(std::min(timeout_ / 4, longest_between_looks))) {
     if (auto trouble = group_->communicator->failure()) return trouble;
     if (auto trouble = stall()) return trouble;
-    if (!stopped_at && group_->meeting.is_stopped()) stopped_at = Clock::now();
+    if (!stopped_at && group_->rendezvous.is_stopped()) stopped_at = Clock::now();
 
     const std::lock_guard lock(board_->mutex);
     const auto late = std::ranges::find_if(board_->posts, &Board::Post::is_busy);
@@ -129,16 +129,17 @@ std::exception_ptr Team::first_error() const {
 
 void Team::run(std::function<void()> work, nn::Strategy::Runner::Wait wait) {
   const RandomKey next = take_process_draws(0);
-  const auto job = std::make_shared<const Job>(Job{.work = std::move(work),
-                                                   .waits_for_devices = wait == decltype(wait)::for_devices,
-                                                   .grad = grad_enabled(),
-                                                   .training = training_enabled(),
-                                                   .precision = current_precision(),
-                                                   .threads = thread_count(),
-                                                   .random = {next.seed, next.stream},
-                                                   .account = Account::current()});
+  const auto job = std::make_shared<const Job>(
+      Job{.work = std::move(work),
+          .waits_for_devices = wait == decltype(wait)::for_devices,
+          .grad = this_thread.grad,
+          .training = this_thread.training,
+          .precision = current_precision(),
+          .threads = thread_count(),
+          .random = {next.seed, next.stream},
+          .account = this_thread.account != nullptr ? this_thread.account->shared_from_this() : nullptr});
   if (group_->devices[0].is_cpu()) dismiss_helper_threads();
-  group_->meeting.reopen();
+  group_->rendezvous.reopen();
   group_->mirrors.before_run();
   {
     const std::lock_guard lock(board_->mutex);
@@ -148,13 +149,13 @@ void Team::run(std::function<void()> work, nn::Strategy::Runner::Wait wait) {
 
   std::optional<ReplicaError> trouble = watch();
   const std::exception_ptr error = first_error();
-  const bool has_failed = trouble || group_->meeting.is_stopped();
+  const bool has_failed = trouble || group_->rendezvous.is_stopped();
   if (has_failed && !trouble) trouble = group_->communicator->failure();
   if (trouble || !board_->has_connected) {
     break_up(trouble && !group_->communicator->failure() ? trouble->replica() : -1);
   } else {
     group_->mirrors.after_run(!has_failed);
-    const ProcessStream& reached = board_->posts[0].random;
+    const RandomStream& reached = board_->posts[0].random;
     if (!has_failed && (reached.seed != next.seed || reached.draws != next.stream))
       set_process_stream(reached);
   }

@@ -1,13 +1,13 @@
 // The threads of a MirroredStrategy, and the watch that the calling thread keeps over them.
 //
-// An exception leaves the team sound: the others stop at their next meeting, and every collective that was
+// An exception leaves the team sound: the others stop at their next rendezvous, and every collective that was
 // started ends. A stall or a failed connection breaks it. Its collectives are then aborted, threads that do
 // not come back are left behind, and the strategy makes a new team for its next run.
 #pragma once
 
 #include <tare/distributed/mirrored.h>
 
-#include "training/runner.h"
+#include "step/strategy_runner.h"
 #include "worker.h"
 
 namespace tare::distributed {
@@ -33,7 +33,7 @@ class Team {
   void dismiss();
 
   std::chrono::duration<double> timeout_;
-  std::shared_ptr<ReplicaGroup> group_;
+  std::shared_ptr<MirroredGroup> group_;
   std::shared_ptr<Board> board_ = std::make_shared<Board>();
   std::vector<std::thread> threads_;
 };

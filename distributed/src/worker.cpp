@@ -2,10 +2,10 @@
 
 #include <sched.h>
 
-#include "dispatch/mode.h"
-#include "memory/account.h"
-#include "runtime/fail.h"
-#include "runtime/thread.h"
+#include "base/fail.h"
+#include "base/thread_state.h"
+#include "device/account.h"
+#include "tensor/tracer.h"
 
 namespace tare::distributed {
 namespace {
@@ -49,7 +49,7 @@ std::exception_ptr own_error(int replica) {
 
 class Worker {
  public:
-  Worker(std::shared_ptr<ReplicaGroup> group, int index) : replica_(std::move(group), index) {}
+  Worker(const std::shared_ptr<MirroredGroup>& group, int index) : group_(*group), replica_(group, index) {}
 
   bool has_connected() const { return has_connected_; }
 
@@ -59,7 +59,7 @@ class Worker {
       run(job);
     } catch (...) {
       outcome = {.has_failed = true, .error = own_error(replica_.index)};
-      replica_.group->meeting.stop();
+      replica_.group->rendezvous.stop();
     }
     outcome.random = replica_.random;
     return outcome;
@@ -78,35 +78,33 @@ class Worker {
 
  private:
   void run(const Job& job) {
-    ReplicaGroup& group = *replica_.group;
-    const Scoped budget(Account::current(), job.account);
+    const Scoped budget(this_thread.account, job.account.get());
     replica_.shard = {};
     replica_.answered.clear();
     replica_.random = job.random;
-    thread_settings().threads = std::max(job.threads / replica_.count(), 1);
-    if (!has_connected_) group.communicator->connect(replica_.index);
+    this_thread.threads = std::max(job.threads / replica_.count(), 1);
+    if (!has_connected_) group_.communicator->connect(replica_.index);
     has_connected_ = true;
-    group.mirrors.catch_up(replica_.index);
+    group_.mirrors.catch_up(replica_.index);
     {
-      const Scoped grad(grad_enabled(), job.grad);
-      const Scoped training(training_enabled(), job.training);
+      const Scoped grad(this_thread.grad, job.grad);
+      const Scoped training(this_thread.training, job.training);
       const PrecisionScope precision(job.precision);
       job.work();
     }
     if (job.waits_for_devices) synchronize(replica_.device());
-    group.meeting.meet(replica_.index, "the end of its work");
+    group_.rendezvous.meet(replica_.index, "the end of its work");
   }
 
+  MirroredGroup& group_;
   ReplicaContext replica_;
-  std::string name_ = replica_name(replica_.index, replica_.device());
-  Scoped<ThreadSettings> settings_{thread_settings(), {.device = replica_.device(), .name = &name_}};
-  Scoped<ReplicaContext*> here_{this_replica, &replica_};
+  OnReplica here_{replica_};
   bool has_connected_ = false;
 };
 
 }  // namespace
 
-void serve(const std::shared_ptr<ReplicaGroup>& group, int index, const std::shared_ptr<Board>& board) {
+void serve(const std::shared_ptr<MirroredGroup>& group, int index, const std::shared_ptr<Board>& board) {
   if (group->devices[index].is_cpu()) take_share_of_cores(index, static_cast<int>(group->devices.size()));
   Worker worker(group, index);
   Board::Post& post = board->posts[index];

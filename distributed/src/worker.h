@@ -5,7 +5,8 @@
 #include <functional>
 #include <thread>
 
-#include "memory/account.h"
+#include "device/account.h"
+#include "mirrors.h"
 #include "replica/context.h"
 
 #include <tare/core/precision.h>
@@ -20,7 +21,7 @@ struct Job {
   bool grad, training;
   PrecisionPolicy precision;
   int threads;
-  ProcessStream random;
+  RandomStream random;
   std::shared_ptr<Account> account;
 };
 
@@ -31,7 +32,7 @@ struct Board {
     bool is_busy = false;
     bool has_failed = false;
     std::exception_ptr error = {};  ///< Null if it only failed because another did.
-    ProcessStream random = {};
+    RandomStream random = {};
   };
 
   std::mutex mutex;
@@ -43,6 +44,6 @@ struct Board {
 
 /// Does the jobs for replica `index` until the board is closed. It shares in owning all that it uses, as it
 /// is left behind if it stalls.
-void serve(const std::shared_ptr<ReplicaGroup>& group, int index, const std::shared_ptr<Board>& board);
+void serve(const std::shared_ptr<MirroredGroup>& group, int index, const std::shared_ptr<Board>& board);
 
 }  // namespace tare::distributed

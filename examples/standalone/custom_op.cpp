@@ -1,5 +1,5 @@
 // An op of your own, with no change to the library: the cube root, with a CPU kernel and a gradient. It works
-// eagerly and in recorded steps. custom_op.cu adds its CUDA kernel.
+// eagerly and in compiled steps. custom_op.cu adds its CUDA kernel.
 #include "custom_op.h"
 
 #include <tare/tare.h>

@@ -7,8 +7,8 @@
 #include <set>
 #include <thread>
 
+#include "device/headroom.h"
 #include "memory/paged_heap.h"
-#include "memory/room.h"
 #include "support/expect.h"
 
 namespace tare::test {

@@ -3,9 +3,9 @@
 #include <set>
 #include <thread>
 
-#include "runtime/host.h"
-#include "runtime/log.h"
-#include "runtime/parallel.h"
+#include "base/log.h"
+#include "host/host.h"
+#include "host/parallel.h"
 #include "support/expect.h"
 #include "support/files.h"
 

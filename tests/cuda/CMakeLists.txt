@@ -7,7 +7,7 @@ function(simulated name program)
             ENV TARE_CUDA_BACKEND=$<TARGET_FILE:tare_cuda_simulated> ${arg_ENV})
 endfunction()
 
-foreach(suite core program data nn pytorch threads)
+foreach(suite core compile data nn pytorch threads)
   simulated(${suite} ${suite}_tests)
 endforeach()
 foreach(suite memory distributed ranks runs scenarios)

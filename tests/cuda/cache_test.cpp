@@ -2,8 +2,8 @@
 #include <filesystem>
 #include <fstream>
 
+#include "base/scoped.h"
 #include "dispatch/registry.h"
-#include "runtime/scoped.h"
 #include "simulator/control.h"
 #include "support/environment.h"
 #include "support/expect.h"

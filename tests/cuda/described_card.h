@@ -4,8 +4,8 @@
 #include <fstream>
 #include <iterator>
 
+#include "base/environment.h"
 #include "libraries/convolution_plan.h"
-#include "runtime/environment.h"
 
 namespace tare::test {
 

@@ -1,11 +1,11 @@
 
 
-#include "runtime/scoped.h"
+#include "base/scoped.h"
 #include "simulator/control.h"
 #include "support/environment.h"
 #include "support/expect.h"
 #include "support/log.h"
-#include "tensor/copy.h"
+#include "tensor/impl.h"
 
 namespace tare::test {
 namespace {

@@ -1,12 +1,12 @@
 // Each test runs under many schedules.
 #include <thread>
 
+#include "device/backend.h"
+#include "dispatch/elementwise.h"
 #include "dispatch/registry.h"
 #include "memory/allocator.h"
-#include "runtime/backend.h"
 #include "simulator/control.h"
 #include "support/expect.h"
-#include "tensor/elementwise.h"
 #include "tensor/impl.h"
 
 namespace tare::test {

@@ -1,5 +1,5 @@
 // NVML, NVTX, and what the profiler and the check of the loss ask of a GPU.
-#include "runs/support.h"
+#include "nn/runs/support.h"
 #include "simulator/control.h"
 
 namespace tare::test {

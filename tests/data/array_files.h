@@ -3,7 +3,7 @@
 
 #include <fstream>
 
-#include "runtime/fail.h"
+#include "base/fail.h"
 #include "support/expect.h"
 #include "support/files.h"
 

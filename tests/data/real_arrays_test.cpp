@@ -5,7 +5,7 @@
 #include <fstream>
 #include <set>
 
-#include "runtime/fail.h"
+#include "base/fail.h"
 #include "support/expect.h"
 
 namespace tare::test {

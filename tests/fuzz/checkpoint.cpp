@@ -24,7 +24,7 @@ void mend_checksums(const std::string& path, std::span<const std::byte> bytes) {
 
 }  // namespace
 
-/// The trainer is that of tests/runs/checkpoint-v1.safetensors.
+/// The trainer is that of tests/nn/runs/checkpoint-v1.safetensors.
 void fuzz(const std::string& path, std::span<const std::byte> bytes) {
   mend_checksums(path, bytes);
   nn::Trainer(nn::Dense(1, {.use_bias = false}), nn::SGD({.momentum = 0.5}), nn::mse).load_checkpoint(path);

@@ -1,5 +1,5 @@
 // Which arithmetic a GPU's libraries are asked for.
-#include "runtime/backend.h"
+#include "device/backend.h"
 #include "support/environment.h"
 #include "support/models.h"
 

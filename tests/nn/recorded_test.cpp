@@ -67,7 +67,7 @@ TEST(RecordedTraining, AModelThatReadsValuesRunsEagerlyAndSaysSoOnce) {
   run.train();
   EXPECT_EQ(reads, 2 * 3 + 1 + 1);
   ASSERT_EQ(log.lines.size(), 1);
-  EXPECT_TRUE(contains(log.lines[0], {"runs this model eagerly", "were read"}));
+  EXPECT_TRUE(contains(log.lines[0], {"runs a step eagerly", "reads the values"}));
 }
 
 TEST(RecordedTraining, FitKeepsNoArena) {

@@ -1,7 +1,7 @@
+#include "autograd/rows.h"
 #include "index/lookup.h"
 #include "support/expect.h"
 #include "tensor/impl.h"
-#include "tensor/rows.h"
 
 namespace tare::test {
 namespace {

@@ -1,8 +1,8 @@
 #include <cmath>
 
+#include "dispatch/elementwise.h"
 #include "normalize/normalize.h"
 #include "ops/harness.h"
-#include "tensor/elementwise.h"
 
 namespace tare::test {
 namespace {

@@ -5,12 +5,12 @@
 #include <cstring>
 #include <random>
 
+#include "base/environment.h"
 #include "conv/op.h"
+#include "device/backend.h"
 #include "dispatch/registry.h"
+#include "host/parallel.h"
 #include "matmul/op.h"
-#include "runtime/backend.h"
-#include "runtime/environment.h"
-#include "runtime/parallel.h"
 #include "support/expect.h"
 #include "support/simulated.h"
 #include "tensor/impl.h"

@@ -10,10 +10,10 @@
 
 #include <iostream>
 
+#include "base/fail.h"
 #include "cuda/convolutions.h"
+#include "device/backend.h"
 #include "libraries/convolution_plan.h"
-#include "runtime/backend.h"
-#include "runtime/fail.h"
 #include "tensor/impl.h"
 #include "workloads.h"
 

@@ -4,8 +4,8 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "replica/transport.h"
-#include "runtime/environment.h"
+#include "base/environment.h"
+#include "communication/transport.h"
 
 namespace tare::probe {
 namespace {

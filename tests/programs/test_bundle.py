@@ -44,7 +44,7 @@ PROGRAMS = {
                       [[ $test != Reduce.b || -z ${CRASH:-} || ${TARE_DISABLE:-} == fuse ]] || kill -KILL $$
                       echo "[       OK ] $test (0 ms)"
                     done""",
-    "program_tests": "[[ $1 != --gtest_list_tests ]] || printf 'Passes.\\n  a\\n'",
+    "compile_tests": "[[ $1 != --gtest_list_tests ]] || printf 'Passes.\\n  a\\n'",
     "ranks_tests": "[[ $1 != --gtest_list_tests ]] || printf 'Ranks.\\n  a\\n'",
 }
 TORCH_JOBS = """
@@ -144,7 +144,7 @@ class Runner(BundleTest):
         )
         self.assertNotIn("tests.ops", report, "the first round has settled them")
         self.assertRegex(self.log("diagnose"), r"TARE_CUDA_VMM=0 .* --tool memcheck .* ops_tests")
-        self.assertRegex(self.log("diagnose"), r"--tool synccheck .*kns=tare program_tests")
+        self.assertRegex(self.log("diagnose"), r"--tool synccheck .*kns=tare compile_tests")
         self.assertEqual(self.log("peers").count("torch_jobs.py"), 1)
         self.assert_lines(
             (self.out / "report.txt").read_text(), "==== measure", "==== peers", "==== diagnose"

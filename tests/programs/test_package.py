@@ -19,12 +19,10 @@ def run(*command, status=0, **options):
     return result.stdout + result.stderr
 
 
-def symbols(library):
-    """Those that it defines for others, with their kind and version."""
-    listed = re.findall(
-        r"^\w+ (\w) ([^@\s]+)@*(\S*)$", run("nm", "--dynamic", "--defined-only", library), re.MULTILINE
-    )
-    return {name: (kind, version) for kind, name, version in listed if kind != "A"}
+def symbols(library, *options):
+    """Those that it defines for others, with their kind."""
+    listed = re.findall(r"^\w+ (\w) (\S+)$", run("nm", "--defined-only", *options, library), re.MULTILINE)
+    return {name: kind for kind, name in listed if kind.isupper() or kind == "u"}
 
 
 @unittest.skipIf(CACHE["TARE_SANITIZE"] or CACHE["TARE_COVERAGE"] == "ON", "this build is not for use")
@@ -82,18 +80,17 @@ class Package(unittest.TestCase):
         self.assertNotRegex(run("ldd", self.library), "cuda|cudnn|cublas|mpi")
 
     def test_the_inside_of_the_library_is_not_exported(self):
-        exported = symbols(self.library)
-        self.assertEqual({version for _, version in exported.values()}, {"TARE", "TARE_PRIVATE"})
-        self.assertEqual([name for name in exported if not re.match(r"_Z(T[VIS]|GV)?NK?4tare", name)], [])
-        for hidden in ("10TensorImpl", "8Recorder", "5Steps", "5Stage"):
+        exported = symbols(self.library, "--dynamic")
+        self.assertEqual([name for name in exported if not re.match(r"_Z(T[VIS])?NK?4tare", name)], [])
+        for hidden in ("10TensorImpl", "5Trace", "5Steps", "5Stage", "7Archive", "13WeightsReader"):
             self.assertEqual(
                 [name for name in exported if re.match(rf"_ZNK?4tare(2nn|4data)?{hidden}", name)], []
             )
 
     def test_no_back_end_has_a_second_copy_of_a_variable(self):
-        hidden = symbols(BUILD / "open" / "libtare.so").keys() - symbols(self.library).keys()
+        hidden = symbols(BUILD / "libtare_archive.a").keys() - symbols(self.library, "--dynamic").keys()
         for path in self.library.parent.glob("libtare_*.so"):
-            variables = {name for name, (kind, _) in symbols(path).items() if kind in "uV"}
+            variables = {name for name, kind in symbols(path, "--dynamic").items() if kind in "uV"}
             self.assertEqual([name for name in variables & hidden if re.match("_ZZ?NK?4tare", name)], [])
 
     @unittest.skipUnless(shutil.which("qemu-x86_64"), "it needs qemu-user")

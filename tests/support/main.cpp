@@ -4,8 +4,8 @@
 #include <tare/core/memory.h>
 #include <tare/core/runtime.h>
 
-#include "runtime/backend.h"
-#include "tensor/copy.h"
+#include "device/backend.h"
+#include "tensor/impl.h"
 
 namespace {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/backend.h"
+#include "device/backend.h"
 #include "support/models.h"
 
 namespace tare::test {

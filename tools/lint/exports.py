@@ -6,11 +6,11 @@ import sys
 from pathlib import Path
 
 
-def defined(library: Path) -> set[str]:
-    listing = subprocess.run(
-        ["nm", "--dynamic", "--defined-only", library], check=True, capture_output=True, text=True
-    )
-    return {line.split()[-1].split("@")[0] for line in listing.stdout.splitlines()}
+def defined(library: Path, *options: str) -> set[str]:
+    """What it defines in one place. Inline functions and templates are weak, and each user compiles them."""
+    command = ["nm", "--defined-only", *options, str(library)]
+    listing = subprocess.run(command, check=True, capture_output=True, text=True).stdout
+    return set(re.findall(r"^\w+ [TDBR] (\w+)$", listing, re.MULTILINE))
 
 
 def check(root: Path) -> bool:
@@ -20,7 +20,8 @@ def check(root: Path) -> bool:
     command = ["clang++-19", "-std=c++20", "-xc++", *includes, *dump, str(root / "include/tare/tare.h")]
     tree = subprocess.run(command, check=True, capture_output=True, text=True).stdout
     declared = set(re.findall(r'"mangledName": "(_ZNK?4tare\w+)"', tree))
-    missing = (declared & defined(root / "build/open/libtare.so")) - defined(root / "build/lib/libtare.so")
+    exported = defined(root / "build/lib/libtare.so", "--dynamic")
+    missing = (declared & defined(root / "build/libtare_archive.a")) - exported
     for name in sorted(missing):
-        print(f"{name} is public, but cmake/Exports.cmake does not export it", file=sys.stderr)
+        print(f"{name} is public, but its declaration lacks TARE_API", file=sys.stderr)
     return bool(declared) and not missing

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import exports
+import layers
 import tidy
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -57,6 +58,7 @@ def main() -> int:
         passes(TOOLS / "ruff", "check", *(["--fix"] if fix else []), *python),
         passes(TOOLS / "mypy", *(path for path in python if not path.is_relative_to(ROOT / "tests"))),
         passes("shellcheck", "--external-sources", *scripts),
+        layers.check(ROOT),
         exports.check(ROOT),
         tidy.check(ROOT, files(".cpp", ".cu")),
     ]

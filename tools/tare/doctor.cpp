@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
+#include "base/fail.h"
 #include "cli/json_line.h"
 #include "common/versions.h"
-#include "runtime/fail.h"
 #include "tare/op_checks.h"
 
 namespace tare::tool {

@@ -8,41 +8,29 @@
 #include <unordered_set>
 
 #include "autograd/node.h"
+#include "autograd/rows.h"
 #include "autograd/scale.h"
-#include "program/recorder.h"
-#include "replica/buckets.h"
-#include "replica/context.h"
-#include "replica/samples.h"
-#include "runtime/fail.h"
-#include "tensor/elementwise.h"
+#include "base/fail.h"
+#include "dispatch/elementwise.h"
+#include "tensor/axes.h"
 #include "tensor/impl.h"
-#include "tensor/lengths.h"
-#include "tensor/logits.h"
 #include "tensor/precision.h"
-#include "tensor/rows.h"
+#include "tensor/split.h"
 
 namespace tare {
 namespace {
 
-thread_local bool retaining = false;
-
 Elementwise addition(const Tensor& x) { return {"accumulate", "Add", x.dtype(), x.shape(), x.dtype()}; }
 
-Tensor share_of(const Tensor& x) {
-  Elementwise op("backward", "Divide", compute_type(x.dtype()), x.shape(), x.dtype());
-  op.constants[1] = Scalar(replica_count());
-  return dispatch(op, {x})[0];
-}
-
 /// The gradient of samples is one for each.
-Tensor laid_out_like(const Tensor& gradient, const Tensor& x) {
-  return is_from_shard(x) ? with_sample_axis(set_from_shard(gradient, true), sample_axis(x)) : gradient;
+Tensor laid_out_like(Tensor gradient, const Tensor& x) {
+  if (!TensorImpl::of(x).storage->is_from_shard) return gradient;
+  TensorImpl::of(gradient).storage->is_from_shard = true;
+  return with_labels(std::move(gradient), {labels_of(x).samples, labels_of(x).shard});
 }
 
-/// As grad(), which would also note that something has looked at the gradient.
-Tensor gradient_so_far(const Tensor& variable) {
-  if (Recorder* recorder = Recorder::active()) recorder->watch_gradient(variable, Recorder::Access::reads);
-  return TensorImpl::of(variable).grad;
+std::unique_ptr<GradientHook> new_hook() {
+  return this_thread.split != nullptr ? this_thread.split->start_backward() : nullptr;
 }
 
 bool is_sparse(const Tensor& gradient) { return gradient_rows(gradient).defined(); }
@@ -80,14 +68,6 @@ void accumulate(Tensor& total, Tensor part, const Edge& edge, const std::optiona
   dispatch(addition(place), {place, part}, {place});
 }
 
-/// A micro-batch adds to the sum of those before it as it goes. If it fails, they are all given up.
-Tensor earlier_total(const Tensor& variable) {
-  if (MicroBatches::active == nullptr) return {};
-  Tensor total = variable.grad();
-  variable.clear_grad();
-  return total;
-}
-
 /// Equal for edges that lead to the same tensor.
 using Destination = std::tuple<const Node*, int, const void*>;
 Destination destination_of(const Edge& edge) {
@@ -121,22 +101,18 @@ std::unordered_set<const Node*> nodes_above(const Ends& ends, const Node* root) 
   return above;
 }
 
-std::int64_t mirror_number(const Tensor& variable) {
-  return variable.defined() ? TensorImpl::of(variable).mirror_number : 0;
-}
-
-/// A variable that all replicas have. Its gradient is complete once the walk has passed its oldest user.
-struct Mirrored {
+/// A variable that a hook waits for. Its gradient is complete once the walk has passed its oldest user.
+struct Awaited {
   Tensor variable;
   std::uint64_t oldest_user;
 };
 
-/// By their numbers, an order that is the same on all replicas, and nearly that of their first use.
-std::map<std::int64_t, Mirrored> mirrored_below(const Edge& root) {
-  std::map<std::int64_t, Mirrored> found;
+/// By their positions.
+std::map<std::int64_t, Awaited> awaited_below(const Edge& root, const GradientHook& hook) {
+  std::map<std::int64_t, Awaited> found;
   const auto note = [&](const Edge& edge, std::uint64_t user) {
-    if (const std::int64_t number = mirror_number(edge.variable))
-      found.try_emplace(number, Mirrored{edge.variable, user});
+    if (const std::int64_t position = edge.variable.defined() ? hook.position_of(edge.variable) : 0)
+      found.try_emplace(position, Awaited{edge.variable, user});
   };
   note(root, 0);
   for (const auto& [sequence, node] : nodes_from(root.node.get())) {
@@ -147,24 +123,23 @@ std::map<std::int64_t, Mirrored> mirrored_below(const Edge& root) {
 
 class Walk {
  public:
-  Walk(const Tensor& root, bool retain_graph)
-      : is_common_(this_replica != nullptr && !is_from_shard(root)), retaining_(retaining, retain_graph) {}
+  Walk(Tensor output, bool retain_graph)
+      : output_(std::move(output)), retaining_(this_thread.retains_graph, retain_graph) {}
 
   void into_variables(const Edge& root, const Tensor& gradient) {
-    const MicroBatches* parts = MicroBatches::active;
-    if (this_replica != nullptr && (parts == nullptr || parts->is_last())) unsummed_ = mirrored_below(root);
+    if (hook_ != nullptr) awaited_ = awaited_below(root, *hook_);
     run("backward", root, gradient);
-    buckets_.finish();
+    if (hook_ != nullptr) hook_->finish();
     BackwardLog& log = BackwardLog::own();
     ++log.passes;
     if (!log.keeps_all) log.variables.clear();
     for (auto& [variable, sum] : collected_) {
       log.variables.emplace_back(TensorImpl::pointer(variable));
-      const Tensor grad = gradient_so_far(variable);
+      Tensor& grad = gradient_of(variable);
       if (grad.defined() && !is_sparse(grad) && !is_sparse(sum)) {
         dispatch(addition(grad), {grad, sum}, {grad});
       } else {
-        TensorImpl::of(variable).grad = grad.defined() ? add_sparse(grad, sum) : laid_out_like(sum, variable);
+        grad = grad.defined() ? add_sparse(grad, sum) : laid_out_like(sum, variable);
       }
     }
   }
@@ -189,22 +164,22 @@ class Walk {
   };
 
   void run(std::string_view call, const Edge& root, const Tensor& gradient) {
-    // A result that all replicas have is differentiated by all, so each has a share in it.
-    const Tensor own = attach_lengths(is_common_ ? share_of(gradient) : gradient.detach(), {});
+    Tensor own = alias(gradient, spec_of(gradient));
+    if (hook_ != nullptr) own = hook_->first_gradient(output_, own);
     deliver(call, root, rescaled(own, "Multiply", scale_));
-    for (sum_complete(); !waiting_.empty(); sum_complete()) {
+    for (report_complete(); !waiting_.empty(); report_complete()) {
       Waiting next = std::move(waiting_.extract(std::prev(waiting_.end())).mapped());
       visit(*next.node, std::move(next.gradients));
     }
   }
 
-  void sum_complete() {
-    while (!unsummed_.empty()) {
-      const auto& [variable, oldest_user] = unsummed_.rbegin()->second;
+  void report_complete() {
+    while (!awaited_.empty()) {
+      const auto& [variable, oldest_user] = awaited_.rbegin()->second;
       if (!waiting_.empty() && waiting_.rbegin()->first >= oldest_user) return;
       if (const auto place = index_of_.find(&TensorImpl::of(variable)); place != index_of_.end())
-        buckets_.add(variable, collected_[place->second].gradient);
-      unsummed_.erase(std::prev(unsummed_.end()));
+        hook_->on_complete(variable, collected_[place->second].gradient);
+      awaited_.erase(std::prev(awaited_.end()));
     }
   }
 
@@ -228,7 +203,10 @@ class Walk {
       accumulate(waiting.gradients[edge.output], std::move(gradient), edge, part);
     } else if (edge.variable.requires_grad()) {
       const auto [place, is_new] = index_of_.try_emplace(&TensorImpl::of(edge.variable), collected_.size());
-      if (is_new) collected_.push_back({edge.variable, earlier_total(edge.variable)});
+      const bool goes_on = is_new && hook_ != nullptr && hook_->adds_in_place();
+      if (is_new)
+        collected_.push_back(
+            {edge.variable, goes_on ? std::exchange(gradient_of(edge.variable), {}) : Tensor()});
       Tensor& total = collected_[place->second].gradient;
       gradient = rescaled(gradient, "Divide", scale_);
       accumulate(total, std::move(gradient), edge, part);
@@ -256,7 +234,7 @@ class Walk {
     }
     Tensors gradients = call(node, output_gradients);
     output_gradients.clear();
-    if (!retaining) node.backward = nullptr;
+    if (!this_thread.retains_graph) node.backward = nullptr;
     if (gradients.size() != node.inputs.size()) {
       fail<GradientError>("{}: got {} gradients for {} inputs", node.name, gradients.size(),
                           node.inputs.size());
@@ -274,17 +252,19 @@ class Walk {
     }
   }
 
-  bool is_common_;
+  Tensor output_;
+  Scoped<bool> in_backward_{this_thread.in_backward, true};
+  AxesIgnored axes_ignored_;
   Scoped<bool> retaining_;
-  const GradientScale* scale_ = GradientScale::active;
-  Scoped<const GradientScale*> scaled_once_{GradientScale::active, nullptr};  // Passes may be nested.
+  const GradientScale* scale_ = this_thread.gradient_scale;
+  Scoped<const GradientScale*> scaled_once_{this_thread.gradient_scale, nullptr};  // Passes may be nested.
   NoGrad no_grad_;
   OwnerScope owner_{memory::Kind::gradient};
   std::map<std::uint64_t, Waiting> waiting_;
   std::deque<Collected> collected_;
   std::unordered_map<const TensorImpl*, std::size_t> index_of_;
-  std::map<std::int64_t, Mirrored> unsummed_;
-  GradientBuckets buckets_;
+  std::map<std::int64_t, Awaited> awaited_;
+  std::unique_ptr<GradientHook> hook_ = new_hook();
   // Of a walk that stops at given tensors.
   std::optional<std::unordered_set<const Node*>> wanted_;
   Ends ends_;
@@ -308,22 +288,15 @@ Tensor one_for(std::string_view call, const Tensor& x) {
 
 }  // namespace
 
-bool graph_is_retained() { return retaining; }
-
 BackwardLog& BackwardLog::own() {
   thread_local BackwardLog log;
   return log;
 }
 
-const BackwardObserver*& backward_observer() {
-  thread_local const BackwardObserver* observer = nullptr;
-  return observer;
-}
-
 void Tensor::backward(const BackwardOptions& options) const { backward(one_for("backward", *this), options); }
 
 void Tensor::backward(const Tensor& gradient, const BackwardOptions& options) const {
-  if (backward_observer() != nullptr) (*backward_observer())(*this);
+  if (this_thread.backward_observer != nullptr) (*this_thread.backward_observer)(*this);
   const Edge root = root_at("backward", *this);
   Walk(*this, options.retain_graph).into_variables(root, gradient);
 }
@@ -347,7 +320,9 @@ Tensors grad(const Tensor& output, const Tensors& inputs, const GradOptions& opt
   }
   const Tensor start = options.output_gradient.defined() ? options.output_gradient : one_for("grad", output);
   Tensors gradients = Walk(output, options.retain_graph).as_far_as(ends, root, start);
-  GradientBuckets buckets;
+  const Scoped in_backward(this_thread.in_backward, true);
+  const AxesIgnored axes_ignored;
+  const std::unique_ptr<GradientHook> hook = new_hook();
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     Tensor& g = gradients[i];
     if (!g.defined() || is_sparse(g)) {
@@ -355,15 +330,15 @@ Tensors grad(const Tensor& output, const Tensors& inputs, const GradOptions& opt
       g = g.defined() ? add_sparse(none, g) : none;
     }
     if (!TensorImpl::is_sole_owner(g)) g = g.clone();
-    if (mirror_number(inputs[i]) != 0) {
-      buckets.add(inputs[i], g);
+    if (hook != nullptr && hook->position_of(inputs[i]) != 0) {
+      hook->on_complete(inputs[i], g);
     } else {
       laid_out_like(g, inputs[i]);
     }
   }
-  buckets.finish();
+  if (hook != nullptr) hook->finish();
   // Without a node, a gradient penalty would be a constant, and train nothing in silence.
-  attach_gradient("grad", {&output, 1}, gradients, [](const Tensors&) -> Tensors {
+  attach_fixed_gradient("grad", {&output, 1}, gradients, [](const Tensors&) -> Tensors {
     fail<GradientError>(
         "second derivatives are not supported; detach() the result of grad() to use it as a constant");
   });

@@ -3,11 +3,10 @@
 
 #include <atomic>
 
-#include "dispatch/mode.h"
-#include "program/recorder.h"
-#include "replica/context.h"
-#include "runtime/fail.h"
+#include "base/fail.h"
 #include "tensor/impl.h"
+#include "tensor/split.h"
+#include "tensor/tracer.h"
 
 namespace tare {
 namespace {
@@ -18,10 +17,7 @@ std::atomic<std::uint64_t> next_sequence = 0;
 
 std::uint64_t next_node_sequence() { return next_sequence; }
 
-NoGrad::NoGrad() : was_enabled_(std::exchange(grad_enabled(), false)) {}
-NoGrad::~NoGrad() { grad_enabled() = was_enabled_; }
-
-bool needs_grad(const Tensor& x) { return grad_enabled() && x.defined() && x.requires_grad(); }
+bool needs_grad(const Tensor& x) { return this_thread.grad && x.defined() && x.requires_grad(); }
 
 Edge Edge::to(const Tensor& x) {
   if (!x.defined() || !x.requires_grad()) return {};
@@ -32,7 +28,7 @@ Edge Edge::to(const Tensor& x) {
 // Left to shared_ptr, a long chain of nodes would be destroyed by recursion, and overflow the stack. The
 // outermost destructor on the thread does the work instead, and the others only hand it their inputs.
 Node::~Node() {
-  thread_local std::vector<std::shared_ptr<Node>>* queue = nullptr;
+  auto*& queue = this_thread.dying_nodes;
   std::vector<std::shared_ptr<Node>> own;
   const Scoped outermost(queue, queue != nullptr ? queue : &own);
   for (Edge& edge : inputs) {
@@ -47,14 +43,29 @@ Node::~Node() {
 
 void attach_gradient(std::string_view name, std::span<const Tensor> inputs, std::span<const Tensor> outputs,
                      Backward backward) {
-  if (std::ranges::none_of(inputs, needs_grad)) return;
-  const auto node = std::make_shared<Node>();
+  if (std::ranges::any_of(inputs, needs_grad))
+    add_node(name, inputs, outputs, false)->backward = std::move(backward);
+}
+
+void attach_fixed_gradient(std::string_view name, std::span<const Tensor> inputs,
+                           std::span<const Tensor> outputs, Backward backward) {
+  if (std::ranges::any_of(inputs, needs_grad))
+    add_node(name, inputs, outputs)->backward = std::move(backward);
+}
+
+void attach_gradient(const Op& op, const Tensors& inputs, const Tensors& outputs) {
+  const std::shared_ptr<Node> node = add_node(op.name(), inputs, outputs, op.traits().fixed_gradient);
+  node->backward = op.gradient(inputs, outputs);
+}
+
+std::shared_ptr<Node> add_node(std::string_view name, std::span<const Tensor> inputs,
+                               std::span<const Tensor> outputs, bool is_fixed) {
+  auto node = std::make_shared<Node>();
   node->name = name;
-  node->layer = current_owner().layer;
+  node->layer = this_thread.owner.layer;
   node->sequence = next_sequence++;
   node->replica = this_replica_id();
   node->outputs = outputs.size();
-  node->backward = std::move(backward);
   node->inputs.reserve(inputs.size());
   for (const Tensor& x : inputs) node->inputs.push_back(Edge::to(x));
   for (std::size_t i = 0; i < outputs.size(); ++i) {
@@ -65,17 +76,25 @@ void attach_gradient(std::string_view name, std::span<const Tensor> inputs, std:
     impl.node = node;
     impl.output = static_cast<int>(i);
   }
+  if (Tracer* tracer = active_tracer()) tracer->add_node(*node, outputs, is_fixed);
+  return node;
 }
 
 struct Saved::State {
   std::shared_ptr<Storage> storage;
   TensorSpec spec;
   std::uint64_t version;
+  // Weak, since the node that holds this also holds the history of its inputs.
+  std::weak_ptr<Node> node;
+  int output;
+  std::weak_ptr<TensorImpl> variable;
 };
 
 Saved::Saved(const Tensor& x) {
   const TensorImpl& impl = TensorImpl::of(x);
-  state_ = std::make_shared<const State>(State{impl.storage, impl.spec, impl.storage->version});
+  state_ =
+      std::make_shared<const State>(State{impl.storage, impl.spec, impl.storage->version, impl.node,
+                                          impl.output, impl.is_variable ? TensorImpl::pointer(x) : nullptr});
 }
 
 Tensor Saved::get() const {
@@ -85,12 +104,19 @@ Tensor Saved::get() const {
         "a saved {} {} tensor was changed in place after the op used it; change a clone() instead",
         state_->spec.dtype, state_->spec.shape);
   }
-  return TensorImpl::make(state_->storage, state_->spec);
+  if (auto variable = this_thread.grad ? state_->variable.lock() : nullptr)
+    return TensorImpl::handle(std::move(variable));
+  Tensor x = TensorImpl::make(state_->storage, state_->spec);
+  if (this_thread.grad) {
+    TensorImpl::of(x).node = state_->node.lock();
+    TensorImpl::of(x).output = state_->output;
+  }
+  return x;
 }
 
 bool Tensor::requires_grad() const {
   const TensorImpl& impl = TensorImpl::of(*this);
-  if (Recorder* recorder = Recorder::active()) recorder->watch(*this);
+
   return impl.is_variable || impl.node != nullptr;
 }
 
@@ -103,9 +129,9 @@ Tensor Tensor::set_requires_grad(bool required) const {
   if (required && !is_floating(dtype())) {
     fail<TypeError>("set_requires_grad: got {}, but only floating-point tensors have gradients", dtype());
   }
-  if (Recorder* recorder = Recorder::active()) recorder->watch(*this);
+
   if (impl.is_variable == required) return *this;
-  if (this_replica != nullptr && impl.maker != this_replica->id()) {
+  if (this_thread.replica != nullptr && impl.maker != this_thread.replica->id) {
     fail<GradientError>(
         "set_requires_grad: all replicas share this host tensor; call it before they run, or on a detach()");
   }
@@ -115,23 +141,20 @@ Tensor Tensor::set_requires_grad(bool required) const {
 }
 
 Tensor Tensor::grad() const {
-  if (Recorder* recorder = Recorder::active()) recorder->watch_gradient(*this, Recorder::Access::reads);
-  TensorImpl& impl = TensorImpl::of(*this);
-  impl.passed_over_at.store(-1, std::memory_order_relaxed);
-  return impl.grad;
+  TensorImpl::of(*this).passed_over_at.store(-1, std::memory_order_relaxed);
+  return gradient_of(*this);
 }
 
 void Tensor::clear_grad() const {
-  if (Recorder* recorder = Recorder::active()) recorder->watch_gradient(*this, Recorder::Access::replaces);
-  TensorImpl& impl = TensorImpl::of(*this);
-  impl.passed_over_at.store(-1, std::memory_order_relaxed);
-  impl.grad = {};
+  TensorImpl::of(*this).passed_over_at.store(-1, std::memory_order_relaxed);
+  gradient_of(*this) = {};
 }
 
 Tensor Tensor::detach() const {
-  Tensor view = alias(*this, spec_of(*this));
-  TensorImpl::of(view).logits = nullptr;
-  return view;
+  Tensor detached = alias(*this, spec_of(*this));
+  TensorImpl::of(detached).logits = nullptr;
+  TensorImpl::of(detached).labels = TensorImpl::of(*this).labels;
+  return detached;
 }
 
 }  // namespace tare

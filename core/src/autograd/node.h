@@ -8,8 +8,8 @@
 #include <optional>
 #include <vector>
 
-#include "memory/owner.h"
-#include "tensor/subview.h"
+#include "autograd/subview.h"
+#include "base/owner.h"
 
 namespace tare {
 
@@ -40,6 +40,7 @@ struct Node {
   Label layer = nullptr;
   std::uint64_t sequence = 0;  ///< Higher than that of every node that this one depends on.
   std::uint64_t replica = 0;
+  int number_in_trace = -1;
   PrecisionPolicy precision = current_precision();
   std::size_t outputs = 0;
   std::vector<Edge> inputs;
@@ -48,16 +49,32 @@ struct Node {
   Backward backward;  ///< Empty once it has run, unless the graph is retained.
 };
 
+/// The node of `outputs`, still without its backward function. What is saved from here on has its history.
+std::shared_ptr<Node> add_node(std::string_view name, std::span<const Tensor> inputs,
+                               std::span<const Tensor> outputs, bool is_fixed = true);
+
+/// attach_gradient() for the library's own functions, which have no state that a trace does not show.
+void attach_fixed_gradient(std::string_view name, std::span<const Tensor> inputs,
+                           std::span<const Tensor> outputs, Backward backward);
+
 /// Nodes that are made from now on have at least this sequence.
 std::uint64_t next_node_sequence();
 
-/// Whether the backward function that is running may be called again, and so must spoil nothing that it
-/// saved.
-bool graph_is_retained();
+/// Takes part in one backward pass. Replicas sum their gradients through it while the pass goes on.
+class GradientHook {
+ public:
+  virtual ~GradientHook() = default;
 
-/// If set, it is handed the tensor of each backward() on this thread, before anything else is done.
-using BackwardObserver = std::function<void(const Tensor& loss)>;
-const BackwardObserver*& backward_observer();
+  /// The gradient that the pass starts from, in place of `gradient`.
+  virtual Tensor first_gradient(const Tensor& root, const Tensor& gradient) = 0;
+  /// Whether the pass adds straight to grad(), which saves memory but spoils that if the pass fails.
+  virtual bool adds_in_place() const = 0;
+  /// Variables are handed to on_complete() from the highest position down. Those at 0 never are.
+  virtual std::int64_t position_of(const Tensor& variable) const = 0;
+  /// Nothing more will be added to `gradient`. It stays where it is, unused, until finish() returns.
+  virtual void on_complete(const Tensor& variable, Tensor& gradient) = 0;
+  virtual void finish() = 0;
+};
 
 /// What backward passes and optimizers on this thread know of one another.
 struct BackwardLog {
@@ -74,9 +91,22 @@ struct BackwardLog {
 template <class Function>
 Tensor note_gradient(std::string_view name, const Tensor& input, Tensor output, Function gradient) {
   if (needs_grad(input)) {
-    attach_gradient(name, {&input, 1}, {&output, 1},
-                    [gradient = std::move(gradient)](const Tensors& g) { return Tensors{gradient(g[0])}; });
+    attach_fixed_gradient(
+        name, {&input, 1}, {&output, 1},
+        [gradient = std::move(gradient)](const Tensors& g) { return Tensors{gradient(g[0])}; });
   }
+  return output;
+}
+
+/// note_gradient() for a function `gradient(g, output)`. The saved output has its history.
+template <class Function>
+Tensor note_gradient_from_output(std::string_view name, const Tensor& input, Tensor output,
+                                 Function gradient) {
+  if (!needs_grad(input)) return output;
+  const std::shared_ptr<Node> node = add_node(name, {&input, 1}, {&output, 1});
+  node->backward = [gradient = std::move(gradient), saved = Saved(output)](const Tensors& g) {
+    return Tensors{gradient(g[0], saved.get())};
+  };
   return output;
 }
 

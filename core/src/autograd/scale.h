@@ -6,11 +6,9 @@
 
 namespace tare {
 
-/// While one is active, backward() starts from its gradient times `factor`, and divides again as it
+/// While a thread has one, backward() starts from its gradient times `factor`, and divides again as it
 /// hands gradients out. So small ones survive in float16, and no caller ever sees a scaled one.
 struct GradientScale {
-  static inline thread_local constinit const GradientScale* active = nullptr;
-
   Tensor factor;
   /// An optimizer tells it, in a bool scalar, whether all its gradients are finite. If not, it skips its
   /// step.

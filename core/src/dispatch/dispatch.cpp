@@ -1,31 +1,28 @@
-// The one path of every op: infer, prepare, allocate, run or record, note the gradient.
+// The one path of every op: infer, prepare, allocate, follow the axes, run or trace, note the gradient.
 #include <tare/core/op.h>
 
 #include <array>
 #include <bit>
 #include <memory_resource>
 
-#include "dispatch/mode.h"
+#include "base/fail.h"
+#include "device/backend.h"
 #include "dispatch/registry.h"
-#include "dispatch/write_log.h"
 #include "profile/watch.h"
-#include "program/recorder.h"
-#include "replica/context.h"
-#include "replica/samples.h"
-#include "runtime/backend.h"
-#include "runtime/fail.h"
 #include "tensor/impl.h"
+#include "tensor/split.h"
+#include "tensor/tracer.h"
 
 namespace tare {
 namespace {
 
-Device device_of(const Op& op, const Tensors& inputs, const Tensors& into) {
+Device device_of(const Op& op, const Traits& traits, const Tensors& inputs, const Tensors& into) {
   std::optional<Device> device;
   for (const Tensors* operands : {&inputs, &into}) {
     for (const Tensor& x : *operands) {
       if (!x.defined()) fail<ValueError>("{}: got an undefined tensor", op.name());
-      if (op.traits().crosses_devices && x.device().is_cpu()) continue;
-      if (device && Rehearsal::is_for_card()) {  // What is on the default device would be on the card.
+      if (traits.crosses_devices && x.device().is_cpu()) continue;
+      if (device && DryRun::is_for_card()) {  // What is on the default device would be on the card.
         if (device->is_cpu()) device = x.device();
         continue;
       }
@@ -65,38 +62,47 @@ void require_match(const Op& op, const Specs& expected, const Specs& given) {
   }
 }
 
-void check_on_replica(const Op& op, const Tensors& outputs) {
-  stop_if_retired();
-  if (std::ranges::any_of(outputs, [](const Tensor& x) { return TensorImpl::of(x).is_shared(); })) {
-    fail<ValueError>(
-        "{}: all replicas would write to one host tensor that was made outside them; return the result "
-        "instead, or keep it in a buffer of a module",
-        op.name());
+/// A tensor that is written in place keeps its own padding and channels.
+void follow_axes(const Op& op, const Signature& signature, const Tensors& inputs, const Tensor& output,
+                 bool is_in_place) {
+  for (int i = 0; i < std::ssize(inputs); ++i) {
+    if (TensorImpl::of(inputs[i]).labels == nullptr) continue;
+    if (!is_in_place) {
+      map_axes(op.name(), inputs[i], output, op.axes(signature, i));
+    } else if (const AxisLabels& labels = labels_of(inputs[i]); labels.samples) {
+      const Tensor samples_only = with_labels(inputs[i].detach(), {labels.samples, labels.shard});
+      map_axes(op.name(), samples_only, output, op.axes(signature, i));
+    }
   }
 }
 
 void run(const Op& op, const Signature& signature, const Tensors& inputs, const Tensors& outputs) {
   alignas(void*) std::array<std::byte, 8 * sizeof(void*)> usual{};
-  std::pmr::monotonic_buffer_resource room(usual.data(), sizeof(usual));
-  std::pmr::vector<void*> pointers(&room);
+  std::pmr::monotonic_buffer_resource resource(usual.data(), sizeof(usual));
+  std::pmr::vector<void*> pointers(&resource);
   pointers.reserve(inputs.size() + outputs.size());
   for (const Tensor& x : inputs) pointers.push_back(TensorImpl::of(x).data());
   for (const Tensor& x : outputs) pointers.push_back(TensorImpl::of(x).data());
   if (std::ranges::all_of(outputs, [](const Tensor& x) { return x.elements() == 0; })) return;
 
+  for (const Tensor& x : outputs) ++TensorImpl::of(x).storage->version;
+  run_kernel(op, signature, pointers, this_thread.skips_checks ? 0 : site_of(op, this_thread.owner.layer));
+}
+
+}  // namespace
+
+void run_kernel(const Op& op, const Signature& signature, std::span<void* const> operands,
+                unsigned long long site) {
   const std::shared_ptr<const Kernel> kernel = prepare(op, signature);
-  const OwnerTag caller = current_owner();
+  const OwnerTag caller = this_thread.owner;
   const OwnerScope owner(memory::Kind::workspace);
   Storage workspace(signature.device, kernel->workspace_bytes);
   if (kernel->workspace_bytes > 0) workspace.allocate();
-  for (const Tensor& x : outputs) {
-    ++TensorImpl::of(x).storage->version;
-    if (WriteLog* log = WriteLog::active()) log->note_write(TensorImpl::of(x).storage.get());
-  }
-  const Launch launch{.inputs = std::span(pointers).first(inputs.size()),
-                      .outputs = std::span(pointers).last(outputs.size()),
+
+  const Launch launch{.inputs = operands.first(signature.inputs.size()),
+                      .outputs = operands.last(signature.outputs.size()),
                       .workspace = workspace.data(),
-                      .status = {.site = site_of(op)}};
+                      .status = {.site = site}};
   if (profiling::is_watched()) {
     profiling::run_watched(op, signature, caller, *kernel, launch);
   } else {
@@ -104,11 +110,8 @@ void run(const Op& op, const Signature& signature, const Tensors& inputs, const 
   }
 }
 
-}  // namespace
-
-unsigned long long site_of(const Op& op) {
-  if (op.traits().checks.empty() || MicroBatches::is_surveying()) return 0;
-  const Label layer = current_owner().layer;
+unsigned long long site_of(const Op& op, Label layer) {
+  if (op.traits().checks.empty()) return 0;
   const std::string place = layer != nullptr ? text(" in layer {}", *layer) : "";
   const Label description = intern(text("{}{}: {}", op.name(), place, op.traits().checks));
   return std::bit_cast<unsigned long long>(description) | 1ULL << 8 * status_fault_byte;
@@ -116,7 +119,7 @@ unsigned long long site_of(const Op& op) {
 
 Tensors dispatch(const std::shared_ptr<const Op>& op, const Tensors& inputs, const Tensors& into) {
   const Traits traits = op->traits();
-  Signature signature{device_of(*op, inputs, into), specs_of(inputs)};
+  Signature signature{device_of(*op, traits, inputs, into), specs_of(inputs)};
   signature.outputs = op->infer(signature.inputs);
 
   if (!traits.strided && !std::ranges::all_of(inputs, &Tensor::is_contiguous)) {
@@ -132,25 +135,21 @@ Tensors dispatch(const std::shared_ptr<const Op>& op, const Tensors& inputs, con
     const Specs expected = std::exchange(signature.outputs, specs_of(into));
     require_match(*op, expected, signature.outputs);
   }
-  if (this_replica != nullptr) check_on_replica(*op, outputs);
-  if (is_split()) pass_on_samples(*op, inputs, outputs);
+  if (this_thread.split != nullptr) this_thread.split->note_op(*op, inputs, outputs);
+  if (!this_thread.ignores_axes && !outputs.empty())
+    follow_axes(*op, signature, inputs, outputs[0], !into.empty());
   for (const Tensor& x : into) {
     TensorImpl::of(x).squashed_by = {};
     TensorImpl::of(x).logits = nullptr;
   }
 
   if (current_mode() == Mode::eager) run(*op, signature, inputs, outputs);
-  if (Recorder* recorder = Recorder::active())
-    recorder->append(op, signature.device, inputs, outputs, site_of(*op));
+  if (Tracer* tracer = active_tracer()) tracer->add_op(op, signature.device, inputs, outputs);
 
   if (into.empty() && traits.differentiable && std::ranges::any_of(inputs, needs_grad)) {
-    attach_gradient(op->name(), inputs, outputs, op->gradient(inputs, outputs));
+    attach_gradient(*op, inputs, outputs);
   }
   return outputs;
-}
-
-Backward Op::gradient(const Tensors& /*inputs*/, const Tensors& /*outputs*/) const {
-  return [op = name()](const Tensors&) -> Tensors { fail<GradientError>("{}: the op has no gradient", op); };
 }
 
 void throw_status(const StatusWord& status) {
@@ -165,29 +164,5 @@ void throw_status(const StatusWord& status) {
   if (description->ends_with('.')) throw IndexError(*description);  // A whole sentence needs no numbers.
   fail<IndexError>("{} {} is out of range; expected 0 to {}", *description, status.value, status.limit - 1);
 }
-
-Mode& current_mode() {
-  thread_local Mode mode = Mode::eager;
-  return mode;
-}
-
-WriteLog*& WriteLog::active() {
-  thread_local WriteLog* log = nullptr;
-  return log;
-}
-
-bool& grad_enabled() {
-  thread_local bool enabled = true;
-  return enabled;
-}
-
-bool& training_enabled() {
-  thread_local bool enabled = false;
-  return enabled;
-}
-
-ShapesOnly::ShapesOnly() : previous_(std::exchange(current_mode(), Mode::shapes_only)) {}
-ShapesOnly::~ShapesOnly() { current_mode() = previous_; }
-bool ShapesOnly::active() { return current_mode() == Mode::shapes_only; }
 
 }  // namespace tare

@@ -2,6 +2,7 @@
 
 #include <tare/core/runtime.h>
 
+#include <atomic>
 #include <list>
 #include <map>
 #include <mutex>
@@ -9,7 +10,7 @@
 #include <typeindex>
 #include <unordered_map>
 
-#include "runtime/fail.h"
+#include "base/fail.h"
 
 namespace tare {
 namespace {
@@ -31,16 +32,15 @@ Registry& registry() {
 
 std::optional<Registration> find_registration(const Op& op, Device device) {
   // Types are ordered by their names, which is slow, and ops of one type tend to come in a row.
-  thread_local constinit std::pair<DeviceType, const std::type_info*> last_asked{};
-  thread_local constinit const Registration* last_found = nullptr;
+  static std::atomic<const decltype(Registry::kernels)::value_type*> last_found = nullptr;
   const std::shared_lock lock(registry().mutex);
-  if (const std::pair asked(device.type, &typeid(op)); asked != last_asked) {
-    const auto found = registry().kernels.find({device.type, typeid(op)});
-    if (found == registry().kernels.end()) return std::nullopt;
-    last_asked = asked;
-    last_found = &found->second;
-  }
-  return *last_found;
+  const std::pair asked(device.type, std::type_index(typeid(op)));
+  if (const auto* last = last_found.load(std::memory_order_relaxed); last != nullptr && last->first == asked)
+    return last->second;
+  const auto found = registry().kernels.find(asked);
+  if (found == registry().kernels.end()) return std::nullopt;
+  last_found.store(&*found, std::memory_order_relaxed);
+  return found->second;
 }
 
 /// Keeps the most recently used kernels, so that ever-changing shapes cannot exhaust memory.

@@ -1,10 +1,10 @@
 // Lets a kernel written for the three compute types serve all eight, on any device.
 #include <array>
 
+#include "base/fail.h"
+#include "dispatch/elementwise.h"
 #include "dispatch/registry.h"
 #include "memory/heap.h"
-#include "runtime/fail.h"
-#include "tensor/elementwise.h"
 
 namespace tare {
 namespace {

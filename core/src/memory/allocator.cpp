@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "runtime/fail.h"
-#include "runtime/log.h"
+#include "base/fail.h"
+#include "base/log.h"
 
 namespace tare {
 

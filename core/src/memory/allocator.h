@@ -18,9 +18,9 @@
 #include <unordered_map>
 #include <vector>
 
+#include "base/owner.h"
 #include "memory/heap.h"
-#include "memory/owner.h"
-#include "runtime/stream.h"
+#include "memory/stream.h"
 
 namespace tare {
 
@@ -31,7 +31,7 @@ struct Capacity {
   Bytes overhead = {};
 };
 
-class Allocator {
+class TARE_BACK_END_API Allocator {
  public:
   Allocator(Capacity capacity, std::unique_ptr<Heap> heap, Stream& main);
 

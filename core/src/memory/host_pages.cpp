@@ -6,11 +6,11 @@
 #include <algorithm>
 #include <atomic>
 
-#include "runtime/fail.h"
+#include "base/fail.h"
 
 #if __has_include(<sanitizer/asan_interface.h>)
 #include <sanitizer/asan_interface.h>  // Its macros do nothing in a build without AddressSanitizer.
-#include "runtime/host.h"
+#include "host/host.h"
 #else
 #define ASAN_POISON_MEMORY_REGION(address, size) ((void)(address), (void)(size))
 #define ASAN_UNPOISON_MEMORY_REGION(address, size) ((void)(address), (void)(size))

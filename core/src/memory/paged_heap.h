@@ -35,7 +35,7 @@ class PageProvider {
   virtual void annotate(std::span<std::byte> /*bytes*/, bool /*live*/) noexcept {}
 };
 
-class PagedHeap final : public Heap {
+class TARE_BACK_END_API PagedHeap final : public Heap {
  public:
   explicit PagedHeap(std::unique_ptr<PageProvider> provider);
 

@@ -2,9 +2,9 @@
 
 #include <unistd.h>
 
-#include "runtime/backend.h"
-#include "runtime/fail.h"
-#include "runtime/thread.h"
+#include "base/fail.h"
+#include "base/thread_state.h"
+#include "device/backend.h"
 
 namespace tare::profiling {
 
@@ -51,7 +51,7 @@ void Session::keep(const Entry& entry) {
 }
 
 void Session::add(Entry entry) {
-  const std::string* replica = thread_settings().name;
+  const std::string* replica = this_thread.name;
   const std::string thread = text("thread {}", gettid());
   const std::lock_guard lock(mutex_);
   entry.track = track(thread, replica != nullptr ? *replica : gettid() == getpid() ? "main thread" : thread);
@@ -77,7 +77,7 @@ void Session::collect_passed() {
 }
 
 void Session::note_level(Device device, Level level, std::size_t bytes) {
-  const std::string* replica = thread_settings().name;
+  const std::string* replica = this_thread.name;
   const Label name = intern(level == Level::live ? text("live on {}", device)
                             : replica != nullptr ? text("in use in the arena of {}", *replica)
                                                  : text("in use in the arena on {}", device));

@@ -7,8 +7,8 @@
 #include <deque>
 #include <mutex>
 
+#include "device/shutdown.h"
 #include "profile/watch.h"
-#include "runtime/shutdown.h"
 
 namespace tare::profiling {
 

@@ -6,7 +6,7 @@
 #include <map>
 #include <ostream>
 
-#include "runtime/fail.h"
+#include "base/fail.h"
 
 namespace tare {
 namespace {

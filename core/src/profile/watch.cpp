@@ -3,11 +3,10 @@
 #include <atomic>
 #include <set>
 
+#include "base/environment.h"
+#include "base/log.h"
+#include "device/backend.h"
 #include "profile/session.h"
-#include "replica/collectives.h"
-#include "runtime/backend.h"
-#include "runtime/environment.h"
-#include "runtime/log.h"
 
 namespace tare {
 namespace profiling {
@@ -116,7 +115,7 @@ void run_watched(const Op& op, const Signature& signature, OwnerTag owner, const
   Backend& device = backend(signature.device);
   if (const auto session = current_session())
     session->note_level(signature.device, Session::Level::live, device.allocator().stats().live.count());
-  const Category category = is_collective(op)             ? Category::collective
+  const Category category = op.traits().is_collective     ? Category::collective
                             : op.traits().crosses_devices ? Category::copy
                                                           : Category::op;
   const double flops = op.flops(signature);

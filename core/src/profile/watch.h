@@ -3,8 +3,8 @@
 
 #include <tare/core/op.h>
 
-#include "memory/owner.h"
-#include "runtime/stream.h"
+#include "base/owner.h"
+#include "memory/stream.h"
 
 namespace tare::profiling {
 
@@ -30,7 +30,7 @@ struct Entry {
 class Session;
 
 /// From its construction to the end of its scope.
-class Span {
+class TARE_BACK_END_API Span {
  public:
   /// Of the calling thread's time.
   Span(Category category, std::string_view name);

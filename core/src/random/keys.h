@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <string_view>
+#include "tensor/split.h"
 
 namespace tare {
 
@@ -18,12 +19,8 @@ struct RandomKey {
   std::int64_t first = 0;  ///< The number of the first element that it draws for.
 };
 
-struct ProcessStream {
-  std::uint64_t seed = 0;
-  std::uint64_t draws = 0;
-};
 /// Makes the process's stream go on from where a replica's has come to.
-void set_process_stream(const ProcessStream& stream);
+void set_process_stream(const RandomStream& stream);
 
 RandomKey next_random_key();
 

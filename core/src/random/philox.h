@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "runtime/portable.h"
+#include "base/portable.h"
 
 namespace tare {
 

@@ -1,6 +1,6 @@
 #include <tare/core/fields.h>
 
-#include "runtime/fail.h"
+#include "base/fail.h"
 
 namespace tare {
 

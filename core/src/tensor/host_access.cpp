@@ -1,11 +1,11 @@
 // Between tensors and C++ memory.
 #include <cstring>
 
-#include "dispatch/mode.h"
-#include "memory/owner.h"
-#include "replica/samples.h"
-#include "runtime/fail.h"
+#include "base/fail.h"
+#include "base/owner.h"
 #include "tensor/impl.h"
+#include "tensor/split.h"
+#include "tensor/tracer.h"
 
 namespace tare {
 namespace {
@@ -21,20 +21,28 @@ Tensor on_host(const Tensor& x) {
   return alias(alias(x, TensorSpec::dense({elements}, x.dtype())).to(Device::cpu()), spec_of(x));
 }
 
+/// It does not depend on the number of elements if they are all the same.
+std::uint64_t digest_of(std::string_view bytes, DType dtype) {
+  const std::size_t each = std::min(size_of(dtype), bytes.size());
+  const bool is_uniform = bytes.substr(each) == bytes.substr(0, bytes.size() - each);
+  return std::hash<std::string_view>()(is_uniform ? bytes.substr(0, each) : bytes);
+}
+
 }  // namespace
 
 Tensor Tensor::from_memory(const void* data, const Shape& shape, DType dtype) {
-  // A recording keeps the values as a constant, which a write in place must not change for the next replay.
-  if (current_mode() == Mode::record) {
-    const Tensor constant = eagerly([&] { return from_memory(data, shape, dtype); });
-    if (MicroBatches::active != nullptr) {
-      const std::string_view bytes(static_cast<const char*>(data), spec_of(constant).bytes());
-      require_same_for_micro_batches("Tensor::from",
-                                     static_cast<std::int64_t>(std::hash<std::string_view>()(bytes)));
+  if (BatchSplit* split = this_thread.split; split != nullptr || current_mode() == Mode::trace) {
+    const Scoped<BatchSplit*> noted_once(this_thread.split, nullptr);
+    const Tensor values = eagerly([&] { return from_memory(data, shape, dtype); });
+    // A program that skips its trace keeps the values, which a write in place must then not change.
+    Tensor made = current_mode() == Mode::trace ? values.clone() : values;
+    if (split != nullptr) {
+      this_thread.split = split;
+      split->note_new_tensor(made, digest_of({static_cast<const char*>(data), spec_of(made).bytes()}, dtype));
     }
-    return constant.clone();
+    return made;
   }
-  const Scoped eager(current_mode(), Mode::eager);
+  const Scoped eager(this_thread.mode, Mode::eager);
   Tensor x = empty(shape, {dtype, Device::cpu()});
   const std::size_t bytes = spec_of(x).bytes();
   if (bytes == 0) return x;
@@ -62,15 +70,10 @@ void Tensor::read(void* destination, std::int64_t count, DType dtype) const {
     fail<ShapeError>("copy_to: the destination holds {} elements, but the shape {} has {}", count, shape(),
                      elements());
   }
-  if (current_mode() == Mode::record) {
-    fail<RecordingError>(
-        "the values of a {} {} tensor were read (by item, to_vector or printing) while a step was being "
-        "recorded; "
-        "return the tensor and read it afterwards, branch with where(), or choose Execution::eager",
-        this->dtype(), shape());
-  }
-  const Scoped eager(current_mode(), Mode::eager);
+  stop_tracing("reads the values of a tensor (by item, to_vector or printing)");
+  const Scoped eager(this_thread.mode, Mode::eager);
   const OwnerScope owner(memory::Kind::data);  // Looking at a tensor must work when the cap is reached.
+  const Scoped<BatchSplit*> no_part_of_the_model(this_thread.split, nullptr);
   const Tensor host = on_host(detach()).to(dtype).contiguous();
   if (count > 0) std::memcpy(destination, TensorImpl::of(host).data(), spec_of(host).bytes());
 }

@@ -8,11 +8,9 @@
 namespace tare {
 namespace {
 
-thread_local PrecisionPolicy active = PrecisionPolicy::full;
-
 DType narrow_type() {
-  if (active == PrecisionPolicy::mixed_bfloat16) return bfloat16;
-  return active == PrecisionPolicy::mixed_float16 ? float16 : float32;
+  if (this_thread.precision == PrecisionPolicy::mixed_bfloat16) return bfloat16;
+  return this_thread.precision == PrecisionPolicy::mixed_float16 ? float16 : float32;
 }
 
 }  // namespace
@@ -22,11 +20,6 @@ std::string to_string(PrecisionPolicy precision) {
   return names.at(static_cast<std::size_t>(precision));
 }
 
-PrecisionPolicy current_precision() { return active; }
-
-PrecisionScope::PrecisionScope(PrecisionPolicy precision) : previous_(std::exchange(active, precision)) {}
-PrecisionScope::~PrecisionScope() { active = previous_; }
-
 bool are_mixed(DType a, DType b) {
   return a != b && (a == float32 ? b == narrow_type() : b == float32 && a == narrow_type());
 }
@@ -35,9 +28,7 @@ Tensor lowered(const Tensor& x) { return x.defined() && x.dtype() == float32 ? x
 
 Tensor raised(const Tensor& x) {
   if (!x.defined() || !are_mixed(x.dtype(), float32)) return x;
-  Tensor wide = x.to(float32);
-  TensorImpl::of(wide).squashed_by = TensorImpl::of(x).squashed_by;
-  return wide;
+  return x.to(float32);
 }
 
 }  // namespace tare

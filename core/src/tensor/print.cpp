@@ -1,8 +1,9 @@
 #include <ostream>
 #include <vector>
 
-#include "runtime/fail.h"
+#include "base/fail.h"
 #include "tensor/impl.h"
+#include "tensor/tracer.h"
 
 namespace tare {
 namespace {
@@ -88,6 +89,7 @@ class Printer {
 };
 
 std::string values_of(const Tensor& x) {
+  if (this_thread.dry_run == nullptr) stop_tracing("prints a tensor");
   if (TensorImpl::of(x).storage->is_released()) return "(released)";
   if (!TensorImpl::of(x).storage->has_memory()) return "(no values)";
   return x.elements() == 0 ? "[]" : Printer(x).result();

@@ -1,27 +1,15 @@
 // The Tensor handle, and making tensors.
 #include <tare/core/tensor.h>
 
-#include "dispatch/mode.h"
-#include "dispatch/write_log.h"
-#include "program/recorder.h"
-#include "replica/samples.h"
-#include "runtime/fail.h"
-#include "tensor/copy.h"
+#include "base/environment.h"
+#include "base/fail.h"
+#include "device/backend.h"
 #include "tensor/impl.h"
+#include "tensor/split.h"
+#include "tensor/tracer.h"
 
 namespace tare {
-namespace {
-
-/// Whether the first two axes of a view are still the batch and the time of its base.
-bool shows_same_positions(const TensorSpec& base, const TensorSpec& view) {
-  const auto is_kept = [&](int axis) {
-    return view.shape[axis] == base.shape[axis] &&
-           (view.shape[axis] <= 1 || view.strides[axis] == base.strides[axis] || base.shape.elements() == 0);
-  };
-  return view.shape.rank() >= 2 && is_kept(0) && is_kept(1);
-}
-
-}  // namespace
+std::mutex TensorImpl::mirrors_mutex;
 
 TensorImpl::TensorImpl(std::shared_ptr<Storage> storage, const TensorSpec& spec)
     : storage(std::move(storage)), spec(spec), maker(this_replica_id()) {
@@ -31,9 +19,7 @@ TensorImpl::TensorImpl(std::shared_ptr<Storage> storage, const TensorSpec& spec)
 TensorImpl::~TensorImpl() { --storage->tensors; }
 
 Tensor TensorImpl::make(std::shared_ptr<Storage> storage, const TensorSpec& spec) {
-  Tensor x;
-  x.impl_ = std::make_shared<TensorImpl>(std::move(storage), spec);
-  return x;
+  return handle(std::make_shared<TensorImpl>(std::move(storage), spec));
 }
 
 const std::shared_ptr<TensorImpl>& TensorImpl::pointer(const Tensor& x) {
@@ -41,9 +27,9 @@ const std::shared_ptr<TensorImpl>& TensorImpl::pointer(const Tensor& x) {
     fail<ValueError>(
         "the tensor is undefined: it was never assigned, or is the grad() of one without a gradient");
   }
-  ReplicaContext* replica = this_replica;
-  if (replica == nullptr || x.impl_->maker == replica->id()) return x.impl_;
-  const std::shared_ptr<TensorImpl>* copy = replica->group->mirrors.copy_of(x.impl_, replica->seat);
+  ReplicaState* replica = this_thread.replica;
+  if (replica == nullptr || x.impl_->maker == replica->id) return x.impl_;
+  const std::shared_ptr<TensorImpl>* copy = replica->copy_of(x.impl_);
   return copy != nullptr ? *copy : x.impl_;
 }
 
@@ -54,7 +40,8 @@ void TensorImpl::move_to(std::shared_ptr<Storage> copy) {
 }
 
 bool TensorImpl::is_shared() const {
-  return this_replica != nullptr && (views_shared || (maker != this_replica->id() && !storage->is_part()));
+  return this_thread.replica != nullptr &&
+         (views_shared || (maker != this_thread.replica->id && !storage->is_part()));
 }
 
 bool TensorImpl::is_sole_owner(const Tensor& x) {
@@ -72,7 +59,7 @@ std::byte* TensorImpl::data() const {
     }
     fail<ValueError>(
         "a {} {} tensor has no values, as it is a placeholder, was made while only shapes were computed, "
-        "or was stored by a recorded call that failed; make it again",
+        "or was stored by a step that failed or was only planned; make it again",
         spec.dtype, spec.shape);
   }
   return spec.shape.elements() == 0 ? nullptr : storage->data() + spec.offset * size_of(spec.dtype);
@@ -80,18 +67,37 @@ std::byte* TensorImpl::data() const {
 
 Tensor alias(const Tensor& x, const TensorSpec& spec) {
   const TensorImpl& base = TensorImpl::of(x);
-  if (Recorder* recorder = Recorder::active()) recorder->watch_handle(x);
-  Tensor view = TensorImpl::make(base.storage, spec);
-  TensorImpl::of(view).squashed_by = base.squashed_by;
+  Tensor y = TensorImpl::make(base.storage, spec);
+  TensorImpl& impl = TensorImpl::of(y);
+  impl.squashed_by = base.squashed_by;
   if (base.logits != nullptr && spec.is_contiguous() && spec.bytes() == base.storage->bytes())
-    TensorImpl::of(view).logits = base.logits;
-  if (is_split()) {
-    TensorImpl::of(view).views_shared = base.is_shared();
-    if (spec.shape.rank() == base.spec.shape.rank()) TensorImpl::of(view).samples = base.samples;
-  }
-  if (base.lengths.defined() && shows_same_positions(base.spec, spec))
-    TensorImpl::of(view).lengths = base.lengths;
-  return view;
+    impl.logits = base.logits;
+  impl.views_shared = base.is_shared();
+  return y;
+}
+
+Tensor view(std::string_view name, const Tensor& x, const TensorSpec& spec,
+            const std::optional<AxisMap>& map) {
+  Tensor y = map ? map_axes(name, x, alias(x, spec), *map) : reshape_axes(x, alias(x, spec));
+  if (Tracer* tracer = active_tracer()) tracer->add_view(name, x, y);
+  return y;
+}
+
+Tensor& gradient_of(const Tensor& x) {
+  if (Tracer* tracer = active_tracer()) tracer->watch_gradient(x);
+  return TensorImpl::of(x).grad;
+}
+
+void fill_bytes(const Tensor& x, std::uint8_t value) {
+  const TensorSpec& spec = spec_of(x);
+  TensorSpec bytes = TensorSpec::dense({static_cast<std::int64_t>(spec.bytes())}, uint8);
+  bytes.offset = spec.offset * static_cast<std::int64_t>(size_of(spec.dtype));
+  alias(x, bytes).fill(value);
+}
+
+bool& poison_new_tensors() {
+  static bool poison = environment_switch("TARE_POISON", false);
+  return poison;
 }
 
 Tensor borrow(std::shared_ptr<std::byte> memory, std::size_t bytes, const TensorSpec& spec) {
@@ -103,13 +109,16 @@ Tensor borrow(std::shared_ptr<std::byte> memory, std::size_t bytes, const Tensor
 
 Tensor allocate(const TensorSpec& spec, Device device) {
   auto storage = std::make_shared<Storage>(local_device(device), spec.bytes());
-  if (Rehearsal::active != nullptr && current_mode() != Mode::record) storage->imagine();
+  if (this_thread.dry_run != nullptr && current_mode() != Mode::trace) storage->imagine();
   if (current_mode() == Mode::eager) {
     storage->allocate();
-    if (WriteLog* log = WriteLog::active()) log->made.insert(storage.get());
-    if (poison_new_tensors()) fill_bytes(TensorImpl::make(storage, spec), 0xFF);
+
+    if (poison_new_tensors()) {
+      const Scoped<BatchSplit*> unseen(this_thread.split, nullptr);
+      fill_bytes(TensorImpl::make(storage, spec), 0xFF);
+    }
   }
-  if (Recorder* recorder = Recorder::active()) recorder->note_storage(storage);
+  if (Tracer* tracer = active_tracer()) tracer->add_storage(storage);
   return TensorImpl::make(std::move(storage), spec);
 }
 
@@ -121,11 +130,14 @@ bool Tensor::is_contiguous() const { return spec_of(*this).is_contiguous(); }
 
 void Tensor::release() const {
   if (!defined()) return;
-  Recorder::refuse("releases a tensor");
+  stop_tracing("releases a tensor");
   TensorImpl& impl = TensorImpl::of(*this);
-  if (impl.is_shared() || (this_replica != nullptr && impl.mirror_number != 0))
+  if (impl.is_shared() || (this_thread.replica != nullptr && impl.mirror_number != 0))
     fail<ValueError>("release: all replicas have this tensor, so release it outside them");
-  forget_copies(impl);
+  {
+    const std::lock_guard lock(TensorImpl::mirrors_mutex);
+    impl.mirrors.clear();
+  }
   impl.grad = {};
   impl.node = nullptr;
   impl.logits = nullptr;
@@ -140,11 +152,14 @@ Tensor placeholder(const Shape& shape, DType dtype) {
 
 Tensor empty(const Shape& shape, const TensorOptions& options) {
   const Device device = options.device ? *options.device : default_device();
-  return allocate(TensorSpec::dense(shape, options.dtype), device).set_requires_grad(options.requires_grad);
+  Tensor made = allocate(TensorSpec::dense(shape, options.dtype), device);
+  return options.requires_grad ? made.set_requires_grad() : made;
 }
 
 Tensor full(const Shape& shape, Scalar value, const TensorOptions& options) {
-  return empty(shape, {options.dtype, options.device}).fill(value).set_requires_grad(options.requires_grad);
+  const Tensor made = empty(shape, {options.dtype, options.device}).fill(value);
+  if (this_thread.split != nullptr) this_thread.split->note_new_tensor(made, 0);
+  return made.set_requires_grad(options.requires_grad);
 }
 
 Tensor zeros(const Shape& shape, const TensorOptions& options) { return full(shape, 0, options); }

@@ -7,11 +7,11 @@
 #include <deque>
 #include <thread>
 
+#include "base/fail.h"
+#include "base/log.h"
 #include "collectives/rank.h"
 #include "device/gpu.h"
 #include "profile/watch.h"
-#include "runtime/fail.h"
-#include "runtime/log.h"
 
 namespace tare::cuda {
 namespace {
@@ -155,7 +155,7 @@ class Nccl final : public Communicator {
   }
 
  private:
-  /// Connecting can hang with every replica in it, and none left at a meeting to wait for them.
+  /// Connecting can hang with every replica in it, and none left at a rendezvous to wait for them.
   std::optional<Delay> delay_in_nccl() const {
     Delay last{0, {}, "a call to NCCL that does not end (NCCL_DEBUG=INFO may show why)"};
     for (int replica = 0; replica < std::ssize(members_); ++replica) {

@@ -2,7 +2,7 @@
 
 #include <dlfcn.h>
 
-#include "runtime/fail.h"
+#include "base/fail.h"
 
 namespace tare::cuda {
 namespace {

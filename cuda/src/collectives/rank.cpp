@@ -2,8 +2,8 @@
 
 #include <thread>
 
-#include "runtime/backend.h"
-#include "runtime/log.h"
+#include "base/log.h"
+#include "device/backend.h"
 
 namespace tare::cuda {
 namespace {

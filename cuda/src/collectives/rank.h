@@ -10,7 +10,7 @@
 #include <mutex>
 
 #include "collectives/nccl_api.h"
-#include "replica/communicator.h"
+#include "communication/communicator.h"
 
 namespace tare::cuda {
 

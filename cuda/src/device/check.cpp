@@ -1,8 +1,8 @@
 #include "device/check.h"
 
+#include "base/fail.h"
+#include "base/log.h"
 #include "device/driver.h"
-#include "runtime/fail.h"
-#include "runtime/log.h"
 
 namespace tare::cuda {
 namespace {

@@ -1,7 +1,7 @@
 #include "device/driver.h"
 
+#include "base/fail.h"
 #include "device/check.h"
-#include "runtime/fail.h"
 
 namespace tare::cuda {
 namespace {

@@ -1,12 +1,12 @@
 #include "device/gpu.h"
 
+#include "base/environment.h"
+#include "base/log.h"
 #include "device/driver.h"
 #include "device/graph.h"
+#include "device/headroom.h"
 #include "device/health.h"
 #include "device/heaps.h"
-#include "memory/room.h"
-#include "runtime/environment.h"
-#include "runtime/log.h"
 
 namespace tare::cuda {
 namespace {

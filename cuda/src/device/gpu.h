@@ -3,9 +3,9 @@
 #include <map>
 #include <typeindex>
 
+#include "device/backend.h"
 #include "device/staging.h"
 #include "device/status_words.h"
-#include "runtime/backend.h"
 
 namespace tare::cuda {
 

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "device/backend.h"
 #include "device/status_words.h"
 #include "device/stream.h"
-#include "runtime/backend.h"
 
 namespace tare::cuda {
 

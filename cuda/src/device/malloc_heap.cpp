@@ -1,7 +1,7 @@
+#include "base/fail.h"
+#include "base/log.h"
 #include "device/check.h"
 #include "device/heaps.h"
-#include "runtime/fail.h"
-#include "runtime/log.h"
 
 namespace tare::cuda {
 namespace {

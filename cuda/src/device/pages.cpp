@@ -1,10 +1,10 @@
 // Each page is an allocation of its own, since CUDA cannot unmap part of one.
 #include <bit>
 
+#include "base/log.h"
 #include "device/check.h"
 #include "device/driver.h"
 #include "device/heaps.h"
-#include "runtime/log.h"
 
 namespace tare::cuda {
 namespace {

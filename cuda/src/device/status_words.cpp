@@ -4,7 +4,7 @@
 #include <mutex>
 
 #include <atomic>
-#include "runtime/backend.h"
+#include "device/backend.h"
 
 namespace tare::cuda {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <cuda_runtime_api.h>
 
-#include "runtime/stream.h"
+#include "memory/stream.h"
 
 namespace tare::cuda {
 

@@ -1,7 +1,7 @@
+#include "autograd/copy.h"
 #include "device/gpu.h"
-#include "device/landing.h"
-#include "memory/pinned.h"
-#include "tensor/copy.h"
+#include "device/pinned.h"
+#include "device/prefetch_buffer.h"
 
 namespace tare::cuda {
 namespace {
@@ -24,9 +24,9 @@ class TransferOnGpu final : public Kernel {
  private:
   void upload(void* to, const void* from) const {
     if (const std::shared_ptr<PinnedPool> pool = PinnedPool::holding(from)) {
-      void* landing = pool->attachment(Device::cuda(gpu_.index()),
-                                       [&] { return std::make_shared<Landing>(gpu_.stream()); });
-      if (static_cast<Landing*>(landing)->upload(to, from, bytes_)) return;
+      void* prefetch_buffer = pool->attachment(
+          Device::cuda(gpu_.index()), [&] { return std::make_shared<PrefetchBuffer>(gpu_.stream()); });
+      if (static_cast<PrefetchBuffer*>(prefetch_buffer)->upload(to, from, bytes_)) return;
     }
     gpu_.staging().upload(to, from, bytes_);
   }

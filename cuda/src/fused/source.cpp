@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <bit>
 
+#include "base/fail.h"
+#include "fused/addressing.h"
 #include "fused_prelude.h"
-#include "kernels/addressing.h"
-#include "runtime/fail.h"
 
 namespace tare::cuda {
 namespace {

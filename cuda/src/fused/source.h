@@ -1,6 +1,6 @@
 #pragma once
 
-#include "program/fused.h"
+#include "fused/op.h"
 
 namespace tare::cuda {
 

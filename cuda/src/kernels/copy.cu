@@ -1,8 +1,8 @@
 // Copies between any two layouts: slices, concatenations, permutations and broadcasts.
 #include "kernels/copy.cuh"
 
+#include "dispatch/elementwise.h"
 #include "kernels/divisor.cuh"
-#include "tensor/elementwise.h"
 
 namespace tare::cuda {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <bit>
 
-#include "kernels/addressing.h"
+#include "fused/addressing.h"
 #include "kernels/launch.cuh"
 
 namespace tare::cuda {

@@ -6,9 +6,9 @@
 #include <unordered_map>
 
 #include "common/checks.h"
+#include "dispatch/elementwise.h"
 #include "kernels/copy.cuh"
 #include "kernels/divisor.cuh"
-#include "tensor/elementwise.h"
 
 namespace tare::fn {
 

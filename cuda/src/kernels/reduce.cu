@@ -4,7 +4,7 @@
 // too few to fill the GPU, the axis is also cut into parts, whose totals a second launch merges. No atomics
 // are used, so the order is fixed.
 #include "dispatch/registry.h"
-#include "kernels/addressing.h"
+#include "fused/addressing.h"
 #include "kernels/sum.cuh"
 #include "reduce/cumsum.h"
 #include "reduce/reducers.h"

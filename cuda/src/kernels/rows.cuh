@@ -2,7 +2,7 @@
 // that they read it once. A few threads, the lanes, share each row, and each holds some runs of it.
 #pragma once
 
-#include "kernels/addressing.h"
+#include "fused/addressing.h"
 #include "kernels/launch.cuh"
 
 namespace tare::cuda {

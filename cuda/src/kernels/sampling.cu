@@ -1,5 +1,5 @@
 // A thread for each block of random bits.
-#include "kernels/addressing.h"
+#include "fused/addressing.h"
 #include "kernels/launch.cuh"
 #include "sampling/op.h"
 

@@ -1,8 +1,8 @@
 #include "kernels/segments.cuh"
 
+#include "dispatch/elementwise.h"
 #include "kernels/divisor.cuh"
 #include "memory/heap.h"
-#include "tensor/elementwise.h"
 #include "update/merge_rows.h"
 
 namespace tare::cuda {

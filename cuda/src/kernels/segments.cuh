@@ -4,7 +4,7 @@
 #pragma once
 
 #include "common/checks.h"
-#include "kernels/addressing.h"
+#include "fused/addressing.h"
 #include "kernels/launch.cuh"
 
 namespace tare::cuda {

@@ -2,9 +2,9 @@
 // running maximum, and all tiles but one are read a second time, mostly from the L2 cache.
 #include <cmath>
 
+#include "dispatch/elementwise.h"
 #include "kernels/rows.cuh"
 #include "softmax/op.h"
-#include "tensor/elementwise.h"
 
 namespace tare::cuda {
 namespace {

@@ -45,7 +45,7 @@ __global__ void sort_runs(SortProblem p, unsigned run, std::int64_t padded, cons
       for (unsigned gap = size / 2; gap > 0; gap /= 2) {
         for (unsigned pair = threadIdx.x; pair < tile_size / 2; pair += block_size) {
           const unsigned low = 2 * pair - (pair & (gap - 1));
-          // Meeting the second half backwards at first lets every comparison point the same way.
+          // Rendezvous the second half backwards at first lets every comparison point the same way.
           const unsigned high = low ^ (2 * gap == size ? size - 1 : gap);
           const Item a = tile[low], b = tile[high];
           if (b < a) {

@@ -1,6 +1,6 @@
 #include "kernels/sum.cuh"
 
-#include "kernels/addressing.h"
+#include "fused/addressing.h"
 
 namespace tare::cuda {
 namespace {

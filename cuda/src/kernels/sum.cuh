@@ -1,8 +1,8 @@
 // The host's side of accumulate(): the shape of its grid, and the second kernel that it may need.
 #pragma once
 
+#include "fused/op.h"
 #include "kernels/launch.cuh"
-#include "program/fused.h"
 
 namespace tare::cuda {
 

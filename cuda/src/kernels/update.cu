@@ -1,4 +1,4 @@
-#include "kernels/addressing.h"
+#include "fused/addressing.h"
 #include "kernels/launch.cuh"
 #include "update/op.h"
 

@@ -1,8 +1,8 @@
+#include "base/fail.h"
+#include "dispatch/elementwise.h"
 #include "dispatch/registry.h"
 #include "libraries/convolution_plan.h"
 #include "libraries/cudnn_handle.h"
-#include "runtime/fail.h"
-#include "tensor/elementwise.h"
 
 namespace tare::cuda {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <climits>
 
-#include "runtime/fail.h"
+#include "base/fail.h"
 
 namespace tare::cuda {
 

@@ -2,10 +2,10 @@
 // is not used: NVIDIA does not say that it keeps NaN, and a step that has diverged must not look healthy.
 #include <cublasLt.h>
 
+#include "base/environment.h"
+#include "dispatch/elementwise.h"
 #include "dispatch/registry.h"
 #include "libraries/cublas.h"
-#include "runtime/environment.h"
-#include "tensor/elementwise.h"
 
 namespace tare::cuda {
 namespace {

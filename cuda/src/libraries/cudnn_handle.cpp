@@ -2,8 +2,8 @@
 
 #include <numeric>
 
+#include "base/fail.h"
 #include "libraries/disk_cache.h"
-#include "runtime/fail.h"
 
 namespace tare::cuda {
 

@@ -5,9 +5,9 @@
 #include <array>
 #include <set>
 
-#include "runtime/environment.h"
-#include "runtime/fail.h"
-#include "runtime/log.h"
+#include "base/environment.h"
+#include "base/fail.h"
+#include "base/log.h"
 
 static_assert(CUDNN_VERSION >= 90800, "Tare needs cuDNN 9.8 or later");
 

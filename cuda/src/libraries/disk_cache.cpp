@@ -11,9 +11,9 @@
 #include <random>
 #include <vector>
 
+#include "base/environment.h"
+#include "base/log.h"
 #include "device/check.h"
-#include "runtime/environment.h"
-#include "runtime/log.h"
 
 namespace tare::cuda {
 namespace {

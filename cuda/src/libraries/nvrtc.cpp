@@ -4,10 +4,10 @@
 
 #include <map>
 
+#include "base/fail.h"
+#include "base/log.h"
 #include "device/check.h"
 #include "libraries/disk_cache.h"
-#include "runtime/fail.h"
-#include "runtime/log.h"
 
 namespace tare::cuda {
 

@@ -3,9 +3,9 @@
 #include <cublas_v2.h>
 #include <cudnn.h>
 
+#include "base/fail.h"
 #include "collectives/nccl_api.h"
 #include "device/check.h"
-#include "runtime/fail.h"
 
 namespace tare::cuda {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "runtime/backend.h"
+#include "device/backend.h"
 
 namespace tare::cuda {
 

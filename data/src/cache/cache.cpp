@@ -4,19 +4,19 @@
 #include <sys/mman.h>
 #include <tare/core/autograd.h>
 
+#include "base/fail.h"
+#include "base/log.h"
+#include "base/owner.h"
 #include "cache/format.h"
 #include "files/files.h"
 #include "files/host_tensor.h"
+#include "host/host.h"
 #include "memory/heap.h"
-#include "memory/owner.h"
 #include "pipeline/assembly.h"
 #include "pipeline/records.h"
 #include "pipeline/shuffle.h"
-#include "program/recorder.h"
 #include "replica/ranks.h"
-#include "runtime/fail.h"
-#include "runtime/host.h"
-#include "runtime/log.h"
+#include "tensor/tracer.h"
 
 namespace tare::data {
 namespace {
@@ -59,8 +59,8 @@ bool have_same_bytes(const Tensor& a, const Tensor& b) {
 }
 
 /// Empty if the cache is what `source` would give, as far as can be seen.
-std::string difference(const CacheContent& cache, const Recipe& now, const Dataset& source) {
-  const Recipe& then = cache.recipe();
+std::string difference(const CacheContent& cache, const Rematerialisation& now, const Dataset& source) {
+  const Rematerialisation& then = cache.remat();
   if (then.key != now.key) return text("its key is '{}', not '{}'", then.key, now.key);
   if (const auto [was, is] = std::ranges::mismatch(then.files, now.files);
       was != then.files.end() || is != now.files.end()) {
@@ -88,8 +88,8 @@ std::string difference(const CacheContent& cache, const Recipe& now, const Datas
              : "its first sample has other values";
 }
 
-std::optional<CacheContent> reuse(const std::string& path, const Recipe& recipe, const Dataset& source,
-                                  const std::string& unkeyed_code) {
+std::optional<CacheContent> reuse(const std::string& path, const Rematerialisation& remat,
+                                  const Dataset& source, const std::string& unkeyed_code) {
   if (std::error_code error; !std::filesystem::exists(path, error)) return std::nullopt;
   const SourceFile file(path);
   const std::shared_ptr<std::byte> memory = file.map();
@@ -111,7 +111,7 @@ std::optional<CacheContent> reuse(const std::string& path, const Recipe& recipe,
         "the code of '{}' may have changed; to use a cache again, give it a `key`, and change that with the "
         "code",
         unkeyed_code);
-  if (why.empty()) why = difference(cache.value(), recipe, source);
+  if (why.empty()) why = difference(cache.value(), remat, source);
   if (why.empty()) return cache;
   write_log(LogLevel::warning, text("rebuilding the cache {}: {}", path, why));
   return std::nullopt;
@@ -127,7 +127,8 @@ std::vector<const Stage*> augmentations_in(const Dataset& source) {
   return stages;
 }
 
-void fill(const Dataset& source, const Recipe& recipe, Bytes limit, const CacheWriter::Output& output) {
+void fill(const Dataset& source, const Rematerialisation& remat, Bytes limit,
+          const CacheWriter::Output& output) {
   std::size_t size = 0;
   CacheWriter writer([&](std::span<const std::byte> bytes) {
     size += bytes.size();
@@ -148,7 +149,7 @@ void fill(const Dataset& source, const Recipe& recipe, Bytes limit, const CacheW
     }
     writer.add(*sample);
   }
-  writer.finish(recipe);
+  writer.finish(remat);
 }
 
 CacheContent in_memory(const Dataset& source, const CacheOptions& options) {
@@ -159,8 +160,8 @@ CacheContent in_memory(const Dataset& source, const CacheOptions& options) {
 }
 
 CacheContent on_disk(const Dataset& source, const Provenance& provenance, const CacheOptions& options) {
-  Recipe recipe{options.key, provenance.stages, {}};
-  std::ranges::transform(provenance.files, std::back_inserter(recipe.files), stamp_of);
+  Rematerialisation remat{options.key, provenance.stages, {}};
+  std::ranges::transform(provenance.files, std::back_inserter(remat.files), stamp_of);
   if (Ranks::of_job().are_several() && !provenance.unkeyed_code.empty())
     fail<ValueError>("cache: ranks can share {} only if it has a `key`, which stands for the code of '{}'",
                      options.path, provenance.unkeyed_code);
@@ -170,10 +171,10 @@ CacheContent on_disk(const Dataset& source, const Provenance& provenance, const 
                             ? open((options.path + ".lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666)
                             : -1);
   if (turn.number >= 0) flock(turn.number, LOCK_EX);
-  if (std::optional<CacheContent> cache = reuse(options.path, recipe, source, provenance.unkeyed_code))
+  if (std::optional<CacheContent> cache = reuse(options.path, remat, source, provenance.unkeyed_code))
     return std::move(*cache);
   ReplacementFile replacement(options.path);
-  fill(source, recipe, options.limit.value_or(Bytes(SIZE_MAX)),
+  fill(source, remat, options.limit.value_or(Bytes(SIZE_MAX)),
        [&](std::span<const std::byte> bytes) { replacement.write(bytes); });
   replacement.commit();
   const SourceFile file(options.path);
@@ -204,7 +205,7 @@ Stage cached_stage(const CacheContent& content, const std::string& name) {
 }
 
 Dataset Dataset::cache(const CacheOptions& options) const {
-  Recorder::refuse("caches a data set");
+  stop_tracing("caches a data set");
   require_samples("cache", *this);
   if (stage_->extent.is_endless) fail<ValueError>("cache: the data set is endless; cache it before repeat()");
   const NoGrad no_grad;

@@ -1,9 +1,9 @@
 
 #include <cstring>
 
+#include "base/fail.h"
 #include "cache/format.h"
 #include "files/checksum.h"
-#include "runtime/fail.h"
 #include "tensor/impl.h"
 
 namespace tare::data {
@@ -79,10 +79,10 @@ void CacheContent::read_description(std::span<const std::byte> description) {
       fields_.push_back({part, std::move(name), dtype, static_cast<int>(rank)});
     }
   }
-  recipe_.key = in.text();
-  for (std::uint64_t left = in.number(); left > 0; --left) recipe_.stages.push_back(in.text());
+  remat_.key = in.text();
+  for (std::uint64_t left = in.number(); left > 0; --left) remat_.stages.push_back(in.text());
   for (std::uint64_t left = in.number(); left > 0; --left)
-    recipe_.files.push_back({in.text(), in.number(), in.number()});
+    remat_.files.push_back({in.text(), in.number(), in.number()});
 
   require(samples <= (end_ - head_bytes) / word && (offsets == 0 || offsets == samples));
   samples_ = static_cast<std::int64_t>(samples);

@@ -16,7 +16,7 @@ struct SourceStamp {
 };
 
 /// What a cache was made from.
-struct Recipe {
+struct Rematerialisation {
   std::string key;
   std::vector<std::string> stages;
   std::vector<SourceStamp> files;
@@ -36,7 +36,7 @@ class CacheWriter {
 
   /// All samples must have the same fields, of the same types and ranks.
   void add(const Element& sample);
-  void finish(const Recipe& recipe);
+  void finish(const Rematerialisation& remat);
 
  private:
   void append(std::span<const std::byte> bytes);
@@ -59,7 +59,7 @@ class CacheContent {
   /// Reads the samples from `file`, as reading them from the mapping would make them all resident.
   void verify(const SourceFile& file) const;
 
-  const Recipe& recipe() const { return recipe_; }
+  const Rematerialisation& remat() const { return remat_; }
   std::int64_t samples() const { return samples_; }
   /// Views of all samples, if they have the same shapes.
   const std::optional<Batch>& rows() const { return rows_; }
@@ -77,7 +77,7 @@ class CacheContent {
   std::uint64_t checksum_ = 0;
   std::int64_t samples_ = 0;
   std::vector<CacheField> fields_;
-  Recipe recipe_;
+  Rematerialisation remat_;
   std::optional<Batch> rows_;
 };
 

@@ -1,9 +1,9 @@
 
+#include "base/fail.h"
 #include "cache/format.h"
 #include "files/checksum.h"
 #include "files/host_tensor.h"
 #include "pipeline/assembly.h"
-#include "runtime/fail.h"
 
 namespace tare::data {
 
@@ -56,7 +56,7 @@ void CacheWriter::add(const Element& sample) {
   pending_.clear();
 }
 
-void CacheWriter::finish(const Recipe& recipe) {
+void CacheWriter::finish(const Rematerialisation& remat) {
   append(std::as_bytes(std::span(offsets_)));
   const std::size_t start = pending_.size();
   append(samples_);
@@ -70,11 +70,11 @@ void CacheWriter::finish(const Recipe& recipe) {
       append(x.rank());
     }
   }
-  append(recipe.key);
-  append(recipe.stages.size());
-  for (const std::string& stage : recipe.stages) append(stage);
-  append(recipe.files.size());
-  for (const SourceStamp& file : recipe.files) {
+  append(remat.key);
+  append(remat.stages.size());
+  for (const std::string& stage : remat.stages) append(stage);
+  append(remat.files.size());
+  for (const SourceStamp& file : remat.files) {
     append(file.path);
     append(file.bytes);
     append(file.modified);

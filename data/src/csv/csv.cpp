@@ -2,12 +2,12 @@
 #include <cmath>
 #include <limits>
 
+#include "base/fail.h"
 #include "csv/names.h"
 #include "csv/table_reader.h"
 #include "files/host_tensor.h"
 #include "pipeline/records.h"
 #include "pipeline/stage.h"
-#include "runtime/fail.h"
 #include "text/utf8.h"
 
 namespace tare::data {
@@ -161,7 +161,7 @@ void settle(Schema& schema, const Files& files) {
     return c.is_used && (!c.is_stated || c.needs_categories());
   };
   if (!schema.options.decimal || std::ranges::any_of(schema.columns, is_open)) {
-    const Table table = survey(files, schema);
+    const Table table = scan(files, schema);
     schema.options.decimal = table.decimal;
     for (std::size_t i = 0; i < table.columns.size(); ++i)
       static_cast<Column&>(schema.columns[i]) = table.columns[i];

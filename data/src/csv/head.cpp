@@ -1,9 +1,9 @@
 #include <map>
 
+#include "base/fail.h"
 #include "csv/layout.h"
 #include "csv/numbers.h"
 #include "csv/row_reader.h"
-#include "runtime/fail.h"
 #include "text/utf8.h"
 
 namespace tare::data {

@@ -7,11 +7,11 @@
 #include <span>
 #include <unordered_set>
 
+#include "base/fail.h"
 #include "csv/names.h"
 #include "csv/numbers.h"
 #include "csv/row_reader.h"
 #include "files/files.h"
-#include "runtime/fail.h"
 #include "text/utf8.h"
 
 namespace tare::data {

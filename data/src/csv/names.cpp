@@ -1,6 +1,6 @@
 #include "csv/names.h"
 
-#include "runtime/fail.h"
+#include "base/fail.h"
 #include "text/utf8.h"
 
 namespace tare::data {

@@ -1,7 +1,7 @@
 #include "csv/schema.h"
 
+#include "base/fail.h"
 #include "csv/names.h"
-#include "runtime/fail.h"
 #include "text/utf8.h"
 
 namespace tare::data {

@@ -36,6 +36,6 @@ struct Schema {
 };
 
 /// Reads all rows, to find what the schema leaves open.
-Table survey(const Files& files, const Schema& schema);
+Table scan(const Files& files, const Schema& schema);
 
 }  // namespace tare::data

@@ -3,14 +3,14 @@
 
 #include <span>
 
-#include "dispatch/mode.h"
 #include "tensor/impl.h"
+#include "tensor/tracer.h"
 
 namespace tare::data {
 
 /// Its elements are not yet set.
 inline Tensor host_tensor(const Shape& shape, DType dtype) {
-  const Scoped eager(current_mode(), Mode::eager);
+  const Scoped eager(this_thread.mode, Mode::eager);
   const OwnerScope owner(nullptr, memory::Kind::data);
   return allocate(TensorSpec::dense(shape, dtype), Device::cpu());
 }

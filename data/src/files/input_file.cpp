@@ -6,7 +6,7 @@
 #include <cerrno>
 #include <system_error>
 
-#include "runtime/fail.h"
+#include "base/fail.h"
 
 namespace tare::data {
 

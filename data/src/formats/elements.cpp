@@ -3,8 +3,8 @@
 #include <bit>
 #include <cstring>
 
+#include "base/fail.h"
 #include "files/host_tensor.h"
-#include "runtime/fail.h"
 
 namespace tare::data {
 namespace {

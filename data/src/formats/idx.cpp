@@ -2,7 +2,7 @@
 
 #include <tare/data/mnist.h>
 
-#include "runtime/fail.h"
+#include "base/fail.h"
 
 namespace tare::data {
 namespace {

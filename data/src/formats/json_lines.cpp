@@ -3,13 +3,13 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
+#include "base/fail.h"
 #include "files/files.h"
 #include "files/host_tensor.h"
-#include "files/printable.h"
 #include "pipeline/records.h"
 #include "pipeline/stage.h"
-#include "runtime/fail.h"
 #include "text/line_reader.h"
+#include "text/printable.h"
 #include "text/utf8.h"
 
 namespace tare::data {

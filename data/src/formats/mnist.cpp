@@ -3,8 +3,8 @@
 #include <tare/ops/math.h>
 #include <tare/ops/view.h>
 
+#include "base/fail.h"
 #include "pipeline/records.h"
-#include "runtime/fail.h"
 
 namespace tare::data {
 namespace {

@@ -1,6 +1,6 @@
 #include "media/signature.h"
 
-#include "runtime/fail.h"
+#include "base/fail.h"
 
 namespace tare::data {
 namespace {

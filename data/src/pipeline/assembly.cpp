@@ -2,11 +2,11 @@
 
 #include <tare/ops/index.h>
 
+#include "autograd/subview.h"
+#include "base/fail.h"
+#include "device/pinned.h"
 #include "files/host_tensor.h"
-#include "memory/pinned.h"
-#include "runtime/fail.h"
-#include "tensor/lengths.h"
-#include "tensor/subview.h"
+#include "tensor/axes.h"
 
 namespace tare::data {
 namespace {

@@ -1,9 +1,9 @@
 #include "pipeline/batch.h"
 
+#include "base/fail.h"
 #include "pipeline/assembly.h"
 #include "pipeline/shares.h"
 #include "pipeline/workers.h"
-#include "runtime/fail.h"
 
 namespace tare::data {
 namespace {

@@ -1,7 +1,7 @@
 #include "pipeline/categories.h"
 
+#include "base/fail.h"
 #include "pipeline/stage.h"
-#include "runtime/fail.h"
 #include "text/utf8.h"
 
 namespace tare::data {

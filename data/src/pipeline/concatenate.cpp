@@ -2,8 +2,8 @@
 
 #include <unordered_set>
 
+#include "base/fail.h"
 #include "pipeline/stage.h"
-#include "runtime/fail.h"
 
 namespace tare::data {
 namespace {

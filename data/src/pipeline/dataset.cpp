@@ -4,11 +4,11 @@
 #include <bit>
 #include <mutex>
 
-#include "memory/owner.h"
+#include "base/fail.h"
+#include "base/owner.h"
 #include "pipeline/stage.h"
-#include "program/recorder.h"
 #include "replica/context.h"
-#include "runtime/fail.h"
+#include "tensor/tracer.h"
 
 namespace tare::data {
 namespace {
@@ -32,14 +32,14 @@ std::uint64_t begin_epoch(const std::vector<Randomness*>& stages, std::optional<
 /// seed.
 std::uint64_t next_epoch(const std::vector<Randomness*>& stages) {
   const auto random = std::ranges::find_if(stages, &Randomness::is_declared);
-  if (this_replica == nullptr || random == stages.end()) return begin_epoch(stages);
-  const bool is_rank = this_replica->group->ranks.are_several();
+  if (this_replica() == nullptr || random == stages.end()) return begin_epoch(stages);
+  const bool is_rank = this_replica()->group->ranks.are_several();
   const auto sets =
-      this_replica->exchange("a shuffled data set", is_rank ? static_cast<std::int64_t>((*random)->seed)
-                                                            : std::bit_cast<std::int64_t>(*random));
-  const auto leader = std::ranges::find(sets, sets[this_replica->index]) - sets.begin();
-  const std::uint64_t own = leader == this_replica->index ? begin_epoch(stages) : 0;
-  const std::uint64_t epoch = this_replica->exchange("its epoch", static_cast<std::int64_t>(own))[leader];
+      this_replica()->exchange("a shuffled data set", is_rank ? static_cast<std::int64_t>((*random)->seed)
+                                                              : std::bit_cast<std::int64_t>(*random));
+  const auto leader = std::ranges::find(sets, sets[this_replica()->index]) - sets.begin();
+  const std::uint64_t own = leader == this_replica()->index ? begin_epoch(stages) : 0;
+  const std::uint64_t epoch = this_replica()->exchange("its epoch", static_cast<std::int64_t>(own))[leader];
   return is_rank ? begin_epoch(stages, epoch) : epoch;
 }
 
@@ -123,14 +123,14 @@ bool Dataset::is_batched() const { return stage_->extent.is_batched(); }
 bool Dataset::is_indexed() const { return static_cast<bool>(stage_->index); }
 
 Dataset::Iterator Dataset::begin() const {
-  Recorder::refuse("iterates over a data set");
+  stop_tracing("iterates over a data set");
   Iterator iterator;
   iterator.pass_ = std::make_shared<Pass>(*this, Position{next_epoch(randomness_of(*stage_))});
   return iterator;
 }
 
 Dataset::Iterator Dataset::begin(const Position& position) const {
-  Recorder::refuse("iterates over a data set");
+  stop_tracing("iterates over a data set");
   if (position.element < 0 || position.element > stage_->extent.elements.value_or(INT64_MAX)) {
     fail<IndexError>("begin: the data set has no element {}; is the position from another one?",
                      position.element);

@@ -1,9 +1,9 @@
 // Stages that leave elements out as they come.
 #include <tare/core/memory.h>
 
+#include "base/fail.h"
+#include "base/log.h"
 #include "pipeline/user_code.h"
-#include "runtime/fail.h"
-#include "runtime/log.h"
 
 namespace tare::data {
 namespace {

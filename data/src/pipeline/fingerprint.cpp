@@ -9,9 +9,9 @@
 #include <cmath>
 #include <filesystem>
 
+#include "base/owner.h"
 #include "files/checksum.h"
 #include "files/files.h"
-#include "memory/owner.h"
 #include "pipeline/stage.h"
 
 namespace tare::data {
@@ -20,7 +20,7 @@ namespace {
 constexpr double sources = -1;
 constexpr std::int64_t most_bytes = 256 << 20, most_files = 1024, samples_to_probe = 16;
 
-struct Sketch {
+struct StepPlan {
   void add(const Tensor& x) {
     for (const double value : x.to_vector<double>()) {
       std::uint64_t bits = ++count * 0x9E3779B97F4A7C15;
@@ -33,7 +33,7 @@ struct Sketch {
   void append_to(std::vector<double>& triples, double subject) const {
     triples.insert(triples.end(), {subject, sum, std::sqrt(squares)});
   }
-  friend bool operator==(const Sketch&, const Sketch&) = default;
+  friend bool operator==(const StepPlan&, const StepPlan&) = default;
 
   std::uint64_t count = 0;
   double sum = 0, squares = 0;
@@ -46,10 +46,10 @@ void add_rows(const Batch& all, std::vector<double>& triples) {
                        bytes = x.elements() * static_cast<std::int64_t>(size_of(x.dtype()));
     const std::int64_t at_once = std::max<std::int64_t>(
         (1 << 16) / std::max<std::int64_t>(x.elements() / std::max<std::int64_t>(rows, 1), 1), 1);
-    Sketch sketch;
+    StepPlan step_plan;
     for (std::int64_t first = 0; first < rows; first += at_once * (1 + bytes / most_bytes))
-      sketch.add(slice(x, 0, {first, first + at_once}));
-    sketch.append_to(triples, sources);
+      step_plan.add(slice(x, 0, {first, first + at_once}));
+    step_plan.append_to(triples, sources);
     return x;
   });
 }
@@ -79,20 +79,20 @@ bool add_files(const std::vector<std::string>& paths, std::vector<double>& tripl
 }
 
 /// Of the inputs, the targets and the weights of a few samples.
-std::array<Sketch, 3> probe(const Stage& stage, std::uint64_t epoch) {
+std::array<StepPlan, 3> probe(const Stage& stage, std::uint64_t epoch) {
   const Context context{
       .epoch = epoch, .threads = Context::Threads::none, .needs_order = true, .is_unshuffled = true};
   const std::int64_t size = stage.index ? stage.extent.elements.value() : samples_to_probe;
   const Reader reader = stage.index ? stage.index(context) : Reader();
   const Cursor next = stage.index ? Cursor() : stage.open(context);
-  std::array<Sketch, 3> sketches;
+  std::array<StepPlan, 3> plans;
   for (std::int64_t position = 0; position < size; position += (size - 1) / samples_to_probe + 1) {
     const std::optional<Element> sample = next ? next() : reader.get(position);
     for (std::size_t part = 0; sample && part < parts.size(); ++part) {
-      for (const auto& [name, x] : sample->batch.*parts[part]) sketches[part].add(x);
+      for (const auto& [name, x] : sample->batch.*parts[part]) plans[part].add(x);
     }
   }
-  return sketches;
+  return plans;
 }
 
 /// A generator may give each sample only once.
@@ -107,11 +107,11 @@ bool can_be_read_again(const Stage& last, bool are_files_regular) {
 void add_probes(const Stage& stage, bool are_files_regular, std::vector<double>& triples) {
   if (!stage.extent.is_batched() && can_be_read_again(stage, are_files_regular)) {
     try {
-      const std::array<Sketch, 3> sketches = probe(stage, 0);
-      if (random_stage(stage) == nullptr && sketches == probe(stage, 1)) {
+      const std::array<StepPlan, 3> plans = probe(stage, 0);
+      if (random_stage(stage) == nullptr && plans == probe(stage, 1)) {
         double number = 0;
         stage.visit([&](const Stage& earlier) { number += earlier.calls_user_code ? 1 : 0; });
-        for (const Sketch& sketch : sketches) sketch.append_to(triples, number);
+        for (const StepPlan& step_plan : plans) step_plan.append_to(triples, number);
         return;
       }
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the loop will report it, in its place.

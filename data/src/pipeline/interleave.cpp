@@ -1,8 +1,8 @@
 #include <tare/data/sources.h>
 
+#include "base/fail.h"
 #include "pipeline/shuffle.h"
 #include "pipeline/user_code.h"
-#include "runtime/fail.h"
 
 namespace tare::data {
 namespace {

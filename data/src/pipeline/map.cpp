@@ -1,9 +1,9 @@
 #include <mutex>
 
+#include "base/fail.h"
 #include "pipeline/user_code.h"
 #include "pipeline/workers.h"
 #include "profile/watch.h"
-#include "runtime/fail.h"
 
 namespace tare::data {
 namespace {

@@ -1,9 +1,9 @@
 // Batches of sequences.
+#include "base/fail.h"
 #include "files/host_tensor.h"
 #include "pipeline/assembly.h"
 #include "pipeline/batch.h"
-#include "runtime/fail.h"
-#include "tensor/lengths.h"
+#include "tensor/axes.h"
 
 namespace tare::data {
 namespace {

@@ -1,8 +1,8 @@
 #include <chrono>
 
-#include "memory/pinned.h"
+#include "device/pinned.h"
+#include "host/parallel.h"
 #include "pipeline/workers.h"
-#include "runtime/parallel.h"
 
 namespace tare::data {
 namespace {

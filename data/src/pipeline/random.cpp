@@ -3,8 +3,8 @@
 #include <cmath>
 #include <numbers>
 
+#include "base/fail.h"
 #include "random/philox.h"
-#include "runtime/fail.h"
 
 namespace tare::data {
 

@@ -1,6 +1,6 @@
+#include "base/fail.h"
 #include "pipeline/stage.h"
 #include "random/philox.h"
-#include "runtime/fail.h"
 
 namespace tare::data {
 namespace {

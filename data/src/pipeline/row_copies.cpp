@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "runtime/parallel.h"
+#include "host/parallel.h"
 #include "tensor/impl.h"
 
 namespace tare::data {

@@ -1,7 +1,7 @@
 // Stages that keep elements by their number: take, skip and shard.
+#include "base/fail.h"
 #include "pipeline/shuffle.h"
 #include "pipeline/stage.h"
-#include "runtime/fail.h"
 
 namespace tare::data {
 namespace {

@@ -1,11 +1,11 @@
 // What a data set's batches will look like, for planning.
 #include <tare/core/autograd.h>
 
-#include "memory/owner.h"
+#include "base/fail.h"
+#include "base/owner.h"
 #include "pipeline/stage.h"
-#include "runtime/fail.h"
+#include "tensor/axes.h"
 #include "tensor/impl.h"
-#include "tensor/lengths.h"
 
 namespace tare::data {
 namespace {

@@ -2,11 +2,11 @@
 
 #include <tare/ops/assemble.h>
 
-#include "memory/owner.h"
-#include "runtime/fail.h"
-#include "runtime/log.h"
-#include "tensor/lengths.h"
-#include "tensor/subview.h"
+#include "autograd/subview.h"
+#include "base/fail.h"
+#include "base/log.h"
+#include "base/owner.h"
+#include "tensor/axes.h"
 
 namespace tare::data {
 namespace {
@@ -81,6 +81,7 @@ Tensor widened(const Tensor& x, std::int64_t width) {
   if (!x.lengths().defined() || x.shape()[1] == width) return x;
   std::vector<Margin> margins(x.rank());
   margins[1].after = width - x.shape()[1];
+  const PaddingIgnored padding_ignored;
   return attach_lengths(pad(x, margins), x.lengths());
 }
 

@@ -9,7 +9,7 @@
 
 #include "pipeline/stage.h"
 #include "replica/ranks.h"
-#include "replica/shard.h"
+#include "tensor/axes.h"
 
 namespace tare::data {
 

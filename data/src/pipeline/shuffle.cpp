@@ -1,8 +1,8 @@
 #include "pipeline/shuffle.h"
 
+#include "base/fail.h"
 #include "pipeline/permutation.h"
 #include "pipeline/shuffle_buffer.h"
-#include "runtime/fail.h"
 
 namespace tare::data {
 namespace {

@@ -4,9 +4,9 @@
 #include <deque>
 #include <unordered_set>
 
+#include "base/fail.h"
 #include "files/host_tensor.h"
 #include "pipeline/workers.h"
-#include "runtime/fail.h"
 
 namespace tare::data {
 namespace {

@@ -2,10 +2,10 @@
 #include <cmath>
 #include <map>
 
+#include "base/fail.h"
 #include "pipeline/permutation.h"
 #include "pipeline/shuffle.h"
 #include "pipeline/stage.h"
-#include "runtime/fail.h"
 
 namespace tare::data {
 namespace {

@@ -1,10 +1,10 @@
 #include "pipeline/stage.h"
 
+#include "base/fail.h"
 #include "pipeline/assembly.h"
 #include "pipeline/workers.h"
 #include "profile/watch.h"
 #include "random/keys.h"
-#include "runtime/fail.h"
 
 namespace tare::data {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <tare/core/memory.h>
 
+#include "base/fail.h"
 #include "random/philox.h"
-#include "runtime/fail.h"
 
 namespace tare::data {
 namespace {

@@ -1,11 +1,10 @@
 // Calling a user's function from a stage.
 #pragma once
 
-#include "dispatch/mode.h"
+#include "base/thread_state.h"
 #include "pipeline/stage.h"
 #include "random/keys.h"
-#include "replica/context.h"
-#include "runtime/thread.h"
+#include "tensor/tracer.h"
 
 namespace tare::data {
 
@@ -16,9 +15,11 @@ namespace tare::data {
 /// Calls `function()` with the same settings on whichever thread, so that it gives the same bits.
 template <class Function>
 auto call_for(const Origin& origin, const Function& function) {
-  const Scoped settings(thread_settings(), {.device = Device::cpu(), .threads = 1});
-  const Scoped<ReplicaContext*> outside_replicas(this_replica, nullptr);
-  const Scoped not_training(training_enabled(), false);
+  const Scoped<std::optional<Device>> on_cpu(this_thread.device, Device::cpu());
+  const Scoped one_thread(this_thread.threads, 1);
+  const Scoped<ReplicaState*> outside_replicas(this_thread.replica, nullptr);
+  const Scoped<BatchSplit*> whole(this_thread.split, nullptr);
+  const Scoped not_training(this_thread.training, false);
   try {
     return function();
   } catch (const std::exception&) {

@@ -6,9 +6,9 @@
 #include <map>
 #include <thread>
 
-#include "runtime/fail.h"
-#include "runtime/parallel.h"
-#include "runtime/thread.h"
+#include "base/fail.h"
+#include "base/thread_state.h"
+#include "host/parallel.h"
 #include "tensor/impl.h"
 
 namespace tare::data {
@@ -106,7 +106,8 @@ class Workers {
 
   void work(int worker) {
     cancellation = stop_.get_token();
-    thread_settings() = {.device = Device::cpu(), .threads = 1};
+    this_thread.device = Device::cpu();
+    this_thread.threads = 1;
     const NoGrad no_grad;
     const OwnerScope owner(nullptr, memory::Kind::data);
     std::unique_lock lock(mutex_, std::defer_lock);

@@ -1,8 +1,8 @@
 #include <tare/data/sources.h>
 
+#include "base/fail.h"
 #include "pipeline/assembly.h"
 #include "pipeline/shuffle.h"
-#include "runtime/fail.h"
 
 namespace tare::data {
 namespace {

@@ -5,11 +5,11 @@
 #include <filesystem>
 #include <set>
 
+#include "base/environment.h"
+#include "base/fail.h"
+#include "base/log.h"
 #include "files/host_tensor.h"
 #include "pipeline/stage.h"
-#include "runtime/environment.h"
-#include "runtime/fail.h"
-#include "runtime/log.h"
 
 namespace tare::data {
 namespace {

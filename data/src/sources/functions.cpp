@@ -3,10 +3,10 @@
 
 #include <mutex>
 
+#include "base/fail.h"
 #include "files/host_tensor.h"
 #include "pipeline/user_code.h"
 #include "pipeline/workers.h"
-#include "runtime/fail.h"
 
 namespace tare::data {
 namespace {

@@ -1,10 +1,10 @@
 // Data sets whose samples are the rows of tensors.
 
+#include "base/fail.h"
 #include "files/checksum.h"
 #include "files/host_tensor.h"
 #include "pipeline/assembly.h"
 #include "pipeline/records.h"
-#include "runtime/fail.h"
 
 #include <tare/ops/view.h>
 

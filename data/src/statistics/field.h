@@ -2,7 +2,7 @@
 
 #include <tare/data/dataset.h>
 
-#include "runtime/fail.h"
+#include "base/fail.h"
 
 namespace tare::data {
 

@@ -1,6 +1,6 @@
 #include <unordered_map>
 
-#include "runtime/log.h"
+#include "base/log.h"
 #include "statistics/field.h"
 #include "text/utf8.h"
 #include "text/words.h"

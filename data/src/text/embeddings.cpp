@@ -8,9 +8,9 @@
 #include <limits>
 #include <unordered_set>
 
+#include "base/fail.h"
+#include "base/log.h"
 #include "files/host_tensor.h"
-#include "runtime/fail.h"
-#include "runtime/log.h"
 #include "text/line_reader.h"
 #include "text/utf8.h"
 

@@ -6,7 +6,7 @@
 #include <cerrno>
 #include <cstdint>
 
-#include "runtime/fail.h"
+#include "base/fail.h"
 #include "text/utf8.h"
 
 namespace tare::data {

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "runtime/fail.h"
+#include "base/fail.h"
 #include "text/utf8.h"
 
 namespace tare::data {

@@ -2,7 +2,7 @@
 
 #include <unordered_map>
 
-#include "runtime/fail.h"
+#include "base/fail.h"
 
 namespace tare::data {
 

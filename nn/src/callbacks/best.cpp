@@ -1,9 +1,9 @@
 // The callbacks that keep the best weights.
-#include "callbacks/monitor.h"
+#include "base/fail.h"
+#include "base/log.h"
 #include "model/state.h"
 #include "pipeline/stage.h"
-#include "runtime/fail.h"
-#include "runtime/log.h"
+#include "scoring/monitor.h"
 #include "weights/file.h"
 
 namespace tare::nn {

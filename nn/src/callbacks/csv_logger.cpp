@@ -4,9 +4,9 @@
 
 #include <cctype>
 
+#include "base/fail.h"
 #include "files/files.h"
 #include "logs/csv.h"
-#include "runtime/fail.h"
 
 namespace tare::nn {
 namespace {

@@ -1,12 +1,12 @@
 // What a callback sees.
 #include <tare/core/runtime.h>
 
+#include "base/fail.h"
 #include "checkpoints/trainer.h"
 #include "common/versions.h"
+#include "fit/fit_call.h"
 #include "model/state.h"
-#include "runtime/fail.h"
-#include "training/fit_call.h"
-#include "training/optimizer_state.h"
+#include "optimizers/optimizer_state.h"
 
 namespace tare::nn {
 namespace {

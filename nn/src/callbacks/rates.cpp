@@ -1,14 +1,14 @@
 // The callbacks that set the learning rate.
-#include "callbacks/monitor.h"
+#include "base/log.h"
+#include "optimizers/optimizer_state.h"
 #include "pipeline/stage.h"
-#include "runtime/log.h"
-#include "training/optimizer_state.h"
+#include "scoring/monitor.h"
 
 namespace tare::nn {
 namespace {
 
 void require_constant_rate(std::string_view caller, const Optimizer& optimizer) {
-  if (*OptimizerState::of(optimizer).schedule)
+  if (OptimizerState::of(optimizer).schedule)
     fail<ValueError>("{}: the optimizer's learning rate is a schedule, expected a number", caller);
 }
 

@@ -5,13 +5,13 @@
 #include <cmath>
 #include <ctime>
 
+#include "base/fail.h"
+#include "base/log.h"
 #include "files/files.h"
 #include "logs/run_file.h"
 #include "model/state.h"
 #include "pipeline/stage.h"
 #include "profile/session.h"
-#include "runtime/fail.h"
-#include "runtime/log.h"
 
 namespace tare::nn {
 namespace {

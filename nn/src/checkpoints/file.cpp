@@ -4,11 +4,11 @@
 
 #include "files/checksum.h"
 #include "files/host_tensor.h"
-#include "files/printable.h"
+#include "optimizers/optimizer_state.h"
 #include "random/keys.h"
 #include "replica/context.h"
 #include "tensor/impl.h"
-#include "training/optimizer_state.h"
+#include "text/printable.h"
 
 namespace tare::nn {
 namespace {
@@ -32,19 +32,19 @@ std::optional<std::string> parameter_served_by(const std::string& name) {
   return dot != name.npos ? std::optional(name.substr(dot + 1)) : std::nullopt;
 }
 
-void put_optimizer(const Shelf& shelf, OptimizerState& state, const Module& model) {
+void put_optimizer(const StateDict& dict, OptimizerState& state, const Module& model) {
   const std::lock_guard lock(state.mutex);
-  shelf.put("rule", state.rule_name());
-  shelf.put("steps", std::vector{state.clocks.empty() ? 0 : state.clocks[0].steps_done.item<std::int64_t>()});
-  shelf.put("initial_learning_rate", std::vector{state.initial_rate});
-  if (!*state.schedule) shelf.put("learning_rate", std::vector{*state.constant_rate});
+  dict.put("rule", state.rule_name());
+  dict.put("steps", std::vector{state.clocks.empty() ? 0 : state.clocks[0].steps_done.item<std::int64_t>()});
+  dict.put("initial_learning_rate", std::vector{state.initial_rate});
+  if (!state.schedule) dict.put("learning_rate", std::vector{state.constant_rate});
 
   auto left = std::ranges::count_if(state.slots, [](const auto& entry) { return is_live(entry.second); });
   left += std::ranges::count_if(state.table_slots, [](const auto& entry) { return is_live(entry.second); });
   const auto put = [&](const std::string& name, const Tensor& updates_done, const auto& slots) {
     --left;
-    if (updates_done.defined()) shelf.put("updates." + name, updates_done);
-    for (int slot = 0; slot < std::ssize(slots); ++slot) shelf.put(slot_name(slot, name), slots[slot]);
+    if (updates_done.defined()) dict.put("updates." + name, updates_done);
+    for (int slot = 0; slot < std::ssize(slots); ++slot) dict.put(slot_name(slot, name), slots[slot]);
   };
   for (const auto& [name, parameter] : model.parameters()) {
     const auto sharded = state.table_slots.find(table_of(parameter).get());
@@ -64,36 +64,36 @@ void put_optimizer(const Shelf& shelf, OptimizerState& state, const Module& mode
 /// Like StagedWeights. All state is allocated here, with the values that it would have had anyway.
 class StagedOptimizer {
  public:
-  StagedOptimizer(const Shelf& shelf, OptimizerState& state, const Module& model,
+  StagedOptimizer(const StateDict& dict, OptimizerState& state, const Module& model,
                   const StagedWeights& weights, std::optional<bool> has_changed_rate)
-      : state_(state), steps_(shelf.integers("steps", 1)[0]) {
-    if (const std::string rule = shelf.words("rule"); rule != state.rule_name()) {
-      fail<ValueError>("{} is from training with {}, not {}; nn::load() takes its weights alone",
-                       shelf.path(), data::printable(rule), state.rule_name());
+      : state_(state), steps_(dict.integers("steps", 1)[0]) {
+    if (const std::string rule = dict.words("rule"); rule != state.rule_name()) {
+      fail<ValueError>("{} is from training with {}, not {}; nn::load() takes its weights alone", dict.path(),
+                       data::printable(rule), state.rule_name());
     }
-    if (shelf.has("learning_rate")) rate_ = shelf.numbers("learning_rate", 1)[0];
-    if (!(rate_.value_or(0) >= 0 && std::isfinite(rate_.value_or(0)))) shelf.refuse("learning_rate");
-    if (!rate_ && !*state.schedule) {
+    if (dict.has("learning_rate")) rate_ = dict.numbers("learning_rate", 1)[0];
+    if (!(rate_.value_or(0) >= 0 && std::isfinite(rate_.value_or(0)))) dict.refuse("learning_rate");
+    if (!rate_ && !state.schedule) {
       fail<ValueError>(
           "{} is from training with a schedule of the learning rate; give the optimizer that too",
-          shelf.path());
+          dict.path());
     }
-    if (!has_changed_rate && shelf.has("initial_learning_rate"))
-      has_changed_rate = shelf.numbers("initial_learning_rate", 1)[0] != state.initial_rate;
+    if (!has_changed_rate && dict.has("initial_learning_rate"))
+      has_changed_rate = dict.numbers("initial_learning_rate", 1)[0] != state.initial_rate;
     if (has_changed_rate.value_or(false)) rate_.reset();
 
     for (const auto& [name, parameter] : model.parameters()) {
-      if (const auto& table = table_of(parameter)) stage(shelf, name, table, weights.device());
+      if (const auto& table = table_of(parameter)) stage(dict, name, table, weights.device());
       const Tensor value = weights.destination(parameter);
       if (!value.defined()) continue;
       if (steps_ > 0) state.clock_on(value.device());
-      if (!shelf.has(slot_name(0, name))) continue;
+      if (!dict.has(slot_name(0, name))) continue;
       const OptimizerState::Slots& own = state.slots_for(value);
       restored_.insert(&own);
       if (own.updates_done.defined())
-        copies_.emplace_back(own.updates_done, shelf.tensor("updates." + name, int64, {}));
+        copies_.emplace_back(own.updates_done, dict.tensor("updates." + name, int64, {}));
       for (int slot = 0; slot < std::ssize(own.tensors); ++slot)
-        reads_.push_back(shelf.copy_to(slot_name(slot, name), own.tensors[slot]));
+        reads_.push_back(dict.copy_to(slot_name(slot, name), own.tensors[slot]));
     }
   }
 
@@ -117,14 +117,14 @@ class StagedOptimizer {
   }
 
  private:
-  void stage(const Shelf& shelf, const std::string& name, const std::shared_ptr<ShardedTable>& table,
+  void stage(const StateDict& dict, const std::string& name, const std::shared_ptr<ShardedTable>& table,
              Device device) {
     if (steps_ > 0) state_.clock_on(device);
-    if (!shelf.has(slot_name(0, name))) return;
+    if (!dict.has(slot_name(0, name))) return;
     if (const Tensor& updates_done = state_.slots_for(table, device).updates_done; updates_done.defined())
-      copies_.emplace_back(updates_done, shelf.tensor("updates." + name, int64, {}));
+      copies_.emplace_back(updates_done, dict.tensor("updates." + name, int64, {}));
     for (int slot = 0; slot < state_.rule.slots(); ++slot)
-      tables_[table.get()].push_back(shelf.table(slot_name(slot, name)));
+      tables_[table.get()].push_back(dict.table(slot_name(slot, name)));
   }
 
   OptimizerState& state_;
@@ -145,7 +145,7 @@ void drop_orphans(OptimizerState& state, const Module& model, const StagedWeight
 }
 
 void require_outside_replicas(std::string_view call) {
-  if (this_replica != nullptr) fail<ValueError>("{}: call it outside the replicas, between two runs", call);
+  if (this_replica() != nullptr) fail<ValueError>("{}: call it outside the replicas, between two runs", call);
 }
 
 WeightsReader& as_checkpoint(WeightsReader& file) {
@@ -158,17 +158,17 @@ WeightsReader& as_checkpoint(WeightsReader& file) {
 }  // namespace
 
 void write_checkpoint(const std::string& path, const Module& model, const std::vector<Optimizer>& optimizers,
-                      const std::function<void(const Shelf&)>& add) {
+                      const std::function<void(const StateDict&)>& add) {
   const FileWork work("saves a checkpoint");
   require_outside_replicas("save_checkpoint");
   Extras extras;
-  const Shelf shelf(extras, path);
+  const StateDict dict(extras, path);
   for (std::size_t i = 0; i < optimizers.size(); ++i)
-    put_optimizer(shelf.within(text("optimizer.{}", i)), OptimizerState::of(optimizers[i]), model);
+    put_optimizer(dict.within(text("optimizer.{}", i)), OptimizerState::of(optimizers[i]), model);
   const RandomKey next = take_process_draws(0);
-  shelf.put("random",
-            std::vector{static_cast<std::int64_t>(next.seed), static_cast<std::int64_t>(next.stream)});
-  add(shelf);
+  dict.put("random",
+           std::vector{static_cast<std::int64_t>(next.seed), static_cast<std::int64_t>(next.stream)});
+  add(dict);
   write_weights(model, path, {}, &extras);
 }
 
@@ -201,17 +201,17 @@ std::int64_t OpenCheckpoint::id() const {
 void OpenCheckpoint::restore(const std::vector<Optimizer>& optimizers,
                              const std::vector<bool>& changed_rates) {
   std::size_t count = 0;
-  while (shelf().has(text("optimizer.{}.rule", count))) ++count;
+  while (dict().has(text("optimizer.{}.rule", count))) ++count;
   if (count != optimizers.size())
     fail<ValueError>("{} has {} optimizers, but {} were given", file_.path(), count, optimizers.size());
-  const std::vector<std::int64_t> random = shelf().integers("random", 2);
+  const std::vector<std::int64_t> random = dict().integers("random", 2);
 
   std::vector<std::unique_lock<std::recursive_mutex>> locks;
   std::vector<StagedOptimizer> staged;
   for (const Optimizer& optimizer : optimizers) locks.emplace_back(OptimizerState::of(optimizer).mutex);
   try {
     for (std::size_t i = 0; i < count; ++i)
-      staged.emplace_back(shelf().within(text("optimizer.{}", i)), OptimizerState::of(optimizers[i]), model_,
+      staged.emplace_back(dict().within(text("optimizer.{}", i)), OptimizerState::of(optimizers[i]), model_,
                           weights_,
                           i < changed_rates.size() ? std::optional<bool>(changed_rates[i]) : std::nullopt);
   } catch (...) {
@@ -226,13 +226,13 @@ void OpenCheckpoint::restore(const std::vector<Optimizer>& optimizers,
 
 void save_checkpoint(const Module& model, const std::vector<Optimizer>& optimizers, const std::string& path,
                      const Notes& notes) {
-  write_checkpoint(path, model, optimizers, [&](const Shelf& shelf) { shelf.within("notes").put(notes); });
+  write_checkpoint(path, model, optimizers, [&](const StateDict& dict) { dict.within("notes").put(notes); });
 }
 
 Notes load_checkpoint(const Module& model, const std::vector<Optimizer>& optimizers,
                       const std::string& path) {
   OpenCheckpoint checkpoint(path, model, std::nullopt);
-  Notes notes = checkpoint.shelf().within("notes").notes();
+  Notes notes = checkpoint.dict().within("notes").notes();
   checkpoint.restore(optimizers);
   return notes;
 }

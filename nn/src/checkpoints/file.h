@@ -1,13 +1,13 @@
 // One checkpoint file. docs/formats.md gives its format.
 #pragma once
 
-#include "checkpoints/shelf.h"
+#include "checkpoints/state_dict.h"
 
 namespace tare::nn {
 
 /// `add` puts in what there is besides the weights, the optimizers and the process's random stream.
 void write_checkpoint(const std::string& path, const Module& model, const std::vector<Optimizer>& optimizers,
-                      const std::function<void(const Shelf&)>& add);
+                      const std::function<void(const StateDict&)>& add);
 
 /// Read and verified. Nothing changes before one of the restore functions, and they do all or nothing.
 class OpenCheckpoint {
@@ -15,7 +15,7 @@ class OpenCheckpoint {
   /// Parameters that have no value yet go to `device`.
   OpenCheckpoint(const std::string& path, const Module& model, std::optional<Device> device);
 
-  Shelf shelf() { return {extras_, file_.path()}; }
+  StateDict dict() { return {extras_, file_.path()}; }
   /// Above 0, and the same for all copies of a file.
   std::int64_t id() const;
   /// A learning rate that the program has changed since the checkpoint stays. `changed_rates` says for each

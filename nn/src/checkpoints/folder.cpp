@@ -3,8 +3,8 @@
 #include <fcntl.h>
 #include <sys/file.h>
 
+#include "base/environment.h"
 #include "pipeline/stage.h"
-#include "runtime/environment.h"
 
 namespace tare::nn {
 namespace {

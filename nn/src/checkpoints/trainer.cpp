@@ -4,22 +4,22 @@
 
 #include <filesystem>
 
+#include "base/fail.h"
+#include "base/log.h"
 #include "checkpoints/file.h"
-#include "files/printable.h"
 #include "logs/csv.h"
 #include "model/state.h"
 #include "pipeline/fingerprint.h"
-#include "runtime/fail.h"
-#include "runtime/log.h"
+#include "text/printable.h"
 
 namespace tare::nn {
 namespace {
 
 using Integers = std::vector<std::int64_t>;
 
-void put_history(const Shelf& shelf, const History& history) {
+void put_history(const StateDict& dict, const History& history) {
   const std::vector<std::string> names = score_names(history.epochs);
-  for (std::size_t i = 0; i < names.size(); ++i) shelf.put(text("name.{}", i), names[i]);
+  for (std::size_t i = 0; i < names.size(); ++i) dict.put(text("name.{}", i), names[i]);
   Integers keys, counts;
   std::vector<double> values, seconds;
   for (std::int64_t epoch = 0; epoch < std::ssize(history.epochs); ++epoch) {
@@ -32,144 +32,144 @@ void put_history(const Shelf& shelf, const History& history) {
     counts.insert(counts.end(),
                   {timing.steps, timing.samples, static_cast<std::int64_t>(timing.peak.count())});
   }
-  shelf.put("keys", keys);
-  shelf.put("values", values);
-  shelf.put("seconds", seconds);
-  shelf.put("counts", counts);
+  dict.put("keys", keys);
+  dict.put("values", values);
+  dict.put("seconds", seconds);
+  dict.put("counts", counts);
 }
 
-History history_from(const Shelf& shelf) {
+History history_from(const StateDict& dict) {
   History history;
-  const Integers keys = shelf.integers("keys", 2, 0), counts = shelf.integers("counts", 3, 0);
-  const std::vector<double> values = shelf.numbers("values", 1, std::ssize(keys) / 2);
-  const std::vector<double> seconds = shelf.numbers("seconds", 2, std::ssize(counts) / 3);
+  const Integers keys = dict.integers("keys", 2, 0), counts = dict.integers("counts", 3, 0);
+  const std::vector<double> values = dict.numbers("values", 1, std::ssize(keys) / 2);
+  const std::vector<double> seconds = dict.numbers("seconds", 2, std::ssize(counts) / 3);
   for (std::size_t i = 0; i < counts.size() / 3; ++i) {
     history.timings.push_back(
         {seconds[2 * i], seconds[2 * i + 1], counts[3 * i], counts[3 * i + 1], Bytes(counts[3 * i + 2])});
   }
   history.epochs.resize(history.timings.size());
   for (std::size_t i = 0; i < keys.size() / 2; ++i) {
-    if (keys[2 * i] < 0 || keys[2 * i] >= std::ssize(history.epochs)) shelf.refuse("keys");
-    history.epochs[keys[2 * i]].entries.emplace_back(shelf.words(text("name.{}", keys[2 * i + 1])),
-                                                     values[i]);
+    if (keys[2 * i] < 0 || keys[2 * i] >= std::ssize(history.epochs)) dict.refuse("keys");
+    history.epochs[keys[2 * i]].entries.emplace_back(dict.words(text("name.{}", keys[2 * i + 1])), values[i]);
   }
   return history;
 }
 
-void put_positions(const Shelf& shelf, const std::string& name,
+void put_positions(const StateDict& dict, const std::string& name,
                    const std::vector<data::Position>& positions) {
   Integers pairs;
   for (const auto& [epoch, element] : positions)
     pairs.insert(pairs.end(), {static_cast<std::int64_t>(epoch), element});
-  shelf.put(name, pairs);
+  dict.put(name, pairs);
 }
 
 /// None is negative.
-Integers counts_from(const Shelf& shelf, const std::string& name, std::int64_t group,
+Integers counts_from(const StateDict& dict, const std::string& name, std::int64_t group,
                      std::int64_t least = 1) {
-  Integers counts = shelf.integers(name, group, least);
-  if (std::ranges::any_of(counts, [](std::int64_t count) { return count < 0; })) shelf.refuse(name);
+  Integers counts = dict.integers(name, group, least);
+  if (std::ranges::any_of(counts, [](std::int64_t count) { return count < 0; })) dict.refuse(name);
   return counts;
 }
 
-std::vector<data::Position> positions_from(const Shelf& shelf, const std::string& name, std::int64_t least) {
-  const Integers pairs = counts_from(shelf, name, 2, least);
+std::vector<data::Position> positions_from(const StateDict& dict, const std::string& name,
+                                           std::int64_t least) {
+  const Integers pairs = counts_from(dict, name, 2, least);
   std::vector<data::Position> positions;
   for (std::size_t i = 0; i < pairs.size(); i += 2)
     positions.push_back({static_cast<std::uint64_t>(pairs[i]), pairs[i + 1]});
   return positions;
 }
 
-void put_mark(const Shelf& shelf, const DataMark& mark) {
-  shelf.put("extent", mark.extent);
-  shelf.put("training_stages", mark.training);
-  shelf.put("validation_stages", mark.validation);
+void put_mark(const StateDict& dict, const DataMark& mark) {
+  dict.put("extent", mark.extent);
+  dict.put("training_stages", mark.training);
+  dict.put("validation_stages", mark.validation);
 }
 
-DataMark mark_from(const Shelf& shelf) {
-  return {shelf.integers("extent", 3, 0), shelf.integers("training_stages", 2, 0),
-          shelf.integers("validation_stages", 2, 0)};
+DataMark mark_from(const StateDict& dict) {
+  return {dict.integers("extent", 3, 0), dict.integers("training_stages", 2, 0),
+          dict.integers("validation_stages", 2, 0)};
 }
 
-void put_identity(const Shelf& shelf, const std::optional<CallIdentity>& identity) {
+void put_identity(const StateDict& dict, const std::optional<CallIdentity>& identity) {
   if (!identity) return;
-  shelf.put("model", identity->model);
-  shelf.put("loss", identity->loss);
-  shelf.put("fingerprint", identity->data);
-  shelf.put("learning_rates", identity->learning_rates);
-  shelf.put("loaded_checkpoint", Integers{identity->loaded_checkpoint});
+  dict.put("model", identity->model);
+  dict.put("loss", identity->loss);
+  dict.put("fingerprint", identity->data);
+  dict.put("learning_rates", identity->learning_rates);
+  dict.put("loaded_checkpoint", Integers{identity->loaded_checkpoint});
 }
 
-std::optional<CallIdentity> identity_from(const Shelf& shelf) {
-  if (!shelf.has("model")) return std::nullopt;
-  return CallIdentity{shelf.words("model"), shelf.words("loss"), shelf.numbers("fingerprint", 3, 0),
-                      shelf.numbers("learning_rates", 1, 0), shelf.integers("loaded_checkpoint", 1)[0]};
+std::optional<CallIdentity> identity_from(const StateDict& dict) {
+  if (!dict.has("model")) return std::nullopt;
+  return CallIdentity{dict.words("model"), dict.words("loss"), dict.numbers("fingerprint", 3, 0),
+                      dict.numbers("learning_rates", 1, 0), dict.integers("loaded_checkpoint", 1)[0]};
 }
 
-void put_bookmark(const Shelf& shelf, const Bookmark& bookmark) {
+void put_bookmark(const StateDict& dict, const Bookmark& bookmark) {
   for (std::size_t i = 0; const auto& [ending, epochs, data, identity] : bookmark.earlier_calls) {
-    const Shelf own = shelf.within(text("earlier.{}", i++));
+    const StateDict own = dict.within(text("earlier.{}", i++));
     own.put("end", Integers{static_cast<std::int64_t>(ending), epochs});
     put_mark(own, data);
     put_identity(own, identity);
   }
   const Place& place = bookmark.place;
-  shelf.put("call", Integers{place.first_epoch, place.steps, place.is_stopped ? 1 : 0});
-  shelf.put("frozen_at_start", place.frozen_at_start);
-  if (place.next) put_positions(shelf, "next", {*place.next});
+  dict.put("call", Integers{place.first_epoch, place.steps, place.is_stopped ? 1 : 0});
+  dict.put("frozen_at_start", place.frozen_at_start);
+  if (place.next) put_positions(dict, "next", {*place.next});
   if (const auto& epoch = place.epoch) {
-    shelf.put("epoch", Integers{epoch->steps, epoch->samples, epoch->steps_of_trainer});
-    put_positions(shelf, "passes", epoch->passes);
+    dict.put("epoch", Integers{epoch->steps, epoch->samples, epoch->steps_of_trainer});
+    put_positions(dict, "passes", epoch->passes);
   }
-  put_mark(shelf, bookmark.data);
-  put_identity(shelf, bookmark.identity);
+  put_mark(dict, bookmark.data);
+  put_identity(dict, bookmark.identity);
 }
 
-Bookmark bookmark_from(const Shelf& shelf) {
-  const Integers call = counts_from(shelf, "call", 3);
-  Bookmark bookmark{{}, {call[0], call[1], call[2] != 0}, mark_from(shelf), identity_from(shelf)};
-  for (std::size_t i = 0; shelf.has(text("earlier.{}.end", i)); ++i) {
-    const Shelf own = shelf.within(text("earlier.{}", i));
+Bookmark bookmark_from(const StateDict& dict) {
+  const Integers call = counts_from(dict, "call", 3);
+  Bookmark bookmark{{}, {call[0], call[1], call[2] != 0}, mark_from(dict), identity_from(dict)};
+  for (std::size_t i = 0; dict.has(text("earlier.{}.end", i)); ++i) {
+    const StateDict own = dict.within(text("earlier.{}", i));
     const Integers end = counts_from(own, "end", 2);
     if (end[0] > static_cast<std::int64_t>(Ending::out_of_time)) own.refuse("end");
     bookmark.earlier_calls.push_back(
         {static_cast<Ending>(end[0]), end[1], mark_from(own), identity_from(own)});
   }
-  bookmark.place.frozen_at_start = shelf.integers("frozen_at_start", 1, 0);
-  if (shelf.has("next")) bookmark.place.next = positions_from(shelf, "next", 1)[0];
-  if (shelf.has("epoch")) {
-    const Integers epoch = counts_from(shelf, "epoch", 3);
-    bookmark.place.epoch = {epoch[0], epoch[1], epoch[2], positions_from(shelf, "passes", 0)};
+  bookmark.place.frozen_at_start = dict.integers("frozen_at_start", 1, 0);
+  if (dict.has("next")) bookmark.place.next = positions_from(dict, "next", 1)[0];
+  if (dict.has("epoch")) {
+    const Integers epoch = counts_from(dict, "epoch", 3);
+    bookmark.place.epoch = {epoch[0], epoch[1], epoch[2], positions_from(dict, "passes", 0)};
   }
   return bookmark;
 }
 
-void put_steps(const Shelf& shelf, const Steps::Snapshot& steps) {
-  shelf.put("steps", Integers{steps.done});
-  shelf.put("seed", Integers{static_cast<std::int64_t>(steps.seed)});
+void put_steps(const StateDict& dict, const Steps::Snapshot& steps) {
+  dict.put("steps", Integers{steps.done});
+  dict.put("seed", Integers{static_cast<std::int64_t>(steps.seed)});
   if (const auto& state = steps.loss_scale) {
-    shelf.put("loss_scale", std::vector{state->scale});
-    shelf.put("loss_scale_steps", Integers{state->steps_at_scale, state->skipped_steps});
+    dict.put("loss_scale", std::vector{state->scale});
+    dict.put("loss_scale_steps", Integers{state->steps_at_scale, state->skipped_steps});
   }
   for (std::size_t i = 0; i < steps.totals.size(); ++i) {
-    const Shelf own = shelf.within(text("score.{}", i));
+    const StateDict own = dict.within(text("score.{}", i));
     own.put("name", steps.totals[i].name);
     own.put("sums", steps.totals[i].sums);
     own.put("value", std::vector{steps.totals[i].value});
   }
 }
 
-Steps::Snapshot steps_from(const Shelf& shelf) {
-  Steps::Snapshot steps{static_cast<std::uint64_t>(shelf.integers("seed", 1)[0]),
-                        counts_from(shelf, "steps", 1)[0]};
-  if (shelf.has("loss_scale")) {
-    const double scale = shelf.numbers("loss_scale", 1)[0];
-    if (!(scale >= LossScaler::least && scale <= LossScaler::most)) shelf.refuse("loss_scale");
-    const Integers counts = counts_from(shelf, "loss_scale_steps", 2);
+Steps::Snapshot steps_from(const StateDict& dict) {
+  Steps::Snapshot steps{static_cast<std::uint64_t>(dict.integers("seed", 1)[0]),
+                        counts_from(dict, "steps", 1)[0]};
+  if (dict.has("loss_scale")) {
+    const double scale = dict.numbers("loss_scale", 1)[0];
+    if (!(scale >= LossScaler::least && scale <= LossScaler::most)) dict.refuse("loss_scale");
+    const Integers counts = counts_from(dict, "loss_scale_steps", 2);
     steps.loss_scale = {scale, counts[0], counts[1]};
   }
-  for (std::size_t i = 0; shelf.has(text("score.{}.name", i)); ++i) {
-    const Shelf own = shelf.within(text("score.{}", i));
+  for (std::size_t i = 0; dict.has(text("score.{}.name", i)); ++i) {
+    const StateDict own = dict.within(text("score.{}", i));
     steps.totals.push_back({own.words("name"), own.numbers("sums", 1, 0), own.numbers("value", 1)[0]});
   }
   return steps;
@@ -178,20 +178,20 @@ Steps::Snapshot steps_from(const Shelf& shelf) {
 /// A Trainer's checkpoint, read and verified.
 struct TrainerCheckpoint {
   TrainerCheckpoint(TrainerState& trainer, const std::string& path)
-      : file(path, *trainer.model, trainer.strategy.devices()[0]), shelf(file.shelf().within("trainer")) {
-    if (shelf.names().empty())
+      : file(path, *trainer.model, trainer.strategy.devices()[0]), dict(file.dict().within("trainer")) {
+    if (dict.names().empty())
       fail<ValueError>("{} was not saved by a Trainer; nn::load_checkpoint() reads it", path);
-    bookmark = bookmark_from(shelf);
-    history = history_from(shelf.within("history"));
+    bookmark = bookmark_from(dict);
+    history = history_from(dict.within("history"));
   }
 
   /// `call` is the one that it resumes, or null if the user loads it.
   void restore(TrainerState& trainer, const CallIdentity* call) {
-    const Integers frozen = shelf.integers("frozen", 1, std::ssize(bookmark.place.frozen_at_start));
-    Steps::Snapshot steps = steps_from(shelf);
+    const Integers frozen = dict.integers("frozen", 1, std::ssize(bookmark.place.frozen_at_start));
+    Steps::Snapshot steps = steps_from(dict);
     std::map<std::string, Notes> notes;
-    for (std::size_t i = 0; shelf.has(text("callback.{}.key", i)); ++i) {
-      const Shelf own = shelf.within(text("callback.{}", i));
+    for (std::size_t i = 0; dict.has(text("callback.{}.key", i)); ++i) {
+      const StateDict own = dict.within(text("callback.{}", i));
       // Many runs may start from one file, and each needs a folder of its own.
       if (const std::string key = own.words("key"); call != nullptr || !key.starts_with("TensorBoard#"))
         notes[key] = own.notes();
@@ -215,7 +215,7 @@ struct TrainerCheckpoint {
   }
 
   OpenCheckpoint file;
-  Shelf shelf;
+  StateDict dict;
   Bookmark bookmark;
   History history;
 };
@@ -259,7 +259,7 @@ bool is_within(const TrainerState& trainer, const TrainerCheckpoint& latest) {
 
 std::optional<EndedCall> resume(TrainerState& trainer, const CheckpointFolder& folder,
                                 const std::string& path, std::size_t call, CallIdentity& identity) {
-  const auto budget = trainer.steps->within_budget();
+  const auto budget = trainer.steps->runner().within_budget();
   std::optional<TrainerCheckpoint> latest(std::in_place, trainer, path);
   const std::vector<EndedCall> earlier = latest->bookmark.earlier_calls;
   if (call > earlier.size()) return std::nullopt;
@@ -290,7 +290,7 @@ std::optional<EndedCall> resume(TrainerState& trainer, const CheckpointFolder& f
 }  // namespace
 
 void require_optimizers(const TrainerState& trainer) {
-  if (trainer.optimizers.empty() || trainer.steps->has_unsaved_state())
+  if (trainer.optimizers.empty() || trainer.steps->body().has_unsaved_state())
     fail<ValueError>(
         "a checkpoint must hold all that a step changes; list all optimizers in CustomSteps::optimizers, and "
         "register every module that the step writes to, such as a target network, in the Trainer's model");
@@ -301,15 +301,15 @@ void save_trainer(TrainerState& trainer, const std::string& path) {
   const ProfileScope scope("checkpoint");
   const Steps::Snapshot steps = trainer.steps->snapshot();  // It throws what a device has yet to report.
   const std::optional<Run>& run = trainer.run;
-  write_checkpoint(path, *trainer.model, trainer.optimizers, [&](const Shelf& all) {
-    const Shelf shelf = all.within("trainer");
-    put_steps(shelf, steps);
-    put_bookmark(shelf, run ? Bookmark{trainer.bookmark.earlier_calls, run->place, run->mark(), run->identity}
-                            : trainer.bookmark);
-    shelf.put("frozen", frozen_parts(*trainer.model));
-    put_history(shelf.within("history"), trainer.history);
+  write_checkpoint(path, *trainer.model, trainer.optimizers, [&](const StateDict& all) {
+    const StateDict dict = all.within("trainer");
+    put_steps(dict, steps);
+    put_bookmark(dict, run ? Bookmark{trainer.bookmark.earlier_calls, run->place, run->mark(), run->identity}
+                           : trainer.bookmark);
+    dict.put("frozen", frozen_parts(*trainer.model));
+    put_history(dict.within("history"), trainer.history);
     for (std::size_t i = 0; const auto& [key, notes] : trainer.notes) {
-      const Shelf own = shelf.within(text("callback.{}", i++));
+      const StateDict own = dict.within(text("callback.{}", i++));
       own.put("key", key);
       own.put(notes);
     }
@@ -318,7 +318,7 @@ void save_trainer(TrainerState& trainer, const std::string& path) {
 
 void load_trainer(TrainerState& trainer, const std::string& path) {
   require_optimizers(trainer);
-  const auto budget = trainer.steps->within_budget();
+  const auto budget = trainer.steps->runner().within_budget();
   TrainerCheckpoint(trainer, path).restore(trainer, nullptr);
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "checkpoints/folder.h"
-#include "training/trainer_state.h"
+#include "progress/trainer_state.h"
 
 namespace tare::nn {
 

@@ -1,9 +1,9 @@
 #include <tare/nn/predict.h>
 
+#include "base/fail.h"
 #include "inference/batches.h"
 #include "model/state.h"
 #include "pipeline/stage.h"
-#include "runtime/fail.h"
 #include "tensor/impl.h"
 
 namespace tare::nn {

@@ -3,10 +3,10 @@
 #include <tare/ops/assemble.h>
 #include <tare/ops/view.h>
 
+#include "base/fail.h"
 #include "inference/batches.h"
 #include "model/state.h"
 #include "pipeline/stage.h"
-#include "runtime/fail.h"
 #include "sequence/padding.h"
 #include "tensor/impl.h"
 

@@ -15,7 +15,8 @@
 
 #include <cmath>
 
-#include "runtime/fail.h"
+#include "base/fail.h"
+#include "replica/split.h"
 #include "tensor/impl.h"
 
 namespace tare::nn {
@@ -136,6 +137,7 @@ Decoded search(const DecoderStep& step, const Fields& state, std::int64_t width,
   }
   const NoGrad no_grad;
   const Training training(false);
+  const WithinShard within_shard;  // Each replica decodes its own samples.
   Beams beams(state, width, options);
   for (std::int64_t i = 0; i < options.max_length && !beams.have_ended(); ++i) beams.advance(step);
   return beams.best();

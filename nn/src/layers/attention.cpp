@@ -93,6 +93,8 @@ Attended AttentionLayer::checked_compute(const Tensor& query, const Tensor& valu
         "twice [batch, sources, features]",
         query.shape(), key.shape(), value.shape());
   }
+  for (const Tensor& operand : {query, key, value}) require_batch_first("attention", operand);
+  const PaddingIgnored padding_ignored;
   const Tensor filled_key = fill_padding(key);
   Attended result = compute(fill_padding(query), filled_key, key.is(value) ? filled_key : fill_padding(value),
                             allowed_pairs(query, key, value, options));
@@ -147,8 +149,7 @@ MultiHeadAttention::MultiHeadAttention(std::int64_t num_heads, std::int64_t key_
 Attended MultiHeadAttention::compute(const Tensor& query, const Tensor& key, const Tensor& value,
                                      const Tensor& allowed) const {
   const auto by_head = [&](const Tensor& x) {
-    return swapaxes(
-        reshape(attach_lengths(x, {}), {x.shape()[0], x.shape()[1], heads_, x.shape()[2] / heads_}), 1, 2);
+    return swapaxes(reshape(x, {x.shape()[0], x.shape()[1], heads_, x.shape()[2] / heads_}), 1, 2);
   };
   const Tensor keys = by_head(key_(key));
   const Tensor scores = matmul(by_head(query_(query)) / std::sqrt(keys.shape()[3]), swapaxes(keys, 2, 3));

@@ -4,7 +4,7 @@
 
 #include <tare/nn/module.h>
 
-#include "runtime/fail.h"
+#include "base/fail.h"
 #include "tensor/precision.h"
 
 namespace tare::nn {

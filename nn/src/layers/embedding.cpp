@@ -6,12 +6,12 @@
 
 #include <cmath>
 
+#include "base/log.h"
 #include "common/checks.h"
 #include "index/lookup.h"
 #include "layers/checks.h"
 #include "model/state.h"
 #include "replicas/sharded_lookup.h"
-#include "runtime/log.h"
 #include "sequence/padding.h"
 
 namespace tare::nn {
@@ -57,8 +57,8 @@ Embedding::Embedding(std::int64_t input_dim, std::int64_t output_dim, const Embe
 
 Tensor Embedding::real_ids(const Tensor& ids) const {
   require_integers("Embedding", "ids", ids.dtype());
-  Tensor real;
-  if (ids.lengths().defined()) real = broadcast_to(leading(sequence_mask(ids), ids.rank()), ids.shape());
+  Tensor real = real_positions(ids);
+  if (real.defined()) real = broadcast_to(real, ids.shape());
   return padding_index_ ? both(real, ids != *padding_index_) : real;
 }
 

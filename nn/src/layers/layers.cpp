@@ -7,9 +7,33 @@
 #include "layers/checks.h"
 #include "matmul/affine.h"
 #include "model/omissions.h"
+#include "model/state.h"
 #include "sequence/padding.h"
 
 namespace tare::nn {
+
+namespace {
+
+Tensor without_padding(const Tensor& x) {
+  return labels_of(x).padded.empty() ? x : attach_lengths(fill_padding(x), {});
+}
+
+/// See Note [Flattened features].
+void check_feature_order(const Tensor& x, ParameterState& weight) {
+  const AxisPlace& channels = labels_of(x).channels;
+  if (channels.axis != x.rank() - 1 || x.shape()[-1] <= channels.extent * channels.inner) return;
+  weight.reads_flattened = true;
+  if (!weight.has_pytorch_order) return;
+  fail<ValueError>(
+      "Dense: its weight comes from PyTorch, which flattens images channel by channel, but got {} features "
+      "that "
+      "were flattened position by position; flatten them as in flatten(transpose(x, {{0, 3, 1, 2}}), 1), or "
+      "put "
+      "the convolution, a Flatten and the Dense in one Sequential",
+      x.shape()[-1]);
+}
+
+}  // namespace
 
 Sequential::Sequential(std::initializer_list<Layer> layers) {
   for (const Layer& layer : layers) add(layer);
@@ -51,13 +75,13 @@ Tensor Dense::forward(const Tensor& x) const {
         "expand_dims, or Flatten it",
         x.shape());
   }
+  check_feature_order(x, ParameterState::of(weight_));
   // An infinity in the padding, as from a logarithm, would make the weight's gradient NaN.
   const Tensor weight = transpose(lowered(weight_({units_, x.shape()[-1]}))), filled = fill_padding(x);
   return activation_(bias_ ? affine(filled, weight, bias_->value()) : matmul(filled, weight));
 }
 
-Flatten::Flatten()
-    : Lambda([](const Tensor& x) { return attach_lengths(flatten(fill_padding(x), 1), {}); }) {}
+Flatten::Flatten() : Lambda([](const Tensor& x) { return flatten(without_padding(x), 1); }) {}
 
 Reshape::Reshape(const Shape& target_shape)
     : Lambda([target_shape](const Tensor& x) {
@@ -67,7 +91,7 @@ Reshape::Reshape(const Shape& target_shape)
           const ShapesOnly shapes_only;
           return reshape(placeholder(x.shape().slice(1, x.rank())), target_shape).shape();
         }();
-        return attach_lengths(reshape(fill_padding(x), join({x.shape()[0]}, sample)), {});
+        return reshape(without_padding(x), join({x.shape()[0]}, sample));
       }) {
   describe(to_string(target_shape));
 }

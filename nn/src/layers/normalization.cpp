@@ -5,12 +5,12 @@
 
 #include <cmath>
 
+#include "dispatch/elementwise.h"
 #include "layers/checks.h"
 #include "model/omissions.h"
 #include "model/state.h"
 #include "normalize/normalize.h"
 #include "sequence/padding.h"
-#include "tensor/elementwise.h"
 
 namespace tare::nn {
 namespace {
@@ -114,9 +114,7 @@ Normalization Normalization::adapt(const Tensor& samples) const {
         std::max<std::int64_t>((1 << 20) * samples.shape()[0] / samples.elements(), 1);
     Tensor total = zeros({channels}, {float64, samples.device()});
     for (std::int64_t first = 0; first < samples.shape()[0]; first += at_once) {
-      total += sum(reshape(fill_padding(term(slice(samples, 0, {first, first + at_once}).to(float64))),
-                           {-1, channels}),
-                   0);
+      total += sum(reshape(term(slice(samples, 0, {first, first + at_once}).to(float64)), {-1, channels}), 0);
     }
     return total;
   };

@@ -7,7 +7,6 @@
 #include "layers/checks.h"
 #include "model/omissions.h"
 #include "recurrent/recurrent.h"
-#include "replica/samples.h"
 #include "tensor/precision.h"
 
 namespace tare::nn {
@@ -65,7 +64,7 @@ RecurrentResult Recurrent::all_layers(const Tensor& x, const Tensor& initial_sta
   require_shape(x.rank() == 3, name_of(cell_), x,
                 "[batch, time, features]; an earlier recurrent layer needs return_sequences");
   require_type(name_of(cell_), x, weights_[0][0].dtype());
-  require_unmixed(name_of(cell_), x, 1);
+
   const Shape state_shape{x.shape()[0], std::ssize(weights_), states_of(cell) * units_};
   // Under a mixed precision the state that the caller carries stays in float32, as the weights do.
   const TensorOptions like_weights{weights_[0][0].dtype(), x.device()};
@@ -98,8 +97,8 @@ RecurrentResult Recurrent::all_layers(const Tensor& x, const Tensor& initial_sta
     const RnnOutput output = recurrent_layer(
         cell, y, layer,
         weights_.size() == layer.size() ? initial : slice(initial, 1, {first, first + directions_}));
-    y = with_sample_axis(output.sequence, sample_axis(x));
-    states.push_back(with_sample_axis(output.state, sample_axis(x)));
+    y = output.sequence;
+    states.push_back(output.state);
   }
   return {y, states.size() == 1 ? states[0] : concat(states, 1)};
 }

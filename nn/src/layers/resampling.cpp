@@ -7,9 +7,9 @@
 
 #include <cmath>
 
+#include "dispatch/elementwise.h"
 #include "layers/checks.h"
 #include "sequence/padding.h"
-#include "tensor/elementwise.h"
 
 namespace tare::nn {
 namespace {
@@ -19,24 +19,6 @@ Tensor positions_of(std::string_view layer, const Tensor& x) {
   require_shape(x.rank() == 3 || x.rank() == 4, layer, x,
                 "[batch, time, channels] or [batch, height, width, channels]");
   return reshape(x, {x.shape()[0], x.shape().slice(1, x.rank() - 1).elements(), x.shape()[-1]});
-}
-
-/// How many of those are not padding, as [batch, 1].
-Tensor real_positions(const Tensor& x) {
-  return expand_dims(x.lengths().to(x.device()), 1) * x.shape().slice(2, x.rank() - 1).elements();
-}
-
-Tensor global_max(const Tensor& x) {
-  const Tensor all = positions_of("GlobalMaxPool", fill_padding(x, -HUGE_VAL));
-  if (all.shape()[1] == 0) return sum(all, 1);
-  return x.lengths().defined() ? where(real_positions(x) > 0, max(all, 1), 0) : max(all, 1);
-}
-
-Tensor global_average(const Tensor& x) {
-  const Tensor all = positions_of("GlobalAveragePool", fill_padding(x));
-  if (all.shape()[1] == 0) return sum(all, 1);
-  if (!x.lengths().defined()) return mean(all, 1);
-  return (sum(all.to(compute_type(x.dtype())), 1) / maximum(real_positions(x), 1)).to(x.dtype());
 }
 
 Tensor interpolated(const Tensor& x, std::int64_t factor, int axis) {
@@ -67,8 +49,17 @@ AveragePool2D::AveragePool2D(Size2D pool_size, const Pool2DOptions& options)
   describe(text("[{}, {}]", pool_size.height, pool_size.width));
 }
 
-GlobalMaxPool::GlobalMaxPool() : Lambda(global_max) {}
-GlobalAveragePool::GlobalAveragePool() : Lambda(global_average) {}
+GlobalMaxPool::GlobalMaxPool()
+    : Lambda([](const Tensor& x) {
+        const Tensor all = positions_of("GlobalMaxPool", x);
+        return all.shape()[1] == 0 ? sum(all, 1) : max(all, 1);
+      }) {}
+
+GlobalAveragePool::GlobalAveragePool()
+    : Lambda([](const Tensor& x) {
+        const Tensor all = positions_of("GlobalAveragePool", x);
+        return all.shape()[1] == 0 ? sum(all, 1) : mean(all, 1);
+      }) {}
 
 UpSampling1D::UpSampling1D(std::int64_t size)
     : Lambda([size = at_least_one("UpSampling1D", "as size", size)](const Tensor& x) {

@@ -3,10 +3,10 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "base/fail.h"
 #include "files/files.h"
-#include "files/printable.h"
 #include "logs/csv.h"
-#include "runtime/fail.h"
+#include "text/printable.h"
 
 namespace tare::nn {
 namespace {

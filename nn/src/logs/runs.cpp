@@ -3,12 +3,12 @@
 #include <ostream>
 #include <set>
 
-#include "callbacks/monitor.h"
-#include "files/printable.h"
+#include "base/fail.h"
+#include "base/log.h"
 #include "logs/csv.h"
 #include "logs/run_file.h"
-#include "runtime/fail.h"
-#include "runtime/log.h"
+#include "scoring/monitor.h"
+#include "text/printable.h"
 
 namespace tare::nn {
 namespace {

@@ -10,9 +10,9 @@
 #include <mutex>
 #include <protozero/pbf_writer.hpp>
 
+#include "base/fail.h"
 #include "formats/tfrecord/frames.h"
 #include "logs/csv.h"
-#include "runtime/fail.h"
 #include "weights/file.h"
 
 namespace tare::nn {

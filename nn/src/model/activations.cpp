@@ -4,7 +4,7 @@
 
 #include <numbers>
 
-#include "runtime/fail.h"
+#include "base/fail.h"
 #include "tensor/precision.h"
 
 namespace tare::nn {
@@ -18,7 +18,7 @@ Tensor exponential_below_zero(const Tensor& x, double alpha) {
 }  // namespace
 
 const Activation linear("linear", [](const Tensor& x) { return x; });
-const Activation relu("relu", tare::relu);
+const Activation relu("relu", [](const Tensor& x) { return tare::relu(x); });
 const Activation relu6("relu6", [](const Tensor& x) { return where(x >= 6, 6, tare::relu(x)); });
 const Activation leaky_relu("leaky_relu", [](const Tensor& x) { return prelu(x, 0.2); });
 const Activation elu("elu", [](const Tensor& x) { return exponential_below_zero(x, 1); });
@@ -29,12 +29,12 @@ const Activation gelu("gelu",
                       [](const Tensor& x) { return 0.5 * x * (1 + erf(x * (std::numbers::sqrt2 / 2))); });
 const Activation silu("silu", [](const Tensor& x) { return x * tare::sigmoid(x); });
 const Activation mish("mish", [](const Tensor& x) { return x * tare::tanh(tare::softplus(x)); });
-const Activation softplus("softplus", tare::softplus);
+const Activation softplus("softplus", [](const Tensor& x) { return tare::softplus(x); });
 const Activation softsign("softsign", [](const Tensor& x) { return x / (1 + abs(x)); });
 // Probabilities stay in float32 under a mixed precision. In 16 bits they would soon be exactly 0 or 1.
 const Activation sigmoid("sigmoid", [](const Tensor& x) { return tare::sigmoid(raised(x)); });
 const Activation hard_sigmoid("hard_sigmoid", [](const Tensor& x) { return relu6(x + 3) / 6; });
-const Activation tanh("tanh", tare::tanh);
+const Activation tanh("tanh", [](const Tensor& x) { return tare::tanh(x); });
 const Activation softmax("softmax", [](const Tensor& x) { return tare::softmax(raised(x)); });
 const Activation log_softmax("log_softmax", [](const Tensor& x) { return tare::log_softmax(raised(x)); });
 

@@ -1,9 +1,9 @@
 #include <tare/core/autograd.h>
 #include <tare/ops/math.h>
 
+#include "base/fail.h"
 #include "model/omissions.h"
 #include "model/state.h"
-#include "runtime/fail.h"
 
 namespace tare::nn {
 

@@ -1,6 +1,5 @@
+#include "base/fail.h"
 #include "model/state.h"
-#include "program/recorder.h"
-#include "runtime/fail.h"
 
 namespace tare::nn {
 namespace {
@@ -19,6 +18,7 @@ bool set_frozen(ModuleState& module, std::string_view wanted, bool frozen) {
   const std::string_view first = wanted.substr(0, wanted.find('.'));
   bool found = wanted.empty();
   if (found) module.is_frozen = frozen;
+  ++module.changes;
   for (const auto& [name, parameter] : module.parameters) {
     if (!wanted.empty() && name != wanted) continue;
     set_frozen(parameter, frozen);
@@ -32,7 +32,6 @@ bool set_frozen(ModuleState& module, std::string_view wanted, bool frozen) {
 }
 
 void change_frozen(ModuleState& module, std::string_view name, bool frozen) {
-  Recorder::refuse("freezes or thaws a layer");
   if (!set_frozen(module, name, frozen)) {
     std::string known;
     for (const auto& child : module.children) known += text(" '{}'", child.first);
@@ -40,7 +39,6 @@ void change_frozen(ModuleState& module, std::string_view name, bool frozen) {
     fail<ValueError>("{}: the model has nothing named '{}'; names start with one of:{}",
                      frozen ? "freeze" : "unfreeze", name, known);
   }
-  invalidate_recordings();
 }
 
 void for_each_module(ModuleState& module, const std::function<void(ModuleState&)>& visit) {
@@ -69,9 +67,9 @@ void set_frozen_parts(const Module& model, const std::vector<std::int64_t>& part
   std::size_t next = 0;
   for_each_module(ModuleState::of(model), [&](ModuleState& module) {
     module.is_frozen = parts.at(next++) != 0;
+    ++module.changes;
     for (const NamedParameter& named : module.parameters) set_frozen(named.parameter, parts.at(next++) != 0);
   });
-  invalidate_recordings();
 }
 
 }  // namespace tare::nn

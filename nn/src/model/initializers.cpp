@@ -10,8 +10,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "base/fail.h"
 #include "model/state.h"
-#include "runtime/fail.h"
 
 namespace tare::nn {
 namespace {

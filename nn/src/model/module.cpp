@@ -2,24 +2,13 @@
 
 #include <unordered_set>
 
-#include "dispatch/mode.h"
+#include "base/fail.h"
 #include "model/state.h"
-#include "program/recorder.h"
 #include "random/keys.h"
-#include "runtime/fail.h"
+#include "tensor/tracer.h"
 
 namespace tare::nn {
 namespace {
-
-thread_local const ModuleState *outermost = nullptr, *innermost_layer = nullptr;
-
-std::string short_name(const std::type_info& type) {
-  const std::unique_ptr<char, decltype(&std::free)> full(
-      abi::__cxa_demangle(type.name(), nullptr, nullptr, nullptr), std::free);
-  std::string_view name = full != nullptr ? full.get() : type.name();
-  name = name.substr(0, name.find('<'));
-  return std::string(name.substr(name.rfind(':') + 1));
-}
 
 std::string dotted(const std::string& prefix, const std::string& name) {
   return prefix.empty() ? name : text("{}.{}", prefix, name);
@@ -39,7 +28,6 @@ void claim_name(std::unordered_set<std::string>& names, const std::string& name)
 }
 
 std::vector<NamedParameter> of_kind(const std::shared_ptr<ModuleState>& module, bool buffers) {
-  if (Recorder* recorder = Recorder::active()) recorder->depend_on(module);
   std::vector<NamedParameter> all = module->all_parameters();
   std::erase_if(all, [&](const NamedParameter& named) {
     return ParameterState::of(named.parameter).is_buffer != buffers;
@@ -48,6 +36,14 @@ std::vector<NamedParameter> of_kind(const std::shared_ptr<ModuleState>& module, 
 }
 
 }  // namespace
+
+std::string short_name(const std::type_info& type) {
+  const std::unique_ptr<char, decltype(&std::free)> full(
+      abi::__cxa_demangle(type.name(), nullptr, nullptr, nullptr), std::free);
+  std::string_view name = full != nullptr ? full.get() : type.name();
+  name = name.substr(0, name.find('<'));
+  return std::string(name.substr(name.rfind(':') + 1));
+}
 
 void ModuleState::move_to(const std::string& path) {
   path_ = path;
@@ -100,12 +96,10 @@ std::vector<NamedParameter> ModuleState::all_parameters() const {
   return all;
 }
 
-const ModuleState* running_model() { return outermost; }
-const ModuleState* running_layer() { return innermost_layer; }
-
-const CallObserver*& call_observer() {
-  thread_local const CallObserver* observer = nullptr;
-  return observer;
+std::uint64_t ModuleState::version() const {
+  std::uint64_t all = changes;
+  for (const auto& [name, child] : children) all += child->version();
+  return all;
 }
 
 Module::Module() : state_(std::make_shared<ModuleState>()) {
@@ -116,12 +110,15 @@ Module::Module() : state_(std::make_shared<ModuleState>()) {
 
 Fields Module::in_own_name(const std::function<Fields()>& body) const {
   state_->learn_type(*this);
-  if (Recorder* recorder = Recorder::active()) recorder->depend_on(state_);
+  if (const UserCodeWatch* watch = this_call.user_code;
+      watch != nullptr && !watch->has_found && !is_built_in(*this))
+    note_user_code();
   const OwnerScope owner(state_->label(), memory::Kind::activation);
-  const Scoped<const ModuleState*> model(outermost, outermost != nullptr ? outermost : state_.get());
-  const Scoped<const ModuleState*> layer(innermost_layer, state_.get());
+  const Scoped<const ModuleState*> model(this_call.model,
+                                         this_call.model != nullptr ? this_call.model : state_.get());
+  const Scoped<const ModuleState*> layer(this_call.layer, state_.get());
   Fields outputs = body();
-  if (call_observer() != nullptr && !outputs.empty()) (*call_observer())(*state_, outputs);
+  if (this_call.observer != nullptr && !outputs.empty()) (*this_call.observer)(*state_, outputs);
   return outputs;
 }
 
@@ -144,14 +141,17 @@ std::vector<NamedParameter> Module::parameters() const { return of_kind(state_, 
 std::vector<NamedParameter> Module::buffers() const { return of_kind(state_, true); }
 
 Tensors Module::penalties() const {
-  for (const NamedParameter& named : grad_enabled() ? parameters() : std::vector<NamedParameter>())
+  for (const NamedParameter& named : this_thread.grad ? parameters() : std::vector<NamedParameter>())
     ParameterState::of(named.parameter).has_given_penalty = true;
   return penalties_of(*this);
 }
 
 Tensors penalties_of(const Module& model) {
+  bool has_any = false;
+  ModuleState::of(model).for_each_parameter(
+      [&](const Parameter& each) { has_any |= ParameterState::of(each).options.regularizer.has_value(); });
   Tensors terms;
-  for (const NamedParameter& named : model.parameters()) {
+  for (const NamedParameter& named : has_any ? model.parameters() : std::vector<NamedParameter>()) {
     const ParameterState& p = ParameterState::of(named.parameter);
     if (!p.options.regularizer || p.is_frozen || !named.parameter.is_built()) continue;
     terms.push_back((*p.options.regularizer)(named.parameter.value()));
@@ -167,7 +167,7 @@ void Module::clear_grad() const {
 }
 
 void Module::release() const {
-  Recorder::refuse("releases a model");
+  stop_tracing("releases a model");
   for (const NamedParameter& named : state_->all_parameters()) {
     ParameterState& p = ParameterState::of(named.parameter);
     const std::lock_guard lock(p.mutex);
@@ -182,7 +182,7 @@ void Module::add_child(const std::string& name, const Module& child) {
   if (contains(*child.state_, *state_))
     fail<ValueError>("add: '{}' contains the module that it is being added to", name);
   claim_name(state_->names_, name);
-  if (state_->born != recordings_started()) invalidate_recordings();
+  ++state_->changes;
   state_->children.emplace_back(name, child.state_);
   child.state_->learn_type(child);
   child.state_->move_to(dotted(state_->path_, name));
@@ -192,6 +192,7 @@ void Module::describe(std::string settings) { state_->settings = std::move(setti
 
 Parameter Module::add(const std::string& name, const Parameter& shared) {
   claim_name(state_->names_, name);
+  ++state_->changes;
   state_->parameters.push_back({name, shared});
   return shared;
 }
@@ -208,19 +209,6 @@ Parameter Module::add_buffer(const std::string& name, Initializer initializer,
                              const ParameterOptions& options) {
   return add(name, ParameterState::handle(std::make_shared<ParameterState>(name, std::move(initializer),
                                                                            options, true, state_)));
-}
-
-Layer::Layer(const Activation& activation) : Layer(Lambda(activation)) {
-  ModuleState::of(*module_).settings = activation.name();
-}
-
-void Layer::require_whole(const std::type_info& copied, const Module& module) {
-  if (copied != typeid(module)) {
-    fail<TypeError>(
-        "got a {} through a reference to {}, which would lose its forward(); pass it as its own type, or as "
-        "an nn::Layer",
-        short_name(typeid(module)), short_name(copied));
-  }
 }
 
 }  // namespace tare::nn

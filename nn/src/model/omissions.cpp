@@ -4,16 +4,15 @@
 #include <unordered_set>
 
 #include "autograd/node.h"
-#include "dispatch/mode.h"
+#include "base/fail.h"
 #include "model/state.h"
 #include "replica/context.h"
-#include "runtime/fail.h"
 #include "tensor/impl.h"
+#include "tensor/tracer.h"
 
 namespace tare::nn {
 namespace {
 
-thread_local int training_scopes = 0;
 /// Replicas take their mode from a scope on another thread.
 std::atomic<int> all_training_scopes = 0;
 
@@ -56,42 +55,43 @@ void require_none_passed_over() {
 
 }  // namespace
 
-Training::Training(bool on) : was_active_(std::exchange(training_enabled(), on)) {
-  ++training_scopes;
+Training::Training(bool on) : was_active_(std::exchange(this_thread.training, on)) {
+  ++this_call.training_scopes;
   ++all_training_scopes;
   forget_omissions(Omission::training);
 }
 
 Training::~Training() {
-  --training_scopes;
+  --this_call.training_scopes;
   --all_training_scopes;
-  training_enabled() = was_active_;
+  this_thread.training = was_active_;
 }
 
-bool Training::active() { return training_enabled(); }
+bool Training::active() { return this_thread.training; }
 
 void note_write(const ParameterState& parameter, bool is_statistic) {
-  const TrainerStep* step = TrainerStep::active;
+  const TrainerStep* step = this_call.trainer_step;
   if (step == nullptr) return;
   if (step->own.empty()) {
-    for (const NamedParameter& named : ModuleState::of(step->model).all_parameters())
-      step->own.insert(&ParameterState::of(named.parameter));
+    ModuleState::of(step->model).for_each_parameter([&](const Parameter& each) {
+      step->own.insert(&ParameterState::of(each));
+    });
   }
   if (step->own.contains(&parameter)) return;
-  if (is_statistic && !grad_enabled()) {
+  if (is_statistic && !this_thread.grad) {
     fail<ValueError>(
         "{} is not part of the Trainer's model, but this step would change its '{}'; freeze that model, as "
         "for a teacher, or register it with add()",
-        current_owner().layer != nullptr ? *current_owner().layer : "a layer", parameter.name);
+        this_thread.owner.layer != nullptr ? *this_thread.owner.layer : "a layer", parameter.name);
   }
   step->note_unsaved_weights();
 }
 
 void note_omission(Omission omission) {
-  if (!grad_enabled() || current_mode() == Mode::shapes_only) return;
-  const ModuleState* layer = running_layer();
+  if (!this_thread.grad || current_mode() == Mode::shapes_only) return;
+  const ModuleState* layer = this_call.layer;
   noted.try_emplace({omission, layer != nullptr ? layer->id : 0},
-                    Noted{current_owner().layer, BackwardLog::own().passes});
+                    Noted{this_thread.owner.layer, BackwardLog::own().passes});
 }
 
 void forget_omissions(Omission omission) {
@@ -99,11 +99,11 @@ void forget_omissions(Omission omission) {
 }
 
 bool acts_as_in_training() {
-  const bool is_stated =
-      training_enabled() || (this_replica != nullptr ? all_training_scopes.load() : training_scopes) > 0;
-  if (!is_stated && !(running_layer() != nullptr && running_layer()->is_frozen))
+  const bool is_stated = this_thread.training || (this_replica() != nullptr ? all_training_scopes.load()
+                                                                            : this_call.training_scopes) > 0;
+  if (!is_stated && !(this_call.layer != nullptr && this_call.layer->is_frozen))
     note_omission(Omission::training);
-  return training_enabled();
+  return this_thread.training;
 }
 
 void require_no_omissions(const Module* model) {

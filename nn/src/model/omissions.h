@@ -7,6 +7,7 @@
 #include <atomic>
 #include <functional>
 #include <unordered_set>
+#include "model/context.h"
 
 namespace tare::nn {
 
@@ -19,11 +20,11 @@ struct OptimizerState;
 
 /// What a Trainer's step that is running on this thread tells optimizers and layers, and learns of them.
 struct TrainerStep {
-  static inline thread_local constinit const TrainerStep* active = nullptr;
   const Module& model;
   bool has_penalties;
   std::function<void(const OptimizerState&)> note_step;
-  std::function<void()> note_unsaved_weights;                  ///< It writes some that are not its model's.
+  std::function<void()> note_unsaved_weights;  ///< It writes some that are not its model's.
+  std::function<bool(const Tensor& loss)> stops_before_backward;
   mutable std::unordered_set<const ParameterState*> own = {};  ///< Those of the model, once they are needed.
 };
 

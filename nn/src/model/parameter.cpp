@@ -1,12 +1,12 @@
 #include <tare/core/op.h>
 #include <tare/ops/view.h>
 
-#include "dispatch/mode.h"
+#include "base/fail.h"
+#include "device/backend.h"
 #include "model/state.h"
 #include "random/keys.h"
 #include "replica/context.h"
-#include "runtime/backend.h"
-#include "runtime/fail.h"
+#include "tensor/tracer.h"
 
 namespace tare::nn {
 namespace {
@@ -21,6 +21,7 @@ Tensor initial_value(const ParameterState& parameter, const Shape& shape) {
   const OwnerScope owner(layer_of(parameter), memory::Kind::data);
   const NoGrad no_grad;
   const RandomScope random(parameter.seed);
+  const Scoped<UserCodeWatch*> no_part_of_a_step(this_call.user_code, nullptr);
   Tensor given = parameter.initializer(shape, {parameter.options.dtype, Device::cpu()});
   if (given.shape() != shape || given.dtype() != parameter.options.dtype) {
     fail<ShapeError>("the initialiser of '{}' gave {} {}, expected {} {}", parameter.name, given.dtype(),
@@ -45,8 +46,6 @@ void require_unreleased(const ParameterState& parameter) {
     fail<ValueError>("the parameter '{}' was released; load weights, or make a new model", parameter.name);
 }
 
-bool is_recording_for_real() { return current_mode() == Mode::record && Rehearsal::active == nullptr; }
-
 /// A model under NoGrad may be another's teacher, but a lone layer with statistics is a member that was
 /// forgotten.
 bool is_lone_buffer(const ParameterState& parameter) {
@@ -57,7 +56,7 @@ bool is_lone_buffer(const ParameterState& parameter) {
 }  // namespace
 
 void require_registered(ParameterState& parameter) {
-  const ModuleState* model = running_model();
+  const ModuleState* model = this_call.model;
   if (model == nullptr || parameter.registered_in == model->id) return;
   bool is_held = false;
   for (const NamedParameter& held :
@@ -129,7 +128,7 @@ Tensor existing_value_or_part(const Parameter& parameter) {
 Tensor Parameter::operator()(const Shape& shape) const {
   ParameterState& p = *state_;
   if (p.table != nullptr && shape == p.table->shape()) {
-    if (this_replica != nullptr)
+    if (this_replica() != nullptr)
       fail<ValueError>("a replica has only some rows of the sharded '{}', so only its layer can use it",
                        p.name);
     return Ranks::of_job().are_several() && !ShapesOnly::active() ? p.table->read_all() : own_part(*this);
@@ -140,7 +139,7 @@ Tensor Parameter::operator()(const Shape& shape) const {
         "this input needs a '{}' of {}, but the layer was built for another input, with one of {}", p.name,
         shape, *p.shape);
   }
-  Tensor& kept = rehearsed(p.value);
+  Tensor& kept = real_or_dry(p.value);
   Tensor value = p.shape ? kept : Tensor();
   if (!value.defined()) {
     if (!ShapesOnly::active()) require_unreleased(p);
@@ -148,7 +147,6 @@ Tensor Parameter::operator()(const Shape& shape) const {
                 ? empty(shape, {.dtype = p.options.dtype, .requires_grad = !p.is_buffer && !p.is_frozen})
                 : kept = eagerly([&] { return first_value(p, shape); });
     if (!p.shape) p.shape = shape;
-    if (std::exchange(p.was_recorded_unbuilt, false)) invalidate_recordings();
   }
   if (needs_grad(value) || is_lone_buffer(p)) require_registered(p);
   return value;
@@ -159,7 +157,7 @@ DType Parameter::dtype() const { return state_->options.dtype; }
 
 bool Parameter::is_built() const {
   const std::lock_guard lock(state_->mutex);
-  if (!state_->shape && is_recording_for_real()) state_->was_recorded_unbuilt = true;
+
   return state_->shape.has_value();
 }
 
@@ -175,8 +173,8 @@ const Shape& Parameter::shape() const {
 Tensor existing_value(const Parameter& parameter) {
   ParameterState& p = ParameterState::of(parameter);
   const std::lock_guard lock(p.mutex);
-  if (!p.value.defined() && is_recording_for_real()) p.was_recorded_unbuilt = true;
-  const Tensor& value = rehearsed(p.value);
+
+  const Tensor& value = real_or_dry(p.value);
   return value.defined() && TensorImpl::of(value).storage->is_released() ? Tensor() : value;
 }
 
@@ -198,7 +196,7 @@ void assign(const Parameter& parameter, const Tensor& value) {
 }
 
 Tensor new_value(const Parameter& parameter, const Shape& shape, Device device) {
-  if (this_replica != nullptr)
+  if (this_replica() != nullptr)
     fail<ValueError>("a replica cannot give a parameter its first value; load it before run()");
   const OwnerScope owner(layer_of(ParameterState::of(parameter)), memory::Kind::parameter);
   return empty(shape, {parameter.dtype(), device});
@@ -210,7 +208,7 @@ void adopt(const Parameter& parameter, const Tensor& value) {
   p.value = value.set_requires_grad(!p.is_buffer && !p.is_frozen);
   p.is_released = false;
   if (!p.shape) p.shape = value.shape();
-  if (std::exchange(p.was_recorded_unbuilt, false)) invalidate_recordings();
+  if (const auto module = p.module.lock()) ++module->changes;
 }
 
 Tensor value_on_host(const Parameter& parameter) {
@@ -235,12 +233,12 @@ Device device_of(const Module& model) {
 
 Tensors existing_values(const Module& model) {
   Tensors values;
-  for (const NamedParameter& named : model.parameters()) {
-    ParameterState& p = ParameterState::of(named.parameter);
+  ModuleState::of(model).for_each_parameter([&](const Parameter& parameter) {
+    ParameterState& p = ParameterState::of(parameter);
     const std::lock_guard lock(p.mutex);
-    const Tensor value = p.table != nullptr ? p.table->existing_part() : rehearsed(p.value);
-    if (value.defined()) values.push_back(value);
-  }
+    const Tensor value = p.table != nullptr ? p.table->existing_part() : real_or_dry(p.value);
+    if (value.defined() && !p.is_buffer) values.push_back(value);
+  });
   return values;
 }
 

@@ -1,18 +1,15 @@
 #include "model/pending.h"
 
+#include "base/fail.h"
 #include "commit/op.h"
 #include "model/omissions.h"
 #include "model/state.h"
 #include "replica/micro_batches.h"
-#include "runtime/fail.h"
 #include "tensor/impl.h"
 
 namespace tare::nn {
-namespace {
-thread_local PendingWrites* innermost = nullptr;
-}
 
-PendingWrites::PendingWrites() : here_(innermost, this) {}
+PendingWrites::PendingWrites() : here_(this_call.pending_writes, this) {}
 
 void PendingWrites::add(const Tensor& target, const Tensor& value) {
   const auto [place, is_new] = place_of_.try_emplace(TensorImpl::identity(target), writes_.size());
@@ -21,11 +18,12 @@ void PendingWrites::add(const Tensor& target, const Tensor& value) {
 
 void PendingWrites::commit() {
   place_of_.clear();
+  const PaddingIgnored padding_ignored;
   for (const auto& [target, value] : std::exchange(writes_, {})) dispatch(Commit(), {value}, {target});
 }
 
 void Parameter::update(const std::function<Tensor(const Tensor& value)>& next) const {
-  if (innermost == nullptr) {
+  if (this_call.pending_writes == nullptr) {
     PendingWrites alone;
     update(next);
     alone.check();
@@ -36,18 +34,19 @@ void Parameter::update(const std::function<Tensor(const Tensor& value)>& next) c
   note_write(*state_, true);
   const NoGrad no_grad;
   const Tensor target = value();
-  const auto earlier = innermost->place_of_.find(TensorImpl::identity(target));
-  const Tensor given =
-      next(earlier != innermost->place_of_.end() ? innermost->writes_[earlier->second].value : target);
+  const auto earlier = this_call.pending_writes->place_of_.find(TensorImpl::identity(target));
+  const Tensor given = next(earlier != this_call.pending_writes->place_of_.end()
+                                ? this_call.pending_writes->writes_[earlier->second].value
+                                : target);
   if (given.shape() != target.shape() || given.dtype() != target.dtype()) {
     fail<ShapeError>("update: got {} {}, expected {} {}", given.dtype(), given.shape(), target.dtype(),
                      target.shape());
   }
   const Tensor value = given.to(target.device()).contiguous();
-  innermost->add(target, value);
-  if (state_->must_be_finite && checks_finite()) {
-    const Label layer = current_owner().layer;
-    innermost->statistics_.add(
+  this_call.pending_writes->add(target, value);
+  if (state_->must_be_finite && this_call.checks_finite) {
+    const Label layer = this_thread.owner.layer;
+    this_call.pending_writes->statistics_.add(
         text("the new '{}' of {}", state_->name, layer != nullptr ? *layer : "a layer"), value);
   }
 }

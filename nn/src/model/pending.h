@@ -4,8 +4,8 @@
 
 #include <unordered_map>
 
-#include "runtime/scoped.h"
-#include "scoring/finite.h"
+#include "base/scoped.h"
+#include "model/finite.h"
 
 namespace tare::nn {
 

@@ -9,9 +9,10 @@
 #include <optional>
 #include <unordered_set>
 
-#include "memory/owner.h"
-#include "program/interface.h"
-#include "replica/sharded_table.h"
+#include "base/owner.h"
+#include "model/context.h"
+#include "table/sharded_table.h"
+#include "tensor/impl.h"
 
 namespace tare::nn {
 
@@ -34,12 +35,15 @@ struct ParameterState {
   bool must_be_finite = false;       ///< A statistic that an update() must not spoil.
   std::atomic<std::uint64_t> registered_in = 0;  ///< The id of the last model that was found to hold it.
   std::atomic<bool> has_given_penalty = false;   ///< Module::penalties() has put its regulariser in a graph.
+                                                 // See Note [Flattened features].
+  std::atomic<bool> reads_flattened = false, has_pytorch_order = false;
+
   std::atomic<bool> is_from_later_call = false;  ///< See pass_over() in checkpoints/trainer.cpp.
 
   std::mutex mutex;  ///< Guards the rest, since threads may make the first call together.
   std::optional<Shape> shape;
   bool is_frozen = false;
-  bool was_recorded_unbuilt = false;
+
   bool is_released = false;
   Tensor value;
 };
@@ -60,6 +64,16 @@ struct ModuleState {
   /// Parameters and buffers, its own and those below it, each once.
   std::vector<NamedParameter> all_parameters() const;
 
+  /// It changes whenever the library's layers would do other things for the same input.
+  std::uint64_t version() const;
+
+  /// The same without their names, and a shared one perhaps several times.
+  template <class Visit>
+  void for_each_parameter(const Visit& visit) const {
+    for (const NamedParameter& named : parameters) visit(named.parameter);
+    for (const auto& [name, child] : children) child->for_each_parameter(visit);
+  }
+
   bool has_parent() const { return !path_.empty(); }
 
   std::uint64_t id = 0;
@@ -67,7 +81,7 @@ struct ModuleState {
   /// By checkpoint folder, the learning rates and the frozen parts of the last call of fit() that ended
   /// there.
   std::map<std::string, std::pair<std::vector<double>, std::vector<std::int64_t>>> finished_runs;
-  std::uint64_t born = recordings_started();
+  std::atomic<std::uint64_t> changes = 0;  ///< To what it holds, or what of that is frozen.
   std::atomic<bool> is_frozen = false;
   std::string settings;
   std::int64_t filters = 0;                ///< The output channels, if it is a convolution.
@@ -83,18 +97,12 @@ struct ModuleState {
   friend class Module;
 };
 
-/// The outermost module whose operator() is running on this thread, if any.
-const ModuleState* running_model();
-/// The innermost.
-const ModuleState* running_layer();
+/// Without its namespace and template arguments.
+std::string short_name(const std::type_info& type);
 /// A ValueError if a model is running that does not hold `parameter`, and so would not train or save it.
 void require_registered(ParameterState& parameter);
 /// Module::penalties(), without noting that the user's code has asked for them.
 Tensors penalties_of(const Module& model);
-
-/// If set, hears of each module on this thread as its call returns.
-using CallObserver = std::function<void(ModuleState& module, const Fields& outputs)>;
-const CallObserver*& call_observer();
 
 inline const std::shared_ptr<ShardedTable>& table_of(const Parameter& parameter) {
   return ParameterState::of(parameter).table;
@@ -110,8 +118,7 @@ Tensor existing_value_or_part(const Parameter& parameter);
 /// Whether it gives a row the same values in any stretch of a matrix that its RandomScope starts at.
 bool treats_rows_alike(const Initializer& initializer);
 
-/// Undefined if the parameter is sharded, or has no value yet. A recording that sees none ends when it gets
-/// one.
+/// Undefined if the parameter is sharded, or has no value yet.
 Tensor existing_value(const Parameter& parameter);
 /// Gives a parameter this value, in place if it has one. Its initialiser is not called.
 void assign(const Parameter& parameter, const Tensor& value);
@@ -130,7 +137,8 @@ void set_frozen_parts(const Module& model, const std::vector<std::int64_t>& part
 /// Where the weights of `model` are, or will be.
 Device device_of(const Module& model);
 
-/// The values, or this replica's parts, of those parameters of `model` that have one.
+/// The values, or this replica's parts, of those parameters of `model` that have one. A shared one may come
+/// twice.
 Tensors existing_values(const Module& model);
 
 }  // namespace tare::nn

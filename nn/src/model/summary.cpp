@@ -2,8 +2,8 @@
 
 #include <ostream>
 
+#include "base/fail.h"
 #include "model/state.h"
-#include "runtime/fail.h"
 
 namespace tare::nn {
 namespace {
@@ -32,7 +32,7 @@ Summary Module::summary(const Fields& inputs) const {
     }
   };
   const ShapesOnly shapes_only;
-  const Scoped observing(call_observer(), &add_row);
+  const Scoped observing(this_call.observer, &add_row);
   (*this)(inputs.map([&](const Tensor& x) { return empty(x.shape(), {x.dtype(), device_of(*this)}); }));
   for (const NamedParameter& named : parameters()) {
     summary.parameters += elements_of(named);

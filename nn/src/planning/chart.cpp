@@ -6,8 +6,8 @@
 #include <bit>
 #include <numeric>
 
-#include "files/printable.h"
-#include "runtime/fail.h"
+#include "base/fail.h"
+#include "text/printable.h"
 
 namespace tare::nn {
 namespace {

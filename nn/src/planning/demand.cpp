@@ -12,14 +12,14 @@ Demand::Demand(Device device, const std::vector<Ceiling>& ceilings, std::span<co
                std::span<const Candidate* const> beside)
     : device(device) {
   std::size_t arenas = 0;
-  for (std::size_t replica = 0; replica < steps[0].sketches.size(); ++replica) {
-    if (steps[0].sketches[replica].device != device) continue;
+  for (std::size_t replica = 0; replica < steps[0].plans.size(); ++replica) {
+    if (steps[0].plans[replica].device != device) continue;
     std::size_t largest = 0;
-    for (const Candidate& step : steps) largest = std::max(largest, step.sketches[replica].passing_bytes());
+    for (const Candidate& step : steps) largest = std::max(largest, step.plans[replica].passing_bytes());
     passing_bytes += largest;
     ++arenas;
     const auto keep = [&](const Candidate& step) {
-      lasting.insert(step.sketches[replica].lasting.begin(), step.sketches[replica].lasting.end());
+      lasting.insert(step.plans[replica].lasting.begin(), step.plans[replica].lasting.end());
     };
     std::ranges::for_each(steps, keep);
     for (const Candidate* other : beside) keep(*other);

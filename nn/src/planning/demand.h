@@ -3,25 +3,25 @@
 
 #include <set>
 
-#include "memory/room.h"
-#include "planning/sketch.h"
+#include "device/headroom.h"
+#include "planning/replica_plan.h"
 
 namespace tare::nn {
 
-/// A job with one choice of tactics.
+/// A job with one choice of strategy.
 struct Candidate {
-  Tactics tactics;
-  std::vector<Sketch> sketches;  ///< For each replica.
+  FittingStrategy strategy;
+  std::vector<ReplicaPlan> plans;  ///< For each replica.
 };
 
 struct Demand {
   /// Of `steps`, which share their arenas, while all that `beside` keeps is there too. It is weighed against
-  /// the one of `ceilings` that leaves the least room.
+  /// the one of `ceilings` that leaves the least headroom.
   Demand(Device device, const std::vector<Ceiling>& ceilings, std::span<const Candidate> steps,
          std::span<const Candidate* const> beside);
 
   bool fits() const { return required <= ceiling.limit; }
-  /// Negative if there is room to spare.
+  /// Negative if there is headroom to spare.
   double excess() const {
     return static_cast<double>(required.count()) - static_cast<double>(ceiling.limit.count());
   }

@@ -1,10 +1,10 @@
 #include "planning/fitter.h"
 
-#include "memory/account.h"
+#include <tare/core/runtime.h>
+#include "base/fail.h"
+#include "base/log.h"
+#include "device/account.h"
 #include "planning/report.h"
-#include "program/interface.h"
-#include "runtime/fail.h"
-#include "runtime/log.h"
 
 namespace tare::nn {
 namespace {
@@ -23,16 +23,12 @@ std::string key_of(const Job& job) {
 
 }  // namespace
 
-Fitter::Conditions Fitter::Conditions::current() {
-  return {limits_changed(), recording_epoch(), Account::current().get(), default_device(), thread_count()};
-}
-
 bool Fitter::looks_ahead(const std::vector<Device>& devices) const {
   return is_forced_ || ranks_.any("a look at the limits", std::ranges::any_of(devices, is_limited));
 }
 
 void Fitter::forget_if_outdated() {
-  const Conditions now = Conditions::current();
+  const Conditions now{limits_changed(), version_(), this_thread.account, default_device(), thread_count()};
   if (now.limits != conditions_.limits) announced_.clear();
   const bool is_outdated = std::exchange(conditions_, now) != now || chosen_.size() > most_shapes;
   if (!chosen_.empty() && ranks_.any("a look at its plans", is_outdated)) chosen_.clear();
@@ -55,16 +51,16 @@ Fitter::Choice Fitter::choice_for(const Job& job, const std::vector<Device>& dev
   }
   const auto known = chosen_.empty() ? chosen_.end() : chosen_.find(key_of(job));
   if (known == chosen_.end()) return {};
-  return {known->second.tactics, std::exchange(known->second.is_new, false)};
+  return {known->second.strategy, std::exchange(known->second.is_new, false)};
 }
 
-Tactics Fitter::refit(const Job& job, const MakePlanner& plan) {
+FittingStrategy Fitter::refit(const Job& job, const MakePlanner& plan) {
   const std::lock_guard lock(mutex_);
   const std::string key = key_of(job);
   chosen_.erase(key);
   announced_.erase(job.kind);
   adopt(plan({job}), false);
-  return chosen_.at(key).tactics;
+  return chosen_.at(key).strategy;
 }
 
 // A limit that an earlier plan promised must go on sufficing, although blocks have since come to lie where
@@ -87,7 +83,7 @@ void Fitter::adopt(const Planner& planner, bool takes_chances) {
   }
   for (std::size_t job = 0; job < jobs.size(); ++job) {
     const Candidate& chosen = planner.chosen()[job];
-    chosen_[key_of(jobs[job])] = {chosen.tactics, true};
+    chosen_[key_of(jobs[job])] = {chosen.strategy, true};
     if (to_string(fitting_of(chosen)).empty()) continue;
     write_log(announced_.insert(jobs[job].kind).second ? LogLevel::info : LogLevel::debug,
               announcement(planner, job));

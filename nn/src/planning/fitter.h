@@ -1,4 +1,4 @@
-// Remembers the tactics for each shape of batch, for as long as the limits and the model stay the same.
+// Remembers the strategy for each shape of batch, for as long as the limits and the model stay the same.
 #pragma once
 
 #include <mutex>
@@ -13,24 +13,25 @@ class Fitter {
   /// `plan` makes a planner for some jobs.
   using MakePlanner = std::function<Planner(std::vector<Job>)>;
 
-  Fitter(const MemoryOptions& options, Ranks& ranks) : is_forced_(are_forcing(options)), ranks_(ranks) {}
+  /// `version` changes whenever the model does.
+  Fitter(const MemoryOptions& options, Ranks& ranks, std::function<std::uint64_t()> version)
+      : is_forced_(are_forcing(options)), ranks_(ranks), version_(std::move(version)) {}
 
-  /// With no limit on these devices a step is simply tried, which saves rehearsing it.
+  /// With no limit on these devices a step is simply tried, which saves a dry run.
   bool looks_ahead(const std::vector<Device>& devices) const;
   /// Chooses for all at once, unless it has. Throws OutOfMemory if one cannot fit.
   void prepare(std::vector<Job> jobs, const MakePlanner& plan);
   struct Choice {
-    Tactics tactics = {};
+    FittingStrategy strategy = {};
     bool is_new = false;  ///< No step has been taken with it yet.
   };
   Choice choice_for(const Job& job, const std::vector<Device>& devices, const MakePlanner& plan);
   /// After running out: chooses again, by what is there now.
-  Tactics refit(const Job& job, const MakePlanner& plan);
+  FittingStrategy refit(const Job& job, const MakePlanner& plan);
   void note_step() { has_stepped_ = true; }
 
  private:
   struct Conditions {
-    static Conditions current();
     friend bool operator==(const Conditions&, const Conditions&) = default;
 
     std::uint64_t limits, model;
@@ -44,6 +45,7 @@ class Fitter {
 
   bool is_forced_;
   Ranks& ranks_;
+  std::function<std::uint64_t()> version_;
   std::atomic<bool> has_stepped_ = false;
   std::recursive_mutex mutex_;  // Guards the rest.
   Conditions conditions_ = {};

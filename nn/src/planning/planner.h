@@ -1,4 +1,4 @@
-// Finds the cheapest tactics with which each of some jobs fits.
+// Finds the cheapest strategy with which each of some jobs fits.
 //
 // The candidates that need least are the same under every limit, and are all tried before it gives up. So the
 // limit that the smallest of them requires will do.
@@ -14,7 +14,7 @@ namespace tare::nn {
 class Planner {
  public:
   struct Setting {
-    Rehearse rehearse;
+    TraceJob trace;
     int replicas;
     Ranks& ranks;  ///< Each plans for its own device, and all decide alike.
     MemoryOptions options;
@@ -35,7 +35,7 @@ class Planner {
 
   /// Of all jobs together.
   Demand demand(Device device) const;
-  /// Of one, on this device or else on the one with the least room.
+  /// Of one, on this device or else on the one with the least headroom.
   Demand demand(std::size_t job, std::optional<Device> device = {}) const {
     return demand(chosen_[job], job, device);
   }
@@ -47,15 +47,15 @@ class Planner {
 
   Demand demand(const Candidate& candidate, std::size_t job, std::optional<Device> device = {}) const;
   std::int64_t most_micro_batches(std::size_t job) const;
-  Tactics plain(std::size_t job) const;
-  void measure_room();
+  FittingStrategy plain(std::size_t job) const;
+  void measure_headroom();
 
   Setting setting_;
   std::vector<Job> jobs_;
-  Rehearsals rehearsals_;
+  DryRuns dry_runs_;
   std::vector<Candidate> chosen_;
   std::vector<std::string> refusals_;
-  std::vector<std::pair<Device, std::vector<Ceiling>>> room_;
+  std::vector<std::pair<Device, std::vector<Ceiling>>> headroom_;
 };
 
 /// Throws for options that make no sense.

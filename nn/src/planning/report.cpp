@@ -2,9 +2,9 @@
 
 #include <array>
 
-#include "memory/account.h"
-#include "runtime/backend.h"
-#include "runtime/fail.h"
+#include "base/fail.h"
+#include "device/account.h"
+#include "device/backend.h"
 #include "tensor/precision.h"
 
 namespace tare::nn {
@@ -20,20 +20,20 @@ Bytes& part_of(StepPlan::Moment& moment, Kind kind) {
   return kind == Kind::input ? moment.input : moment.activations;
 }
 
-/// The first sketch sets the moments. Another's are matched to them by their share of the step.
-void add_timeline(const Sketch& sketch, std::vector<StepPlan::Moment>& timeline) {
-  const std::vector<Instruction>& instructions = sketch.program.instructions;
+/// The first replica sets the moments. Another's are matched to them by their share of the step.
+void add_timeline(const ReplicaPlan& replica_plan, std::vector<StepPlan::Moment>& timeline) {
+  const std::vector<Instruction>& instructions = replica_plan.program.instructions;
   if (timeline.empty()) {
     for (const Instruction& each : instructions)
       timeline.push_back({std::string(each.op->name()), name_of(each.owner.layer)});
   }
-  const Layout::Region* region = sketch.layout.region(sketch.device);
+  const Layout::Region* region = replica_plan.layout.region(replica_plan.device);
   const auto moment_of = [&](std::size_t instruction) {
     return instruction * timeline.size() / instructions.size();
   };
-  for (std::size_t i = 0; region != nullptr && i < sketch.program.buffers.size(); ++i) {
-    const Buffer& buffer = sketch.program.buffers[i];
-    const Lifetime life = sketch.layout.lives[i];
+  for (std::size_t i = 0; region != nullptr && i < replica_plan.program.buffers.size(); ++i) {
+    const Buffer& buffer = replica_plan.program.buffers[i];
+    const Lifetime life = replica_plan.layout.lives[i];
     if (!region->holds(buffer) || life.first < 0) continue;
     for (std::size_t at = moment_of(life.first); at < moment_of(life.last + 1); ++at) {
       Bytes& part = part_of(timeline[at], buffer.owner.kind);
@@ -54,41 +54,41 @@ OwnerTotals lasting_owners(const Demand& demand) {
 
 std::vector<memory::Owner> owners_at_peak(const Candidate& candidate, const Demand& demand) {
   OwnerTotals owners = lasting_owners(demand);
-  for (const Sketch& sketch : candidate.sketches) {
-    const Layout::Region* region = sketch.layout.region(demand.device);
-    if (sketch.device != demand.device || region == nullptr) continue;
+  for (const ReplicaPlan& replica_plan : candidate.plans) {
+    const Layout::Region* region = replica_plan.layout.region(demand.device);
+    if (replica_plan.device != demand.device || region == nullptr) continue;
     owners.add(*region->at_fullest);
     owners.add({nullptr, Kind::arena}, region->bytes - region->least_bytes);
-    owners.add({nullptr, Kind::activation}, sketch.passing_bytes() - region->bytes);
+    owners.add({nullptr, Kind::activation}, replica_plan.passing_bytes() - region->bytes);
   }
   return owners.largest_first();
 }
 
-StepPlan step_plan(const Planner& planner, std::size_t job, Device device) {
+StepPlan replica_plan(const Planner& planner, std::size_t job, Device device) {
   const Candidate& chosen = planner.chosen()[job];
   const Demand demand = planner.demand(job, device);
   StepPlan step{.batch_size = planner.jobs()[job].batch.inputs.samples(),
                 .peak_bytes = Bytes(demand.peak_bytes()),
                 .owners = owners_at_peak(chosen, demand),
                 .fitting = fitting_of(chosen)};
-  for (const Sketch& sketch : chosen.sketches) {
-    if (sketch.device != device) continue;
-    if (const Layout::Region* region = sketch.layout.region(device);
+  for (const ReplicaPlan& replica_plan : chosen.plans) {
+    if (replica_plan.device != device) continue;
+    if (const Layout::Region* region = replica_plan.layout.region(device);
         region != nullptr && step.timeline.empty()) {
-      const Instruction& fullest = sketch.program.instructions[region->fullest];
+      const Instruction& fullest = replica_plan.program.instructions[region->fullest];
       step.peak_op = fullest.op->name();
       step.peak_layer = name_of(fullest.owner.layer);
     }
-    add_timeline(sketch, step.timeline);
-    for (const Instruction& each : sketch.program.instructions)
+    add_timeline(replica_plan, step.timeline);
+    for (const Instruction& each : replica_plan.program.instructions)
       step.flops += each.op->flops(each.signature());
   }
   return step;
 }
 
-std::vector<memory::Owner> shards_in(const Sketch& sketch) {
+std::vector<memory::Owner> shards_in(const ReplicaPlan& replica_plan) {
   OwnerTotals owners;
-  for (const auto& block : sketch.lasting) {
+  for (const auto& block : replica_plan.lasting) {
     if (block->is_part()) owners.add(block->owner(), round_up(block->bytes()));
   }
   return owners.largest_first();
@@ -109,9 +109,9 @@ std::string step_in_words(const Job& job) {
 /// What is in the arena when the weights are written, which is their gradients.
 Bytes gradients_of_weights(const Candidate& candidate, Device device) {
   std::size_t all = 0;
-  for (const Sketch& sketch : candidate.sketches) {
-    if (sketch.device != device) continue;
-    const Program& program = sketch.program;
+  for (const ReplicaPlan& replica_plan : candidate.plans) {
+    if (replica_plan.device != device) continue;
+    const Program& program = replica_plan.program;
     const auto update = std::ranges::find_if(program.instructions, [&](const Instruction& each) {
       return program.buffers[each.outputs[0].buffer].owner.kind == Kind::parameter;
     });
@@ -150,10 +150,10 @@ std::string remedy(const Planner& planner, std::size_t job, const Demand& demand
 }  // namespace
 
 Fitting fitting_of(const Candidate& candidate) {
-  const Sketch& first = candidate.sketches[0];
-  return {candidate.tactics.economy.small_chunks ||
+  const ReplicaPlan& first = candidate.plans[0];
+  return {candidate.strategy.policy.small_chunks ||
               std::ranges::any_of(first.program.instructions, &Instruction::saves_workspace),
-          Bytes(first.evicted.recomputed_bytes), candidate.tactics.micro_batches,
+          Bytes(first.evicted.recomputed_bytes), candidate.strategy.micro_batches,
           Bytes(first.evicted.offloaded_bytes), Bytes(first.arena_bytes(true))};
 }
 
@@ -177,7 +177,7 @@ OutOfMemory refusal(const Planner& planner, std::size_t job) {
                             .smallest_limit = smallest};
   if (!planner.is_for_card()) {
     if (!is_budget) shortage.stats = memory::stats(demand.device);
-    shortage.owners = is_budget ? Account::current()->owners(demand.device) : memory::owners(demand.device);
+    shortage.owners = is_budget ? this_thread.account->owners(demand.device) : memory::owners(demand.device);
   }
   const std::string done = to_string(fitting_of(planner.chosen()[job]));
   return {shortage, text("out of memory on {}: {} does not fit; the {} is {}, and the smallest limit that "
@@ -191,7 +191,7 @@ OutOfMemory refusal(const Planner& planner, std::size_t job) {
 
 Plan plan_of(const Planner& planner, PrecisionPolicy precision) {
   Plan plan{
-      .fits = true, .is_bound = planner.is_for_card(), .shards = shards_in(planner.chosen()[0].sketches[0])};
+      .fits = true, .is_bound = planner.is_for_card(), .shards = shards_in(planner.chosen()[0].plans[0])};
   const std::vector<Job>& jobs = planner.jobs();
   const auto validation = std::ranges::find(jobs, StepKind::test, &Job::kind);
   for (const Device device : planner.devices()) {
@@ -200,13 +200,13 @@ Plan plan_of(const Planner& planner, PrecisionPolicy precision) {
     DevicePlan& own =
         plan.devices.emplace_back(DevicePlan{.device = device,
                                              .precision = applies ? precision : PrecisionPolicy::full,
-                                             .training = step_plan(planner, 0, device),
+                                             .training = replica_plan(planner, 0, device),
                                              .predicted_bytes = Bytes(demand.peak_bytes()),
                                              .other_bytes = demand.other_bytes,
                                              .required_bytes = demand.required,
                                              .limit = demand.ceiling.limit,
                                              .fits = demand.fits()});
-    if (validation != jobs.end()) own.validation = step_plan(planner, validation - jobs.begin(), device);
+    if (validation != jobs.end()) own.validation = replica_plan(planner, validation - jobs.begin(), device);
     plan.predicted_bytes = std::max(plan.predicted_bytes, own.predicted_bytes);
     plan.required_bytes = std::max(plan.required_bytes, own.required_bytes);
     plan.fits &= own.fits;

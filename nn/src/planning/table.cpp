@@ -5,7 +5,7 @@
 #include <array>
 #include <ostream>
 
-#include "runtime/fail.h"
+#include "base/fail.h"
 
 namespace tare::nn {
 namespace {

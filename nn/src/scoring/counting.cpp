@@ -6,23 +6,23 @@
 #include <tare/ops/reduce.h>
 #include <tare/ops/view.h>
 
+#include "autograd/node.h"
+#include "base/fail.h"
+#include "common/logits.h"
+#include "dispatch/elementwise.h"
 #include "model/omissions.h"
+#include "reduce/axes.h"
 #include "replica/context.h"
 #include "replica/samples.h"
 #include "replicas/across.h"
-#include "runtime/fail.h"
 #include "scoring/probabilities.h"
 #include "sequence/padding.h"
-#include "tensor/elementwise.h"
+#include "tensor/axes.h"
 #include "tensor/impl.h"
-#include "tensor/lengths.h"
-#include "tensor/logits.h"
 #include "tensor/precision.h"
 
 namespace tare::nn {
 namespace {
-
-thread_local AddedLosses* collector = nullptr;
 
 bool leads(const Tensor& part, const Tensor& whole) {
   return part.rank() <= whole.rank() && part.shape() == whole.shape().slice(0, part.rank());
@@ -41,6 +41,16 @@ Tensor shielded(const Tensor& prediction, const Tensor& target,
   return logits.defined() ? with_logits(kept, shield(logits)) : kept;
 }
 
+/// For a prediction that may or may not run along the target's padded axis. Its values stay.
+Tensor with_finite_gradient(const Tensor& prediction, const Tensor& mask) {
+  if (!needs_grad(prediction) || !leads(mask, prediction)) return prediction;
+  const Tensor same = with_labels(alias(prediction, spec_of(prediction)), labels_of(prediction));
+  return note_gradient("mask", prediction, same,
+                       [real = Saved(leading(mask, prediction.rank()))](const Tensor& g) {
+                         return where(logical_or(real.get(), isfinite(g)), g, 0);
+                       });
+}
+
 }  // namespace
 
 Tensor weighted(const Tensor& values, const Tensor& weights) {
@@ -57,6 +67,11 @@ Tensor padding_mask(const Tensor& prediction, const Tensor& target) {
   return leads(other, target) ? intersection(own, other) : own;
 }
 
+Tensor mask_for(const Tensor& values, const Tensor& mask, const Tensor& prediction, const Tensor& target) {
+  const bool is_of_padding = prediction.lengths().defined() || target.lengths().defined();
+  return mask.defined() && mask.rank() > 1 && is_of_padding && !values.lengths().defined() ? Tensor() : mask;
+}
+
 Tensor intersection(const Tensor& a, const Tensor& b) {
   if (!a.defined() || !b.defined()) return a.defined() ? a : b;
   const int rank = std::max(a.rank(), b.rank());
@@ -70,6 +85,11 @@ Tensor zeroed(const Tensor& x, const Tensor& mask) {
 Counted::Counted(const std::string& name, Tensor values, const Tensor& mask, const Tensor& weights,
                  std::int64_t samples) {
   const WithinShard within_shard;
+  Tensor real = mask.defined() && leads(mask, values) ? leading(mask, values.rank()) : Tensor();
+  const bool covers_padding =
+      real.defined() && mask.rank() > 1 && values.lengths().defined() && labels_of(values).padded.size() == 1;
+  if (!covers_padding) real = intersection(real, real_positions(values));
+  const AxesIgnored axes_ignored;
   // A scalar that differs between the replicas is not of the whole batch.
   if (values.rank() == 0 && !weights.defined() && !is_from_shard(values))
     values = broadcast_to(values, {samples});
@@ -87,9 +107,9 @@ Counted::Counted(const std::string& name, Tensor values, const Tensor& mask, con
     }
     values = weighted(values, leading(zeroed(weights.to(values.dtype()), mask), values.rank()));
   }
-  if (mask.defined() && leads(mask, values))
-    count = sum(mask) * values.shape().slice(mask.rank(), values.rank()).elements();
-  total = sum(zeroed(values, mask));
+  if (real.defined())
+    count = count_of_real(real, values.shape(), ReducedAxes("mean", values.shape(), {}), {});
+  total = sum(real.defined() ? where(real, values, false) : values);
 }
 
 Tensor Counted::share() const {
@@ -115,7 +135,14 @@ Tensor Loss::operator()(const Tensor& prediction, const Tensor& target) const {
   const WithinShard whole_batch(false);
   const Tensor counts = mask(prediction, target);
   const auto shield = [&](const Tensor& x) { return zeroed(x, counts); };
-  return shield(function_(shielded(prediction, target, shield), shield(target)));
+  detail::note_call(function_.target_type());
+  const bool is_along_target =
+      !target.lengths().defined() || prediction.lengths().defined() || is_built_in(function_.target_type());
+  const Tensor values = function_(
+      is_along_target ? shielded(prediction, target, shield) : with_finite_gradient(prediction, counts),
+      shield(target));
+  const Tensor own = mask_for(values, counts, prediction, target);
+  return own.defined() ? zeroed(values, own) : fill_padding(values);
 }
 
 Tensor Loss::mean(const Tensor& prediction, const Tensor& target, const Tensor& weights) const {
@@ -138,33 +165,34 @@ Counted counted_loss(const Loss& loss, const Tensor& prediction, const Tensor& t
         "each token",
         loss.name());
   }
-  return {loss.name(), values, mask, weights, prediction.rank() > 0 ? prediction.shape()[0] : 1};
+  return {loss.name(), values, mask_for(values, mask, prediction, target), weights,
+          prediction.rank() > 0 ? prediction.shape()[0] : 1};
 }
 
-AddedLosses::AddedLosses() : outer_(std::exchange(collector, this)) {
+AddedLosses::AddedLosses() : outer_(std::exchange(this_call.added_losses, this)) {
   forget_omissions(Omission::added_losses);
 }
-AddedLosses::~AddedLosses() { collector = outer_; }
+AddedLosses::~AddedLosses() { this_call.added_losses = outer_; }
 
 void add_loss(const Tensor& values) {
-  if (collector == nullptr) {
+  if (this_call.added_losses == nullptr) {
     if (needs_grad(values)) note_omission(Omission::added_losses);
     return;
   }
   if (values.rank() == 0) {
-    collector->terms_.push_back(values);
-    collector->sums_.emplace_back();
+    this_call.added_losses->terms_.push_back(values);
+    this_call.added_losses->sums_.emplace_back();
     return;
   }
-  const Counted counted("add_loss", values, padding_mask(values, values), {}, values.shape()[0]);
+  const Counted counted("add_loss", values, {}, {}, values.shape()[0]);
   Tensor term = sum_over_replicas(counted.share()), sums = counted.sums();
-  if (const MicroBatches* parts = MicroBatches::active; parts != nullptr && !is_from_shard(values)) {
+  if (const MicroBatches* parts = MicroBatches::active(); parts != nullptr && !is_from_shard(values)) {
     const WithinShard within_shard;  // Each has all of these values.
     term = term / parts->count();
     sums = sums / parts->count();
   }
-  collector->terms_.push_back(term);
-  collector->sums_.push_back(sums);
+  this_call.added_losses->terms_.push_back(term);
+  this_call.added_losses->sums_.push_back(sums);
 }
 
 }  // namespace tare::nn

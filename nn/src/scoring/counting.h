@@ -9,6 +9,10 @@ namespace tare::nn {
 /// none.
 Tensor padding_mask(const Tensor& prediction, const Tensor& target);
 
+/// `mask`, which is along the target, if the values of a loss are too. A padded axis counts only where it has
+/// come through to them: a loss for each anchor is not masked by the lengths of the boxes that it compared.
+Tensor mask_for(const Tensor& values, const Tensor& mask, const Tensor& prediction, const Tensor& target);
+
 /// Where both hold, along the leading axes. Either may be undefined.
 Tensor intersection(const Tensor& a, const Tensor& b);
 

@@ -6,13 +6,13 @@
 #include <tare/ops/softmax.h>
 #include <tare/ops/view.h>
 
+#include "base/owner.h"
 #include "common/checks.h"
-#include "dispatch/mode.h"
-#include "memory/owner.h"
 #include "scoring/counting.h"
 #include "scoring/probabilities.h"
 #include "softmax/op.h"
 #include "tensor/impl.h"
+#include "tensor/tracer.h"
 
 namespace tare::nn {
 namespace {
@@ -62,7 +62,7 @@ class ClassWeights {
           "cross_entropy: got {} class weights for predictions of {}, expected one for each class",
           values_.size(), logits.shape());
     }
-    // A constant of the recording, which is uploaded at its start. So the loss keeps nothing on a device.
+    // A constant of the step, which is uploaded at its start. So the loss keeps nothing on a device.
     const Tensor on_host = eagerly([&] {
       const OwnerScope owner(memory::Kind::data);
       return Tensor::from(values_);
@@ -152,26 +152,36 @@ std::string settings_of(const Options& options) {
   return settings;
 }
 
+struct Distance : Loss {
+  template <class Each>
+  Distance(const char* name, const Each& each) : Loss(name, elementwise(name, each)) {
+    describe("", OutputKind::values);
+  }
+};
+
 }  // namespace
 
 CrossEntropy::CrossEntropy(const CrossEntropyOptions& options)
     : Loss("cross_entropy", categorical(options), options.ignore_class) {
-  describe(settings_of(options) + (options.ignore_class ? text(" ignoring {}", *options.ignore_class) : ""));
+  describe(settings_of(options) + (options.ignore_class ? text(" ignoring {}", *options.ignore_class) : ""),
+           options.from_logits ? OutputKind::class_logits : OutputKind::class_probabilities);
 }
 
 BinaryCrossEntropy::BinaryCrossEntropy(const BinaryCrossEntropyOptions& options)
     : Loss("binary_cross_entropy", binary(options)) {
-  describe(settings_of(options));
+  describe(settings_of(options),
+           options.from_logits ? OutputKind::binary_logits : OutputKind::binary_probabilities);
 }
 
 Huber::Huber(const HuberOptions& options) : Loss("huber", quadratic_then_linear(options.delta)) {
-  if (options.delta != HuberOptions().delta) describe(text(" with a delta of {}", options.delta));
+  describe(options.delta != HuberOptions().delta ? text(" with a delta of {}", options.delta) : "",
+           OutputKind::values);
 }
 
 const Loss cross_entropy = CrossEntropy();
 const Loss binary_cross_entropy = BinaryCrossEntropy();
 const Loss huber = Huber();
-const Loss mse("mse", elementwise("mse", [](const Tensor& a, const Tensor& b) { return square(a - b); }));
-const Loss mae("mae", elementwise("mae", [](const Tensor& a, const Tensor& b) { return abs(a - b); }));
+const Loss mse = Distance("mse", [](const Tensor& a, const Tensor& b) { return square(a - b); });
+const Loss mae = Distance("mae", [](const Tensor& a, const Tensor& b) { return abs(a - b); });
 
 }  // namespace tare::nn

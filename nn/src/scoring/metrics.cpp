@@ -8,9 +8,10 @@
 
 #include <cmath>
 
+#include "base/fail.h"
+#include "model/context.h"
 #include "replica/samples.h"
 #include "replicas/across.h"
-#include "runtime/fail.h"
 #include "scoring/counting.h"
 #include "scoring/probabilities.h"
 #include "sequence/padding.h"
@@ -24,9 +25,10 @@ double first_over_second(const std::vector<double>& sums) { return ratio(sums.at
 
 Metric::Tally mean_of(const Loss& values) {
   return [values](const Tensor& prediction, const Tensor& target, const Tensor& mask) {
-    return Counted(values.name(), values(prediction, target),
-                   intersection(mask, values.mask(prediction, target)), {}, target.shape()[0])
-        .sums();
+    const Tensor each = values(prediction, target);
+    const Tensor counts =
+        mask_for(each, intersection(mask, values.mask(prediction, target)), prediction, target);
+    return Counted(values.name(), each, counts, {}, target.shape()[0]).sums();
   };
 }
 
@@ -47,17 +49,22 @@ void require_one_score_each(std::string_view metric, const Tensor& prediction, c
   }
 }
 
-bool are_logits(const Tensor& prediction, bool from_logits) {
-  return from_logits && TensorImpl::of(prediction).squashed_by.empty();
+bool are_probabilities(OutputKind kind) {
+  return kind == OutputKind::class_probabilities || kind == OutputKind::binary_probabilities;
+}
+
+bool are_logits(const Tensor& prediction, OutputKind kind, bool from_logits) {
+  if (!from_logits || are_probabilities(kind) || kind == OutputKind::values) return false;
+  return kind != OutputKind::unknown || TensorImpl::of(prediction).squashed_by.empty();
 }
 
 /// Whether each score is above the probability `threshold`. NaN is the wrong answer, whichever that is.
-Tensor positives(std::string_view metric, const Tensor& prediction, const Tensor& target,
+Tensor positives(std::string_view metric, const Tensor& prediction, const Tensor& target, OutputKind kind,
                  const BinaryMetricOptions& options) {
   require_one_score_each(metric, prediction, target);
   const double p = options.threshold;
-  const Tensor said =
-      prediction.to(float64) > (are_logits(prediction, options.from_logits) ? std::log(p / (1 - p)) : p);
+  const Tensor said = prediction.to(float64) >
+                      (are_logits(prediction, kind, options.from_logits) ? std::log(p / (1 - p)) : p);
   return logical_or(said, logical_and(prediction != prediction, target <= 0.5));
 }
 
@@ -67,38 +74,47 @@ Tensor own_scores(std::string_view metric, const Tensor& prediction, const Tenso
 }
 
 /// True positives, false positives, false negatives and true negatives.
-Metric::Tally confusion(std::string_view metric, const BinaryMetricOptions& options) {
+auto confusion(std::string_view metric, const BinaryMetricOptions& options) {
   if (!(options.threshold >= 0 && options.threshold <= 1))
     fail<ValueError>("{}: got a threshold of {}, expected 0 to 1", metric, options.threshold);
-  return [=](const Tensor& prediction, const Tensor& target, const Tensor& mask) {
-    const Tensor said = positives(metric, prediction, target, options);
-    const Tensor truth = target > 0.5;
-    const auto count = [&](bool a, bool b) {
-      return sum(intersection(mask, logical_and(said == a, truth == b)));
+  return [=](OutputKind kind) -> Metric::Tally {
+    return [=](const Tensor& prediction, const Tensor& target, const Tensor& mask) {
+      const PaddingIgnored padding_ignored;
+      const Tensor said = positives(metric, prediction, target, kind, options);
+      const Tensor truth = target > 0.5;
+      const auto count = [&](bool a, bool b) {
+        return sum(intersection(mask, logical_and(said == a, truth == b)));
+      };
+      return stack({count(true, true), count(true, false), count(false, true), count(false, false)});
     };
-    return stack({count(true, true), count(true, false), count(false, true), count(false, false)});
   };
 }
 
 /// How many negatives, then how many positives, lie between each two thresholds. Evenly spaced probabilities
 /// would put all confident scores in one bin, so the thresholds are evenly spaced in the logarithm of the
 /// logit's magnitude, from `finest` to `largest`.
-Metric::Tally histograms(const AUCOptions& options) {
+auto histograms(const AUCOptions& options) {
   if (options.num_thresholds < 2)
     fail<ValueError>("auc: got {} thresholds, expected at least 2", options.num_thresholds);
-  return [bins = options.num_thresholds - 1, from_logits = options.from_logits](
-             const Tensor& prediction, const Tensor& target, const Tensor& mask) {
-    constexpr double finest = 0x1p-10, largest = 0x1p14;
-    require_one_score_each("auc", prediction, target);
-    const Tensor logits =
-        (are_logits(prediction, from_logits) ? prediction : binary_logits("auc", prediction)).to(float64);
-    const Tensor level = sign(logits) * log1p(abs(logits) / finest) / std::log1p(largest / finest);
-    const Tensor place =
-        where(isnan(level), where(target > 0.5, -1.0, 1.0).to(float64), level);  // NaN ranks worst.
-    const Tensor bin = clip(floor((place + 1) * (static_cast<double>(bins) / 2)), 0, bins - 1).to(int64);
-    const Tensor counts = broadcast_to(leading(mask, target.rank()), target.shape()).to(float64);
-    return scatter_add(zeros({2 * bins}, like(counts)), flatten(bin + (target > 0.5) * bins), flatten(counts),
-                       0);
+  return [bins = options.num_thresholds - 1,
+          from_logits = options.from_logits](OutputKind kind) -> Metric::Tally {
+    return [=](const Tensor& prediction, const Tensor& target, const Tensor& mask) {
+      const AxesIgnored axes_ignored;
+      constexpr double finest = 0x1p-10, largest = 0x1p14;
+      require_one_score_each("auc", prediction, target);
+      // Only their order counts, so values of any range may pass for logits.
+      const OutputKind stated = kind == OutputKind::values ? OutputKind::unknown : kind;
+      const Tensor logits =
+          (are_logits(prediction, stated, from_logits) ? prediction : binary_logits("auc", prediction))
+              .to(float64);
+      const Tensor level = sign(logits) * log1p(abs(logits) / finest) / std::log1p(largest / finest);
+      const Tensor place =
+          where(isnan(level), where(target > 0.5, -1.0, 1.0).to(float64), level);  // NaN ranks worst.
+      const Tensor bin = clip(floor((place + 1) * (static_cast<double>(bins) / 2)), 0, bins - 1).to(int64);
+      const Tensor counts = broadcast_to(leading(mask, target.rank()), target.shape()).to(float64);
+      return scatter_add(zeros({2 * bins}, like(counts)), flatten(bin + (target > 0.5) * bins),
+                         flatten(counts), 0);
+    };
   };
 }
 
@@ -115,10 +131,58 @@ double area_under_curve(const std::vector<double>& sums) {
   return ratio(pairs, negatives * positives);
 }
 
+Tensor hits(const Tensor& prediction, const Tensor& target, OutputKind kind) {
+  // A padded target of [batch, n] may be one-hot, so only a binary loss makes its second axis time.
+  const bool is_binary = kind == OutputKind::binary_logits || kind == OutputKind::binary_probabilities;
+  const bool has_time = prediction.lengths().defined() || (is_binary && target.lengths().defined());
+  const bool is_one_score = prediction.rank() <= (has_time ? 2 : 1) || prediction.shape()[-1] == 1;
+  const bool picks_a_position = kind == OutputKind::class_logits || kind == OutputKind::class_probabilities;
+  if (is_one_score &&
+      ((prediction.shape() == target.shape() && !picks_a_position) || prediction.shape()[-1] == 1))
+    return positives("accuracy", prediction, target, kind, {}) == (target > 0.5);
+  // As top_k_accuracy(1), in one pass: a class that ties shares the credit, and one above or NaN takes it
+  // all.
+  const Tensor scores = is_floating(prediction.dtype()) ? prediction : prediction.to(float64);
+  const Tensor own = own_scores("accuracy", scores, target);
+  const Tensor rivals = where(scores <= own, (scores == own).to(scores.dtype()), HUGE_VAL);
+  return 1 / sum(rivals, -1).to(float64);
+}
+
+struct Accuracy : Metric {
+  Accuracy()
+      : Metric(
+            "accuracy",
+            [](OutputKind kind) {
+              return mean_of(Loss("accuracy", [kind](const Tensor& prediction, const Tensor& target) {
+                return hits(prediction, target, kind);
+              }));
+            },
+            first_over_second) {}
+};
+
+struct Perplexity : Metric {
+  Perplexity()
+      : Metric(
+            "perplexity",
+            [](OutputKind kind) { return mean_of(CrossEntropy({.from_logits = !are_probabilities(kind)})); },
+            [](const std::vector<double>& sums) { return std::exp(first_over_second(sums)); }) {}
+};
+
 }  // namespace
 
 Metric::Metric(std::string name, Tally tally, Finish finish)
     : name_(std::move(name)), tally_(std::move(tally)), finish_(std::move(finish)) {}
+
+Metric::Metric(std::string name, std::function<Tally(OutputKind)> tally_for, Finish finish)
+    : Metric(std::move(name), tally_for(OutputKind::unknown), std::move(finish)) {
+  tally_for_ = std::move(tally_for);
+}
+
+Metric Metric::for_outputs(OutputKind kind) const {
+  Metric adapted = *this;
+  if (tally_for_) adapted.tally_ = tally_for_(kind);
+  return adapted;
+}
 
 Metric::Metric(const Loss& values) : Metric(values.name(), mean_of(values), first_over_second) {}
 
@@ -127,6 +191,7 @@ Tensor Metric::tally(const Tensor& prediction, const Tensor& target, const Tenso
     fail<ShapeError>("{}: got a target of {}, expected samples along a first axis", name_, target.shape());
   const NoGrad no_grad;
   const WithinShard within_shard;
+  detail::note_call(tally_.target_type());
   const Tensor counts = intersection(mask, padding_mask(prediction, target));
   return flatten(tally_(raised(prediction), zeroed(target, counts),
                         counts.defined() ? counts : ones({target.shape()[0]}, {boolean, target.device()})))
@@ -137,19 +202,7 @@ double Metric::operator()(const Tensor& prediction, const Tensor& target) const 
   return result(sum_over_replicas(tally(prediction, target)).to_vector<double>());
 }
 
-const Metric accuracy("accuracy", [](const Tensor& prediction, const Tensor& target) {
-  const bool has_time = prediction.lengths().defined() || target.lengths().defined();
-  const bool is_one_score = prediction.rank() <= (has_time ? 2 : 1) || prediction.shape()[-1] == 1;
-  if (is_one_score && (prediction.shape() == target.shape() || prediction.shape()[-1] == 1)) {
-    return positives("accuracy", prediction, target, {}) == (target > 0.5);
-  }
-  // As top_k_accuracy(1), in one pass: a class that ties shares the credit, and one above or NaN takes it
-  // all.
-  const Tensor scores = is_floating(prediction.dtype()) ? prediction : prediction.to(float64);
-  const Tensor own = own_scores("accuracy", scores, target);
-  const Tensor rivals = where(scores <= own, (scores == own).to(scores.dtype()), HUGE_VAL);
-  return 1 / sum(rivals, -1).to(float64);
-});
+const Metric accuracy = Accuracy();
 
 Metric top_k_accuracy(std::int64_t k) {
   if (k < 1) fail<ValueError>("top_k_accuracy: got a k of {}, expected at least 1", k);
@@ -162,8 +215,7 @@ Metric top_k_accuracy(std::int64_t k) {
           }};
 }
 
-const Metric perplexity("perplexity", mean_of(CrossEntropy()),
-                        [](const std::vector<double>& sums) { return std::exp(first_over_second(sums)); });
+const Metric perplexity = Perplexity();
 
 BinaryAccuracy::BinaryAccuracy(const BinaryMetricOptions& options)
     : Metric(options.name.value_or("binary_accuracy"), confusion("binary_accuracy", options),

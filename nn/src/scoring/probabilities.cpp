@@ -8,9 +8,9 @@
 #include <limits>
 #include <numeric>
 
+#include "common/logits.h"
 #include "index/lookup.h"
-#include "tensor/lengths.h"
-#include "tensor/logits.h"
+#include "tensor/axes.h"
 
 namespace tare::nn {
 namespace {
@@ -38,7 +38,8 @@ Tensor known_logits(const Tensor& probabilities, std::string_view function) {
   if (!logits.defined() || logits.shape() == probabilities.shape()) return logits;
   if (function == "softmax" && (probabilities.rank() == 0 || logits.shape()[-1] != probabilities.shape()[-1]))
     return {};
-  return inherit_lengths(reshape(logits, probabilities.shape()), probabilities);
+  const AxesIgnored axes_ignored;
+  return with_labels(reshape(logits, probabilities.shape()), labels_of(probabilities));
 }
 
 Tensor categorical_logits(std::string_view name, const Tensor& probabilities) {

@@ -2,8 +2,8 @@
 
 #include <charconv>
 
+#include "base/fail.h"
 #include "files/checksum.h"
-#include "runtime/fail.h"
 
 namespace tare::nn {
 namespace {

@@ -3,8 +3,8 @@
 
 #include <unordered_map>
 
-#include "dispatch/mode.h"
-#include "replica/sharded_table.h"
+#include "table/sharded_table.h"
+#include "tensor/tracer.h"
 #include "weights/match.h"
 #include "weights/reader.h"
 
@@ -13,14 +13,14 @@ namespace tare::nn {
 /// Ops run at once, without gradients, and outside the cap: a full device is a good time to save.
 class FileWork {
  public:
-  /// `what` is for the error if a step is being recorded.
-  explicit FileWork(std::string_view what) : eager_(current_mode(), eager_unless_recording(what)) {}
+  /// `what` is for the warning if a step is being traced.
+  explicit FileWork(std::string_view what) : eager_(this_thread.mode, eager_after_tracing(what)) {}
 
  private:
-  static Mode eager_unless_recording(std::string_view what);
+  static Mode eager_after_tracing(std::string_view what);
 
   Scoped<Mode> eager_;
-  Scoped<bool> no_grad_{grad_enabled(), false};
+  Scoped<bool> no_grad_{this_thread.grad, false};
   OwnerScope owner_{memory::Kind::data};
 };
 

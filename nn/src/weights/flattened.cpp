@@ -44,7 +44,8 @@ struct Trace {
     if (is_any<GlobalMaxPool, GlobalAveragePool, Embedding, Recurrent, AttentionLayer>(module)) return {};
     if (is_any<Dense>(module)) {
       const ParameterState* weight = &ParameterState::of(module.parameters.front().parameter);
-      if (x.kind == flattened) readers[weight] = x.channels;
+      if (x.kind == flattened || weight->reads_flattened)
+        readers[weight] = x.kind == flattened ? x.channels : unknown_channels;
       if (x.kind == unseen) with_unseen_input.push_back(weight);
       return {};
     }

@@ -6,9 +6,9 @@
 #include <cstring>
 #include <nlohmann/json.hpp>
 
-#include "files/printable.h"
-#include "runtime/environment.h"
-#include "runtime/fail.h"
+#include "base/environment.h"
+#include "base/fail.h"
+#include "text/printable.h"
 #include "weights/checksums.h"
 #include "weights/other_formats.h"
 

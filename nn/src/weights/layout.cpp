@@ -7,7 +7,7 @@
 #include <numeric>
 #include <unordered_set>
 
-#include "runtime/fail.h"
+#include "base/fail.h"
 
 namespace tare::nn {
 namespace {
@@ -138,6 +138,9 @@ std::vector<Entry> entries_of(const Module& model, Layout layout, std::string_vi
   Listing listing{layout == Layout::pytorch};
   if (listing.is_pytorch) listing.readers = flattened_readers(root);
   listing.add(*descend(&root, submodule, submodule), "");
+  for (Entry& entry : listing.entries) {
+    for (Part& part : entry.parts) part.is_of_pytorch = listing.is_pytorch;
+  }
   return std::move(listing.entries);
 }
 

@@ -13,6 +13,7 @@ struct Part {
   Parameter parameter;
   bool is_filter = false;     ///< The file has its last axis second.
   std::int64_t channels = 1;  ///< See Note [Flattened features]. With 1, both orders are the same.
+  bool is_of_pytorch = false;
 
   bool is_reordered() const { return is_filter || channels != 1; }
   Shape shape_in_file(Shape in_model) const;

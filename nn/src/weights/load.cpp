@@ -1,7 +1,7 @@
+#include "base/fail.h"
 #include "files/checksum.h"
 #include "files/host_tensor.h"
-#include "program/recorder.h"
-#include "runtime/fail.h"
+#include "tensor/tracer.h"
 #include "weights/checksums.h"
 #include "weights/file.h"
 
@@ -61,8 +61,8 @@ void skip_extras(const Header& header, LoadOptions& options) {
 
 }  // namespace
 
-Mode FileWork::eager_unless_recording(std::string_view what) {
-  Recorder::refuse(what);
+Mode FileWork::eager_after_tracing(std::string_view what) {
+  stop_tracing(what);
   return Mode::eager;
 }
 
@@ -114,6 +114,8 @@ void StagedWeights::commit() const {
     staged.value.defined() ? adopt(parameter, staged.value)
                            : read_value_into(file_, staged.source, existing_value(parameter));
     ParameterState::of(parameter).is_from_later_call = false;
+    ParameterState::of(parameter).has_pytorch_order =
+        staged.source.part.is_of_pytorch && !staged.source.part.is_reordered();
   }
   for (const auto& [table, rows] : tables_) table->replace(rows);
 }

@@ -4,8 +4,8 @@
 
 #include <unordered_set>
 
+#include "base/fail.h"
 #include "model/state.h"
-#include "runtime/fail.h"
 
 namespace tare::nn {
 namespace {

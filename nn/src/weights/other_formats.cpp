@@ -1,7 +1,7 @@
 #include "weights/other_formats.h"
 
-#include "runtime/environment.h"
-#include "runtime/fail.h"
+#include "base/environment.h"
+#include "base/fail.h"
 
 namespace tare::nn {
 

@@ -5,9 +5,9 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "base/fail.h"
 #include "files/checksum.h"
-#include "files/printable.h"
-#include "runtime/fail.h"
+#include "text/printable.h"
 #include "weights/checksums.h"
 
 namespace tare::nn {

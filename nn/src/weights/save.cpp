@@ -1,7 +1,7 @@
+#include "base/fail.h"
 #include "files/checksum.h"
 #include "files/host_tensor.h"
 #include "replica/ranks.h"
-#include "runtime/fail.h"
 #include "weights/checksums.h"
 #include "weights/file.h"
 

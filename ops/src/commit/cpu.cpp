@@ -9,7 +9,7 @@
 #include "commit/op.h"
 #include "common/checks.h"
 #include "common/cpu.h"
-#include "runtime/parallel.h"
+#include "host/parallel.h"
 
 namespace tare {
 namespace {

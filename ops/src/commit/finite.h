@@ -5,7 +5,7 @@
 #include <cmath>
 #include <limits>
 
-#include "runtime/fail.h"
+#include "base/fail.h"
 
 namespace tare {
 
@@ -19,7 +19,7 @@ struct CheckFinite : Op {
   }
 
   std::string_view name() const override { return "check_finite"; }
-  std::string settings() const override { return squares ? "squares" : ""; }
+  void attributes(Attributes& list) const override { list.add("squares", squares).add("terms", terms); }
   Traits traits() const override { return {.differentiable = false, .checks = description}; }
   Specs infer(const Specs& inputs) const override {
     for (const TensorSpec& input : inputs) {

@@ -8,6 +8,7 @@ namespace tare {
 struct Commit : Op {
   std::string_view name() const override { return "commit"; }
   Traits traits() const override { return {.differentiable = false, .batches = true}; }
+  void attributes(Attributes& /*list*/) const override {}
   Specs infer(const Specs& inputs) const override {
     return {TensorSpec::dense(inputs[0].shape, inputs[0].dtype)};
   }

@@ -5,7 +5,7 @@
 
 #include <type_traits>
 
-#include "runtime/fail.h"
+#include "base/fail.h"
 
 namespace tare {
 

@@ -7,7 +7,7 @@
 #include <atomic>
 
 #include "common/checks.h"
-#include "runtime/parallel.h"
+#include "host/parallel.h"
 
 namespace tare {
 

@@ -2,7 +2,7 @@
 
 #include <oneapi/dnnl/dnnl.h>
 
-#include "runtime/fail.h"
+#include "base/fail.h"
 
 namespace tare {
 

@@ -5,7 +5,6 @@
 
 #include "common/checks.h"
 #include "conv/op.h"
-#include "replica/samples.h"
 #include "sequence/padding.h"
 
 namespace tare {
@@ -50,9 +49,12 @@ std::int64_t transposed_extent(const Slide& slide, Padding::Rule rule, std::opti
          extra.value_or(cropped == 0 ? std::max<std::int64_t>(slide.stride - span, 0) : 0);
 }
 
-void require_each_image_alone(std::string_view op, const Tensor& x, const Tensor& filters) {
-  for (const int axis : {1, 2, 3}) require_unmixed(op, x, axis);
-  for (const int axis : {0, 1, 2, 3}) require_unmixed(op, filters, axis);
+/// One channel is in the same order however it is flattened.
+Tensor with_channels(Tensor y) {
+  if (this_thread.ignores_axes || y.shape()[3] == 1) return y;
+  AxisLabels labels = labels_of(y);
+  labels.channels = AxisPlace::whole(y.shape(), 3);
+  return with_labels(std::move(y), std::move(labels));
 }
 
 }  // namespace
@@ -60,10 +62,6 @@ void require_each_image_alone(std::string_view op, const Tensor& x, const Tensor
 std::string_view Convolution::name() const {
   constexpr std::array names = {"conv2d", "conv2d_input_gradient", "conv2d_filter_gradient"};
   return names[static_cast<std::size_t>(pass)];
-}
-
-std::string Convolution::settings() const {
-  return text("{}: {}, {} groups{}", name(), window, groups, allows_tf32 ? ", tf32" : "");
 }
 
 Specs Convolution::infer(const Specs& inputs) const {
@@ -97,7 +95,6 @@ Backward Convolution::gradient(const Tensors& inputs, const Tensors& outputs) co
 }
 
 Tensor conv2d(const Tensor& x, const Tensor& filters, const Conv2DOptions& options) {
-  require_unpadded("conv2d", x);
   const Shape& w = checked_filters("conv2d", filters, options);
   if (options.output_padding) fail<ValueError>("conv2d: output_padding is for transposed convolutions");
   const Window window = Window::over("conv2d", x.shape(), {w[1], w[2]}, options.strides,
@@ -106,19 +103,18 @@ Tensor conv2d(const Tensor& x, const Tensor& filters, const Conv2DOptions& optio
     fail<ShapeError>("conv2d: got images of {} with {} channels (the last axis), but filters of {} expect {}",
                      x.shape(), window.channels, w, w[3] * options.groups);
   }
-  require_each_image_alone("conv2d", x, filters);
   Tensors inputs{lowered(x), lowered(filters)};
   const Tensor bias = lowered(options.bias);
   check_bias("conv2d", bias, w[0], inputs[0].dtype());
   if (bias.defined() && x.device().is_cpu()) inputs.push_back(bias);
-  const Tensor y = dispatch(Convolution(Convolution::Pass::forward, window, w[0], options.groups), inputs)[0];
+  const Tensor y = with_channels(
+      dispatch(Convolution(Convolution::Pass::forward, window, w[0], options.groups), inputs)[0]);
   // oneDNN adds the bias as it goes. After cuDNN it is an op of its own, which can fuse with an activation.
   return bias.defined() && !x.device().is_cpu() ? y + bias : y;
 }
 
 Tensor conv2d_transpose(const Tensor& x, const Tensor& filters, const Conv2DOptions& options) {
   constexpr std::string_view op = "conv2d_transpose";
-  require_unpadded(op, x);
   const Shape& w = checked_filters(op, filters, options);
   const Shape& in = x.shape();
   if (in.rank() != 4 || in[3] != w[0] || in[1] == 0 || in[2] == 0) {
@@ -136,12 +132,12 @@ Tensor conv2d_transpose(const Tensor& x, const Tensor& filters, const Conv2DOpti
                   w[3] * groups};
   if (std::min(strides.height, strides.width) >= 1 && std::min(out[1], out[2]) < 1)
     fail<ShapeError>("{}: the padding leaves nothing of images of {}", op, in);
-  require_each_image_alone(op, x, filters);
   const Tensors inputs{lowered(x), lowered(filters)};
   const Tensor bias = lowered(given_bias);
   check_bias(op, bias, out[3], inputs[0].dtype());
   const Window window = Window::over(op, out, {w[1], w[2]}, strides, dilation, padding);
-  const Tensor y = dispatch(Convolution(Convolution::Pass::input_gradient, window, w[0], groups), inputs)[0];
+  const Tensor y = with_channels(
+      dispatch(Convolution(Convolution::Pass::input_gradient, window, w[0], groups), inputs)[0]);
   return bias.defined() ? y + bias : y;
 }
 

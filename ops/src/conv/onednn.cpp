@@ -3,10 +3,10 @@
 #include <array>
 #include <oneapi/dnnl/dnnl.hpp>
 
+#include "base/fail.h"
 #include "conv/cpu.h"
+#include "host/parallel.h"
 #include "memory/heap.h"
-#include "runtime/fail.h"
-#include "runtime/parallel.h"
 
 namespace tare {
 namespace {

@@ -4,13 +4,12 @@
 #include <tare/core/op.h>
 
 #include "conv/window.h"
-#include "program/passes/workspaces.h"
 #include "tensor/precision.h"
 
 namespace tare {
 
 /// Three ops in one, since each pass finds one of images x, filters w and output y from the other two.
-struct Convolution : Op, BoundsWorkspace {
+struct TARE_BACK_END_API Convolution : Op {
   enum class Pass : std::uint8_t {
     forward,          ///< (x, w, on the CPU an optional bias) -> y
     input_gradient,   ///< (dy, w) -> dx
@@ -21,7 +20,13 @@ struct Convolution : Op, BoundsWorkspace {
       : pass(pass), window(window), filters(filters), groups(groups) {}
 
   std::string_view name() const override;
-  std::string settings() const override;
+  void attributes(Attributes& list) const override {
+    window.describe(list.add("pass", name()).add("groups", groups).add("tf32", allows_tf32));
+  }
+  AxisMap axes(const Signature& /*signature*/, int input) const override {
+    return AxisMap::kept(input == 0 ? 1 : 0);
+  }
+  Traits traits() const override { return {.fixed_gradient = true}; }
   Specs infer(const Specs& inputs) const override;
   Backward gradient(const Tensors& inputs, const Tensors& outputs) const override;
   double flops(const Signature& /*signature*/) const override {

@@ -7,7 +7,7 @@
 
 #include <cmath>
 
-#include "runtime/fail.h"
+#include "base/fail.h"
 #include "sequence/padding.h"
 
 namespace tare {
@@ -18,6 +18,7 @@ Tensor as_row(std::string_view op, const Tensor& x) {
     fail<ShapeError>("{}: got the shape {}, expected [batch, time, channels]{}", op, x.shape(),
                      x.rank() == 2 ? "; expand_dims adds a missing batch or channel axis" : "");
   }
+  require_batch_first(op, x);
   return attach_lengths(expand_dims(x, 1), {});
 }
 
@@ -61,6 +62,7 @@ struct Slider {
     const Tensor before =
         floor_divide(maximum(span - 1 - remainder(x.lengths().to(x.device()) - 1, stride), 0), 2);
     const std::int64_t extent = (x.shape()[1] - 1) / stride * stride + span;
+    const PaddingIgnored padding_ignored;
     const Tensor sources = arange(extent, {int64, x.device()}) + expand_dims(most_before - before, 1);
     return take_along_axis(pad(x, {{}, {most_before, span}, {}}, neutral), expand_dims(sources, 2), 1);
   }
@@ -116,7 +118,8 @@ Tensor average_pool1d(const Tensor& x, std::int64_t pool_size, const Pool1DOptio
   };
   Tensor diluted = average(x);
   if (!x.lengths().defined()) return diluted;
-  const Tensor real_share = average(inherit_lengths(ones({x.shape()[0], x.shape()[1], 1}, like(x)), x));
+  const Tensor real_share = average(
+      map_axes("average_pool1d", x, ones({x.shape()[0], x.shape()[1], 1}, like(x)), AxisMap::kept(2)));
   return diluted / where(real_share > 0, real_share, 1);
 }
 

@@ -1,7 +1,7 @@
 #include "conv/window.h"
 
-#include "runtime/fail.h"
-#include "runtime/parallel.h"
+#include "base/fail.h"
+#include "host/parallel.h"
 
 namespace tare {
 namespace {
@@ -49,6 +49,12 @@ Window Window::over(std::string_view op, const Shape& images, Size2D size, Size2
         window, images);
   }
   return window;
+}
+
+void Window::describe(Attributes& list) const {
+  list.add("size", {rows.taps, columns.taps}).add("strides", {rows.stride, columns.stride});
+  list.add("dilation", {rows.dilation, columns.dilation});
+  list.add("padding", {rows.before, rows.after, columns.before, columns.after});
 }
 
 std::string to_string(const Window& window) {

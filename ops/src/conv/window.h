@@ -4,10 +4,11 @@
 
 #include <tare/ops/conv.h>
 
+#include <tare/core/op.h>
 #include <string>
 #include <string_view>
 
-#include "runtime/portable.h"
+#include "base/portable.h"
 
 namespace tare {
 
@@ -49,6 +50,8 @@ struct Window {
   /// Validates everything, in the name of `op`.
   static Window over(std::string_view op, const Shape& images, Size2D size, Size2D strides, Size2D dilation,
                      const Padding& padding);
+
+  TARE_BACK_END_API void describe(Attributes& list) const;
 
   Shape input_shape() const { return {batch, rows.input, columns.input, channels}; }
   Shape output_shape(std::int64_t depth) const { return {batch, rows.output, columns.output, depth}; }

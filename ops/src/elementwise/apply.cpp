@@ -4,8 +4,7 @@
 #include <tare/ops/view.h>
 
 #include "common/checks.h"
-#include "tensor/elementwise.h"
-#include "tensor/lengths.h"
+#include "dispatch/elementwise.h"
 #include "tensor/precision.h"
 
 namespace tare {
@@ -55,12 +54,7 @@ Tensor apply(const Function& function, std::initializer_list<Operand> operands, 
     if (number && !is_predicate) require_representable(function.op, *number, dtype);
     op.constants[i] = number;
   }
-  if (into.defined()) return dispatch(op, inputs, {into})[0];
-  Tensor y = dispatch(op, inputs)[0];
-  for (const Tensor& x : inputs) {
-    if (x.rank() == y.rank()) inherit_lengths(y, x);
-  }
-  return y;
+  return dispatch(op, inputs, into.defined() ? Tensors{into} : Tensors())[0];
 }
 
 Tensor sum_to(const Tensor& gradient, const Shape& shape) {

@@ -2,9 +2,10 @@
 #include <tare/ops/math.h>
 #include <tare/ops/softmax.h>
 
+#include "autograd/copy.h"
+#include "autograd/node.h"
 #include "common/checks.h"
 #include "elementwise/apply.h"
-#include "tensor/copy.h"
 #include "tensor/impl.h"
 #include "tensor/precision.h"
 
@@ -45,7 +46,7 @@ Tensor binary(const Function& function, const Operand& a, const Operand& b, Part
   if (!needs_grad(a.tensor) && !needs_grad(b.tensor)) return y;
   const unsigned reads =
       (needs_grad(a.tensor) ? of_a.reads : nothing) | (needs_grad(b.tensor) ? of_b.reads : nothing);
-  attach_gradient(
+  attach_fixed_gradient(
       function.op, Tensors{a.tensor, b.tensor}, {&y, 1},
       [=, a = Kept(a, (reads & first) != 0), b = Kept(b, (reads & second) != 0)](const Tensors& g) {
         return Tensors{a.wanted ? sum_to(of_a.gradient(g[0], a.get(), b.get()), a.shape) : Tensor(),
@@ -135,17 +136,17 @@ Tensor minimum(const Operand& a, const Operand& b) {
 Tensor clip(const Tensor& x, const Operand& low, const Operand& high) {
   Tensor y = apply({"clip", "Clip"}, {x, low, high});
   if (!needs_grad(x) && !needs_grad(low.tensor) && !needs_grad(high.tensor)) return y;
-  attach_gradient("clip", Tensors{x, low.tensor, high.tensor}, {&y, 1},
-                  [x = Kept(x, true), low = Kept(low, true), high = Kept(high, true)](const Tensors& g) {
-                    const Operand value = x.get(), bottom = low.get(), top = high.get();
-                    const auto share = [&](const Kept& of, const Tensor& chosen) {
-                      return sum_to(where(chosen, g[0], 0), of.shape);
-                    };
-                    return Tensors{
-                        x.wanted ? share(x, logical_and(value >= bottom, value <= top)) : Tensor(),
-                        low.wanted ? share(low, logical_and(value < bottom, bottom <= top)) : Tensor(),
-                        high.wanted ? share(high, logical_or(value > top, bottom > top)) : Tensor()};
-                  });
+  attach_fixed_gradient(
+      "clip", Tensors{x, low.tensor, high.tensor}, {&y, 1},
+      [x = Kept(x, true), low = Kept(low, true), high = Kept(high, true)](const Tensors& g) {
+        const Operand value = x.get(), bottom = low.get(), top = high.get();
+        const auto share = [&](const Kept& of, const Tensor& chosen) {
+          return sum_to(where(chosen, g[0], 0), of.shape);
+        };
+        return Tensors{x.wanted ? share(x, logical_and(value >= bottom, value <= top)) : Tensor(),
+                       low.wanted ? share(low, logical_and(value < bottom, bottom <= top)) : Tensor(),
+                       high.wanted ? share(high, logical_or(value > top, bottom > top)) : Tensor()};
+      });
   return y;
 }
 
@@ -191,11 +192,11 @@ Tensor where(const Tensor& condition, const Operand& a, const Operand& b) {
   }
   Tensor y = apply({"where", "Where"}, {condition, a, b});
   if (!needs_grad(a.tensor) && !needs_grad(b.tensor)) return y;
-  attach_gradient("where", Tensors{a.tensor, b.tensor}, {&y, 1},
-                  [mask = Saved(condition), a = Kept(a, false), b = Kept(b, false)](const Tensors& g) {
-                    return Tensors{a.wanted ? sum_to(where(mask.get(), g[0], 0), a.shape) : Tensor(),
-                                   b.wanted ? sum_to(where(mask.get(), 0, g[0]), b.shape) : Tensor()};
-                  });
+  attach_fixed_gradient("where", Tensors{a.tensor, b.tensor}, {&y, 1},
+                        [mask = Saved(condition), a = Kept(a, false), b = Kept(b, false)](const Tensors& g) {
+                          return Tensors{a.wanted ? sum_to(where(mask.get(), g[0], 0), a.shape) : Tensor(),
+                                         b.wanted ? sum_to(where(mask.get(), 0, g[0]), b.shape) : Tensor()};
+                        });
   return y;
 }
 

@@ -2,8 +2,8 @@
 
 #include <cstring>
 
+#include "dispatch/elementwise.h"
 #include "elementwise/tiles.h"
-#include "tensor/elementwise.h"
 
 namespace tare {
 namespace {

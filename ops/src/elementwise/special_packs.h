@@ -4,8 +4,8 @@
 
 #include <unsupported/Eigen/SpecialFunctions>
 
+#include "base/portable.h"
 #include "common/pack.h"
-#include "runtime/portable.h"
 
 namespace tare::fn {
 

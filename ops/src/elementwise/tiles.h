@@ -5,7 +5,7 @@
 
 #include <string_view>
 
-#include "tensor/walk.h"
+#include "dispatch/walk.h"
 
 namespace tare {
 

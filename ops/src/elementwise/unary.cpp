@@ -4,9 +4,9 @@
 #include <numbers>
 
 #include "autograd/node.h"
+#include "common/logits.h"
 #include "elementwise/apply.h"
 #include "tensor/impl.h"
-#include "tensor/logits.h"
 
 namespace tare {
 namespace {
@@ -20,7 +20,8 @@ using Gradient = Tensor (*)(const Tensor& g, const Tensor& kept);
 Tensor unary(const Function& function, const Tensor& x, Keep keep, Gradient gradient) {
   Tensor y = apply(function, {x});
   if (!needs_grad(x)) return y;
-  const Saved kept = keep == Keep::nothing ? Saved() : Saved(keep == Keep::input ? x : y);
+  if (keep == Keep::result) return note_gradient_from_output(function.op, x, y, gradient);
+  const Saved kept = keep == Keep::input ? Saved(x) : Saved();
   return note_gradient(function.op, x, y,
                        [=](const Tensor& g) { return gradient(g, kept ? kept.get() : Tensor()); });
 }

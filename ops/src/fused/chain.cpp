@@ -1,8 +1,8 @@
 #include "fused/chain.h"
 
+#include "base/portable.h"
 #include "common/checks.h"
 #include "common/pack.h"
-#include "runtime/portable.h"
 
 // After its vocabulary.
 #include "elementwise/functions.h"

@@ -5,7 +5,7 @@
 
 #include "fused/tile_program.h"
 #include "fused/tile_sum.h"
-#include "runtime/parallel.h"
+#include "host/parallel.h"
 
 namespace tare {
 namespace {

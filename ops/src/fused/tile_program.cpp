@@ -5,7 +5,7 @@
 #include <map>
 
 #include "common/checks.h"
-#include "tensor/elementwise.h"
+#include "dispatch/elementwise.h"
 
 namespace tare {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "elementwise/tiles.h"
 #include "fused/chain.h"
-#include "program/fused.h"
+#include "fused/op.h"
 
 namespace tare {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "common/checks.h"
-#include "runtime/parallel.h"
+#include "host/parallel.h"
 
 namespace tare {
 namespace {

@@ -2,7 +2,7 @@
 // does not depend on threads. Tasks add to float64 totals of [outer, parts, inner], in the workspace.
 #pragma once
 
-#include "program/fused.h"
+#include "fused/op.h"
 
 namespace tare {
 

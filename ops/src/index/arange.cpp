@@ -2,8 +2,8 @@
 
 #include <tare/ops/index.h>
 
-#include "runtime/parallel.h"
-#include "tensor/elementwise.h"
+#include "dispatch/elementwise.h"
+#include "host/parallel.h"
 
 namespace tare {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <cmath>
 
+#include "base/portable.h"
 #include "common/checks.h"
-#include "runtime/portable.h"
 
 namespace tare {
 
@@ -26,9 +26,9 @@ struct Arange : Op {
       : values(values), count(count), dtype(dtype) {}
 
   std::string_view name() const override { return "arange"; }
-  std::string settings() const override {
-    if (!values.is_whole) return text("from {} by {}", values.start, values.step);
-    return text("from {} by {}", values.whole_start, values.whole_step);
+  void attributes(Attributes& list) const override {
+    if (values.is_whole) list.add("start", values.whole_start).add("step", values.whole_step);
+    if (!values.is_whole) list.add("real start", values.start).add("real step", values.step);
   }
   Specs infer(const Specs& /*inputs*/) const override { return {TensorSpec::dense({count}, dtype)}; }
 

@@ -5,12 +5,12 @@
 #include <numeric>
 
 #include "autograd/node.h"
+#include "autograd/rows.h"
+#include "autograd/subview.h"
 #include "dispatch/registry.h"
 #include "index/op.h"
-#include "replica/samples.h"
-#include "tensor/lengths.h"
-#include "tensor/rows.h"
-#include "tensor/subview.h"
+#include "sequence/padding.h"
+#include "tensor/axes.h"
 
 namespace tare {
 namespace {
@@ -36,14 +36,15 @@ Tensor positions_along(std::string_view op, const Tensor& x, const Tensor& indic
   return broadcast_to(checked_positions(op, x, indices, axis), shape);
 }
 
-Tensor read(std::string_view op, const Tensor& x, const Tensor& positions, const Indexing& indexing,
-            const Shape& result) {
-  const Tensor y = dispatch(Gather(op, indexing, result), {x, positions})[0];
-  return note_gradient(
-      op, x, y, [op, indexing, shape = x.shape(), positions = Saved(positions)](const Tensor& g) {
-        const Tensor table = zeros(shape, like(g));
-        return dispatch(Scatter(op, indexing, Scatter::Action::add), {table, positions.get(), g}, {table})[0];
-      });
+Tensor read(const Gather& gather, const Tensor& x, const Tensor& positions) {
+  const Tensor y = dispatch(gather, {x, positions})[0];
+  return note_gradient(gather.op, x, y,
+                       [op = gather.op, indexing = gather.indexing, shape = x.shape(),
+                        positions = Saved(positions)](const Tensor& g) {
+                         const Tensor table = zeros(shape, like(g));
+                         return dispatch(Scatter(op, indexing, Scatter::Action::add),
+                                         {table, positions.get(), g}, {table})[0];
+                       });
 }
 
 /// Which of the values of a scatter are still in the table at its end.
@@ -60,18 +61,25 @@ Tensor write(std::string_view op, Scatter::Action action, const Tensor& x, const
              const Tensor& values, int axis) {
   axis = checked_axis(op, axis, x.shape());
   const Tensor positions = positions_along(op, x, indices, axis);
-  const Tensors inputs{x, positions, broadcast_to(values, positions.shape())};
-  for (const Tensor& operand : inputs) require_unmixed(op, operand, axis);
-  const Indexing indexing{fold(x.shape(), axis, axis + 1), positions.shape()[axis], true};
-  const Tensors y = dispatch(Scatter(op, indexing, action), inputs);
-  attach_gradient(op, inputs, y, [action, axis, saved = Saved(positions)](const Tensors& g) -> Tensors {
+  Tensors inputs{masked_along(x, axis, std::nullopt).values, positions,
+                 broadcast_to(values, positions.shape())};
+  if (action == Scatter::Action::add) {  // Padding adds nothing, at a position that is in range.
+    const auto [real_positions, real] = masked_along(positions, axis, 0);
+    inputs[1] = real_positions;
+    inputs[2] = masked_along(inputs[2], axis, 0).values;
+    if (real.defined()) inputs[2] = where(real, inputs[2], false);
+  }
+  Scatter scatter_op(op, {fold(x.shape(), axis, axis + 1), positions.shape()[axis], true}, action);
+  scatter_op.of_table = scatter_op.of_positions = AxisMap::kept(x.rank()).set(axis, AxisMap::mixed);
+  const Tensors y = dispatch(scatter_op, inputs);
+  attach_fixed_gradient(op, inputs, y, [action, axis, saved = Saved(inputs[1])](const Tensors& g) -> Tensors {
     const Tensor at = saved.get();
     if (action == Scatter::Action::add) return {g[0], {}, take_along_axis(g[0], at, axis)};
     return {scatter(g[0], at, zeros({}, like(g[0])), axis),
             {},
             where(survivors(g[0].shape(), at, axis), take_along_axis(g[0], at, axis), 0)};
   });
-  return axis >= 2 ? inherit_lengths(y[0], x) : y[0];
+  return map_axes(op, x, y[0], AxisMap::kept(x.rank()));
 }
 
 class AddRowsAsScatter final : public Kernel {
@@ -93,27 +101,53 @@ const KernelFor<AddRows, AddRowsAsScatter> on_cpu(DeviceType::cpu), on_gpu(Devic
 
 Tensor take(const Tensor& x, const Tensor& indices, int axis) {
   axis = checked_axis("take", axis, x.shape());
-  require_no_micro_batch("take", x, axis);
-  // Every sample would be read at the indices of all.
-  if (const SampleAxis own = sample_axis(x); own && own.axis != axis && sample_axis(indices))
-    require_unmixed("take", x, own.axis);
   const Shape result =
       join(join(x.shape().slice(0, axis), indices.shape()), x.shape().slice(axis + 1, x.rank()));
-  Tensor y = read("take", x, checked_positions("take", x, indices, axis),
-                  {fold(x.shape(), axis, axis + 1), indices.elements(), false}, result);
-  if (axis >= 2) return inherit_lengths(y, x);
-  if (const Tensor lengths = x.lengths(); axis == 0 && indices.rank() == 1 && lengths.defined())
-    return attach_lengths(y, take(lengths, indices.to(lengths.device())));
-  return axis == 0 ? inherit_lengths(y, indices) : y;
+  const Tensor positions = checked_positions("take", x, indices, axis);
+  if (padding_along("take", x, axis)) {  // A negative index means another position in each sequence.
+    const Tensor row = along(
+        flatten(positions), {axis, indices.elements()},
+        join(join(x.shape().slice(0, axis), {indices.elements()}), x.shape().slice(axis + 1, x.rank())));
+    const Tensor y = take_along_axis(x, row, axis);
+    return indices.rank() == 0 ? squeeze(y, axis) : reshape(y, result);
+  }
+
+  Gather gather("take", {fold(x.shape(), axis, axis + 1), indices.elements(), false}, result);
+  for (int other = 0; other < x.rank(); ++other) {
+    if (other != axis) gather.of_table.set(other, other < axis ? other : other + indices.rank() - 1);
+  }
+  gather.of_positions = AxisMap::kept(indices.rank(), axis);
+  const auto picks_sequences = [&](const PaddedAxis& padded) {
+    return padded.batch.axis == axis && padded.batch.is_whole(x.shape()) && indices.rank() <= 1;
+  };
+  if (std::ranges::none_of(padded_axes(x), picks_sequences)) return read(gather, x, positions);
+
+  // The sequences that are picked keep their lengths. One by itself has none.
+  AxisLabels labels = labels_of(x);
+  std::erase_if(labels.padded, picks_sequences);
+  Tensor y = read(gather, relabelled(x, labels), positions);
+  for (PaddedAxis padded : padded_axes(x)) {
+    if (!picks_sequences(padded) || indices.rank() == 0) continue;
+    if (!padded.time.is_whole(x.shape())) refuse_padding("take", x);
+    padded.batch.extent = indices.elements();
+    y = with_padding(y, padded.time.axis, padded, take(padded.lengths, indices.to(padded.lengths.device())));
+  }
+  return y;
 }
 
 Tensor take_along_axis(const Tensor& x, const Tensor& indices, int axis) {
   axis = checked_axis("take_along_axis", axis, x.shape());
-  require_no_micro_batch("take_along_axis", x, axis);
   const Tensor positions = positions_along("take_along_axis", x, indices, axis);
-  Tensor y = read("take_along_axis", x, positions,
-                  {fold(x.shape(), axis, axis + 1), positions.shape()[axis], true}, positions.shape());
-  return axis >= 2 ? inherit_lengths(y, x) : y;
+  Gather gather("take_along_axis", {fold(x.shape(), axis, axis + 1), positions.shape()[axis], true},
+                positions.shape());
+  gather.of_positions = AxisMap::kept(x.rank());
+  gather.of_table = AxisMap::kept(x.rank()).set(axis, AxisMap::mixed);
+  const std::optional<PaddedAxis> padded = padding_along("take_along_axis", x, axis);
+  if (!padded) return read(gather, x, positions);
+  const Tensor lengths = along(padded->lengths.to(x.device()), padded->batch, x.shape());
+  const Tensor own = where(positions < 0, positions + lengths, positions);
+  const Tensor y = read(gather, masked_along(x, axis, std::nullopt).values, own);
+  return where(logical_and(own >= 0, own < lengths), y, false);
 }
 
 Tensor scatter(const Tensor& x, const Tensor& indices, const Tensor& values, int axis) {
@@ -130,9 +164,12 @@ Tensor one_hot(const Tensor& labels, std::int64_t classes, DType dtype) {
   const Tensor table = zeros(join(labels.shape(), {classes}), {dtype, labels.device()});
   const Indexing indexing{
       .table = {labels.elements(), classes, 1}, .count = 1, .per_element = true, .wraps = false};
-  return inherit_lengths(dispatch(Scatter("one_hot", indexing, Scatter::Action::assign),
-                                  {table, labels.to(int64), ones(labels.shape(), like(table))}, {table})[0],
-                         labels);
+  {
+    const AxesIgnored axes_ignored;
+    dispatch(Scatter("one_hot", indexing, Scatter::Action::assign),
+             {table, labels.to(int64), ones(labels.shape(), like(table))}, {table});
+  }
+  return map_axes("one_hot", labels, table, AxisMap::kept(labels.rank()));
 }
 
 }  // namespace tare

@@ -4,10 +4,10 @@
 #include <tare/ops/view.h>
 
 #include "autograd/node.h"
+#include "autograd/rows.h"
 #include "index/op.h"
+#include "tensor/axes.h"
 #include "tensor/impl.h"
-#include "tensor/lengths.h"
-#include "tensor/rows.h"
 
 namespace tare {
 namespace {
@@ -17,6 +17,7 @@ Tensor rows_at(std::string_view op, std::string_view what, const Tensor& table, 
   Gather gather(op, {{1, table.shape()[0], width}, positions.elements(), false, false},
                 join(positions.shape(), {width}));
   gather.what = what;
+  gather.of_positions = AxisMap::kept(positions.rank());
   return dispatch(gather, {table, positions})[0];
 }
 
@@ -27,7 +28,7 @@ Tensor look_up_rows(const Tensor& table, const Tensor& ids, const Tensor& real, 
   const auto where_real = [&](std::int64_t otherwise) {
     return real.defined() ? where(real, ids.to(int64), otherwise) : ids.to(int64);
   };
-  const Tensor y = inherit_lengths(rows_at("embedding", "id", table, where_real(0)), ids);
+  const Tensor y = rows_at("embedding", "id", table, where_real(0));
   if (needs_grad(table)) {
     sparse = sparse && TensorImpl::of(table).is_variable;
     note_gradient("embedding", table, y,
@@ -42,6 +43,7 @@ Tensor look_up_rows(const Tensor& table, const Tensor& ids, const Tensor& real, 
 }
 
 void require_below(std::string_view op, std::string_view what, const Tensor& values, std::int64_t limit) {
+  const AxesIgnored axes_ignored;
   rows_at(op, what, zeros({limit, 1}, {uint8, values.device()}), values);
 }
 

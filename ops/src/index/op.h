@@ -2,9 +2,9 @@
 // there. Positions are int64, and their callers attach the gradients.
 #pragma once
 
+#include "autograd/rows.h"
+#include "base/portable.h"
 #include "common/checks.h"
-#include "runtime/portable.h"
-#include "tensor/rows.h"
 
 namespace tare {
 
@@ -27,11 +27,20 @@ struct IndexOp : Op {
   IndexOp(std::string_view op, const Indexing& indexing) : op(op), indexing(indexing) {}
 
   std::string_view name() const override { return op; }
+  void attributes(Attributes& list) const override {
+    list.add("table", {indexing.table.outer, indexing.table.extent, indexing.table.inner})
+        .add("count", indexing.count);
+    list.add("per element", indexing.per_element).add("wraps", indexing.wraps);
+  }
+  AxisMap axes(const Signature& /*signature*/, int input) const override {
+    return input == 0 ? of_table : of_positions;
+  }
   Traits traits() const override { return {.differentiable = false, .checks = what}; }
 
   std::string_view op;
   Indexing indexing;
   std::string_view what = "index";
+  AxisMap of_table, of_positions;  ///< The values of a Scatter are like its positions.
 };
 
 /// (table, positions) -> values
@@ -44,13 +53,14 @@ struct Gather : IndexOp {
 };
 
 /// (table, positions, values) -> table. The result may be the table itself.
-struct Scatter : IndexOp, BoundsWorkspace {
+struct Scatter : IndexOp {
   enum class Action : bool { assign, add };
   /// With more positions than this, a GPU sorts them.
   static constexpr std::int64_t most_unsorted = 32;
 
   Scatter(std::string_view op, const Indexing& indexing, Action action)
       : IndexOp(op, indexing), action(action) {}
+  void attributes(Attributes& list) const override { IndexOp::attributes(list.add("adds", action)); }
   Specs infer(const Specs& inputs) const override {
     require_same_type(op, inputs[2].dtype, inputs[0].dtype);
     return {TensorSpec::dense(inputs[0].shape, inputs[0].dtype)};

@@ -5,8 +5,8 @@
 #include <Eigen/Core>
 #include <atomic>
 
+#include "host/parallel.h"
 #include "matmul/few_rows.h"
-#include "runtime/parallel.h"
 
 namespace tare {
 namespace {

@@ -4,12 +4,13 @@
 #include <tare/ops/view.h>
 
 #include "common/checks.h"
+#include "dispatch/elementwise.h"
 #include "matmul/affine.h"
 #include "matmul/op.h"
-#include "replica/samples.h"
-#include "tensor/elementwise.h"
+#include "replica/whole_batch.h"
+#include "sequence/padding.h"
+#include "tensor/axes.h"
 #include "tensor/impl.h"
-#include "tensor/lengths.h"
 #include "tensor/precision.h"
 
 namespace tare {
@@ -21,10 +22,9 @@ Shape matrix_of(const Tensor& x) { return x.shape().slice(x.rank() - 2, x.rank()
 
 Tensor product(const Tensor& a, const Tensor& b, const Tensor& bias = {}) {
   const auto for_blas = [](const Tensor& x) { return MatrixLayout::of(spec_of(x)) ? x : x.clone(); };
-  const Tensor y = bias.defined() ? dispatch(Affine(matmul_allows_tf32()),
-                                             {for_blas(a), for_blas(b), bias.contiguous()})[0]
-                                  : dispatch(MatMul(matmul_allows_tf32()), {for_blas(a), for_blas(b)})[0];
-  return sample_axis(b).axis == b.rank() - 1 ? with_sample_axis(y, sample_axis(b)) : y;
+  return bias.defined()
+             ? dispatch(Affine(matmul_allows_tf32()), {for_blas(a), for_blas(b), bias.contiguous()})[0]
+             : dispatch(MatMul(matmul_allows_tf32()), {for_blas(a), for_blas(b)})[0];
 }
 
 bool is_transposed(const Tensor& x) {
@@ -37,6 +37,22 @@ Tensor product_like(bool transposed, const Tensor& a, const Tensor& b) {
   return transposed ? flipped(matmul(flipped(b), flipped(a))) : matmul(a, b);
 }
 
+/// Of operands with two axes or more. A batch of matrices becomes one stack, or one large matrix.
+Tensor batched_product(const Tensor& a, const Tensor& b, const Tensor& bias) {
+  const AxesIgnored axes_ignored;
+  const Shape batch = broadcast("matmul", batch_of(a), batch_of(b));
+  const std::int64_t k = a.shape()[-1];
+  if (k == 0) return sum(expand_dims(a, -1) * expand_dims(b, -3), -2);  // Zeros, with no library call.
+  if (batch.rank() == 0) return product(a, b, bias);
+
+  const Shape result = join(batch, {a.shape()[-2], b.shape()[-1]});
+  if (b.rank() == 2) return reshape(product(reshape(a, {a.elements() / k, k}), b, bias), result);
+  const auto stacked = [&](const Tensor& x) {
+    return reshape(broadcast_to(x, join(batch, matrix_of(x))), join({batch.elements()}, matrix_of(x)));
+  };
+  return reshape(product(stacked(a), stacked(b)), result);
+}
+
 /// A bias needs an `a` of two axes or more that is not empty, and a matrix `b`.
 Tensor multiply(const Tensor& a, const Tensor& b, const Tensor& bias) {
   if (a.rank() == 0 || b.rank() == 0 || a.shape()[-1] != b.shape()[b.rank() == 1 ? 0 : -2]) {
@@ -47,28 +63,17 @@ Tensor multiply(const Tensor& a, const Tensor& b, const Tensor& bias) {
     return multiply(left, right, bias);
   require_floating("matmul", a.dtype());
   require_same_type("matmul", a.dtype(), b.dtype());
-  // Samples may be the rows of the result, or its batch. As columns too they would meet one another.
-  require_unmixed("matmul", a, -1);
-  require_unmixed("matmul", b, b.rank() == 1 ? 0 : -2);
-  if (is_from_shard(a)) require_unmixed("matmul", b, -1);
   if (b.rank() == 1) return squeeze(matmul(a, expand_dims(b, -1)), -1);
   if (a.rank() == 1) return squeeze(matmul(expand_dims(a, 0), b), -2);
 
-  require_aligned("matmul", a, b);
-  require_same_for_micro_batches("matmul", a.shape()[-1]);
-  const Shape batch = broadcast("matmul", batch_of(a), batch_of(b));
-  const std::int64_t k = a.shape()[-1];
-  if (k == 0) return sum(expand_dims(a, -1) * expand_dims(b, -3), -2);  // Zeros, with no library call.
-  if (batch.rank() == 0) return product(a, b, bias);
-
-  const Shape result = join(batch, {a.shape()[-2], b.shape()[-1]});
-  if (b.rank() == 2)  // One large product.
-    return inherit_lengths(reshape(product(reshape(a, {a.elements() / k, k}), b, bias), result), a);
-  const auto stacked = [&](const Tensor& x) {
-    return reshape(broadcast_to(x, join(batch, matrix_of(x))), join({batch.elements()}, matrix_of(x)));
-  };
-  Tensor y = reshape(product(stacked(a), stacked(b)), result);
-  return a.rank() == y.rank() && a.rank() > 2 ? inherit_lengths(y, a) : y;
+  const int of_a = a.rank() - 1, of_b = b.rank() - 2;
+  const Tensor left = masked_along(a, of_a, 0).values, right = masked_along(b, of_b, 0).values;
+  Tensor y = batched_product(left, right, bias);
+  if (const Split* split = Split::active(); split != nullptr && split->comparison() != nullptr)
+    split->comparison()->compare("matmul", static_cast<double>(a.shape()[-1]));
+  map_axes("matmul", left, y, AxisMap::kept(a.rank(), y.rank() - a.rank()).set(of_a, AxisMap::reduced));
+  return map_axes("matmul", right, y,
+                  AxisMap::kept(b.rank(), y.rank() - b.rank()).set(of_b, AxisMap::reduced));
 }
 
 }  // namespace
@@ -138,6 +143,7 @@ Tensor affine(const Tensor& x, const Tensor& w, const Tensor& bias) {
                             w.shape()[1] > 1 && w.dtype() != float64;
   if (has_epilogue) return multiply(x, w, lowered(bias));
   const Tensor y = matmul(x, w);
+  const NotCompared not_compared;
   return y + lowered(bias);
 }
 

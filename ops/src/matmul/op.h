@@ -17,7 +17,7 @@ struct MatrixLayout {
 enum class Accumulate : bool { no, yes };
 
 /// c[m, n] = a[m, k] b[k, n], `batch` times, with c row-major.
-struct Gemm {
+struct TARE_BACK_END_API Gemm {
   std::int64_t batch = 1, m = 0, n = 0, k = 0;
   MatrixLayout a = {}, b = {};
   std::int64_t c_leading = n;
@@ -28,12 +28,17 @@ struct Gemm {
 
 /// Two matrices, or two batches of as many, each with a MatrixLayout and k above 0. A kernel or a pass may
 /// give the output as a third input, and the product is then added to it.
-struct MatMul : Op {
+struct TARE_BACK_END_API MatMul : Op {
   explicit MatMul(bool allows_tf32 = false) : allows_tf32(allows_tf32) {}
 
   std::string_view name() const override { return "matmul"; }
-  std::string settings() const override { return allows_tf32 ? "tf32" : ""; }
-  Traits traits() const override { return {.strided = true}; }
+  void attributes(Attributes& list) const override { list.add("tf32", allows_tf32); }
+  Traits traits() const override { return {.strided = true, .fixed_gradient = true}; }
+  AxisMap axes(const Signature& signature, int input) const override {
+    const int rank = signature.inputs[0].shape.rank();
+    return input > 1 ? AxisMap().set(0, rank - 1)
+                     : AxisMap::kept(rank).set(rank - 1 - input, AxisMap::reduced);
+  }
   Specs infer(const Specs& inputs) const override;
   Backward gradient(const Tensors& inputs, const Tensors& outputs) const override;
   double flops(const Signature& signature) const override {
@@ -45,7 +50,7 @@ struct MatMul : Op {
 
 /// (a, b, bias) -> a b + bias, for two matrices and a contiguous bias of [n]. Only a GPU has it, and not in
 /// float64.
-struct Affine : MatMul {
+struct TARE_BACK_END_API Affine : MatMul {
   using MatMul::MatMul;
   Backward gradient(const Tensors& inputs, const Tensors& outputs) const override;
 };

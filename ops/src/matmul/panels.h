@@ -5,7 +5,7 @@
 #include <span>
 
 #include "common/pack.h"
-#include "runtime/parallel.h"
+#include "host/parallel.h"
 
 namespace tare {
 

@@ -8,20 +8,19 @@
 #include <tare/ops/reduce.h>
 #include <tare/ops/view.h>
 
+#include "autograd/node.h"
+#include "base/environment.h"
 #include "common/aligned.h"
-#include "dispatch/mode.h"
+#include "dispatch/elementwise.h"
 #include "dispatch/registry.h"
-#include "dispatch/write_log.h"
 #include "elementwise/apply.h"
 #include "normalize/op.h"
-#include "program/economy.h"
 #include "replica/collectives.h"
 #include "replica/context.h"
 #include "replica/micro_batches.h"
 #include "replica/samples.h"
-#include "runtime/environment.h"
 #include "sequence/padding.h"
-#include "tensor/elementwise.h"
+#include "tensor/tracer.h"
 
 namespace tare {
 namespace {
@@ -47,14 +46,13 @@ Tensor as_images(const Tensor& x) { return reshape(aligned(x), image_shape(x)); 
 /// Whether a GPU kernel can take the statistics of all of `x`. Tiles of it would each need their own.
 bool is_whole_on_gpu(const Tensor& x) {
   return !x.device().is_cpu() && !x.lengths().defined() && x.elements() > x.shape()[-1] &&
-         !current_economy().tiles;
+         !this_thread.prefers_tiles;
 }
 
 /// In a recording, chains move fewer bytes than cuDNN, since they fuse with the addition and the activation
-/// that follow, and they are not compiled again for each batch size. Eager ops do not fuse. Those that check
-/// a replay must round as the replay does.
+/// that follow, and they are not compiled again for each batch size. Eager ops do not fuse.
 bool library_offers(const Tensor& x, const Tensor& weight, double epsilon) {
-  const bool stays_eager = current_mode() == Mode::eager && WriteLog::active() == nullptr;
+  const bool stays_eager = current_mode() == Mode::eager;
   if (!is_whole_on_gpu(x) || !has_kernels() || !environment_switch("TARE_CUDNN_NORM", stays_eager))
     return false;
   const auto images = TensorSpec::dense(image_shape(x), x.dtype());
@@ -171,33 +169,39 @@ Backward layer_norm_by_chains(const Tensor& x, const Tensor& weight, const Tenso
 BatchNormalized batch_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, double epsilon,
                            bool synchronized) {
   MicroBatches::refuse_statistics("BatchNorm");
+  require_batch_first("batch_norm", x);
   const bool across_replicas = synchronized && replica_count() > 1;
   BatchNormalized result;
   Backward backward;
   {
     const NoGrad no_grad;
-    const WithinShard within_shard;
+    const AxesIgnored axes_ignored;
     backward = !across_replicas && library_offers(x, weight, epsilon)
                    ? by_library(x, weight, bias, epsilon, result)
                    : by_chains(x, weight, bias, epsilon, across_replicas, result);
     if (!synchronized && replica_count() > 1) merge_statistics(result);
   }
-  attach_gradient("batch_norm", Tensors{x, weight, bias}, {&result.y, 1}, std::move(backward));
+  map_axes("batch_norm", x, result.y, AxisMap::kept(x.rank()));
+  attach_fixed_gradient("batch_norm", Tensors{x, weight, bias}, {&result.y, 1}, std::move(backward));
   return result;
 }
 
 Tensor layer_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, double epsilon) {
-  require_unmixed("layer_norm", x, -1);
+  require_unmixed("layer_norm", x, x.rank() - 1);
+  for (const PaddedAxis& padded : padded_axes(x)) {
+    if (padded.time.axis == x.rank() - 1) refuse_padding("layer_norm", x);
+  }
   const bool fits_in_registers =
       !x.device().is_cpu() && x.elements() > 0 && LayerNormRows::takes(spec_of(weight));
   Tensor y;
   Backward backward;
   {
     const NoGrad no_grad;
+    const AxesIgnored axes_ignored;
     backward = (fits_in_registers ? layer_norm_by_rows : layer_norm_by_chains)(x, weight, bias, epsilon, y);
-    y = inherit_lengths(y, x);
   }
-  attach_gradient("layer_norm", Tensors{x, weight, bias}, {&y, 1}, std::move(backward));
+  map_axes("layer_norm", x, y, AxisMap::kept(x.rank()));
+  attach_fixed_gradient("layer_norm", Tensors{x, weight, bias}, {&y, 1}, std::move(backward));
   return y;
 }
 

@@ -2,8 +2,7 @@
 
 #include <tare/core/op.h>
 
-#include "program/passes/workspaces.h"
-#include "runtime/fail.h"
+#include "base/fail.h"
 
 namespace tare {
 
@@ -19,7 +18,7 @@ struct LibraryBatchNorm : Op {
   std::string_view name() const override {
     return pass == Pass::forward ? "batch_norm" : "batch_norm_gradient";
   }
-  std::string settings() const override { return text("{} with {}", name(), epsilon); }
+  void attributes(Attributes& list) const override { list.add("pass", name()).add("epsilon", epsilon); }
   Traits traits() const override { return {.differentiable = false}; }
   Specs infer(const Specs& inputs) const override {
     const TensorSpec channels = TensorSpec::dense(inputs[1].shape, inputs[1].dtype);
@@ -32,9 +31,10 @@ struct LibraryBatchNorm : Op {
 
 /// (x) -> the mean and the biased variance of each channel, the last axis, in float32 and in one pass. Only a
 /// GPU has it, for float32 and the 16-bit types.
-struct ChannelMoments : Op, BoundsWorkspace {
+struct ChannelMoments : Op {
   std::string_view name() const override { return "channel_moments"; }
   Traits traits() const override { return {.differentiable = false}; }
+  void attributes(Attributes& /*list*/) const override {}
   Specs infer(const Specs& inputs) const override {
     return Specs(2, TensorSpec::dense({inputs[0].shape[-1]}, float32));
   }
@@ -65,7 +65,7 @@ struct LayerNormRows : Op {
   std::string_view name() const override {
     return pass == Pass::forward ? "layer_norm" : "layer_norm_gradient";
   }
-  std::string settings() const override { return text("epsilon {}", epsilon); }
+  void attributes(Attributes& list) const override { list.add("epsilon", epsilon); }
   Traits traits() const override { return {.differentiable = false, .may_overwrite_input = true}; }
   Specs infer(const Specs& inputs) const override {
     const Shape& shape = inputs[0].shape;

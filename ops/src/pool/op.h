@@ -9,7 +9,7 @@ enum class Pooling : bool { max, average };
 
 struct PoolOp : Op {
   PoolOp(Pooling pooling, const Window& window) : pooling(pooling), window(window) {}
-  std::string settings() const override { return to_string(window); }
+  void attributes(Attributes& list) const override { window.describe(list); }
 
   /// Max pooling remembers which tap won, in row-major order. That is usually a byte, so the input need not
   /// be kept.
@@ -31,9 +31,13 @@ struct PoolOp : Op {
 };
 
 /// (x) -> (y, winners if max)
-struct Pool : PoolOp {
+struct TARE_BACK_END_API Pool : PoolOp {
   using PoolOp::PoolOp;
   std::string_view name() const override { return pooling == Pooling::max ? "max_pool2d" : "average_pool2d"; }
+  AxisMap axes(const Signature& /*signature*/, int /*input*/) const override {
+    return AxisMap::kept(1).set(3, 3);
+  }
+  Traits traits() const override { return {.fixed_gradient = true}; }
   Specs infer(const Specs& inputs) const override;
   Backward gradient(const Tensors& inputs, const Tensors& outputs) const override;
 };

@@ -1,15 +1,11 @@
 #include "pool/op.h"
-#include "replica/samples.h"
-#include "sequence/padding.h"
 
 namespace tare {
 namespace {
 
 Tensor pool(std::string_view op, Pooling pooling, const Tensor& x, Size2D size,
             const Pool2DOptions& options) {
-  require_unpadded(op, x);
   const Window window = Window::over(op, x.shape(), size, options.strides.value_or(size), 1, options.padding);
-  for (const int axis : {1, 2}) require_unmixed(op, x, axis);
   for (const Slide& slide : {window.rows, window.columns}) {
     if (std::max(slide.before, slide.after) >= slide.taps) {
       fail<ValueError>(

@@ -19,7 +19,10 @@ struct PooledGradient : Op {
   std::string_view name() const override {
     return is_of_filters() ? "pooled_filter_gradient" : "pooled_input_gradient";
   }
-  std::string settings() const override { return convolution.settings() + ", pooled by " + to_string(pool); }
+  void attributes(Attributes& list) const override {
+    convolution.attributes(list);
+    pool.describe(list.add("pooled", true));
+  }
   Specs infer(const Specs& /*inputs*/) const override {
     return {TensorSpec::dense(is_of_filters() ? convolution.filter_shape() : convolution.window.input_shape(),
                               float32)};

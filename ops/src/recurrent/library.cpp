@@ -4,12 +4,12 @@
 #include <tare/ops/view.h>
 
 #include "autograd/node.h"
+#include "base/environment.h"
 #include "common/aligned.h"
-#include "dispatch/mode.h"
 #include "dispatch/registry.h"
 #include "recurrent/op.h"
-#include "runtime/environment.h"
 #include "sequence/padding.h"
+#include "tensor/tracer.h"
 
 namespace tare {
 namespace {
@@ -70,7 +70,7 @@ Backward LibraryRecurrence::gradient(const Tensors& inputs, const Tensors& outpu
     Tensors operands, gradients;
     for (const Saved& x : kept) operands.push_back(x.get());
     // cuDNN spoils the reserve as it goes.
-    const Tensor spoilt = graph_is_retained() ? reserve.get().clone() : reserve.get();
+    const Tensor spoilt = this_thread.retains_graph ? reserve.get().clone() : reserve.get();
     for (const Tensor& x : operands)
       gradients.push_back(gradients.size() == 3 ? spoilt : empty(x.shape(), like(x)));
     operands.push_back(y.get());

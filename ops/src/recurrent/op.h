@@ -2,16 +2,15 @@
 
 #include <tare/core/op.h>
 
-#include "program/passes/workspaces.h"
+#include "base/fail.h"
 #include "recurrent/recurrent.h"
-#include "runtime/fail.h"
 #include "tensor/precision.h"
 
 namespace tare {
 
 /// The part of one direction that must go step by step. All products with the inputs, and the gradients of
 /// all weights, are large matmuls outside it. Lengths are int64 on the device, or empty for full sequences.
-struct Recurrence : Op, BoundsWorkspace {
+struct TARE_BACK_END_API Recurrence : Op {
   enum class Pass : bool {
     /// (projected inputs, recurrent weight, initial state, lengths, both biases) -> (gates, y, extra, state)
     forward,
@@ -22,8 +21,10 @@ struct Recurrence : Op, BoundsWorkspace {
   Recurrence(Pass pass, RnnCell cell, bool reversed) : pass(pass), cell(cell), reversed(reversed) {}
 
   std::string_view name() const override;
-  std::string settings() const override { return reversed ? "reversed" : ""; }
-  Traits traits() const override { return {.may_overwrite_input = true}; }
+  void attributes(Attributes& list) const override {
+    list.add("reversed", reversed).add("tf32", allows_tf32);
+  }
+  Traits traits() const override { return {.may_overwrite_input = true, .fixed_gradient = true}; }
   Specs infer(const Specs& inputs) const override;
   Backward gradient(const Tensors& inputs, const Tensors& outputs) const override;
   double flops(const Signature& signature) const override;
@@ -39,7 +40,7 @@ struct Recurrence : Op, BoundsWorkspace {
 /// A whole layer, by cuDNN. States are [directions, batch, units], and a GRU's c is empty. Lengths are int64
 /// on the host and at least 1, or empty for full sequences. Each direction has the four tensors of
 /// RnnWeights.
-struct LibraryRecurrence : Op {
+struct TARE_BACK_END_API LibraryRecurrence : Op {
   enum class Pass : std::uint8_t {
     inference,  ///< (x, h, c, lengths, weights...) -> (y, h, c, reserve)
     training,   ///< The same, but the reserve is not empty.
@@ -52,12 +53,13 @@ struct LibraryRecurrence : Op {
   std::string_view name() const override {
     return pass == Pass::backward ? "cudnn_rnn_gradient" : "cudnn_rnn";
   }
-  std::string settings() const override {
-    return text("{}, pass {}{}", cell == RnnCell::gru ? "gru" : "lstm", static_cast<int>(pass),
-                allows_tf32 ? ", tf32" : "");
+  void attributes(Attributes& list) const override {
+    list.add("cell", cell == RnnCell::gru ? "gru" : "lstm").add("pass", pass).add("tf32", allows_tf32);
   }
   /// A graph might keep a pointer to the lengths in a descriptor, which lasts only for the call.
-  Traits traits() const override { return {.crosses_devices = true, .capturable = false}; }
+  Traits traits() const override {
+    return {.crosses_devices = true, .capturable = false, .fixed_gradient = true};
+  }
   Specs infer(const Specs& inputs) const override;
   Backward gradient(const Tensors& inputs, const Tensors& outputs) const override;
   double flops(const Signature& signature) const override;

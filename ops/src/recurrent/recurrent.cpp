@@ -5,6 +5,7 @@
 
 #include <tare/core/bytes.h>
 #include "recurrent/op.h"
+#include "replica/samples.h"
 #include "sequence/padding.h"
 
 namespace tare {
@@ -63,8 +64,11 @@ Backward Recurrence::gradient(const Tensors& inputs, const Tensors& outputs) con
   };
 }
 
-RnnOutput recurrent_layer(RnnCell cell, const Tensor& x, const std::vector<RnnWeights>& directions,
-                          const Tensor& state) {
+namespace {
+
+RnnOutput unlabelled_layer(RnnCell cell, const Tensor& x, const std::vector<RnnWeights>& directions,
+                           const Tensor& state) {
+  const AxesIgnored axes_ignored;
   if (auto output = recurrent_layer_by_library(cell, x, directions, state)) return *output;
   const Tensor lengths = x.lengths().defined() ? x.lengths().to(x.device()) : empty({0}, {int64, x.device()});
   const Tensor filled = fill_padding(x);
@@ -77,8 +81,24 @@ RnnOutput recurrent_layer(RnnCell cell, const Tensor& x, const std::vector<RnnWe
     sequences.push_back(lowered(out[1]));
     states.push_back(expand_dims(out[3], 1));
   }
-  if (directions.size() == 1) return {inherit_lengths(sequences[0], x), states[0]};
-  return {inherit_lengths(concat(sequences, 2), x), concat(states, 1)};
+  if (directions.size() == 1) return {sequences[0], states[0]};
+  return {concat(sequences, 2), concat(states, 1)};
+}
+
+}  // namespace
+
+RnnOutput recurrent_layer(RnnCell cell, const Tensor& x, const std::vector<RnnWeights>& directions,
+                          const Tensor& state) {
+  const std::string_view op = cell == RnnCell::gru ? "GRU" : "LSTM";
+  require_batch_first(op, x);
+  require_unmixed(op, x, 1);
+  RnnOutput output = unlabelled_layer(cell, x, directions, state);
+  map_axes(op, x, output.sequence, AxisMap::kept(2));
+  const PaddingIgnored padding_ignored;
+  for (const Tensor& y : {output.sequence, output.state}) {
+    for (const Tensor& input : {x, state}) map_axes(op, input, y, AxisMap::kept(1));
+  }
+  return output;
 }
 
 }  // namespace tare

@@ -3,7 +3,7 @@
 
 #include <tare/core/tensor.h>
 
-#include "runtime/portable.h"
+#include "base/portable.h"
 
 namespace tare {
 

@@ -18,6 +18,10 @@ struct ReducedAxes {
   std::int64_t count = 1;  ///< How many elements go into each result.
 };
 
+/// How many elements of a tensor of `shape` go into each result, given the mask of those that are no padding.
+Tensor count_of_real(const Tensor& real, const Shape& shape, const ReducedAxes& axes,
+                     const ReduceOptions& options);
+
 /// Of a floating-point tensor, with the axes kept and no gradient. It stores no squares, so it takes one
 /// pass, and float32 overflows only if the result does.
 Tensor euclidean_norm(const Tensor& x, const ReducedAxes& axes);

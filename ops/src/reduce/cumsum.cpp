@@ -3,11 +3,11 @@
 #include <tare/ops/reduce.h>
 #include <tare/ops/view.h>
 
+#include "autograd/subview.h"
+#include "host/parallel.h"
 #include "reduce/reducers.h"
-#include "replica/samples.h"
-#include "runtime/parallel.h"
-#include "tensor/lengths.h"
-#include "tensor/subview.h"
+#include "sequence/padding.h"
+#include "tensor/axes.h"
 
 namespace tare {
 namespace {
@@ -65,8 +65,9 @@ Backward Cumsum::gradient(const Tensors& /*inputs*/, const Tensors& /*outputs*/)
 
 Tensor cumsum(const Tensor& x, std::optional<int> axis) {
   if (!axis) return cumsum(reshape(x, {x.elements()}), 0);
-  require_unmixed("cumsum", x, *axis);
-  return inherit_lengths(dispatch(Cumsum(checked_axis("cumsum", *axis, x.shape())), {x})[0], x);
+  const int along = checked_axis("cumsum", *axis, x.shape());
+  const Tensor y = dispatch(Cumsum(along), {masked_along(x, along, 0).values})[0];
+  return map_axes("cumsum", x, y, AxisMap::kept(x.rank()));
 }
 
 }  // namespace tare

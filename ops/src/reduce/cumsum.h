@@ -5,11 +5,15 @@
 namespace tare {
 
 /// Running totals along the middle axis of a contiguous [outer, extent, inner] tensor.
-struct Cumsum : Op {
+struct TARE_BACK_END_API Cumsum : Op {
   explicit Cumsum(int axis) : axis(axis) {}
 
   std::string_view name() const override { return "cumsum"; }
-  std::string settings() const override { return text("axis {}", axis); }
+  void attributes(Attributes& list) const override { list.add("axis", axis); }
+  AxisMap axes(const Signature& signature, int /*input*/) const override {
+    return AxisMap::kept(signature.inputs[0].shape.rank()).set(axis, AxisMap::mixed);
+  }
+  Traits traits() const override { return {.fixed_gradient = true}; }
   Specs infer(const Specs& inputs) const override {
     return {TensorSpec::dense(inputs[0].shape, is_floating(inputs[0].dtype) ? inputs[0].dtype : int64)};
   }

@@ -1,21 +1,22 @@
 #pragma once
 
 #include "common/checks.h"
-#include "program/fused.h"
+#include "fused/op.h"
 
 namespace tare {
 
 /// Reduces the middle axis of a contiguous [outer, extent, inner] tensor. Its callers attach the gradient.
-struct Reduce : Op, MaySum {
+struct TARE_BACK_END_API Reduce : Op, MaySum {
   enum class Kind : std::uint8_t { sum, mean, norm, prod, max, min, argmax, argmin };
 
   Reduce(Kind kind, Folded folded, const Shape& result) : kind(kind), folded(folded), result(result) {}
 
   std::string_view name() const override;
-  std::string settings() const override {
-    return text("{}x{}x{}", folded.outer, folded.extent, folded.inner);
+  void attributes(Attributes& list) const override {
+    list.add("over", {folded.outer, folded.extent, folded.inner});
   }
   Traits traits() const override { return {.differentiable = false}; }
+  AxisMap axes(const Signature& /*signature*/, int /*input*/) const override { return map; }
   Specs infer(const Specs& inputs) const override;
   std::optional<Summation> summation() const override {
     if (kind != Kind::sum && kind != Kind::mean) return std::nullopt;
@@ -26,6 +27,7 @@ struct Reduce : Op, MaySum {
   Kind kind;
   Folded folded;
   Shape result;
+  AxisMap map;
 };
 
 }  // namespace tare

@@ -6,14 +6,15 @@
 #include <numeric>
 
 #include "autograd/node.h"
-#include "dispatch/mode.h"
+#include "autograd/subview.h"
+#include "dispatch/elementwise.h"
 #include "reduce/axes.h"
 #include "reduce/op.h"
 #include "replica/samples.h"
 #include "replicas/across.h"
-#include "tensor/elementwise.h"
-#include "tensor/lengths.h"
-#include "tensor/subview.h"
+#include "sequence/padding.h"
+#include "tensor/axes.h"
+#include "tensor/tracer.h"
 
 namespace tare {
 namespace {
@@ -37,11 +38,8 @@ class Reduction {
   }
 
   Tensor run(const Tensor& x, const ReduceOptions& options) const {
-    return move_sample_axis(compute(x, options), x, [&](int axis) {
-      const auto later = std::ranges::lower_bound(axes_.list, axis);
-      if (later != axes_.list.end() && *later == axis) return -1;
-      return options.keepdims ? axis : axis - static_cast<int>(later - axes_.list.begin());
-    });
+    const WithinShard within_shard;  // Its callers join the replicas' results.
+    return compute(x, options);
   }
 
   /// A result, or its gradient, with the reduced axes back in place.
@@ -55,8 +53,8 @@ class Reduction {
  private:
   Tensor compute(const Tensor& x, const ReduceOptions& options) const {
     const NoGrad no_grad;
-    // In a recording, a cast that is an op of its own lets the sum fuse, and takes no memory.
-    if (current_mode() == Mode::record && kind_ <= Kind::mean &&
+    // In a trace, a cast that is an op of its own lets the sum fuse, and takes no memory.
+    if (current_mode() == Mode::trace && kind_ <= Kind::mean &&
         (x.dtype() == bfloat16 || x.dtype() == float16))
       return compute(x.to(float32), options).to(x.dtype());
     const Shape result = axes_.result(options.keepdims);
@@ -64,15 +62,23 @@ class Reduction {
     const int first = axes.empty() ? 0 : axes.front();
     const int last = first + static_cast<int>(axes.size());
     if (axes.empty() || axes.back() == last - 1) {
-      Tensor y = dispatch(Reduce(kind_, fold(shape_, first, last), result), {x})[0];
-      return first >= 2 ? inherit_lengths(y, x) : y;
+      Reduce op(kind_, fold(shape_, first, last), result);
+      for (int axis = 0; axis < x.rank(); ++axis) op.map.set(axis, place_of(axis, options));
+      return dispatch(op, {x})[0];
     }
     // Scattered axes are brought together at the end, which costs a copy.
     std::vector<int> order(x.rank());
     std::iota(order.begin(), order.end(), 0);
     std::ranges::stable_partition(order, [&](int axis) { return !std::ranges::binary_search(axes, axis); });
-    Tensor y = dispatch(Reduce(kind_, {axes_.kept.elements(), count(), 1}, result), {transpose(x, order)})[0];
-    return first >= 2 ? inherit_lengths(y, x) : y;
+    Reduce op(kind_, {axes_.kept.elements(), count(), 1}, result);
+    for (int axis = 0; axis < x.rank(); ++axis) op.map.set(axis, place_of(order[axis], options));
+    return dispatch(op, {transpose(x, order)})[0];
+  }
+
+  int place_of(int axis, const ReduceOptions& options) const {
+    const auto later = std::ranges::lower_bound(axes_.list, axis);
+    if (later != axes_.list.end() && *later == axis) return AxisMap::reduced;
+    return options.keepdims ? axis : axis - static_cast<int>(later - axes_.list.begin());
   }
 
   Kind kind_;
@@ -81,14 +87,31 @@ class Reduction {
   std::optional<std::int64_t> count_over_replicas_;
 };
 
-Tensor extreme(Kind kind, const Tensor& x, const Axes& axes, const ReduceOptions& options) {
+Masked masked(Kind kind, const Tensor& x, const Axes& axes) {
+  if (padded_axes(x).empty()) return {x, {}};
+  const Scalar neutral = kind == Kind::max || kind == Kind::argmax   ? lowest_of(x.dtype())
+                         : kind == Kind::min || kind == Kind::argmin ? highest_of(x.dtype())
+                                                                     : Scalar(kind == Kind::prod ? 1 : 0);
+  return masked_along(x, ReducedAxes(name_of(kind), x.shape(), axes).list, neutral);
+}
+
+Tensor position_of_extreme(Kind kind, const Tensor& given, const Axes& axes, const ReduceOptions& options) {
+  const Tensor x = masked(kind, given, axes).values;
+  return Reduction(kind, x, axes).run(x, options);
+}
+
+Tensor extreme(Kind kind, const Tensor& given, const Axes& axes, const ReduceOptions& options) {
+  const auto [x, real] = masked(kind, given, axes);
   const Reduction r(kind, x, axes);
   Tensor y = r.run(x, options);
-  if (!needs_grad(x)) return y;
-  return note_gradient(name_of(kind), x, y, [r, x = Saved(x), y = Saved(y)](const Tensor& g) {
-    const Tensor wins = logical_or(x.get() == r.aligned(y.get()), isnan(x.get()));
-    return where(wins, r.aligned(g) / r.sum_of(wins), 0);
-  });
+  if (needs_grad(x)) {
+    note_gradient_from_output(
+        name_of(kind), x, y, [r, saved = Saved(x)](const Tensor& g, const Tensor& result) {
+          const Tensor wins = logical_or(saved.get() == r.aligned(result), isnan(saved.get()));
+          return where(wins, r.aligned(g) / r.sum_of(wins), 0);
+        });
+  }
+  return real.defined() ? where(any(real, axes, options), y, false) : y;
 }
 
 }  // namespace
@@ -124,7 +147,15 @@ Specs Reduce::infer(const Specs& inputs) const {
   return {TensorSpec::dense(result, kind >= Kind::argmax ? int64 : dtype)};
 }
 
-Tensor sum(const Tensor& x, const Axes& axes, const ReduceOptions& options) {
+Tensor count_of_real(const Tensor& real, const Shape& shape, const ReducedAxes& axes,
+                     const ReduceOptions& options) {
+  std::int64_t each = 1;
+  for (const int axis : axes.list) each *= real.shape()[axis] == 1 ? shape[axis] : 1;
+  return sum(real, axes.list, options) * each;
+}
+
+Tensor sum(const Tensor& given, const Axes& axes, const ReduceOptions& options) {
+  const Tensor x = masked(Kind::sum, given, axes).values;
   const Reduction r(Kind::sum, x, axes);
   const Tensor y = note_gradient("sum", x, r.run(x, options), [r](const Tensor& g) { return r.spread(g); });
   return r.whole_count() ? sum_over_replicas(y) : y;
@@ -132,7 +163,15 @@ Tensor sum(const Tensor& x, const Axes& axes, const ReduceOptions& options) {
 
 Tensor mean(const Tensor& x, const Axes& axes, const ReduceOptions& options) {
   if (x.dtype() == int64) return mean(x.to(float64), axes, options).to(float32);  // Its sum could overflow.
+  if (const auto [values, real] = masked(Kind::mean, x, axes); real.defined()) {
+    const Tensor count = count_of_real(real, x.shape(), ReducedAxes("mean", x.shape(), axes), options);
+    const DType result = is_floating(x.dtype()) ? x.dtype() : float32;
+    return (sum(values.to(is_floating(x.dtype()) ? compute_type(result) : float64), axes, options) /
+            maximum(count, 1))
+        .to(result);
+  }
   const Reduction r(Kind::mean, x, axes);
+  const NotCompared not_compared;
   if (!is_floating(x.dtype()))
     return (sum(x, axes, options).to(float64) / r.whole_count().value_or(r.count())).to(float32);
   if (const auto count = r.whole_count())
@@ -142,10 +181,12 @@ Tensor mean(const Tensor& x, const Axes& axes, const ReduceOptions& options) {
 }
 
 Tensor euclidean_norm(const Tensor& x, const ReducedAxes& axes) {
-  return Reduction(Kind::norm, x, axes.list).run(x, {.keepdims = true});
+  const Tensor values = masked(Kind::norm, x, axes.list).values;
+  return Reduction(Kind::norm, values, axes.list).run(values, {.keepdims = true});
 }
 
-Tensor prod(const Tensor& x, const Axes& axes, const ReduceOptions& options) {
+Tensor prod(const Tensor& given, const Axes& axes, const ReduceOptions& options) {
+  const Tensor x = masked(Kind::prod, given, axes).values;
   const Reduction r(Kind::prod, x, axes);
   return note_gradient("prod", x, r.run(x, options), [r, x = Saved(x)](const Tensor& g) {
     // The product of the other elements, found without dividing by zero.
@@ -165,11 +206,11 @@ Tensor min(const Tensor& x, const Axes& axes, const ReduceOptions& options) {
 }
 
 Tensor argmax(const Tensor& x, const Axes& axes, const ReduceOptions& options) {
-  return Reduction(Kind::argmax, x, axes).run(x, options);
+  return position_of_extreme(Kind::argmax, x, axes, options);
 }
 
 Tensor argmin(const Tensor& x, const Axes& axes, const ReduceOptions& options) {
-  return Reduction(Kind::argmin, x, axes).run(x, options);
+  return position_of_extreme(Kind::argmin, x, axes, options);
 }
 
 }  // namespace tare

@@ -5,8 +5,8 @@
 #include <cmath>
 #include <limits>
 
+#include "base/portable.h"
 #include "reduce/op.h"
-#include "runtime/portable.h"
 
 namespace tare {
 

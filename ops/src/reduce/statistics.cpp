@@ -6,32 +6,41 @@
 #include <cmath>
 
 #include "autograd/node.h"
+#include "base/fail.h"
 #include "reduce/axes.h"
 #include "replica/samples.h"
-#include "runtime/fail.h"
+#include "sequence/padding.h"
 
 namespace tare {
 namespace {
 
 constexpr ReduceOptions keep{.keepdims = true};
 
-/// In a type that holds the values and has room for their squares.
+/// In a type that holds the values and their squares. An infinity in the padding would spoil the gradient.
 Tensor widened(const Tensor& x) {
-  return x.to(is_floating(x.dtype()) && x.dtype() != float64 ? float32 : float64);
+  return fill_padding(x.to(is_floating(x.dtype()) && x.dtype() != float64 ? float32 : float64));
 }
 
 /// From the widened type and the kept shape to those of the result.
 Tensor finished(const Tensor& y, const Tensor& x, const ReducedAxes& axes, bool keepdims) {
-  return reshape(y, axes.result(keepdims)).to(is_floating(x.dtype()) ? x.dtype() : float32);
+  Tensor result = y;
+  for (std::size_t i = axes.list.size(); !keepdims && i-- > 0;) result = squeeze(result, axes.list[i]);
+  return result.to(is_floating(x.dtype()) ? x.dtype() : float32);
 }
 
 Tensor variance(std::string_view op, const Tensor& x, const ReducedAxes& axes, double ddof) {
   if (!(ddof >= 0)) fail<ValueError>("{}: got a ddof of {}, expected at least 0", op, ddof);
   // A large mean is rounded by as much as the data may vary, so what is left of it is removed in turn.
   const Tensor shifted = x - mean(x.detach(), axes.list, keep);
-  const Tensor spread = mean(square(shifted - mean(shifted, axes.list, keep)), axes.list, keep);
+  Tensor spread = mean(square(shifted - mean(shifted, axes.list, keep)), axes.list, keep);
+  if (ddof == 0) return spread;
+  if (const Tensor real = masked_along(x, axes.list, std::nullopt).real; real.defined()) {
+    const Tensor count = count_of_real(real, x.shape(), axes, keep).to(x.dtype());
+    return spread * where(count > 0, count / maximum(count - ddof, 0), 0);
+  }
   const auto count = static_cast<double>(count_over_replicas(x, axes.list, axes.count).value_or(axes.count));
-  return ddof == 0 ? spread : spread * (count / std::max(count - ddof, 0.0));
+  const NotCompared not_compared;
+  return spread * (count / std::max(count - ddof, 0.0));
 }
 
 /// `x` needs no gradient.
@@ -50,11 +59,12 @@ Tensor kept_norm(const Tensor& x, const ReducedAxes& axes, double ord) {
   if (std::isinf(ord)) return ord > 0 ? max(abs(x), axes.list, keep) : min(abs(x), axes.list, keep);
   Tensor y = power_norm(x.detach(), axes, ord);
   if (!needs_grad(x)) return y;
-  return note_gradient("norm", x, y, [ord, input = Saved(x), result = Saved(y)](const Tensor& g) {
-    const Tensor share = input.get() / result.get();
-    if (ord == 2) return where(result.get() == 0, 0, g * share);
-    return where(logical_or(result.get() == 0, share == 0), 0, g * sign(share) * pow(abs(share), ord - 1));
-  });
+  return note_gradient_from_output(
+      "norm", x, y, [ord, input = Saved(x)](const Tensor& g, const Tensor& result) {
+        const Tensor share = input.get() / result;
+        if (ord == 2) return where(result == 0, 0, g * share);
+        return where(logical_or(result == 0, share == 0), 0, g * sign(share) * pow(abs(share), ord - 1));
+      });
 }
 
 }  // namespace
@@ -70,7 +80,7 @@ Tensor all(const Tensor& x, const Axes& axes, const ReduceOptions& options) {
 Tensor logsumexp(const Tensor& x, const Axes& axes, const ReduceOptions& options) {
   const ReducedAxes reduced("logsumexp", x.shape(), axes);
   for (const int axis : reduced.list) require_unmixed("logsumexp", x, axis);
-  const Tensor wide = widened(x);
+  const Tensor wide = masked_along(widened(x), reduced.list, -HUGE_VAL).values;
   const Tensor top = reduced.count > 0 ? max(wide.detach(), reduced.list, keep) : zeros({}, like(wide));
   const Tensor shift = where(isfinite(top), top, 0);
   const Tensor total = sum(exp(wide - shift), reduced.list, keep);

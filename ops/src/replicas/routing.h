@@ -3,7 +3,7 @@
 #pragma once
 
 #include "common/checks.h"
-#include "replica/row_map.h"
+#include "table/row_map.h"
 
 namespace tare {
 
@@ -13,7 +13,9 @@ struct Routing : Op {
   explicit Routing(const Step& step) : step(step) {}
 
   std::string_view name() const override { return Step::name; }
-  std::string settings() const override { return text("{} rows in {} parts", step.map.rows, step.map.parts); }
+  void attributes(Attributes& list) const override {
+    list.add("rows", step.map.rows).add("parts", step.map.parts);
+  }
   Traits traits() const override { return {.differentiable = false, .checks = Step::checks}; }
   Specs infer(const Specs& inputs) const override { return step.infer(inputs); }
 

@@ -20,7 +20,7 @@
 #include "replica/collectives.h"
 #include "replica/samples.h"
 #include "replicas/routing.h"
-#include "tensor/lengths.h"
+#include "tensor/axes.h"
 
 namespace tare {
 namespace {
@@ -42,7 +42,7 @@ struct Route {
 Route route(const Tensor& ids, const Tensor& real, const RowMap& map) {
   const std::int64_t count = ids.elements();
   const std::int64_t capacity =
-      capacity_for(std::ranges::max(this_replica->exchange("a sharded lookup", count)), map);
+      capacity_for(std::ranges::max(this_replica()->exchange("a sharded lookup", count)), map);
   const Tensor wanted = flatten(real.defined() ? where(real, ids.to(int64), 0) : ids.to(int64));
   Tensor keys = dispatch(Routing(RowKeys{map, count}), {wanted})[0];
   if (real.defined()) keys = where(flatten(real), keys, map.parts * map.part_rows());
@@ -60,12 +60,8 @@ Route route(const Tensor& ids, const Tensor& real, const RowMap& map) {
   return made;
 }
 
-}  // namespace
-
-Tensor look_up_sharded_rows(const Tensor& part, std::int64_t rows, const Tensor& ids, const Tensor& real) {
-  if (replica_count() == 1) return look_up_rows(part, ids, real, true);
-  require_integers("embedding", "ids", ids.dtype());
-  const WithinShard within_shard;
+Tensor exchanged_rows(const Tensor& part, std::int64_t rows, const Tensor& ids, const Tensor& real) {
+  const AxesIgnored axes_ignored;
   const auto [requests, slots, counts] = route(ids, real, {rows, replica_count()});
 
   const Tensor asked = exchange_rows("ids", requests, counts, false, -1);
@@ -76,8 +72,16 @@ Tensor look_up_sharded_rows(const Tensor& part, std::int64_t rows, const Tensor&
                       return exchange_rows("gradients of rows", g, counts.get(), false, 0);
                     });
   const Tensor places = reshape(slots, ids.shape());
-  const Tensor y = look_up_rows(reshape(received, {-1, part.shape()[1]}), places, places >= 0, false);
-  return inherit_lengths(with_sample_axis(set_from_shard(y, is_from_shard(ids)), sample_axis(ids)), ids);
+  return look_up_rows(reshape(received, {-1, part.shape()[1]}), places, places >= 0, false);
+}
+
+}  // namespace
+
+Tensor look_up_sharded_rows(const Tensor& part, std::int64_t rows, const Tensor& ids, const Tensor& real) {
+  if (replica_count() == 1) return look_up_rows(part, ids, real, true);
+  require_integers("embedding", "ids", ids.dtype());
+  const Tensor y = set_from_shard(exchanged_rows(part, rows, ids, real), is_from_shard(ids));
+  return map_axes("embedding", ids, y, AxisMap::kept(ids.rank()));
 }
 
 }  // namespace tare

@@ -21,6 +21,10 @@ struct RandomOp : Op {
   RandomOp(const RandomKey& key, std::int64_t first)
       : seed(key.seed), stream(key.stream), has_step(key.step.defined()), first(key.first + first) {}
 
+  void attributes(Attributes& list) const override {
+    list.add("seed", seed).add("stream", stream).add("first", first);
+  }
+
   Draw draw(const Launch& launch) const {
     return {seed, stream, has_step ? static_cast<const std::int64_t*>(launch.inputs.back()) : nullptr, first};
   }
@@ -57,12 +61,15 @@ struct Uniform : RandomOp {
 };
 
 /// (x, optional step) -> y. It is its own gradient: the same key draws the same mask.
-struct Dropout : RandomOp {
+struct TARE_BACK_END_API Dropout : RandomOp {
   Dropout(const RandomKey& key, std::int64_t first, double rate) : RandomOp(key, first), rate(rate) {}
 
   std::string_view name() const override { return "dropout"; }
-  std::string settings() const override { return text("rate {}", rate); }
-  Traits traits() const override { return {.may_overwrite_input = true}; }
+  void attributes(Attributes& list) const override { RandomOp::attributes(list.add("rate", rate)); }
+  Traits traits() const override { return {.may_overwrite_input = true, .fixed_gradient = true}; }
+  AxisMap axes(const Signature& signature, int /*input*/) const override {
+    return AxisMap::kept(signature.inputs[0].shape.rank());
+  }
   Specs infer(const Specs& inputs) const override {
     return {TensorSpec::dense(inputs[0].shape, inputs[0].dtype)};
   }

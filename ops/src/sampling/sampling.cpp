@@ -1,14 +1,16 @@
+#include <tare/ops/assemble.h>
 #include <tare/ops/math.h>
 #include <tare/ops/random.h>
 #include <tare/ops/reduce.h>
+#include <tare/ops/view.h>
 
+#include "dispatch/elementwise.h"
 #include "elementwise/apply.h"
 #include "replica/context.h"
 #include "replica/samples.h"
 #include "sampling/op.h"
-#include "tensor/elementwise.h"
+#include "tensor/axes.h"
 #include "tensor/impl.h"
-#include "tensor/lengths.h"
 
 namespace tare {
 namespace {
@@ -18,31 +20,35 @@ Tensors with_step(Tensors inputs, const RandomKey& key, Device device) {
   return inputs;
 }
 
-/// Where the axis is not known, the shard alone still gives each replica other numbers.
-SampleAxis samples_to_draw_for(const Tensor& x) {
-  if (MicroBatches::active != nullptr) {
-    if (sample_axis(x).repeats > 1) require_no_micro_batch("a random op", x);
-    return random_sample_axis(x.shape());
-  }
-  if (this_replica == nullptr || TensorImpl::of(x).storage->owner().kind == memory::Kind::parameter)
-    return {};
-  if (const SampleAxis own = sample_axis(x)) return own;
-  if (is_from_shard(x)) return {.shard = this_replica->shard};
-  if (!this_replica->shard.is_known())  // Each has data of its own.
-    return {.shard = Shard::of(replica_count(), this_replica->index, replica_count())};
-  return random_sample_axis(x.shape());
+/// Gives each element of `x` the random numbers that it would get in the whole batch. `draw(values, first)`
+/// numbers the elements from `first` on, which suffices if the samples come first. Otherwise they are laid
+/// out among those of the other shards.
+template <class Draw>
+Tensor drawn_in_place(const Tensor& x, const AxisLabels& own, const Draw& draw) {
+  const AxesIgnored axes_ignored;
+  const auto& [first, count, total] = own.shard;
+  const AxisPlace& place = own.samples;
+  if (count == 0 || x.elements() == 0) return draw(x, 0);
+  const std::int64_t inner =
+      place ? place.inner * x.shape().slice(place.axis + 1, x.rank()).elements() : x.elements() / count;
+  const std::int64_t outer = place ? x.elements() / (count * inner) : 1;
+  if (outer == 1 || count == total) return draw(x, first * inner);
+  const Tensor whole = pad(reshape(x, {outer, count, inner}), {{}, {first, total - first - count}, {}});
+  return reshape(slice(draw(whole, 0), 1, {first, first + count}).contiguous(), x.shape());
 }
 
 Tensor uniform_in_compute_type(std::string_view op, const Shape& shape, const TensorOptions& options,
                                const Tensor& drawn_for = {}) {
   if (!is_floating(options.dtype))
     fail<TypeError>("{}: got {}, expected a floating-point type; see random_integers()", op, options.dtype);
-  const Tensor y = empty(shape, {compute_type(options.dtype), options.device});
   const RandomKey key = next_random_key();
-  const SampleAxis samples = drawn_for.defined() ? samples_to_draw_for(drawn_for) : random_sample_axis(shape);
-  dispatch(Uniform(key, first_random_element(shape, samples), shape, y.dtype()),
-           with_step({}, key, y.device()), {y});
-  return with_sample_axis(y, samples);
+  const AxisLabels own = samples_to_draw_for(shape, drawn_for);
+  const Tensor y = drawn_in_place(empty(shape, {compute_type(options.dtype), options.device}), own,
+                                  [&](const Tensor& values, std::int64_t first) {
+                                    return dispatch(Uniform(key, first, values.shape(), values.dtype()),
+                                                    with_step({}, key, values.device()), {values})[0];
+                                  });
+  return with_samples(y, own.samples, own.shard);
 }
 
 }  // namespace
@@ -107,10 +113,11 @@ Tensor dropout(const Tensor& x, double rate) {
   require_floating("dropout", x.dtype());
   if (rate == 0) return x;
   const RandomKey key = next_random_key();
-  const SampleAxis samples = samples_to_draw_for(x);
-  const Tensor y = dispatch(Dropout(key, first_random_element(x.shape(), samples), rate),
-                            with_step({x}, key, x.device()))[0];
-  return inherit_lengths(with_sample_axis(y, samples), x);
+  const AxisLabels own = samples_to_draw_for(x.shape(), x);
+  const Tensor y = drawn_in_place(x, own, [&](const Tensor& values, std::int64_t first) {
+    return dispatch(Dropout(key, first, rate), with_step({values}, key, x.device()))[0];
+  });
+  return with_samples(map_axes("dropout", x, y, AxisMap::kept(x.rank())), own.samples, own.shard);
 }
 
 }  // namespace tare

@@ -2,14 +2,14 @@
 
 #include <tare/core/op.h>
 
-#include "runtime/fail.h"
+#include "base/fail.h"
 
 namespace tare {
 
 /// What can be had from a row of logits once its maximum and the sum of its exponentials are known. The
 /// gradient of the loss finds those again, which is no dearer than keeping probabilities, and takes no
 /// memory.
-struct Softmax : Op {
+struct TARE_BACK_END_API Softmax : Op {
   enum class Result : std::uint8_t {
     probabilities,               ///< (logits) -> the same shape
     log_probabilities,           ///< (logits) -> the same shape
@@ -26,9 +26,13 @@ struct Softmax : Op {
   }
 
   std::string_view name() const override;
-  std::string settings() const override { return smoothing > 0 ? text("smoothing {}", smoothing) : ""; }
+  void attributes(Attributes& list) const override { list.add("smoothing", smoothing); }
   Traits traits() const override {
-    return {.checks = result >= Result::loss ? "label" : "", .may_overwrite_input = true};
+    return {
+        .checks = result >= Result::loss ? "label" : "", .may_overwrite_input = true, .fixed_gradient = true};
+  }
+  AxisMap axes(const Signature& signature, int /*input*/) const override {
+    return AxisMap::kept(signature.inputs[0].shape.rank() - 1);
   }
   Specs infer(const Specs& inputs) const override;
   Backward gradient(const Tensors& inputs, const Tensors& outputs) const override;

@@ -1,26 +1,34 @@
 #include <tare/ops/softmax.h>
 #include <tare/ops/view.h>
 
+#include <tare/ops/math.h>
 #include <array>
 
+#include "autograd/subview.h"
 #include "common/checks.h"
-#include "replica/samples.h"
+#include "common/logits.h"
+#include "sequence/padding.h"
 #include "softmax/op.h"
+#include "tensor/axes.h"
 #include "tensor/impl.h"
-#include "tensor/lengths.h"
-#include "tensor/logits.h"
-#include "tensor/subview.h"
 
 namespace tare {
 namespace {
 
 using Result = Softmax::Result;
 
-Tensor along(const Softmax& op, const Tensor& x, int axis) {
-  require_unmixed(op.name(), x, axis);
-  if (checked_axis(op.name(), axis, x.shape()) == x.rank() - 1)
-    return inherit_lengths(dispatch(op, {x})[0], x);
-  return inherit_lengths(swapaxes(dispatch(op, {swapaxes(x, axis, -1)})[0], axis, -1), x);
+/// A sequence with nothing but minus infinity would give NaN.
+Masked masked_logits(const Tensor& x, int axis) {
+  return masked_along(x, axis, x.dtype() == float16 ? -6e4 : x.dtype() == float64 ? -1e308 : -3e38);
+}
+
+Tensor normalized(const Softmax& op, const Tensor& x, int axis) {
+  axis = checked_axis(op.name(), axis, x.shape());
+  require_floating(op.name(), x.dtype());
+  const auto [logits, real] = masked_logits(x, axis);
+  Tensor y = axis == x.rank() - 1 ? dispatch(op, {logits})[0]
+                                  : swapaxes(dispatch(op, {swapaxes(logits, axis, -1)})[0], axis, -1);
+  return map_axes(op.name(), x, real.defined() ? where(real, y, 0) : y, AxisMap::kept(x.rank()));
 }
 
 }  // namespace
@@ -78,12 +86,14 @@ Backward Softmax::gradient(const Tensors& inputs, const Tensors& outputs) const 
 }
 
 Tensor softmax(const Tensor& x, int axis) {
-  Tensor y = along(Softmax(Result::probabilities), x, axis);
+  Tensor y = normalized(Softmax(Result::probabilities), x, axis);
   TensorImpl::of(y).squashed_by = "softmax";
   return axis == -1 || axis == x.rank() - 1 ? with_logits(y, x) : y;
 }
 
-Tensor log_softmax(const Tensor& x, int axis) { return along(Softmax(Result::log_probabilities), x, axis); }
+Tensor log_softmax(const Tensor& x, int axis) {
+  return normalized(Softmax(Result::log_probabilities), x, axis);
+}
 
 Tensor cross_entropy(const Tensor& logits, const Tensor& labels) {
   return smoothed_cross_entropy(logits, labels, 0);
@@ -95,8 +105,11 @@ Tensor smoothed_cross_entropy(const Tensor& logits, const Tensor& labels, double
         "cross_entropy: got the output of {0}, expected logits; remove the {0} from the model's last layer",
         squashed_by);
   }
-  return inherit_lengths(
-      inherit_lengths(dispatch(Softmax(Result::loss, smoothing), {logits, labels})[0], labels), logits);
+  if (smoothing > 0 && padding_along("cross_entropy", logits, logits.rank() - 1))
+    refuse_padding("cross_entropy", logits);
+  const Tensor real_classes =
+      is_floating(logits.dtype()) ? masked_logits(logits, logits.rank() - 1).values : logits;
+  return dispatch(Softmax(Result::loss, smoothing), {real_classes, labels})[0];
 }
 
 }  // namespace tare

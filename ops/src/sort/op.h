@@ -2,9 +2,8 @@
 
 #include <cstring>
 
+#include "base/portable.h"
 #include "common/checks.h"
-#include "program/passes/workspaces.h"
-#include "runtime/portable.h"
 
 namespace tare {
 
@@ -42,13 +41,18 @@ struct SortProblem {
 };
 
 /// ([..., length]) -> the int64 positions, [..., wanted], of the first elements of each sorted row
-struct Argsort : Op, BoundsWorkspace {
+struct Argsort : Op {
   Argsort(std::string_view op, std::int64_t wanted, bool descending)
       : op(op), wanted(wanted), descending(descending) {}
 
   std::string_view name() const override { return op; }
-  std::string settings() const override { return text("first {} {}", wanted, descending ? "down" : "up"); }
+  void attributes(Attributes& list) const override {
+    list.add("wanted", wanted).add("descending", descending);
+  }
   Traits traits() const override { return {.differentiable = false}; }
+  AxisMap axes(const Signature& signature, int /*input*/) const override {
+    return AxisMap::kept(signature.inputs[0].shape.rank() - 1);
+  }
   Specs infer(const Specs& inputs) const override {
     Shape shape = inputs[0].shape;
     if (shape[-1] > INT32_MAX) {

@@ -1,12 +1,14 @@
 #include <tare/ops/index.h>
+#include <tare/ops/math.h>
 #include <tare/ops/sort.h>
 #include <tare/ops/view.h>
+#include <cmath>
 
 #include "autograd/node.h"
-#include "replica/samples.h"
+#include "autograd/subview.h"
+#include "sequence/padding.h"
 #include "sort/op.h"
-#include "tensor/lengths.h"
-#include "tensor/subview.h"
+#include "tensor/axes.h"
 
 namespace tare {
 namespace {
@@ -15,10 +17,16 @@ namespace {
 Tensor order_of(std::string_view op, const Tensor& x, int axis, bool descending,
                 std::optional<std::int64_t> wanted = {}) {
   axis = checked_axis(op, axis, x.shape());
-  require_unmixed(op, x, axis);
+  // The sort is stable, and takes NaN for the largest. So the padding stays last.
+  const std::optional<PaddedAxis> padded = padding_along(op, x, axis);
+  const Scalar last = descending               ? lowest_of(x.dtype())
+                      : is_floating(x.dtype()) ? NAN
+                                               : highest_of(x.dtype());
+  const Tensor keys = padded ? masked_along(x.detach(), axis, last).values : x.detach();
   const Argsort sorting(op, wanted.value_or(x.shape()[axis]), descending);
-  Tensor order = swapaxes(dispatch(sorting, {swapaxes(x.detach(), axis, -1)})[0], axis, -1).contiguous();
-  return axis >= 2 ? inherit_lengths(order, x) : order;
+  Tensor order = swapaxes(dispatch(sorting, {swapaxes(keys, axis, -1)})[0], axis, -1).contiguous();
+  if (!padded) return order;
+  return with_padding(order, axis, *padded, wanted ? minimum(padded->lengths, *wanted) : padded->lengths);
 }
 
 }  // namespace
@@ -29,8 +37,9 @@ Tensor argsort(const Tensor& x, int axis, const SortOptions& options) {
 
 Tensor sort(const Tensor& x, int axis, const SortOptions& options) {
   const Tensor order = order_of("sort", x, axis, options.descending);
+  const Tensor values = masked_along(x.detach(), checked_axis("sort", axis, x.shape()), std::nullopt).values;
   // Sorting the order inverts it. A scatter would do too, but on a GPU it meets a row's positions one by one.
-  return note_gradient("sort", x, take_along_axis(x.detach(), order, axis),
+  return note_gradient("sort", x, take_along_axis(values, order, axis),
                        [axis, saved = Saved(order)](const Tensor& g) {
                          return take_along_axis(g, argsort(saved.get(), axis), axis);
                        });

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "autograd/rows.h"
 #include "common/checks.h"
-#include "tensor/rows.h"
 
 namespace tare {
 
@@ -26,11 +26,11 @@ struct SortedRows {
 
 /// (values, rows, argsort(rows)) -> (values, rows). The first place of each run gets the run's sum, and the
 /// others zeros and the row -1, so the shapes stay.
-struct MergeRows : Op, BoundsWorkspace {
+struct MergeRows : Op {
   explicit MergeRows(std::int64_t table_rows) : table_rows(table_rows) {}
 
   std::string_view name() const override { return "merge_rows"; }
-  std::string settings() const override { return text("of {}", table_rows); }
+  void attributes(Attributes& list) const override { list.add("table rows", table_rows); }
   Traits traits() const override { return {.differentiable = false}; }
   Specs infer(const Specs& inputs) const override {
     return {TensorSpec::dense(inputs[0].shape, inputs[0].dtype), TensorSpec::dense(inputs[1].shape, int64)};

@@ -4,9 +4,9 @@
 
 #include <cmath>
 
+#include "base/fail.h"
+#include "base/portable.h"
 #include "common/checks.h"
-#include "runtime/fail.h"
-#include "runtime/portable.h"
 
 namespace tare {
 
@@ -176,11 +176,13 @@ struct Update : Op {
     if (rule.kind >= rmsprop) return "rmsprop";
     return rule.kind == adagrad ? "adagrad" : rule.kind == adam ? "adam" : "sgd";
   }
-  std::string settings() const override {
-    return text("rule {} with {}, {}, {}, rate times {}, decay {}, limit {}{}{}{}",
-                static_cast<int>(rule.kind), rule.beta_1, rule.beta_2, rule.epsilon, rule.rate_scale,
-                rule.weight_decay, rule.limit, rule.is_scaled ? ", scaled" : "",
-                rule.is_sparse ? ", sparse" : "", rule.is_guarded ? ", guarded" : "");
+  void attributes(Attributes& list) const override {
+    list.add("rule", rule.kind)
+        .add("beta_1", rule.beta_1)
+        .add("beta_2", rule.beta_2)
+        .add("epsilon", rule.epsilon);
+    list.add("rate scale", rule.rate_scale).add("decay", rule.weight_decay).add("limit", rule.limit);
+    list.add("scaled", rule.is_scaled).add("sparse", rule.is_sparse).add("guarded", rule.is_guarded);
   }
   Traits traits() const override { return {.batches = true}; }
   Specs infer(const Specs& inputs) const override {
@@ -206,6 +208,7 @@ struct Increment : Op {
   explicit Increment(bool is_guarded = false) : is_guarded(is_guarded) {}
 
   std::string_view name() const override { return "increment"; }
+  void attributes(Attributes& /*list*/) const override {}
   Specs infer(const Specs& inputs) const override {
     Specs outputs(inputs.size() - (is_guarded ? 1 : 0), TensorSpec::dense({}, int64));
     return outputs;

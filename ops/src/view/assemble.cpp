@@ -4,12 +4,12 @@
 #include <tare/ops/view.h>
 
 #include "autograd/node.h"
+#include "autograd/subview.h"
 #include "common/checks.h"
 #include "replica/samples.h"
 #include "sequence/padding.h"
 #include "tensor/impl.h"
 #include "tensor/precision.h"
-#include "tensor/subview.h"
 
 namespace tare {
 namespace {
@@ -31,33 +31,90 @@ void require_joinable(std::string_view op, const Tensors& parts, std::optional<i
   }
 }
 
-Tensor joined_lengths(const Tensors& parts, int axis, std::int64_t last_start) {
-  const auto padded = std::ranges::find_if(parts, [](const Tensor& x) { return x.lengths().defined(); });
-  if (padded == parts.end()) return {};
-  if (axis > 1) return padded->lengths();
-  if (axis == 1) {
-    if (padded + 1 == parts.end()) return padded->lengths() + last_start;
-    fail<ValueError>(
-        "concat: part {} is a padded batch, so along time its padding would end up in the middle; if that is "
-        "meant, drop its lengths with with_lengths(x, {{}})",
-        padded - parts.begin());
-  }
-  Tensors lengths;
-  for (const Tensor& part : parts) lengths.push_back(lengths_or_full(part).to(padded->lengths().device()));
-  return concat(lengths);
-}
-
-SampleAxis joined_samples(const Tensors& parts, int axis) {
-  SampleAxis joined;
-  for (const Tensor& part : parts) {
-    const SampleAxis own = sample_axis(part);
-    if (!joined) {
-      joined = own;
-    } else if (own.axis == axis) {
-      joined.repeats += own.repeats;
+/// The padding of `parts[first]`, the first that has any along those axes, as it is in the whole.
+PaddedAxis joined_padding(const Tensors& parts, std::size_t first, PaddedAxis padded, int axis,
+                          const Shape& whole) {
+  const auto of_part = [&](const Tensor& part) {
+    const auto own = padded_axes(part);
+    const auto found =
+        std::ranges::find(own, padded.time.axis, [](const PaddedAxis& each) { return each.time.axis; });
+    return found != own.end() ? &*found : nullptr;
+  };
+  if (padded.time.axis == axis) {
+    if (first + 1 < parts.size() || !padded.time.is_whole(parts[first].shape())) {
+      fail<ValueError>(
+          "concat: part {} is a padded batch, so along time its padding would end up in the middle; if that "
+          "is "
+          "meant, drop its lengths with with_lengths(x, {{}})",
+          first);
+    }
+    padded.lengths = padded.lengths + (whole[axis] - padded.time.extent);
+    padded.time.extent = whole[axis];
+  } else if (padded.batch.axis == axis) {
+    Tensors lengths;
+    for (const Tensor& part : parts) {
+      const PaddedAxis* own = of_part(part);
+      if (own != nullptr && (own->batch.axis != axis || !own->batch.is_whole(part.shape())))
+        refuse_padding("concat", part);
+      lengths.push_back(own != nullptr
+                            ? own->lengths.to(padded.lengths.device())
+                            : full({part.shape()[axis]}, padded.time.extent, like(padded.lengths)));
+    }
+    padded.lengths = concat(lengths);
+    padded.batch.extent = whole[axis];
+  } else if (axis < padded.time.axis) {  // Parts that are side by side, not features of the same steps.
+    for (const Tensor& part : parts) {
+      if (of_part(part) == nullptr || !of_part(part)->lengths.is(padded.lengths))
+        refuse_padding("concat", parts[first]);
     }
   }
+  return padded;
+}
+
+AxisLabels joined_labels(const Tensors& parts, int axis, const Shape& whole) {
+  AxisLabels joined;
+  for (std::size_t i = 0; i < parts.size(); ++i) {
+    const AxisLabels& own = labels_of(parts[i]);
+    if (own.samples && !joined.samples)
+      std::tie(joined.samples, joined.shard) = std::pair(own.samples, own.shard);
+    if (own.samples && own.samples != joined.samples && own.shard.count > 1)
+      require_unmixed("concat", parts[i], own.samples.axis);
+    // Flattened images stay so beside other features.
+    const bool are_channels_joined = own.channels.axis == axis && own.channels.is_whole(parts[i].shape());
+    if (own.channels && (!joined.channels || !own.channels.is_whole(parts[i].shape())))
+      joined.channels = are_channels_joined ? AxisPlace::whole(whole, axis) : own.channels;
+    for (const PaddedAxis& padded : padded_axes(parts[i])) {
+      const auto is_known = [&](const PaddedAxis& other) { return other.time.axis == padded.time.axis; };
+      if (std::ranges::none_of(joined.padded, is_known))
+        joined.padded.push_back(joined_padding(parts, i, padded, axis, whole));
+    }
+  }
+  // Rows that are no samples would be there once in each shard.
+  const auto labelled =
+      std::ranges::find_if(parts, [&](const Tensor& x) { return labels_of(x).samples.axis == axis; });
+  const auto has_other_rows = [&](const Tensor& x) { return !is_from_shard(x) && x.shape()[axis] > 0; };
+  if (labelled != parts.end() && are_samples_labelled() && std::ranges::any_of(parts, has_other_rows))
+    require_unmixed("concat", *labelled, axis);
   return joined;
+}
+
+AxisLabels padded_labels(const Tensor& x, const std::vector<Margin>& margins, const Shape& shape) {
+  const auto grows = [&](const AxisPlace& place) {
+    return place && shape[place.axis] != x.shape()[place.axis];
+  };
+  AxisLabels labels = labels_of(x);
+  if (this_thread.ignores_padding) labels.padded.clear();
+  if (grows(labels.samples)) require_unmixed("pad", x, std::exchange(labels.samples, {}).axis);
+  if (labels.channels.is_whole(x.shape())) labels.channels.extent = shape[labels.channels.axis];
+  for (auto& [lengths, batch, time] : labels.padded) {
+    if ((grows(time) && !time.is_whole(x.shape())) || (grows(batch) && !batch.is_whole(x.shape())))
+      refuse_padding("pad", x);
+    if (grows(time)) lengths = lengths + (shape[time.axis] - time.extent);
+    if (grows(time)) time.extent = shape[time.axis];
+    if (grows(batch)) lengths = pad(lengths, {margins[batch.axis]});
+    if (grows(batch)) batch.extent = shape[batch.axis];
+  }
+  return labels;
 }
 
 }  // namespace
@@ -76,11 +133,13 @@ Tensor concat(const Tensors& parts, int axis) {
     places.push_back({axis, shape[axis], part.shape()[axis]});
     shape[axis] += part.shape()[axis];
   }
-  Tensor whole = with_sample_axis(empty(shape, kind), joined_samples(parts, axis));
+  AxisLabels labels = this_thread.ignores_axes ? AxisLabels() : joined_labels(parts, axis, shape);
+  const AxesIgnored axes_ignored;
+  Tensor whole = empty(shape, kind);
   for (std::size_t i = 0; i < parts.size(); ++i)
     subview("concat", whole, places[i]).copy_from(parts[i].detach().to(kind.dtype));
 
-  attach_gradient("concat", parts, {&whole, 1}, [places](const Tensors& g) {
+  attach_fixed_gradient("concat", parts, {&whole, 1}, [places](const Tensors& g) {
     Tensors gradients;
     for (const Range& place : places) gradients.push_back(subview("concat", g[0], place));
     return gradients;
@@ -88,7 +147,7 @@ Tensor concat(const Tensors& parts, int axis) {
   const auto tag_of = [](const Tensor& x) { return TensorImpl::of(x).squashed_by; };
   if (std::ranges::count(parts, tag_of(parts[0]), tag_of) == std::ssize(parts))
     TensorImpl::of(whole).squashed_by = tag_of(parts[0]);
-  return attach_lengths(whole, joined_lengths(parts, axis, places.back().start));
+  return with_labels(whole, std::move(labels));
 }
 
 Tensor stack(const Tensors& parts, int axis) {
@@ -116,10 +175,14 @@ Tensor pad(const Tensor& x, const std::vector<Margin>& margins, Scalar value) {
       padded = subview("pad", padded, {axis, margins[axis].before, inner[axis]});
     return padded;
   };
-  const Tensor padded = with_sample_axis(full(shape, value, like(x)), sample_axis(x));
-  interior(padded).copy_from(x.detach());
-  if (x.lengths().defined()) attach_lengths(padded, pad(x.lengths() + margins[1].before, {margins[0]}));
-  return note_gradient("pad", x, padded, interior);
+  // The margin after each sequence starts at its own end.
+  const auto has_margin_after = [&](const PaddedAxis& padded) { return margins[padded.time.axis].after > 0; };
+  const Tensor values = std::ranges::any_of(padded_axes(x), has_margin_after) ? fill_padding(x, value) : x;
+  AxisLabels labels = this_thread.ignores_axes ? AxisLabels() : padded_labels(x, margins, shape);
+  const AxesIgnored axes_ignored;
+  const Tensor padded = full(shape, value, like(x));
+  interior(padded).copy_from(values.detach());
+  return note_gradient("pad", values, with_labels(padded, std::move(labels)), interior);
 }
 
 }  // namespace tare

@@ -4,10 +4,10 @@
 #include <tare/ops/math.h>
 #include <tare/ops/view.h>
 
+#include "autograd/subview.h"
 #include "common/checks.h"
 #include "replica/samples.h"
-#include "tensor/lengths.h"
-#include "tensor/subview.h"
+#include "tensor/axes.h"
 
 namespace tare {
 namespace {
@@ -16,16 +16,39 @@ namespace {
 Tensor multiplied(std::string_view op, const Tensor& x, int axis, std::int64_t count, int block_axis) {
   if (count < 0) fail<ValueError>("{}: got a count of {}, expected at least 0", op, count);
   const auto [outer, one, inner] = fold(x.shape(), block_axis, block_axis);
-  const Tensor copies = broadcast_to(reshape(x, {outer, one, inner}), {outer, count, inner}).clone();
   Shape shape = x.shape();
   shape[axis] *= count;
-  return reshape(copies, shape);
+  const Tensor y = [&, outer = outer, inner = inner] {
+    const AxesIgnored axes_ignored;
+    return reshape(broadcast_to(reshape(x, {outer, 1, inner}), {outer, count, inner}).clone(), shape);
+  }();
+  if (this_thread.ignores_axes) return y;
+
+  const bool repeats = block_axis > axis;
+  AxisLabels labels = labels_of(x);
+  if (this_thread.ignores_padding) labels.padded.clear();
+  const auto spread = [&](AxisPlace& place) { place.inner *= repeats && place.axis == axis ? count : 1; };
+  spread(labels.samples);
+  if (labels.channels.axis == axis && labels.channels.is_whole(x.shape())) labels.channels.extent *= count;
+  for (auto& [lengths, batch, time] : labels.padded) {
+    if (batch.axis == axis && time.axis != axis && batch.is_whole(x.shape())) {
+      lengths = multiplied(op, lengths, 0, count, repeats ? 1 : 0);
+      batch.extent *= count;
+    } else if (repeats && time.axis == axis && batch.axis != axis && time.is_whole(x.shape())) {
+      lengths = lengths * count;
+      time.extent *= count;
+    } else {
+      spread(batch);
+      spread(time);
+    }
+  }
+  return with_labels(y, std::move(labels));
 }
 
 /// For each element of a matrix, the number of its diagonal.
 Tensor diagonals(std::string_view op, const Tensor& x) {
   if (x.rank() < 2) fail<ShapeError>("{}: got the shape {}, expected [..., rows, columns]", op, x.shape());
-  for (const int axis : {-2, -1}) require_unmixed(op, x, axis);
+  for (const int axis : {-2, -1}) require_unmixed(op, x, x.rank() + axis);
   const ArangeOptions there{.device = x.device()};
   return arange(x.shape()[-1], there) - expand_dims(arange(x.shape()[-2], there), 1);
 }
@@ -33,22 +56,18 @@ Tensor diagonals(std::string_view op, const Tensor& x) {
 }  // namespace
 
 Tensor tile(const Tensor& x, const Shape& counts) {
-  Shape shape = x.shape();
-  while (shape.rank() < counts.rank()) shape.insert(0, 1);
-  Tensor y = reshape(x, shape);
+  Tensor y = x;
+  while (y.rank() < counts.rank()) y = expand_dims(y, 0);
   if (std::ranges::count(counts, 1) == counts.rank()) return y.clone();
   for (int i = 1; i <= counts.rank(); ++i) {
-    if (counts[-i] != 1) y = multiplied("tile", y, -i, counts[-i], shape.rank() - i);
+    if (counts[-i] != 1) y = multiplied("tile", y, y.rank() - i, counts[-i], y.rank() - i);
   }
-  return y.rank() == x.rank() ? inherit_lengths(y, x) : y;
+  return y;
 }
 
 Tensor repeat(const Tensor& x, std::int64_t count, int axis) {
   axis = checked_axis("repeat", axis, x.shape());
-  Tensor y = multiplied("repeat", x, axis, count, axis + 1);
-  const Tensor lengths = x.lengths();
-  if (!lengths.defined()) return y;
-  return attach_lengths(y, axis == 0 ? repeat(lengths, count, 0) : axis == 1 ? lengths * count : lengths);
+  return multiplied("repeat", x, axis, count, axis + 1);
 }
 
 // As a number, `false` is a zero that changes no tensor's type.

@@ -1,15 +1,17 @@
 #include <tare/ops/assemble.h>
 #include <tare/ops/view.h>
 
-#include "runtime/fail.h"
+#include "autograd/node.h"
+#include "autograd/subview.h"
+#include "base/fail.h"
 #include "sequence/padding.h"
-#include "tensor/subview.h"
 
 namespace tare {
 
 Tensors split(const Tensor& x, const std::vector<std::int64_t>& positions, int axis) {
   axis = checked_axis("split", axis, x.shape());
   const std::int64_t extent = x.shape()[axis];
+  const bool is_padded = padding_along("split", x, axis).has_value();
   const Tensor whole = x.detach();
   Tensors parts;
   std::vector<Shape> shapes;
@@ -21,12 +23,18 @@ Tensors split(const Tensor& x, const std::vector<std::int64_t>& positions, int a
       fail<ValueError>("split: got position {} after {} on axis {} of {}, expected them in order", given,
                        positions[i - 1], axis, x.shape());
     }
-    shapes.push_back(parts.emplace_back(part_of("split", whole, {axis, start, stop - start})).shape());
+    const Slice range{i > 0 ? std::optional(positions[i - 1]) : std::nullopt,
+                      i < positions.size() ? std::optional(given) : std::nullopt};
+    shapes.push_back(parts
+                         .emplace_back(is_padded ? slice(x, axis, range)
+                                                 : subview("split", whole, {axis, start, stop - start}))
+                         .shape());
     start = stop;
   }
 
+  if (is_padded) return parts;
   // One node for all parts. With a node each, every part would fill a gradient of the whole's size.
-  attach_gradient("split", {&x, 1}, parts, [axis, shapes, options = like(x)](Tensors g) {
+  attach_fixed_gradient("split", {&x, 1}, parts, [axis, shapes, options = like(x)](Tensors g) {
     for (std::size_t i = 0; i < g.size(); ++i) {
       if (!g[i].defined()) g[i] = broadcast_to(zeros({}, options), shapes[i]);
     }

@@ -1,16 +1,16 @@
 // A view launches nothing: it is a new spec over the same storage, and a gradient that undoes the change.
 #include <tare/ops/view.h>
 
+#include <tare/ops/math.h>
 #include <numeric>
 
 #include "autograd/node.h"
+#include "autograd/subview.h"
+#include "base/fail.h"
+#include "dispatch/elementwise.h"
 #include "elementwise/apply.h"
-#include "replica/samples.h"
-#include "runtime/fail.h"
 #include "sequence/padding.h"
-#include "tensor/elementwise.h"
 #include "tensor/impl.h"
-#include "tensor/subview.h"
 #include "view/restride.h"
 
 namespace tare {
@@ -37,6 +37,30 @@ std::vector<int> all_axes(const Tensor& x) {
   std::vector<int> axes(x.rank());
   std::iota(axes.begin(), axes.end(), 0);
   return axes;
+}
+
+Tensor reshaped_view(const Tensor& x, const Shape& shape, const std::optional<AxisMap>& map) {
+  const std::optional<TensorSpec> spec = restrided(spec_of(x), shape);
+  if (!spec) return reshaped_view(x.contiguous(), shape, map);
+  return note_gradient("reshape", x, view("reshape", x, *spec, map),
+                       [from = x.shape()](const Tensor& g) { return reshape(g, from); });
+}
+
+/// A reshape that stacks neighbouring steps, as [batch, time / 2, 2 * features] does, shortens the sequences.
+/// Anything else that cuts a padded axis in two is left to be refused.
+Tensor with_steps_grouped(const Tensor& x, const Shape& to) {
+  AxisLabels labels = labels_of(x);
+  bool has_changed = false;
+  for (auto& [lengths, batch, time] : labels.padded) {
+    for (std::int64_t group = 2; group <= time.extent && !reshaped(time, x.shape(), to); ++group) {
+      const AxisPlace coarse{time.axis, time.extent / group, time.inner * group};
+      if (time.extent % group != 0 || !reshaped(coarse, x.shape(), to)) continue;
+      time = coarse;
+      lengths = floor_divide(lengths + (group - 1), group);
+      has_changed = true;
+    }
+  }
+  return has_changed ? relabelled(fill_padding(x), std::move(labels)) : x;
 }
 
 }  // namespace
@@ -66,10 +90,8 @@ std::optional<TensorSpec> restrided(const TensorSpec& from, const Shape& shape) 
 }
 
 Tensor reshape(const Tensor& x, const Shape& shape) {
-  const std::optional<TensorSpec> spec = restrided(spec_of(x), resolved(x.shape(), shape));
-  if (!spec) return reshape(x.contiguous(), shape);
-  return note_gradient("reshape", x, reshape_sample_axis(alias(x, *spec), x),
-                       [from = x.shape()](const Tensor& g) { return reshape(g, from); });
+  const Shape to = resolved(x.shape(), shape);
+  return reshaped_view(padded_axes(x).empty() ? x : with_steps_grouped(x, to), to, std::nullopt);
 }
 
 Tensor flatten(const Tensor& x, int first_axis) {
@@ -81,7 +103,9 @@ Tensor expand_dims(const Tensor& x, int axis) {
   Shape shape = x.shape();
   axis = checked_axis("expand_dims", axis, x.rank() + 1, shape);
   shape.insert(axis, 1);
-  return move_sample_axis(reshape(x, shape), x, [&](int own) { return own < axis ? own : own + 1; });
+  AxisMap map = AxisMap::kept(x.rank(), 1);
+  for (int before = 0; before < axis; ++before) map.set(before, before);
+  return reshaped_view(x, shape, map);
 }
 
 Tensor squeeze(const Tensor& x, int axis) {
@@ -89,8 +113,16 @@ Tensor squeeze(const Tensor& x, int axis) {
   if (shape[checked_axis("squeeze", axis, shape)] != 1) {
     fail<ShapeError>("squeeze: axis {} of {} has an extent of {}, expected 1", axis, shape, shape[axis]);
   }
+  axis = checked_axis("squeeze", axis, shape);
+  const AxisLabels& labels = labels_of(x);
+  const auto is_on_it = [&](const PaddedAxis& padded) {
+    return padded.batch.axis == axis || padded.time.axis == axis;
+  };
+  if (labels.samples.axis == axis || std::ranges::any_of(labels.padded, is_on_it)) return select(x, axis, 0);
+  AxisMap map = AxisMap::kept(x.rank(), -1).set(axis, AxisMap::reduced);
+  for (int before = 0; before < axis; ++before) map.set(before, before);
   shape.erase(axis);
-  return reshape(x, shape);
+  return reshaped_view(x, shape, map);
 }
 
 Tensor transpose(const Tensor& x, const std::vector<int>& axes) {
@@ -106,8 +138,9 @@ Tensor transpose(const Tensor& x, const std::vector<int>& axes) {
     fail<ShapeError>("transpose: got the axes {}, expected each axis of {} once",
                      Shape(std::vector<std::int64_t>(axes.begin(), axes.end())), x.shape());
   }
-  return note_gradient("transpose", x,
-                       move_sample_axis(alias(x, spec), x, [&](int axis) { return inverse[axis]; }),
+  AxisMap map;
+  for (int axis = 0; axis < x.rank(); ++axis) map.set(axis, inverse[axis]);
+  return note_gradient("transpose", x, view("transpose", x, spec, map),
                        [inverse](const Tensor& g) { return transpose(g, inverse); });
 }
 
@@ -125,33 +158,18 @@ Tensor swapaxes(const Tensor& x, int a, int b) {
 
 Tensor broadcast_to(const Tensor& x, const Shape& shape) {
   TensorSpec::dense(shape, x.dtype());  // Refuses a negative or enormous shape.
-  const Tensor y = alias(x, broadcast_spec("broadcast_to", spec_of(x), shape));
-  return note_gradient("broadcast_to", x,
-                       move_sample_axis(y, x, [&](int axis) { return axis + y.rank() - x.rank(); }),
-                       [from = x.shape()](const Tensor& g) { return sum_to(g, from); });
-}
-
-Tensor slice(const Tensor& x, int axis, const Slice& range) {
-  axis = checked_axis("slice", axis, x.shape());
-  if (range.step == 0) fail<ValueError>("slice: the step must not be 0");
-  const std::int64_t extent = x.shape()[axis];
-  const bool forward = range.step > 0;
-  const std::int64_t low = forward ? 0 : -1;
-  const std::int64_t high = low + extent;
-  const auto bound = [&](const std::optional<std::int64_t>& given, std::int64_t otherwise) {
-    return given ? std::clamp(*given < 0 ? *given + extent : *given, low, high) : otherwise;
-  };
-  const std::int64_t start = bound(range.start, forward ? low : high);
-  const std::int64_t distance = bound(range.stop, forward ? high : low) - start;
-  const std::int64_t count =
-      (forward ? distance > 0 : distance < 0) ? (distance - (forward ? 1 : -1)) / range.step + 1 : 0;
-  return part_of("slice", x, {axis, start, count, range.step});
-}
-
-Tensor select(const Tensor& x, int axis, std::int64_t position) { return entry("select", x, axis, position); }
-
-Tensor flip(const Tensor& x, int axis) {
-  return slice(x, checked_axis("flip", axis, x.shape()), {.step = -1});
+  const TensorSpec spec = broadcast_spec("broadcast_to", spec_of(x), shape);
+  Tensor y = view("broadcast_to", x, spec, AxisMap::kept(x.rank(), shape.rank() - x.rank()));
+  if (!padded_axes(y).empty()) {  // Copies of one sequence each have its length.
+    AxisLabels labels = labels_of(y);
+    for (auto& [lengths, batch, time] : labels.padded) {
+      if (batch.extent != 1 || batch.axis == time.axis || shape[batch.axis] == 1) continue;
+      batch = AxisPlace::whole(shape, batch.axis);
+      lengths = broadcast_to(lengths, {batch.extent});
+    }
+    y = with_labels(std::move(y), std::move(labels));
+  }
+  return note_gradient("broadcast_to", x, y, [from = x.shape()](const Tensor& g) { return sum_to(g, from); });
 }
 
 }  // namespace tare

@@ -39,7 +39,7 @@ def under_sanitizer(this: Round, program: str, tool: str) -> Iterator[Step]:
     hot_kernels = ["kernels", "bandwidth", "--mebibytes", "1", "--seconds", "0"]
     yield replace(like, name=f"{tool}.kernels", command=[*command, *hot_kernels])
     yield replace(like, name=f"{tool}.doctor", command=[*command, "tare", "doctor"])
-    yield from suites.steps_of(this, like, "program", GENERATING)
+    yield from suites.steps_of(this, like, "compile", GENERATING)
     steps = suites.steps_of(this, like, "ops", families, most=45)
     yield from sorted(steps, key=lambda step: not re.search(COOPERATING, step.name))
 

@@ -8,7 +8,7 @@ import gtest
 from schedule import BUNDLE, Round
 from steps import Outcome, Step
 
-FIRST = ["ops", "core", "program", "nn", "workloads", "memory", "pytorch", "scenarios"]
+FIRST = ["ops", "core", "compile", "nn", "workloads", "memory", "pytorch", "scenarios"]
 # These exhaust or measure the memory of the card or of the host, or depend on how long things take.
 ALONE = re.compile(
     r"Workloads\.|Memory\.WithoutACap|FailedSteps\.TheHostRefuses|Runtime\.|WhyIsItSlow\.|Profiler\.|Feeding\."

@@ -5,11 +5,11 @@
 
 #include <iostream>
 
+#include "base/fail.h"
 #include "files/input_file.h"
 #include "formats/npy/header.h"
 #include "formats/tfrecord/frames.h"
 #include "media/signature.h"
-#include "runtime/fail.h"
 #include "text/line_reader.h"
 
 namespace tare::tool {

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "runtime/fail.h"
+#include "base/fail.h"
 #include "tare/inspect/inspect.h"
 
 namespace tare::tool {

@@ -5,9 +5,9 @@
 
 #include <cmath>
 
+#include "base/fail.h"
 #include "cli/json_line.h"
-#include "files/printable.h"
-#include "runtime/fail.h"
+#include "text/printable.h"
 
 namespace tare::tool {
 namespace {

@@ -4,10 +4,10 @@
 
 #include <map>
 
+#include "base/fail.h"
 #include "csv/layout.h"
 #include "csv/numbers.h"
 #include "formats/json_lines.h"
-#include "runtime/fail.h"
 #include "tare/inspect/inspect.h"
 #include "text/embeddings.h"
 #include "text/line_reader.h"

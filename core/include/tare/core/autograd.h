@@ -15,7 +15,7 @@
 namespace tare {
 
 /// While one exists, ops on this thread build no graph.
-class NoGrad {
+class TARE_API NoGrad {
  public:
   [[nodiscard]] NoGrad();
   ~NoGrad();
@@ -27,7 +27,7 @@ class NoGrad {
 };
 
 /// Whether an op that used `x` now would have to note its gradient.
-bool needs_grad(const Tensor& x);
+TARE_API bool needs_grad(const Tensor& x);
 
 struct GradOptions {
   Tensor output_gradient = {};  ///< Needed unless the output has one element.
@@ -37,21 +37,22 @@ struct GradOptions {
 /// The gradient of `output` with respect to each input, which may itself be the result of an op. No grad()
 /// changes. There are no second derivatives: a backward pass that reaches a result throws, so detach() one to
 /// use it as a constant. For several outputs, pass their sum.
-Tensors grad(const Tensor& output, const Tensors& inputs, const GradOptions& options = {});
+TARE_API Tensors grad(const Tensor& output, const Tensors& inputs, const GradOptions& options = {});
 
 /// The grad() of a sparse embedding's table holds only the rows that were used. These are their numbers,
 /// which may repeat; a negative one marks a row of zeros. Undefined for any other tensor.
-Tensor gradient_rows(const Tensor& gradient);
+TARE_API Tensor gradient_rows(const Tensor& gradient);
 
-/// A tensor kept for the backward pass. It holds the memory but not the graph, so an op may keep its own
-/// output.
-class Saved {
+/// A tensor kept for the backward pass. It holds the memory but does not own the graph, so an op may keep its
+/// own output.
+class TARE_API Saved {
  public:
   Saved() = default;
   explicit Saved(const Tensor& x);
 
   explicit operator bool() const { return state_ != nullptr; }
-  /// Throws GradientError if the tensor was changed in place after it was saved.
+  /// Throws GradientError if the tensor was changed in place after it was saved. Where gradients are on, the
+  /// result has the history that the tensor had when it was saved.
   Tensor get() const;
 
  private:
@@ -66,7 +67,7 @@ using Backward = std::function<Tensors(const Tensors& output_gradients)>;
 /// Makes `backward` the gradient of `outputs`, which must be new tensors, unless no input needs one.
 /// dispatch() does this for every op; views and functions composed under NoGrad call it themselves.
 /// `name` must outlive the graph, as a literal does.
-void attach_gradient(std::string_view name, std::span<const Tensor> inputs, std::span<const Tensor> outputs,
-                     Backward backward);
+TARE_API void attach_gradient(std::string_view name, std::span<const Tensor> inputs,
+                              std::span<const Tensor> outputs, Backward backward);
 
 }  // namespace tare

@@ -3,6 +3,8 @@
 //   std::cout << 1536_KiB;   // 1.5 MiB
 #pragma once
 
+#include <tare/core/visibility.h>
+
 #include <compare>
 #include <cstddef>
 #include <iosfwd>
@@ -33,7 +35,7 @@ constexpr Bytes operator""_MiB(unsigned long long n) { return Bytes(n << 20U); }
 constexpr Bytes operator""_GiB(unsigned long long n) { return Bytes(n << 30U); }
 }  // namespace literals
 
-std::string to_string(Bytes bytes);
-std::ostream& operator<<(std::ostream& out, Bytes bytes);
+TARE_API std::string to_string(Bytes bytes);
+TARE_API std::ostream& operator<<(std::ostream& out, Bytes bytes);
 
 }  // namespace tare

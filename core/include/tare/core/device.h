@@ -17,7 +17,7 @@ namespace tare {
 
 enum class DeviceType : std::uint8_t { cpu, cuda };
 
-struct Device {
+struct TARE_API Device {
   DeviceType type = DeviceType::cpu;
   int index = 0;
 
@@ -47,25 +47,25 @@ struct DeviceHealth {
 };
 
 /// The CPU, then every usable GPU.
-std::vector<Device> devices();
-DeviceInfo device_info(Device device);
+TARE_API std::vector<Device> devices();
+TARE_API DeviceInfo device_info(Device device);
 /// Nothing for the CPU, or without NVIDIA's management library.
-std::optional<DeviceHealth> device_health(Device device);
+TARE_API std::optional<DeviceHealth> device_health(Device device);
 
 /// Where parameters and new tensors go: TARE_DEVICE if set, else the first GPU, else the CPU.
-Device default_device();
+TARE_API Device default_device();
 /// Applies to all threads. Returns the previous default.
-Device set_default_device(Device device);
+TARE_API Device set_default_device(Device device);
 
 /// Waits for the work queued on `device`, and throws any error that this thread's kernels reported.
-void synchronize(Device device = default_device());
+TARE_API void synchronize(Device device = default_device());
 
 /// Gives a GPU back altogether: its cache, the recordings and idle replicas that use it, and CUDA's context,
 /// which other code in the process may share. Its next use opens it again. If tensors are still alive on it,
 /// a ValueError lists them, and it stays open. No other thread may be using it.
-void shutdown(Device device);
+TARE_API void shutdown(Device device);
 
-std::string to_string(Device device);
-std::ostream& operator<<(std::ostream& out, Device device);
+TARE_API std::string to_string(Device device);
+TARE_API std::ostream& operator<<(std::ostream& out, Device device);
 
 }  // namespace tare

@@ -3,6 +3,8 @@
 //   Tensor labels = zeros({64}, {.dtype = int64}), as_reals = labels.to(float32);
 #pragma once
 
+#include <tare/core/visibility.h>
+
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
@@ -25,8 +27,8 @@ constexpr std::size_t size_of(DType dtype) {
   return is_floating(dtype) ? 2 : 1;
 }
 
-std::string to_string(DType dtype);
-std::ostream& operator<<(std::ostream& out, DType dtype);
+TARE_API std::string to_string(DType dtype);
+TARE_API std::ostream& operator<<(std::ostream& out, DType dtype);
 
 /// A C++ type that a tensor can be made from and copied to.
 template <class T>

@@ -8,56 +8,58 @@
 //   }
 #pragma once
 
+#include <tare/core/visibility.h>
+
 #include <cstdint>
 #include <stdexcept>
 #include <string>
 
 namespace tare {
 
-class Error : public std::runtime_error {
+class TARE_API Error : public std::runtime_error {
  public:
   /// Adds the layer and the replica that are running on this thread, if any, to the message.
   explicit Error(const std::string& message);
 };
 
 /// Shapes or axes that do not fit together.
-class ShapeError : public Error {
+class TARE_API ShapeError : public Error {
   using Error::Error;
 };
 
 /// An element type that the op does not take, or two that do not mix.
-class TypeError : public Error {
+class TARE_API TypeError : public Error {
   using Error::Error;
 };
 
 /// An option or argument outside its range, or an object in the wrong state.
-class ValueError : public Error {
+class TARE_API ValueError : public Error {
   using Error::Error;
 };
 
 /// An index or label outside its range.
-class IndexError : public Error {
+class TARE_API IndexError : public Error {
   using Error::Error;
 };
 
 /// Tensors on different devices, a device that is absent, or a failed call to its driver or libraries.
-class DeviceError : public Error {
+class TARE_API DeviceError : public Error {
   using Error::Error;
 };
 
 /// A gradient that cannot be computed correctly.
-class GradientError : public Error {
+class TARE_API GradientError : public Error {
   using Error::Error;
 };
 
-/// Something that a recording cannot hold, such as reading a value. See compile().
-class RecordingError : public Error {
+/// A step cannot be planned, since it needs the values of its tensors while it is traced.
+class TARE_API RecordingError : public Error {
   using Error::Error;
 };
 
 /// A replica has stalled, parted ways with the others, lost its connection, or thrown something that is no
 /// Error; that is then nested in this one. Errors of other types keep theirs, and name the replica.
-class ReplicaError : public Error {
+class TARE_API ReplicaError : public Error {
  public:
   ReplicaError(int replica, const std::string& message) : Error(message), replica_(replica) {}
   int replica() const { return replica_; }
@@ -67,7 +69,7 @@ class ReplicaError : public Error {
 };
 
 /// A loss that is NaN or infinite. No update that would have followed it was made.
-class NonFiniteError : public Error {
+class TARE_API NonFiniteError : public Error {
  public:
   explicit NonFiniteError(const std::string& message, std::int64_t step = 0, const std::string& layer = "")
       : Error(message), step_(step), layer_(layer) {}
@@ -82,7 +84,7 @@ class NonFiniteError : public Error {
 };
 
 /// A file that is missing, unreadable or damaged.
-class FileError : public Error {
+class TARE_API FileError : public Error {
   using Error::Error;
 };
 

@@ -12,7 +12,7 @@
 
 namespace tare {
 
-class Fields {
+class TARE_API Fields {
  public:
   struct Field {
     std::string name;
@@ -48,6 +48,6 @@ class Fields {
 };
 
 /// Names, types and shapes, without values.
-std::string to_string(const Fields& fields);
+TARE_API std::string to_string(const Fields& fields);
 
 }  // namespace tare

@@ -27,7 +27,7 @@ class Account;
 namespace memory {
 
 /// A share of a device's total memory, above 0 and at most 1.
-class Fraction {
+class TARE_API Fraction {
  public:
   explicit Fraction(double value);
   double value() const { return value_; }
@@ -41,12 +41,12 @@ inline constexpr Unlimited unlimited;
 using Limit = std::variant<Unlimited, Bytes, Fraction>;
 
 /// Reads "512MiB", "2 GB", "1048576", "0.5", "50%" or "none", as TARE_MEMORY_LIMIT is read.
-Limit parse_limit(std::string_view text);
+TARE_API Limit parse_limit(std::string_view text);
 
 /// Caps the pages that each device's allocator may hold, releasing cached ones at once if need be.
 /// A cap below what is live is a ValueError, and changes nothing.
-void set_limit(const Limit& limit);
-void set_limit(Device device, const Limit& limit);
+TARE_API void set_limit(const Limit& limit);
+TARE_API void set_limit(Device device, const Limit& limit);
 
 struct Stats {
   Bytes live = {};      ///< In tensors and workspaces.
@@ -58,13 +58,13 @@ struct Stats {
   Bytes data = {};  ///< CPU only: data sets and their batches, which are outside all of the above.
 };
 
-Stats stats(Device device = default_device());
-void reset_peak(Device device = default_device());
+TARE_API Stats stats(Device device = default_device());
+TARE_API void reset_peak(Device device = default_device());
 
 /// Returns every page without live data to the system, on all devices in use or on one. That includes the
 /// arenas of recorded steps that are not running.
-void release_cache();
-void release_cache(Device device);
+TARE_API void release_cache();
+TARE_API void release_cache(Device device);
 
 enum class Kind : std::uint8_t {
   tensor,  ///< Made outside any layer.
@@ -77,7 +77,7 @@ enum class Kind : std::uint8_t {
   data,
   arena,  ///< All intermediates and workspaces of a recorded step.
 };
-std::string to_string(Kind kind);
+TARE_API std::string to_string(Kind kind);
 
 struct Owner {
   std::string layer = {};  ///< Empty outside a model.
@@ -87,15 +87,15 @@ struct Owner {
 };
 
 /// Who holds the live bytes, largest first.
-std::vector<Owner> owners(Device device = default_device());
+TARE_API std::vector<Owner> owners(Device device = default_device());
 /// A line for each.
-std::ostream& operator<<(std::ostream& out, const std::vector<Owner>& owners);
+TARE_API std::ostream& operator<<(std::ostream& out, const std::vector<Owner>& owners);
 
 /// A limit of its own, on each device, for one of several models in a process. What it counts also counts
 /// towards the budget that it lies within, and towards the cap. It is a handle: copies share the account.
 ///
 ///   nn::Trainer trainer(model, nn::Adam(), nn::mse, {.memory = {.budget = 2_GiB}});
-class Budget {
+class TARE_API Budget {
  public:
   Budget(Bytes limit);
   Budget(Bytes limit, const Budget& within);
@@ -112,7 +112,7 @@ class Budget {
 };
 
 /// While one exists, what this thread and its replicas allocate is charged to `budget`, until it is freed.
-class BudgetScope {
+class TARE_API BudgetScope {
  public:
   [[nodiscard]] explicit BudgetScope(const Budget& budget);
   ~BudgetScope();
@@ -120,7 +120,8 @@ class BudgetScope {
   BudgetScope& operator=(const BudgetScope&) = delete;
 
  private:
-  std::shared_ptr<Account> outer_;
+  std::shared_ptr<Account> own_;
+  Account* outer_;
 };
 
 /// The state of an allocator when it had to refuse a request.
@@ -139,7 +140,7 @@ struct Shortage {
 }  // namespace memory
 
 /// The cap, a budget or the system refused a request. The device stays usable.
-class OutOfMemory : public Error {
+class TARE_API OutOfMemory : public Error {
  public:
   explicit OutOfMemory(memory::Shortage shortage);
   OutOfMemory(memory::Shortage shortage, const std::string& message);

@@ -4,6 +4,8 @@
 //   struct Twice : Op {
 //     std::string_view name() const override { return "twice"; }
 //     Specs infer(const Specs& in) const override { return {TensorSpec::dense(in[0].shape, in[0].dtype)}; }
+//     AxisMap axes(const Signature& s, int) const override { return AxisMap::kept(s.inputs[0].shape.rank());
+//     } void attributes(Attributes&) const override {}   // it has none
 //   };
 //   struct TwiceOnCpu : Kernel {
 //     TwiceOnCpu(const Twice&, const Signature& signature);   // chooses how; sets workspace_bytes
@@ -24,12 +26,13 @@
 #include <string_view>
 #include <typeinfo>
 #include <utility>
+#include <variant>
 #include <vector>
 
 namespace tare {
 
 /// Everything about a tensor but its values and its device.
-struct TensorSpec {
+struct TARE_API TensorSpec {
   DType dtype = float32;
   Shape shape = {};
   Strides strides = {};
@@ -61,8 +64,12 @@ struct Traits {
   bool capturable = true;
   /// Running a kernel again gives the same outputs and has no other effect, so they may be recomputed.
   bool repeatable = true;
-  /// What it gives for one sample depends on others, so it refuses a batch that is split.
-  bool mixes_samples = false;
+  /// It exchanges data with other replicas, so it runs on all of them, in one order, even if nothing uses its
+  /// result.
+  bool is_collective = false;
+  /// gradient() depends on nothing but the attributes and the tensors, so a Trainer need not call it at each
+  /// step.
+  bool fixed_gradient = false;
 };
 
 /// What a kernel is prepared for.
@@ -74,22 +81,90 @@ struct Signature {
   bool saves_workspace = false;
 };
 
-class Op {
+/// What becomes of each axis of an input. An axis that is kept is an axis of the result, position for
+/// position, and no position along it affects another. Axes of the result that none is taken to are new.
+class TARE_API AxisMap {
+ public:
+  static constexpr int mixed = -1, reduced = -2;
+
+  /// Every axis is mixed.
+  AxisMap() { to_.fill(mixed); }
+  /// The first `count` axes are kept, `shift` places further on.
+  static AxisMap kept(int count, int shift = 0);
+
+  /// `to` is an axis of the result, `mixed` or `reduced`.
+  AxisMap& set(int axis, int to) {
+    to_[axis] = static_cast<std::int16_t>(to);
+    return *this;
+  }
+  int operator[](int axis) const { return to_[axis]; }
+
+ private:
+  std::array<std::int16_t, Shape::max_rank> to_{};
+};
+
+/// Receives the attributes of an op, by name and with their types.
+class TARE_API Attributes {
+ public:
+  using Value = std::variant<std::int64_t, double, std::string_view, std::span<const std::int64_t>>;
+
+  /// Takes a number, an enumerator, text, a Shape or a list of integers in braces.
+  template <class T = std::initializer_list<std::int64_t>>
+  Attributes& add(std::string_view name, const T& value) {
+    if constexpr (std::is_integral_v<T> || std::is_enum_v<T>) {
+      receive(name, static_cast<std::int64_t>(value));
+    } else if constexpr (std::is_floating_point_v<T>) {
+      receive(name, static_cast<double>(value));
+    } else if constexpr (std::is_convertible_v<T, std::string_view>) {
+      receive(name, std::string_view(value));
+    } else {
+      receive(name, std::span<const std::int64_t>(value.begin(), value.end()));
+    }
+    return *this;
+  }
+
+  bool are_stated = true;  ///< False if the op does not list them.
+
+ protected:
+  ~Attributes() = default;
+  virtual void receive(std::string_view name, const Value& value) = 0;
+};
+
+class TARE_API Op {
  public:
   virtual ~Op() = default;
 
   /// Must outlive the op, as a literal does.
   virtual std::string_view name() const = 0;
-  /// Every setting that a kernel depends on, as text. Prepared kernels are cached under it.
-  virtual std::string settings() const { return {}; }
+  /// Adds every member that a kernel depends on. Steps whose ops agree in them share a compiled program. If
+  /// an op lists none, its kernel is prepared again at each step, and is not captured in a CUDA graph.
+  virtual void attributes(Attributes& list) const { list.are_stated = false; }
+  /// The attributes as text, for dumps. Prepared kernels are cached under it.
+  virtual std::string settings() const;
   virtual Traits traits() const { return {}; }
   /// Validates the inputs and describes the outputs. Shapes never depend on values.
   virtual Specs infer(const Specs& inputs) const = 0;
+  /// Where the axes of an input are in the first output. By default all are mixed, so the op is refused for
+  /// a batch that is split or padded.
+  virtual AxisMap axes(const Signature& /*signature*/, int /*input*/) const { return {}; }
+
   /// Called after the op ran, if an input needs a gradient. By default backward() fails, naming the op.
   virtual Backward gradient(const Tensors& inputs, const Tensors& outputs) const;
   /// Of its matrix products, at two for each multiply-add. Plans add them up, and weigh recomputing by them.
   virtual double flops(const Signature& /*signature*/) const { return 0; }
+
+  /// Whether its kernels may be handed one buffer as that input and that output.
+  virtual bool may_overwrite(int input, int output) const {
+    return traits().may_overwrite_input && input == 0 && output == 0;
+  }
+
+  /// The most workspace that its kernel takes on any GPU, for plans that are made without one. The default
+  /// holds the partial sums of a thousand blocks of threads.
+  virtual std::size_t workspace_bound(const Signature& /*signature*/) const { return std::size_t{4} << 20U; }
 };
+
+/// Makes Op::gradient() that of `outputs`. dispatch() does this unless the op is not `differentiable`.
+TARE_API void attach_gradient(const Op& op, const Tensors& inputs, const Tensors& outputs);
 
 /// What a kernel runs on. Pointers are to first elements, on the kernel's device.
 struct Launch {
@@ -111,7 +186,7 @@ struct Launch {
 
 /// A kernel never allocates, synchronises or reads back, and several threads may run it at once.
 /// It is neither prepared nor run when every output is empty.
-class Kernel {
+class TARE_API Kernel {
  public:
   virtual ~Kernel() = default;
   virtual void run(const Launch& launch) const = 0;
@@ -137,7 +212,7 @@ struct KernelOptions {
 using Prepare = std::unique_ptr<Kernel> (*)(const Op& op, const Signature& signature);
 
 /// Registers, when constructed, the function that makes the kernels of an op on a type of device.
-struct KernelRegistration {
+struct TARE_API KernelRegistration {
   KernelRegistration(const std::type_info& op, DeviceType device, Prepare prepare,
                      KernelOptions options = {});
 };
@@ -156,7 +231,8 @@ struct KernelFor : KernelRegistration {
 
 /// Runs `op` on the device of its inputs. Without `into`, it makes the outputs and notes their gradient.
 /// With `into`, it overwrites those tensors, which may be inputs too, and notes nothing.
-Tensors dispatch(const std::shared_ptr<const Op>& op, const Tensors& inputs, const Tensors& into = {});
+TARE_API Tensors dispatch(const std::shared_ptr<const Op>& op, const Tensors& inputs,
+                          const Tensors& into = {});
 
 template <std::derived_from<Op> TheOp>
 Tensors dispatch(TheOp op, const Tensors& inputs, const Tensors& into = {}) {
@@ -167,7 +243,7 @@ enum class Mode : std::uint8_t;
 
 /// While one exists, ops on this thread check their inputs and give their results shapes and types, but
 /// compute nothing and take no memory.
-class ShapesOnly {
+class TARE_API ShapesOnly {
  public:
   [[nodiscard]] ShapesOnly();
   ~ShapesOnly();

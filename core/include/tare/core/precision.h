@@ -23,12 +23,12 @@ enum class PrecisionPolicy : std::uint8_t {
   mixed_float16,  ///< Small gradients vanish unless the loss is scaled, as Trainer does.
 };
 
-std::string to_string(PrecisionPolicy precision);
+TARE_API std::string to_string(PrecisionPolicy precision);
 /// That of the calling thread.
-PrecisionPolicy current_precision();
+TARE_API PrecisionPolicy current_precision();
 
 /// Sets the precision of the ops on this thread, and of their gradients whenever those are computed.
-class PrecisionScope {
+class TARE_API PrecisionScope {
  public:
   [[nodiscard]] explicit PrecisionScope(PrecisionPolicy precision);
   ~PrecisionScope();
@@ -41,6 +41,6 @@ class PrecisionScope {
 
 /// Under a mixed precision, a float32 tensor in its 16-bit type; otherwise the tensor itself. For a layer
 /// whose parameter should not widen its output, as in `y + lowered(bias)`.
-Tensor lowered(const Tensor& x);
+TARE_API Tensor lowered(const Tensor& x);
 
 }  // namespace tare

@@ -19,7 +19,7 @@ class Span;
 struct Timeline;
 }  // namespace profiling
 
-class Profile {
+class TARE_API Profile {
  public:
   /// The calls of one op in one layer, on one device.
   struct Row {
@@ -48,15 +48,15 @@ class Profile {
 };
 
 /// A table by op, and one by layer.
-std::string to_string(const Profile& profile);
-std::ostream& operator<<(std::ostream& out, const Profile& profile);
+TARE_API std::string to_string(const Profile& profile);
+TARE_API std::ostream& operator<<(std::ostream& out, const Profile& profile);
 
 struct ProfilerOptions {
   std::size_t max_events = 500'000;  ///< Later ones are left out of the trace, but not out of the rows.
 };
 
 /// There is one at a time. Meanwhile a GPU runs recorded steps launch by launch, not as graphs.
-class Profiler {
+class TARE_API Profiler {
  public:
   explicit Profiler(const ProfilerOptions& options = {});
   ~Profiler();
@@ -72,7 +72,7 @@ class Profiler {
 };
 
 /// Names a stretch of the calling thread's time in the trace, and as an NVTX range.
-class ProfileScope {
+class TARE_API ProfileScope {
  public:
   [[nodiscard]] explicit ProfileScope(std::string_view name);
   ~ProfileScope();
@@ -86,8 +86,8 @@ class ProfileScope {
 // These two apply to all threads, and return the previous setting.
 
 /// Logs the device of each op, once for each layer and set of shapes. It starts as TARE_LOG_PLACEMENT says.
-bool set_placement_log(bool on);
+TARE_API bool set_placement_log(bool on);
 /// Marks steps, ops and input stages for Nsight, where there is a GPU. It starts as TARE_NVTX says.
-bool set_nvtx_ranges(bool on);
+TARE_API bool set_nvtx_ranges(bool on);
 
 }  // namespace tare

@@ -5,6 +5,8 @@
 //   set_log_sink([](LogLevel level, std::string_view line) { my_logger.write(line); });
 #pragma once
 
+#include <tare/core/visibility.h>
+
 #include <cstdint>
 #include <functional>
 #include <string_view>
@@ -13,20 +15,20 @@ namespace tare {
 
 /// Threads that one CPU op may use: TARE_THREADS or OMP_NUM_THREADS if set, else as many as the process's
 /// affinity mask and cgroup quota allow.
-int thread_count();
-int set_thread_count(int count);
+TARE_API int thread_count();
+TARE_API int set_thread_count(int count);
 
 /// Restarts the stream behind initial weights, shuffles, dropout and random tensors. A process starts at 0.
-std::uint64_t set_seed(std::uint64_t seed);
+TARE_API std::uint64_t set_seed(std::uint64_t seed);
 
 enum class LogLevel : std::uint8_t { silent, error, warning, info, debug };
 
 /// The most detailed level that is shown: TARE_VERBOSITY if set, else info, which includes training progress.
-LogLevel verbosity();
-LogLevel set_verbosity(LogLevel level);
+TARE_API LogLevel verbosity();
+TARE_API LogLevel set_verbosity(LogLevel level);
 
 /// Receives whole lines without their newline, one call at a time. An empty sink means standard error.
 using LogSink = std::function<void(LogLevel level, std::string_view line)>;
-LogSink set_log_sink(LogSink sink);
+TARE_API LogSink set_log_sink(LogSink sink);
 
 }  // namespace tare

@@ -3,6 +3,8 @@
 //   Tensor halves = full({3}, 0.5);   // float32, although 0.5 is a double
 #pragma once
 
+#include <tare/core/visibility.h>
+
 #include <concepts>
 #include <cstdint>
 #include <string>
@@ -35,6 +37,6 @@ class Scalar {
   double real_ = 0;
 };
 
-std::string to_string(Scalar value);
+TARE_API std::string to_string(Scalar value);
 
 }  // namespace tare

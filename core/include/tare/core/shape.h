@@ -3,6 +3,8 @@
 //   Shape s{128, 28, 28, 1};   // s.rank() == 4, s[-1] == 1, s.elements() == 100352
 #pragma once
 
+#include <tare/core/visibility.h>
+
 #include <algorithm>
 #include <array>
 #include <cstdint>
@@ -14,7 +16,7 @@
 
 namespace tare {
 
-class Shape {
+class TARE_API Shape {
  public:
   static constexpr int max_rank = 8;
 
@@ -57,9 +59,9 @@ class Shape {
 using Strides = Shape;
 
 /// The axes of `a`, then those of `b`.
-Shape join(const Shape& a, const Shape& b);
+TARE_API Shape join(const Shape& a, const Shape& b);
 
-std::string to_string(const Shape& shape);
-std::ostream& operator<<(std::ostream& out, const Shape& shape);
+TARE_API std::string to_string(const Shape& shape);
+TARE_API std::ostream& operator<<(std::ostream& out, const Shape& shape);
 
 }  // namespace tare

@@ -38,7 +38,7 @@ struct BackwardOptions {
   bool retain_graph = false;  ///< Keep the saved tensors, so that backward() can run again.
 };
 
-class Tensor {
+class TARE_API Tensor {
  public:
   /// No tensor at all: defined() is false, and any other use is an error.
   Tensor() = default;
@@ -141,18 +141,18 @@ class Tensor {
 using Tensors = std::vector<Tensor>;
 
 /// A tensor whose elements are not yet set.
-Tensor empty(const Shape& shape, const TensorOptions& options = {});
-Tensor full(const Shape& shape, Scalar value, const TensorOptions& options = {});
-Tensor zeros(const Shape& shape, const TensorOptions& options = {});
-Tensor ones(const Shape& shape, const TensorOptions& options = {});
+TARE_API Tensor empty(const Shape& shape, const TensorOptions& options = {});
+TARE_API Tensor full(const Shape& shape, Scalar value, const TensorOptions& options = {});
+TARE_API Tensor zeros(const Shape& shape, const TensorOptions& options = {});
+TARE_API Tensor ones(const Shape& shape, const TensorOptions& options = {});
 /// Stands for a batch in Trainer::plan(). It has a shape and a type, but no values and no memory.
-Tensor placeholder(const Shape& shape, DType dtype = float32);
+TARE_API Tensor placeholder(const Shape& shape, DType dtype = float32);
 /// The type and device of `x`, as in `zeros({3}, like(x))`.
-TensorOptions like(const Tensor& x);
+TARE_API TensorOptions like(const Tensor& x);
 
 /// The values, shortened if there are many, then the type, shape and device. A debugger can call it.
-std::string to_string(const Tensor& x);
-std::ostream& operator<<(std::ostream& out, const Tensor& x);
+TARE_API std::string to_string(const Tensor& x);
+TARE_API std::ostream& operator<<(std::ostream& out, const Tensor& x);
 
 template <class Range, Element T>
 Tensor Tensor::from(const Range& values, const std::optional<Shape>& shape) {

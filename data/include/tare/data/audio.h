@@ -29,12 +29,12 @@ struct AudioOptions {
 };
 
 /// The content decides the format. A damaged file is a FileError.
-Audio read_audio(const std::string& path, const AudioOptions& options = {});
-Audio decode_audio(std::span<const std::byte> bytes, const AudioOptions& options = {});
+TARE_API Audio read_audio(const std::string& path, const AudioOptions& options = {});
+TARE_API Audio decode_audio(std::span<const std::byte> bytes, const AudioOptions& options = {});
 /// From uint8 [length].
-Audio decode_audio(const Tensor& bytes, const AudioOptions& options = {});
+TARE_API Audio decode_audio(const Tensor& bytes, const AudioOptions& options = {});
 
 /// With 16 bits, so samples are clipped to [-1, 1). The file is replaced at once or not at all.
-void write_wav(const std::string& path, const Audio& audio);
+TARE_API void write_wav(const std::string& path, const Audio& audio);
 
 }  // namespace tare::data

@@ -18,7 +18,7 @@ enum class ColumnKind : std::uint8_t {
   categorical,  ///< An int64 scalar: its id among the column's categories.
   text,         ///< As from_text() gives it. Words that seldom repeat, such as file names.
 };
-std::string to_string(ColumnKind kind);
+TARE_API std::string to_string(ColumnKind kind);
 
 struct Column {
   std::string name = {};  ///< If the file gives none, its number from "1".
@@ -27,7 +27,7 @@ struct Column {
   std::int64_t missing = 0;
 };
 
-struct Table {
+struct TARE_API Table {
   std::vector<Column> columns = {};
   std::int64_t rows = 0;
   /// Not among `rows`. Reading one is a FileError, which Dataset::skip_errors() can pass over.
@@ -81,11 +81,11 @@ struct CsvOptions {
 };
 
 /// Reads the files once. They must have the same columns, in any order.
-Table describe_csv(const Files& files, const CsvOptions& options = {});
+TARE_API Table describe_csv(const Files& files, const CsvOptions& options = {});
 
 /// A stream of the rows. It first reads the files as describe_csv() does, unless the options give `decimal`
 /// and all kinds and categories.
-Dataset csv(const Files& files, const CsvOptions& options = {});
+TARE_API Dataset csv(const Files& files, const CsvOptions& options = {});
 
 struct TextRow {
   std::vector<std::string> fields;  ///< Up to the last that is not empty.
@@ -93,6 +93,6 @@ struct TextRow {
 };
 /// The rows of a file as text, for one whose rows differ in length. Of the options it takes only `separator`,
 /// which is a comma if absent, `skip_lines`, `quotes` and `encoding`.
-std::vector<TextRow> read_rows(const std::string& path, const CsvOptions& options = {});
+TARE_API std::vector<TextRow> read_rows(const std::string& path, const CsvOptions& options = {});
 
 }  // namespace tare::data

@@ -102,7 +102,7 @@ struct Splits;
 struct Stage;
 class Pass;
 
-class [[nodiscard]] Dataset {
+class [[nodiscard]] TARE_API Dataset {
  public:
   /// One epoch. Copies share their place, and dropping the last stops its threads. After an error it stays
   /// at the element that failed, and tries that again when it is next read.
@@ -190,6 +190,6 @@ struct Splits {
 };
 
 /// Sample i is entry i of each tensor. Host tensors are not copied, so it shows later writes to them.
-Dataset from_tensors(const Fields& inputs, const Fields& targets = {}, const Fields& weights = {});
+TARE_API Dataset from_tensors(const Fields& inputs, const Fields& targets = {}, const Fields& weights = {});
 
 }  // namespace tare::data

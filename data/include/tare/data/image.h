@@ -36,21 +36,21 @@ struct ImageOptions {
 };
 
 /// uint8 [height, width, channels]. The content decides the format. A damaged file is a FileError.
-Tensor read_image(const std::string& path, const ImageOptions& options = {});
-Tensor decode_image(std::span<const std::byte> bytes, const ImageOptions& options = {});
+TARE_API Tensor read_image(const std::string& path, const ImageOptions& options = {});
+TARE_API Tensor decode_image(std::span<const std::byte> bytes, const ImageOptions& options = {});
 /// From uint8 [length].
-Tensor decode_image(const Tensor& bytes, const ImageOptions& options = {});
+TARE_API Tensor decode_image(const Tensor& bytes, const ImageOptions& options = {});
 
 struct JpegOptions {
   int quality = 90;  ///< From 1 to 100.
 };
 
 /// The bytes of a file, as uint8 [length], from uint8 with 1 to 4 channels.
-Tensor encode_png(const Tensor& image);
+TARE_API Tensor encode_png(const Tensor& image);
 /// The same from 1 or 3 channels.
-Tensor encode_jpeg(const Tensor& image, const JpegOptions& options = {});
+TARE_API Tensor encode_jpeg(const Tensor& image, const JpegOptions& options = {});
 /// The name must end in .png, .jpg or .jpeg. The file is replaced at once or not at all.
-void write_image(const std::string& path, const Tensor& image, const JpegOptions& options = {});
+TARE_API void write_image(const std::string& path, const Tensor& image, const JpegOptions& options = {});
 
 // The transforms also take [height, width]. One that has nothing to do returns the image itself.
 
@@ -59,19 +59,21 @@ enum class Resampling : std::uint8_t {
   nearest,   ///< Makes no new values, so it suits masks. For any type.
 };
 
-Tensor resize(const Tensor& image, Size2D size, Resampling method = Resampling::bilinear);
+TARE_API Tensor resize(const Tensor& image, Size2D size, Resampling method = Resampling::bilinear);
 /// Keeps the proportions. The longer side is rounded down.
-Tensor resize_shorter_side(const Tensor& image, std::int64_t side, Resampling method = Resampling::bilinear);
+TARE_API Tensor resize_shorter_side(const Tensor& image, std::int64_t side,
+                                    Resampling method = Resampling::bilinear);
 
 struct CropOptions {
   std::int64_t padding = 0;  ///< Zeros around the image, which the crop may take in.
 };
 
 /// A crop that does not fit within the image is a ShapeError.
-Tensor crop(const Tensor& image, std::int64_t top, std::int64_t left, Size2D size);
-Tensor center_crop(const Tensor& image, Size2D size);
+TARE_API Tensor crop(const Tensor& image, std::int64_t top, std::int64_t left, Size2D size);
+TARE_API Tensor center_crop(const Tensor& image, Size2D size);
 /// To treat an image and its mask alike, give one of them a copy of `random`.
-Tensor random_crop(const Tensor& image, Size2D size, Random& random, const CropOptions& options = {});
+TARE_API Tensor random_crop(const Tensor& image, Size2D size, Random& random,
+                            const CropOptions& options = {});
 
 /// The chance of each.
 struct FlipOptions {
@@ -79,9 +81,9 @@ struct FlipOptions {
   double up_down = 0;
 };
 
-Tensor flip_left_right(const Tensor& image);
-Tensor flip_up_down(const Tensor& image);
-Tensor random_flip(const Tensor& image, Random& random, const FlipOptions& options = {});
+TARE_API Tensor flip_left_right(const Tensor& image);
+TARE_API Tensor flip_up_down(const Tensor& image);
+TARE_API Tensor random_flip(const Tensor& image, Random& random, const FlipOptions& options = {});
 
 /// One value for all channels, or one for each.
 struct ChannelStatistics {
@@ -93,6 +95,6 @@ struct ChannelStatistics {
 inline const ChannelStatistics imagenet = {{0.485F, 0.456F, 0.406F}, {0.229F, 0.224F, 0.225F}};
 
 /// `(image - mean) / deviation` as float32, from floating point, or from uint8 that is first divided by 255.
-Tensor normalize(const Tensor& image, const ChannelStatistics& statistics = {});
+TARE_API Tensor normalize(const Tensor& image, const ChannelStatistics& statistics = {});
 
 }  // namespace tare::data

@@ -27,6 +27,6 @@ struct JsonLinesOptions {
 };
 
 /// A stream of the objects. It first reads the files once, to find the keys and their types.
-Dataset json_lines(const Files& files, const JsonLinesOptions& options = {});
+TARE_API Dataset json_lines(const Files& files, const JsonLinesOptions& options = {});
 
 }  // namespace tare::data

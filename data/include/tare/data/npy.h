@@ -16,29 +16,29 @@ struct NpzLimits {
 };
 
 /// A copy on the host. For a file that is too large for that, see from_npy().
-Tensor read_npy(const std::string& path);
+TARE_API Tensor read_npy(const std::string& path);
 /// All its arrays, in the file's order. Their checksums are verified.
-Fields read_npz(const std::string& path, const NpzLimits& limits = {});
-Tensor read_npz(const std::string& path, const std::string& name, const NpzLimits& limits = {});
+TARE_API Fields read_npz(const std::string& path, const NpzLimits& limits = {});
+TARE_API Tensor read_npz(const std::string& path, const std::string& name, const NpzLimits& limits = {});
 
 /// The same from a file's bytes, which are copied.
-Tensor decode_npy(std::span<const std::byte> bytes);
-Fields decode_npz(std::span<const std::byte> bytes, const NpzLimits& limits = {});
+TARE_API Tensor decode_npy(std::span<const std::byte> bytes);
+TARE_API Fields decode_npz(std::span<const std::byte> bytes, const NpzLimits& limits = {});
 
 struct NpzWriteOptions {
   bool compress = false;  ///< The file is smaller, but cannot be mapped.
 };
 
 /// From any device. Replaces the file at once or not at all. NumPy has no bfloat16, which becomes float32.
-void write_npy(const std::string& path, const Tensor& x);
+TARE_API void write_npy(const std::string& path, const Tensor& x);
 /// A tensor without a name is "arr_0".
-void write_npz(const std::string& path, const Fields& arrays, const NpzWriteOptions& options = {});
+TARE_API void write_npz(const std::string& path, const Fields& arrays, const NpzWriteOptions& options = {});
 
 /// An indexed data set of the rows of all the files. They stay mapped, and rows are converted as they are
 /// read, so together they may be larger than memory. Reading a file that has since been changed is a
 /// FileError.
-Dataset from_npy(const Files& inputs);
-Dataset from_npy(const Files& inputs, const Files& targets);
+TARE_API Dataset from_npy(const Files& inputs);
+TARE_API Dataset from_npy(const Files& inputs, const Files& targets);
 
 /// The names of arrays, which their fields keep.
 struct NpzOptions {
@@ -50,6 +50,6 @@ struct NpzOptions {
 
 /// As from_npy(), except that compressed arrays are read into memory now. It reads all arrays once, for their
 /// checksums.
-Dataset from_npz(const Files& files, const NpzOptions& options = {});
+TARE_API Dataset from_npz(const Files& files, const NpzOptions& options = {});
 
 }  // namespace tare::data

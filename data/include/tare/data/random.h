@@ -5,11 +5,13 @@
 // It also serves as the generator of the standard library's distributions.
 #pragma once
 
+#include <tare/core/visibility.h>
+
 #include <cstdint>
 
 namespace tare::data {
 
-class Random {
+class TARE_API Random {
  public:
   explicit Random(std::uint64_t seed, std::uint64_t stream = 0) : seed_(seed), stream_(stream) {}
 

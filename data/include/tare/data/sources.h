@@ -10,15 +10,15 @@
 namespace tare::data {
 
 /// Text and other bytes travel through a pipeline as uint8 [length].
-Tensor from_text(std::string_view text);
-std::string to_text(const Tensor& bytes);
+TARE_API Tensor from_text(std::string_view text);
+TARE_API std::string to_text(const Tensor& bytes);
 
 /// The int64 scalars from 0 to `count` - 1.
-Dataset range(std::int64_t count);
+TARE_API Dataset range(std::int64_t count);
 
 /// Sample i is `get(i, random)`, which is called as map() calls its function.
-Dataset from_function(std::int64_t size, std::function<Sample(std::int64_t, Random&)> get,
-                      const WorkerOptions& options = {});
+TARE_API Dataset from_function(std::int64_t size, std::function<Sample(std::int64_t, Random&)> get,
+                               const WorkerOptions& options = {});
 
 /// From a class of your own with `size()`, and a `Sample get(std::int64_t) const` that may also take a
 /// Random&.
@@ -44,10 +44,10 @@ struct Worker {
 
 /// A stream. Each worker builds its generator once for a loop, on its own thread. In order, the workers take
 /// turns, and the nth sample gets the same random numbers however many there are. It ends when all have.
-Dataset generate(std::function<Generator(Worker)> build, const WorkerOptions& options = {});
+TARE_API Dataset generate(std::function<Generator(Worker)> build, const WorkerOptions& options = {});
 
 namespace detail {
-Dataset generate_from_copies(Generator generator, bool may_have_state, const WorkerOptions& options);
+TARE_API Dataset generate_from_copies(Generator generator, bool may_have_state, const WorkerOptions& options);
 }  // namespace detail
 
 /// Each loop gets a copy of `generator`. Copies of a state would all give the same samples, so with several
@@ -62,7 +62,7 @@ Dataset generate(Function generator, const WorkerOptions& options = {}) {
 
 /// One file or several. A name that no file has is a shell pattern, such as "train-*.csv", and gives its
 /// matches in sorted order. If there are none, it is a FileError.
-class Files {
+class TARE_API Files {
  public:
   Files(const std::vector<std::string>& names);
   Files(std::initializer_list<std::string> names) : Files(std::vector(names)) {}
@@ -76,7 +76,7 @@ class Files {
 };
 
 /// The inputs are the paths, as text.
-Dataset list_files(const Files& files);
+TARE_API Dataset list_files(const Files& files);
 
 struct FolderOptions {
   /// In any case of letters. Other files are left out and counted in the log; hidden ones are passed over.
@@ -91,22 +91,23 @@ struct ClassFolders {
 };
 
 /// Each folder within `folder` is a class, with all the files below it.
-ClassFolders class_folders(const std::string& folder, const FolderOptions& options = {});
+TARE_API ClassFolders class_folders(const std::string& folder, const FolderOptions& options = {});
 
 /// One after another. If all are indexed so is the result, and its shuffle() goes across them.
-Dataset concatenate(const std::vector<Dataset>& sets);
+TARE_API Dataset concatenate(const std::vector<Dataset>& sets);
 /// A stream that takes `block` elements from each in turn, until all have ended.
-Dataset interleave(const std::vector<Dataset>& sets, std::int64_t block = 1);
+TARE_API Dataset interleave(const std::vector<Dataset>& sets, std::int64_t block = 1);
 
 struct ZipOptions {
   bool shortest = false;  ///< End with the first that ends. Otherwise unequal sizes are an error.
 };
 
 /// Side by side, from data sets that have only inputs.
-Dataset zip(const Dataset& inputs, const Dataset& targets, const ZipOptions& options = {});
-Dataset zip(const Dataset& inputs, const Dataset& targets, const Dataset& weights,
-            const ZipOptions& options = {});
+TARE_API Dataset zip(const Dataset& inputs, const Dataset& targets, const ZipOptions& options = {});
+TARE_API Dataset zip(const Dataset& inputs, const Dataset& targets, const Dataset& weights,
+                     const ZipOptions& options = {});
 /// Side by side, as named fields. A tensor without a name gets that of its data set, and others "set.field".
-Dataset zip(const std::vector<std::pair<std::string, Dataset>>& named, const ZipOptions& options = {});
+TARE_API Dataset zip(const std::vector<std::pair<std::string, Dataset>>& named,
+                     const ZipOptions& options = {});
 
 }  // namespace tare::data

@@ -15,7 +15,7 @@ struct StandardizerOptions {
   bool fill_nan = false;         ///< NaN becomes 0, which stands for the mean. Otherwise it stays.
 };
 
-class Standardizer {
+class TARE_API Standardizer {
  public:
   /// Reads `data` once. NaN and padding are left out; a feature that has nothing else gets mean 0.
   explicit Standardizer(const Dataset& data, const StandardizerOptions& options = {});

@@ -20,7 +20,7 @@ struct TextOptions {
 };
 
 /// A stream whose inputs are the lines, without their ends, as from_text() gives them.
-Dataset text_lines(const Files& files, const TextOptions& options = {});
+TARE_API Dataset text_lines(const Files& files, const TextOptions& options = {});
 
 struct WordOptions {
   bool lowercase = false;
@@ -28,7 +28,7 @@ struct WordOptions {
 };
 
 /// Splits at white space.
-std::vector<std::string> split_words(std::string_view text, const WordOptions& options = {});
+TARE_API std::vector<std::string> split_words(std::string_view text, const WordOptions& options = {});
 
 struct CountingOptions {
   std::optional<std::int64_t> max_size = {};  ///< With the reserved words.
@@ -41,7 +41,7 @@ struct CountingOptions {
 };
 
 /// Reads `texts` once. After the reserved words come the commonest, and equally common ones in byte order.
-Vocabulary build_vocabulary(const Dataset& texts, const CountingOptions& options = {});
+TARE_API Vocabulary build_vocabulary(const Dataset& texts, const CountingOptions& options = {});
 
 struct EncodeOptions {
   WordOptions words = {};
@@ -49,7 +49,8 @@ struct EncodeOptions {
 };
 
 /// The ids of the words, as int64 [length] on the host.
-Tensor encode(std::string_view text, const Vocabulary& vocabulary, const EncodeOptions& options = {});
+TARE_API Tensor encode(std::string_view text, const Vocabulary& vocabulary,
+                       const EncodeOptions& options = {});
 
 struct VectorFileOptions {
   std::string encoding = {};                   ///< As in TextOptions.
@@ -62,7 +63,7 @@ struct Embeddings {
 };
 
 /// From the text formats of GloVe, word2vec and fastText. A word that comes twice keeps its first vector.
-Embeddings read_embeddings(const std::string& path, const VectorFileOptions& options = {});
+TARE_API Embeddings read_embeddings(const std::string& path, const VectorFileOptions& options = {});
 
 struct EmbeddingMatrix {
   Tensor vectors;      ///< One row for each word of the vocabulary, with zeros for those that the file lacks.
@@ -70,7 +71,7 @@ struct EmbeddingMatrix {
 };
 
 /// Holds no more of the file than the vectors that are asked for.
-EmbeddingMatrix read_embeddings(const std::string& path, const Vocabulary& vocabulary,
-                                const VectorFileOptions& options = {});
+TARE_API EmbeddingMatrix read_embeddings(const std::string& path, const Vocabulary& vocabulary,
+                                         const VectorFileOptions& options = {});
 
 }  // namespace tare::data

@@ -31,17 +31,17 @@ struct ExampleOptions {
 };
 
 /// A stream of the Examples or SequenceExamples in plain, gzip or zlib files. Checksums are verified.
-Dataset tfrecords(const Files& files, const ExampleOptions& options = {});
+TARE_API Dataset tfrecords(const Files& files, const ExampleOptions& options = {});
 /// The inputs are the records as they are, each uint8 [length].
-Dataset raw_tfrecords(const Files& files);
+TARE_API Dataset raw_tfrecords(const Files& files);
 
 /// All the features of one serialised Example or SequenceExample.
-Fields decode_example(std::span<const std::byte> bytes);
-Sample decode_example(std::span<const std::byte> bytes, const ExampleOptions& options);
+TARE_API Fields decode_example(std::span<const std::byte> bytes);
+TARE_API Sample decode_example(std::span<const std::byte> bytes, const ExampleOptions& options);
 
 /// Floating-point tensors become lists of float32, a uint8 tensor one string, and others lists of int64. With
 /// `lists`, whose first axes are steps, it is a SequenceExample.
-std::vector<std::byte> encode_example(const Fields& features, const Fields& lists = {});
+TARE_API std::vector<std::byte> encode_example(const Fields& features, const Fields& lists = {});
 
 struct TfRecordWriteOptions {
   bool gzip = false;
@@ -49,7 +49,7 @@ struct TfRecordWriteOptions {
 
 /// The file is replaced at close(), or at the end of the writer's scope. If an exception ends that, the file
 /// stays as it was.
-class TfRecordWriter {
+class TARE_API TfRecordWriter {
  public:
   explicit TfRecordWriter(const std::string& path, const TfRecordWriteOptions& options = {});
   /// It throws what close() would.

@@ -8,6 +8,8 @@
 // It never changes, so copies share the list, and threads may share a copy.
 #pragma once
 
+#include <tare/core/visibility.h>
+
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -22,7 +24,7 @@ struct VocabularyOptions {
   std::optional<std::int64_t> unknown = {};
 };
 
-class Vocabulary {
+class TARE_API Vocabulary {
  public:
   Vocabulary() = default;
   /// The words must be distinct.

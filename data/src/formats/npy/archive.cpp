@@ -5,10 +5,10 @@
 
 #include <set>
 
+#include "base/fail.h"
+#include "base/log.h"
 #include "files/checksum.h"
-#include "files/printable.h"
-#include "runtime/fail.h"
-#include "runtime/log.h"
+#include "text/printable.h"
 
 namespace tare::data {
 namespace {

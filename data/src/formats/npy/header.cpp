@@ -3,8 +3,8 @@
 #include <charconv>
 #include <utility>
 
-#include "files/printable.h"
-#include "runtime/fail.h"
+#include "base/fail.h"
+#include "text/printable.h"
 
 namespace tare::data {
 namespace {

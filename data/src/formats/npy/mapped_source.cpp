@@ -1,6 +1,6 @@
 #include "formats/npy/mapped_source.h"
 
-#include "runtime/fail.h"
+#include "base/fail.h"
 
 namespace tare::data {
 namespace {

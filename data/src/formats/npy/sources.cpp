@@ -3,10 +3,10 @@
 
 #include <map>
 
+#include "base/fail.h"
 #include "formats/npy/archive.h"
 #include "formats/npy/mapped_source.h"
 #include "pipeline/records.h"
-#include "runtime/fail.h"
 
 namespace tare::data {
 namespace {

@@ -4,12 +4,12 @@
 
 #include <list>
 
+#include "base/fail.h"
+#include "base/owner.h"
 #include "files/files.h"
-#include "files/printable.h"
 #include "formats/npy/header.h"
-#include "memory/owner.h"
-#include "program/recorder.h"
-#include "runtime/fail.h"
+#include "tensor/tracer.h"
+#include "text/printable.h"
 
 namespace tare::data {
 namespace {
@@ -160,7 +160,7 @@ class NpzWriter {
 
 /// Files are written at once, and outside the cap: a full device is a good time to save.
 struct Writing {
-  Writing() { Recorder::refuse("writes a file"); }
+  Writing() { stop_tracing("writes a file"); }
   const OwnerScope owner{memory::Kind::data};
 };
 

@@ -1,7 +1,7 @@
 #include "formats/tfrecord/arrange.h"
 
+#include "base/fail.h"
 #include "files/host_tensor.h"
-#include "runtime/fail.h"
 
 namespace tare::data {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <tare/ops/view.h>
 
+#include "base/fail.h"
 #include "files/host_tensor.h"
-#include "files/printable.h"
 #include "formats/tfrecord/arrange.h"
-#include "runtime/fail.h"
+#include "text/printable.h"
 
 namespace tare::data {
 namespace {
@@ -50,7 +50,7 @@ ExampleOptions prepared(const ExampleOptions& options) {
     if (std::ranges::any_of(shape, [](std::int64_t extent) { return extent < -1; }))
       fail<ShapeError>("tfrecords: got the shape {} for '{}', expected extents from 0, or -1", shape, name);
   }
-  const Scoped eager(current_mode(), Mode::eager);
+  const Scoped eager(this_thread.mode, Mode::eager);
   const OwnerScope owner(nullptr, memory::Kind::data);
   ExampleOptions result = options;
   for (const auto& [name, given] : options.defaults) {

@@ -7,7 +7,7 @@
 #include <cstring>
 #include <utility>
 
-#include "runtime/fail.h"
+#include "base/fail.h"
 
 namespace tare::data {
 namespace {

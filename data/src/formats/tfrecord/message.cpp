@@ -5,7 +5,7 @@
 #include <protozero/pbf_reader.hpp>
 #include <tuple>
 
-#include "runtime/fail.h"
+#include "base/fail.h"
 
 namespace tare::data {
 namespace {

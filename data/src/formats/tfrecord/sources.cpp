@@ -1,10 +1,10 @@
 #include <tare/data/tfrecord.h>
 
+#include "base/fail.h"
 #include "files/host_tensor.h"
 #include "formats/tfrecord/decoder.h"
 #include "formats/tfrecord/frames.h"
 #include "pipeline/records.h"
-#include "runtime/fail.h"
 
 namespace tare::data {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <protozero/pbf_writer.hpp>
 
-#include "files/printable.h"
+#include "base/fail.h"
 #include "formats/tfrecord/frames.h"
 #include "formats/tfrecord/message.h"
-#include "runtime/fail.h"
+#include "text/printable.h"
 
 namespace tare::data {
 namespace {

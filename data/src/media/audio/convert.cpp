@@ -4,8 +4,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "base/fail.h"
 #include "media/audio/stream.h"
-#include "runtime/fail.h"
 
 namespace tare::data {
 namespace {

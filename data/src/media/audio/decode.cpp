@@ -1,8 +1,8 @@
 #include <tare/data/audio.h>
 
+#include "base/fail.h"
 #include "files/host_tensor.h"
 #include "media/audio/stream.h"
-#include "runtime/fail.h"
 
 namespace tare::data {
 namespace {

@@ -3,8 +3,8 @@
 
 #include <array>
 
+#include "base/fail.h"
 #include "media/audio/stream.h"
-#include "runtime/fail.h"
 
 namespace tare::data {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <cmath>
 
+#include "base/fail.h"
 #include "media/audio/stream.h"
-#include "runtime/fail.h"
 
 namespace tare::data {
 namespace {

@@ -1,8 +1,8 @@
 #include <array>
 
+#include "base/fail.h"
 #include "files/files.h"
 #include "media/image/decoders.h"
-#include "runtime/fail.h"
 
 namespace tare::data {
 namespace {

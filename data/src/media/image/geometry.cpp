@@ -1,8 +1,8 @@
 // Crops, flips and turns: the transforms that only move pixels, and so take any type.
 #include <cstring>
 
+#include "base/fail.h"
 #include "media/image/pixels.h"
-#include "runtime/fail.h"
 
 namespace tare::data {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <cstring>
 
+#include "base/fail.h"
 #include "files/host_tensor.h"
 #include "media/image/decoders.h"
-#include "runtime/fail.h"
 
 namespace tare::data {
 namespace {

@@ -9,8 +9,8 @@
 
 #include <jerror.h>
 
+#include "base/fail.h"
 #include "media/image/decoders.h"
-#include "runtime/fail.h"
 
 namespace tare::data {
 namespace {

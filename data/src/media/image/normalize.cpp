@@ -1,7 +1,7 @@
 #include <cmath>
 
+#include "base/fail.h"
 #include "media/image/pixels.h"
-#include "runtime/fail.h"
 
 namespace tare::data {
 namespace {

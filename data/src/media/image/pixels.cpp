@@ -1,6 +1,6 @@
 #include "media/image/pixels.h"
 
-#include "runtime/fail.h"
+#include "base/fail.h"
 
 namespace tare::data {
 

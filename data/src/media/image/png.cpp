@@ -5,8 +5,8 @@
 #include <cstdio>
 #include <cstring>
 
+#include "base/fail.h"
 #include "media/image/decoders.h"
-#include "runtime/fail.h"
 
 namespace tare::data {
 namespace {
@@ -20,7 +20,7 @@ struct Chunks {
 };
 
 /// Finds a truncated file before anything is allocated for it.
-Chunks survey(const ImageRequest& request) {
+Chunks scan(const ImageRequest& request) {
   const ByteSpan bytes = request.bytes;
   Chunks chunks;
   for (std::size_t offset = 8;;) {
@@ -134,7 +134,7 @@ Tensor widen(const Tensor& pairs) {
 }  // namespace
 
 StoredImage decode_png(const ImageRequest& request) {
-  const Chunks chunks = survey(request);
+  const Chunks chunks = scan(request);
   PngReader reader(request);
   png_structp png = reader.png;
   png_infop info = reader.info;

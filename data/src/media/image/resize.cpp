@@ -6,8 +6,8 @@
 #include <cmath>
 #include <cstring>
 
+#include "base/fail.h"
 #include "media/image/pixels.h"
-#include "runtime/fail.h"
 
 namespace tare::data {
 namespace {

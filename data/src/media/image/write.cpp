@@ -2,9 +2,9 @@
 
 #include <cctype>
 
+#include "base/fail.h"
 #include "files/files.h"
 #include "files/host_tensor.h"
-#include "runtime/fail.h"
 
 namespace tare::data {
 

@@ -26,7 +26,7 @@ struct MirroredOptions {
   Bytes bucket_size = 25_MiB;
 };
 
-class MirroredStrategy : public nn::Strategy {
+class TARE_API MirroredStrategy : public nn::Strategy {
  public:
   explicit MirroredStrategy(const MirroredOptions& options = {});
 };

@@ -28,7 +28,7 @@ struct MultiWorkerOptions {
 
 /// The first one joins the job for the rest of the process's life, and starts MPI unless the program has. The
 /// rank's device becomes the default, so make it before any weights.
-class MultiWorkerMirroredStrategy : public nn::Strategy {
+class TARE_API MultiWorkerMirroredStrategy : public nn::Strategy {
  public:
   explicit MultiWorkerMirroredStrategy(const MultiWorkerOptions& options = {});
 };

@@ -22,7 +22,7 @@ struct Attended {
 };
 
 /// What the three kinds share. With one input, a layer attends from that to itself.
-class AttentionLayer : public Module {
+class TARE_API AttentionLayer : public Module {
  public:
   using Module::operator();
   Tensor operator()(const Tensor& query, const Tensor& value, const AttendOptions& options = {}) const;
@@ -44,7 +44,7 @@ struct AttentionOptions {
 };
 
 /// Luong's: a score is the dot product of query and key.
-class Attention : public AttentionLayer {
+class TARE_API Attention : public AttentionLayer {
  public:
   explicit Attention(const AttentionOptions& options = {});
 
@@ -63,7 +63,7 @@ struct AdditiveAttentionOptions {
 };
 
 /// Bahdanau's: a score is the sum of "scale" * tanh(query + key) over the features.
-class AdditiveAttention : public AttentionLayer {
+class TARE_API AdditiveAttention : public AttentionLayer {
  public:
   explicit AdditiveAttention(const AdditiveAttentionOptions& options = {});
 
@@ -86,7 +86,7 @@ struct MultiHeadAttentionOptions {
 
 /// Scaled dot-product attention in `num_heads` heads of `key_dim` features each, between the Dense layers
 /// "query", "key" and "value" and a last one of "output_weight" and "output_bias".
-class MultiHeadAttention : public AttentionLayer {
+class TARE_API MultiHeadAttention : public AttentionLayer {
  public:
   MultiHeadAttention(std::int64_t num_heads, std::int64_t key_dim,
                      const MultiHeadAttentionOptions& options = {});

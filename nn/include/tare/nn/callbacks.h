@@ -19,7 +19,7 @@ namespace tare::nn {
 class FitCall;
 
 /// A running call of fit(), as one callback sees it. Epochs and steps count over all calls of its Trainer.
-class Fit {
+class TARE_API Fit {
  public:
   Fit(const Fit&) = delete;
   Fit& operator=(const Fit&) = delete;
@@ -90,7 +90,7 @@ struct EarlyStoppingOptions {
   std::int64_t start_from_epoch = 0;
 };
 
-struct EarlyStopping : Callback {
+struct TARE_API EarlyStopping : Callback {
   explicit EarlyStopping(const EarlyStoppingOptions& options = {});
 };
 
@@ -104,7 +104,7 @@ struct ModelCheckpointOptions {
 
 /// After an epoch it saves a checkpoint to `path`, in which "{epoch}" stands for the epoch's number. To
 /// resume without being told, see FitOptions::checkpoints.
-struct ModelCheckpoint : Callback {
+struct TARE_API ModelCheckpoint : Callback {
   explicit ModelCheckpoint(const std::string& path, const ModelCheckpointOptions& options = {});
 };
 
@@ -119,13 +119,13 @@ struct ReduceLROnPlateauOptions {
 };
 
 /// The optimizer's learning rate must be a number, not a schedule.
-struct ReduceLROnPlateau : Callback {
+struct TARE_API ReduceLROnPlateau : Callback {
   explicit ReduceLROnPlateau(const ReduceLROnPlateauOptions& options = {});
 };
 
 /// Sets the rate of each epoch, from its number, which starts at 0, and the rate so far. For a rate that
 /// changes at each step, see schedules.h.
-struct LearningRateScheduler : Callback {
+struct TARE_API LearningRateScheduler : Callback {
   explicit LearningRateScheduler(const std::function<double(std::int64_t epoch, double rate)>& schedule);
 };
 
@@ -136,7 +136,7 @@ struct CSVLoggerOptions {
 
 /// A row for each epoch of the History, numbered from 1. A name that a spreadsheet would take for a formula
 /// gets an apostrophe in front.
-struct CSVLogger : Callback {
+struct TARE_API CSVLogger : Callback {
   explicit CSVLogger(const std::string& path, const CSVLoggerOptions& options = {});
 };
 

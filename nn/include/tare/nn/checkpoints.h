@@ -37,15 +37,16 @@ struct CheckpointOptions {
 };
 
 /// Weights, optimizers and the stream that set_seed() restarts. It replaces the file at once or not at all.
-void save_checkpoint(const Module& model, const std::vector<Optimizer>& optimizers, const std::string& path,
-                     const Notes& notes = {});
+TARE_API void save_checkpoint(const Module& model, const std::vector<Optimizer>& optimizers,
+                              const std::string& path, const Notes& notes = {});
 
 /// After any failure nothing has changed: a damaged or newer file is a FileError, and one of another model or
 /// optimizer a ValueError. The learning rate is restored, unless the optimizer was made with another one than
 /// the saved optimizer was.
-Notes load_checkpoint(const Module& model, const std::vector<Optimizer>& optimizers, const std::string& path);
+TARE_API Notes load_checkpoint(const Module& model, const std::vector<Optimizer>& optimizers,
+                               const std::string& path);
 
 /// The path of the one that fit() would resume from, if any.
-std::optional<std::string> latest_checkpoint(const std::string& folder);
+TARE_API std::optional<std::string> latest_checkpoint(const std::string& folder);
 
 }  // namespace tare::nn

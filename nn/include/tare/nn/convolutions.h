@@ -29,7 +29,7 @@ struct ConvLayerOptions {
 namespace detail {
 
 template <class Size, bool transposed>
-class Convolution : public Module {
+class TARE_API Convolution : public Module {
  public:
   Convolution(std::int64_t filters, Size kernel_size, const ConvLayerOptions<Size>& options = {});
   Tensor forward(const Tensor& x) const override;
@@ -47,44 +47,44 @@ class Convolution : public Module {
 }  // namespace detail
 
 /// (filters, kernel_size, options), with "weight" of [filters, taps..., in / groups] and "bias" of [filters].
-struct Conv1D : detail::Convolution<std::int64_t, false> {
+struct TARE_API Conv1D : detail::Convolution<std::int64_t, false> {
   using Convolution::Convolution;
 };
-struct Conv2D : detail::Convolution<Size2D, false> {
+struct TARE_API Conv2D : detail::Convolution<Size2D, false> {
   using Convolution::Convolution;
 };
 
 /// The same, but "weight" is [in, taps..., filters / groups].
-struct Conv1DTranspose : detail::Convolution<std::int64_t, true> {
+struct TARE_API Conv1DTranspose : detail::Convolution<std::int64_t, true> {
   using Convolution::Convolution;
 };
-struct Conv2DTranspose : detail::Convolution<Size2D, true> {
+struct TARE_API Conv2DTranspose : detail::Convolution<Size2D, true> {
   using Convolution::Convolution;
 };
 
-struct MaxPool1D : Lambda {
+struct TARE_API MaxPool1D : Lambda {
   explicit MaxPool1D(std::int64_t pool_size = 2, const Pool1DOptions& options = {});
 };
-struct MaxPool2D : Lambda {
+struct TARE_API MaxPool2D : Lambda {
   explicit MaxPool2D(Size2D pool_size = 2, const Pool2DOptions& options = {});
 };
-struct AveragePool1D : Lambda {
+struct TARE_API AveragePool1D : Lambda {
   explicit AveragePool1D(std::int64_t pool_size = 2, const Pool1DOptions& options = {});
 };
-struct AveragePool2D : Lambda {
+struct TARE_API AveragePool2D : Lambda {
   explicit AveragePool2D(Size2D pool_size = 2, const Pool2DOptions& options = {});
 };
 
 /// Sequences or images to [batch, channels]. An empty sequence gives 0.
-struct GlobalMaxPool : Lambda {
+struct TARE_API GlobalMaxPool : Lambda {
   GlobalMaxPool();
 };
-struct GlobalAveragePool : Lambda {
+struct TARE_API GlobalAveragePool : Lambda {
   GlobalAveragePool();
 };
 
 /// Repeats each step.
-struct UpSampling1D : Lambda {
+struct TARE_API UpSampling1D : Lambda {
   explicit UpSampling1D(std::int64_t size = 2);
 };
 
@@ -95,7 +95,7 @@ struct UpSampling2DOptions {
   Interpolation interpolation = Interpolation::nearest;
 };
 
-struct UpSampling2D : Lambda {
+struct TARE_API UpSampling2D : Lambda {
   explicit UpSampling2D(Size2D size = 2, const UpSampling2DOptions& options = {});
 };
 

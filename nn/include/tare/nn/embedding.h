@@ -24,7 +24,7 @@ struct EmbeddingOptions {
 };
 
 /// Ids of [...], from 0 to input_dim - 1, to [..., output_dim]. "weight" is [input_dim, output_dim].
-class Embedding : public Module {
+class TARE_API Embedding : public Module {
  public:
   Embedding(std::int64_t input_dim, std::int64_t output_dim, const EmbeddingOptions& options = {});
   Tensor forward(const Tensor& ids) const override;
@@ -49,7 +49,7 @@ enum class Combiner : std::uint8_t { mean, sum, max };
 
 /// For features with several values: ids of [..., bag] to [..., output_dim]. It leaves out the padding of a
 /// padded batch, the padding index and, with mask_zero, every 0. An empty bag gives zeros.
-class EmbeddingBag : public Embedding {
+class TARE_API EmbeddingBag : public Embedding {
  public:
   EmbeddingBag(std::int64_t input_dim, std::int64_t output_dim, Combiner combiner = Combiner::mean,
                const EmbeddingOptions& options = {});
@@ -63,13 +63,13 @@ class EmbeddingBag : public Embedding {
 /// optimizer state are spread evenly over the strategy's replicas, and only those that a step uses travel.
 /// Results and saved files are the same. It takes no regulariser, and cannot be tied. See
 /// docs/distributed.md.
-class ShardedEmbedding : public Embedding {
+class TARE_API ShardedEmbedding : public Embedding {
  public:
   ShardedEmbedding(std::int64_t input_dim, std::int64_t output_dim, const EmbeddingOptions& options = {});
 };
 
 /// The same for an EmbeddingBag.
-class ShardedEmbeddingBag : public EmbeddingBag {
+class TARE_API ShardedEmbeddingBag : public EmbeddingBag {
  public:
   ShardedEmbeddingBag(std::int64_t input_dim, std::int64_t output_dim, Combiner combiner = Combiner::mean,
                       const EmbeddingOptions& options = {});

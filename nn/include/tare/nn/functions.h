@@ -12,6 +12,11 @@
 
 namespace tare::nn {
 
+namespace detail {
+/// Tells a Trainer whether its step runs code of yours, which it must then trace at every call.
+TARE_API void note_call(const std::type_info& function);
+}  // namespace detail
+
 /// `Role` keeps functions of the same signature apart, so that an activation is not taken for a regulariser.
 template <class Role, class... Args>
 class Named {
@@ -27,14 +32,17 @@ class Named {
   Named(const Text& name) : Named(Role::find(name)) {}
 
   const std::string& name() const { return name_; }
-  Tensor operator()(Args... args) const { return function_(args...); }
+  Tensor operator()(Args... args) const {
+    detail::note_call(function_.target_type());
+    return function_(args...);
+  }
 
  private:
   std::string name_;
   std::function<Tensor(Args...)> function_;
 };
 
-struct ActivationRole {
+struct TARE_API ActivationRole {
   static Named<ActivationRole, const Tensor&> find(std::string_view name);
 };
 using Activation = Named<ActivationRole, const Tensor&>;
@@ -45,20 +53,21 @@ struct InitializerRole {};
 struct RegularizerRole {};
 
 /// leaky_relu has a slope of 0.2, and gelu is the exact form.
-extern const Activation linear, relu, relu6, leaky_relu, elu, selu, gelu, silu, mish, softplus, softsign,
-    sigmoid, hard_sigmoid, tanh, softmax, log_softmax;
+TARE_API extern const Activation linear, relu, relu6, leaky_relu, elu, selu, gelu, silu, mish, softplus,
+    softsign, sigmoid, hard_sigmoid, tanh, softmax, log_softmax;
 
 /// These read a shape as [out, ..., in]. The normal ones are cut off at two deviations.
-extern const Initializer glorot_uniform, glorot_normal, he_uniform, he_normal, lecun_uniform, lecun_normal;
+TARE_API extern const Initializer glorot_uniform, glorot_normal, he_uniform, he_normal, lecun_uniform,
+    lecun_normal;
 /// As a matrix of [out, the rest], it has orthonormal rows or columns, whichever are fewer.
-extern const Initializer orthogonal;
-Initializer constant(double value);
-Initializer uniform(double minval = -0.05, double maxval = 0.05);
-Initializer normal(double mean = 0, double stddev = 0.05);
+TARE_API extern const Initializer orthogonal;
+TARE_API Initializer constant(double value);
+TARE_API Initializer uniform(double minval = -0.05, double maxval = 0.05);
+TARE_API Initializer normal(double mean = 0, double stddev = 0.05);
 
 /// `factor` times the sum of absolute values, or of squares.
-Regularizer l1(double factor = 0.01);
-Regularizer l2(double factor = 0.01);
-Regularizer l1_l2(double l1, double l2);
+TARE_API Regularizer l1(double factor = 0.01);
+TARE_API Regularizer l2(double factor = 0.01);
+TARE_API Regularizer l1_l2(double l1, double l2);
 
 }  // namespace tare::nn

@@ -16,13 +16,13 @@ namespace tare::nn {
 
 /// Of an epoch or a batch: "loss", then each metric by name. With several outputs, each has its own too, as
 /// in "price_loss" and "sold_accuracy". In a History, "val_loss" and so on follow.
-struct Scores {
+struct TARE_API Scores {
   std::vector<std::pair<std::string, double>> entries = {};
   double operator[](std::string_view name) const;
   bool contains(std::string_view name) const;
 };
-std::string to_string(const Scores& scores);
-std::ostream& operator<<(std::ostream& out, const Scores& scores);
+TARE_API std::string to_string(const Scores& scores);
+TARE_API std::ostream& operator<<(std::ostream& out, const Scores& scores);
 
 /// Of an epoch's training, without its validation. If it was resumed, of the part since then.
 struct Timing {
@@ -39,9 +39,9 @@ enum class Ending : std::uint8_t {
   out_of_time,  ///< At its time_limit.
   interrupted,  ///< By a signal. The epoch is not over, and the next call goes on with it.
 };
-std::string to_string(Ending ending);
+TARE_API std::string to_string(Ending ending);
 
-struct History {
+struct TARE_API History {
   std::vector<Scores> epochs = {};
   std::vector<Timing> timings = {};  ///< One for each epoch.
   Ending ending = Ending::finished;  ///< Of the latest call.
@@ -61,7 +61,7 @@ struct Hyperparameter {
 
   std::variant<double, std::string> value;
 };
-std::string to_string(const Hyperparameter& hyperparameter);
+TARE_API std::string to_string(const Hyperparameter& hyperparameter);
 using Hyperparameters = std::map<std::string, Hyperparameter>;
 
 }  // namespace tare::nn

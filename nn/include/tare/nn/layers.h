@@ -9,7 +9,7 @@
 namespace tare::nn {
 
 /// Runs its layers in turn. They are named by position: "0", "1" and so on.
-class Sequential : public Module {
+class TARE_API Sequential : public Module {
  public:
   Sequential() = default;
   Sequential(std::initializer_list<Layer> layers);
@@ -36,7 +36,7 @@ struct DenseOptions {
 };
 
 /// [..., in] to [..., units], with "weight" of [units, in] and "bias" of [units].
-class Dense : public Module {
+class TARE_API Dense : public Module {
  public:
   explicit Dense(std::int64_t units, const DenseOptions& options = {});
   Tensor forward(const Tensor& x) const override;
@@ -50,17 +50,17 @@ class Dense : public Module {
 };
 
 /// Merges every axis but the batch. Padding becomes zeros.
-struct Flatten : Lambda {
+struct TARE_API Flatten : Lambda {
   Flatten();
 };
 
 /// Gives each sample this shape, in which one extent may be -1. Padding becomes zeros.
-struct Reshape : Lambda {
+struct TARE_API Reshape : Lambda {
   explicit Reshape(const Shape& target_shape);
 };
 
 /// Acts only while Training is active.
-struct Dropout : Lambda {
+struct TARE_API Dropout : Lambda {
   explicit Dropout(double rate);
 };
 
@@ -70,7 +70,7 @@ struct PReLUOptions {
 };
 
 /// prelu() with a learnt slope for each channel, "weight". Unlike in Keras, all other axes share it.
-class PReLU : public Module {
+class TARE_API PReLU : public Module {
  public:
   explicit PReLU(const PReLUOptions& options = {});
   Tensor forward(const Tensor& x) const override;

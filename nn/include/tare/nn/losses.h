@@ -18,7 +18,17 @@ template <class F>
 concept Scoring =
     std::is_invocable_r_v<Tensor, const F&, const Tensor&, const Tensor&> && !requires(F f) { f.name(); };
 
-class Loss {
+/// What a loss takes a model's outputs for. A Trainer's metrics follow it.
+enum class OutputKind : std::uint8_t {
+  unknown,  ///< The result of sigmoid or softmax then counts as probabilities, and anything else as logits.
+  class_logits,
+  class_probabilities,
+  binary_logits,
+  binary_probabilities,
+  values,  ///< They are on the scale of the targets, as for mse.
+};
+
+class TARE_API Loss {
  public:
   /// Targets that equal `ignore_class` do not count. `function` sees 0 in their place, as in the padding.
   template <Scoring F>
@@ -30,6 +40,8 @@ class Loss {
   const std::string& name() const { return name_; }
   /// Its options in a few words, if any differ from their defaults.
   const std::string& settings() const { return settings_; }
+  OutputKind output_kind() const { return output_kind_; }
+
   /// The values, with 0 for those that do not count.
   Tensor operator()(const Tensor& prediction, const Tensor& target) const;
   /// Which targets count, along their leading axes: those that are neither ignored nor, by the lengths of
@@ -40,12 +52,16 @@ class Loss {
   Tensor mean(const Tensor& prediction, const Tensor& target, const Tensor& weights = {}) const;
 
  protected:
-  void describe(std::string settings) { settings_ = std::move(settings); }
+  void describe(std::string settings, OutputKind kind = OutputKind::unknown) {
+    settings_ = std::move(settings);
+    output_kind_ = kind;
+  }
 
  private:
   std::string name_, settings_;
   std::function<Tensor(const Tensor&, const Tensor&)> function_;
   std::optional<std::int64_t> ignore_class_;
+  OutputKind output_kind_ = OutputKind::unknown;
 };
 
 struct CrossEntropyOptions {
@@ -58,7 +74,7 @@ struct CrossEntropyOptions {
 };
 
 /// For predictions of [..., classes]. Targets are class numbers of [...], or probabilities of [..., classes].
-struct CrossEntropy : Loss {
+struct TARE_API CrossEntropy : Loss {
   explicit CrossEntropy(const CrossEntropyOptions& options = {});
 };
 
@@ -72,7 +88,7 @@ struct BinaryCrossEntropyOptions {
 // that is the batch or the time of a padded batch.
 
 /// Targets are from 0 to 1, of any type.
-struct BinaryCrossEntropy : Loss {
+struct TARE_API BinaryCrossEntropy : Loss {
   explicit BinaryCrossEntropy(const BinaryCrossEntropyOptions& options = {});
 };
 
@@ -80,25 +96,25 @@ struct HuberOptions {
   double delta = 1;
 };
 
-struct Huber : Loss {
+struct TARE_API Huber : Loss {
   explicit Huber(const HuberOptions& options = {});
 };
 
 /// With default options.
-extern const Loss cross_entropy, binary_cross_entropy, mse, mae, huber;
+TARE_API extern const Loss cross_entropy, binary_cross_entropy, mse, mae, huber;
 
 /// For a layer's forward(): adds to the loss of the training or test step that is running. In a step of your
 /// own, AddedLosses must collect it.
 /// Values for each sample or token are averaged like any loss. A scalar is added as it is.
-void add_loss(const Tensor& values);
+TARE_API void add_loss(const Tensor& values);
 
 /// For a loop of your own, before the optimizer's step: a NonFiniteError if `loss` has a NaN or an infinity.
 /// A GPU throws it at its next read, and skips all updates until then. So it can be recorded, and never
 /// waits.
-void check_finite(const Tensor& loss);
+TARE_API void check_finite(const Tensor& loss);
 
 /// While one exists, it collects the add_loss() calls on this thread. Trainer makes its own.
-class AddedLosses {
+class TARE_API AddedLosses {
  public:
   [[nodiscard]] AddedLosses();
   ~AddedLosses();

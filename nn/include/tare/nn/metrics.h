@@ -9,7 +9,7 @@
 
 namespace tare::nn {
 
-class Metric {
+class TARE_API Metric {
  public:
   /// Gives a vector of sums over the targets where `mask` holds. That is bool, with the shape of the target's
   /// leading axes and at least one; the other targets are 0.
@@ -29,11 +29,18 @@ class Metric {
   /// padding. On a replica they are those of its own samples.
   Tensor tally(const Tensor& prediction, const Tensor& target, const Tensor& mask = {}) const;
   double result(const std::vector<double>& sums) const { return finish_(sums); }
+  /// The same metric, for outputs that a loss takes for `kind`.
+  Metric for_outputs(OutputKind kind) const;
+
   /// Both steps, for one batch.
   double operator()(const Tensor& prediction, const Tensor& target) const;
 
+ protected:
+  Metric(std::string name, std::function<Tally(OutputKind)> tally_for, Finish finish);
+
  private:
   std::string name_;
+  std::function<Tally(OutputKind)> tally_for_;
   Tally tally_;
   Finish finish_;
 };
@@ -41,30 +48,30 @@ class Metric {
 /// Whether the largest of [..., classes] scores is at the target's class number, or at the largest of its
 /// probabilities. Classes that tie share the credit, and NaN is wrong. For one score and one target of the
 /// same shape, it is binary_accuracy.
-extern const Metric accuracy;
+TARE_API extern const Metric accuracy;
 /// Whether the target's class is among the `k` best; if it ties, the chance that it would be drawn. It is
 /// named "top_5_accuracy" and so on.
-Metric top_k_accuracy(std::int64_t k = 5);
+TARE_API Metric top_k_accuracy(std::int64_t k = 5);
 /// The exponential of the mean cross-entropy of logits.
-extern const Metric perplexity;
+TARE_API extern const Metric perplexity;
 
-/// These take a logit and a target of 0 or 1 for each element. The output of sigmoid is read as a
-/// probability.
+/// These take a logit and a target of 0 or 1 for each element. In a Trainer they take
+/// probabilities if its loss does. See OutputKind.
 struct BinaryMetricOptions {
   double threshold = 0.5;  ///< A probability above it is a positive.
   bool from_logits = true;
   std::optional<std::string> name = {};
 };
 
-struct BinaryAccuracy : Metric {
+struct TARE_API BinaryAccuracy : Metric {
   explicit BinaryAccuracy(const BinaryMetricOptions& options = {});
 };
 /// 0 if nothing is predicted to be positive.
-struct Precision : Metric {
+struct TARE_API Precision : Metric {
   explicit Precision(const BinaryMetricOptions& options = {});
 };
 /// 0 if nothing is positive.
-struct Recall : Metric {
+struct TARE_API Recall : Metric {
   explicit Recall(const BinaryMetricOptions& options = {});
 };
 
@@ -76,11 +83,11 @@ struct AUCOptions {
 };
 
 /// The area under the ROC curve; 0 if only one class occurs.
-struct AUC : Metric {
+struct TARE_API AUC : Metric {
   explicit AUC(const AUCOptions& options = {});
 };
 
 /// With default options. Any loss, such as nn::mae, is a metric too.
-extern const Metric binary_accuracy, precision, recall, auc;
+TARE_API extern const Metric binary_accuracy, precision, recall, auc;
 
 }  // namespace tare::nn

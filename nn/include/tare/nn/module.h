@@ -20,13 +20,14 @@
 
 namespace tare::nn {
 
+struct ModuleReference;
 struct ModuleState;
 struct ParameterState;
 
 /// A trainable tensor, or a buffer, that learns its shape on first use, and takes memory only when its value
 /// is needed. Its initial value depends on its name and on the seed when its module was made, not on the
 /// order of first uses.
-class Parameter {
+class TARE_API Parameter {
  public:
   /// The value. The first call fixes the shape; another shape later is an error.
   Tensor operator()(const Shape& shape) const;
@@ -70,14 +71,16 @@ struct Summary {
   std::int64_t parameters = 0;
   Bytes parameter_bytes = {};
 };
-std::ostream& operator<<(std::ostream& out, const Summary& summary);
+TARE_API std::ostream& operator<<(std::ostream& out, const Summary& summary);
 
-class Module {
+class TARE_API Module {
  public:
   Module();
-  Module(const Module&) = default;
-  Module& operator=(const Module&) = default;
-  virtual ~Module() = default;
+  Module(const Module& other);
+  Module(Module&& other) noexcept;
+  Module& operator=(const Module& other);
+  Module& operator=(Module&& other) noexcept;
+  virtual ~Module();
 
   /// Calls forward() in this layer's name, which errors and memory reports then carry.
   Tensor operator()(const Tensor& x) const;
@@ -133,46 +136,60 @@ class Module {
   Fields in_own_name(const std::function<Fields()>& body) const;
 
  private:
+  friend class Layer;
   friend struct ModuleState;
+
+  void leave_layers();
+
   std::shared_ptr<ModuleState> state_;
+  mutable std::shared_ptr<ModuleReference> reference_;  // Through which Layers call this very object.
 };
 
 /// Gives `to` the weights and buffers of `from`, a model of the same structure that knows its shapes. With
 /// `keep`, that share of the old values stays, which makes a moving average.
-void copy_weights(const Module& from, const Module& to, double keep = 0);
+TARE_API void copy_weights(const Module& from, const Module& to, double keep = 0);
 
 /// A layer that is just a function of its input.
-class Lambda : public Module {
+class TARE_API Lambda : public Module {
  public:
   explicit Lambda(std::function<Tensor(const Tensor&)> function) : function_(std::move(function)) {}
-  Tensor forward(const Tensor& x) const override { return function_(x); }
+  Tensor forward(const Tensor& x) const override;
 
  private:
   std::function<Tensor(const Tensor&)> function_;
 };
 
-/// A handle to a module of any type. To write a layer, derive from Module.
-class Layer final {
+/// A handle to a module of any type. To write a layer, derive from Module. It calls the object that it was
+/// given, and so sees changes to its members. Once that object is gone, it calls a copy from its last use.
+class TARE_API Layer final {
  public:
   template <std::derived_from<Module> M>
-  Layer(const M& module) : module_(std::make_shared<const M>(module)) {
-    require_whole(typeid(M), module);
-  }
+  Layer(const M& module) : Layer(module, typeid(M), copy_of<M>) {}
   Layer(const Activation& activation);
 
-  const Module& operator*() const { return *module_; }
-  const Module* operator->() const { return module_.get(); }
-  Tensor operator()(const Tensor& x) const { return (*module_)(x); }
-  Fields operator()(const Fields& inputs) const { return (*module_)(inputs); }
+  const Module& operator*() const;
+  const Module* operator->() const { return &**this; }
+  Tensor operator()(const Tensor& x) const;
+  Fields operator()(const Fields& inputs) const;
 
  private:
-  static void require_whole(const std::type_info& copied, const Module& module);
-  std::shared_ptr<const Module> module_;
+  friend struct ModuleReference;
+  using Copy = std::shared_ptr<const Module> (*)(const Module& module);
+
+  template <class M>
+  static std::shared_ptr<const Module> copy_of(const Module& module) {
+    return std::make_shared<const M>(dynamic_cast<const M&>(module));
+  }
+  Layer(const Module& module, const std::type_info& type, Copy copy);
+  template <class Inputs>
+  Inputs call(const Inputs& inputs) const;
+
+  std::shared_ptr<ModuleReference> reference_;
 };
 
 /// While one exists, layers on this thread behave as in training: Dropout drops. Trainer::fit() makes its
 /// own.
-class Training {
+class TARE_API Training {
  public:
   [[nodiscard]] explicit Training(bool on = true);
   ~Training();

@@ -22,7 +22,7 @@ struct BatchNormOptions {
 /// Has "weight" and "bias", and the buffers "running_mean" and "running_var". While Training is active, and
 /// unless it is frozen, it uses the statistics of the batch, without its padding. The moving variance follows
 /// the unbiased one, as in PyTorch, and so ignores a batch with one value for each channel.
-class BatchNorm : public Module {
+class TARE_API BatchNorm : public Module {
  public:
   explicit BatchNorm(const BatchNormOptions& options = {});
   Tensor forward(const Tensor& x) const override;
@@ -41,7 +41,7 @@ struct LayerNormOptions {
 };
 
 /// Normalises the channels of each position. Has "weight" and "bias".
-class LayerNorm : public Module {
+class TARE_API LayerNorm : public Module {
  public:
   explicit LayerNorm(const LayerNormOptions& options = {});
   Tensor forward(const Tensor& x) const override;
@@ -58,7 +58,7 @@ struct NormalizationOptions {
 /// Standardises inputs of any type with fixed statistics, which are saved with the model as the float64
 /// buffers "mean" and "variance". A channel that never varied is only shifted. Using it before adapt() or
 /// loading is an error.
-class Normalization : public Module {
+class TARE_API Normalization : public Module {
  public:
   explicit Normalization(const NormalizationOptions& options = {});
   /// Takes the statistics from samples of [..., channels], which are read where they are, a part at a time.

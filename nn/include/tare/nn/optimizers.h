@@ -31,7 +31,7 @@ struct ParameterGroup {
 
 struct OptimizerState;
 
-class Optimizer {
+class TARE_API Optimizer {
  public:
   /// Updates each parameter that has a gradient, then clears that gradient. All state is allocated before
   /// the first write, so running out of memory changes nothing. Nor does a gradient that is not finite, which
@@ -67,7 +67,7 @@ struct SGDOptions {
 };
 
 /// The velocity sums gradients, so a new learning rate applies to all of it at once. In Keras it sums steps.
-class SGD : public Optimizer {
+class TARE_API SGD : public Optimizer {
  public:
   explicit SGD(const SGDOptions& options = {});
 };
@@ -84,7 +84,7 @@ struct AdamOptions {
 
 /// Epsilon is added after the bias correction, which counts each parameter's own updates. Keras adds it
 /// before, and counts the optimizer's steps.
-class Adam : public Optimizer {
+class TARE_API Adam : public Optimizer {
  public:
   explicit Adam(const AdamOptions& options = {});
 };
@@ -100,7 +100,7 @@ struct AdamWOptions {
 };
 
 /// Adam, with weight decay by default.
-class AdamW : public Optimizer {
+class TARE_API AdamW : public Optimizer {
  public:
   explicit AdamW(const AdamWOptions& options = {});
 };
@@ -117,7 +117,7 @@ struct RMSpropOptions {
 };
 
 /// Epsilon is added to the square root, and the velocity leaves out the learning rate. Keras has both inside.
-class RMSprop : public Optimizer {
+class TARE_API RMSprop : public Optimizer {
  public:
   explicit RMSprop(const RMSpropOptions& options = {});
 };
@@ -132,7 +132,7 @@ struct AdagradOptions {
 };
 
 /// Epsilon is added to the square root. Keras adds it under the root.
-class Adagrad : public Optimizer {
+class TARE_API Adagrad : public Optimizer {
  public:
   explicit Adagrad(const AdagradOptions& options = {});
 };

@@ -46,10 +46,10 @@ struct Fitting {
   Bytes pinned = {};  ///< The host memory that this takes.
 };
 /// In words; empty if nothing was.
-std::string to_string(const Fitting& fitting);
+TARE_API std::string to_string(const Fitting& fitting);
 
 /// One kind of step on one device. Replicas that share the CPU are added up.
-struct StepPlan {
+struct TARE_API StepPlan {
   /// What is in the arena while one kernel runs.
   struct Moment {
     std::string op = {}, layer = {};
@@ -78,12 +78,12 @@ struct DevicePlan {
   Bytes other_bytes = {};      ///< Live now, and no part of its steps.
   /// A limit of this size suffices. It includes the others, and for a cap it is in whole pages.
   Bytes required_bytes = {};
-  Bytes limit = {};  ///< The cap, the budget or the free memory: whichever leaves the least room.
+  Bytes limit = {};  ///< The cap, the budget or the free memory: whichever leaves the least headroom.
   bool fits = false;
 };
 
 /// If nothing fits, it is the plan that comes closest.
-struct Plan {
+struct TARE_API Plan {
   std::vector<DevicePlan> devices = {};             ///< Those of this process.
   Bytes predicted_bytes = {}, required_bytes = {};  ///< On the fullest device of any process.
   bool fits = false;
@@ -98,7 +98,7 @@ struct Plan {
 };
 
 /// A table for each device and step.
-std::string to_string(const Plan& plan);
-std::ostream& operator<<(std::ostream& out, const Plan& plan);
+TARE_API std::string to_string(const Plan& plan);
+TARE_API std::ostream& operator<<(std::ostream& out, const Plan& plan);
 
 }  // namespace tare::nn

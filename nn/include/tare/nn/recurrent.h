@@ -35,7 +35,7 @@ struct RecurrentResult {
 
 /// Either kind. Parameters have PyTorch's names, shapes and gate order: "weight_ih_l0", "weight_hh_l0",
 /// "bias_ih_l0", "bias_hh_l0", then the same ending in "_reverse", then the next layer.
-class Recurrent : public Module {
+class TARE_API Recurrent : public Module {
  public:
   enum class Cell : bool { gru, lstm };
   Recurrent(Cell cell, std::int64_t units, const RecurrentOptions& options = {});
@@ -55,12 +55,12 @@ class Recurrent : public Module {
   std::vector<std::vector<Parameter>> weights_;  // For each layer and direction.
 };
 
-struct GRU : Recurrent {
+struct TARE_API GRU : Recurrent {
   explicit GRU(std::int64_t units, const RecurrentOptions& options = {})
       : Recurrent(Cell::gru, units, options) {}
 };
 
-struct LSTM : Recurrent {
+struct TARE_API LSTM : Recurrent {
   explicit LSTM(std::int64_t units, const RecurrentOptions& options = {})
       : Recurrent(Cell::lstm, units, options) {}
 };

@@ -18,7 +18,7 @@ struct RunRecord {
   Scores last = {}, lowest = {}, highest = {};  ///< Over its epochs.
 };
 
-struct Runs {
+struct TARE_API Runs {
   /// The best value that `run` had of the score `sorted_by`, or NaN.
   double best(const RunRecord& run) const;
   /// Every score and hyperparameter, with text guarded as by CSVLogger.
@@ -30,8 +30,8 @@ struct Runs {
 };
 
 /// Side by side, with the hyperparameters in which they differ.
-std::string to_string(const Runs& runs);
-std::ostream& operator<<(std::ostream& out, const Runs& runs);
+TARE_API std::string to_string(const Runs& runs);
+TARE_API std::ostream& operator<<(std::ostream& out, const Runs& runs);
 
 struct ReadRunsOptions {
   std::string sort_by = {};  ///< If empty, "val_loss", or "loss" if no run has that.
@@ -39,6 +39,6 @@ struct ReadRunsOptions {
 };
 
 /// Those in `folder`, at any depth. One that cannot be read is left out, with a warning.
-Runs read_runs(const std::string& folder, const ReadRunsOptions& options = {});
+TARE_API Runs read_runs(const std::string& folder, const ReadRunsOptions& options = {});
 
 }  // namespace tare::nn

@@ -31,8 +31,8 @@ struct ExponentialDecayOptions {
 };
 
 /// initial * decay_rate ^ (step / decay_steps)
-Schedule exponential_decay(double initial, std::int64_t decay_steps, double decay_rate,
-                           const ExponentialDecayOptions& options = {});
+TARE_API Schedule exponential_decay(double initial, std::int64_t decay_steps, double decay_rate,
+                                    const ExponentialDecayOptions& options = {});
 
 struct CosineDecayOptions {
   double alpha = 0;  ///< The final rate, as a share of the one from which the decay starts.
@@ -42,7 +42,8 @@ struct CosineDecayOptions {
 };
 
 /// Falls along half a period of a cosine for `decay_steps`, and then stays.
-Schedule cosine_decay(double initial, std::int64_t decay_steps, const CosineDecayOptions& options = {});
+TARE_API Schedule cosine_decay(double initial, std::int64_t decay_steps,
+                               const CosineDecayOptions& options = {});
 
 struct PolynomialDecayOptions {
   double end_learning_rate = 1e-4;
@@ -52,11 +53,11 @@ struct PolynomialDecayOptions {
 };
 
 /// end + (initial - end) * (1 - step / decay_steps) ^ power
-Schedule polynomial_decay(double initial, std::int64_t decay_steps,
-                          const PolynomialDecayOptions& options = {});
+TARE_API Schedule polynomial_decay(double initial, std::int64_t decay_steps,
+                                   const PolynomialDecayOptions& options = {});
 
 /// values[i] up to and including step boundaries[i], and one more value for the steps after them.
-Schedule piecewise_constant_decay(const std::vector<std::int64_t>& boundaries,
-                                  const std::vector<double>& values);
+TARE_API Schedule piecewise_constant_decay(const std::vector<std::int64_t>& boundaries,
+                                           const std::vector<double>& values);
 
 }  // namespace tare::nn

@@ -34,7 +34,7 @@ struct Decoded {
 };
 
 /// Both run under NoGrad and outside Training, and stop once every hypothesis has ended.
-Decoded greedy_search(const DecoderStep& step, const Fields& state, const SearchOptions& options);
-Decoded beam_search(const DecoderStep& step, const Fields& state, const SearchOptions& options);
+TARE_API Decoded greedy_search(const DecoderStep& step, const Fields& state, const SearchOptions& options);
+TARE_API Decoded beam_search(const DecoderStep& step, const Fields& state, const SearchOptions& options);
 
 }  // namespace tare::nn

@@ -22,7 +22,7 @@ namespace tare::nn {
 
 /// The one that the calling thread is. All replicas must call sum(), gather(), broadcast() and barrier()
 /// alike. Gradients flow through them.
-class Replica {
+class TARE_API Replica {
  public:
   int index() const;
   int count() const;
@@ -50,7 +50,7 @@ inline Replica current_replica() { return {}; }
 enum class Reduction : std::uint8_t { sum, mean, concat };
 
 /// A handle. Calls from several threads take turns.
-class Strategy {
+class TARE_API Strategy {
  public:
   /// One replica, which is the calling thread with the default device.
   Strategy();

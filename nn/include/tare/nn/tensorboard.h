@@ -11,7 +11,7 @@ namespace tare::nn {
 
 /// A new event file in `folder`, which is made if need be. Every call is written at once. It is a handle, and
 /// any thread may use it.
-class SummaryWriter {
+class TARE_API SummaryWriter {
  public:
   explicit SummaryWriter(const std::string& folder);
   const std::string& folder() const;
@@ -48,7 +48,7 @@ struct TensorBoardOptions {
   std::function<void(Fit& fit, const SummaryWriter& writer)> on_epoch_end = {};
 };
 
-struct TensorBoard : Callback {
+struct TARE_API TensorBoard : Callback {
   explicit TensorBoard(const std::string& log_dir = "runs", const TensorBoardOptions& options = {});
 };
 

@@ -109,7 +109,7 @@ struct TrainerState;
 /// The loss of a batch is the weighted sum of each output's Loss::mean(), plus the model's penalties and
 /// added losses. Progress goes to the log at level info: a bar on a terminal, plain lines elsewhere. Calls
 /// from several threads take turns.
-class Trainer {
+class TARE_API Trainer {
  public:
   Trainer(const Layer& model, const Optimizer& optimizer, const Loss& loss,
           const TrainerOptions& options = {});

@@ -57,16 +57,16 @@ struct WeightsInfo {
 
 /// Replaces the file at once or not at all. Every parameter must know its shape, as after one call of the
 /// model or of its summary().
-void save(const Module& model, const std::string& path, const SaveOptions& options = {});
+TARE_API void save(const Module& model, const std::string& path, const SaveOptions& options = {});
 
 /// `path` may also be the `.index.json` of a model in several files.
 ///
 /// The model need not have run. Values that exist are overwritten in place, and floating-point types are
 /// converted. After any failure the model is as it was: a damaged file is a FileError, and one that does not
 /// fit the model is a ValueError that lists every difference.
-WeightsInfo load(const Module& model, const std::string& path, const LoadOptions& options = {});
+TARE_API WeightsInfo load(const Module& model, const std::string& path, const LoadOptions& options = {});
 
 /// Reads only the header.
-WeightsInfo inspect(const std::string& path);
+TARE_API WeightsInfo inspect(const std::string& path);
 
 }  // namespace tare::nn

@@ -8,9 +8,9 @@
 namespace tare {
 
 /// Joins along an existing axis. Types, and all other extents, must be equal.
-Tensor concat(const Tensors& parts, int axis = 0);
+TARE_API Tensor concat(const Tensors& parts, int axis = 0);
 /// Joins tensors of one shape along a new axis.
-Tensor stack(const Tensors& parts, int axis = 0);
+TARE_API Tensor stack(const Tensors& parts, int axis = 0);
 
 struct Margin {
   std::int64_t before = 0;
@@ -18,16 +18,16 @@ struct Margin {
 };
 
 /// Surrounds `x` with `value`. There is one margin for each axis.
-Tensor pad(const Tensor& x, const std::vector<Margin>& margins, Scalar value = 0);
+TARE_API Tensor pad(const Tensor& x, const std::vector<Margin>& margins, Scalar value = 0);
 
 /// Copies of the whole, `counts[i]` along axis i: a b a b. Shape and counts are aligned on the right.
-Tensor tile(const Tensor& x, const Shape& counts);
+TARE_API Tensor tile(const Tensor& x, const Shape& counts);
 /// Each entry along `axis`, `count` times over: a a b b.
-Tensor repeat(const Tensor& x, std::int64_t count, int axis);
+TARE_API Tensor repeat(const Tensor& x, std::int64_t count, int axis);
 
 /// Zeroes what lies above a diagonal of the last two axes. 0 is the main one, and 1 the next above it.
-Tensor tril(const Tensor& x, std::int64_t diagonal = 0);
+TARE_API Tensor tril(const Tensor& x, std::int64_t diagonal = 0);
 /// Zeroes what lies below it.
-Tensor triu(const Tensor& x, std::int64_t diagonal = 0);
+TARE_API Tensor triu(const Tensor& x, std::int64_t diagonal = 0);
 
 }  // namespace tare

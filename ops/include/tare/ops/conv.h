@@ -11,7 +11,7 @@
 namespace tare {
 
 /// One number for both directions, or {height, width}.
-struct Size2D {
+struct TARE_API Size2D {
   Size2D(std::int64_t both) : height(both), width(both) {}
   Size2D(std::int64_t height, std::int64_t width) : height(height), width(width) {}
 
@@ -58,15 +58,15 @@ struct Conv1DOptions {
 };
 
 /// Cross-correlation with `filters` of [out, height, width, in / groups].
-Tensor conv2d(const Tensor& x, const Tensor& filters, const Conv2DOptions& options = {});
+TARE_API Tensor conv2d(const Tensor& x, const Tensor& filters, const Conv2DOptions& options = {});
 /// With `filters` of [out, taps, in / groups].
-Tensor conv1d(const Tensor& x, const Tensor& filters, const Conv1DOptions& options = {});
+TARE_API Tensor conv1d(const Tensor& x, const Tensor& filters, const Conv1DOptions& options = {});
 
 /// The gradient of conv2d() for its input, with the same options; so `filters` are [in, height, width, out /
 /// groups]. With Padding::same the output is the input times the stride, and unlike in Keras there can be no
 /// output_padding. Padding cannot be causal.
-Tensor conv2d_transpose(const Tensor& x, const Tensor& filters, const Conv2DOptions& options = {});
-Tensor conv1d_transpose(const Tensor& x, const Tensor& filters, const Conv1DOptions& options = {});
+TARE_API Tensor conv2d_transpose(const Tensor& x, const Tensor& filters, const Conv2DOptions& options = {});
+TARE_API Tensor conv1d_transpose(const Tensor& x, const Tensor& filters, const Conv1DOptions& options = {});
 
 struct Pool2DOptions {
   std::optional<Size2D> strides = {};  ///< The pool size if absent.
@@ -79,10 +79,10 @@ struct Pool1DOptions {
 };
 
 /// The gradient goes to the first of equal maxima.
-Tensor max_pool2d(const Tensor& x, Size2D pool_size, const Pool2DOptions& options = {});
-Tensor max_pool1d(const Tensor& x, std::int64_t pool_size, const Pool1DOptions& options = {});
+TARE_API Tensor max_pool2d(const Tensor& x, Size2D pool_size, const Pool2DOptions& options = {});
+TARE_API Tensor max_pool1d(const Tensor& x, std::int64_t pool_size, const Pool1DOptions& options = {});
 /// Padding is left out of the average.
-Tensor average_pool2d(const Tensor& x, Size2D pool_size, const Pool2DOptions& options = {});
-Tensor average_pool1d(const Tensor& x, std::int64_t pool_size, const Pool1DOptions& options = {});
+TARE_API Tensor average_pool2d(const Tensor& x, Size2D pool_size, const Pool2DOptions& options = {});
+TARE_API Tensor average_pool1d(const Tensor& x, std::int64_t pool_size, const Pool1DOptions& options = {});
 
 }  // namespace tare

@@ -8,6 +8,6 @@
 
 namespace tare {
 
-Tensor matmul(const Tensor& a, const Tensor& b);
+TARE_API Tensor matmul(const Tensor& a, const Tensor& b);
 
 }  // namespace tare

@@ -9,21 +9,21 @@
 namespace tare {
 
 /// In [0, 1).
-Tensor random_uniform(const Shape& shape, const TensorOptions& options = {});
+TARE_API Tensor random_uniform(const Shape& shape, const TensorOptions& options = {});
 /// With mean 0 and deviation 1.
-Tensor random_normal(const Shape& shape, const TensorOptions& options = {});
+TARE_API Tensor random_normal(const Shape& shape, const TensorOptions& options = {});
 /// The same distribution, cut off at -2 and 2. That leaves it a deviation of 0.88.
-Tensor random_truncated_normal(const Shape& shape, const TensorOptions& options = {});
+TARE_API Tensor random_truncated_normal(const Shape& shape, const TensorOptions& options = {});
 
 /// int64, from `low` up to but not including `high`.
-Tensor random_integers(const Shape& shape, std::int64_t low, std::int64_t high,
-                       std::optional<Device> device = {});
+TARE_API Tensor random_integers(const Shape& shape, std::int64_t low, std::int64_t high,
+                                std::optional<Device> device = {});
 
 /// For each row along the last axis, an int64 class with the probabilities softmax(logits). A class whose
 /// logit is -infinity is never drawn, unless the row has no other.
-Tensor random_categorical(const Tensor& logits);
+TARE_API Tensor random_categorical(const Tensor& logits);
 
 /// Zeroes each element with probability `rate`, and divides the others by 1 - rate. No mask is stored.
-Tensor dropout(const Tensor& x, double rate);
+TARE_API Tensor dropout(const Tensor& x, double rate);
 
 }  // namespace tare

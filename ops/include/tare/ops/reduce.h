@@ -27,31 +27,31 @@ struct ReduceOptions {
   bool keepdims = false;  ///< Leave each reduced axis in the shape, with an extent of 1.
 };
 
-Tensor sum(const Tensor& x, const Axes& axes = {}, const ReduceOptions& options = {});
-Tensor mean(const Tensor& x, const Axes& axes = {}, const ReduceOptions& options = {});
-Tensor prod(const Tensor& x, const Axes& axes = {}, const ReduceOptions& options = {});
+TARE_API Tensor sum(const Tensor& x, const Axes& axes = {}, const ReduceOptions& options = {});
+TARE_API Tensor mean(const Tensor& x, const Axes& axes = {}, const ReduceOptions& options = {});
+TARE_API Tensor prod(const Tensor& x, const Axes& axes = {}, const ReduceOptions& options = {});
 /// NaN wins. Ties share the gradient equally.
-Tensor max(const Tensor& x, const Axes& axes = {}, const ReduceOptions& options = {});
-Tensor min(const Tensor& x, const Axes& axes = {}, const ReduceOptions& options = {});
+TARE_API Tensor max(const Tensor& x, const Axes& axes = {}, const ReduceOptions& options = {});
+TARE_API Tensor min(const Tensor& x, const Axes& axes = {}, const ReduceOptions& options = {});
 /// The first position of the extreme, as int64; over several axes, a position in their row-major order.
-Tensor argmax(const Tensor& x, const Axes& axes = {}, const ReduceOptions& options = {});
-Tensor argmin(const Tensor& x, const Axes& axes = {}, const ReduceOptions& options = {});
+TARE_API Tensor argmax(const Tensor& x, const Axes& axes = {}, const ReduceOptions& options = {});
+TARE_API Tensor argmin(const Tensor& x, const Axes& axes = {}, const ReduceOptions& options = {});
 
 /// Whether any element, or every one, is other than 0.
-Tensor any(const Tensor& x, const Axes& axes = {}, const ReduceOptions& options = {});
-Tensor all(const Tensor& x, const Axes& axes = {}, const ReduceOptions& options = {});
+TARE_API Tensor any(const Tensor& x, const Axes& axes = {}, const ReduceOptions& options = {});
+TARE_API Tensor all(const Tensor& x, const Axes& axes = {}, const ReduceOptions& options = {});
 
 /// log(sum(exp(x))), without overflow. Where all elements are -infinity so is the result, with gradient 0.
-Tensor logsumexp(const Tensor& x, const Axes& axes = {}, const ReduceOptions& options = {});
+TARE_API Tensor logsumexp(const Tensor& x, const Axes& axes = {}, const ReduceOptions& options = {});
 
 struct VarianceOptions {
   bool keepdims = false;
   double ddof = 0;  ///< The sum of squares is divided by the number of elements less this.
 };
 
-Tensor var(const Tensor& x, const Axes& axes = {}, const VarianceOptions& options = {});
+TARE_API Tensor var(const Tensor& x, const Axes& axes = {}, const VarianceOptions& options = {});
 /// NumPy's std. Where it is 0, so is its gradient.
-Tensor stddev(const Tensor& x, const Axes& axes = {}, const VarianceOptions& options = {});
+TARE_API Tensor stddev(const Tensor& x, const Axes& axes = {}, const VarianceOptions& options = {});
 
 struct NormOptions {
   bool keepdims = false;
@@ -59,9 +59,9 @@ struct NormOptions {
 };
 
 /// The norm of the elements as one vector, however many axes they span. Its gradient at 0 is 0.
-Tensor norm(const Tensor& x, const Axes& axes = {}, const NormOptions& options = {});
+TARE_API Tensor norm(const Tensor& x, const Axes& axes = {}, const NormOptions& options = {});
 
 /// Running totals along `axis`; without one, of the flattened tensor.
-Tensor cumsum(const Tensor& x, std::optional<int> axis = {});
+TARE_API Tensor cumsum(const Tensor& x, std::optional<int> axis = {});
 
 }  // namespace tare

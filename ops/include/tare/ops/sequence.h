@@ -15,14 +15,14 @@ namespace tare {
 /// A copy of `x` with zeros after each of the `lengths`, and those attached. They are integers of [batch],
 /// from 0 to the extent of time, and are best kept on the host. With undefined lengths, a view of `x` that
 /// has none.
-Tensor with_lengths(const Tensor& x, const Tensor& lengths);
+TARE_API Tensor with_lengths(const Tensor& x, const Tensor& lengths);
 
 /// One padded batch from sequences of [time, ...], as long as the longest.
-Tensor pad_sequences(const Tensors& sequences);
+TARE_API Tensor pad_sequences(const Tensors& sequences);
 /// The same for token numbers, as int64 on the host.
-Tensor pad_sequences(const std::vector<std::vector<std::int64_t>>& sequences);
+TARE_API Tensor pad_sequences(const std::vector<std::vector<std::int64_t>>& sequences);
 
 /// Bool [batch, time] on the device of `x`: true within each sequence, or everywhere if `x` has no lengths.
-Tensor sequence_mask(const Tensor& x);
+TARE_API Tensor sequence_mask(const Tensor& x);
 
 }  // namespace tare

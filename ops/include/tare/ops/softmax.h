@@ -7,13 +7,13 @@
 
 namespace tare {
 
-Tensor softmax(const Tensor& x, int axis = -1);
-Tensor log_softmax(const Tensor& x, int axis = -1);
+TARE_API Tensor softmax(const Tensor& x, int axis = -1);
+TARE_API Tensor log_softmax(const Tensor& x, int axis = -1);
 
 /// One loss for each label. `logits` are [..., classes] and `labels` are integers of shape [...].
 /// The output of softmax or sigmoid is refused, since squashing twice trains badly and in silence.
-Tensor cross_entropy(const Tensor& logits, const Tensor& labels);
+TARE_API Tensor cross_entropy(const Tensor& logits, const Tensor& labels);
 /// One loss for each logit. `targets` have the same shape, and are probabilities, or 0 and 1 of any type.
-Tensor binary_cross_entropy(const Tensor& logits, const Tensor& targets);
+TARE_API Tensor binary_cross_entropy(const Tensor& logits, const Tensor& targets);
 
 }  // namespace tare

@@ -12,15 +12,15 @@ struct SortOptions {
   bool descending = false;
 };
 
-Tensor sort(const Tensor& x, int axis = -1, const SortOptions& options = {});
+TARE_API Tensor sort(const Tensor& x, int axis = -1, const SortOptions& options = {});
 /// The int64 positions at which take_along_axis finds the sorted elements.
-Tensor argsort(const Tensor& x, int axis = -1, const SortOptions& options = {});
+TARE_API Tensor argsort(const Tensor& x, int axis = -1, const SortOptions& options = {});
 
 struct TopK {
   Tensor values, indices;
 };
 
 /// The first `k` of a descending sort, without the work of sorting the rest.
-TopK topk(const Tensor& x, std::int64_t k, int axis = -1);
+TARE_API TopK topk(const Tensor& x, std::int64_t k, int axis = -1);
 
 }  // namespace tare

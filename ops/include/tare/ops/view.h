@@ -9,20 +9,20 @@
 namespace tare {
 
 /// One extent may be -1, to be worked out. As in NumPy, this copies if no strides can give the new shape.
-Tensor reshape(const Tensor& x, const Shape& shape);
+TARE_API Tensor reshape(const Tensor& x, const Shape& shape);
 /// Merges the axes from `first_axis` on.
-Tensor flatten(const Tensor& x, int first_axis = 0);
-Tensor expand_dims(const Tensor& x, int axis);
-Tensor squeeze(const Tensor& x, int axis);
+TARE_API Tensor flatten(const Tensor& x, int first_axis = 0);
+TARE_API Tensor expand_dims(const Tensor& x, int axis);
+TARE_API Tensor squeeze(const Tensor& x, int axis);
 
 /// Reverses the axes.
-Tensor transpose(const Tensor& x);
+TARE_API Tensor transpose(const Tensor& x);
 /// Axis i of the result is axis `axes[i]` of `x`.
-Tensor transpose(const Tensor& x, const std::vector<int>& axes);
-Tensor swapaxes(const Tensor& x, int a, int b);
+TARE_API Tensor transpose(const Tensor& x, const std::vector<int>& axes);
+TARE_API Tensor swapaxes(const Tensor& x, int a, int b);
 
 /// The result cannot be written to.
-Tensor broadcast_to(const Tensor& x, const Shape& shape);
+TARE_API Tensor broadcast_to(const Tensor& x, const Shape& shape);
 
 /// Python's start:stop:step. Negative bounds count from the end, and bounds are clipped.
 struct Slice {
@@ -31,17 +31,17 @@ struct Slice {
   std::int64_t step = 1;
 };
 
-Tensor slice(const Tensor& x, int axis, const Slice& range);
+TARE_API Tensor slice(const Tensor& x, int axis, const Slice& range);
 /// One position along `axis`, which is dropped.
-Tensor select(const Tensor& x, int axis, std::int64_t position);
+TARE_API Tensor select(const Tensor& x, int axis, std::int64_t position);
 
 /// Reverses the order along `axis`.
-Tensor flip(const Tensor& x, int axis);
+TARE_API Tensor flip(const Tensor& x, int axis);
 
 /// That many parts of equal extent.
-Tensors split(const Tensor& x, std::int64_t parts, int axis = 0);
+TARE_API Tensors split(const Tensor& x, std::int64_t parts, int axis = 0);
 /// Cuts before each position, which counts as a slice's bound does. Positions must not decrease.
-Tensors split(const Tensor& x, const std::vector<std::int64_t>& positions, int axis = 0);
+TARE_API Tensors split(const Tensor& x, const std::vector<std::int64_t>& positions, int axis = 0);
 inline Tensors split(const Tensor& x, std::initializer_list<std::int64_t> positions, int axis = 0) {
   return split(x, std::vector(positions), axis);
 }

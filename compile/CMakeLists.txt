@@ -1,0 +1,1 @@
+tare_module(compile USES core parallel ops)

@@ -1,0 +1,228 @@
+// The logits of a large vocabulary are often the largest tensor of a step, yet each row is needed only
+// briefly. This pass takes everything that touches them or their gradient: the product and bias that make
+// them, the loss, metrics, and the gradients of input, weight and bias. It runs all that on a few rows, then
+// on the next few.
+//
+// The backward pass thus starts before the loss is complete. That is possible because the gradient of each
+// row's loss is a weight over a count, which does not depend on the loss. Where it does, the program stays as
+// it is.
+#include <map>
+#include <set>
+
+#include "device/backend.h"
+#include "dispatch/elementwise.h"
+#include "host/parallel.h"
+#include "matmul/op.h"
+#include "passes/by_rows.h"
+#include "passes/passes.h"
+#include "replica/collectives.h"
+#include "softmax/op.h"
+#include "tensor/dry_run.h"
+
+namespace tare {
+namespace {
+
+constexpr std::int64_t least_classes = 1024;
+
+/// Each chunk reads the whole weight, and reads and writes its whole gradient. The CPU hides that behind the
+/// arithmetic of 128 rows, and gains if a chunk stays in its last cache. A GPU needs 2,048 rows to hide it,
+/// and takes fewer only when the step does not fit otherwise.
+std::int64_t chunks_of(Device device, const TensorSpec& logits, bool small_chunks) {
+  const std::int64_t rows = logits.shape.elements() / logits.shape[-1];
+  const std::int64_t bytes = device.is_cpu() ? 4 << 20 : 16 << 20;
+  const std::int64_t cached_rows = bytes / (logits.shape[-1] * size_of(logits.dtype));
+  if (device.is_cpu() || small_chunks) return ceil_div(rows, std::max<std::int64_t>(cached_rows, 128));
+  return rows / std::max<std::int64_t>(cached_rows, 2048);
+}
+
+/// Whether cuBLAS can give float32 from either 16-bit type. That came with TF32. A card that is only imagined
+/// may be older.
+bool has_wide_products(Device device) { return !DryRun::is_for_card() && backend(device).has_tf32(); }
+
+/// The buffers that some instructions touch.
+struct Footprint {
+  void add(const Instruction& instruction) {
+    for (const View& view : instruction.inputs) read.insert(view.buffer);
+    for (const View& view : instruction.outputs) written.insert(view.buffer);
+    has_collective = has_collective || instruction.op->traits().is_collective;
+  }
+  bool must_precede(const Instruction& instruction) const {
+    bool must = std::ranges::any_of(instruction.outputs,
+                                    [&](const View& view) { return read.contains(view.buffer); });
+    instruction.for_each_view([&](const View& view) { must = must || written.contains(view.buffer); });
+    return must || (has_collective && instruction.op->traits().is_collective);
+  }
+  std::set<int> read, written;
+  bool has_collective = false;
+};
+
+class Chunking {
+ public:
+  Chunking(Program& program, const View& logits)
+      : program_(program), classes_(logits.spec.shape[-1]), rows_(logits.spec.shape.elements() / classes_) {
+    spread_from(logits.buffer);
+  }
+
+  bool apply(std::int64_t chunks) {
+    const auto makes_logits = [&](const auto& member) {
+      return wide_.contains(member.second.output.buffer) &&
+             dynamic_cast<const MatMul*>(program_.instructions[member.first].op.get()) != nullptr;
+    };
+    if (std::ranges::none_of(members_, makes_logits) || !rows_agree()) return false;
+    std::vector<Instruction> before, after;
+    Footprint ours, later;
+    for (int i = 0; i < std::ssize(program_.instructions); ++i) {
+      const Instruction& instruction = program_.instructions[i];
+      if (members_.contains(i)) {
+        if (later.must_precede(instruction)) return false;
+        ours.add(instruction);
+      } else if (i > members_.rbegin()->first || ours.must_precede(instruction) ||
+                 later.must_precede(instruction)) {
+        later.add(after.emplace_back(instruction));
+      } else {
+        before.push_back(instruction);
+      }
+    }
+    for (std::int64_t chunk = 0; chunk < chunks; ++chunk)
+      emit(rows_ * chunk / chunks, rows_ * (chunk + 1) / chunks, before);
+    before.insert(before.end(), after.begin(), after.end());
+    program_.instructions = std::move(before);
+    return true;
+  }
+
+ private:
+  using Operand = ByRows::Operand;
+
+  static std::vector<Operand> operands_of(const ByRows& member) {
+    std::vector<Operand> all = member.inputs;
+    all.push_back(member.output);
+    return all;
+  }
+
+  bool is_whole_matrix(const Operand& x) const {
+    if (x.axis < 0 || x.spec.shape.rank() != 2) return false;
+    const Buffer& buffer = program_.buffers[x.buffer];
+    return buffer.is_temporary() && x.spec.bytes() == buffer.bytes && x.spec.shape[1 - x.axis] == classes_ &&
+           x.spec.strides[x.axis] == classes_ && x.spec.strides[1 - x.axis] == 1;
+  }
+
+  /// A buffer is wide, and never exists as a whole, if all that touches it can go by rows.
+  void spread_from(int buffer) {
+    std::map<int, ByRows> users;
+    for (int i = 0; i < std::ssize(program_.instructions); ++i) {
+      bool touches = false;
+      program_.instructions[i].for_each_view(
+          [&](const View& view) { touches = touches || view.buffer == buffer; });
+      if (!touches) continue;
+      const auto member = ByRows::of(program_.instructions[i], rows_, classes_);
+      const auto is_misfit = [&](const Operand& x) { return x.buffer == buffer && !is_whole_matrix(x); };
+      if (!member || std::ranges::any_of(operands_of(*member), is_misfit)) return;
+      users.emplace(i, *member);
+    }
+    wide_.insert(buffer);
+    members_.insert(users.begin(), users.end());
+    for (const auto& [index, member] : users) {
+      for (const Operand& x : operands_of(member)) {
+        if (is_whole_matrix(x) && !wide_.contains(x.buffer)) spread_from(x.buffer);
+      }
+    }
+  }
+
+  /// Whatever one member writes, the others must touch in the same rows, and so in the same chunk.
+  bool rows_agree() const {
+    for (const auto& [index, writer] : members_) {
+      const Operand& written = writer.output;
+      for (const auto& [other_index, other] : members_) {
+        for (const Operand& x : other_index == index ? other.inputs : operands_of(other)) {
+          if (x.buffer != written.buffer) continue;
+          if (x.axis < 0 || written.axis < 0 || x.spec.offset != written.spec.offset ||
+              x.spec.strides[x.axis] != written.spec.strides[written.axis])
+            return false;
+        }
+      }
+    }
+    return true;
+  }
+
+  int add_like(int buffer, std::size_t bytes) {
+    return program_.add(
+        {.device = program_.buffers[buffer].device, .bytes = bytes, .owner = program_.buffers[buffer].owner});
+  }
+
+  void emit(std::int64_t first, std::int64_t last, std::vector<Instruction>& out) {
+    std::map<int, int> narrowed;
+    for (const int buffer : wide_)
+      narrowed[buffer] = add_like(buffer, program_.buffers[buffer].bytes / rows_ * (last - first));
+    const auto part_of = [&](const Operand& x) {
+      View part = x;
+      if (x.axis < 0) return part;
+      part.spec.shape[x.axis] = last - first;
+      if (wide_.contains(x.buffer)) {
+        part.buffer = narrowed[x.buffer];
+      } else {
+        part.spec.offset += first * x.spec.strides[x.axis];
+      }
+      return part;
+    };
+    for (const auto& [index, member] : members_) {
+      Instruction& part = out.emplace_back(program_.instructions[index]);
+      part.op = member.op_for(last - first);
+      std::ranges::transform(member.inputs, part.inputs.begin(), part_of);
+      part.outputs[0] = part_of(member.output);
+      if (member.output.axis < 0) add_to_total(index, first == 0, last == rows_, out);
+    }
+  }
+
+  /// Makes the last of `out`, a chunk of member `index`, add to what the chunks before it gave. A 16-bit
+  /// total would lose more at each, so it is kept in float32 until the last.
+  void add_to_total(int index, bool is_first, bool is_last, std::vector<Instruction>& out) {
+    const Instruction& member = program_.instructions[index];
+    const View result = out.back().outputs[0];
+    const DType dtype = result.spec.dtype, wide = compute_type(dtype);
+    if (dtype == wide && is_first) return;
+    const auto fresh = [&](DType type) {
+      const TensorSpec spec = TensorSpec::dense(result.spec.shape, type);
+      return View{add_like(result.buffer, spec.bytes()), spec};
+    };
+    if (is_first) wide_totals_[index] = fresh(wide);
+    const View total = dtype == wide ? result : wide_totals_[index];
+    const auto accumulate = [&](const std::vector<View>& terms, const View& sum) {
+      out.push_back({std::make_shared<Elementwise>("accumulate", terms.size() == 1 ? "Identity" : "Add", wide,
+                                                   sum.spec.shape, sum.spec.dtype),
+                     member.device,
+                     terms,
+                     {sum},
+                     member.owner});
+    };
+    if (dynamic_cast<const MatMul*>(member.op.get()) != nullptr &&
+        (dtype == wide || has_wide_products(member.device))) {  // A product adds to its output by itself.
+      out.back().outputs[0] = total;
+      if (!is_first) out.back().inputs.push_back(total);
+      if (is_last && dtype != wide) accumulate({total}, result);
+      return;
+    }
+    const View term = out.back().outputs[0] = fresh(dtype);
+    accumulate(is_first ? std::vector{term} : std::vector{total, term}, is_last ? result : total);
+  }
+
+  Program& program_;
+  std::int64_t classes_, rows_;
+  std::set<int> wide_;
+  std::map<int, ByRows> members_;    // By their place in the program.
+  std::map<int, View> wide_totals_;  // Likewise.
+};
+
+}  // namespace
+
+void chunk_logits(Program& program, bool small_chunks) {
+  for (std::size_t i = 0; i < program.instructions.size(); ++i) {
+    const Instruction& instruction = program.instructions[i];
+    if (dynamic_cast<const Softmax*>(instruction.op.get()) == nullptr) continue;
+    const View logits = instruction.inputs[0];
+    if (logits.spec.shape[-1] < least_classes) continue;
+    const std::int64_t chunks = chunks_of(instruction.device, logits.spec, small_chunks);
+    if (chunks > 1 && Chunking(program, logits).apply(chunks)) i = 0;  // Instructions have moved.
+  }
+}
+
+}  // namespace tare

@@ -1,0 +1,187 @@
+// Recomputing cannot go below the tensors that one op needs at once, and where BatchNorm rules out
+// micro-batches those may be most of a step. This pass cuts the largest into a few tiles of samples, each a
+// buffer of its own, and the ops on them likewise. Tiles can then be given up and brought back one by one,
+// while sums over the batch still cover all of it.
+#include "conv/op.h"
+#include "dispatch/elementwise.h"
+#include "passes/passes.h"
+#include "pool/op.h"
+#include "reduce/op.h"
+
+namespace tare {
+namespace {
+
+/// An instruction, for one tile.
+struct ForTile {
+  std::shared_ptr<const Op> op;
+  std::vector<bool>
+      is_cut;  ///< For the inputs, then the outputs. An output that is not is a sum over the tiles.
+};
+
+template <class TheOp>
+std::shared_ptr<TheOp> with_fewer_images(const Op& op, std::int64_t tiles) {
+  auto part = std::make_shared<TheOp>(static_cast<const TheOp&>(op));
+  part->window.batch /= tiles;
+  return part;
+}
+
+std::optional<ForTile> any_for_tile(const Instruction& instruction, std::int64_t tiles) {
+  const Op* any = instruction.op.get();
+  std::vector<bool> is_cut(instruction.inputs.size() + instruction.outputs.size(), true);
+  if (dynamic_cast<const Pool*>(any) != nullptr) return ForTile{with_fewer_images<Pool>(*any, tiles), is_cut};
+  if (dynamic_cast<const PoolGradient*>(any) != nullptr)
+    return ForTile{with_fewer_images<PoolGradient>(*any, tiles), is_cut};
+  if (const auto* op = dynamic_cast<const Convolution*>(any)) {
+    if (op->pass == Convolution::Pass::filter_gradient) {
+      is_cut.back() = false;
+    } else {
+      std::fill(is_cut.begin() + 1, is_cut.end() - 1, false);
+    }
+    return ForTile{with_fewer_images<Convolution>(*op, tiles), is_cut};
+  }
+  if (const auto* op = dynamic_cast<const Reduce*>(any)) {
+    const auto& [outer, extent, inner] = op->folded;
+    if (op->kind != Reduce::Kind::sum || outer != 1 || extent % tiles != 0) return std::nullopt;
+    return ForTile{std::make_shared<Reduce>(op->kind, Folded{1, extent / tiles, inner}, op->result),
+                   {true, false}};
+  }
+  const auto* op = dynamic_cast<const Elementwise*>(any);
+  if (op == nullptr || op->shape.rank() == 0) return std::nullopt;
+  for (std::size_t i = 0; i < instruction.inputs.size(); ++i) {
+    const Shape& shape = instruction.inputs[i].spec.shape;
+    is_cut[i] = shape.rank() == op->shape.rank() && shape[0] == op->shape[0];
+  }
+  auto part = std::make_shared<Elementwise>(*op);
+  part->shape[0] /= tiles;
+  return ForTile{part, is_cut};
+}
+
+/// Absent unless the tiles are equal and stay aligned.
+std::optional<ForTile> for_tile(const Instruction& instruction, std::int64_t tiles) {
+  std::optional<ForTile> part = any_for_tile(instruction, tiles);
+  if (!part) return part;
+  bool is_sound = true;
+  std::size_t operand = 0;
+  instruction.for_each_view([&](const View& view) {
+    const TensorSpec& spec = view.spec;
+    if (!part->is_cut[operand++]) return;
+    is_sound =
+        is_sound && spec.shape.rank() > 0 && spec.shape[0] % tiles == 0 &&
+        spec.shape[0] / tiles * spec.strides[0] * static_cast<std::int64_t>(size_of(spec.dtype)) % 16 == 0;
+  });
+  return is_sound ? part : std::nullopt;
+}
+
+class Tiling {
+ public:
+  Tiling(Program& program, std::int64_t tiles, std::size_t least_bytes)
+      : program_(program), tiles_(tiles), first_tile_(program.buffers.size(), -1) {
+    std::vector<bool> can_be_cut;
+    for (const Buffer& buffer : program.buffers)
+      can_be_cut.push_back(buffer.is_temporary() && buffer.bytes >= least_bytes);
+    for (const Instruction& instruction : program.instructions) {
+      const std::optional<ForTile>& part = parts_.emplace_back(for_tile(instruction, tiles));
+      std::size_t operand = 0;
+      instruction.for_each_view([&](const View& view) {
+        const bool is_whole =
+            view.spec.is_contiguous() && view.spec.bytes() == program.buffers[view.buffer].bytes;
+        if (!part || !part->is_cut[operand++] || !is_whole) can_be_cut[view.buffer] = false;
+      });
+    }
+    for (std::size_t i = 0; i < can_be_cut.size(); ++i) {
+      if (!can_be_cut[i]) continue;
+      Buffer tile = program.buffers[i];
+      tile.bytes /= tiles;
+      first_tile_[i] = static_cast<int>(program.buffers.size());
+      program.buffers.insert(program.buffers.end(), tiles, tile);
+    }
+  }
+
+  void apply() {
+    const std::vector<Instruction> whole = std::exchange(program_.instructions, {});
+    for (std::size_t i = 0; i < whole.size(); ++i) {
+      bool meets_tiles = false;
+      whole[i].for_each_view(
+          [&](const View& view) { meets_tiles = meets_tiles || first_tile_[view.buffer] >= 0; });
+      if (const std::optional<ForTile>& part = parts_[i]; meets_tiles && part) {
+        emit(whole[i], *part);
+      } else {
+        program_.instructions.push_back(whole[i]);
+      }
+    }
+  }
+
+ private:
+  void cut(View& view, int tile) const {
+    view.spec.shape[0] /= tiles_;
+    if (first_tile_[view.buffer] >= 0) {
+      view.buffer = first_tile_[view.buffer] + tile;
+    } else {
+      view.spec.offset += tile * view.spec.shape[0] * view.spec.strides[0];
+    }
+  }
+
+  void emit(const Instruction& whole, const ForTile& part) {
+    std::vector<View> terms;
+    for (int tile = 0; tile < tiles_; ++tile) {
+      Instruction& one = program_.instructions.emplace_back(whole);
+      one.op = part.op;
+      std::size_t operand = 0;
+      for (std::vector<View>* views : {&one.inputs, &one.outputs}) {
+        for (View& view : *views) {
+          if (part.is_cut[operand++]) cut(view, tile);
+        }
+      }
+      if (part.is_cut.back()) continue;
+      if (tile > 0) one.outputs[0] = like_output(whole, whole.outputs[0].spec.dtype);
+      terms.push_back(one.outputs[0]);
+    }
+    if (!terms.empty()) add_up(whole, terms);  // Afterwards, so that fusion is not interrupted.
+  }
+
+  /// The first term is in the output of `whole`. A 16-bit total is rounded only once.
+  void add_up(const Instruction& whole, const std::vector<View>& terms) {
+    const View& result = whole.outputs[0];
+    const DType dtype = result.spec.dtype, wide = compute_type(dtype);
+    const View total = is_floating(dtype) && dtype != wide ? like_output(whole, wide) : result;
+    for (std::size_t i = 1; i < terms.size(); ++i) {
+      const View& sum = i + 1 == terms.size() ? result : total;
+      program_.instructions.push_back(
+          {std::make_shared<Elementwise>("accumulate", "Add", wide, sum.spec.shape, sum.spec.dtype),
+           whole.device,
+           {i == 1 ? result : total, terms[i]},
+           {sum},
+           whole.owner});
+    }
+  }
+
+  View like_output(const Instruction& whole, DType dtype) {
+    const auto spec = TensorSpec::dense(whole.outputs[0].spec.shape, dtype);
+    return {program_.add({.device = whole.device, .bytes = spec.bytes(), .owner = whole.owner}), spec};
+  }
+
+  Program& program_;
+  std::int64_t tiles_;
+  std::vector<int> first_tile_;  // For each buffer, if it is cut.
+  std::vector<std::optional<ForTile>> parts_;
+};
+
+}  // namespace
+
+void cut_into_tiles(Program& program) {
+  const TensorSpec* largest = nullptr;
+  for (const Instruction& instruction : program.instructions) {
+    const View& output = instruction.outputs[0];
+    if (program.buffers[output.buffer].is_temporary() && output.spec.shape.rank() > 1 &&
+        (largest == nullptr || output.spec.bytes() > largest->bytes())) {
+      largest = &output.spec;
+    }
+  }
+  for (const std::int64_t tiles : {4, 5, 3, 2}) {
+    if (largest == nullptr || largest->shape[0] % tiles != 0) continue;
+    Tiling(program, tiles, largest->bytes() / tiles + 1).apply();
+    return;
+  }
+}
+
+}  // namespace tare

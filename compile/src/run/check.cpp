@@ -1,0 +1,83 @@
+#include "run/check.h"
+
+#include <tare/core/autograd.h>
+
+#include <cmath>
+
+#include "base/fail.h"
+#include "base/scoped.h"
+
+namespace tare {
+namespace {
+
+/// The parts of arguments, externals and results that the step writes.
+Tensors targets_of(const Trace& trace) {
+  Tensors targets;
+  const Program program = trace.program();
+  for (const Instruction& instruction : program.instructions) {
+    for (auto [buffer, spec] : instruction.outputs) {
+      const auto& [storage, shift] = trace.bindings()[buffer];
+      if (storage == nullptr) continue;
+      if (!storage->has_memory()) storage->allocate();
+      spec.offset += shift / static_cast<std::int64_t>(size_of(spec.dtype));
+      targets.push_back(TensorImpl::make(storage, spec));
+    }
+  }
+  return targets;
+}
+
+Tensors copies_of(const Tensors& targets) {
+  const OwnerScope owner(memory::Kind::data);
+  Tensors copies;
+  for (const Tensor& x : targets) copies.push_back(x.to(Device::cpu()).clone());
+  return copies;
+}
+
+/// Fusion changes only the order of float64 sums, but later ops may magnify the last bit of one.
+double allowance(DType dtype) {
+  if (!is_floating(dtype)) return 0;
+  return dtype == float64 ? 1e-11 : dtype == float32 ? 1e-5 : 1e-2;
+}
+
+/// Empty if there is none.
+std::string difference(const Tensor& compiled, const Tensor& eager) {
+  const auto a = compiled.to_vector<double>();
+  const auto b = eager.to_vector<double>();
+  double scale = 0;
+  for (const double value : b) scale = std::isfinite(value) ? std::max(scale, std::abs(value)) : scale;
+  for (std::size_t i = 0; i < a.size(); ++i) {
+    const bool same = a[i] == b[i] || (std::isnan(a[i]) && std::isnan(b[i]));
+    if (!same && !(std::abs(a[i] - b[i]) <= scale * allowance(eager.dtype()))) {
+      return text("has {} instead of {} at element {}", a[i], b[i], i);
+    }
+  }
+  return "";
+}
+
+}  // namespace
+
+void run_both_ways(CompiledProgram& compiled, Trace& trace, Arena& arena) {
+  const Scoped<BatchSplit*> no_part_of_the_step(this_thread.split, nullptr);
+  const Tensors targets = targets_of(trace), before = copies_of(targets);
+  compiled.run(trace.bindings(), arena);
+  const Tensors after = copies_of(targets);
+  for (std::size_t i = 0; i < targets.size(); ++i) {
+    std::atomic<std::uint64_t>& version = TensorImpl::of(targets[i]).storage->version;
+    const std::uint64_t as_traced = version;
+    targets[i].copy_from(before[i]);
+    version = as_traced;
+  }
+
+  trace.interpret();
+  for (std::size_t i = 0; i < targets.size(); ++i) {
+    const std::string how = difference(after[i], targets[i]);
+    if (how.empty()) continue;
+    const OwnerTag owner = TensorImpl::of(targets[i]).storage->owner();
+    fail<ValueError>(
+        "the compiled step differs from its ops run one by one: a tensor ({}{}) {}. TARE_DISABLE "
+        "can find the pass that is to blame",
+        owner.kind, owner.layer != nullptr ? " of " + *owner.layer : "", how);
+  }
+}
+
+}  // namespace tare

@@ -1,0 +1,42 @@
+// Copies within and between devices, and the rules for writing in place.
+#pragma once
+
+#include <tare/core/op.h>
+
+namespace tare {
+
+/// Contiguous bytes from the host to a GPU, or back. The GPU's back end runs it, always with `into`.
+struct Transfer : Op {
+  enum class Direction : bool { upload, download };
+  explicit Transfer(Direction direction) : direction(direction) {}
+
+  std::string_view name() const override { return direction == Direction::upload ? "upload" : "download"; }
+  Traits traits() const override {
+    return {.differentiable = false, .crosses_devices = true, .capturable = false};
+  }
+  Specs infer(const Specs& inputs) const override {
+    return {TensorSpec::dense(inputs[0].shape, inputs[0].dtype)};
+  }
+
+  AxisMap axes(const Signature& signature, int /*input*/) const override {
+    return AxisMap::kept(signature.inputs[0].shape.rank());
+  }
+  void attributes(Attributes& /*list*/) const override {}
+
+  Direction direction;
+};
+
+/// The same within a recorded step, to pinned memory that the host never reads. So nothing waits for it.
+struct Offload : Transfer {
+  using Transfer::Transfer;
+  std::string_view name() const override { return direction == Direction::upload ? "reload" : "offload"; }
+  Traits traits() const override { return {.differentiable = false}; }
+};
+
+/// Throws if `target` may not be overwritten now. `tracked` says that the new value needs a gradient.
+void require_writable(std::string_view op, const Tensor& target, bool tracked);
+
+/// `source`, or a copy of it if writing `target` element by element could change it before it is read.
+Tensor safe_to_read(const Tensor& source, const Tensor& target);
+
+}  // namespace tare

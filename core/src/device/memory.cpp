@@ -1,0 +1,115 @@
+// Reporting on memory, and giving it back.
+#include <tare/core/memory.h>
+
+#include <array>
+#include <ostream>
+
+#include "base/fail.h"
+#include "device/arena.h"
+#include "device/backend.h"
+#include "device/limit.h"
+
+namespace tare {
+namespace {
+
+std::string lines_for(const std::vector<memory::Owner>& owners, std::size_t most, std::size_t indent = 0) {
+  constexpr std::size_t most_parts = 5;
+  std::string lines;
+  for (const memory::Owner& owner : std::span(owners).first(std::min(owners.size(), most))) {
+    lines += text("{:>{}}  {}{}{}\n", owner.bytes, 12 + indent, owner.kind, owner.layer.empty() ? "" : " of ",
+                  owner.layer);
+    lines += lines_for(owner.parts, most_parts, indent + 4);
+  }
+  return lines;
+}
+
+std::string explain(const memory::Shortage& shortage) {
+  const memory::Stats& stats = shortage.stats;
+  std::string message = text("out of memory on {}: requested {}; ", shortage.device, shortage.request);
+  message += shortage.is_of_budget
+                 ? text("the budget is {}, with {} live", stats.limit.value_or(Bytes()), stats.live)
+                 : text("the cap is {}, with {} live and {} cached",
+                        stats.limit ? to_string(*stats.limit) : "not set", stats.live, stats.cached);
+  message += list_owners("The request is for a whole step, and above all for", shortage.request_parts);
+  message += list_owners("The largest owners", shortage.owners);
+  if (shortage.is_of_budget)
+    return message + "\nUse a smaller batch, or raise the budget with its set_limit().";
+  return message + (stats.limit
+                        ? "\nUse a smaller batch, or raise the cap with memory::set_limit()."
+                        : "\nThe device has no more to give. Use a smaller batch, or free other tensors.");
+}
+
+}  // namespace
+
+std::string list_owners(std::string_view title, const std::vector<memory::Owner>& owners, std::size_t most) {
+  if (owners.empty()) return {};
+  std::string lines = text("\n{}:\n{}", title, lines_for(owners, most));
+  lines.pop_back();
+  return lines;
+}
+
+OutOfMemory::OutOfMemory(memory::Shortage shortage)
+    : Error(explain(shortage)), shortage_(std::make_shared<const memory::Shortage>(std::move(shortage))) {}
+
+OutOfMemory::OutOfMemory(memory::Shortage shortage, const std::string& message)
+    : Error(message), shortage_(std::make_shared<const memory::Shortage>(std::move(shortage))) {}
+
+std::string to_string(Bytes bytes) {
+  if (bytes < 1_KiB) return text("{} B", bytes.count());
+  constexpr std::array units = {"KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
+  double amount = static_cast<double>(bytes.count()) / 1024;
+  std::size_t unit = 0;
+  for (; amount >= 1024; amount /= 1024) ++unit;
+  return text("{:.1f} {}", amount, units[unit]);
+}
+
+std::ostream& operator<<(std::ostream& out, Bytes bytes) { return out << to_string(bytes); }
+
+namespace memory {
+
+// None of these opens a GPU without need, as that takes memory.
+
+Stats stats(Device device) {
+  if (const Limit limit = limit_for(device); !is_open(device) && !std::holds_alternative<Fraction>(limit)) {
+    const auto* cap = std::get_if<Bytes>(&limit);
+    return {.limit = cap != nullptr ? std::optional(*cap) : std::nullopt};
+  }
+  Stats result = backend(device).allocator().stats();
+  if (device.is_cpu()) result.data = data_allocator().stats().live;
+  return result;
+}
+
+void reset_peak(Device device) {
+  if (is_open(device)) backend(device).allocator().reset_peak();
+}
+
+std::vector<Owner> owners(Device device) {
+  return is_open(device) ? backend(device).allocator().owners() : std::vector<Owner>();
+}
+
+std::ostream& operator<<(std::ostream& out, const std::vector<Owner>& owners) {
+  return out << lines_for(owners, owners.size());
+}
+
+void release_cache() {
+  Arena::release_idle();
+  for (Backend* device : open_backends()) device->allocator().release_cache();
+  data_allocator().release_cache();
+}
+
+void release_cache(Device device) {
+  if (!is_open(device)) return;
+  Arena::release_idle(device);
+  backend(device).allocator().release_cache();
+  if (device.is_cpu()) data_allocator().release_cache();
+}
+
+std::string to_string(Kind kind) {
+  constexpr std::array names = {"tensors",         "parameters",  "gradients",
+                                "optimizer state", "activations", "workspace",
+                                "input",           "data",        "arena of recorded steps"};
+  return names[static_cast<std::size_t>(kind)];
+}
+
+}  // namespace memory
+}  // namespace tare

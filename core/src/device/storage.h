@@ -1,0 +1,90 @@
+#pragma once
+
+#include <tare/core/device.h>
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "base/owner.h"
+#include "memory/heap.h"
+
+namespace tare {
+
+class Account;
+class Allocator;
+class ShardedTable;
+
+/// What the cap and the statistics count of a block. Data sets on the host are outside them.
+inline std::size_t counted_bytes(Device device, OwnerTag owner, std::size_t bytes) {
+  return device.is_cpu() && owner.kind == memory::Kind::data ? 0 : round_up(bytes);
+}
+
+/// A block of memory, shared by a tensor and its views.
+class Storage {
+ public:
+  Storage(Device device, std::size_t bytes) : device_(device), bytes_(bytes) {}
+  ~Storage();
+  Storage(const Storage&) = delete;
+  Storage& operator=(const Storage&) = delete;
+
+  /// Takes the memory, in the name of the owner that was current at construction. Under ShapesOnly this is
+  /// never called.
+  void allocate();
+  /// Undoes that, for memory that will never be filled.
+  void discard() noexcept;
+  /// Shows memory from elsewhere instead, such as a mapped file. It must be aligned as a block is.
+  void borrow(std::shared_ptr<std::byte> memory);
+  bool has_memory() const { return allocator_ != nullptr || borrowed_ != nullptr; }
+
+  /// Frees it, and its followers, at the user's request.
+  void release() noexcept;
+  bool is_released() const { return is_released_; }
+  /// For memory that is of no use without this one, such as a replica's copy or an optimizer's state.
+  void add_follower(const std::shared_ptr<Storage>& follower);
+
+  /// It stands for memory that a step would take. See Note [Dry runs].
+  void imagine() { is_imagined_ = true; }
+  bool is_imagined() const { return is_imagined_; }
+  /// To a trace: it comes from outside the function.
+  bool is_lasting() const { return has_memory() || is_imagined_; }
+
+  /// Charges it to this thread's budget from now on, unless it has one.
+  void join_budget();
+  const Account* account() const { return account_.get(); }
+
+  Device device() const { return device_; }
+  std::size_t bytes() const { return bytes_; }
+  OwnerTag owner() const { return owner_; }
+  std::byte* data() const { return data_; }
+  bool is_part() const { return !table.expired(); }
+
+  std::atomic<std::uint64_t> version = 0;  ///< Counts writes in place.
+  std::atomic<int> tensors = 0;            ///< Counts the tensors that show this memory. Saved ones do not.
+  std::atomic<bool> has_variable = false;  ///< A tensor that shows it has collected gradients.
+  bool is_from_shard = false;         ///< Its values are computed from a part of a batch. See BatchSplit.
+  int number_in_trace = -1;           ///< Given by the trace that made it.
+  std::weak_ptr<ShardedTable> table;  ///< If it holds one replica's rows of that.
+
+ private:
+  /// What few blocks have.
+  struct Ties {
+    std::vector<std::weak_ptr<Storage>> followers;
+  };
+
+  void take_from(Allocator& allocator);
+
+  Device device_;
+  std::size_t bytes_;
+  OwnerTag owner_ = this_thread.owner;
+  Allocator* allocator_ = nullptr;
+  std::byte* data_ = nullptr;
+  std::shared_ptr<std::byte> borrowed_;
+  std::shared_ptr<Account> account_;
+  std::unique_ptr<Ties> ties_;
+  bool is_imagined_ = false, is_released_ = false;
+};
+
+}  // namespace tare

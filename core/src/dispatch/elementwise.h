@@ -1,0 +1,54 @@
+// One op stands for every element-wise function, copies and casts included: load each operand and convert it
+// to the compute type, apply the function, convert and store. The functions are defined, by name, in ops/.
+// Core itself relies on four of them: Identity, Add, Multiply and Divide.
+#pragma once
+
+#include <tare/core/op.h>
+
+#include <array>
+#include <optional>
+
+namespace tare {
+
+/// float32 for the 16-bit types, int64 for all integers and bool.
+constexpr DType compute_type(DType dtype) {
+  if (!is_floating(dtype)) return int64;
+  return dtype == float64 ? float64 : float32;
+}
+
+/// The shape that both broadcast to, by NumPy's rule.
+Shape broadcast(std::string_view op, const Shape& a, const Shape& b);
+
+/// `spec` stretched to `shape`, with a stride of 0 on each axis that repeats.
+TARE_BACK_END_API TensorSpec broadcast_spec(std::string_view op, const TensorSpec& spec, const Shape& shape);
+
+struct TARE_BACK_END_API Elementwise : Op {
+  static constexpr int max_arity = 3;
+
+  Elementwise(std::string_view op, std::string_view function, DType compute, const Shape& shape, DType result)
+      : op(op), function(function), compute(compute_type(compute)), shape(shape), result(result) {}
+
+  std::string_view name() const override { return op; }
+  void attributes(Attributes& list) const override;
+  Traits traits() const override { return {.differentiable = false, .strided = true}; }
+  Specs infer(const Specs& inputs) const override;
+  AxisMap axes(const Signature& signature, int input) const override {
+    const int rank = signature.inputs[input].shape.rank();
+    return AxisMap::kept(rank, shape.rank() - rank);
+  }
+  bool may_overwrite(int /*input*/, int /*output*/) const override { return true; }
+  std::size_t workspace_bound(const Signature& /*signature*/) const override { return 0; }
+
+  std::string_view op;
+  std::string_view function;
+  DType compute;
+  Shape shape;
+  DType result;
+  /// The function's operands that are constants. The inputs fill the others, in order.
+  std::array<std::optional<Scalar>, max_arity> constants = {};
+};
+
+/// Throws unless a tensor of `dtype` can hold `value`, to rounding.
+void require_representable(std::string_view op, Scalar value, DType dtype);
+
+}  // namespace tare

@@ -1,0 +1,131 @@
+#include "host/host.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <fstream>
+#include <sstream>
+#include <vector>
+
+#include "base/environment.h"
+
+namespace tare {
+namespace {
+
+bool lists(const std::string& controllers, const std::string& controller) {
+  return text(",{},", controllers).find(text(",{},", controller)) != std::string::npos;
+}
+
+/// Version 1 mounts a controller in a folder that may name others too, and in any order.
+std::string mount_of(const std::string& cgroups, const std::string& controller) {
+  std::error_code ignored;
+  for (const auto& entry : std::filesystem::directory_iterator(cgroups, ignored)) {
+    if (lists(entry.path().filename(), controller)) return entry.path();
+  }
+  return cgroups + controller;
+}
+
+/// The folders of this process's cgroup and all its ancestors, in version 2 and for `controller` in
+/// version 1.
+std::vector<std::string> cgroup_folders(const std::string& root, const std::string& controller) {
+  const std::string cgroups = root + "sys/fs/cgroup/";
+  std::vector<std::string> folders;
+  std::ifstream file(root + "proc/self/cgroup");
+  for (std::string id, controllers, path;
+       getline(file, id, ':') && getline(file, controllers, ':') && getline(file, path);) {
+    if (!controllers.empty() && !lists(controllers, controller)) continue;
+    const std::string mount = controllers.empty() ? cgroups : mount_of(cgroups, controller);
+    while (true) {
+      folders.push_back(mount + path + '/');
+      const std::size_t slash = path.rfind('/');
+      if (slash == std::string::npos) break;
+      path.erase(slash);
+    }
+  }
+  return folders;
+}
+
+/// The `index`th word of a file if it is a positive number. "max" and -1 both mean that there is no limit.
+std::optional<long long> positive_number(const std::string& path, int index = 0) {
+  std::ifstream file(path);
+  std::string word;
+  for (int i = 0; i <= index; ++i) {
+    if (!(file >> word)) return std::nullopt;
+  }
+  const auto number = parse_integer(word);
+  return number > 0 ? number : std::nullopt;
+}
+
+/// What follows `key` and its separator on the first line of the file that starts with it.
+std::string field(const std::string& path, std::string_view key) {
+  std::ifstream file(path);
+  for (std::string line; getline(file, line);) {
+    if (!line.starts_with(key)) continue;
+    return line.substr(std::min(line.find_first_not_of(": \t", key.size()), line.size()));
+  }
+  return {};
+}
+
+std::size_t number_field(const std::string& path, std::string_view key) {
+  std::size_t number = 0;
+  std::istringstream(field(path, key)) >> number;
+  return number;
+}
+
+/// Above `memory.high`, Linux all but stops the process. A container sees the limits of its ancestors only in
+/// `hierarchical_memory_limit`.
+std::size_t memory_limit(const std::string& folder) {
+  const std::size_t inherited = number_field(folder + "memory.stat", "hierarchical_memory_limit ");
+  std::size_t limit = inherited > 0 ? inherited : SIZE_MAX;
+  for (const char* name : {"memory.max", "memory.high", "memory.limit_in_bytes"})
+    limit = std::min<std::size_t>(limit, positive_number(folder + name).value_or(-1));
+  return limit;
+}
+
+/// Page cache is charged to the cgroup too, but gives way. Shared memory and tmpfs do not.
+std::size_t memory_in_use(const std::string& folder) {
+  const auto sum = [&](std::initializer_list<std::string_view> keys) {
+    std::size_t bytes = 0;
+    for (const std::string_view key : keys) bytes += number_field(folder + "memory.stat", key);
+    return bytes;
+  };
+  return std::max(sum({"anon ", "shmem ", "slab_unreclaimable ", "kernel_stack ", "pagetables "}),
+                  sum({"total_rss ", "total_shmem "}));
+}
+
+}  // namespace
+
+std::optional<int> cgroup_cores(const std::string& root) {
+  std::optional<int> cores;
+  for (const std::string& folder : cgroup_folders(root, "cpu")) {
+    auto quota = positive_number(folder + "cpu.max");
+    auto period = positive_number(folder + "cpu.max", 1);
+    if (!quota) {
+      quota = positive_number(folder + "cpu.cfs_quota_us");
+      period = positive_number(folder + "cpu.cfs_period_us");
+    }
+    if (!quota || !period) continue;
+    const auto allowed = static_cast<int>((*quota + *period - 1) / *period);
+    cores = std::min(allowed, cores.value_or(allowed));
+  }
+  return cores;
+}
+
+DeviceInfo host_info(const std::string& root) {
+  std::size_t total = number_field(root + "proc/meminfo", "MemTotal") * 1024;
+  std::size_t free = number_field(root + "proc/meminfo", "MemAvailable") * 1024;
+  if (total == 0) {  // A chroot may have no /proc.
+    total = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+    free = sysconf(_SC_AVPHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  }
+  for (const std::string& folder : cgroup_folders(root, "memory")) {
+    const std::size_t limit = memory_limit(folder);
+    total = std::min(total, limit);
+    if (limit != SIZE_MAX) free = std::min(free, (Bytes(limit) - Bytes(memory_in_use(folder))).count());
+  }
+  const std::string name = field(root + "proc/cpuinfo", "model name");
+  return {name.empty() ? "CPU" : name, Bytes(total), Bytes(free)};
+}
+
+}  // namespace tare

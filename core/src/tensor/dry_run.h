@@ -1,0 +1,47 @@
+// Note [Dry runs]
+// A plan comes from tracing the very step that would run, so no shape rule is written twice. But a first
+// trace makes the weights and the optimizer's state. In a dry run those are imagined: they have a size and an
+// owner, and no memory. Whoever would keep one keeps it in real_or_dry(), a stand-in for the real place that
+// goes with the dry run.
+#pragma once
+
+#include <tare/core/device.h>
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <typeindex>
+#include "base/thread_state.h"
+
+namespace tare {
+
+/// Of one replica. Several steps may share it, and so share the weights that it imagines.
+class DryRun {
+ public:
+  /// For a card, there is no GPU to ask for kernels, and nothing that exists is on it.
+  explicit DryRun(std::optional<Device> card) : card_(card) {}
+
+  static std::optional<Device> card() {
+    return this_thread.dry_run != nullptr ? this_thread.dry_run->card_ : std::nullopt;
+  }
+  static bool is_for_card() { return card().has_value(); }
+
+  template <class T>
+  T& stand_in(const T& real) {
+    std::shared_ptr<void>& known = stand_ins_[{&real, typeid(T)}];
+    if (known == nullptr) known = card_ ? std::make_shared<T>() : std::make_shared<T>(real);
+    return *static_cast<T*>(known.get());
+  }
+
+ private:
+  std::optional<Device> card_;
+  std::map<std::pair<const void*, std::type_index>, std::shared_ptr<void>> stand_ins_;
+};
+
+/// `real`, unless this thread is in a dry run.
+template <class T>
+T& real_or_dry(T& real) {
+  return this_thread.dry_run != nullptr ? this_thread.dry_run->stand_in(real) : real;
+}
+
+}  // namespace tare

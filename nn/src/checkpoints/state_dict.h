@@ -1,0 +1,54 @@
+// Named values on their way into a checkpoint, or out of one. Each is a tensor there.
+#pragma once
+
+#include <tare/nn/checkpoints.h>
+
+#include "weights/file.h"
+
+namespace tare::nn {
+
+/// Shows the names that start with its prefix. Taking what is missing, or of another type, is a FileError.
+class StateDict {
+ public:
+  StateDict(Extras& all, const std::string& path) : all_(all), path_(path) {}
+  StateDict within(std::string_view part) const;
+
+  void put(const std::string& name, const Tensor& tensor) const;
+  void put(const std::string& name, std::string_view words) const;
+  void put(const std::string& name, const std::vector<std::int64_t>& integers) const;
+  void put(const std::string& name, const std::vector<double>& numbers) const;
+  void put(const Notes& notes) const;
+  void put(const std::string& name, const std::shared_ptr<ShardedTable>& table) const {
+    all_.tables[prefix_ + name] = table;
+  }
+
+  bool has(const std::string& name) const {
+    return all_.tensors.contains(prefix_ + name) || all_.tables.contains(prefix_ + name) ||
+           all_.unread.contains(prefix_ + name);
+  }
+  std::shared_ptr<ShardedTable> table(const std::string& name) const;
+  Tensor tensor(const std::string& name) const;
+  Tensor tensor(const std::string& name, DType dtype, const Shape& shape) const;
+  /// What will copy optimizer state from the file to `target`, which it is checked against now.
+  std::function<void()> copy_to(const std::string& name, const Tensor& target) const;
+  std::string words(const std::string& name) const;
+  /// Their count must be a multiple of `group`, and at least `least` such groups.
+  std::vector<std::int64_t> integers(const std::string& name, std::int64_t group,
+                                     std::int64_t least = 1) const;
+  std::vector<double> numbers(const std::string& name, std::int64_t group, std::int64_t least = 1) const;
+  Notes notes() const;
+  /// Without the prefix.
+  std::vector<std::string> names() const;
+
+  const std::string& path() const { return path_; }
+  [[noreturn]] void refuse(const std::string& name) const;
+
+ private:
+  Tensor list(const std::string& name, DType dtype, std::int64_t group, std::int64_t least) const;
+
+  Extras& all_;
+  const std::string& path_;
+  std::string prefix_;
+};
+
+}  // namespace tare::nn

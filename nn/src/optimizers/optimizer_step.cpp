@@ -1,0 +1,215 @@
+#include <fnmatch.h>
+
+#include <unordered_set>
+
+#include "autograd/node.h"
+#include "autograd/scale.h"
+#include "model/finite.h"
+#include "model/omissions.h"
+#include "model/state.h"
+#include "optimizers/gradients.h"
+#include "optimizers/optimizer_state.h"
+#include "replica/collectives.h"
+#include "replica/context.h"
+#include "tensor/dry_run.h"
+#include "tensor/impl.h"
+
+namespace tare::nn {
+namespace {
+
+struct Member {
+  Tensor parameter;
+  std::size_t group;  ///< One past the last stands for none.
+  std::string name;   ///< For errors.
+};
+
+void require_updatable(const Tensor& parameter) {
+  if (parameter.dtype() != float32 && parameter.dtype() != float64) {
+    fail<TypeError>(
+        "optimizer: got a {} parameter, which is too coarse for small updates; keep it in float32",
+        parameter.dtype());
+  }
+  if (!parameter.is_contiguous())
+    fail<ValueError>("optimizer: a parameter must be contiguous; clone() it first");
+}
+
+/// Those with a gradient, each once. Alike updates come together, since a recording batches neighbours.
+std::vector<Member> to_update(const std::vector<Member>& all) {
+  std::vector<Member> members;
+  std::unordered_set<const TensorImpl*> seen;
+  for (const Member& member : all) {
+    if (!member.parameter.grad().defined() || !seen.insert(&TensorImpl::of(member.parameter)).second)
+      continue;
+    require_updatable(member.parameter);
+    members.push_back(member);
+  }
+  if (members.empty())
+    fail<GradientError>("optimizer: no parameter has a gradient; call backward() before step()");
+  std::ranges::stable_sort(members, {}, &Member::group);
+  return members;
+}
+
+UpdateRule rule_for(const OptimizerState& state, std::size_t group, const Tensor& gradient) {
+  UpdateRule rule = state.rule;
+  rule.is_sparse = gradient_rows(gradient).defined();
+  rule.is_guarded = this_thread.gradient_scale != nullptr;
+  if (group < state.groups.size()) {
+    rule.rate_scale = state.groups[group].learning_rate_scale;
+    rule.weight_decay = state.groups[group].weight_decay.value_or(rule.weight_decay);
+  }
+  return rule;
+}
+
+/// Under a loss scale, whether the step may be taken, for each clock's device. Otherwise nothing.
+Tensors guards_for(const Tensors& parameters, const Tensors& gradients,
+                   const std::vector<OptimizerState::Clock>& clocks) {
+  if (this_thread.gradient_scale == nullptr) return {};
+  const Tensor finite = all_finite(parameters, gradients);
+  this_thread.gradient_scale->note(finite);
+  Tensors guards;
+  for (const OptimizerState::Clock& clock : clocks) guards.push_back(finite.to(clock.device()));
+  return guards;
+}
+
+/// Unless it is clipped, a gradient whose square overflows spoils the state of most rules.
+void check_gradients(const OptimizerState& state, const std::vector<Member>& members,
+                     const Tensors& gradients, const Tensors& rates) {
+  if (!this_call.checks_finite) return;
+  FiniteCheck check;
+  if (state.schedule) check.add("the schedule's learning rate", rates[0]);
+  // Under a loss scale, an overflow only skips the step.
+  for (std::size_t i = 0; i < members.size() && this_thread.gradient_scale == nullptr; ++i)
+    check.add("the gradient of " + members[i].name, gradients[i]);
+  check.run(!state.rule.is_scaled && state.rule.limit == INFINITY);
+}
+
+void update(OptimizerState& state, const std::vector<Member>& members) {
+  // Whatever takes memory, or may fail, comes before the first write.
+  Tensors parameters, rates;
+  std::vector<OptimizerState::Slots> slots;
+  for (const auto& [parameter, group, name] : members) {
+    const bool same_device = !rates.empty() && rates.back().device() == parameter.device();
+    rates.push_back(same_device ? rates.back() : state.rate_on(parameter.device()));
+    slots.push_back(state.own_slots(parameters.emplace_back(parameter)));
+  }
+  const Tensors gradients = final_gradients(parameters);
+  check_gradients(state, members, gradients, rates);
+  const Tensors factors = state.clipnorm ? separate_clip_factors(parameters, gradients, *state.clipnorm)
+                          : state.global_clipnorm
+                              ? global_clip_factors(parameters, gradients, *state.global_clipnorm)
+                              : Tensors();
+
+  const std::vector<OptimizerState::Clock> clocks = state.all_clocks();
+  const Tensors guards = guards_for(parameters, gradients, clocks);
+  const auto with_guard = [&](Tensors inputs) {
+    if (!guards.empty()) inputs.push_back(*std::ranges::find(guards, inputs[0].device(), &Tensor::device));
+    return inputs;
+  };
+  barrier();
+
+  Tensors counters;
+  for (std::size_t i = 0; i < members.size(); ++i) {
+    const OptimizerState::Slots& own = slots[i];
+    const UpdateRule rule = rule_for(state, members[i].group, gradients[i]);
+    Tensors written{parameters[i]};
+    written.insert(written.end(), own.tensors.begin(), own.tensors.end());
+    Tensors inputs = written;
+    inputs.insert(inputs.end(), {gradients[i], rates[i]});
+    if (rule.kind == UpdateRule::Kind::adam) inputs.push_back(counters.emplace_back(own.updates_done));
+    if (rule.is_scaled) inputs.push_back(factors[i]);
+    if (rule.is_sparse) inputs.push_back(gradient_rows(gradients[i]));
+    dispatch(Update(rule), with_guard(inputs), written);
+    parameters[i].clear_grad();
+  }
+  for (const OptimizerState::Clock& clock : clocks) {
+    const auto here =
+        std::ranges::partition(counters, [&](const Tensor& x) { return x.device() != clock.device(); });
+    Tensors there{clock.steps_done};
+    there.insert(there.end(), here.begin(), here.end());
+    counters.erase(here.begin(), here.end());
+    dispatch(Increment(!guards.empty()), with_guard(there), there);
+  }
+}
+
+/// Frees the state that a failed step has made for `fresh` parameters. Replicas share theirs, and keep it.
+void drop_state(OptimizerState& state, const Tensors& fresh, bool had_clock) {
+  const std::lock_guard lock(state.mutex);
+  for (const Tensor& parameter : fresh) state.slots.erase(TensorImpl::identity(parameter));
+  if (!had_clock) state.clocks.clear();
+}
+
+void take_step(OptimizerState& state, const std::vector<Member>& candidates, const Module* model) {
+  const NoGrad no_grad;
+  const NotCompared not_compared;  // A first step makes the state.
+  const std::vector<Member> members = to_update(candidates);
+  const TrainerStep* trainer = this_call.trainer_step;
+  if (trainer != nullptr) trainer->note_step(state);
+  if (model != nullptr && (trainer == nullptr || !trainer->has_penalties)) require_penalties(*model);
+  {
+    const std::lock_guard lock(state.mutex);
+    state.unused.reset();
+  }
+  // A step on an input or a temperature is no training of the layers that ran before it.
+  const auto is_weight = [](const Member& member) {
+    return TensorImpl::of(member.parameter).storage->owner().kind == memory::Kind::parameter;
+  };
+  if (model != nullptr || std::ranges::any_of(members, is_weight)) require_no_omissions(model);
+  BackwardLog::own().sequence_at_last_update = next_node_sequence();
+
+  Tensors fresh;
+  const bool had_clock = !state.all_clocks().empty();
+  if (this_replica() == nullptr && this_thread.dry_run == nullptr) {
+    const std::lock_guard lock(state.mutex);
+    for (const Member& member : members) {
+      if (!state.slots.contains(TensorImpl::identity(member.parameter))) fresh.push_back(member.parameter);
+    }
+  }
+  try {
+    update(state, members);
+  } catch (const OutOfMemory&) {
+    if (!fresh.empty()) drop_state(state, fresh, had_clock);
+    throw;
+  } catch (const NonFiniteError&) {  // The next backward pass would add to them.
+    for (const Member& member : members) member.parameter.clear_grad();
+    throw;
+  }
+}
+
+}  // namespace
+
+void Optimizer::step(const Tensors& parameters) const {
+  if (!state_->groups.empty()) {
+    fail<ValueError>("optimizer: the group '{}' needs names to match, which tensors lack; call step(model)",
+                     state_->groups[0].pattern);
+  }
+  std::vector<Member> members;
+  for (const Tensor& parameter : parameters)
+    members.push_back({parameter, 0, text("tensor {}", members.size())});
+  take_step(*state_, members, nullptr);
+}
+
+void Optimizer::step(const Module& model) const {
+  const std::vector<ParameterGroup>& groups = state_->groups;
+  const std::vector<NamedParameter> all = model.parameters();
+  const auto matches = [](const ParameterGroup& group, const NamedParameter& named) {
+    return fnmatch(group.pattern.c_str(), named.name.c_str(), 0) == 0;
+  };
+  for (const ParameterGroup& group : groups) {
+    if (std::ranges::any_of(all, [&](const NamedParameter& named) { return matches(group, named); }))
+      continue;
+    fail<ValueError>("optimizer: the group '{}' matches no parameter of the model{}", group.pattern,
+                     all.empty() ? "" : text(", whose names are like '{}'", all[0].name));
+  }
+
+  std::vector<Member> members;
+  for (const NamedParameter& named : all) {
+    const Tensor value = existing_value_or_part(named.parameter);
+    if (!value.defined()) continue;
+    const auto group =
+        std::ranges::find_if(groups, [&](const ParameterGroup& g) { return matches(g, named); });
+    members.push_back({value, static_cast<std::size_t>(group - groups.begin()), "'" + named.name + "'"});
+  }
+  take_step(*state_, members, &model);
+}
+
+}  // namespace tare::nn

@@ -1,0 +1,59 @@
+#include "planning/replica_plan.h"
+
+#include "base/thread_state.h"
+
+namespace tare::nn {
+namespace {
+
+Evicted apply_policy_as(const StepTrace& trace, Program& program, const MemoryPolicy& policy) {
+  const Scoped threads(this_thread.threads, trace.threads);  // A kernel's workspace may depend on them.
+  return apply_policy(program, policy);
+}
+
+}  // namespace
+
+ReplicaPlan::ReplicaPlan(const StepTrace& trace, const MemoryPolicy& policy)
+    : device(trace.device),
+      program(trace.program),
+      evicted(apply_policy_as(trace, program, policy)),
+      layout(program) {
+  const auto add = [&](const std::shared_ptr<Storage>& block) {
+    if (counted_bytes(device, block->owner(), block->bytes()) > 0) lasting.push_back(block);
+  };
+  for (const std::shared_ptr<Storage>& block : trace.arguments) {
+    if (block->device() == device) add(block);
+  }
+  for (const Buffer& buffer : program.buffers) {
+    if (buffer.storage == nullptr) continue;
+    // What the user has put on the default device would be on the card.
+    const bool would_move = DryRun::is_for_card() && buffer.owner.kind == memory::Kind::tensor;
+    if (buffer.device == device || would_move) add(buffer.storage);
+  }
+}
+
+std::size_t ReplicaPlan::arena_bytes(bool is_pinned) const {
+  const Layout::Region* region = layout.region(device, is_pinned);
+  return region != nullptr ? region->bytes : 0;
+}
+
+std::size_t ReplicaPlan::passing_bytes() const {
+  std::size_t bytes = arena_bytes();
+  for (const Buffer& buffer : program.buffers) {
+    if (buffer.role == Buffer::Role::result && buffer.device == device)
+      bytes += counted_bytes(device, buffer.owner, buffer.bytes);
+  }
+  return bytes;
+}
+
+int tightest(const StepTrace& trace, MemoryPolicy policy, double most_extra_time) {
+  int reached = 0;
+  for (int missed = MemoryPolicy::most_tightness + 1; missed - reached > 1;) {
+    policy.tightness = (reached + missed) / 2;
+    Program program = trace.program;
+    const Evicted evicted = apply_policy_as(trace, program, policy);
+    (evicted.is_on_target && evicted.extra_time <= most_extra_time ? reached : missed) = policy.tightness;
+  }
+  return reached;
+}
+
+}  // namespace tare::nn

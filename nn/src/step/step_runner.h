@@ -1,0 +1,95 @@
+// What runs a step: on every replica it traces StepBody, and hands the trace to the compiler with the memory
+// policy that the planner has chosen.
+#pragma once
+
+#include "planning/fitter.h"
+#include "run/program_cache.h"
+#include "step/step.h"
+#include "step/strategy_runner.h"
+
+namespace tare::nn {
+
+/// Replicas share in owning it, as one that stalls may outlast its Trainer.
+class StepRunner : public std::enable_shared_from_this<StepRunner> {
+ public:
+  StepRunner(Layer model, Objective objective, const TrainerOptions& options);
+
+  StepBody& body() { return body_; }
+  const Strategy& strategy() const { return strategy_; }
+  Ranks& ranks() const { return ranks_of(strategy_); }
+
+  /// Returns what each replica in this process has predicted, if anything.
+  std::vector<Fields> run(const Job& job);
+
+  /// Under a limit, decides how the jobs that `jobs` gives will fit, or throws.
+  void prepare(const std::function<std::vector<Job>()>& jobs);
+  /// With `may_fit` off, it does only what was asked for.
+  Planner plan(std::vector<Job> jobs, const PlanOptions& options = {}, bool may_fit = true);
+
+  /// Calls `work(body())` on every replica, and returns the results of those in this process. No replica may
+  /// wait for another in it.
+  template <class Work>
+  auto peek(Work work) {
+    return on_replicas(Call::peek, [work = std::move(work)](StepRunner& self) { return work(self.body_); });
+  }
+
+  Scoped<Account*> within_budget() const;
+  /// Of the fullest device, or within the budget.
+  Bytes peak() const;
+  ProgramCaches& programs() { return programs_; }
+
+  std::atomic<bool> has_failed = false;  ///< Set whenever something throws on the replicas.
+
+ private:
+  enum class Call : bool { peek, run };
+  struct Step;
+  struct TracedStep;
+
+  template <class Work>
+  auto on_replicas(Call call, Work work) {
+    Strategy::Runner& runner = Strategy::Runner::of(strategy_);
+    const auto results = std::make_shared<std::vector<decltype(work(*this))>>(runner.devices().size());
+    auto each = [self = shared_from_this(), results, work = std::move(work)] {
+      (*results)[this_local_rank()] = work(*self);
+    };
+    try {
+      call == Call::peek ? runner.peek(std::move(each))
+                         : runner.run(std::move(each), Strategy::Runner::Wait::for_hosts);
+    } catch (...) {
+      has_failed = true;
+      throw;
+    }
+    return std::move(*results);
+  }
+
+  std::vector<Fields> fit_and_launch(const std::shared_ptr<Step>& step);
+  std::vector<Fields> launch(const std::shared_ptr<Step>& step, const FittingStrategy& fitting);
+  Planner plan_for(const std::shared_ptr<Step>& step, std::vector<Job> jobs, const PlanOptions& options,
+                   bool may_fit);
+  bool is_planned_from_its_own_trace(const Job& job);
+  FittingStrategy plain_fitting(const Job& job) const;
+
+  // The rest is for the thread of a replica.
+  Fields trace_and_run(Step& step, const FittingStrategy& fitting, bool runs);
+  std::optional<ProgramCache::Rest> trace_user_code(TracedStep& own, const Job& job,
+                                                    const data::Batch& samples,
+                                                    const FittingStrategy& fitting, ProgramCache* cache);
+  void record(TracedStep& traced, const Job& job, const data::Batch& samples, const FittingStrategy& fitting,
+              Trace::Purpose purpose, const std::function<bool(const Tensor&)>& has_rest = {});
+  std::optional<WholeBatch> whole_batch_for(const Job& job);
+  StepTrace dry_trace(const Job& job, const FittingStrategy& fitting);
+  std::uint64_t variant_of(const Job& job, const FittingStrategy& fitting) const;
+
+  StepBody body_;
+  Strategy strategy_;
+  MemoryOptions memory_;
+  Fitter fitter_;
+  ProgramCaches programs_;
+  std::atomic<bool> reads_values_ = false;
+
+  std::mutex mutex_;  // Guards the rest, which are by variant_of().
+  std::map<std::uint64_t, std::vector<std::string>> output_names_;
+  std::map<std::uint64_t, bool> has_user_code_;
+};
+
+}  // namespace tare::nn

@@ -1,0 +1,1 @@
+tare_module(parallel USES core LINKS nlohmann_json::nlohmann_json)

@@ -1,0 +1,217 @@
+#include "replica/collectives.h"
+
+#include <array>
+#include <numeric>
+
+#include "autograd/subview.h"
+#include "base/fail.h"
+#include "profile/watch.h"
+#include "replica/context.h"
+#include "replica/samples.h"
+
+namespace tare {
+namespace {
+
+using Kind = Collective::Kind;
+
+struct CollectiveOp : Op {
+  Traits traits() const override {
+    return {.differentiable = false,
+            .crosses_devices = takes_host_counts,
+            .capturable = false,
+            .is_collective = is_needed};
+  }
+
+  bool takes_host_counts = false;
+  bool is_needed = MicroBatches::needs_collectives();
+};
+
+struct Communicate : CollectiveOp {
+  explicit Communicate(Kind kind) : kind(kind) {}
+
+  std::string_view name() const override {
+    constexpr std::array names = {"all_reduce",     "broadcast",  "all_gather",
+                                  "reduce_scatter", "all_to_all", "barrier"};
+    return names[static_cast<std::size_t>(kind)];
+  }
+  void attributes(Attributes& list) const override {
+    list.add("label", label).add("root", root).add("overlaps", overlaps).add("needed", is_needed);
+  }
+  bool takes_parts() const { return kind == Kind::reduce_scatter || kind == Kind::all_to_all; }
+
+  Specs infer(const Specs& inputs) const override {
+    if (kind == Kind::barrier) return {TensorSpec::dense({}, uint8)};  // An op without outputs is not run.
+    const auto& [dtype, shape, strides, offset] = inputs[0];
+    const bool sums = kind == Kind::all_reduce || kind == Kind::reduce_scatter;
+    if (sums && dtype != float32 && dtype != float64 && dtype != int64)
+      fail<TypeError>("{}: got {}, expected float32, float64 or int64", name(), dtype);
+    if (takes_parts() && (shape.rank() == 0 || shape[0] != replicas))
+      fail<ShapeError>("{}: got {}, expected a part for each of {} replicas", name(), shape, replicas);
+    if (kind == Kind::all_gather) return {TensorSpec::dense(join({replicas}, shape), dtype)};
+    return {TensorSpec::dense(kind == Kind::reduce_scatter ? shape.slice(1, shape.rank()) : shape, dtype)};
+  }
+
+  Kind kind;
+  int replicas = replica_count();
+  int root = 0;
+  bool overlaps = false;
+  std::string label;
+};
+
+/// (parts, counts, received) -> received, in place.
+struct ExchangeRows : CollectiveOp {
+  ExchangeRows(std::string_view label, bool is_reply) : label(label), is_reply(is_reply) {
+    takes_host_counts = true;
+  }
+
+  std::string_view name() const override { return "exchange_rows"; }
+  void attributes(Attributes& list) const override {
+    list.add("label", label).add("reply", is_reply).add("needed", is_needed);
+  }
+  Specs infer(const Specs& inputs) const override { return {inputs[2]}; }
+
+  std::string_view label;
+  bool is_reply;
+};
+
+/// In place, on what was started, which keeps that alive and unread until here.
+struct Finish : CollectiveOp {
+  std::string_view name() const override { return "finish_collectives"; }
+  void attributes(Attributes& /*list*/) const override {}
+  Specs infer(const Specs& inputs) const override { return inputs; }
+};
+
+Collective collective_for(const Communicate& op, const Signature& signature) {
+  if (op.kind == Kind::barrier) return {op.kind, uint8, 0, 0, "a barrier"};
+  const TensorSpec& x = signature.inputs[0];
+  return {op.kind, x.dtype, x.shape.elements() / (op.takes_parts() ? op.replicas : 1), op.root,
+          text("{} of {} {}{}{}", op.name(), x.dtype, x.shape, op.label.empty() ? "" : " ", op.label)};
+}
+
+class CommunicateKernel final : public Kernel {
+ public:
+  CommunicateKernel(const Communicate& op, const Signature& signature)
+      : collective_(collective_for(op, signature)), overlaps_(op.overlaps) {}
+
+  void run(const Launch& launch) const override {
+    Communicator& communicator = *this_replica()->group->communicator;
+    communicator.start(
+        this_replica()->local_rank, collective_,
+        {launch.inputs.empty() ? nullptr : launch.inputs[0], launch.outputs[0], launch.status.word});
+    if (!overlaps_) communicator.finish(this_replica()->local_rank);
+  }
+
+ private:
+  Collective collective_;
+  bool overlaps_;
+};
+
+class ExchangeRowsKernel final : public Kernel {
+ public:
+  ExchangeRowsKernel(const ExchangeRows& op, const Signature& signature) : op_(op) {
+    const auto& [dtype, shape, strides, offset] = signature.inputs[0];
+    collective_ = {Kind::all_to_all, dtype, shape.elements() / shape[0], 0,
+                   text("an exchange of {}, within {} {}", op.label, dtype, shape)};
+    collective_.row_bytes = collective_.part_bytes() / shape[1];
+  }
+
+  void run(const Launch& launch) const override {
+    const ReplicaContext& own = *this_replica();
+    const auto* counts = launch.in<std::int64_t>(1);
+    Communicator::Operands operands{launch.inputs[0], launch.outputs[0], launch.status.word, counts,
+                                    counts + own.count()};
+    if (op_.is_reply) std::swap(operands.sent, operands.received);
+    profiling::Span span(profiling::Category::transfer, op_.label);
+    for (int peer = 0; peer < own.count(); ++peer)
+      span.entry.bytes += peer != own.index ? operands.bytes_to(peer, collective_) : 0;
+    own.group->communicator->start(own.local_rank, collective_, operands);
+    own.group->communicator->finish(own.local_rank);
+  }
+
+ private:
+  ExchangeRows op_;
+  Collective collective_{};
+};
+
+struct FinishKernel final : Kernel {
+  FinishKernel(const Finish& /*op*/, const Signature& /*signature*/) {}
+  void run(const Launch& /*launch*/) const override {
+    this_replica()->group->communicator->finish(this_replica()->local_rank);
+  }
+};
+
+const KernelFor<Communicate, CommunicateKernel> on_cpu(DeviceType::cpu), on_gpu(DeviceType::cuda);
+const KernelFor<ExchangeRows, ExchangeRowsKernel> rows_on_cpu(DeviceType::cpu), rows_on_gpu(DeviceType::cuda);
+const KernelFor<Finish, FinishKernel> finish_on_cpu(DeviceType::cpu), finish_on_gpu(DeviceType::cuda);
+
+Tensor run(const Communicate& op, const Tensor& x) {
+  if (x.device() != this_replica()->device()) {
+    fail<DeviceError>("{}: got a tensor on {}, expected the replica's device; move it with to(device)",
+                      op.name(), x.device());
+  }
+  const bool in_place = op.kind == Kind::all_reduce || op.kind == Kind::broadcast;
+  const WithinShard within_shard;
+  const PaddingIgnored padding_ignored;
+  Tensor y = dispatch(op, {x}, in_place ? Tensors{x} : Tensors())[0];
+  return set_from_shard(with_labels(std::move(y), {}), op.takes_parts());
+}
+
+}  // namespace
+
+void start_all_reduce(const Tensor& x, const std::string& label) {
+  Communicate op(Kind::all_reduce);
+  op.overlaps = true;
+  op.label = label;
+  run(op, x);
+}
+
+void finish_collectives(const Tensors& started) { dispatch(Finish(), started, started); }
+
+void all_reduce(const Tensor& x) { run(Communicate(Kind::all_reduce), x); }
+
+void broadcast_from(int root, const Tensor& x) {
+  Communicate op(Kind::broadcast);
+  op.root = root;
+  op.label = text("from replica {}", root);
+  run(op, x);
+}
+
+Tensor all_gather(const Tensor& x) { return run(Communicate(Kind::all_gather), x); }
+Tensor reduce_scatter(const Tensor& x) { return run(Communicate(Kind::reduce_scatter), x); }
+Tensor all_to_all(const Tensor& x) { return run(Communicate(Kind::all_to_all), x); }
+
+Tensor exchange_rows(std::string_view label, const Tensor& parts, const Tensor& counts, bool is_reply,
+                     Scalar blank) {
+  const Tensor received = full(parts.shape(), blank, like(parts));
+  return dispatch(ExchangeRows(label, is_reply), {parts.detach(), counts, received}, {received})[0];
+}
+
+Tensor gather_rows(const Tensor& x) {
+  const WithinShard within_shard;
+  const PaddingIgnored padding_ignored;
+  const std::vector<std::int64_t> rows = this_replica()->exchange("a gathering of rows", x.shape()[0]);
+  const auto with_rows = [&](std::int64_t count) {
+    return empty(join({count}, x.shape().slice(1, x.rank())), like(x));
+  };
+  const auto stretch = [](const Tensor& of, std::int64_t first, std::int64_t count) {
+    return subview("gather", of, {0, first, count});
+  };
+  // All send as many rows as the one with the most. Those beyond its own are never read.
+  const std::int64_t most = std::ranges::max(rows);
+  const Tensor sent = x.shape()[0] == most ? x.detach() : with_rows(most);
+  if (x.shape()[0] < most) stretch(sent, 0, x.shape()[0]).copy_from(x.detach());
+  const Tensor parts = all_gather(sent);
+
+  Tensor whole = with_rows(std::reduce(rows.begin(), rows.end()));
+  for (std::int64_t replica = 0, first = 0; replica < std::ssize(rows); first += rows[replica++])
+    stretch(whole, first, rows[replica]).copy_from(stretch(parts[replica], 0, rows[replica]));
+  return whole;
+}
+
+void barrier() {
+  if (this_replica() == nullptr) return;
+  ++this_replica()->barriers;
+  dispatch(Communicate(Kind::barrier), {});
+}
+
+}  // namespace tare

@@ -1,0 +1,38 @@
+// Collectives as ops, so that they are traced like any other. All are for the thread of a replica, take
+// contiguous tensors, and note no gradient.
+#pragma once
+
+#include <tare/core/op.h>
+
+namespace tare {
+
+/// In place. Until finish_collectives() is given the tensor, it must be neither used nor freed.
+/// `label` is for telling one sum from another of the same size.
+void start_all_reduce(const Tensor& x, const std::string& label);
+void finish_collectives(const Tensors& started);
+
+/// In place.
+void all_reduce(const Tensor& x);
+void broadcast_from(int root, const Tensor& x);
+
+/// [...] -> [replicas, ...]
+Tensor all_gather(const Tensor& x);
+/// [replicas, ...] -> [...]
+Tensor reduce_scatter(const Tensor& x);
+/// [replicas, ...] -> [replicas, ...]
+Tensor all_to_all(const Tensor& x);
+
+/// An all_to_all of [replicas, capacity, ...] in which only the first rows of each part move, and the rest of
+/// the result is `blank`. `counts` is on the host: int64 [2, replicas], the rows for each replica and then
+/// from each, or for a reply the other way round. `label` is a literal.
+Tensor exchange_rows(std::string_view label, const Tensor& parts, const Tensor& counts, bool is_reply,
+                     Scalar blank);
+
+/// All replicas' `x`, joined along the first axis, whose extent may differ between them.
+Tensor gather_rows(const Tensor& x);
+
+/// What follows runs on all replicas or on none: it is reached only if none has thrown, and commits are
+/// skipped on all if a kernel of any has reported a fault. Does nothing outside a replica.
+void barrier();
+
+}  // namespace tare

@@ -1,0 +1,61 @@
+#include "replica/context.h"
+
+#include <numeric>
+
+#include "base/thread_state.h"
+#include "tensor/impl.h"
+
+namespace tare {
+namespace {
+std::atomic<std::uint64_t> next_id = 1;
+}
+
+ReplicaGroup::ReplicaGroup(const std::vector<Device>& devices, Ranks& ranks)
+    : devices(devices), ranks(ranks), first_id(next_id.fetch_add(devices.size())), rendezvous(devices) {}
+
+ReplicaContext::ReplicaContext(std::shared_ptr<ReplicaGroup> group, int local_rank)
+    : group(std::move(group)), local_rank(local_rank), index(this->group->index_of(local_rank)) {
+  id = this->group->first_id + local_rank;
+}
+
+OnReplica::OnReplica(ReplicaContext& replica)
+    : name_(replica_name(replica.index, replica.device())),
+      is_replica_(this_thread.replica, &replica),
+      has_device_(this_thread.device, replica.device()) {}
+
+std::vector<std::int64_t> ReplicaContext::exchange(std::string_view purpose, std::int64_t value) {
+  // Every replica goes through the whole batch alike, and no op of that pass is run.
+  if (const Split* split = Split::active(); split != nullptr && split->has_whole_batch)
+    return std::vector<std::int64_t>(count(), value);
+  if (answered.empty()) answered.push_back({purpose, group->meet(local_rank, purpose, value)});
+  const Exchange done = std::move(answered.front());
+  answered.pop_front();
+  if (log != nullptr) log->push_back(done);
+  return done.values;
+}
+
+bool ReplicaContext::repeat(const std::vector<Exchange>& earlier) {
+  for (const auto& [purpose, values] : earlier) {
+    answered.push_back({purpose, group->meet(local_rank, purpose, values[index])});
+    if (answered.back().values != values) return false;
+  }
+  answered.clear();
+  return true;
+}
+
+std::int64_t total_over_replicas(std::string_view purpose, std::int64_t value) {
+  if (this_replica() == nullptr) return value;
+  const std::vector<std::int64_t> values = this_replica()->exchange(purpose, value);
+  return std::reduce(values.begin(), values.end());
+}
+
+OutsideReplicas::OutsideReplicas()
+    : device_(this_thread.device, this_replica() != nullptr && !DryRun::is_for_card()
+                                      ? this_replica()->group->devices[0]
+                                      : this_thread.device) {}
+
+void mirror_now(const Tensor& x) {
+  if (x.defined()) TensorImpl::of(x);
+}
+
+}  // namespace tare

@@ -1,0 +1,118 @@
+#include "replica/split.h"
+
+#include <algorithm>
+
+#include "autograd/node.h"
+#include "base/fail.h"
+#include "dispatch/elementwise.h"
+#include "replica/context.h"
+#include "replica/micro_batches.h"
+#include "replica/samples.h"
+#include "replica/whole_batch.h"
+#include "tensor/impl.h"
+
+namespace tare {
+namespace {
+
+/// A micro-batch adds to the sum of those before it as it goes. If it fails, they are all given up.
+struct GradientAccumulation final : GradientHook {
+  Tensor first_gradient(const Tensor& /*root*/, const Tensor& gradient) override { return gradient; }
+  bool adds_in_place() const override { return true; }
+  std::int64_t position_of(const Tensor& /*variable*/) const override { return 0; }
+  void on_complete(const Tensor& /*variable*/, Tensor& /*gradient*/) override {}
+  void finish() override {}
+};
+
+/// Which other ops run, such as copies, may depend on strides, and so on the number of samples.
+void compare_op(WholeBatch& whole, const Op& op, const Tensors& inputs, const Tensors& outputs) {
+  if (const auto* elementwise = dynamic_cast<const Elementwise*>(&op)) {
+    if (elementwise->function != "Identity") whole.compare(op.name(), 0);
+    for (const std::optional<Scalar>& constant : elementwise->constants) {
+      if (constant) whole.compare(op.name(), constant->as<double>());
+    }
+  } else if (inputs.empty() && !op.traits().is_collective) {
+    whole.compare(op.name(), static_cast<double>(outputs[0].elements()));
+  }
+}
+
+void require_own(const Op& op, const Tensors& outputs) {
+  stop_if_retired();
+  if (std::ranges::any_of(outputs, [](const Tensor& x) { return TensorImpl::of(x).is_shared(); })) {
+    fail<ValueError>(
+        "{}: all replicas would write to one host tensor that was made outside them; return the result "
+        "instead, or keep it in a buffer of a module",
+        op.name());
+  }
+}
+
+void mark_from_shard(const Op& op, const Tensor& y) {
+  const TensorImpl& impl = TensorImpl::of(y);
+  if (impl.storage->is_part()) return;
+  if (impl.mirror_number != 0 || impl.storage->owner().kind == memory::Kind::parameter) {
+    fail<ValueError>(
+        "{}: it would write values that come from this replica's samples, or from noise for them, to a "
+        "tensor that must stay the same on all; pass them through sum, mean, or nn::current_replica()'s "
+        "gather or broadcast",
+        op.name());
+  }
+  set_from_shard(y, true);
+}
+
+}  // namespace
+
+SplitError::SplitError(std::string_view why)
+    : ValueError(text("splitting the batch would change the result: {}", why)) {}
+
+void Split::note_op(const Op& op, const Tensors& inputs, const Tensors& outputs) {
+  if (this_replica() != nullptr) require_own(op, outputs);
+  if (WholeBatch* whole = comparison()) {
+    const auto is_lasting = [](const Tensor& x) { return TensorImpl::of(x).storage->is_lasting(); };
+    if (micro_batches != nullptr && current_mode() == Mode::trace && std::ranges::any_of(outputs, is_lasting))
+      throw SplitError(text("each micro-batch would repeat a write in place by {}", op.name()));
+    compare_op(*whole, op, inputs, outputs);
+  }
+  if (this_thread.in_backward || std::ranges::none_of(inputs, is_from_shard)) return;
+  for (const Tensor& y : outputs) mark_from_shard(op, y);
+}
+
+void Split::note_mixing(std::string_view op, const Tensor& x) {
+  // After a reshape, a shard of one sample may have its label on another axis of extent 1. The whole batch
+  // decides then, or else the largest shard.
+  const Shard& shard = labels_of(x).shard;
+  const bool decides = shard.count > 1 || (whole_batch == nullptr && shard.first == 0);
+  if (looks_across_shards() && shard.total > 1 && decides) refuse_mixing(op, x);
+}
+
+void Split::note_new_tensor(const Tensor& made, std::uint64_t digest) {
+  WholeBatch* whole = comparison();
+  if (whole == nullptr) return;
+  whole->compare("Tensor::from", static_cast<double>(digest));
+  with_samples(made, whole->find_samples(made.shape()), shard());
+}
+
+// All micro-batches draw with the same keys, each for its own samples.
+RandomKey Split::random_key(RandomKey (*draw)()) { return of_whole_batch(draw); }
+
+std::unique_ptr<GradientHook> Split::start_backward() {
+  if (this_replica() != nullptr) return this_replica()->group->new_gradient_hook();
+  return std::make_unique<GradientAccumulation>();
+}
+
+Shard Split::shard() const {
+  if (has_whole_batch) return whole_batch->shard();
+  return micro_batches != nullptr ? micro_batches->shard() : this_replica()->shard;
+}
+
+void refuse_mixing(std::string_view op, const Tensor& x) {
+  if (MicroBatches::active() != nullptr)
+    throw SplitError(text("{} works across the samples of {}", op, x.shape()));
+  const SplitError error(text(
+      "{} would mix the samples of {}, which are only this replica's share of the batch; get them all with "
+      "nn::current_replica().gather(x), or use sum or mean, which cover the whole batch. An op of your own "
+      "that keeps them apart says so in axes()",
+      op, x.shape()));
+  if (Split::active()->whole_batch != nullptr) throw SplitError(error);
+  throw ValueError(error);
+}
+
+}  // namespace tare

@@ -1,0 +1,88 @@
+// What a model does with the size and the order of its batch is exact on replicas, or is refused.
+#include "support/replicas.h"
+
+namespace tare::test {
+namespace {
+
+using Middle = std::function<Tensor(const Tensor&)>;
+
+Values weights_with(const Middle& middle, int replicas, std::int64_t micro_batches = 1) {
+  set_seed(0);
+  const nn::Sequential model{nn::Dense(4, {.dtype = float64}), nn::Lambda(middle),
+                             nn::Dense(1, {.dtype = float64})};
+  const nn::Trainer trainer(model, nn::SGD({.learning_rate = 0.1}), nn::mse,
+                            {.strategy = mirrored(replicas), .memory = {.micro_batches = micro_batches}});
+  const data::Batch batch{host_normal({8, 4, 4}), host_normal({8, 4, 1})};
+  for (int step = 0; step < 2; ++step) trainer.train_on_batch(batch);
+  return all_weights(model);
+}
+
+TEST(WholeBatch, TheSizeOfAShardIsRefusedAndThatOfTheBatchIsExact) {
+  NEEDS_REPLICAS(2);
+  const Middle by_shape = [](const Tensor& x) { return x - sum(x, 0) / x.shape()[0]; };
+  const Middle by_batch_size = [](const Tensor& x) {
+    return x - sum(x, 0) / nn::current_replica().batch_size(x);
+  };
+  EXPECT_ERROR(weights_with(by_shape, 2), ValueError, "divide", "count of samples", "batch_size(x)");
+  EXPECT_TRUE(near(weights_with(by_batch_size, 2), weights_with(by_shape, 1), rounding));
+}
+
+TEST(WholeBatch, OpsThatMoveSamplesAreRefused) {
+  NEEDS_REPLICAS(2);
+  const Middle all[] = {[](const Tensor& x) { return x + flip(x, 0); },
+                        [](const Tensor& x) { return x - x[0]; },
+                        [](const Tensor& x) { return x + take(x, zeros({1}, {int64, x.device()})); },
+                        [](const Tensor& x) { return x + flip(random_normal(x.shape(), like(x)), 0); }};
+  for (const Middle& middle : all) EXPECT_ERROR(weights_with(middle, 2), ValueError, "would mix the samples");
+}
+
+TEST(WholeBatch, RandomNumbersFollowTheSamplesOnAnyAxis) {
+  NEEDS_REPLICAS(2);
+  const Middle all[] = {
+      [](const Tensor& x) { return swapaxes(dropout(swapaxes(x, 0, 1), 0.5), 0, 1); },
+      [](const Tensor& x) { return x + swapaxes(random_normal({4, x.shape()[0], 4}, like(x)), 0, 1); },
+      [](const Tensor& x) {
+        return matmul(x, random_normal({4, 4}, like(x)));
+      },  // As many rows as a shard has.
+      [](const Tensor& x) { return x * dropout(broadcast_to(ones({4}, like(x)), x.shape()), 0.5); }};
+  for (const Middle& middle : all) {
+    const Values expected = weights_with(middle, 1);
+    EXPECT_TRUE(near(weights_with(middle, 2), expected, rounding));
+    EXPECT_TRUE(near(weights_with(middle, 1, 2), expected, rounding));
+    EXPECT_TRUE(near(weights_with(middle, 2, 2), expected, rounding));
+  }
+}
+
+TEST(WholeBatch, TwoViewsMayBeJoinedAlongTheBatchAndSplitAgain) {
+  NEEDS_REPLICAS(2);
+  const Middle twins = [](const Tensor& x) {
+    const Tensors halves = split(tanh(concat({x, x + random_normal(x.shape(), like(x))})), 2);
+    return halves[0] * halves[1];
+  };
+  EXPECT_TRUE(near(weights_with(twins, 2), weights_with(twins, 1), rounding));
+}
+
+TEST(WholeBatch, ATableThatIsBuiltOnFirstUseDoesNotRuleOutMicroBatches) {
+  const auto cached = [] {
+    return [table = std::make_shared<Tensor>()](const Tensor& x) {
+      if (!table->defined()) *table = sin(arange(4, {float64, x.device()}));
+      return x + *table;
+    };
+  };
+  EXPECT_TRUE(near(weights_with(cached(), 1, 2), weights_with(cached(), 1), rounding));
+}
+
+TEST(WholeBatch, AMemberThatReplicasWouldShareIsRefused) {
+  NEEDS_REPLICAS(2);
+  struct Remembering : nn::Module {
+    nn::Dense dense = add("dense", nn::Dense(1));
+    mutable Tensor last;
+    Tensor forward(const Tensor& x) const override { return last = dense(x); }
+  };
+  const nn::Trainer trainer(Remembering(), nn::SGD(), nn::mse, {.strategy = mirrored(2)});
+  EXPECT_ERROR(trainer.train_on_batch({ones({4, 1}), ones({4, 1})}), ValueError, "stores values",
+               "add_loss()");
+}
+
+}  // namespace
+}  // namespace tare::test
