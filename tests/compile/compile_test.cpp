@@ -43,6 +43,7 @@ TEST(Compile, EachBranchHasItsProgramAndEndlessVarietyRunsOpByOp) {
   for (; steps < 6; ++steps) EXPECT_EQ(either(tensor({3})).item<int>(), steps % 2 == 0 ? 4 : 9);
   EXPECT_EQ(either.recordings().size(), 2);
 
+  set_verbosity(LogLevel::info);
   const Log log;
   const auto growing = compile([&](const Tensor& x) { return sum(repeat(x, steps, 0)); });
   for (steps = 1; steps < 30; ++steps) EXPECT_EQ(growing(tensor({3})).item<int>(), 3 * steps);

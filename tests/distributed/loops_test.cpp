@@ -231,9 +231,10 @@ TEST_F(Loops, WhatReplicasCannotShareIsRefused) {
                "return the result");
   EXPECT_ERROR(three.run([&](const Replica&) { five[0].fill(1); }), ValueError, "one host tensor");
   const Tensor w = zeros({}, {.dtype = float64, .requires_grad = true});
+  const Tensor pair = zeros({2}, {.dtype = float64, .requires_grad = true});
   EXPECT_ERROR(three.run([&](const Replica& r) {
     const NoGrad no_grad;
-    w += r.shard(five)[0];
+    pair += r.shard(ones({6}, {float64}));
   }),
                ValueError, "must stay the same");
   const Tensors losses = three.run([&](const Replica& r) { return mean(w * r.shard(five)); });

@@ -94,11 +94,11 @@ TEST(Padding, LengthsFollowWhatKeepsPositionsAndNothingElse) {
   for (const Tensor& y : {2 * x + ones({3}), concat({ones({3, 3, 1}), x}, -1), matmul(x, ones({3, 5})),
                           sum(x, 2), select(x, 2, 0), softmax(x), dropout(x, 0.5), x.to(float64),
                           x.to(Device::cpu()), reshape(x, {3, 3, 1, 3}), one_hot(x.to(int64), 2),
-                          pad(x, {{}, {0, 2}, {1, 0}}), tile(x, {2}), repeat(x, 2, 2), cumsum(x, 2), sort(x),
-                          topk(x, 1).indices, sum(reshape(x, {3, 3, 3, 1, 1}), {2, 4})}) {
+                          pad(x, {{}, {}, {1, 0}}), flip(x, 1), tile(x, {2}), repeat(x, 2, 2), cumsum(x, 2),
+                          sort(x), topk(x, 1).indices, sum(reshape(x, {3, 3, 3, 1, 1}), {2, 4})}) {
     EXPECT_EQ(values(y.lengths()), (Values{2, 0, 3}));
   }
-  for (const Tensor& y : {sum(x, 1), swapaxes(x, 0, 1), swapaxes(x, 1, 2), x[0], select(x, 1, 0), flip(x, 1),
+  for (const Tensor& y : {sum(x, 1), swapaxes(x, 0, 1), swapaxes(x, 1, 2), x[0], select(x, 1, 0),
                           flatten(x, 1), with_lengths(x, {})})
     EXPECT_FALSE(y.lengths().defined());
   EXPECT_EQ(values(flip(x, 0).lengths()), (Values{3, 0, 2}));
@@ -109,6 +109,7 @@ TEST(Padding, LengthsFollowWhatKeepsPositionsAndNothingElse) {
   EXPECT_EQ(values(split(x, {2}, 1)[0].lengths()), (Values{2, 0, 2}));
   EXPECT_EQ(values(concat({ones({3, 1, 3}), x}, 1).lengths()), (Values{3, 1, 4}));
   EXPECT_EQ(values(pad(x, {{1, 0}, {2, 0}, {}}).lengths()), (Values{0, 4, 2, 5}));
+  EXPECT_EQ(values(pad(x, {{}, {0, 2}, {}}).lengths()), (Values{4, 2, 5}));
   EXPECT_ERROR(concat({x, x}, 1), ValueError, "in the middle");
   EXPECT_ERROR(nn::Conv2D(1, 1)(expand_dims(x, 3)), ValueError, "padded batch");
   EXPECT_EQ(values(sequence_mask(x)), (Values{1, 1, 0, 0, 0, 0, 1, 1, 1}));
@@ -135,7 +136,8 @@ TEST(Padding, ScoresOfTokensDoNotDependOnTheBatchSize) {
   const Tensor x = pad_sequences({{0}, {1, 1, 1}}).to(float32);
   for (const int size : {1, 2})
     EXPECT_EQ(nn::Trainer(costly, nn::SGD(), nn::mse).evaluate(x, x, {size})["loss"], 0.75);
-  EXPECT_EQ(nn::accuracy(ones({2, 3}), x.to(default_device())), 0.75);
+  EXPECT_EQ(nn::binary_accuracy(ones({2, 3}), x.to(default_device())), 0.75);
+  EXPECT_ERROR(nn::accuracy(ones({2, 3}), x.to(default_device())), IndexError, "binary_accuracy");
 }
 
 TEST(Padding, LengthsGoIntoAndOutOfARecording) {

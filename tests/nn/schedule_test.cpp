@@ -27,9 +27,7 @@ TEST(Schedule, FollowsItsDefinition) {
 TEST(Schedule, ARecordedStepFollowsItAndItsReplacement) {
   const nn::SGD sgd({.learning_rate = [](const Tensor& step) { return step + 1; }});
   const Tensor w = zeros({1}, {.requires_grad = true});
-  int recordings = 0;
   const auto step = compile([&] {
-    ++recordings;
     (-w).backward();
     sgd.step({w});
   });
@@ -40,17 +38,17 @@ TEST(Schedule, ARecordedStepFollowsItAndItsReplacement) {
     return promised;
   };
   for (const double rate : {1, 2, 3, 4}) EXPECT_EQ(move(), rate);
-  EXPECT_EQ(recordings, 1);
+  EXPECT_EQ(step.recordings().size(), 1);
 
   for (const double rate : {0.5, 0.25}) {
     sgd.set_learning_rate(rate);
     EXPECT_EQ(move(), rate);
-    EXPECT_EQ(recordings, 2);
+    EXPECT_EQ(step.recordings().size(), 2);
   }
   sgd.set_learning_rate(nn::piecewise_constant_decay({6}, {8, 16}));
   EXPECT_EQ(move(), 8);
   EXPECT_EQ(move(), 16);
-  EXPECT_EQ(recordings, 3);
+  EXPECT_EQ(step.recordings().size(), 3);
 }
 
 TEST(Schedule, RefusesBadSettings) {

@@ -169,12 +169,14 @@ TEST(UserState, AStepThatMustBeFittedStillRunsItsCodeOnce) {
   int calls = 0;
   nn::Sequential model{nn::Lambda([&](const Tensor& x) { return ++calls, x; })};
   for (int i = 0; i < 16; ++i) model.add(nn::Dense(4, {.activation = nn::tanh}));
-  const nn::Trainer trainer(model, nn::SGD(), nn::mse, {.memory = {.micro_batches = 1}});
+  const nn::TrainerOptions options{.memory = {.micro_batches = 1}};
+  const nn::Trainer trainer(model, nn::SGD(), nn::mse, options);
   const data::Batch batch{placeholder({1 << 16, 4}), placeholder({1 << 16, 4})};
-  const Bytes plain = trainer.plan(batch).predicted_bytes;
+  const Bytes plain = nn::Trainer(model, nn::SGD(), nn::mse, options).plan(batch).predicted_bytes;
   const data::Batch real{host_normal({1 << 16, 4}, float32), host_normal({1 << 16, 4}, float32)};
   memory::set_limit(memory::stats().reserved + Bytes(plain.count() * 4 / 5));
   calls = 0;
+  set_verbosity(LogLevel::info);
   const Log log;
   for (int step = 0; step < 3; ++step) trainer.train_on_batch(real);
   EXPECT_EQ(calls, 3);

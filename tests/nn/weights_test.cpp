@@ -64,20 +64,20 @@ TEST_F(Weights, LoadInPlaceSoThatARecordingSeesThem) {
   const nn::Sequential saved = built(network());
   const nn::Sequential model = built(network());
   nn::save(saved, path);
-  int recorded = 0;
+
   const auto step = compile(
       [&](const Tensor& x) {
         const NoGrad no_grad;
-        ++recorded;
+
         return model(x);
       },
       {.execution = Execution::recorded});
   const Tensor x = counting({2, 4});
   step(x);
-  const int before = recorded;
+
   nn::load(model, path);
   EXPECT_TRUE(near(values(step(x)), values(saved(x)), 1e-5));
-  EXPECT_EQ(recorded, before);
+  EXPECT_EQ(step.recordings().size(), 1);
 }
 
 TEST_F(Weights, LoadOntoEveryDevice) {

@@ -9,6 +9,7 @@
 #include <cmath>
 
 #include "base/fail.h"
+#include "index/lookup.h"
 #include "model/context.h"
 #include "replica/samples.h"
 #include "replicas/across.h"
@@ -140,6 +141,13 @@ Tensor hits(const Tensor& prediction, const Tensor& target, OutputKind kind) {
   if (is_one_score &&
       ((prediction.shape() == target.shape() && !picks_a_position) || prediction.shape()[-1] == 1))
     return positives("accuracy", prediction, target, kind, {}) == (target > 0.5);
+  if (!has_time && !picks_a_position && prediction.shape() == target.shape() && target.rank() == 2 &&
+      target.lengths().defined()) {
+    require_none("accuracy",
+                 "a padded target is shorter than the scores, so it is not one-hot; use binary_accuracy for "
+                 "a label at each step.",
+                 target.lengths() < target.shape()[1]);
+  }
   // As top_k_accuracy(1), in one pass: a class that ties shares the credit, and one above or NaN takes it
   // all.
   const Tensor scores = is_floating(prediction.dtype()) ? prediction : prediction.to(float64);

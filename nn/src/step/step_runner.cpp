@@ -46,13 +46,9 @@ StepTrace for_planning(const Trace& trace, const MemoryPolicy& policy) {
 template <class Work>
 auto with_second_try(const Work& work) {
   try {
-    try {
-      return work();
-    } catch (const WholeBatch::Departure&) {
-      return work();
-    }
-  } catch (const SplitError& error) {
-    throw ValueError(error);
+    return work();
+  } catch (const WholeBatch::Departure&) {
+    return work();
   }
 }
 
@@ -255,6 +251,8 @@ StepTrace StepRunner::dry_trace(const Job& job, const FittingStrategy& fitting) 
     ModuleCopies copies;
     const Scoped on_copies(this_call.copies, &copies);
     return traced();
+  } catch (const SplitError&) {
+    throw;
   } catch (const ValueError&) {  // A loss may read what forward() has left in the user's own object.
     return traced();
   } catch (const GradientError&) {
@@ -264,6 +262,7 @@ StepTrace StepRunner::dry_trace(const Job& job, const FittingStrategy& fitting) 
 
 bool StepRunner::is_planned_from_its_own_trace(const Job& job) {
   if (memory_.micro_batches > 1) return false;  // Its code runs for each of them in any case.
+  if (has_given_plan_) return false;            // The user has had dry runs, and expects what they promised.
   const std::uint64_t variant = variant_of(job, {});
   std::unique_lock lock(mutex_);
   if (const auto known = has_user_code_.find(variant); known != has_user_code_.end()) return known->second;
@@ -318,6 +317,7 @@ Planner StepRunner::plan_for(const std::shared_ptr<Step>& step, std::vector<Job>
 }
 
 Planner StepRunner::plan(std::vector<Job> jobs, const PlanOptions& options, bool may_fit) {
+  has_given_plan_ = has_given_plan_ || may_fit;
   return plan_for(nullptr, std::move(jobs), options, may_fit);
 }
 
@@ -327,7 +327,8 @@ void StepRunner::prepare(const std::function<std::vector<Job>()>& jobs) {
   std::vector<Job> all = jobs();
   if (std::ranges::any_of(all, [&](const Job& job) { return is_planned_from_its_own_trace(job); })) return;
   try {
-    fitter_.prepare(std::move(all), [this](std::vector<Job> own) { return plan(std::move(own)); });
+    fitter_.prepare(std::move(all),
+                    [this](std::vector<Job> own) { return plan_for(nullptr, std::move(own), {}, true); });
   } catch (const RecordingError&) {
     reads_values_ = true;
   }

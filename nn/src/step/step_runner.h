@@ -55,6 +55,9 @@ class StepRunner : public std::enable_shared_from_this<StepRunner> {
     try {
       call == Call::peek ? runner.peek(std::move(each))
                          : runner.run(std::move(each), Strategy::Runner::Wait::for_hosts);
+    } catch (const SplitError& error) {
+      has_failed = true;
+      throw ValueError(error);
     } catch (...) {
       has_failed = true;
       throw;
@@ -85,7 +88,7 @@ class StepRunner : public std::enable_shared_from_this<StepRunner> {
   MemoryOptions memory_;
   Fitter fitter_;
   ProgramCaches programs_;
-  std::atomic<bool> reads_values_ = false;
+  std::atomic<bool> reads_values_ = false, has_given_plan_ = false;
 
   std::mutex mutex_;  // Guards the rest, which are by variant_of().
   std::map<std::uint64_t, std::vector<std::string>> output_names_;

@@ -6,6 +6,7 @@
 #include "autograd/node.h"
 #include "autograd/rows.h"
 #include "index/op.h"
+#include "replica/split.h"
 #include "tensor/axes.h"
 #include "tensor/impl.h"
 
@@ -30,6 +31,7 @@ Tensor look_up_rows(const Tensor& table, const Tensor& ids, const Tensor& real, 
   };
   const Tensor y = rows_at("embedding", "id", table, where_real(0));
   if (needs_grad(table)) {
+    const NotCompared only_for_the_gradient;
     sparse = sparse && TensorImpl::of(table).is_variable;
     note_gradient("embedding", table, y,
                   [sparse, shape = table.shape(), rows = Saved(flatten(where_real(-1)))](const Tensor& g) {

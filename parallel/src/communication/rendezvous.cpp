@@ -1,6 +1,7 @@
 #include "communication/rendezvous.h"
 
 #include <algorithm>
+#include <ranges>
 #include <thread>
 
 #include "base/fail.h"
@@ -11,15 +12,20 @@ namespace tare {
 
 std::string replica_name(int index, Device device) { return text("replica {} ({})", index, device); }
 
-Rendezvous::Rendezvous(const std::vector<Device>& devices) : outcome_(devices.size()) {
+Rendezvous::Rendezvous(const std::vector<Device>& devices) {
   for (const Device device : devices)
     participants_.push_back({replica_name(static_cast<int>(participants_.size()), device)});
 }
 
-void Rendezvous::require_one_purpose() {
+std::vector<std::int64_t> Rendezvous::outcome_of_round() {
   const auto odd = std::ranges::find_if(
       participants_, [&](const Participant& s) { return s.purpose != participants_[0].purpose; });
-  if (odd == participants_.end()) return;
+  if (odd == participants_.end()) {
+    const auto values = participants_ | std::views::transform(&Participant::value);
+    return {values.begin(), values.end()};
+  }
+  const auto tracing = std::ranges::count(participants_, true, &Participant::is_tracing);
+  if (tracing > 0 && tracing < std::ssize(participants_)) return {};
   is_stopped_ = true;
   changed_.notify_all();
   const Scoped<const std::string*> blameless(this_thread.name, nullptr);
@@ -29,16 +35,25 @@ void Rendezvous::require_one_purpose() {
                           odd->name, *odd->purpose, participants_[0].name, *participants_[0].purpose));
 }
 
-std::vector<std::int64_t> Rendezvous::meet(int replica, std::string_view purpose, std::int64_t value) {
+std::vector<std::int64_t> Rendezvous::meet(int replica, std::string_view purpose, std::int64_t value,
+                                           bool is_tracing) {
+  while (true) {
+    std::vector<std::int64_t> values = attend(replica, purpose, value, is_tracing);
+    if (!values.empty() || is_tracing) return values;
+  }
+}
+
+std::vector<std::int64_t> Rendezvous::attend(int replica, std::string_view purpose, std::int64_t value,
+                                             bool is_tracing) {
   std::unique_lock lock(mutex_);
   if (is_stopped_) throw Stopped();
   participants_[replica].purpose = purpose;
   participants_[replica].value = value;
+  participants_[replica].is_tracing = is_tracing;
   if (present_++ == 0) first_arrival_ = std::chrono::steady_clock::now();
 
   if (present_ == participants_.size()) {
-    require_one_purpose();
-    std::ranges::transform(participants_, outcome_.begin(), &Participant::value);
+    outcome_ = outcome_of_round();
     for (Participant& participant : participants_) participant.purpose.reset();
     present_ = 0;
     ++round_;

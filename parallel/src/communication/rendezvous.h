@@ -2,7 +2,7 @@
 //
 // They meet before each collective, and go on only if all have come for the same one. So a device is never
 // given a collective that a peer will not join: a replica that fails stops the rendezvous, and the others
-// leave it with nothing to undo. A recorded step has all its memory before its first kernel, so its first
+// leave it with nothing to undo. A compiled step has all its memory before its first kernel, so its first
 // rendezvous is also the agreement that there is enough.
 #pragma once
 
@@ -32,7 +32,11 @@ class TARE_BACK_END_API Rendezvous {
   explicit Rendezvous(const std::vector<Device>& devices);
 
   /// Waits for all replicas, and returns their values. If purposes differ, the last to come throws.
-  std::vector<std::int64_t> meet(int replica, std::string_view purpose, std::int64_t value = 0);
+  ///
+  /// But a replica that `is_tracing` has held back its collectives, and the others may be waiting at one of
+  /// those. It then gets no values, and must run its ops and come again.
+  std::vector<std::int64_t> meet(int replica, std::string_view purpose, std::int64_t value = 0,
+                                 bool is_tracing = false);
 
   /// From now on, meet() throws Stopped.
   void stop();
@@ -47,9 +51,12 @@ class TARE_BACK_END_API Rendezvous {
     std::string name;
     std::optional<std::string_view> purpose = {};  ///< While it is taken.
     std::int64_t value = 0;
+    bool is_tracing = false;
   };
 
-  void require_one_purpose();
+  std::vector<std::int64_t> attend(int replica, std::string_view purpose, std::int64_t value,
+                                   bool is_tracing);
+  std::vector<std::int64_t> outcome_of_round();
 
   mutable std::mutex mutex_;
   std::condition_variable changed_;

@@ -4,6 +4,7 @@
 
 #include "base/thread_state.h"
 #include "tensor/impl.h"
+#include "tensor/tracer.h"
 
 namespace tare {
 namespace {
@@ -27,7 +28,13 @@ std::vector<std::int64_t> ReplicaContext::exchange(std::string_view purpose, std
   // Every replica goes through the whole batch alike, and no op of that pass is run.
   if (const Split* split = Split::active(); split != nullptr && split->has_whole_batch)
     return std::vector<std::int64_t>(count(), value);
-  if (answered.empty()) answered.push_back({purpose, group->meet(local_rank, purpose, value)});
+  while (answered.empty()) {
+    std::vector<std::int64_t> values = group->meet(local_rank, purpose, value, active_tracer() != nullptr);
+    if (values.empty())
+      stop_tracing("reads a value on another replica");
+    else
+      answered.push_back({purpose, std::move(values)});
+  }
   const Exchange done = std::move(answered.front());
   answered.pop_front();
   if (log != nullptr) log->push_back(done);
@@ -36,7 +43,9 @@ std::vector<std::int64_t> ReplicaContext::exchange(std::string_view purpose, std
 
 bool ReplicaContext::repeat(const std::vector<Exchange>& earlier) {
   for (const auto& [purpose, values] : earlier) {
-    answered.push_back({purpose, group->meet(local_rank, purpose, values[index])});
+    std::vector<std::int64_t> now = group->meet(local_rank, purpose, values[index], true);
+    if (now.empty()) return false;
+    answered.push_back({purpose, std::move(now)});
     if (answered.back().values != values) return false;
   }
   answered.clear();

@@ -44,8 +44,10 @@ class ReplicaGroup {
 
   int replicas() const { return static_cast<int>(devices.size()) * ranks.count(); }
   int index_of(int local_rank) const { return ranks.index() + local_rank; }
-  std::vector<std::int64_t> meet(int local_rank, std::string_view purpose, std::int64_t value = 0) {
-    return ranks.are_several() ? ranks.meet(purpose, value) : rendezvous.meet(local_rank, purpose, value);
+  std::vector<std::int64_t> meet(int local_rank, std::string_view purpose, std::int64_t value = 0,
+                                 bool is_tracing = false) {
+    return ranks.are_several() ? ranks.meet(purpose, value, is_tracing)
+                               : rendezvous.meet(local_rank, purpose, value, is_tracing);
   }
 
   std::vector<Device> devices;  ///< For each local rank.

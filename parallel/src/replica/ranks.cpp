@@ -52,12 +52,20 @@ struct Ranks::Round {
     return found != tickets.end() ? std::optional<int>(found - tickets.begin()) : std::nullopt;
   }
 
+  bool has_one_purpose() const {
+    return std::ranges::count(tickets, tickets[0].purpose, &Ticket::purpose) == std::ssize(tickets);
+  }
+  /// Whether the ranks that trace must first run the ops that they have held back.
+  bool is_postponed() const {
+    return first(Stance::tracing) && first(Stance::required) && !has_one_purpose();
+  }
+
   void require_one_purpose() const {
     const Scoped<const std::string*> blameless(this_thread.name, nullptr);
     if (const auto gone = first(Stance::ended)) {
-      throw ReplicaError(*gone,
-                         text("rank {} has ended its program, while rank {} has come to {}", *gone,
-                              *first(Stance::required), tickets[*first(Stance::required)].words.data()));
+      const int waiting = first(Stance::required).value_or(first(Stance::tracing).value_or(0));
+      throw ReplicaError(*gone, text("rank {} has ended its program, while rank {} has come to {}", *gone,
+                                     waiting, tickets[waiting].words.data()));
     }
     const auto odd = std::ranges::find_if(tickets, [&](auto& t) { return t.purpose != tickets[0].purpose; });
     if (odd == tickets.end()) return;
@@ -126,15 +134,21 @@ Ranks::Round Ranks::attend_with_all(Stance stance, std::string_view purpose, std
   }
 }
 
-Ranks::Round Ranks::agree(std::string_view purpose, std::int64_t value, std::string_view payload) {
+Ranks::Round Ranks::agree(std::string_view purpose, std::int64_t value, std::string_view payload,
+                          Stance stance) {
   const std::lock_guard lock(mutex_);
   const auto attempt = [&] {
     if (is_stopped_) throw Stopped();
-    Round round = attend_with_all(Stance::required, purpose, value, payload);
-    is_stopped_ = round.first(Stance::failed).has_value();
-    if (is_stopped_) throw Stopped();
-    round.require_one_purpose();
-    return round;
+    while (true) {
+      Round round = attend_with_all(stance, purpose, value, payload);
+      is_stopped_ = round.first(Stance::failed).has_value();
+      if (is_stopped_) throw Stopped();
+      if (!round.is_postponed()) {
+        round.require_one_purpose();
+        return round;
+      }
+      if (stance == Stance::tracing) return Round();
+    }
   };
   // A replica's work is given up first, as no handler in it may catch the error.
   return this_replica() != nullptr ? attempt() : together(attempt);
@@ -159,10 +173,12 @@ void Ranks::share_failure() {
                              first == index_ || first == count_ ? own : decode_error(errors[first], first));
 }
 
-std::vector<std::int64_t> Ranks::meet(std::string_view purpose, std::int64_t value) {
+std::vector<std::int64_t> Ranks::meet(std::string_view purpose, std::int64_t value, bool is_tracing) {
   if (!are_several()) return {value};
   std::vector<std::int64_t> values;
-  for (const Ticket& ticket : agree(purpose, value, {}).tickets) values.push_back(ticket.value);
+  for (const Ticket& ticket :
+       agree(purpose, value, {}, is_tracing ? Stance::tracing : Stance::required).tickets)
+    values.push_back(ticket.value);
   return values;
 }
 

@@ -34,7 +34,8 @@ class TARE_BACK_END_API Ranks {
 
   // All ranks must make these calls, with one `purpose`, which completes "rank 1 has come to ...".
 
-  std::vector<std::int64_t> meet(std::string_view purpose, std::int64_t value = 0);
+  /// As Rendezvous::meet().
+  std::vector<std::int64_t> meet(std::string_view purpose, std::int64_t value = 0, bool is_tracing = false);
   bool any(std::string_view purpose, bool value);
   /// Of a string, or a vector of plain values.
   template <class List>
@@ -77,7 +78,7 @@ class TARE_BACK_END_API Ranks {
   void once(std::string_view purpose, const std::function<void()>& work);
 
  private:
-  enum class Stance : std::uint8_t { required, optional, in_company, failed, ended };
+  enum class Stance : std::uint8_t { required, tracing, optional, in_company, failed, ended };
   struct Ticket;
   struct Round;
 
@@ -89,7 +90,8 @@ class TARE_BACK_END_API Ranks {
   /// Attends until no rank is in a company, or looking for one.
   Round attend_with_all(Stance stance, std::string_view purpose, std::int64_t value = 0,
                         std::string_view payload = {});
-  Round agree(std::string_view purpose, std::int64_t value, std::string_view payload);
+  Round agree(std::string_view purpose, std::int64_t value, std::string_view payload,
+              Stance stance = Stance::required);
   /// For a handler.
   [[noreturn]] void share_failure();
 

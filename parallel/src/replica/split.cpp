@@ -106,13 +106,13 @@ Shard Split::shard() const {
 void refuse_mixing(std::string_view op, const Tensor& x) {
   if (MicroBatches::active() != nullptr)
     throw SplitError(text("{} works across the samples of {}", op, x.shape()));
-  const SplitError error(text(
-      "{} would mix the samples of {}, which are only this replica's share of the batch; get them all with "
-      "nn::current_replica().gather(x), or use sum or mean, which cover the whole batch. An op of your own "
-      "that keeps them apart says so in axes()",
-      op, x.shape()));
-  if (Split::active()->whole_batch != nullptr) throw SplitError(error);
-  throw ValueError(error);
+  const std::string why = text(
+      "{}: it would mix the samples of {}, which are only this replica's share of the batch; get them all "
+      "with nn::current_replica().gather(x), or use sum or mean, which cover the whole batch. An op of your "
+      "own that keeps them apart says so in axes()",
+      op, x.shape());
+  if (Split::active()->whole_batch != nullptr) throw SplitError(why);
+  throw ValueError(why);
 }
 
 }  // namespace tare

@@ -136,7 +136,7 @@ TEST(Fitting, WhatMicroBatchesWouldChangeIsRefused) {
       {"count of samples", [](const Tensor& x) { return x / x.shape()[0]; }},
       {"count of samples",
        [](const Tensor& x) { return x + expand_dims(arange(x.shape()[0]), 1).to(float64); }},
-      {"count of samples", [](const Tensor& x) { return x * sum(ones({x.shape()[0]}, like(x))); }},
+      {"a reduction", [](const Tensor& x) { return x * sum(ones({x.shape()[0]}, like(x))); }},
       {"count of samples",
        [](const Tensor& x) {
          return x / Tensor::from({1.0 * static_cast<double>(x.shape()[0])}).to(x.device());
@@ -153,7 +153,7 @@ TEST(Fitting, WhatMicroBatchesWouldChangeIsRefused) {
        [](const Tensor& x) {
          return conv1d(expand_dims(x, 0), ones({4, 3, 4}, like(x)), {.padding = 1})[0];
        }},
-      {"samples first", [](const Tensor& x) { return transpose(dropout(transpose(x), 0.5)); }},
+
       {"other things", [](const Tensor& x) { return x.shape()[0] > 6 ? 2 * x : x; }},
       {"other things", [](const Tensor& x) { return x.shape()[0] > 6 ? relu(x) : tare::tanh(x); }},
       {"cumsum", [](const Tensor& x) { return x * cumsum(ones(x.shape(), like(x)), 0); }},

@@ -22,7 +22,8 @@ TEST(Release, OfATensorFreesItsBlockAndMakesEveryUseAnError) {
   EXPECT_ERROR(compile([](const Tensor& y) { return y + 1; })(row.detach()), ValueError, "released");
   EXPECT_ERROR(kept.backward(), ValueError, "released");
   EXPECT_TRUE(contains(to_string(x), {"(released)", "[64, 64]"}));
-  EXPECT_ERROR(compile([&] { kept.release(); })(), RecordingError, "releases");
+  compile([&] { kept.release(); })();
+  EXPECT_ERROR(values(kept), ValueError, "released");
 }
 
 TEST(Release, OfAModelItsOptimizerAndItsTrainerLeavesNothing) {
