@@ -174,6 +174,7 @@ TEST(UserState, AStepThatMustBeFittedStillRunsItsCodeOnce) {
   const data::Batch batch{placeholder({1 << 16, 4}), placeholder({1 << 16, 4})};
   const Bytes plain = nn::Trainer(model, nn::SGD(), nn::mse, options).plan(batch).predicted_bytes;
   const data::Batch real{host_normal({1 << 16, 4}, float32), host_normal({1 << 16, 4}, float32)};
+  memory::release_cache();
   memory::set_limit(memory::stats().reserved + Bytes(plain.count() * 4 / 5));
   calls = 0;
   set_verbosity(LogLevel::info);
