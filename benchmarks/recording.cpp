@@ -74,8 +74,12 @@ void measure_tracing(std::int64_t batch_size, std::int64_t width, int depth) {
   const data::Batch batch{random_normal({batch_size, width}), random_integers({batch_size}, 0, 10)};
   std::vector<double> plain, extra;
   for (double spent = 0; spent < 3;) {
-    plain.push_back(seconds_of([&] { untraced.train_on_batch(batch); }));
-    extra.push_back(seconds_of([&] { traced.train_on_batch(batch); }) - plain.back());
+    // Each goes first in turn, so that neither gains from the order.
+    const bool traces_first = plain.size() % 2 == 0;
+    const double first = seconds_of([&] { (traces_first ? traced : untraced).train_on_batch(batch); });
+    const double second = seconds_of([&] { (traces_first ? untraced : traced).train_on_batch(batch); });
+    plain.push_back(traces_first ? second : first);
+    extra.push_back(traces_first ? first - second : second - first);
     spent += 2 * plain.back() + extra.back();
   }
   const std::size_t ops = traced.recordings().at(0).ops;

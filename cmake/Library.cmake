@@ -42,4 +42,4 @@ target_link_libraries(tare_inside INTERFACE tare_archive)
 target_link_options(tare_inside INTERFACE
   "LINKER:--whole-archive,$<TARGET_FILE:tare_archive>,--no-whole-archive"
   "LINKER:--export-dynamic,-soname=libtare.so.${tare_so_version},--disable-new-dtags")
-set(CMAKE_BUILD_RPATH ${PROJECT_BINARY_DIR}/lib)  # Where they find the back ends.
+set(CMAKE_BUILD_RPATH $ORIGIN/../lib)  # Where they find the back ends.

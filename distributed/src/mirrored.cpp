@@ -59,7 +59,7 @@ class SeveralReplicas final : public nn::Strategy::Runner {
   std::vector<Device> devices() const override { return options_.devices; }
 
   void run(std::function<void()> work, Wait wait) override {
-    require_outermost();
+    nn::require_outermost();
     const std::lock_guard lock(mutex_);
     if (team_ == nullptr || team_.get_deleter().is_inherited() || team_->is_broken()) {
       team_ = nullptr;  // First, so that the two never hold memory together.

@@ -301,7 +301,7 @@ void Mirrors::after_run(bool succeeded) {
   for (const std::shared_ptr<Mirror>& mirror : living()) {
     const auto source = mirror->source.lock();
     if (source == nullptr || source->storage->is_released()) continue;
-    // Recording counts as writing too, but then the only cost is a broadcast.
+    // Tracing counts as writing too, but then the only cost is a broadcast.
     const std::uint64_t writes = mirror->copies[0].writes();
     const bool are_alike =
         std::ranges::count(mirror->copies, writes, &Mirror::Copy::writes) == std::ssize(devices_);

@@ -90,7 +90,7 @@ class OneOfSeveralRanks final : public nn::Strategy::Runner {
   Ranks& ranks() const override { return Ranks::of_job(); }
 
   void run(std::function<void()> work, Wait wait) override {
-    require_outermost();
+    nn::require_outermost();
     const std::lock_guard lock(mutex_);
     ranks().together([&] {
       if (!connection_) connection_.emplace(options_);
@@ -99,7 +99,7 @@ class OneOfSeveralRanks final : public nn::Strategy::Runner {
   }
 
   void peek(std::function<void()> work) override {
-    require_outermost();
+    nn::require_outermost();
     const std::lock_guard lock(mutex_);
     ranks().together([&] { connection_ ? connection_->as_replica(work) : work(); });
   }

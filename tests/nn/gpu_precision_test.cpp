@@ -43,7 +43,7 @@ TEST_F(GpuPrecision, TrainerUsesTf32ForConvolutionsAndRecurrencesUnlessToldOther
     for (const auto& [op, expected] :
          {std::pair("conv2d", layers), {"cudnn_rnn", layers}, {"matmul", products}}) {
       for (const std::string& call : calls_of(op, step))
-        EXPECT_EQ(bool(contains(call, {"tf32"})), expected) << call;
+        EXPECT_EQ(bool(contains(call, {"tf32 1"})), expected) << call;
     }
   }
 }

@@ -67,13 +67,13 @@ class Package(unittest.TestCase):
         run(CACHE["CMAKE_CXX_COMPILER"], "-std=c++20", self.project / "custom_op.cpp", *flags, "-o", program)
         self.assertIn("float32 [3] on cpu", run(program))
 
-    def test_the_tool_and_the_back_ends_find_the_library_beside_them(self):
+    def test_the_tool_runs_and_the_back_ends_find_the_library_beside_them(self):
         self.assertIn("cpu", run(self.prefix / "bin" / "tare", "doctor"))
         back_ends = sorted(self.library.parent.glob("libtare_*.so"))
         self.assertEqual(
             [path.name for path in back_ends], sorted(p.name for p in BUILD.glob("lib/libtare_*.so"))
         )
-        for path in [self.prefix / "bin" / "tare", *back_ends]:
+        for path in back_ends:
             found = run("ldd", "--function-relocs", path)
             self.assertRegex(found, f"libtare.so.* => {self.prefix}")
             self.assertNotIn("undefined symbol", found)

@@ -13,11 +13,11 @@
 #include "dispatch/elementwise.h"
 #include "host/parallel.h"
 #include "matmul/op.h"
-#include "passes/by_rows.h"
 #include "passes/passes.h"
 #include "replica/collectives.h"
 #include "softmax/op.h"
 #include "tensor/dry_run.h"
+#include "view/restride.h"
 
 namespace tare {
 namespace {
@@ -54,6 +54,39 @@ struct Footprint {
   }
   std::set<int> read, written;
   bool has_collective = false;
+};
+
+/// The operands of an instruction that runs on some rows at a time.
+struct ByRows {
+  struct Operand : View {
+    int axis = Divisible::whole;  ///< The one that runs over the rows.
+  };
+
+  /// Absent unless each operand that has the rows is a matrix of them, and each other a matrix or a vector.
+  static std::optional<ByRows> of(const Instruction& instruction, std::int64_t rows) {
+    const std::vector<int> axes = instruction.row_axes(rows);
+    std::vector<Operand> all;
+    bool fits = !axes.empty() && instruction.outputs.size() == 1;
+    instruction.for_each_view([&](const View& view) {
+      if (!fits) return;
+      const int axis = axes[all.size()];
+      const Shape& shape = view.spec.shape;
+      const std::int64_t own_rows = axis == Divisible::whole ? 1 : rows,
+                         columns = shape.elements() / own_rows;
+      std::optional<TensorSpec> spec;
+      if (axis == Divisible::whole ? shape.rank() <= 2 : shape.rank() == 2 && shape[axis] == rows) {
+        spec = view.spec;
+      } else if (axis != 1 && (columns == 1 || columns == shape[-1])) {
+        spec = restrided(view.spec, {own_rows, columns});
+      }
+      fits = spec.has_value();
+      if (spec) all.push_back({{view.buffer, *spec}, axis});
+    });
+    return fits ? std::optional(ByRows{{all.begin(), all.end() - 1}, all.back()}) : std::nullopt;
+  }
+
+  std::vector<Operand> inputs;
+  Operand output;
 };
 
 class Chunking {
@@ -114,7 +147,7 @@ class Chunking {
       program_.instructions[i].for_each_view(
           [&](const View& view) { touches = touches || view.buffer == buffer; });
       if (!touches) continue;
-      const auto member = ByRows::of(program_.instructions[i], rows_, classes_);
+      const auto member = ByRows::of(program_.instructions[i], rows_);
       const auto is_misfit = [&](const Operand& x) { return x.buffer == buffer && !is_whole_matrix(x); };
       if (!member || std::ranges::any_of(operands_of(*member), is_misfit)) return;
       users.emplace(i, *member);
@@ -166,9 +199,10 @@ class Chunking {
     };
     for (const auto& [index, member] : members_) {
       Instruction& part = out.emplace_back(program_.instructions[index]);
-      part.op = member.op_for(last - first);
+
       std::ranges::transform(member.inputs, part.inputs.begin(), part_of);
       part.outputs[0] = part_of(member.output);
+      part.op = part.op_for_rows(last - first, rows_, part.outputs[0].spec.shape);
       if (member.output.axis < 0) add_to_total(index, first == 0, last == rows_, out);
     }
   }

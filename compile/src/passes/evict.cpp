@@ -1,7 +1,7 @@
 // Runs through the program as a cache of `target` bytes would. When an instruction needs room, it gives up
 // the value that costs least to bring back for the bytes and the time that it frees, and brings it back, in a
 // new buffer, just before its next use. That is the idea of Dynamic Tensor Rematerialization (Kirisame et
-// al., 2021), with the advantage that a recording knows the future.
+// al., 2021), with the advantage that a compiler knows the future.
 //
 // The same kernels run on the same inputs, random keys included, so no bit changes. Nothing is freed here:
 // a buffer simply has no later use, and the layout sees that.

@@ -2,74 +2,28 @@
 // micro-batches those may be most of a step. This pass cuts the largest into a few tiles of samples, each a
 // buffer of its own, and the ops on them likewise. Tiles can then be given up and brought back one by one,
 // while sums over the batch still cover all of it.
-#include "conv/op.h"
 #include "dispatch/elementwise.h"
 #include "passes/passes.h"
-#include "pool/op.h"
-#include "reduce/op.h"
 
 namespace tare {
 namespace {
 
-/// An instruction, for one tile.
-struct ForTile {
-  std::shared_ptr<const Op> op;
-  std::vector<bool>
-      is_cut;  ///< For the inputs, then the outputs. An output that is not is a sum over the tiles.
-};
-
-template <class TheOp>
-std::shared_ptr<TheOp> with_fewer_images(const Op& op, std::int64_t tiles) {
-  auto part = std::make_shared<TheOp>(static_cast<const TheOp&>(op));
-  part->window.batch /= tiles;
-  return part;
-}
-
-std::optional<ForTile> any_for_tile(const Instruction& instruction, std::int64_t tiles) {
-  const Op* any = instruction.op.get();
-  std::vector<bool> is_cut(instruction.inputs.size() + instruction.outputs.size(), true);
-  if (dynamic_cast<const Pool*>(any) != nullptr) return ForTile{with_fewer_images<Pool>(*any, tiles), is_cut};
-  if (dynamic_cast<const PoolGradient*>(any) != nullptr)
-    return ForTile{with_fewer_images<PoolGradient>(*any, tiles), is_cut};
-  if (const auto* op = dynamic_cast<const Convolution*>(any)) {
-    if (op->pass == Convolution::Pass::filter_gradient) {
-      is_cut.back() = false;
-    } else {
-      std::fill(is_cut.begin() + 1, is_cut.end() - 1, false);
-    }
-    return ForTile{with_fewer_images<Convolution>(*op, tiles), is_cut};
-  }
-  if (const auto* op = dynamic_cast<const Reduce*>(any)) {
-    const auto& [outer, extent, inner] = op->folded;
-    if (op->kind != Reduce::Kind::sum || outer != 1 || extent % tiles != 0) return std::nullopt;
-    return ForTile{std::make_shared<Reduce>(op->kind, Folded{1, extent / tiles, inner}, op->result),
-                   {true, false}};
-  }
-  const auto* op = dynamic_cast<const Elementwise*>(any);
-  if (op == nullptr || op->shape.rank() == 0) return std::nullopt;
-  for (std::size_t i = 0; i < instruction.inputs.size(); ++i) {
-    const Shape& shape = instruction.inputs[i].spec.shape;
-    is_cut[i] = shape.rank() == op->shape.rank() && shape[0] == op->shape[0];
-  }
-  auto part = std::make_shared<Elementwise>(*op);
-  part->shape[0] /= tiles;
-  return ForTile{part, is_cut};
-}
-
-/// Absent unless the tiles are equal and stay aligned.
-std::optional<ForTile> for_tile(const Instruction& instruction, std::int64_t tiles) {
-  std::optional<ForTile> part = any_for_tile(instruction, tiles);
-  if (!part) return part;
-  bool is_sound = true;
-  std::size_t operand = 0;
+/// Whether each input and then each output is cut along its first axis. Empty unless the tiles are equal and
+/// stay aligned.
+std::vector<bool> cuts_of(const Instruction& instruction, std::int64_t tiles) {
+  const std::vector<int> axes = instruction.row_axes(tiles);
+  std::vector<bool> is_cut;
+  bool is_sound = !axes.empty();
   instruction.for_each_view([&](const View& view) {
-    const TensorSpec& spec = view.spec;
-    if (!part->is_cut[operand++]) return;
-    is_sound =
-        is_sound && spec.shape.rank() > 0 && spec.shape[0] % tiles == 0 &&
-        spec.shape[0] / tiles * spec.strides[0] * static_cast<std::int64_t>(size_of(spec.dtype)) % 16 == 0;
+    if (!is_sound) return;
+    const auto& [dtype, shape, strides, offset] = view.spec;
+    const int axis = axes[is_cut.size()];
+    is_cut.push_back(axis == 0);
+    is_sound = axis == Divisible::whole ||
+               (axis == 0 && shape[0] % tiles == 0 &&
+                shape[0] / tiles * strides[0] * static_cast<std::int64_t>(size_of(dtype)) % 16 == 0);
   });
-  return is_sound ? part : std::nullopt;
+  return is_sound ? is_cut : std::vector<bool>();
 }
 
 class Tiling {
@@ -80,12 +34,12 @@ class Tiling {
     for (const Buffer& buffer : program.buffers)
       can_be_cut.push_back(buffer.is_temporary() && buffer.bytes >= least_bytes);
     for (const Instruction& instruction : program.instructions) {
-      const std::optional<ForTile>& part = parts_.emplace_back(for_tile(instruction, tiles));
+      const std::vector<bool>& is_cut = cuts_.emplace_back(cuts_of(instruction, tiles));
       std::size_t operand = 0;
       instruction.for_each_view([&](const View& view) {
         const bool is_whole =
             view.spec.is_contiguous() && view.spec.bytes() == program.buffers[view.buffer].bytes;
-        if (!part || !part->is_cut[operand++] || !is_whole) can_be_cut[view.buffer] = false;
+        if (is_cut.empty() || !is_cut[operand++] || !is_whole) can_be_cut[view.buffer] = false;
       });
     }
     for (std::size_t i = 0; i < can_be_cut.size(); ++i) {
@@ -103,8 +57,8 @@ class Tiling {
       bool meets_tiles = false;
       whole[i].for_each_view(
           [&](const View& view) { meets_tiles = meets_tiles || first_tile_[view.buffer] >= 0; });
-      if (const std::optional<ForTile>& part = parts_[i]; meets_tiles && part) {
-        emit(whole[i], *part);
+      if (meets_tiles && !cuts_[i].empty()) {
+        emit(whole[i], cuts_[i]);
       } else {
         program_.instructions.push_back(whole[i]);
       }
@@ -121,18 +75,19 @@ class Tiling {
     }
   }
 
-  void emit(const Instruction& whole, const ForTile& part) {
+  void emit(const Instruction& whole, const std::vector<bool>& is_cut) {
     std::vector<View> terms;
     for (int tile = 0; tile < tiles_; ++tile) {
       Instruction& one = program_.instructions.emplace_back(whole);
-      one.op = part.op;
+
       std::size_t operand = 0;
       for (std::vector<View>* views : {&one.inputs, &one.outputs}) {
         for (View& view : *views) {
-          if (part.is_cut[operand++]) cut(view, tile);
+          if (is_cut[operand++]) cut(view, tile);
         }
       }
-      if (part.is_cut.back()) continue;
+      one.op = whole.op_for_rows(1, tiles_, one.outputs[0].spec.shape);
+      if (is_cut.back()) continue;
       if (tile > 0) one.outputs[0] = like_output(whole, whole.outputs[0].spec.dtype);
       terms.push_back(one.outputs[0]);
     }
@@ -162,8 +117,8 @@ class Tiling {
 
   Program& program_;
   std::int64_t tiles_;
-  std::vector<int> first_tile_;  // For each buffer, if it is cut.
-  std::vector<std::optional<ForTile>> parts_;
+  std::vector<int> first_tile_;          // For each buffer, if it is cut.
+  std::vector<std::vector<bool>> cuts_;  // For each instruction.
 };
 
 }  // namespace

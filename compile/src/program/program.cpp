@@ -2,6 +2,7 @@
 
 #include <numeric>
 #include "base/fail.h"
+#include "dispatch/divisible.h"
 #include "dispatch/elementwise.h"
 #include "memory/heap.h"
 
@@ -32,6 +33,17 @@ std::vector<Lifetime> lifetimes(const Program& program) {
     });
   }
   return all;
+}
+
+std::vector<int> Instruction::row_axes(std::int64_t rows) const {
+  const auto* divisible = dynamic_cast<const Divisible*>(op.get());
+  return divisible != nullptr ? divisible->row_axes(signature(), rows) : std::vector<int>();
+}
+
+std::shared_ptr<const Op> Instruction::op_for_rows(std::int64_t count, std::int64_t rows,
+                                                   const Shape& result) const {
+  const std::shared_ptr<const Op> smaller = dynamic_cast<const Divisible&>(*op).for_rows(count, rows, result);
+  return smaller != nullptr ? smaller : op;
 }
 
 Signature Instruction::signature() const {

@@ -47,6 +47,9 @@ struct Instruction {
   bool saves_workspace = false;  ///< It has a slower kernel for that.
 
   Signature signature() const;
+  /// As in Divisible. The first is empty for an op that is not.
+  std::vector<int> row_axes(std::int64_t rows) const;
+  std::shared_ptr<const Op> op_for_rows(std::int64_t count, std::int64_t rows, const Shape& result) const;
 
   template <class Visit>
   void for_each_view(Visit visit) const {

@@ -143,9 +143,8 @@ bool Executable::run_as_graph(Segment& segment) {
     });
   } catch (const DeviceError& error) {
     static std::atomic_flag warned;
-    write_log(
-        warned.test_and_set() ? LogLevel::debug : LogLevel::warning,
-        text("a step will be replayed launch by launch, as it could not be captured: {}", error.what()));
+    write_log(warned.test_and_set() ? LogLevel::debug : LogLevel::warning,
+              text("a step will run launch by launch, as it could not be captured: {}", error.what()));
     segment.graph = nullptr;
   }
   segment.capturable = segment.graph != nullptr;

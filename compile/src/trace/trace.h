@@ -83,7 +83,7 @@ class Trace final : public Tracer {
 
   void record(const std::function<Tensors()>& body);
 
-  /// Before anything was recorded.
+  /// Before anything was traced.
   const Mark& start() const { return start_; }
   /// Now, when a backward pass from `loss` comes next. Absent if the ops so far do not settle what that does.
   std::optional<Mark> mark_before_backward(const Tensor& loss);

@@ -26,7 +26,7 @@ struct Transfer : Op {
   Direction direction;
 };
 
-/// The same within a recorded step, to pinned memory that the host never reads. So nothing waits for it.
+/// The same within a compiled step, to pinned memory that the host never reads. So nothing waits for it.
 struct Offload : Transfer {
   using Transfer::Transfer;
   std::string_view name() const override { return direction == Direction::upload ? "reload" : "offload"; }

@@ -67,7 +67,7 @@ struct ThreadState {
   std::vector<std::shared_ptr<Node>>* dying_nodes = nullptr;
 };
 
-TARE_BACK_END_API extern thread_local constinit ThreadState this_thread;
+extern thread_local constinit ThreadState this_thread;
 
 /// A trace that had to be run early has no tracer any more, and the rest of its function runs eagerly.
 inline Mode current_mode() {

@@ -1,4 +1,4 @@
-// A block on each device in which recorded programs keep their intermediates. It holds nothing between runs,
+// A block on each device in which compiled programs keep their intermediates. It holds nothing between runs,
 // so like a cache it is given up when memory is short or is asked for.
 #pragma once
 

@@ -107,7 +107,7 @@ void release_cache(Device device) {
 std::string to_string(Kind kind) {
   constexpr std::array names = {"tensors",         "parameters",  "gradients",
                                 "optimizer state", "activations", "workspace",
-                                "input",           "data",        "arena of recorded steps"};
+                                "input",           "data",        "arena of compiled steps"};
   return names[static_cast<std::size_t>(kind)];
 }
 

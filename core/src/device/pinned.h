@@ -12,7 +12,7 @@
 namespace tare {
 
 /// Pinning is slow and unpinning waits for the device, so it keeps its blocks until the last user has gone.
-class TARE_BACK_END_API PinnedPool : public std::enable_shared_from_this<PinnedPool> {
+class PinnedPool : public std::enable_shared_from_this<PinnedPool> {
  public:
   /// Pinning may deadlock against a collective that only some GPUs have launched. So with several, it pins
   /// only in catch_up(), which is for between steps.
@@ -28,12 +28,12 @@ class TARE_BACK_END_API PinnedPool : public std::enable_shared_from_this<PinnedP
   void catch_up();
 
   /// The pool that `address` lies in, or null.
-  static std::shared_ptr<PinnedPool> holding(const void* address);
+  TARE_BACK_END_API static std::shared_ptr<PinnedPool> holding(const void* address);
   /// Whether any pool needs this GPU to stay open.
   static bool any_uses(Device gpu);
 
   /// What a GPU's back end keeps for copies from this pool, made on first use.
-  void* attachment(Device gpu, const std::function<std::shared_ptr<void>()>& make);
+  TARE_BACK_END_API void* attachment(Device gpu, const std::function<std::shared_ptr<void>()>& make);
 
  private:
   Device gpu_;

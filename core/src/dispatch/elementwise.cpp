@@ -49,6 +49,30 @@ Specs Elementwise::infer(const Specs& inputs) const {
   return {TensorSpec::dense(shape, result)};
 }
 
+std::vector<int> Elementwise::row_axes(const Signature& signature, std::int64_t rows) const {
+  int leading = 0;
+  std::int64_t positions = 1;
+  while (positions % rows != 0 && leading < shape.rank()) positions *= shape[leading++];
+  std::vector<int> axes = first_axes(signature, positions, rows);
+  for (std::size_t i = 0; i + 1 < axes.size(); ++i) {
+    const Shape& own = signature.inputs[i].shape;
+    const std::int64_t own_positions =
+        own.slice(0, std::max(own.rank() - shape.rank() + leading, 0)).elements();
+    if (own_positions == 1)
+      axes[i] = whole;
+    else if (own_positions != positions)
+      return {};
+  }
+  return axes;
+}
+
+std::shared_ptr<const Op> Elementwise::for_rows(std::int64_t /*count*/, std::int64_t /*rows*/,
+                                                const Shape& part) const {
+  auto smaller = std::make_shared<Elementwise>(*this);
+  smaller->shape = part;
+  return smaller;
+}
+
 void require_representable(std::string_view op, Scalar value, DType dtype) {
   if (is_floating(dtype) || dtype == boolean) return;
   if (dtype == int64 && value.kind() != Scalar::Kind::floating) return;

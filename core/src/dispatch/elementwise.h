@@ -3,10 +3,10 @@
 // Core itself relies on four of them: Identity, Add, Multiply and Divide.
 #pragma once
 
-#include <tare/core/op.h>
-
 #include <array>
 #include <optional>
+
+#include "dispatch/divisible.h"
 
 namespace tare {
 
@@ -22,7 +22,7 @@ Shape broadcast(std::string_view op, const Shape& a, const Shape& b);
 /// `spec` stretched to `shape`, with a stride of 0 on each axis that repeats.
 TARE_BACK_END_API TensorSpec broadcast_spec(std::string_view op, const TensorSpec& spec, const Shape& shape);
 
-struct TARE_BACK_END_API Elementwise : Op {
+struct TARE_BACK_END_API Elementwise : Op, Divisible {
   static constexpr int max_arity = 3;
 
   Elementwise(std::string_view op, std::string_view function, DType compute, const Shape& shape, DType result)
@@ -36,6 +36,8 @@ struct TARE_BACK_END_API Elementwise : Op {
     const int rank = signature.inputs[input].shape.rank();
     return AxisMap::kept(rank, shape.rank() - rank);
   }
+  std::vector<int> row_axes(const Signature& signature, std::int64_t rows) const override;
+  std::shared_ptr<const Op> for_rows(std::int64_t count, std::int64_t rows, const Shape& part) const override;
   bool may_overwrite(int /*input*/, int /*output*/) const override { return true; }
   std::size_t workspace_bound(const Signature& /*signature*/) const override { return 0; }
 

@@ -31,9 +31,9 @@ struct Capacity {
   Bytes overhead = {};
 };
 
-class TARE_BACK_END_API Allocator {
+class Allocator {
  public:
-  Allocator(Capacity capacity, std::unique_ptr<Heap> heap, Stream& main);
+  TARE_BACK_END_API Allocator(Capacity capacity, std::unique_ptr<Heap> heap, Stream& main);
 
   /// Null for 0 bytes. Throws OutOfMemory.
   std::byte* allocate(std::size_t bytes, OwnerTag owner);
@@ -49,7 +49,7 @@ class TARE_BACK_END_API Allocator {
   /// Throws if set_limit() would.
   void check_limit(const memory::Limit& limit);
   void set_limit(const memory::Limit& limit);
-  void release_cache();
+  TARE_BACK_END_API void release_cache();
   void reset_peak();
   memory::Stats stats() const;
   std::vector<memory::Owner> owners() const;

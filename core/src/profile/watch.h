@@ -52,7 +52,7 @@ class TARE_BACK_END_API Span {
 /// Backend::run(), for when is_watched().
 void run_watched(const Op& op, const Signature& signature, OwnerTag owner, const Kernel& kernel,
                  const Launch& launch);
-/// What the calling thread's recorded step now holds in its arena.
+/// What the calling thread's compiled step now holds in its arena.
 void note_arena_use(Device device, std::size_t bytes);
 
 }  // namespace tare::profiling

@@ -14,7 +14,7 @@ class DeviceNumber {
  public:
   explicit DeviceNumber(T first = 0) : when_released_(first) {}
 
-  /// It is made at once, even while a step is being recorded.
+  /// It is made at once, even while a step is being traced.
   Tensor get() {
     const std::lock_guard lock(mutex_);
     Tensor& own = real_or_dry(tensor_);

@@ -48,7 +48,7 @@ Tensors final_gradients(const Tensors& parameters) {
 }
 
 Tensor all_finite(const Tensors& parameters, const Tensors& gradients) {
-  // A sum is finite only if all its terms are. The sums come first, so that a recording fuses their
+  // A sum is finite only if all its terms are. The sums come first, so that the compiler fuses their
   // additions.
   Tensors sums;
   for (std::size_t i = 0; i < gradients.size(); ++i)
@@ -66,7 +66,7 @@ Tensors separate_clip_factors(const Tensors& parameters, const Tensors& gradient
 }
 
 Tensors global_clip_factors(const Tensors& parameters, const Tensors& gradients, double limit) {
-  // All the lengths come first, so that a recording fuses the arithmetic on them.
+  // All the lengths come first, so that the compiler fuses the arithmetic on them.
   Tensors lengths, factors;
   for (std::size_t i = 0; i < gradients.size(); ++i)
     lengths.push_back(length_of(parameters[i], gradients[i]).to(gradients[0].device()));

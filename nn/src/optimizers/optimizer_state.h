@@ -35,7 +35,7 @@ struct OptimizerState {
     std::vector<std::shared_ptr<ShardedTable>> tables = {};
   };
 
-  // These allocate what does not exist yet, at once, even while a step is being recorded.
+  // These allocate what does not exist yet, at once, even while a step is being traced.
   Clock clock_on(Device device);
   const Slots& slots_for(const Tensor& parameter);
   TableSlots& slots_for(const std::shared_ptr<ShardedTable>& table, Device device);

@@ -33,7 +33,7 @@ void require_updatable(const Tensor& parameter) {
     fail<ValueError>("optimizer: a parameter must be contiguous; clone() it first");
 }
 
-/// Those with a gradient, each once. Alike updates come together, since a recording batches neighbours.
+/// Those with a gradient, each once. Alike updates come together, since the compiler batches neighbours.
 std::vector<Member> to_update(const std::vector<Member>& all) {
   std::vector<Member> members;
   std::unordered_set<const TensorImpl*> seen;

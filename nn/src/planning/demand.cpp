@@ -38,9 +38,9 @@ Demand::Demand(Device device, const std::vector<Ceiling>& ceilings, std::span<co
         present += round_up(block->bytes());
       }
     }
-    // One replica may take its arena while another still records, whose blocks then lie between arenas.
-    const std::size_t recordings = (arenas - 1) * (steps.size() + beside.size());
-    const Bytes between(each.use.page > 1 ? 2 * recordings * each.use.page : 0);
+    // One replica may take its arena while another still traces, whose blocks then lie between arenas.
+    const std::size_t programs = (arenas - 1) * (steps.size() + beside.size());
+    const Bytes between(each.use.page > 1 ? 2 * programs * each.use.page : 0);
     const Bytes needed = each.required(added, blocks) + between;
     if (&each != ceilings.data() && needed + ceiling.limit <= required + each.limit) continue;
     ceiling = each;

@@ -8,7 +8,7 @@
 namespace tare::nn {
 namespace {
 
-/// A recording holds all its micro-batches, so their number is bounded.
+/// A program holds all its micro-batches, so their number is bounded.
 constexpr std::int64_t micro_batch_counts[] = {2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64};
 /// Recomputing that is asked for goes as far as about one more forward pass takes it.
 constexpr double extra_time_when_asked = 0.4;
@@ -188,7 +188,7 @@ Planner::Planner(Setting setting, std::vector<Job> jobs)
   if (!all_fit() && !is_for_card() && Arena::release_idle()) measure_headroom();
   for (std::size_t job = 0; job < jobs_.size(); ++job)
     Search(*this, job, Search::Goal::fit, traces[job]).run();
-  // One job's choice, with the constants of its recording, may have taken headroom that another counted on.
+  // One job's choice, with the constants of its program, may have taken headroom that another counted on.
   if (all_fit() || jobs_.size() == 1) return;
   for (std::size_t job = 0; job < jobs_.size(); ++job) {
     chosen_[job] = candidate(traces[job], plain(job));

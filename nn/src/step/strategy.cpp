@@ -49,7 +49,7 @@ std::shared_ptr<Strategy::Runner> one_replica(std::optional<Device> device) {
   return std::make_shared<OneReplica>(device);
 }
 
-void Strategy::Runner::require_outermost() {
+void require_outermost() {
   if (this_replica() != nullptr) fail<ValueError>("a Trainer or a strategy was run by a replica");
   if (current_mode() != Mode::eager) {
     fail<ValueError>(

@@ -22,11 +22,10 @@ class Strategy::Runner {
   virtual void run(std::function<void()> work, Wait wait) = 0;
   /// For work in which no replica waits for another, so that a rank may do it by itself.
   virtual void peek(std::function<void()> work) { run(std::move(work), Wait::for_hosts); }
-
- protected:
-  /// Several replicas cannot be started by a replica, or within a recording.
-  static void require_outermost();
 };
+
+/// Several replicas cannot be started by a replica, or within a trace.
+void require_outermost();
 
 inline Ranks& ranks_of(const Strategy& strategy) { return Strategy::Runner::of(strategy).ranks(); }
 void require_timeout(std::string_view strategy, std::chrono::duration<double> timeout);

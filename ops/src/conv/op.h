@@ -9,7 +9,7 @@
 namespace tare {
 
 /// Three ops in one, since each pass finds one of images x, filters w and output y from the other two.
-struct TARE_BACK_END_API Convolution : Op {
+struct TARE_BACK_END_API Convolution : Op, Divisible {
   enum class Pass : std::uint8_t {
     forward,          ///< (x, w, on the CPU an optional bias) -> y
     input_gradient,   ///< (dy, w) -> dx
@@ -27,6 +27,17 @@ struct TARE_BACK_END_API Convolution : Op {
     return AxisMap::kept(input == 0 ? 1 : 0);
   }
   Traits traits() const override { return {.fixed_gradient = true}; }
+  std::vector<int> row_axes(const Signature& signature, std::int64_t rows) const override {
+    std::vector<int> axes = first_axes(signature, window.batch, rows);
+    if (axes.empty()) return axes;
+    if (pass == Pass::filter_gradient) return {0, 0, whole};
+    std::fill(axes.begin() + 1, axes.end() - 1, whole);
+    return axes;
+  }
+  std::shared_ptr<const Op> for_rows(std::int64_t count, std::int64_t rows,
+                                     const Shape& /*part*/) const override {
+    return for_images(*this, count, rows);
+  }
   Specs infer(const Specs& inputs) const override;
   Backward gradient(const Tensors& inputs, const Tensors& outputs) const override;
   double flops(const Signature& /*signature*/) const override {

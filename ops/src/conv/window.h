@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "base/portable.h"
+#include "dispatch/divisible.h"
 
 namespace tare {
 
@@ -58,5 +59,13 @@ struct Window {
 };
 
 std::string to_string(const Window& window);
+
+/// Divisible::for_rows() of an op that has a `window`.
+template <class TheOp>
+std::shared_ptr<const Op> for_images(const TheOp& op, std::int64_t count, std::int64_t rows) {
+  auto smaller = std::make_shared<TheOp>(op);
+  smaller->window.batch = op.window.batch / rows * count;
+  return smaller;
+}
 
 }  // namespace tare

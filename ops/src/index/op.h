@@ -5,6 +5,7 @@
 #include "autograd/rows.h"
 #include "base/portable.h"
 #include "common/checks.h"
+#include "dispatch/divisible.h"
 
 namespace tare {
 
@@ -44,10 +45,20 @@ struct IndexOp : Op {
 };
 
 /// (table, positions) -> values
-struct Gather : IndexOp {
+struct Gather : IndexOp, Divisible {
   Gather(std::string_view op, const Indexing& indexing, const Shape& result)
       : IndexOp(op, indexing), result(result) {}
   Specs infer(const Specs& inputs) const override { return {TensorSpec::dense(result, inputs[0].dtype)}; }
+  std::vector<int> row_axes(const Signature& signature, std::int64_t rows) const override {
+    return first_axes(signature, indexing.per_element ? indexing.table.outer : 1, rows);
+  }
+  std::shared_ptr<const Op> for_rows(std::int64_t count, std::int64_t rows,
+                                     const Shape& part) const override {
+    auto smaller = std::make_shared<Gather>(*this);
+    smaller->indexing.table.outer = indexing.table.outer / rows * count;
+    smaller->result = part;
+    return smaller;
+  }
 
   Shape result;
 };

@@ -109,6 +109,18 @@ Gemm Gemm::of(const Signature& signature) {
           static_cast<Accumulate>(signature.inputs.size() > 2)};
 }
 
+std::vector<int> MatMul::row_axes(const Signature& signature, std::int64_t rows) const {
+  const Specs& inputs = signature.inputs;
+  if (inputs[0].shape.rank() != 2) return {};
+  // A transposed left side is that of a weight's gradient, which sums over the rows.
+  if (inputs.size() == 2 && MatrixLayout::of(inputs[0])->transposed)
+    return inputs[0].shape[1] % rows == 0 ? std::vector{1, 0, whole} : std::vector<int>();
+  std::vector<int> axes = first_axes(signature, inputs[0].shape[0], rows);
+  for (std::size_t i = 1; i + 1 < axes.size(); ++i)
+    axes[i] = i == 2 && inputs[i].shape.rank() == 2 ? 0 : whole;
+  return axes;
+}
+
 Specs MatMul::infer(const Specs& inputs) const {
   Shape shape = inputs[0].shape;
   shape[-1] = inputs[1].shape[-1];

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <tare/core/op.h>
+#include "dispatch/divisible.h"
 
 namespace tare {
 
@@ -28,7 +28,7 @@ struct TARE_BACK_END_API Gemm {
 
 /// Two matrices, or two batches of as many, each with a MatrixLayout and k above 0. A kernel or a pass may
 /// give the output as a third input, and the product is then added to it.
-struct TARE_BACK_END_API MatMul : Op {
+struct TARE_BACK_END_API MatMul : Op, Divisible {
   explicit MatMul(bool allows_tf32 = false) : allows_tf32(allows_tf32) {}
 
   std::string_view name() const override { return "matmul"; }
@@ -39,6 +39,7 @@ struct TARE_BACK_END_API MatMul : Op {
     return input > 1 ? AxisMap().set(0, rank - 1)
                      : AxisMap::kept(rank).set(rank - 1 - input, AxisMap::reduced);
   }
+  std::vector<int> row_axes(const Signature& signature, std::int64_t rows) const override;
   Specs infer(const Specs& inputs) const override;
   Backward gradient(const Tensors& inputs, const Tensors& outputs) const override;
   double flops(const Signature& signature) const override {

@@ -1,4 +1,4 @@
-// Where no kernel does the whole of one, these are element-wise chains that end in sums, which a recording
+// Where no kernel does the whole of one, these are element-wise chains that end in sums, which the compiler
 // fuses. Each chain subtracts the mean anew: that is cheaper than a pass through memory, and the gradient
 // then needs only the input.
 #include "normalize/normalize.h"
@@ -49,8 +49,8 @@ bool is_whole_on_gpu(const Tensor& x) {
          !this_thread.prefers_tiles;
 }
 
-/// In a recording, chains move fewer bytes than cuDNN, since they fuse with the addition and the activation
-/// that follow, and they are not compiled again for each batch size. Eager ops do not fuse.
+/// In a compiled step, chains move fewer bytes than cuDNN, since they fuse with the addition and the
+/// activation that follow, and they are not compiled again for each batch size. Eager ops do not fuse.
 bool library_offers(const Tensor& x, const Tensor& weight, double epsilon) {
   const bool stays_eager = current_mode() == Mode::eager;
   if (!is_whole_on_gpu(x) || !has_kernels() || !environment_switch("TARE_CUDNN_NORM", stays_eager))

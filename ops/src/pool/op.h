@@ -7,9 +7,12 @@ namespace tare {
 
 enum class Pooling : bool { max, average };
 
-struct PoolOp : Op {
+struct PoolOp : Op, Divisible {
   PoolOp(Pooling pooling, const Window& window) : pooling(pooling), window(window) {}
   void attributes(Attributes& list) const override { window.describe(list); }
+  std::vector<int> row_axes(const Signature& signature, std::int64_t rows) const override {
+    return first_axes(signature, window.batch, rows);
+  }
 
   /// Max pooling remembers which tap won, in row-major order. That is usually a byte, so the input need not
   /// be kept.
@@ -38,6 +41,10 @@ struct TARE_BACK_END_API Pool : PoolOp {
     return AxisMap::kept(1).set(3, 3);
   }
   Traits traits() const override { return {.fixed_gradient = true}; }
+  std::shared_ptr<const Op> for_rows(std::int64_t count, std::int64_t rows,
+                                     const Shape& /*part*/) const override {
+    return for_images(*this, count, rows);
+  }
   Specs infer(const Specs& inputs) const override;
   Backward gradient(const Tensors& inputs, const Tensors& outputs) const override;
 };
@@ -47,6 +54,10 @@ struct PoolGradient : PoolOp {
   using PoolOp::PoolOp;
   std::string_view name() const override {
     return pooling == Pooling::max ? "max_pool2d_gradient" : "average_pool2d_gradient";
+  }
+  std::shared_ptr<const Op> for_rows(std::int64_t count, std::int64_t rows,
+                                     const Shape& /*part*/) const override {
+    return for_images(*this, count, rows);
   }
   Specs infer(const Specs& inputs) const override {
     return {TensorSpec::dense(window.input_shape(), inputs[0].dtype)};

@@ -1,12 +1,13 @@
 #pragma once
 
 #include "common/checks.h"
+#include "dispatch/divisible.h"
 #include "fused/op.h"
 
 namespace tare {
 
 /// Reduces the middle axis of a contiguous [outer, extent, inner] tensor. Its callers attach the gradient.
-struct TARE_BACK_END_API Reduce : Op, MaySum {
+struct TARE_BACK_END_API Reduce : Op, MaySum, Divisible {
   enum class Kind : std::uint8_t { sum, mean, norm, prod, max, min, argmax, argmin };
 
   Reduce(Kind kind, Folded folded, const Shape& result) : kind(kind), folded(folded), result(result) {}
@@ -17,6 +18,8 @@ struct TARE_BACK_END_API Reduce : Op, MaySum {
   }
   Traits traits() const override { return {.differentiable = false}; }
   AxisMap axes(const Signature& /*signature*/, int /*input*/) const override { return map; }
+  std::vector<int> row_axes(const Signature& signature, std::int64_t rows) const override;
+  std::shared_ptr<const Op> for_rows(std::int64_t count, std::int64_t rows, const Shape& part) const override;
   Specs infer(const Specs& inputs) const override;
   std::optional<Summation> summation() const override {
     if (kind != Kind::sum && kind != Kind::mean) return std::nullopt;

@@ -138,6 +138,18 @@ Shape ReducedAxes::result(bool keepdims) const {
 
 std::string_view Reduce::name() const { return name_of(kind); }
 
+std::vector<int> Reduce::row_axes(const Signature& signature, std::int64_t rows) const {
+  if (folded.outer == 1 && kind == Kind::sum && folded.extent % rows == 0) return {0, whole};
+  return first_axes(signature, folded.outer, rows);
+}
+
+std::shared_ptr<const Op> Reduce::for_rows(std::int64_t count, std::int64_t rows, const Shape& part) const {
+  Folded fewer = folded;
+  std::int64_t& divided = folded.outer == 1 ? fewer.extent : fewer.outer;
+  divided = divided / rows * count;
+  return std::make_shared<Reduce>(kind, fewer, part);
+}
+
 Specs Reduce::infer(const Specs& inputs) const {
   const DType dtype = inputs[0].dtype;
   if (kind <= Kind::prod) return {TensorSpec::dense(result, is_floating(dtype) ? dtype : int64)};

@@ -1,4 +1,4 @@
-// Reductions that are composed of the basic ones. A recorded step fuses each sum with what feeds it.
+// Reductions that are composed of the basic ones. A compiled step fuses each sum with what feeds it.
 #include <tare/ops/math.h>
 #include <tare/ops/reduce.h>
 #include <tare/ops/view.h>

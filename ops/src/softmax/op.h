@@ -1,6 +1,6 @@
 #pragma once
 
-#include <tare/core/op.h>
+#include "dispatch/divisible.h"
 
 #include "base/fail.h"
 
@@ -9,7 +9,7 @@ namespace tare {
 /// What can be had from a row of logits once its maximum and the sum of its exponentials are known. The
 /// gradient of the loss finds those again, which is no dearer than keeping probabilities, and takes no
 /// memory.
-struct TARE_BACK_END_API Softmax : Op {
+struct TARE_BACK_END_API Softmax : Op, Divisible {
   enum class Result : std::uint8_t {
     probabilities,               ///< (logits) -> the same shape
     log_probabilities,           ///< (logits) -> the same shape
@@ -33,6 +33,10 @@ struct TARE_BACK_END_API Softmax : Op {
   }
   AxisMap axes(const Signature& signature, int /*input*/) const override {
     return AxisMap::kept(signature.inputs[0].shape.rank() - 1);
+  }
+  std::vector<int> row_axes(const Signature& signature, std::int64_t rows) const override {
+    const Shape& logits = signature.inputs[0].shape;
+    return first_axes(signature, logits.slice(0, logits.rank() - 1).elements(), rows);
   }
   Specs infer(const Specs& inputs) const override;
   Backward gradient(const Tensors& inputs, const Tensors& outputs) const override;

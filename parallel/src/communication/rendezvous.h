@@ -27,7 +27,7 @@ struct Delay {
 /// "replica 1 (cuda:1)"
 TARE_BACK_END_API std::string replica_name(int index, Device device);
 
-class TARE_BACK_END_API Rendezvous {
+class Rendezvous {
  public:
   explicit Rendezvous(const std::vector<Device>& devices);
 
@@ -35,8 +35,8 @@ class TARE_BACK_END_API Rendezvous {
   ///
   /// But a replica that `is_tracing` has held back its collectives, and the others may be waiting at one of
   /// those. It then gets no values, and must run its ops and come again.
-  std::vector<std::int64_t> meet(int replica, std::string_view purpose, std::int64_t value = 0,
-                                 bool is_tracing = false);
+  TARE_BACK_END_API std::vector<std::int64_t> meet(int replica, std::string_view purpose,
+                                                   std::int64_t value = 0, bool is_tracing = false);
 
   /// From now on, meet() throws Stopped.
   void stop();

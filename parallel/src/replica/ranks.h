@@ -17,7 +17,7 @@
 
 namespace tare {
 
-class TARE_BACK_END_API Ranks {
+class Ranks {
  public:
   /// A process by itself. All calls return at once.
   static Ranks& alone();
@@ -35,7 +35,8 @@ class TARE_BACK_END_API Ranks {
   // All ranks must make these calls, with one `purpose`, which completes "rank 1 has come to ...".
 
   /// As Rendezvous::meet().
-  std::vector<std::int64_t> meet(std::string_view purpose, std::int64_t value = 0, bool is_tracing = false);
+  TARE_BACK_END_API std::vector<std::int64_t> meet(std::string_view purpose, std::int64_t value = 0,
+                                                   bool is_tracing = false);
   bool any(std::string_view purpose, bool value);
   /// Of a string, or a vector of plain values.
   template <class List>
@@ -84,7 +85,7 @@ class TARE_BACK_END_API Ranks {
 
   static void say_farewell();
 
-  std::vector<std::string> gather_bytes(std::string_view purpose, std::string_view own);
+  TARE_BACK_END_API std::vector<std::string> gather_bytes(std::string_view purpose, std::string_view own);
   Round attend(Stance stance, std::string_view purpose, std::int64_t value = 0,
                std::string_view payload = {});
   /// Attends until no rank is in a company, or looking for one.

@@ -216,7 +216,7 @@ void ShardedTable::free_parts() {
   const OutsideReplicas outside;
   const Scoped eager(this_thread.mode, Mode::eager);
   std::ranges::for_each(std::exchange(parts_, {}),
-                        &Tensor::release);  // That ends the recordings that use them.
+                        &Tensor::release);  // That ends the compiled programs that use them.
   holders_ = {};
 }
 

@@ -31,7 +31,7 @@ class ShardedTable : public std::enable_shared_from_this<ShardedTable> {
   const Shape& shape() const { return shape_; }
   DType dtype() const { return dtype_; }
 
-  /// The calling replica's, on its device. It is made at once, even while a step is being recorded.
+  /// The calling replica's, on its device. It is made at once, even while a step is being traced.
   Tensor own_part(Label layer);
   /// Undefined if that has not been made.
   Tensor existing_part();

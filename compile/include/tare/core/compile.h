@@ -35,7 +35,7 @@ struct CompileOptions {
   bool trace_once = false;
 };
 
-/// Bytes are those on the GPU if the recording uses one, and else on the CPU.
+/// Bytes are those on the GPU if the program uses one, and else on the CPU.
 struct RecordingInfo {
   std::size_t ops = 0;      ///< As traced.
   std::size_t kernels = 0;  ///< After fusion.
@@ -44,7 +44,7 @@ struct RecordingInfo {
   Bytes arena_bytes = {};        ///< For all intermediates and workspaces.
   Bytes least_arena_bytes = {};  ///< The most of those that are ever needed at once.
   std::string text = {};         ///< A line for each kernel. The format may change.
-  int replica = 0;               ///< Each has recordings of its own.
+  int replica = 0;               ///< Each has programs of its own.
 };
 
 class ProgramCaches;
@@ -66,7 +66,8 @@ class TARE_API CompiledCalls {
 
 }  // namespace detail
 
-/// A handle: copies share their recordings. Calls from several threads take turns, but replicas do not.
+/// A handle: copies share their compiled programs. Calls from several threads take turns, but replicas do
+/// not.
 template <class Function>
 class Compiled {
  public:
@@ -92,7 +93,7 @@ class Compiled {
 
   /// Replica by replica, the one that was used last comes first.
   std::vector<RecordingInfo> recordings() const { return calls_.recordings(); }
-  /// Drops the recordings and their arena. The next call compiles again.
+  /// Drops the compiled programs and their arena. The next call compiles again.
   void release() const { calls_.release(); }
 
  private:

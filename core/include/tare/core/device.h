@@ -60,9 +60,9 @@ TARE_API Device set_default_device(Device device);
 /// Waits for the work queued on `device`, and throws any error that this thread's kernels reported.
 TARE_API void synchronize(Device device = default_device());
 
-/// Gives a GPU back altogether: its cache, the recordings and idle replicas that use it, and CUDA's context,
-/// which other code in the process may share. Its next use opens it again. If tensors are still alive on it,
-/// a ValueError lists them, and it stays open. No other thread may be using it.
+/// Gives a GPU back altogether: its cache, the compiled programs and idle replicas that use it, and CUDA's
+/// context, which other code in the process may share. Its next use opens it again. If tensors are still
+/// alive on it, a ValueError lists them, and it stays open. No other thread may be using it.
 TARE_API void shutdown(Device device);
 
 TARE_API std::string to_string(Device device);

@@ -62,7 +62,7 @@ TARE_API Stats stats(Device device = default_device());
 TARE_API void reset_peak(Device device = default_device());
 
 /// Returns every page without live data to the system, on all devices in use or on one. That includes the
-/// arenas of recorded steps that are not running.
+/// arenas of compiled steps that are not running.
 TARE_API void release_cache();
 TARE_API void release_cache(Device device);
 
@@ -75,7 +75,7 @@ enum class Kind : std::uint8_t {
   workspace,
   input,
   data,
-  arena,  ///< All intermediates and workspaces of a recorded step.
+  arena,  ///< All intermediates and workspaces of a compiled step.
 };
 TARE_API std::string to_string(Kind kind);
 
@@ -130,7 +130,7 @@ struct Shortage {
   Bytes request = {};
   Stats stats = {};
   std::vector<Owner> owners = {};
-  /// If the request was for the arena of a recorded step: what that holds at its fullest, largest first.
+  /// If the request was for the arena of a compiled step: what that holds at its fullest, largest first.
   std::vector<Owner> request_parts = {};
   bool is_of_budget = false;  ///< A Budget refused, and the figures are its own.
   /// If Trainer found no way to fit a step: the smallest cap or budget with which it would.

@@ -55,7 +55,7 @@ struct ProfilerOptions {
   std::size_t max_events = 500'000;  ///< Later ones are left out of the trace, but not out of the rows.
 };
 
-/// There is one at a time. Meanwhile a GPU runs recorded steps launch by launch, not as graphs.
+/// There is one at a time. Meanwhile a GPU runs compiled steps launch by launch, not as graphs.
 class TARE_API Profiler {
  public:
   explicit Profiler(const ProfilerOptions& options = {});

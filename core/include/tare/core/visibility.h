@@ -1,4 +1,6 @@
 // The library is compiled with hidden symbols, and exports only the declarations that these macros mark.
+//
+//   TARE_API Tensor relu(const Tensor& x);
 #pragma once
 
 /// For what users call.

@@ -109,7 +109,7 @@ TARE_API extern const Loss cross_entropy, binary_cross_entropy, mse, mae, huber;
 TARE_API void add_loss(const Tensor& values);
 
 /// For a loop of your own, before the optimizer's step: a NonFiniteError if `loss` has a NaN or an infinity.
-/// A GPU throws it at its next read, and skips all updates until then. So it can be recorded, and never
+/// A GPU throws it at its next read, and skips all updates until then. So it can be compiled, and never
 /// waits.
 TARE_API void check_finite(const Tensor& loss);
 

@@ -42,7 +42,7 @@ class TARE_API Optimizer {
 
   /// That of the next step. With a schedule, this waits for the device.
   double learning_rate() const;
-  /// From one number to another, recorded steps stay valid. A schedule counts from the optimizer's first
+  /// From one number to another, compiled steps stay valid. A schedule counts from the optimizer's first
   /// step.
   void set_learning_rate(const LearningRate& rate) const;
 

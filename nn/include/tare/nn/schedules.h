@@ -12,7 +12,8 @@
 namespace tare::nn {
 
 /// From the number of steps done, a float64 scalar that starts at 0, to the rate of the next step. It runs on
-/// the device as a part of the step, so a recording follows it; it must compute with tensors and read none.
+/// the device as a part of the step, so a compiled step follows it; it must compute with tensors and read
+/// none.
 using Schedule = std::function<Tensor(const Tensor& step)>;
 
 /// A number or a schedule.

@@ -33,7 +33,7 @@ struct OutputMetric {
   Metric metric;
 };
 
-/// A step of your own. It gets this replica's share of a batch on its device, and is recorded like any other.
+/// A step of your own. It gets this replica's share of a batch on its device, and is traced like any other.
 /// Each tensor that it returns, a scalar or a value for each sample or token, is reported as a mean under its
 /// name.
 using StepFunction = std::function<Fields(const data::Batch& batch)>;
@@ -62,8 +62,8 @@ struct TrainerOptions {
   Strategy strategy = {};
   std::optional<std::uint64_t> seed =
       {};  ///< For dropout. If absent, drawn from the stream that set_seed() restarts.
-  /// Steps are recorded and replayed, as by compile(). A model that cannot be recorded runs eagerly, with a
-  /// warning.
+  /// Steps are traced and compiled, as by compile(). A step that reads the values of its tensors runs
+  /// eagerly, with a warning.
   CompileOptions compile = {};
   MemoryOptions memory = {};
   /// Read batches ahead on the cores that steps leave free, and into pinned memory for a GPU.
@@ -127,7 +127,7 @@ class TARE_API Trainer {
   Scores evaluate(const data::Dataset& data, const EvaluateOptions& options = {}) const;
   Scores evaluate(const Fields& inputs, const Fields& targets, const EvaluateOptions& options = {}) const;
 
-  /// As nn::predict(), but recorded, on every replica, and in the trainer's precision.
+  /// As nn::predict(), but compiled, on every replica, and in the trainer's precision.
   Fields predict(const Fields& inputs, const PredictOptions& options = {}) const;
   Fields predict(const data::Dataset& data, const PredictOptions& options = {}) const;
   Tensor predict(const Tensor& inputs, const PredictOptions& options = {}) const;
@@ -148,8 +148,8 @@ class TARE_API Trainer {
   /// The next fit() goes on from there, for as many epochs more as it is given.
   void load_checkpoint(const std::string& path) const;
 
-  /// Frees its recordings and all else that it holds on a device, but not the model or the optimizer. It can
-  /// go on afterwards.
+  /// Frees its compiled programs and all else that it holds on a device, but not the model or the optimizer.
+  /// It can go on afterwards.
   void release() const;
 
   /// As it stands after the steps so far. It is 1 unless the precision is mixed_float16.
