@@ -1,4 +1,5 @@
 // What a model does with the size and the order of its batch is exact on replicas, or is refused.
+#include <numeric>
 #include "support/replicas.h"
 
 namespace tare::test {
@@ -70,6 +71,97 @@ TEST(WholeBatch, ATableThatIsBuiltOnFirstUseDoesNotRuleOutMicroBatches) {
     };
   };
   EXPECT_TRUE(near(weights_with(cached(), 1, 2), weights_with(cached(), 1), rounding));
+}
+
+void expect_exact_when_split(const Middle& middle) {
+  const Values expected = weights_with(middle, 1);
+  EXPECT_TRUE(near(weights_with(middle, 3), expected, rounding));
+  EXPECT_TRUE(near(weights_with(middle, 1, 3), expected, rounding));
+  EXPECT_TRUE(near(weights_with(middle, 2, 2), expected, rounding));
+}
+
+TEST(WholeBatch, ARangeOverTheSamplesCountsThoseOfTheBatch) {
+  NEEDS_REPLICAS(3);
+  expect_exact_when_split(
+      [](const Tensor& x) { return x / reshape(arange(1, x.shape()[0] + 1, 1, {float64}), {-1, 1, 1}); });
+  expect_exact_when_split([](const Tensor& x) {
+    const Tensor positions = arange(x.shape()[0]) * 16 + argmax(flatten(x, 1), 1);
+    return x * reshape(take(flatten(x), positions), {-1, 1, 1});
+  });
+  const Middle from_the_first = [](const Tensor& x) {
+    return x * reshape(take(flatten(x), argmax(flatten(x, 1), 1)), {-1, 1, 1});
+  };
+  EXPECT_ERROR(weights_with(from_the_first, 2), IndexError, "points into another", "gather");
+}
+
+TEST(WholeBatch, GatheringAndReadingValuesKeepTheComparison) {
+  NEEDS_REPLICAS(3);
+  const auto all_of = [](const Tensor& x) { return nn::current_replica().gather(x); };
+  const auto total_of = [](const Tensor& x) {
+    const Values all = values(x);
+    return std::reduce(all.begin(), all.end());
+  };
+  const Middle by_count = [](const Tensor& x) { return x / x.shape()[0]; };
+  const Middle refused[] = {[&](const Tensor& x) { return by_count(x + max(all_of(x), 0)); },
+                            [&](const Tensor& x) { return x * sum(by_count(x)).item<double>(); },
+                            [&](const Tensor& x) { return x * total_of(x); }};
+  for (const Middle& middle : refused)
+    EXPECT_ERROR(weights_with(middle, 2), ValueError, "would change the result");
+  const Middle exact[] = {
+      [&](const Tensor& x) {
+        return x + max(all_of(x), 0) + random_normal({4, x.shape()[0], 1, 4}, like(x))[1];
+      },
+      [&](const Tensor& x) { return dropout(x * std::tanh(total_of(all_of(x))), 0.5); },
+      [&](const Tensor& x) { return x * Tensor::from(values(tanh(x)), x.shape()).to(x.device()); }};
+  for (const Middle& middle : exact)
+    EXPECT_TRUE(near(weights_with(middle, 3), weights_with(middle, 1), rounding));
+}
+
+struct Counting : nn::Module {
+  Tensor forward(const Tensor& x) const override {
+    if (!table.defined()) table = sin(arange(4, {float64}));
+    ++calls;
+    const Tensor y = first(x) + table;
+    return last(calls % 2 == 0 ? tanh(y) : y / calls);
+  }
+
+  nn::Dense first = add("first", nn::Dense(4, {.dtype = float64})),
+            last = add("last", nn::Dense(1, {.dtype = float64}));
+  mutable int calls = 0;
+  mutable Tensor table;
+};
+
+TEST(WholeBatch, TheMembersOfAModelChangeOnceInAStep) {
+  NEEDS_REPLICAS(3);
+  const auto train = [](int replicas, std::int64_t micro_batches) {
+    set_seed(0);
+    const Counting model;
+    const nn::Trainer trainer(model, nn::SGD({.learning_rate = 0.1}), nn::mse,
+                              {.strategy = mirrored(replicas), .memory = {.micro_batches = micro_batches}});
+    const data::Batch batch{host_normal({8, 4}), host_normal({8, 1})};
+    for (int step = 0; step < 5; ++step) trainer.train_on_batch(batch);
+    EXPECT_EQ(model.calls, 5);
+    return all_weights(model);
+  };
+  const Values expected = train(1, 1);
+  EXPECT_TRUE(near(train(3, 1), expected, rounding));
+  EXPECT_TRUE(near(train(1, 3), expected, rounding));
+  EXPECT_TRUE(near(train(2, 2), expected, rounding));
+}
+
+TEST(WholeBatch, ACounterThatAllReplicasCaptureIsRefused) {
+  NEEDS_REPLICAS(2);
+  const nn::Dense model(1);
+  const nn::SGD sgd;
+  std::atomic<int> calls = 0;
+  const auto accumulate = [&](const data::Batch& batch) {
+    const Tensor loss = nn::mse.mean(model(batch.inputs), batch.targets);
+    loss.backward();
+    if (++calls % 4 == 0) sgd.step(model);
+    return Fields{{"loss", loss}};
+  };
+  const nn::Trainer trainer(model, {.train = accumulate, .optimizers = {sgd}}, {.strategy = mirrored(2)});
+  EXPECT_THROW(trainer.fit(ones({32, 1}), ones({32, 1}), {.batch_size = 4}), Error);
 }
 
 TEST(WholeBatch, AMemberThatReplicasWouldShareIsRefused) {

@@ -53,7 +53,14 @@ TEST(AxesInScores, OneHotTargetsFromPaddedBatchAreClasses) {
 TEST(AxesInScores, MetricsTakeTheOutputsForWhatTheLossDoes) {
   const Tensor x = tensor({-3, -2, -4, -1, -2, -5, 3, -1}, {4, 2, 1}), y = tensor({0, 0, 0, 1}, {4, 1});
   const nn::Sequential model{nn::sigmoid, nn::GlobalMaxPool()};
-  for (const nn::Loss& loss : {nn::Loss(nn::BinaryCrossEntropy({.from_logits = false})), nn::mse}) {
+  const nn::Loss stated = nn::BinaryCrossEntropy({.from_logits = false});
+  const nn::Loss wrapped = [&](const Tensor& guess, const Tensor& target) {
+    return 2 * stated(guess, target);
+  };
+  const nn::Loss own(
+      "own", [](const Tensor& guess, const Tensor& target) { return abs(guess - target); },
+      nn::OutputKind::binary_probabilities);
+  for (const nn::Loss& loss : {stated, wrapped, own, nn::mse}) {
     const nn::Trainer trainer(model, nn::SGD(), loss, {.metrics = {nn::accuracy, nn::precision, nn::auc}});
     const nn::Scores scores = trainer.evaluate(x, y);
     for (const char* name : {"accuracy", "precision", "auc"}) EXPECT_EQ(scores[name], 1) << name;
@@ -61,6 +68,27 @@ TEST(AxesInScores, MetricsTakeTheOutputsForWhatTheLossDoes) {
   const nn::Trainer of_classes(identity_layer(), nn::SGD(), nn::CrossEntropy({.from_logits = false}),
                                {.metrics = {nn::perplexity}});
   EXPECT_NEAR(of_classes.evaluate(tensor({0.25, 0.75}, {1, 2}), Tensor::from({0}))["perplexity"], 4, 1e-5);
+}
+
+TEST(AxesInPicking, PositionsMayRunThroughFlattenedSequences) {
+  const Tensor x = with_lengths(tensor({1, 2, 3, 4, 5, 6}, {2, 3, 1}), Tensor::from({3, 2}));
+  const Tensor last = arange(2) * 3 + x.lengths().to(x.device()) - 1;
+  EXPECT_EQ(values(take(reshape(x, {-1, 1}), last)), (Values{3, 5}));
+  EXPECT_EQ(values(take_along_axis(flatten(x), last, 0)), (Values{3, 5}));
+}
+
+TEST(AxesInPicking, AWriteToTheEndsOfSequencesIsRefusedRatherThanLost) {
+  const Tensor x = with_lengths(ones({2, 3}), Tensor::from({3, 2}));
+  EXPECT_ERROR(select(x, 1, -1).fill(0), ValueError, "a copy", "clone()");
+  EXPECT_ERROR(flip(x, 1) += 1, ValueError, "a copy");
+  select(x, 1, 0).fill(0);
+  EXPECT_EQ(sum(x).item<int>(), 3);
+}
+
+TEST(AxesInPicking, AttentionWeightsArePaddedAlongBothAxes) {
+  const Tensor x = with_lengths(ones({1, 5, 2}), Tensor::from({2}));
+  EXPECT_EQ(mean(nn::Attention().attend(x, x).weights).item<double>(), 0.5);
+  EXPECT_EQ(mean(nn::MultiHeadAttention(2, 2).attend(x, x).weights).item<double>(), 0.5);
 }
 
 struct FlatteningNet : nn::Module {
@@ -86,7 +114,10 @@ TEST(AxesInWeights, ADenseFromPytorchRefusesImagesThatWereFlattenedChannelsLast)
 
   const FlatteningNet channels_last([](const Tensor& y) { return flatten(y, 1); });
   nn::load(channels_last, path, {.layout = nn::Layout::pytorch});
+  nn::save(channels_last, folder.path() + "/converted.safetensors");
   EXPECT_ERROR(channels_last(x), ValueError, "comes from PyTorch", "transpose(x, {0, 3, 1, 2})");
+  nn::load(channels_last, folder.path() + "/converted.safetensors");
+  EXPECT_ERROR(channels_last(x), ValueError, "comes from PyTorch");
   EXPECT_THROW(nn::save(channels_last, path, {.layout = nn::Layout::pytorch}), Error);
 }
 

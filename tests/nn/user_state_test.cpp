@@ -185,6 +185,25 @@ TEST(UserState, AStepThatMustBeFittedStillRunsItsCodeOnce) {
   EXPECT_TRUE(contains(log.lines[0], {"recomput"}));
 }
 
+TEST(UserState, AMemberCountsEachStepOnceWhenMicroBatchesAreChosen) {
+  struct Annealed : nn::Module {
+    Tensor forward(const Tensor& x) const override { return head(tanh(wide(x)) / ++calls); }
+    nn::Dense wide = add("wide", nn::Dense(512)), head = add("head", nn::Dense(1));
+    mutable int calls = 0;
+  };
+  const auto train = [](Bytes limit) {
+    set_seed(0);
+    const Annealed model;
+    const nn::Trainer trainer(model, nn::SGD(), nn::mse, {.memory = {.budget = memory::Budget(limit)}});
+    const data::Batch batch{host_normal({1024, 2}, float32), host_normal({1024, 1}, float32)};
+    for (int step = 0; step < 3; ++step) trainer.train_on_batch(batch);
+    EXPECT_EQ(model.calls, 3);
+    return all_weights(model);
+  };
+  const Bytes less_than_one_activation = default_device().is_cpu() ? 1_MiB : 1900_KiB;
+  EXPECT_TRUE(near(train(less_than_one_activation), train(1_GiB), 1e-5));
+}
+
 TEST(UserState, ALossMayReadWhatForwardLeftInTheModel) {
   struct WithPenalty : nn::Module {
     nn::Dense dense = add("dense", unit_weight());
@@ -201,6 +220,9 @@ TEST(UserState, ALossMayReadWhatForwardLeftInTheModel) {
   EXPECT_GT(trainer.plan(batch).predicted_bytes, 0_B);
   EXPECT_EQ(trainer.train_on_batch(batch)["loss"], 2);
   EXPECT_EQ(trainer.train_on_batch(batch)["loss"], 0.25 + 0.0625);
+  const nn::Trainer in_parts(model, nn::SGD(), loss, {.memory = {.micro_batches = 2}});
+  const Tensor x = tensor({0, 4, 8, 16}, {4, 1});
+  EXPECT_EQ(in_parts.evaluate(x, x)["loss"], mean(model.dense(x) + square(model.dense(x))).item<double>());
 }
 
 }  // namespace

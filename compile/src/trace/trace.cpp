@@ -264,6 +264,28 @@ Program Trace::program() const {
   return program;
 }
 
+std::vector<int> Trace::kept_results() const {
+  std::vector<bool> is_reached;
+  for (std::size_t i = 0; i < buffers_.size(); ++i) {
+    const Role role = buffers_[i].role;
+    is_reached.push_back(role == Role::argument ||
+                         (role == Role::external && bindings_[i].storage->has_variable));
+  }
+  for (const TracedOp& traced : ops_) {
+    const std::uint64_t* next = &key_[traced.first_operand];
+    bool reaches = false;
+    for (int i = 0; i < traced.inputs; ++i) reaches |= is_reached[read_view(next).buffer];
+    for (int i = 0; i < traced.outputs && reaches; ++i) is_reached[read_view(next).buffer] = true;
+  }
+  std::vector<int> kept;
+  for (std::size_t i = argument_specs_.size(); i < buffers_.size(); ++i) {
+    const std::shared_ptr<Storage> alive =
+        is_reached[i] && buffers_[i].role != Role::external ? buffers_[i].storage.lock() : nullptr;
+    if (alive != nullptr && alive->tensors > 0) kept.push_back(static_cast<int>(i));
+  }
+  return kept;
+}
+
 void Trace::interpret() { run_op_by_op(program(), bindings_, written_by_failure_); }
 
 void Trace::note_failure(std::vector<bool> written) {

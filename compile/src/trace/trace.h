@@ -103,6 +103,8 @@ class Trace final : public Tracer {
   const std::vector<Binding>& bindings() const { return bindings_; }
   int buffer_of(const Storage& storage) const;
   bool is_result(int buffer) const { return buffers_[buffer].role == Buffer::Role::result; }
+  /// The buffers that it has computed from its arguments or from variables, and that a tensor still shows.
+  std::vector<int> kept_results() const;
   int writes_to(int buffer) const { return buffers_[buffer].writes; }
   const std::optional<Draws>& draws() const { return draws_; }
   const std::vector<Gradient>& gradients() const { return gradients_; }

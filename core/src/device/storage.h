@@ -65,6 +65,7 @@ class Storage {
   std::atomic<int> tensors = 0;            ///< Counts the tensors that show this memory. Saved ones do not.
   std::atomic<bool> has_variable = false;  ///< A tensor that shows it has collected gradients.
   bool is_from_shard = false;         ///< Its values are computed from a part of a batch. See BatchSplit.
+  bool is_read_only = false;          ///< It is a copy that a user may take for a view.
   int number_in_trace = -1;           ///< Given by the trace that made it.
   std::weak_ptr<ShardedTable> table;  ///< If it holds one replica's rows of that.
 

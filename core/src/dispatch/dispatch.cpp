@@ -134,6 +134,12 @@ Tensors dispatch(const std::shared_ptr<const Op>& op, const Tensors& inputs, con
   } else {
     const Specs expected = std::exchange(signature.outputs, specs_of(into));
     require_match(*op, expected, signature.outputs);
+    if (TensorImpl::of(into[0]).storage->is_read_only) {
+      fail<ValueError>(
+          "{}: the tensor was picked from the ends of padded sequences, so it is a copy and no view; write "
+          "to its clone(), or change the sequences with where() or scatter()",
+          op->name());
+    }
   }
   if (this_thread.split != nullptr) this_thread.split->note_op(*op, inputs, outputs);
   if (!this_thread.ignores_axes && !outputs.empty())

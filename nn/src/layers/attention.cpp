@@ -99,6 +99,10 @@ Attended AttentionLayer::checked_compute(const Tensor& query, const Tensor& valu
   Attended result = compute(fill_padding(query), filled_key, key.is(value) ? filled_key : fill_padding(value),
                             allowed_pairs(query, key, value, options));
   attach_lengths(result.output, query.lengths());
+  for (const auto& [x, axis] : {std::pair(query, result.weights.rank() - 2),
+                                {key.lengths().defined() ? key : value, result.weights.rank() - 1}}) {
+    if (x.lengths().defined()) with_padding(result.weights, axis, labels_of(x).padded[0], x.lengths());
+  }
   return result;
 }
 

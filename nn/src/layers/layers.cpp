@@ -21,15 +21,17 @@ Tensor without_padding(const Tensor& x) {
 /// See Note [Flattened features].
 void check_feature_order(const Tensor& x, ParameterState& weight) {
   const AxisPlace& channels = labels_of(x).channels;
-  if (channels.axis != x.rank() - 1 || x.shape()[-1] <= channels.extent * channels.inner) return;
+  if (channels.axis != x.rank() - 1 || x.shape()[-1] <= channels.extent * channels.inner) {
+    if (weight.has_pytorch_order)
+      weight.has_pytorch_order = false;  // Both orders are the same for this input.
+    return;
+  }
   weight.reads_flattened = true;
   if (!weight.has_pytorch_order) return;
   fail<ValueError>(
       "Dense: its weight comes from PyTorch, which flattens images channel by channel, but got {} features "
-      "that "
-      "were flattened position by position; flatten them as in flatten(transpose(x, {{0, 3, 1, 2}}), 1), or "
-      "put "
-      "the convolution, a Flatten and the Dense in one Sequential",
+      "that were flattened position by position; flatten them as in flatten(transpose(x, {{0, 3, 1, 2}}), "
+      "1), or put the convolution, a Flatten and the Dense in one Sequential",
       x.shape()[-1]);
 }
 

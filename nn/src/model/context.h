@@ -3,6 +3,8 @@
 
 #include <tare/nn/module.h>
 
+#include <atomic>
+#include <mutex>
 #include <unordered_map>
 
 namespace tare::nn {
@@ -10,9 +12,13 @@ namespace tare::nn {
 class AddedLosses;
 class PendingWrites;
 struct TrainerStep;
+enum class OutputKind : std::uint8_t;
 
 /// It hears of each module as its call returns.
 using CallObserver = std::function<void(ModuleState& module, const Fields& outputs)>;
+
+/// It hears of the prediction that each loss gets, and of what the loss takes that for.
+using LossObserver = std::function<void(const Tensor& prediction, OutputKind kind)>;
 
 /// Finds out whether a step runs any code but the library's. Only then must it be traced at every call.
 struct UserCodeWatch {
@@ -24,7 +30,15 @@ struct UserCodeWatch {
 };
 
 /// The copies of the user's modules on which a pass runs that must not change their members.
-using ModuleCopies = std::unordered_map<const void*, std::shared_ptr<const Module>>;
+using ModuleCopies = std::unordered_map<std::shared_ptr<ModuleReference>, std::shared_ptr<const Module>>;
+
+/// The user's modules as a step first met them. However many passes the step takes, each starts from these,
+/// and only one changes the originals.
+struct ModuleSnapshots {
+  std::mutex mutex;
+  ModuleCopies modules;
+  std::atomic<bool> are_originals_used = false;
+};
 
 struct CallContext {
   const ModuleState* model = nullptr;  ///< The outermost module whose operator() is running.
@@ -32,10 +46,12 @@ struct CallContext {
   const CallObserver* observer = nullptr;
   UserCodeWatch* user_code = nullptr;
   ModuleCopies* copies = nullptr;
+  ModuleSnapshots* snapshots = nullptr;
 
   const TrainerStep* trainer_step = nullptr;
   PendingWrites* pending_writes = nullptr;
   AddedLosses* added_losses = nullptr;
+  const LossObserver* loss_observer = nullptr;
   int training_scopes = 0;
   bool checks_finite = true;  ///< Off in the steps of a Trainer whose `check_finite` is.
 };

@@ -107,9 +107,16 @@ const Module& Layer::operator*() const { return *reference_->current().first; }
 template <class Inputs>
 Inputs Layer::call(const Inputs& inputs) const {
   const auto [module, keep_alive] = reference_->current();
+  const Module* as_it_was = module;
+  if (ModuleSnapshots* snapshots = this_call.snapshots) {
+    const std::lock_guard lock(snapshots->mutex);
+    std::shared_ptr<const Module>& snapshot = snapshots->modules[reference_];
+    if (snapshot == nullptr) snapshot = reference_->copy(*module);
+    as_it_was = snapshot.get();
+  }
   if (ModuleCopies* copies = this_call.copies) {
-    std::shared_ptr<const Module>& own = (*copies)[reference_.get()];
-    if (own == nullptr) own = reference_->copy(*module);
+    std::shared_ptr<const Module>& own = (*copies)[reference_];
+    if (own == nullptr) own = reference_->copy(*as_it_was);
     return (*own)(inputs);
   }
   Inputs outputs = (*module)(inputs);

@@ -11,6 +11,7 @@
 #include "optimizers/optimizer_state.h"
 #include "replica/collectives.h"
 #include "replica/context.h"
+#include "replica/whole_batch.h"
 #include "tensor/dry_run.h"
 #include "tensor/impl.h"
 
@@ -140,6 +141,7 @@ void drop_state(OptimizerState& state, const Tensors& fresh, bool had_clock) {
 
 void take_step(OptimizerState& state, const std::vector<Member>& candidates, const Module* model) {
   const NoGrad no_grad;
+  if (WholeBatch* whole = active_comparison()) whole->compare("an optimizer's step", 0);
   const NotCompared not_compared;  // A first step makes the state.
   const std::vector<Member> members = to_update(candidates);
   const TrainerStep* trainer = this_call.trainer_step;

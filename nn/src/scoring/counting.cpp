@@ -10,6 +10,7 @@
 #include "base/fail.h"
 #include "common/logits.h"
 #include "dispatch/elementwise.h"
+#include "model/context.h"
 #include "model/omissions.h"
 #include "reduce/axes.h"
 #include "replica/context.h"
@@ -132,15 +133,23 @@ Tensor Loss::mask(const Tensor& prediction, const Tensor& target) const {
 
 Tensor Loss::operator()(const Tensor& prediction, const Tensor& target) const {
   if (are_mixed(prediction.dtype(), float32)) return (*this)(raised(prediction), target);
+  if (this_call.loss_observer != nullptr) (*this_call.loss_observer)(prediction, output_kind_);
   const WithinShard whole_batch(false);
   const Tensor counts = mask(prediction, target);
   const auto shield = [&](const Tensor& x) { return zeroed(x, counts); };
   detail::note_call(function_.target_type());
   const bool is_along_target =
       !target.lengths().defined() || prediction.lengths().defined() || is_built_in(function_.target_type());
-  const Tensor values = function_(
-      is_along_target ? shielded(prediction, target, shield) : with_finite_gradient(prediction, counts),
-      shield(target));
+  const Tensor given =
+      is_along_target ? shielded(prediction, target, shield) : with_finite_gradient(prediction, counts);
+  // A loss within this one speaks of the model's outputs only if it gets them as they are.
+  const LossObserver inner = [&, outer = this_call.loss_observer](const Tensor& x, OutputKind kind) {
+    if (outer != nullptr && kind != OutputKind::values &&
+        TensorImpl::of(x).storage == TensorImpl::of(given).storage)
+      (*outer)(prediction, kind);
+  };
+  const Scoped observing(this_call.loss_observer, &inner);
+  const Tensor values = function_(given, shield(target));
   const Tensor own = mask_for(values, counts, prediction, target);
   return own.defined() ? zeroed(values, own) : fill_padding(values);
 }

@@ -106,7 +106,13 @@ struct Supervised {
       sums.push_back(own_sums);
       factors.push_back(factor);
     };
+    std::vector<OutputKind> kinds;
     for (const auto& [output, loss, weight] : losses) {
+      OutputKind& kind = kinds.emplace_back();
+      const LossObserver observer = [&](const Tensor& /*prediction*/, OutputKind stated) {
+        if (kind == OutputKind::unknown) kind = stated;
+      };
+      const Scoped observing(this_call.loss_observer, &observer);
       const Counted counted =
           counted_loss(loss, field_for(output, outputs, "outputs"),
                        field_for(output, batch.targets, "targets"), weights_for(output, batch.weights));
@@ -134,18 +140,20 @@ struct Supervised {
         total += factors[i] * ratio(all[2 * i], all[2 * i + 1]);
       return total;
     };
-    for (const OutputMetric& each : metrics) outcome.scores.push_back(tally(each, outputs, batch.targets));
+    for (const OutputMetric& each : metrics)
+      outcome.scores.push_back(tally(each, outputs, batch.targets, kinds));
     return outcome;
   }
 
-  Tallied tally(const OutputMetric& each, const Fields& outputs, const Fields& targets) const {
+  Tallied tally(const OutputMetric& each, const Fields& outputs, const Fields& targets,
+                const std::vector<OutputKind>& kinds) const {
     const std::string& output = each.output.empty() && losses.size() == 1 ? losses[0].output : each.output;
     const Tensor prediction = field_for(output, outputs, "outputs");
     const Tensor target = field_for(output, targets, "targets");
     const auto own = std::ranges::find_if(
         losses, [&](const OutputLoss& loss) { return loss.output == output || loss.output.empty(); });
     return {score_name(each.output, each.metric.name()),
-            own != losses.end() ? each.metric.for_outputs(own->loss.output_kind())
+            own != losses.end() ? each.metric.for_outputs(kinds[own - losses.begin()])
                                       .tally(prediction, target, own->loss.mask(prediction, target))
                                 : each.metric.tally(prediction, target),
             [metric = each.metric](const std::vector<double>& sums) { return metric.result(sums); }};

@@ -68,6 +68,20 @@ void require_all_trained(const Module& model) {
   if (untrained != nullptr) refuse_untrained(*untrained);
 }
 
+/// Runs one of the passes of a step. The user's modules must change once in a step, so all passes but the
+/// first run on copies.
+void run_pass(const WholeBatch* whole, const std::function<void()>& pass) {
+  const bool is_dry = this_call.copies != nullptr || this_thread.dry_run != nullptr;
+  ModuleSnapshots* snapshots = is_dry || this_local_rank() > 0 ? nullptr : this_call.snapshots;
+  const bool is_first = snapshots != nullptr && !snapshots->are_originals_used.exchange(true);
+  // A loss may read from the user's own object what forward() has just left there.
+  const bool needs_originals = whole == nullptr || whole->may_keep_tensors;
+  if (is_first || (needs_originals && (is_dry || this_local_rank() == 0))) return pass();
+  ModuleCopies copies;
+  const Scoped on_copies(this_call.copies, &copies);
+  pass();
+}
+
 }  // namespace
 
 Tensors as_list(const data::Batch& batch) {
@@ -147,13 +161,14 @@ std::uint64_t StepBody::version() const {
 
 void StepBody::in_parts(const data::Batch& samples, const Parts& parts, const Part& counting,
                         const Part& part) const {
-  if (parts.micro_batches == 1 && parts.whole_batch == nullptr) return part(data::map(samples, as_shard));
+  if (parts.micro_batches == 1 && parts.whole_batch == nullptr)
+    return run_pass(nullptr, [&] { part(data::map(samples, as_shard)); });
   Split split = is_split() ? *Split::active() : Split();
   const Scoped<BatchSplit*> splitting(this_thread.split, &split);
   split.whole_batch = parts.whole_batch;
   const auto compared = [&](const Part& pass, const data::Batch& batch) {
     split.whole_batch->start_part(batch.inputs.samples());
-    pass(batch);
+    run_pass(split.whole_batch, [&] { pass(batch); });
     split.whole_batch->finish_part();
   };
   if (split.has_whole_batch) return (is_custom() ? part : counting)(data::map(samples, as_shard));
@@ -163,8 +178,11 @@ void StepBody::in_parts(const data::Batch& samples, const Parts& parts, const Pa
   const Shard own = this_replica() != nullptr ? this_replica()->shard : Shard{0, count, count};
   MicroBatches micro_batches(parts.micro_batches, own, may_split_statistics_);
   split.micro_batches = &micro_batches;
-  WholeBatch own_samples(own);  // The counting pass stands in for the whole batch, if that was not traced.
-  if (split.whole_batch == nullptr) split.whole_batch = &own_samples;
+  // The counting pass stands in for the whole batch if it has all samples, or if that was not traced.
+  WholeBatch own_samples(own);
+  own_samples.may_keep_tensors = parts.whole_batch == nullptr || parts.whole_batch->may_keep_tensors;
+  const bool stands_in = parts.whole_batch == nullptr || this_replica() == nullptr;
+  if (stands_in) split.whole_batch = &own_samples;
   const auto next_batch = [&] {
     return data::map(samples, [](const Tensor& x) { return as_shard(micro_batch_of(x)); });
   };
@@ -173,42 +191,50 @@ void StepBody::in_parts(const data::Batch& samples, const Parts& parts, const Pa
     const Scoped grad(this_thread.grad, this_thread.grad && current_mode() == Mode::trace);
     const Scoped unchecked(this_thread.skips_checks, true);
     const PendingWrites forgotten;
-    parts.whole_batch != nullptr ? compared(counting, next_batch()) : counting(next_batch());
+    stands_in ? run_pass(&own_samples, [&] { counting(next_batch()); }) : compared(counting, next_batch());
   }
   while (micro_batches.next()) compared(part, next_batch());
 }
 
-std::optional<WholeBatch> StepBody::trace_whole_batch(StepKind kind, const data::Batch& batch) {
+std::optional<WholeBatch> StepBody::trace_whole_batch(StepKind kind, const data::Batch& batch,
+                                                      std::int64_t micro_batches) {
   const std::int64_t samples = batch.inputs.samples();
   const data::Batch shapes = data::shaped_like(batch, samples);
   WholeBatch whole({0, samples, samples});
-  Split split = *Split::active();
+  Split split = is_split() ? *Split::active() : Split();
   split.has_whole_batch = true;
   split.whole_batch = &whole;
   const Scoped<BatchSplit*> unsplit(this_thread.split, &split);
   ModuleCopies copies;
   const Scoped on_copies(this_call.copies, &copies);
   Trace trace(as_list(shapes), Trace::Purpose::inspect);
+  bool is_whole = false;
   try {
     trace.record([&] {
       run(kind, shapes, {1, &whole});
       return Tensors();
     });
+    is_whole = true;
   } catch (const SplitError&) {
     throw;
-  } catch (const Error&) {  // If it is no fault of this pass alone, the step itself will report it.
-    return std::nullopt;
+  } catch (const RecordingError&) {
+    whole.is_cut_short = !whole.is_for_replicas && micro_batches == 1 && samples >= replica_count();
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the step will report what is no fault of this
+                            // pass alone.
   }
-  for (int buffer = 0; buffer < std::ssize(trace.bindings()) && this_replica()->group->devices.size() > 1;
-       ++buffer) {
-    if (trace.is_result(buffer) && trace.bindings()[buffer].storage->is_from_shard) {
-      throw SplitError(
-          "the step stores values of its samples outside itself, as in a member of a module, which all "
-          "replicas "
-          "share; return them, or pass them to add_loss()");
-    }
+
+  const std::vector<int> with_copies = trace.kept_results();
+  copies.clear();
+  const std::vector<int> without = trace.kept_results();
+  const auto is_of_shard = [&](int buffer) { return trace.bindings()[buffer].storage->is_from_shard; };
+  if (this_replica() != nullptr && this_replica()->group->devices.size() > 1 &&
+      (with_copies != without || (is_whole && std::ranges::any_of(without, is_of_shard)))) {
+    throw SplitError(
+        "the step stores values of its samples outside itself, as in a member of a module, which all "
+        "replicas share; return them, or pass them to add_loss()");
   }
-  return whole;
+  whole.may_keep_tensors = !is_whole || with_copies != without;
+  return is_whole || whole.is_cut_short ? std::optional(std::move(whole)) : std::nullopt;
 }
 
 void StepBody::train(const data::Batch& samples, const Parts& parts) {

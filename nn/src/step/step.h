@@ -26,8 +26,9 @@ class StepBody {
   /// On this replica's samples. A prediction is returned, on the host; scores are added to totals().
   Fields run(StepKind kind, const data::Batch& samples, const Parts& parts);
   /// Traces the forward pass on placeholders for all samples. See Note [The whole batch]. Absent if the step
-  /// cannot be traced so, as when it reads values or is written for replicas.
-  std::optional<WholeBatch> trace_whole_batch(StepKind kind, const data::Batch& batch);
+  /// cannot be traced so, as when it is written for replicas.
+  std::optional<WholeBatch> trace_whole_batch(StepKind kind, const data::Batch& batch,
+                                              std::int64_t micro_batches);
   /// It changes whenever the library's own code would do other things for the same batch.
   std::uint64_t version() const;
   /// This replica's, or those of all ranks, since they were last cleared. They stay on the device, so that no

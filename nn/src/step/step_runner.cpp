@@ -42,16 +42,6 @@ StepTrace for_planning(const Trace& trace, const MemoryPolicy& policy) {
   return made;
 }
 
-/// If the passes of a split batch differed only because the model filled a cache, they agree the second time.
-template <class Work>
-auto with_second_try(const Work& work) {
-  try {
-    return work();
-  } catch (const WholeBatch::Departure&) {
-    return work();
-  }
-}
-
 }  // namespace
 
 /// One replica's trace, while it has not run.
@@ -64,6 +54,8 @@ struct StepRunner::TracedStep {
 
 /// One step on its way.
 struct StepRunner::Step {
+  Step(Job job, std::size_t replicas) : job(std::move(job)), waiting(replicas) {}
+
   /// Only the number of micro-batches, and tiles on a GPU, change what is traced.
   bool has_traces_for(const FittingStrategy& fitting, bool is_on_cpu) const {
     return traced_with && traced_with->micro_batches == fitting.micro_batches &&
@@ -76,6 +68,7 @@ struct StepRunner::Step {
 
   Job job;
   std::vector<TracedStep> waiting;
+  ModuleSnapshots snapshots;
   std::optional<FittingStrategy> traced_with = {};  ///< If every replica has one.
 };
 
@@ -90,8 +83,7 @@ StepRunner::StepRunner(Layer model, Objective objective, const TrainerOptions& o
 
 std::vector<Fields> StepRunner::run(const Job& job) {
   const auto budget = within_budget();
-  return fit_and_launch(
-      std::make_shared<Step>(Step{job, std::vector<TracedStep>(strategy_.devices().size())}));
+  return fit_and_launch(std::make_shared<Step>(job, strategy_.devices().size()));
 }
 
 std::vector<Fields> StepRunner::fit_and_launch(const std::shared_ptr<Step>& step) {
@@ -138,12 +130,15 @@ Fields StepRunner::trace_and_run(Step& step, const FittingStrategy& fitting, boo
   const Job& job = step.job;
   const data::Batch samples = own_part(job);
   TracedStep& own = step.waiting[this_local_rank()];
+  const bool has_one_pass = runs && this_replica() == nullptr && fitting.micro_batches == 1;
+  const Scoped remembering(this_call.snapshots, has_one_pass ? nullptr : &step.snapshots);
   // A counting pass that had to run would keep its activations.
   if (own.trace == nullptr && (programs_.runs_directly() || (reads_values_ && fitting.micro_batches > 1))) {
-    return with_second_try([&] {
-      std::optional<WholeBatch> whole = whole_batch_for(job);
-      return body_.run(job.kind, samples, {fitting.micro_batches, whole ? &*whole : nullptr});
+    Fields outputs;
+    in_passes(job, fitting, [&](WholeBatch* whole) {
+      outputs = body_.run(job.kind, samples, {fitting.micro_batches, whole});
     });
+    return outputs;
   }
 
   const std::shared_ptr<ProgramCache> cache = programs_.own();
@@ -198,17 +193,20 @@ void StepRunner::record(TracedStep& traced, const Job& job, const data::Batch& s
                         const FittingStrategy& fitting, Trace::Purpose purpose,
                         const std::function<bool(const Tensor&)>& has_rest) {
   const Scoped tiling(this_thread.prefers_tiles, fitting.policy.tiles);
-  with_second_try([&] {
-    traced.trace = nullptr;
-    std::optional<WholeBatch> whole = whole_batch_for(job);
+  traced.trace = nullptr;
+  in_passes(job, fitting, [&](WholeBatch* whole) {
     traced.trace = std::make_unique<Trace>(as_list(samples), purpose);
-    traced.trace->record([&] {
-      const Fields outputs =
-          body_.run(job.kind, samples, {fitting.micro_batches, whole ? &*whole : nullptr, has_rest});
-      traced.output_names.clear();
-      for (const auto& [name, tensor] : outputs) traced.output_names.push_back(name);
-      return as_list({outputs});
-    });
+    try {
+      traced.trace->record([&] {
+        const Fields outputs = body_.run(job.kind, samples, {fitting.micro_batches, whole, has_rest});
+        traced.output_names.clear();
+        for (const auto& [name, tensor] : outputs) traced.output_names.push_back(name);
+        return as_list({outputs});
+      });
+    } catch (const WholeBatch::Departure&) {
+      traced.trace = nullptr;  // That fills the cache, for the second try.
+      throw;
+    }
   });
   if (const std::string_view reason = traced.trace->reason_to_stop();
       !reason.empty() && !reads_values_.exchange(true)) {
@@ -219,10 +217,26 @@ void StepRunner::record(TracedStep& traced, const Job& job, const data::Batch& s
   }
 }
 
-std::optional<WholeBatch> StepRunner::whole_batch_for(const Job& job) {
+// The passes of a split batch may differ because a function fills a cache for shapes that are new to it. They
+// then agree the second time.
+void StepRunner::in_passes(const Job& job, const FittingStrategy& fitting,
+                           const std::function<void(WholeBatch*)>& work) {
   // A rank's custom steps may keep state of their own, which a second call would disturb.
-  if (this_replica() == nullptr || (body_.is_custom() && ranks().are_several())) return std::nullopt;
-  return body_.trace_whole_batch(job.kind, job.batch);
+  if ((this_replica() == nullptr && fitting.micro_batches == 1) ||
+      (body_.is_custom() && ranks().are_several()))
+    return work(nullptr);
+  while (true) {
+    try {
+      std::optional<WholeBatch> whole = body_.trace_whole_batch(job.kind, job.batch, fitting.micro_batches);
+      return work(whole ? &*whole : nullptr);
+    } catch (const WholeBatch::Departure&) {
+      const std::lock_guard lock(mutex_);
+      if (!second_tries_
+               .insert(text("{} {} {}", this_local_rank(), variant_of(job, fitting), job.batch.inputs))
+               .second)
+        throw;
+    }
+  }
 }
 
 std::uint64_t StepRunner::variant_of(const Job& job, const FittingStrategy& fitting) const {
@@ -305,6 +319,7 @@ Planner StepRunner::plan_for(const std::shared_ptr<Step>& step, std::vector<Job>
     const bool is_traced = step != nullptr && step->has_traces_for(fitting, strategy_.devices()[0].is_cpu());
     return on_replicas(Call::run, [=](StepRunner& self) {
       const Scoped dry(this_thread.dry_run, &dry_runs->at(this_local_rank()));
+      const Scoped remembering(this_call.snapshots, step != nullptr ? &step->snapshots : nullptr);
       const Scoped<std::optional<Device>> on_card(this_thread.device,
                                                   DryRun::card().value_or(default_device()));
       return is_traced ? for_planning(*step->waiting[this_local_rank()].trace, fitting.policy)

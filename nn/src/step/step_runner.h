@@ -2,6 +2,7 @@
 // policy that the planner has chosen.
 #pragma once
 
+#include <set>
 #include "planning/fitter.h"
 #include "run/program_cache.h"
 #include "step/step.h"
@@ -79,7 +80,8 @@ class StepRunner : public std::enable_shared_from_this<StepRunner> {
                                                     const FittingStrategy& fitting, ProgramCache* cache);
   void record(TracedStep& traced, const Job& job, const data::Batch& samples, const FittingStrategy& fitting,
               Trace::Purpose purpose, const std::function<bool(const Tensor&)>& has_rest = {});
-  std::optional<WholeBatch> whole_batch_for(const Job& job);
+  void in_passes(const Job& job, const FittingStrategy& fitting,
+                 const std::function<void(WholeBatch*)>& work);
   StepTrace dry_trace(const Job& job, const FittingStrategy& fitting);
   std::uint64_t variant_of(const Job& job, const FittingStrategy& fitting) const;
 
@@ -93,6 +95,7 @@ class StepRunner : public std::enable_shared_from_this<StepRunner> {
   std::mutex mutex_;  // Guards the rest, which are by variant_of().
   std::map<std::uint64_t, std::vector<std::string>> output_names_;
   std::map<std::uint64_t, bool> has_user_code_;
+  std::set<std::string> second_tries_;  // By replica and shapes instead.
 };
 
 }  // namespace tare::nn

@@ -39,8 +39,9 @@ class OneReplica final : public Strategy::Runner {
 /// Code that asks which replica it is on deals with the split itself, and has no whole batch to be compared
 /// with.
 void note_replica_code() {
-  if (is_split() && Split::active()->has_whole_batch)
-    throw RecordingError("the step is written for replicas");
+  if (!is_split() || Split::active()->whole_batch == nullptr) return;
+  Split::active()->whole_batch->is_for_replicas = true;
+  if (Split::active()->has_whole_batch) throw RecordingError("the step is written for replicas");
 }
 
 }  // namespace
@@ -120,9 +121,12 @@ Tensor Replica::sum(const Tensor& x) const {
 }
 
 Tensor Replica::gather(const Tensor& x) const {
-  note_replica_code();
-  return gather_from_replicas(x);
+  if (labels_of(x).samples.axis != 0) note_replica_code();
+  const NotCompared not_compared;
+  if (!is_split() || !Split::active()->has_whole_batch) return gather_from_replicas(x);
+  return set_from_shard(with_labels(x.clone(), {.padded = labels_of(x).padded}), false);
 }
+
 Tensor Replica::broadcast(const Tensor& x, int from) const {
   note_replica_code();
   return value_of_replica(from, x);

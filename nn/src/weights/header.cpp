@@ -25,6 +25,7 @@ constexpr const char* metadata_key = "__metadata__";
 constexpr const char* version_key = "tare.format_version";
 constexpr const char* layout_key = "tare.layout";
 constexpr const char* checkpoint_key = "tare.checkpoint_version";
+constexpr const char* order_key = "tare.in_pytorch_order";
 constexpr std::string_view vocabulary_prefix = "tare.vocabulary.";
 struct StoredType {
   std::string_view name;
@@ -133,6 +134,8 @@ void take_metadata(const std::string& key, const std::string& value, Header& hea
     header.is_from_tare = true;
     if (value != "tare" && value != "pytorch") fail<ValueError>("got '{}', expected tare or pytorch", value);
     header.layout = value == "tare" ? Layout::tare : Layout::pytorch;
+  } else if (key == order_key) {
+    header.in_pytorch_order = Json::parse(value).get<std::set<std::string>>();
   } else if (key.starts_with(vocabulary_prefix)) {
     header.info.vocabularies.emplace(key.substr(vocabulary_prefix.size()), vocabulary_from(value));
   } else if (!key.starts_with(reserved_prefix)) {
@@ -239,8 +242,9 @@ Header read_header(const SourceFile& file) {
 }
 
 std::string encode_header(const std::vector<TensorInfo>& tensors, const SaveOptions& options,
-                          bool is_checkpoint) {
+                          bool is_checkpoint, const std::set<std::string>& in_pytorch_order) {
   Json metadata = metadata_for(options), json = Json::object();
+  if (!in_pytorch_order.empty()) metadata[order_key] = encoded(in_pytorch_order, "names");
   if (is_checkpoint) metadata[checkpoint_key] = std::to_string(checkpoint_version);
   std::uint64_t end = 0;
   for (const auto& [name, dtype, shape, stored_type] : tensors) {

@@ -3,6 +3,8 @@
 
 #include <tare/nn/weights.h>
 
+#include <set>
+
 #include "files/files.h"
 #include "formats/elements.h"
 
@@ -21,8 +23,9 @@ struct Extent {
 
 struct Header {
   WeightsInfo info = {};
-  std::vector<Extent> extents = {};   ///< One for each of info.tensors.
-  std::optional<Layout> layout = {};  ///< If the file states it.
+  std::vector<Extent> extents = {};             ///< One for each of info.tensors.
+  std::optional<Layout> layout = {};            ///< If the file states it.
+  std::set<std::string> in_pytorch_order = {};  ///< See Note [Flattened features].
   bool is_checkpoint = false;
   bool is_from_tare = false;
 };
@@ -33,7 +36,7 @@ Header read_header(const SourceFile& file);
 /// What goes before these tensors, which then follow in this order. That of a weights file has blank
 /// checksums.
 std::string encode_header(const std::vector<TensorInfo>& tensors, const SaveOptions& options,
-                          bool is_checkpoint = false);
+                          bool is_checkpoint = false, const std::set<std::string>& in_pytorch_order = {});
 
 inline std::string to_string(Layout layout) { return layout == Layout::tare ? "tare" : "pytorch"; }
 

@@ -112,10 +112,8 @@ Shape Part::shape_in_model(Shape in_file) const {
 std::string Part::obstacle(const Shape& shape) const {
   if (channels == unknown_channels) {
     return "it may read flattened images, which PyTorch orders channels first, and only a Sequential that "
-           "holds "
-           "the convolution, the Flatten and the Dense shows how to reorder it; use one, or replace the "
-           "Flatten "
-           "with flatten(transpose(x, {0, 3, 1, 2}), 1), which needs no reordering";
+           "holds the convolution, the Flatten and the Dense shows how to reorder it; use one, or replace "
+           "the Flatten with flatten(transpose(x, {0, 3, 1, 2}), 1), which needs no reordering";
   }
   if (channels == 1 || shape[-1] % channels == 0) return "";
   return text("it has {} columns, expected a multiple of the {} channels before the Flatten", shape[-1],

@@ -5,6 +5,7 @@
 #include "weights/checksums.h"
 #include "weights/file.h"
 
+#include <tare/nn/layers.h>
 #include <tare/ops/view.h>
 
 namespace tare::nn {
@@ -114,8 +115,13 @@ void StagedWeights::commit() const {
     staged.value.defined() ? adopt(parameter, staged.value)
                            : read_value_into(file_, staged.source, existing_value(parameter));
     ParameterState::of(parameter).is_from_later_call = false;
+    const Part& part = staged.source.part;
+    const Header& header = file_.header();
+    const std::shared_ptr<ModuleState> layer = state->module.lock();
     ParameterState::of(parameter).has_pytorch_order =
-        staged.source.part.is_of_pytorch && !staged.source.part.is_reordered();
+        part.is_of_pytorch ? !part.is_reordered() && parameter.shape().rank() == 2 && layer != nullptr &&
+                                 layer->is_a(typeid(Dense))
+                           : header.in_pytorch_order.contains(header.info.tensors[staged.source.tensor].name);
   }
   for (const auto& [table, rows] : tables_) table->replace(rows);
 }

@@ -68,6 +68,7 @@ void WeightsReader::add_shard(const std::string& path) {
   if (own.layout) header_.layout = own.layout;
   header_.is_checkpoint |= own.is_checkpoint;
   header_.is_from_tare |= own.is_from_tare;
+  header_.in_pytorch_order.merge(own.in_pytorch_order);
   header_.info.metadata.merge(own.info.metadata);
   header_.info.vocabularies.merge(own.info.vocabularies);
   std::ranges::move(own.info.tensors, std::back_inserter(header_.info.tensors));

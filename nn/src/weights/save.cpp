@@ -40,7 +40,7 @@ TensorInfo describe(const Entry& entry) {
 struct Item {
   TensorInfo info;
   std::vector<std::function<Tensor()>> parts = {};
-  bool is_sharded = false;
+  bool is_sharded = false, is_in_pytorch_order = false;
 };
 
 Item item_for(const std::string& name, const std::shared_ptr<ShardedTable>& table) {
@@ -68,6 +68,8 @@ std::vector<Item> items_for(const Module& model, Layout layout, const Extras* ex
       fail<ValueError>("save_checkpoint: the model has a '{}', but such names are reserved", entry.name);
     const bool is_built = extras == nullptr || entry.parts[0].parameter.is_built();
     items.push_back(is_built ? item_for(entry) : Item{{"tare.unbuilt." + entry.name, uint8, {0}}});
+    items.back().is_in_pytorch_order =
+        layout == Layout::tare && ParameterState::of(entry.parts[0].parameter).has_pytorch_order;
   }
   const Extras others = extras != nullptr ? *extras : Extras();
   for (const auto& [name, table] : others.tables)
@@ -84,9 +86,13 @@ std::vector<Item> items_for(const Module& model, Layout layout, const Extras* ex
 void write_items(const std::vector<Item>& items, const std::string& path, const SaveOptions& options,
                  bool is_checkpoint) {
   std::vector<TensorInfo> tensors;
-  for (const Item& item : items) tensors.push_back(item.info);
+  std::set<std::string> in_pytorch_order;
+  for (const Item& item : items) {
+    tensors.push_back(item.info);
+    if (item.is_in_pytorch_order) in_pytorch_order.insert(item.info.name);
+  }
   if (is_checkpoint) tensors.push_back(checksums_tensor(items.size()));
-  const std::string header = encode_header(tensors, options, is_checkpoint);
+  const std::string header = encode_header(tensors, options, is_checkpoint, in_pytorch_order);
 
   ReplacementFile file(path);
   file.write(std::as_bytes(std::span(header)));

@@ -4,6 +4,8 @@
 
 #include "dispatch/elementwise.h"
 #include "host/parallel.h"
+#include "replica/samples.h"
+#include "replica/whole_batch.h"
 
 namespace tare {
 namespace {
@@ -64,7 +66,20 @@ Tensor arange(Scalar start, Scalar stop, Scalar step, const ArangeOptions& optio
     require_representable("arange", is_whole ? Scalar(values.at<std::int64_t>(i)) : values.at<double>(i),
                           dtype);
   }
-  return dispatch(Arange(values, count, dtype), {}, {empty({count}, {dtype, options.device})})[0];
+
+  // One that counts the samples of a split batch counts them as the whole batch does.
+  AxisPlace samples;
+  if (WholeBatch* whole = active_comparison()) {
+    whole->compare("arange", values.start);
+    whole->compare("arange", values.step);
+    samples = whole->find_samples({count});
+    const std::int64_t before = samples ? whole->offset_of(Split::active()->shard()) * samples.inner : 0;
+    values.start += static_cast<double>(before) * values.step;
+    values.whole_start += static_cast<std::uint64_t>(before) * values.whole_step;
+  }
+  const NotCompared not_compared;
+  const Tensor y = dispatch(Arange(values, count, dtype), {}, {empty({count}, {dtype, options.device})})[0];
+  return samples ? with_samples(y, samples, Split::active()->shard()) : y;
 }
 
 Tensor arange(Scalar stop, const ArangeOptions& options) { return arange(0, stop, 1, options); }

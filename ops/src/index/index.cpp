@@ -8,7 +8,10 @@
 #include "autograd/rows.h"
 #include "autograd/subview.h"
 #include "dispatch/registry.h"
+#include "index/lookup.h"
 #include "index/op.h"
+#include "replica/samples.h"
+#include "replica/whole_batch.h"
 #include "sequence/padding.h"
 #include "tensor/axes.h"
 
@@ -45,6 +48,39 @@ Tensor read(const Gather& gather, const Tensor& x, const Tensor& positions) {
                          return dispatch(Scatter(op, indexing, Scatter::Action::add),
                                          {table, positions.get(), g}, {table})[0];
                        });
+}
+
+/// Whether a reshape has merged a padded axis of `x` with others into `axis`. Positions along that are
+/// computed from the padded length.
+bool has_merged_padding(const Tensor& x, int axis) {
+  return std::ranges::any_of(padded_axes(x), [&](const PaddedAxis& padded) {
+    return padded.time.axis == axis && (padded.batch.axis == axis || !padded.time.is_whole(x.shape()));
+  });
+}
+
+/// Whether `axis` runs through the flattened samples of a split batch, and each sample has positions of its
+/// own.
+bool picks_within_samples(const Tensor& x, const Tensor& positions, int axis) {
+  const AxisPlace& samples = labels_of(x).samples;
+  return is_split() && Split::active()->looks_across_shards() && samples.axis == axis && samples.inner > 1 &&
+         x.shape()[axis] == samples.extent * samples.inner && labels_of(positions).samples;
+}
+
+/// As in `take(flatten(logits), arange(batch) * classes + labels)`.
+Tensor take_within_samples(const Tensor& x, const Tensor& positions, int axis) {
+  const WholeBatch* whole = active_comparison();
+  const NotCompared not_compared;
+  AxisLabels labels = labels_of(x);
+  const AxisPlace samples = std::exchange(labels.samples, {});
+  const Tensor own =
+      positions - (whole != nullptr ? whole->offset_of(Split::active()->shard()) * samples.inner : 0);
+  const Tensor rows =
+      along(arange(samples.extent, {int64, own.device()}), labels_of(own).samples, own.shape());
+  require_none("take",
+               "an index of one sample points into another, which a split batch may not have; take from "
+               "nn::current_replica().gather(x).",
+               fill_padding(floor_divide(own, samples.inner) != rows, false));
+  return take(relabelled(x, labels), own, axis);
 }
 
 /// Which of the values of a scatter are still in the table at its end.
@@ -104,6 +140,8 @@ Tensor take(const Tensor& x, const Tensor& indices, int axis) {
   const Shape result =
       join(join(x.shape().slice(0, axis), indices.shape()), x.shape().slice(axis + 1, x.rank()));
   const Tensor positions = checked_positions("take", x, indices, axis);
+  if (has_merged_padding(x, axis)) return take(masked_along(x, axis, std::nullopt).values, positions, axis);
+  if (picks_within_samples(x, positions, axis)) return take_within_samples(x, positions, axis);
   if (padding_along("take", x, axis)) {  // A negative index means another position in each sequence.
     const Tensor row = along(
         flatten(positions), {axis, indices.elements()},
@@ -137,6 +175,8 @@ Tensor take(const Tensor& x, const Tensor& indices, int axis) {
 
 Tensor take_along_axis(const Tensor& x, const Tensor& indices, int axis) {
   axis = checked_axis("take_along_axis", axis, x.shape());
+  if (has_merged_padding(x, axis))
+    return take_along_axis(masked_along(x, axis, std::nullopt).values, indices, axis);
   const Tensor positions = positions_along("take_along_axis", x, indices, axis);
   Gather gather("take_along_axis", {fold(x.shape(), axis, axis + 1), positions.shape()[axis], true},
                 positions.shape());

@@ -69,8 +69,7 @@ Tensor multiply(const Tensor& a, const Tensor& b, const Tensor& bias) {
   const int of_a = a.rank() - 1, of_b = b.rank() - 2;
   const Tensor left = masked_along(a, of_a, 0).values, right = masked_along(b, of_b, 0).values;
   Tensor y = batched_product(left, right, bias);
-  if (const Split* split = Split::active(); split != nullptr && split->comparison() != nullptr)
-    split->comparison()->compare("matmul", static_cast<double>(a.shape()[-1]));
+  if (WholeBatch* whole = active_comparison()) whole->compare("matmul", static_cast<double>(a.shape()[-1]));
   map_axes("matmul", left, y, AxisMap::kept(a.rank(), y.rank() - a.rank()).set(of_a, AxisMap::reduced));
   return map_axes("matmul", right, y,
                   AxisMap::kept(b.rank(), y.rank() - b.rank()).set(of_b, AxisMap::reduced));

@@ -6,7 +6,9 @@
 #include <algorithm>
 
 #include "base/fail.h"
+#include "replica/whole_batch.h"
 #include "sequence/padding.h"
+#include "tensor/impl.h"
 
 namespace tare {
 namespace {
@@ -23,6 +25,12 @@ Range range_of(const Slice& range, int axis, std::int64_t extent) {
   const std::int64_t count =
       (forward ? distance > 0 : distance < 0) ? (distance - (forward ? 1 : -1)) / range.step + 1 : 0;
   return {axis, start, count, range.step};
+}
+
+/// For a copy that stands in for a view, where a write would be lost.
+Tensor read_only(Tensor y) {
+  TensorImpl::of(y).storage->is_read_only = true;
+  return y;
 }
 
 /// A slice that counts from the end starts in another place in each sequence, so it is a copy.
@@ -54,10 +62,16 @@ Tensor slice(const Tensor& x, int axis, const Slice& range) {
   axis = checked_axis("slice", axis, x.shape());
   if (range.step == 0) fail<ValueError>("slice: the step must not be 0");
   const Range part = range_of(range, axis, x.shape()[axis]);
+  if (WholeBatch* whole =
+          active_comparison()) {  // The first rows of a table, say, as many as there are samples.
+    const bool has_samples = labels_of(x).samples.axis == axis || x.strides()[axis] == 0;
+    whole->compare("slice",
+                   has_samples && !whole->is_noting() ? std::nullopt : std::optional<double>(part.count));
+  }
   const std::optional<PaddedAxis> padded = padding_along("slice", x, axis);
   if (!padded) return subview("slice", x, part);
   if ((range.step < 0 || range.start.value_or(0) < 0) && x.shape()[axis] > 0)
-    return slice_from_ends(x, range, part, *padded);
+    return read_only(slice_from_ends(x, range, part, *padded));
   if (part.count == x.shape()[axis] && range.step == 1) return subview("slice", x, part);
   const std::int64_t beyond = range.step - 1 - part.start + std::min<std::int64_t>(range.stop.value_or(0), 0);
   return with_padding(subview("slice", x, part), axis, *padded,
@@ -67,7 +81,7 @@ Tensor slice(const Tensor& x, int axis, const Slice& range) {
 Tensor select(const Tensor& x, int axis, std::int64_t position) {
   axis = checked_axis("select", axis, x.shape());
   const bool is_from_end = position < 0 && position >= -x.shape()[axis] && padding_along("select", x, axis);
-  return is_from_end ? take(x, full({}, position, {int64, x.device()}), axis)
+  return is_from_end ? read_only(take(x, full({}, position, {int64, x.device()}), axis))
                      : entry("select", x, axis, position);
 }
 

@@ -103,6 +103,7 @@ std::optional<std::int64_t> count_over_replicas(const Tensor& x, std::span<const
   if (WholeBatch* whole = split->comparison())
     covers ? whole->compare_per_sample("a reduction", count)
            : whole->compare("a reduction", static_cast<double>(count));
+  if (split->has_whole_batch && this_replica() == nullptr) return std::nullopt;
   if (split->micro_batches != nullptr) {
     if (covers) refuse_mixing("a reduction", x);
     return std::nullopt;
@@ -121,7 +122,7 @@ void require_unmixed(std::string_view op, const Tensor& x, int axis) {
 
 bool are_samples_labelled() {
   const WholeBatch* whole = is_split() ? Split::active()->whole_batch : nullptr;
-  return whole != nullptr && !whole->is_noting();
+  return whole != nullptr && !whole->is_noting() && !whole->is_left_behind();
 }
 
 void require_no_micro_batch(std::string_view op, const Tensor& x) {
@@ -133,6 +134,7 @@ AxisLabels samples_to_draw_for(const Shape& shape, const Tensor& x) {
   const Split* split = Split::active();
   if (split == nullptr) return {};
   WholeBatch* whole = split->comparison();
+  if (whole != nullptr && whole->is_left_behind()) whole = nullptr;
   const AxisPlace by_shape = whole != nullptr ? whole->find_samples(shape) : AxisPlace();
   if (x.defined() && labels_of(x).samples) return {labels_of(x).samples, labels_of(x).shard};
   if (by_shape) return {by_shape, split->shard()};

@@ -28,7 +28,7 @@ void compare_op(WholeBatch& whole, const Op& op, const Tensors& inputs, const Te
   if (const auto* elementwise = dynamic_cast<const Elementwise*>(&op)) {
     if (elementwise->function != "Identity") whole.compare(op.name(), 0);
     for (const std::optional<Scalar>& constant : elementwise->constants) {
-      if (constant) whole.compare(op.name(), constant->as<double>());
+      if (constant) whole.compare_value(op.name(), constant->as<double>());
     }
   } else if (inputs.empty() && !op.traits().is_collective) {
     whole.compare(op.name(), static_cast<double>(outputs[0].elements()));
@@ -80,13 +80,16 @@ void Split::note_mixing(std::string_view op, const Tensor& x) {
   // decides then, or else the largest shard.
   const Shard& shard = labels_of(x).shard;
   const bool decides = shard.count > 1 || (whole_batch == nullptr && shard.first == 0);
+  // Without replicas, the counting pass follows and names the cause for micro-batches.
+  if (has_whole_batch && this_replica() == nullptr) return;
   if (looks_across_shards() && shard.total > 1 && decides) refuse_mixing(op, x);
 }
 
 void Split::note_new_tensor(const Tensor& made, std::uint64_t digest) {
   WholeBatch* whole = comparison();
   if (whole == nullptr) return;
-  whole->compare("Tensor::from", static_cast<double>(digest));
+  const auto number = static_cast<double>(digest);
+  made.rank() == 0 ? whole->compare_value("Tensor::from", number) : whole->compare("Tensor::from", number);
   with_samples(made, whole->find_samples(made.shape()), shard());
 }
 

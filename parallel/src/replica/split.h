@@ -66,6 +66,11 @@ struct NotCompared : SplitFlag<&Split::compares> {
   NotCompared() : SplitFlag(false) {}
 };
 
+/// What the running ops are compared with, if anything.
+inline WholeBatch* active_comparison() {
+  return Split::active() != nullptr ? Split::active()->comparison() : nullptr;
+}
+
 [[noreturn]] void refuse_mixing(std::string_view op, const Tensor& x);
 
 }  // namespace tare

@@ -1,9 +1,11 @@
 #include "replica/whole_batch.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "base/fail.h"
+#include "replica/context.h"
 
 namespace tare {
 
@@ -14,23 +16,39 @@ void WholeBatch::start_part(std::int64_t samples) {
 
 void WholeBatch::finish_part() const {
   if (part_samples_ > 0 && next_ != notes_.size()) throw Departure();
+  if (!is_cut_short) return;
+  const std::vector<std::int64_t> all = this_replica()->exchange(
+      "the end of a step that reads values", is_for_replicas ? 0 : static_cast<std::int64_t>(later_values_));
+  if (std::ranges::count(all, all[0]) == std::ssize(all)) return;
+  throw SplitError(
+      "the step reads values, and then computes with numbers that differ between the replicas; read those of "
+      "the whole batch, from nn::current_replica().gather(x)");
 }
 
 const WholeBatch::Note* WholeBatch::counterpart(const Note& own) {
   if (is_noting()) notes_.push_back(own);
+  if (is_left_behind()) return nullptr;
   if (part_samples_.value_or(0) == 0) return nullptr;  // Ops take other ways for no samples.
   if (next_ == notes_.size() || notes_[next_].op != own.op) throw Departure();
   return &notes_[next_++];
 }
 
-void WholeBatch::compare(std::string_view op, double number) {
-  const Note* whole = counterpart({op, number});
-  if (whole == nullptr || whole->number == number || (std::isnan(number) && std::isnan(whole->number)))
+void WholeBatch::compare(std::string_view op, std::optional<double> number) {
+  const Note* whole = counterpart({op, number.value_or(0)});
+  if (whole == nullptr || !number || whole->number == *number ||
+      (std::isnan(*number) && std::isnan(whole->number)))
     return;
   throw SplitError(
       text("{} uses a number that depends on the count of samples, or that changes from call to call; "
-           "nn::current_replica().batch_size(x) is the count for the whole batch",
+           "nn::current_replica().batch_size(x) is the count for the whole batch, and a counter belongs in a "
+           "member of the model or in a callback",
            op));
+}
+
+void WholeBatch::compare_value(std::string_view op, double number) {
+  constexpr std::uint64_t prime = 1'000'003;
+  if (is_left_behind()) later_values_ = later_values_ * prime + std::bit_cast<std::uint64_t>(number);
+  compare(op, number);
 }
 
 void WholeBatch::compare_per_sample(std::string_view op, std::int64_t number) {

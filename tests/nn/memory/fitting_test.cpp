@@ -135,7 +135,7 @@ TEST(Fitting, WhatMicroBatchesWouldChangeIsRefused) {
       {"gather", [](const Tensor& x) { return nn::current_replica().gather(x); }},
       {"count of samples", [](const Tensor& x) { return x / x.shape()[0]; }},
       {"count of samples",
-       [](const Tensor& x) { return x + expand_dims(arange(x.shape()[0]), 1).to(float64); }},
+       [](const Tensor& x) { return x + slice(ones({99, 1}, like(x)), 0, {.stop = x.shape()[0]}); }},
       {"a reduction", [](const Tensor& x) { return x * sum(ones({x.shape()[0]}, like(x))); }},
       {"count of samples",
        [](const Tensor& x) {

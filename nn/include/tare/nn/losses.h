@@ -34,6 +34,11 @@ class TARE_API Loss {
   template <Scoring F>
   Loss(std::string name, F function, std::optional<std::int64_t> ignore_class = {})
       : name_(std::move(name)), function_(std::move(function)), ignore_class_(ignore_class) {}
+  /// `outputs` tells a Trainer's metrics what the model's outputs are. Without it, they follow a loss of the
+  /// library's that `function` calls on those outputs.
+  template <Scoring F>
+  Loss(std::string name, F function, OutputKind outputs)
+      : name_(std::move(name)), function_(std::move(function)), output_kind_(outputs) {}
   template <Scoring F>
   Loss(F function) : Loss("custom", std::move(function)) {}
 

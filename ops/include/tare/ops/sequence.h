@@ -2,10 +2,8 @@
 // Tensor::lengths() reads. Layers, losses and metrics then leave the padding out.
 //
 //   Tensor ids = pad_sequences({{4, 8, 15}, {16}});   // [[4, 8, 15], [16, 0, 0]] with the lengths [3, 1]
-//
-// The lengths follow the tensor through every function that keeps its first two axes, and through slice(),
-// pad() and their like along either. Functions that mix positions, such as sum() over time, see the padding
-// as it is.
+// The lengths belong to an axis, and follow it through every function that keeps it. Functions that work
+// along it, such as sum() over time, leave the padding out or refuse. See docs/sequences.md.
 #pragma once
 
 #include <tare/core/tensor.h>
