@@ -14,6 +14,7 @@
 #include <tare/core/tensor.h>
 
 #include <unordered_map>
+
 #include "replica/context.h"
 
 namespace tare {

@@ -1,6 +1,8 @@
 // The thread of one replica.
 #pragma once
 
+#include <tare/core/precision.h>
+
 #include <exception>
 #include <functional>
 #include <thread>
@@ -8,8 +10,6 @@
 #include "device/account.h"
 #include "mirrors.h"
 #include "replica/context.h"
-
-#include <tare/core/precision.h>
 
 namespace tare::distributed {
 

@@ -1,5 +1,6 @@
 // Trainer replays its steps. None of that may show, except in speed.
 #include <cmath>
+
 #include "support/expect.h"
 #include "support/log.h"
 

@@ -1,5 +1,6 @@
 // Sizes at which the CPU's own matrix product takes over. Small whole numbers make every sum exact.
 #include <cmath>
+
 #include "support/expect.h"
 
 namespace tare::test {

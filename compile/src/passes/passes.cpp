@@ -1,9 +1,9 @@
 #include "passes/passes.h"
 
 #include <algorithm>
+#include <cmath>
 #include <sstream>
 
-#include <cmath>
 #include "base/environment.h"
 
 namespace tare {

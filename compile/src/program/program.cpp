@@ -1,6 +1,7 @@
 #include "program/program.h"
 
 #include <numeric>
+
 #include "base/fail.h"
 #include "dispatch/divisible.h"
 #include "dispatch/elementwise.h"

@@ -1,8 +1,9 @@
 #include "run/shortcut.h"
-#include "autograd/node.h"
 
 #include <algorithm>
 #include <cstring>
+
+#include "autograd/node.h"
 
 namespace tare {
 

@@ -1,6 +1,7 @@
 #include "device/arena.h"
 
 #include <algorithm>
+
 #include "base/fail.h"
 #include "device/backend.h"
 

@@ -1,10 +1,10 @@
+#include <pthread.h>
+
 #include "device/backend.h"
 #include "device/limit.h"
 #include "host/host.h"
 #include "memory/host_pages.h"
 #include "memory/paged_heap.h"
-
-#include <pthread.h>
 
 namespace tare {
 namespace {

@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <string_view>
+
 #include "tensor/split.h"
 
 namespace tare {

@@ -11,6 +11,7 @@
 #include <memory>
 #include <optional>
 #include <typeindex>
+
 #include "base/thread_state.h"
 
 namespace tare {

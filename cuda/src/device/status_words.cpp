@@ -1,9 +1,9 @@
 #include "device/status_words.h"
 
 #include <array>
+#include <atomic>
 #include <mutex>
 
-#include <atomic>
 #include "device/backend.h"
 
 namespace tare::cuda {

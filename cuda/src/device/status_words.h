@@ -2,9 +2,9 @@
 
 #include <tare/core/status.h>
 
+#include <mutex>
 #include <vector>
 
-#include <mutex>
 #include "device/buffers.h"
 #include "device/stream.h"
 

@@ -1,12 +1,12 @@
 // Data sets whose samples are the rows of tensors.
 
+#include <tare/ops/view.h>
+
 #include "base/fail.h"
 #include "files/checksum.h"
 #include "files/host_tensor.h"
 #include "pipeline/assembly.h"
 #include "pipeline/records.h"
-
-#include <tare/ops/view.h>
 
 namespace tare::data {
 namespace {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <tare/core/tensor.h>
+
 #include "model/context.h"
 
 namespace tare::nn {

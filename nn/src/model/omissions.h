@@ -7,6 +7,7 @@
 #include <atomic>
 #include <functional>
 #include <unordered_set>
+
 #include "model/context.h"
 
 namespace tare::nn {

@@ -1,6 +1,7 @@
 #include "planning/fitter.h"
 
 #include <tare/core/runtime.h>
+
 #include "base/fail.h"
 #include "base/log.h"
 #include "device/account.h"

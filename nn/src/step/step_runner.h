@@ -3,6 +3,7 @@
 #pragma once
 
 #include <set>
+
 #include "planning/fitter.h"
 #include "run/program_cache.h"
 #include "step/step.h"

@@ -1,12 +1,12 @@
+#include <tare/nn/layers.h>
+#include <tare/ops/view.h>
+
 #include "base/fail.h"
 #include "files/checksum.h"
 #include "files/host_tensor.h"
 #include "tensor/tracer.h"
 #include "weights/checksums.h"
 #include "weights/file.h"
-
-#include <tare/nn/layers.h>
-#include <tare/ops/view.h>
 
 namespace tare::nn {
 namespace {

@@ -1,9 +1,9 @@
+#include <tare/core/bytes.h>
 #include <tare/ops/assemble.h>
 #include <tare/ops/matmul.h>
 #include <tare/ops/reduce.h>
 #include <tare/ops/view.h>
 
-#include <tare/core/bytes.h>
 #include "recurrent/op.h"
 #include "replica/samples.h"
 #include "sequence/padding.h"

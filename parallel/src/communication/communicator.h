@@ -6,6 +6,7 @@
 #include <tare/core/status.h>
 
 #include <algorithm>
+
 #include "communication/rendezvous.h"
 
 namespace tare {

@@ -13,6 +13,7 @@
 #include <condition_variable>
 #include <mutex>
 #include <optional>
+
 #include "device/backend.h"
 
 namespace tare {

@@ -1,10 +1,10 @@
 // Devices, contexts, versions and error codes.
+#include <algorithm>
 #include <bitset>
 #include <cstring>
 #include <map>
 #include <utility>
 
-#include <algorithm>
 #include "simulator/runtime/call.h"
 #include "simulator/runtime/memory.h"
 #include "simulator/runtime/streams.h"
