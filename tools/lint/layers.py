@@ -8,7 +8,8 @@ from pathlib import Path
 # In these modules a folder may use only those before it.
 ORDERS = {
     "core": "base host memory device profile tensor dispatch autograd random",
-    "nn": "model layers scoring optimizers weights inference planning step logs progress checkpoints fit callbacks",
+    "nn": "model layers scoring optimizers weights inference planning step "
+    "logs progress checkpoints fit callbacks",
 }
 
 

@@ -166,10 +166,11 @@ Tensor count_of_real(const Tensor& real, const Shape& shape, const ReducedAxes& 
   return sum(real, axes.list, options) * each;
 }
 
-Tensor sum(const Tensor& given, const Axes& axes, const ReduceOptions& options) {
-  const Tensor x = masked(Kind::sum, given, axes).values;
-  const Reduction r(Kind::sum, x, axes);
-  const Tensor y = note_gradient("sum", x, r.run(x, options), [r](const Tensor& g) { return r.spread(g); });
+Tensor sum(const Tensor& x, const Axes& axes, const ReduceOptions& options) {
+  const Tensor terms = masked(Kind::sum, x, axes).values;
+  const Reduction r(Kind::sum, terms, axes);
+  const Tensor y =
+      note_gradient("sum", terms, r.run(terms, options), [r](const Tensor& g) { return r.spread(g); });
   return r.whole_count() ? sum_over_replicas(y) : y;
 }
 
@@ -197,13 +198,13 @@ Tensor euclidean_norm(const Tensor& x, const ReducedAxes& axes) {
   return Reduction(Kind::norm, values, axes.list).run(values, {.keepdims = true});
 }
 
-Tensor prod(const Tensor& given, const Axes& axes, const ReduceOptions& options) {
-  const Tensor x = masked(Kind::prod, given, axes).values;
-  const Reduction r(Kind::prod, x, axes);
-  return note_gradient("prod", x, r.run(x, options), [r, x = Saved(x)](const Tensor& g) {
+Tensor prod(const Tensor& x, const Axes& axes, const ReduceOptions& options) {
+  const Tensor values = masked(Kind::prod, x, axes).values;
+  const Reduction r(Kind::prod, values, axes);
+  return note_gradient("prod", values, r.run(values, options), [r, saved = Saved(values)](const Tensor& g) {
     // The product of the other elements, found without dividing by zero.
-    const Tensor is_zero = x.get() == 0;
-    const Tensor factors = where(is_zero, 1, x.get());
+    const Tensor is_zero = saved.get() == 0;
+    const Tensor factors = where(is_zero, 1, saved.get());
     const Tensor others = r.run(factors, {.keepdims = true}) / factors;
     return where(r.sum_of(is_zero) == is_zero, r.aligned(g) * others, 0);
   });

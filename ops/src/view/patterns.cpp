@@ -18,7 +18,7 @@ Tensor multiplied(std::string_view op, const Tensor& x, int axis, std::int64_t c
   const auto [outer, one, inner] = fold(x.shape(), block_axis, block_axis);
   Shape shape = x.shape();
   shape[axis] *= count;
-  const Tensor y = [&, outer = outer, inner = inner] {
+  Tensor y = [&, outer = outer, inner = inner] {
     const AxesIgnored axes_ignored;
     return reshape(broadcast_to(reshape(x, {outer, 1, inner}), {outer, count, inner}).clone(), shape);
   }();
