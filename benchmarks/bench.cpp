@@ -106,7 +106,9 @@ void measure(const Workload& workload, const Options& options) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  std::vector<Workload> all = workloads();
+  std::vector<Workload> usual = workloads();
+  usual.insert(usual.end(), medium_workloads().begin(), medium_workloads().end());
+  std::vector<Workload> all = usual;
   all.insert(all.end(), large_workloads().begin(), large_workloads().end());
   std::vector<std::string> known;
   known.reserve(all.size());
@@ -132,7 +134,7 @@ int main(int argc, char** argv) {
   line.flag("--json", options.json, "Print one line of JSON for each workload");
   return line.run(argc, argv, [&] {
     if (options.peers) throw ValueError("--peers needs Python: use ./run bench --peers");
-    for (const Workload& workload : options.large || !options.names.empty() ? all : workloads()) {
+    for (const Workload& workload : options.large || !options.names.empty() ? all : usual) {
       if (options.list) {
         fmt::print("{}\n", workload.name);
       } else if (options.names.empty() || std::ranges::count(options.names, workload.name) > 0) {

@@ -16,6 +16,8 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from peers.harness import WORKLOADS
+
 PEERS = Path(__file__).resolve().parent / "peers"
 # With these, glibc keeps freed memory, which gives a peer the benefit of a caching allocator.
 KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "4000000000"}
@@ -90,9 +92,14 @@ def run_if_possible(side: Side) -> None:
         print(f"  {side.name}: failed, and is left out", file=sys.stderr, flush=True)
 
 
+def has_all_peers(workload: str, args: argparse.Namespace) -> bool:
+    return workload in WORKLOADS and not args.shared
+
+
 def compare(workload: str, args: argparse.Namespace, peak: float) -> None:
     tare = Side("Tare", [args.bench, workload, *args.own, *args.shared], {})
-    peers = [sides_of(peer, workload, args) for peer in args.against]
+    against = args.against or (list(CONFIGURATIONS) if has_all_peers(workload, args) else ["PyTorch"])
+    peers = [sides_of(peer, workload, args) for peer in against]
     running = list(chain(*peers))
     for number in range(1, args.rounds + 1):
         print(f"{workload}, round {number} of {args.rounds}", file=sys.stderr, flush=True)
@@ -113,7 +120,8 @@ def compare(workload: str, args: argparse.Namespace, peak: float) -> None:
             "speedup": ranked[0].median / tare.median,
             "share_of_peak": share,
             "peer_peak_rss_bytes": int(ranked[0].resident_mib * 2**20),
-            "peers": {side.name: side.median for side in ranked},
+            "peers": {side.name: side.median for side in chain(*peers) if side.results},
+            "rounds_ms": tare.times,
         }
         kept = {key: value for key, value in tare.results[-1].items() if not key.endswith("_ms")}
         print(json.dumps(kept | summary), flush=True)
@@ -166,12 +174,9 @@ def main() -> None:
         args.shared.append(f"--device={args.device}")
     else:
         args.own.append("--device=cpu")
-    only_pytorch = args.shared or set(args.workloads) - set(usual)
-    if only_pytorch and args.against not in (None, ["PyTorch"]):
-        parser.error(
-            "only PyTorch is compared on a GPU, at other sizes or precisions, and on the large workloads"
-        )
-    args.against = args.against or (["PyTorch"] if only_pytorch else list(CONFIGURATIONS))
+    workloads = args.workloads or usual
+    if args.against not in (None, ["PyTorch"]) and not all(has_all_peers(name, args) for name in workloads):
+        parser.error(f"JAX and Keras have only {', '.join(WORKLOADS)}, on the CPU and at their own sizes")
     kernels = [
         str(Path(args.bench).with_name("kernels")),
         f"--device={args.device}",
@@ -179,7 +184,7 @@ def main() -> None:
     ]
     peak = json_of([*kernels, "peak", "--json"])["value"]
     print(f"The peak is {peak:.0f} GFLOP/s", file=sys.stderr if args.json else sys.stdout, flush=True)
-    for workload in args.workloads or usual:
+    for workload in workloads:
         compare(workload, args, peak * 1e9)
 
 

@@ -2,7 +2,9 @@
 
 #include <tare/tare.h>
 
+#include "convnets.h"
 #include "resnet.h"
+#include "transformers.h"
 
 using namespace tare;
 
@@ -128,45 +130,53 @@ Step gru_seq2seq(const Setting& setting) {
                        {{{"source", tokens()}, {"target", tokens()}}, tokens()});
 }
 
-/// A pre-norm block of GPT-2, with heads of 64 features.
-struct Block : nn::Module {
-  explicit Block(std::int64_t width) : width(width) {}
+Step language_model(const Setting& setting, const GptSize& size) {
+  const auto tokens = [&] { return labels(size.words, {setting.batch, size.length}); };
+  return training_step(setting, Gpt(size), nn::AdamW(), nn::cross_entropy, {tokens(), tokens()});
+}
 
-  std::int64_t width;
-  nn::LayerNorm norm = add("norm", nn::LayerNorm());
-  nn::MultiHeadAttention attention =
-      add("attention", nn::MultiHeadAttention(std::max<std::int64_t>(width / 64, 1), 64));
-  nn::Sequential mlp = add(
-      "mlp", nn::Sequential{nn::LayerNorm(), nn::Dense(4 * width, {.activation = "gelu"}), nn::Dense(width)});
+Step gpt(const Setting& setting) {
+  return language_model(setting, {vocabulary, 256, setting.scaled(256), 4});
+}
 
-  Tensor forward(const Tensor& x) const override {
-    const Tensor h = x + attention(norm(x), {.use_causal_mask = true});
-    return h + mlp(h);
-  }
-};
-
-struct Transformer : nn::Module {
-  static constexpr std::int64_t words = 32'000, length = 256, depth = 6;
-
-  explicit Transformer(std::int64_t width) : width(width) {
-    for (int i = 0; i < depth; ++i) layers.add(Block(width));
-    layers.add(nn::LayerNorm()).add(nn::Dense(words));
-  }
-
-  std::int64_t width;
-  nn::Embedding tokens = add("tokens", nn::Embedding(words, width));
-  nn::Embedding positions = add("positions", nn::Embedding(length, width));
-  nn::Sequential layers = add("layers", nn::Sequential());
-
-  Tensor forward(const Tensor& ids) const override {
-    return layers(tokens(ids) + positions(arange(length, {.device = ids.device()})));
-  }
-};
+Step long_gpt(const Setting& setting) {
+  return language_model(setting, {vocabulary, 2048, setting.scaled(256), 4});
+}
 
 Step transformer(const Setting& setting) {
-  const auto tokens = [&] { return labels(Transformer::words, {setting.batch, Transformer::length}); };
-  return training_step(setting, Transformer(setting.scaled(512)), nn::Adam(), nn::cross_entropy,
-                       {tokens(), tokens()});
+  return language_model(setting, {32'000, 256, setting.scaled(512), 6});
+}
+
+Step vit(const Setting& setting) {
+  return training_step(setting, VisionTransformer(setting.scaled(192), 100), nn::AdamW(), nn::cross_entropy,
+                       {random_normal({setting.batch, 112, 112, 3}), labels(100, {setting.batch})});
+}
+
+Step mobilenet(const Setting& setting) {
+  return training_step(setting, mobilenet_v2(setting, 100), nn::AdamW(), nn::cross_entropy,
+                       {random_normal({setting.batch, 128, 128, 3}), labels(100, {setting.batch})});
+}
+
+Step unet(const Setting& setting) {
+  const nn::Sequential model{UNet(setting.scaled(32), 3), nn::Conv2D(4, 1)};
+  return training_step(setting, model, nn::AdamW(), nn::cross_entropy,
+                       {random_normal({setting.batch, 128, 128, 3}), labels(4, {setting.batch, 128, 128})});
+}
+
+Step wide_mlp(const Setting& setting) {
+  nn::Sequential model;
+  for (int i = 0; i < 3; ++i) model.add(nn::Dense(setting.scaled(2048), {.activation = nn::relu}));
+  return training_step(setting, model.add(nn::Dense(10)), nn::AdamW(), nn::cross_entropy,
+                       {random_normal({setting.batch, 784}), labels(10, {setting.batch})});
+}
+
+Step stacked_lstm(const Setting& setting) {
+  constexpr std::int64_t words = 256, length = 64;
+  const nn::Sequential model{nn::Embedding(words, setting.scaled(256)),
+                             nn::LSTM(setting.scaled(512), {.num_layers = 2, .return_sequences = true}),
+                             nn::Dense(words)};
+  return training_step(setting, model, nn::AdamW(), nn::cross_entropy,
+                       {labels(words, {setting.batch, length}), labels(words, {setting.batch, length})});
 }
 
 Step add_chain(const Setting& setting) {
@@ -188,6 +198,13 @@ const std::vector<Workload>& workloads() {
       {"mnist-cnn", 128, mnist_cnn},    {"audio-conv1d", 32, audio_conv1d},
       {"resnet18", 16, resnet18},       {"lstm-lm", 20, lstm_lm},
       {"gru-seq2seq", 32, gru_seq2seq}, {"add-chain", 10'000'000, add_chain, false}};
+  return all;
+}
+
+const std::vector<Workload>& medium_workloads() {
+  static const std::vector<Workload> all = {
+      {"gpt", 8, gpt},   {"long-gpt", 1, long_gpt},   {"vit", 16, vit}, {"mobilenet", 16, mobilenet},
+      {"unet", 4, unet}, {"wide-mlp", 512, wide_mlp}, {"stacked-lstm", 32, stacked_lstm}};
   return all;
 }
 

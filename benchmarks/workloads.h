@@ -37,6 +37,8 @@ struct Workload {
 };
 
 const std::vector<Workload>& workloads();
+/// Seven with steps of tenths of a second on a CPU. Of the peers, only PyTorch has them.
+const std::vector<Workload>& medium_workloads();
 /// Three more, which can keep a GPU busy.
 const std::vector<Workload>& large_workloads();
 /// Of those of workloads() that train.

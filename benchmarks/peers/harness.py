@@ -29,7 +29,9 @@ WORKLOADS = [
     "gru-seq2seq",
     "add-chain",
 ]
-LARGE_WORKLOADS = ["resnet50", "large-lstm", "transformer"]  # PyTorch only
+# Only PyTorch has these.
+MEDIUM_WORKLOADS = ["gpt", "long-gpt", "vit", "mobilenet", "unet", "wide-mlp", "stacked-lstm"]
+LARGE_WORKLOADS = ["resnet50", "large-lstm", "transformer"]
 VOCAB = 8000
 CHAIN_LENGTH, CHAIN_ELEMENTS = 1000, 10_000_000
 _SPAWNED_AT = "PEERS_SPAWNED_AT"

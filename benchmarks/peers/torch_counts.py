@@ -10,7 +10,7 @@ from torch.profiler import ProfilerActivity, profile
 from torch.utils.flop_counter import FlopCounterMode
 
 import harness
-from torch_steps import define
+from torch_models import define
 
 
 def mib(tensors: Any) -> float:
@@ -59,5 +59,5 @@ def count(name: str) -> dict[str, Any]:
 
 if __name__ == "__main__":
     torch.set_num_threads(harness.THREADS)
-    for workload in sys.argv[1:] or harness.WORKLOADS[:-1]:
+    for workload in sys.argv[1:] or harness.WORKLOADS[:-1] + harness.MEDIUM_WORKLOADS:
         print(json.dumps(count(workload)), flush=True)
