@@ -24,6 +24,10 @@ if(Eigen3_VERSION VERSION_LESS 3.4)
   message(FATAL_ERROR "Tare needs Eigen 3.4 or later, found ${Eigen3_VERSION}")
 endif()
 
+pkg_check_modules(tare_highway REQUIRED IMPORTED_TARGET libhwy>=1.0)
+# Otherwise Highway takes a processor for AVX2 only if it has AES too, which x86-64-v3 does not promise.
+target_compile_definitions(PkgConfig::tare_highway INTERFACE HWY_DISABLE_PCLMUL_AES)
+
 # Not find_package(dnnl): Debian's asks for OpenCL's headers, which only oneDNN's GPU engine uses.
 find_path(TARE_DNNL_INCLUDE_DIR oneapi/dnnl/dnnl.h REQUIRED)
 find_library(TARE_DNNL_LIBRARY dnnl REQUIRED)

@@ -5,6 +5,7 @@ list(TRANSFORM tare_modules REPLACE "(.+)" "${PROJECT_SOURCE_DIR}/\\1/include" O
 list(APPEND tare_include_folders ${PROJECT_SOURCE_DIR}/include)
 list(FILTER tare_include_folders EXCLUDE REGEX "/(parallel|io)/include$")  # All their headers are private.
 list(TRANSFORM tare_modules PREPEND tare_ OUTPUT_VARIABLE tare_objects)
+list(APPEND tare_objects tare_ops_avx512)  # It must be last. See ops/src/simd/target.h.
 set(tare_exports ${CMAKE_CURRENT_LIST_DIR}/exports.map)
 # Compatibility is of source, so each minor version is another library to the linker.
 set(tare_so_version ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})

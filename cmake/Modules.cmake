@@ -15,6 +15,15 @@ function(tare_unity target)
   endforeach()
 endfunction()
 
+# tare_objects(<name> <sources>...): the object library tare_<name>, a part of libtare.
+function(tare_objects name)
+  add_library(tare_${name} OBJECT ${ARGN})
+  tare_unity(tare_${name})
+  set_target_properties(tare_${name} PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+  # Every use of a tensor reads the thread's state, hence the fastest kind of thread-local.
+  target_compile_options(tare_${name} PRIVATE -ftls-model=initial-exec)
+endfunction()
+
 # tare_module(<name> [USES <modules>...] [LINKS <libraries>...])
 #
 # Compiles <name>/src into libtare. A module sees the headers of the modules that it USES and no others, which is what
@@ -28,11 +37,7 @@ function(tare_module name)
   target_link_libraries(tare_${name}_headers INTERFACE ${arg_USES})
 
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
-  add_library(tare_${name} OBJECT ${sources})
-  tare_unity(tare_${name})
-  set_target_properties(tare_${name} PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
-  # Every use of a tensor reads the thread's state, hence the fastest kind of thread-local.
-  target_compile_options(tare_${name} PRIVATE -ftls-model=initial-exec)
+  tare_objects(${name} ${sources})
   target_link_libraries(tare_${name} PRIVATE tare_${name}_headers ${arg_LINKS})
 endfunction()
 

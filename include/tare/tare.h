@@ -46,6 +46,7 @@
 #include <tare/nn/trainer.h>
 #include <tare/nn/weights.h>
 #include <tare/ops/assemble.h>
+#include <tare/ops/attention.h>
 #include <tare/ops/conv.h>
 #include <tare/ops/index.h>
 #include <tare/ops/math.h>

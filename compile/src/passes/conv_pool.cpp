@@ -43,7 +43,7 @@ std::optional<Instruction> from_pooled(Instruction reader, const Instruction& sp
       window.output_shape(convolution->filters) != pool.input_shape() || convolution->groups > 1 ||
       window.rows.dilation * window.columns.dilation > 1 ||
       convolution->filter_shape().elements() > most_weights ||
-      op->workspace_bytes() > spread.outputs[0].spec.bytes()) {
+      workspace_of(*op) > spread.outputs[0].spec.bytes()) {
     return std::nullopt;
   }
   reader.op = op;

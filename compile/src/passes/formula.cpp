@@ -30,14 +30,17 @@ class Formula {
     fused_.count = op.shape.elements();
   }
 
-  void close(const Summation& sum, const Instruction& member) {
+  void add(const Summation& sum, const Instruction& member) {
     const TensorSpec& terms = member.inputs[0].spec;
     const Value value = read(member.inputs[0], terms.shape);
-    if (value.kind == Value::Kind::input)
-      fused_.steps.push_back({"Identity", compute_type(terms.dtype), terms.dtype, {value}});
-    (value.kind == Value::Kind::input ? fused_.steps.back() : fused_.steps[value.index]).is_summed = true;
+    // Totals are in the order of their steps, and a step has one at most.
+    const bool has_step = value.kind == Value::Kind::step && value.index > last_summed_;
+    if (!has_step) fused_.steps.push_back({"Identity", compute_type(terms.dtype), terms.dtype, {value}});
+    last_summed_ = has_step ? value.index : static_cast<int>(fused_.steps.size()) - 1;
+    fused_.steps[last_summed_].is_summed = true;
     fused_.sum = sum;
-    total_ = member.outputs[0];
+    fused_.count = terms.shape.elements();
+    totals_.push_back(member.outputs[0]);
   }
 
   bool has_room() const { return inputs_.size() <= Fused::most_operands; }
@@ -46,11 +49,12 @@ class Formula {
                                     const std::vector<int>& reads) {
     std::vector<View> outputs;
     for (const auto& [buffer, written] : written_) {
-      if (program.buffers[buffer].is_temporary() && written.reads == reads[buffer]) continue;
+      if (program.buffers[buffer].is_temporary() && !reads.empty() && written.reads == reads[buffer])
+        continue;
       fused_.steps[written.step].output = static_cast<int>(outputs.size());
       outputs.push_back(written.view);
     }
-    if (total_) outputs.push_back(*total_);
+    outputs.insert(outputs.end(), totals_.begin(), totals_.end());
     if (inputs_.size() + outputs.size() > Fused::most_operands ||
         fused_.live_steps() > Fused::most_live_steps) {
       return std::nullopt;
@@ -84,7 +88,8 @@ class Formula {
   std::vector<View> inputs_;
   std::vector<Access> loads_;
   std::map<int, Written> written_;
-  std::optional<View> total_;
+  std::vector<View> totals_;
+  int last_summed_ = -1;
 };
 
 }  // namespace
@@ -97,7 +102,7 @@ std::optional<Instruction> as_one_formula(const Program& program, std::span<cons
     if (const auto* op = dynamic_cast<const Elementwise*>(member.op.get())) {
       formula.add(*op, member);
     } else {
-      formula.close(*dynamic_cast<const MaySum&>(*member.op).summation(), member);
+      formula.add(*dynamic_cast<const MaySum&>(*member.op).summation(), member);
     }
     if (!formula.has_room()) return std::nullopt;
   }

@@ -3,7 +3,9 @@
 // any other way. So open groups never depend on one another, and a member never moves past something that it
 // conflicts with.
 //
-// Any other op closes all groups. Moving work past a matmul would keep its inputs alive for longer.
+// On the CPU a group may have several sums over one axis, as the gradient of BatchNorm does. On a GPU a sum
+// closes its group. Any other op closes all groups. Moving work past a matmul would keep its inputs alive for
+// longer.
 #include <algorithm>
 
 #include "dispatch/elementwise.h"
@@ -15,13 +17,11 @@
 namespace tare {
 namespace {
 
-bool can_close_a_group(const Instruction& instruction) {
+std::optional<Summation> summation_of(const Instruction& instruction) {
   const auto* op = dynamic_cast<const MaySum*>(instruction.op.get());
-  if (op == nullptr || !op->summation()) return false;
+  if (op == nullptr) return std::nullopt;
   const TensorSpec& terms = instruction.inputs[0].spec;
-  // The CPU's fused sums do not take the 16-bit types.
-  return terms.shape.elements() > 0 && is_floating(terms.dtype) &&
-         (terms.dtype == compute_type(terms.dtype) || !instruction.device.is_cpu());
+  return terms.shape.elements() > 0 && is_floating(terms.dtype) ? op->summation() : std::nullopt;
 }
 
 /// A group is named by its last member.
@@ -33,10 +33,10 @@ class Grouping {
       nodes_.push_back({self});
       if (const auto* op = dynamic_cast<const Elementwise*>(instruction.op.get())) {
         add(self, instruction, op->shape);
-      } else if (can_close_a_group(instruction)) {
-        meet(Access(instruction.inputs[0], instruction.inputs[0].spec.shape), false);
-        join_met(self);
-        nodes_[self].is_open = false;
+      } else if (const auto sum = summation_of(instruction)) {
+        nodes_[self].sum = sum;
+        add(self, instruction, instruction.inputs[0].spec.shape);
+        nodes_[self].is_open = instruction.device.is_cpu();
       } else {
         first_open_ = self + 1;
       }
@@ -52,10 +52,11 @@ class Grouping {
   struct Node {
     int next;  ///< A later member of the same group, or itself.
     bool is_open = true;
+    std::optional<Summation> sum = {};  ///< That of all its sums.
   };
   struct Touch {
     int member;
-    Access access;
+    std::optional<Access> access;  ///< Absent for a total, which is complete only after its group.
   };
   struct Touches {
     std::optional<Touch> write;
@@ -63,32 +64,37 @@ class Grouping {
   };
 
   void add(int self, const Instruction& instruction, const Shape& shape) {
-    const Access output(instruction.outputs[0], shape);
-    for (const View& view : instruction.inputs) meet(Access(view, shape), false);
-    meet(output, true);
+    const View& result = instruction.outputs[0];
+    const auto output = nodes_[self].sum ? std::nullopt : std::optional(Access(result, shape));
+    for (const View& view : instruction.inputs) meet(view.buffer, Access(view, shape), false);
+    meet(result.buffer, output, true);
     join_met(self);
     for (const View& view : instruction.inputs)
       touches_[view.buffer].reads.push_back({self, Access(view, shape)});
-    touches_[output.buffer] = {Touch{self, output}, {}};
+    touches_[result.buffer] = {Touch{self, output}, {}};
   }
 
-  void meet(const Access& access, bool writes) {
+  void meet(int buffer, const std::optional<Access>& access, bool writes) {
     const auto compare = [&](const Touch& earlier) {
       const int group = group_of(earlier.member);
-      if (earlier.access == access) {
+      if (access && earlier.access == access) {
         met_.push_back(group);
       } else {
         nodes_[group].is_open = false;
       }
     };
-    const Touches& touches = touches_[access.buffer];
+    const Touches& touches = touches_[buffer];
     if (touches.write) compare(*touches.write);
     if (writes) std::ranges::for_each(touches.reads, compare);
   }
 
   void join_met(int self) {
     for (const int group : met_) {
-      if (group >= first_open_ && nodes_[group].is_open) nodes_[group].next = self;
+      Node &met = nodes_[group], &own = nodes_[self];
+      if (met.sum && own.sum && met.sum != own.sum) met.is_open = false;
+      if (group < first_open_ || !met.is_open) continue;
+      met.next = self;
+      if (met.sum) own.sum = met.sum;
     }
     met_.clear();
   }

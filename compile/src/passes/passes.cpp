@@ -32,9 +32,11 @@ constexpr NamedPass passes[] = {
        if (policy.tiles) cut_into_tiles(program);
      }},
     {"conv_pool", always<skip_spreading>},
+    {"recompute", always<recompute_cheap_values>},
     {"fuse", always<fuse>},
     {"batch", always<batch_calls>},
     {"early_checks", always<check_early>},
+    {"epilogues", always<join_epilogues>},
     {"slots", always<copy_arguments_to_slots>},
 };
 

@@ -34,8 +34,10 @@ void chunk_logits(Program& program, bool small_chunks);
 void find_losses_once(Program& program);
 void cut_into_tiles(Program& program);
 void skip_spreading(Program& program);
+void recompute_cheap_values(Program& program);
 void check_early(Program& program);
-/// Turns element-wise instructions that feed one another, and a sum that closes them, into one Fused op.
+void join_epilogues(Program& program);
+/// Turns element-wise instructions that feed one another, and sums of their results, into one Fused op.
 void fuse(Program& program);
 /// Joins neighbouring calls of an op that batches, such as an optimizer's update of each parameter.
 void batch_calls(Program& program);

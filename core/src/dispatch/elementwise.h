@@ -30,7 +30,7 @@ struct TARE_BACK_END_API Elementwise : Op, Divisible {
 
   std::string_view name() const override { return op; }
   void attributes(Attributes& list) const override;
-  Traits traits() const override { return {.differentiable = false, .strided = true}; }
+  Traits traits() const override { return {.differentiable = false, .strided = true, .cheap = true}; }
   Specs infer(const Specs& inputs) const override;
   AxisMap axes(const Signature& signature, int input) const override {
     const int rank = signature.inputs[input].shape.rank();

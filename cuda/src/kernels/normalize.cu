@@ -145,7 +145,7 @@ class LayerNormOnGpu final : public Kernel {
                              launch.out<T>(1), launch.out<T>(2), static_cast<T>(op_.epsilon), each});
         return;
       }
-      const Grid grid{static_cast<unsigned>(LayerNormRows::parts_of(count_)), rows.grid().threads};
+      const Grid grid{static_cast<unsigned>(op_.parts), rows.grid().threads};
       launch_kernel(layer_norm_gradient<Stored, width>, grid, launch, rows,
                     GradientOperands<Stored>{launch.in<Stored>(0), launch.in<Stored>(1), launch.in<T>(2),
                                              launch.in<T>(3), launch.in<T>(4), launch.out<Stored>(),

@@ -1,54 +1,51 @@
 #include <tare/nn/attention.h>
-#include <tare/ops/index.h>
 #include <tare/ops/math.h>
 #include <tare/ops/matmul.h>
+#include <tare/ops/random.h>
 #include <tare/ops/reduce.h>
-#include <tare/ops/softmax.h>
 #include <tare/ops/view.h>
 
-#include <cmath>
-
+#include "attention/weights.h"
 #include "layers/checks.h"
+#include "matmul/affine.h"
+#include "model/omissions.h"
 #include "sequence/padding.h"
 
 namespace tare::nn {
+
+struct AttentionLayer::Call {
+  /// From operands of [batch, time, heads, features] that were computed from the three below.
+  Attended attend(const Tensor& queries, const Tensor& keys, const Tensor& values,
+                  std::optional<double> scale) const {
+    DotProductAttentionOptions scaled = options;
+    scaled.scale = scale;
+    const Tensor q = attach_lengths(queries, query_lengths), k = attach_lengths(keys, key_lengths),
+                 v = attach_lengths(values, value_lengths);
+    if (!wants_weights) return {dot_product_attention(q, k, v, scaled), {}};
+    const auto [output, weights] = weighted_attention(q, k, v, scaled);
+    return {output, weights};
+  }
+
+  Tensor query, key, value;  ///< With zeros in their padding.
+  Tensor query_lengths, key_lengths, value_lengths;
+  DotProductAttentionOptions options;
+  bool wants_weights;
+};
+
 namespace {
 
-Tensor allowed_pairs(const Tensor& query, const Tensor& key, const Tensor& value,
-                     const AttendOptions& options) {
-  const Shape pairs{query.shape()[0], query.shape()[1], key.shape()[1]};
-  Tensor allowed = options.mask;
-  if (allowed.defined()) {
-    const auto fits = [](std::int64_t given, std::int64_t wanted) { return given == wanted || given == 1; };
-    if (allowed.dtype() != boolean || !std::ranges::equal(allowed.shape(), pairs, fits)) {
-      fail<ShapeError>("attention: got a mask of {} {}, expected bool {}, or 1 for any of those extents",
-                       allowed.dtype(), allowed.shape(), pairs);
-    }
+Tensor mask_for_heads(const Tensor& mask, const Shape& pairs) {
+  if (!mask.defined()) return mask;
+  const auto fits = [](std::int64_t given, std::int64_t wanted) { return given == wanted || given == 1; };
+  if (mask.dtype() != boolean || !std::ranges::equal(mask.shape(), pairs, fits)) {
+    fail<ShapeError>("attention: got a mask of {} {}, expected bool {}, or 1 for any of those extents",
+                     mask.dtype(), mask.shape(), pairs);
   }
-  const auto restrict_to = [&](const Tensor& more) {
-    allowed = allowed.defined() ? logical_and(allowed, more) : more;
-  };
-  if (key.lengths().defined()) restrict_to(expand_dims(sequence_mask(key), 1));
-  if (value.lengths().defined() && !value.lengths().is(key.lengths()))
-    restrict_to(expand_dims(sequence_mask(value), 1));
-  if (options.use_causal_mask) {
-    const auto positions = [&](int axis) { return arange(pairs[axis], {int64, query.device()}); };
-    restrict_to(reshape(positions(1), {1, pairs[1], 1}) >= positions(2));
-  }
-  return allowed;
+  return expand_dims(mask, 1);
 }
 
-/// A row with nothing allowed would be 0 / 0 in a softmax, so it goes through as zeros and is cleared
-/// afterwards.
-Tensor masked_softmax(const Tensor& scores, const Tensor& allowed) {
-  if (!allowed.defined()) return softmax(scores);
-  const Tensor filler = where(any(allowed, -1, {.keepdims = true}), -HUGE_VAL, 0).to(scores.dtype());
-  return where(allowed, softmax(where(allowed, scores, filler)), 0);
-}
-
-Attended mix(const Tensor& scores, const Tensor& value, const Tensor& allowed, const Dropout& dropout) {
-  const Tensor weights = masked_softmax(scores, allowed);
-  return {matmul(dropout.forward(weights), value), weights};
+Attended of_one_head(const Attended& heads) {
+  return {squeeze(heads.output, 2), heads.weights.defined() ? squeeze(heads.weights, 1) : Tensor()};
 }
 
 void require_same_features(std::string_view layer, const Tensor& query, const Tensor& key) {
@@ -69,22 +66,27 @@ Dense projection(std::int64_t heads, std::int64_t size, const MultiHeadAttention
 
 }  // namespace
 
+AttentionLayer::AttentionLayer(std::string_view name, double dropout)
+    : dropout_(checked_rate(name, dropout)) {}
+
 Tensor AttentionLayer::operator()(const Tensor& query, const Tensor& value,
                                   const AttendOptions& options) const {
-  return attend(query, value, options).output;
+  Tensor output;
+  in_own_name([&] { return output = checked_compute(query, value, options, false).output; });
+  return output;
 }
 
 Attended AttentionLayer::attend(const Tensor& query, const Tensor& value,
                                 const AttendOptions& options) const {
   Attended result;
-  in_own_name([&] { return (result = checked_compute(query, value, options)).output; });
+  in_own_name([&] { return (result = checked_compute(query, value, options, true)).output; });
   return result;
 }
 
-Tensor AttentionLayer::forward(const Tensor& x) const { return checked_compute(x, x, {}).output; }
+Tensor AttentionLayer::forward(const Tensor& x) const { return checked_compute(x, x, {}, false).output; }
 
 Attended AttentionLayer::checked_compute(const Tensor& query, const Tensor& value,
-                                         const AttendOptions& options) const {
+                                         const AttendOptions& options, bool wants_weights) const {
   const Tensor key = options.key.defined() ? options.key : value;
   if (query.rank() != 3 || key.rank() != 3 || value.rank() != 3 || query.shape()[0] != key.shape()[0] ||
       key.shape().slice(0, 2) != value.shape().slice(0, 2)) {
@@ -96,9 +98,20 @@ Attended AttentionLayer::checked_compute(const Tensor& query, const Tensor& valu
   for (const Tensor& operand : {query, key, value}) require_batch_first("attention", operand);
   const PaddingIgnored padding_ignored;
   const Tensor filled_key = fill_padding(key);
-  Attended result = compute(fill_padding(query), filled_key, key.is(value) ? filled_key : fill_padding(value),
-                            allowed_pairs(query, key, value, options));
+  const Shape pairs{query.shape()[0], query.shape()[1], key.shape()[1]};
+  Attended result = compute({fill_padding(query),
+                             filled_key,
+                             key.is(value) ? filled_key : fill_padding(value),
+                             query.lengths(),
+                             key.lengths(),
+                             value.lengths(),
+                             {.bias = options.bias,
+                              .mask = mask_for_heads(options.mask, pairs),
+                              .is_causal = options.use_causal_mask,
+                              .dropout = dropout_ > 0 && acts_as_in_training() ? dropout_ : 0},
+                             wants_weights});
   attach_lengths(result.output, query.lengths());
+  if (!wants_weights) return result;
   for (const auto& [x, axis] : {std::pair(query, result.weights.rank() - 2),
                                 {key.lengths().defined() ? key : value, result.weights.rank() - 1}}) {
     if (x.lengths().defined()) with_padding(result.weights, axis, labels_of(x).padded[0], x.lengths());
@@ -106,64 +119,68 @@ Attended AttentionLayer::checked_compute(const Tensor& query, const Tensor& valu
   return result;
 }
 
-Attention::Attention(const AttentionOptions& options) : dropout_(options.dropout) {
+Attention::Attention(const AttentionOptions& options) : AttentionLayer("Attention", options.dropout) {
   if (options.use_scale)
     scale_ = add_parameter("scale", constant(1), {.dtype = options.dtype, .shape = Shape()});
 }
 
-Attended Attention::compute(const Tensor& query, const Tensor& key, const Tensor& value,
-                            const Tensor& allowed) const {
-  require_same_features("Attention", query, key);
-  const Tensor scores = matmul(query, swapaxes(key, 1, 2));
-  return mix(scale_ ? scores * scale_->value() : scores, value, allowed, dropout_);
+Attended Attention::compute(const Call& call) const {
+  require_same_features("Attention", call.query, call.key);
+  const Tensor query = scale_ ? call.query * scale_->value() : call.query;
+  return of_one_head(
+      call.attend(expand_dims(query, 2), expand_dims(call.key, 2), expand_dims(call.value, 2), 1));
 }
 
-AdditiveAttention::AdditiveAttention(const AdditiveAttentionOptions& options) : dropout_(options.dropout) {
+AdditiveAttention::AdditiveAttention(const AdditiveAttentionOptions& options)
+    : AttentionLayer("AdditiveAttention", options.dropout) {
   if (options.use_scale)
     scale_ = add_parameter("scale", glorot_uniform, {.dtype = options.dtype, .shape = Shape{-1}});
 }
 
-Attended AdditiveAttention::compute(const Tensor& query, const Tensor& key, const Tensor& value,
-                                    const Tensor& allowed) const {
-  require_same_features("AdditiveAttention", query, key);
-  const Tensor joined = tare::tanh(expand_dims(query, 2) + expand_dims(key, 1));
-  return mix(scale_ ? matmul(joined, (*scale_)({key.shape()[2]})) : sum(joined, -1), value, allowed,
-             dropout_);
+Attended AdditiveAttention::compute(const Call& call) const {
+  require_same_features("AdditiveAttention", call.query, call.key);
+  const Tensor joined = tare::tanh(expand_dims(call.query, 2) + expand_dims(call.key, 1));
+  const Tensor scores = scale_ ? matmul(joined, (*scale_)({call.key.shape()[2]})) : sum(joined, -1);
+  const Tensor weights = squeeze(
+      attention_weights(expand_dims(scores, 1), call.key_lengths, call.value_lengths, call.options), 1);
+  return {matmul(dropout(weights, call.options.dropout), call.value), weights};
 }
 
 MultiHeadAttention::MultiHeadAttention(std::int64_t num_heads, std::int64_t key_dim,
                                        const MultiHeadAttentionOptions& options)
-    : heads_(num_heads),
+    : AttentionLayer("MultiHeadAttention", options.dropout),
+      heads_(num_heads),
+      key_heads_(options.num_key_value_heads.value_or(num_heads)),
       output_dim_(options.output_dim),
-      dropout_(options.dropout),
       query_(add("query", projection(num_heads, key_dim, options))),
-      key_(add("key", projection(num_heads, key_dim, options))),
-      value_(add("value", projection(num_heads, options.value_dim.value_or(key_dim), options))),
+      key_(add("key", projection(key_heads_, key_dim, options))),
+      value_(add("value", projection(key_heads_, options.value_dim.value_or(key_dim), options))),
       weight_(add_parameter(
           "output_weight", options.kernel_initializer,
           {.dtype = options.dtype,
            .shape = Shape{output_dim_.value_or(-1), num_heads * options.value_dim.value_or(key_dim)}})) {
   describe(text("{} heads, dropout {}", num_heads, options.dropout));
   at_least_one("MultiHeadAttention", "as output_dim", output_dim_.value_or(1));
+  if (heads_ % key_heads_ != 0) {
+    fail<ValueError>("MultiHeadAttention: got {} as num_key_value_heads, expected a divisor of the {} heads",
+                     key_heads_, heads_);
+  }
   if (options.use_bias)
     bias_ = add_parameter("output_bias", constant(0),
                           {.dtype = options.dtype, .shape = Shape{output_dim_.value_or(-1)}});
 }
 
-Attended MultiHeadAttention::compute(const Tensor& query, const Tensor& key, const Tensor& value,
-                                     const Tensor& allowed) const {
-  const auto by_head = [&](const Tensor& x) {
-    return swapaxes(reshape(x, {x.shape()[0], x.shape()[1], heads_, x.shape()[2] / heads_}), 1, 2);
+Attended MultiHeadAttention::compute(const Call& call) const {
+  const auto in_heads = [](const Tensor& x, std::int64_t heads) {
+    return reshape(x, {x.shape()[0], x.shape()[1], heads, x.shape()[2] / heads});
   };
-  const Tensor keys = by_head(key_(key));
-  const Tensor scores = matmul(by_head(query_(query)) / std::sqrt(keys.shape()[3]), swapaxes(keys, 2, 3));
-  const Attended heads =
-      mix(scores, by_head(value_(value)), allowed.defined() ? expand_dims(allowed, 1) : allowed, dropout_);
+  const Tensor keys = in_heads(key_(call.key), key_heads_), queries = in_heads(query_(call.query), heads_);
+  const Attended heads = call.attend(queries, keys, in_heads(value_(call.value), key_heads_), {});
 
-  const Tensor joined = flatten(swapaxes(heads.output, 1, 2), 2);
-  const std::int64_t features = output_dim_.value_or(query.shape()[2]);
-  const Tensor y = matmul(joined, transpose(lowered(weight_({features, joined.shape()[2]}))));
-  return {bias_ ? y + lowered((*bias_)({features})) : y, heads.weights};
+  const Tensor joined = flatten(heads.output, 2);
+  const std::int64_t features = output_dim_.value_or(call.query.shape()[2]);
+  const Tensor weight = transpose(lowered(weight_({features, joined.shape()[2]})));
+  return {bias_ ? affine(joined, weight, (*bias_)({features})) : matmul(joined, weight), heads.weights};
 }
 
 }  // namespace tare::nn

@@ -2,9 +2,8 @@
 #include <tare/ops/math.h>
 #include <tare/ops/softmax.h>
 
-#include <numbers>
-
 #include "base/fail.h"
+#include "elementwise/activations.h"
 #include "tensor/precision.h"
 
 namespace tare::nn {
@@ -19,15 +18,14 @@ Tensor exponential_below_zero(const Tensor& x, double alpha) {
 
 const Activation linear("linear", [](const Tensor& x) { return x; });
 const Activation relu("relu", [](const Tensor& x) { return tare::relu(x); });
-const Activation relu6("relu6", [](const Tensor& x) { return where(x >= 6, 6, tare::relu(x)); });
+const Activation relu6("relu6", activations::relu6);
 const Activation leaky_relu("leaky_relu", [](const Tensor& x) { return prelu(x, 0.2); });
 const Activation elu("elu", [](const Tensor& x) { return exponential_below_zero(x, 1); });
 const Activation selu("selu", [](const Tensor& x) {
   return 1.0507009873554805 * exponential_below_zero(x, 1.6732632423543772);
 });
-const Activation gelu("gelu",
-                      [](const Tensor& x) { return 0.5 * x * (1 + erf(x * (std::numbers::sqrt2 / 2))); });
-const Activation silu("silu", [](const Tensor& x) { return x * tare::sigmoid(x); });
+const Activation gelu("gelu", activations::gelu);
+const Activation silu("silu", activations::silu);
 const Activation mish("mish", [](const Tensor& x) { return x * tare::tanh(tare::softplus(x)); });
 const Activation softplus("softplus", [](const Tensor& x) { return tare::softplus(x); });
 const Activation softsign("softsign", [](const Tensor& x) { return x / (1 + abs(x)); });

@@ -3,6 +3,7 @@
 #include <oneapi/dnnl/dnnl.h>
 
 #include "base/fail.h"
+#include "simd/processor.h"
 
 namespace tare {
 
@@ -10,7 +11,8 @@ std::vector<Version> library_versions() {
   const dnnl_version_t& dnnl = *dnnl_version();
   return {{"Tare", TARE_VERSION},
           {"oneDNN", text("{}.{}.{}", dnnl.major, dnnl.minor, dnnl.patch)},
-          {"Eigen", TARE_EIGEN_VERSION}};
+          {"Eigen", TARE_EIGEN_VERSION},
+          {"Highway", text("{}, for {}", TARE_HIGHWAY_VERSION, name_of(instruction_set()))}};
 }
 
 }  // namespace tare

@@ -106,11 +106,12 @@ Tensor conv2d(const Tensor& x, const Tensor& filters, const Conv2DOptions& optio
   Tensors inputs{lowered(x), lowered(filters)};
   const Tensor bias = lowered(options.bias);
   check_bias("conv2d", bias, w[0], inputs[0].dtype());
-  if (bias.defined() && x.device().is_cpu()) inputs.push_back(bias);
-  const Tensor y = with_channels(
-      dispatch(Convolution(Convolution::Pass::forward, window, w[0], options.groups), inputs)[0]);
-  // oneDNN adds the bias as it goes. After cuDNN it is an op of its own, which can fuse with an activation.
-  return bias.defined() && !x.device().is_cpu() ? y + bias : y;
+  const Convolution op(Convolution::Pass::forward, window, w[0], options.groups);
+  // After cuDNN or a plain product, the bias is an op of its own, which can fuse with an activation.
+  const bool takes_bias = bias.defined() && x.device().is_cpu() && !op.is_pointwise();
+  if (takes_bias) inputs.push_back(bias);
+  const Tensor y = with_channels(dispatch(op, inputs)[0]);
+  return bias.defined() && !takes_bias ? y + bias : y;
 }
 
 Tensor conv2d_transpose(const Tensor& x, const Tensor& filters, const Conv2DOptions& options) {

@@ -1,123 +1,57 @@
-// oneDNN has no float64, and is slow on small images of many channels. There, the windows of a chunk of
-// output pixels are laid out as the rows of a matrix, and each pass is a matrix product with it.
+// Chooses the CPU's kernel for a convolution.
 #include "conv/cpu.h"
 
-#include "common/cpu.h"
-#include "matmul/gemm.h"
+#include <array>
+
+#include "dispatch/registry.h"
+#include "host/parallel.h"
+#include "matmul/op.h"
 
 namespace tare {
 namespace {
 
 using Pass = Convolution::Pass;
 
-template <class T>
-class UnfoldedConvolution final : public Kernel {
+/// Each pass is one matrix product, with the pixels as rows.
+class PointwiseConvolution final : public Kernel {
  public:
-  explicit UnfoldedConvolution(Convolution op)
-      : op_(std::move(op)),
-        depth_(op_.window.channels / op_.groups),
-        width_(op_.window.rows.taps * op_.window.columns.taps * depth_),
-        pixels_(op_.window.output_shape(1).elements()),
-        chunk_(std::min(pixels_, std::max<std::int64_t>(chunk_elements / width_, 256))) {
-    workspace_bytes = chunk_ * width_ * sizeof(T);
+  PointwiseConvolution(const Convolution& op, DType dtype) : swaps_(op.pass == Pass::filter_gradient) {
+    const std::int64_t pixels = op.window.output_shape(1).elements(), channels = op.window.channels;
+    const auto rows = [&](std::int64_t m, std::int64_t n) { return TensorSpec::dense({m, n}, dtype); };
+    const auto columns = [&](std::int64_t m, std::int64_t n) { return TensorSpec{dtype, {m, n}, {1, m}}; };
+    const Specs inputs =
+        op.pass == Pass::forward          ? Specs{rows(pixels, channels), columns(channels, op.filters)}
+        : op.pass == Pass::input_gradient ? Specs{rows(pixels, op.filters), rows(op.filters, channels)}
+                                          : Specs{columns(op.filters, pixels), rows(pixels, channels)};
+    product_ = prepare(MatMul(), {Device::cpu(), inputs, MatMul().infer(inputs)});
+    workspace_bytes = product_->workspace_bytes;
   }
 
   void run(const Launch& launch) const override {
-    const auto tensors = op_.roles(launch);
-    auto* x = static_cast<T*>(tensors.x);
-    const std::int64_t filters = op_.filters / op_.groups;
-    if (op_.pass == Pass::input_gradient) std::fill_n(x, op_.window.input_shape().elements(), T{});
-
-    for (std::int64_t first = 0; first < pixels_; first += chunk_) {
-      const std::int64_t count = std::min(chunk_, pixels_ - first);
-      for (std::int64_t group = 0; group < op_.groups; ++group) {
-        const Chunk chunk{first,
-                          count,
-                          x + group * depth_,
-                          static_cast<T*>(tensors.w) + group * filters * width_,
-                          static_cast<T*>(tensors.y) + first * op_.filters + group * filters,
-                          static_cast<T*>(launch.workspace)};
-        const T* bias = launch.inputs.size() > 2 ? launch.in<T>(2) + group * filters : nullptr;
-        if (!multiply(chunk, filters, bias)) throw std::bad_alloc();
-      }
-    }
+    const std::array inputs = {launch.inputs[swaps_ ? 1 : 0], launch.inputs[swaps_ ? 0 : 1]};
+    product_->run({.inputs = inputs, .outputs = launch.outputs, .workspace = launch.workspace});
   }
 
  private:
-  static constexpr std::int64_t chunk_elements = 1 << 17;
-
-  /// Output pixels `first` to `first + count`, for one group.
-  struct Chunk {
-    std::int64_t first, count;
-    T *x, *w, *y, *windows;
-  };
-
-  bool multiply(const Chunk& c, std::int64_t filters, const T* bias) const {
-    const std::int64_t y_leading = op_.filters;
-    if (op_.pass == Pass::input_gradient) {
-      const Gemm problem{1, c.count, width_, filters, {false, y_leading}, {false, width_}};
-      if (!gemm(problem, c.y, c.w, c.windows)) return false;
-      // Windows overlap, so threads share out the channels.
-      parallel_for(depth_, c.count * width_ / depth_, [&](std::int64_t first, std::int64_t last) {
-        for_each_tap(c, 0, c.count, [&](T* pixel, const T* tap) {
-          for (std::int64_t i = first; pixel != nullptr && i < last; ++i) pixel[i] += tap[i];
-        });
-      });
-      return true;
-    }
-
-    parallel_for(c.count, width_, [&](std::int64_t first, std::int64_t last) {
-      for_each_tap(c, first, last, [&](const T* pixel, T* tap) {
-        pixel != nullptr ? std::copy_n(pixel, depth_, tap) : std::fill_n(tap, depth_, T{});
-      });
-    });
-    if (op_.pass == Pass::filter_gradient) {
-      const Gemm problem{1,
-                         filters,
-                         width_,
-                         c.count,
-                         {true, y_leading},
-                         {false, width_},
-                         width_,
-                         static_cast<Accumulate>(c.first > 0)};
-      return gemm(problem, c.y, c.windows, c.w);
-    }
-    for (std::int64_t i = 0; bias != nullptr && i < c.count; ++i)
-      std::copy_n(bias, filters, c.y + i * y_leading);
-    const Gemm problem{1,
-                       c.count,
-                       filters,
-                       width_,
-                       {false, width_},
-                       {true, width_},
-                       y_leading,
-                       static_cast<Accumulate>(bias != nullptr)};
-    return gemm(problem, c.windows, c.w, c.y);
-  }
-
-  /// Calls `f(pixel, tap)` with each input pixel, null for padding, and its place in the matrix of windows.
-  template <class F>
-  void for_each_tap(const Chunk& c, std::int64_t first, std::int64_t last, F f) const {
-    const auto& [batch, channels, rows, columns] = op_.window;
-    T* tap = c.windows + first * width_;
-    for (std::int64_t pixel = c.first + first; pixel < c.first + last; ++pixel) {
-      const std::int64_t image = pixel / columns.output / rows.output;
-      for (std::int64_t i = 0; i < rows.taps; ++i) {
-        const std::int64_t row = rows.source(pixel / columns.output % rows.output, i);
-        for (std::int64_t j = 0; j < columns.taps; ++j, tap += depth_) {
-          const std::int64_t column = columns.source(pixel % columns.output, j);
-          const bool inside = rows.inside(row) && columns.inside(column);
-          f(inside ? c.x + ((image * rows.input + row) * columns.input + column) * channels : nullptr, tap);
-        }
-      }
-    }
-  }
-
-  Convolution op_;
-  std::int64_t depth_;  // Channels in a group.
-  std::int64_t width_;  // Elements in a window.
-  std::int64_t pixels_, chunk_;
+  bool swaps_;
+  std::shared_ptr<const Kernel> product_;
 };
+
+bool is_depthwise(const Convolution& op) {
+  const auto& [batch, channels, rows, columns] = op.window;
+  return op.groups > 1 && op.groups == channels && op.filters == channels &&
+         rows.taps * columns.taps <= most_depthwise_taps;
+}
+
+/// Transforming a tile pays off over many channels, and transforming a filter over many tiles.
+bool suits_winograd(const Convolution& op) {
+  const auto& [batch, channels, rows, columns] = op.window;
+  const auto is_plain = [](const Slide& slide) {
+    return slide.taps == 3 && slide.stride == 1 && slide.dilation == 1 && slide.output >= 4;
+  };
+  return is_plain(rows) && is_plain(columns) && op.groups == 1 && std::min(channels, op.filters) >= 16 &&
+         batch * ceil_div(rows.output, 2) * ceil_div(columns.output, 2) >= 96;
+}
 
 /// oneDNN's direct kernels then spend their time rearranging the filters, and on rows too short to fill a
 /// register.
@@ -135,18 +69,29 @@ bool overruns_in_onednn(const Convolution& op) {
          rows.stride * columns.stride > 1 && channels / op.groups < 16;
 }
 
+/// These take float32 and float64 alone.
+std::unique_ptr<Kernel> general_convolution(const Op& any, const Signature& signature) {
+  const auto& op = static_cast<const Convolution&>(any);
+  const DType dtype = signature.inputs[0].dtype;
+  if (dtype == float64 || signature.saves_workspace || is_small_and_deep(op) || overruns_in_onednn(op))
+    return unfolded_convolution(op, dtype);
+  if (auto kernel = long_filter_gradient(op)) return kernel;
+  return onednn_convolution(op, signature.inputs.size() > 2);
+}
+
 const KernelRegistration registration(typeid(Convolution), DeviceType::cpu, cpu_convolution,
-                                      {.cached = true, .widen = Widen::halves});
+                                      {.cached = true});
 
 }  // namespace
 
-std::unique_ptr<Kernel> cpu_convolution(const Op& op, const Signature& signature) {
-  const auto& convolution = static_cast<const Convolution&>(op);
-  if (signature.inputs[0].dtype == float64) return std::make_unique<UnfoldedConvolution<double>>(convolution);
-  if (signature.saves_workspace || is_small_and_deep(convolution) || overruns_in_onednn(convolution))
-    return std::make_unique<UnfoldedConvolution<float>>(convolution);
-  if (auto kernel = long_filter_gradient(convolution)) return kernel;
-  return onednn_convolution(convolution, signature.inputs.size() > 2);
+std::unique_ptr<Kernel> cpu_convolution(const Op& any, const Signature& signature) {
+  const auto& op = static_cast<const Convolution&>(any);
+  const DType dtype = signature.inputs[0].dtype;
+  if (op.is_pointwise()) return std::make_unique<PointwiseConvolution>(op, dtype);
+  if (dtype != float64 && is_depthwise(op)) return depthwise_convolution(op, dtype);
+  if (dtype != float64 && suits_winograd(op) && !signature.saves_workspace)
+    return winograd_convolution(op, dtype);
+  return prepare_widened(general_convolution, Widen::halves, op, signature);
 }
 
 }  // namespace tare

@@ -4,8 +4,18 @@
 
 namespace tare {
 
-/// For float32 or float64.
 std::unique_ptr<Kernel> cpu_convolution(const Op& op, const Signature& signature);
+
+/// For any convolution in float32 or float64.
+std::unique_ptr<Kernel> unfolded_convolution(const Convolution& op, DType dtype);
+
+// These two take float32 and the 16-bit types.
+
+/// As many groups as channels and filters.
+std::unique_ptr<Kernel> depthwise_convolution(const Convolution& op, DType dtype);
+inline constexpr std::int64_t most_depthwise_taps = 1024;
+/// 3 x 3 taps, one group, and strides and dilations of 1.
+std::unique_ptr<Kernel> winograd_convolution(const Convolution& op, DType dtype);
 
 /// float32. Null unless `op` is a gradient along a sequence, for a filter of many taps.
 std::unique_ptr<Kernel> long_filter_gradient(const Convolution& op);

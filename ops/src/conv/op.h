@@ -11,7 +11,7 @@ namespace tare {
 /// Three ops in one, since each pass finds one of images x, filters w and output y from the other two.
 struct TARE_BACK_END_API Convolution : Op, Divisible {
   enum class Pass : std::uint8_t {
-    forward,          ///< (x, w, on the CPU an optional bias) -> y
+    forward,          ///< (x, w, on the CPU and unless it is pointwise an optional bias) -> y
     input_gradient,   ///< (dy, w) -> dx
     filter_gradient,  ///< (x, dy) -> dw
   };
@@ -56,6 +56,12 @@ struct TARE_BACK_END_API Convolution : Op, Divisible {
     return engine_limit(signature) * (pass == Pass::input_gradient && !is_even ? 2 : 1);
   }
 
+  bool is_pointwise() const {
+    const auto is_plain = [](const Slide& s) {
+      return s.taps == 1 && s.stride == 1 && s.before + s.after == 0;
+    };
+    return is_plain(window.rows) && is_plain(window.columns) && groups == 1;
+  }
   Shape filter_shape() const {
     return {filters, window.rows.taps, window.columns.taps, window.channels / groups};
   }

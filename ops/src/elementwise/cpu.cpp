@@ -39,10 +39,7 @@ class ElementwiseOnCpu final : public Kernel {
       direct = walk().is_contiguous() && spec.dtype == compute;
     }
 
-    const Walk& walk() const {
-      static constexpr Walk in_order{1, {INT64_MAX}, {1}};
-      return strided ? *strided : in_order;
-    }
+    const Walk& walk() const { return strided ? *strided : in_order; }
 
     std::optional<Walk> strided;  // For a tiny tensor, making one takes longer than the op.
     TileCopy copy = nullptr;

@@ -73,6 +73,17 @@ TARE_PORTABLE T logistic_loss(T logit, T target) {
   return choose(slope == T(0), T(0), slope * logit) + log1p(exp(choose(logit < T(0), logit, -logit)));
 }
 
+template <class T>
+TARE_PORTABLE T normal_cdf(T x) {
+  return T(0.5) * (T(1) + erf(x * T(0.7071067811865476)));
+}
+
+template <class T>
+TARE_PORTABLE T silu_slope(T x) {
+  const T sigmoid = T(1) / (T(1) + exp(-x));
+  return sigmoid * (T(1) + x * (T(1) - sigmoid));
+}
+
 // clang-format off
 #define TARE_UNARY(Name, value) \
   struct Name { static constexpr int arity = 1; \
@@ -90,6 +101,7 @@ TARE_UNARY(Abs, choose(x <= T(0), T(0) - x, x));
 TARE_UNARY(Sign, choose(x > T(0), T(1), choose(x < T(0), T(-1), x)));
 TARE_UNARY(Square, x * x);
 TARE_UNARY(Relu, choose(x < T(0), T(0), x));
+TARE_UNARY(Relu6, choose(x > T(6), T(6), Relu::apply(x)));
 TARE_UNARY(Sqrt, sqrt(x));
 TARE_UNARY(Rsqrt, T(1) / sqrt(x));
 TARE_UNARY(Exp, exp(x));
@@ -102,6 +114,8 @@ TARE_UNARY(Tanh, tanh(x));
 TARE_UNARY(Sigmoid, T(1) / (T(1) + exp(-x)));
 TARE_UNARY(Softplus, choose(x < T(0), T(0), x) + log1p(exp(choose(x < T(0), x, -x))));
 TARE_UNARY(Erf, erf(x));
+TARE_UNARY(Gelu, x * normal_cdf(x));
+TARE_UNARY(Silu, x * Sigmoid::apply(x));
 TARE_UNARY(Lgamma, lgamma(x));
 TARE_UNARY(Digamma, digamma(x));
 TARE_UNARY(IsFinite, choose(x * T(0) == T(0), T(1), T(0)));
@@ -132,8 +146,11 @@ TARE_TERNARY(Where, choose(a != T(0), b, c));
 
 // Gradients. `a` is the gradient of the result, and `b` the result unless said otherwise.
 TARE_BINARY(ReluGradient, choose(b > T(0), a, T(0)));
+TARE_BINARY(Relu6Gradient, choose((b > T(0)) & (b < T(6)), a, T(0)));
 TARE_BINARY(TanhGradient, a * (T(1) - b * b));
 TARE_BINARY(SigmoidGradient, a * b * (T(1) - b));
+TARE_BINARY(GeluGradient, a * (normal_cdf(b) + b * T(0.3989422804014327) * exp(T(-0.5) * b * b)));  // For `b` in gelu(b).
+TARE_BINARY(SiluGradient, a * silu_slope(b));  // For `b` in silu(b).
 TARE_TERNARY(PreluGradient, choose(b > T(0), a, a * c));  // For `b` in prelu(b, c).
 TARE_TERNARY(MaximumGradient, choose(b < c, T(0), choose(b == c, a * T(0.5), a)));  // For `b` in maximum(b, c).
 
@@ -155,7 +172,8 @@ TARE_UNARY(TruncatedNormal, truncated_normal_quantile(x));
 #define TARE_REAL_FUNCTIONS(X) \
   X(Sqrt) X(Rsqrt) X(Exp) X(Expm1) X(Log) X(Log1p) X(Sin) X(Cos) X(Tanh) X(Sigmoid) X(Floor) X(Ceil) X(Round) \
   X(Divide) X(Power) X(ReluGradient) X(TanhGradient) X(SigmoidGradient) X(MaximumGradient) X(BoxMuller) \
-  X(Prelu) X(PreluGradient) X(LogisticLoss) X(Softplus) X(Erf) X(Lgamma) X(Digamma) X(TruncatedNormal)
+  X(Prelu) X(PreluGradient) X(LogisticLoss) X(Softplus) X(Erf) X(Lgamma) X(Digamma) X(TruncatedNormal) \
+  X(Relu6) X(Relu6Gradient) X(Gelu) X(GeluGradient) X(Silu) X(SiluGradient)
 // clang-format on
 
 }  // namespace tare::fn

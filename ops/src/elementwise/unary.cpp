@@ -5,6 +5,7 @@
 
 #include "autograd/node.h"
 #include "common/logits.h"
+#include "elementwise/activations.h"
 #include "elementwise/apply.h"
 #include "tensor/impl.h"
 
@@ -85,6 +86,19 @@ Tensor sigmoid(const Tensor& x) {
 Tensor relu(const Tensor& x) {
   return unary({"relu", "Relu"}, x, Keep::result,
                [](auto& g, auto& y) { return apply({"relu_gradient", "ReluGradient"}, {g, y}); });
+}
+Tensor activations::relu6(const Tensor& x) {
+  if (!is_floating(x.dtype())) return minimum(relu(x), 6);
+  return unary({"relu6", "Relu6"}, x, Keep::result,
+               [](auto& g, auto& y) { return apply({"relu6_gradient", "Relu6Gradient"}, {g, y}); });
+}
+Tensor activations::gelu(const Tensor& x) {
+  return unary({"gelu", "Gelu", real}, x, Keep::input,
+               [](auto& g, auto& x) { return apply({"gelu_gradient", "GeluGradient"}, {g, x}); });
+}
+Tensor activations::silu(const Tensor& x) {
+  return unary({"silu", "Silu", real}, x, Keep::input,
+               [](auto& g, auto& x) { return apply({"silu_gradient", "SiluGradient"}, {g, x}); });
 }
 Tensor softplus(const Tensor& x) {
   return unary({"softplus", "Softplus", real}, x, Keep::input,

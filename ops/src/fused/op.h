@@ -1,16 +1,20 @@
 // Element-wise steps over `count` positions, as one op. Each step computes and rounds as its Elementwise
-// would, so fusion changes no bit; only a closing sum adds in another order, in float64.
+// would, so fusion changes no bit; only a sum adds in another order, in float64.
 //
 // Operands may differ in shape. Position i is the ith element of each in row-major order, and inputs come
-// already broadcast. The outputs are the stores, then the sum.
+// already broadcast. The outputs are the stores, then the sums in the order of their steps. All sums are
+// over the same axis, and a GPU takes only one.
 #pragma once
 
 #include <tare/core/op.h>
+
+#include <algorithm>
 
 namespace tare {
 
 /// A sum over the middle axis of [outer, extent, inner].
 struct Summation {
+  friend bool operator==(const Summation&, const Summation&) = default;
   std::int64_t outer, extent, inner;
   double divisor;
 };
@@ -47,6 +51,7 @@ struct TARE_BACK_END_API Fused : Op {
   void attributes(Attributes& list) const override { list.add("formula", settings()); }
   Specs infer(const Specs& /*inputs*/) const override { return outputs; }
 
+  int sums() const { return static_cast<int>(std::ranges::count(steps, true, &Step::is_summed)); }
   /// Whether no step reads the input after the output is stored.
   bool may_overwrite(int input, int output) const override;
   /// The most results of steps that are waiting to be read at once.

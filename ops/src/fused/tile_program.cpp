@@ -13,6 +13,8 @@ namespace {
 using Kind = TileCall::Kind;
 using Value = Fused::Value;
 
+constexpr std::int64_t longest_period = 3 * tile_size;
+
 template <class Call, class Visit>
 void for_each_operand(Call& call, Visit visit) {
   for (auto& slot : call.operands) visit(slot);
@@ -79,7 +81,11 @@ class Translation {
       results_.back() = {
           emit({Kind::narrow, step.compute, {slot}, -1, tile_store(step.result, step.compute)}), step.result};
     }
-    if (step.is_summed) emit({Kind::sum, step.result, {results_.back().slot}});
+    if (step.is_summed) {
+      const DType wide = compute_type(step.result);
+      emit(
+          {.kind = Kind::sum, .compute = wide, .operands = {widen(results_.back(), wide)}, .total = sums_++});
+    }
   }
 
   int slot_of(const Value& value, DType compute) {
@@ -95,14 +101,10 @@ class Translation {
     const TensorSpec& spec = signature_.inputs[input];
     if (is_direct(spec, compute)) return input;
     const Walk walk = Walk::over(spec.shape, spec);
-    const bool repeats = direct_ && walk.stride[walk.rank - 1] == 0;
-    return emit({Kind::load,
-                 compute,
-                 {input},
-                 -1,
-                 tile_load(spec.dtype, compute),
-                 walk,
-                 repeats ? spec.shape.elements() / walk.extent[walk.rank - 1] : 0});
+    const std::int64_t period = spec.shape.elements() / walk.extent[walk.rank - 1];
+    const bool repeats = direct_ && walk.stride[walk.rank - 1] == 0 && period <= longest_period;
+    return emit(
+        {Kind::load, compute, {input}, -1, tile_load(spec.dtype, compute), walk, repeats ? period : 0});
   }
 
   int widen(Held held, DType compute) {
@@ -125,7 +127,7 @@ class Translation {
   const Signature& signature_;
   bool direct_;
   TileProgram& program_;
-  int slots_;
+  int slots_, sums_ = 0;
   std::vector<Held> results_;
   std::map<std::pair<DType, std::int64_t>, int> constants_;
   std::map<std::tuple<Value::Kind, int, DType>, int> converted_;
@@ -186,6 +188,8 @@ int share_tiles(std::vector<TileCall>& calls, int first_tile, int slots) {
     for_each_operand(call, [&](int& slot) { slot = slot >= first_tile ? tile_of[slot] : slot; });
     if (call.result >= first_tile) {
       if (unused.empty() || call.period > 0) unused.push_back(first_tile + tiles++);
+      if (call.period > 0)
+        tiles += static_cast<int>((call.period + tile_size - 1) * size_of(call.compute) / sizeof(Tile));
       if (call.period == 0) freed_after[last_use[call.result]].push_back(unused.back());
       call.result = tile_of[call.result] = unused.back();
       unused.pop_back();

@@ -31,9 +31,10 @@ struct TileCall {
   int result = -1;
   TileCopy copy = nullptr;
   Walk walk = {1, {tile_size}, {1}};
-  /// A load whose values repeat this often keeps its tile, and is skipped while the tile starts at the same
-  /// phase.
+  /// Values that repeat this often, such as a bias, are loaded once, into as many scratch tiles as hold a
+  /// period and a tile. The slot then points into those.
   std::int64_t period = 0;
+  int total = 0;  ///< Which of the op's sums it adds to.
   std::string_view name = {};
   TileFunction function = {};
   std::vector<Link> links = {};

@@ -1,13 +1,35 @@
-// One row-major matrix product on the CPU: oneDNN or few_rows.h for float, Eigen for double. `problem.batch`
-// is ignored.
+// One matrix product on the CPU.
 #pragma once
+
+#include <tare/core/runtime.h>
 
 #include "matmul/op.h"
 
 namespace tare {
 
-/// Returns false if the library failed, which it does only for want of memory.
-bool gemm(const Gemm& problem, const float* a, const float* b, float* c);
-bool gemm(const Gemm& problem, const double* a, const double* b, double* c);
+/// Rows `row` to `row + rows` of a product, in columns `column` to `column + columns`.
+struct ProductBlock {
+  std::int64_t row, rows, column, columns;
+};
+
+/// Is told of each block of a product as it becomes final, on the thread that has it in its cache.
+class ProductEpilogue {
+ public:
+  virtual void finish(const ProductBlock& block) const = 0;
+
+ protected:
+  ~ProductEpilogue() = default;
+};
+
+struct GemmOperands {
+  DType dtype;  ///< Of a and b. That of c is its compute type.
+  const void *a, *b;
+  void* c;
+  const ProductEpilogue* epilogue = nullptr;
+  int threads = thread_count();
+};
+
+/// `problem.batch` is ignored. It takes under 1 MiB of each thread's stack, and no other memory.
+void gemm(const Gemm& problem, const GemmOperands& operands);
 
 }  // namespace tare

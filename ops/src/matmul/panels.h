@@ -1,163 +1,158 @@
-// The inner loop of our own matrix products. The right operand is arranged once for any number of them, as at
-// each step of a recurrence, and the rows of the left one may lie anywhere, or overlap.
+// What the CPU's products are made of, in matmul, convolution, attention and the recurrent layers. The right
+// operand is arranged once for any number of rows. Those of the left one are read where they lie.
 #pragma once
 
-#include <span>
-
-#include "common/pack.h"
 #include "host/parallel.h"
+#include "matmul/tile.h"
 
-namespace tare {
+namespace tare::HWY_NAMESPACE {
 
-/// Memory that will be wanted next: `runs` runs of `length` elements, `stride` apart. A product asks for it a
-/// line at a time, so that it arrives during the arithmetic.
-class Ahead {
- public:
-  Ahead() = default;
-  template <class T>
-  Ahead(const T* start, std::int64_t runs, std::int64_t length, std::int64_t stride)
-      : next_(reinterpret_cast<std::uintptr_t>(start)),
-        end_(next_ + length * sizeof(T)),
-        runs_(runs),
-        bytes_(length * sizeof(T)),
-        stride_(stride * sizeof(T)) {}
-
-  bool is_done() const { return runs_ <= 0; }
-  void fetch_line() {
-    __builtin_prefetch(reinterpret_cast<const void*>(next_), 0, 2);  // NOLINT(performance-no-int-to-ptr)
-    next_ += 64;
-    if (next_ < end_) return;
-    --runs_;
-    next_ = (end_ += stride_) - bytes_;
+/// Element [i, j] is at `i * down + j * across`.
+template <class T>
+struct Matrix {
+  T* at(std::int64_t i, std::int64_t j) const { return data + i * down + j * across; }
+  Matrix from(std::int64_t i, std::int64_t j) const { return {at(i, j), down, across}; }
+  Matrix transposed() const { return {data, across, down}; }
+  Matrix<const T> view() const { return {data, down, across}; }
+  /// One of the strides must be 1.
+  Ahead ahead(std::int64_t rows, std::int64_t columns) const {
+    return across == 1 ? Ahead(data, rows, columns, down) : Ahead(data, columns, rows, across);
   }
 
- private:
-  std::uintptr_t next_ = 0, end_ = 0;  // They may pass the end of the memory.
-  std::int64_t runs_ = 0;
-  std::size_t bytes_ = 0, stride_ = 0;
+  T* data;
+  std::int64_t down, across = 1;
 };
 
-/// The right operand of a product, [depth, columns], in panels two SIMD registers wide.
-template <class T>
-class Panels {
-  using Pack = fn::Pack<T>;
+/// Two rows of bfloat16 values as one row of pairs. See add_term().
+inline Pack<float> paired_up(Pack<float> even, Pack<float> odd) {
+  const Pack<std::uint32_t>::Tag words;
+  return hn::Or(odd.lanes,
+                hn::BitCast(Pack<float>::Tag(), hn::ShiftRight<16>(hn::BitCast(words, even.lanes))));
+}
 
- public:
-  static constexpr std::int64_t width = 2 * Pack::size;
-  /// Twelve sums, two of the matrix and one of a row fill AVX2's registers.
-  static constexpr int most_rows = 6;
-
-  struct Row {
-    const T* in;
-    T* out;
+/// Copies a matrix, one of whose strides is 1, into rows that are `stride` apart, and fills each up to whole
+/// packs with zeros. With `paired`, two rows become one.
+template <bool paired = false, class Stored, class T>
+void arrange(Matrix<const Stored> from, std::int64_t rows, std::int64_t columns, T* to, std::int64_t stride) {
+  constexpr int size = Pack<T>::size, height = paired ? 2 : 1;
+  const auto put = [&](std::int64_t i, std::int64_t j, const auto& row) __attribute__((always_inline)) {
+    if constexpr (paired) {
+      paired_up(row(0), i + 1 < rows ? row(1) : 0).store(to + i / 2 * stride + j);
+    } else {
+      row(0).store(to + i * stride + j);
+    }
   };
+  if (from.across == 1) {
+    for (std::int64_t i = 0; i < rows; i += height) {
+      for (std::int64_t j = 0; j < columns; j += size)
+        put(i, j, [&](int next) { return Pack<T>::load(from.at(i + next, j), columns - j); });
+    }
+    return;
+  }
+  for (std::int64_t j = 0; j < columns; j += size) {
+    for (std::int64_t i = 0; i < rows; i += size) {
+      const auto turn = [&](std::int64_t real_rows,
+                            std::int64_t real_columns) __attribute__((always_inline)) {
+        Pack<T> square[size];
+#pragma GCC unroll 16
+        for (int k = 0; k < size; ++k)
+          square[k] = k < real_columns ? Pack<T>::load(from.data + (j + k) * from.across + i, real_rows) : 0;
+        transpose(square);
+#pragma GCC unroll 16
+        for (int k = 0; k < size; k += height) {
+          if (k < real_rows) put(i + k, j, [&](int next) { return square[k + next]; });
+        }
+      };
+      rows - i >= size&& columns - j >= size ? turn(size, size) : turn(rows - i, columns - j);
+    }
+  }
+}
 
-  static std::size_t bytes(std::int64_t depth, std::int64_t columns) {
-    return depth * ceil_div(columns, width) * width * sizeof(T);
+/// Calls `f(first, count)` for strips of at most `tile_rows`. The last two are even, since a short one cannot
+/// hide the latency of its sums.
+template <class F>
+void for_each_strip(std::int64_t rows, F f) {
+  for (std::int64_t first = 0, count = 0; first < rows; first += count) {
+    const std::int64_t left = rows - first;
+    count = left <= tile_rows ? left : left < 2 * tile_rows ? (left + 1) / 2 : tile_rows;
+    f(first, static_cast<int>(count));
+  }
+}
+
+/// The right operand of a product, [depth, columns], as panels that are one tile wide.
+template <class T, bool paired = false>
+struct Panels {
+  static constexpr std::int64_t width = tile_packs * Pack<T>::size;
+
+  /// The elements that packed() takes.
+  static std::int64_t size(std::int64_t depth, std::int64_t columns) {
+    return depth * (columns < width ? padded<T>(columns) : ceil_div(columns, width) * width);
+  }
+  /// Each panel is in one piece. They are yet to be filled.
+  static Panels packed(T* memory, std::int64_t depth, std::int64_t columns) {
+    return {memory, depth, columns, std::min(width, padded<T>(columns)), depth};
+  }
+  /// A row-major matrix whose rows can be read up to whole packs.
+  static Panels in_place(const T* matrix, std::int64_t depth, std::int64_t columns, std::int64_t stride) {
+    return {const_cast<T*>(matrix), depth, columns, stride, 1};
   }
 
-  /// It is yet to be filled.
-  Panels(std::int64_t depth, std::int64_t columns, T* room) : data_(room), depth_(depth), columns_(columns) {}
+  T* at(std::int64_t k, std::int64_t column) const {
+    return data + k * stride + column / width * width * spacing + column % width;
+  }
 
-  /// Filled by all threads.
-  Panels(const T* matrix, std::int64_t depth, std::int64_t down, std::int64_t columns, std::int64_t across,
-         T* room)
-      : Panels(depth, columns, room) {
+  /// From a matrix of `rows` rows: the depth, or for pairs up to twice that.
+  template <class Stored>
+  void fill(Matrix<const Stored> matrix, std::int64_t rows) const {
+    const std::int64_t band = matrix.across == 1 ? 8 : rows;  // So that the source is read in order.
+    for (std::int64_t k = 0; k < rows; k += band) {
+      for (std::int64_t column = 0; column < columns; column += width) {
+        arrange<paired>(matrix.from(k, column), std::min(band, rows - k), std::min(width, columns - column),
+                        at(paired ? k / 2 : k, column), stride);
+      }
+    }
+  }
+  /// The same on all threads.
+  void fill_in_parallel(Matrix<const T> matrix) const {
     parallel_for(ceil_div(columns, width), depth * width, [&](std::int64_t first, std::int64_t last) {
-      fill(matrix, down, across, first * width, std::min(last * width, columns));
+      Panels{at(0, first * width), depth, std::min(last * width, columns) - first * width, stride, spacing}
+          .fill(matrix.from(0, first * width), depth);
     });
   }
 
-  /// Copies the columns from `first`, which starts a panel, to `last`. Element [k, n] is at
-  /// `k * down + n * across` in `matrix`, and one of those strides is 1.
-  void fill(const T* matrix, std::int64_t down, std::int64_t across, std::int64_t first,
-            std::int64_t last) const {
-    const std::int64_t end = ceil_div(last, width) * width;
-    for (std::int64_t k = 0; across == 1 && k < depth_; k += Pack::size) {
-      for (std::int64_t n = first; n < end; n += Pack::size) copy_square<false>(matrix, down, k, n);
-    }
-    for (std::int64_t n = first; across != 1 && n < end; n += Pack::size) {
-      for (std::int64_t k = 0; k < depth_; k += Pack::size) copy_square<true>(matrix, across, k, n);
+  /// out = in * panel, or with `adds` out += that, for a strip of rows and the panel that starts at `column`.
+  void multiply_panel(const Row<T>* rows, int count, std::int64_t step, std::int64_t column, bool adds,
+                      Ahead& ahead) const {
+    multiply_tile<paired, T>(
+        count,
+        {rows, step, data + column * spacing, stride, depth, column, std::min(width, columns - column), adds},
+        ahead);
+  }
+
+  /// Row by row, for panels that are in the cache. The rows of `out` are contiguous.
+  void multiply(Matrix<const T> in, std::int64_t rows, Matrix<T> out, bool adds, Ahead&& ahead = {}) const {
+    for_each_strip(rows, [&](std::int64_t first, int count) {
+      Row<T> strip[tile_rows];
+      for (int i = 0; i < count; ++i) strip[i] = {in.at(first + i, 0), out.at(first + i, 0)};
+      for (std::int64_t column = 0; column < columns; column += width)
+        multiply_panel(strip, count, in.across, column, adds, ahead);
+    });
+  }
+
+  /// Panel by panel, for a few contiguous rows and packed panels that are not. Each arrives while the one
+  /// before it is in use.
+  void multiply(std::span<const Row<T>> rows, bool adds) const {
+    for (std::int64_t column = 0; column < columns; column += width) {
+      Ahead next(at(0, column + width < columns ? column + width : 0), 1, depth * stride, 0);
+      for_each_strip(std::ssize(rows), [&](std::int64_t first, int count) {
+        multiply_panel(&rows[first], count, 1, column, adds, next);
+      });
     }
   }
 
-  /// out = in * matrix for each row; with `adds`, out += that.
-  void multiply(std::span<const Row> rows, bool adds, Ahead ahead = {}) const {
-    static constexpr std::array blocks = {&Panels::block<1>, &Panels::block<2>, &Panels::block<3>,
-                                          &Panels::block<4>, &Panels::block<5>, &Panels::block<6>};
-    const std::int64_t count = std::ssize(rows);
-    if (count == 0) return;
-    // Even ones, since a short block cannot hide latency.
-    const std::int64_t parts = ceil_div(count, most_rows), least = count / parts, longer = count % parts;
-    for (std::int64_t column = 0; column < columns_; column += width) {
-      for (std::int64_t part = 0, first = 0; part < parts; ++part) {
-        const std::int64_t size = part < longer ? least + 1 : least;
-        (this->*blocks[size - 1])(&rows[first], column, adds, ahead);
-        first += size;
-      }
-    }
-  }
-
- private:
-  /// The elements from [k, n] on, with zeros for the columns that the matrix lacks.
-  template <bool turns>
-  [[gnu::always_inline]] void copy_square(const T* matrix, std::int64_t leading, std::int64_t k,
-                                          std::int64_t n) const {
-    T* to = data_ + (n / width * depth_ + k) * width + n % width;
-    const T* from = matrix + (turns ? n * leading + k : k * leading + n);
-    const std::int64_t rows = depth_ - k, columns = columns_ - n;
-    Pack square[Pack::size];
-    if (rows >= Pack::size && columns >= Pack::size) [[likely]] {
-#pragma GCC unroll 8
-      for (int i = 0; i < Pack::size; ++i) square[i] = Pack::load(from + i * leading);
-      if (turns) fn::transpose(square);
-#pragma GCC unroll 8
-      for (int i = 0; i < Pack::size; ++i) square[i].store(to + i * width);
-      return;
-    }
-    for (int i = 0; i < Pack::size; ++i)
-      square[i] =
-          i < (turns ? columns : rows) ? Pack::load(from + i * leading, turns ? rows : columns, 0) : 0;
-    if (turns) fn::transpose(square);
-    for (int i = 0; i < Pack::size && i < rows; ++i) square[i].store(to + i * width);
-  }
-
-  template <int count>
-  void block(const Row* rows, std::int64_t column, bool adds, Ahead& ahead) const {
-    typename Pack::Lanes left[count] = {}, right[count] = {};
-    const T* panel = data_ + column * depth_;
-    const auto add_term = [&](std::int64_t k) __attribute__((always_inline)) {
-      const auto a = Pack::load(panel + k * width).lanes;
-      const auto b = Pack::load(panel + k * width + Pack::size).lanes;
-#pragma GCC unroll 6
-      for (int i = 0; i < count; ++i) {
-        left[i] += rows[i].in[k] * a;
-        right[i] += rows[i].in[k] * b;
-      }
-    };
-    std::int64_t k = 0;
-    Ahead own = ahead;  // In registers.
-    for (; k + 4 <= depth_ && !own.is_done(); k += 4) {
-      own.fetch_line();
-#pragma GCC unroll 4
-      for (int i = 0; i < 4; ++i) add_term(k + i);
-    }
-    ahead = own;
-    for (; k < depth_; ++k) add_term(k);
-#pragma GCC unroll 6
-    for (int i = 0; i < count; ++i) {
-      put(Pack::of(left[i]), rows[i].out, column, adds);
-      put(Pack::of(right[i]), rows[i].out, column + Pack::size, adds);
-    }
-  }
-
-  void put(Pack sum, T* out, std::int64_t column, bool adds) const {
-    const std::int64_t left = columns_ - column;
-    if (left > 0) (adds ? sum + Pack::load(out + column, left, 0) : sum).store(out + column, left);
-  }
-
-  T* data_;
-  std::int64_t depth_, columns_;
+  T* data;
+  std::int64_t depth, columns;
+  std::int64_t stride, spacing;  ///< A panel's rows are `stride` apart, and it starts at `column * spacing`.
 };
 
-}  // namespace tare
+}  // namespace tare::HWY_NAMESPACE

@@ -43,17 +43,17 @@ Shape image_shape(const Tensor& x) {
 }
 Tensor as_images(const Tensor& x) { return reshape(aligned(x), image_shape(x)); }
 
-/// Whether a GPU kernel can take the statistics of all of `x`. Tiles of it would each need their own.
-bool is_whole_on_gpu(const Tensor& x) {
-  return !x.device().is_cpu() && !x.lengths().defined() && x.elements() > x.shape()[-1] &&
-         !this_thread.prefers_tiles;
+/// Whether one kernel can take the statistics of all of `x`. Tiles of it would each need their own.
+bool is_whole(const Tensor& x) {
+  return !x.lengths().defined() && x.elements() > x.shape()[-1] && !this_thread.prefers_tiles;
 }
 
 /// In a compiled step, chains move fewer bytes than cuDNN, since they fuse with the addition and the
 /// activation that follow, and they are not compiled again for each batch size. Eager ops do not fuse.
 bool library_offers(const Tensor& x, const Tensor& weight, double epsilon) {
   const bool stays_eager = current_mode() == Mode::eager;
-  if (!is_whole_on_gpu(x) || !has_kernels() || !environment_switch("TARE_CUDNN_NORM", stays_eager))
+  if (x.device().is_cpu() || !is_whole(x) || !has_kernels() ||
+      !environment_switch("TARE_CUDNN_NORM", stays_eager))
     return false;
   const auto images = TensorSpec::dense(image_shape(x), x.dtype());
   const auto each = TensorSpec::dense(weight.shape(), weight.dtype());
@@ -103,7 +103,7 @@ Backward by_chains(const Tensor& x, const Tensor& weight, const Tensor& bias, do
   result.count = real ? (sum(real.get()) * x.shape().slice(2, x.rank() - 1).elements()).to(weight.dtype())
                       : full({}, x.shape().slice(0, x.rank() - 1).elements(), like(weight));
   Tensor count = maximum(result.count, 1);
-  if (is_whole_on_gpu(x) && x.dtype() != float64) {
+  if (is_whole(x) && x.dtype() != float64) {
     const Tensors moments = dispatch(ChannelMoments(), {x});
     result.mean = moments[0];
     result.variance = moments[1];
@@ -142,8 +142,9 @@ Backward layer_norm_by_rows(const Tensor& x, const Tensor& weight, const Tensor&
   y = out[0];
   return [epsilon, kept = Standardized{Saved(dense), Saved(out[1]), Saved(out[2])},
           weight = Saved(weight)](const Tensors& g) {
+    const std::int64_t rows = g[0].elements() / g[0].shape()[-1];
     const Tensors parts =
-        dispatch(LayerNormRows(backward, epsilon),
+        dispatch(LayerNormRows(backward, epsilon, LayerNormRows::parts_of(rows, g[0].device())),
                  {aligned(g[0]), kept.x.get(), aligned(weight.get()), kept.mean.get(), kept.scale.get()});
     return Tensors{parts[0], sum(parts[1], 0), sum(parts[2], 0)};
   };
@@ -191,14 +192,13 @@ Tensor layer_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, dou
   for (const PaddedAxis& padded : padded_axes(x)) {
     if (padded.time.axis == x.rank() - 1) refuse_padding("layer_norm", x);
   }
-  const bool fits_in_registers =
-      !x.device().is_cpu() && x.elements() > 0 && LayerNormRows::takes(spec_of(weight));
+  const bool has_kernel = x.elements() > 0 && (x.device().is_cpu() || LayerNormRows::takes(spec_of(weight)));
   Tensor y;
   Backward backward;
   {
     const NoGrad no_grad;
     const AxesIgnored axes_ignored;
-    backward = (fits_in_registers ? layer_norm_by_rows : layer_norm_by_chains)(x, weight, bias, epsilon, y);
+    backward = (has_kernel ? layer_norm_by_rows : layer_norm_by_chains)(x, weight, bias, epsilon, y);
   }
   map_axes("layer_norm", x, y, AxisMap::kept(x.rank()));
   attach_fixed_gradient("layer_norm", Tensors{x, weight, bias}, {&y, 1}, std::move(backward));

@@ -3,6 +3,7 @@
 #include <tare/core/op.h>
 
 #include "base/fail.h"
+#include "host/parallel.h"
 
 namespace tare {
 
@@ -29,8 +30,8 @@ struct LibraryBatchNorm : Op {
   double epsilon;
 };
 
-/// (x) -> the mean and the biased variance of each channel, the last axis, in float32 and in one pass. Only a
-/// GPU has it, for float32 and the 16-bit types.
+/// (x) -> the mean and the biased variance of each channel, the last axis, in float32 and in one pass. It is
+/// for float32 and the 16-bit types.
 struct ChannelMoments : Op {
   std::string_view name() const override { return "channel_moments"; }
   Traits traits() const override { return {.differentiable = false}; }
@@ -44,7 +45,7 @@ struct ChannelMoments : Op {
   }
 };
 
-/// LayerNorm over the last axis, with each row in registers. Only a GPU has it. The weight, the bias and the
+/// LayerNorm over the last axis, in one pass: a GPU holds each row in registers. The weight, the bias and the
 /// statistics of the rows are of the compute type. All inputs are aligned to 16 bytes.
 struct LayerNormRows : Op {
   enum class Pass : bool {
@@ -53,30 +54,36 @@ struct LayerNormRows : Op {
     /// [parts, channels], and the caller adds them up.
     backward,
   };
-  /// Whether the registers hold a row. They hold more if it is made of whole vectors.
+  /// Whether a GPU's registers hold a row. They hold more if it is made of whole vectors.
   static bool takes(const TensorSpec& weight) {
     return weight.bytes() <= (weight.shape[0] % 8 == 0 ? 32768 : 16384);
   }
-  /// A block of threads makes each part. Two for each multiprocessor keep a large GPU busy.
-  static std::int64_t parts_of(std::int64_t rows) { return std::min<std::int64_t>((rows + 7) / 8, 256); }
+  /// On a GPU a block of threads makes each part, and two for each multiprocessor keep a large one busy.
+  static std::int64_t parts_of(std::int64_t rows, Device device) {
+    return std::min(ceil_div(rows, device.is_cpu() ? 64 : 8), std::int64_t{256});
+  }
 
-  LayerNormRows(Pass pass, double epsilon) : pass(pass), epsilon(epsilon) {}
+  LayerNormRows(Pass pass, double epsilon, std::int64_t parts = 0)
+      : pass(pass), epsilon(epsilon), parts(parts) {}
 
   std::string_view name() const override {
     return pass == Pass::forward ? "layer_norm" : "layer_norm_gradient";
   }
-  void attributes(Attributes& list) const override { list.add("epsilon", epsilon); }
-  Traits traits() const override { return {.differentiable = false, .may_overwrite_input = true}; }
+  void attributes(Attributes& list) const override { list.add("epsilon", epsilon).add("parts", parts); }
+  Traits traits() const override {
+    return {.differentiable = false, .may_overwrite_input = true, .cheap = pass == Pass::forward};
+  }
   Specs infer(const Specs& inputs) const override {
     const Shape& shape = inputs[0].shape;
     const Shape rows = shape.slice(0, shape.rank() - 1);
-    const TensorSpec small = TensorSpec::dense(
-        pass == Pass::forward ? rows : Shape{parts_of(rows.elements()), shape[-1]}, inputs[2].dtype);
+    const TensorSpec small =
+        TensorSpec::dense(pass == Pass::forward ? rows : Shape{parts, shape[-1]}, inputs[2].dtype);
     return {TensorSpec::dense(shape, inputs[0].dtype), small, small};
   }
 
   Pass pass;
   double epsilon;
+  std::int64_t parts;
 };
 
 }  // namespace tare

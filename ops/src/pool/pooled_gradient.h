@@ -29,10 +29,12 @@ struct PooledGradient : Op {
   }
   /// Those of the op that it stands for.
   double flops(const Signature& signature) const override { return convolution.flops(signature); }
-  std::size_t workspace_bytes() const;
 
   Convolution convolution;
   Window pool;
 };
+
+/// In bytes.
+std::size_t workspace_of(const PooledGradient& op);
 
 }  // namespace tare

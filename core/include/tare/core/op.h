@@ -70,6 +70,8 @@ struct Traits {
   /// gradient() depends on nothing but the attributes and the tensors, so a Trainer need not call it at each
   /// step.
   bool fixed_gradient = false;
+  /// It takes about as long as a copy, so its first output may be computed again rather than kept.
+  bool cheap = false;
 };
 
 /// What a kernel is prepared for.

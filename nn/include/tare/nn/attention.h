@@ -6,6 +6,7 @@
 #pragma once
 
 #include <tare/nn/layers.h>
+#include <tare/ops/attention.h>
 
 namespace tare::nn {
 
@@ -13,6 +14,7 @@ struct AttendOptions {
   Tensor key = {};   ///< The values if undefined.
   Tensor mask = {};  ///< Bool, true to attend; [batch, targets, sources], where any extent may be 1.
   bool use_causal_mask = false;  ///< Query i attends to sources 0 to i.
+  Tensor bias = {};  ///< Is added to the scores. It broadcasts to [batch, heads, targets, sources].
 };
 
 struct Attended {
@@ -27,14 +29,20 @@ class TARE_API AttentionLayer : public Module {
   using Module::operator();
   Tensor operator()(const Tensor& query, const Tensor& value, const AttendOptions& options = {}) const;
   Tensor operator()(const Tensor& x, const AttendOptions& options) const { return (*this)(x, x, options); }
+  /// Also gives the weights, and so takes memory for every pair of a query and a key.
   Attended attend(const Tensor& query, const Tensor& value, const AttendOptions& options = {}) const;
   Tensor forward(const Tensor& x) const override;
 
+ protected:
+  AttentionLayer(std::string_view name, double dropout);
+  struct Call;
+
  private:
-  Attended checked_compute(const Tensor& query, const Tensor& value, const AttendOptions& options) const;
-  /// `allowed` is like AttendOptions::mask, with padding and causality added.
-  virtual Attended compute(const Tensor& query, const Tensor& key, const Tensor& value,
-                           const Tensor& allowed) const = 0;
+  Attended checked_compute(const Tensor& query, const Tensor& value, const AttendOptions& options,
+                           bool wants_weights) const;
+  virtual Attended compute(const Call& call) const = 0;
+
+  double dropout_;
 };
 
 struct AttentionOptions {
@@ -49,10 +57,8 @@ class TARE_API Attention : public AttentionLayer {
   explicit Attention(const AttentionOptions& options = {});
 
  private:
-  Attended compute(const Tensor& query, const Tensor& key, const Tensor& value,
-                   const Tensor& allowed) const override;
+  Attended compute(const Call& call) const override;
 
-  Dropout dropout_;
   std::optional<Parameter> scale_;
 };
 
@@ -68,10 +74,8 @@ class TARE_API AdditiveAttention : public AttentionLayer {
   explicit AdditiveAttention(const AdditiveAttentionOptions& options = {});
 
  private:
-  Attended compute(const Tensor& query, const Tensor& key, const Tensor& value,
-                   const Tensor& allowed) const override;
+  Attended compute(const Call& call) const override;
 
-  Dropout dropout_;
   std::optional<Parameter> scale_;
 };
 
@@ -82,9 +86,11 @@ struct MultiHeadAttentionOptions {
   std::optional<std::int64_t> output_dim = {};  ///< The query's features if absent.
   Initializer kernel_initializer = glorot_uniform;
   DType dtype = float32;
+  /// A divisor of num_heads, for grouped-query attention. Each head has its own if absent.
+  std::optional<std::int64_t> num_key_value_heads = {};
 };
 
-/// Scaled dot-product attention in `num_heads` heads of `key_dim` features each, between the Dense layers
+/// dot_product_attention() in `num_heads` heads of `key_dim` features each, between the Dense layers
 /// "query", "key" and "value" and a last one of "output_weight" and "output_bias".
 class TARE_API MultiHeadAttention : public AttentionLayer {
  public:
@@ -92,12 +98,10 @@ class TARE_API MultiHeadAttention : public AttentionLayer {
                      const MultiHeadAttentionOptions& options = {});
 
  private:
-  Attended compute(const Tensor& query, const Tensor& key, const Tensor& value,
-                   const Tensor& allowed) const override;
+  Attended compute(const Call& call) const override;
 
-  std::int64_t heads_;
+  std::int64_t heads_, key_heads_;
   std::optional<std::int64_t> output_dim_;
-  Dropout dropout_;
   Dense query_, key_, value_;
   Parameter weight_;
   std::optional<Parameter> bias_;

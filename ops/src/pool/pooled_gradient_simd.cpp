@@ -3,12 +3,12 @@
 #include "pool/pooled_gradient.h"
 
 #include "common/cpu.h"
-#include "common/pack.h"
+#include "simd/math.h"
 
-namespace tare {
+namespace tare::HWY_NAMESPACE {
 namespace {
 
-using Pack = fn::Pack<float>;
+using Floats = Pack<float>;
 
 constexpr std::int64_t most_rows = 128;  // A slice of so many is about the size of the first cache.
 constexpr std::int64_t slice = 12;       // Registers.
@@ -21,15 +21,16 @@ struct Term {
 /// Adds up `factor` times the `packs` registers at `rows + offset`, over the terms. It adds to `out`.
 template <int packs>
 void add_terms(const Term* first, const Term* last, const float* rows, float* out) {
-  Pack::Lanes sums[packs] = {};
+  Floats sums[packs];
+  std::ranges::fill(sums, 0.0F);
   for (; first != last; ++first) {
     const float* row = rows + first->offset;
 #pragma GCC unroll 12
-    for (int i = 0; i < packs; ++i) sums[i] += first->factor * Pack::load(row + i * Pack::size).lanes;
+    for (int i = 0; i < packs; ++i) sums[i].add_product(first->factor, Floats::load(row + i * Floats::size));
   }
 #pragma GCC unroll 12
   for (int i = 0; i < packs; ++i)
-    (Pack::load(out + i * Pack::size) + Pack::of(sums[i])).store(out + i * Pack::size);
+    (Floats::load(out + i * Floats::size) + sums[i]).store(out + i * Floats::size);
 }
 
 /// Calls `f(column, adder)` for even slices of rows that are `width` long.
@@ -38,10 +39,10 @@ void for_each_slice(std::int64_t width, F f) {
   static constexpr auto adders = []<int... i>(std::integer_sequence<int, i...>) {
     return std::array{&add_terms<i + 1>...};
   }(std::make_integer_sequence<int, slice>());
-  const std::int64_t packs = width / Pack::size, slices = ceil_div(packs, slice);
+  const std::int64_t packs = width / Floats::size, slices = ceil_div(packs, slice);
   for (std::int64_t i = 0; i < slices; ++i) {
     const std::int64_t first = packs * i / slices;
-    f(first * Pack::size, adders[packs * (i + 1) / slices - first - 1]);
+    f(first * Floats::size, adders[packs * (i + 1) / slices - first - 1]);
   }
 }
 
@@ -50,13 +51,13 @@ struct Extents {
   explicit Extents(const PooledGradient& op)
       : filters(op.convolution.filters),
         window(op.convolution.filter_shape().elements() / filters),
-        width(ceil_div(window, Pack::size) * Pack::size),
+        width(ceil_div(window, Floats::size) * Floats::size),
         taps(op.pool.rows.taps * op.pool.columns.taps),
         pixels(op.pool.rows.output * op.pool.columns.output),
         block(most_rows / taps),
         parts(std::min<std::int64_t>(thread_count(), op.pool.batch)) {}
 
-  std::int64_t matrix() const { return most_rows * width + 2 * Pack::size; }  // Copies may overshoot.
+  std::int64_t matrix() const { return most_rows * width + 2 * Floats::size; }  // Copies may overshoot.
   std::int64_t terms() const { return 2 * filters * most_rows; }
   std::int64_t for_each_part() const { return filters * width + matrix() + terms(); }
 
@@ -68,7 +69,7 @@ struct Extents {
 class PooledGradientOnCpu final : public Kernel, Extents {
  public:
   PooledGradientOnCpu(const PooledGradient& op, const Signature& /*signature*/) : Extents(op), op_(op) {
-    workspace_bytes = op.workspace_bytes();
+    workspace_bytes = tare::workspace_of(op);
   }
 
   void run(const Launch& launch) const override {
@@ -109,10 +110,10 @@ class PooledGradientOnCpu final : public Kernel, Extents {
       for_each_run(first, count, [&](std::int64_t in_image, std::int64_t in_matrix, std::int64_t length) {
         const float* from = launch.in<float>(0) + in_image;
         float* to = room.matrix + in_matrix;
-        if (is_padded() || from + length + Pack::size > end)
+        if (is_padded() || from + length + Floats::size > end)
           return static_cast<void>(std::copy_n(from, length, to));
         // What overshoots is overwritten, or lands in columns that are left out at the end.
-        for (std::int64_t i = 0; i < length; i += Pack::size) Pack::load(from + i).store(to + i);
+        for (std::int64_t i = 0; i < length; i += Floats::size) Floats::load(from + i).store(to + i);
       });
       const float* gradients = launch.in<float>(1) + first * filters;
       const std::uint8_t* winners = launch.in<std::uint8_t>(2) + first * filters;
@@ -204,13 +205,20 @@ class PooledGradientOnCpu final : public Kernel, Extents {
   PooledGradient op_;
 };
 
-const KernelFor<PooledGradient, PooledGradientOnCpu> registration(DeviceType::cpu);
-
 }  // namespace
 
-std::size_t PooledGradient::workspace_bytes() const {
-  const Extents extents(*this);
+std::unique_ptr<Kernel> cpu_pooled_gradient(const Op& op, const Signature& signature) {
+  return std::make_unique<PooledGradientOnCpu>(static_cast<const PooledGradient&>(op), signature);
+}
+
+std::size_t workspace_of(const PooledGradient& op) {
+  const Extents extents(op);
   return extents.parts * extents.for_each_part() * sizeof(float);
 }
 
+}  // namespace tare::HWY_NAMESPACE
+
+namespace tare {
+TARE_SIMD_KERNEL(PooledGradient, cpu_pooled_gradient, {})
+TARE_SIMD_FUNCTION(std::size_t, workspace_of, (const PooledGradient& op), (op))
 }  // namespace tare

@@ -1,16 +1,11 @@
-#include <Eigen/Core>
-
-#include "common/checks.h"
 #include "elementwise/tiles.h"
+#include "simd/pack.h"
 
 // After TARE_PORTABLE.
 #include "elementwise/convert.h"
 
-namespace tare {
+namespace tare::HWY_NAMESPACE {
 namespace {
-
-template <class T>
-constexpr bool is_half = std::is_same_v<T, Eigen::half> || std::is_same_v<T, Eigen::bfloat16>;
 
 template <class To, class From>
 To cast(From value) {
@@ -51,6 +46,9 @@ void load(void* tensor, const Walk& walk, std::int64_t first, std::int64_t count
   for_each_row(walk, first, count, [&](std::int64_t offset, std::int64_t done, std::int64_t length) {
     const Stored* __restrict from = static_cast<const Stored*>(tensor) + offset;
     T* __restrict to = static_cast<T*>(tile) + done;
+    if constexpr (std::is_same_v<Computed<Stored>, T> && std::is_floating_point_v<T>) {
+      if (stride == 1) return copy_run(from, length, to);
+    }
     if (stride == 0) {
       std::fill_n(to, length, cast<T>(*from));
     } else {  // The compiler makes a vectorised version for a stride of 1.
@@ -65,6 +63,9 @@ void store(void* tensor, const Walk& walk, std::int64_t first, std::int64_t coun
   for_each_row(walk, first, count, [&](std::int64_t offset, std::int64_t done, std::int64_t length) {
     const T* __restrict from = static_cast<const T*>(tile) + done;
     Stored* __restrict to = static_cast<Stored*>(tensor) + offset;
+    if constexpr (std::is_same_v<Computed<Stored>, T> && std::is_floating_point_v<T>) {
+      if (stride == 1) return copy_run(from, length, to);
+    }
     for (std::int64_t i = 0; i < length; ++i) to[i * stride] = cast<Stored>(from[i]);
   });
 }
@@ -75,8 +76,8 @@ TileCopy with_types(DType stored, DType compute, F f) {
     switch (stored) {
       case float32: return f(float{}, t);
       case float64: return f(double{}, t);
-      case bfloat16: return f(Eigen::bfloat16{}, t);
-      case float16: return f(Eigen::half{}, t);
+      case bfloat16: return f(BFloat16{}, t);
+      case float16: return f(Float16{}, t);
       case int32: return f(std::int32_t{}, t);
       case int64: return f(std::int64_t{}, t);
       case uint8: return f(std::uint8_t{}, t);
@@ -95,4 +96,9 @@ TileCopy tile_store(DType stored, DType compute) {
   return with_types(stored, compute, []<class Stored, class T>(Stored, T) { return &store<Stored, T>; });
 }
 
+}  // namespace tare::HWY_NAMESPACE
+
+namespace tare {
+TARE_SIMD_FUNCTION(TileCopy, tile_load, (DType stored, DType compute), (stored, compute))
+TARE_SIMD_FUNCTION(TileCopy, tile_store, (DType stored, DType compute), (stored, compute))
 }  // namespace tare

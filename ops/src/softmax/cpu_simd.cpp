@@ -1,9 +1,9 @@
 #include "common/cpu.h"
 
-#include "common/pack.h"
+#include "simd/math.h"
 #include "softmax/op.h"
 
-namespace tare {
+namespace tare::HWY_NAMESPACE {
 namespace {
 
 using Result = Softmax::Result;
@@ -14,10 +14,10 @@ T sum_of_packs(std::int64_t length, Term term) {
   constexpr std::int64_t stretch = 512;  // Short enough to sum in T.
   double all = 0;
   for (std::int64_t first = 0; first < length; first += stretch) {
-    fn::Pack<T> part = 0;
-    for (std::int64_t i = first; i < std::min(first + stretch, length); i += fn::Pack<T>::size)
+    Pack<T> part = 0;
+    for (std::int64_t i = first; i < std::min(first + stretch, length); i += Pack<T>::size)
       part = part + term(i);
-    all += to_eigen(part).sum();
+    all += part.sum();
   }
   return static_cast<T>(all);
 }
@@ -25,7 +25,7 @@ T sum_of_packs(std::int64_t length, Term term) {
 /// From the result `y` of softmax, or of log_softmax.
 template <class T>
 void softmax_gradient(bool logarithms, const T* dy, const T* y, T* dx, std::int64_t length) {
-  using Pack = fn::Pack<T>;
+  using Pack = HWY_NAMESPACE::Pack<T>;
   const auto at = [&](const T* row, std::int64_t i) { return Pack::load(row + i, length - i, 0); };
   const Pack total =
       sum_of_packs<T>(length, [&](std::int64_t i) { return logarithms ? at(dy, i) : at(dy, i) * at(y, i); });
@@ -38,7 +38,7 @@ void softmax_gradient(bool logarithms, const T* dy, const T* y, T* dx, std::int6
 
 template <class T>
 class Row {
-  using Pack = fn::Pack<T>;
+  using Pack = HWY_NAMESPACE::Pack<T>;
   static constexpr T minus_infinity = -std::numeric_limits<T>::infinity();
 
  public:
@@ -52,7 +52,7 @@ class Row {
       best = larger(larger(larger(at(0), at(1)), larger(at(2), at(3))), best);
     }
     for (; i < classes; i += Pack::size) best = larger(load(i), best);
-    max_ = to_eigen(best).maxCoeff();
+    max_ = best.max();
   }
 
   /// The sum of exp(logit - max). The terms go to `terms`, unless that is null.
@@ -163,7 +163,14 @@ class SoftmaxOnCpu final : public Kernel {
   std::int64_t classes_, rows_;
 };
 
-const KernelFor<Softmax, SoftmaxOnCpu> registration(DeviceType::cpu, {.widen = Widen::all});
-
 }  // namespace
+
+std::unique_ptr<Kernel> cpu_softmax(const Op& op, const Signature& signature) {
+  return std::make_unique<SoftmaxOnCpu>(static_cast<const Softmax&>(op), signature);
+}
+
+}  // namespace tare::HWY_NAMESPACE
+
+namespace tare {
+TARE_SIMD_KERNEL(Softmax, cpu_softmax, {.widen = Widen::all})
 }  // namespace tare

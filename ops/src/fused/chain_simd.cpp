@@ -2,18 +2,19 @@
 
 #include "base/portable.h"
 #include "common/checks.h"
-#include "common/pack.h"
+#include "simd/math.h"
 
 // After its vocabulary.
 #include "elementwise/functions.h"
 
-namespace tare {
+namespace tare::HWY_NAMESPACE {
 namespace {
 
 // clang-format off
 #define TARE_LINKS(X) \
   X(Add, 0) X(Add, 1) X(Subtract, 0) X(Subtract, 1) X(Multiply, 0) X(Multiply, 1) X(Divide, 0) X(Divide, 1) \
-  X(Maximum, 0) X(Minimum, 0) X(ReluGradient, 0) X(Relu, 0) X(Negative, 0) X(Square, 0) X(Abs, 0)
+  X(Maximum, 0) X(Minimum, 0) X(Negative, 0) X(Square, 0) X(Abs, 0) \
+  X(Relu, 0) X(ReluGradient, 0) X(ReluGradient, 1) X(Relu6, 0) X(Relu6Gradient, 0) X(Relu6Gradient, 1)
 
 #define TARE_ENUMERATOR(F, position) F##position,
 enum LinkKind : std::uint8_t { TARE_LINKS(TARE_ENUMERATOR) };
@@ -22,9 +23,9 @@ enum LinkKind : std::uint8_t { TARE_LINKS(TARE_ENUMERATOR) };
 
 /// Follows `link`, and those of the same kind after it. Returns the next one.
 template <class F, int position, class T, int packs>
-const Link* follow(fn::Pack<T> (&values)[packs], const Link* link, const Link* end, void* const* slots,
+const Link* follow(Pack<T> (&values)[packs], const Link* link, const Link* end, void* const* slots,
                    std::int64_t first) {
-  using Pack = fn::Pack<T>;
+  using Pack = HWY_NAMESPACE::Pack<T>;
   for (const int kind = link->kind; link != end && link->kind == kind; ++link) {
     const T* other = F::arity == 1 ? nullptr : static_cast<const T*>(slots[link->other]) + first;
 #pragma GCC unroll 16
@@ -44,7 +45,7 @@ const Link* follow(fn::Pack<T> (&values)[packs], const Link* link, const Link* e
 template <class T, int packs>
 [[gnu::flatten]] std::int64_t run_blocks(const T* start, std::span<const Link> links, void* const* slots,
                                          T* result, std::int64_t first, std::int64_t count) {
-  using Pack = fn::Pack<T>;
+  using Pack = HWY_NAMESPACE::Pack<T>;
   for (; first + packs * Pack::size <= count; first += packs * Pack::size) {
     Pack values[packs];
 #pragma GCC unroll 16
@@ -84,4 +85,13 @@ void run_chain(DType compute, const void* start, std::span<const Link> links, vo
   });
 }
 
+}  // namespace tare::HWY_NAMESPACE
+
+namespace tare {
+TARE_SIMD_FUNCTION(std::optional<int>, link_kind, (std::string_view function, DType compute, int position),
+                   (function, compute, position))
+TARE_SIMD_FUNCTION(void, run_chain,
+                   (DType compute, const void* start, std::span<const Link> links, void* const* slots,
+                    void* result, std::int64_t count),
+                   (compute, start, links, slots, result, count))
 }  // namespace tare

@@ -1,18 +1,18 @@
 #include <unordered_map>
 
 #include "common/checks.h"
-#include "elementwise/special_packs.h"
+#include "simd/special.h"
 
 // After its vocabulary.
 #include "elementwise/functions.h"
 #include "elementwise/tiles.h"
 
-namespace tare {
+namespace tare::HWY_NAMESPACE {
 namespace {
 
 template <class F, class T>
 [[gnu::flatten]] void apply_to_tile(const void* const* operands, void* result, std::int64_t count) {
-  using Pack = fn::Pack<T>;
+  using Pack = HWY_NAMESPACE::Pack<T>;
   const auto* a = static_cast<const T*>(operands[0]);
   const auto* b = static_cast<const T*>(operands[std::min(1, F::arity - 1)]);
   const auto* c = static_cast<const T*>(operands[F::arity - 1]);
@@ -53,4 +53,8 @@ TileFunction tile_function(std::string_view name, DType compute) {
   return {versions.arity, apply};
 }
 
+}  // namespace tare::HWY_NAMESPACE
+
+namespace tare {
+TARE_SIMD_FUNCTION(TileFunction, tile_function, (std::string_view name, DType compute), (name, compute))
 }  // namespace tare

@@ -4,8 +4,9 @@
 #include "matmul/panels.h"
 #include "memory/heap.h"
 #include "recurrent/cells.h"
+#include "simd/math.h"
 
-namespace tare {
+namespace tare::HWY_NAMESPACE {
 namespace {
 
 /// Sequences that go through their steps together.
@@ -13,14 +14,14 @@ constexpr std::int64_t group_size = 96;
 
 template <class T>
 struct PackLanes {
-  fn::Pack<T> load(const T* from) const { return fn::Pack<T>::load(from, count, 0); }
-  void store(T* to, fn::Pack<T> value) const { value.store(to, count); }
+  Pack<T> load(const T* from) const { return Pack<T>::load(from, count, 0); }
+  void store(T* to, Pack<T> value) const { value.store(to, count); }
   std::int64_t count;
 };
 
 template <class T, class Step>
 [[gnu::flatten]] void for_all_units(const Step step, std::int64_t row, std::int64_t time) {
-  constexpr std::int64_t size = fn::Pack<T>::size;
+  constexpr std::int64_t size = Pack<T>::size;
   std::int64_t unit = 0;
   for (; unit + size <= step.units; unit += size) step(PackLanes<T>{size}, row, time, unit);
   if (unit < step.units) step(PackLanes<T>{step.units - unit}, row, time, unit);
@@ -28,7 +29,7 @@ template <class T, class Step>
 
 template <RnnCell cell, class T>
 class RecurrenceOnCpu final : public Kernel {
-  using Row = typename Panels<T>::Row;
+  using Row = HWY_NAMESPACE::Row<T>;
 
  public:
   RecurrenceOnCpu(const Recurrence& op, const Signature& signature)
@@ -36,8 +37,8 @@ class RecurrenceOnCpu final : public Kernel {
         is_forward_(op.pass == Recurrence::Pass::forward),
         all_gates_(gates_of(cell) * sweep_.units),
         state_size_(states_of(cell) * sweep_.units),
-        panel_bytes_(round_up(is_forward_ ? Panels<T>::bytes(sweep_.units, all_gates_)
-                                          : Panels<T>::bytes(all_gates_, sweep_.units))) {
+        panel_bytes_(round_up(is_forward_ ? sizeof(T) * Panels<T>::size(sweep_.units, all_gates_)
+                                          : sizeof(T) * Panels<T>::size(all_gates_, sweep_.units))) {
     workspace_bytes = panel_bytes_ + (is_forward_ ? sweep_.batch * all_gates_ * sizeof(T) : 0);
   }
 
@@ -48,9 +49,10 @@ class RecurrenceOnCpu final : public Kernel {
 
  private:
   void forward(const Launch& launch) const {
-    T* room = static_cast<T*>(launch.workspace);
-    const Panels<T> weight(launch.in<T>(1), sweep_.units, 1, all_gates_, sweep_.units, room);
-    const ForwardStep<cell, T> step(sweep_, launch, room + panel_bytes_ / sizeof(T));
+    T* memory = static_cast<T*>(launch.workspace);
+    const auto weight = Panels<T>::packed(memory, sweep_.units, all_gates_);
+    weight.fill_in_parallel({launch.in<T>(1), 1, sweep_.units});
+    const ForwardStep<cell, T> step(sweep_, launch, memory + panel_bytes_ / sizeof(T));
     for_each_turn([&](std::int64_t turn, std::int64_t first, std::int64_t last) {
       const std::int64_t time = step.time_of(turn);
       Row rows[group_size];
@@ -65,8 +67,8 @@ class RecurrenceOnCpu final : public Kernel {
   }
 
   void backward(const Launch& launch) const {
-    const Panels<T> weight(launch.in<T>(1), all_gates_, sweep_.units, sweep_.units, 1,
-                           static_cast<T*>(launch.workspace));
+    const auto weight = Panels<T>::packed(static_cast<T*>(launch.workspace), all_gates_, sweep_.units);
+    weight.fill_in_parallel({launch.in<T>(1), sweep_.units});
     const BackwardStep<cell, T> step(sweep_, launch);
     for_each_turn([&](std::int64_t turn, std::int64_t first, std::int64_t last) {
       const std::int64_t time = step.time_of(step.steps - 1 - turn);
@@ -100,8 +102,14 @@ class RecurrenceOnCpu final : public Kernel {
   std::size_t panel_bytes_;
 };
 
-const KernelRegistration registration(typeid(Recurrence), DeviceType::cpu,
-                                      prepare_recurrence<RecurrenceOnCpu>, {.widen = Widen::halves});
-
 }  // namespace
+
+std::unique_ptr<Kernel> cpu_recurrence(const Op& op, const Signature& signature) {
+  return prepare_recurrence<RecurrenceOnCpu>(op, signature);
+}
+
+}  // namespace tare::HWY_NAMESPACE
+
+namespace tare {
+TARE_SIMD_KERNEL(Recurrence, cpu_recurrence, {.widen = Widen::halves})
 }  // namespace tare

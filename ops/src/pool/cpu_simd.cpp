@@ -5,8 +5,9 @@
 #include <limits>
 
 #include "pool/op.h"
+#include "simd/target.h"
 
-namespace tare {
+namespace tare::HWY_NAMESPACE {
 namespace {
 
 /// Calls `f(first, count)` over the channels, where `count` is a constant for as long as it can be. The loops
@@ -151,9 +152,19 @@ class PoolGradientOnCpu final : public Kernel {
   DType dtype_;
 };
 
-const KernelFor<Pool, PoolOnCpu> pool_registration(DeviceType::cpu, {.widen = Widen::halves});
-const KernelFor<PoolGradient, PoolGradientOnCpu> gradient_registration(DeviceType::cpu,
-                                                                       {.widen = Widen::halves});
-
 }  // namespace
+
+std::unique_ptr<Kernel> cpu_pool(const Op& op, const Signature& signature) {
+  return std::make_unique<PoolOnCpu>(static_cast<const Pool&>(op), signature);
+}
+
+std::unique_ptr<Kernel> cpu_pool_gradient(const Op& op, const Signature& signature) {
+  return std::make_unique<PoolGradientOnCpu>(static_cast<const PoolGradient&>(op), signature);
+}
+
+}  // namespace tare::HWY_NAMESPACE
+
+namespace tare {
+TARE_SIMD_KERNEL(Pool, cpu_pool, {.widen = Widen::halves})
+TARE_SIMD_KERNEL(PoolGradient, cpu_pool_gradient, {.widen = Widen::halves})
 }  // namespace tare

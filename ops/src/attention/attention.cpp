@@ -1,0 +1,189 @@
+#include <tare/ops/reduce.h>
+#include <tare/ops/view.h>
+
+#include <cmath>
+
+#include "attention/op.h"
+#include "attention/weights.h"
+#include "common/aligned.h"
+#include "dispatch/elementwise.h"
+#include "elementwise/apply.h"
+#include "replica/samples.h"
+#include "replica/whole_batch.h"
+#include "sequence/padding.h"
+
+namespace tare {
+namespace {
+
+constexpr std::string_view function = "dot_product_attention";
+
+Shape scores_shape(const Tensor& query, const Tensor& key) {
+  return {query.shape()[0], query.shape()[2], query.shape()[1], key.shape()[1]};
+}
+
+void check_operands(const Tensor& query, const Tensor& key, const Tensor& value) {
+  const Shape &q = query.shape(), &k = key.shape(), &v = value.shape();
+  if (q.rank() != 4 || k.rank() != 4 || v.rank() != 4 || q[0] != k[0] || k.slice(0, 3) != v.slice(0, 3) ||
+      q[3] != k[3] || std::min({q[2], k[2], q[3], v[3]}) == 0) {
+    fail<ShapeError>(
+        "{}: got queries of {}, keys of {} and values of {}, expected [batch, targets, heads, features] and "
+        "twice [batch, sources, key heads, features], with as many features in queries and keys",
+        function, q, k, v);
+  }
+  if (q[2] % k[2] != 0)
+    fail<ShapeError>("{}: got {} key heads, expected a divisor of the {} heads", function, k[2], q[2]);
+  require_floating(function, query.dtype());
+  for (const Tensor& x : {key, value}) require_same_type(function, query.dtype(), x.dtype());
+  for (const Tensor& x : {query, key, value}) require_batch_first(function, x);
+}
+
+/// A bias or a mask, with four axes.
+Tensor for_scores(std::string_view what, const Tensor& x, const Shape& scores) {
+  if (!x.defined()) return x;
+  bool fits = x.rank() <= 4;
+  for (int axis = -x.rank(); fits && axis < 0; ++axis)
+    fits = x.shape()[axis] == 1 || x.shape()[axis] == scores[axis];
+  if (!fits) {
+    fail<ShapeError>(
+        "{}: got a {} of {}, expected [batch, heads, targets, sources] = {}, or 1 for any of those", function,
+        what, x.shape(), scores);
+  }
+  const PaddingIgnored padding_ignored;
+  return x.rank() == 4 ? x : reshape(x, join(Shape{1, 1, 1, 1}.slice(x.rank(), 4), x.shape()));
+}
+
+/// The kernels number the weights from the first sample on, so those of a shard must come one after another.
+bool has_samples_in_order(const Tensor& x) {
+  const AxisPlace& samples = labels_of(x).samples;
+  return !samples || (samples.axis == 0 && samples.extent * samples.inner == x.shape()[0]);
+}
+
+Dropout dropout_of(double rate, const RandomKey& key, const Tensors& operands, const Shape& scores) {
+  if (rate == 0) return {key, 0, 0};
+  const auto labelled = std::ranges::find_if(
+      operands, [](const Tensor& x) { return x.defined() && static_cast<bool>(labels_of(x).samples); });
+  const Shard shard = samples_to_draw_for(scores, labelled != operands.end() ? *labelled : operands[0]).shard;
+  return {key, shard.count > 0 ? scores.elements() / shard.count * shard.first : 0, rate};
+}
+
+Tensor key_lengths_of(const Tensor& key, const Tensor& value) {
+  const Tensor of_key = key.lengths(), of_value = value.lengths();
+  if (!of_key.defined()) return of_value;
+  return !of_value.defined() || of_value.is(of_key) ? of_key : minimum(of_key, of_value.to(of_key.device()));
+}
+
+Tensor fused_attention(const Tensor& query, const Tensor& key, const Tensor& value,
+                       const DotProductAttentionOptions& options) {
+  const RandomKey random = options.dropout > 0 ? next_random_key() : RandomKey();
+  const DotProductAttention op(
+      options.scale.value_or(1 / std::sqrt(query.shape()[3])), options.is_causal,
+      dropout_of(options.dropout, random, {query, key, value, options.bias, options.mask},
+                 scores_shape(query, key)));
+  const AxesIgnored axes_ignored;
+  const Device device = query.device();
+  const Tensor absent = empty({0}, {int64, device});
+  const auto optional = [&](const Tensor& x) { return x.defined() ? x : absent; };
+  const auto uploaded = [&](const Tensor& x) { return x.defined() ? x.to(device) : absent; };
+  return dispatch(
+      op, {aligned(query), aligned(key), aligned(value), optional(options.bias), optional(options.mask),
+           uploaded(query.lengths()), uploaded(key_lengths_of(key, value)), uploaded(random.step)})[0];
+}
+
+}  // namespace
+
+DotProductAttentionOptions checked_options(DotProductAttentionOptions options, const Shape& scores,
+                                           DType dtype) {
+  if (!(options.dropout >= 0 && options.dropout < 1))
+    fail<ValueError>("{}: got a dropout of {}, expected at least 0 and below 1", function, options.dropout);
+  if (options.scale && !std::isfinite(*options.scale))
+    fail<ValueError>("{}: got a scale of {}, expected a finite one", function, *options.scale);
+  if (options.mask.defined() && options.mask.dtype() != boolean) {
+    fail<TypeError>("{}: got a mask of {}, expected bool; give what is added to the scores as the bias",
+                    function, options.mask.dtype());
+  }
+  options.mask = for_scores("mask", options.mask, scores);
+  options.bias = for_scores("bias", lowered(options.bias), scores);
+  if (options.bias.defined()) require_same_type(function, dtype, options.bias.dtype());
+  return options;
+}
+
+Specs DotProductAttention::infer(const Specs& inputs) const {
+  const Shape &q = inputs[query].shape, &v = inputs[value].shape, &b = inputs[bias].shape;
+  const DType dtype = inputs[query].dtype;
+  if (pass == Pass::forward) {
+    return {TensorSpec::dense({q[0], q[1], q[2], v[3]}, dtype),
+            TensorSpec::dense({q[0], q[2], q[1], 2}, compute_type(dtype))};
+  }
+  return {
+      TensorSpec::dense(q, dtype), TensorSpec::dense({q[0], v[1], q[2], q[3]}, dtype),
+      TensorSpec::dense({q[0], v[1], q[2], v[3]}, dtype),
+      TensorSpec::dense(gives_bias_gradient ? Shape{q[0], q[2], b[2], v[1]} : Shape{0}, compute_type(dtype))};
+}
+
+Backward DotProductAttention::gradient(const Tensors& inputs, const Tensors& outputs) const {
+  if (pass == Pass::backward) return Op::gradient(inputs, outputs);
+  DotProductAttention op = *this;
+  op.pass = Pass::backward;
+  op.gives_bias_gradient = needs_grad(inputs[bias]);
+  std::vector<Saved> kept(inputs.begin(), inputs.end());
+  for (const Tensor& x : outputs) kept.emplace_back(x);
+  return [op, kept](const Tensors& g) {
+    Tensors operands;
+    for (const Saved& x : kept) operands.push_back(x.get());
+    operands.push_back(aligned(g[0]));
+    Tensors gradients = dispatch(op, operands);
+    for (const Input shared : {key, value}) {
+      const Shape& shape = operands[shared].shape();
+      const std::int64_t group = operands[query].shape()[2] / shape[2];
+      if (group > 1)
+        gradients[shared] = sum(reshape(gradients[shared], join(shape.slice(0, 3), {group, shape[3]})), 3);
+    }
+    gradients[bias] = op.gives_bias_gradient
+                          ? sum_to(gradients[bias], operands[bias].shape()).to(operands[bias].dtype())
+                          : Tensor();
+    gradients.resize(output);
+    return gradients;
+  };
+}
+
+// Those of the pairs that causality allows. The scores that the backward pass finds again are not counted.
+double DotProductAttention::flops(const Signature& signature) const {
+  const Shape &q = signature.inputs[query].shape, &v = signature.inputs[value].shape;
+  const auto targets = static_cast<double>(q[1]), sources = static_cast<double>(v[1]);
+  const double side = std::min(targets, sources);
+  const double pairs = is_causal ? side * (side + 1) / 2 + (targets - side) * sources : targets * sources;
+  return (pass == Pass::forward ? 2 : 4) * pairs * static_cast<double>(q[0] * q[2] * (q[3] + v[3]));
+}
+
+std::size_t DotProductAttention::workspace_bound(const Signature& signature) const {
+  return pass == Pass::forward ? 0 : signature.inputs[statistics].bytes();
+}
+
+Tensor dot_product_attention(const Tensor& query, const Tensor& key, const Tensor& value,
+                             const DotProductAttentionOptions& given) {
+  if (const Tensor q = lowered(query), k = lowered(key), v = lowered(value);
+      !q.is(query) || !k.is(key) || !v.is(value))
+    return dot_product_attention(q, k, v, given);
+  check_operands(query, key, value);
+  const DotProductAttentionOptions options = checked_options(given, scores_shape(query, key), query.dtype());
+  const bool has_kernel = query.device().is_cpu() || std::max(query.shape()[3], value.shape()[3]) <=
+                                                         DotProductAttention::most_gpu_features;
+  const auto is_in_order = [](const Tensor& x) { return !x.defined() || has_samples_in_order(x); };
+  if (!has_kernel ||
+      !std::ranges::all_of(Tensors{query, key, value, options.bias, options.mask}, is_in_order)) {
+    const Tensor y =
+        weighted_attention(fill_padding(query), fill_padding(key), fill_padding(value), options).output;
+    return attach_lengths(y, query.lengths());
+  }
+
+  Tensor y = fused_attention(query, key, value, options);
+  if (WholeBatch* whole = active_comparison()) whole->compare(function, static_cast<double>(key.shape()[1]));
+  map_axes(function, query, y, AxisMap::kept(3));
+  const PaddingIgnored padding_ignored;
+  for (const Tensor& x : {key, value, options.bias, options.mask}) {
+    if (x.defined()) map_axes(function, x, y, AxisMap::kept(1));
+  }
+  return y;
+}
+
+}  // namespace tare

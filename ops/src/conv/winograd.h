@@ -1,0 +1,124 @@
+// Winograd's F(2x2, 3x3) (Lavin and Gray, 2016): a tile of 2 x 2 outputs takes 16 products where the direct
+// way takes 36. With d for the tile's 4 x 4 inputs and g for a filter,
+//
+//   y = A' ((G g G') . (B' d B)) A        dg = G' ((A dy A') . (B' d B)) G
+//
+// Summed over channels, or for dg over tiles, each of the 16 points is a matrix product. The transforms have
+// only the factors 1 and 1/2, so they lose no more digits than the direct sum does.
+#pragma once
+
+#include <array>
+
+#include "simd/pack.h"
+
+namespace tare::HWY_NAMESPACE::winograd {
+
+inline constexpr std::int64_t points = 16;
+
+using Floats = Pack<float>;
+template <std::size_t size>
+using Line = std::array<Floats, size>;
+
+// The transforms along one axis.
+
+/// B'
+inline Line<4> of_inputs(const Line<4>& d) { return {d[0] - d[2], d[1] + d[2], d[2] - d[1], d[1] - d[3]}; }
+/// G
+inline Line<4> of_filter(const Line<3>& g) {
+  const Floats ends = g[0] + g[2];
+  return {g[0], (ends + g[1]) * 0.5F, (ends - g[1]) * 0.5F, g[2]};
+}
+/// A
+inline Line<4> of_outputs(const Line<2>& y) { return {y[0], y[0] + y[1], y[0] - y[1], -y[1]}; }
+/// A'
+inline Line<2> to_outputs(const Line<4>& m) { return {m[0] + m[1] + m[2], m[1] - m[2] - m[3]}; }
+/// G'
+inline Line<3> to_filter(const Line<4>& u) {
+  const Floats middle = (u[1] + u[2]) * 0.5F;
+  return {u[0] + middle, (u[1] - u[2]) * 0.5F, middle + u[3]};
+}
+
+/// Applies one of them along both axes of the square that `load(i, j)` gives, and calls `store(i, j, value)`.
+template <std::size_t from, std::size_t to, class Load, class Store>
+[[gnu::always_inline]] inline void transform(Line<to> (&along)(const Line<from>&), Load load, Store store) {
+  Line<from> columns[to];
+#pragma GCC unroll 4
+  for (std::size_t i = 0; i < from; ++i) {
+    Line<from> row;
+#pragma GCC unroll 4
+    for (std::size_t j = 0; j < from; ++j) row[j] = load(i, j);
+    const Line<to> transformed = along(row);
+#pragma GCC unroll 4
+    for (std::size_t j = 0; j < to; ++j) columns[j][i] = transformed[j];
+  }
+#pragma GCC unroll 4
+  for (std::size_t j = 0; j < to; ++j) {
+    const Line<to> transformed = along(columns[j]);
+#pragma GCC unroll 4
+    for (std::size_t i = 0; i < to; ++i) store(i, j, transformed[i]);
+  }
+}
+
+/// Images as the tiles see them.
+template <class Stored>
+struct Images {
+  /// Calls `f(c, lanes)` for the packs of `count` channels. `lanes` is a constant for all but the last.
+  template <class F>
+  [[gnu::always_inline]] static void for_packs(std::int64_t count, F f) {
+    std::int64_t c = 0;
+    for (; c + Floats::size <= count; c += Floats::size) f(c, Floats::size);
+    if (c < count) f(c, count - c);
+  }
+
+  /// The pixels of a tile's square, row by row, with null for padding.
+  template <std::size_t side>
+  std::array<Stored*, side * side> square_of(std::int64_t tile) const {
+    const std::int64_t band = tile / tiles_across, image = band / tiles_down;
+    const std::int64_t first_row = 2 * (band % tiles_down) - top,
+                       first_column = 2 * (tile % tiles_across) - left;
+    std::array<Stored*, side * side> pixels{};
+    for (std::size_t i = 0; i < side * side; ++i) {
+      const std::int64_t row = first_row + i / side, column = first_column + i % side;
+      if (row >= 0 && row < height && column >= 0 && column < width)
+        pixels[i] = data + ((image * height + row) * width + column) * channels;
+    }
+    return pixels;
+  }
+
+  /// Transforms `count` channels of a tile into 16 rows, `stride` apart and filled up to whole packs.
+  template <std::size_t side>
+  [[gnu::flatten]] void read(Line<4> (&along)(const Line<side>&), std::int64_t tile, std::int64_t count,
+                             float* to, std::int64_t stride) const {
+    const auto pixels = square_of<side>(tile);
+    for_packs(count, [&](std::int64_t c, std::int64_t lanes) {
+      transform(
+          along,
+          [&](auto i, auto j) {
+            const Stored* pixel = pixels[side * i + j];
+            return pixel != nullptr ? Floats::load(pixel + c, lanes) : 0;
+          },
+          [&](auto i, auto j, Floats value) { value.store(to + (4 * i + j) * stride + c); });
+    });
+  }
+
+  /// The reverse, for outputs.
+  [[gnu::flatten]] void write(std::int64_t tile, const float* from, std::int64_t stride,
+                              const Stored* bias) const {
+    const auto pixels = square_of<2>(tile);
+    for_packs(channels, [&](std::int64_t c, std::int64_t lanes) {
+      const Floats added = bias != nullptr ? Floats::load(bias + c, lanes) : 0;
+      transform(
+          to_outputs, [&](auto i, auto j) { return Floats::load(from + (4 * i + j) * stride + c); },
+          [&](auto i, auto j, Floats value) {
+            if (pixels[2 * i + j] != nullptr) (value + added).store(pixels[2 * i + j] + c, lanes);
+          });
+    });
+  }
+
+  Stored* data;
+  std::int64_t height, width, channels;
+  std::int64_t top, left;  ///< How far before its outputs a tile's square starts.
+  std::int64_t tiles_down, tiles_across;
+};
+
+}  // namespace tare::HWY_NAMESPACE::winograd

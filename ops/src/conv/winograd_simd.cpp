@@ -1,0 +1,228 @@
+// Each thread transforms a chunk of tiles, multiplies it and transforms it back, all within its cache.
+#include "conv/winograd.h"
+
+#include "conv/cpu.h"
+#include "matmul/panels.h"
+
+namespace tare::HWY_NAMESPACE::winograd {
+namespace {
+
+/// The 16 rows of each tile of a chunk. The gap keeps the rows of one point in different sets of the cache.
+struct Chunk {
+  explicit Chunk(std::int64_t channels) : row(padded<float>(channels)), tile(points * row + 16) {}
+  Matrix<float> point(float* data, std::int64_t i) const { return {data + i * row, tile}; }
+
+  std::int64_t row, tile;
+};
+
+/// An input gradient is a convolution of dy with the filters turned round.
+template <class Stored>
+class Convolve final : public Kernel {
+ public:
+  explicit Convolve(const Convolution& op)
+      : op_(op),
+        is_forward_(op.pass == Convolution::Pass::forward),
+        in_(images(!is_forward_)),
+        out_(images(is_forward_)),
+        inputs_(in_.channels),
+        outputs_(out_.channels),
+        point_size_(Panels<float>::size(in_.channels, out_.channels) + 16),
+        tiles_(op.window.batch * out_.tiles_down * out_.tiles_across),
+        // Filters that overflow the cache should serve more tiles each time that they are read.
+        chunk_(tile_rows * (in_.channels * out_.channels <= 64 * 64 ? 4 : 8)),
+        tasks_(ceil_div(tiles_, chunk_), chunk_ * in_.channels * out_.channels) {
+    workspace_bytes =
+        (points * point_size_ + tasks_.parts() * chunk_ * (inputs_.tile + outputs_.tile)) * sizeof(float);
+  }
+
+  void run(const Launch& launch) const override {
+    auto* filters = static_cast<float*>(launch.workspace);
+    parallel_for(ceil_div(out_.channels, Floats::size), points * in_.channels * Floats::size,
+                 [&](std::int64_t first, std::int64_t last) {
+                   for (std::int64_t pack = first; pack < last; ++pack)
+                     transform_filters(launch.in<Stored>(1), pack * Floats::size, filters);
+                 });
+    Images<Stored> in = in_, out = out_;
+    in.data = static_cast<Stored*>(launch.inputs[0]);
+    out.data = launch.out<Stored>();
+    const Stored* bias = launch.inputs.size() > 2 ? launch.in<Stored>(2) : nullptr;
+    const std::int64_t chunks = tasks_.first_of(tasks_.parts());
+    tasks_.run([&](std::int64_t part, std::int64_t chunk) {
+      float* inputs = filters + points * point_size_ + part * chunk_ * (inputs_.tile + outputs_.tile);
+      float* outputs = inputs + chunk_ * inputs_.tile;
+      const std::int64_t first = tiles_ * chunk / chunks, count = tiles_ * (chunk + 1) / chunks - first;
+      for (std::int64_t i = 0; i < count; ++i)
+        in.read(of_inputs, first + i, in.channels, inputs + i * inputs_.tile, inputs_.row);
+      for (std::int64_t i = 0; i < points; ++i) {
+        const bool fetches = chunk_ > 4 * tile_rows;
+        point(filters, i)
+            .multiply(inputs_.point(inputs, i).view(), count, outputs_.point(outputs, i), false,
+                      Ahead(filters + (i + 1) % points * point_size_, fetches ? 1 : 0, point_size_, 0));
+      }
+      for (std::int64_t i = 0; i < count; ++i)
+        out.write(first + i, outputs + i * outputs_.tile, outputs_.row, bias);
+    });
+  }
+
+ private:
+  Images<Stored> images(bool is_y) const {
+    const auto& [batch, channels, rows, columns] = op_.window;
+    const auto before = [&](const Slide& slide) {
+      return is_y == is_forward_ ? 0 : is_y ? 2 - slide.before : slide.before;
+    };
+    const auto tiles = [&](const Slide& slide) {
+      return ceil_div(is_forward_ ? slide.output : slide.input, 2);
+    };
+    return {nullptr,
+            is_y ? rows.output : rows.input,
+            is_y ? columns.output : columns.input,
+            is_y ? op_.filters : channels,
+            before(rows),
+            before(columns),
+            tiles(rows),
+            tiles(columns)};
+  }
+
+  Panels<float> point(float* filters, std::int64_t i) const {
+    return Panels<float>::packed(filters + i * point_size_, in_.channels, outputs_.row);
+  }
+
+  /// Those of one pack of the outputs.
+  [[gnu::flatten]] void transform_filters(const Stored* w, std::int64_t column, float* filters) const {
+    constexpr std::int64_t size = Floats::size;
+    const std::int64_t channels = op_.window.channels;
+    for (std::int64_t first = 0; first < in_.channels; first += size) {
+      const std::int64_t rows = std::min(size, in_.channels - first);
+      alignas(64) float taps[9][size * size];
+      for (std::int64_t tap = 0; tap < 9; ++tap) {
+        const Matrix<const Stored> by_filter{w + (is_forward_ ? tap : 8 - tap) * channels, 9 * channels};
+        arrange((is_forward_ ? by_filter.transposed() : by_filter).from(first, column), rows,
+                std::min(size, out_.channels - column), taps[tap], size);
+      }
+      for (std::int64_t k = 0; k < rows; ++k) {
+        float* to = point(filters, 0).at(first + k, column);
+        transform(
+            of_filter, [&](auto i, auto j) { return Floats::load(taps[3 * i + j] + k * size); },
+            [&](auto i, auto j, Floats value) { value.store(to + (4 * i + j) * point_size_); });
+      }
+    }
+  }
+
+  Convolution op_;
+  bool is_forward_;
+  Images<Stored> in_, out_;
+  Chunk inputs_, outputs_;
+  std::int64_t point_size_, tiles_, chunk_;
+  Tasks tasks_;
+};
+
+/// Threads share out the tiles, each with sums of its own, for as long as those stay small beside the images.
+/// Beyond that they share out the filters.
+template <class Stored>
+class FilterGradient final : public Kernel {
+  static constexpr std::int64_t chunk = 48;
+
+ public:
+  explicit FilterGradient(const Convolution& op)
+      : x_{nullptr,
+           op.window.rows.input,
+           op.window.columns.input,
+           op.window.channels,
+           op.window.rows.before,
+           op.window.columns.before,
+           ceil_div(op.window.rows.output, 2),
+           ceil_div(op.window.columns.output, 2)},
+        dy_{nullptr, op.window.rows.output, op.window.columns.output, op.filters, 0,
+            0,       x_.tiles_down,         x_.tiles_across},
+        tiles_(op.window.batch * x_.tiles_down * x_.tiles_across),
+        shares_(
+            std::clamp<std::int64_t>(tiles_ / (4 * std::min(x_.channels, dy_.channels)), 1, thread_count())),
+        slice_(padded<float>(ceil_div(dy_.channels, thread_count() / shares_))),
+        slices_(ceil_div(dy_.channels, slice_)),
+        inputs_(x_.channels),
+        outputs_(slice_),
+        point_size_(slice_ * inputs_.row + 16),
+        task_size_(points * point_size_ + chunk * (inputs_.tile + outputs_.tile)) {
+    workspace_bytes = shares_ * slices_ * task_size_ * sizeof(float);
+  }
+
+  void run(const Launch& launch) const override {
+    auto* workspace = static_cast<float*>(launch.workspace);
+    parallel_for(shares_ * slices_, tiles_ / shares_ * point_size_,
+                 [&](std::int64_t first, std::int64_t last) {
+                   for (std::int64_t task = first; task < last; ++task)
+                     sum_tiles(launch, task, workspace + task * task_size_);
+                 });
+    parallel_for(dy_.channels, shares_ * points * x_.channels, [&](std::int64_t first, std::int64_t last) {
+      for (std::int64_t filter = first; filter < last; ++filter) {
+        put_filter(workspace + filter / slice_ * shares_ * task_size_ + filter % slice_ * inputs_.row,
+                   launch.out<Stored>() + filter * 9 * x_.channels);
+      }
+    });
+  }
+
+ private:
+  void sum_tiles(const Launch& launch, std::int64_t task, float* sums) const {
+    const std::int64_t share = task % shares_, first_filter = task / shares_ * slice_;
+    const std::int64_t filters = std::min(slice_, dy_.channels - first_filter);
+    Images<Stored> x = x_, dy = dy_;
+    x.data = static_cast<Stored*>(launch.inputs[0]);
+    dy.data = static_cast<Stored*>(launch.inputs[1]) + first_filter;
+    float *inputs = sums + points * point_size_, *outputs = inputs + chunk * inputs_.tile;
+    const std::int64_t begin = tiles_ * share / shares_, end = tiles_ * (share + 1) / shares_;
+    for (std::int64_t first = begin; first < end; first += chunk) {
+      const std::int64_t count = std::min(chunk, end - first);
+      for (std::int64_t i = 0; i < count; ++i) {
+        x.read(of_inputs, first + i, x.channels, inputs + i * inputs_.tile, inputs_.row);
+        dy.read(of_outputs, first + i, filters, outputs + i * outputs_.tile, outputs_.row);
+      }
+      for (std::int64_t i = 0; i < points; ++i) {
+        const bool fetches = point_size_ > 64 * 128;
+        Panels<float>::in_place(inputs + i * inputs_.row, count, inputs_.row, inputs_.tile)
+            .multiply(outputs_.point(outputs, i).transposed().view(), filters,
+                      {sums + i * point_size_, inputs_.row}, first > begin,
+                      Ahead(sums + (i + 1) % points * point_size_, fetches ? 1 : 0, point_size_, 0));
+      }
+    }
+  }
+
+  [[gnu::flatten]] void put_filter(const float* sums, Stored* dw) const {
+    Images<Stored>::for_packs(x_.channels, [&](std::int64_t c, std::int64_t lanes) {
+      const auto total = [&](auto i, auto j) {
+        Floats sum = 0;
+        for (std::int64_t share = 0; share < shares_; ++share)
+          sum = sum + Floats::load(sums + share * task_size_ + (4 * i + j) * point_size_ + c);
+        return sum;
+      };
+      transform(to_filter, total, [&](auto i, auto j, Floats value) {
+        value.store(dw + (3 * i + j) * x_.channels + c, lanes);
+      });
+    });
+  }
+
+  Images<Stored> x_, dy_;
+  std::int64_t tiles_, shares_, slice_, slices_;
+  Chunk inputs_, outputs_;
+  std::int64_t point_size_, task_size_;
+};
+
+template <class Stored>
+std::unique_ptr<Kernel> kernel_for(const Convolution& op) {
+  if (op.pass == Convolution::Pass::filter_gradient) return std::make_unique<FilterGradient<Stored>>(op);
+  return std::make_unique<Convolve<Stored>>(op);
+}
+
+}  // namespace
+}  // namespace tare::HWY_NAMESPACE::winograd
+
+namespace tare::HWY_NAMESPACE {
+std::unique_ptr<Kernel> winograd_convolution(const Convolution& op, DType dtype) {
+  if (dtype == bfloat16) return winograd::kernel_for<BFloat16>(op);
+  return dtype == float16 ? winograd::kernel_for<Float16>(op) : winograd::kernel_for<float>(op);
+}
+}  // namespace tare::HWY_NAMESPACE
+
+namespace tare {
+TARE_SIMD_FUNCTION(std::unique_ptr<Kernel>, winograd_convolution, (const Convolution& op, DType dtype),
+                   (op, dtype))
+}  // namespace tare

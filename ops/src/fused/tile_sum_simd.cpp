@@ -1,0 +1,79 @@
+#include "fused/tile_sum.h"
+
+#include "simd/pack.h"
+
+namespace tare::HWY_NAMESPACE {
+namespace {
+
+template <class T>
+double sum_of_row(const T* terms, std::int64_t count) {
+  constexpr int lanes = 16;
+  double total = 0;
+  std::int64_t i = 0;
+  if (count >= lanes) {
+    double lane[lanes] = {};
+    for (; i + lanes <= count; i += lanes) {
+#pragma GCC unroll 1  // Unrolled first, the loop is no longer vectorised.
+      for (int k = 0; k < lanes; ++k) lane[k] += terms[i + k];
+    }
+    for (const double part : lane) total += part;
+  }
+  for (; i < count; ++i) total += terms[i];
+  return total;
+}
+
+template <class T>
+void add_rows(const T* __restrict terms, std::int64_t count, double* __restrict totals, std::int64_t columns,
+              std::int64_t column) {
+  for (std::int64_t done = 0; done < count; column = 0) {
+    const std::int64_t length = std::min(count - done, columns - column);
+    for (std::int64_t i = 0; i < length; ++i) totals[column + i] += terms[done + i];
+    done += length;
+  }
+}
+
+/// Short rows are first added among themselves, or a total would gather a rounding error from each.
+template <class T>
+void add_to_columns(const T* terms, std::int64_t count, double* totals, std::int64_t columns,
+                    std::int64_t column) {
+  constexpr std::int64_t short_row = 128;
+  constexpr std::int64_t lanes = 16;
+  if (columns <= short_row && columns % lanes == 0 && column == 0 && count % columns == 0) {
+    for (std::int64_t first = 0; first < columns; first += lanes) {
+      double lane[lanes] = {};  // These stay in registers.
+      for (const T* row = terms + first; row < terms + count; row += columns) {
+#pragma GCC unroll 1
+        for (int k = 0; k < lanes; ++k) lane[k] += row[k];
+      }
+      for (int k = 0; k < lanes; ++k) totals[first + k] += lane[k];
+    }
+    return;
+  }
+  if (columns > short_row || count < 4 * columns) return add_rows(terms, count, totals, columns, column);
+  double near[short_row];
+  std::fill_n(near, columns, 0.0);
+  add_rows(terms, count, near, columns, column);
+  add_rows(near, columns, totals, columns, 0);
+}
+
+}  // namespace
+
+void add_to_totals(DType dtype, const void* terms, std::int64_t count, double* totals, std::int64_t columns,
+                   std::int64_t column) {
+  with_real_type(dtype, [&]<class T>(T) {
+    if (columns == 1) {
+      *totals += sum_of_row(static_cast<const T*>(terms), count);
+    } else {
+      add_to_columns(static_cast<const T*>(terms), count, totals, columns, column);
+    }
+  });
+}
+
+}  // namespace tare::HWY_NAMESPACE
+
+namespace tare {
+TARE_SIMD_FUNCTION(void, add_to_totals,
+                   (DType dtype, const void* terms, std::int64_t count, double* totals, std::int64_t columns,
+                    std::int64_t column),
+                   (dtype, terms, count, totals, columns, column))
+}  // namespace tare

@@ -1,0 +1,223 @@
+// Each thread takes a rectangle of the result. It packs a block of b that stays in the second-level cache,
+// and takes the rows of a through it a strip at a time. Packing also transposes and widens, so no operand is
+// ever copied as a whole.
+#include "matmul/gemm.h"
+
+#include "matmul/panels.h"
+
+namespace tare::HWY_NAMESPACE {
+namespace {
+
+/// Processors with AVX-512 also have twice the cache.
+constexpr std::int64_t block_bytes = 8192 * HWY_MAX_BYTES, most_depth = 512;
+
+template <class Stored, bool paired>
+class Product {
+  using T = Computed<Stored>;
+  using Block = Panels<T, paired>;
+  static constexpr std::int64_t pair = paired ? 2 : 1;
+  /// So many rows of a are copied at once, if they must be.
+  static constexpr std::int64_t band = 48;
+
+ public:
+  Product(const Gemm& p, const GemmOperands& operands)
+      : a_(matrix_of(operands.a, p.a)),
+        b_(matrix_of(operands.b, p.b)),
+        c_{static_cast<T*>(operands.c), p.c_leading},
+        k_(p.k),
+        adds_(p.accumulate == Accumulate::yes),
+        epilogue_(operands.epilogue) {}
+
+  /// The same over the terms from `first` to `last` alone, into `c`.
+  Product part(std::int64_t first, std::int64_t last, Matrix<T> c) const {
+    Product other = *this;
+    other.a_ = a_.from(0, first);
+    other.b_ = b_.from(first, 0);
+    other.c_ = c;
+    other.k_ = last - first;
+    other.adds_ = false;
+    other.epilogue_ = nullptr;
+    return other;
+  }
+
+  [[gnu::noinline]] void compute(const ProductBlock& own) const {
+    alignas(64) T memory[block_bytes / sizeof(T)];
+    // Few rows wait for b to come from memory. Smaller blocks leave space in the cache for the next to
+    // arrive.
+    const std::int64_t capacity = std::ssize(memory) / (own.rows <= 64 ? 4 : own.rows <= 192 ? 2 : 1);
+    const std::int64_t deepest = std::min(most_depth, capacity / Block::width / (b_.across == 1 ? 4 : 1));
+    const std::int64_t depth = even_part(k_, deepest * pair, 16);
+    const std::int64_t width =
+        even_part(own.columns, std::min<std::int64_t>(capacity / ceil_div(depth, pair), 1024), Block::width);
+    const std::int64_t end = own.column + own.columns;
+    const auto source = [&](std::int64_t k, std::int64_t column) {
+      return column < end ? b_.from(k, column).ahead(std::min(depth, k_ - k), std::min(width, end - column))
+                          : Ahead();
+    };
+    for (std::int64_t column = own.column; column < end; column += width) {
+      for (std::int64_t k = 0; k < k_; k += depth) {
+        const std::int64_t terms = std::min(depth, k_ - k), columns = std::min(width, end - column);
+        const auto block = Block::packed(memory, ceil_div(terms, pair), columns);
+        block.fill(b_.from(k, column), terms);
+        through_block(block, k, terms, {own.row, own.rows, column, columns},
+                      k + depth < k_ ? source(k + depth, column) : source(0, column + width));
+      }
+    }
+  }
+
+ private:
+  static Matrix<const Stored> matrix_of(const void* data, const MatrixLayout& layout) {
+    const Matrix<const Stored> rows{static_cast<const Stored*>(data), layout.leading};
+    return layout.transposed ? rows.transposed() : rows;
+  }
+
+  /// The size, a multiple of `unit`, of the fewest even parts of at most `most`.
+  static std::int64_t even_part(std::int64_t count, std::int64_t most, std::int64_t unit) {
+    const std::int64_t units = ceil_div(count, unit);
+    return ceil_div(units, ceil_div(units, most / unit)) * unit;
+  }
+
+  void through_block(const Block& block, std::int64_t k, std::int64_t terms, const ProductBlock& own,
+                     Ahead next_block) const {
+    alignas(64) T copy[band * most_depth];
+    // The next block is fetched last, or the rows in between would push it out of the cache again.
+    const std::int64_t end = own.row + own.rows, fetching_rows = 2 * band;
+    for (std::int64_t row = own.row; row < end; row += band) {
+      const std::int64_t rows = std::min(band, end - row);
+      const Matrix<const T> in = readable(a_.from(row, k), rows, terms, copy);
+      for_each_strip(rows, [&](std::int64_t first, int count) {
+        Row<T> strip[tile_rows];
+        for (int i = 0; i < count; ++i) strip[i] = {in.at(first + i, 0), c_.at(row + first + i, own.column)};
+        const std::int64_t next = row + first + count;
+        Ahead next_strip = next < end ? c_.from(next, own.column).ahead(tile_rows, own.columns) : Ahead();
+        for (std::int64_t column = 0; column < own.columns; column += Block::width) {
+          const bool is_blocks_turn = !next_block.is_done() && row + fetching_rows >= end;
+          block.multiply_panel(strip, count, in.across, column, adds_ || k > 0,
+                               is_blocks_turn ? next_block : next_strip);
+        }
+      });
+      if (epilogue_ != nullptr && k + terms == k_) epilogue_->finish({row, rows, own.column, own.columns});
+    }
+  }
+
+  /// Some rows of a as the tiles read them, which may be in `copy`.
+  static Matrix<const T> readable(Matrix<const Stored> a, std::int64_t rows, std::int64_t terms, T* copy) {
+    if constexpr (!is_half<Stored>) {
+      // Terms that are a large power of two apart would compete for a few sets of the cache.
+      if (a.across * sizeof(T) % 2048 != 0) return a;
+    }
+    if (a.across != 1) {
+      arrange<paired>(a.transposed(), terms, rows, copy, band);
+      return {copy, 1, band};
+    }
+    const std::int64_t stride = padded<T>(ceil_div(terms, pair));
+    if constexpr (paired) {
+      for (std::int64_t i = 0; i < rows; ++i) {
+        copy[i * stride + (terms - 1) / 2] = 0;
+        std::memcpy(copy + i * stride, a.at(i, 0), terms * sizeof(Stored));
+      }
+    } else {
+      arrange(a, rows, terms, copy, stride);
+    }
+    return {copy, stride};
+  }
+
+  Matrix<const Stored> a_, b_;
+  Matrix<T> c_;
+  std::int64_t k_;
+  bool adds_;
+  const ProductEpilogue* epilogue_;
+};
+
+/// How many of `threads` go across the columns. Each packs its columns of b and reads its rows of a, and
+/// packing costs more.
+std::int64_t threads_across(const Gemm& p, std::int64_t threads, std::int64_t unit) {
+  const auto cost = [&](std::int64_t across) {
+    const std::int64_t rows = ceil_div(p.m, threads / across),
+                       columns = std::min(ceil_div(ceil_div(p.n, unit), across) * unit, p.n);
+    return rows * columns + 32 * columns + 16 * rows;
+  };
+  std::int64_t best = 1;
+  for (std::int64_t across = 2; across <= threads; ++across) best = cost(across) < cost(best) ? across : best;
+  return best;
+}
+
+/// A small result of many terms, such as the gradient of a narrow layer, is shared out by its terms.
+constexpr std::int64_t partial_bytes = 256 << 10;
+
+template <class Stored, bool paired>
+[[gnu::noinline]] void multiply_by_parts(const Gemm& p, const GemmOperands& operands, std::int64_t parts) {
+  using T = Computed<Stored>;
+  alignas(64) T partial[partial_bytes / sizeof(T)];
+  const std::int64_t stride = padded<T>(p.n), size = p.m * stride;
+  parallel_for(parts, parallel_threshold, [&](std::int64_t first, std::int64_t last) {
+    for (std::int64_t i = first; i < last; ++i) {
+      Product<Stored, paired>(p, operands)
+          .part(p.k * i / parts, p.k * (i + 1) / parts, {partial + i * size, stride})
+          .compute({0, p.m, 0, p.n});
+    }
+  });
+  for (std::int64_t row = 0; row < p.m; ++row) {
+    T* out = static_cast<T*>(operands.c) + row * p.c_leading;
+    for (std::int64_t j = 0; j < p.n; j += Pack<T>::size) {
+      Pack<T> sum = p.accumulate == Accumulate::yes ? Pack<T>::load(out + j, p.n - j) : 0;
+      for (std::int64_t i = 0; i < parts; ++i)
+        sum = sum + Pack<T>::load(partial + i * size + row * stride + j, p.n - j);
+      sum.store(out + j, p.n - j);
+    }
+  }
+  if (operands.epilogue != nullptr) operands.epilogue->finish({0, p.m, 0, p.n});
+}
+
+template <class Stored, bool paired>
+void multiply(const Gemm& p, const GemmOperands& operands) {
+  using T = Computed<Stored>;
+  // Below this many multiply-adds, moving the operands between the caches of cores costs more than a thread
+  // saves.
+  constexpr std::int64_t least_work = 1 << 20;
+  const std::int64_t work = std::max<std::int64_t>(p.m, 8) * padded<T>(p.n) * p.k;
+  const std::int64_t threads = std::clamp<std::int64_t>(work / least_work, 1, operands.threads);
+  const Product<Stored, paired> product(p, operands);
+  if (threads == 1) return product.compute({0, p.m, 0, p.n});
+  const std::int64_t fitting_parts = partial_bytes / (p.m * padded<T>(p.n) * sizeof(T));
+  if (p.k > 4 * std::max(p.m, p.n) && 2 * fitting_parts > threads)
+    return multiply_by_parts<Stored, paired>(p, operands, std::min(threads, fitting_parts));
+
+  constexpr std::int64_t unit = Pack<T>::size;
+  const std::int64_t across = threads_across(p, threads, unit), down = threads / across;
+  const auto column_of = [&](std::int64_t j) {
+    return std::min(ceil_div(p.n, unit) * j / across * unit, p.n);
+  };
+  parallel_for(down * across, std::max(work / threads / 8, parallel_threshold),
+               [&](std::int64_t first, std::int64_t last) {
+                 for (std::int64_t task = first; task < last; ++task) {
+                   const std::int64_t i = task / across, j = task % across, row = p.m * i / down;
+                   const ProductBlock own{row, p.m * (i + 1) / down - row, column_of(j),
+                                          column_of(j + 1) - column_of(j)};
+                   if (own.rows > 0 && own.columns > 0) product.compute(own);
+                 }
+               });
+}
+
+}  // namespace
+
+void gemm(const Gemm& problem, const GemmOperands& operands) {
+  // A column would leave all lanes but one idle, and lies in memory as a row does.
+  if (problem.n == 1 && problem.m > 1 && problem.c_leading == 1 && operands.epilogue == nullptr) {
+    const auto turned = [](const MatrixLayout& x) { return MatrixLayout{!x.transposed, x.leading}; };
+    return HWY_NAMESPACE::gemm(
+        {1, 1, problem.m, problem.k, turned(problem.b), turned(problem.a), problem.m, problem.accumulate},
+        {operands.dtype, operands.b, operands.a, operands.c, nullptr, operands.threads});
+  }
+#if HWY_TARGET == HWY_AVX3
+  if (operands.dtype == bfloat16 && instruction_set() == InstructionSet::avx512_bf16)
+    return multiply<BFloat16, true>(problem, operands);
+#endif
+  with_stored_type(operands.dtype, [&]<class Stored>(Stored) { multiply<Stored, false>(problem, operands); });
+}
+
+}  // namespace tare::HWY_NAMESPACE
+
+namespace tare {
+TARE_SIMD_FUNCTION(void, gemm, (const Gemm& problem, const GemmOperands& operands), (problem, operands))
+}  // namespace tare
