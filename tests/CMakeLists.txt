@@ -43,8 +43,11 @@ target_link_libraries(scenarios_cases PUBLIC nlohmann_json::nlohmann_json)
 target_link_libraries(workloads_cases PUBLIC tare_workloads)
 target_link_libraries(data_cases PUBLIC JPEG::JPEG PkgConfig::tare_audio)  # To make their files.
 include(pytorch/embed_fixtures.cmake)
-# On a processor with AVX-512, oneDNN would otherwise never run the kernels that most users get.
-tare_test(cpu.ops.avx2 ops_tests --gtest_filter=Sweep.*:Shortcut.* ENV TARE_DEVICE=cpu ONEDNN_MAX_CPU_ISA=AVX2)
+# The best processors would otherwise never run the kernels that most users get.
+foreach(suite ops compile nn)
+  tare_test(cpu.${suite}.avx2 ${suite}_tests ENV TARE_DEVICE=cpu TARE_SIMD=avx2 ONEDNN_MAX_CPU_ISA=AVX2)
+endforeach()
+tare_test(cpu.ops.avx512 ops_tests --gtest_filter=Products.*:Matmul.* ENV TARE_DEVICE=cpu TARE_SIMD=avx512)
 
 # Not a test of ctest's, since its other half needs PyTorch. ./run test --full runs them.
 tare_program(pytorch_exchange pytorch/exchange/exchange.cpp)

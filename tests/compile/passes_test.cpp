@@ -39,10 +39,10 @@ TEST(Passes, BiasAndActivationAreOnePassInPlace) {
   const Variable off("TARE_DISABLE", "slots");
   const nn::Sequential dense{nn::Dense(64, {.activation = nn::relu}), nn::Dense(1, {.use_bias = false})};
   const RecordingInfo info = recording_of(dense, ones({16, 8}));
-  EXPECT_EQ(info.kernels, 3);
+  EXPECT_EQ(info.kernels, default_device().is_cpu() ? 2 : 3);
   EXPECT_EQ(info.arena_bytes, Bytes(16 * 64 * 4));
   EXPECT_EQ(recording_of(nn::Conv2D(4, 3, {.activation = nn::relu}), ones({1, 5, 5, 2})).kernels, 2);
-  const Variable also("TARE_DISABLE", "slots,in_place");
+  const Variable also("TARE_DISABLE", "slots,in_place,epilogues");
   EXPECT_EQ(recording_of(dense, ones({16, 8})).arena_bytes, Bytes(2 * 16 * 64 * 4));
 }
 

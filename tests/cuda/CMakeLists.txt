@@ -19,7 +19,7 @@ set(guarded TARE_CUDA_VMM=0 TARE_SIMULATED_DEVICES=1)
 simulated(ops ops_tests ENV ${guarded})
 foreach(order forward reverse)
   # These are the kernels whose threads work together.
-  simulated(ops.${order} ops_tests --gtest_filter=Softmax.*:Normalize.*:Assembly.transposed*:Reduce.*:Indexing.*:Sort.*
+  simulated(ops.${order} ops_tests --gtest_filter=Softmax.*:Normalize.*:Attention.mask*:Attention.wide*:Assembly.transposed*:Reduce.*:Indexing.*:Sort.*
             ENV TARE_SIMULATED_DEVICES=1 TARE_SIMULATED_ORDER=${order})
 endforeach()
 simulated(ops.index64 ops_tests --gtest_filter=Indexing.*:Pooling.*:Reduce.sum*:Normalize.batch_norm_3*:Assembly.*

@@ -32,7 +32,7 @@ void count(const Workload& workload, PrecisionPolicy precision) {
 int main() {
   simulator::settings().compute = false;
   set_default_device(Device::cuda());
-  for (const auto* list : {&workloads(), &large_workloads()}) {
+  for (const auto* list : {&workloads(), &medium_workloads(), &large_workloads()}) {
     for (const Workload& workload : *list) {
       count(workload, PrecisionPolicy::automatic);
       if (workload.trains) count(workload, PrecisionPolicy::mixed_bfloat16);

@@ -5,7 +5,6 @@
 
 #include "conv/cpu.h"
 #include "cuda/described_card.h"
-#include "dispatch/registry.h"
 #include "support/expect.h"
 
 namespace tare::test {
@@ -16,7 +15,7 @@ class OfflinePlans : public testing::Environment {
     EXPECT_TRUE(offline_plan(static_cast<const Convolution&>(op), signature))
         << op.settings() << " of " << to_string(signature.inputs[0].shape);
     ++plans;
-    return prepare_widened(cpu_convolution, Widen::halves, op, signature);
+    return cpu_convolution(op, signature);
   }
 
   void SetUp() override {

@@ -17,6 +17,18 @@ const Family activation_cases("Activations", [](const Family::Add& add) {
            });
          },
          67});
+    const auto activation = [&](const nn::Activation& function, double (*reference)(double)) {
+      add({function.name() + "_" + label(shape),
+           {real(shape, -8, 8)},
+           [=](const Tensors& x) { return function(x[0]); },
+           [=](const Arrays& x) {
+             return Array::of(x[0].shape, [&](const Index& i) { return reference(x[0][i]); });
+           },
+           3});
+    };
+    activation(nn::relu6, [](double x) { return std::clamp(x, 0.0, 6.0); });
+    activation(nn::gelu, [](double x) { return x * std::erfc(-x / std::sqrt(2)) / 2; });
+    activation(nn::silu, [](double x) { return x / (1 + std::exp(-x)); });
     add({"binary_cross_entropy_" + label(shape),
          {real(shape, -4, 4), real(shape, 0, 1)},
          [](const Tensors& x) { return binary_cross_entropy(x[0], x[1]); },

@@ -38,6 +38,13 @@ inline const std::vector<ConvolutionExample>& convolution_examples() {
       {"dilated", {1, 9, 8, 2}, {3, 3, 2, 2}, {1, 7, 7, 3}, {.padding = 1, .dilation_rate = {2, 3}}, 1},
       {"grouped", {2, 5, 5, 6}, {4, 3, 3, 3}, {2, 3, 3, 4}, {.groups = 2}},
       {"depthwise", {1, 5, 5, 8}, {8, 3, 3, 1}, {1, 5, 5, 8}, {.padding = 1, .groups = 8}, 1},
+      {"depthwise_strided",
+       {2, 6, 29, 19},
+       {19, 3, 3, 1},
+       {2, 3, 15, 19},
+       {.strides = 2, .padding = 1, .groups = 19},
+       1},
+      {"many_tiles", {1, 19, 21, 17}, {16, 3, 3, 17}, {1, 19, 21, 16}, {.padding = 1}, 1},
       {"no_images", {0, 5, 5, 2}, {3, 3, 3, 2}, {0, 3, 3, 3}},
   };
   return all;

@@ -1,4 +1,5 @@
-// Sizes at which the CPU's own matrix product takes over. Small whole numbers make every sum exact.
+// Sizes at which the CPU cuts a product into blocks and shares it out. Small whole numbers make every sum
+// exact.
 #include <cmath>
 
 #include "support/expect.h"
@@ -8,16 +9,43 @@ namespace {
 
 Tensor whole_numbers(const Shape& shape) { return floor(random_uniform(shape) * 9) - 4; }
 
-TEST(FewRows, MatchFloat64ForEveryLayoutAndRaggedEdge) {
+Values product_by_loops(const Tensor& a, const Tensor& b) {
+  const std::int64_t m = a.shape()[0], k = a.shape()[1], n = b.shape()[1];
+  const Values left = values(a), right = values(b);
+  Values result(m * n);
+  for (std::int64_t i = 0; i < m * k; ++i) {
+    for (std::int64_t j = 0; j < n; ++j) result[i / k * n + j] += left[i] * right[i % k * n + j];
+  }
+  return result;
+}
+
+TEST(Products, AreExactInEveryTypeAndLayoutAndAtRaggedEdges) {
   if (!default_device().is_cpu()) GTEST_SKIP() << "it is about the CPU's kernel";
-  for (const int threads : {1, 3}) {
-    set_thread_count(threads);
-    for (const auto& [m, k, n] : {std::array{2, 512, 256}, {13, 259, 531}, {64, 2051, 67}, {31, 131, 1029}}) {
-      const Tensor a = slice(whole_numbers({m, k + 3}), 1, {1, k + 1});
-      for (const Tensor& b : {whole_numbers({k, n}), transpose(whole_numbers({n, k})),
-                              slice(whole_numbers({k, n + 5}), 1, {2, n + 2})}) {
-        EXPECT_EQ(values(matmul(a, b)), values(matmul(a.to(float64), b.to(float64))))
-            << m << " " << k << " " << n;
+  for (const auto& [m, k, n] : {std::array{2, 512, 256},
+                                {13, 259, 531},
+                                {64, 2051, 67},
+                                {31, 131, 1029},
+                                {512, 1031, 70},
+                                {211, 3, 1100},
+                                {19, 20'001, 17},
+                                {3001, 700, 1},
+                                {1, 1501, 900}}) {
+    const Tensor a = whole_numbers({m, k}), b = whole_numbers({k, n});
+    const Tensor exact = Tensor::from(product_by_loops(a, b), {m, n});
+    for (const DType dtype : {float32, float64, bfloat16, float16}) {
+      const auto layouts = [&](const Tensor& x) {
+        return Tensors{slice(pad(x.to(dtype), {{}, {1, 2}}), 1, {1, -2}),
+                       transpose(transpose(x.to(dtype)).clone())};
+      };
+      const Values expected = values(exact.to(dtype));
+      for (const Tensor& left : layouts(a)) {
+        for (const Tensor& right : layouts(b)) {
+          for (const int threads : {1, 4}) {
+            set_thread_count(threads);
+            ASSERT_TRUE(near(values(matmul(left, right)), expected, 0))
+                << m << " " << k << " " << n << " " << to_string(dtype);
+          }
+        }
       }
     }
   }

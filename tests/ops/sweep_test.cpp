@@ -1,6 +1,6 @@
-// Libraries choose among many kernels by shape, processor and thread count, and some of those have faults. So
-// each op that a library computes is run on seeded random sizes, odd and large enough to be threaded, and
-// compared with float64 on the CPU. TARE_SWEEP_TRIALS asks for a longer sweep.
+// Libraries and Tare choose among many kernels by shape, processor and thread count. So each such op is run
+// on seeded random sizes, odd and large enough to be threaded, and compared with float64 on the CPU.
+// TARE_SWEEP_TRIALS asks for a longer sweep.
 #include <cmath>
 #include <cstring>
 #include <random>
@@ -92,6 +92,18 @@ class Sweep : public testing::Test {
     }
   }
 
+  void check_convolution(const Window& window, std::int64_t filters, std::int64_t groups) {
+    using enum Convolution::Pass;
+    SCOPED_TRACE(text("{} filters in {} groups over {}: {}", filters, groups, window.input_shape(), window));
+    const auto op = [&](auto pass) { return std::make_shared<Convolution>(pass, window, filters, groups); };
+    const Tensor x = whole_numbers(window.input_shape()), w = whole_numbers(op(forward)->filter_shape());
+    const Tensor dy = whole_numbers(window.output_shape(filters));
+    const bool has_bias = up_to(2) == 1 && default_device().is_cpu() && !op(forward)->is_pointwise();
+    check_kernel(op(forward), has_bias ? Tensors{x, w, whole_numbers({filters})} : Tensors{x, w});
+    check_kernel(op(input_gradient), {dy, w});
+    check_kernel(op(filter_gradient), {x, dy});
+  }
+
   /// The same layer and input in float32 on the default device, and in float64 on the CPU. `terms` is the
   /// length of the longest sum.
   static void check_layer(const std::function<nn::Layer(DType)>& make, const Shape& shape,
@@ -128,7 +140,6 @@ class Sweep : public testing::Test {
 };
 
 TEST_F(Sweep, Convolutions) {
-  using enum Convolution::Pass;
   repeat(400, [&] {
     const bool is_pointwise = up_to(3) == 1, is_sequence = up_to(5) == 1;
     const auto taps = [&] { return is_pointwise ? 1 : one_of({1, 2, 3, 3, 5, 7}); };
@@ -148,15 +159,28 @@ TEST_F(Sweep, Convolutions) {
     const Padding paddings[] = {Padding::valid, Padding::valid, Padding::same,
                                 Padding({margin(), margin()}, {margin(), margin()})};
     const Window window = Window::over("sweep", images, size, strides, dilation, paddings[up_to(4) - 1]);
-    SCOPED_TRACE(text("{} filters in {} groups over {}: {}", filters, groups, images, window));
+    check_convolution(window, filters, groups);
+  });
+}
 
-    const auto op = [&](auto pass) { return std::make_shared<Convolution>(pass, window, filters, groups); };
-    const Tensor x = whole_numbers(images), w = whole_numbers(op(forward)->filter_shape());
-    const Tensor dy = whole_numbers(window.output_shape(filters));
-    const bool has_bias = up_to(2) == 1 && default_device().is_cpu();
-    check_kernel(op(forward), has_bias ? Tensors{x, w, whole_numbers({filters})} : Tensors{x, w});
-    check_kernel(op(input_gradient), {dy, w});
-    check_kernel(op(filter_gradient), {x, dy});
+// On the CPU, these have kernels of their own.
+TEST_F(Sweep, ConvolutionsOfThreeByThree) {
+  repeat(60, [&] {
+    const auto many = [&] { return 15 + up_to(one_of({20, 20, 130})); };
+    const Padding padding({up_to(4) - 1, up_to(3) - 1}, {up_to(4) - 1, up_to(3) - 1});
+    check_convolution(
+        Window::over("sweep", {1 + up_to(3), 12 + up_to(12), 12 + up_to(12), many()}, 3, 1, 1, padding),
+        many(), 1);
+  });
+}
+
+TEST_F(Sweep, DepthwiseConvolutions) {
+  repeat(120, [&] {
+    const std::int64_t count = 1 + channels();
+    const Padding padding({up_to(5) - 1, up_to(5) - 1}, {up_to(5) - 1, up_to(5) - 1});
+    const Window window = Window::over("sweep", {up_to(4), 12 + up_to(9), 12 + up_to(40), count},
+                                       {up_to(7), up_to(7)}, {up_to(3), up_to(3)}, up_to(2), padding);
+    check_convolution(window, count, count);
   });
 }
 

@@ -8,6 +8,7 @@
 #include "common/aligned.h"
 #include "dispatch/elementwise.h"
 #include "elementwise/apply.h"
+#include "memory/heap.h"
 #include "replica/samples.h"
 #include "replica/whole_batch.h"
 #include "sequence/padding.h"
@@ -155,8 +156,13 @@ double DotProductAttention::flops(const Signature& signature) const {
   return (pass == Pass::forward ? 2 : 4) * pairs * static_cast<double>(q[0] * q[2] * (q[3] + v[3]));
 }
 
+// The kernels widen 16-bit operands.
 std::size_t DotProductAttention::workspace_bound(const Signature& signature) const {
-  return pass == Pass::forward ? 0 : signature.inputs[statistics].bytes();
+  std::size_t bytes = pass == Pass::forward ? 0 : signature.inputs[statistics].bytes();
+  for (const Specs* specs : {&signature.inputs, &signature.outputs}) {
+    for (const TensorSpec& spec : *specs) bytes += size_of(spec.dtype) == 2 ? round_up(2 * spec.bytes()) : 0;
+  }
+  return bytes;
 }
 
 Tensor dot_product_attention(const Tensor& query, const Tensor& key, const Tensor& value,
