@@ -16,6 +16,13 @@ constexpr auto backward_data = CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_DATA
 constexpr auto backward_filter = CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_FILTER_DESCRIPTOR;
 constexpr auto norm_forward = CUDNN_BACKEND_OPERATION_NORM_FORWARD_DESCRIPTOR;
 constexpr auto norm_backward = CUDNN_BACKEND_OPERATION_NORM_BACKWARD_DESCRIPTOR;
+constexpr auto matmul_options = CUDNN_BACKEND_MATMUL_DESCRIPTOR;
+constexpr auto pointwise_options = CUDNN_BACKEND_POINTWISE_DESCRIPTOR;
+constexpr auto reduction_options = CUDNN_BACKEND_REDUCTION_DESCRIPTOR;
+constexpr auto matmul = CUDNN_BACKEND_OPERATION_MATMUL_DESCRIPTOR;
+constexpr auto pointwise = CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR;
+constexpr auto reduction = CUDNN_BACKEND_OPERATION_REDUCTION_DESCRIPTOR;
+constexpr auto reshape = CUDNN_BACKEND_OPERATION_RESHAPE_DESCRIPTOR;
 constexpr auto graph = CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR;
 constexpr auto heuristics = CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR;
 constexpr auto configuration = CUDNN_BACKEND_ENGINECFG_DESCRIPTOR;
@@ -23,7 +30,8 @@ constexpr auto engine = CUDNN_BACKEND_ENGINE_DESCRIPTOR;
 constexpr auto plan = CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR;
 constexpr auto pack = CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR;
 
-constexpr std::array operations{forward, backward_data, backward_filter, norm_forward, norm_backward};
+constexpr std::array operations{forward, backward_data, backward_filter, norm_forward, norm_backward,
+                                matmul,  pointwise,     reduction,       reshape};
 
 /// How many elements an attribute has.
 enum Count : std::uint8_t { one, many };
@@ -48,6 +56,7 @@ constexpr Attribute writable[] = {
     {tensor, CUDNN_ATTR_TENSOR_DIMENSIONS, CUDNN_TYPE_INT64, many},
     {tensor, CUDNN_ATTR_TENSOR_STRIDES, CUDNN_TYPE_INT64, many},
     {tensor, CUDNN_ATTR_TENSOR_IS_BY_VALUE, CUDNN_TYPE_BOOLEAN},
+    {tensor, CUDNN_ATTR_TENSOR_IS_VIRTUAL, CUDNN_TYPE_BOOLEAN},
     {convolution, CUDNN_ATTR_CONVOLUTION_COMP_TYPE, CUDNN_TYPE_DATA_TYPE},
     {convolution, CUDNN_ATTR_CONVOLUTION_CONV_MODE, CUDNN_TYPE_CONVOLUTION_MODE},
     {convolution, CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS, CUDNN_TYPE_INT64},
@@ -97,6 +106,34 @@ constexpr Attribute writable[] = {
     part(norm_backward, CUDNN_ATTR_OPERATION_NORM_BWD_MEAN_DESC, tensor),
     part(norm_backward, CUDNN_ATTR_OPERATION_NORM_BWD_INV_VARIANCE_DESC, tensor),
     part(norm_backward, CUDNN_ATTR_OPERATION_NORM_BWD_EPSILON_DESC, tensor),
+    {matmul_options, CUDNN_ATTR_MATMUL_COMP_TYPE, CUDNN_TYPE_DATA_TYPE},
+    {matmul_options, CUDNN_ATTR_MATMUL_PADDING_VALUE, CUDNN_TYPE_DOUBLE},
+    part(matmul, CUDNN_ATTR_OPERATION_MATMUL_DESC, matmul_options),
+    part(matmul, CUDNN_ATTR_OPERATION_MATMUL_ADESC, tensor),
+    part(matmul, CUDNN_ATTR_OPERATION_MATMUL_BDESC, tensor),
+    part(matmul, CUDNN_ATTR_OPERATION_MATMUL_CDESC, tensor),
+    part(matmul, CUDNN_ATTR_OPERATION_MATMUL_GEMM_M_OVERRIDE_DESC, tensor),
+    part(matmul, CUDNN_ATTR_OPERATION_MATMUL_GEMM_N_OVERRIDE_DESC, tensor),
+    part(matmul, CUDNN_ATTR_OPERATION_MATMUL_GEMM_K_OVERRIDE_DESC, tensor),
+    {pointwise_options, CUDNN_ATTR_POINTWISE_MODE, CUDNN_TYPE_POINTWISE_MODE},
+    {pointwise_options, CUDNN_ATTR_POINTWISE_MATH_PREC, CUDNN_TYPE_DATA_TYPE},
+    {pointwise_options, CUDNN_ATTR_POINTWISE_AXIS, CUDNN_TYPE_INT64},
+    {pointwise_options, nan_propagation, nan_propagation_type},
+    {pointwise, CUDNN_ATTR_OPERATION_POINTWISE_ALPHA1, CUDNN_TYPE_DOUBLE},
+    {pointwise, CUDNN_ATTR_OPERATION_POINTWISE_ALPHA2, CUDNN_TYPE_DOUBLE},
+    part(pointwise, CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR, pointwise_options),
+    part(pointwise, CUDNN_ATTR_OPERATION_POINTWISE_XDESC, tensor),
+    part(pointwise, CUDNN_ATTR_OPERATION_POINTWISE_BDESC, tensor),
+    part(pointwise, CUDNN_ATTR_OPERATION_POINTWISE_TDESC, tensor),
+    part(pointwise, CUDNN_ATTR_OPERATION_POINTWISE_YDESC, tensor),
+    {reduction_options, CUDNN_ATTR_REDUCTION_OPERATOR, CUDNN_TYPE_REDUCTION_OPERATOR_TYPE},
+    {reduction_options, CUDNN_ATTR_REDUCTION_COMP_TYPE, CUDNN_TYPE_DATA_TYPE},
+    {reduction_options, CUDNN_ATTR_REDUCTION_IS_DETERMINISTIC, CUDNN_TYPE_BOOLEAN},
+    part(reduction, CUDNN_ATTR_OPERATION_REDUCTION_DESC, reduction_options),
+    part(reduction, CUDNN_ATTR_OPERATION_REDUCTION_XDESC, tensor),
+    part(reduction, CUDNN_ATTR_OPERATION_REDUCTION_YDESC, tensor),
+    part(reshape, CUDNN_ATTR_OPERATION_RESHAPE_XDESC, tensor),
+    part(reshape, CUDNN_ATTR_OPERATION_RESHAPE_YDESC, tensor),
     {graph, graph_handle, CUDNN_TYPE_HANDLE},
     part(graph, CUDNN_ATTR_OPERATIONGRAPH_OPS, forward, many),  // Or any other operation.
     {heuristics, CUDNN_ATTR_ENGINEHEUR_MODE, CUDNN_TYPE_HEUR_MODE},
@@ -153,15 +190,15 @@ Value read_value(const Attribute& attribute, cudnnBackendAttributeType_t type, s
       value.pointers = copy_elements<void*>(elements, count);
       use_handle(static_cast<cudnnHandle_t>(value.pointers[0]));
       break;
-    case CUDNN_TYPE_BACKEND_DESCRIPTOR: {
-      require(count == 1, "only graphs of one operation are simulated", CUDNN_STATUS_NOT_SUPPORTED);
-      const Descriptor& given = find_descriptor(copy_elements<void*>(elements, count)[0]);
-      const bool is_operation = std::ranges::count(operations, given.type) > 0;
-      if (attribute.part != forward || !is_operation) expect_type(given, attribute.part);
-      require_finalized(given);
-      value.descriptor = std::make_shared<Descriptor>(given);
+    case CUDNN_TYPE_BACKEND_DESCRIPTOR:
+      for (void* const element : copy_elements<void*>(elements, count)) {
+        const Descriptor& given = find_descriptor(element);
+        const bool is_operation = std::ranges::count(operations, given.type) > 0;
+        if (attribute.part != forward || !is_operation) expect_type(given, attribute.part);
+        require_finalized(given);
+        value.descriptors.push_back(std::make_shared<Descriptor>(given));
+      }
       break;
-    }
     default: value.integers.push_back(copy_elements<int>(elements, count)[0]);
   }
   return value;
@@ -199,10 +236,14 @@ std::int64_t get(const Descriptor& from, const Attribute& attribute, std::int64_
     case CUDNN_ATTR_ENGINE_GLOBAL_INDEX:
       if (room > 0) *static_cast<std::int64_t*>(elements) = index_of(*from.engine, from.problem);
       return 1;
-    case CUDNN_ATTR_ENGINE_NUMERICAL_NOTE:
-      if (!from.engine->note) return 0;
-      if (room > 0) *static_cast<cudnnBackendNumericalNote_t*>(elements) = *from.engine->note;
-      return 1;
+    case CUDNN_ATTR_ENGINE_NUMERICAL_NOTE: {
+      std::int64_t count = 0;
+      for (const auto& note : {from.engine->note, from.engine->second_note}) {
+        if (note && count < room) static_cast<cudnnBackendNumericalNote_t*>(elements)[count] = *note;
+        if (note && (count < room || room == 0)) ++count;
+      }
+      return count;
+    }
     case CUDNN_ATTR_EXECUTION_PLAN_JSON_REPRESENTATION: {
       const std::string json = plan_to_json(from);  // It is counted and written without a terminator.
       require(room == 0 || room >= std::ssize(json), "there is too little room for the text",

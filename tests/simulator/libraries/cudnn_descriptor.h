@@ -13,6 +13,8 @@ namespace tare::simulator {
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 constexpr auto graph_handle = CUDNN_ATTR_OPERATIONGRAPH_HANDLE;
 constexpr auto plan_handle = CUDNN_ATTR_EXECUTION_PLAN_HANDLE;
+constexpr auto nan_propagation = CUDNN_ATTR_POINTWISE_NAN_PROPAGATION;
+constexpr auto nan_propagation_type = CUDNN_TYPE_NAN_PROPOGATION;
 #pragma GCC diagnostic pop
 
 struct Descriptor;
@@ -24,7 +26,7 @@ struct Value {
   double real = 0;
   std::string text;
   /// cuDNN copies a descriptor when it is set, so the original may be destroyed at once.
-  std::shared_ptr<const Descriptor> descriptor;
+  std::vector<std::shared_ptr<const Descriptor>> descriptors;
 };
 
 struct Descriptor {
@@ -43,7 +45,7 @@ struct Descriptor {
     return values.at(name);
   }
   std::int64_t integer(cudnnBackendAttributeName_t name) const { return at(name).integers[0]; }
-  const Descriptor& part(cudnnBackendAttributeName_t name) const { return *at(name).descriptor; }
+  const Descriptor& part(cudnnBackendAttributeName_t name) const { return *at(name).descriptors[0]; }
 
   /// For a handle or a workspace, which may be left out.
   void* pointer_or_null(cudnnBackendAttributeName_t name) const {
@@ -68,11 +70,18 @@ inline void require_finalized(const Descriptor& descriptor) {
           CUDNN_STATUS_BAD_PARAM_NOT_FINALIZED);
 }
 
+Operand read_tensor(const Descriptor& tensor, const char* role);
+Fusion::Place place_of(const Descriptor& tensor);
+
 /// Makes a tensor descriptor the problem's tensor of that index. One that is passed by value is on the host.
 void read_into(Problem& problem, int index, const Descriptor& tensor, const char* role,
                bool by_value = false);
 
 /// Of a forward or backward normalisation.
 Problem read_norm(const Descriptor& descriptor);
+
+/// Refuses a product, pointwise operation, reduction or reshape, or the options of one, if it is unsound.
+void check_fusion_part(const Descriptor& descriptor);
+Problem read_fusion(const Value& operations);
 
 }  // namespace tare::simulator

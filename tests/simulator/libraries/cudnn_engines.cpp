@@ -5,6 +5,7 @@
 #include <cmath>
 #include <random>
 
+#include "simulator/libraries/fused_attention.h"
 #include "simulator/runtime/memory.h"
 
 namespace tare::simulator {
@@ -43,6 +44,20 @@ std::int64_t partial_statistics(const Problem& problem) {
                   std::min(bytes_of(problem.norm->tensors[BatchNorm::x]) / 2, std::int64_t{64} << 10);
 }
 
+constexpr std::int64_t attention_counters = 256;
+
+/// The queries' gradient in float32, to which every block of keys adds atomically.
+std::int64_t query_sums(const Problem& problem) {
+  const FusedAttention a = *as_attention(*problem.fusion);
+  return attention_counters + a.heads * a.queries * a.head_size * 4;
+}
+
+/// The whole gradient of the scores, in 16 bits and whole tiles.
+std::int64_t score_gradients(const Problem& problem) {
+  const FusedAttention a = *as_attention(*problem.fusion);
+  return attention_counters + a.heads * round_up(a.queries, 64) * round_up(a.keys, 64) * 2;
+}
+
 std::int64_t beyond_any_device(const Problem& /*problem*/) { return std::int64_t{1} << 40; }
 
 /// The traps come first, so that a caller who overlooks one gets wrong results or an error. For true float32
@@ -66,6 +81,25 @@ constexpr Engine norm_engines[] = {
     {.mode = CUDNN_HEUR_MODE_FALLBACK, .workspace_bytes = partial_statistics<2>, .compiles = true},
 };
 
+constexpr Engine attention_engines[] = {
+    {.mode = CUDNN_HEUR_MODE_A,
+     .note = CUDNN_NUMERICAL_NOTE_TENSOR_CORE,
+     .workspace_bytes = [](const Problem&) { return attention_counters; },
+     .compiles = true},
+};
+
+constexpr Engine attention_gradient_engines[] = {
+    {.mode = CUDNN_HEUR_MODE_A,
+     .note = CUDNN_NUMERICAL_NOTE_TENSOR_CORE,
+     .second_note = CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC,
+     .workspace_bytes = query_sums,
+     .compiles = true},
+    {.mode = CUDNN_HEUR_MODE_A,
+     .note = CUDNN_NUMERICAL_NOTE_TENSOR_CORE,
+     .workspace_bytes = score_gradients,
+     .compiles = true},
+};
+
 bool has_engines(const BatchNorm& norm, int device) {
   const Operand& x = norm.tensors[BatchNorm::x];
   return is_ampere_or_later(device) && x.type != CUDA_R_64F && norm.tensors[BatchNorm::y].type == x.type &&
@@ -73,6 +107,7 @@ bool has_engines(const BatchNorm& norm, int device) {
 }
 
 bool has_engines(const Problem& problem) {
+  if (problem.fusion) return is_ampere_or_later(problem.device) && as_attention(*problem.fusion);
   if (problem.norm) return has_engines(*problem.norm, problem.device);
   const auto& [x, w, y] = problem.convolution.tensors;
   if (w.type != x.type || y.type != x.type) return false;
@@ -103,11 +138,16 @@ void perturb(Values& values, cudaDataType type) {
 }  // namespace
 
 std::span<const Engine> candidates(const Problem& problem) {
+  if (problem.fusion) {
+    const auto attention = as_attention(*problem.fusion);
+    return attention && attention->backward ? std::span<const Engine>(attention_gradient_engines)
+                                            : attention_engines;
+  }
   return problem.norm ? std::span<const Engine>(norm_engines) : convolution_engines;
 }
 
 std::int64_t index_of(const Engine& engine, const Problem& problem) {
-  return problem.norm ? 0 : &engine - convolution_engines;
+  return problem.norm ? 0 : &engine - candidates(problem).data();
 }
 
 std::vector<const Engine*> engines_for(const Problem& problem, cudnnBackendHeurMode_t mode) {
@@ -123,6 +163,11 @@ cudaError_t run_engine(const Engine& engine, const Problem& problem, void* works
   constexpr const char* call = "cudnnBackendExecute";
   const auto workspace_bytes = static_cast<std::size_t>(engine.workspace_bytes(problem));
   if (problem.norm) return submit_norm(call, stream, *problem.norm, {workspace, workspace_bytes});
+  if (problem.fusion) {
+    return submit_fusion(call, stream, *problem.fusion, as_attention(*problem.fusion)->type,
+                         {workspace, workspace_bytes},
+                         engine.second_note == CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC ? perturb : nullptr);
+  }
 
   const Convolution& convolution = problem.convolution;
   const cudaDataType type = convolution.tensors[convolution.result].type;

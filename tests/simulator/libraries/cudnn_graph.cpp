@@ -56,25 +56,9 @@ std::array<std::int64_t, Size> per_axis(const Descriptor& descriptor, cudnnBacke
   return array;
 }
 
-bool is_by_value(const Descriptor& tensor) {
-  return tensor.values.contains(CUDNN_ATTR_TENSOR_IS_BY_VALUE) &&
-         tensor.integer(CUDNN_ATTR_TENSOR_IS_BY_VALUE) != 0;
-}
-
-Operand read_tensor(const Descriptor& tensor, const char* role) {
-  require(tensor.at(CUDNN_ATTR_TENSOR_DIMENSIONS).integers.size() == 4,
-          "only tensors of four axes are simulated", CUDNN_STATUS_NOT_SUPPORTED);
-  const Operand operand{
-      .role = role,
-      .type = element_type(tensor.integer(CUDNN_ATTR_TENSOR_DATA_TYPE)),
-      .sizes = per_axis<4>(tensor, CUDNN_ATTR_TENSOR_DIMENSIONS, 1),
-      .strides = per_axis<4>(tensor, CUDNN_ATTR_TENSOR_STRIDES, 0),
-      .alignment = tensor.integer(CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT),
-  };
-  require(operand.alignment > 0 && operand.alignment % element_size(operand.type) == 0,
-          "the alignment is not a multiple of the element size");
-  require(!is_by_value(tensor) || operand.count() == 1, "only scalars can be passed by value");
-  return operand;
+cudaDataType tensor_type(std::int64_t type) {
+  if (type == CUDNN_DATA_INT32) return CUDA_R_32I;
+  return type == CUDNN_DATA_BOOLEAN ? CUDA_R_8U : element_type(type);
 }
 
 /// The part of a problem that a convolution descriptor gives.
@@ -166,10 +150,20 @@ void finalize(Descriptor& d) {
       break;
     case CUDNN_BACKEND_OPERATION_NORM_FORWARD_DESCRIPTOR:
     case CUDNN_BACKEND_OPERATION_NORM_BACKWARD_DESCRIPTOR: d.problem = read_norm(d); break;
-    case CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR:
-      d.problem = d.part(CUDNN_ATTR_OPERATIONGRAPH_OPS).problem;
+    case CUDNN_BACKEND_MATMUL_DESCRIPTOR:
+    case CUDNN_BACKEND_POINTWISE_DESCRIPTOR:
+    case CUDNN_BACKEND_REDUCTION_DESCRIPTOR:
+    case CUDNN_BACKEND_OPERATION_MATMUL_DESCRIPTOR:
+    case CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR:
+    case CUDNN_BACKEND_OPERATION_REDUCTION_DESCRIPTOR:
+    case CUDNN_BACKEND_OPERATION_RESHAPE_DESCRIPTOR: check_fusion_part(d); break;
+    case CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR: {
+      const Value& parts = d.at(CUDNN_ATTR_OPERATIONGRAPH_OPS);
+      const Problem& first = parts.descriptors[0]->problem;  // Only a convolution or a norm has its own.
+      d.problem = parts.descriptors.size() == 1 && !first.ids.empty() ? first : read_fusion(parts);
       d.problem.device = planned_device(d, graph_handle);
       break;
+    }
     case CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR: {
       const std::int64_t mode = d.integer(CUDNN_ATTR_ENGINEHEUR_MODE);
       require(mode == CUDNN_HEUR_MODE_A || mode == CUDNN_HEUR_MODE_FALLBACK,
@@ -202,8 +196,40 @@ Problem bind_pointers(Problem problem, const Descriptor& pack) {
 
 }  // namespace
 
+Fusion::Place place_of(const Descriptor& tensor) {
+  const auto is = [&](auto flag) { return tensor.values.contains(flag) && tensor.integer(flag) != 0; };
+  if (!is(CUDNN_ATTR_TENSOR_IS_BY_VALUE))
+    return is(CUDNN_ATTR_TENSOR_IS_VIRTUAL) ? Fusion::Place::nowhere : Fusion::Place::device;
+  require(!is(CUDNN_ATTR_TENSOR_IS_VIRTUAL), "a virtual tensor cannot be passed by value");
+  return Fusion::Place::host;
+}
+
+Operand read_tensor(const Descriptor& tensor, const char* role) {
+  Operand operand{
+      .role = role,
+      .type = tensor_type(tensor.integer(CUDNN_ATTR_TENSOR_DATA_TYPE)),
+      .sizes = {1, 1, 1, 1},
+      .strides = {1, 1, 1, 1},
+      .alignment = tensor.integer(CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT),
+  };
+  const bool by_value = place_of(tensor) == Fusion::Place::host;
+  const auto& sizes = tensor.at(CUDNN_ATTR_TENSOR_DIMENSIONS).integers;
+  if (!by_value || sizes != std::vector<std::int64_t>{1}) {
+    require_simulated(sizes.size() == 4, "only tensors of four axes are simulated");
+    operand.sizes = per_axis<4>(tensor, CUDNN_ATTR_TENSOR_DIMENSIONS, 1);
+    operand.strides = per_axis<4>(tensor, CUDNN_ATTR_TENSOR_STRIDES, 0);
+  }
+  require(operand.alignment > 0 && operand.alignment % element_size(operand.type) == 0,
+          "the alignment is not a multiple of the element size");
+  require(!by_value || operand.count() == 1, "only scalars can be passed by value");
+  return operand;
+}
+
 void read_into(Problem& problem, int index, const Descriptor& tensor, const char* role, bool by_value) {
-  if (is_by_value(tensor) != by_value) {
+  require_simulated(place_of(tensor) != Fusion::Place::nowhere,
+                    "convolutions and norms are only simulated alone");
+  element_type(tensor.integer(CUDNN_ATTR_TENSOR_DATA_TYPE));  // Refuses integers and booleans.
+  if ((place_of(tensor) == Fusion::Place::host) != by_value) {
     refuse(CUDNN_STATUS_BAD_PARAM,
            std::string(role) + (by_value ? " must" : " cannot") + " be passed by value");
   }

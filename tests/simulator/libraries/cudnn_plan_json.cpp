@@ -42,18 +42,35 @@ struct Reader {
   }
 };
 
+/// All but what its tensors hold.
+template <class Visit>
+void for_each_field(Fusion& fusion, Visit& visit) {
+  const auto each = [&](auto&... fields) { (visit(fields), ...); };
+  std::size_t tensor_count = fusion.tensors.size(), step_count = fusion.steps.size();
+  each(tensor_count, step_count);
+  fusion.tensors.resize(tensor_count);
+  fusion.places.resize(tensor_count);
+  fusion.steps.resize(step_count);
+  for (Fusion::Place& place : fusion.places) visit(place);
+  for (Fusion::Step& step : fusion.steps) {
+    each(step.kind, step.mode, step.output, step.axis, step.alphas[0], step.alphas[1], step.padding);
+    for (int& input : step.inputs) visit(input);
+  }
+}
+
 /// Both directions go through this one list, so they cannot disagree.
 template <class Visit>
 void for_each_field(Problem& problem, std::int64_t& engine, Visit& visit) {
   const auto each = [&](auto&... fields) { (visit(fields), ...); };
   Convolution& c = problem.convolution;
-  bool is_norm = problem.norm.has_value();
+  bool is_norm = problem.norm.has_value(), is_fusion = problem.fusion.has_value();
   std::vector<std::pair<std::int64_t, int>> ids(problem.ids.begin(), problem.ids.end());
   std::size_t id_count = ids.size();
-  each(engine, is_norm, id_count, problem.compute_type, problem.alpha, problem.beta, c.result,
+  each(engine, is_norm, is_fusion, id_count, problem.compute_type, problem.alpha, problem.beta, c.result,
        c.flips_filter);
   for (int axis = 0; axis < 2; ++axis) each(c.padding[axis], c.stride[axis], c.dilation[axis]);
   if (is_norm) visit((problem.norm ? *problem.norm : problem.norm.emplace()).backward);
+  if (is_fusion) for_each_field(problem.fusion ? *problem.fusion : problem.fusion.emplace(), visit);
   for (Operand& tensor : problem.tensors()) {
     each(tensor.role, tensor.type, tensor.alignment);
     for (int axis = 0; axis < 4; ++axis) each(tensor.sizes[axis], tensor.strides[axis]);

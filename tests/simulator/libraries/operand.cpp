@@ -17,6 +17,8 @@ auto with_type(cudaDataType type, Body body) {
   if (type == CUDA_R_16F) return body(__half{});
   if (type == CUDA_R_16BF) return body(__nv_bfloat16{});
   if (type == CUDA_R_32F) return body(float{});
+  if (type == CUDA_R_32I) return body(std::int32_t{});
+  if (type == CUDA_R_8U) return body(std::uint8_t{});
   return body(double{});
 }
 
@@ -59,6 +61,22 @@ bool overlap(const Range& first, const Range& second) {
   const auto a = reinterpret_cast<std::uintptr_t>(first.start);
   const auto b = reinterpret_cast<std::uintptr_t>(second.start);
   return a < b + second.bytes && b < a + first.bytes;
+}
+
+/// Whether the two keep to different parts of some stride, as Q, K and V do in one projection's output.
+bool interleave(const Operand& first, const Operand& second) {
+  return std::ranges::any_of(first.strides, [&](std::int64_t stride) {
+    const std::int64_t period = stride * element_size(first.type);
+    if (period <= 0) return false;
+    const auto width = [&](Operand operand) {
+      const std::int64_t size = element_size(operand.type);
+      for (std::int64_t& step : operand.strides) step = step * size % period == 0 ? 0 : step;
+      return operand.span() * size;
+    };
+    const auto distance = std::bit_cast<std::int64_t>(second.data) - std::bit_cast<std::int64_t>(first.data);
+    const std::int64_t offset = (distance % period + period) % period;
+    return offset >= width(first) && offset + width(second) <= period;
+  });
 }
 
 }  // namespace
@@ -131,6 +149,7 @@ bool is_aligned(const void* pointer, std::int64_t alignment) {
 cudaError_t submit_checked(const std::string& call, cudaStream_t stream, const Footprint& footprint,
                            std::function<void()> compute) {
   std::vector<Range> ranges;
+  std::vector<const Operand*> earlier;
   const auto add = [&](const Operand& operand, bool written) {
     if (operand.count() == 0) return;
     const std::string subject = call + ": " + operand.role;
@@ -140,9 +159,12 @@ cudaError_t submit_checked(const std::string& call, cudaStream_t stream, const F
     }
     const Range range = range_of(operand);
     if (written && operand.overlaps_itself()) violation(subject + " overlaps itself");
-    for (const Range& other : ranges) {
-      if (written && overlap(range, other)) violation(subject + " overlaps " + other.role);
+    for (const Operand* other : earlier) {
+      if (written && overlap(range, range_of(*other)) &&
+          !(footprint.may_interleave && interleave(operand, *other)))
+        violation(subject + " overlaps " + other->role);
     }
+    earlier.push_back(&operand);
     ranges.push_back(range);
   };
   for (const Operand& input : footprint.inputs) add(input, false);

@@ -19,7 +19,8 @@ constexpr int float64_bits = 53, float32_bits = 24, tf32_bits = 11, float16_bits
 /// An operand's elements in row-major order.
 using Values = std::vector<double>;
 
-/// Element types are CUDA_R_16F, CUDA_R_16BF, CUDA_R_32F and CUDA_R_64F.
+/// Element types are CUDA_R_16F, CUDA_R_16BF, CUDA_R_32F and CUDA_R_64F. Fusions also have CUDA_R_32I, and
+/// CUDA_R_8U for booleans.
 std::int64_t element_size(cudaDataType type);
 int significand_bits(cudaDataType type);
 double read_element(cudaDataType type, const void* address);
@@ -68,6 +69,7 @@ struct Workspace {
 struct Footprint {
   std::vector<Operand> inputs, outputs;
   Workspace workspace;
+  bool may_interleave = false;  ///< Whether an output may lie in the gaps of another operand.
 };
 
 /// result = alpha * multiply(left, right) + beta * result, where a zero beta leaves the old result unread.

@@ -50,8 +50,14 @@ class CudnnGraph : public Cudnn<float> {
   }
 
   static std::vector<Descriptor> configurations(Descriptor operation, cudnnBackendHeurMode_t mode) {
+    return configurations(std::vector{finalized(operation)}, mode);
+  }
+
+  static std::vector<Descriptor> configurations(const std::vector<Descriptor>& operations,
+                                                cudnnBackendHeurMode_t mode) {
     Descriptor graph = create(CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR);
-    set_part(graph, CUDNN_ATTR_OPERATIONGRAPH_OPS, finalized(operation));
+    cudnnBackendSetAttribute(graph, CUDNN_ATTR_OPERATIONGRAPH_OPS, CUDNN_TYPE_BACKEND_DESCRIPTOR,
+                             std::ssize(operations), static_cast<const void*>(operations.data()));
     Descriptor heuristics = create(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR);
     set_part(heuristics, CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, finalized(graph));
     set(heuristics, CUDNN_ATTR_ENGINEHEUR_MODE, CUDNN_TYPE_HEUR_MODE, mode);
