@@ -24,7 +24,7 @@ target_link_libraries(tare_cuda_host PUBLIC tare_cuda_headers)
 target_include_directories(tare_cuda_host PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 # Plans on disk are keyed by the code that describes them to cuDNN, and chooses among them.
 set(planning "")
-foreach(name batch_norm_plan convolution_plan cudnn_plan)
+foreach(name attention_plan batch_norm_plan convolution_plan cudnn_plan)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/libraries/${name}.cpp)
   file(SHA1 ${CMAKE_CURRENT_SOURCE_DIR}/src/libraries/${name}.cpp digest)
   string(APPEND planning ${digest})

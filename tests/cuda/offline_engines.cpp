@@ -1,6 +1,7 @@
 // Which engines the real cuDNN gives Tare on a described card, those that it compiles at run time included.
 #include "cuda/convolutions.h"
 #include "cuda/described_card.h"
+#include "libraries/attention_plan.h"
 #include "libraries/batch_norm_plan.h"
 #include "support/expect.h"
 #include "workloads.h"
@@ -76,6 +77,70 @@ TEST(OfflineEngines, DepthwiseConvolutionsGetEnginesThatAreCompiled) {
     }
   }
   EXPECT_GT(compiled, 0);
+}
+
+/// Of one pass, with values like the keys.
+struct AttentionCall {
+  AttentionCall(LibraryAttention::Pass pass, DType dtype, const Shape& query, const Shape& key,
+                bool is_causal)
+      : op(pass, 0.125, is_causal) {
+    const TensorSpec q = TensorSpec::dense(query, dtype), k = TensorSpec::dense(key, dtype);
+    signature.inputs = {q, k, k};
+    if (pass == LibraryAttention::Pass::backward) {
+      const TensorSpec statistics = TensorSpec::dense({query[0], query[2], query[1], 1}, float32);
+      signature.inputs.insert(signature.inputs.end(), {q, statistics, q});
+    }
+    signature.outputs = op.infer(signature.inputs);
+  }
+  std::optional<cuda::Plan> plan() const {
+    return cuda::choose_plan(cuda::attention_request(op, signature), described_card());
+  }
+
+  LibraryAttention op;
+  Signature signature;
+};
+
+TEST(OfflineEngines, AttentionIsFusedAndCanBeKept) {
+  using enum LibraryAttention::Pass;
+  struct Case {
+    DType dtype;
+    Shape query, key;
+    bool is_causal;
+  };
+  const Shape transformer{32, 256, 8, 64};
+  for (const Case& c : {Case{bfloat16, transformer, transformer, true},
+                        {bfloat16, {4, 197, 6, 64}, {4, 197, 6, 64}, false},
+                        {bfloat16, {2, 512, 8, 128}, {2, 512, 2, 128}, true},
+                        {float16, transformer, transformer, true},
+                        {float16, {3, 50, 4, 40}, {3, 77, 1, 40}, false}}) {
+    for (const auto pass : {forward, backward}) {
+      const AttentionCall call(pass, c.dtype, c.query, c.key, c.is_causal);
+      SCOPED_TRACE(text("{} of {} {} and {}", call.op.settings(), c.dtype, c.query, c.key));
+      const auto plan = call.plan();
+      ASSERT_TRUE(plan && plan->engine);
+      EXPECT_TRUE(plan->engine->uses_tensor_cores);
+      EXPECT_TRUE(contains(cuda::to_json(*plan).value_or(""), {"sm90_flash", "cubin"}));
+      const std::size_t score_bytes = 2 * c.query[0] * c.query[1] * c.query[2] * c.key[1];
+      if (pass == forward) {
+        EXPECT_LE(plan->workspace_bytes, 1024U);
+      } else {
+        EXPECT_GE(plan->workspace_bytes, score_bytes) << "an engine that keeps no scores uses atomics";
+      }
+    }
+  }
+}
+
+TEST(OfflineEngines, TheWorkspaceOfAttentionIsLinearInTheLengthOrRefused) {
+  const auto workspace = [](const Shape& shape, bool saves_workspace = false) {
+    AttentionCall call(LibraryAttention::Pass::backward, bfloat16, shape, shape, true);
+    call.signature.saves_workspace = saves_workspace;
+    const auto plan = call.plan();
+    return plan ? std::optional(plan->workspace_bytes >> 20U) : std::nullopt;  // In MiB.
+  };
+  EXPECT_EQ(workspace({8, 1024, 12, 64}), 192U);
+  EXPECT_EQ(workspace({8, 1024, 12, 64}, true), 24U);
+  EXPECT_EQ(workspace({8, 2048, 12, 64}), 192U) << "two samples at a time";
+  EXPECT_EQ(workspace({1, 8192, 12, 64}), std::nullopt);
 }
 
 }  // namespace

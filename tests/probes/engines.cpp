@@ -81,7 +81,7 @@ void compare_engines(const Problem& problem, cudnnHandle_t handle) {
   std::optional<Plan> pick = cuda::choose_plan(request, handle);
   if (!pick) fail<DeviceError>("Tare accepts no engine for this convolution");
   std::vector<Plan> plans;
-  cuda::for_each_engine(request.operation, handle, [&](const Engine& engine) {
+  cuda::for_each_engine(request.operations, handle, [&](const Engine& engine) {
     if (const auto plan = cuda::try_plan(engine, handle)) plans.push_back(*plan);
     return false;
   });

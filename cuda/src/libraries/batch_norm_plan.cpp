@@ -63,7 +63,10 @@ Descriptor describe_operation(const LibraryBatchNorm& op, const Signature& signa
 }  // namespace
 
 PlanRequest batch_norm_request(const LibraryBatchNorm& op, const Signature& signature) {
-  return {op, signature, describe_operation(op, signature), false,
+  return {op,
+          signature,
+          {describe_operation(op, signature)},
+          false,
           signature.inputs[0].bytes() + (16_MiB).count()};
 }
 

@@ -71,7 +71,8 @@ std::optional<Convolution> evenly_padded(const Convolution& op) {
 
 PlanRequest convolution_request(const Convolution& op, const Signature& signature) {
   const auto specs = op.roles(signature.inputs[0], signature.inputs[1], signature.outputs[0]);
-  return {op, signature, describe_operation(op, specs), op.allows_tf32, Convolution::engine_limit(signature)};
+  return {
+      op, signature, {describe_operation(op, specs)}, op.allows_tf32, Convolution::engine_limit(signature)};
 }
 
 }  // namespace tare::cuda

@@ -36,6 +36,12 @@ Descriptor& Descriptor::set(cudnnBackendAttributeName_t name, const Descriptor& 
   return set(name, CUDNN_TYPE_BACKEND_DESCRIPTOR, part.get());
 }
 
+Descriptor& Descriptor::set(cudnnBackendAttributeName_t name, const std::vector<Descriptor>& parts) {
+  std::vector<cudnnBackendDescriptor_t> handles;
+  for (const Descriptor& part : parts) handles.push_back(state_->parts.emplace_back(part).get());
+  return set(name, CUDNN_TYPE_BACKEND_DESCRIPTOR, handles.size(), static_cast<const void*>(handles.data()));
+}
+
 Descriptor& Descriptor::finalize() {
   check(cudnnBackendFinalize(get()), "cudnnBackendFinalize");
   return *this;

@@ -31,6 +31,7 @@ class Descriptor {
     return set(name, CUDNN_TYPE_INT64, values.size(), values.begin());
   }
   Descriptor& set(cudnnBackendAttributeName_t name, const Descriptor& part);
+  Descriptor& set(cudnnBackendAttributeName_t name, const std::vector<Descriptor>& parts);
 
   Descriptor& finalize();
   /// For engines and plans, of which many turn out not to apply.

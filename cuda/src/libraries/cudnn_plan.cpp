@@ -21,9 +21,9 @@ constexpr auto graph_handle = CUDNN_ATTR_OPERATIONGRAPH_HANDLE;
 constexpr auto plan_handle = CUDNN_ATTR_EXECUTION_PLAN_HANDLE;
 #pragma GCC diagnostic pop
 
-Descriptor describe_graph(const Descriptor& operation, const PlanTarget& target) {
+Descriptor describe_graph(const std::vector<Descriptor>& operations, const PlanTarget& target) {
   Descriptor graph(CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR);
-  graph.set(CUDNN_ATTR_OPERATIONGRAPH_OPS, operation);
+  graph.set(CUDNN_ATTR_OPERATIONGRAPH_OPS, operations);
   if (const auto* handle = std::get_if<cudnnHandle_t>(&target))
     graph.set(graph_handle, CUDNN_TYPE_HANDLE, *handle);
   return graph.finalize();
@@ -94,10 +94,10 @@ Descriptor describe_tensor(const TensorSpec& spec, std::int64_t id) {
       .finalize();
 }
 
-PlanRequest::PlanRequest(const Op& op, const Signature& signature, Descriptor operation, bool allows_tf32,
-                         std::size_t limit)
+PlanRequest::PlanRequest(const Op& op, const Signature& signature, std::vector<Descriptor> operations,
+                         bool allows_tf32, std::size_t limit)
     : description(op.settings()),
-      operation(std::move(operation)),
+      operations(std::move(operations)),
       refuses_tensor_cores(signature.inputs[0].dtype == float32 && !allows_tf32),
       saves_workspace(signature.saves_workspace),
       may_compile(environment_switch("TARE_CUDNN_JIT", true)),
@@ -110,9 +110,9 @@ PlanRequest::PlanRequest(const Op& op, const Signature& signature, Descriptor op
                       may_compile ? "" : ", without compiling");
 }
 
-void for_each_engine(const Descriptor& operation, const PlanTarget& target,
+void for_each_engine(const std::vector<Descriptor>& operations, const PlanTarget& target,
                      const std::function<bool(const Engine&)>& visit) {
-  const Descriptor graph = describe_graph(operation, target);
+  const Descriptor graph = describe_graph(operations, target);
   for (const cudnnBackendHeurMode_t mode : {CUDNN_HEUR_MODE_A, CUDNN_HEUR_MODE_FALLBACK}) {
     for (const Descriptor& configuration : suggested_engines(graph, mode, target)) {
       if (visit(engine_of(configuration))) return;
@@ -132,7 +132,7 @@ std::optional<Plan> try_plan(const Engine& engine, const PlanTarget& target) {
 std::optional<Plan> choose_plan(const PlanRequest& request, const PlanTarget& target) {
   std::optional<Plan> chosen;
   bool is_on_tensor_cores = false;
-  for_each_engine(request.operation, target, [&](const Engine& engine) {
+  for_each_engine(request.operations, target, [&](const Engine& engine) {
     // Off the tensor cores a convolution takes 10 to 100 times as long. A compilation is too dear for a guess
     // at a smaller workspace.
     if (!engine.is_faithful ||

@@ -1,4 +1,4 @@
-// Choosing how cuDNN runs an operation of its graph API. This touches no GPU, so it can be done for a card
+// Choosing how cuDNN runs a graph of operations. This touches no GPU, so it can be done for a card
 // that is only described.
 #pragma once
 
@@ -15,23 +15,23 @@ namespace tare::cuda {
 /// The GPU of a handle, or a finalised DEVICEPROP descriptor.
 using PlanTarget = std::variant<cudnnHandle_t, Descriptor>;
 
-/// The tensors of an operation are numbered in order.
+/// The tensors that a plan is run on are numbered in order.
 inline constexpr std::int64_t first_tensor_id = 1;
 
-/// An operation, and what a plan for it must keep to.
+/// A graph, and what a plan for it must keep to.
 struct PlanRequest {
-  PlanRequest(const Op& op, const Signature& signature, Descriptor operation, bool allows_tf32,
+  PlanRequest(const Op& op, const Signature& signature, std::vector<Descriptor> operations, bool allows_tf32,
               std::size_t limit);
 
   std::string description;  ///< Of all that the plan depends on but the card and the libraries.
-  Descriptor operation;
+  std::vector<Descriptor> operations;
   bool refuses_tensor_cores;  ///< They make TF32 of float32.
   bool saves_workspace;
   bool may_compile;
   std::size_t limit;  ///< Of the workspace.
 };
 
-/// One way to run an operation.
+/// One way to run a graph.
 struct Engine {
   Descriptor configuration;
   std::int64_t index;
@@ -52,7 +52,7 @@ cudnnDataType_t cudnn_type(DType dtype);
 Descriptor describe_tensor(const TensorSpec& spec, std::int64_t id);
 
 /// Calls `visit` with the engines that cuDNN's heuristics suggest, the best first, until it returns true.
-void for_each_engine(const Descriptor& operation, const PlanTarget& target,
+void for_each_engine(const std::vector<Descriptor>& operations, const PlanTarget& target,
                      const std::function<bool(const Engine&)>& visit);
 std::optional<Plan> try_plan(const Engine& engine, const PlanTarget& target);
 

@@ -3,6 +3,7 @@
 
 #include <cmath>
 
+#include "attention/library.h"
 #include "attention/op.h"
 #include "attention/weights.h"
 #include "common/aligned.h"
@@ -85,9 +86,16 @@ Tensor fused_attention(const Tensor& query, const Tensor& key, const Tensor& val
   const Tensor absent = empty({0}, {int64, device});
   const auto optional = [&](const Tensor& x) { return x.defined() ? x : absent; };
   const auto uploaded = [&](const Tensor& x) { return x.defined() ? x.to(device) : absent; };
-  return dispatch(
-      op, {aligned(query), aligned(key), aligned(value), optional(options.bias), optional(options.mask),
-           uploaded(query.lengths()), uploaded(key_lengths_of(key, value)), uploaded(random.step)})[0];
+  const Tensors inputs{aligned(query),
+                       aligned(key),
+                       aligned(value),
+                       optional(options.bias),
+                       optional(options.mask),
+                       uploaded(query.lengths()),
+                       uploaded(key_lengths_of(key, value)),
+                       uploaded(random.step)};
+  if (const auto y = attention_by_library(op, inputs)) return *y;
+  return dispatch(op, inputs)[0];
 }
 
 }  // namespace

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <optional>
+
+#include "attention/op.h"
+
+namespace tare {
+
+/// Attention by a library, which may have no kernel for it. It knows no bias, mask, padding or dropout. The
+/// statistics are the logarithm of each query's sum of exp(score), as [batch, heads, targets, 1] in float32.
+struct TARE_BACK_END_API LibraryAttention : Op {
+  enum class Pass : bool {
+    forward,   ///< (query, key, value) -> (y, statistics)
+    backward,  ///< (query, key, value, y, statistics, dy) -> (dquery, dkey, dvalue)
+  };
+  LibraryAttention(Pass pass, double scale, bool is_causal)
+      : pass(pass), scale(scale), is_causal(is_causal) {}
+
+  std::string_view name() const override {
+    return pass == Pass::forward ? "cudnn_attention" : "cudnn_attention_gradient";
+  }
+  void attributes(Attributes& list) const override {
+    list.add("pass", name()).add("scale", scale).add("causal", is_causal);
+  }
+  Traits traits() const override { return {.fixed_gradient = true}; }
+  Specs infer(const Specs& inputs) const override;
+  Backward gradient(const Tensors& inputs, const Tensors& outputs) const override;
+  double flops(const Signature& signature) const override;
+  std::size_t workspace_bound(const Signature& signature) const override;
+
+  /// Of the backward pass's workspace. It is about what a transformer's layer keeps, and linear in the
+  /// length.
+  static std::size_t room_for_scores(const Signature& signature);
+  /// No engine of cuDNN's is taken that wants more.
+  std::size_t engine_limit(const Signature& signature) const;
+
+  Pass pass;
+  double scale;
+  bool is_causal;
+};
+
+/// What `op` would give for these inputs. Absent unless a library offers both passes.
+std::optional<Tensor> attention_by_library(const DotProductAttention& op, const Tensors& inputs);
+
+}  // namespace tare
