@@ -56,6 +56,29 @@ Task seq2seq(DType dtype) {
           ragged(lengths, 4)};
 }
 
+struct Transformer : nn::Module {
+  explicit Transformer(DType dtype) : dtype(dtype) {}
+
+  Tensor forward(const Tensor& ids) const override {
+    const Tensor x = tokens(ids);
+    return logits(x + attention(norm(x), {.use_causal_mask = true}));
+  }
+
+  DType dtype;
+  nn::Embedding tokens =
+      add("tokens", nn::Embedding(7, 4, {.embeddings_initializer = nn::normal(0, 1), .dtype = dtype}));
+  nn::LayerNorm norm = add("norm", nn::LayerNorm({.dtype = dtype}));
+  nn::MultiHeadAttention attention = add(
+      "attention", nn::MultiHeadAttention(2, 3, {.dropout = 0.3, .dtype = dtype, .num_key_value_heads = 1}));
+  nn::Dense logits = add("logits", nn::Dense(7, {.dtype = dtype}));
+};
+
+Task transformer(DType dtype) {
+  const Tensor lengths = 1 + host_labels({sample_count}, 5);
+  const auto ragged = [&] { return with_lengths(host_labels({sample_count, 5}, 7), lengths); };
+  return {Transformer(dtype), ragged(), ragged()};
+}
+
 class Networks : public testing::TestWithParam<Task (*)(DType)> {
  protected:
   static Task task(DType dtype) {
@@ -89,6 +112,18 @@ TEST_P(Networks, TwentyStepsInFloat64GiveTheSameWeights) {
     EXPECT_TRUE(near(train(mirrored(replicas)), expected, rounding)) << replicas << " replicas";
 }
 
+TEST(MicroBatches, DropTheSameAttentionWeightsAsTheWholeBatch) {
+  const auto train = [](int micro_batches) {
+    set_seed(1);
+    const auto [model, inputs, targets] = transformer(float64);
+    nn::Trainer(model, nn::SGD({.learning_rate = 0.5}), nn::cross_entropy,
+                {.memory = {.micro_batches = micro_batches}})
+        .train_on_batch({inputs, targets});
+    return all_weights(*model);
+  };
+  EXPECT_TRUE(near(train(3), train(1), rounding));
+}
+
 TEST_P(Networks, EagerStepsDoSoToo) {
   NEEDS_REPLICAS(3);
   EXPECT_TRUE(near(train(mirrored(3), Execution::eager), train({}, Execution::eager), rounding));
@@ -118,8 +153,10 @@ TEST_P(Networks, OneStepInFloat32GivesTheSameGradients) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Mirrored, Networks, testing::Values(cnn, seq2seq),
-                         [](const auto& test) { return test.index == 0 ? "Cnn" : "Seq2Seq"; });
+INSTANTIATE_TEST_SUITE_P(Mirrored, Networks, testing::Values(cnn, seq2seq, transformer),
+                         [](const auto& test) {
+                           return std::string((std::array{"Cnn", "Seq2Seq", "Transformer"})[test.index]);
+                         });
 
 TEST(SavedWeights, GoFromOneNumberOfReplicasToAnother) {
   NEEDS_REPLICAS(3);
