@@ -60,7 +60,8 @@ void require_probabilities(std::string_view name, std::string_view sentence, con
   const Tensor outside = logical_or(x < -rounding, x > 1 + rounding);
   std::vector<int> within_sample(std::max(x.rank() - 1, 0));
   std::iota(within_sample.begin(), within_sample.end(), 1);
-  require_none(name, sentence, within_sample.empty() ? outside : any(outside, within_sample));
+  const bool is_one_each = x.rank() < 2 || x.shape().slice(1, x.rank()).elements() == 1;
+  require_none(name, sentence, is_one_each ? outside : any(outside, within_sample));
 }
 
 }  // namespace tare::nn

@@ -76,6 +76,8 @@ std::unique_ptr<Kernel> general_convolution(const Op& any, const Signature& sign
   if (dtype == float64 || signature.saves_workspace || is_small_and_deep(op) || overruns_in_onednn(op))
     return unfolded_convolution(op, dtype);
   if (auto kernel = long_filter_gradient(op)) return kernel;
+  // With channels last, oneDNN is the slower at these.
+  if (op.pass == Pass::filter_gradient && op.groups == 1) return unfolded_convolution(op, dtype);
   return onednn_convolution(op, signature.inputs.size() > 2);
 }
 

@@ -83,6 +83,11 @@ class Depthwise final : public Kernel {
     const Stored* bias;
   };
 
+  /// The next row's memory. The processor cannot foresee it, since the loops jump from pixel to pixel.
+  struct Upcoming {
+    Ahead grid, source;
+  };
+
   std::int64_t grid(const Slide& slide) const { return is_backward_ ? slide.input : slide.output; }
   std::int64_t other(const Slide& slide) const { return is_backward_ ? slide.output : slide.input; }
 
@@ -96,9 +101,24 @@ class Depthwise final : public Kernel {
     }
   }
 
+  Upcoming upcoming(const Operands& all, std::int64_t row) const {
+    const auto& [batch, channels, rows, columns] = op_.window;
+    if (row == batch * grid(rows)) return {};
+    Upcoming next{{all.grid + row * grid(columns) * channels, 1, grid(columns) * channels, 0}, {}};
+    const std::vector<TapLink>& links = rows_[row % grid(rows)];
+    if (links.empty()) return next;
+    const std::int64_t last = std::max(links.front().source, links.back().source);
+    const std::int64_t first = std::max<std::int64_t>(last + 1 - (is_backward_ ? 1 : rows.stride), 0);
+    const std::int64_t size = other(columns) * channels;
+    next.source = {all.source + (row / grid(rows) * other(rows) + first) * size, 1, (last + 1 - first) * size,
+                   0};
+    return next;
+  }
+
   /// `row` counts those of all images.
   void run_row(const Operands& all, std::int64_t row) const {
     const auto& [batch, channels, rows, columns] = op_.window;
+    Upcoming next = upcoming(all, row + 1);
     for (const Run& run : runs_) {
       TapLink offsets[most_depthwise_taps];  // In elements.
       std::size_t count = 0;
@@ -115,7 +135,7 @@ class Depthwise final : public Kernel {
       const auto take = [&]<int pixels>() {
         for (; done + pixels <= run.count; done += pixels)
           run_pixels<pixels>(own, done * grid_step_ * channels, image + done * source_step_ * channels,
-                             {offsets, count});
+                             {offsets, count}, next);
       };
       take.template operator()<8>();
       take.template operator()<4>();
@@ -126,10 +146,13 @@ class Depthwise final : public Kernel {
 
   template <int pixels>
   [[gnu::noinline]] void run_pixels(const Operands& at, std::int64_t in_grid, std::int64_t in_source,
-                                    std::span<const TapLink> links) const {
+                                    std::span<const TapLink> links, Upcoming& upcoming) const {
+    Upcoming next = upcoming;  // In registers.
     const std::int64_t grid_step = grid_step_ * channels_, step = source_step_ * channels_;
     const bool sums_filters = op_.pass == Pass::filter_gradient;
     const auto run_lanes = [&](std::int64_t c, std::int64_t lanes) __attribute__((always_inline)) {
+      next.grid.fetch_lines(pixels);
+      next.source.fetch_lines(pixels * source_step_ * source_step_);
       Stored* own = at.grid + in_grid + c;
       Floats values[pixels];
       if (sums_filters) {
@@ -160,6 +183,7 @@ class Depthwise final : public Kernel {
     std::int64_t c = 0;
     for (; c + Floats::size <= channels_; c += Floats::size) run_lanes(c, Floats::size);
     if (c < channels_) run_lanes(c, channels_ - c);
+    upcoming = next;
   }
 
   void add_parts(float* parts, Stored* dw) const {

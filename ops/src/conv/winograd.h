@@ -9,7 +9,7 @@
 
 #include <array>
 
-#include "simd/pack.h"
+#include "matmul/tile.h"
 
 namespace tare::HWY_NAMESPACE::winograd {
 
@@ -83,6 +83,18 @@ struct Images {
         pixels[i] = data + ((image * height + row) * width + column) * channels;
     }
     return pixels;
+  }
+
+  /// About the pixels that `count` tiles from `tile` on touch, if their squares have this side.
+  Ahead ahead(std::int64_t tile, std::int64_t count, std::int64_t side) const {
+    const std::int64_t band = tile / tiles_across, across = tile % tiles_across;
+    const std::int64_t row =
+        band / tiles_down * height + std::max<std::int64_t>(2 * (band % tiles_down) - top, 0);
+    const Stored* start = data + row * width * channels;
+    if (across + count <= tiles_across)
+      return {start + std::min(2 * across, width) * channels, side, (2 * count + side - 2) * channels,
+              width * channels};
+    return {start, 1, (2 * ((across + count - 1) / tiles_across) + side) * width * channels, 0};
   }
 
   /// Transforms `count` channels of a tile into 16 rows, `stride` apart and filled up to whole packs.

@@ -15,6 +15,19 @@ struct Chunk {
   std::int64_t row, tile;
 };
 
+/// What to fetch during the product of each point: two regions of the images, or the next point's matrix if
+/// the 16 of them overflow the cache.
+struct Fetcher {
+  Ahead& during(std::int64_t point) {
+    if (size <= 64 * 128 + 16) return first.is_done() ? second : first;
+    return first = Ahead(matrices + (point + 1) % points * size, 1, size, 0);
+  }
+
+  Ahead first, second;
+  const float* matrices;
+  std::int64_t size;
+};
+
 /// An input gradient is a convolution of dy with the filters turned round.
 template <class Stored>
 class Convolve final : public Kernel {
@@ -53,11 +66,13 @@ class Convolve final : public Kernel {
       const std::int64_t first = tiles_ * chunk / chunks, count = tiles_ * (chunk + 1) / chunks - first;
       for (std::int64_t i = 0; i < count; ++i)
         in.read(of_inputs, first + i, in.channels, inputs + i * inputs_.tile, inputs_.row);
+      Fetcher fetcher{out.ahead(first, count, 2),
+                      chunk + 1 < chunks ? in.ahead(first + count, count, 4) : Ahead(), filters, point_size_};
       for (std::int64_t i = 0; i < points; ++i) {
-        const bool fetches = chunk_ > 4 * tile_rows;
-        point(filters, i)
-            .multiply(inputs_.point(inputs, i).view(), count, outputs_.point(outputs, i), false,
-                      Ahead(filters + (i + 1) % points * point_size_, fetches ? 1 : 0, point_size_, 0));
+        Ahead& ahead = fetcher.during(i);
+        ahead =
+            point(filters, i)
+                .multiply(inputs_.point(inputs, i).view(), count, outputs_.point(outputs, i), false, ahead);
       }
       for (std::int64_t i = 0; i < count; ++i)
         out.write(first + i, outputs + i * outputs_.tile, outputs_.row, bias);
@@ -176,12 +191,14 @@ class FilterGradient final : public Kernel {
         x.read(of_inputs, first + i, x.channels, inputs + i * inputs_.tile, inputs_.row);
         dy.read(of_outputs, first + i, filters, outputs + i * outputs_.tile, outputs_.row);
       }
+      const bool is_last = first + count == end;
+      Fetcher fetcher{is_last ? Ahead() : x.ahead(first + count, count, 4),
+                      is_last ? Ahead() : dy.ahead(first + count, count, 2), sums, point_size_};
       for (std::int64_t i = 0; i < points; ++i) {
-        const bool fetches = point_size_ > 64 * 128;
-        Panels<float>::in_place(inputs + i * inputs_.row, count, inputs_.row, inputs_.tile)
-            .multiply(outputs_.point(outputs, i).transposed().view(), filters,
-                      {sums + i * point_size_, inputs_.row}, first > begin,
-                      Ahead(sums + (i + 1) % points * point_size_, fetches ? 1 : 0, point_size_, 0));
+        Ahead& ahead = fetcher.during(i);
+        ahead = Panels<float>::in_place(inputs + i * inputs_.row, count, inputs_.row, inputs_.tile)
+                    .multiply(outputs_.point(outputs, i).transposed().view(), filters,
+                              {sums + i * point_size_, inputs_.row}, first > begin, ahead);
       }
     }
   }

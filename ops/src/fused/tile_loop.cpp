@@ -49,7 +49,11 @@ TileLoop::TileLoop(const Fused& op, const Signature& signature)
       cost_(std::ssize(op.steps)) {
   ragged_.constants = {};  // They are the same.
   for (const Specs* specs : {&signature.inputs, &signature.outputs}) {
-    for (const TensorSpec& spec : *specs) widths_.push_back(static_cast<std::int64_t>(size_of(spec.dtype)));
+    for (const TensorSpec& spec : *specs) {
+      if (spec.is_contiguous() && spec.bytes() >= 1 << 20)
+        streams_.push_back(static_cast<int>(widths_.size()));
+      widths_.push_back(static_cast<std::int64_t>(size_of(spec.dtype)));
+    }
   }
   if (op.sum) sum_.emplace(*op.sum, std::span(op.outputs).last(op.sums()));
   std::fill(widths_.end() - op.sums(), widths_.end(), 0);
@@ -102,7 +106,18 @@ void TileLoop::run_range(Frame& whole, Frame& ragged, std::int64_t begin, std::i
   for (std::int64_t first = begin; first < rest; first += tile_size) {
     for (std::size_t i = 0; i < widths_.size(); ++i)
       whole.slots[i] = static_cast<std::byte*>(whole.tensors[i]) + first * widths_[i];
-    for (const TileCall& call : whole_.calls) run_call(call, whole, first, std::min(tile_size, rest - first));
+    // The calls read one tensor at a time, which by itself would leave memory idle in between.
+    auto stream = first + 2 * tile_size <= end ? streams_.begin() : streams_.end();
+    const auto fetch_next_tile = [&] {
+      const auto* next = static_cast<const std::byte*>(whole.slots[*stream]) + tile_size * widths_[*stream];
+      for (std::int64_t at = 0, size = tile_size * widths_[*stream++]; at < size; at += 64)
+        __builtin_prefetch(next + at, 0, 2);
+    };
+    for (const TileCall& call : whole_.calls) {
+      if (call.kind != TileCall::Kind::load && stream != streams_.end()) fetch_next_tile();
+      run_call(call, whole, first, std::min(tile_size, rest - first));
+    }
+    while (stream != streams_.end()) fetch_next_tile();
   }
   if (rest == end) return;
   for (const TileCall& call : ragged_.calls) run_call(call, ragged, rest, end - rest);

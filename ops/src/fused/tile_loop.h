@@ -34,6 +34,7 @@ class TileLoop {
   TileProgram whole_, ragged_;
   std::int64_t count_, cost_;
   std::vector<std::int64_t> widths_;  // From one position of a contiguous tensor to the next.
+  std::vector<int> streams_;          // The tensors that are contiguous, and too large for the cache.
   std::optional<TileSum> sum_;
 };
 

@@ -57,8 +57,12 @@ class Product {
     for (std::int64_t column = own.column; column < end; column += width) {
       for (std::int64_t k = 0; k < k_; k += depth) {
         const std::int64_t terms = std::min(depth, k_ - k), columns = std::min(width, end - column);
-        const auto block = Block::packed(memory, ceil_div(terms, pair), columns);
-        block.fill(b_.from(k, column), terms);
+        auto block = Block::packed(memory, ceil_div(terms, pair), columns);
+        if (suits_in_place(own)) {
+          block = Block::in_place(reinterpret_cast<const T*>(b_.at(k, column)), terms, columns, b_.down);
+        } else {
+          block.fill(b_.from(k, column), terms);
+        }
         through_block(block, k, terms, {own.row, own.rows, column, columns},
                       k + depth < k_ ? source(k + depth, column) : source(0, column + width));
       }
@@ -77,27 +81,53 @@ class Product {
     return ceil_div(units, ceil_div(units, most / unit)) * unit;
   }
 
+  /// A few rows read each element of b too seldom for packing to pay.
+  bool suits_in_place(const ProductBlock& own) const {
+    return !is_half<Stored> && b_.across == 1 && own.rows <= 2 * band && own.columns % Pack<T>::size == 0 &&
+           b_.down * sizeof(T) < 2048 && b_.down * sizeof(T) % 512 != 0;
+  }
+
   void through_block(const Block& block, std::int64_t k, std::int64_t terms, const ProductBlock& own,
                      Ahead next_block) const {
     alignas(64) T copy[band * most_depth];
-    // The next block is fetched last, or the rows in between would push it out of the cache again.
-    const std::int64_t end = own.row + own.rows, fetching_rows = 2 * band;
-    for (std::int64_t row = own.row; row < end; row += band) {
+    const std::int64_t end = own.row + own.rows;
+    // The rows of a transposed a advance together, so all are fetched for the next block of terms.
+    const bool is_few = own.rows <= 4 * band;
+    Ahead next_terms = a_.across != 1 && is_few && k + terms < k_
+                           ? a_.from(own.row, k + terms).ahead(own.rows, std::min(terms, k_ - k - terms))
+                           : Ahead();
+    for (std::int64_t row = own.row, finished = row; row < end; row += band) {
       const std::int64_t rows = std::min(band, end - row);
       const Matrix<const T> in = readable(a_.from(row, k), rows, terms, copy);
+      // Fetched any sooner, the next block would be pushed out of the cache again.
+      const bool fetches_block = is_few || row + 2 * band >= end;
       for_each_strip(rows, [&](std::int64_t first, int count) {
         Row<T> strip[tile_rows];
         for (int i = 0; i < count; ++i) strip[i] = {in.at(first + i, 0), c_.at(row + first + i, own.column)};
-        const std::int64_t next = row + first + count;
-        Ahead next_strip = next < end ? c_.from(next, own.column).ahead(tile_rows, own.columns) : Ahead();
+        Ahead next_strip = strip_ahead(row + first + count, k, terms, own);
         for (std::int64_t column = 0; column < own.columns; column += Block::width) {
-          const bool is_blocks_turn = !next_block.is_done() && row + fetching_rows >= end;
+          Ahead& later = next_block.is_done() ? next_terms : next_block;
           block.multiply_panel(strip, count, in.across, column, adds_ || k > 0,
-                               is_blocks_turn ? next_block : next_strip);
+                               fetches_block && !later.is_done() ? later : next_strip);
         }
       });
-      if (epilogue_ != nullptr && k + terms == k_) epilogue_->finish({row, rows, own.column, own.columns});
+      constexpr std::int64_t least_finished = 8192;  // Elements, since each call of an epilogue has a cost.
+      const std::int64_t done = row + rows - finished;
+      if (epilogue_ != nullptr && k + terms == k_ &&
+          (done * own.columns >= least_finished || row + rows == end))
+        epilogue_->finish({std::exchange(finished, row + rows), done, own.column, own.columns});
     }
+  }
+
+  /// The larger of what a later strip reads and what it writes.
+  Ahead strip_ahead(std::int64_t next, std::int64_t k, std::int64_t terms, const ProductBlock& own) const {
+    const std::int64_t end = own.row + own.rows;
+    if (a_.across == 1 && terms > own.columns && own.columns <= 2 * Block::width) {
+      const std::int64_t later =
+          next + (is_half<Stored> ? band : tile_rows);  // It is copied a band at a time.
+      return later < end ? a_.from(later, k).ahead(tile_rows, terms) : Ahead();
+    }
+    return next < end ? c_.from(next, own.column).ahead(tile_rows, own.columns) : Ahead();
   }
 
   /// Some rows of a as the tiles read them, which may be in `copy`.
@@ -174,7 +204,7 @@ void multiply(const Gemm& p, const GemmOperands& operands) {
   using T = Computed<Stored>;
   // Below this many multiply-adds, moving the operands between the caches of cores costs more than a thread
   // saves.
-  constexpr std::int64_t least_work = 1 << 20;
+  constexpr std::int64_t least_work = 1 << 19;
   const std::int64_t work = std::max<std::int64_t>(p.m, 8) * padded<T>(p.n) * p.k;
   const std::int64_t threads = std::clamp<std::int64_t>(work / least_work, 1, operands.threads);
   const Product<Stored, paired> product(p, operands);

@@ -16,7 +16,8 @@ struct Matrix {
   Matrix<const T> view() const { return {data, down, across}; }
   /// One of the strides must be 1.
   Ahead ahead(std::int64_t rows, std::int64_t columns) const {
-    return across == 1 ? Ahead(data, rows, columns, down) : Ahead(data, columns, rows, across);
+    if (across != 1) return transposed().ahead(columns, rows);
+    return down == columns ? Ahead(data, 1, rows * columns, 0) : Ahead(data, rows, columns, down);
   }
 
   T* data;
@@ -129,14 +130,16 @@ struct Panels {
         ahead);
   }
 
-  /// Row by row, for panels that are in the cache. The rows of `out` are contiguous.
-  void multiply(Matrix<const T> in, std::int64_t rows, Matrix<T> out, bool adds, Ahead&& ahead = {}) const {
+  /// Row by row, for panels that are in the cache. The rows of `out` are contiguous. Returns what is left
+  /// to fetch.
+  Ahead multiply(Matrix<const T> in, std::int64_t rows, Matrix<T> out, bool adds, Ahead ahead = {}) const {
     for_each_strip(rows, [&](std::int64_t first, int count) {
       Row<T> strip[tile_rows];
       for (int i = 0; i < count; ++i) strip[i] = {in.at(first + i, 0), out.at(first + i, 0)};
       for (std::int64_t column = 0; column < columns; column += width)
         multiply_panel(strip, count, in.across, column, adds, ahead);
     });
+    return ahead;
   }
 
   /// Panel by panel, for a few contiguous rows and packed panels that are not. Each arrives while the one

@@ -21,6 +21,9 @@ class Ahead {
         stride_(stride * sizeof(T)) {}
 
   bool is_done() const { return runs_ <= 0; }
+  void fetch_lines(std::int64_t count) {
+    for (; count > 0 && !is_done(); --count) fetch_line();
+  }
   void fetch_line() {
     __builtin_prefetch(reinterpret_cast<const void*>(next_), 0, 2);  // NOLINT(performance-no-int-to-ptr)
     next_ += 64;

@@ -5,8 +5,9 @@
 
 #include "common/cpu.h"
 #include "matmul/gemm.h"
+#include "simd/pack.h"
 
-namespace tare {
+namespace tare::HWY_NAMESPACE {
 namespace {
 
 template <class T>
@@ -61,16 +62,18 @@ class UnfoldedConvolution final : public Kernel {
       gemm(problem, {dtype, c.y, c.w, c.windows});
       // Windows overlap, so threads share out the channels.
       parallel_for(depth_, c.count * width_ / depth_, [&](std::int64_t first, std::int64_t last) {
-        for_each_tap(c, 0, c.count, [&](T* pixel, const T* tap) {
-          for (std::int64_t i = first; pixel != nullptr && i < last; ++i) pixel[i] += tap[i];
+        for_each_run(c, 0, c.count, [&](T* pixel, const T* tap, std::int64_t length) {
+          for (std::int64_t start = 0; pixel != nullptr && start < length; start += depth_) {
+            for (std::int64_t i = start + first; i < start + last; ++i) pixel[i] += tap[i];
+          }
         });
       });
       return;
     }
 
     parallel_for(c.count, width_, [&](std::int64_t first, std::int64_t last) {
-      for_each_tap(c, first, last, [&](const T* pixel, T* tap) {
-        pixel != nullptr ? std::copy_n(pixel, depth_, tap) : std::fill_n(tap, depth_, T{});
+      for_each_run(c, first, last, [&](const T* pixel, T* tap, std::int64_t length) {
+        pixel != nullptr ? copy_run(pixel, length, tap) : static_cast<void>(std::fill_n(tap, length, T{}));
       });
     });
     if (op_.pass == Pass::filter_gradient) {
@@ -97,21 +100,28 @@ class UnfoldedConvolution final : public Kernel {
     gemm(problem, {dtype, c.windows, c.w, c.y});
   }
 
-  /// Calls `f(pixel, tap)` with each input pixel, null for padding, and its place in the matrix of windows.
+  /// Calls `f(pixel, tap, length)` with each run of input elements that lie together, null for padding, and
+  /// its place in the matrix of windows.
   template <class F>
-  void for_each_tap(const Chunk& c, std::int64_t first, std::int64_t last, F f) const {
-    const auto& [batch, channels, rows, columns] = op_.window;
-    T* tap = c.windows + first * width_;
-    for (std::int64_t pixel = c.first + first; pixel < c.first + last; ++pixel) {
-      const std::int64_t image = pixel / columns.output / rows.output;
+  void for_each_run(const Chunk& c, std::int64_t first, std::int64_t last, F f) const {
+    const auto [batch, channels, rows, columns] = op_.window;
+    const std::int64_t depth = depth_, line = (c.first + first) / columns.output;
+    std::int64_t image = line / rows.output, y = line % rows.output, x = (c.first + first) % columns.output;
+    for (T *tap = c.windows + first * width_, *end = c.windows + last * width_; tap != end;) {
+      const bool is_together =
+          depth == channels && columns.dilation == 1 && columns.real_taps(x) == columns.taps;
+      const std::int64_t taps = is_together ? columns.taps : 1;
       for (std::int64_t i = 0; i < rows.taps; ++i) {
-        const std::int64_t row = rows.source(pixel / columns.output % rows.output, i);
-        for (std::int64_t j = 0; j < columns.taps; ++j, tap += depth_) {
-          const std::int64_t column = columns.source(pixel % columns.output, j);
+        const std::int64_t row = rows.source(y, i);
+        for (std::int64_t j = 0; j < columns.taps; j += taps, tap += taps * depth) {
+          const std::int64_t column = columns.source(x, j);
           const bool inside = rows.inside(row) && columns.inside(column);
-          f(inside ? c.x + ((image * rows.input + row) * columns.input + column) * channels : nullptr, tap);
+          f(inside ? c.x + ((image * rows.input + row) * columns.input + column) * channels : nullptr, tap,
+            taps * depth);
         }
       }
+      if (++x == columns.output) x = 0, ++y;
+      if (y == rows.output) y = 0, ++image;
     }
   }
 
@@ -128,4 +138,9 @@ std::unique_ptr<Kernel> unfolded_convolution(const Convolution& op, DType dtype)
   return std::make_unique<UnfoldedConvolution<float>>(op);
 }
 
+}  // namespace tare::HWY_NAMESPACE
+
+namespace tare {
+TARE_SIMD_FUNCTION(std::unique_ptr<Kernel>, unfolded_convolution, (const Convolution& op, DType dtype),
+                   (op, dtype))
 }  // namespace tare
