@@ -60,33 +60,6 @@ class LibraryThreads {
 
 constexpr std::int64_t ceil_div(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
 
-/// Like parallel_for(), for a kernel that needs workspace for each thread. The number of parts is fixed when
-/// the kernel is prepared.
-class Tasks {
- public:
-  Tasks(std::int64_t count, std::int64_t cost, std::int64_t most_parts = thread_count())
-      : count_(count),
-        cost_(std::max<std::int64_t>(cost, 1)),
-        parts_(std::max<std::int64_t>(std::min(count / ceil_div(parallel_threshold, cost_), most_parts), 1)) {
-  }
-
-  std::int64_t parts() const { return parts_; }
-  std::int64_t first_of(std::int64_t part) const { return count_ * part / parts_; }
-
-  /// Calls `body(part, task)` for each task. Those of a part run in order, on one thread.
-  template <class Body>
-  void run(const Body& body) const {
-    parallel_for(parts_, count_ / parts_ * cost_, [&](std::int64_t first, std::int64_t last) {
-      for (std::int64_t part = first; part < last; ++part) {
-        for (std::int64_t task = first_of(part); task < first_of(part + 1); ++task) body(part, task);
-      }
-    });
-  }
-
- private:
-  std::int64_t count_, cost_, parts_;
-};
-
 /// Ends the OpenMP threads that this one has started. Between ops they spin, on cores that others may need.
 void dismiss_helper_threads();
 

@@ -18,14 +18,14 @@ class AttentionOnCpu final : public Kernel {
         bias_rows_(op.gives_bias_gradient ? signature.outputs[3].shape[2] : 0),
         tasks_(p_.batch * p_.heads * (is_forward_ ? blocks_ : 1),
                (is_forward_ ? Block::most_queries : p_.targets) * p_.sources * p_.features / 4) {
-    workspace_bytes = tasks_.parts() * Block::workspace_size(p_) * sizeof(T);
+    workspace_bytes = tasks_.workers() * Block::workspace_size(p_) * sizeof(T);
   }
 
   void run(const Launch& launch) const override {
     const Draw draw = draw_of(op_, launch);
-    tasks_.run([&](std::int64_t part, std::int64_t task) {
+    tasks_.run([&](std::int64_t worker, std::int64_t task) {
       const auto block = [&](std::int64_t pair, std::int64_t index) {
-        return Block(p_, launch, draw, static_cast<T*>(launch.workspace) + part * Block::workspace_size(p_),
+        return Block(p_, launch, draw, static_cast<T*>(launch.workspace) + worker * Block::workspace_size(p_),
                      pair / p_.heads, pair % p_.heads, index * Block::most_queries);
       };
       if (is_forward_) {

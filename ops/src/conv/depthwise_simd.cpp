@@ -39,9 +39,8 @@ class Depthwise final : public Kernel {
         taps_(op.window.rows.taps * op.window.columns.taps),
         grid_step_(is_backward_ ? op.window.columns.stride : 1),
         source_step_(is_backward_ ? 1 : op.window.columns.stride),
-        // A filter gradient has many parts whatever the threads, which keeps each sum short.
-        tasks_(op.window.batch * grid(op.window.rows), grid(op.window.columns) * channels_ * taps_ / 2,
-               op.pass == Pass::filter_gradient ? std::max(16, thread_count()) : thread_count()) {
+        all_rows_(op.window.batch * grid(op.window.rows)),
+        tasks_(tasks_for(all_rows_, grid(op.window.columns) * channels_ * taps_ / 2)) {
     for (std::int64_t row = 0; row < grid(op.window.rows); ++row)
       rows_.push_back(links_of(op.window.rows, row, is_backward_));
     for (std::int64_t phase = 0; phase < grid_step_; ++phase) {
@@ -49,7 +48,7 @@ class Depthwise final : public Kernel {
         add_to_runs(column);
     }
     workspace_bytes =
-        (op.pass == Pass::filter_gradient ? tasks_.parts() : 1) * taps_ * stride_ * sizeof(float);
+        (op.pass == Pass::filter_gradient ? tasks_.count() : 1) * taps_ * stride_ * sizeof(float);
   }
 
   void run(const Launch& launch) const override {
@@ -60,12 +59,14 @@ class Depthwise final : public Kernel {
     } else {
       arrange(Matrix<const Stored>{static_cast<Stored*>(w), 1, taps_}, taps_, channels_, weights, stride_);
     }
-    tasks_.run([&](std::int64_t part, std::int64_t row) {
+    tasks_.run([&](std::int64_t /*worker*/, std::int64_t task) {
       const Operands operands{static_cast<Stored*>(is_backward_ ? x : y),
                               static_cast<Stored*>(is_backward_ ? y : x),
-                              weights + (op_.pass == Pass::filter_gradient ? part * taps_ * stride_ : 0),
+                              weights + (op_.pass == Pass::filter_gradient ? task * taps_ * stride_ : 0),
                               launch.inputs.size() > 2 ? launch.in<Stored>(2) : nullptr};
-      run_row(operands, row);
+      for (std::int64_t row = all_rows_ * task / tasks_.count();
+           row < all_rows_ * (task + 1) / tasks_.count(); ++row)
+        run_row(operands, row);
     });
     if (op_.pass == Pass::filter_gradient) add_parts(weights, static_cast<Stored*>(w));
   }
@@ -87,6 +88,14 @@ class Depthwise final : public Kernel {
   struct Upcoming {
     Ahead grid, source;
   };
+
+  /// Each task of a filter gradient has sums of its own, so there are not too many.
+  static Tasks tasks_for(std::int64_t rows, std::int64_t cost) {
+    const std::int64_t threads = thread_count();
+    const std::int64_t count =
+        std::min(rows, std::clamp(rows * cost / (8 * parallel_threshold), threads, 16 * threads));
+    return {count, rows * cost / count};
+  }
 
   std::int64_t grid(const Slide& slide) const { return is_backward_ ? slide.input : slide.output; }
   std::int64_t other(const Slide& slide) const { return is_backward_ ? slide.output : slide.input; }
@@ -188,7 +197,7 @@ class Depthwise final : public Kernel {
 
   void add_parts(float* parts, Stored* dw) const {
     const std::int64_t size = taps_ * stride_;
-    for (std::int64_t part = 1; part < tasks_.parts(); ++part) {
+    for (std::int64_t part = 1; part < tasks_.count(); ++part) {
       for (std::int64_t i = 0; i < size; ++i) parts[i] += parts[part * size + i];
     }
     for (std::int64_t c = 0; c < channels_; ++c) {
@@ -200,6 +209,7 @@ class Depthwise final : public Kernel {
   bool is_backward_;
   std::int64_t channels_, stride_, taps_;
   std::int64_t grid_step_, source_step_;  // From one pixel of a run to the next.
+  std::int64_t all_rows_;
   Tasks tasks_;
   std::vector<std::vector<TapLink>> rows_;
   std::vector<Run> runs_;

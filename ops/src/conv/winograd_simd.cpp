@@ -45,7 +45,7 @@ class Convolve final : public Kernel {
         chunk_(tile_rows * (in_.channels * out_.channels <= 64 * 64 ? 4 : 8)),
         tasks_(ceil_div(tiles_, chunk_), chunk_ * in_.channels * out_.channels) {
     workspace_bytes =
-        (points * point_size_ + tasks_.parts() * chunk_ * (inputs_.tile + outputs_.tile)) * sizeof(float);
+        (points * point_size_ + tasks_.workers() * chunk_ * (inputs_.tile + outputs_.tile)) * sizeof(float);
   }
 
   void run(const Launch& launch) const override {
@@ -59,9 +59,9 @@ class Convolve final : public Kernel {
     in.data = static_cast<Stored*>(launch.inputs[0]);
     out.data = launch.out<Stored>();
     const Stored* bias = launch.inputs.size() > 2 ? launch.in<Stored>(2) : nullptr;
-    const std::int64_t chunks = tasks_.first_of(tasks_.parts());
-    tasks_.run([&](std::int64_t part, std::int64_t chunk) {
-      float* inputs = filters + points * point_size_ + part * chunk_ * (inputs_.tile + outputs_.tile);
+    const std::int64_t chunks = tasks_.count();
+    tasks_.run([&](std::int64_t worker, std::int64_t chunk) {
+      float* inputs = filters + points * point_size_ + worker * chunk_ * (inputs_.tile + outputs_.tile);
       float* outputs = inputs + chunk_ * inputs_.tile;
       const std::int64_t first = tiles_ * chunk / chunks, count = tiles_ * (chunk + 1) / chunks - first;
       for (std::int64_t i = 0; i < count; ++i)
@@ -150,24 +150,24 @@ class FilterGradient final : public Kernel {
         dy_{nullptr, op.window.rows.output, op.window.columns.output, op.filters, 0,
             0,       x_.tiles_down,         x_.tiles_across},
         tiles_(op.window.batch * x_.tiles_down * x_.tiles_across),
-        shares_(
-            std::clamp<std::int64_t>(tiles_ / (4 * std::min(x_.channels, dy_.channels)), 1, thread_count())),
-        slice_(padded<float>(ceil_div(dy_.channels, thread_count() / shares_))),
+        shares_(shares_for(tiles_, std::min(x_.channels, dy_.channels))),
+        slice_(padded<float>(ceil_div(dy_.channels, std::max<std::int64_t>(thread_count() / shares_, 1)))),
         slices_(ceil_div(dy_.channels, slice_)),
         inputs_(x_.channels),
         outputs_(slice_),
         point_size_(slice_ * inputs_.row + 16),
-        task_size_(points * point_size_ + chunk * (inputs_.tile + outputs_.tile)) {
-    workspace_bytes = shares_ * slices_ * task_size_ * sizeof(float);
+        task_size_(points * point_size_),
+        chunk_size_(chunk * (inputs_.tile + outputs_.tile)),
+        tasks_(shares_ * slices_, tiles_ / shares_ * point_size_) {
+    workspace_bytes = (tasks_.count() * task_size_ + tasks_.workers() * chunk_size_) * sizeof(float);
   }
 
   void run(const Launch& launch) const override {
     auto* workspace = static_cast<float*>(launch.workspace);
-    parallel_for(shares_ * slices_, tiles_ / shares_ * point_size_,
-                 [&](std::int64_t first, std::int64_t last) {
-                   for (std::int64_t task = first; task < last; ++task)
-                     sum_tiles(launch, task, workspace + task * task_size_);
-                 });
+    tasks_.run([&](std::int64_t worker, std::int64_t task) {
+      sum_tiles(launch, task, workspace + task * task_size_,
+                workspace + tasks_.count() * task_size_ + worker * chunk_size_);
+    });
     parallel_for(dy_.channels, shares_ * points * x_.channels, [&](std::int64_t first, std::int64_t last) {
       for (std::int64_t filter = first; filter < last; ++filter) {
         put_filter(workspace + filter / slice_ * shares_ * task_size_ + filter % slice_ * inputs_.row,
@@ -177,13 +177,20 @@ class FilterGradient final : public Kernel {
   }
 
  private:
-  void sum_tiles(const Launch& launch, std::int64_t task, float* sums) const {
+  /// With plenty of tiles, several for each thread, so that a fast one can help a slow one.
+  static std::int64_t shares_for(std::int64_t tiles, std::int64_t channels) {
+    const std::int64_t threads = thread_count(), affordable = tiles / (4 * channels);
+    return affordable < threads ? std::max<std::int64_t>(affordable, 1)
+                                : threads * std::clamp<std::int64_t>(affordable / (2 * threads), 1, 4);
+  }
+
+  void sum_tiles(const Launch& launch, std::int64_t task, float* sums, float* inputs) const {
     const std::int64_t share = task % shares_, first_filter = task / shares_ * slice_;
     const std::int64_t filters = std::min(slice_, dy_.channels - first_filter);
     Images<Stored> x = x_, dy = dy_;
     x.data = static_cast<Stored*>(launch.inputs[0]);
     dy.data = static_cast<Stored*>(launch.inputs[1]) + first_filter;
-    float *inputs = sums + points * point_size_, *outputs = inputs + chunk * inputs_.tile;
+    float* outputs = inputs + chunk * inputs_.tile;
     const std::int64_t begin = tiles_ * share / shares_, end = tiles_ * (share + 1) / shares_;
     for (std::int64_t first = begin; first < end; first += chunk) {
       const std::int64_t count = std::min(chunk, end - first);
@@ -220,7 +227,8 @@ class FilterGradient final : public Kernel {
   Images<Stored> x_, dy_;
   std::int64_t tiles_, shares_, slice_, slices_;
   Chunk inputs_, outputs_;
-  std::int64_t point_size_, task_size_;
+  std::int64_t point_size_, task_size_, chunk_size_;
+  Tasks tasks_;
 };
 
 template <class Stored>

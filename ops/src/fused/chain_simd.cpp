@@ -28,6 +28,7 @@ const Link* follow(Pack<T> (&values)[packs], const Link* link, const Link* end, 
   using Pack = HWY_NAMESPACE::Pack<T>;
   for (const int kind = link->kind; link != end && link->kind == kind; ++link) {
     const T* other = F::arity == 1 ? nullptr : static_cast<const T*>(slots[link->other]) + first;
+    asm("" : "+r"(other));  // Or GCC keeps `first` plus each pack's offset in a register of its own.
 #pragma GCC unroll 16
     for (int i = 0; i < packs; ++i) {
       if constexpr (F::arity == 1) {
@@ -44,13 +45,14 @@ const Link* follow(Pack<T> (&values)[packs], const Link* link, const Link* end, 
 /// Does as many whole blocks as there are from `first` on, and returns where it stopped.
 template <class T, int packs>
 [[gnu::flatten]] std::int64_t run_blocks(const T* start, std::span<const Link> links, void* const* slots,
-                                         T* result, std::int64_t first, std::int64_t count) {
+                                         T* result, std::int64_t first, std::int64_t count, NextTile& ahead) {
   using Pack = HWY_NAMESPACE::Pack<T>;
   for (; first + packs * Pack::size <= count; first += packs * Pack::size) {
     Pack values[packs];
 #pragma GCC unroll 16
     for (int i = 0; i < packs; ++i) values[i] = Pack::load(start + first + i * Pack::size);
     for (const Link *link = links.data(), *end = link + links.size(); link != end;) {
+      if (packs > 1) ahead.fetch_piece();
 #define TARE_CASE(F, position) \
   case F##position: link = follow<fn::F, position>(values, link, end, slots, first); break;
       switch (link->kind) {
@@ -76,12 +78,12 @@ std::optional<int> link_kind(std::string_view function, DType compute, int posit
 }
 
 void run_chain(DType compute, const void* start, std::span<const Link> links, void* const* slots,
-               void* result, std::int64_t count) {
+               void* result, std::int64_t count, NextTile& ahead) {
   with_real_type(compute, [&]<class T>(T) {
-    // Eight registers hide the latency of an addition on two ports.
-    const std::int64_t done =
-        run_blocks<T, 8>(static_cast<const T*>(start), links, slots, static_cast<T*>(result), 0, count);
-    run_blocks<T, 1>(static_cast<const T*>(start), links, slots, static_cast<T*>(result), done, count);
+    // Half of the registers, which hide the latency of an addition and spread the cost of choosing a link.
+    const std::int64_t done = run_blocks<T, HWY_MAX_BYTES / 4>(static_cast<const T*>(start), links, slots,
+                                                               static_cast<T*>(result), 0, count, ahead);
+    run_blocks<T, 1>(static_cast<const T*>(start), links, slots, static_cast<T*>(result), done, count, ahead);
   });
 }
 
@@ -92,6 +94,6 @@ TARE_SIMD_FUNCTION(std::optional<int>, link_kind, (std::string_view function, DT
                    (function, compute, position))
 TARE_SIMD_FUNCTION(void, run_chain,
                    (DType compute, const void* start, std::span<const Link> links, void* const* slots,
-                    void* result, std::int64_t count),
-                   (compute, start, links, slots, result, count))
+                    void* result, std::int64_t count, NextTile& ahead),
+                   (compute, start, links, slots, result, count, ahead))
 }  // namespace tare

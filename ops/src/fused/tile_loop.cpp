@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "host/parallel.h"
+#include "host/tasks.h"
 
 namespace tare {
 namespace {
@@ -40,6 +40,7 @@ struct TileLoop::Frame {
   Tile* scratch = nullptr;
   bool* is_loaded = nullptr;  ///< By scratch tile: it holds a whole period of its input.
   TileSum::Task task = {};
+  NextTile ahead = {};
 };
 
 TileLoop::TileLoop(const Fused& op, const Signature& signature)
@@ -79,13 +80,15 @@ void TileLoop::with_frames(void* const* tensors, const Body& body) const {
 }
 
 void TileLoop::run(void* const* tensors, void* workspace) const {
-  const std::int64_t tasks = sum_ ? sum_->tasks() : ceil_div(count_, tile_size);
-  parallel_for(tasks, count_ / tasks * cost_, [&](std::int64_t first, std::int64_t last) {
+  constexpr std::int64_t stretch = 16 * tile_size;
+  const std::int64_t count = sum_ ? sum_->tasks() : ceil_div(count_, stretch);
+  Tasks(count, count_ / count * cost_).run_workers([&](std::int64_t /*worker*/, Tasks::Queue& queue) {
     with_frames(tensors, [&](Frame& whole, Frame& ragged) {
-      if (!sum_) return run_range(whole, ragged, first * tile_size, std::min(last * tile_size, count_));
-      for (std::int64_t task = first; task < last; ++task) {
-        whole.task = ragged.task = sum_->start(task, workspace);
-        run_range(whole, ragged, whole.task.begin, whole.task.end);
+      for (std::int64_t task = queue.take(); task >= 0; task = queue.take()) {
+        whole.task = ragged.task =
+            sum_ ? sum_->start(task, workspace)
+                 : TileSum::Task{task * stretch, std::min((task + 1) * stretch, count_), nullptr};
+        run_range(whole, ragged, whole.task.begin, whole.task.end, whole.task.end);
       }
     });
   });
@@ -94,30 +97,33 @@ void TileLoop::run(void* const* tensors, void* workspace) const {
 
 void TileLoop::run(void* const* tensors, const Runs& runs) const {
   with_frames(tensors, [&](Frame& whole, Frame& ragged) {
-    if (runs.stride == runs.length)
-      return run_range(whole, ragged, runs.first, runs.first + runs.count * runs.length);
-    for (std::int64_t i = 0, first = runs.first; i < runs.count; ++i, first += runs.stride)
-      run_range(whole, ragged, first, first + runs.length);
+    const bool is_one = runs.stride == runs.length;
+    const std::int64_t length = is_one ? runs.count * runs.length : runs.length;
+    for (std::int64_t i = 0, first = runs.first; i < (is_one ? 1 : runs.count); ++i, first += runs.stride)
+      run_range(whole, ragged, first, first + length, is_one ? count_ : first + runs.stride);
   });
 }
 
-void TileLoop::run_range(Frame& whole, Frame& ragged, std::int64_t begin, std::int64_t end) const {
+void TileLoop::run_range(Frame& whole, Frame& ragged, std::int64_t begin, std::int64_t end,
+                         std::int64_t following) const {
   const std::int64_t rest = end - (end - begin) % tile_step;
   for (std::int64_t first = begin; first < rest; first += tile_size) {
     for (std::size_t i = 0; i < widths_.size(); ++i)
       whole.slots[i] = static_cast<std::byte*>(whole.tensors[i]) + first * widths_[i];
-    // The calls read one tensor at a time, which by itself would leave memory idle in between.
-    auto stream = first + 2 * tile_size <= end ? streams_.begin() : streams_.end();
-    const auto fetch_next_tile = [&] {
-      const auto* next = static_cast<const std::byte*>(whole.slots[*stream]) + tile_size * widths_[*stream];
-      for (std::int64_t at = 0, size = tile_size * widths_[*stream++]; at < size; at += 64)
-        __builtin_prefetch(next + at, 0, 2);
-    };
+    const std::byte* pieces[Fused::most_operands * sizeof(Tile) / NextTile::piece_bytes];
+    const std::byte** last = pieces;
+    const std::int64_t next = first + tile_size < end ? first + tile_size : following;
+    const std::int64_t length = std::min({tile_size, end - begin, count_ - next});
+    for (const int i : streams_) {
+      for (std::int64_t at = 0; at < length * widths_[i]; at += NextTile::piece_bytes)
+        *last++ = static_cast<const std::byte*>(whole.tensors[i]) + next * widths_[i] + at;
+    }
+    whole.ahead = {pieces, last};
     for (const TileCall& call : whole_.calls) {
-      if (call.kind != TileCall::Kind::load && stream != streams_.end()) fetch_next_tile();
+      if (call.period == 0) whole.ahead.fetch_piece();
       run_call(call, whole, first, std::min(tile_size, rest - first));
     }
-    while (stream != streams_.end()) fetch_next_tile();
+    while (whole.ahead.next != last) whole.ahead.fetch_piece();
   }
   if (rest == end) return;
   for (const TileCall& call : ragged_.calls) run_call(call, ragged, rest, end - rest);
@@ -143,7 +149,7 @@ void TileLoop::run_call(const TileCall& call, Frame& frame, std::int64_t first, 
       return call.function.apply(operands, frame.slots[call.result], padded);
     case chain:
       return run_chain(call.compute, frame.slots[from], call.links, frame.slots, frame.slots[call.result],
-                       padded);
+                       padded, frame.ahead);
     case sum: return sum_->add(frame.task, call.total, call.compute, frame.slots[from], first, count);
   }
 }

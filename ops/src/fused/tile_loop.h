@@ -27,7 +27,9 @@ class TileLoop {
 
   template <class Body>
   void with_frames(void* const* tensors, const Body& body) const;
-  void run_range(Frame& whole, Frame& ragged, std::int64_t begin, std::int64_t end) const;
+  /// `following` is where the next range is likely to begin.
+  void run_range(Frame& whole, Frame& ragged, std::int64_t begin, std::int64_t end,
+                 std::int64_t following) const;
   void run_call(const TileCall& call, Frame& frame, std::int64_t first, std::int64_t count) const;
   void load_periodic(const TileCall& call, Frame& frame, std::int64_t first) const;
 

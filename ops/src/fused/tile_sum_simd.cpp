@@ -32,23 +32,35 @@ void add_rows(const T* __restrict terms, std::int64_t count, double* __restrict 
   }
 }
 
+/// For rows, and terms, that are made of whole groups of `lanes`. Each group's sums stay in registers.
+template <std::int64_t lanes, class T>
+void add_groups(const T* terms, std::int64_t count, double* totals, std::int64_t columns,
+                std::int64_t column) {
+  using Doubles = Pack<double>;
+  constexpr std::int64_t packs = lanes / Doubles::size;
+  for (std::int64_t first = 0; first < std::min(columns, count); first += lanes) {
+    Doubles sums[packs];
+    std::ranges::fill(sums, 0.0);
+    for (std::int64_t at = first; at < count; at += columns) {
+      for (std::int64_t i = 0; i < packs; ++i)
+        sums[i] = sums[i] + Doubles::load(terms + at + i * Doubles::size);
+    }
+    for (const Doubles& sum : sums) {
+      (Doubles::load(totals + column) + sum).store(totals + column);
+      column += Doubles::size;
+    }
+    if (column == columns) column = 0;
+  }
+}
+
 /// Short rows are first added among themselves, or a total would gather a rounding error from each.
 template <class T>
 void add_to_columns(const T* terms, std::int64_t count, double* totals, std::int64_t columns,
                     std::int64_t column) {
   constexpr std::int64_t short_row = 128;
-  constexpr std::int64_t lanes = 16;
-  if (columns <= short_row && columns % lanes == 0 && column == 0 && count % columns == 0) {
-    for (std::int64_t first = 0; first < columns; first += lanes) {
-      double lane[lanes] = {};  // These stay in registers.
-      for (const T* row = terms + first; row < terms + count; row += columns) {
-#pragma GCC unroll 1
-        for (int k = 0; k < lanes; ++k) lane[k] += row[k];
-      }
-      for (int k = 0; k < lanes; ++k) totals[first + k] += lane[k];
-    }
-    return;
-  }
+  const std::int64_t sizes = count | columns | column;
+  if (sizes % 16 == 0) return add_groups<16>(terms, count, totals, columns, column);
+  if (sizes % 8 == 0) return add_groups<8>(terms, count, totals, columns, column);
   if (columns > short_row || count < 4 * columns) return add_rows(terms, count, totals, columns, column);
   double near[short_row];
   std::fill_n(near, columns, 0.0);

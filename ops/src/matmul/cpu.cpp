@@ -2,6 +2,7 @@
 
 #include "dispatch/elementwise.h"
 #include "fused/tile_loop.h"
+#include "host/tasks.h"
 #include "matmul/gemm.h"
 #include "matmul/with_epilogue.h"
 
@@ -22,7 +23,7 @@ class MatMulOnCpu final : public Kernel {
     if (dtype_ == compute_type(dtype_)) return;
     narrow_ = tile_store(dtype_, float32);
     problem_.c_leading = problem_.n;
-    workspace_bytes = tasks_.parts() * problem_.m * problem_.n * sizeof(float);
+    workspace_bytes = tasks_.workers() * problem_.m * problem_.n * sizeof(float);
   }
 
   MatMulOnCpu(const MatMulWithEpilogue& op, const Signature& signature)
@@ -42,16 +43,17 @@ class MatMulOnCpu final : public Kernel {
       std::ranges::copy(launch.outputs,
                         std::ranges::copy(launch.inputs.subspan(2 + product_input_), next).out);
     }
-    tasks_.run([&](std::int64_t part, std::int64_t i) {
+    tasks_.run([&](std::int64_t worker, std::int64_t i) {
       const Finisher finisher(
           *this, tensors, result,
-          static_cast<float*>(launch.workspace) + (narrow_ != nullptr ? part * p.m * p.n : 0), i * p.m * p.n);
+          static_cast<float*>(launch.workspace) + (narrow_ != nullptr ? worker * p.m * p.n : 0),
+          i * p.m * p.n);
       gemm(p, {.dtype = dtype_,
                .a = launch.in<std::byte>(0) + i * p.a.batch_stride * width_,
                .b = launch.in<std::byte>(1) + i * p.b.batch_stride * width_,
                .c = narrow_ != nullptr ? static_cast<void*>(finisher.sums) : result + finisher.start * width_,
                .epilogue = narrow_ != nullptr || epilogue_ ? &finisher : nullptr,
-               .threads = tasks_.parts() > 1 ? 1 : thread_count()});
+               .threads = tasks_.workers() > 1 ? 1 : thread_count()});
     });
   }
 

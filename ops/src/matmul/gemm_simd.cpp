@@ -1,15 +1,11 @@
-// Each thread takes a rectangle of the result. It packs a block of b that stays in the second-level cache,
-// and takes the rows of a through it a strip at a time. Packing also transposes and widens, so no operand is
-// ever copied as a whole.
+// A thread packs a block of b, which stays in its cache, and takes the rows of a through it a strip at a
+// time. Packing also transposes and widens, so no operand is ever copied as a whole.
 #include "matmul/gemm.h"
 
-#include "matmul/panels.h"
+#include "matmul/blocking.h"
 
 namespace tare::HWY_NAMESPACE {
 namespace {
-
-/// Processors with AVX-512 also have twice the cache.
-constexpr std::int64_t block_bytes = 8192 * HWY_MAX_BYTES, most_depth = 512;
 
 template <class Stored, bool paired>
 class Product {
@@ -28,45 +24,12 @@ class Product {
         adds_(p.accumulate == Accumulate::yes),
         epilogue_(operands.epilogue) {}
 
-  /// The same over the terms from `first` to `last` alone, into `c`.
-  Product part(std::int64_t first, std::int64_t last, Matrix<T> c) const {
-    Product other = *this;
-    other.a_ = a_.from(0, first);
-    other.b_ = b_.from(first, 0);
-    other.c_ = c;
-    other.k_ = last - first;
-    other.adds_ = false;
-    other.epilogue_ = nullptr;
-    return other;
-  }
-
-  [[gnu::noinline]] void compute(const ProductBlock& own) const {
-    alignas(64) T memory[block_bytes / sizeof(T)];
-    // Few rows wait for b to come from memory. Smaller blocks leave space in the cache for the next to
-    // arrive.
-    const std::int64_t capacity = std::ssize(memory) / (own.rows <= 64 ? 4 : own.rows <= 192 ? 2 : 1);
-    const std::int64_t deepest = std::min(most_depth, capacity / Block::width / (b_.across == 1 ? 4 : 1));
-    const std::int64_t depth = even_part(k_, deepest * pair, 16);
-    const std::int64_t width =
-        even_part(own.columns, std::min<std::int64_t>(capacity / ceil_div(depth, pair), 1024), Block::width);
-    const std::int64_t end = own.column + own.columns;
-    const auto source = [&](std::int64_t k, std::int64_t column) {
-      return column < end ? b_.from(k, column).ahead(std::min(depth, k_ - k), std::min(width, end - column))
-                          : Ahead();
-    };
-    for (std::int64_t column = own.column; column < end; column += width) {
-      for (std::int64_t k = 0; k < k_; k += depth) {
-        const std::int64_t terms = std::min(depth, k_ - k), columns = std::min(width, end - column);
-        auto block = Block::packed(memory, ceil_div(terms, pair), columns);
-        if (suits_in_place(own)) {
-          block = Block::in_place(reinterpret_cast<const T*>(b_.at(k, column)), terms, columns, b_.down);
-        } else {
-          block.fill(b_.from(k, column), terms);
-        }
-        through_block(block, k, terms, {own.row, own.rows, column, columns},
-                      k + depth < k_ ? source(k + depth, column) : source(0, column + width));
-      }
-    }
+  /// `work` is the cost for each thread.
+  void run(const Gemm& p, std::int64_t threads, std::int64_t work) const {
+    const Blocking<T, pair> blocking(p, threads);
+    const std::int64_t each = blocking.tasks() / blocking.workers();
+    Tasks(blocking.tasks(), ceil_div(std::max(work, 2 * parallel_threshold), each), blocking.workers())
+        .run_workers([&](std::int64_t /*worker*/, Tasks::Queue& queue) { compute(blocking, queue); });
   }
 
  private:
@@ -75,10 +38,29 @@ class Product {
     return layout.transposed ? rows.transposed() : rows;
   }
 
-  /// The size, a multiple of `unit`, of the fewest even parts of at most `most`.
-  static std::int64_t even_part(std::int64_t count, std::int64_t most, std::int64_t unit) {
-    const std::int64_t units = ceil_div(count, unit);
-    return ceil_div(units, ceil_div(units, most / unit)) * unit;
+  [[gnu::noinline]] void compute(const Blocking<T, pair>& blocking, Tasks::Queue& queue) const {
+    alignas(64) T memory[block_bytes / sizeof(T)];
+    const std::int64_t depth = blocking.depth();
+    const Stored* packed = nullptr;
+    const auto source = [&](std::int64_t k, const ProductBlock& of) {
+      const bool is_new = of.columns > 0 && b_.at(k, of.column) != packed;
+      return is_new ? b_.from(k, of.column).ahead(std::min(depth, k_ - k), of.columns) : Ahead();
+    };
+    for (std::int64_t task = queue.take(); task >= 0; task = queue.take()) {
+      const ProductBlock own = blocking.task(task);
+      for (std::int64_t k = 0; own.rows > 0 && k < k_; k += depth) {
+        const std::int64_t terms = std::min(depth, k_ - k);
+        auto block = Block::packed(memory, ceil_div(terms, pair), own.columns);
+        if (b_.at(k, own.column) != packed && suits_in_place(own)) {
+          block =
+              Block::in_place(reinterpret_cast<const T*>(b_.at(k, own.column)), terms, own.columns, b_.down);
+        } else if (std::exchange(packed, b_.at(k, own.column)) != b_.at(k, own.column)) {
+          block.fill(b_.from(k, own.column), terms);
+        }
+        through_block(block, k, terms, own,
+                      k + depth < k_ ? source(k + depth, own) : source(0, blocking.task(task + 1)));
+      }
+    }
   }
 
   /// A few rows read each element of b too seldom for packing to pay.
@@ -159,19 +141,6 @@ class Product {
   const ProductEpilogue* epilogue_;
 };
 
-/// How many of `threads` go across the columns. Each packs its columns of b and reads its rows of a, and
-/// packing costs more.
-std::int64_t threads_across(const Gemm& p, std::int64_t threads, std::int64_t unit) {
-  const auto cost = [&](std::int64_t across) {
-    const std::int64_t rows = ceil_div(p.m, threads / across),
-                       columns = std::min(ceil_div(ceil_div(p.n, unit), across) * unit, p.n);
-    return rows * columns + 32 * columns + 16 * rows;
-  };
-  std::int64_t best = 1;
-  for (std::int64_t across = 2; across <= threads; ++across) best = cost(across) < cost(best) ? across : best;
-  return best;
-}
-
 /// A small result of many terms, such as the gradient of a narrow layer, is shared out by its terms.
 constexpr std::int64_t partial_bytes = 256 << 10;
 
@@ -180,12 +149,12 @@ template <class Stored, bool paired>
   using T = Computed<Stored>;
   alignas(64) T partial[partial_bytes / sizeof(T)];
   const std::int64_t stride = padded<T>(p.n), size = p.m * stride;
-  parallel_for(parts, parallel_threshold, [&](std::int64_t first, std::int64_t last) {
-    for (std::int64_t i = first; i < last; ++i) {
-      Product<Stored, paired>(p, operands)
-          .part(p.k * i / parts, p.k * (i + 1) / parts, {partial + i * size, stride})
-          .compute({0, p.m, 0, p.n});
-    }
+  Tasks(parts, parallel_threshold, operands.threads).run([&](std::int64_t /*worker*/, std::int64_t i) {
+    const std::int64_t first = p.k * i / parts;
+    const Gemm part{1, p.m, p.n, p.k * (i + 1) / parts - first, p.a, p.b, stride};
+    const auto* a = static_cast<const Stored*>(operands.a) + first * (p.a.transposed ? p.a.leading : 1);
+    const auto* b = static_cast<const Stored*>(operands.b) + first * (p.b.transposed ? 1 : p.b.leading);
+    Product<Stored, paired>(part, {operands.dtype, a, b, partial + i * size}).run(part, 1, 0);
   });
   for (std::int64_t row = 0; row < p.m; ++row) {
     T* out = static_cast<T*>(operands.c) + row * p.c_leading;
@@ -207,26 +176,12 @@ void multiply(const Gemm& p, const GemmOperands& operands) {
   constexpr std::int64_t least_work = 1 << 19;
   const std::int64_t work = std::max<std::int64_t>(p.m, 8) * padded<T>(p.n) * p.k;
   const std::int64_t threads = std::clamp<std::int64_t>(work / least_work, 1, operands.threads);
-  const Product<Stored, paired> product(p, operands);
-  if (threads == 1) return product.compute({0, p.m, 0, p.n});
   const std::int64_t fitting_parts = partial_bytes / (p.m * padded<T>(p.n) * sizeof(T));
-  if (p.k > 4 * std::max(p.m, p.n) && 2 * fitting_parts > threads)
-    return multiply_by_parts<Stored, paired>(p, operands, std::min(threads, fitting_parts));
-
-  constexpr std::int64_t unit = Pack<T>::size;
-  const std::int64_t across = threads_across(p, threads, unit), down = threads / across;
-  const auto column_of = [&](std::int64_t j) {
-    return std::min(ceil_div(p.n, unit) * j / across * unit, p.n);
-  };
-  parallel_for(down * across, std::max(work / threads / 8, parallel_threshold),
-               [&](std::int64_t first, std::int64_t last) {
-                 for (std::int64_t task = first; task < last; ++task) {
-                   const std::int64_t i = task / across, j = task % across, row = p.m * i / down;
-                   const ProductBlock own{row, p.m * (i + 1) / down - row, column_of(j),
-                                          column_of(j + 1) - column_of(j)};
-                   if (own.rows > 0 && own.columns > 0) product.compute(own);
-                 }
-               });
+  if (threads > 1 && p.k > 4 * std::max(p.m, p.n) && 2 * fitting_parts > threads) {
+    const std::int64_t each = std::clamp<std::int64_t>(std::min(p.k / 2048, fitting_parts) / threads, 1, 8);
+    return multiply_by_parts<Stored, paired>(p, operands, std::min(threads * each, fitting_parts));
+  }
+  Product<Stored, paired>(p, operands).run(p, threads, work / threads / 8);
 }
 
 }  // namespace

@@ -2,7 +2,7 @@
 // operand is arranged once for any number of rows. Those of the left one are read where they lie.
 #pragma once
 
-#include "host/parallel.h"
+#include "host/tasks.h"
 #include "matmul/tile.h"
 
 namespace tare::HWY_NAMESPACE {
@@ -142,13 +142,18 @@ struct Panels {
     return ahead;
   }
 
-  /// Panel by panel, for a few contiguous rows and packed panels that are not. Each arrives while the one
-  /// before it is in use.
-  void multiply(std::span<const Row<T>> rows, bool adds) const {
-    for (std::int64_t column = 0; column < columns; column += width) {
-      Ahead next(at(0, column + width < columns ? column + width : 0), 1, depth * stride, 0);
+  /// For a few contiguous rows, and a packed panel that is not in the cache. Each piece of it arrives while
+  /// the one before it is in use.
+  void stream_panel(std::span<const Row<T>> rows, std::int64_t column, bool adds) const {
+    constexpr std::int64_t most_depth = 512;
+    for (std::int64_t k = 0; k < depth; k += most_depth) {
+      const Panels piece{data + k * stride, std::min(most_depth, depth - k), columns, stride, spacing};
+      const bool is_last = k + piece.depth == depth && column + width >= columns;
+      Ahead next(is_last ? data : piece.at(piece.depth, column), 1, std::min(most_depth, depth) * stride, 0);
       for_each_strip(std::ssize(rows), [&](std::int64_t first, int count) {
-        multiply_panel(&rows[first], count, 1, column, adds, next);
+        Row<T> strip[tile_rows];
+        for (int i = 0; i < count; ++i) strip[i] = {rows[first + i].in + k, rows[first + i].out};
+        piece.multiply_panel(strip, count, 1, column, adds || k > 0, next);
       });
     }
   }

@@ -1,5 +1,5 @@
 // Each kernel reads its input from memory once.
-#include "host/parallel.h"
+#include "host/tasks.h"
 #include "normalize/op.h"
 #include "simd/pack.h"
 
@@ -25,17 +25,15 @@ class MomentsOnCpu final : public Kernel {
     auto* origin = static_cast<double*>(launch.workspace);
     for (std::int64_t i = 0; i < width_; ++i) origin[i] = static_cast<float>(x[i % channels_]);
     const std::int64_t rows = ceil_div(count_, width_);
-    parallel_for(tasks_, count_ / tasks_, [&](std::int64_t first, std::int64_t last) {
-      for (std::int64_t task = first; task < last; ++task) {
-        double* sums = origin + (2 * task + 1) * width_;
-        std::fill_n(sums, 2 * width_, 0.0);
-        std::int64_t at = rows * task / tasks_ * width_;
-        const std::int64_t end = std::min(rows * (task + 1) / tasks_ * width_, count_);
-        for (; at + 4 * width_ <= end; at += 4 * width_)
-          add_rows<4>(x + at, width_, origin, sums, sums + width_);
-        for (; at < end; at += width_)
-          add_rows<1>(x + at, std::min(width_, end - at), origin, sums, sums + width_);
-      }
+    Tasks(tasks_, count_ / tasks_).run([&](std::int64_t /*worker*/, std::int64_t task) {
+      double* sums = origin + (2 * task + 1) * width_;
+      std::fill_n(sums, 2 * width_, 0.0);
+      std::int64_t at = rows * task / tasks_ * width_;
+      const std::int64_t end = std::min(rows * (task + 1) / tasks_ * width_, count_);
+      for (; at + 4 * width_ <= end; at += 4 * width_)
+        add_rows<4>(x + at, width_, origin, sums, sums + width_);
+      for (; at < end; at += width_)
+        add_rows<1>(x + at, std::min(width_, end - at), origin, sums, sums + width_);
     });
     double *sums = origin + width_, *squares = sums + width_;
     for (std::int64_t task = 1; task < tasks_; ++task) {

@@ -1,5 +1,6 @@
 // Sequences do not depend on one another, so each thread takes some from start to end, with no barrier
-// between steps.
+// between steps. Each then reads the whole weight at every step. If that overflows its cache, the threads
+// take all sequences together instead, and share out the weight.
 #include "common/checks.h"
 #include "matmul/panels.h"
 #include "memory/heap.h"
@@ -61,8 +62,8 @@ class RecurrenceOnCpu final : public Kernel {
         if (time < step.length(row))
           rows[running++] = {step.state + row * state_size_, step.product + row * all_gates_};
       }
-      weight.multiply({rows, running}, false);
-      for (std::int64_t row = first; row < last; ++row) for_all_units<T>(step, row, time);
+      multiply(weight, {rows, running}, false);
+      apply_gates(step, first, last, time);
     });
   }
 
@@ -74,26 +75,47 @@ class RecurrenceOnCpu final : public Kernel {
       const std::int64_t time = step.time_of(step.steps - 1 - turn);
       Row rows[group_size];
       std::size_t running = 0;
+      apply_gates(step, first, last, time);
       for (std::int64_t row = first; row < last; ++row) {
-        for_all_units<T>(step, row, time);
         if (time < step.length(row))
           rows[running++] = {step.dproduct + (row * step.steps + time) * all_gates_,
                              step.dstate + row * state_size_};
       }
-      weight.multiply({rows, running}, true);
+      multiply(weight, {rows, running}, true);
     });
   }
 
   /// Calls `f(turn, first row, last row)` for the turns of each group in order.
   template <class F>
   void for_each_turn(F f) const {
-    parallel_for(sweep_.batch, sweep_.steps * sweep_.units * all_gates_ / 8,
-                 [&](std::int64_t first, std::int64_t last) {
-                   for (; first < last; first += group_size) {
-                     for (std::int64_t turn = 0; turn < sweep_.steps; ++turn)
-                       f(turn, first, std::min(first + group_size, last));
-                   }
-                 });
+    const auto take = [&](std::int64_t first, std::int64_t last) {
+      for (; first < last; first += group_size) {
+        for (std::int64_t turn = 0; turn < sweep_.steps; ++turn)
+          f(turn, first, std::min(first + group_size, last));
+      }
+    };
+    shares_weight() ? take(0, sweep_.batch)
+                    : parallel_for(sweep_.batch, sweep_.steps * sweep_.units * all_gates_ / 8, take);
+  }
+
+  void multiply(const Panels<T>& weight, std::span<const Row> rows, bool adds) const {
+    constexpr std::int64_t width = Panels<T>::width;
+    Tasks(ceil_div(weight.columns, width), weight.depth * width, shares_weight() ? thread_count() : 1)
+        .run([&](std::int64_t /*worker*/, std::int64_t panel) {
+          weight.stream_panel(rows, panel * width, adds);
+        });
+  }
+
+  template <class Step>
+  void apply_gates(const Step& step, std::int64_t first, std::int64_t last, std::int64_t time) const {
+    Tasks(last - first, 8 * all_gates_, shares_weight() ? thread_count() : 1)
+        .run([&](std::int64_t /*worker*/, std::int64_t row) { for_all_units<T>(step, first + row, time); });
+  }
+
+  /// Many cores might outnumber the panels, and have more sequences to share.
+  bool shares_weight() const {
+    return panel_bytes_ >= 1 << 20 && sweep_.units / Panels<T>::width >=
+                                          std::min<std::int64_t>(thread_count(), sweep_.batch / tile_rows);
   }
 
   Sweep sweep_;

@@ -52,6 +52,8 @@ struct Pack {
     if constexpr (is_half<Stored>) {
       using Half = std::conditional_t<std::is_same_v<Stored, Float16>, hwy::float16_t, hwy::bfloat16_t>;
       return hn::PromoteTo(Tag(), hn::LoadU(hn::Rebind<Half, Tag>(), reinterpret_cast<const Half*>(from)));
+    } else if constexpr (sizeof(Stored) < sizeof(T)) {
+      return hn::PromoteTo(Tag(), hn::LoadU(hn::Rebind<Stored, Tag>(), from));
     } else {
       return hn::LoadU(Tag(), from);
     }

@@ -1,0 +1,84 @@
+// How the CPU cuts a matrix product into tasks. Each thread starts on a rectangle of the result, which is cut
+// into blocks of columns whose part of b fits in the second-level cache, and those into chunks of rows.
+#pragma once
+
+#include "matmul/gemm.h"
+#include "matmul/panels.h"
+
+namespace tare::HWY_NAMESPACE {
+
+/// Processors with AVX-512 also have twice the cache.
+inline constexpr std::int64_t block_bytes = 8192 * HWY_MAX_BYTES, most_depth = 512;
+
+/// Each element of T in a block stands for `pair` terms.
+template <class T, std::int64_t pair>
+class Blocking {
+ public:
+  Blocking(const Gemm& p, std::int64_t threads)
+      : m_(p.m), n_(p.n), across_(threads_across(threads)), down_(threads / across_) {
+    const std::int64_t rows = ceil_div(m_, down_), columns = ceil_div(ceil_div(n_, unit), across_) * unit;
+    // Few rows wait for b to come from memory. Smaller blocks leave space in the cache for the next to
+    // arrive.
+    const std::int64_t capacity = block_bytes / sizeof(T) / (rows <= 64 ? 4 : rows <= 192 ? 2 : 1);
+    const std::int64_t deepest = std::min(most_depth, capacity / Panels<T>::width / (p.b.transposed ? 1 : 4));
+    depth_ = even_part(p.k, deepest * pair, 16);
+    width_ =
+        even_part(columns, std::min<std::int64_t>(capacity / ceil_div(depth_, pair), 1024), Panels<T>::width);
+    // Chunks share a packed block only if it holds all terms. Otherwise each must repay its own packing.
+    const std::int64_t least_rows =
+        depth_ < p.k ? 512 : std::max<std::int64_t>(192, (1 << 20) / (depth_ * width_));
+    height_ =
+        threads == 1
+            ? rows
+            : ceil_div(ceil_div(rows, std::max<std::int64_t>(rows / least_rows, 1)), tile_rows) * tile_rows;
+    chunks_ = ceil_div(rows, height_);
+    blocks_ = ceil_div(columns, width_);
+  }
+
+  std::int64_t depth() const { return depth_; }
+  std::int64_t workers() const { return down_ * across_; }
+  std::int64_t tasks() const { return workers() * blocks_ * chunks_; }
+
+  /// It may be empty.
+  ProductBlock task(std::int64_t number) const {
+    const std::int64_t rectangle = number / chunks_ / blocks_, i = rectangle / across_,
+                       j = rectangle % across_;
+    const std::int64_t row = m_ * i / down_ + number % chunks_ * height_;
+    const std::int64_t column = first_column(j) + number / chunks_ % blocks_ * width_;
+    const ProductBlock block{row, std::min(height_, m_ * (i + 1) / down_ - row), column,
+                             std::min(width_, first_column(j + 1) - column)};
+    return number < tasks() && block.rows > 0 && block.columns > 0 ? block : ProductBlock{};
+  }
+
+ private:
+  static constexpr std::int64_t unit = Pack<T>::size;
+
+  /// The size, a multiple of `unit`, of the fewest even parts of at most `most`.
+  static std::int64_t even_part(std::int64_t count, std::int64_t most, std::int64_t unit) {
+    const std::int64_t units = ceil_div(count, unit);
+    return ceil_div(units, ceil_div(units, most / unit)) * unit;
+  }
+
+  /// How many of `threads` go across the columns. Each packs its columns of b and reads its rows of a, and
+  /// packing costs more.
+  std::int64_t threads_across(std::int64_t threads) const {
+    const auto cost = [&](std::int64_t across) {
+      const std::int64_t rows = ceil_div(m_, threads / across),
+                         columns = ceil_div(ceil_div(n_, unit), across) * unit;
+      return rows * columns + 32 * columns + 16 * rows;
+    };
+    std::int64_t best = 1;
+    for (std::int64_t across = 2; across <= threads; ++across)
+      best = cost(across) < cost(best) ? across : best;
+    return best;
+  }
+
+  std::int64_t first_column(std::int64_t j) const {
+    return std::min(ceil_div(n_, unit) * j / across_ * unit, n_);
+  }
+
+  std::int64_t m_, n_, across_, down_;
+  std::int64_t depth_, width_, height_, chunks_, blocks_;
+};
+
+}  // namespace tare::HWY_NAMESPACE
