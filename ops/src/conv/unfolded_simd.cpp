@@ -73,6 +73,9 @@ class UnfoldedConvolution final : public Kernel {
 
     parallel_for(c.count, width_, [&](std::int64_t first, std::int64_t last) {
       for_each_run(c, first, last, [&](const T* pixel, T* tap, std::int64_t length) {
+        // What overshoots is overwritten next, and a whole pack is much the faster to store.
+        if (pixel != nullptr && length <= Pack<T>::size && tap + Pack<T>::size <= c.windows + last * width_)
+          return Pack<T>::load(pixel, length).store(tap);
         pixel != nullptr ? copy_run(pixel, length, tap) : static_cast<void>(std::fill_n(tap, length, T{}));
       });
     });

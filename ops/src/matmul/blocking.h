@@ -20,13 +20,14 @@ class Blocking {
     // Few rows wait for b to come from memory. Smaller blocks leave space in the cache for the next to
     // arrive.
     const std::int64_t capacity = block_bytes / sizeof(T) / (rows <= 64 ? 4 : rows <= 192 ? 2 : 1);
-    const std::int64_t deepest = std::min(most_depth, capacity / Panels<T>::width / (p.b.transposed ? 1 : 4));
+    const std::int64_t deepest = std::min(most_depth / (p.a.transposed ? 2 : 1),
+                                          capacity / Panels<T>::width / (p.b.transposed ? 1 : 4));
     depth_ = even_part(p.k, deepest * pair, 16);
     width_ =
         even_part(columns, std::min<std::int64_t>(capacity / ceil_div(depth_, pair), 1024), Panels<T>::width);
     // Chunks share a packed block only if it holds all terms. Otherwise each must repay its own packing.
     const std::int64_t least_rows =
-        depth_ < p.k ? 512 : std::max<std::int64_t>(192, (1 << 20) / (depth_ * width_));
+        depth_ < p.k ? 1024 : std::max<std::int64_t>(192, (1 << 20) / (depth_ * width_));
     height_ =
         threads == 1
             ? rows
@@ -59,13 +60,13 @@ class Blocking {
     return ceil_div(units, ceil_div(units, most / unit)) * unit;
   }
 
-  /// How many of `threads` go across the columns. Each packs its columns of b and reads its rows of a, and
-  /// packing costs more.
+  /// How many of `threads` go across the columns. Each pays for packing its columns of b, and for reading its
+  /// rows of a.
   std::int64_t threads_across(std::int64_t threads) const {
     const auto cost = [&](std::int64_t across) {
       const std::int64_t rows = ceil_div(m_, threads / across),
                          columns = ceil_div(ceil_div(n_, unit), across) * unit;
-      return rows * columns + 32 * columns + 16 * rows;
+      return rows * columns + 32 * columns + 40 * rows;
     };
     std::int64_t best = 1;
     for (std::int64_t across = 2; across <= threads; ++across)

@@ -73,24 +73,29 @@ class Product {
                      Ahead next_block) const {
     alignas(64) T copy[band * most_depth];
     const std::int64_t end = own.row + own.rows;
-    // The rows of a transposed a advance together, so all are fetched for the next block of terms.
-    const bool is_few = own.rows <= 4 * band;
-    Ahead next_terms = a_.across != 1 && is_few && k + terms < k_
-                           ? a_.from(own.row, k + terms).ahead(own.rows, std::min(terms, k_ - k - terms))
-                           : Ahead();
+    // Few rows of a transposed a lie together, so all are fetched at once, for the next block of terms.
+    const bool is_few = own.rows <= 4 * band, by_terms = is_few && a_.across != 1;
+    Ahead next_left = by_terms && k + terms < k_
+                          ? a_.from(own.row, k + terms).ahead(own.rows, std::min(terms, k_ - k - terms))
+                          : Ahead();
     for (std::int64_t row = own.row, finished = row; row < end; row += band) {
       const std::int64_t rows = std::min(band, end - row);
       const Matrix<const T> in = readable(a_.from(row, k), rows, terms, copy);
+      if (!by_terms) next_left = row + band < end ? a_.from(row + band, k).ahead(band, terms) : Ahead();
       // Fetched any sooner, the next block would be pushed out of the cache again.
       const bool fetches_block = is_few || row + 2 * band >= end;
       for_each_strip(rows, [&](std::int64_t first, int count) {
         Row<T> strip[tile_rows];
         for (int i = 0; i < count; ++i) strip[i] = {in.at(first + i, 0), c_.at(row + first + i, own.column)};
-        Ahead next_strip = strip_ahead(row + first + count, k, terms, own);
+        const std::int64_t next = row + first + count;
+        const bool is_narrow = own.columns <= Block::width && terms > own.columns;
+        Ahead next_out =
+            next < end && !is_narrow ? c_.from(next, own.column).ahead(tile_rows, own.columns) : Ahead();
         for (std::int64_t column = 0; column < own.columns; column += Block::width) {
-          Ahead& later = next_block.is_done() ? next_terms : next_block;
-          block.multiply_panel(strip, count, in.across, column, adds_ || k > 0,
-                               fetches_block && !later.is_done() ? later : next_strip);
+          Ahead& ahead = fetches_block && !next_block.is_done()                     ? next_block
+                         : next_out.is_done() || (by_terms && !next_left.is_done()) ? next_left
+                                                                                    : next_out;
+          block.multiply_panel(strip, count, in.across, column, adds_ || k > 0, ahead);
         }
       });
       constexpr std::int64_t least_finished = 8192;  // Elements, since each call of an epilogue has a cost.
@@ -99,17 +104,6 @@ class Product {
           (done * own.columns >= least_finished || row + rows == end))
         epilogue_->finish({std::exchange(finished, row + rows), done, own.column, own.columns});
     }
-  }
-
-  /// The larger of what a later strip reads and what it writes.
-  Ahead strip_ahead(std::int64_t next, std::int64_t k, std::int64_t terms, const ProductBlock& own) const {
-    const std::int64_t end = own.row + own.rows;
-    if (a_.across == 1 && terms > own.columns && own.columns <= 2 * Block::width) {
-      const std::int64_t later =
-          next + (is_half<Stored> ? band : tile_rows);  // It is copied a band at a time.
-      return later < end ? a_.from(later, k).ahead(tile_rows, terms) : Ahead();
-    }
-    return next < end ? c_.from(next, own.column).ahead(tile_rows, own.columns) : Ahead();
   }
 
   /// Some rows of a as the tiles read them, which may be in `copy`.
