@@ -36,6 +36,7 @@ class UnfoldedConvolution final : public Kernel {
         const Chunk chunk{first,
                           count,
                           x + group * depth_,
+                          x + op_.window.input_shape().elements(),
                           static_cast<T*>(tensors.w) + group * filters * width_,
                           static_cast<T*>(tensors.y) + first * op_.filters + group * filters,
                           static_cast<T*>(launch.workspace)};
@@ -52,7 +53,7 @@ class UnfoldedConvolution final : public Kernel {
   /// Output pixels `first` to `first + count`, for one group.
   struct Chunk {
     std::int64_t first, count;
-    T *x, *w, *y, *windows;
+    T *x, *x_end, *w, *y, *windows;
   };
 
   void multiply(const Chunk& c, std::int64_t filters, const T* bias) const {
@@ -72,10 +73,12 @@ class UnfoldedConvolution final : public Kernel {
     }
 
     parallel_for(c.count, width_, [&](std::int64_t first, std::int64_t last) {
+      const T* windows_end = c.windows + last * width_;
       for_each_run(c, first, last, [&](const T* pixel, T* tap, std::int64_t length) {
-        // What overshoots is overwritten next, and a whole pack is much the faster to store.
-        if (pixel != nullptr && length <= Pack<T>::size && tap + Pack<T>::size <= c.windows + last * width_)
-          return Pack<T>::load(pixel, length).store(tap);
+        // A whole pack is much the faster to copy, and what overshoots is overwritten next.
+        constexpr std::int64_t size = Pack<T>::size;
+        if (pixel != nullptr && length <= size && windows_end - tap >= size && c.x_end - pixel >= size)
+          return Pack<T>::load(pixel).store(tap);
         pixel != nullptr ? copy_run(pixel, length, tap) : static_cast<void>(std::fill_n(tap, length, T{}));
       });
     });

@@ -76,11 +76,17 @@ struct Images {
     const std::int64_t band = tile / tiles_across, image = band / tiles_down;
     const std::int64_t first_row = 2 * (band % tiles_down) - top,
                        first_column = 2 * (tile % tiles_across) - left;
-    std::array<Stored*, side * side> pixels{};
+    constexpr auto last = static_cast<std::int64_t>(side) - 1;
+    const bool is_inside =
+        first_row >= 0 && first_row + last < height && first_column >= 0 && first_column + last < width;
+    const std::int64_t corner = ((image * height + first_row) * width + first_column) * channels;
+    std::array<Stored*, side * side> pixels;
+#pragma GCC unroll 16
     for (std::size_t i = 0; i < side * side; ++i) {
-      const std::int64_t row = first_row + i / side, column = first_column + i % side;
-      if (row >= 0 && row < height && column >= 0 && column < width)
-        pixels[i] = data + ((image * height + row) * width + column) * channels;
+      const auto down = static_cast<std::int64_t>(i / side), across = static_cast<std::int64_t>(i % side);
+      const std::int64_t row = first_row + down, column = first_column + across;
+      const bool is_real = is_inside || (row >= 0 && row < height && column >= 0 && column < width);
+      pixels[i] = is_real ? data + (corner + (down * width + across) * channels) : nullptr;
     }
     return pixels;
   }

@@ -7,6 +7,8 @@
 namespace tare::HWY_NAMESPACE::winograd {
 namespace {
 
+constexpr std::int64_t chunk = 8 * tile_rows;
+
 /// The 16 rows of each tile of a chunk. The gap keeps the rows of one point in different sets of the cache.
 struct Chunk {
   explicit Chunk(std::int64_t channels) : row(padded<float>(channels)), tile(points * row + 16) {}
@@ -41,11 +43,9 @@ class Convolve final : public Kernel {
         outputs_(out_.channels),
         point_size_(Panels<float>::size(in_.channels, out_.channels) + 16),
         tiles_(op.window.batch * out_.tiles_down * out_.tiles_across),
-        // Filters that overflow the cache should serve more tiles each time that they are read.
-        chunk_(tile_rows * (in_.channels * out_.channels <= 64 * 64 ? 4 : 8)),
-        tasks_(ceil_div(tiles_, chunk_), chunk_ * in_.channels * out_.channels) {
+        tasks_(ceil_div(tiles_, chunk), chunk * in_.channels * out_.channels) {
     workspace_bytes =
-        (points * point_size_ + tasks_.workers() * chunk_ * (inputs_.tile + outputs_.tile)) * sizeof(float);
+        (points * point_size_ + tasks_.workers() * chunk * (inputs_.tile + outputs_.tile)) * sizeof(float);
   }
 
   void run(const Launch& launch) const override {
@@ -59,15 +59,15 @@ class Convolve final : public Kernel {
     in.data = static_cast<Stored*>(launch.inputs[0]);
     out.data = launch.out<Stored>();
     const Stored* bias = launch.inputs.size() > 2 ? launch.in<Stored>(2) : nullptr;
-    const std::int64_t chunks = tasks_.count();
-    tasks_.run([&](std::int64_t worker, std::int64_t chunk) {
-      float* inputs = filters + points * point_size_ + worker * chunk_ * (inputs_.tile + outputs_.tile);
-      float* outputs = inputs + chunk_ * inputs_.tile;
-      const std::int64_t first = tiles_ * chunk / chunks, count = tiles_ * (chunk + 1) / chunks - first;
+    const std::int64_t tasks = tasks_.count();
+    tasks_.run([&](std::int64_t worker, std::int64_t task) {
+      float* inputs = filters + points * point_size_ + worker * chunk * (inputs_.tile + outputs_.tile);
+      float* outputs = inputs + chunk * inputs_.tile;
+      const std::int64_t first = tiles_ * task / tasks, count = tiles_ * (task + 1) / tasks - first;
       for (std::int64_t i = 0; i < count; ++i)
         in.read(of_inputs, first + i, in.channels, inputs + i * inputs_.tile, inputs_.row);
       Fetcher fetcher{out.ahead(first, count, 2),
-                      chunk + 1 < chunks ? in.ahead(first + count, count, 4) : Ahead(), filters, point_size_};
+                      task + 1 < tasks ? in.ahead(first + count, count, 4) : Ahead(), filters, point_size_};
       for (std::int64_t i = 0; i < points; ++i) {
         Ahead& ahead = fetcher.during(i);
         ahead =
@@ -127,7 +127,7 @@ class Convolve final : public Kernel {
   bool is_forward_;
   Images<Stored> in_, out_;
   Chunk inputs_, outputs_;
-  std::int64_t point_size_, tiles_, chunk_;
+  std::int64_t point_size_, tiles_;
   Tasks tasks_;
 };
 
@@ -135,8 +135,6 @@ class Convolve final : public Kernel {
 /// Beyond that they share out the filters.
 template <class Stored>
 class FilterGradient final : public Kernel {
-  static constexpr std::int64_t chunk = 48;
-
  public:
   explicit FilterGradient(const Convolution& op)
       : x_{nullptr,
