@@ -22,6 +22,7 @@ foreach(order forward reverse)
   simulated(ops.${order} ops_tests --gtest_filter=Softmax.*:Normalize.*:Attention.mask*:Attention.wide*:Assembly.transposed*:Reduce.*:Indexing.*:Sort.*
             ENV TARE_SIMULATED_DEVICES=1 TARE_SIMULATED_ORDER=${order})
 endforeach()
+simulated(ops.own_attention ops_tests --gtest_filter=Attention.causal_*:Attention.grouped ENV ${guarded} TARE_CUDNN_ATTENTION=0)
 simulated(ops.index64 ops_tests --gtest_filter=Indexing.*:Pooling.*:Reduce.sum*:Normalize.batch_norm_3*:Assembly.*
           ENV ${guarded} TARE_CUDA_INDEX32=0)
 simulated(ops.turing ops_tests --gtest_filter=Convolution.*:Matmul.* ENV TARE_SIMULATED_CAPABILITY=75 TARE_SIMULATED_VMM=0)

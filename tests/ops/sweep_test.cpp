@@ -214,12 +214,49 @@ TEST_F(Sweep, RecurrentLayers) {
   });
 }
 
+// On the CPU, threads share out a weight of this size rather than the sequences.
+TEST_F(Sweep, WideRecurrentLayers) {
+  if (!default_device().is_cpu()) GTEST_SKIP() << "it is about the CPU's kernel";
+  repeat(4, [&] {
+    const Shape shape{up_to(9), 3, 5};
+    const std::int64_t units = 300 + up_to(300);
+    const bool is_gru = up_to(2) == 1;
+    const auto make = [&](DType dtype) -> nn::Layer {
+      const nn::RecurrentOptions options{.return_sequences = true, .dtype = dtype};
+      return is_gru ? nn::Layer(nn::GRU(units, options)) : nn::LSTM(units, options);
+    };
+    check_layer(make, shape, 4 * units);
+  });
+}
+
 TEST_F(Sweep, BatchNorms) {
   repeat(80, [&] {
     const Shape shape{up_to(9) + 1, up_to(20), up_to(20) + 1, up_to(2) == 1 ? channels() : 4 * up_to(16)};
     SCOPED_TRACE(to_string(shape));
     check_layer([](DType dtype) { return nn::BatchNorm({.dtype = dtype}); }, shape,
                 shape.elements() / shape[-1]);
+  });
+}
+
+// Whole numbers keep the sums exact, so a kernel that works in 16 bits must round once, to the same value.
+TEST_F(Sweep, SixteenBitConvolutionsRoundOnce) {
+  if (!default_device().is_cpu()) GTEST_SKIP() << "it is about the CPU's kernels";
+  repeat(60, [&] {
+    const std::int64_t depth = 15 + channels(), size = one_of({1, 2, 3, 3, 5}), groups = one_of({1, 1, depth});
+    const Tensor x = whole_numbers({up_to(4), 9 + up_to(12), 9 + up_to(12), depth});
+    const Tensor w = whole_numbers({groups > 1 ? depth : channels(), size, size, depth / groups});
+    const Conv2DOptions options{.strides = one_of({1, 1, 2}), .padding = Padding::same, .groups = groups};
+    const Tensor dy = whole_numbers(conv2d(x, w, options).shape());
+    const auto results = [&](DType dtype) {
+      const Tensors inputs{x.to(dtype).detach().set_requires_grad(), w.to(dtype).detach().set_requires_grad()};
+      const Tensor y = conv2d(inputs[0], inputs[1], options);
+      Tensors all = grad(y, inputs, {.output_gradient = dy.to(dtype)});
+      all.push_back(y);
+      return all;
+    };
+    const DType dtype = up_to(2) == 1 ? bfloat16 : float16;
+    const Tensors actual = results(dtype), exact = results(float64);
+    for (const int i : {0, 1, 2}) ASSERT_TRUE(near(values(actual[i]), values(exact[i].to(dtype)), 0)) << i;
   });
 }
 

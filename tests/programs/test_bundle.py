@@ -176,7 +176,7 @@ class Runner(BundleTest):
         self.assert_lines(report, "FAILED +mnist .*under 0.987", "MISSED +mnist: 98.00%")
         report = self.check("diagnose", *arguments, status=1, ACCURACY="0.98")
         self.assert_lines(report, "FAILED +retry.mnist: fails with every switch")
-        self.assertEqual(self.log("diagnose").count("==== FAILED retry.mnist"), 9)
+        self.assertEqual(self.log("diagnose").count("==== FAILED retry.mnist"), 10)
 
     def test_pytorch_goes_on_after_a_crash(self):
         report = self.check("peers", status=1, CRASH="tiny-mlp.automatic.compiled")

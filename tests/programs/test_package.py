@@ -101,6 +101,12 @@ class Package(unittest.TestCase):
         )
         self.assertIn("cpu", run("qemu-x86_64", "-cpu", "Haswell", tool, "doctor"))
 
+    @unittest.skipUnless(shutil.which("qemu-x86_64"), "it needs qemu-user")
+    def test_a_processor_without_avx512_meets_none_of_its_instructions(self):
+        for workload in ("mnist-cnn", "audio-conv1d", "gru-seq2seq", "mobilenet", "unet", "vit"):
+            flags = (workload, "--batch", 1, "--width", 50 if workload == "unet" else 10, "--first-step")
+            self.assertIn("first loss", run("qemu-x86_64", "-cpu", "Haswell", BUILD / "bin/bench", *flags))
+
 
 @unittest.skipUnless(os.environ.get("TARE_FULL"), "it builds the last commit anew; ./run test --full does")
 class Subproject(unittest.TestCase):

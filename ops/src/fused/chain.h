@@ -28,7 +28,8 @@ struct NextTile {
   const std::byte *const *next = nullptr, *const *end = nullptr;
 };
 
-/// For a function that can be a link, with the running value as its operand number `position`.
+/// For a function that can be a link, with the running value as its operand number `position`. Besides
+/// those of functions.h, ToBFloat16 and ToFloat16 round a float32 to that precision.
 std::optional<int> link_kind(std::string_view function, DType compute, int position);
 
 /// `count` is a multiple of tile_step.

@@ -10,11 +10,25 @@
 namespace tare::HWY_NAMESPACE {
 namespace {
 
+template <class Half>
+struct Rounding {
+  static constexpr int arity = 1;
+  template <class T>
+  static Pack<T> apply(Pack<T> x) {
+    if constexpr (std::is_same_v<T, float>) x = x.template rounded<Half>();
+    return x;
+  }
+};
+using ToBFloat16 = Rounding<BFloat16>;
+using ToFloat16 = Rounding<Float16>;
+using namespace fn;
+
 // clang-format off
 #define TARE_LINKS(X) \
   X(Add, 0) X(Add, 1) X(Subtract, 0) X(Subtract, 1) X(Multiply, 0) X(Multiply, 1) X(Divide, 0) X(Divide, 1) \
   X(Maximum, 0) X(Minimum, 0) X(Negative, 0) X(Square, 0) X(Abs, 0) \
-  X(Relu, 0) X(ReluGradient, 0) X(ReluGradient, 1) X(Relu6, 0) X(Relu6Gradient, 0) X(Relu6Gradient, 1)
+  X(Relu, 0) X(ReluGradient, 0) X(ReluGradient, 1) X(Relu6, 0) X(Relu6Gradient, 0) X(Relu6Gradient, 1) \
+  X(ToBFloat16, 0) X(ToFloat16, 0)
 
 #define TARE_ENUMERATOR(F, position) F##position,
 enum LinkKind : std::uint8_t { TARE_LINKS(TARE_ENUMERATOR) };
@@ -54,7 +68,7 @@ template <class T, int packs>
     for (const Link *link = links.data(), *end = link + links.size(); link != end;) {
       if (packs > 1) ahead.fetch_piece();
 #define TARE_CASE(F, position) \
-  case F##position: link = follow<fn::F, position>(values, link, end, slots, first); break;
+  case F##position: link = follow<F, position>(values, link, end, slots, first); break;
       switch (link->kind) {
         TARE_LINKS(TARE_CASE)
         default: __builtin_unreachable();

@@ -44,6 +44,7 @@ class Translation {
   struct Held {
     int slot;
     DType dtype;
+    DType rounded_to;  ///< The step's result is of this type, but the slot is not rounded yet.
   };
 
   bool is_direct(const TensorSpec& spec, DType dtype) const {
@@ -65,7 +66,10 @@ class Translation {
     const TensorSpec* target = step.output >= 0 ? &signature_.outputs[step.output] : nullptr;
     const int target_slot = static_cast<int>(signature_.inputs.size()) + step.output;
     if (target != nullptr && is_direct(*target, step.compute)) call.result = target_slot;
-    const int slot = emit(std::move(call));
+    // A cast has its work done by the load and the store. An input's own memory may be overwritten, though.
+    const bool is_needless =
+        step.function == "Identity" && call.result < 0 && call.operands[0] >= program_.first_tile;
+    const int slot = is_needless ? call.operands[0] : emit(std::move(call));
     if (target != nullptr && slot != target_slot) {
       emit({Kind::store,
             step.compute,
@@ -76,15 +80,11 @@ class Translation {
     }
     // A comparison gives 0 or 1, which no rounding changes.
     const bool is_exact = step.result == boolean && is_floating(step.compute) && step.function != "Identity";
-    results_.push_back({slot, step.compute});
-    if (step.result != step.compute && !is_exact) {
-      results_.back() = {
-          emit({Kind::narrow, step.compute, {slot}, -1, tile_store(step.result, step.compute)}), step.result};
-    }
+    results_.push_back({slot, step.compute, is_exact ? step.compute : step.result});
     if (step.is_summed) {
       const DType wide = compute_type(step.result);
-      emit(
-          {.kind = Kind::sum, .compute = wide, .operands = {widen(results_.back(), wide)}, .total = sums_++});
+      const int terms = slot_of({Value::Kind::step, static_cast<int>(results_.size()) - 1}, wide);
+      emit({.kind = Kind::sum, .compute = wide, .operands = {terms}, .total = sums_++});
     }
   }
 
@@ -93,7 +93,7 @@ class Translation {
     const auto [known, is_new] = converted_.try_emplace({value.kind, value.index, compute}, 0);
     if (is_new)
       known->second = value.kind == Value::Kind::input ? load(value.index, compute)
-                                                       : widen(results_[value.index], compute);
+                                                       : converted(results_[value.index], compute);
     return known->second;
   }
 
@@ -107,10 +107,18 @@ class Translation {
         {Kind::load, compute, {input}, -1, tile_load(spec.dtype, compute), walk, repeats ? period : 0});
   }
 
-  int widen(Held held, DType compute) {
-    return held.dtype == compute
-               ? held.slot
-               : emit({Kind::widen, compute, {held.slot}, -1, tile_load(held.dtype, compute)});
+  int converted(const Held& held, DType compute) {
+    if (held.dtype == float32 && compute == float32 && size_of(held.rounded_to) == 2) {
+      const int kind = *link_kind(held.rounded_to == bfloat16 ? "ToBFloat16" : "ToFloat16", float32, 0);
+      return emit({.kind = Kind::chain, .compute = float32, .operands = {held.slot}, .links = {{kind, -1}}});
+    }
+    const int slot =
+        held.rounded_to == held.dtype
+            ? held.slot
+            : emit({Kind::narrow, held.dtype, {held.slot}, -1, tile_store(held.rounded_to, held.dtype)});
+    return held.rounded_to == compute
+               ? slot
+               : emit({Kind::widen, compute, {slot}, -1, tile_load(held.rounded_to, compute)});
   }
 
   int constant(Scalar number, DType compute) {
@@ -135,6 +143,7 @@ class Translation {
 
 /// `call` as a link that takes the running value as its operand number `position`.
 std::optional<Link> as_link(const TileCall& call, int position) {
+  if (call.kind == Kind::chain && call.links.size() == 1) return call.links[0];
   const auto kind = call.kind == Kind::apply ? link_kind(call.name, call.compute, position) : std::nullopt;
   if (!kind) return std::nullopt;
   return Link{*kind, call.operands.size() > 1 ? call.operands[1 - position] : -1};

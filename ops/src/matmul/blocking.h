@@ -8,7 +8,7 @@
 namespace tare::HWY_NAMESPACE {
 
 /// Processors with AVX-512 also have twice the cache.
-inline constexpr std::int64_t block_bytes = 8192 * HWY_MAX_BYTES, most_depth = 512;
+inline constexpr std::int64_t block_bytes = 8192 * HWY_MAX_BYTES, most_depth = 512, most_width = 1024;
 
 /// Each element of T in a block stands for `pair` terms.
 template <class T, std::int64_t pair>
@@ -22,9 +22,9 @@ class Blocking {
     const std::int64_t capacity = block_bytes / sizeof(T) / (rows <= 64 ? 4 : rows <= 192 ? 2 : 1);
     const std::int64_t deepest = std::min(most_depth / (p.a.transposed ? 2 : 1),
                                           capacity / Panels<T>::width / (p.b.transposed ? 1 : 4));
-    depth_ = even_part(p.k, deepest * pair, 16);
-    width_ =
-        even_part(columns, std::min<std::int64_t>(capacity / ceil_div(depth_, pair), 1024), Panels<T>::width);
+    depth_ = even_part(p.k, p.k <= terms_in_one_block ? terms_in_one_block : deepest * pair, 16);
+    width_ = even_part(columns, std::min<std::int64_t>(capacity / ceil_div(depth_, pair), most_width),
+                       Panels<T>::width);
     // Chunks share a packed block only if it holds all terms. Otherwise each must repay its own packing.
     const std::int64_t least_rows =
         depth_ < p.k ? 1024 : std::max<std::int64_t>(192, (1 << 20) / (depth_ * width_));

@@ -22,14 +22,19 @@ class ProductEpilogue {
 };
 
 struct GemmOperands {
-  DType dtype;  ///< Of a and b. That of c is its compute type.
+  DType dtype;
   const void *a, *b;
   void* c;
   const ProductEpilogue* epilogue = nullptr;
   int threads = thread_count();
+  /// For a 16-bit type with more than `terms_in_one_block`: [m, n], where the sums are kept between blocks.
+  float* sums = nullptr;
 };
 
-/// `problem.batch` is ignored. It takes under 1 MiB of each thread's stack, and no other memory.
+inline constexpr std::int64_t terms_in_one_block = 256;
+
+/// `problem.batch` is ignored, and a 16-bit product cannot accumulate. It takes under 1 MiB of each thread's
+/// stack, and no other memory.
 void gemm(const Gemm& problem, const GemmOperands& operands);
 
 }  // namespace tare

@@ -7,7 +7,8 @@
 namespace tare::HWY_NAMESPACE {
 namespace {
 
-template <class Stored, bool paired>
+/// `Result` is `Stored`, or the type in which that is computed.
+template <class Stored, bool paired, class Result = Stored>
 class Product {
   using T = Computed<Stored>;
   using Block = Panels<T, paired>;
@@ -19,7 +20,8 @@ class Product {
   Product(const Gemm& p, const GemmOperands& operands)
       : a_(matrix_of(operands.a, p.a)),
         b_(matrix_of(operands.b, p.b)),
-        c_{static_cast<T*>(operands.c), p.c_leading},
+        c_{static_cast<Result*>(operands.c), p.c_leading},
+        sums_{reinterpret_cast<T*>(operands.sums), p.n},
         k_(p.k),
         adds_(p.accumulate == Accumulate::yes),
         epilogue_(operands.epilogue) {}
@@ -71,7 +73,7 @@ class Product {
 
   void through_block(const Block& block, std::int64_t k, std::int64_t terms, const ProductBlock& own,
                      Ahead next_block) const {
-    alignas(64) T copy[band * most_depth];
+    alignas(64) T copy[band * most_depth], strip_sums[is_half<Result> ? tile_rows * most_width : 1];
     const std::int64_t end = own.row + own.rows;
     // Few rows of a transposed a lie together, so all are fetched at once, for the next block of terms.
     const bool is_few = own.rows <= 4 * band, by_terms = is_few && a_.across != 1;
@@ -86,23 +88,37 @@ class Product {
       const bool fetches_block = is_few || row + 2 * band >= end;
       for_each_strip(rows, [&](std::int64_t first, int count) {
         Row<T> strip[tile_rows];
-        for (int i = 0; i < count; ++i) strip[i] = {in.at(first + i, 0), c_.at(row + first + i, own.column)};
+        const Matrix<T> out = sums_of(row + first, own.column, strip_sums, terms == k_);
+        for (int i = 0; i < count; ++i) strip[i] = {in.at(first + i, 0), out.at(i, 0)};
         const std::int64_t next = row + first + count;
         const bool is_narrow = own.columns <= Block::width && terms > own.columns;
-        Ahead next_out =
-            next < end && !is_narrow ? c_.from(next, own.column).ahead(tile_rows, own.columns) : Ahead();
+        Ahead next_out = next >= end || is_narrow ? Ahead()
+                         : is_half<Result> && terms < k_
+                             ? sums_.from(next, own.column).ahead(tile_rows, own.columns)
+                             : c_.from(next, own.column).ahead(tile_rows, own.columns);
         for (std::int64_t column = 0; column < own.columns; column += Block::width) {
           Ahead& ahead = fetches_block && !next_block.is_done()                     ? next_block
                          : next_out.is_done() || (by_terms && !next_left.is_done()) ? next_left
                                                                                     : next_out;
           block.multiply_panel(strip, count, in.across, column, adds_ || k > 0, ahead);
         }
+        for (int i = 0; is_half<Result> && k + terms == k_ && i < count; ++i)
+          copy_run(strip[i].out, own.columns, c_.at(row + first + i, own.column));
       });
       constexpr std::int64_t least_finished = 8192;  // Elements, since each call of an epilogue has a cost.
       const std::int64_t done = row + rows - finished;
       if (epilogue_ != nullptr && k + terms == k_ &&
           (done * own.columns >= least_finished || row + rows == end))
         epilogue_->finish({std::exchange(finished, row + rows), done, own.column, own.columns});
+    }
+  }
+
+  /// Where a strip is summed. A 16-bit result is rounded from there once it is final.
+  Matrix<T> sums_of(std::int64_t row, std::int64_t column, T* scratch, bool is_only_block) const {
+    if constexpr (is_half<Result>) {
+      return is_only_block ? Matrix<T>{scratch, most_width} : sums_.from(row, column);
+    } else {
+      return c_.from(row, column);
     }
   }
 
@@ -129,7 +145,8 @@ class Product {
   }
 
   Matrix<const Stored> a_, b_;
-  Matrix<T> c_;
+  Matrix<Result> c_;
+  Matrix<T> sums_;
   std::int64_t k_;
   bool adds_;
   const ProductEpilogue* epilogue_;
@@ -148,10 +165,10 @@ template <class Stored, bool paired>
     const Gemm part{1, p.m, p.n, p.k * (i + 1) / parts - first, p.a, p.b, stride};
     const auto* a = static_cast<const Stored*>(operands.a) + first * (p.a.transposed ? p.a.leading : 1);
     const auto* b = static_cast<const Stored*>(operands.b) + first * (p.b.transposed ? 1 : p.b.leading);
-    Product<Stored, paired>(part, {operands.dtype, a, b, partial + i * size}).run(part, 1, 0);
+    Product<Stored, paired, T>(part, {operands.dtype, a, b, partial + i * size}).run(part, 1, 0);
   });
   for (std::int64_t row = 0; row < p.m; ++row) {
-    T* out = static_cast<T*>(operands.c) + row * p.c_leading;
+    Stored* out = static_cast<Stored*>(operands.c) + row * p.c_leading;
     for (std::int64_t j = 0; j < p.n; j += Pack<T>::size) {
       Pack<T> sum = p.accumulate == Accumulate::yes ? Pack<T>::load(out + j, p.n - j) : 0;
       for (std::int64_t i = 0; i < parts; ++i)
@@ -186,7 +203,7 @@ void gemm(const Gemm& problem, const GemmOperands& operands) {
     const auto turned = [](const MatrixLayout& x) { return MatrixLayout{!x.transposed, x.leading}; };
     return HWY_NAMESPACE::gemm(
         {1, 1, problem.m, problem.k, turned(problem.b), turned(problem.a), problem.m, problem.accumulate},
-        {operands.dtype, operands.b, operands.a, operands.c, nullptr, operands.threads});
+        {operands.dtype, operands.b, operands.a, operands.c, nullptr, operands.threads, operands.sums});
   }
 #if HWY_TARGET == HWY_AVX3
   if (operands.dtype == bfloat16 && instruction_set() == InstructionSet::avx512_bf16)

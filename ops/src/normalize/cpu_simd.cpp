@@ -50,17 +50,25 @@ class MomentsOnCpu final : public Kernel {
 
  private:
   template <int rows>
-  static void add_rows(const Stored* __restrict x, std::int64_t width, const double* __restrict origin,
-                       double* __restrict sums, double* __restrict squares) {
-    for (std::int64_t i = 0; i < width; ++i) {
-      double sum = sums[i], square = squares[i];
+  static void add_rows(const Stored* x, std::int64_t width, const double* origin, double* sums, double* squares) {
+    using Doubles = Pack<double>;
+    std::int64_t i = 0;
+    for (; i + Doubles::size <= width; i += Doubles::size) {
+      Doubles sum = Doubles::load(sums + i), square = Doubles::load(squares + i);
+      for (int row = 0; row < rows; ++row) {
+        const Doubles difference = Doubles::load(x + row * width + i) - Doubles::load(origin + i);
+        sum = sum + difference;
+        square.add_product(difference, difference);
+      }
+      sum.store(sums + i);
+      square.store(squares + i);
+    }
+    for (; i < width; ++i) {
       for (int row = 0; row < rows; ++row) {
         const double difference = static_cast<float>(x[row * width + i]) - origin[i];
-        sum += difference;
-        square += difference * difference;
+        sums[i] += difference;
+        squares[i] += difference * difference;
       }
-      sums[i] = sum;
-      squares[i] = square;
     }
   }
 

@@ -45,17 +45,23 @@ struct Pack {
   Pack(T each) : lanes(hn::Set(Tag(), each)) {}
   Pack(Lanes lanes) : lanes(lanes) {}
 
-  // Memory may hold T or, for float, a 16-bit type. With a count, only that many elements are touched.
+  // Memory may hold T or a narrower type. With a count, only that many elements are touched.
 
   template <class Stored>
   [[gnu::always_inline]] static Pack load(const Stored* from) {
+    const auto widened = [](auto tag, auto values) {
+      if constexpr (std::is_same_v<decltype(values), hn::Vec<decltype(tag)>>) {
+        return values;
+      } else {
+        return hn::PromoteTo(tag, values);
+      }
+    };
     if constexpr (is_half<Stored>) {
       using Half = std::conditional_t<std::is_same_v<Stored, Float16>, hwy::float16_t, hwy::bfloat16_t>;
-      return hn::PromoteTo(Tag(), hn::LoadU(hn::Rebind<Half, Tag>(), reinterpret_cast<const Half*>(from)));
-    } else if constexpr (sizeof(Stored) < sizeof(T)) {
-      return hn::PromoteTo(Tag(), hn::LoadU(hn::Rebind<Stored, Tag>(), from));
+      const auto halves = hn::LoadU(hn::Rebind<Half, Tag>(), reinterpret_cast<const Half*>(from));
+      return widened(Tag(), widened(hn::Rebind<float, Tag>(), halves));
     } else {
-      return hn::LoadU(Tag(), from);
+      return widened(Tag(), hn::LoadU(hn::Rebind<Stored, Tag>(), from));
     }
   }
 
@@ -97,6 +103,16 @@ struct Pack {
       std::copy_n(all, count, to);
     } else {
       hn::BlendedStore(lanes, first(count).lanes, Tag(), to);
+    }
+  }
+
+  /// The nearest values that `Half` has.
+  template <class Half>
+  Pack rounded() const {
+    if constexpr (std::is_same_v<Half, BFloat16>) {
+      return hn::BitCast(Tag(), hn::ShiftLeft<16>(rounded_to_bfloat16()));
+    } else {
+      return hn::PromoteTo(Tag(), hn::DemoteTo(hn::Rebind<hwy::float16_t, Tag>(), lanes));
     }
   }
 

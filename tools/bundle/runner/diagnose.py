@@ -16,13 +16,14 @@ from retries import result_of, retry
 from schedule import Round, Stage
 from steps import Outcome, Step
 
-COOPERATING = "Softmax|Normalize|Reduce|Sort|Indexing|Assembly"
+COOPERATING = "Softmax|Attention|Normalize|Reduce|Sort|Indexing|Assembly"
 GENERATING = "Passes|RandomPrograms"
 CONVOLVING = ["resnet50", "resnet18", "mnist-cnn", "audio-conv1d"]
 # Each switch, and the workloads that it bears on.
 CHOICES = {
     "TARE_CUDNN_NORM": ["resnet50", "resnet18"],
     "TARE_CUBLAS_EPILOGUE": ["transformer", "deep-mlp"],
+    "TARE_CUDNN_ATTENTION": ["transformer"],
     "TARE_CUDNN_RNN": ["large-lstm", "lstm-lm", "gru-seq2seq"],
 }
 

@@ -12,11 +12,13 @@ from steps import Outcome, Step, json_in
 PRECISIONS = ["automatic", "mixed_bfloat16"]
 
 
-def least_speedup(workload: str, mode: str) -> float | None:
+def least_speedup(workload: str, precision: str, mode: str) -> float | None:
     """A workload meets a target for the better of eager and compiled if it meets it beside each."""
     if (workload, mode) == ("tiny-mlp", "eager"):
         return 5
-    return {"resnet50": 1, "large-lstm": 1, "add-chain": 1, "transformer": None}.get(workload, 1.2)
+    if workload == "transformer":
+        return 1 if precision == "mixed_bfloat16" else None
+    return 1 if workload in [*timings.LARGE, "add-chain"] else 1.2
 
 
 def jobs_in_order(cases: list[tuple[str, str]]) -> list[str]:
@@ -107,7 +109,7 @@ class Comparison:
         if not (ours := self._tare_ms.get((workload, precision))):
             this.report.figure(f"{text}, and Tare has no time")
             return
-        least = least_speedup(workload, mode)
+        least = least_speedup(workload, precision, mode)
         text += f", Tare {ours:.3f} ms, {theirs / ours:.2f}x as fast"
         this.report.figure(text, f"{least}x" if least else "", theirs / ours >= (least or 0))
 

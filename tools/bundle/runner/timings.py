@@ -8,11 +8,13 @@ from schedule import Round
 from steps import Outcome, Step
 
 LARGE = ["resnet50", "large-lstm", "transformer"]
+# These are sized for a CPU, and the large ones stand for them.
+LEFT_OUT = ["gpt", "vit", "mobilenet", "unet", "wide-mlp", "stacked-lstm", "long-gpt"]
 
 
 @cache
 def workloads(this: Round) -> list[str]:
-    return this.ask("workloads", "bench", "--list", "--large").split()
+    return [w for w in this.ask("workloads", "bench", "--list", "--large").split() if w not in LEFT_OUT]
 
 
 def cases(this: Round, *precisions: str) -> list[tuple[str, str]]:
