@@ -130,6 +130,8 @@ TEST(DotProductAttention, NamesWhatDoesNotFit) {
                "as the bias");
   EXPECT_ERROR(dot_product_attention(x, x, x, {.bias = ones({2, 3, 3})}), ShapeError, "[2, 3, 3]",
                "[2, 4, 3, 3]");
+  EXPECT_ERROR(dot_product_attention(x, x, x, {.bias = ones({3}, {int64})}), TypeError, "a bias of int64",
+               "to(float32)");
   EXPECT_ERROR(dot_product_attention(x, x, x, {.dropout = 1}), ValueError, "below 1");
   EXPECT_ERROR(dot_product_attention(x, x, x.to(float64)), TypeError, "float32 and float64");
 }

@@ -51,6 +51,16 @@ TEST(Products, AreExactInEveryTypeAndLayoutAndAtRaggedEdges) {
   }
 }
 
+TEST(Products, OfPairsNeverLetNaNIntoAnotherRow) {
+  for (const std::int64_t channels : {17, 32}) {
+    const Tensor x = ones({1, 40, channels}, {bfloat16});
+    x[0][10].fill(NAN);
+    const auto spoilt_steps = [](const Tensor& y) { return sum(any(isnan(y), -1)).item<int>(); };
+    EXPECT_EQ(spoilt_steps(matmul(x, ones({channels, 8}, {bfloat16}))), 1);
+    EXPECT_EQ(spoilt_steps(conv1d(x, ones({8, 3, channels}, {bfloat16}))), 3);
+  }
+}
+
 TEST(Softmax, IsWithinAFewRoundingsOverTheWholeRangeOfFloat32) {
   const Tensor logits = counting({8701}) / -100;
   const Values actual = values(softmax(logits));

@@ -95,7 +95,9 @@ class Seq2SeqTest(ProgramTest):
     def test_a_gpu_gives_the_loss_of_the_cpu(self):
         arguments = ("--train", self.write("p", LINES[:16]), "--units", 4, "--steps", 3, "--beam", 2)
         (cpu,) = self.results(*arguments)
-        (gpu,) = self.results(*arguments, "--device", "cuda", TARE_CUDA_BACKEND=str(SIMULATED_GPU))
+        # A card without TF32, so that both compute in float32.
+        card = {"TARE_CUDA_BACKEND": str(SIMULATED_GPU), "TARE_SIMULATED_CAPABILITY": "75"}
+        (gpu,) = self.results(*arguments, "--device", "cuda", **card)
         self.assertAlmostEqual(gpu["train_loss"], cpu["train_loss"], delta=32 * 2**-23)
 
 

@@ -150,7 +150,9 @@ MultiHeadAttention::MultiHeadAttention(std::int64_t num_heads, std::int64_t key_
                                        const MultiHeadAttentionOptions& options)
     : AttentionLayer("MultiHeadAttention", options.dropout),
       heads_(num_heads),
-      key_heads_(options.num_key_value_heads.value_or(num_heads)),
+      key_heads_(options.num_key_value_heads ? at_least_one("MultiHeadAttention", "as num_key_value_heads",
+                                                            *options.num_key_value_heads)
+                                             : num_heads),
       output_dim_(options.output_dim),
       query_(add("query", projection(num_heads, key_dim, options))),
       key_(add("key", projection(key_heads_, key_dim, options))),

@@ -112,7 +112,11 @@ DotProductAttentionOptions checked_options(DotProductAttentionOptions options, c
   }
   options.mask = for_scores("mask", options.mask, scores);
   options.bias = for_scores("bias", lowered(options.bias), scores);
-  if (options.bias.defined()) require_same_type(function, dtype, options.bias.dtype());
+  if (options.bias.defined() && options.bias.dtype() != dtype) {
+    fail<TypeError>(
+        "{0}: got a bias of {1} for queries of {2}; {3}", function, options.bias.dtype(), dtype,
+        options.bias.dtype() == boolean ? "give it as the mask" : text("convert it with to({})", dtype));
+  }
   return options;
 }
 

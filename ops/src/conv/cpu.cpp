@@ -6,7 +6,6 @@
 #include "dispatch/registry.h"
 #include "host/parallel.h"
 #include "matmul/op.h"
-#include "simd/processor.h"
 
 namespace tare {
 namespace {
@@ -79,7 +78,7 @@ std::unique_ptr<Kernel> general_convolution(const Op& any, const Signature& sign
   if (auto kernel = long_filter_gradient(op)) return kernel;
   // With channels last, oneDNN is the slower at these.
   if (op.pass == Pass::filter_gradient && op.groups == 1) return unfolded_convolution(op, dtype);
-  return onednn_convolution(op, dtype, signature.inputs.size() > 2);
+  return onednn_convolution(op, signature.inputs.size() > 2);
 }
 
 const KernelRegistration registration(typeid(Convolution), DeviceType::cpu, cpu_convolution,
@@ -94,11 +93,6 @@ std::unique_ptr<Kernel> cpu_convolution(const Op& any, const Signature& signatur
   if (dtype != float64 && is_depthwise(op)) return depthwise_convolution(op, dtype);
   if (dtype != float64 && suits_winograd(op) && !signature.saves_workspace)
     return winograd_convolution(op, dtype);
-  const bool suits_dot_products = dtype == bfloat16 && instruction_set() == InstructionSet::avx512_bf16 &&
-                                  op.pass == Pass::forward && op.window.channels / op.groups >= 16 &&
-                                  !signature.saves_workspace;
-  if (suits_dot_products && !is_small_and_deep(op))
-    return onednn_convolution(op, dtype, signature.inputs.size() > 2);
   return prepare_widened(general_convolution, Widen::halves, op, signature);
 }
 

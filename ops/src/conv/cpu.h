@@ -20,7 +20,7 @@ std::unique_ptr<Kernel> winograd_convolution(const Convolution& op, DType dtype)
 /// float32. Null unless `op` is a gradient along a sequence, for a filter of many taps.
 std::unique_ptr<Kernel> long_filter_gradient(const Convolution& op);
 
-/// float32, or with AVX-512 bfloat16.
-std::unique_ptr<Kernel> onednn_convolution(const Convolution& op, DType dtype, bool has_bias);
+/// float32, on oneDNN. Its bfloat16 kernels read channels in pairs, and let NaN into the neighbouring pixel.
+std::unique_ptr<Kernel> onednn_convolution(const Convolution& op, bool has_bias);
 
 }  // namespace tare

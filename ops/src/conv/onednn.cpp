@@ -15,6 +15,7 @@ using Pass = Convolution::Pass;
 using Desc = dnnl::memory::desc;
 using Dims = dnnl::memory::dims;
 using Tag = dnnl::memory::format_tag;
+constexpr auto f32 = dnnl::memory::data_type::f32;
 
 const dnnl::engine& engine() {
   static const auto* engine = new dnnl::engine(dnnl::engine::kind::cpu, 0);
@@ -75,18 +76,17 @@ void execute(const dnnl::primitive& primitive, std::initializer_list<std::pair<i
 
 class OneDnnConvolution final : public Kernel {
  public:
-  OneDnnConvolution(Convolution op, DType dtype, bool has_bias) : op_(std::move(op)) {
+  OneDnnConvolution(Convolution op, bool has_bias) : op_(std::move(op)) {
     const LibraryThreads threads;
-    const auto type = dtype == bfloat16 ? dnnl::memory::data_type::bf16 : dnnl::memory::data_type::f32;
     const auto& [batch, channels, rows, columns] = op_.window;
-    x_ = Desc({batch, channels, rows.input, columns.input}, type, Tag::nhwc);
-    y_ = Desc({batch, op_.filters, rows.output, columns.output}, type, Tag::nhwc);
+    x_ = Desc({batch, channels, rows.input, columns.input}, f32, Tag::nhwc);
+    y_ = Desc({batch, op_.filters, rows.output, columns.output}, f32, Tag::nhwc);
     Dims filter{op_.filters / op_.groups, channels / op_.groups, rows.taps, columns.taps};
     if (op_.groups > 1) filter.insert(filter.begin(), op_.groups);
-    w_ = Desc(filter, type, op_.groups > 1 ? Tag::gohwi : Tag::ohwi);
-    if (has_bias) bias_ = Desc({op_.filters}, type, Tag::x);
+    w_ = Desc(filter, f32, op_.groups > 1 ? Tag::gohwi : Tag::ohwi);
+    if (has_bias) bias_ = Desc({op_.filters}, f32, Tag::x);
 
-    const dnnl::primitive_desc chosen = describe(Desc(filter, type, Tag::any));
+    const dnnl::primitive_desc chosen = describe(Desc(filter, f32, Tag::any));
     convolution_ = dnnl::primitive(chosen);
     scratch_ = chosen.scratchpad_desc();
     packed_ = op_.pass == Pass::filter_gradient ? chosen.diff_weights_desc(0) : chosen.weights_desc(0);
@@ -167,9 +167,9 @@ class OneDnnConvolution final : public Kernel {
 
 }  // namespace
 
-std::unique_ptr<Kernel> onednn_convolution(const Convolution& op, DType dtype, bool has_bias) {
+std::unique_ptr<Kernel> onednn_convolution(const Convolution& op, bool has_bias) {
   try {
-    return std::make_unique<OneDnnConvolution>(op, dtype, has_bias);
+    return std::make_unique<OneDnnConvolution>(op, has_bias);
   } catch (const dnnl::error& error) {
     fail<DeviceError>("{}: oneDNN refused images of {}: {}", op.settings(), op.window.input_shape(),
                       error.what());

@@ -5,6 +5,7 @@
 #include "host/tasks.h"
 #include "matmul/gemm.h"
 #include "matmul/with_epilogue.h"
+#include "simd/processor.h"
 
 namespace tare {
 namespace {
@@ -18,6 +19,7 @@ class MatMulOnCpu final : public Kernel {
         // Whole products per thread if there are enough to go round; otherwise the threads share each one.
         tasks_(problem_.batch, problem_.m * problem_.n * problem_.k / 8,
                problem_.batch >= thread_count() ? thread_count() : 1) {
+    instruction_set();  // If TARE_SIMD is wrong this throws, which a thread of run() must not.
     if (dtype_ != compute_type(dtype_) && problem_.k > terms_in_one_block)
       workspace_bytes = tasks_.workers() * problem_.m * problem_.n * sizeof(float);
   }
