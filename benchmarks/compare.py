@@ -8,6 +8,7 @@ the best peer runs only in the first round.
 import argparse
 import json
 import os
+import runpy
 import statistics
 import subprocess
 import sys
@@ -16,9 +17,8 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from peers.harness import WORKLOADS
-
 PEERS = Path(__file__).resolve().parent / "peers"
+WORKLOADS: list[str] = runpy.run_path(str(PEERS / "harness.py"))["WORKLOADS"]  # Those that all peers have.
 # With these, glibc keeps freed memory, which gives a peer the benefit of a caching allocator.
 KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "4000000000"}
 PRECISIONS = ["full", "automatic", "tf32", "mixed_bfloat16"]

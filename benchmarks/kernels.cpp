@@ -1,7 +1,9 @@
-// What is smaller than a step: the machine's peak, memory-bound kernels beside a copy, and a tiny eager op.
+// What is smaller than a step: the machine's peak, matrix products beside it, memory-bound kernels beside a
+// copy, and a tiny eager op.
 #include <fmt/core.h>
 #include <tare/tare.h>
 
+#include <cstdlib>
 #include <thread>
 
 #include "cli/command_line.h"
@@ -57,12 +59,14 @@ template <class Lanes>
 [[gnu::target("avx512f")]] void with_avx512() { multiply_and_add<Wide>(); }
 void with_avx2() { multiply_and_add<Narrow>(); }
 
-/// The best of many tries. On a GPU it is that of a large matrix product.
-void peak(const Options& options) {
+/// The best of many tries, in FLOP/s. On a GPU it is that of a large matrix product.
+double peak_of(const Options& options) {
   double flops = 0;
   std::function<void()> work;
   if (default_device().is_cpu()) {
-    const bool is_wide = __builtin_cpu_supports("avx512f") != 0;
+    const char* limit = std::getenv("TARE_SIMD");
+    const bool is_wide =
+        __builtin_cpu_supports("avx512f") != 0 && (limit == nullptr || limit != std::string("avx2"));
     flops = 2.0 * chains * rounds * (is_wide ? 16 : 8) * thread_count();
     work = [is_wide] {
       std::vector<std::jthread> threads(thread_count());
@@ -73,7 +77,24 @@ void peak(const Options& options) {
     flops = 2.0 * size * size * size;
     work = [x = random_normal({size, size})] { matmul(x, x); };
   }
-  report("peak", flops / seconds_of(work, options).front() / 1e9, "GFLOP/s", options);
+  return flops / seconds_of(work, options).front();
+}
+
+void peak(const Options& options) { report("peak", peak_of(options) / 1e9, "GFLOP/s", options); }
+
+/// The three products of a wide Dense layer, each beside the peak. As for that, the best try counts.
+void products(const Options& options) {
+  for (const DType dtype : {float32, bfloat16}) {
+    const Tensor x = random_normal({2048, 1024}).to(dtype), w = random_normal({2048, 1024}).to(dtype);
+    const Tensor dy = random_normal({2048, 2048}).to(dtype);
+    const auto compare = [&](const std::string& name, const Tensor& a, const Tensor& b) {
+      const double flops = 2.0 * 2048 * 2048 * 1024 / seconds_of([&] { matmul(a, b); }, options).front();
+      report(name + "-" + to_string(dtype), 100 * flops / peak_of(options), "% of the peak", options);
+    };
+    compare("forward", x, transpose(w));
+    compare("input-gradient", dy, w);
+    compare("weight-gradient", transpose(dy), x);
+  }
 }
 
 /// The same as peers/torch_eager.cpp.
@@ -143,7 +164,6 @@ void bandwidth_of(DType dtype, const Options& options) {
           }));
 }
 
-/// The CPU widens 16-bit tensors around its kernels, and is not meant to be fast with them.
 void bandwidth(const Options& options) {
   bandwidth_of(float32, options);
   if (!default_device().is_cpu()) bandwidth_of(bfloat16, options);
@@ -153,15 +173,16 @@ void bandwidth(const Options& options) {
 
 int main(int argc, char** argv) {
   Options options;
-  cli::CommandLine line("kernels", "Measures the arithmetic peak, memory-bound kernels and a tiny eager op.");
-  line.positional("parts", options.names, {"peak", "bandwidth", "eager"}, "Default: all");
+  cli::CommandLine line("kernels",
+                        "Measures the arithmetic peak, products, memory-bound kernels and a tiny eager op.");
+  line.positional("parts", options.names, {"peak", "products", "bandwidth", "eager"}, "Default: all");
   line.option("--seconds", options.seconds, 0, "Time spent on each figure (default: 1)");
   line.option("--mebibytes", options.mebibytes, 1, "In a tensor, for the bandwidth (default: 256)");
   line.runtime_options();
   line.flag("--json", options.json, "Print one line of JSON for each figure");
   return line.run(argc, argv, [&] {
     for (const auto& [name, measure] :
-         {std::pair("peak", &peak), {"bandwidth", &bandwidth}, {"eager", &eager}}) {
+         {std::pair("peak", &peak), {"products", &products}, {"bandwidth", &bandwidth}, {"eager", &eager}}) {
       if (options.names.empty() || std::ranges::count(options.names, name) > 0) measure(options);
     }
     return 0;

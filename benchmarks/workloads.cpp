@@ -202,9 +202,13 @@ const std::vector<Workload>& workloads() {
 }
 
 const std::vector<Workload>& medium_workloads() {
-  static const std::vector<Workload> all = {
-      {"gpt", 8, gpt},   {"long-gpt", 1, long_gpt},   {"vit", 16, vit}, {"mobilenet", 16, mobilenet},
-      {"unet", 4, unet}, {"wide-mlp", 512, wide_mlp}, {"stacked-lstm", 32, stacked_lstm}};
+  static const std::vector<Workload> all = {{"gpt", 8, gpt},
+                                            {"long-gpt", 1, long_gpt},
+                                            {"vit", 16, vit},
+                                            {"mobilenet", 16, mobilenet},
+                                            {"unet", 4, unet},
+                                            {"wide-mlp", 512, wide_mlp},
+                                            {"stacked-lstm", 32, stacked_lstm}};
   return all;
 }
 

@@ -242,13 +242,15 @@ TEST_F(Sweep, BatchNorms) {
 TEST_F(Sweep, SixteenBitConvolutionsRoundOnce) {
   if (!default_device().is_cpu()) GTEST_SKIP() << "it is about the CPU's kernels";
   repeat(60, [&] {
-    const std::int64_t depth = 15 + channels(), size = one_of({1, 2, 3, 3, 5}), groups = one_of({1, 1, depth});
+    const std::int64_t depth = 15 + channels(), size = one_of({1, 2, 3, 3, 5}),
+                       groups = one_of({1, 1, depth});
     const Tensor x = whole_numbers({up_to(4), 9 + up_to(12), 9 + up_to(12), depth});
     const Tensor w = whole_numbers({groups > 1 ? depth : channels(), size, size, depth / groups});
     const Conv2DOptions options{.strides = one_of({1, 1, 2}), .padding = Padding::same, .groups = groups};
     const Tensor dy = whole_numbers(conv2d(x, w, options).shape());
     const auto results = [&](DType dtype) {
-      const Tensors inputs{x.to(dtype).detach().set_requires_grad(), w.to(dtype).detach().set_requires_grad()};
+      const Tensors inputs{x.to(dtype).detach().set_requires_grad(),
+                           w.to(dtype).detach().set_requires_grad()};
       const Tensor y = conv2d(inputs[0], inputs[1], options);
       Tensors all = grad(y, inputs, {.output_gradient = dy.to(dtype)});
       all.push_back(y);

@@ -69,7 +69,7 @@ Dropout dropout_of(double rate, const RandomKey& key, const Tensors& operands, c
 }
 
 Tensor key_lengths_of(const Tensor& key, const Tensor& value) {
-  const Tensor of_key = key.lengths(), of_value = value.lengths();
+  Tensor of_key = key.lengths(), of_value = value.lengths();
   if (!of_key.defined()) return of_value;
   return !of_value.defined() || of_value.is(of_key) ? of_key : minimum(of_key, of_value.to(of_key.device()));
 }
@@ -178,27 +178,28 @@ std::size_t DotProductAttention::workspace_bound(const Signature& signature) con
 }
 
 Tensor dot_product_attention(const Tensor& query, const Tensor& key, const Tensor& value,
-                             const DotProductAttentionOptions& given) {
+                             const DotProductAttentionOptions& options) {
   if (const Tensor q = lowered(query), k = lowered(key), v = lowered(value);
       !q.is(query) || !k.is(key) || !v.is(value))
-    return dot_product_attention(q, k, v, given);
+    return dot_product_attention(q, k, v, options);
   check_operands(query, key, value);
-  const DotProductAttentionOptions options = checked_options(given, scores_shape(query, key), query.dtype());
+  const DotProductAttentionOptions checked =
+      checked_options(options, scores_shape(query, key), query.dtype());
   const bool has_kernel = query.device().is_cpu() || std::max(query.shape()[3], value.shape()[3]) <=
                                                          DotProductAttention::most_gpu_features;
   const auto is_in_order = [](const Tensor& x) { return !x.defined() || has_samples_in_order(x); };
   if (!has_kernel ||
-      !std::ranges::all_of(Tensors{query, key, value, options.bias, options.mask}, is_in_order)) {
+      !std::ranges::all_of(Tensors{query, key, value, checked.bias, checked.mask}, is_in_order)) {
     const Tensor y =
-        weighted_attention(fill_padding(query), fill_padding(key), fill_padding(value), options).output;
+        weighted_attention(fill_padding(query), fill_padding(key), fill_padding(value), checked).output;
     return attach_lengths(y, query.lengths());
   }
 
-  Tensor y = fused_attention(query, key, value, options);
+  Tensor y = fused_attention(query, key, value, checked);
   if (WholeBatch* whole = active_comparison()) whole->compare(function, static_cast<double>(key.shape()[1]));
   map_axes(function, query, y, AxisMap::kept(3));
   const PaddingIgnored padding_ignored;
-  for (const Tensor& x : {key, value, options.bias, options.mask}) {
+  for (const Tensor& x : {key, value, checked.bias, checked.mask}) {
     if (x.defined()) map_axes(function, x, y, AxisMap::kept(1));
   }
   return y;

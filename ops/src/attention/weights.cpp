@@ -16,10 +16,10 @@
 namespace tare {
 
 Tensor attention_weights(const Tensor& scores, const Tensor& key_lengths, const Tensor& value_lengths,
-                         const DotProductAttentionOptions& given) {
-  const DotProductAttentionOptions options = checked_options(given, scores.shape(), scores.dtype());
+                         const DotProductAttentionOptions& options) {
+  const DotProductAttentionOptions checked = checked_options(options, scores.shape(), scores.dtype());
   const PaddingIgnored padding_ignored;
-  Tensor allowed = options.mask;
+  Tensor allowed = checked.mask;
   const auto restrict_to = [&](const Tensor& more) {
     allowed = allowed.defined() ? logical_and(allowed, more) : more;
   };
@@ -29,15 +29,15 @@ Tensor attention_weights(const Tensor& scores, const Tensor& key_lengths, const 
   };
   if (key_lengths.defined()) restrict_to_real(key_lengths);
   if (value_lengths.defined() && !value_lengths.is(key_lengths)) restrict_to_real(value_lengths);
-  if (options.is_causal) {
+  if (checked.is_causal) {
     const auto positions = [&](int axis) { return arange(scores.shape()[axis], {int64, scores.device()}); };
     restrict_to(expand_dims(positions(2), 1) >= positions(3));
   }
-  if (options.bias.defined()) restrict_to(options.bias != -HUGE_VAL);
+  if (checked.bias.defined()) restrict_to(checked.bias != -HUGE_VAL);
   if (!allowed.defined()) return softmax(scores);
   // A row with nothing allowed would be 0 / 0, so it goes through as zeros and is cleared afterwards.
   const Tensor filler = where(any(allowed, -1, {.keepdims = true}), -HUGE_VAL, 0).to(scores.dtype());
-  const Tensor biased = options.bias.defined() ? scores + options.bias : scores;
+  const Tensor biased = checked.bias.defined() ? scores + checked.bias : scores;
   return where(allowed, softmax(where(allowed, biased, filler)), 0);
 }
 

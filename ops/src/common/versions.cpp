@@ -3,7 +3,7 @@
 #include <oneapi/dnnl/dnnl.h>
 
 #include "base/fail.h"
-#include "simd/processor.h"
+#include "common/instruction_set.h"
 
 namespace tare {
 

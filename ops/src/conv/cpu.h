@@ -4,7 +4,7 @@
 
 namespace tare {
 
-std::unique_ptr<Kernel> cpu_convolution(const Op& op, const Signature& signature);
+std::unique_ptr<Kernel> cpu_convolution(const Op& any, const Signature& signature);
 
 /// For any convolution in float32 or float64.
 std::unique_ptr<Kernel> unfolded_convolution(const Convolution& op, DType dtype);

@@ -1,11 +1,11 @@
 #include "common/cpu.h"
 
+#include "common/instruction_set.h"
 #include "dispatch/elementwise.h"
 #include "fused/tile_loop.h"
 #include "host/tasks.h"
 #include "matmul/gemm.h"
 #include "matmul/with_epilogue.h"
-#include "simd/processor.h"
 
 namespace tare {
 namespace {

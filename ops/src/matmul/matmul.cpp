@@ -153,7 +153,8 @@ Tensor affine(const Tensor& x, const Tensor& w, const Tensor& bias) {
   const bool has_epilogue = !x.device().is_cpu() && x.rank() >= 2 && x.elements() > x.shape()[-1] &&
                             w.shape()[1] > 1 && w.dtype() != float64;
   if (has_epilogue) return multiply(x, w, lowered(bias));
-  const Tensor narrow = lowered(bias), y = matmul(x, w);  // In this order, the sum follows the product at once.
+  const Tensor narrow = lowered(bias),
+               y = matmul(x, w);  // In this order, the sum follows the product at once.
   const NotCompared not_compared;
   return y + narrow;
 }

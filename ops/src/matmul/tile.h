@@ -96,10 +96,9 @@ void multiply_tile(const TileProduct<T>& tile, Ahead& ahead) {
       for (int j = 0; j < packs; ++j) add_term<paired>(sums[i][j], a, b[j]);
     }
     right += stride;
-    at += step;
   };
   Ahead own = ahead;  // In registers.
-  while (at != end && !own.is_done()) {
+  for (; at != end && !own.is_done(); at += step) {
     own.fetch_line();
     add_terms();
   }
@@ -107,9 +106,9 @@ void multiply_tile(const TileProduct<T>& tile, Ahead& ahead) {
   // Larger tiles run out of registers if they are unrolled.
   while (count * packs <= tile_rows * tile_packs / 2 && at + 4 * step <= end) {
 #pragma GCC unroll 4
-    for (int i = 0; i < 4; ++i) add_terms();
+    for (int i = 0; i < 4; ++i, at += step) add_terms();
   }
-  while (at != end) add_terms();
+  for (; at != end; at += step) add_terms();
 
   const std::int64_t last = tile.columns - (packs - 1) * size;
   const bool adds = tile.adds;

@@ -50,7 +50,8 @@ class MomentsOnCpu final : public Kernel {
 
  private:
   template <int rows>
-  static void add_rows(const Stored* x, std::int64_t width, const double* origin, double* sums, double* squares) {
+  static void add_rows(const Stored* x, std::int64_t width, const double* origin, double* sums,
+                       double* squares) {
     using Doubles = Pack<double>;
     std::int64_t i = 0;
     for (; i + Doubles::size <= width; i += Doubles::size) {

@@ -10,7 +10,7 @@
 
 #include <hwy/highway.h>
 
-#include "simd/processor.h"
+#include "common/instruction_set.h"
 
 #if HWY_TARGET == HWY_AVX2
 /// Defines tare::name(), which calls the function of that name in the right namespace. `parameters` and

@@ -1,4 +1,4 @@
-#include "simd/processor.h"
+#include "common/instruction_set.h"
 
 #include <hwy/targets.h>
 
