@@ -50,7 +50,7 @@ bool suits_winograd(const Convolution& op) {
     return slide.taps == 3 && slide.stride == 1 && slide.dilation == 1 && slide.output >= 4;
   };
   return is_plain(rows) && is_plain(columns) && op.groups == 1 && std::min(channels, op.filters) >= 16 &&
-         batch * ceil_div(rows.output, 2) * ceil_div(columns.output, 2) >= 64;
+         batch * ceil_div(rows.output, 2) * ceil_div(columns.output, 2) >= 96;
 }
 
 /// oneDNN's direct kernels then spend their time rearranging the filters, and on rows too short to fill a
