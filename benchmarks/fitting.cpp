@@ -45,7 +45,7 @@ double difference(const nn::Module& a, const nn::Module& b) {
 void measure(const Workload& workload, const Options& options) {
   const Step plain = built(workload, options, {});
   const nn::Plan whole = plain.plan({});
-  const Bytes saved(arena_of(whole).count() / 100 * (100 - options.percent.value_or(40)));
+  const Bytes saved(arena_of(whole).count() / 100 * (100 - options.percent.value_or(60)));
   const memory::Limit given =
       options.budget.empty() ? whole.predicted_bytes - saved : memory::parse_limit(options.budget);
   if (!std::holds_alternative<Bytes>(given)) throw ValueError("--budget must be a size, such as 32MiB");
@@ -94,7 +94,7 @@ int main(int argc, char** argv) {
   cli::CommandLine line("fitting", "Times a training step as it is and fitted into less memory, in turn.");
   line.positional("workloads", options.names, training_names(), "Default: resnet18");
   line.option("--batch", options.batch, 1, "Samples in a step (default: the workload's own)");
-  line.option("--percent", options.percent, 1, "What is left of the arena (default: 40)");
+  line.option("--percent", options.percent, 1, "What is left of the arena (default: 60)");
   line.option("--budget", options.budget, "SIZE", "For the whole step, instead");
   line.option("--rounds", options.rounds, 1, "Default: 5");
   line.option("--seconds", options.seconds, 0, "Time spent measuring each side in a round (default: 2)");
