@@ -19,6 +19,10 @@ find_path(TARE_PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
 add_library(tare_protozero INTERFACE IMPORTED)
 target_include_directories(tare_protozero INTERFACE ${TARE_PROTOZERO_INCLUDE_DIR})
 
+# For tokenizers and the hub.
+pkg_check_modules(tare_pcre2 REQUIRED IMPORTED_TARGET libpcre2-8)
+pkg_check_modules(tare_transfer REQUIRED IMPORTED_TARGET libcurl libcrypto)
+
 find_package(Eigen3 REQUIRED NO_MODULE)
 if(Eigen3_VERSION VERSION_LESS 3.4)
   message(FATAL_ERROR "Tare needs Eigen 3.4 or later, found ${Eigen3_VERSION}")

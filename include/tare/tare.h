@@ -22,6 +22,7 @@
 #include <tare/data/audio.h>
 #include <tare/data/csv.h>
 #include <tare/data/dataset.h>
+#include <tare/data/files.h>
 #include <tare/data/image.h>
 #include <tare/data/json_lines.h>
 #include <tare/data/mnist.h>

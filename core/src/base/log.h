@@ -4,8 +4,6 @@
 
 namespace tare {
 
-TARE_BACK_END_API void write_log(LogLevel level, std::string_view words);
-
 /// Of several ranks, only the first reports progress. The others' lines name them.
 void set_log_rank(int rank);
 

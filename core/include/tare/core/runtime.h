@@ -31,4 +31,7 @@ TARE_API LogLevel set_verbosity(LogLevel level);
 using LogSink = std::function<void(LogLevel level, std::string_view line)>;
 TARE_API LogSink set_log_sink(LogSink sink);
 
+/// Adds a line of your own to that log, if its level is shown.
+TARE_API void write_log(LogLevel level, std::string_view words);
+
 }  // namespace tare
