@@ -1,4 +1,5 @@
-// LayerNorm and its gradient, each in one pass with the row in registers, and BatchNorm's statistics in one.
+// LayerNorm, RMSNorm and their gradients, each in one pass with the row in registers, and BatchNorm's
+// statistics in one.
 #include <cmath>
 
 #include "kernels/rows.cuh"
@@ -26,7 +27,7 @@ constexpr int held = 64 / sizeof(Computed<Stored>);
 template <class Stored, class T = Computed<Stored>>
 struct Operands {
   const Stored* x;
-  const T *weight, *bias;
+  const T *weight, *bias;  ///< RMSNorm has no bias.
   Stored* y;
   T *mean, *scale;
   T epsilon;
@@ -39,9 +40,10 @@ __global__ void __launch_bounds__(most_lanes<width>, 1)
   using T = Computed<Stored>;
   for_each_row<width, held<Stored>>(rows, [&](std::int64_t row, auto share) {
     const auto x = share.load(a.x + row * rows.length);
+    const bool centres = a.bias != nullptr;
     T total = 0;
     share.for_each([&](int j, int k) { total += x.runs[j][k]; });
-    const T rough_mean = sum_across_row(total, rows.lanes) * a.each;
+    const T rough_mean = centres ? sum_across_row(total, rows.lanes) * a.each : 0;
     // The deviations' own sum corrects the rounding of the first one, so a constant row gives exact zeros.
     TwoSums<T> sums{};
     share.for_each([&](int j, int k) {
@@ -49,12 +51,13 @@ __global__ void __launch_bounds__(most_lanes<width>, 1)
       sums = sums + TwoSums<T>{deviation, deviation * deviation};
     });
     sums = sum_across_row(sums, rows.lanes);
-    const T correction = sums.first * a.each, mean = rough_mean + correction;
+    const T correction = centres ? sums.first * a.each : 0, mean = rough_mean + correction;
     const T variance = sums.second * a.each - correction * correction;
     const T scale = rsqrt((variance < 0 ? 0 : variance) + a.epsilon);
 
     share.for_each_run([&](int j, int position) {
-      const auto weight = load_run<width>(a.weight + position), bias = load_run<width>(a.bias + position);
+      const auto weight = load_run<width>(a.weight + position);
+      const auto bias = centres ? load_run<width>(a.bias + position) : StoredRun<T, width>{};
       Run<T, width> y;
 #pragma unroll
       for (int k = 0; k < width; ++k) y.each[k] = (x.runs[j][k] - mean) * scale * weight[k] + bias[k];
@@ -74,6 +77,7 @@ struct GradientOperands {
   Stored* dx;
   T *dweight, *dbias;  ///< A row for each block.
   T each;
+  bool centres;
 };
 
 /// A thread keeps its columns from row to row, and sums the gradients of their weights as it goes.
@@ -99,7 +103,7 @@ __global__ void __launch_bounds__(most_lanes<width>, 1)
       dbias.runs[j].each[k] += dy.runs[j][k];
     });
     sums = sum_across_row(sums, rows.lanes);
-    const T shift = sums.first * a.each, slope = sums.second * a.each;
+    const T shift = a.centres ? sums.first * a.each : 0, slope = sums.second * a.each;
     share.store(a.dx + row * rows.length,
                 [&](int j, int k) { return (weighted(j, k) - shift - standardized(j, k) * slope) * scale; });
   });
@@ -131,7 +135,8 @@ class LayerNormOnGpu final : public Kernel {
         length_(signature.inputs[0].shape[-1]),
         count_(signature.inputs[0].shape.elements() / length_),
         layout_(signature.inputs[0].dtype, length_,
-                {signature.inputs.begin(), signature.inputs.begin() + 3}) {}
+                {signature.inputs.begin(),
+                 signature.inputs.begin() + std::min<std::ptrdiff_t>(std::ssize(signature.inputs), 3)}) {}
 
   void run(const Launch& launch) const override {
     layout_.apply([&]<class Stored, int width>(Stored, Addressing<int, width>) {
@@ -141,15 +146,16 @@ class LayerNormOnGpu final : public Kernel {
       if (op_.pass == LayerNormRows::Pass::forward) {
         launch_kernel(
             layer_norm<Stored, width>, rows.grid(), launch, rows,
-            Operands<Stored>{launch.in<Stored>(0), launch.in<T>(1), launch.in<T>(2), launch.out<Stored>(),
-                             launch.out<T>(1), launch.out<T>(2), static_cast<T>(op_.epsilon), each});
+            Operands<Stored>{launch.in<Stored>(0), launch.in<T>(1), op_.centres ? launch.in<T>(2) : nullptr,
+                             launch.out<Stored>(), launch.out<T>(1), launch.out<T>(2),
+                             static_cast<T>(op_.epsilon), each});
         return;
       }
       const Grid grid{static_cast<unsigned>(op_.parts), rows.grid().threads};
       launch_kernel(layer_norm_gradient<Stored, width>, grid, launch, rows,
                     GradientOperands<Stored>{launch.in<Stored>(0), launch.in<Stored>(1), launch.in<T>(2),
                                              launch.in<T>(3), launch.in<T>(4), launch.out<Stored>(),
-                                             launch.out<T>(1), launch.out<T>(2), each});
+                                             launch.out<T>(1), launch.out<T>(2), each, op_.centres});
     });
   }
 

@@ -1,6 +1,7 @@
 // Forward, threads share out blocks of queries. Backward, they take whole heads, since all of a head's
 // queries add to the gradients of its keys.
 #include "attention/block.h"
+#include "attention/single_query.h"
 
 namespace tare::HWY_NAMESPACE {
 namespace {
@@ -28,6 +29,8 @@ class AttentionOnCpu final : public Kernel {
         return Block(p_, launch, draw, static_cast<T*>(launch.workspace) + worker * Block::workspace_size(p_),
                      pair / p_.heads, pair % p_.heads, index * Block::most_queries);
       };
+      if (is_forward_ && SingleQuery<T>::suits(p_))
+        return SingleQuery<T>(p_, launch, task / p_.heads, task % p_.heads).forward();
       if (is_forward_) {
         // Early and late blocks take turns, since under a causal mask the late ones have more keys.
         const std::int64_t turn = task % blocks_;

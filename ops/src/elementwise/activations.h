@@ -8,6 +8,7 @@ namespace tare::activations {
 
 Tensor relu6(const Tensor& x);
 Tensor gelu(const Tensor& x);
+Tensor gelu_tanh(const Tensor& x);
 Tensor silu(const Tensor& x);
 
 }  // namespace tare::activations

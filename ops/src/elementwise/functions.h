@@ -66,6 +66,18 @@ TARE_PORTABLE T truncated_normal_quantile(T u) {
   return choose(x < T(-2), T(-2), choose(x > T(2), T(2), x));
 }
 
+/// (1 + tanh(u)) / 2, as the sigmoid of 2 u, which keeps its digits where it is small.
+template <class T>
+TARE_PORTABLE T gelu_tanh_gate(T x) {
+  return T(1) / (T(1) + exp(x * (T(-1.5957691216057308) - T(0.07135481627260025) * x * x)));
+}
+
+template <class T>
+TARE_PORTABLE T gelu_tanh_slope(T x) {
+  const T gate = gelu_tanh_gate(x), bell = x * gate * (T(1) - gate);
+  return gate + bell * T(1.5957691216057308) + bell * x * x * T(0.21406444881780076);
+}
+
 /// In a form that cannot overflow, and in which an infinite logit on the target's side costs nothing.
 template <class T>
 TARE_PORTABLE T logistic_loss(T logit, T target) {
@@ -115,6 +127,7 @@ TARE_UNARY(Sigmoid, T(1) / (T(1) + exp(-x)));
 TARE_UNARY(Softplus, choose(x < T(0), T(0), x) + log1p(exp(choose(x < T(0), x, -x))));
 TARE_UNARY(Erf, erf(x));
 TARE_UNARY(Gelu, x * normal_cdf(x));
+TARE_UNARY(GeluTanh, x * gelu_tanh_gate(x));
 TARE_UNARY(Silu, x * Sigmoid::apply(x));
 TARE_UNARY(Lgamma, lgamma(x));
 TARE_UNARY(Digamma, digamma(x));
@@ -150,6 +163,7 @@ TARE_BINARY(Relu6Gradient, choose((b > T(0)) & (b < T(6)), a, T(0)));
 TARE_BINARY(TanhGradient, a * (T(1) - b * b));
 TARE_BINARY(SigmoidGradient, a * b * (T(1) - b));
 TARE_BINARY(GeluGradient, a * (normal_cdf(b) + b * T(0.3989422804014327) * exp(T(-0.5) * b * b)));  // For `b` in gelu(b).
+TARE_BINARY(GeluTanhGradient, a * gelu_tanh_slope(b));
 TARE_BINARY(SiluGradient, a * silu_slope(b));  // For `b` in silu(b).
 TARE_TERNARY(PreluGradient, choose(b > T(0), a, a * c));  // For `b` in prelu(b, c).
 TARE_TERNARY(MaximumGradient, choose(b < c, T(0), choose(b == c, a * T(0.5), a)));  // For `b` in maximum(b, c).
@@ -173,7 +187,7 @@ TARE_UNARY(TruncatedNormal, truncated_normal_quantile(x));
   X(Sqrt) X(Rsqrt) X(Exp) X(Expm1) X(Log) X(Log1p) X(Sin) X(Cos) X(Tanh) X(Sigmoid) X(Floor) X(Ceil) X(Round) \
   X(Divide) X(Power) X(ReluGradient) X(TanhGradient) X(SigmoidGradient) X(MaximumGradient) X(BoxMuller) \
   X(Prelu) X(PreluGradient) X(LogisticLoss) X(Softplus) X(Erf) X(Lgamma) X(Digamma) X(TruncatedNormal) \
-  X(Relu6) X(Relu6Gradient) X(Gelu) X(GeluGradient) X(Silu) X(SiluGradient)
+  X(Relu6) X(Relu6Gradient) X(Gelu) X(GeluGradient) X(Silu) X(SiluGradient) X(GeluTanh) X(GeluTanhGradient)
 // clang-format on
 
 }  // namespace tare::fn

@@ -96,6 +96,10 @@ Tensor activations::gelu(const Tensor& x) {
   return unary({"gelu", "Gelu", real}, x, Keep::input,
                [](auto& g, auto& x) { return apply({"gelu_gradient", "GeluGradient"}, {g, x}); });
 }
+Tensor activations::gelu_tanh(const Tensor& x) {
+  return unary({"gelu_tanh", "GeluTanh", real}, x, Keep::input,
+               [](auto& g, auto& x) { return apply({"gelu_tanh_gradient", "GeluTanhGradient"}, {g, x}); });
+}
 Tensor activations::silu(const Tensor& x) {
   return unary({"silu", "Silu", real}, x, Keep::input,
                [](auto& g, auto& x) { return apply({"silu_gradient", "SiluGradient"}, {g, x}); });

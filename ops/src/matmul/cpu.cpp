@@ -15,6 +15,7 @@ class MatMulOnCpu final : public Kernel {
   MatMulOnCpu(const MatMul& /*op*/, const Signature& signature)
       : problem_(Gemm::of(signature)),
         dtype_(signature.inputs[0].dtype),
+        b_dtype_(signature.inputs[1].dtype),
         width_(static_cast<std::int64_t>(size_of(dtype_))),
         // Whole products per thread if there are enough to go round; otherwise the threads share each one.
         tasks_(problem_.batch, problem_.m * problem_.n * problem_.k / 8,
@@ -49,8 +50,9 @@ class MatMulOnCpu final : public Kernel {
                .c = result + finisher.start * width_,
                .epilogue = epilogue_ ? &finisher : nullptr,
                .threads = tasks_.workers() > 1 ? 1 : thread_count(),
-               .sums = workspace_bytes > 0 ? static_cast<float*>(launch.workspace) + worker * p.m * p.n
-                                           : nullptr});
+               .sums =
+                   workspace_bytes > 0 ? static_cast<float*>(launch.workspace) + worker * p.m * p.n : nullptr,
+               .b_dtype = b_dtype_});
     });
   }
 
@@ -70,7 +72,7 @@ class MatMulOnCpu final : public Kernel {
   };
 
   Gemm problem_;
-  DType dtype_;
+  DType dtype_, b_dtype_;
   std::int64_t width_;
   Tasks tasks_;
   std::optional<TileLoop> epilogue_;
@@ -78,6 +80,7 @@ class MatMulOnCpu final : public Kernel {
 };
 
 const KernelFor<MatMul, MatMulOnCpu> registration(DeviceType::cpu);
+const KernelFor<WideningMatMul, MatMulOnCpu> widening_registration(DeviceType::cpu);
 const KernelFor<MatMulWithEpilogue, MatMulOnCpu> epilogue_registration(DeviceType::cpu);
 
 }  // namespace

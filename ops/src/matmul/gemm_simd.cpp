@@ -3,12 +3,14 @@
 #include "matmul/gemm.h"
 
 #include "matmul/blocking.h"
+#include "matmul/few_rows.h"
 
 namespace tare::HWY_NAMESPACE {
 namespace {
 
-/// `Result` is `Stored`, or the type in which that is computed.
-template <class Stored, bool paired, class Result = Stored>
+/// `Stored` is the type of a, and `Right` that of b. `Result` is `Stored`, or the type in which that is
+/// computed.
+template <class Stored, bool paired, class Right, class Result = Stored>
 class Product {
   using T = Computed<Stored>;
   using Block = Panels<T, paired>;
@@ -18,8 +20,8 @@ class Product {
 
  public:
   Product(const Gemm& p, const GemmOperands& operands)
-      : a_(matrix_of(operands.a, p.a)),
-        b_(matrix_of(operands.b, p.b)),
+      : a_(matrix_of<Stored>(operands.a, p.a)),
+        b_(matrix_of<Right>(operands.b, p.b)),
         c_{static_cast<Result*>(operands.c), p.c_leading},
         sums_{reinterpret_cast<T*>(operands.sums), p.n},
         k_(p.k),
@@ -35,15 +37,16 @@ class Product {
   }
 
  private:
-  static Matrix<const Stored> matrix_of(const void* data, const MatrixLayout& layout) {
-    const Matrix<const Stored> rows{static_cast<const Stored*>(data), layout.leading};
+  template <class U>
+  static Matrix<const U> matrix_of(const void* data, const MatrixLayout& layout) {
+    const Matrix<const U> rows{static_cast<const U*>(data), layout.leading};
     return layout.transposed ? rows.transposed() : rows;
   }
 
   [[gnu::noinline]] void compute(const Blocking<T, pair>& blocking, Tasks::Queue& queue) const {
     alignas(64) T memory[block_bytes / sizeof(T)];
     const std::int64_t depth = blocking.depth();
-    const Stored* packed = nullptr;
+    const Right* packed = nullptr;
     const auto source = [&](std::int64_t k, const ProductBlock& of) {
       const bool is_new = of.columns > 0 && b_.at(k, of.column) != packed;
       return is_new ? b_.from(k, of.column).ahead(std::min(depth, k_ - k), of.columns) : Ahead();
@@ -67,7 +70,7 @@ class Product {
 
   /// A few rows read each element of b too seldom for packing to pay.
   bool suits_in_place(const ProductBlock& own) const {
-    return !is_half<Stored> && b_.across == 1 && own.rows <= 2 * band && own.columns % Pack<T>::size == 0 &&
+    return !is_half<Right> && b_.across == 1 && own.rows <= 2 * band && own.columns % Pack<T>::size == 0 &&
            b_.down * sizeof(T) < 2048 && b_.down * sizeof(T) % 512 != 0;
   }
 
@@ -144,7 +147,8 @@ class Product {
     return {copy, stride};
   }
 
-  Matrix<const Stored> a_, b_;
+  Matrix<const Stored> a_;
+  Matrix<const Right> b_;
   Matrix<Result> c_;
   Matrix<T> sums_;
   std::int64_t k_;
@@ -155,7 +159,7 @@ class Product {
 /// A small result of many terms, such as the gradient of a narrow layer, is shared out by its terms.
 constexpr std::int64_t partial_bytes = 256 << 10;
 
-template <class Stored, bool paired>
+template <class Stored, bool paired, class Right>
 [[gnu::noinline]] void multiply_by_parts(const Gemm& p, const GemmOperands& operands, std::int64_t parts) {
   using T = Computed<Stored>;
   alignas(64) T partial[partial_bytes / sizeof(T)];
@@ -164,8 +168,8 @@ template <class Stored, bool paired>
     const std::int64_t first = p.k * i / parts;
     const Gemm part{1, p.m, p.n, p.k * (i + 1) / parts - first, p.a, p.b, stride};
     const auto* a = static_cast<const Stored*>(operands.a) + first * (p.a.transposed ? p.a.leading : 1);
-    const auto* b = static_cast<const Stored*>(operands.b) + first * (p.b.transposed ? 1 : p.b.leading);
-    Product<Stored, paired, T>(part, {operands.dtype, a, b, partial + i * size}).run(part, 1, 0);
+    const auto* b = static_cast<const Right*>(operands.b) + first * (p.b.transposed ? 1 : p.b.leading);
+    Product<Stored, paired, Right, T>(part, {operands.dtype, a, b, partial + i * size}).run(part, 1, 0);
   });
   for (std::int64_t row = 0; row < p.m; ++row) {
     Stored* out = static_cast<Stored*>(operands.c) + row * p.c_leading;
@@ -179,9 +183,12 @@ template <class Stored, bool paired>
   if (operands.epilogue != nullptr) operands.epilogue->finish({0, p.m, 0, p.n});
 }
 
-template <class Stored, bool paired>
+template <class Stored, bool paired, class Right = Stored>
 void multiply(const Gemm& p, const GemmOperands& operands) {
   using T = Computed<Stored>;
+  if constexpr (!is_half<Stored>) {
+    if (FewRows<T, Right>::suits(p)) return FewRows<T, Right>(p, operands).run();
+  }
   // Below this many multiply-adds, moving the operands between the caches of cores costs more than a thread
   // saves.
   constexpr std::int64_t least_work = 1 << 19;
@@ -190,14 +197,18 @@ void multiply(const Gemm& p, const GemmOperands& operands) {
   const std::int64_t fitting_parts = partial_bytes / (p.m * padded<T>(p.n) * sizeof(T));
   if (threads > 1 && p.k > 4 * std::max(p.m, p.n) && 2 * fitting_parts > threads) {
     const std::int64_t each = std::clamp<std::int64_t>(std::min(p.k / 2048, fitting_parts) / threads, 1, 8);
-    return multiply_by_parts<Stored, paired>(p, operands, std::min(threads * each, fitting_parts));
+    return multiply_by_parts<Stored, paired, Right>(p, operands, std::min(threads * each, fitting_parts));
   }
-  Product<Stored, paired>(p, operands).run(p, threads, work / threads / 8);
+  Product<Stored, paired, Right>(p, operands).run(p, threads, work / threads / 8);
 }
 
 }  // namespace
 
 void gemm(const Gemm& problem, const GemmOperands& operands) {
+  if (operands.b_dtype != operands.dtype) {
+    return operands.b_dtype == bfloat16 ? multiply<float, false, BFloat16>(problem, operands)
+                                        : multiply<float, false, Float16>(problem, operands);
+  }
   // A column would leave all lanes but one idle, and lies in memory as a row does.
   if (problem.n == 1 && problem.m > 1 && problem.c_leading == 1 && operands.epilogue == nullptr) {
     const auto turned = [](const MatrixLayout& x) { return MatrixLayout{!x.transposed, x.leading}; };

@@ -22,6 +22,8 @@ Shape matrix_of(const Tensor& x) { return x.shape().slice(x.rank() - 2, x.rank()
 
 Tensor product(const Tensor& a, const Tensor& b, const Tensor& bias = {}) {
   const auto for_blas = [](const Tensor& x) { return MatrixLayout::of(spec_of(x)) ? x : x.clone(); };
+  if (a.dtype() != b.dtype())
+    return dispatch(WideningMatMul(matmul_allows_tf32()), {for_blas(a), for_blas(b)})[0];
   return bias.defined()
              ? dispatch(Affine(matmul_allows_tf32()), {for_blas(a), for_blas(b), bias.contiguous()})[0]
              : dispatch(MatMul(matmul_allows_tf32()), {for_blas(a), for_blas(b)})[0];
@@ -53,16 +55,17 @@ Tensor batched_product(const Tensor& a, const Tensor& b, const Tensor& bias) {
   return reshape(product(stacked(a), stacked(b)), result);
 }
 
-/// A bias needs an `a` of two axes or more that is not empty, and a matrix `b`.
-Tensor multiply(const Tensor& a, const Tensor& b, const Tensor& bias) {
+/// A bias needs an `a` of two axes or more that is not empty, and a matrix `b`. So does `widens`, which is
+/// for the operands of a WideningMatMul.
+Tensor multiply(const Tensor& a, const Tensor& b, const Tensor& bias, bool widens = false) {
   if (a.rank() == 0 || b.rank() == 0 || a.shape()[-1] != b.shape()[b.rank() == 1 ? 0 : -2]) {
     fail<ShapeError>("matmul: got {} and {}, expected [..., m, k] and [..., k, n] with the same k", a.shape(),
                      b.shape());
   }
-  if (const Tensor left = lowered(a), right = lowered(b); !left.is(a) || !right.is(b))
+  if (const Tensor left = lowered(a), right = lowered(b); !widens && (!left.is(a) || !right.is(b)))
     return multiply(left, right, bias);
   require_floating("matmul", a.dtype());
-  require_same_type("matmul", a.dtype(), b.dtype());
+  if (!widens) require_same_type("matmul", a.dtype(), b.dtype());
   if (b.rank() == 1) return squeeze(matmul(a, expand_dims(b, -1)), -1);
   if (a.rank() == 1) return squeeze(matmul(expand_dims(a, 0), b), -2);
 
@@ -135,6 +138,18 @@ Backward MatMul::gradient(const Tensors& inputs, const Tensors& /*outputs*/) con
       };
 }
 
+Backward WideningMatMul::gradient(const Tensors& inputs, const Tensors& /*outputs*/) const {
+  return [b = Saved(inputs[1])](const Tensors& g) {
+    return Tensors{multiply(g[0], flipped(b.get()), {}, true), {}};
+  };
+}
+
+std::size_t WideningMatMul::workspace_bound(const Signature& signature) const {
+  const TensorSpec& b = signature.inputs[1];
+  const std::int64_t length = b.shape[MatrixLayout::of(b)->transposed ? 0 : 1];
+  return sizeof(float) * std::min(tile_rows(length) * length, b.shape.elements());
+}
+
 Backward Affine::gradient(const Tensors& inputs, const Tensors& outputs) const {
   return [of_product = MatMul::gradient(inputs, outputs),
           bias_wanted = needs_grad(inputs[2])](const Tensors& g) {
@@ -149,12 +164,15 @@ Backward Affine::gradient(const Tensors& inputs, const Tensors& outputs) const {
 Tensor matmul(const Tensor& a, const Tensor& b) { return multiply(a, b, {}); }
 
 Tensor affine(const Tensor& x, const Tensor& w, const Tensor& bias) {
+  const Tensor left = lowered(x);
+  const bool widens = left.dtype() == float32 && size_of(w.dtype()) == 2 && x.rank() >= 2 && x.elements() > 0;
+  const Tensor right = size_of(w.dtype()) == 2 && !widens ? w.to(left.dtype()) : w;
   // cuBLASLt has no epilogue for a vector. Added by itself, the bias can still fuse with an activation.
   const bool has_epilogue = !x.device().is_cpu() && x.rank() >= 2 && x.elements() > x.shape()[-1] &&
-                            w.shape()[1] > 1 && w.dtype() != float64;
-  if (has_epilogue) return multiply(x, w, lowered(bias));
-  const Tensor narrow = lowered(bias),
-               y = matmul(x, w);  // In this order, the sum follows the product at once.
+                            w.shape()[1] > 1 && w.dtype() != float64 && !widens;
+  if (has_epilogue || !bias.defined()) return multiply(left, right, lowered(bias), widens);
+  // In this order, the sum follows the product at once.
+  const Tensor narrow = lowered(bias), y = multiply(left, right, {}, widens);
   const NotCompared not_compared;
   return y + narrow;
 }

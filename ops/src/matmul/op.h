@@ -49,6 +49,17 @@ struct TARE_BACK_END_API MatMul : Op, Divisible {
   bool allows_tf32;
 };
 
+/// For two matrices: `a` in float32, and `b` in a 16-bit type and without a gradient. The result is that of
+/// float32 operands.
+struct TARE_BACK_END_API WideningMatMul : MatMul {
+  using MatMul::MatMul;
+  Backward gradient(const Tensors& inputs, const Tensors& outputs) const override;
+  std::size_t workspace_bound(const Signature& signature) const override;
+
+  /// A GPU widens so many rows of this length at a time: 16 MiB, which its last cache holds.
+  static std::int64_t tile_rows(std::int64_t length) { return std::max<std::int64_t>((4 << 20) / length, 1); }
+};
+
 /// (a, b, bias) -> a b + bias, for two matrices and a contiguous bias of [n]. Only a GPU has it, and not in
 /// float64.
 struct TARE_BACK_END_API Affine : MatMul {

@@ -86,6 +86,7 @@ class LayerNormOnCpu final : public Kernel {
  public:
   LayerNormOnCpu(const LayerNormRows& op, const Shape& shape)
       : is_forward_(op.pass == LayerNormRows::Pass::forward),
+        centres_(op.centres),
         epsilon_(static_cast<T>(op.epsilon)),
         width_(shape[-1]),
         rows_(shape.elements() / width_),
@@ -125,18 +126,19 @@ class LayerNormOnCpu final : public Kernel {
 
   [[gnu::flatten]] void forward(const Launch& launch, std::int64_t row) const {
     const Stored* x = launch.in<Stored>(0) + row * width_;
-    const T *weight = launch.in<T>(1), *bias = launch.in<T>(2);
+    const T *weight = launch.in<T>(1), *bias = centres_ ? launch.in<T>(2) : nullptr;
     Stored* y = launch.out<Stored>() + row * width_;
     // From the first value, so that a large offset costs no digits and a constant row gives exactly 0.
     const auto origin = static_cast<T>(x[0]);
-    const T mean = origin + mean_of([&](auto i, auto lanes) { return Pack::load(x + i, lanes) - origin; });
+    const auto offset = [&](auto i, auto lanes) { return Pack::load(x + i, lanes) - origin; };
+    const T mean = centres_ ? origin + mean_of(offset) : 0;
     const auto centred = [&](auto i, auto lanes) { return Pack::load(x + i, lanes) - mean; };
     const T scale =
         1 / std::sqrt(mean_of([&](auto i, auto lanes) { return centred(i, lanes) * centred(i, lanes); }) +
                       epsilon_);
     for_packs(0, width_, [&](std::int64_t i, std::int64_t lanes) {
-      (centred(i, lanes) * scale * Pack::load(weight + i, lanes) + Pack::load(bias + i, lanes))
-          .store(y + i, lanes);
+      const Pack shift = centres_ ? Pack::load(bias + i, lanes) : 0;
+      (centred(i, lanes) * scale * Pack::load(weight + i, lanes) + shift).store(y + i, lanes);
     });
     launch.out<T>(1)[row] = mean;
     launch.out<T>(2)[row] = scale;
@@ -155,7 +157,7 @@ class LayerNormOnCpu final : public Kernel {
       const auto scaled = [&](auto i, auto lanes) {
         return Pack::load(dy + i, lanes) * Pack::load(weight + i, lanes);
       };
-      const T shift = mean_of(scaled);
+      const T shift = centres_ ? mean_of(scaled) : 0;
       const T slope = mean_of([&](auto i, auto lanes) { return scaled(i, lanes) * normed(i, lanes); });
       for_packs(0, width_, [&](std::int64_t i, std::int64_t lanes) {
         const Pack gradient = Pack::load(dy + i, lanes), value = normed(i, lanes);
@@ -166,7 +168,7 @@ class LayerNormOnCpu final : public Kernel {
     }
   }
 
-  bool is_forward_;
+  bool is_forward_, centres_;
   T epsilon_;
   std::int64_t width_, rows_, parts_;
 };

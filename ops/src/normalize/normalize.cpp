@@ -138,30 +138,34 @@ Backward layer_norm_by_rows(const Tensor& x, const Tensor& weight, const Tensor&
                             Tensor& y) {
   using enum LayerNormRows::Pass;
   const Tensor dense = aligned(x);
-  const Tensors out = dispatch(LayerNormRows(forward, epsilon), {dense, aligned(weight), aligned(bias)});
+  const bool centres = bias.defined();
+  Tensors inputs{dense, aligned(weight)};
+  if (centres) inputs.push_back(aligned(bias));
+  const Tensors out = dispatch(LayerNormRows(forward, centres, epsilon), inputs);
   y = out[0];
-  return [epsilon, kept = Standardized{Saved(dense), Saved(out[1]), Saved(out[2])},
+  return [centres, epsilon, kept = Standardized{Saved(dense), Saved(out[1]), Saved(out[2])},
           weight = Saved(weight)](const Tensors& g) {
     const std::int64_t rows = g[0].elements() / g[0].shape()[-1];
     const Tensors parts =
-        dispatch(LayerNormRows(backward, epsilon, LayerNormRows::parts_of(rows, g[0].device())),
+        dispatch(LayerNormRows(backward, centres, epsilon, LayerNormRows::parts_of(rows, g[0].device())),
                  {aligned(g[0]), kept.x.get(), aligned(weight.get()), kept.mean.get(), kept.scale.get()});
-    return Tensors{parts[0], sum(parts[1], 0), sum(parts[2], 0)};
+    return Tensors{parts[0], sum(parts[1], 0), centres ? sum(parts[2], 0) : Tensor()};
   };
 }
 
 Backward layer_norm_by_chains(const Tensor& x, const Tensor& weight, const Tensor& bias, double epsilon,
                               Tensor& y) {
   static constexpr auto average = [](const Tensor& of) { return mean(of, -1, {.keepdims = true}); };
-  const Tensor centre = average(wide(x));
+  const bool centres = bias.defined();
+  const Tensor centre = centres ? average(wide(x)) : zeros({}, like(weight));
   const Standardized kept{Saved(x), Saved(centre), Saved(rsqrt(average(square(wide(x) - centre)) + epsilon))};
-  y = (kept.get() * weight + bias).to(x.dtype());
-  return [kept, weight = Saved(weight)](const Tensors& g) {
+  y = (centres ? kept.get() * weight + bias : kept.get() * weight).to(x.dtype());
+  return [centres, kept, weight = Saved(weight)](const Tensors& g) {
     const auto scaled = [&] { return wide(g[0]) * weight.get(); };
-    const Tensor shift = average(scaled());
+    const Tensor shift = centres ? average(scaled()) : kept.mean.get();
     const Tensor slope = average(scaled() * kept.get());
     return Tensors{((scaled() - shift - kept.get() * slope) * kept.scale.get()).to(g[0].dtype()),
-                   channel_sums(wide(g[0]) * kept.get()), channel_sums(wide(g[0]))};
+                   channel_sums(wide(g[0]) * kept.get()), centres ? channel_sums(wide(g[0])) : Tensor()};
   };
 }
 
@@ -188,9 +192,10 @@ BatchNormalized batch_norm(const Tensor& x, const Tensor& weight, const Tensor& 
 }
 
 Tensor layer_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, double epsilon) {
-  require_unmixed("layer_norm", x, x.rank() - 1);
+  const std::string_view name = bias.defined() ? "layer_norm" : "rms_norm";
+  require_unmixed(name, x, x.rank() - 1);
   for (const PaddedAxis& padded : padded_axes(x)) {
-    if (padded.time.axis == x.rank() - 1) refuse_padding("layer_norm", x);
+    if (padded.time.axis == x.rank() - 1) refuse_padding(name, x);
   }
   const bool has_kernel = x.elements() > 0 && (x.device().is_cpu() || LayerNormRows::takes(spec_of(weight)));
   Tensor y;
@@ -200,8 +205,8 @@ Tensor layer_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, dou
     const AxesIgnored axes_ignored;
     backward = (has_kernel ? layer_norm_by_rows : layer_norm_by_chains)(x, weight, bias, epsilon, y);
   }
-  map_axes("layer_norm", x, y, AxisMap::kept(x.rank()));
-  attach_fixed_gradient("layer_norm", Tensors{x, weight, bias}, {&y, 1}, std::move(backward));
+  map_axes(name, x, y, AxisMap::kept(x.rank()));
+  attach_fixed_gradient(name, Tensors{x, weight, bias}, {&y, 1}, std::move(backward));
   return y;
 }
 

@@ -16,6 +16,7 @@ struct BatchNormalized {
 BatchNormalized batch_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, double epsilon,
                            bool synchronized = true);
 
+/// Without a bias it is RMSNorm, which subtracts no mean either.
 Tensor layer_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, double epsilon);
 
 }  // namespace tare

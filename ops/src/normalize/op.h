@@ -3,6 +3,7 @@
 #include <tare/core/op.h>
 
 #include "base/fail.h"
+#include "dispatch/elementwise.h"
 #include "host/parallel.h"
 
 namespace tare {
@@ -45,8 +46,9 @@ struct ChannelMoments : Op {
   }
 };
 
-/// LayerNorm over the last axis, in one pass: a GPU holds each row in registers. The weight, the bias and the
-/// statistics of the rows are of the compute type. All inputs are aligned to 16 bytes.
+/// LayerNorm or RMSNorm over the last axis, in one pass: a GPU holds each row in registers. The weight, the
+/// bias and the statistics of the rows are of the compute type. All inputs are aligned to 16 bytes. RMSNorm
+/// takes no bias, and its mean is 0.
 struct LayerNormRows : Op {
   enum class Pass : bool {
     forward,  ///< (x, weight, bias) -> (y, mean, 1 / deviation)
@@ -63,25 +65,29 @@ struct LayerNormRows : Op {
     return std::min(ceil_div(rows, device.is_cpu() ? 64 : 8), std::int64_t{256});
   }
 
-  LayerNormRows(Pass pass, double epsilon, std::int64_t parts = 0)
-      : pass(pass), epsilon(epsilon), parts(parts) {}
+  LayerNormRows(Pass pass, bool centres, double epsilon, std::int64_t parts = 0)
+      : pass(pass), centres(centres), epsilon(epsilon), parts(parts) {}
 
   std::string_view name() const override {
+    if (!centres) return pass == Pass::forward ? "rms_norm" : "rms_norm_gradient";
     return pass == Pass::forward ? "layer_norm" : "layer_norm_gradient";
   }
-  void attributes(Attributes& list) const override { list.add("epsilon", epsilon).add("parts", parts); }
+  void attributes(Attributes& list) const override {
+    list.add("centres", centres).add("epsilon", epsilon).add("parts", parts);
+  }
   Traits traits() const override {
     return {.differentiable = false, .may_overwrite_input = true, .cheap = pass == Pass::forward};
   }
   Specs infer(const Specs& inputs) const override {
     const Shape& shape = inputs[0].shape;
     const Shape rows = shape.slice(0, shape.rank() - 1);
-    const TensorSpec small =
-        TensorSpec::dense(pass == Pass::forward ? rows : Shape{parts, shape[-1]}, inputs[2].dtype);
+    const TensorSpec small = TensorSpec::dense(pass == Pass::forward ? rows : Shape{parts, shape[-1]},
+                                               compute_type(inputs[0].dtype));
     return {TensorSpec::dense(shape, inputs[0].dtype), small, small};
   }
 
   Pass pass;
+  bool centres;  ///< False for RMSNorm.
   double epsilon;
   std::int64_t parts;
 };
