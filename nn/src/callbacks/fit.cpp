@@ -42,6 +42,17 @@ Scores Fit::scores() const {
   return history().epochs.empty() ? Scores() : history().epochs.back();
 }
 
+Scores Fit::recent_scores() {
+  struct Asked {
+    std::int64_t epoch = -1;
+    std::vector<Steps::Total> totals;
+  };
+  if (!call_.place().epoch) return {};
+  auto& asked = local<Asked>();
+  if (std::exchange(asked.epoch, epochs()) != epochs()) asked.totals.clear();
+  return call_.trainer_.steps->scores_since(asked.totals);
+}
+
 Hyperparameters Fit::hyperparameters() const {
   const TrainerState& trainer = call_.trainer_;
   Hyperparameters all = trainer.settings;

@@ -139,7 +139,7 @@ class StagedOptimizer {
 /// After a failure: the state of values that the model did not adopt.
 void drop_orphans(OptimizerState& state, const Module& model, const StagedWeights& weights) {
   for (const auto& [name, parameter] : model.parameters()) {
-    if (!existing_value(parameter).defined())
+    if (!existing_value(parameter).is(weights.destination(parameter)))
       state.slots.erase(TensorImpl::identity(weights.destination(parameter)));
   }
 }

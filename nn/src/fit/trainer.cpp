@@ -90,6 +90,7 @@ History Trainer::fit(const data::Dataset& data, const FitOptions& options) const
   const std::lock_guard lock(state_->scoring);
   state_->require_no_fit("fit");
   return state_->on_all_ranks("fit()", [&] {
+    widen_trainable(*state_->model);  // Before the plan, which would count both values.
     FitCall(*state_, data, options).run();
     return state_->history;
   });

@@ -53,6 +53,7 @@ Embedding::Embedding(std::int64_t input_dim, std::int64_t output_dim, const Embe
       weight_(add_parameter("weight", initializer_for({input_dim, output_dim}, options),
                             {options.dtype, options.embeddings_regularizer, Shape{input_dim, output_dim}})) {
   describe(text("{}, {}", input_dim, output_dim));
+  ParameterState::of(weight_).may_stay_narrow = true;
 }
 
 Tensor Embedding::real_ids(const Tensor& ids) const {
@@ -63,7 +64,8 @@ Tensor Embedding::real_ids(const Tensor& ids) const {
 }
 
 Tensor Embedding::look_up(const Tensor& ids, const Tensor& real) const {
-  if (table_of(weight_) == nullptr) return look_up_rows(weight_.value(), ids, real, sparse_);
+  if (table_of(weight_) == nullptr)
+    return look_up_rows(stored_value(weight_, weight_.shape()), ids, real, sparse_).to(weight_.dtype());
   return look_up_sharded_rows(own_part(weight_), weight_.shape()[0], ids, real);
 }
 

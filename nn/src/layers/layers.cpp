@@ -4,6 +4,7 @@
 #include <tare/ops/random.h>
 #include <tare/ops/view.h>
 
+#include "layers/adapter.h"
 #include "layers/checks.h"
 #include "matmul/affine.h"
 #include "model/omissions.h"
@@ -35,6 +36,11 @@ void check_feature_order(const Tensor& x, ParameterState& weight) {
       x.shape()[-1]);
 }
 
+Tensor change_by(const Adapter& adapter, const Tensor& x) {
+  const double rate = adapter.options.dropout;
+  return adapter.up(adapter.down(rate > 0 && acts_as_in_training() ? dropout(x, rate) : x) * adapter.scale());
+}
+
 }  // namespace
 
 Sequential::Sequential(std::initializer_list<Layer> layers) {
@@ -63,6 +69,9 @@ Dense::Dense(std::int64_t units, const DenseOptions& options)
                   : add_parameter("weight", options.kernel_initializer,
                                   {options.dtype, options.kernel_regularizer, Shape{units, -1}})) {
   describe(text("{}, {}", units, activation_.name()));
+  if (!options.tied_weight) ParameterState::of(weight_).may_stay_narrow = true;
+  ModuleState::of(*this).under_lora =
+      options.under_lora.value_or(options.tied_weight ? UnderLora::frozen : UnderLora::adapted);
   if (options.use_bias)
     bias_ = add_parameter("bias", options.bias_initializer,
                           {weight_.dtype(), options.bias_regularizer, Shape{units}});
@@ -79,8 +88,13 @@ Tensor Dense::forward(const Tensor& x) const {
   }
   check_feature_order(x, ParameterState::of(weight_));
   // An infinity in the padding, as from a logarithm, would make the weight's gradient NaN.
-  const Tensor weight = transpose(lowered(weight_({units_, x.shape()[-1]}))), filled = fill_padding(x);
-  return activation_(bias_ ? affine(filled, weight, bias_->value()) : matmul(filled, weight));
+  const Tensor weight = transpose(lowered(stored_value(weight_, {units_, x.shape()[-1]}))),
+               filled = fill_padding(x);
+  const Adapter* adapter = ModuleState::of(*this).adapter.get();
+  // First, so that adding it follows the large product at once.
+  const Tensor change = adapter != nullptr ? change_by(*adapter, filled) : Tensor();
+  const Tensor y = affine(filled, weight, bias_ ? bias_->value() : Tensor());
+  return activation_(change.defined() ? y + change : y);
 }
 
 Flatten::Flatten() : Lambda([](const Tensor& x) { return flatten(without_padding(x), 1); }) {}

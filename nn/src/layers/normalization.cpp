@@ -96,6 +96,15 @@ Tensor LayerNorm::forward(const Tensor& x) const {
   return layer_norm(x, value_or(weight_, 1, x), value_or(bias_, 0, x), *options_.epsilon);
 }
 
+RMSNorm::RMSNorm(const RMSNormOptions& options)
+    : epsilon_(epsilon_for("RMSNorm", options.epsilon, {})),
+      weight_(add_parameter("weight", constant(1), per_channel(options.dtype))) {}
+
+Tensor RMSNorm::forward(const Tensor& x) const {
+  check_input("RMSNorm", x, weight_.dtype());
+  return layer_norm(x, value_or(weight_, 1, x), {}, epsilon_);
+}
+
 Normalization::Normalization(const NormalizationOptions& options)
     : dtype_(options.dtype),
       mean_(add_buffer("mean", not_adapted(), per_channel(float64))),

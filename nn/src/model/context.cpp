@@ -37,8 +37,8 @@ bool is_built_in(const Module& module) {
   return is_one_of<Sequential, Dense, Lambda, Flatten, Reshape, Dropout, PReLU, Conv1D, Conv2D,
                    Conv1DTranspose, Conv2DTranspose, MaxPool1D, MaxPool2D, AveragePool1D, AveragePool2D,
                    GlobalMaxPool, GlobalAveragePool, UpSampling1D, UpSampling2D, BatchNorm, LayerNorm,
-                   Normalization, Embedding, EmbeddingBag, ShardedEmbedding, ShardedEmbeddingBag, GRU, LSTM,
-                   Attention, AdditiveAttention, MultiHeadAttention>(typeid(module));
+                   RMSNorm, Normalization, Embedding, EmbeddingBag, ShardedEmbedding, ShardedEmbeddingBag,
+                   GRU, LSTM, Attention, AdditiveAttention, MultiHeadAttention>(typeid(module));
 }
 
 void detail::note_call(const std::type_info& function) {

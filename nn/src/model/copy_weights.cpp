@@ -27,13 +27,13 @@ void copy_weights(const Module& from, const Module& to, double keep) {
   const NoGrad no_grad;
   for (std::size_t i = 0; i < sources.size(); ++i) {
     const Parameter& target = targets[i].parameter;
-    const Tensor value = sources[i].parameter.value();
+    const Tensor value = stored_value(sources[i].parameter, sources[i].parameter.shape());
     note_write(ParameterState::of(target), false);
     // The first of a moving average is all that there is to it.
     const bool blends = keep > 0 && is_floating(value.dtype()) &&
                         (table_of(target) != nullptr || existing_value(target).defined());
     const Tensor old = blends ? target.value() : Tensor();
-    assign(target, blends ? keep * old + (1 - keep) * value.to(old.device()) : value);
+    assign(target, blends ? keep * old + (1 - keep) * value.to(old.device()).to(old.dtype()) : value);
   }
 }
 

@@ -1,4 +1,5 @@
 #include "base/fail.h"
+#include "model/names.h"
 #include "model/state.h"
 
 namespace tare::nn {
@@ -9,52 +10,50 @@ void set_frozen(const Parameter& parameter, bool frozen) {
   const std::lock_guard lock(p.mutex);
   if (std::exchange(p.is_frozen, frozen) == frozen) return;  // It keeps its gradient.
   if (p.table != nullptr) p.table->set_requires_grad(!frozen);
-  if (p.value.defined() && !p.is_buffer) p.value.set_requires_grad(!frozen).clear_grad();
+  if (p.value.defined() && !p.is_buffer && p.value.dtype() == p.options.dtype)
+    p.value.set_requires_grad(!frozen).clear_grad();
 }
 
-/// Freezes or thaws what `wanted` names below `module`, or all of it if that is empty. False if there is no
-/// such thing.
-bool set_frozen(ModuleState& module, std::string_view wanted, bool frozen) {
-  const std::string_view first = wanted.substr(0, wanted.find('.'));
-  bool found = wanted.empty();
-  if (found) module.is_frozen = frozen;
-  ++module.changes;
-  for (const auto& [name, parameter] : module.parameters) {
-    if (!wanted.empty() && name != wanted) continue;
-    set_frozen(parameter, frozen);
-    found = true;
-  }
-  for (const auto& [name, child] : module.children) {
-    if (wanted.empty() || name == first)
-      found |= set_frozen(*child, wanted.substr(std::min(first.size() + 1, wanted.size())), frozen);
-  }
-  return found;
-}
-
-void change_frozen(ModuleState& module, std::string_view name, bool frozen) {
-  if (!set_frozen(module, name, frozen)) {
-    std::string known;
-    for (const auto& child : module.children) known += text(" '{}'", child.first);
-    for (const NamedParameter& named : module.parameters) known += text(" '{}'", named.name);
-    fail<ValueError>("{}: the model has nothing named '{}'; names start with one of:{}",
-                     frozen ? "freeze" : "unfreeze", name, known);
-  }
-}
-
-void for_each_module(ModuleState& module, const std::function<void(ModuleState&)>& visit) {
-  visit(module);
-  for (const auto& [name, child] : module.children) for_each_module(*child, visit);
+void change_frozen(ModuleState& model, const std::string& pattern, bool frozen) {
+  if (pattern.empty()) return set_frozen(model, frozen);
+  bool found = false;
+  const auto picks = [&](const std::string& name) {
+    const bool is_picked = name == pattern || (!name.empty() && matches(pattern, name));
+    found |= is_picked;
+    return is_picked;
+  };
+  for_each_module(model, [&](const std::string& name, ModuleState& module) {
+    if (picks(name)) set_frozen(module, frozen);
+    for (const NamedParameter& named : module.parameters) {
+      if (!picks(dotted(name, named.name))) continue;
+      set_frozen(named.parameter, frozen);
+      ++module.changes;
+    }
+  });
+  if (found) return;
+  std::string known;
+  for (const auto& child : model.children) known += text(" '{}'", child.first);
+  for (const NamedParameter& named : model.parameters) known += text(" '{}'", named.name);
+  fail<ValueError>("{}: the model has nothing named '{}'; names start with one of:{}",
+                   frozen ? "freeze" : "unfreeze", pattern, known);
 }
 
 }  // namespace
 
-void Module::freeze(std::string_view name) const { change_frozen(*state_, name, true); }
-void Module::unfreeze(std::string_view name) const { change_frozen(*state_, name, false); }
+void set_frozen(ModuleState& module, bool frozen) {
+  module.is_frozen = frozen;
+  ++module.changes;
+  for (const NamedParameter& named : module.parameters) set_frozen(named.parameter, frozen);
+  for (const auto& [name, child] : module.children) set_frozen(*child, frozen);
+}
+
+void Module::freeze(std::string_view pattern) const { change_frozen(*state_, std::string(pattern), true); }
+void Module::unfreeze(std::string_view pattern) const { change_frozen(*state_, std::string(pattern), false); }
 bool Module::is_frozen() const { return state_->is_frozen; }
 
 std::vector<std::int64_t> frozen_parts(const Module& model) {
   std::vector<std::int64_t> parts;
-  for_each_module(ModuleState::of(model), [&](const ModuleState& module) {
+  for_each_module(ModuleState::of(model), [&](const std::string& /*name*/, const ModuleState& module) {
     parts.push_back(module.is_frozen ? 1 : 0);
     for (const NamedParameter& named : module.parameters)
       parts.push_back(ParameterState::of(named.parameter).is_frozen ? 1 : 0);
@@ -65,7 +64,7 @@ std::vector<std::int64_t> frozen_parts(const Module& model) {
 void set_frozen_parts(const Module& model, const std::vector<std::int64_t>& parts) {
   if (parts == frozen_parts(model)) return;
   std::size_t next = 0;
-  for_each_module(ModuleState::of(model), [&](ModuleState& module) {
+  for_each_module(ModuleState::of(model), [&](const std::string& /*name*/, ModuleState& module) {
     module.is_frozen = parts.at(next++) != 0;
     ++module.changes;
     for (const NamedParameter& named : module.parameters) set_frozen(named.parameter, parts.at(next++) != 0);

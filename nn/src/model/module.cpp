@@ -3,16 +3,13 @@
 #include <unordered_set>
 
 #include "base/fail.h"
+#include "model/names.h"
 #include "model/state.h"
 #include "random/keys.h"
 #include "tensor/tracer.h"
 
 namespace tare::nn {
 namespace {
-
-std::string dotted(const std::string& prefix, const std::string& name) {
-  return prefix.empty() ? name : text("{}.{}", prefix, name);
-}
 
 bool contains(const ModuleState& tree, const ModuleState& module) {
   return &tree == &module || std::ranges::any_of(tree.children, [&](const auto& child) {
@@ -43,6 +40,29 @@ std::string short_name(const std::type_info& type) {
   std::string_view name = full != nullptr ? full.get() : type.name();
   name = name.substr(0, name.find('<'));
   return std::string(name.substr(name.rfind(':') + 1));
+}
+
+void ModuleState::add_child(const std::string& name, const Module& child) {
+  if (contains(*child.state_, *this))
+    fail<ValueError>("add: '{}' contains the module that it is being added to", name);
+  claim_name(names_, name);
+  ++changes;
+  children.emplace_back(name, child.state_);
+  child.state_->learn_type(child);
+  child.state_->move_to(dotted(path_, name));
+}
+
+void ModuleState::remove_child(const std::string& name) {
+  const auto child = std::ranges::find_if(children, [&](const auto& each) { return each.first == name; });
+  changes += child->second->version() + 1;  // So that the sum never comes back to an earlier one.
+  children.erase(child);
+  names_.erase(name);
+}
+
+void for_each_module(ModuleState& module, const std::function<void(const std::string&, ModuleState&)>& visit,
+                     const std::string& name) {
+  visit(name, module);
+  for (const auto& [own, child] : module.children) for_each_module(*child, visit, dotted(name, own));
 }
 
 void ModuleState::move_to(const std::string& path) {
@@ -178,15 +198,7 @@ void Module::release() const {
   }
 }
 
-void Module::add_child(const std::string& name, const Module& child) {
-  if (contains(*child.state_, *state_))
-    fail<ValueError>("add: '{}' contains the module that it is being added to", name);
-  claim_name(state_->names_, name);
-  ++state_->changes;
-  state_->children.emplace_back(name, child.state_);
-  child.state_->learn_type(child);
-  child.state_->move_to(dotted(state_->path_, name));
-}
+void Module::add_child(const std::string& name, const Module& child) { state_->add_child(name, child); }
 
 void Module::describe(std::string settings) { state_->settings = std::move(settings); }
 

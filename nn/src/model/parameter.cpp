@@ -30,9 +30,12 @@ Tensor initial_value(const ParameterState& parameter, const Shape& shape) {
   return given.detach().contiguous();
 }
 
-Tensor first_value(const ParameterState& parameter, const Shape& shape) {
+Tensor first_value(const ParameterState& parameter, const Shape& shape, bool must_be_wide) {
   const OutsideReplicas for_all;
   const OwnerScope owner(layer_of(parameter), memory::Kind::parameter);
+  // A plan for a card imagines even the weights that exist.
+  if (!must_be_wide && parameter.value.defined() && parameter.value.dtype() != parameter.options.dtype)
+    return empty(shape, {parameter.value.dtype()});
   const Tensor value = empty(shape, {parameter.options.dtype});
   if (!ShapesOnly::active()) {
     value.copy_from(initial_value(parameter, shape));
@@ -51,6 +54,56 @@ void require_unreleased(const ParameterState& parameter) {
 bool is_lone_buffer(const ParameterState& parameter) {
   const auto module = parameter.is_buffer ? parameter.module.lock() : nullptr;
   return module != nullptr && !module->has_parent() && module->children.empty();
+}
+
+bool is_narrow(const ParameterState& parameter, const Tensor& value) {
+  if (!parameter.was_narrow || !value.defined()) return false;
+  const OutsideReplicas without_copying;
+  return value.dtype() != parameter.options.dtype;
+}
+
+Tensor widened(const ParameterState& parameter, const Tensor& narrow) {
+  const OutsideReplicas for_all;
+  const OwnerScope owner(layer_of(parameter), memory::Kind::parameter);
+  if (ShapesOnly::active()) {
+    const Device device = DryRun::is_for_card() ? default_device() : narrow.device();
+    return empty(narrow.shape(), {parameter.options.dtype, device, !parameter.is_frozen});
+  }
+  Tensor value = narrow.to(parameter.options.dtype).set_requires_grad(!parameter.is_frozen);
+  if (const auto module = parameter.module.lock()) ++module->changes;
+  return value;
+}
+
+enum class Access : bool { read, any };
+
+Tensor value_of(const Parameter& parameter, const Shape& shape, Access access) {
+  ParameterState& p = ParameterState::of(parameter);
+  if (p.table != nullptr && shape == p.table->shape()) {
+    if (this_replica() != nullptr)
+      fail<ValueError>("a replica has only some rows of the sharded '{}', so only its layer can use it",
+                       p.name);
+    return Ranks::of_job().are_several() && !ShapesOnly::active() ? p.table->read_all() : own_part(parameter);
+  }
+  const std::lock_guard lock(p.mutex);
+  if (p.shape && *p.shape != shape) {
+    fail<ShapeError>(
+        "this input needs a '{}' of {}, but the layer was built for another input, with one of {}", p.name,
+        shape, *p.shape);
+  }
+  Tensor& kept = real_or_dry(p.value);
+  Tensor value = p.shape ? kept : Tensor();
+  const bool must_be_wide = access == Access::any || (this_thread.grad && !p.is_frozen);
+  if (!value.defined()) {
+    if (!ShapesOnly::active()) require_unreleased(p);
+    value = ShapesOnly::active()
+                ? empty(shape, {.dtype = p.options.dtype, .requires_grad = !p.is_buffer && !p.is_frozen})
+                : kept = eagerly([&] { return first_value(p, shape, must_be_wide); });
+    if (!p.shape) p.shape = shape;
+  } else if (must_be_wide && is_narrow(p, value)) {
+    value = ShapesOnly::active() ? widened(p, value) : kept = eagerly([&] { return widened(p, value); });
+  }
+  if (needs_grad(value) || is_lone_buffer(p)) require_registered(p);
+  return value;
 }
 
 }  // namespace
@@ -125,31 +178,18 @@ Tensor existing_value_or_part(const Parameter& parameter) {
   return table_of(parameter) != nullptr ? table_of(parameter)->existing_part() : existing_value(parameter);
 }
 
-Tensor Parameter::operator()(const Shape& shape) const {
-  ParameterState& p = *state_;
-  if (p.table != nullptr && shape == p.table->shape()) {
-    if (this_replica() != nullptr)
-      fail<ValueError>("a replica has only some rows of the sharded '{}', so only its layer can use it",
-                       p.name);
-    return Ranks::of_job().are_several() && !ShapesOnly::active() ? p.table->read_all() : own_part(*this);
-  }
-  const std::lock_guard lock(p.mutex);
-  if (p.shape && *p.shape != shape) {
-    fail<ShapeError>(
-        "this input needs a '{}' of {}, but the layer was built for another input, with one of {}", p.name,
-        shape, *p.shape);
-  }
-  Tensor& kept = real_or_dry(p.value);
-  Tensor value = p.shape ? kept : Tensor();
-  if (!value.defined()) {
-    if (!ShapesOnly::active()) require_unreleased(p);
-    value = ShapesOnly::active()
-                ? empty(shape, {.dtype = p.options.dtype, .requires_grad = !p.is_buffer && !p.is_frozen})
-                : kept = eagerly([&] { return first_value(p, shape); });
-    if (!p.shape) p.shape = shape;
-  }
-  if (needs_grad(value) || is_lone_buffer(p)) require_registered(p);
-  return value;
+Tensor Parameter::operator()(const Shape& shape) const { return value_of(*this, shape, Access::any); }
+
+Tensor stored_value(const Parameter& parameter, const Shape& shape) {
+  return value_of(parameter, shape, Access::read);
+}
+
+void widen_trainable(const Module& model) {
+  ModuleState::of(model).for_each_parameter([](const Parameter& parameter) {
+    ParameterState& p = ParameterState::of(parameter);
+    const std::lock_guard lock(p.mutex);
+    if (!p.is_frozen && is_narrow(p, p.value)) p.value = widened(p, p.value);
+  });
 }
 
 Tensor Parameter::value() const { return (*this)(shape()); }
@@ -189,23 +229,28 @@ void assign(const Parameter& parameter, const Tensor& value) {
       return slice(value, 0, {first, first + count}).to(Device::cpu()).contiguous();
     }));
   } else if (const Tensor old = existing_value(parameter); old.defined()) {
-    old.copy_from(value);
+    old.dtype() == value.dtype() ? old.copy_from(value)
+                                 : parameter.value().copy_from(value.to(parameter.dtype()));
   } else {
-    adopt(parameter, new_value(parameter, value.shape(), default_device()).copy_from(value));
+    const Tensor own = new_value(parameter, value.shape(), value.dtype(), default_device());
+    adopt(parameter, own.copy_from(value.to(own.dtype())));
   }
 }
 
-Tensor new_value(const Parameter& parameter, const Shape& shape, Device device) {
+Tensor new_value(const Parameter& parameter, const Shape& shape, DType given, Device device) {
   if (this_replica() != nullptr)
     fail<ValueError>("a replica cannot give a parameter its first value; load it before run()");
-  const OwnerScope owner(layer_of(ParameterState::of(parameter)), memory::Kind::parameter);
-  return empty(shape, {parameter.dtype(), device});
+  const ParameterState& p = ParameterState::of(parameter);
+  const OwnerScope owner(layer_of(p), memory::Kind::parameter);
+  const bool stays_narrow = p.may_stay_narrow && p.options.dtype == float32 && size_of(given) == 2;
+  return empty(shape, {stays_narrow ? given : p.options.dtype, device});
 }
 
 void adopt(const Parameter& parameter, const Tensor& value) {
   ParameterState& p = ParameterState::of(parameter);
   const std::lock_guard lock(p.mutex);
-  p.value = value.set_requires_grad(!p.is_buffer && !p.is_frozen);
+  p.was_narrow = value.dtype() != p.options.dtype;
+  p.value = value.set_requires_grad(!p.is_buffer && !p.is_frozen && !p.was_narrow);
   p.is_released = false;
   if (!p.shape) p.shape = value.shape();
   if (const auto module = p.module.lock()) ++module->changes;
@@ -214,7 +259,8 @@ void adopt(const Parameter& parameter, const Tensor& value) {
 Tensor value_on_host(const Parameter& parameter) {
   Tensor value;
   try {
-    value = parameter.value();
+    const NoGrad no_grad;
+    value = stored_value(parameter, parameter.shape());
   } catch (const OutOfMemory&) {
     // This is the value that it will get once there is room.
     value = initial_value(ParameterState::of(parameter), parameter.shape());

@@ -1,7 +1,7 @@
 // What Module and Parameter handles point to.
 #pragma once
 
-#include <tare/nn/module.h>
+#include <tare/nn/layers.h>
 
 #include <atomic>
 #include <map>
@@ -16,6 +16,13 @@
 
 namespace tare::nn {
 
+struct Adapter;
+
+// Note [Narrow weights]
+//
+// A float32 matrix that is loaded from 16 bits keeps that type, and its layer widens what it reads. That is
+// exact, and halves the memory and its traffic. The first use that could write to it, which is value() or a
+// forward pass that needs its gradient, replaces it with float32 for good.
 struct ParameterState {
   ParameterState(std::string name, Initializer initializer, const ParameterOptions& options, bool is_buffer,
                  const std::shared_ptr<ModuleState>& module);
@@ -32,6 +39,7 @@ struct ParameterState {
   std::shared_ptr<ShardedTable> table;  ///< If its rows are spread over the replicas. It then has no `value`.
 
   bool has_default_epsilon = false;  ///< It belongs to a norm whose epsilon is not that of PyTorch, unasked.
+  bool may_stay_narrow = false;      ///< See Note [Narrow weights].
   bool must_be_finite = false;       ///< A statistic that an update() must not spoil.
   std::atomic<std::uint64_t> registered_in = 0;  ///< The id of the last model that was found to hold it.
   std::atomic<bool> has_given_penalty = false;   ///< Module::penalties() has put its regulariser in a graph.
@@ -45,12 +53,15 @@ struct ParameterState {
   bool is_frozen = false;
 
   bool is_released = false;
+  bool was_narrow = false;  ///< Its value still may be.
   Tensor value;
 };
 
 struct ModuleState {
   static ModuleState& of(const Module& module) { return *module.state_; }
 
+  void add_child(const std::string& name, const Module& child);
+  void remove_child(const std::string& name);
   /// Takes the place `path` in a model, and passes it on to the children.
   void move_to(const std::string& path);
   /// "encoder.0 (Dense)", or just the type at the root.
@@ -84,7 +95,9 @@ struct ModuleState {
   std::atomic<std::uint64_t> changes = 0;  ///< To what it holds, or what of that is frozen.
   std::atomic<bool> is_frozen = false;
   std::string settings;
-  std::int64_t filters = 0;                ///< The output channels, if it is a convolution.
+  std::int64_t filters = 0;   ///< The output channels, if it is a convolution.
+  UnderLora under_lora = {};  ///< Of a Dense, as is the next.
+  std::shared_ptr<const Adapter> adapter;
   std::vector<NamedParameter> parameters;  ///< Buffers too.
   std::vector<std::pair<std::string, std::shared_ptr<ModuleState>>> children;
 
@@ -118,24 +131,33 @@ Tensor existing_value_or_part(const Parameter& parameter);
 /// Whether it gives a row the same values in any stretch of a matrix that its RandomScope starts at.
 bool treats_rows_alike(const Initializer& initializer);
 
+/// For reading. Unlike `parameter(shape)`, it may be in 16 bits, unless its gradient is needed.
+Tensor stored_value(const Parameter& parameter, const Shape& shape);
+/// Gives float32 values to all narrow weights that are not frozen.
+void widen_trainable(const Module& model);
+
 /// Undefined if the parameter is sharded, or has no value yet.
 Tensor existing_value(const Parameter& parameter);
 /// Gives a parameter this value, in place if it has one. Its initialiser is not called.
 void assign(const Parameter& parameter, const Tensor& value);
 /// The two halves of that for a parameter without a value: a tensor that is fit to be its own, with its
-/// elements not yet set, and a step that cannot fail.
-Tensor new_value(const Parameter& parameter, const Shape& shape, Device device);
+/// elements not yet set, and a step that cannot fail. `given` is the type that the elements come in.
+Tensor new_value(const Parameter& parameter, const Shape& shape, DType given, Device device);
 void adopt(const Parameter& parameter, const Tensor& value);
-/// The value of a parameter that is built, even if its device has no room to initialise it.
+/// The stored_value() of a parameter that is built, even if its device has no room to initialise it.
 Tensor value_on_host(const Parameter& parameter);
 
+/// Depth first, by every path, with the dotted names that start at `module`.
+void for_each_module(ModuleState& module,
+                     const std::function<void(const std::string& name, ModuleState&)>& visit,
+                     const std::string& name = "");
+
+/// It and all below it.
+void set_frozen(ModuleState& module, bool frozen);
 /// 1 or 0 for each module and parameter in `model`, depth first.
 std::vector<std::int64_t> frozen_parts(const Module& model);
 /// `parts` must be of a model like this one.
 void set_frozen_parts(const Module& model, const std::vector<std::int64_t>& parts);
-
-/// Where the weights of `model` are, or will be.
-Device device_of(const Module& model);
 
 /// The values, or this replica's parts, of those parameters of `model` that have one. A shared one may come
 /// twice.

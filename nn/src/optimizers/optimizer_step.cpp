@@ -1,10 +1,9 @@
-#include <fnmatch.h>
-
 #include <unordered_set>
 
 #include "autograd/node.h"
 #include "autograd/scale.h"
 #include "model/finite.h"
+#include "model/names.h"
 #include "model/omissions.h"
 #include "model/state.h"
 #include "optimizers/gradients.h"
@@ -194,7 +193,7 @@ void Optimizer::step(const Module& model) const {
   const std::vector<ParameterGroup>& groups = state_->groups;
   const std::vector<NamedParameter> all = model.parameters();
   const auto matches = [](const ParameterGroup& group, const NamedParameter& named) {
-    return fnmatch(group.pattern.c_str(), named.name.c_str(), 0) == 0;
+    return matches(group.pattern, named.name);
   };
   for (const ParameterGroup& group : groups) {
     if (std::ranges::any_of(all, [&](const NamedParameter& named) { return matches(group, named); }))

@@ -79,7 +79,7 @@ void Steps::restore(Snapshot snapshot) {
   restored_ = std::move(snapshot.totals);
 }
 
-std::vector<Steps::Total> Steps::totals(StepKind kind) {
+std::vector<Steps::Total> Steps::totals(StepKind kind, const std::vector<Total>& less) {
   struct Read {
     Tallied total;
     std::vector<double> sums;
@@ -102,7 +102,11 @@ std::vector<Steps::Total> Steps::totals(StepKind kind) {
     for (const auto& other : std::span(read).subspan(1)) add(other.at(i).sums);
     const auto same = std::ranges::find(earlier, total.name, &Total::name);
     if (same != earlier.end() && same->sums.size() == sums.size()) add(same->sums);
-    all.push_back({total.name, sums, total.finish(sums)});
+    std::vector<double> recent = sums;
+    if (const auto mark = std::ranges::find(less, total.name, &Total::name);
+        mark != less.end() && mark->sums.size() == sums.size())
+      std::ranges::transform(sums, mark->sums, recent.begin(), std::minus());
+    all.push_back({total.name, sums, total.finish(recent)});
   }
   return all;
 }
@@ -110,6 +114,13 @@ std::vector<Steps::Total> Steps::totals(StepKind kind) {
 Scores Steps::scores(StepKind kind) {
   Scores scores;
   for (const Total& total : totals(kind)) scores.entries.emplace_back(total.name, total.value);
+  return scores;
+}
+
+Scores Steps::scores_since(std::vector<Total>& mark) {
+  mark = totals(StepKind::train, mark);
+  Scores scores;
+  for (const Total& total : mark) scores.entries.emplace_back(total.name, total.value);
   return scores;
 }
 

@@ -39,6 +39,8 @@ class Steps {
 
   /// Since the last reset. This waits for the devices, and so throws what their kernels reported.
   Scores scores(StepKind kind);
+  /// Of the training steps since `mark` was set, which it then is again.
+  Scores scores_since(std::vector<Total>& mark);
   void reset_scores(StepKind kind);
 
   /// The training steps that were committed, or are queued. After a failure it asks the device, which may
@@ -61,7 +63,8 @@ class Steps {
   Job job_for(StepKind kind, const data::Batch& batch) const;
   /// From the shares of all ranks.
   Fields gathered(const Fields& own) const;
-  std::vector<Total> totals(StepKind kind);
+  /// Their values leave out the sums of `less`.
+  std::vector<Total> totals(StepKind kind, const std::vector<Total>& less = {});
 
   std::shared_ptr<StepRunner> runner_;
   std::int64_t steps_done_ = 0;

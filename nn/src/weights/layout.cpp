@@ -8,6 +8,7 @@
 #include <unordered_set>
 
 #include "base/fail.h"
+#include "model/names.h"
 
 namespace tare::nn {
 namespace {
@@ -94,6 +95,7 @@ struct Listing {
 }  // namespace
 
 Shape Part::shape_in_file(Shape in_model) const {
+  if (is_transposed && in_model.rank() == 2) return {in_model[1], in_model[0]};
   if (!is_filter || in_model.rank() < 3) return in_model;
   const std::int64_t inputs = in_model[-1];
   in_model.erase(-1);
@@ -102,6 +104,7 @@ Shape Part::shape_in_file(Shape in_model) const {
 }
 
 Shape Part::shape_in_model(Shape in_file) const {
+  if (is_transposed) return shape_in_file(in_file);
   if (!is_filter || in_file.rank() < 3) return in_file;
   const std::int64_t inputs = in_file[1];
   in_file.erase(1);
@@ -110,6 +113,7 @@ Shape Part::shape_in_model(Shape in_file) const {
 }
 
 std::string Part::obstacle(const Shape& shape) const {
+  if (is_transposed && shape.rank() != 2) return "it is to be transposed, but is no matrix";
   if (channels == unknown_channels) {
     return "it may read flattened images, which PyTorch orders channels first, and only a Sequential that "
            "holds the convolution, the Flatten and the Dense shows how to reorder it; use one, or replace "
@@ -121,7 +125,7 @@ std::string Part::obstacle(const Shape& shape) const {
 }
 
 Tensor Part::to_file(const Tensor& x) const {
-  if (is_filter) return transposed(x, shape_in_file(axes_of(x)));
+  if (is_filter || is_transposed) return transposed(x, shape_in_file(axes_of(x)));
   return channels == 1 ? x : regrouped(x, {x.shape()[-1] / channels, channels});
 }
 
@@ -130,14 +134,23 @@ Tensor Part::to_model(const Tensor& x) const {
   return channels == 1 ? x : regrouped(x, {channels, x.shape()[-1] / channels});
 }
 
-std::vector<Entry> entries_of(const Module& model, Layout layout, std::string_view submodule) {
+std::vector<Entry> entries_of(const Module& model, Layout layout, std::span<const std::string> transposed,
+                              std::string_view submodule) {
   ModuleState& root = ModuleState::of(model);
   root.learn_type(model);
   Listing listing{layout == Layout::pytorch};
   if (listing.is_pytorch) listing.readers = flattened_readers(root);
   listing.add(*descend(&root, submodule, submodule), "");
   for (Entry& entry : listing.entries) {
-    for (Part& part : entry.parts) part.is_of_pytorch = listing.is_pytorch;
+    for (Part& part : entry.parts) {
+      part.is_of_pytorch = listing.is_pytorch;
+      part.is_transposed = matches_any(transposed, entry.name);
+      const std::optional<Shape> shape = expected_shape(part.parameter);
+      const bool is_plain =
+          entry.parts.size() == 1 && !part.is_reordered() && table_of(part.parameter) == nullptr;
+      if (part.is_transposed && (!is_plain || (shape && shape->rank() != 2)))
+        fail<ValueError>("the option `transpose` matches '{}', which is not a plain matrix", entry.name);
+    }
   }
   return std::move(listing.entries);
 }

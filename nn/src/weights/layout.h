@@ -14,6 +14,7 @@ struct Part {
   bool is_filter = false;     ///< The file has its last axis second.
   std::int64_t channels = 1;  ///< See Note [Flattened features]. With 1, both orders are the same.
   bool is_of_pytorch = false;
+  bool is_transposed = false;  ///< Unlike a reordering, this moves elements to other rows.
 
   bool is_reordered() const { return is_filter || channels != 1; }
   Shape shape_in_file(Shape in_model) const;
@@ -32,7 +33,8 @@ struct Entry {
 };
 
 /// All that a file may hold for the layer with the dotted name `submodule`, with names that start there.
-std::vector<Entry> entries_of(const Module& model, Layout layout, std::string_view submodule = "");
+std::vector<Entry> entries_of(const Module& model, Layout layout, std::span<const std::string> transposed,
+                              std::string_view submodule = "");
 
 /// The shape, or as much as was declared of it, with -1 for the rest.
 std::optional<Shape> expected_shape(const Parameter& parameter);

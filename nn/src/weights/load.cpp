@@ -1,9 +1,12 @@
 #include <tare/nn/layers.h>
 #include <tare/ops/view.h>
 
+#include <cstring>
+
 #include "base/fail.h"
 #include "files/checksum.h"
 #include "files/host_tensor.h"
+#include "model/names.h"
 #include "tensor/tracer.h"
 #include "weights/checksums.h"
 #include "weights/file.h"
@@ -18,35 +21,60 @@ Shape stored_shape(const WeightsReader& file, const Source& source) {
   return shape;
 }
 
-/// In flat pieces, of the parameter's type and layout. No layout moves an element to another row.
-void read_value(WeightsReader& file, const Source& source, const WeightsReader::Take& take) {
+/// In flat pieces of this type, in the parameter's layout but for a transposition.
+void read_value(WeightsReader& file, const Source& source, DType dtype, const WeightsReader::Take& take) {
+  constexpr std::int64_t rows_to_transpose = 64;  // At least, so that whole cache lines are written.
   const Part& part = source.part;
   const Shape shape = stored_shape(file, source);
   const Shape row = shape.rank() > 1 ? shape.slice(1, shape.rank()) : shape;
   const std::int64_t first = source.rows ? *source.rows->start * (shape.rank() > 1 ? row.elements() : 1) : 0;
-  file.read(source.tensor, {first, shape.elements(), part.is_reordered() ? row.elements() : 1},
-            [&](Tensor piece, std::int64_t before) {
-              if (part.is_reordered())
-                piece = flatten(part.to_model(reshape(piece, shape.rank() > 1 ? join({-1}, row) : row)));
-              take(piece.to(part.parameter.dtype()).contiguous(), before);
-            });
+  const std::int64_t unit = part.is_transposed    ? rows_to_transpose * row[0]
+                            : part.is_reordered() ? row.elements()
+                                                  : 1;
+  file.read(source.tensor, {first, shape.elements(), unit}, [&](Tensor piece, std::int64_t before) {
+    if (part.is_reordered())
+      piece = flatten(part.to_model(reshape(piece, shape.rank() > 1 ? join({-1}, row) : row)));
+    take(piece.to(dtype).contiguous(), before);
+  });
 }
 
 void read_value_into(WeightsReader& file, const Source& source, const Tensor& target) {
-  read_value(file, source, [flat = flatten(target)](const Tensor& piece, std::int64_t before) {
-    slice(flat, 0, {before, before + piece.elements()}).copy_from(piece);
-  });
+  const Tensor rows = source.part.is_transposed ? transpose(target) : reshape(target, {target.elements(), 1});
+  read_value(file, source, target.dtype(),
+             [&, width = rows.shape()[1]](const Tensor& piece, std::int64_t before) {
+               slice(rows, 0, {before / width, (before + piece.elements()) / width})
+                   .copy_from(reshape(piece, {-1, width}));
+             });
+}
+
+DType type_in(const WeightsReader& file, const Source& source) {
+  return file.header().info.tensors[source.tensor].dtype;
 }
 
 bool have_one_value(WeightsReader& file, const Source& a, const Source& b) {
   const auto digest = [&](const Source& source) {
     std::uint32_t checksum = 0;
-    read_value(file, source, [&](const Tensor& piece, std::int64_t) {
+    read_value(file, source, source.part.parameter.dtype(), [&](const Tensor& piece, std::int64_t) {
       checksum = crc32_of(data::memory_of(piece), checksum);
     });
     return std::pair(source.part.shape_in_model(stored_shape(file, source)), checksum);
   };
   return digest(a) == digest(b);
+}
+
+bool has_value_of(WeightsReader& file, const Source& source) {
+  const Parameter& parameter = source.part.parameter;
+  if (table_of(parameter) == nullptr && !existing_value(parameter).defined()) return false;
+  Tensor own = value_on_host(parameter);
+  if (own.dtype() != type_in(file, source)) own = own.to(parameter.dtype());
+  const Tensor flat = flatten(source.part.is_transposed ? transpose(own) : own).contiguous();
+  bool is_equal = true;
+  read_value(file, source, own.dtype(), [&](const Tensor& piece, std::int64_t before) {
+    const Tensor part = slice(flat, 0, {before, before + piece.elements()});
+    is_equal = is_equal && std::memcmp(data::memory_of(part).data(), data::memory_of(piece).data(),
+                                       data::memory_of(piece).size()) == 0;
+  });
+  return is_equal;
 }
 
 /// Makes a checkpoint look like a weights file.
@@ -55,8 +83,7 @@ void skip_extras(const Header& header, LoadOptions& options) {
   options.skip.push_back(text("{}*", reserved_prefix));
   for (const TensorInfo& tensor : header.info.tensors) {
     if (!tensor.name.starts_with(unbuilt)) continue;
-    std::string& literal = options.skip.emplace_back();
-    for (const char c : tensor.name.substr(unbuilt.size())) literal += {'\\', c};
+    options.skip.push_back(as_pattern(tensor.name.substr(unbuilt.size())));
   }
 }
 
@@ -98,8 +125,12 @@ void StagedWeights::stage(const Source& source) {
         "load: '{}' and '{}' differ in {}, but are one parameter of the model; leave one out with `skip`",
         tensors[first.tensor].name, tensors[source.tensor].name, file_.path());
   }
-  if (existing_value(parameter).defined()) return file_.verify(source.tensor);
-  value = new_value(parameter, source.part.shape_in_model(stored_shape(file_, source)), device_);
+  const Tensor old = existing_value(parameter);
+  const DType dtype = type_in(file_, source);
+  if (old.defined() && (old.dtype() == parameter.dtype() || old.dtype() == dtype))
+    return file_.verify(source.tensor);
+  value = new_value(parameter, source.part.shape_in_model(stored_shape(file_, source)), dtype,
+                    old.defined() ? old.device() : device_);
   read_value_into(file_, source, value);
 }
 
@@ -124,6 +155,19 @@ void StagedWeights::commit() const {
                            : header.in_pytorch_order.contains(header.info.tensors[staged.source.tensor].name);
   }
   for (const auto& [table, rows] : tables_) table->replace(rows);
+}
+
+std::vector<std::string> differences(const Module& model, const std::string& path,
+                                     const LoadOptions& options) {
+  const FileWork work("compares weights");
+  WeightsReader file(path);
+  LoadOptions own = options;
+  if (file.header().is_checkpoint) skip_extras(file.header(), own);
+  std::vector<std::string> names;
+  for (const Source& source : match(model, path, file.header(), own)) {
+    if (!has_value_of(file, source)) names.push_back(source.part.name);
+  }
+  return names;
 }
 
 WeightsInfo load(const Module& model, const std::string& path, const LoadOptions& options) {

@@ -1,31 +1,13 @@
 #include "weights/match.h"
 
-#include <fnmatch.h>
-
 #include <unordered_set>
 
 #include "base/fail.h"
+#include "model/names.h"
 #include "model/state.h"
 
 namespace tare::nn {
 namespace {
-
-std::string with_dot(const std::string& prefix) {
-  return prefix.empty() || prefix.ends_with('.') ? prefix : prefix + '.';
-}
-
-std::string renamed(const std::string& name, const std::map<std::string, std::string>& prefixes) {
-  std::string result = name + '.';
-  std::optional<std::size_t> longest;
-  for (const auto& [from, to] : prefixes) {
-    const std::string prefix = with_dot(from);
-    if (!(name + '.').starts_with(prefix) || prefix.size() <= longest) continue;
-    longest = prefix.size();
-    result = with_dot(to) + (name + '.').substr(prefix.size());
-  }
-  if (!result.empty()) result.pop_back();
-  return result;
-}
 
 /// With -1 for extents that the model will take from the file.
 std::optional<Shape> expected_in_file(const Entry& entry) {
@@ -53,7 +35,7 @@ class Matching {
  public:
   Matching(const Module& model, const Header& header, const LoadOptions& options, Layout layout)
       : options_(options) {
-    const std::vector<Entry> entries = entries_of(model, layout, options.submodule);
+    const std::vector<Entry> entries = entries_of(model, layout, options.transpose, options.submodule);
     std::unordered_map<std::string_view, const Entry*> by_name;
     for (const Entry& entry : entries) by_name.emplace(entry.name, &entry);
 
@@ -70,7 +52,7 @@ class Matching {
         problems.push_back(text("unexpected: {}, {} {}", shown, tensor.dtype, tensor.shape));
       }
     }
-    find_missing(entries);
+    if (!options.allow_missing) find_missing(entries);
   }
 
   std::vector<Source> sources;
@@ -78,11 +60,7 @@ class Matching {
   bool reorders = false;  ///< Some value is not taken as the file has it.
 
  private:
-  bool skips(const std::string& name) const {
-    return std::ranges::any_of(options_.skip, [&](const std::string& pattern) {
-      return fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
-    });
-  }
+  bool skips(const std::string& name) const { return matches_any(options_.skip, name); }
 
   /// False if the parameter was accounted for already.
   bool settle(const Part& part) { return settled_.insert(&ParameterState::of(part.parameter)).second; }

@@ -9,6 +9,7 @@
 #include "files/checksum.h"
 #include "text/printable.h"
 #include "weights/checksums.h"
+#include "weights/file.h"
 
 namespace tare::nn {
 namespace {
@@ -123,6 +124,21 @@ Tensor WeightsReader::read(std::size_t tensor) {
 void WeightsReader::verify(std::size_t tensor) {
   if (!is_verified_[tensor])
     read(tensor, {0, header_.info.tensors[tensor].shape.elements()}, [](const Tensor&, std::int64_t) {});
+}
+
+Fields read_tensors(const std::string& path, const std::vector<std::string>& names) {
+  const FileWork work("reads weights");
+  WeightsReader file(path);
+  const std::vector<TensorInfo>& all = file.header().info.tensors;
+  Fields tensors;
+  for (std::size_t i = 0; names.empty() && i < all.size(); ++i) tensors.set(all[i].name, file.read(i));
+  for (const std::string& name : names) {
+    const auto found = std::ranges::find(all, name, &TensorInfo::name);
+    if (found == all.end())
+      fail<ValueError>("read_tensors: {} has no '{}'; inspect() lists its tensors", path, name);
+    tensors.set(name, file.read(found - all.begin()));
+  }
+  return tensors;
 }
 
 WeightsInfo inspect(const std::string& path) { return WeightsReader(path).header().info; }

@@ -1,6 +1,7 @@
 #include "base/fail.h"
 #include "files/checksum.h"
 #include "files/host_tensor.h"
+#include "model/names.h"
 #include "replica/ranks.h"
 #include "weights/checksums.h"
 #include "weights/file.h"
@@ -8,10 +9,26 @@
 namespace tare::nn {
 namespace {
 
-void require_shapes(const Module& model) {
+/// What goes into the file, under its names there.
+std::vector<Entry> entries_to_save(const Module& model, const SaveOptions& options) {
+  std::vector<Entry> entries;
+  std::unordered_set<const ParameterState*> seen;
+  for (Entry& entry : entries_of(model, options.layout, options.transpose)) {
+    if (matches_any(options.skip, entry.name)) continue;
+    // A tied parameter is saved under the first name that is not skipped.
+    if (options.layout == Layout::tare)
+      entry.is_saved = seen.insert(&ParameterState::of(entry.parts[0].parameter)).second;
+    entry.name = renamed(entry.name, options.rename);
+    if (entry.is_saved) entries.push_back(std::move(entry));
+  }
+  return entries;
+}
+
+void require_shapes(const Module& model, const SaveOptions& options) {
   std::string names;
   for (const NamedParameter& named : ModuleState::of(model).all_parameters()) {
-    if (!named.parameter.is_built()) names += text("{}'{}'", names.empty() ? "" : ", ", named.name);
+    if (!named.parameter.is_built() && !matches_any(options.skip, named.name))
+      names += text("{}'{}'", names.empty() ? "" : ", ", named.name);
   }
   if (!names.empty()) {
     fail<ValueError>(
@@ -19,7 +36,12 @@ void require_shapes(const Module& model) {
   }
 }
 
-DType type_of(const Entry& entry) { return entry.parts.empty() ? int64 : entry.parts[0].parameter.dtype(); }
+/// Weights that are still in 16 bits are saved so.
+DType type_of(const Entry& entry) {
+  if (entry.parts.empty()) return int64;
+  const Tensor value = entry.parts.size() == 1 ? existing_value(entry.parts[0].parameter) : Tensor();
+  return value.defined() ? value.dtype() : entry.parts[0].parameter.dtype();
+}
 
 TensorInfo describe(const Entry& entry) {
   TensorInfo tensor{entry.name, type_of(entry)};
@@ -56,20 +78,20 @@ Item item_for(const Entry& entry) {
   Item item{describe(entry)};
   if (entry.parts.empty()) item.parts.emplace_back([] { return zeros({}, {int64, Device::cpu()}); });
   for (const Part& part : entry.parts)
-    item.parts.emplace_back([part] { return part.to_file(value_on_host(part.parameter)); });
+    item.parts.emplace_back(
+        [part, dtype = item.info.dtype] { return part.to_file(value_on_host(part.parameter).to(dtype)); });
   return item;
 }
 
-std::vector<Item> items_for(const Module& model, Layout layout, const Extras* extras) {
+std::vector<Item> items_for(const Module& model, const SaveOptions& options, const Extras* extras) {
   std::vector<Item> items;
-  for (const Entry& entry : entries_of(model, layout)) {
-    if (!entry.is_saved) continue;
+  for (const Entry& entry : entries_to_save(model, options)) {
     if (extras != nullptr && entry.name.starts_with(reserved_prefix))
       fail<ValueError>("save_checkpoint: the model has a '{}', but such names are reserved", entry.name);
     const bool is_built = extras == nullptr || entry.parts[0].parameter.is_built();
     items.push_back(is_built ? item_for(entry) : Item{{"tare.unbuilt." + entry.name, uint8, {0}}});
     items.back().is_in_pytorch_order =
-        layout == Layout::tare && ParameterState::of(entry.parts[0].parameter).has_pytorch_order;
+        options.layout == Layout::tare && ParameterState::of(entry.parts[0].parameter).has_pytorch_order;
   }
   const Extras others = extras != nullptr ? *extras : Extras();
   for (const auto& [name, table] : others.tables)
@@ -132,7 +154,7 @@ void write_weights(const Module& model, const std::string& path, const SaveOptio
         "later calls of fit(); restore that file, or start again with a new folder",
         path);
   }
-  const std::vector<Item> items = items_for(model, options.layout, extras);
+  const std::vector<Item> items = items_for(model, options, extras);
   const auto write = [&] { write_items(items, path, options, extras != nullptr); };
   Ranks& ranks = Ranks::of_job();
   if (std::ranges::none_of(items, &Item::is_sharded)) return ranks.once("saving " + path, write);
@@ -145,7 +167,7 @@ void write_weights(const Module& model, const std::string& path, const SaveOptio
 
 void save(const Module& model, const std::string& path, const SaveOptions& options) {
   const FileWork work("saves weights");
-  require_shapes(model);
+  require_shapes(model, options);
   write_weights(model, path, options);
 }
 

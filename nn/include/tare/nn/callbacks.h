@@ -33,6 +33,9 @@ class TARE_API Fit {
   std::int64_t steps() const;
   /// Within an epoch, its means so far, for which this waits for the device. Otherwise the last epoch's.
   Scores scores() const;
+  /// Of the epoch's steps since this callback last asked, so in each on_step_end of that step alone. It waits
+  /// for the device, and is empty between epochs.
+  Scores recent_scores();
   /// The model, optimizer, loss, batch size, seed, devices and library versions.
   Hyperparameters hyperparameters() const;
   /// Whether this call goes on from a checkpoint, or from one that failed or was interrupted.

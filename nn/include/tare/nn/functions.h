@@ -52,9 +52,11 @@ using Regularizer = Named<struct RegularizerRole, const Tensor&>;
 struct InitializerRole {};
 struct RegularizerRole {};
 
-/// leaky_relu has a slope of 0.2, and gelu is the exact form.
-TARE_API extern const Activation linear, relu, relu6, leaky_relu, elu, selu, gelu, silu, mish, softplus,
-    softsign, sigmoid, hard_sigmoid, tanh, softmax, log_softmax;
+/// leaky_relu has a slope of 0.2, gelu is the exact form, and gelu_tanh the approximation that GPT-2 uses.
+TARE_API extern const Activation linear, relu, relu6, leaky_relu, elu, selu, gelu, gelu_tanh, silu, mish,
+    softplus, softsign, sigmoid, hard_sigmoid, tanh, softmax, log_softmax;
+/// Gated: the first half of the last axis, times the sigmoid, gelu or silu of the second half.
+TARE_API extern const Activation glu, geglu, swiglu;
 
 /// These read a shape as [out, ..., in]. The normal ones are cut off at two deviations.
 TARE_API extern const Initializer glorot_uniform, glorot_normal, he_uniform, he_normal, lecun_uniform,

@@ -24,6 +24,9 @@ class TARE_API Sequential : public Module {
   std::shared_ptr<std::vector<Layer>> layers_ = std::make_shared<std::vector<Layer>>();
 };
 
+/// What add_lora() does with a Dense that its targets do not name. `adapted` applies only if there are none.
+enum class UnderLora : std::uint8_t { adapted, frozen, trained };
+
 struct DenseOptions {
   Activation activation = linear;
   bool use_bias = true;
@@ -33,6 +36,7 @@ struct DenseOptions {
   std::optional<Regularizer> bias_regularizer = {};
   DType dtype = float32;
   std::optional<Parameter> tied_weight = {};  ///< Another layer's, such as an Embedding's, to use as its own.
+  std::optional<UnderLora> under_lora = {};   ///< If absent, adapted, or frozen if its weight is tied.
 };
 
 /// [..., in] to [..., units], with "weight" of [units, in] and "bias" of [units].

@@ -100,10 +100,11 @@ class TARE_API Module {
   /// critic.
   void clear_grad() const;
 
-  /// Stops training this module, or the layer or parameter with this dotted name in it. What is frozen costs
-  /// no gradients or optimizer state, and a frozen BatchNorm uses its moving statistics.
-  void freeze(std::string_view name = "") const;
-  void unfreeze(std::string_view name = "") const;
+  /// Stops training this module, or the layers and parameters in it whose dotted names match a shell pattern,
+  /// such as "encoder" or "*.bias". What is frozen costs no gradients or optimizer state, and a frozen
+  /// BatchNorm uses its moving statistics.
+  void freeze(std::string_view pattern = "") const;
+  void unfreeze(std::string_view pattern = "") const;
   bool is_frozen() const;
 
   /// Frees the weights and buffers now, whoever holds them, with their gradients and optimizer state. Using
@@ -144,6 +145,9 @@ class TARE_API Module {
   std::shared_ptr<ModuleState> state_;
   mutable std::shared_ptr<ModuleReference> reference_;  // Through which Layers call this very object.
 };
+
+/// Where the weights of `model` are, or will be.
+TARE_API Device device_of(const Module& model);
 
 /// Gives `to` the weights and buffers of `from`, a model of the same structure that knows its shapes. With
 /// `keep`, that share of the old values stays, which makes a moving average.

@@ -51,6 +51,22 @@ class TARE_API LayerNorm : public Module {
   std::optional<Parameter> weight_, bias_;
 };
 
+struct RMSNormOptions {
+  double epsilon = 1e-6;
+  DType dtype = float32;
+};
+
+/// Divides the channels of each position by their root mean square, and multiplies them by "weight".
+class TARE_API RMSNorm : public Module {
+ public:
+  explicit RMSNorm(const RMSNormOptions& options = {});
+  Tensor forward(const Tensor& x) const override;
+
+ private:
+  double epsilon_;
+  Parameter weight_;
+};
+
 struct NormalizationOptions {
   DType dtype = float32;  ///< Of the output.
 };

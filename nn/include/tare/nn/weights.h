@@ -27,6 +27,10 @@ struct SaveOptions {
   std::map<std::string, std::string> metadata = {};  ///< Keys that start with "tare." are reserved.
   std::map<std::string, data::Vocabulary> vocabularies = {};
   Layout layout = Layout::tare;
+  /// As in LoadOptions, but from a prefix in the model to one in the file.
+  std::map<std::string, std::string> rename = {};
+  std::vector<std::string> skip = {};       ///< Shell patterns for the model's names of what to leave out.
+  std::vector<std::string> transpose = {};  ///< As in LoadOptions.
 };
 
 struct LoadOptions {
@@ -40,6 +44,9 @@ struct LoadOptions {
   std::optional<Layout> layout = {};  ///< For a file that does not state its own. Those from save() do.
   /// For parameters that have no value yet. If absent: where the others are, or else default_device().
   std::optional<Device> device = {};
+  /// Shell patterns for the model's names of matrices that the file has as [in, out], as GPT-2 and Keras do.
+  std::vector<std::string> transpose = {};
+  bool allow_missing = false;  ///< What the file lacks stays as it is, rather than being an error.
 };
 
 struct TensorInfo {
@@ -62,9 +69,17 @@ TARE_API void save(const Module& model, const std::string& path, const SaveOptio
 /// `path` may also be the `.index.json` of a model in several files.
 ///
 /// The model need not have run. Values that exist are overwritten in place, and floating-point types are
-/// converted. After any failure the model is as it was: a damaged file is a FileError, and one that does not
-/// fit the model is a ValueError that lists every difference.
+/// converted, but the 16-bit weights of a Dense or an Embedding are widened only once they are trained or
+/// their value() is asked for. After any failure the model is as it was: a damaged file is a FileError, and
+/// one that does not fit the model is a ValueError that lists every difference.
 TARE_API WeightsInfo load(const Module& model, const std::string& path, const LoadOptions& options = {});
+
+/// The names of the parameters and buffers that load() would change.
+TARE_API std::vector<std::string> differences(const Module& model, const std::string& path,
+                                              const LoadOptions& options = {});
+
+/// The tensors with these names, or else all, on the host and in the types that inspect() gives.
+TARE_API Fields read_tensors(const std::string& path, const std::vector<std::string>& names = {});
 
 /// Reads only the header.
 TARE_API WeightsInfo inspect(const std::string& path);
