@@ -32,7 +32,7 @@ function(tare_suite folder)
 endfunction()
 
 # A folder for each module, and then those that cut across them.
-foreach(folder core ops compile data nn nn/memory nn/runs distributed distributed/ranks
+foreach(folder core ops compile data nn nn/memory nn/runs distributed distributed/ranks models
                pytorch threads scenarios workloads)
   tare_suite(${folder})
 endforeach()
@@ -40,6 +40,7 @@ target_compile_definitions(data_cases PRIVATE TARE_SOURCE_DIR="${PROJECT_SOURCE_
 target_compile_definitions(runs_cases PRIVATE TARE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_link_libraries(distributed_cases PUBLIC tare_distributed_headers)
 target_link_libraries(scenarios_cases PUBLIC nlohmann_json::nlohmann_json)
+target_link_libraries(models_cases PUBLIC nlohmann_json::nlohmann_json)
 target_link_libraries(workloads_cases PUBLIC tare_workloads)
 target_link_libraries(data_cases PUBLIC JPEG::JPEG PkgConfig::tare_audio)  # To make their files.
 include(pytorch/embed_fixtures.cmake)
@@ -64,6 +65,8 @@ endif()
 tare_program(long_run programs/long_run.cpp)
 tare_program(limits programs/limits.cpp)
 tare_program(job_run programs/job_run.cpp)
+tare_program(hub_file programs/hub_file.cpp)
+add_dependencies(hub_file tare_hub)
 if(TARGET tare_mpi)
   add_dependencies(ranks_tests tare_mpi)
   set(MPI_CXX_SKIP_MPICXX ON)

@@ -37,6 +37,17 @@ void CommandLine::option(const std::string& name, std::optional<std::int64_t>& v
   app_->add_option_function<std::string>(name, parse, help)->type_name("N");
 }
 
+void CommandLine::option(const std::string& name, std::optional<std::string>& value,
+                         const std::string& placeholder, const std::string& help) {
+  app_->add_option_function<std::string>(
+          name, [&value](const std::string& text) { value = text; }, help)
+      ->type_name(placeholder);
+}
+
+void CommandLine::option(const std::string& name, std::optional<double>& value, const std::string& help) {
+  app_->add_option_function<double>(name, [&value](double number) { value = number; }, help)->type_name("X");
+}
+
 void CommandLine::positional(const std::string& name, std::vector<std::string>& values,
                              const std::vector<std::string>& allowed, const std::string& help) {
   CLI::Option* option = app_->add_option(name, values, help);

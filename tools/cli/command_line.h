@@ -33,6 +33,9 @@ class CommandLine {
   void flag(const std::string& name, bool& value, const std::string& help);
   void option(const std::string& name, std::string& value, const std::string& placeholder,
               const std::string& help);
+  void option(const std::string& name, std::optional<std::string>& value, const std::string& placeholder,
+              const std::string& help);
+  void option(const std::string& name, std::optional<double>& value, const std::string& help);
   /// A whole number, at least `least`.
   void option(const std::string& name, std::optional<std::int64_t>& value, std::int64_t least,
               const std::string& help);

@@ -1,0 +1,157 @@
+#include <tare/models/encoder.h>
+#include <tare/ops/view.h>
+
+#include "families/bert.h"
+#include "pretrained/origin.h"
+
+namespace tare::models {
+namespace {
+
+const Config& encoder_config(const Origin& origin) {
+  origin.require(Origin::Kind::encoder);
+  return origin.config;
+}
+
+std::shared_ptr<const Bert> encoder_for(Origin& origin) {
+  auto network = std::make_shared<Bert>(encoder_config(origin), false);
+  origin.open_weights();
+  // Nothing here uses it, but a saved model must still have it.
+  if (origin.weights.find("pooler.dense.weight", network->layout) != nullptr) {
+    const std::int64_t width = network->s.width;
+    network->add("pooler.dense", nn::Dense(width, {.under_lora = nn::UnderLora::frozen})).summary({1, width});
+  }
+  return network;
+}
+
+/// Those that `id2label` names, or else LABEL_0 and so on, as in transformers.
+std::vector<std::string> labels_in(const Config& id2label, std::int64_t count) {
+  std::vector<std::string> labels;
+  for (std::int64_t i = 0; i < count; ++i)
+    labels.push_back(id2label.get(std::to_string(i), fmt::format("LABEL_{}", i)));
+  return labels;
+}
+
+/// Of the head that loading would give the model. There are none if the files have no head for sequences.
+std::vector<std::string> stored_labels(const Origin& origin, const Bert& network) {
+  const auto head_in = [&](const StoredWeights& file) -> std::int64_t {
+    const nn::TensorInfo* head = file.find(network.s.names.head_output + ".weight", network.layout);
+    return head != nullptr && head->shape.rank() == 2 && head->shape[1] > 0 ? head->shape[0] : 0;
+  };
+  Config names = origin.config.section("id2label");
+  if (const auto& adapter = origin.adapter_weights; adapter && head_in(*adapter) > 0) {
+    if (const auto own = adapter->info.metadata.find("id2label"); own != adapter->info.metadata.end())
+      names.json = parse_json(own->second, adapter->path);
+    return labels_in(names, head_in(*adapter));
+  }
+  // A head for tokens or for multiple choice has the same name.
+  const auto classes = origin.config.get<std::vector<std::string>>("architectures", {});
+  const bool is_for_sequences = classes.empty() || classes[0].ends_with("ForSequenceClassification");
+  return labels_in(names, is_for_sequences ? head_in(origin.weights) : 0);
+}
+
+void write_labels(Config& config, const std::vector<std::string>& labels) {
+  for (const char* key : {"id2label", "label2id", "num_labels", "_num_labels"}) config.json.erase(key);
+  for (std::size_t i = 0; i < labels.size(); ++i) {
+    config.json["id2label"][std::to_string(i)] = labels[i];
+    config.json["label2id"][labels[i]] = i;
+  }
+}
+
+void check_labels(const std::vector<std::string>& labels) {
+  if (std::set(labels.begin(), labels.end()).size() != labels.size())
+    refuse<ValueError>("classifier: the labels must be distinct");
+  try {
+    Config::Json(labels).dump();
+  } catch (const Config::Json::exception&) {
+    refuse<ValueError>("classifier: the labels must be UTF-8");
+  }
+}
+
+}  // namespace
+
+Encoder::Encoder(const Repository& model, const ModelOptions& options)
+    : Encoder(std::make_shared<Origin>(model, options.dropout)) {}
+
+Encoder::Encoder(const std::shared_ptr<Origin>& origin) : Encoder(origin, encoder_for(*origin)) {}
+
+Encoder::Encoder(const std::shared_ptr<Origin>& origin, std::shared_ptr<const Bert> network)
+    : Model(*network, origin), network_(std::move(network)) {
+  origin->load(*this, *network_);
+}
+
+Tensor Encoder::forward(const Tensor& ids) const { return network_->hidden_states(ids); }
+Fields Encoder::forward(const Fields& inputs) const { return network_->hidden_states(inputs); }
+
+/// The first token's state goes through a hidden layer, and then to the logits.
+struct Classifier::Layers final : Bert {
+  Layers(Origin& origin, const std::vector<std::string>& wanted)
+      : Bert(encoder_config(origin), true), dropout(add("dropout", nn::Dropout(s.head_dropout))) {
+    check_labels(wanted);
+    origin.open_weights();
+    labels = stored_labels(origin, *this);
+    if (!wanted.empty() && std::set(wanted.begin(), wanted.end()) != std::set(labels.begin(), labels.end())) {
+      labels = wanted;
+      replaced = {s.names.head_output};
+      origin.config.json.erase("problem_type");
+    }
+    if (labels.empty())
+      refuse<ValueError>("{} has no head that classifies texts; give the labels for a new one, and train it",
+                         origin.repository.name());
+    write_labels(origin.config, labels);
+    add_head(origin.weights);
+  }
+
+  void add_head(const StoredWeights& base) {
+    const auto layer = [&](const std::string& name, std::int64_t units, const nn::Activation& activation) {
+      const nn::TensorInfo* stored = base.find(name + ".weight", layout);
+      const bool is_fresh = stored == nullptr || stored->shape != Shape{units, s.width},
+                 is_pooler = name.starts_with(prefix);
+      if (is_fresh) layout.fresh.push_back(name);
+      const std::string whole = is_pooler ? name : name.substr(0, name.find('.'));
+      const bool is_trained = is_fresh || !is_pooler;
+      if (is_trained && std::ranges::count(layout.trained, whole) == 0) layout.trained.push_back(whole);
+      return add(name, nn::Dense(units, {.activation = activation,
+                                         .kernel_initializer = nn::normal(0, 0.02),
+                                         .under_lora =
+                                             is_trained ? nn::UnderLora::trained : nn::UnderLora::adapted}));
+    };
+    hidden = layer(s.names.head_hidden, s.width, s.is_distilled() ? nn::relu : nn::tanh);
+    output = layer(s.names.head_output, std::ssize(labels), nn::linear);
+  }
+
+  Tensor logits(const Fields& inputs) const {
+    const Tensor first = select(hidden_states(inputs), 1, 0);
+    return output.value()(dropout(hidden.value()(s.is_roberta() ? dropout(first) : first)));
+  }
+
+  std::vector<std::string> labels, replaced;
+  nn::Dropout dropout;
+  std::optional<nn::Dense> hidden, output;
+};
+
+Classifier::Classifier(const Repository& model, const ClassifierOptions& options)
+    : Classifier(std::make_shared<Origin>(model, options.dropout), options.labels) {}
+
+Classifier::Classifier(const std::shared_ptr<Origin>& origin, const std::vector<std::string>& labels)
+    : Classifier(origin, std::make_shared<const Layers>(*origin, labels)) {}
+
+Classifier::Classifier(const std::shared_ptr<Origin>& origin, std::shared_ptr<const Layers> network)
+    : Model(*network, origin), network_(std::move(network)) {
+  origin->load(*this, *network_, network_->replaced);
+}
+
+Tensor Classifier::forward(const Tensor& ids) const { return network_->logits(ids); }
+Fields Classifier::forward(const Fields& inputs) const { return network_->logits(inputs); }
+const std::vector<std::string>& Classifier::labels() const { return network_->labels; }
+
+Pretrained<Encoder> encoder(const std::string& model, const ModelOptions& options) {
+  const Encoder loaded(Repository(model), options);
+  return {loaded, Origin::of(loaded).load_tokenizer()};
+}
+
+Pretrained<Classifier> classifier(const std::string& model, const ClassifierOptions& options) {
+  const Classifier loaded(Repository(model), options);
+  return {loaded, Origin::of(loaded).load_tokenizer()};
+}
+
+}  // namespace tare::models

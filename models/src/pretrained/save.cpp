@@ -1,0 +1,75 @@
+#include <tare/data/files.h>
+#include <tare/nn/lora.h>
+
+#include <filesystem>
+
+#include "pretrained/origin.h"
+
+namespace tare::models {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* adapter_factors = "*.lora_[AB].weight";
+
+/// An adapter alone would then not give the model back.
+bool has_changed_base(const Model& model) {
+  const Origin& origin = Origin::of(model);
+  nn::LoadOptions options = origin.load_options;
+  options.skip.emplace_back(adapter_factors);
+  std::ranges::copy(contents_of(origin.layout.trained), std::back_inserter(options.skip));
+  try {
+    return !nn::differences(model, origin.weights.path, options).empty();
+  } catch (const FileError&) {
+    return true;  // Its file is gone.
+  } catch (const ValueError&) {
+    return true;  // Its file now holds another model.
+  }
+}
+
+/// Without any adapters.
+void save_whole(const Model& model, const fs::path& folder) {
+  const Origin& origin = Origin::of(model);
+  nn::SaveOptions options{.metadata = {{"format", "pt"}},
+                          .layout = nn::Layout::pytorch,
+                          .skip = origin.layout.aliases,
+                          .transpose = origin.layout.transposed};
+  options.skip.emplace_back(adapter_factors);
+  nn::save(model, folder / weights_file, options);
+
+  Config::Json config = origin.config.json;
+  config["architectures"] = {origin.layout.architecture};
+  // transformers would otherwise round the weights to the type that they were published in.
+  config["dtype"] = config["torch_dtype"] = "float32";
+  data::write_file(folder / config_file, config.dump(2) + '\n');
+  if (origin.generation_config) {
+    data::write_file(folder / generation_file, origin.generation_config->json.dump(2) + '\n');
+  } else {
+    fs::remove(folder / generation_file);
+  }
+}
+
+}  // namespace
+
+void save(const Model& model, const std::string& folder) try {
+  const Origin& origin = Origin::of(model);
+  const fs::path place(folder);
+  fs::create_directories(place);
+  if (origin.tokenizer) origin.tokenizer->save(folder);
+  if (!nn::lora_of(model)) {
+    save_whole(model, place);
+    // An adapter that was saved here before would be loaded on top.
+    for (const char* file : {adapter_config_file, adapter_weights_file}) fs::remove(place / file);
+    return;
+  }
+  // A whole model in the folder counts as the adapter's base, so one that was saved before is replaced.
+  const std::string here = fs::canonical(place);
+  const bool holds_base =
+      has_changed_base(model) || (fs::exists(place / config_file) && origin.base_name != here);
+  if (holds_base) save_whole(model, place);
+  save_adapter(model, folder, holds_base ? here : origin.base_name);
+} catch (const fs::filesystem_error& error) {
+  refuse<FileError>("{}: cannot save the model there: {}", folder, error.code().message());
+}
+
+}  // namespace tare::models

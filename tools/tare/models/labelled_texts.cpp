@@ -1,0 +1,109 @@
+#include "tare/models/labelled_texts.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <charconv>
+#include <set>
+
+#include "base/fail.h"
+#include "text/utf8.h"
+
+namespace tare::tool {
+namespace {
+
+using Names = std::vector<std::string>;
+
+const Names usual_text_names{"text",  "sentence", "review",  "message",
+                             "tweet", "comment",  "content", "utterance"};
+const Names usual_label_names{"label", "labels", "class", "category", "target", "sentiment", "intent"};
+
+Names names_in(const data::Table& table) {
+  Names names;
+  for (const data::Column& column : table.columns) names.push_back(column.name);
+  return names;
+}
+
+/// That of the column which is asked for, or else of the first of the usual names that the file has.
+std::optional<std::string> find_column(const Names& names, const std::string& asked, const Names& usual) {
+  for (const std::string& wanted : asked.empty() ? usual : Names{asked}) {
+    for (const std::string& name : names) {
+      if (data::folded(name) == data::folded(wanted)) return name;
+    }
+  }
+  return std::nullopt;
+}
+
+/// Words above words could be a header or a row, but these names settle it.
+data::Table describe(const std::string& path, data::CsvOptions options, const TextColumns& columns) {
+  if (!options.header && options.names.empty()) {
+    data::CsvOptions with_header = options;
+    with_header.header = true;
+    data::Table table = data::describe_csv(path, with_header);
+    if (find_column(names_in(table), columns.text, usual_text_names) ||
+        find_column(names_in(table), columns.label, usual_label_names))
+      return table;
+  }
+  return data::describe_csv(path, options);
+}
+
+std::size_t bytes_in(const Names& column) {
+  std::size_t bytes = 0;
+  for (const std::string& value : column) bytes += value.size();
+  return bytes;
+}
+
+Names sorted_classes(const Names& labels) {
+  const std::set<std::string> distinct(labels.begin(), labels.end());
+  Names classes(distinct.begin(), distinct.end());
+  const auto value_of = [](const std::string& label) {
+    double value = 0;
+    const auto [end, error] = std::from_chars(label.data(), label.data() + label.size(), value);
+    return error == std::errc() && *end == '\0' && std::isfinite(value) ? std::optional(value) : std::nullopt;
+  };
+  std::ranges::stable_sort(classes, {}, value_of);
+  return classes;
+}
+
+}  // namespace
+
+LabelledTexts read_labelled_texts(const std::string& path, data::CsvOptions options,
+                                  const TextColumns& columns) {
+  options.missing_values.clear();  // "None" is a label like any other.
+  const data::Table table = describe(path, options, columns);
+  const Names names = names_in(table);
+  std::optional<std::string> text = find_column(names, columns.text, usual_text_names),
+                             label = find_column(names, columns.label, usual_label_names);
+  const bool is_pair =
+      names.size() == 2 && (text || columns.text.empty()) && (label || columns.label.empty());
+  const bool goes_by_length = is_pair && !text && !label;
+  if (is_pair && !text) text = names[names[0] == label ? 1 : 0];
+  if (is_pair && !label) label = names[names[0] == text ? 1 : 0];
+  if (!text || !label || text == label) {
+    fail<FileError>(
+        "{}: name its columns of texts and of labels with --text-column and --label-column; it has: {}", path,
+        fmt::to_string(fmt::join(names, ", ")));
+  }
+
+  options.header = table.header;
+  options.text = options.inputs = {*text, *label};
+  LabelledTexts rows;
+  for (const data::Sample& row : data::csv(path, options)) {
+    rows.texts.push_back(data::to_text(row.inputs[*text]));
+    rows.labels.push_back(data::to_text(row.inputs[*label]));
+  }
+  if (goes_by_length && bytes_in(rows.labels) > bytes_in(rows.texts)) {
+    std::swap(rows.texts, rows.labels);
+    std::swap(text, label);
+  }
+  rows.classes = sorted_classes(rows.labels);
+  if (rows.classes.size() < 2 || (rows.classes.size() == rows.labels.size() && rows.labels.size() > 10)) {
+    fail<FileError>(
+        "{}: the column '{}' has {} different labels in {} rows, expected at least two classes that recur; "
+        "--label-column names another",
+        path, *label, rows.classes.size(), rows.labels.size());
+  }
+  return rows;
+}
+
+}  // namespace tare::tool

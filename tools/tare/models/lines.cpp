@@ -1,0 +1,108 @@
+// The commands that take each line of a file for a text.
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <tare/data/npy.h>
+#include <tare/data/text.h>
+#include <tare/models/encoder.h>
+#include <tare/ops/softmax.h>
+
+#include "base/fail.h"
+#include "cli/json_line.h"
+#include "files/files.h"
+#include "tare/models/commands.h"
+
+namespace tare::tool {
+namespace {
+
+constexpr const char* lines_help = "a text on each line";
+
+std::vector<std::string> read_lines(const std::string& path, const data::TextOptions& options) {
+  std::vector<std::string> lines;
+  for (const data::Sample& line : data::text_lines(path, options))
+    lines.push_back(data::to_text(line.inputs));
+  return lines;
+}
+
+void add_length_option(ModelCommand& command, std::optional<std::int64_t>& length) {
+  command.option("--length", length, 1, "Truncate each line to so many tokens");
+}
+
+}  // namespace
+
+int tokenize(int argc, char** argv) {
+  ModelCommand command(
+      "tokenize", "Encodes each line as the model's tokenizer does, special tokens included.", lines_help);
+  data::TextOptions reading;
+  models::EncodeOptions encoding;
+  command.encoding_option(reading.encoding);
+  add_length_option(command, encoding.max_length);
+  return command.run(argc, argv, [&] {
+    const data::Dataset lines = data::text_lines(command.file(), reading);
+    const models::Tokenizer tokenizer(command.model());
+    for (const data::Sample& line : lines) {
+      const models::Ids ids = tokenizer.encode(data::to_text(line.inputs), encoding);
+      if (command.json) {
+        cli::print_json({{"ids", ids}, {"decoded", tokenizer.decode(ids)}});
+      } else {
+        fmt::print("{}\n", fmt::join(ids, " "));
+      }
+    }
+    return 0;
+  });
+}
+
+int embed(int argc, char** argv) {
+  ModelCommand command(
+      "embed", "Saves an encoder's last hidden states, averaged over each line's tokens and not normalised.",
+      lines_help);
+  data::TextOptions reading;
+  models::TextBatchOptions batching;
+  std::string output;
+  command.option("--output", output, "OUT.npy", "For the float32 array, which has a row for each line");
+  command.encoding_option(reading.encoding);
+  add_length_option(command, batching.max_length);
+  return command.run(argc, argv, [&] {
+    if (output.empty()) fail<ValueError>("give --output OUT.npy");
+    ReplacementFile{output};  // It fails now, rather than after the work.
+    const std::vector<std::string> lines = read_lines(command.file(), reading);
+    const auto [model, tokenizer] = models::encoder(command.model());
+    const Tensor rows = models::embed(model, tokenizer, lines, batching);
+    data::write_npy(output, rows);
+    if (command.json) {
+      cli::print_json({{"rows", rows.shape()[0]}, {"features", rows.shape()[1]}});
+    } else {
+      fmt::print("Saved {} rows of {} features in {}\n", rows.shape()[0], rows.shape()[1], output);
+    }
+    return 0;
+  });
+}
+
+int classify(int argc, char** argv) {
+  ModelCommand command("classify", "Prints the likeliest label of each line, and its probability.",
+                       lines_help);
+  data::TextOptions reading;
+  models::TextBatchOptions batching;
+  command.encoding_option(reading.encoding);
+  add_length_option(command, batching.max_length);
+  return command.run(argc, argv, [&] {
+    const std::vector<std::string> lines = read_lines(command.file(), reading);
+    const auto [model, tokenizer] = models::classifier(command.model());
+    if (model.labels().size() == 1)
+      fail<ValueError>("{} gives one score, and no classes to choose among; models::classify() returns it",
+                       command.model());
+    const Tensor probabilities = softmax(models::classify(model, tokenizer, lines, batching));
+    for (std::int64_t i = 0; i < std::ssize(lines); ++i) {
+      const std::vector<double> row = probabilities[i].to_vector<double>();
+      const auto best = std::ranges::max_element(row);
+      const std::string& label = model.labels()[best - row.begin()];
+      if (command.json) {
+        cli::print_json({{"label", label}, {"probability", *best}});
+      } else {
+        fmt::print("{}\t{:.3f}\n", label, *best);
+      }
+    }
+    return 0;
+  });
+}
+
+}  // namespace tare::tool
