@@ -1,0 +1,25 @@
+// The environment variables of Python's huggingface_hub. docs/hub.md lists them.
+#pragma once
+
+#include <chrono>
+#include <filesystem>
+#include <string>
+
+namespace tare::models {
+
+struct HubSettings {
+  std::string endpoint;        ///< Without a final slash. It may hold a password.
+  std::string shown_endpoint;  ///< Without the password, for messages.
+  std::filesystem::path cache;
+  bool offline;
+  bool shows_progress;
+  std::chrono::seconds metadata_timeout;
+  std::chrono::seconds download_timeout;
+};
+
+HubSettings read_hub_settings();
+
+/// Empty if there is none to send, and otherwise safe to put in a header.
+std::string read_hub_token();
+
+}  // namespace tare::models
