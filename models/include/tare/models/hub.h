@@ -14,7 +14,8 @@
 
 namespace tare::models {
 
-/// A handle. All its files come from one commit.
+/// A handle, which threads may share. All its files come from one commit. Making one asks the hub which, so
+/// pass it on in preference to making another.
 class TARE_API Repository {
  public:
   /// A folder, or else a hub name such as "owner/model" or "owner/model@revision". A model that cannot be
@@ -24,7 +25,7 @@ class TARE_API Repository {
   /// As it was given.
   const std::string& name() const;
   /// The path of a file on this machine, which is downloaded first if need be. Absent if the model has none
-  /// of that name. Several files of one model lie in one folder.
+  /// of that name or, offline, if the cache has none. Several files of one model lie in one folder.
   std::optional<std::string> find(const std::string& file) const;
   /// The same, but a file that the model lacks is a FileError.
   std::string file(const std::string& file) const;
