@@ -52,14 +52,14 @@ class TARE_API Tokenizer {
 
   /// One more than the largest id.
   std::int64_t size() const;
-  /// Tokens are spelled as in tokenizer.json.
+  /// Tokens are spelled as in tokenizer.json. That of an id beyond the vocabulary is empty.
   std::optional<std::int64_t> id_of(std::string_view token) const;
   std::string token_of(std::int64_t id) const;
   const SpecialTokens& special_tokens() const;
   /// The text of the model's Jinja template for chats. It is empty if there is none.
   const std::string& chat_template() const;
 
-  /// Writes the files that it was read from.
+  /// Writes the files that it was read from, and removes those of any other tokenizer in the folder.
   void save(const std::string& folder) const;
 
  private:

@@ -1,0 +1,14 @@
+// GPT-2's spelling of bytes as printable characters, in which a space is Ġ.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace tare::models::tokens {
+
+std::string spelling_of(std::string_view bytes);
+/// Absent if the token has a character that spells no byte.
+std::optional<std::string> bytes_spelled_by(std::string_view token);
+
+}  // namespace tare::models::tokens
