@@ -50,9 +50,11 @@ foreach(suite ops compile nn)
 endforeach()
 tare_test(cpu.ops.avx512 ops_tests --gtest_filter=Products.*:Matmul.* ENV TARE_DEVICE=cpu TARE_SIMD=avx512)
 
-# Not a test of ctest's, since its other half needs PyTorch. ./run test --full runs them.
+# No tests of ctest's, since their other halves need PyTorch. ./run test --full runs them.
 tare_program(pytorch_exchange pytorch/exchange/exchange.cpp)
 target_include_directories(pytorch_exchange PRIVATE ${PROJECT_SOURCE_DIR}/benchmarks)
+tare_program(transformers_exchange transformers/exchange.cpp)
+add_dependencies(transformers_exchange tare_hub)
 
 if(TARE_HAS_CUDA)
   add_subdirectory(simulator)

@@ -1,5 +1,7 @@
 #include <tare/models/chat.h>
 
+#include <algorithm>
+
 #include "basics/errors.h"
 
 namespace tare::models {

@@ -2,6 +2,8 @@
 // refuses any that does something more.
 #include <tare/models/chat.h>
 
+#include <algorithm>
+
 #include "basics/errors.h"
 
 namespace tare::models {

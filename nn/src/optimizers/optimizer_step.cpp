@@ -192,12 +192,11 @@ void Optimizer::step(const Tensors& parameters) const {
 void Optimizer::step(const Module& model) const {
   const std::vector<ParameterGroup>& groups = state_->groups;
   const std::vector<NamedParameter> all = model.parameters();
-  const auto matches = [](const ParameterGroup& group, const NamedParameter& named) {
+  const auto is_in = [](const ParameterGroup& group, const NamedParameter& named) {
     return matches(group.pattern, named.name);
   };
   for (const ParameterGroup& group : groups) {
-    if (std::ranges::any_of(all, [&](const NamedParameter& named) { return matches(group, named); }))
-      continue;
+    if (std::ranges::any_of(all, [&](const NamedParameter& named) { return is_in(group, named); })) continue;
     fail<ValueError>("optimizer: the group '{}' matches no parameter of the model{}", group.pattern,
                      all.empty() ? "" : text(", whose names are like '{}'", all[0].name));
   }
@@ -206,8 +205,7 @@ void Optimizer::step(const Module& model) const {
   for (const NamedParameter& named : all) {
     const Tensor value = existing_value_or_part(named.parameter);
     if (!value.defined()) continue;
-    const auto group =
-        std::ranges::find_if(groups, [&](const ParameterGroup& g) { return matches(g, named); });
+    const auto group = std::ranges::find_if(groups, [&](const ParameterGroup& g) { return is_in(g, named); });
     members.push_back({value, static_cast<std::size_t>(group - groups.begin()), "'" + named.name + "'"});
   }
   take_step(*state_, members, &model);

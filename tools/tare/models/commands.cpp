@@ -13,7 +13,7 @@ ModelCommand::ModelCommand(const std::string& name, const std::string& descripti
     : CommandLine("tare " + name, description),
       usage_(text("tare {} MODEL{}", name, file_help.empty() ? "" : " FILE")),
       has_file_(!file_help.empty()) {
-  positional(has_file_ ? "MODEL,FILE" : "MODEL", operands_, {},
+  positional("operands", operands_, {},
              "MODEL: a hub name, such as distilbert/distilgpt2, or a folder" +
                  (has_file_ ? "\nFILE: " + file_help : ""));
   flag("--json", json, "Print only lines of JSON");
