@@ -90,6 +90,11 @@ std::optional<Id> AddedTokens::id_of(std::string_view content) const {
   return entry->second;
 }
 
+bool AddedTokens::is_special(std::string_view content) const {
+  const std::optional<Id> id = id_of(content);
+  return id && by_id_.at(*id).is_special;
+}
+
 const AddedToken* AddedTokens::find(Id id) const {
   const auto entry = by_id_.find(id);
   return entry == by_id_.end() ? nullptr : &entry->second;

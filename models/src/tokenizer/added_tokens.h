@@ -54,6 +54,7 @@ class AddedTokens {
               const Normalizer& normalizer);
 
   std::optional<Id> id_of(std::string_view content) const;
+  bool is_special(std::string_view content) const;
   /// Null if that id is not of an added token. The content is as it is looked for, so it may be normalised.
   const AddedToken* find(Id id) const;
   /// One more than the largest id.

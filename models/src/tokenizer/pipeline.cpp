@@ -66,11 +66,7 @@ EncodedPair Pipeline::encode(std::initializer_list<std::string_view> texts,
 bool Pipeline::decode(std::string& draft, std::int64_t id, bool is_first,
                       const DecodeOptions& options) const {
   const std::optional<std::string_view> token = token_of(id);
-  if (!token) return false;
-  if (options.skip_special_tokens) {
-    const AddedToken* added = added_.find(static_cast<Id>(id));
-    if (added != nullptr && added->is_special) return false;
-  }
+  if (!token || (options.skip_special_tokens && added_.is_special(*token))) return false;
   decoder_.append_token(draft, *token, is_first);
   return true;
 }
