@@ -12,6 +12,7 @@ endif()
 
 target_compile_options(tare_data PRIVATE -fsanitize=fuzzer-no-link)
 target_compile_options(tare_nn PRIVATE -fsanitize=fuzzer-no-link)
+target_compile_options(tare_models PRIVATE -fsanitize=fuzzer-no-link)
 add_custom_target(fuzzers)
 list(FILTER sources EXCLUDE REGEX "/entry\\.cpp$")
 foreach(source ${sources})
