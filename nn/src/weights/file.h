@@ -68,6 +68,7 @@ class StagedWeights {
 
   WeightsReader& file_;
   std::unordered_map<const ParameterState*, Staged> staged_;
+  std::vector<const Staged*> new_values_;  // In the order of the file.
   std::map<std::shared_ptr<ShardedTable>, ShardedTable::Source> tables_;
   Device device_;
 };

@@ -39,12 +39,13 @@ void read_value(WeightsReader& file, const Source& source, DType dtype, const We
 }
 
 void read_value_into(WeightsReader& file, const Source& source, const Tensor& target) {
-  const Tensor rows = source.part.is_transposed ? transpose(target) : reshape(target, {target.elements(), 1});
-  read_value(file, source, target.dtype(),
-             [&, width = rows.shape()[1]](const Tensor& piece, std::int64_t before) {
-               slice(rows, 0, {before / width, (before + piece.elements()) / width})
-                   .copy_from(reshape(piece, {-1, width}));
-             });
+  const bool turns = source.part.is_transposed;
+  const Tensor place = turns ? target : flatten(target);
+  const std::int64_t each = turns ? target.shape()[0] : 1;
+  read_value(file, source, target.dtype(), [&](const Tensor& piece, std::int64_t before) {
+    slice(place, -1, {before / each, (before + piece.elements()) / each})
+        .copy_from(turns ? transpose(reshape(piece, {-1, each})) : piece);
+  });
 }
 
 DType type_in(const WeightsReader& file, const Source& source) {
@@ -107,6 +108,8 @@ StagedWeights::StagedWeights(const Module& model, WeightsReader& file, LoadOptio
   const Header& header = file.header();
   if (header.is_checkpoint) skip_extras(header, options);
   for (const Source& source : match(model, file.path(), header, options)) stage(source);
+  // Once all are allocated, so that the system can give small neighbours one huge page.
+  for (const Staged* staged : new_values_) read_value_into(file, staged->source, staged->value);
   for (std::size_t i = 0; header.is_checkpoint && i < header.extents.size(); ++i) file.verify(i);
 }
 
@@ -131,7 +134,7 @@ void StagedWeights::stage(const Source& source) {
     return file_.verify(source.tensor);
   value = new_value(parameter, source.part.shape_in_model(stored_shape(file_, source)), dtype,
                     old.defined() ? old.device() : device_);
-  read_value_into(file_, source, value);
+  new_values_.push_back(&place->second);
 }
 
 Tensor StagedWeights::destination(const Parameter& parameter) const {
