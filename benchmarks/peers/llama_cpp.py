@@ -48,7 +48,19 @@ def main() -> None:
     path = args.folder / f"{args.model.replace('/', '--')}.{args.type}.gguf"
     if not path.exists():
         convert(args.model, path, args.type)
-    command = [args.llama_bench, "-m", path, "-p", 0, "-n", args.tokens, "-r", 1, "-t", torch.get_num_threads()]
+    command = [
+        args.llama_bench,
+        "-m",
+        path,
+        "-p",
+        0,
+        "-n",
+        args.tokens,
+        "-r",
+        1,
+        "-t",
+        torch.get_num_threads(),
+    ]
     output = subprocess.run([*map(str, command), "-o", "json"], check=True, capture_output=True).stdout
     print(json.dumps({"tokens_per_second": json.loads(output)[0]["avg_ts"]}))
 

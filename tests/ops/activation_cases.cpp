@@ -28,7 +28,20 @@ const Family activation_cases("Activations", [](const Family::Add& add) {
     };
     activation(nn::relu6, [](double x) { return std::clamp(x, 0.0, 6.0); });
     activation(nn::gelu, [](double x) { return x * std::erfc(-x / std::sqrt(2)) / 2; });
+    activation(nn::gelu_tanh, [](double x) {
+      return x * (1 + std::tanh(std::sqrt(2 / M_PI) * (x + 0.044715 * x * x * x))) / 2;
+    });
     activation(nn::silu, [](double x) { return x / (1 + std::exp(-x)); });
+    add({"swiglu_" + label(shape),
+         {real({shape[0], 6}, -4, 4)},
+         [](const Tensors& x) { return nn::swiglu(x[0]); },
+         [=](const Arrays& x) {
+           return Array::of({shape[0], 3}, [&](const Index& i) {
+             const double gate = x[0][Index{i[0], i[1] + 3}];
+             return x[0][i] * gate / (1 + std::exp(-gate));
+           });
+         },
+         3});
     add({"binary_cross_entropy_" + label(shape),
          {real(shape, -4, 4), real(shape, 0, 1)},
          [](const Tensors& x) { return binary_cross_entropy(x[0], x[1]); },

@@ -78,6 +78,8 @@ const Family attention_cases("Attention", [](const Family::Add& add) {
       {"causal", 1, 133, 133, 1, 1, 8, 8, true},
       {"causal_with_more_queries", 1, 9, 4, 2, 2, 8, 8, true},
       {"causal_with_more_keys", 1, 4, 70, 2, 2, 8, 8, true},
+      {"one_query", 2, 1, 133, 4, 2, 19, 35},
+      {"one_query_and_no_keys", 1, 1, 0, 2, 2, 8, 8},
       {"grouped", 2, 5, 7, 6, 2, 16, 16},
       {"wide", 1, 3, 35, 1, 1, 100, 72},
       {"wider", 1, 34, 3, 1, 1, 130, 5},

@@ -24,6 +24,15 @@ Array normalized(const Arrays& x, const Shape& kept, const std::function<bool(co
   });
 }
 
+Array over_root_mean_square(const Arrays& x) {
+  const Shape& shape = x[0].shape;
+  const Shape rows = join(shape.slice(0, shape.rank() - 1), {1});
+  Array mean{rows, std::vector<double>(rows.elements())};
+  for_each_index(shape,
+                 [&](const Index& i) { mean[i] += x[0][i] * x[0][i] / static_cast<double>(shape[-1]); });
+  return Array::of(shape, [&](const Index& i) { return x[0][i] / std::sqrt(mean[i] + epsilon) * x[1][i]; });
+}
+
 Tensor wide(const Tensor& x) { return x.to(compute_type(x.dtype())); }
 
 const Family normalize_cases("Normalize", [](const Family::Add& add) {
@@ -48,6 +57,11 @@ const Family normalize_cases("Normalize", [](const Family::Add& add) {
     add({"layer_norm_" + label(shape), inputs,
          [](const Tensors& x) { return layer_norm(x[0], wide(x[1]), wide(x[2]), epsilon); },
          [=](const Arrays& x) { return normalized(x, join(shape.slice(0, shape.rank() - 1), {1}), all); },
+         shape.elements() / shape[-1] + shape[-1]});
+    add({"rms_norm_" + label(shape),
+         {real(shape), real(channels)},
+         [](const Tensors& x) { return layer_norm(x[0], wide(x[1]), {}, epsilon); },
+         over_root_mean_square,
          shape.elements() / shape[-1] + shape[-1]});
   }
   add({"batch_norm_padded",

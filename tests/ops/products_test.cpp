@@ -2,6 +2,7 @@
 // exact.
 #include <cmath>
 
+#include "matmul/affine.h"
 #include "support/expect.h"
 
 namespace tare::test {
@@ -29,6 +30,7 @@ TEST(Products, AreExactInEveryTypeAndLayoutAndAtRaggedEdges) {
                                 {211, 3, 1100},
                                 {19, 20'001, 17},
                                 {3001, 700, 1},
+                                {7, 129, 1031},
                                 {1, 1501, 900}}) {
     const Tensor a = whole_numbers({m, k}), b = whole_numbers({k, n});
     const Tensor exact = Tensor::from(product_by_loops(a, b), {m, n});
@@ -47,6 +49,29 @@ TEST(Products, AreExactInEveryTypeAndLayoutAndAtRaggedEdges) {
           }
         }
       }
+    }
+  }
+}
+
+// The last weights are more than one of a GPU's tiles, along either axis.
+TEST(Products, With16BitWeightsAreThoseOfTheirFloat32Values) {
+  for (const auto& [m, k, n] : {std::array{1, 136, 37},
+                                {4, 520, 9},
+                                {3, 131, 70},
+                                {11, 264, 35},
+                                {70, 33, 130},
+                                {0, 8, 8},
+                                {2, 2051, 2060}}) {
+    // The inputs need more digits than either 16-bit type has.
+    const Tensor x = (whole_numbers({m, k}) + 0x1p-10).set_requires_grad(), w = whole_numbers({n, k});
+    const Tensor g = whole_numbers({m, n}), bias = whole_numbers({n});
+    const Values expected = values(tensor(product_by_loops(x, transpose(w)), {m, n}) + bias),
+                 slopes = product_by_loops(g, w);
+    for (const DType dtype : {bfloat16, float16}) {
+      const Tensor y = affine(x, transpose(w.to(dtype)), bias);
+      EXPECT_TRUE(near(values(y), expected, 0)) << m << " " << k << " " << n;
+      EXPECT_TRUE(near(values(grad(y, {x}, {.output_gradient = g})[0]), slopes, 0))
+          << m << " " << k << " " << n;
     }
   }
 }

@@ -12,7 +12,11 @@ import peft
 import torch
 import transformers as hf
 
-MODELS = ["distilbert/distilgpt2", "HuggingFaceTB/SmolLM2-135M-Instruct", "sentence-transformers/all-MiniLM-L6-v2"]
+MODELS = [
+    "distilbert/distilgpt2",
+    "HuggingFaceTB/SmolLM2-135M-Instruct",
+    "sentence-transformers/all-MiniLM-L6-v2",
+]
 SENTENCES = [
     "The lighthouse keeper counted 214 steps, and then the storm came.",
     "Naïve cafés serve crème brûlée.",
@@ -40,7 +44,9 @@ class Report:
 
 
 def run(*command: object) -> str:
-    return subprocess.run([str(part) for part in command], check=True, stdout=subprocess.PIPE, text=True).stdout
+    return subprocess.run(
+        [str(part) for part in command], check=True, stdout=subprocess.PIPE, text=True
+    ).stdout
 
 
 def batches_of(tokenizer: hf.PreTrainedTokenizerBase, is_causal: bool) -> dict[str, np.ndarray]:
@@ -123,11 +129,19 @@ def check_generation(report: Report, programs: Path, name: str) -> None:
         prompts["chat"] = ("Why is the sky blue?", ["--chat"])
     for what, (prompt, flags) in prompts.items():
         chat = [{"role": "user", "content": prompt}]
-        text = tokenizer.apply_chat_template(chat, tokenize=False, add_generation_prompt=True) if flags else prompt
+        text = (
+            tokenizer.apply_chat_template(chat, tokenize=False, add_generation_prompt=True)
+            if flags
+            else prompt
+        )
         inputs = tokenizer(text, return_tensors="pt", add_special_tokens=not flags)
         theirs = model.generate(**inputs, do_sample=False, max_new_tokens=40)[0, inputs.input_ids.shape[1] :]
-        ours = json.loads(run(programs / "tare", "generate", name, "--prompt", prompt, "--tokens", 40, "--json", *flags))
-        same = ours["ids"] == theirs.tolist() and ours["text"] == tokenizer.decode(theirs, skip_special_tokens=True)
+        ours = json.loads(
+            run(programs / "tare", "generate", name, "--prompt", prompt, "--tokens", 40, "--json", *flags)
+        )
+        same = ours["ids"] == theirs.tolist() and ours["text"] == tokenizer.decode(
+            theirs, skip_special_tokens=True
+        )
         report.note(what, same, f"({len(theirs)})")
 
 

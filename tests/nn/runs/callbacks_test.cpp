@@ -59,6 +59,18 @@ TEST(Callbacks, TheBestWeightsReturnAndOutlastACheckpoint) {
   EXPECT_EQ(rising.weight(), 1);
 }
 
+TEST(Callbacks, RecentScoresAreOfTheStepsSinceTheLastAsking) {
+  const nn::Dense zero(1, {.kernel_initializer = nn::constant(0)});
+  Values losses;
+  const auto at_odd_steps = [&](nn::Fit& fit) {
+    if (fit.steps() % 2 == 1) losses.push_back(fit.recent_scores()["loss"]);
+  };
+  nn::Trainer(zero, nn::SGD({.learning_rate = 0}), nn::mae)
+      .fit(ones({3, 1}), tensor({1, 2, 6}, {3, 1}),
+           {.epochs = 2, .batch_size = 1, .shuffle = false, .callbacks = {{.on_step_end = at_odd_steps}}});
+  EXPECT_EQ(losses, (Values{1, 4, 1.5}));
+}
+
 TEST(Callbacks, RatesAreThoseOfKeras) {
   const auto rates_under = [](const nn::Callback& callback) {
     Values rates;

@@ -1,0 +1,153 @@
+"""The commands for published models, on tiny ones that it writes itself."""
+
+import json
+import math
+import random
+import re
+import struct
+import subprocess
+import unittest
+
+from support import BUILD, ROOT, SIMULATED_GPU, ProgramTest, needs_simulated_gpu
+
+FIXTURE = (ROOT / "tests/models/transformer_cases.h").read_text()
+CASES = {case["name"]: case for case in map(json.loads, re.findall(r'R"\((.*)\)"', FIXTURE))}
+GOOD, BAD = ["good", "fine", "great"], ["bad", "poor", "awful"]
+SPECIAL = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
+WORDS = [*SPECIAL, *GOOD, *BAD, "a", "film", "user", "assistant", ":", ",", "##s"]
+WORDS += [f"w{i}" for i in range(32 - len(WORDS))]
+ROWS = [(f"a {word} film{end}", word in GOOD) for word in GOOD + BAD for end in ("", "s", ", a film")]
+
+
+class Models(ProgramTest):
+    def setUp(self):
+        super().setUp()
+        self.environment |= {"HF_HOME": str(self.folder / "cache"), "HF_HUB_OFFLINE": "1"}
+        self.environment.pop("HF_HUB_CACHE", None)
+        for name in ("llama", "bert"):
+            self.write_model(name)
+        self.write("notes.txt", "a good film , a bad film\n" * 20)
+
+    def write(self, name, text):
+        (self.folder / name).parent.mkdir(exist_ok=True)
+        (self.folder / name).write_text(text)
+        return name
+
+    def write_model(self, name):
+        self.write(f"{name}/config.json", json.dumps(CASES[name]["config"]))
+        self.write(f"{name}/vocab.txt", "\n".join(WORDS) + "\n")
+        self.write(f"{name}/tokenizer_config.json", '{"tokenizer_class": "BertTokenizer"}')
+        header, data, rng = {}, b"", random.Random(0)
+        for tensor, shape in CASES[name]["tensors"].items():
+            is_gain = len(shape) == 1 and tensor.endswith("weight")
+            values = [1 if is_gain else rng.gauss(0, 0.1) for _ in range(math.prod(shape))]
+            start, data = len(data), data + struct.pack(f"<{len(values)}e", *values)
+            header[tensor] = {"dtype": "F16", "shape": shape, "data_offsets": [start, len(data)]}
+        text = json.dumps(header).encode()
+        (self.folder / name / "model.safetensors").write_bytes(struct.pack("<Q", len(text)) + text + data)
+
+    def tare(self, *arguments, **environment):
+        output = self.run_program("tare", *arguments, "--json", **environment).stdout
+        return [json.loads(line) for line in output.splitlines()]
+
+    def error_of(self, *arguments):
+        return self.run_program("tare", *arguments, status=1).stderr
+
+    def test_tokenize_and_embed_give_a_result_for_each_line(self):
+        lines = self.write("lines.txt", "Good films\r\n\r\nzebra")
+        self.assertEqual(
+            self.tare("tokenize", "bert", lines),
+            [
+                {"ids": [2, 5, 12, 17, 3], "decoded": "[CLS] good films [SEP]"},
+                {"ids": [2, 3], "decoded": "[CLS] [SEP]"},
+                {"ids": [2, 1, 3], "decoded": "[CLS] [UNK] [SEP]"},
+            ],
+        )
+        self.assertEqual(self.tare("embed", "bert", lines, "--output", "rows.npy")[0]["rows"], 3)
+        self.assertIn(b"'shape': (3, 16)", (self.folder / "rows.npy").read_bytes())
+
+    def test_a_language_model_learns_its_text(self):
+        training = ["--steps", 80, "--length", 14, "--learning-rate", 0.02]
+        for options in ([], ["--lora", 8]):
+            (result,) = self.tare("finetune", "llama", "notes.txt", *training, *options, "--output", "tuned")
+            self.assertEqual(result["steps"], 80)
+            self.assertLessEqual(result["peak_bytes"], result["predicted_bytes"])
+            (written,) = self.tare("generate", "tuned", "--prompt", "a good film , a bad", "--tokens", 6)
+            self.assertLessEqual(set(written["ids"]), {11, 5, 12, 16, 8})
+            self.assertEqual(len(written["ids"]), 6)
+        streamed = self.run_program(
+            "tare", "generate", "tuned", "--prompt", "a good film , a bad", "--tokens", 6
+        )
+        self.assertEqual(streamed.stdout, written["text"] + "\n")
+
+    def test_a_chat_model_learns_its_reply_and_where_that_ends(self):
+        messages = [{"role": "user", "content": "a film"}, {"role": "assistant", "content": "great , fine"}]
+        chats = self.write("chats.jsonl", json.dumps({"messages": messages}))
+        self.assertIn("--chat-format", self.error_of("finetune", "llama", chats))
+        given = ["--chat-format", self.write("format.json", '{"header": "{role}: ", "end_of_turn": "[SEP]"}')]
+        self.tare(
+            "finetune", "llama", chats, *given, "--steps", 60, "--learning-rate", 0.02, "--output", "tuned"
+        )
+        (reply,) = self.tare("generate", "tuned", "--chat", *given, "--prompt", "a film")
+        self.assertEqual((reply["ids"], reply["text"]), ([7, 16, 6, 3], "great, fine"))
+
+    def test_a_resumed_run_ends_as_an_unbroken_one(self):
+        command = ["finetune", "llama", "notes.txt", "--length", 8, "--lora", 2]
+        (unbroken,) = self.tare(*command, "--steps", 7)
+        self.tare(*command, "--steps", 3, "--checkpoint", "saved")
+        for _ in range(2):
+            (resumed,) = self.tare(*command, "--steps", 7, "--checkpoint", "saved")
+            self.assertAlmostEqual(resumed["train_loss"], unbroken["train_loss"], 9)
+
+    def test_the_loss_is_that_of_the_last_step_alone(self):
+        command = ["finetune", "llama", self.write("same.txt", "a film " * 40), "--length", 8, "--batch", 1]
+        result = self.run_program("tare", *command, "--steps", 8, "--learning-rate", 0.02, "--json")
+        mean = float(re.findall(r"loss ([\d.]+)", result.stderr)[-1])
+        self.assertLess(json.loads(result.stdout)["train_loss"], 0.9 * mean)
+
+    def test_a_table_of_labelled_texts_makes_a_classifier(self):
+        tables = {
+            ("no", "None"): "Id;Label;Sentence\n"
+            + "".join(f"7;{'None' if y else 'no'};{x}\n" for x, y in ROWS),
+            ("9", "10"): "".join(f'{9 + y},"{x}"\n' for x, y in ROWS),
+        }
+        lines = self.write("lines.txt", "a poor film\na great film\n")
+        for labels, table in tables.items():
+            options = ["--steps", 120, "--learning-rate", 0.005, "--dropout", 0, "--output", "tuned"]
+            self.tare("finetune", "bert", self.write("rows.csv", table), *options)
+            self.assertEqual(tuple(row["label"] for row in self.tare("classify", "tuned", lines)), labels)
+        self.assertEqual(
+            json.loads((self.folder / "tuned/config.json").read_text())["label2id"], {"9": 0, "10": 1}
+        )
+
+    def test_mistakes_get_their_cause(self):
+        long = self.write("long.txt", "a\n" + "film " * 30)
+        columns = self.write("columns.csv", "n,first,second\n1,a film,x\n2,a bad film,y\n")
+        for expected, *arguments in (
+            ("offline", "generate", "nobody/nothing", "--prompt", "a"),
+            ("folder", "generate", "./nowhere", "--prompt", "a"),
+            ("--prompt", "generate", "llama"),
+            ("an encoder", "generate", "bert", "--prompt", "a"),
+            ("text 2 has 32 tokens", "embed", "bert", long, "--output", "rows.npy"),
+            ("1024 positions", "finetune", "llama", "notes.txt", "--length", 2000),
+            ("--label-column", "finetune", "bert", columns),
+            ("for an encoder", "finetune", "llama", columns),
+            ("notes.txt", "finetune", "llama", "notes.txt", "--output", "notes.txt/tuned"),
+        ):
+            with self.subTest(expected):
+                self.assertIn(expected.lower(), self.error_of(*arguments).lower())
+
+    @needs_simulated_gpu
+    def test_a_gpu_writes_what_the_cpu_does(self):
+        command = ["generate", "llama", "--prompt", "a good film , a bad", "--tokens", 8]
+        on_gpu = self.tare(*command, TARE_CUDA_BACKEND=str(SIMULATED_GPU), TARE_DEVICE="cuda")
+        self.assertEqual(on_gpu[0]["ids"], self.tare(*command)[0]["ids"])
+
+    def test_a_program_does_not_load_the_libraries_of_the_hub(self):
+        self.assertNotRegex(
+            subprocess.check_output(["ldd", BUILD / "bin/mnist"], text=True), "libcurl|libssl|libtare_hub"
+        )
+
+
+if __name__ == "__main__":
+    unittest.main()
