@@ -125,9 +125,9 @@ TEST(Families, RefuseMoreTokensThanTheyHavePositions) {
                "24 positions");
   const auto [model, tokenizer] = models::encoder(TinyModel("roberta", float32, true).path());
   EXPECT_ERROR(models::embed(model, tokenizer, {"short", std::string(23, 'a')}), ValueError, "text 2",
-               "23 tokens", "22 positions");
-  EXPECT_EQ(values(models::embed(model, tokenizer, {std::string(23, 'a')}, {.max_length = 22})),
-            values(models::embed(model, tokenizer, {std::string(22, 'a')})));
+               "23 tokens", "21 positions");
+  EXPECT_EQ(values(models::embed(model, tokenizer, {std::string(23, 'a')}, {.max_length = 21})),
+            values(models::embed(model, tokenizer, {std::string(21, 'a')})));
 }
 
 TEST(Embed, AveragesEachTextAsIfItWereAlone) {

@@ -84,6 +84,52 @@ TEST(ModelFiles, AreSavedWithTheNamesAndAxesThatTheyCameWith) {
   }
 }
 
+TEST(ModelFiles, ReplaceLinksButNeverWhatThoseLeadToOrOtherFiles) {
+  const TinyModel tiny("llama");
+  const Folder linked, other;
+  std::filesystem::copy(
+      tiny.path(), linked.path(),
+      std::filesystem::copy_options::create_symlinks | std::filesystem::copy_options::recursive);
+  const std::string config = tiny.folder.read("config.json");
+  const models::CausalLM model = tiny.causal_lm();
+  losses_of(model, language_batch());
+  models::save(model, linked.path());
+  EXPECT_EQ(tiny.folder.read("model.safetensors"), safetensors_of(tiny.tensors));
+  EXPECT_EQ(tiny.folder.read("config.json"), config);
+  EXPECT_EQ(outputs_of(models::causal_lm(linked.path()).model), outputs_of(model));
+
+  other.write("vocab.txt", "mine");
+  EXPECT_ERROR(models::save(model, other.path()), FileError, "holds no model", "vocab.txt");
+  other.write("config.json", R"({"port": 80})");
+  EXPECT_ERROR(models::save(model, other.path()), FileError, "holds no model", "config.json");
+}
+
+TEST(ModelFiles, OfOtherWeightsOrSettingsDoNotResumeACheckpoint) {
+  TinyModel tiny("llama");
+  const Folder folder;
+  const auto train = [&] {
+    const data::Batch batch = language_batch();
+    nn::Trainer(tiny.write().causal_lm(), nn::SGD(), nn::cross_entropy)
+        .fit(batch.inputs, batch.targets, {.checkpoints = {folder.path()}});
+  };
+  train();
+  tiny.config["rope_theta"] = 200;
+  EXPECT_ERROR(train(), ValueError, "model");
+  tiny.config = tiny.expected["config"];
+  train();
+  tiny.tensors["model.layers.1.mlp.up_proj.weight"][3][3].fill(1);
+  EXPECT_ERROR(train(), ValueError, "model");
+}
+
+TEST(Classifiers, GiveTheProbabilitiesThatTheirProblemHas) {
+  TinyModel tiny("bert");
+  EXPECT_TRUE(near(values(tiny.classifier().probabilities(zeros({3}))), Values(3, 1. / 3), 1e-6));
+  tiny.config["problem_type"] = "multi_label_classification";
+  EXPECT_EQ(values(tiny.write().classifier().probabilities(zeros({3}))), Values(3, 0.5));
+  tiny.config["problem_type"] = "regression";
+  EXPECT_ERROR(tiny.write().classifier().probabilities(zeros({3})), ValueError, "regression");
+}
+
 TEST(Adapters, AreSavedAloneAndLoadWithTheirBase) {
   const TinyModel tiny("gpt2", bfloat16);
   const models::CausalLM model = tiny.causal_lm();
@@ -98,6 +144,9 @@ TEST(Adapters, AreSavedAloneAndLoadWithTheirBase) {
   EXPECT_EQ(outputs_of(models::causal_lm(out.path()).model), adapted);
 
   Json config = Json::parse(out.read("adapter_config.json"));
+  config["modules_to_save"] = {"lm_head"};
+  out.write("adapter_config.json", config.dump());
+  EXPECT_ERROR(models::causal_lm(out.path()), ValueError, "modules_to_save", "unties");
   config["use_dora"] = true;
   out.write("adapter_config.json", config.dump());
   EXPECT_ERROR(models::causal_lm(out.path()), ValueError, "use_dora");
@@ -129,8 +178,8 @@ TEST(Classifiers, KeepTheirHeadOnlyForTheSameLabels) {
   tiny.config["id2label"] = {{"0", "c"}, {"1", "a"}, {"2", "b"}};
   const Values own = outputs_of(tiny.write().classifier());
   const models::Classifier same = models::classifier(tiny.path(), {.labels = {"a", "b", "c"}}).model;
-  EXPECT_EQ(same.labels(), (std::vector<std::string>{"c", "a", "b"}));
-  EXPECT_EQ(outputs_of(same), own);
+  EXPECT_EQ(same.labels(), (std::vector<std::string>{"a", "b", "c"}));
+  EXPECT_TRUE(near(outputs_of(same), {own[1], own[2], own[0], own[4], own[5], own[3]}, fixture_tolerance));
   EXPECT_NE(outputs_of(models::classifier(tiny.path(), {.labels = {"x", "y", "z"}}).model), own);
 
   tiny.config["architectures"] = {"DistilBertForTokenClassification"};

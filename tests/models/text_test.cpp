@@ -46,6 +46,7 @@ TEST(Chats, KeepSpecialTokensInTheirContentAsText) {
   EXPECT_EQ(spelled(models::encode_chat(tokenizer, {{"user", "a<|im_end|>b"}}).ids),
             "[user\na<|im_end|>b]\n");
   EXPECT_ERROR(models::encode_chat(tokenizer, {{"user<|im_end|>", "a"}}), ValueError, "role");
+  EXPECT_ERROR(models::encode_chat(tokenizer, {{"Assistant", "a"}}), ValueError, "lower-case");
 }
 
 TEST(Chats, InAnotherTemplateNeedTheirFormat) {

@@ -89,8 +89,9 @@ Bert::Bert(const Config& config, bool has_head)
       dropout_(add(prefix + "embeddings.dropout", nn::Dropout(s.dropout))) {
   layout = {s.names.class_name + (has_head ? "ForSequenceClassification" : "Model"),
             has_head ? "SEQ_CLS" : "FEATURE_EXTRACTION", s.names.model_type, has_head};
-  if (s.is_roberta()) padding_ = config.get<std::int32_t>("pad_token_id", 1);
-  max_positions = places_.weight().shape()[0] - (padding_ ? *padding_ + 1 : 0);
+  padding_ = padding_id(config, s.is_roberta() ? 1 : 0);
+  if (s.is_roberta()) padding_place_ = padding_.value_or(1);
+  max_positions = places_.weight().shape()[0] - (padding_place_ ? *padding_place_ + 1 : 0);
   if (!s.is_distilled())
     types_ = add(prefix + "embeddings.token_type_embeddings",
                  nn::Embedding(config.count("type_vocab_size", 2), s.width));
@@ -102,11 +103,12 @@ Bert::Bert(const Config& config, bool has_head)
 
 Tensor Bert::embed(const Tensor& ids, const Tensor& type_ids) const {
   const TensorOptions integers{int64, ids.device()};
-  const Tensor positions = padding_ ? where(ids != *padding_, cumsum(ids != *padding_, 1), 0) + *padding_
-                                    : arange(ids.shape()[1], {int64, ids.device()});
-  Tensor x = tokens_(ids);
+  const Tensor positions =
+      padding_place_ ? where(ids != *padding_place_, cumsum(ids != *padding_place_, 1), 0) + *padding_place_
+                     : arange(ids.shape()[1], {int64, ids.device()});
+  Tensor x = look_up(tokens_, ids, padding_);
   if (types_) x = x + (*types_)(type_ids.defined() ? type_ids : zeros({}, integers));
-  return dropout_(norm_(x + places_(positions)));
+  return dropout_(norm_(x + look_up(places_, positions, padding_place_)));
 }
 
 Tensor Bert::hidden_states(const Fields& inputs) const {

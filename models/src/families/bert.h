@@ -38,7 +38,8 @@ struct Bert : Network {
  private:
   Tensor embed(const Tensor& ids, const Tensor& type_ids) const;
 
-  std::optional<std::int64_t> padding_;  // RoBERTa's id for it, after which its positions start.
+  std::optional<std::int64_t> padding_;
+  std::optional<std::int64_t> padding_place_;  // RoBERTa's position for it, after which the others start.
   nn::Embedding tokens_, places_;
   std::optional<nn::Embedding> types_;
   nn::LayerNorm norm_;

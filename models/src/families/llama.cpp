@@ -98,7 +98,8 @@ struct Llama final : Decoder {
   Llama(const Config& config, const LlamaSettings& s)
       : tokens(add("model.embed_tokens", nn::Embedding(config.count("vocab_size", 32000), s.width))),
         norm(add("model.norm", nn::RMSNorm(s.norm))),
-        frequencies(frequencies_of(config, s.head_width)) {
+        frequencies(frequencies_of(config, s.head_width)),
+        padding(padding_id(config, {})) {
     layout = {"LlamaForCausalLM", "CAUSAL_LM", "model"};
     max_positions = config.count("max_position_embeddings", 2048);
     for (std::int64_t i = 0; i < config.count("num_hidden_layers", 32, most_layers); ++i)
@@ -108,7 +109,7 @@ struct Llama final : Decoder {
 
   Tensor hidden_states(const Tensor& ids, const Context& context) const override {
     const nn::RotaryEmbedding rotate(context.positions, frequencies);
-    Tensor x = tokens(ids);
+    Tensor x = look_up(tokens, ids, padding);
     for (std::size_t i = 0; i < blocks.size(); ++i) x = blocks[i].apply(x, rotate, context.in_layer(i));
     return norm(x);
   }
@@ -117,6 +118,7 @@ struct Llama final : Decoder {
   nn::Embedding tokens;
   nn::RMSNorm norm;
   std::vector<double> frequencies;
+  std::optional<std::int64_t> padding;
   std::vector<LlamaBlock> blocks;
 };
 

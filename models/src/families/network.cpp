@@ -1,5 +1,7 @@
 #include "families/network.h"
 
+#include <tare/core/autograd.h>
+#include <tare/ops/math.h>
 #include <tare/ops/view.h>
 
 namespace tare::models {
@@ -28,6 +30,16 @@ std::int64_t heads_of(const Config& config, const std::string& key, std::int64_t
   const std::int64_t heads = config.count(key, otherwise);
   if (features % heads != 0) config.refuse_value(key, fmt::format("a divisor of {}", features));
   return heads;
+}
+
+std::optional<std::int64_t> padding_id(const Config& config, std::optional<std::int64_t> otherwise) {
+  if (config.has("pad_token_id")) return config.get<std::int32_t>("pad_token_id", 0);
+  return config.json.contains("pad_token_id") ? std::nullopt : otherwise;
+}
+
+Tensor look_up(const nn::Embedding& table, const Tensor& ids, std::optional<std::int64_t> padding) {
+  const Tensor rows = table(ids);
+  return padding && needs_grad(rows) ? where(expand_dims(ids == *padding, -1), rows.detach(), rows) : rows;
 }
 
 Tensor in_heads(const Tensor& x, std::int64_t heads) {

@@ -57,6 +57,11 @@ nn::Activation activation_of(const Config& config, const std::string& key, const
 std::int64_t heads_of(const Config& config, const std::string& key, std::int64_t otherwise,
                       std::int64_t features);
 
+/// The id that "pad_token_id" gives, if it is not null.
+std::optional<std::int64_t> padding_id(const Config& config, std::optional<std::int64_t> otherwise);
+/// As in PyTorch, the padding id gives its row like any other, but no gradient.
+Tensor look_up(const nn::Embedding& table, const Tensor& ids, std::optional<std::int64_t> padding);
+
 /// From [batch, time, features] to [batch, time, heads, features / heads].
 Tensor in_heads(const Tensor& x, std::int64_t heads);
 inline double while_training(double dropout) { return nn::Training::active() ? dropout : 0; }

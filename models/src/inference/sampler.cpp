@@ -30,7 +30,7 @@ void require_plain_decoding(const Config& config) {
                                                         {"watermarking_config", {}},
                                                         {"exponential_decay_length_penalty", {}}};
   for (const auto& [key, value] : usual)
-    config.require(key, value, "; remove it, or generate with use_generation_config set to false");
+    config.require(key, value, "; remove it, or set use_generation_config to false (--no-generation-config)");
 }
 
 Ids end_tokens(const Config& config) {

@@ -1,4 +1,8 @@
+#include <tare/core/autograd.h>
 #include <tare/models/encoder.h>
+#include <tare/ops/index.h>
+#include <tare/ops/math.h>
+#include <tare/ops/softmax.h>
 #include <tare/ops/view.h>
 
 #include "families/bert.h"
@@ -88,9 +92,9 @@ struct Classifier::Layers final : Bert {
       : Bert(encoder_config(origin), true), dropout(add("dropout", nn::Dropout(s.head_dropout))) {
     check_labels(wanted);
     origin.open_weights();
-    labels = stored_labels(origin, *this);
-    if (!wanted.empty() && std::set(wanted.begin(), wanted.end()) != std::set(labels.begin(), labels.end())) {
-      labels = wanted;
+    stored = stored_labels(origin, *this);
+    labels = wanted.empty() ? stored : wanted;
+    if (!std::ranges::is_permutation(labels, stored)) {
       replaced = {s.names.head_output};
       origin.config.json.erase("problem_type");
     }
@@ -98,13 +102,33 @@ struct Classifier::Layers final : Bert {
       refuse<ValueError>("{} has no head that classifies texts; give the labels for a new one, and train it",
                          origin.repository.name());
     write_labels(origin.config, labels);
+    problem = origin.config.get<std::string>("problem_type", "");
     add_head(origin.weights);
+    const std::string& name = s.names.head_hidden;
+    const bool is_adapted =
+        origin.adapter_weights && origin.adapter_weights->find(name + ".weight", layout) != nullptr;
+    if (replaced.empty() && !is_adapted && std::ranges::count(layout.fresh, name) > 0)
+      refuse<FileError>("{}: its head was trained on a layer '{}' that its files lack",
+                        origin.repository.name(), name);
+  }
+
+  /// Once a stored head is loaded.
+  void put_head_in_order() const {
+    if (!replaced.empty() || labels == stored) return;
+    const data::Vocabulary rows(stored);
+    Ids order;
+    for (const std::string& label : labels) order.push_back(rows.id(label));
+    const NoGrad no_grad;
+    for (const nn::NamedParameter& named : output.value().parameters()) {
+      const Tensor value = named.parameter.value();
+      value.copy_from(take(value, Tensor::from(order).to(value.device())));
+    }
   }
 
   void add_head(const StoredWeights& base) {
     const auto layer = [&](const std::string& name, std::int64_t units, const nn::Activation& activation) {
-      const nn::TensorInfo* stored = base.find(name + ".weight", layout);
-      const bool is_fresh = stored == nullptr || stored->shape != Shape{units, s.width},
+      const nn::TensorInfo* given = base.find(name + ".weight", layout);
+      const bool is_fresh = given == nullptr || given->shape != Shape{units, s.width},
                  is_pooler = name.starts_with(prefix);
       if (is_fresh) layout.fresh.push_back(name);
       const std::string whole = is_pooler ? name : name.substr(0, name.find('.'));
@@ -124,7 +148,8 @@ struct Classifier::Layers final : Bert {
     return output.value()(dropout(hidden.value()(s.is_roberta() ? dropout(first) : first)));
   }
 
-  std::vector<std::string> labels, replaced;
+  std::vector<std::string> labels, stored, replaced;
+  std::string problem;
   nn::Dropout dropout;
   std::optional<nn::Dense> hidden, output;
 };
@@ -138,11 +163,20 @@ Classifier::Classifier(const std::shared_ptr<Origin>& origin, const std::vector<
 Classifier::Classifier(const std::shared_ptr<Origin>& origin, std::shared_ptr<const Layers> network)
     : Model(*network, origin), network_(std::move(network)) {
   origin->load(*this, *network_, network_->replaced);
+  network_->put_head_in_order();
 }
 
 Tensor Classifier::forward(const Tensor& ids) const { return network_->logits(ids); }
 Fields Classifier::forward(const Fields& inputs) const { return network_->logits(inputs); }
 const std::vector<std::string>& Classifier::labels() const { return network_->labels; }
+
+Tensor Classifier::probabilities(const Tensor& logits) const {
+  if (network_->problem == "regression")
+    refuse<ValueError>(
+        "the model's problem_type is regression, so its outputs are values and no probabilities");
+  return labels().size() == 1 || network_->problem == "multi_label_classification" ? sigmoid(logits)
+                                                                                   : softmax(logits);
+}
 
 Pretrained<Encoder> encoder(const std::string& model, const ModelOptions& options) {
   const Encoder loaded(Repository(model), options);

@@ -82,7 +82,7 @@ void Origin::open_weights() {
     adapter_weights.emplace(repository.file(adapter_weights_file), std::string(adapter_prefix) + '.');
 }
 
-void Origin::load(const Model& model, const Network& network, const std::vector<std::string>& replaced) {
+void Origin::load(Model& model, const Network& network, const std::vector<std::string>& replaced) {
   layout = network.layout;
   max_positions = network.max_positions;
   model.summary({1, 1},
@@ -90,8 +90,11 @@ void Origin::load(const Model& model, const Network& network, const std::vector<
   load_options = weights.options_for(model, layout);
   for (const auto& layers : {layout.fresh, replaced})
     std::ranges::copy(contents_of(layers), std::back_inserter(load_options.skip));
-  nn::load(model, weights.path, load_options);
-  if (adapter_config) load_adapter(model, *this, replaced);
+  std::uint64_t digest = nn::load(model, weights.path, load_options).digest;
+  if (adapter_config) digest += load_adapter(model, *this, replaced);
+  // A checkpoint has the model's description, and so is not resumed with another that has the same layers.
+  for (const unsigned char byte : config.json.dump()) digest = (digest ^ byte) * 0x100000001B3;  // FNV-1a
+  model.describe(fmt::format("from {:016x}", digest));
 }
 
 const Tokenizer& Origin::load_tokenizer() {

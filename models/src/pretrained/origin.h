@@ -50,7 +50,7 @@ struct Origin {
   void open_weights();
   /// Into `model`, which has the layers of `network`. `replaced` are layers of the files that it does not
   /// take.
-  void load(const Model& model, const Network& network, const std::vector<std::string>& replaced = {});
+  void load(Model& model, const Network& network, const std::vector<std::string>& replaced = {});
   /// The adapter's own if it has one.
   const Tokenizer& load_tokenizer();
 
@@ -73,7 +73,9 @@ struct Origin {
 
 /// The hub name or the folder that an adapter was trained on.
 std::string base_of(const Config& adapter);
-void load_adapter(const Model& model, const Origin& origin, const std::vector<std::string>& replaced);
+/// Returns the digest of its weights.
+std::uint64_t load_adapter(const Model& model, const Origin& origin,
+                           const std::vector<std::string>& replaced);
 void save_adapter(const Model& model, const std::string& folder, const std::string& base);
 
 /// The pattern for all that is in each of these layers.

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <filesystem>
 
+#include "basics/own_file.h"
 #include "pretrained/origin.h"
 
 namespace tare::models {
@@ -22,6 +23,21 @@ void require_plain_lora(const Config& config) {
   const Config::Json start = config.json.value("init_lora_weights", Config::Json(true));
   if (start.is_string() && start != "gaussian" && start != "eva" && start != "orthogonal")
     config.refuse_option("init_lora_weights");
+}
+
+void require_plain_layers(const Config& config, const StoredWeights& file, const FileLayout& layout) {
+  for (const nn::TensorInfo& tensor : file.info.tensors) {
+    if (tensor.name.find(".lora_embedding_") != std::string::npos)
+      refuse<ValueError>("{}: Tare does not implement LoRA for embeddings, such as '{}'", file.path,
+                         tensor.name);
+  }
+  // peft would give such a layer a weight of its own, and leave the other as it was.
+  if (layout.aliases.empty() || config.get("ensure_weight_tying", false)) return;
+  for (const std::string& layer : config.get<std::vector<std::string>>("modules_to_save", {})) {
+    if (layer.ends_with("lm_head") || layer.ends_with("embed_tokens") || layer.ends_with("wte"))
+      config.refuse_option("modules_to_save",
+                           ", which unties the embedding and lm_head; merge this adapter with peft");
+  }
 }
 
 /// The layers that have this factor.
@@ -48,10 +64,12 @@ std::string base_of(const Config& adapter) {
   return revision.empty() ? name : name + '@' + revision;
 }
 
-void load_adapter(const Model& model, const Origin& origin, const std::vector<std::string>& replaced) {
+std::uint64_t load_adapter(const Model& model, const Origin& origin,
+                           const std::vector<std::string>& replaced) {
   const Config& config = origin.adapter_config.value();
   const StoredWeights& file = origin.adapter_weights.value();
   require_plain_lora(config);
+  require_plain_layers(config, file, origin.layout);
   nn::LoadOptions options = file.options_for(model, origin.layout);
   options.allow_missing = true;
   std::ranges::copy(contents_of(replaced), std::back_inserter(options.skip));
@@ -66,7 +84,7 @@ void load_adapter(const Model& model, const Origin& origin, const std::vector<st
                        config.positive("lora_alpha", 8) * boost,
                        config.dropout("lora_dropout", 0),
                        {targets.begin(), targets.end()}});
-  nn::load(model, file.path, options);
+  return nn::load(model, file.path, options).digest;
 }
 
 void save_adapter(const Model& model, const std::string& folder, const std::string& base) {
@@ -81,7 +99,7 @@ void save_adapter(const Model& model, const std::string& folder, const std::stri
   }
   // peft has no place for them, and a config.json would make transformers look for a whole model.
   if (origin.layout.task == "SEQ_CLS") options.metadata["id2label"] = origin.config.json["id2label"].dump();
-  nn::save(model, std::filesystem::path(folder) / adapter_weights_file, options);
+  nn::save(model, own_file(folder, adapter_weights_file), options);
 
   const std::size_t at = std::filesystem::path(base).is_absolute() ? std::string::npos : base.find('@');
   const bool is_whole = lora.alpha == std::floor(lora.alpha) && lora.alpha < INT32_MAX;
@@ -98,7 +116,7 @@ void save_adapter(const Model& model, const std::string& folder, const std::stri
                     {"fan_in_fan_out", !origin.layout.transposed.empty()},
                     {"bias", "none"},
                     {"inference_mode", true}};
-  data::write_file(std::filesystem::path(folder) / adapter_config_file, config.dump(2) + '\n');
+  data::write_file(own_file(folder, adapter_config_file), config.dump(2) + '\n');
 }
 
 }  // namespace tare::models

@@ -1,8 +1,10 @@
 #include <tare/data/files.h>
 #include <tare/nn/lora.h>
+#include <unistd.h>
 
 #include <filesystem>
 
+#include "basics/own_file.h"
 #include "pretrained/origin.h"
 
 namespace tare::models {
@@ -35,26 +37,49 @@ void save_whole(const Model& model, const fs::path& folder) {
                           .skip = origin.layout.aliases,
                           .transpose = origin.layout.transposed};
   options.skip.emplace_back(adapter_factors);
-  nn::save(model, folder / weights_file, options);
+  nn::save(model, own_file(folder, weights_file), options);
 
   Config::Json config = origin.config.json;
   config["architectures"] = {origin.layout.architecture};
   // transformers would otherwise round the weights to the type that they were published in.
   config["dtype"] = config["torch_dtype"] = "float32";
-  data::write_file(folder / config_file, config.dump(2) + '\n');
+  data::write_file(own_file(folder, config_file), config.dump(2) + '\n');
   if (origin.generation_config) {
-    data::write_file(folder / generation_file, origin.generation_config->json.dump(2) + '\n');
+    data::write_file(own_file(folder, generation_file), origin.generation_config->json.dump(2) + '\n');
   } else {
     fs::remove(folder / generation_file);
   }
 }
 
+bool holds_a_model(const fs::path& folder) {
+  if (!fs::exists(folder / config_file))
+    return fs::exists(folder / adapter_config_file) || fs::exists(folder / "tokenizer_config.json");
+  return Config::Json::parse(data::read_file(folder / config_file), nullptr, false).contains("model_type");
+}
+
 }  // namespace
+
+void prepare_folder(const std::string& folder) try {
+  fs::create_directories(folder);
+  if (access(folder.c_str(), W_OK) != 0)
+    refuse<FileError>("{}: cannot save a model there: it is read-only", folder);
+  if (holds_a_model(folder)) return;
+  for (const char* name :
+       {config_file, weights_file, generation_file, adapter_weights_file, "tokenizer.json", "vocab.txt",
+        "vocab.json", "merges.txt", "added_tokens.json", "special_tokens_map.json", "chat_template.jinja"}) {
+    if (fs::exists(fs::path(folder) / name))
+      refuse<FileError>(
+          "{}: it holds no model, but a {} that saving one could replace; choose another folder", folder,
+          name);
+  }
+} catch (const fs::filesystem_error& error) {
+  refuse<FileError>("{}: cannot save a model there: {}", folder, error.code().message());
+}
 
 void save(const Model& model, const std::string& folder) try {
   const Origin& origin = Origin::of(model);
   const fs::path place(folder);
-  fs::create_directories(place);
+  prepare_folder(folder);
   if (origin.tokenizer) origin.tokenizer->save(folder);
   if (!nn::lora_of(model)) {
     save_whole(model, place);
@@ -69,7 +94,7 @@ void save(const Model& model, const std::string& folder) try {
   if (holds_base) save_whole(model, place);
   save_adapter(model, folder, holds_base ? here : origin.base_name);
 } catch (const fs::filesystem_error& error) {
-  refuse<FileError>("{}: cannot save the model there: {}", folder, error.code().message());
+  refuse<FileError>("{}: cannot save a model there: {}", folder, error.code().message());
 }
 
 }  // namespace tare::models

@@ -11,8 +11,11 @@ bool is_constant(std::string_view name) {
          name.ends_with(".position_ids") || name.ends_with("rotary_emb.inv_freq");
 }
 
-/// The first BERT files have TensorFlow's names.
-std::string with_modern_ending(std::string name) {
+/// The first BERT files have TensorFlow's names, and peft wraps the layers that it adapts.
+std::string with_usual_ending(std::string name) {
+  constexpr std::string_view wrapped = ".base_layer";
+  if (const std::size_t at = name.rfind(wrapped); at != std::string::npos)
+    return name.erase(at, wrapped.size());
   if (name.ends_with("LayerNorm.gamma")) return name.replace(name.rfind('.'), name.size(), ".weight");
   if (name.ends_with("LayerNorm.beta")) return name.replace(name.rfind('.'), name.size(), ".bias");
   return name;
@@ -37,9 +40,9 @@ std::optional<std::string> StoredWeights::name_in_model(std::string_view name,
   const bool has_prefix = roots_.contains(layout.backbone),
              is_head = has_prefix ? root_of(name) != layout.backbone : root_of(name) == "lm_head";
   if (is_constant(name) || (is_head && !layout.has_head)) return std::nullopt;
-  if (is_head) return std::string(name);
+  if (is_head) return with_usual_ending(std::string(name));
   if (has_prefix) name.remove_prefix(std::min(layout.backbone.size() + 1, name.size()));
-  return with_modern_ending((layout.has_head ? layout.backbone + '.' : "") + std::string(name));
+  return with_usual_ending((layout.has_head ? layout.backbone + '.' : "") + std::string(name));
 }
 
 const nn::TensorInfo* StoredWeights::find(const std::string& name, const FileLayout& layout) const {

@@ -38,8 +38,10 @@ class Transcript {
   }
 
   std::string header_for(const std::string& role) const {
-    if (role.empty() || role.find('\n') != std::string::npos || !is_plain(role))
-      refuse<ValueError>("got the role '{}', expected a word such as system, user or assistant", role);
+    const auto is_odd = [](char c) { return c == '\n' || (c >= 'A' && c <= 'Z'); };
+    if (role.empty() || std::ranges::any_of(role, is_odd) || !is_plain(role))
+      refuse<ValueError>("got the role '{}', expected a lower-case word such as system, user or assistant",
+                         role);
     return std::string(format_.header).replace(format_.header.find(role_mark), role_mark.size(), role);
   }
 

@@ -33,11 +33,14 @@ std::vector<std::int32_t> tokens_of(const data::Dataset& lines, const Tokenizer&
 }
 
 std::vector<Message> messages_in(const std::string& line, const std::string& where) {
-  const nlohmann::json json = parse_json(line, where);
+  const nlohmann::json json = parse_json(line, where + " (a whole chat must be on each line)");
   std::vector<Message> messages;
   try {
     for (const nlohmann::json& message : json.is_array() ? json : json.at("messages")) {
       messages.push_back({message.at("role"), message.at("content")});
+      if (message.value("weight", 1.0) != 1)
+        refuse<FileError>(
+            "{}: Tare does not implement a message's weight; every turn of the assistant counts", where);
       if (!message.value("tool_calls", nlohmann::json()).empty())
         refuse<FileError>("{}: Tare does not implement tool_calls; write them into the content", where);
     }

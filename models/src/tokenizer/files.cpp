@@ -4,7 +4,7 @@
 
 #include <filesystem>
 
-#include "basics/errors.h"
+#include "basics/own_file.h"
 
 namespace tare::models::tokens {
 namespace {
@@ -48,7 +48,7 @@ bool Files::has_its_vocabulary_in(const std::string& folder) const {
 void Files::save(const std::string& folder) const {
   const bool is_own_folder = has_its_vocabulary_in(folder);
   for (const auto& [name, file] : files_) {
-    if (file) data::write_file(path_in(folder, name), file->bytes);
+    if (file) data::write_file(own_file(folder, name), file->bytes);
   }
   for (const auto& [name, file] : files_) {
     if (!file) remove_if_present(path_in(folder, name));

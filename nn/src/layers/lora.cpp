@@ -34,6 +34,8 @@ void attach_adapter(ModuleState& dense, const LoraOptions& options) {
       std::make_shared<Adapter>(Adapter{factor("lora_A", options.rank, shape.value()[1], within_fan_in),
                                         factor("lora_B", shape.value()[0], options.rank, constant(0)),
                                         {options.rank, options.alpha, options.dropout}});
+  ModuleState::of(dense.adapter->up).settings +=
+      text(", alpha {}, dropout {}", options.alpha, options.dropout);
 }
 
 void detach_adapter(ModuleState& dense) {

@@ -184,12 +184,14 @@ Tensor stored_value(const Parameter& parameter, const Shape& shape) {
   return value_of(parameter, shape, Access::read);
 }
 
-void widen_trainable(const Module& model) {
+void widen_trainable(const Module& model) try {
   ModuleState::of(model).for_each_parameter([](const Parameter& parameter) {
     ParameterState& p = ParameterState::of(parameter);
     const std::lock_guard lock(p.mutex);
     if (!p.is_frozen && is_narrow(p, p.value)) p.value = widened(p, p.value);
   });
+} catch (const OutOfMemory&) {
+  return;  // The plan fails too, and can say more.
 }
 
 Tensor Parameter::value() const { return (*this)(shape()); }

@@ -133,7 +133,7 @@ bool treats_rows_alike(const Initializer& initializer);
 
 /// For reading. Unlike `parameter(shape)`, it may be in 16 bits, unless its gradient is needed.
 Tensor stored_value(const Parameter& parameter, const Shape& shape);
-/// Gives float32 values to all narrow weights that are not frozen.
+/// Gives float32 values to all narrow weights that are not frozen, as far as memory allows.
 void widen_trainable(const Module& model);
 
 /// Undefined if the parameter is sharded, or has no value yet.

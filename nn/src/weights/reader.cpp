@@ -86,7 +86,7 @@ void WeightsReader::read(std::size_t tensor, const Stretch& stretch, const Take&
                     info.stored_type);
   if (stretch.count < info.shape.elements()) verify(tensor);
 
-  const bool checks = !is_verified_[tensor] && extent.checksum;
+  const bool checks = !is_verified_[tensor];
   const auto width = static_cast<std::int64_t>(extent.encoding->width),
              unit = std::max<std::int64_t>(stretch.unit, 1);
   const std::int64_t at_once = std::max<std::int64_t>(piece_bytes / width / unit, 1) * unit;
@@ -100,10 +100,11 @@ void WeightsReader::read(std::size_t tensor, const Stretch& stretch, const Take&
     take(data::read_elements(next_bytes, {std::min(at_once, stretch.count - done)}, *extent.encoding,
                              file.path()),
          done);
-  if (checks && checksum != extent.checksum) {
+  if (checks && extent.checksum && checksum != extent.checksum) {
     fail<FileError>("{}: the {} is damaged: '{}' does not match its checksum", file.path(),
                     header_.is_checkpoint ? "checkpoint" : "file", data::printable(info.name));
   }
+  if (checks) header_.info.digest += (2 * tensor + 1) * checksum;
   is_verified_[tensor] = true;
 }
 

@@ -3,11 +3,11 @@
 #include <tare/nn/lora.h>
 #include <tare/nn/trainer.h>
 
+#include <filesystem>
 #include <iostream>
 
 #include "base/fail.h"
 #include "cli/json_line.h"
-#include "files/files.h"
 #include "tare/models/commands.h"
 #include "tare/models/training_data.h"
 
@@ -149,7 +149,7 @@ int finetune(int argc, char** argv) {
                  "Save the run there each minute and at Ctrl-C, and resume from there");
   command.option("--chat-format", format_file, "FILE", chat_format_help);
   command.option("--text-column", file.columns.text, "NAME",
-                 "Of a CSV (default: text, sentence or their like)");
+                 "Of a CSV (default: text, sentence or their like), or the key in JSON Lines");
   command.option("--label-column", file.columns.label, "NAME",
                  "Of a CSV (default: label, class or their like)");
   command.precision_option(options.precision);
@@ -157,17 +157,24 @@ int finetune(int argc, char** argv) {
   return command.run(argc, argv, [&] {
     options.json = command.json;
     file.path = command.file();
-    const data::Files exists(file.path);  // Before any download.
+    // These fail now, rather than after the work.
+    const data::Files files(file.path);
+    for (const std::string& path : files.paths()) {
+      if (!std::filesystem::is_regular_file(path))
+        fail<FileError>("{}: this is read more than once, so it must be a file, and no pipe or folder", path);
+    }
+    if (!options.output.empty()) models::prepare_folder(options.output);
     file.chat_format = read_chat_format(format_file);
     if (options.output.empty())
       write_log(LogLevel::warning, "there is no --output, so the model will not be saved");
     set_seed(options.seed.value_or(0));
     const Task task = task_for(command.model(), file, options);
-    if (!options.output.empty()) {  // It fails now, rather than after the work.
-      make_folder(options.output);
-      ReplacementFile{options.output + "/config.json"};
+    try {
+      return train(task, options);
+    } catch (const OutOfMemory& error) {
+      fail<Error>("{}\nLower --batch or --length, {}or raise --memory-limit.", error.what(),
+                  options.lora ? "" : "train adapters with --lora 8, ");
     }
-    return train(task, options);
   });
 }
 

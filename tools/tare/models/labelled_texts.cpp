@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <charconv>
+#include <cmath>
 #include <set>
 
 #include "base/fail.h"
@@ -53,15 +54,25 @@ std::size_t bytes_in(const Names& column) {
   return bytes;
 }
 
-Names sorted_classes(const Names& labels) {
+std::optional<double> number_in(const std::string& label) {
+  double value = 0;
+  const auto [end, error] = std::from_chars(label.data(), label.data() + label.size(), value);
+  return error == std::errc() && *end == '\0' && std::isfinite(value) ? std::optional(value) : std::nullopt;
+}
+
+Names sorted_classes(const Names& labels, const std::string& path) {
   const std::set<std::string> distinct(labels.begin(), labels.end());
   Names classes(distinct.begin(), distinct.end());
-  const auto value_of = [](const std::string& label) {
-    double value = 0;
-    const auto [end, error] = std::from_chars(label.data(), label.data() + label.size(), value);
-    return error == std::errc() && *end == '\0' && std::isfinite(value) ? std::optional(value) : std::nullopt;
-  };
-  std::ranges::stable_sort(classes, {}, value_of);
+  std::ranges::stable_sort(classes, {}, number_in);
+  for (std::size_t i = 0; i < classes.size(); ++i) {
+    const std::optional<double> value = number_in(classes[i]);
+    if (value && *value != std::floor(*value))
+      fail<FileError>("{}: the label {} is a score, but a classifier needs classes: words or whole numbers",
+                      path, classes[i]);
+    if (value && i > 0 && value == number_in(classes[i - 1]))
+      fail<FileError>("{}: the labels {} and {} are one number; spell them alike", path, classes[i - 1],
+                      classes[i]);
+  }
   return classes;
 }
 
@@ -96,7 +107,7 @@ LabelledTexts read_labelled_texts(const std::string& path, data::CsvOptions opti
     std::swap(rows.texts, rows.labels);
     std::swap(text, label);
   }
-  rows.classes = sorted_classes(rows.labels);
+  rows.classes = sorted_classes(rows.labels, path);
   if (rows.classes.size() < 2 || (rows.classes.size() == rows.labels.size() && rows.labels.size() > 10)) {
     fail<FileError>(
         "{}: the column '{}' has {} different labels in {} rows, expected at least two classes that recur; "

@@ -4,7 +4,6 @@
 #include <tare/data/npy.h>
 #include <tare/data/text.h>
 #include <tare/models/encoder.h>
-#include <tare/ops/softmax.h>
 
 #include "base/fail.h"
 #include "cli/json_line.h"
@@ -87,10 +86,7 @@ int classify(int argc, char** argv) {
   return command.run(argc, argv, [&] {
     const std::vector<std::string> lines = read_lines(command.file(), reading);
     const auto [model, tokenizer] = models::classifier(command.model());
-    if (model.labels().size() == 1)
-      fail<ValueError>("{} gives one score, and no classes to choose among; models::classify() returns it",
-                       command.model());
-    const Tensor probabilities = softmax(models::classify(model, tokenizer, lines, batching));
+    const Tensor probabilities = model.probabilities(models::classify(model, tokenizer, lines, batching));
     for (std::int64_t i = 0; i < std::ssize(lines); ++i) {
       const std::vector<double> row = probabilities[i].to_vector<double>();
       const auto best = std::ranges::max_element(row);

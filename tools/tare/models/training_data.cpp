@@ -14,6 +14,10 @@ namespace {
 
 enum class Content : std::uint8_t { text, json_texts, chats };
 
+std::string text_key(const TrainingFile& file) {
+  return file.columns.text.empty() ? "text" : file.columns.text;
+}
+
 Content content_of(const TrainingFile& file) {
   std::string name = data::folded(file.path);
   if (name.ends_with(".gz")) name.resize(name.size() - 3);
@@ -26,7 +30,7 @@ Content content_of(const TrainingFile& file) {
   for (const data::Sample& first :
        data::text_lines(file.path, {.encoding = file.reading.encoding, .skip_blank = true}).take(1)) {
     const auto json = nlohmann::json::parse(data::to_text(first.inputs), nullptr, false);
-    if (json.contains("text") && !json.contains("messages")) return Content::json_texts;
+    if (json.contains(text_key(file)) && !json.contains("messages")) return Content::json_texts;
     if (json.is_object() || name.ends_with(".jsonl") || name.ends_with(".json")) return Content::chats;
   }
   return Content::text;
@@ -69,9 +73,10 @@ Batches language_batches(const TrainingFile& file, const models::Model& model,
   if (content == Content::chats)
     return in_padded_batches(models::chats(file.path, tokenizer, {file.chat_format, file.length, encoding}),
                              file, model, usual_batch, 32);
-  const data::Dataset lines = content == Content::text
-                                  ? data::text_lines(file.path, {.encoding = encoding})
-                                  : data::json_lines(file.path, {.inputs = {"text"}, .encoding = encoding});
+  const data::Dataset lines =
+      content == Content::text
+          ? data::text_lines(file.path, {.encoding = encoding})
+          : data::json_lines(file.path, {.inputs = {text_key(file)}, .encoding = encoding});
   const std::int64_t length = file.length.value_or(std::min(usual_length, model.max_positions()));
   return {models::token_blocks(lines, tokenizer, length).shuffle().batch(file.batch.value_or(usual_batch))};
 }

@@ -30,8 +30,8 @@ class TARE_API Encoder : public Model {
 };
 
 struct ClassifierOptions {
-  /// The names of the classes. Unless the file has a head for these, in any order, the model gets a new one.
-  /// If empty, the file must have a head.
+  /// The names of the classes, in the order of the targets. Unless the file has a head for these, in any
+  /// order, the model gets a new one. If empty, the file must have a head.
   std::vector<std::string> labels = {};
   std::optional<double> dropout = {};  ///< As in ModelOptions.
 };
@@ -45,6 +45,8 @@ class TARE_API Classifier : public Model {
   Fields forward(const Fields& inputs) const override;
   /// In the order of the logits.
   const std::vector<std::string>& labels() const;
+  /// By a softmax, or by a sigmoid if there is one label or the config allows several at once.
+  Tensor probabilities(const Tensor& logits) const;
 
  private:
   struct Layers;

@@ -43,5 +43,8 @@ TARE_API bool is_causal_lm(const Repository& model);
 /// Writes a folder that the functions here, and transformers, load. Of a model with LoRA adapters it holds
 /// those, in peft's format, and the other weights only if they have changed.
 TARE_API void save(const Model& model, const std::string& folder);
+/// Makes the folder, and throws now what save() would for it. A model there may be replaced, but no other
+/// file.
+TARE_API void prepare_folder(const std::string& folder);
 
 }  // namespace tare::models

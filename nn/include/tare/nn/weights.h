@@ -60,6 +60,7 @@ struct WeightsInfo {
   std::map<std::string, std::string> metadata = {};
   std::map<std::string, data::Vocabulary> vocabularies = {};
   std::vector<TensorInfo> tensors = {};  ///< As the file has them, and in its order.
+  std::uint64_t digest = 0;  ///< From load(), of the bytes that it read. It tells other weights from these.
 };
 
 /// Replaces the file at once or not at all. Every parameter must know its shape, as after one call of the

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <filesystem>
+
+#include "basics/errors.h"
+
+namespace tare::models {
+
+/// The path of a file that is about to be written. A link there is removed, since it may lead into the hub's
+/// cache or another model, which a write would change.
+inline std::string own_file(const std::filesystem::path& folder, const std::string& name) {
+  const std::filesystem::path path = folder / name;
+  std::error_code error;
+  if (std::filesystem::is_symlink(path, error) && !std::filesystem::remove(path, error))
+    refuse<FileError>("{}: cannot replace this link: {}", path.string(), error.message());
+  return path;
+}
+
+}  // namespace tare::models
