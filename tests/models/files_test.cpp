@@ -87,9 +87,8 @@ TEST(ModelFiles, AreSavedWithTheNamesAndAxesThatTheyCameWith) {
 TEST(ModelFiles, ReplaceLinksButNeverWhatThoseLeadToOrOtherFiles) {
   const TinyModel tiny("llama");
   const Folder linked, other;
-  std::filesystem::copy(
-      tiny.path(), linked.path(),
-      std::filesystem::copy_options::create_symlinks | std::filesystem::copy_options::recursive);
+  for (const auto& file : std::filesystem::directory_iterator(tiny.path()))
+    std::filesystem::create_symlink(file, linked.path() / file.path().filename());
   const std::string config = tiny.folder.read("config.json");
   const models::CausalLM model = tiny.causal_lm();
   losses_of(model, language_batch());
