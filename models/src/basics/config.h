@@ -18,7 +18,7 @@ class Config {
   bool has(const std::string& key) const { return json.contains(key) && !json[key].is_null(); }
 
   template <class T>
-  T get(const std::string& key, T otherwise) const {
+  T get(const std::string& key, const T& otherwise) const {
     try {
       return has(key) ? json[key].get<T>() : otherwise;
     } catch (const Json::exception&) {

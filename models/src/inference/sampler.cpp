@@ -117,7 +117,8 @@ std::int64_t Sampler::draw(std::span<const float> logits, float best) const {
 
   double rest = random_uniform({}, {float64, Device::cpu()}).item<double>() * total_of(candidates);
   for (const Candidate& each : candidates) {
-    if ((rest -= each.weight) < 0) return each.id;
+    rest -= each.weight;
+    if (rest < 0) return each.id;
   }
   return candidates.back().id;
 }

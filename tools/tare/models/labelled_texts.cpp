@@ -36,7 +36,7 @@ std::optional<std::string> find_column(const Names& names, const std::string& as
 }
 
 /// Words above words could be a header or a row, but these names settle it.
-data::Table describe(const std::string& path, data::CsvOptions options, const TextColumns& columns) {
+data::Table describe(const std::string& path, const data::CsvOptions& options, const TextColumns& columns) {
   if (!options.header && options.names.empty()) {
     data::CsvOptions with_header = options;
     with_header.header = true;

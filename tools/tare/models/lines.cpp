@@ -62,7 +62,7 @@ int embed(int argc, char** argv) {
   add_length_option(command, batching.max_length);
   return command.run(argc, argv, [&] {
     if (output.empty()) fail<ValueError>("give --output OUT.npy");
-    ReplacementFile{output};  // It fails now, rather than after the work.
+    const ReplacementFile never_committed(output);  // It fails now, rather than after the work.
     const std::vector<std::string> lines = read_lines(command.file(), reading);
     const auto [model, tokenizer] = models::encoder(command.model());
     const Tensor rows = models::embed(model, tokenizer, lines, batching);
