@@ -25,9 +25,11 @@ MODELS = [
     "sentence-transformers/all-MiniLM-L6-v2",
     "dslim/bert-base-NER",
 ]
+# The reader of lines ends one at these, or refuses them. The suite `models` has texts with them.
+NOT_IN_A_LINE = "\n\r\0"
 FRAGMENTS = [
     *["the", "The", "tokenizer", "isn't", "WE'LL", "'s", "n", "'", "do not", "1", "2024", "3.14", "\xb2"],
-    *[" ", " ", " ", "  ", "\t", "\r", "\xa0", "\u3000", "\u180e", "\u200d", "\0", "\x04", "\x85", "\ufffd"],
+    *[" ", " ", " ", "  ", "\t", "\xa0", "\u3000", "\u180e", "\u200d", "\x04", "\x85", "\ufffd"],
     *[".", ",", "!?", "##", "<|", "_", "\xe9", "e\u0301", "\u0323", "\u0130", "\u03a3", "\u1112\u1161"],
     *["\u4e2d\u6587", "\u0928\u092e\u0938\u094d\u0924\u0947", "\U0001f469\u200d\U0001f52c", "a" * 101],
 ]
@@ -49,7 +51,9 @@ def reference(model: str) -> Any:
 def sweep(stride: int) -> Iterator[str]:
     """Each character beside letters, digits, spaces and a contraction."""
     codes = range(0, 0x110000, stride)
-    characters = [chr(code) for code in codes if code != ord("\n") and not 0xD800 <= code < 0xE000]
+    characters = [
+        chr(code) for code in codes if chr(code) not in NOT_IN_A_LINE and not 0xD800 <= code < 0xE000
+    ]
     for start in range(0, len(characters), 16):
         yield "".join(f"a{c}b  {c} 1{c}'s " for c in characters[start : start + 16])
 
@@ -58,8 +62,7 @@ def mixed(special: list[str], count: int) -> Iterator[str]:
     choices = random.Random(0).choices
     fragments = FRAGMENTS + special + [token[:-1] for token in special]
     for index in range(count):
-        # A line that ended in CR would be read as one that ends in CRLF.
-        yield "".join(choices(fragments, k=index % 40)).rstrip("\r")
+        yield "".join(choices(fragments, k=index % 40))
 
 
 def run_tare(program: str, model: str, lines: list[str]) -> tuple[list[bytes], float]:

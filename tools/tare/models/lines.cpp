@@ -5,6 +5,8 @@
 #include <tare/data/text.h>
 #include <tare/models/encoder.h>
 
+#include <nlohmann/json.hpp>
+
 #include "base/fail.h"
 #include "cli/json_line.h"
 #include "files/files.h"
@@ -41,11 +43,14 @@ int tokenize(int argc, char** argv) {
     for (const data::Sample& line : lines) {
       const models::Ids ids = tokenizer.encode(data::to_text(line.inputs), encoding);
       if (command.json) {
-        cli::print_json({{"ids", ids}, {"decoded", tokenizer.decode(ids)}});
+        // Not print_json(), which would take several times as long as the tokenizer.
+        fmt::print("{{\"ids\":[{}],\"decoded\":{}}}\n", fmt::join(ids, ","),
+                   nlohmann::json(tokenizer.decode(ids)).dump(-1, ' ', true));
       } else {
         fmt::print("{}\n", fmt::join(ids, " "));
       }
     }
+    if (std::fflush(stdout) != 0) fail<FileError>("the output could not be written");
     return 0;
   });
 }
