@@ -75,9 +75,10 @@ class Package(unittest.TestCase):
         )
         for path in back_ends:
             found = run("ldd", "--function-relocs", path)
-            self.assertRegex(found, f"libtare.so.* => {self.prefix}")
+            if path.name != "libtare_hub.so":  # It calls nothing in the library.
+                self.assertRegex(found, f"libtare.so.* => {self.prefix}")
             self.assertNotIn("undefined symbol", found)
-        self.assertNotRegex(run("ldd", self.library), "cuda|cudnn|cublas|mpi")
+        self.assertNotRegex(run("ldd", self.library), "cuda|cudnn|cublas|mpi|curl")
 
     def test_the_inside_of_the_library_is_not_exported(self):
         exported = symbols(self.library, "--dynamic")
