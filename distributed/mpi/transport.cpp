@@ -101,6 +101,8 @@ class Mpi final : public Transport {
         start_swap(peer, {in + peer * part, operands.bytes_to(peer, collective)},
                    {out + peer * part, operands.bytes_from(peer, collective)}, requests);
       }
+      for (std::size_t i = 0; i < collective.counts.size(); ++i)
+        start_on_parts(collective, operands, i, peer, requests);
     }
     wait_for(requests, world_, patience);
   }
@@ -121,6 +123,28 @@ class Mpi final : public Transport {
     int has_ended = 0;
     MPI_Finalized(&has_ended);
     if (has_ended == 0) MPI_Finalize();
+  }
+
+  /// What concerns one tensor and one peer.
+  void start_on_parts(const Collective& collective, const Communicator::Operands& operands, std::size_t i,
+                      int peer, Requests& requests) {
+    const std::size_t each = size_of(collective.dtype);
+    const auto part_of = [&](void* whole, int owner) {
+      const Shard part = owned_part(collective.counts[i], owner, ranks_);
+      return std::span(static_cast<std::byte*>(whole) + part.first * each, part.count * each);
+    };
+    if (collective.kind == Kind::gather_parts) {
+      const auto sent = part_of(operands.inputs[i], rank_), received = part_of(operands.outputs[i], peer);
+      if (sent.data() != received.data()) start_swap(peer, sent, received, requests);
+      return;
+    }
+    const auto terms = part_of(operands.inputs[i], peer);
+    auto* sums = static_cast<std::byte*>(operands.outputs[i]);
+    in_pieces(terms.size(), [&](std::size_t at, int bytes) {
+      MPI_Ireduce(peer == rank_ && terms.data() == sums ? MPI_IN_PLACE : &terms[at],
+                  peer == rank_ ? sums + at : nullptr, bytes / static_cast<int>(each),
+                  summed_type(collective.dtype), MPI_SUM, peer, world_, &requests.emplace_back());
+    });
   }
 
   void start_swap(int peer, std::span<const std::byte> sent, std::span<std::byte> received,

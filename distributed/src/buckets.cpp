@@ -16,6 +16,10 @@ constexpr std::size_t first_bucket_bytes = std::size_t{1} << 20U;
 
 }  // namespace
 
+// A pass within this one gives whole gradients.
+GradientBuckets::GradientBuckets(std::size_t bucket_bytes)
+    : bucket_bytes_(bucket_bytes), wants_parts_(std::exchange(this_replica()->wants_gradient_parts, false)) {}
+
 GradientBuckets::~GradientBuckets() {
   if (started_.empty()) return;
   try {  // The pass has failed, and the buckets must not be reused while they are still being summed.
@@ -49,46 +53,78 @@ void GradientBuckets::on_complete(const Tensor& variable, Tensor& gradient) {
     return;
   }
   const DType dtype = gradient.dtype();
+  if (dtype != compute_type(dtype)) widened_.emplace_back(&gradient, dtype);
   gradient = gradient.to(compute_type(dtype));
+  const bool in_parts =
+      wants_parts_ && dtype == gradient.dtype() && is_worth_sharding(gradient.elements(), replica_count());
+  const auto sum = static_cast<Sum>(in_parts);
+  Bucket& bucket = open_[static_cast<int>(sum)];
   const std::size_t bytes = spec_of(gradient).bytes();
-  const std::size_t most = bucket_bytes_;
   // A large gradient is a bucket by itself, and so is not copied.
-  if (started_members_ < members_.size() &&
-      (open_bytes_ + bytes > most || members_.back().gradient->dtype() != gradient.dtype())) {
-    start_bucket();
-  }
-  members_.push_back({&gradient, dtype});
+  if (bucket.bytes > 0 &&
+      (bucket.bytes + bytes > bucket_bytes_ || bucket.gradients.back()->dtype() != gradient.dtype()))
+    start(sum, false);
+  bucket.gradients.push_back(&gradient);
+  bucket.bytes += bytes;
+  if (in_parts) parted_.push_back(variable);
   fingerprint_ = 31 * fingerprint_ + TensorImpl::of(variable).mirror_number;
-  open_bytes_ += bytes;
-  if (open_bytes_ >= (started_.empty() ? std::min(first_bucket_bytes, most) : most)) start_bucket();
+  if (bucket.bytes >= (has_started_ ? bucket_bytes_ : std::min(first_bucket_bytes, bucket_bytes_)))
+    start(sum, false);
 }
 
-void GradientBuckets::start_bucket() {
-  const std::span<const Member> open = std::span(members_).subspan(started_members_);
-  if (open.empty()) return;
+void GradientBuckets::start(Sum sum, bool is_last) {
+  const Bucket bucket = std::exchange(open_[static_cast<int>(sum)], {});
+  if (bucket.gradients.empty()) return;
+  const std::string label =
+      text("for {} gradients (set {:04x})", bucket.gradients.size(), fingerprint_ % 65521);
+  sum == Sum::parts ? start_parts(bucket, label, is_last) : start_whole(bucket, label);
+  has_started_ = true;
+}
+
+void GradientBuckets::start_whole(const Bucket& bucket, const std::string& label) {
   const OwnerScope owner(nullptr, memory::Kind::gradient);
-  Tensor bucket = *open[0].gradient;
-  if (open.size() > 1) {
-    const DType dtype = bucket.dtype();
-    bucket = empty({static_cast<std::int64_t>(open_bytes_ / size_of(dtype))}, like(bucket));
+  Tensor flat = *bucket.gradients[0];
+  if (bucket.gradients.size() > 1) {
+    const DType dtype = flat.dtype();
+    flat = empty({static_cast<std::int64_t>(bucket.bytes / size_of(dtype))}, like(flat));
     std::int64_t offset = 0;
-    for (const Member& member : open) {
-      TensorSpec place = TensorSpec::dense(member.gradient->shape(), dtype);
+    for (Tensor* gradient : bucket.gradients) {
+      TensorSpec place = TensorSpec::dense(gradient->shape(), dtype);
       place.offset = std::exchange(offset, offset + place.shape.elements());
-      *member.gradient = alias(bucket, place).copy_from(*member.gradient);
+      *gradient = alias(flat, place).copy_from(*gradient);
     }
   }
-  start_all_reduce(started_.emplace_back(bucket),
-                   text("for {} gradients (set {:04x})", open.size(), fingerprint_ % 65521));
-  started_members_ = members_.size();
-  open_bytes_ = 0;
+  start_all_reduce(started_.emplace_back(flat), label);
+}
+
+void GradientBuckets::start_parts(const Bucket& bucket, const std::string& label, bool is_last) {
+  if (!is_last) finish_started();  // That frees the bucket before.
+  Tensors wholes, parts;
+  for (Tensor* gradient : bucket.gradients) {
+    const OwnerScope owner(TensorImpl::of(*gradient).storage->owner().layer, memory::Kind::gradient);
+    const Tensor& whole = wholes.emplace_back(set_from_shard(with_labels(*gradient, {}), false));
+    const Tensor within = owned_part_of(whole);
+    // Nothing needs the memory of the last bucket any more, so it is summed in place.
+    *gradient = parts.emplace_back(is_last ? within : empty(within.shape(), like(within)));
+  }
+  started_.insert(started_.end(), wholes.begin(), wholes.end());
+  if (!is_last) started_.insert(started_.end(), parts.begin(), parts.end());
+  start_summing_parts(wholes, parts, label);
+}
+
+void GradientBuckets::finish_started() {
+  if (!started_.empty()) finish_collectives(started_);
+  started_.clear();
 }
 
 void GradientBuckets::finish() {
-  start_bucket();
-  if (!started_.empty()) finish_collectives(started_);
-  started_.clear();
-  for (const auto& [gradient, dtype] : members_) *gradient = gradient->to(dtype);
+  start(Sum::parts, true);
+  start(Sum::whole, true);
+  finish_started();
+  for (const auto& [gradient, dtype] : widened_) *gradient = gradient->to(dtype);
+  for (const Tensor& variable : parted_) {
+    if (Tensor& earlier = gradient_of(variable); earlier.defined()) earlier = owned_part_of(earlier);
+  }
 }
 
 }  // namespace tare

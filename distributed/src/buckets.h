@@ -2,6 +2,10 @@
 //
 // Small gradients are copied into a flat bucket and become views of it, so that one collective carries many.
 // A bucket starts as soon as it is full. The first is small, so that it starts early.
+//
+// For an optimizer that is sharded, the large ones fill buckets of their own, without being copied. A replica
+// keeps only its part of their sums, so no more than two such buckets exist at once. See Note [Sharded
+// updates].
 #pragma once
 
 #include "autograd/node.h"
@@ -10,7 +14,7 @@ namespace tare {
 
 class GradientBuckets final : public GradientHook {
  public:
-  explicit GradientBuckets(std::size_t bucket_bytes) : bucket_bytes_(bucket_bytes) {}
+  explicit GradientBuckets(std::size_t bucket_bytes);
   ~GradientBuckets() override;
   GradientBuckets(const GradientBuckets&) = delete;
   GradientBuckets& operator=(const GradientBuckets&) = delete;
@@ -22,18 +26,24 @@ class GradientBuckets final : public GradientHook {
   void finish() override;
 
  private:
-  struct Member {
-    Tensor* gradient;
-    DType dtype;
+  struct Bucket {
+    std::vector<Tensor*> gradients;
+    std::size_t bytes = 0;
   };
+  enum class Sum : bool { whole, parts };
 
-  void start_bucket();
+  void start(Sum sum, bool is_last);
+  void start_whole(const Bucket& bucket, const std::string& label);
+  void start_parts(const Bucket& bucket, const std::string& label, bool is_last);
+  void finish_started();
 
   std::size_t bucket_bytes_;
-  std::vector<Member> members_;
-  std::size_t started_members_ = 0;
-  std::size_t open_bytes_ = 0;
+  bool wants_parts_;
+  std::array<Bucket, 2> open_;  // For each kind of sum.
+  std::vector<std::pair<Tensor*, DType>> widened_;
+  Tensors parted_;                 // Variables.
   std::uint64_t fingerprint_ = 0;  // Of the variables so far, so that replicas cannot sum different ones.
+  bool has_started_ = false;
   Tensors started_;
 };
 

@@ -5,7 +5,7 @@
 #include "base/thread_state.h"
 #include "buckets.h"
 #include "replica/collectives.h"
-#include "replica/context.h"
+#include "replica/holders.h"
 #include "replica/rank_tensors.h"
 #include "tensor/impl.h"
 #include "tensor/tracer.h"
@@ -87,6 +87,10 @@ struct Imagined {
   std::map<std::shared_ptr<Storage>, std::shared_ptr<Storage>> blocks;
   std::map<std::shared_ptr<TensorImpl>, std::shared_ptr<TensorImpl>> copies;
 };
+
+bool is_updated_in_parts(const std::shared_ptr<Mirror>& mirror) {
+  return mirror->source_storage->is_updated_in_parts && mirror->source_storage->has_memory();
+}
 
 void detach_from_source(const std::shared_ptr<Mirror>& mirror) {
   if (const auto source = mirror->source.lock()) std::erase(source->mirrors, mirror);
@@ -257,6 +261,7 @@ void Mirrors::agree_on_changes() {
 
 void Mirrors::before_run() {
   const std::lock_guard lock(mirrors_mutex);
+  has_caught_up_ = false;
   if (ranks_.are_several()) agree_on_changes();
   for (const std::shared_ptr<Mirror>& mirror : living()) {
     const auto source = mirror->source.lock();
@@ -280,12 +285,37 @@ void Mirrors::before_run() {
   for (auto& seen : seen_) std::erase_if(seen, [](const auto& entry) { return entry.second.expired(); });
 }
 
-void Mirrors::catch_up(int replica) const {
+void Mirrors::catch_up(int replica) {
   for (const std::shared_ptr<Mirror>& mirror : behind_) {
     TensorImpl& own = *mirror->copies[replica].impl;
     if (mirror->may_differ) broadcast_from(mirror->home, bytes_of(own.storage));
     if (mirror->new_gradient.defined())
       own.grad = gradient_on(devices_[replica], first_id_ + replica, mirror->new_gradient);
+  }
+  if (std::ranges::none_of(behind_, is_updated_in_parts)) return;
+  backend(devices_[replica]).stream().synchronize();
+  this_replica()->group->meet(replica, "the end of a broadcast of weights");
+  has_caught_up_ = true;
+}
+
+void Mirrors::collect_parts(int stalled) {
+  const std::unique_lock lock(mirrors_mutex, std::try_to_lock);
+  if (!lock) return;  // The replica that has stalled holds it, and so has not come to an update.
+  const auto hangs = [&](int replica) { return replica == stalled && !devices_[replica].is_cpu(); };
+  const HostWork work;
+  for (const std::shared_ptr<Mirror>& mirror : living()) {
+    if (!is_updated_in_parts(mirror) || hangs(mirror->home) || (mirror->may_differ && !has_caught_up_))
+      continue;
+    for (int replica = 0; replica < std::ssize(devices_); ++replica) {
+      const auto part_on = [&](int holder) {
+        const TensorImpl& copy = *mirror->copies[holder].impl;
+        const Shard part = owned_part(copy.spec.shape.elements(), replica, static_cast<int>(devices_.size()));
+        return TensorImpl::make(copy.storage,
+                                {copy.spec.dtype, {part.count}, {1}, copy.spec.offset + part.first});
+      };
+      if (replica != mirror->home && !hangs(replica))
+        part_on(mirror->home).copy_from(part_on(replica).to(Device::cpu()));
+    }
   }
 }
 

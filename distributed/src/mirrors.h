@@ -35,7 +35,7 @@ class Mirrors {
   /// Its copy of `source`, or null if that needs none.
   const std::shared_ptr<TensorImpl>* copy_of(const std::shared_ptr<TensorImpl>& source, int replica);
   /// At the start of a run. It is a collective if anything is out of date.
-  void catch_up(int replica) const;
+  void catch_up(int replica);
   /// At its end, among ranks: whether all have made the same writes.
   void compare_writes();
   /// For a variable that is the replica's alone, so that a failure clears its gradient like the others.
@@ -45,6 +45,9 @@ class Mirrors {
 
   void before_run();
   void after_run(bool succeeded);
+  /// After collectives were aborted, perhaps between an update and the gathering of its parts: gives each
+  /// home the parts of the other replicas. The GPU of `stalled` is left alone.
+  void collect_parts(int stalled);
   /// Frees the copies of a replica that will not run again.
   void release(int replica);
 
@@ -66,6 +69,7 @@ class Mirrors {
   Ranks& ranks_;
   std::int64_t made_ = 0;
   bool ranks_wrote_alike_ = true;
+  std::atomic<bool> has_caught_up_ = false;
   std::vector<std::weak_ptr<Mirror>> all_;  // Their sources own them.
   std::vector<std::shared_ptr<Mirror>> behind_;
   /// For each replica, so that it needs no lock.

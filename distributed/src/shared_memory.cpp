@@ -40,8 +40,10 @@ class SharedMemory final : public Communicator {
     switch (collective.kind) {
       case Kind::all_reduce:
       case Kind::reduce_scatter:
+      case Kind::sum_parts:
         with_compute_type(collective.dtype, [&]<class T>(T) { sum<T>(replica, collective); });
         break;
+      case Kind::gather_parts: gather_parts(replica, collective); break;
       case Kind::broadcast:
         if (replica != collective.root) fetch(collective.root, 0, 0);
         break;
@@ -51,24 +53,59 @@ class SharedMemory final : public Communicator {
     }
   }
 
+  /// Each hands out its own parts, which are still in its cache.
+  void gather_parts(int replica, const Collective& collective) const {
+    const std::size_t each = size_of(collective.dtype);
+    for (std::size_t i = 0; i < collective.counts.size(); ++i) {
+      const Shard own = owned_part(collective.counts[i], replica, replicas());
+      const auto* from = static_cast<const std::byte*>(posted_[replica].inputs[i]) + own.first * each;
+      for (const Operands& peer : posted_) {
+        std::byte* to = static_cast<std::byte*>(peer.outputs[i]) + own.first * each;
+        if (to == from) continue;
+        parallel_for(own.count, 1, [&](std::int64_t first, std::int64_t last) {
+          std::memcpy(to + first * each, from + first * each, (last - first) * each);
+        });
+      }
+    }
+  }
+
   template <class T>
   void sum(int replica, const Collective& collective) const {
-    const bool for_all = collective.kind == Kind::all_reduce;
-    const Shard own =
-        Shard::of(for_all ? collective.count : collective.count * replicas(), replica, replicas());
+    const auto to_own_output = [&](std::size_t i) {
+      return
+          [out = static_cast<T*>(posted_[replica].outputs[i])](
+              const T* total, std::int64_t at, std::int64_t count) { std::copy_n(total, count, out + at); };
+    };
+    if (collective.kind == Kind::sum_parts) {
+      for (std::size_t i = 0; i < collective.counts.size(); ++i)
+        sum_stretch<T>(i, owned_part(collective.counts[i], replica, replicas()), to_own_output(i));
+    } else if (collective.kind == Kind::reduce_scatter) {
+      sum_stretch<T>(0, Shard::of(collective.count * replicas(), replica, replicas()), to_own_output(0));
+    } else {
+      const Shard own = Shard::of(collective.count, replica, replicas());
+      sum_stretch<T>(0, own, [&](const T* total, std::int64_t at, std::int64_t count) {
+        for (const Operands& peer : posted_)
+          std::copy_n(total, count, static_cast<T*>(peer.output) + own.first + at);
+      });
+    }
+  }
+
+  /// Of all replicas' input number `i`. `put` gets the sums a tile at a time, with their place in the
+  /// stretch.
+  template <class T, class Put>
+  void sum_stretch(std::size_t i, const Shard& own, const Put& put) const {
     constexpr std::int64_t tile = 1024;
     parallel_for(ceil_div(own.count, tile), tile * replicas(), [&](std::int64_t first, std::int64_t last) {
       for (std::int64_t at = first * tile; at < last * tile; at += tile) {
         const std::int64_t count = std::min(tile, own.count - at);
+        const auto terms_of = [&](int from) {
+          return static_cast<const T*>(posted_[from].inputs[i]) + own.first + at;
+        };
         T total[tile];
-        std::copy_n(static_cast<const T*>(posted_[0].input) + own.first + at, count, total);
-        for (int from = 1; from < replicas(); ++from) {
-          const T* term = static_cast<const T*>(posted_[from].input) + own.first + at;
-          for (std::int64_t i = 0; i < count; ++i) total[i] += term[i];
-        }
-        if (!for_all) std::copy_n(total, count, static_cast<T*>(posted_[replica].output) + at);
-        for (int to = 0; for_all && to < replicas(); ++to)
-          std::copy_n(total, count, static_cast<T*>(posted_[to].output) + own.first + at);
+        std::transform(terms_of(0), terms_of(0) + count, terms_of(1), total, std::plus());
+        for (int from = 2; from < replicas(); ++from)
+          std::transform(total, total + count, terms_of(from), total, std::plus());
+        put(total, at, count);
       }
     });
   }

@@ -5,6 +5,7 @@
 #include <future>
 
 #include "base/fail.h"
+#include "base/log.h"
 #include "base/thread_state.h"
 #include "device/account.h"
 #include "device/backend.h"
@@ -71,6 +72,12 @@ void Team::break_up(int stalled) {
   aborted.wait_for(grace) == std::future_status::ready ? aborting.join() : aborting.detach();
   wait_until_idle(grace, stalled);
   group_->is_retired = true;
+  try {
+    group_->mirrors.collect_parts(stalled);
+  } catch (const DeviceError& error) {  // The caller has the error that came first.
+    write_log(LogLevel::warning,
+              text("the weights may hold only a part of the last update: {}", error.what()));
+  }
   dismiss();
 }
 

@@ -45,6 +45,7 @@
 #include <tare/nn/layers.h>
 #include <tare/nn/lora.h>
 #include <tare/nn/normalization.h>
+#include <tare/nn/quantize.h>
 #include <tare/nn/recurrent.h>
 #include <tare/nn/rotary.h>
 #include <tare/nn/runs.h>

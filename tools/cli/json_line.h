@@ -12,7 +12,7 @@ using JsonObject = std::vector<JsonField>;
 
 struct JsonField {
   std::string name;
-  std::variant<std::int64_t, double, std::string, std::vector<std::int64_t>, JsonObject,
+  std::variant<bool, std::int64_t, double, std::string, std::vector<std::int64_t>, JsonObject,
                std::vector<JsonObject>>
       value;
 };

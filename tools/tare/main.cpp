@@ -11,11 +11,9 @@
 using namespace tare;
 
 int main(int argc, char** argv) {
-  const std::map<std::string, int (*)(int, char**)> with_own_flags{{"tokenize", tool::tokenize},
-                                                                   {"generate", tool::generate},
-                                                                   {"embed", tool::embed},
-                                                                   {"classify", tool::classify},
-                                                                   {"finetune", tool::finetune}};
+  const std::map<std::string, int (*)(int, char**)> with_own_flags{
+      {"tokenize", tool::tokenize}, {"generate", tool::generate}, {"embed", tool::embed},
+      {"classify", tool::classify}, {"finetune", tool::finetune}, {"plan", tool::plan}};
   if (argc > 1 && with_own_flags.contains(argv[1])) return with_own_flags.at(argv[1])(argc - 1, argv + 1);
 
   std::vector<std::string> command;
@@ -28,7 +26,7 @@ int main(int argc, char** argv) {
       "doctor: list the devices and libraries, and check each GPU against the CPU\n"
       "inspect FILE: show what the readers see in a file\n"
       "runs DIR: compare the runs that were logged there\n"
-      "tokenize, generate, embed, classify, finetune: use a published model; each has its own --help");
+      "tokenize, generate, embed, classify, finetune, plan: use a published model; each has its own --help");
   line.flag("--json", json, "Print each finding or run, or the file's report, as one line of JSON");
   line.option("--sort", sort_by, "SCORE", "For runs: sort by its best value (default: val_loss, else loss)");
   line.choice("--mode", mode, {"auto", "min", "max"}, "For runs: which end of that score is best");
@@ -53,6 +51,6 @@ int main(int argc, char** argv) {
       return tool::inspect(command[1], reading, json) ? 0 : 1;
     throw ValueError(
         "give one command: tare doctor, tare inspect FILE, or tare runs DIR; or first tokenize, generate, "
-        "embed, classify or finetune");
+        "embed, classify, finetune or plan");
   });
 }

@@ -31,9 +31,14 @@ constexpr NamedPass passes[] = {
      [](Program& program, const MemoryPolicy& policy) {
        if (policy.tiles) cut_into_tiles(program);
      }},
+    {"product_sums", always<sum_products_in_place>},
     {"conv_pool", always<skip_spreading>},
     {"recompute", always<recompute_cheap_values>},
     {"fuse", always<fuse>},
+    {"early_updates",
+     [](Program& program, const MemoryPolicy& policy) {
+       if (policy.early_updates) update_early(program);
+     }},
     {"batch", always<batch_calls>},
     {"early_checks", always<check_early>},
     {"epilogues", always<join_epilogues>},

@@ -35,6 +35,8 @@ void find_losses_once(Program& program);
 void cut_into_tiles(Program& program);
 void skip_spreading(Program& program);
 void recompute_cheap_values(Program& program);
+void sum_products_in_place(Program& program);
+void update_early(Program& program);
 void check_early(Program& program);
 void join_epilogues(Program& program);
 /// Turns element-wise instructions that feed one another, and sums of their results, into one Fused op.

@@ -15,8 +15,9 @@ struct MemoryPolicy {
   bool recomputes = false;
   bool offloads = false;
   int tightness = 0;
-  bool tiles = false;         ///< The largest tensors are cut into some, which are recomputed one by one.
-  bool small_chunks = false;  ///< A GPU takes logits in chunks as small as the CPU's, which is slow.
+  bool tiles = false;          ///< The largest tensors are cut into some, which are recomputed one by one.
+  bool small_chunks = false;   ///< A GPU takes logits in chunks as small as the CPU's, which is slow.
+  bool early_updates = false;  ///< Each parameter is updated as soon as its gradient is complete.
 };
 
 }  // namespace tare

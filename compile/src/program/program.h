@@ -66,6 +66,7 @@ struct Program {
 
   std::vector<Buffer> buffers;
   std::vector<Instruction> instructions;
+  bool has_early_updates = false;  ///< Some parameter is written before its backward pass is over.
 };
 
 /// The instructions that first and last touch a buffer. Both are -1 if none does.

@@ -2,6 +2,7 @@
 
 #include <tare/core/autograd.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "base/fail.h"
@@ -57,6 +58,9 @@ std::string difference(const Tensor& compiled, const Tensor& eager) {
 }  // namespace
 
 void run_both_ways(CompiledProgram& compiled, Trace& trace, Arena& arena) {
+  const auto has_other_effects = [](const Instruction& each) { return !each.op->traits().repeatable; };
+  if (std::ranges::any_of(compiled.executable().program().instructions, has_other_effects))
+    return compiled.run(trace.bindings(), arena);
   const Scoped<BatchSplit*> no_part_of_the_step(this_thread.split, nullptr);
   const Tensors targets = targets_of(trace), before = copies_of(targets);
   compiled.run(trace.bindings(), arena);

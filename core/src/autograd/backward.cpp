@@ -1,6 +1,7 @@
 // Walking the graph. Nodes run from the newest to the oldest, so each has all its gradients when its turn
 // comes, and the order, and with it the rounding, is always the same. Variables change only when the whole
 // walk succeeded.
+#include <algorithm>
 #include <deque>
 #include <map>
 #include <tuple>
@@ -55,16 +56,19 @@ void accumulate(Tensor& total, Tensor part) {
   }
 }
 
-/// For the gradient of a range of the tensor that `edge` leads to.
-void accumulate(Tensor& total, Tensor part, const Edge& edge, const std::optional<Range>& range) {
-  if (!range) return accumulate(total, std::move(part));
+/// For what `from` gives the tensor that `edge` leads to, which may be the gradient of only a range or some
+/// rows.
+void accumulate(Tensor& total, Tensor part, const Edge& edge, const Node* from) {
+  if (from == nullptr || !(from->part || from->adds_rows)) return accumulate(total, std::move(part));
+  const auto add_rows = [&](const Tensor& to) { dispatch(AddRows(), {to, gradient_rows(part), part}, {to}); };
   if (!total.defined() || is_sparse(total)) {
     Tensor whole = zeros(edge.shape, like(part));
-    subview("backward", whole, *range).copy_from(part);
+    from->adds_rows ? add_rows(whole) : void(subview("backward", whole, *from->part).copy_from(part));
     return accumulate(total, std::move(whole));
   }
   if (!TensorImpl::is_sole_owner(total)) total = total.clone();
-  const Tensor place = subview("backward", total, *range);
+  if (from->adds_rows) return add_rows(total);
+  const Tensor place = subview("backward", total, *from->part);
   dispatch(addition(place), {place, part}, {place});
 }
 
@@ -133,7 +137,8 @@ class Walk {
     BackwardLog& log = BackwardLog::own();
     ++log.passes;
     if (!log.keeps_all) log.variables.clear();
-    for (auto& [variable, sum] : collected_) {
+    std::ranges::sort(collected_, {}, &Collected::last_delivery);
+    for (auto& [variable, sum, last_delivery] : collected_) {
       log.variables.emplace_back(TensorImpl::pointer(variable));
       Tensor& grad = gradient_of(variable);
       if (grad.defined() && !is_sparse(grad) && !is_sparse(sum)) {
@@ -161,6 +166,7 @@ class Walk {
   };
   struct Collected {
     Tensor variable, gradient;
+    std::size_t last_delivery = 0;
   };
 
   void run(std::string_view call, const Edge& root, const Tensor& gradient) {
@@ -183,9 +189,9 @@ class Walk {
     }
   }
 
-  void deliver(std::string_view from, const Edge& edge, Tensor gradient,
-               const std::optional<Range>& part = {}) {
+  void deliver(std::string_view from, const Edge& edge, Tensor gradient, const Node* node = nullptr) {
     if (!edge || !gradient.defined()) return;
+    const bool part = node != nullptr && node->part;
     if (are_mixed(gradient.dtype(), edge.dtype)) gradient = gradient.to(edge.dtype);
     if ((gradient.shape() != edge.shape && !is_sparse(gradient) && !part) || gradient.dtype() != edge.dtype ||
         gradient.device() != edge.device) {
@@ -194,22 +200,23 @@ class Walk {
                           edge.device);
     }
     if (const auto end = ends_.find(destination_of(edge)); end != ends_.end())
-      accumulate(end->second, gradient, edge, part);
+      accumulate(end->second, gradient, edge, node);
     if (wanted_ && !wanted_->contains(edge.node.get())) return;
     if (edge.node != nullptr) {
       Waiting& waiting = waiting_[edge.node->sequence];
       waiting.node = edge.node;
       waiting.gradients.resize(edge.node->outputs);
-      accumulate(waiting.gradients[edge.output], std::move(gradient), edge, part);
+      accumulate(waiting.gradients[edge.output], std::move(gradient), edge, node);
     } else if (edge.variable.requires_grad()) {
       const auto [place, is_new] = index_of_.try_emplace(&TensorImpl::of(edge.variable), collected_.size());
       const bool goes_on = is_new && hook_ != nullptr && hook_->adds_in_place();
       if (is_new)
         collected_.push_back(
             {edge.variable, goes_on ? std::exchange(gradient_of(edge.variable), {}) : Tensor()});
+      collected_[place->second].last_delivery = ++deliveries_;
       Tensor& total = collected_[place->second].gradient;
       gradient = rescaled(gradient, "Divide", scale_);
-      accumulate(total, std::move(gradient), edge, part);
+      accumulate(total, std::move(gradient), edge, node);
       // A variable's gradient is its own: contiguous, and safe to change in place.
       if (!is_sparse(total) && !TensorImpl::is_sole_owner(total)) total = total.clone();
     }
@@ -240,7 +247,7 @@ class Walk {
                           node.inputs.size());
     }
     for (std::size_t i = 0; i < gradients.size(); ++i)
-      deliver(node.name, node.inputs[i], std::move(gradients[i]), node.part);
+      deliver(node.name, node.inputs[i], std::move(gradients[i]), &node);
   }
 
   static Tensors call(const Node& node, const Tensors& output_gradients) {
@@ -262,6 +269,7 @@ class Walk {
   OwnerScope owner_{memory::Kind::gradient};
   std::map<std::uint64_t, Waiting> waiting_;
   std::deque<Collected> collected_;
+  std::size_t deliveries_ = 0;
   std::unordered_map<const TensorImpl*, std::size_t> index_of_;
   std::map<std::int64_t, Awaited> awaited_;
   std::unique_ptr<GradientHook> hook_ = new_hook();

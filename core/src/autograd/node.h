@@ -46,6 +46,8 @@ struct Node {
   std::vector<Edge> inputs;
   /// Of a view of part of its input. The gradient is added to that part, which costs only the part's size.
   std::optional<Range> part;
+  /// Its gradients are sparse only on their way: their rows are added to a dense one, in place.
+  bool adds_rows = false;
   Backward backward;  ///< Empty once it has run, unless the graph is retained.
 };
 
@@ -82,7 +84,8 @@ struct BackwardLog {
 
   std::int64_t passes = 0;
   std::uint64_t sequence_at_last_update = 0;
-  /// Those that the last pass gave a gradient; or all passes, while `keeps_all` is set.
+  /// Those that the last pass gave a gradient, in the order in which it completed them; or those of all
+  /// passes, while `keeps_all` is set.
   std::vector<std::weak_ptr<TensorImpl>> variables;
   bool keeps_all = false;
 };

@@ -62,15 +62,15 @@ void Storage::release() noexcept {
   discard();
   is_released_ = true;
   if (ties == nullptr) return;
-  for (const std::weak_ptr<Storage>& follower : ties->followers) {
+  for (const std::weak_ptr<Follower>& follower : ties->followers) {
     if (const auto alive = follower.lock()) alive->release();
   }
 }
 
-void Storage::add_follower(const std::shared_ptr<Storage>& follower) {
+void Storage::add_follower(const std::shared_ptr<Follower>& follower) {
   const std::lock_guard lock(ties_mutex);
   if (ties_ == nullptr) ties_ = std::make_unique<Ties>();
-  std::erase_if(ties_->followers, std::mem_fn(&std::weak_ptr<Storage>::expired));
+  std::erase_if(ties_->followers, std::mem_fn(&std::weak_ptr<Follower>::expired));
   ties_->followers.push_back(follower);
 }
 

@@ -22,11 +22,18 @@ inline std::size_t counted_bytes(Device device, OwnerTag owner, std::size_t byte
   return device.is_cpu() && owner.kind == memory::Kind::data ? 0 : round_up(bytes);
 }
 
+/// What is of no use without some block, such as a replica's copy or an optimizer's state.
+class Follower {
+ public:
+  virtual ~Follower() = default;
+  virtual void release() noexcept = 0;
+};
+
 /// A block of memory, shared by a tensor and its views.
-class Storage {
+class Storage final : public Follower {
  public:
   Storage(Device device, std::size_t bytes) : device_(device), bytes_(bytes) {}
-  ~Storage();
+  ~Storage() override;
   Storage(const Storage&) = delete;
   Storage& operator=(const Storage&) = delete;
 
@@ -40,10 +47,9 @@ class Storage {
   bool has_memory() const { return allocator_ != nullptr || borrowed_ != nullptr; }
 
   /// Frees it, and its followers, at the user's request.
-  void release() noexcept;
+  void release() noexcept override;
   bool is_released() const { return is_released_; }
-  /// For memory that is of no use without this one, such as a replica's copy or an optimizer's state.
-  void add_follower(const std::shared_ptr<Storage>& follower);
+  void add_follower(const std::shared_ptr<Follower>& follower);
 
   /// It stands for memory that a step would take. See Note [Dry runs].
   void imagine() { is_imagined_ = true; }
@@ -66,13 +72,14 @@ class Storage {
   std::atomic<bool> has_variable = false;  ///< A tensor that shows it has collected gradients.
   bool is_from_shard = false;         ///< Its values are computed from a part of a batch. See BatchSplit.
   bool is_read_only = false;          ///< It is a copy that a user may take for a view.
+  bool is_updated_in_parts = false;   ///< Each replica updates a part of it, and then gathers the others.
   int number_in_trace = -1;           ///< Given by the trace that made it.
   std::weak_ptr<ShardedTable> table;  ///< If it holds one replica's rows of that.
 
  private:
   /// What few blocks have.
   struct Ties {
-    std::vector<std::weak_ptr<Storage>> followers;
+    std::vector<std::weak_ptr<Follower>> followers;
   };
 
   void take_from(Allocator& allocator);

@@ -1,6 +1,7 @@
 // A queue of work on a device. On the CPU, work is done by the time it is queued.
 #pragma once
 
+#include <cstring>
 #include <memory>
 
 namespace tare {
@@ -32,6 +33,12 @@ class Stream {
   /// Holds back later work on this stream until `event` has passed. The host does not wait.
   virtual void wait(const Event& event) = 0;
   virtual void synchronize() = 0;
+
+  enum class Copy : bool { to_host, to_device };
+  /// Queues a copy between the device and pinned host memory.
+  virtual void copy(Copy /*direction*/, void* to, const void* from, std::size_t bytes) {
+    std::memcpy(to, from, bytes);
+  }
 };
 
 }  // namespace tare

@@ -10,11 +10,14 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <typeindex>
 
 #include "base/thread_state.h"
 
 namespace tare {
+
+class Storage;
 
 /// Of one replica. Several steps may share it, and so share the weights that it imagines.
 class DryRun {
@@ -33,6 +36,9 @@ class DryRun {
     if (known == nullptr) known = card_ ? std::make_shared<T>() : std::make_shared<T>(real);
     return *static_cast<T*>(known.get());
   }
+
+  /// The blocks that a real step would have replaced and freed by now.
+  std::set<std::shared_ptr<Storage>> replaced;
 
  private:
   std::optional<Device> card_;

@@ -83,8 +83,9 @@ class Nccl final : public Communicator {
     if (members_.size() > 1) group_.meet(replica, "the end of a launch");
 
     // An abort leaves wrong values and lets the stream go on. So the barrier before a commit ends by reading
-    // whether there was one, and the commit is skipped whole or not at all.
-    if (collective.kind == Collective::Kind::barrier) {
+    // whether there was one, and the commit is skipped whole or not at all. Gathered weights are committed
+    // too.
+    if (collective.kind == Collective::Kind::barrier || collective.kind == Collective::Kind::gather_parts) {
       check(cudaMemcpyAsync(reinterpret_cast<std::byte*>(operands.status) + status_abort_byte,
                             is_aborted_.get(), 1, cudaMemcpyHostToDevice, own.stream.get()),
             "cudaMemcpyAsync");

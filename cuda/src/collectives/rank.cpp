@@ -81,6 +81,34 @@ ncclResult_t NcclRank::all_to_all(const Collective& collective, const Communicat
   return result != ncclSuccess ? result : ended;
 }
 
+// The elements that are left over by equal parts, and belong to the last rank, need a call of their own.
+ncclResult_t NcclRank::on_parts(const Collective& collective, const Communicator::Operands& operands,
+                                cudaStream_t stream) const {
+  const NcclApi& api = nccl();
+  const std::size_t each = size_of(collective.dtype);
+  const ncclDataType_t type = summed_type(collective.dtype);
+  const int last = ranks_ - 1;
+  ncclResult_t result = api.ncclGroupStart();
+  if (result != ncclSuccess) return result;
+  for (std::size_t i = 0; i < collective.counts.size() && result == ncclSuccess; ++i) {
+    auto *in = static_cast<std::byte*>(operands.inputs[i]),
+         *out = static_cast<std::byte*>(operands.outputs[i]);
+    const auto even = static_cast<std::size_t>(owned_part(collective.counts[i], 0, ranks_).count);
+    const std::size_t bytes = even * each, rest = collective.counts[i] - even * ranks_,
+                      rest_at = bytes * ranks_;
+    const bool sums = collective.kind == Kind::sum_parts;
+    result = sums ? api.ncclReduceScatter(in, out, even, type, ncclSum, handle(), stream)
+                  : api.ncclAllGather(in + bytes * rank_, out, bytes, ncclUint8, handle(), stream);
+    if (rest == 0 || result != ncclSuccess) continue;
+    result =
+        sums ? api.ncclAllReduce(in + rest_at, rank_ == last ? out + bytes : in + rest_at, rest, type,
+                                 ncclSum, handle(), stream)
+             : api.ncclBroadcast(in + rest_at, out + rest_at, rest * each, ncclUint8, last, handle(), stream);
+  }
+  const ncclResult_t ended = api.ncclGroupEnd();
+  return result != ncclSuccess ? result : ended;
+}
+
 void NcclRank::enqueue(const Collective& collective, const Communicator::Operands& operands,
                        cudaStream_t stream) {
   const NcclApi& api = nccl();
@@ -98,6 +126,8 @@ void NcclRank::enqueue(const Collective& collective, const Communicator::Operand
       case Kind::reduce_scatter:
         return api.ncclReduceScatter(in, out, count, type, ncclSum, handle(), stream);
       case Kind::all_to_all: return all_to_all(collective, operands, stream);
+      case Kind::sum_parts:
+      case Kind::gather_parts: return on_parts(collective, operands, stream);
       case Kind::barrier: break;
     }
     std::byte* fault = reinterpret_cast<std::byte*>(operands.status) + status_fault_byte;

@@ -49,6 +49,8 @@ class NcclRank {
   void complete(std::string_view name, const Call& call);
   /// The communicator that takes calls now.
   ncclComm_t handle() const { return blocking_ != nullptr ? blocking_.load() : non_blocking_; }
+  ncclResult_t on_parts(const Collective& collective, const Communicator::Operands& operands,
+                        cudaStream_t stream) const;
   ncclResult_t all_to_all(const Collective& collective, const Communicator::Operands& operands,
                           cudaStream_t stream) const;
 

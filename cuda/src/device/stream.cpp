@@ -58,4 +58,10 @@ void CudaStream::wait(const Event& event) {
 
 void CudaStream::synchronize() { check(cudaStreamSynchronize(stream_), "cudaStreamSynchronize"); }
 
+void CudaStream::copy(Copy direction, void* to, const void* from, std::size_t bytes) {
+  const OnDevice current(device_);
+  const cudaMemcpyKind kind = direction == Copy::to_host ? cudaMemcpyDeviceToHost : cudaMemcpyHostToDevice;
+  check(cudaMemcpyAsync(to, from, bytes, kind, stream_), "cudaMemcpyAsync");
+}
+
 }  // namespace tare::cuda

@@ -41,6 +41,7 @@ class CudaStream final : public Stream {
   std::unique_ptr<Timestamp> timestamp() override;
   void wait(const Event& event) override;
   void synchronize() override;
+  void copy(Copy direction, void* to, const void* from, std::size_t bytes) override;
 
  private:
   int device_;

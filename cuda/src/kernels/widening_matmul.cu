@@ -1,5 +1,5 @@
-// float32 times 16-bit weights, which cuBLAS does not offer. A few rows read the weights where they lie. For
-// more, a tile of the weights at a time is widened in the workspace.
+// float32 times 16-bit or 8-bit weights, which cuBLAS does not offer. A few rows read the weights where they
+// lie. For more, a tile of the weights at a time is widened in the workspace.
 #include "dispatch/elementwise.h"
 #include "dispatch/registry.h"
 #include "kernels/launch.cuh"
@@ -9,6 +9,15 @@ namespace tare::cuda {
 namespace {
 
 constexpr int most_rows = 4, run_width = 8, columns_in_block = block_size / warp_size;
+
+template <class Stored>
+__device__ float weight_in(const StoredRun<Stored, run_width>& weights, int k) {
+  if constexpr (sizeof(Stored) == 1) {
+    return static_cast<float>(weights.run.each[k]) - 128;
+  } else {
+    return weights[k];
+  }
+}
 
 /// A warp takes the dot products of one row of the weights.
 template <class Stored>
@@ -28,7 +37,7 @@ __global__ void __launch_bounds__(block_size)
         if (i >= p.m) continue;
         const auto x = load_run<run_width>(a + i * p.a.leading + k);
 #pragma unroll
-        for (int j = 0; j < run_width; ++j) sums[i] += x[j] * weights[j];
+        for (int j = 0; j < run_width; ++j) sums[i] += x[j] * weight_in(weights, j);
       }
     }
 #pragma unroll
@@ -51,6 +60,7 @@ class FewRowsOnGpu final : public Kernel {
   FewRowsOnGpu(const Gemm& problem, DType weights) : problem_(problem), weights_(weights) {}
 
   void run(const Launch& launch) const override {
+    if (weights_ == uint8) return queue<std::uint8_t>(launch);
     weights_ == bfloat16 ? queue<BFloat16>(launch) : queue<Float16>(launch);
   }
 
@@ -87,8 +97,9 @@ class ByWidenedTiles final : public Kernel {
 
       const TensorSpec narrow{b.dtype, {rows, length}, {p.b.leading, 1}, b.offset};
       const TensorSpec wide = TensorSpec::dense(narrow.shape, float32);
-      tile.widen = prepare(Elementwise("to", "Identity", b.dtype, wide.shape, float32),
-                           {signature.device, {narrow}, {wide}});
+      Elementwise widen("to", b.dtype == uint8 ? "Subtract" : "Identity", float32, wide.shape, float32);
+      if (b.dtype == uint8) widen.constants[1] = Scalar(128.0);
+      tile.widen = prepare(widen, {signature.device, {narrow}, {wide}});
       Specs operands{a, p.b.transposed ? TensorSpec{float32, b.shape, {1, length}} : wide};
       if (first > 0 && !p.b.transposed) operands.push_back(c);
       tile.multiply = prepare(MatMul(op.allows_tf32), {signature.device, operands, {c}});

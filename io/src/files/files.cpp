@@ -13,6 +13,7 @@
 #include <cstdio>
 #include <map>
 #include <mutex>
+#include <utility>
 
 #include "base/fail.h"
 
@@ -35,6 +36,29 @@ void write_all(const Descriptor& file, const std::string& path, std::span<const 
     if (count < 0 && errno == EINTR) continue;
     if (count < 0) cannot("write", path);
     bytes = bytes.subspan(count);
+  }
+}
+
+void write_all_at(const Descriptor& file, const std::string& path, std::uint64_t offset,
+                  std::span<const std::byte> bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = pwrite(file.number, bytes.data(), bytes.size(), static_cast<off_t>(offset));
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) cannot("write", path);
+    bytes = bytes.subspan(count);
+    offset += count;
+  }
+}
+
+void read_all_at(const Descriptor& file, const std::string& path, std::uint64_t offset,
+                 std::span<std::byte> buffer) {
+  while (!buffer.empty()) {
+    const ssize_t count = pread(file.number, buffer.data(), buffer.size(), static_cast<off_t>(offset));
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) cannot("read", path);
+    if (count == 0) fail<FileError>("{}: the file was truncated while it was being read", path);
+    buffer = buffer.subspan(count);
+    offset += count;
   }
 }
 
@@ -82,14 +106,7 @@ SourceFile::SourceFile(std::string path)
 }
 
 void SourceFile::read(std::uint64_t offset, std::span<std::byte> buffer) const {
-  while (!buffer.empty()) {
-    const ssize_t count = pread(file_.number, buffer.data(), buffer.size(), static_cast<off_t>(offset));
-    if (count < 0 && errno == EINTR) continue;
-    if (count < 0) cannot("read", path_);
-    if (count == 0) fail<FileError>("{}: the file was truncated while it was being read", path_);
-    buffer = buffer.subspan(count);
-    offset += count;
-  }
+  read_all_at(file_, path_, offset, buffer);
 }
 
 std::shared_ptr<std::byte> SourceFile::map() const {
@@ -130,13 +147,7 @@ ReplacementFile::~ReplacementFile() {
 void ReplacementFile::write(std::span<const std::byte> bytes) const { write_all(file_, path_, bytes); }
 
 void ReplacementFile::write_at(std::uint64_t offset, std::span<const std::byte> bytes) const {
-  while (!bytes.empty()) {
-    const ssize_t count = pwrite(file_.number, bytes.data(), bytes.size(), static_cast<off_t>(offset));
-    if (count < 0 && errno == EINTR) continue;
-    if (count < 0) cannot("write", path_);
-    bytes = bytes.subspan(count);
-    offset += count;
-  }
+  write_all_at(file_, path_, offset, bytes);
 }
 
 void ReplacementFile::commit() {
@@ -146,6 +157,33 @@ void ReplacementFile::commit() {
   // This makes the new name last too. It is too late to fail, and either file is whole.
   const Descriptor folder(open((target_.parent_path() / ".").c_str(), O_RDONLY | O_CLOEXEC));
   if (folder.number >= 0) fsync(folder.number);
+}
+
+// Not every file system has O_TMPFILE. A kill just before the unlink leaves an empty file, which a sweep
+// removes.
+ScratchFile::ScratchFile(const std::string& folder) : path_(folder) {
+  sweep_now_and_then(folder);
+  constexpr std::string_view ending = ".tmp";
+  std::string name = text("{}/{}XXXXXX{}", folder, temporary_prefix(), ending);
+  file_.number = mkostemps(name.data(), ending.size(), O_CLOEXEC);
+  if (file_.number < 0) cannot("create", path_);
+  unlink(name.c_str());
+}
+
+std::uint64_t ScratchFile::grow(std::uint64_t bytes) {
+  errno = EINTR;
+  while (errno == EINTR)
+    errno = posix_fallocate(file_.number, static_cast<off_t>(size_), static_cast<off_t>(bytes));
+  if (errno != 0) cannot("grow", path_);
+  return std::exchange(size_, size_ + bytes);
+}
+
+void ScratchFile::read(std::uint64_t offset, std::span<std::byte> buffer) const {
+  read_all_at(file_, path_, offset, buffer);
+}
+
+void ScratchFile::write(std::uint64_t offset, std::span<const std::byte> bytes) const {
+  write_all_at(file_, path_, offset, bytes);
 }
 
 GrowingFile::GrowingFile(std::string path)

@@ -64,6 +64,23 @@ class ReplacementFile {
   Descriptor file_{-1};
 };
 
+/// Space in a folder for what only this process needs. It has no name, so it goes with the process, however
+/// that ends. Several threads may read and write at once.
+class ScratchFile {
+ public:
+  explicit ScratchFile(const std::string& folder);
+
+  /// Takes the space on the disk now, and returns where it starts.
+  std::uint64_t grow(std::uint64_t bytes);
+  void read(std::uint64_t offset, std::span<std::byte> buffer) const;
+  void write(std::uint64_t offset, std::span<const std::byte> bytes) const;
+
+ private:
+  std::string path_;
+  Descriptor file_{-1};
+  std::uint64_t size_ = 0;
+};
+
 /// For a log. Each write() reaches the system at once.
 class GrowingFile {
  public:

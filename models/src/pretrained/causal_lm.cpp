@@ -15,13 +15,14 @@ std::shared_ptr<const Decoder> decoder_for(const Origin& origin) {
 }  // namespace
 
 CausalLM::CausalLM(const Repository& model, const ModelOptions& options)
-    : CausalLM(std::make_shared<Origin>(model, options.dropout)) {}
+    : CausalLM(std::make_shared<Origin>(model, options)) {}
 
 CausalLM::CausalLM(const std::shared_ptr<Origin>& origin) : CausalLM(origin, decoder_for(*origin)) {}
 
 CausalLM::CausalLM(const std::shared_ptr<Origin>& origin, std::shared_ptr<const Decoder> decoder)
     : Model(*decoder, origin), decoder_(std::move(decoder)) {
-  if (const auto path = origin->base.find(generation_file)) origin->generation_config.emplace(*path);
+  if (const auto path = origin->options.config_only ? std::nullopt : origin->base.find(generation_file))
+    origin->generation_config.emplace(*path);
   origin->open_weights();
   origin->load(*this, *decoder_);
 }

@@ -74,7 +74,7 @@ void check_labels(const std::vector<std::string>& labels) {
 }  // namespace
 
 Encoder::Encoder(const Repository& model, const ModelOptions& options)
-    : Encoder(std::make_shared<Origin>(model, options.dropout)) {}
+    : Encoder(std::make_shared<Origin>(model, options)) {}
 
 Encoder::Encoder(const std::shared_ptr<Origin>& origin) : Encoder(origin, encoder_for(*origin)) {}
 
@@ -103,10 +103,11 @@ struct Classifier::Layers final : Bert {
                          origin.repository.name());
     write_labels(origin.config, labels);
     problem = origin.config.get<std::string>("problem_type", "");
-    add_head(origin.weights);
+    add_head(origin);
     const std::string& name = s.names.head_hidden;
     const bool is_adapted =
-        origin.adapter_weights && origin.adapter_weights->find(name + ".weight", layout) != nullptr;
+        origin.options.config_only ||
+        (origin.adapter_weights && origin.adapter_weights->find(name + ".weight", layout) != nullptr);
     if (replaced.empty() && !is_adapted && std::ranges::count(layout.fresh, name) > 0)
       refuse<FileError>("{}: its head was trained on a layer '{}' that its files lack",
                         origin.repository.name(), name);
@@ -125,11 +126,12 @@ struct Classifier::Layers final : Bert {
     }
   }
 
-  void add_head(const StoredWeights& base) {
+  void add_head(const Origin& origin) {
     const auto layer = [&](const std::string& name, std::int64_t units, const nn::Activation& activation) {
-      const nn::TensorInfo* given = base.find(name + ".weight", layout);
-      const bool is_fresh = given == nullptr || given->shape != Shape{units, s.width},
-                 is_pooler = name.starts_with(prefix);
+      const nn::TensorInfo* given = origin.weights.find(name + ".weight", layout);
+      const bool is_pooler = name.starts_with(prefix);
+      const bool is_fresh =
+          origin.options.config_only ? !is_pooler : given == nullptr || given->shape != Shape{units, s.width};
       if (is_fresh) layout.fresh.push_back(name);
       const std::string whole = is_pooler ? name : name.substr(0, name.find('.'));
       const bool is_trained = is_fresh || !is_pooler;
@@ -155,7 +157,9 @@ struct Classifier::Layers final : Bert {
 };
 
 Classifier::Classifier(const Repository& model, const ClassifierOptions& options)
-    : Classifier(std::make_shared<Origin>(model, options.dropout), options.labels) {}
+    : Classifier(std::make_shared<Origin>(
+                     model, ModelOptions{options.dropout, options.quantize, options.config_only}),
+                 options.labels) {}
 
 Classifier::Classifier(const std::shared_ptr<Origin>& origin, const std::vector<std::string>& labels)
     : Classifier(origin, std::make_shared<const Layers>(*origin, labels)) {}

@@ -1,5 +1,7 @@
 #include "pretrained/origin.h"
 
+#include <tare/nn/quantize.h>
+
 #include <filesystem>
 
 namespace tare::models {
@@ -44,13 +46,15 @@ std::string fetch_weights(const Repository& model) {
 
 }  // namespace
 
-Origin::Origin(const Repository& model, std::optional<double> dropout)
-    : repository(model),
+Origin::Origin(const Repository& model, const ModelOptions& options)
+    : options(options),
+      repository(model),
       adapter_config(config_in(model, adapter_config_file)),
       base(base_repository(model, adapter_config)),
       config(base.file(config_file)),
       base_name(std::filesystem::is_directory(base.name()) ? std::filesystem::canonical(base.name()).string()
                                                            : base.name()) {
+  const std::optional<double> dropout = options.dropout;
   if (dropout && !(*dropout >= 0 && *dropout < 1))
     refuse<ValueError>("got a dropout of {}, expected at least 0 and below 1", *dropout);
   config.forced_dropout = dropout;
@@ -77,7 +81,7 @@ void Origin::require(Kind wanted) const {
 }
 
 void Origin::open_weights() {
-  weights = StoredWeights(fetch_weights(base), "");
+  if (!options.config_only) weights = StoredWeights(fetch_weights(base), "");
   if (adapter_config)
     adapter_weights.emplace(repository.file(adapter_weights_file), std::string(adapter_prefix) + '.');
 }
@@ -87,6 +91,17 @@ void Origin::load(Model& model, const Network& network, const std::vector<std::s
   max_positions = network.max_positions;
   model.summary({1, 1},
                 int64);  // The layers learn their shapes, so that the file is checked against the config.
+  if (options.quantize) {
+    model.freeze();
+    for (const std::string& layer : layout.trained) model.unfreeze(layer);
+    nn::quantize(model);
+  }
+  if (options.config_only) {
+    const auto type = config.get("dtype", config.get<std::string>("torch_dtype", ""));
+    nn::assume_weights(model, type == "bfloat16" ? bfloat16 : type == "float16" ? float16 : float32);
+    if (adapter_config) load_adapter(model, *this, replaced);
+    return;
+  }
   load_options = weights.options_for(model, layout);
   for (const auto& layers : {layout.fresh, replaced})
     std::ranges::copy(contents_of(layers), std::back_inserter(load_options.skip));

@@ -40,13 +40,13 @@ struct Origin {
   enum class Kind : bool { encoder, decoder };
 
   /// Reads the configs, but fetches no weights.
-  Origin(const Repository& model, std::optional<double> dropout);
+  Origin(const Repository& model, const ModelOptions& options);
   static Origin& of(const Model& model) { return *model.origin_; }
 
   /// A ValueError if it is not of a known family.
   Kind kind() const;
   void require(Kind wanted) const;
-  /// Fetches the weights, and reads their headers.
+  /// Fetches the weights, and reads their headers. With `config_only` it has only those of an adapter.
   void open_weights();
   /// Into `model`, which has the layers of `network`. `replaced` are layers of the files that it does not
   /// take.
@@ -54,6 +54,7 @@ struct Origin {
   /// The adapter's own if it has one.
   const Tokenizer& load_tokenizer();
 
+  ModelOptions options;
   Repository repository;
   std::optional<Config> adapter_config;
   Repository base;  ///< Another than `repository` only for an adapter.

@@ -84,7 +84,7 @@ std::uint64_t load_adapter(const Model& model, const Origin& origin,
                        config.positive("lora_alpha", 8) * boost,
                        config.dropout("lora_dropout", 0),
                        {targets.begin(), targets.end()}});
-  return nn::load(model, file.path, options).digest;
+  return origin.options.config_only ? 0 : nn::load(model, file.path, options).digest;
 }
 
 void save_adapter(const Model& model, const std::string& folder, const std::string& base) {

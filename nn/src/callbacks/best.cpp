@@ -1,7 +1,7 @@
 // The callbacks that keep the best weights.
 #include "base/fail.h"
 #include "base/log.h"
-#include "model/state.h"
+#include "model/quantized.h"
 #include "pipeline/stage.h"
 #include "scoring/monitor.h"
 #include "weights/file.h"
@@ -14,8 +14,11 @@ std::map<std::string, Tensor> copy_of_weights(const Module& model) {
   std::map<std::string, Tensor> copies;
   for (const auto& [name, parameter] : ModuleState::of(model).all_parameters()) {
     if (const auto& table = table_of(parameter)) copies[name] = table->read_all();
-    if (const Tensor value = existing_value(parameter); value.defined())
-      copies[name] = empty(value.shape(), {value.dtype(), Device::cpu()}).copy_from(value.detach());
+    const Tensor value = existing_value(parameter);
+    if (!value.defined()) continue;
+    copies[name] = is_quantized(value)
+                       ? value_on_host(parameter)
+                       : empty(value.shape(), {value.dtype(), Device::cpu()}).copy_from(value.detach());
   }
   return copies;
 }

@@ -84,8 +84,8 @@ class Log {
     writer_->scalar("run/peak_bytes", static_cast<double>(timing.peak.count()), step);
     if (options_.histogram_freq > 0 && fit.epochs() % options_.histogram_freq == 0) {
       for (const auto& [name, parameter] : fit.model().parameters()) {
-        if (const Tensor value = existing_value(parameter); value.defined())
-          writer_->histogram(name, value, step);
+        const OwnerScope outside_the_cap(memory::Kind::data);
+        if (existing_value(parameter).defined()) writer_->histogram(name, value_on_host(parameter), step);
       }
     }
     if (options_.on_epoch_end) options_.on_epoch_end(fit, *writer_);

@@ -4,7 +4,6 @@
 
 #include "files/checksum.h"
 #include "files/host_tensor.h"
-#include "optimizers/optimizer_state.h"
 #include "random/keys.h"
 #include "replica/context.h"
 #include "tensor/impl.h"
@@ -32,6 +31,19 @@ std::optional<std::string> parameter_served_by(const std::string& name) {
   return dot != name.npos ? std::optional(name.substr(dot + 1)) : std::nullopt;
 }
 
+std::vector<TensorInPieces> slots_in_pieces(const OptimizerState::Slots& own, int slots) {
+  std::vector<TensorInPieces> all;
+  const std::int64_t elements = own.parameter.elements();
+  for (int slot = 0; own.has_values() && slot < slots; ++slot) {
+    all.push_back(
+        {{"", own.parameter.dtype(), own.parameter.shape()}, {}, own.placement().holders.are_ranks()});
+    for (std::int64_t first = 0; first < elements; first += SpreadSlots::chunk)
+      all.back().pieces.emplace_back(
+          [=] { return own.read(slot, first, std::min(SpreadSlots::chunk, elements - first)); });
+  }
+  return all;
+}
+
 void put_optimizer(const StateDict& dict, OptimizerState& state, const Module& model) {
   const std::lock_guard lock(state.mutex);
   dict.put("rule", state.rule_name());
@@ -51,7 +63,8 @@ void put_optimizer(const StateDict& dict, OptimizerState& state, const Module& m
     if (sharded != state.table_slots.end() && is_live(sharded->second))
       put(name, sharded->second.updates_done, sharded->second.tables);
     const auto found = state.slots.find(TensorImpl::identity(existing_value(parameter)));
-    if (found != state.slots.end()) put(name, found->second.updates_done, found->second.tensors);
+    if (found != state.slots.end())
+      put(name, found->second.updates_done, slots_in_pieces(found->second, state.rule.slots()));
   }
   if (left > 0) {
     fail<ValueError>(
@@ -65,7 +78,8 @@ void put_optimizer(const StateDict& dict, OptimizerState& state, const Module& m
 class StagedOptimizer {
  public:
   StagedOptimizer(const StateDict& dict, OptimizerState& state, const Module& model,
-                  const StagedWeights& weights, std::optional<bool> has_changed_rate)
+                  const StagedWeights& weights, std::optional<bool> has_changed_rate,
+                  const std::optional<StateUsers>& users)
       : state_(state), steps_(dict.integers("steps", 1)[0]) {
     if (const std::string rule = dict.words("rule"); rule != state.rule_name()) {
       fail<ValueError>("{} is from training with {}, not {}; nn::load() takes its weights alone", dict.path(),
@@ -88,24 +102,34 @@ class StagedOptimizer {
       if (!value.defined()) continue;
       if (steps_ > 0) state.clock_on(value.device());
       if (!dict.has(slot_name(0, name))) continue;
-      const OptimizerState::Slots& own = state.slots_for(value);
+      const auto known = state.slots.find(TensorImpl::identity(value));
+      const bool stays = known != state.slots.end() && known->second.has_values();
+      const OptimizerState::Slots& own =
+          state.slots_for(value, stays   ? known->second.placement()
+                                 : users ? state.placement_for(value, users->holders, users->policy)
+                                         : Placement());
       restored_.insert(&own);
       if (own.updates_done.defined())
         copies_.emplace_back(own.updates_done, dict.tensor("updates." + name, int64, {}));
-      for (int slot = 0; slot < std::ssize(own.tensors); ++slot)
-        reads_.push_back(dict.copy_to(slot_name(slot, name), own.tensors[slot]));
+      for (int slot = 0; slot < state.rule.slots(); ++slot)
+        reads_.push_back({&own, slot, &dict.unread(slot_name(slot, name), value)});
     }
+    const auto is_on_ranks = [](const auto& entry) { return entry.second.placement().holders.are_ranks(); };
+    if (state.rule.slots() > 0 && std::ranges::any_of(state.slots, is_on_ranks))
+      Ranks::of_job().meet("loading sharded optimizer state, which takes all ranks");
   }
 
   void commit() const {
     if (rate_) state_.set_rate(*rate_);
     for (const OptimizerState::Clock& clock : state_.clocks) clock.steps_done.fill(steps_);
     for (const auto& [target, value] : copies_) target.copy_from(value);
-    for (const auto& read : reads_) read();
-    for (const auto& [identity, own] : state_.slots) {
-      if (restored_.contains(&own) || !is_live(own)) continue;
-      if (own.updates_done.defined()) own.updates_done.fill(0);
-      for (const Tensor& slot : own.tensors) slot.fill(state_.initial_slot_value);
+    const std::vector<std::shared_ptr<Offloader>> offloaders = state_.offloaders();
+    std::ranges::for_each(offloaders, &Offloader::forget_loss);
+    try {
+      write_slots();
+    } catch (const FileError& error) {
+      for (const auto& each : offloaders) each->spoil(error.what());
+      throw;
     }
     for (auto& [table, own] : state_.table_slots) {
       std::ranges::for_each(own.tables,
@@ -117,6 +141,36 @@ class StagedOptimizer {
   }
 
  private:
+  struct Read {
+    const OptimizerState::Slots* to;
+    int slot;
+    const Extras::Unread* from;
+  };
+
+  void write_slots() const {
+    for (const Read& read : reads_) {
+      if (read.to->spread == nullptr) {
+        read.from->read_into(read.to->tensors[read.slot], 0);
+        continue;
+      }
+      read.to->spread->load(read.slot, [&](std::int64_t first, std::int64_t count) {
+        Tensor values = empty({count}, {read.to->parameter.dtype(), Device::cpu()});
+        read.from->read_into(values, first);
+        return values;
+      });
+    }
+    const auto initial = [&](std::int64_t /*first*/, std::int64_t count) {
+      return full({count}, state_.initial_slot_value, {float64, Device::cpu()});
+    };
+    for (const auto& [identity, own] : state_.slots) {
+      if (restored_.contains(&own) || !is_live(own)) continue;
+      if (own.updates_done.defined()) own.updates_done.fill(0);
+      for (const Tensor& slot : own.tensors) slot.fill(state_.initial_slot_value);
+      for (int slot = 0; own.spread != nullptr && slot < state_.rule.slots(); ++slot)
+        own.spread->load(slot, initial);
+    }
+  }
+
   void stage(const StateDict& dict, const std::string& name, const std::shared_ptr<ShardedTable>& table,
              Device device) {
     if (steps_ > 0) state_.clock_on(device);
@@ -131,7 +185,7 @@ class StagedOptimizer {
   std::int64_t steps_;
   std::optional<double> rate_;
   std::vector<std::pair<Tensor, Tensor>> copies_;
-  std::vector<std::function<void()>> reads_;
+  std::vector<Read> reads_;
   std::unordered_set<const OptimizerState::Slots*> restored_;
   std::map<const ShardedTable*, std::vector<std::shared_ptr<ShardedTable>>> tables_;
 };
@@ -187,7 +241,8 @@ OpenCheckpoint::OpenCheckpoint(const std::string& path, const Module& model, std
       extras_.tables[name] = std::make_shared<ShardedTable>(
           like->shape(), like->dtype(), memory::Kind::optimizer_state, read_table(file_, i, *like));
     } else if (parameter) {
-      extras_.unread[name] = {tensor, [this, i](const Tensor& target) { file_.read_into(i, target); }};
+      extras_.unread[name] = {
+          tensor, [this, i](const Tensor& target, std::int64_t first) { file_.read_into(i, target, first); }};
     } else {
       extras_.tensors[name] = file_.read(i);
     }
@@ -198,8 +253,8 @@ std::int64_t OpenCheckpoint::id() const {
   return std::int64_t{1} + crc32_of(data::memory_of(extras_.tensors.at("checksums")));
 }
 
-void OpenCheckpoint::restore(const std::vector<Optimizer>& optimizers,
-                             const std::vector<bool>& changed_rates) {
+void OpenCheckpoint::restore(const std::vector<Optimizer>& optimizers, const std::vector<bool>& changed_rates,
+                             const std::optional<StateUsers>& users) {
   std::size_t count = 0;
   while (dict().has(text("optimizer.{}.rule", count))) ++count;
   if (count != optimizers.size())
@@ -211,9 +266,9 @@ void OpenCheckpoint::restore(const std::vector<Optimizer>& optimizers,
   for (const Optimizer& optimizer : optimizers) locks.emplace_back(OptimizerState::of(optimizer).mutex);
   try {
     for (std::size_t i = 0; i < count; ++i)
-      staged.emplace_back(dict().within(text("optimizer.{}", i)), OptimizerState::of(optimizers[i]), model_,
-                          weights_,
-                          i < changed_rates.size() ? std::optional<bool>(changed_rates[i]) : std::nullopt);
+      staged.emplace_back(
+          dict().within(text("optimizer.{}", i)), OptimizerState::of(optimizers[i]), model_, weights_,
+          i < changed_rates.size() ? std::optional<bool>(changed_rates[i]) : std::nullopt, users);
   } catch (...) {
     for (const Optimizer& optimizer : optimizers)
       drop_orphans(OptimizerState::of(optimizer), model_, weights_);

@@ -55,12 +55,12 @@ Tensor StateDict::tensor(const std::string& name, DType dtype, const Shape& shap
   return found.to(dtype);
 }
 
-std::function<void()> StateDict::copy_to(const std::string& name, const Tensor& target) const {
+const Extras::Unread& StateDict::unread(const std::string& name, const Tensor& parameter) const {
   const auto found = all_.unread.find(prefix_ + name);
   if (found == all_.unread.end()) refuse(name);
-  const auto& [info, read_into] = found->second;
-  if (info.shape != target.shape() || is_floating(info.dtype) != is_floating(target.dtype())) refuse(name);
-  return [read = read_into, target] { read(target); };
+  const TensorInfo& info = found->second.info;
+  if (info.shape != parameter.shape() || !is_floating(info.dtype)) refuse(name);
+  return found->second;
 }
 
 Tensor StateDict::list(const std::string& name, DType dtype, std::int64_t group, std::int64_t least) const {

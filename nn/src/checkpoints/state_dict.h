@@ -22,6 +22,10 @@ class StateDict {
     all_.tables[prefix_ + name] = table;
   }
 
+  void put(const std::string& name, TensorInPieces tensor) const {
+    all_.in_pieces[prefix_ + name] = std::move(tensor);
+  }
+
   bool has(const std::string& name) const {
     return all_.tensors.contains(prefix_ + name) || all_.tables.contains(prefix_ + name) ||
            all_.unread.contains(prefix_ + name);
@@ -29,8 +33,8 @@ class StateDict {
   std::shared_ptr<ShardedTable> table(const std::string& name) const;
   Tensor tensor(const std::string& name) const;
   Tensor tensor(const std::string& name, DType dtype, const Shape& shape) const;
-  /// What will copy optimizer state from the file to `target`, which it is checked against now.
-  std::function<void()> copy_to(const std::string& name, const Tensor& target) const;
+  /// Optimizer state that is still in the file, which must have the shape of `parameter`.
+  const Extras::Unread& unread(const std::string& name, const Tensor& parameter) const;
   std::string words(const std::string& name) const;
   /// Their count must be a multiple of `group`, and at least `least` such groups.
   std::vector<std::int64_t> integers(const std::string& name, std::int64_t group,

@@ -201,7 +201,18 @@ struct TrainerCheckpoint {
       std::ranges::transform(call->learning_rates, bookmark.identity->learning_rates,
                              std::back_inserter(changed_rates), std::not_equal_to());
 
-    file.restore(trainer.optimizers, changed_rates);
+    StepRunner& runner = trainer.steps->runner();
+    const auto restore_with = [&](bool offloads) {
+      if (offloads) runner.offload_state();
+      file.restore(trainer.optimizers, changed_rates,
+                   StateUsers{runner.holders(), runner.body().state_policy(offloads)});
+    };
+    try {
+      runner.ranks().together([&] { restore_with(runner.starts_offloaded()); });
+    } catch (const OutOfMemory&) {
+      if (!runner.may_offload_state()) throw;
+      restore_with(true);
+    }
     // What callbacks have frozen or thawed holds again, unless the program now starts out differently.
     if (call != nullptr && frozen_parts(*trainer.model) == bookmark.place.frozen_at_start)
       set_frozen_parts(*trainer.model, frozen);

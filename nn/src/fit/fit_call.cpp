@@ -201,6 +201,11 @@ bool FitCall::catch_up_with_folder(Run& fresh) {
   use().ends_with_latest = false;
   folder_->thin_out_ends(use().calls.size());
   fresh.identity = identity();
+  const auto is_spoiled = [](const Optimizer& optimizer) {
+    return OptimizerState::of(optimizer).is_spoiled();
+  };
+  if (ranks().any("a look at the optimizer's state", std::ranges::any_of(trainer_.optimizers, is_spoiled)))
+    use().is_current = false;
   if (const auto latest = use().is_current ? std::nullopt : folder_->latest()) {
     if (use().calls.empty() && trainer_.loaded != Loaded::by_the_user)
       require_no_new_phase(*trainer_.model, options_.checkpoints.folder, *fresh.identity);

@@ -11,12 +11,12 @@ namespace {
 
 /// So that a disk cache notices other weights.
 std::string checksum_of(const Module& model) {
-  const NoGrad no_grad;
+  const OwnerScope outside_the_cap(memory::Kind::data);
   std::uint64_t sum = 0xCBF29CE484222325;  // FNV-1a, by words.
   for (const auto& all : {model.parameters(), model.buffers()}) {
     for (const auto& [name, parameter] : all) {
       if (!parameter.is_built()) continue;
-      const Tensor x = stored_value(parameter, parameter.shape());
+      const Tensor x = value_on_host(parameter);
       std::vector<std::uint64_t> words(spec_of(x).bytes() / sizeof(std::uint64_t) + 1);
       x.copy_to_memory(words.data(), spec_of(x).bytes());
       for (const std::uint64_t word : words) sum = (sum ^ word) * 0x100000001B3;

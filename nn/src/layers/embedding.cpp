@@ -10,7 +10,7 @@
 #include "common/checks.h"
 #include "index/lookup.h"
 #include "layers/checks.h"
-#include "model/state.h"
+#include "model/quantized.h"
 #include "replicas/sharded_lookup.h"
 #include "sequence/padding.h"
 
@@ -64,9 +64,11 @@ Tensor Embedding::real_ids(const Tensor& ids) const {
 }
 
 Tensor Embedding::look_up(const Tensor& ids, const Tensor& real) const {
-  if (table_of(weight_) == nullptr)
-    return look_up_rows(stored_value(weight_, weight_.shape()), ids, real, sparse_).to(weight_.dtype());
-  return look_up_sharded_rows(own_part(weight_), weight_.shape()[0], ids, real);
+  if (table_of(weight_) != nullptr)
+    return look_up_sharded_rows(own_part(weight_), weight_.shape()[0], ids, real);
+  const Tensor table = stored_value(weight_, weight_.shape()), rows = look_up_rows(table, ids, real, sparse_);
+  if (!is_quantized(table)) return rows.to(weight_.dtype());
+  return dequantized(rows, look_up_rows(expand_dims(scales_of(table), 1), ids, real, false));
 }
 
 void Embedding::shard(const EmbeddingOptions& options) const {

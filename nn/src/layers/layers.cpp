@@ -8,8 +8,9 @@
 #include "layers/checks.h"
 #include "matmul/affine.h"
 #include "model/omissions.h"
-#include "model/state.h"
+#include "model/quantized.h"
 #include "sequence/padding.h"
+#include "tensor/precision.h"
 
 namespace tare::nn {
 
@@ -88,12 +89,18 @@ Tensor Dense::forward(const Tensor& x) const {
   }
   check_feature_order(x, ParameterState::of(weight_));
   // An infinity in the padding, as from a logarithm, would make the weight's gradient NaN.
-  const Tensor weight = transpose(lowered(stored_value(weight_, {units_, x.shape()[-1]}))),
+  const Tensor stored = stored_value(weight_, {units_, x.shape()[-1]});
+  // A product with the bare numbers of 8-bit weights would overflow in float16.
+  const bool takes_numbers =
+      is_quantized(stored) && !is_mixed(current_precision()) && x.rank() >= 2 && x.elements() > 0;
+  const Tensor weight = transpose(takes_numbers ? stored : lowered(dequantized(stored))),
                filled = fill_padding(x);
   const Adapter* adapter = ModuleState::of(*this).adapter.get();
   // First, so that adding it follows the large product at once.
   const Tensor change = adapter != nullptr ? change_by(*adapter, filled) : Tensor();
-  const Tensor y = affine(filled, weight, bias_ ? bias_->value() : Tensor());
+  const Tensor bias = bias_ ? bias_->value() : Tensor();
+  Tensor y = takes_numbers ? affine(filled, weight, {}) * scales_of(stored) : affine(filled, weight, bias);
+  if (takes_numbers && bias.defined()) y = y + bias;
   return activation_(change.defined() ? y + change : y);
 }
 

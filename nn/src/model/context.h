@@ -11,6 +11,7 @@ namespace tare::nn {
 
 class AddedLosses;
 class PendingWrites;
+struct StatePolicy;
 struct TrainerStep;
 enum class OutputKind : std::uint8_t;
 
@@ -49,6 +50,7 @@ struct CallContext {
   ModuleSnapshots* snapshots = nullptr;
 
   const TrainerStep* trainer_step = nullptr;
+  const StatePolicy* state_policy = nullptr;
   PendingWrites* pending_writes = nullptr;
   AddedLosses* added_losses = nullptr;
   const LossObserver* loss_observer = nullptr;

@@ -3,7 +3,7 @@
 
 #include "base/fail.h"
 #include "model/omissions.h"
-#include "model/state.h"
+#include "model/quantized.h"
 
 namespace tare::nn {
 
@@ -27,7 +27,7 @@ void copy_weights(const Module& from, const Module& to, double keep) {
   const NoGrad no_grad;
   for (std::size_t i = 0; i < sources.size(); ++i) {
     const Parameter& target = targets[i].parameter;
-    const Tensor value = stored_value(sources[i].parameter, sources[i].parameter.shape());
+    const Tensor value = dequantized(stored_value(sources[i].parameter, sources[i].parameter.shape()));
     note_write(ParameterState::of(target), false);
     // The first of a moving average is all that there is to it.
     const bool blends = keep > 0 && is_floating(value.dtype()) &&

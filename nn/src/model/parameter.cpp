@@ -1,9 +1,9 @@
 #include <tare/core/op.h>
-#include <tare/ops/view.h>
+#include <tare/nn/weights.h>
 
 #include "base/fail.h"
 #include "device/backend.h"
-#include "model/state.h"
+#include "model/quantized.h"
 #include "random/keys.h"
 #include "replica/context.h"
 #include "tensor/tracer.h"
@@ -34,17 +34,28 @@ Tensor first_value(const ParameterState& parameter, const Shape& shape, bool mus
   const OutsideReplicas for_all;
   const OwnerScope owner(layer_of(parameter), memory::Kind::parameter);
   // A plan for a card imagines even the weights that exist.
-  if (!must_be_wide && parameter.value.defined() && parameter.value.dtype() != parameter.options.dtype)
-    return empty(shape, {parameter.value.dtype()});
-  const Tensor value = empty(shape, {parameter.options.dtype});
+  const bool may_be_narrow = parameter.value.defined() || parameter.is_assumed ||
+                             (can_be_quantized(parameter) && parameter.stored_type == uint8);
+  const DType dtype = must_be_wide || !may_be_narrow ? parameter.options.dtype
+                      : parameter.value.defined()    ? parameter.value.dtype()
+                                                     : frozen_type(parameter);
+  const bool is_narrow = dtype != parameter.options.dtype;
+  const Tensor value =
+      is_narrow && dtype == uint8 ? new_quantized(shape, default_device()) : empty(shape, {dtype});
   if (!ShapesOnly::active()) {
-    value.copy_from(initial_value(parameter, shape));
-    if (Bytes(value.elements() * size_of(value.dtype())) >= 1_MiB) data_allocator().release_cache();
+    const Tensor initial = initial_value(parameter, shape);
+    is_narrow ? quantize_into(value, 0, initial) : void(value.copy_from(initial));
   }
+  if (!ShapesOnly::active() && Bytes(value.elements() * size_of(parameter.options.dtype)) >= 1_MiB)
+    data_allocator().release_cache();
+  if (is_narrow) return value;
   return value.set_requires_grad(!parameter.is_buffer && !parameter.is_frozen);
 }
 
 void require_unreleased(const ParameterState& parameter) {
+  if (parameter.is_assumed && this_thread.dry_run == nullptr)
+    fail<ValueError>("the parameter '{}' has no values, so the model can only be planned; load its weights",
+                     parameter.name);
   if (parameter.is_released)
     fail<ValueError>("the parameter '{}' was released; load weights, or make a new model", parameter.name);
 }
@@ -57,19 +68,30 @@ bool is_lone_buffer(const ParameterState& parameter) {
 }
 
 bool is_narrow(const ParameterState& parameter, const Tensor& value) {
-  if (!parameter.was_narrow || !value.defined()) return false;
+  if (!parameter.stored_type || *parameter.stored_type == parameter.options.dtype || !value.defined())
+    return false;
   const OutsideReplicas without_copying;
   return value.dtype() != parameter.options.dtype;
 }
 
-Tensor widened(const ParameterState& parameter, const Tensor& narrow) {
+Tensor widened(ParameterState& parameter, const Tensor& narrow) {
   const OutsideReplicas for_all;
   const OwnerScope owner(layer_of(parameter), memory::Kind::parameter);
   if (ShapesOnly::active()) {
+    if (this_thread.dry_run != nullptr) this_thread.dry_run->replaced.insert(TensorImpl::of(narrow).storage);
     const Device device = DryRun::is_for_card() ? default_device() : narrow.device();
     return empty(narrow.shape(), {parameter.options.dtype, device, !parameter.is_frozen});
   }
-  Tensor value = narrow.to(parameter.options.dtype).set_requires_grad(!parameter.is_frozen);
+  Tensor value = narrow.to(parameter.options.dtype);
+  if (is_quantized(narrow)) {
+    const NoGrad no_grad;
+    for (const Slice& rows : row_chunks(value.shape())) {
+      const OwnerScope passing(memory::Kind::data);
+      slice(value, 0, rows).copy_from(rows_on_host(narrow, rows));
+    }
+    parameter.stored_type = float32;
+  }
+  value.set_requires_grad(!parameter.is_frozen);
   if (const auto module = parameter.module.lock()) ++module->changes;
   return value;
 }
@@ -184,6 +206,25 @@ Tensor stored_value(const Parameter& parameter, const Shape& shape) {
   return value_of(parameter, shape, Access::read);
 }
 
+DType frozen_type(const ParameterState& parameter) {
+  const bool is_narrow =
+      can_be_quantized(parameter) && parameter.stored_type && size_of(*parameter.stored_type) <= 2;
+  return is_narrow ? *parameter.stored_type : parameter.options.dtype;
+}
+
+void assume_weights(const Module& model, DType stored) {
+  if (!is_floating(stored))
+    fail<ValueError>("assume_weights: got {}, expected a floating-point type", stored);
+  ModuleState::of(model).for_each_parameter([&](const Parameter& parameter) {
+    ParameterState& p = ParameterState::of(parameter);
+    const std::lock_guard lock(p.mutex);
+    if (p.value.defined() || p.table != nullptr) return;
+    p.is_assumed = true;
+    if (p.stored_type != uint8) p.stored_type = stored;
+  });
+  ++ModuleState::of(model).changes;
+}
+
 void widen_trainable(const Module& model) try {
   ModuleState::of(model).for_each_parameter([](const Parameter& parameter) {
     ParameterState& p = ParameterState::of(parameter);
@@ -231,11 +272,13 @@ void assign(const Parameter& parameter, const Tensor& value) {
       return slice(value, 0, {first, first + count}).to(Device::cpu()).contiguous();
     }));
   } else if (const Tensor old = existing_value(parameter); old.defined()) {
+    if (is_quantized(old)) return quantize_into(old, 0, value);
     old.dtype() == value.dtype() ? old.copy_from(value)
                                  : parameter.value().copy_from(value.to(parameter.dtype()));
   } else {
     const Tensor own = new_value(parameter, value.shape(), value.dtype(), default_device());
-    adopt(parameter, own.copy_from(value.to(own.dtype())));
+    is_quantized(own) ? quantize_into(own, 0, value) : void(own.copy_from(value.to(own.dtype())));
+    adopt(parameter, own);
   }
 }
 
@@ -244,16 +287,17 @@ Tensor new_value(const Parameter& parameter, const Shape& shape, DType given, De
     fail<ValueError>("a replica cannot give a parameter its first value; load it before run()");
   const ParameterState& p = ParameterState::of(parameter);
   const OwnerScope owner(layer_of(p), memory::Kind::parameter);
-  const bool stays_narrow = p.may_stay_narrow && p.options.dtype == float32 && size_of(given) == 2;
+  if (p.is_frozen && can_be_quantized(p) && p.stored_type == uint8) return new_quantized(shape, device);
+  const bool stays_narrow = can_be_quantized(p) && size_of(given) == 2;
   return empty(shape, {stays_narrow ? given : p.options.dtype, device});
 }
 
 void adopt(const Parameter& parameter, const Tensor& value) {
   ParameterState& p = ParameterState::of(parameter);
   const std::lock_guard lock(p.mutex);
-  p.was_narrow = value.dtype() != p.options.dtype;
-  p.value = value.set_requires_grad(!p.is_buffer && !p.is_frozen && !p.was_narrow);
-  p.is_released = false;
+  p.value = value.set_requires_grad(!p.is_buffer && !p.is_frozen && value.dtype() == p.options.dtype);
+  p.is_released = p.is_assumed = false;
+  p.stored_type = value.dtype();
   if (!p.shape) p.shape = value.shape();
   if (const auto module = p.module.lock()) ++module->changes;
 }
@@ -267,7 +311,7 @@ Tensor value_on_host(const Parameter& parameter) {
     // This is the value that it will get once there is room.
     value = initial_value(ParameterState::of(parameter), parameter.shape());
   }
-  return value.detach().to(Device::cpu());
+  return is_quantized(value) ? rows_on_host(value, {}) : value.detach().to(Device::cpu());
 }
 
 Device device_of(const Module& model) {

@@ -22,7 +22,8 @@ struct Adapter;
 //
 // A float32 matrix that is loaded from 16 bits keeps that type, and its layer widens what it reads. That is
 // exact, and halves the memory and its traffic. The first use that could write to it, which is value() or a
-// forward pass that needs its gradient, replaces it with float32 for good.
+// forward pass that needs its gradient, replaces it with float32 for good. The same goes for
+// a matrix that the user has rounded; see Note [8-bit weights].
 struct ParameterState {
   ParameterState(std::string name, Initializer initializer, const ParameterOptions& options, bool is_buffer,
                  const std::shared_ptr<ModuleState>& module);
@@ -53,7 +54,9 @@ struct ParameterState {
   bool is_frozen = false;
 
   bool is_released = false;
-  bool was_narrow = false;  ///< Its value still may be.
+  /// What it was loaded from, or is assumed to be; or uint8 from quantize() until it is widened.
+  std::optional<DType> stored_type;
+  bool is_assumed = false;  ///< By assume_weights(), so it must not be initialised.
   Tensor value;
 };
 
@@ -131,8 +134,10 @@ Tensor existing_value_or_part(const Parameter& parameter);
 /// Whether it gives a row the same values in any stretch of a matrix that its RandomScope starts at.
 bool treats_rows_alike(const Initializer& initializer);
 
-/// For reading. Unlike `parameter(shape)`, it may be in 16 bits, unless its gradient is needed.
+/// For reading. Unlike `parameter(shape)`, it may be in 16 or 8 bits, unless its gradient is needed.
 Tensor stored_value(const Parameter& parameter, const Shape& shape);
+/// The type that it has, or would have had, if it were frozen.
+DType frozen_type(const ParameterState& parameter);
 /// Gives float32 values to all narrow weights that are not frozen, as far as memory allows.
 void widen_trainable(const Module& model);
 
@@ -144,7 +149,8 @@ void assign(const Parameter& parameter, const Tensor& value);
 /// elements not yet set, and a step that cannot fail. `given` is the type that the elements come in.
 Tensor new_value(const Parameter& parameter, const Shape& shape, DType given, Device device);
 void adopt(const Parameter& parameter, const Tensor& value);
-/// The stored_value() of a parameter that is built, even if its device has no room to initialise it.
+/// The stored_value() of a parameter that is built, even if its device has no room to initialise it. One in 8
+/// bits comes in float32.
 Tensor value_on_host(const Parameter& parameter);
 
 /// Depth first, by every path, with the dotted names that start at `module`.

@@ -1,5 +1,6 @@
 #include "optimizers/gradients.h"
 
+#include <tare/ops/assemble.h>
 #include <tare/ops/index.h>
 #include <tare/ops/math.h>
 #include <tare/ops/reduce.h>
@@ -21,22 +22,35 @@ Tensor merged(const Tensor& gradient, std::int64_t table_rows) {
   return sparse_gradient(result[0], result[1]);
 }
 
-/// Of a sharded table, each replica has the gradient of its own rows only.
-Tensor sum_of(const Tensor& parameter, const Tensor& gradient) {
-  const Tensor own = sum(gradient.detach());
-  return ShardedTable::of(parameter) != nullptr ? sum_over_replicas(own) : own;
+/// Each replica has the gradient of only its own rows of a sharded table, and perhaps only a part of
+/// another's.
+bool is_partial(const Tensor& parameter, const Tensor& gradient) {
+  return ShardedTable::of(parameter) != nullptr || is_a_part(parameter, gradient);
 }
 
-/// The entries that a sparse gradient skips are zeros, so they add nothing.
-Tensor length_of(const Tensor& parameter, const Tensor& gradient) {
-  Tensor own = norm(gradient.detach());
-  if (ShardedTable::of(parameter) == nullptr) return own;
-  return sqrt(sum_over_replicas(square(own.to(float64)))).to(own.dtype());
+/// The Euclidean norm of each whole gradient. The entries that a sparse one skips are zeros, so they add
+/// nothing.
+Tensors lengths_of(const Tensors& parameters, const Tensors& gradients) {
+  Tensors lengths, partial;
+  for (std::size_t i = 0; i < gradients.size(); ++i) {
+    lengths.push_back(norm(gradients[i].detach()));
+    if (is_partial(parameters[i], gradients[i])) partial.push_back(lengths[i].to(float64));
+  }
+  if (partial.empty()) return lengths;
+  const Tensor whole = sqrt(sum_over_replicas(square(stack(partial))));
+  for (std::int64_t i = 0, next = 0; i < std::ssize(lengths); ++i) {
+    if (is_partial(parameters[i], gradients[i])) lengths[i] = whole[next++].to(lengths[i].dtype());
+  }
+  return lengths;
 }
 
 Tensor clip_factor(const Tensor& length, double limit) { return limit / maximum(length, limit); }
 
 }  // namespace
+
+bool is_a_part(const Tensor& parameter, const Tensor& gradient) {
+  return !is_sparse(gradient) && gradient.elements() < parameter.elements();
+}
 
 Tensors final_gradients(const Tensors& parameters) {
   Tensors gradients;
@@ -51,25 +65,27 @@ Tensor all_finite(const Tensors& parameters, const Tensors& gradients) {
   // A sum is finite only if all its terms are. The sums come first, so that the compiler fuses their
   // additions.
   Tensors sums;
-  for (std::size_t i = 0; i < gradients.size(); ++i)
-    sums.push_back(sum_of(parameters[i], gradients[i]).to(gradients[0].device()));
+  bool are_whole = true;
+  for (std::size_t i = 0; i < gradients.size(); ++i) {
+    sums.push_back(sum(gradients[i].detach()).to(gradients[0].device()));
+    are_whole = are_whole && !is_partial(parameters[i], gradients[i]);
+  }
   Tensor total = sums[0].to(float64);
   for (const Tensor& each : std::span(sums).subspan(1)) total = total + each.to(float64);
-  return isfinite(total);
+  return isfinite(are_whole ? total : sum_over_replicas(total));
 }
 
 Tensors separate_clip_factors(const Tensors& parameters, const Tensors& gradients, double limit) {
   Tensors factors;
-  for (std::size_t i = 0; i < gradients.size(); ++i)
-    factors.push_back(clip_factor(length_of(parameters[i], gradients[i]), limit));
+  for (const Tensor& length : lengths_of(parameters, gradients))
+    factors.push_back(clip_factor(length, limit));
   return factors;
 }
 
 Tensors global_clip_factors(const Tensors& parameters, const Tensors& gradients, double limit) {
   // All the lengths come first, so that the compiler fuses the arithmetic on them.
-  Tensors lengths, factors;
-  for (std::size_t i = 0; i < gradients.size(); ++i)
-    lengths.push_back(length_of(parameters[i], gradients[i]).to(gradients[0].device()));
+  Tensors lengths = lengths_of(parameters, gradients), factors;
+  for (Tensor& length : lengths) length = length.to(gradients[0].device());
   Tensor squares = zeros({}, {float64, gradients[0].device()});
   for (const Tensor& length : lengths) squares = squares + square(length.to(float64));
   Tensor factor = clip_factor(sqrt(squares), limit);

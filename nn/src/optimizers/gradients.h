@@ -9,6 +9,9 @@ namespace tare::nn {
 /// one names no row twice.
 Tensors final_gradients(const Tensors& parameters);
 
+/// Whether a dense gradient is only this replica's part of the parameter's. See Note [Sharded updates].
+bool is_a_part(const Tensor& parameter, const Tensor& gradient);
+
 /// A bool scalar, on the device of the first.
 Tensor all_finite(const Tensors& parameters, const Tensors& gradients);
 

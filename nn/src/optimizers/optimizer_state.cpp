@@ -55,6 +55,7 @@ void OptimizerState::release() {
   for (const auto& [identity, own] : slots) {
     own.updates_done.release();
     std::ranges::for_each(own.tensors, &Tensor::release);
+    if (own.spread != nullptr) own.spread->release();
   }
   for (const auto& [table, own] : std::exchange(table_slots, {})) {
     own.updates_done.release();
@@ -65,27 +66,28 @@ void OptimizerState::release() {
     clock.steps_done.release();
   }
   slots.clear();
+  policy.offloads = false;
   clocks.clear();
 }
 
-const OptimizerState::Slots& OptimizerState::slots_for(const Tensor& parameter) {
+const OptimizerState::Slots& OptimizerState::slots_for(const Tensor& parameter, const Placement& placement) {
   const std::lock_guard lock(mutex);
   const auto once = not_recorded();
   const OwnerScope owner(TensorImpl::of(parameter).storage->owner().layer, memory::Kind::optimizer_state);
+  auto& known = real_or_dry(slots);
   Slots& own =
-      real_or_dry(slots).try_emplace(TensorImpl::identity(parameter), Slots{parameter}).first->second;
+      known
+          .try_emplace(TensorImpl::identity(parameter), Slots{.parameter = parameter, .number = known.size()})
+          .first->second;
   {
     std::optional<OutsideReplicas> for_all;
     if (TensorImpl::of(parameter).mirror_number != 0) for_all.emplace();
-    const auto following = [&](const Tensor& state) {
+    if (rule.kind == UpdateRule::Kind::adam && !own.updates_done.defined()) {
+      own.updates_done = zeros({}, {int64, parameter.device()});
       if (this_thread.dry_run == nullptr)
-        TensorImpl::of(parameter).storage->add_follower(TensorImpl::of(state).storage);
-      return state;
-    };
-    if (rule.kind == UpdateRule::Kind::adam && !own.updates_done.defined())
-      own.updates_done = following(zeros({}, {int64, parameter.device()}));
-    while (std::ssize(own.tensors) < rule.slots())
-      own.tensors.push_back(following(full(parameter.shape(), initial_slot_value, like(parameter))));
+        TensorImpl::of(parameter).storage->add_follower(TensorImpl::of(own.updates_done).storage);
+    }
+    if (!own.has_values() || own.placement() != placement) move_slots(own, placement);
   }
   mirror_now(own.updates_done);
   std::ranges::for_each(own.tensors, mirror_now);
@@ -119,7 +121,15 @@ OptimizerState::TableSlots& OptimizerState::slots_for(const std::shared_ptr<Shar
 
 OptimizerState::Slots OptimizerState::own_slots(const Tensor& parameter) {
   const std::shared_ptr<ShardedTable> table = ShardedTable::of(parameter);
-  if (table == nullptr) return slots_for(parameter);
+  if (table == nullptr) {
+    const std::lock_guard lock(mutex);
+    const StatePolicy& wanted = this_call.state_policy != nullptr ? *this_call.state_policy : policy;
+    if (this_thread.dry_run == nullptr) policy = wanted;
+    const bool is_replicas_own = this_replica() != nullptr && TensorImpl::of(parameter).mirror_number == 0;
+    const bool may_spread = !is_replicas_own && !gradient_rows(parameter.grad()).defined();
+    return slots_for(parameter,
+                     may_spread ? placement_for(parameter, Holders::current(), wanted) : Placement());
+  }
   const TableSlots& all = slots_for(table, parameter.device());
   Slots own{parameter, all.updates_done};
   mirror_now(own.updates_done);

@@ -8,10 +8,18 @@
 #include <unordered_map>
 
 #include "model/omissions.h"
+#include "optimizers/spread_slots.h"
 #include "table/sharded_table.h"
 #include "update/op.h"
 
 namespace tare::nn {
+
+/// Where the state of large parameters with dense gradients is to be.
+struct StatePolicy {
+  bool shards = true;  ///< Among replicas.
+  bool offloads = false;
+  std::string folder = {};
+};
 
 struct OptimizerState {
   static OptimizerState& of(const Optimizer& optimizer) { return *optimizer.state_; }
@@ -26,6 +34,13 @@ struct OptimizerState {
     Tensor updates_done =
         {};  ///< Only for Adam. It lags the clock if a step had no gradient for the parameter.
     Tensors tensors = {};
+    std::shared_ptr<SpreadSlots> spread = {};  ///< In place of `tensors`.
+    std::size_t number = 0;                    ///< In the order of their first use.
+
+    bool has_values() const { return !tensors.empty() || spread != nullptr; }
+    Placement placement() const { return spread != nullptr ? spread->placement() : Placement(); }
+    /// As SpreadSlots::read().
+    Tensor read(int slot, std::int64_t first, std::int64_t count) const;
   };
 
   /// The state of a sharded table is sharded like it.
@@ -37,10 +52,20 @@ struct OptimizerState {
 
   // These allocate what does not exist yet, at once, even while a step is being traced.
   Clock clock_on(Device device);
-  const Slots& slots_for(const Tensor& parameter);
+  /// State that is elsewhere moves.
+  const Slots& slots_for(const Tensor& parameter, const Placement& placement);
   TableSlots& slots_for(const std::shared_ptr<ShardedTable>& table, Device device);
-  /// For a parameter, or for this replica's part of a table.
+  /// For a parameter that has a gradient, or for this replica's part of a table.
   Slots own_slots(const Tensor& parameter);
+
+  /// Where `policy` puts the state of this parameter, if its gradient is dense.
+  Placement placement_for(const Tensor& parameter, const Holders& holders, const StatePolicy& policy) const;
+  /// Gives all state that there is that place. For outside the replicas.
+  void adopt_policy(const StatePolicy& wanted, const Holders& holders);
+  /// Those that hold any of its state.
+  std::vector<std::shared_ptr<Offloader>> offloaders();
+  /// Whether a failed transfer has lost some of its offloaded state.
+  bool is_spoiled();
 
   ShardedTable::Source initial_slot_rows(const ShardedTable& table) const;
 
@@ -71,9 +96,20 @@ struct OptimizerState {
   Schedule schedule;  ///< Empty while the rate is constant.
   std::atomic<std::uint64_t> schedule_changes = 0;
 
+  StatePolicy policy;  ///< That of its last step. It also serves steps outside a Trainer.
   std::vector<Clock> clocks;
   std::unordered_map<const void*, Slots> slots;
   std::unordered_map<const ShardedTable*, TableSlots> table_slots;
+
+ private:
+  void move_slots(Slots& own, const Placement& placement);
+  std::vector<std::shared_ptr<Offloader>> offloaders_for(const Placement& placement);
+
+  struct Offloaders {
+    Placement placement;
+    std::vector<std::weak_ptr<Offloader>> each;  ///< For each replica in this process.
+  };
+  std::vector<Offloaders> offloaders_;
 };
 
 }  // namespace tare::nn

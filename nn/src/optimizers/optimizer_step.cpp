@@ -7,7 +7,9 @@
 #include "model/omissions.h"
 #include "model/state.h"
 #include "optimizers/gradients.h"
+#include "optimizers/offloaded_updates.h"
 #include "optimizers/optimizer_state.h"
+#include "optimizers/weight_gathering.h"
 #include "replica/collectives.h"
 #include "replica/context.h"
 #include "replica/whole_batch.h"
@@ -83,6 +85,17 @@ void check_gradients(const OptimizerState& state, const std::vector<Member>& mem
   check.run(!state.rule.is_scaled && state.rule.limit == INFINITY);
 }
 
+std::vector<OffloadedUpdates::Update> in_order_of_completion(std::vector<OffloadedUpdates::Update> updates) {
+  if (updates.empty()) return updates;
+  std::unordered_map<const Storage*, std::size_t> places;
+  for (std::size_t place = 0; const std::weak_ptr<TensorImpl>& variable : BackwardLog::own().variables) {
+    if (const auto alive = variable.lock()) places[alive->storage.get()] = ++place;
+  }
+  std::ranges::stable_sort(
+      updates, {}, [&](const auto& each) { return places[TensorImpl::of(each.weights).storage.get()]; });
+  return updates;
+}
+
 void update(OptimizerState& state, const std::vector<Member>& members) {
   // Whatever takes memory, or may fail, comes before the first write.
   Tensors parameters, rates;
@@ -105,22 +118,47 @@ void update(OptimizerState& state, const std::vector<Member>& members) {
     if (!guards.empty()) inputs.push_back(*std::ranges::find(guards, inputs[0].device(), &Tensor::device));
     return inputs;
   };
-  barrier();
 
-  Tensors counters;
+  Tensors counters, sharded;
+  std::vector<std::function<void()>> on_device;
+  std::vector<OffloadedUpdates::Update> offloaded;
   for (std::size_t i = 0; i < members.size(); ++i) {
     const OptimizerState::Slots& own = slots[i];
     const UpdateRule rule = rule_for(state, members[i].group, gradients[i]);
-    Tensors written{parameters[i]};
-    written.insert(written.end(), own.tensors.begin(), own.tensors.end());
-    Tensors inputs = written;
-    inputs.insert(inputs.end(), {gradients[i], rates[i]});
-    if (rule.kind == UpdateRule::Kind::adam) inputs.push_back(counters.emplace_back(own.updates_done));
-    if (rule.is_scaled) inputs.push_back(factors[i]);
-    if (rule.is_sparse) inputs.push_back(gradient_rows(gradients[i]));
-    dispatch(Update(rule), with_guard(inputs), written);
-    parameters[i].clear_grad();
+    Tensors others{rates[i]};
+    if (rule.kind == UpdateRule::Kind::adam) others.push_back(counters.emplace_back(own.updates_done));
+    if (rule.is_scaled) others.push_back(factors[i]);
+    if (rule.is_sparse) others.push_back(gradient_rows(gradients[i]));
+    const auto apply = [op = Update(rule, members[i].name), others = with_guard(others)](
+                           const Tensor& weights, const Tensors& of_weights, const Tensor& gradient) {
+      Tensors written{weights};
+      written.insert(written.end(), of_weights.begin(), of_weights.end());
+      Tensors inputs = written;
+      inputs.push_back(gradient);
+      inputs.insert(inputs.end(), others.begin(), others.end());
+      dispatch(op, inputs, written);
+    };
+    if (own.spread == nullptr) {
+      on_device.emplace_back(std::bind_front(apply, parameters[i], own.tensors, gradients[i]));
+      continue;
+    }
+    if (this_replica() != nullptr) sharded.push_back(parameters[i]);
+    const Tensor weights = owned_part_of(parameters[i]);
+    const Tensor gradient =
+        is_a_part(parameters[i], gradients[i]) ? gradients[i] : owned_part_of(gradients[i]);
+    if (own.spread->placement().is_offloaded) {
+      offloaded.push_back({weights, gradient, own.spread.get(), apply});
+    } else {
+      on_device.emplace_back(std::bind_front(apply, weights, own.spread->own_tensors(), gradient));
+    }
   }
+  const OffloadedUpdates piece_by_piece(in_order_of_completion(std::move(offloaded)));
+  const WeightGathering gathering(sharded);
+  barrier();
+
+  for (const auto& one : on_device) one();
+  piece_by_piece.run();
+  for (const Tensor& parameter : parameters) parameter.clear_grad();
   for (const OptimizerState::Clock& clock : clocks) {
     const auto here =
         std::ranges::partition(counters, [&](const Tensor& x) { return x.device() != clock.device(); });
@@ -129,6 +167,7 @@ void update(OptimizerState& state, const std::vector<Member>& members) {
     counters.erase(here.begin(), here.end());
     dispatch(Increment(!guards.empty()), with_guard(there), there);
   }
+  gathering.run();
 }
 
 /// Frees the state that a failed step has made for `fresh` parameters. Replicas share theirs, and keep it.

@@ -2,6 +2,31 @@
 
 namespace tare::nn {
 
+namespace {
+
+/// What is left of `ceiling`'s use without some blocks. Only the pages that lie wholly within them become
+/// free.
+Ceiling without(Ceiling ceiling, std::vector<const Storage*> blocks) {
+  if (ceiling.kind == Ceiling::Kind::budget)
+    std::erase_if(blocks, [](const Storage* block) { return block->account() == nullptr; });
+  if (ceiling.kind == Ceiling::Kind::card) return ceiling;
+  std::ranges::sort(blocks, std::less(), &Storage::data);
+  const std::size_t page = ceiling.use.page;
+  for (auto next = blocks.begin(); next != blocks.end();) {
+    const auto first = reinterpret_cast<std::uintptr_t>((*next)->data());
+    std::uintptr_t last = first;
+    for (; next != blocks.end() && reinterpret_cast<std::uintptr_t>((*next)->data()) == last; ++next)
+      last += round_up((*next)->bytes());
+    ceiling.live = ceiling.live - Bytes(last - first);
+    if (last / page * page <= round_up(first, page)) continue;
+    ceiling.use.bytes -= last / page * page - round_up(first, page);
+    ceiling.use.gaps += page > 1 ? 1 : 0;
+  }
+  return ceiling;
+}
+
+}  // namespace
+
 bool joins_budget(const Storage& block) {
   const memory::Kind kind = block.owner().kind;
   return block.has_memory() && !block.is_imagined() && block.account() == nullptr &&
@@ -9,14 +34,18 @@ bool joins_budget(const Storage& block) {
 }
 
 Demand::Demand(Device device, const std::vector<Ceiling>& ceilings, std::span<const Candidate> steps,
-               std::span<const Candidate* const> beside)
+               std::span<const Candidate* const> beside, const std::set<std::shared_ptr<Storage>>& replaced)
     : device(device) {
   std::size_t arenas = 0;
   for (std::size_t replica = 0; replica < steps[0].plans.size(); ++replica) {
     if (steps[0].plans[replica].device != device) continue;
-    std::size_t largest = 0;
-    for (const Candidate& step : steps) largest = std::max(largest, step.plans[replica].passing_bytes());
+    std::size_t largest = 0, gradients = 0;
+    for (const Candidate& step : steps) {
+      largest = std::max(largest, step.plans[replica].passing_bytes());
+      gradients = std::max(gradients, step.plans[replica].gradient_bytes);
+    }
     passing_bytes += largest;
+    gradient_bytes += gradients;
     ++arenas;
     const auto keep = [&](const Candidate& step) {
       lasting.insert(step.plans[replica].lasting.begin(), step.plans[replica].lasting.end());
@@ -26,7 +55,14 @@ Demand::Demand(Device device, const std::vector<Ceiling>& ceilings, std::span<co
   }
   for (const auto& block : lasting) lasting_bytes += round_up(block->bytes());
 
-  for (const Ceiling& each : ceilings) {
+  std::vector<const Storage*> freed;
+  for (const auto& block : replaced) {
+    if (block->device() == device && block->data() != nullptr && !block->is_imagined() &&
+        !lasting.contains(block))
+      freed.push_back(block.get());
+  }
+  for (const Ceiling& now : ceilings) {
+    const Ceiling each = without(now, freed);
     std::size_t present = 0, added = passing_bytes, blocks = arenas;
     for (const auto& block : lasting) {
       const bool exists = block->has_memory() && !block->is_imagined() && each.kind != Ceiling::Kind::card;
@@ -42,7 +78,7 @@ Demand::Demand(Device device, const std::vector<Ceiling>& ceilings, std::span<co
     const std::size_t programs = (arenas - 1) * (steps.size() + beside.size());
     const Bytes between(each.use.page > 1 ? 2 * programs * each.use.page : 0);
     const Bytes needed = each.required(added, blocks) + between;
-    if (&each != ceilings.data() && needed + ceiling.limit <= required + each.limit) continue;
+    if (&now != ceilings.data() && needed + ceiling.limit <= required + each.limit) continue;
     ceiling = each;
     required = needed;
     doubt = needed - each.required(added, 0);

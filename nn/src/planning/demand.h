@@ -16,9 +16,10 @@ struct Candidate {
 
 struct Demand {
   /// Of `steps`, which share their arenas, while all that `beside` keeps is there too. It is weighed against
-  /// the one of `ceilings` that leaves the least headroom.
+  /// the one of `ceilings` that leaves the least headroom. Their first step frees the blocks that are
+  /// `replaced`.
   Demand(Device device, const std::vector<Ceiling>& ceilings, std::span<const Candidate> steps,
-         std::span<const Candidate* const> beside);
+         std::span<const Candidate* const> beside, const std::set<std::shared_ptr<Storage>>& replaced);
 
   bool fits() const { return required <= ceiling.limit; }
   /// Negative if there is headroom to spare.
@@ -30,6 +31,7 @@ struct Demand {
   Device device;
   std::set<std::shared_ptr<Storage>> lasting;
   std::size_t lasting_bytes = 0, passing_bytes = 0;
+  std::size_t gradient_bytes = 0;  ///< A part of `passing_bytes`.
   Ceiling ceiling = {};
   Bytes required;
   Bytes doubt;        ///< The part of that which may not be needed, depending on where blocks fall in pages.

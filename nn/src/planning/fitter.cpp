@@ -64,6 +64,11 @@ FittingStrategy Fitter::refit(const Job& job, const MakePlanner& plan) {
   return chosen_.at(key).strategy;
 }
 
+bool Fitter::offloads_state() {
+  const std::lock_guard lock(mutex_);
+  return std::ranges::any_of(chosen_, [](const auto& entry) { return entry.second.strategy.offloads_state; });
+}
+
 // A limit that an earlier plan promised must go on sufficing, although blocks have since come to lie where
 // they cast more doubt. So once steps have run, the allocator decides the doubtful cases.
 void Fitter::adopt(const Planner& planner, bool takes_chances) {
@@ -82,10 +87,16 @@ void Fitter::adopt(const Planner& planner, bool takes_chances) {
       if (joins_budget(*block)) block->join_budget();
     }
   }
+  const auto offloads = [](const Candidate& chosen) { return chosen.strategy.offloads_state; };
+  if (std::ranges::any_of(planner.chosen(), offloads) &&
+      !offloads_state()) {  // Those so far keep it on the device.
+    chosen_.clear();
+    announced_.clear();
+  }
   for (std::size_t job = 0; job < jobs.size(); ++job) {
     const Candidate& chosen = planner.chosen()[job];
     chosen_[key_of(jobs[job])] = {chosen.strategy, true};
-    if (to_string(fitting_of(chosen)).empty()) continue;
+    if (to_string(fitting_of(planner, job)).empty()) continue;
     write_log(announced_.insert(jobs[job].kind).second ? LogLevel::info : LogLevel::debug,
               announcement(planner, job));
   }

@@ -15,7 +15,9 @@ class Fitter {
 
   /// `version` changes whenever the model does.
   Fitter(const MemoryOptions& options, Ranks& ranks, std::function<std::uint64_t()> version)
-      : is_forced_(are_forcing(options)), ranks_(ranks), version_(std::move(version)) {}
+      : is_forced_(are_forcing(options) || !options.offload_folder.empty()),
+        ranks_(ranks),
+        version_(std::move(version)) {}
 
   /// With no limit on these devices a step is simply tried, which saves a dry run.
   bool looks_ahead(const std::vector<Device>& devices) const;
@@ -28,6 +30,8 @@ class Fitter {
   Choice choice_for(const Job& job, const std::vector<Device>& devices, const MakePlanner& plan);
   /// After running out: chooses again, by what is there now.
   FittingStrategy refit(const Job& job, const MakePlanner& plan);
+  /// Whether any strategy that it remembers does.
+  bool offloads_state();
   void note_step() { has_stepped_ = true; }
 
  private:

@@ -1,171 +1,54 @@
 #include "planning/planner.h"
 
-#include <cmath>
-
 #include "base/fail.h"
 #include "device/arena.h"
+#include "planning/search.h"
 
 namespace tare::nn {
-namespace {
 
-/// A program holds all its micro-batches, so their number is bounded.
-constexpr std::int64_t micro_batch_counts[] = {2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64};
-/// Recomputing that is asked for goes as far as about one more forward pass takes it.
-constexpr double extra_time_when_asked = 0.4;
-
-Candidate candidate(const std::vector<StepTrace>& traces, const FittingStrategy& strategy) {
-  Candidate made{strategy, {}};
-  for (const StepTrace& trace : traces) made.plans.emplace_back(trace, strategy.policy);
-  return made;
+Planner Planner::best(const Setting& setting, const std::vector<Job>& jobs) {
+  if (setting.options.offload_state == Use::always) {
+    Planner offloaded(setting, jobs, true);
+    if (!offloaded.may_offload_state() && std::ranges::count(jobs, StepKind::train, &Job::kind) > 0)
+      fail<ValueError>("Trainer: on the CPU, offload_state needs an offload_folder");
+    return offloaded;
+  }
+  Planner resident(setting, jobs, false);
+  if (!resident.may_offload_state() || !setting.options.fit || resident.excess() <= 0) return resident;
+  Planner offloaded(setting, jobs, true);
+  return offloaded.excess() < resident.excess() ? std::move(offloaded) : std::move(resident);
 }
 
-}  // namespace
+bool Planner::may_offload_state() const {
+  return std::ranges::count(jobs_, StepKind::train, &Job::kind) > 0 &&
+         nn::may_offload_state(setting_.options, devices()[0], setting_.replicas);
+}
 
-/// For one job. Each attempt returns whether it has found a fit.
-class Planner::Search {
- public:
-  enum class Goal : bool { fit, least };
+bool Planner::needs_offloaded_state() const {
+  const Demand first = demand(0);
+  const auto is_worth_offloading = [&](const std::shared_ptr<Storage>& block) {
+    return block->owner().kind == memory::Kind::optimizer_state && block->bytes() >= 1 << 20;
+  };
+  return ranks().any("a plan", first.excess() > static_cast<double>(first.passing_bytes) &&
+                                   std::ranges::any_of(first.lasting, is_worth_offloading));
+}
 
-  Search(Planner& planner, std::size_t job, Goal goal, std::vector<StepTrace> traces)
-      : planner_(planner),
-        goal_(goal),
-        options_(planner.setting_.options),
-        job_(job),
-        micro_batches_(planner.plain(job).micro_batches),
-        traces_(std::move(traces)),
-        excess_(excess(planner.demand(job))),
-        plain_share_(goal == Goal::fit ? share_that_fits(planner.demand(job)) : 0) {}
+double Planner::excess() const {
+  std::vector<double> own;
+  for (const Device device : devices()) own.push_back(demand(device).excess());
+  return std::ranges::max(ranks().gather("a plan", std::vector{std::ranges::max(own)}))[0];
+}
 
-  void run() {
-    const bool has_gpu = !traces_[0].device.is_cpu();
-    const MemoryPolicy asked{options_.small_workspaces == Use::always, options_.recompute == Use::always,
-                             has_gpu && options_.offload == Use::always};
-    if (asked.recomputes || asked.offloads) excess_ = INFINITY;  // The plain step will not do.
-    if (attempt(asked) || !options_.fit) return;
+std::set<std::shared_ptr<Storage>> Planner::replaced() const {
+  std::set<std::shared_ptr<Storage>> all;
+  for (const DryRun& dry_run : *dry_runs_) all.insert(dry_run.replaced.begin(), dry_run.replaced.end());
+  return all;
+}
 
-    MemoryPolicy small = asked, recomputing = asked;
-    small.small_workspaces = options_.small_workspaces != Use::never;
-    recomputing.recomputes = options_.recompute != Use::never;
-    MemoryPolicy tiled = recomputing;
-    tiled.tiles = recomputing.recomputes;
-    MemoryPolicy all = tiled;
-    all.small_workspaces = small.small_workspaces;
-    all.small_chunks = has_gpu && small.small_workspaces;
-    if (attempt(small) || attempt(recomputing) || attempt(tiled) || attempt(all)) return;
-    if (!options_.micro_batches && attempt_micro_batches(asked)) return;
-    all.tiles = all.tiles && micro_batches_ == 1;  // Micro-batches are small already.
-    if (attempt(small) || attempt(all)) return;
-    all.offloads = has_gpu && options_.offload != Use::never;
-    attempt(all);
-  }
-
- private:
-  // Every choice follows from these, and they are those of the rank that is worst off.
-
-  double largest(double own) const {
-    return std::ranges::max(planner_.ranks().gather("a plan", std::vector{own}))[0];
-  }
-  double excess(const Demand& demand) const { return largest(demand.excess()); }
-  /// Of the arena.
-  double share_that_fits(const Demand& demand) const {
-    return 1 - largest(demand.excess() / std::max(static_cast<double>(demand.passing_bytes), 1.0));
-  }
-  int tightest(const MemoryPolicy& policy, double most_extra_time) const {
-    return planner_.ranks().chiefs("a plan", nn::tightest(traces_[0], policy, most_extra_time));
-  }
-
-  void retrace(const FittingStrategy& strategy) {
-    traces_ = planner_.setting_.trace(planner_.jobs_[job_], strategy, planner_.dry_runs_);
-    micro_batches_ = strategy.micro_batches;
-    traced_with_ = strategy.policy;
-  }
-
-  bool attempt_micro_batches(const MemoryPolicy& policy) {
-    const std::int64_t most =
-        std::min(planner_.most_micro_batches(job_), std::ranges::max(micro_batch_counts));
-    for (const std::int64_t count : micro_batch_counts) {
-      if (micro_batches_ >= most) break;
-      if (count < most && static_cast<double>(count) * plain_share_ * (policy.recomputes ? 4 : 1) < 1)
-        continue;
-      try {
-        retrace({.micro_batches = std::min(count, most)});
-      } catch (const ReplicaError&) {
-        throw;
-      } catch (const Error& error) {
-        planner_.refusals_[job_] = error.what();
-        break;
-      }
-      if (attempt(policy)) return true;
-    }
-    return false;
-  }
-
-  bool attempt(const MemoryPolicy& policy) {
-    const FittingStrategy strategy{policy, micro_batches_};
-    if (std::ranges::count(tried_, strategy) > 0) return false;
-    tried_.push_back(strategy);
-    if (policy.tiles != traced_with_.tiles || policy.small_chunks != traced_with_.small_chunks)
-      retrace(strategy);
-    return policy.recomputes || policy.offloads ? squeeze(strategy) : consider(strategy);
-  }
-
-  /// As little as will do.
-  bool squeeze(FittingStrategy strategy) {
-    const auto fits_at = [&](int tightness) {
-      strategy.policy.tightness = tightness;
-      return consider(strategy);
-    };
-    int first = 1;
-    if (options_.recompute == Use::always || (options_.offload == Use::always && strategy.policy.offloads)) {
-      first = tightest(strategy.policy, extra_time_when_asked);
-      if (fits_at(first)) return true;
-      if (!options_.fit) return false;
-    }
-    strategy.policy.tightness = 0;
-    const double share = share_that_fits(planner_.demand(candidate(traces_, strategy), job_));
-    const double estimate = std::log(std::clamp(share, 1e-9, 1.0)) / std::log(MemoryPolicy::notch);
-    // The estimate is mostly right, and finding out how far it can go takes the dearest evictions.
-    // These tries depend on the limit, so one that fails must not be what the smallest limit is taken from.
-    constexpr int close_tries = 3;
-    int tightness = std::max(first, static_cast<int>(estimate));
-    for (int tries = 0; tries < close_tries && tightness <= MemoryPolicy::most_tightness; ++tries) {
-      strategy.policy.tightness = tightness++;
-      if (consider(strategy, true)) return true;
-    }
-    // The first target that is missed shows how far it can go.
-    const int last = tightest(strategy.policy, INFINITY);
-    if (!fits_at(last) && !fits_at(last + 1)) return false;
-    while (tightness < last && !fits_at(tightness)) ++tightness;
-    return true;
-  }
-
-  /// Keeps it if it fits or, unless it `must_fit`, comes closer than any so far.
-  bool consider(const FittingStrategy& strategy, bool must_fit = false) {
-    Candidate made = candidate(traces_, strategy);
-    const double over = excess(planner_.demand(made, job_));
-    const bool is_found = goal_ == Goal::fit && over <= 0;
-    if (is_found || (!must_fit && over < excess_)) {
-      planner_.chosen_[job_] = std::move(made);
-      excess_ = over;
-    }
-    return is_found;
-  }
-
-  Planner& planner_;
-  Goal goal_;
-  const MemoryOptions& options_;
-  std::size_t job_;
-  std::int64_t micro_batches_;
-  MemoryPolicy traced_with_;
-  std::vector<StepTrace> traces_;
-  double excess_;  // Of the one that is chosen.
-  double plain_share_;
-  std::vector<FittingStrategy> tried_;
-};
-
-Planner::Planner(Setting setting, std::vector<Job> jobs)
+Planner::Planner(Setting setting, std::vector<Job> jobs, bool offloads_state)
     : setting_(std::move(setting)),
       jobs_(std::move(jobs)),
+      offloads_state_(offloads_state),
       dry_runs_(std::make_shared<std::vector<DryRun>>()),
       refusals_(jobs_.size()) {
   for (int replica = 0; replica < setting_.replicas / ranks().count(); ++replica)
@@ -180,12 +63,10 @@ Planner::Planner(Setting setting, std::vector<Job> jobs)
     chosen_.push_back(candidate(traces.back(), plain(job)));
   }
   measure_headroom();
-  const auto all_fit = [&] {
-    return !ranks().any("a plan",
-                        std::ranges::any_of(devices(), [&](Device on) { return !demand(on).fits(); }));
-  };
+  const auto all_fit = [&] { return excess() <= 0; };
   if (all_fit() && !are_forcing(setting_.options)) return;
   if (!all_fit() && !is_for_card() && Arena::release_idle()) measure_headroom();
+  if (!offloads_state && setting_.options.fit && may_offload_state() && needs_offloaded_state()) return;
   for (std::size_t job = 0; job < jobs_.size(); ++job)
     Search(*this, job, Search::Goal::fit, traces[job]).run();
   // One job's choice, with the constants of its program, may have taken headroom that another counted on.
@@ -197,7 +78,8 @@ Planner::Planner(Setting setting, std::vector<Job> jobs)
 }
 
 FittingStrategy Planner::plain(std::size_t job) const {
-  return {.micro_batches = std::min(setting_.options.micro_batches.value_or(1), most_micro_batches(job))};
+  return {.micro_batches = std::min(setting_.options.micro_batches.value_or(1), most_micro_batches(job)),
+          .offloads_state = offloads_state_ && jobs_[job].kind == StepKind::train};
 }
 
 void Planner::measure_headroom() {
@@ -225,7 +107,8 @@ Demand Planner::demand(Device device) const {
   return {device,
           std::ranges::find(headroom_, device, [](const auto& each) { return each.first; })->second,
           chosen_,
-          {}};
+          {},
+          replaced()};
 }
 
 Demand Planner::demand(const Candidate& candidate, std::size_t job, std::optional<Device> device) const {
@@ -236,20 +119,28 @@ Demand Planner::demand(const Candidate& candidate, std::size_t job, std::optiona
   std::optional<Demand> worst;
   for (const auto& [where, ceilings] : headroom_) {
     if (device && where != *device) continue;
-    Demand here(where, ceilings, {&candidate, 1}, beside);
+    Demand here(where, ceilings, {&candidate, 1}, beside, replaced());
     if (!worst || here.excess() > worst->excess()) worst = std::move(here);
   }
   return worst.value();
 }
 
-void check(const MemoryOptions& options) {
+void check(const MemoryOptions& options, int replicas) {
   if (options.micro_batches.value_or(1) < 1)
     fail<ValueError>("Trainer: got {} micro_batches, expected at least 1", *options.micro_batches);
+  if (options.offload_state == Use::always && replicas > 1 && !options.shard_state)
+    fail<ValueError>("Trainer: with several replicas, offload_state needs shard_state");
+}
+
+bool may_offload_state(const MemoryOptions& options, Device device, int replicas) {
+  return options.offload_state != Use::never && (!device.is_cpu() || !options.offload_folder.empty()) &&
+         (replicas == 1 || options.shard_state);
 }
 
 bool are_forcing(const MemoryOptions& options) {
   return options.micro_batches > 1 || options.small_workspaces == Use::always ||
-         options.recompute == Use::always || options.offload == Use::always;
+         options.recompute == Use::always || options.offload == Use::always ||
+         options.early_updates == Use::always || options.offload_state == Use::always;
 }
 
 }  // namespace tare::nn

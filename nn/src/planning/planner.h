@@ -4,6 +4,7 @@
 // limit that the smallest of them requires will do.
 #pragma once
 
+#include <tare/nn/module.h>
 #include <tare/nn/plan.h>
 
 #include "planning/demand.h"
@@ -17,12 +18,16 @@ class Planner {
     TraceJob trace;
     int replicas;
     Ranks& ranks;  ///< Each plans for its own device, and all decide alike.
+    const Module& model;
     MemoryOptions options;
     std::optional<Bytes> limit = {}, card = {};
   };
 
-  Planner(Setting setting, std::vector<Job> jobs);
+  /// The optimizer's state has one place for all jobs, and leaves the device only if nothing else will do.
+  static Planner best(const Setting& setting, const std::vector<Job>& jobs);
 
+  const Setting& setting() const { return setting_; }
+  bool may_offload_state() const;
   const std::vector<Job>& jobs() const { return jobs_; }
   /// For each job. If none fits, the one that needs least.
   const std::vector<Candidate>& chosen() const { return chosen_; }
@@ -45,6 +50,13 @@ class Planner {
  private:
   class Search;
 
+  Planner(Setting setting, std::vector<Job> jobs, bool offloads_state);
+  /// Whether no search is needed to see that the state cannot stay.
+  bool needs_offloaded_state() const;
+  /// It is the greatest of all devices and ranks.
+  double excess() const;
+  std::set<std::shared_ptr<Storage>> replaced() const;
+
   Demand demand(const Candidate& candidate, std::size_t job, std::optional<Device> device = {}) const;
   std::int64_t most_micro_batches(std::size_t job) const;
   FittingStrategy plain(std::size_t job) const;
@@ -52,6 +64,7 @@ class Planner {
 
   Setting setting_;
   std::vector<Job> jobs_;
+  bool offloads_state_;
   DryRuns dry_runs_;
   std::vector<Candidate> chosen_;
   std::vector<std::string> refusals_;
@@ -59,7 +72,8 @@ class Planner {
 };
 
 /// Throws for options that make no sense.
-void check(const MemoryOptions& options);
+void check(const MemoryOptions& options, int replicas);
+bool may_offload_state(const MemoryOptions& options, Device device, int replicas);
 /// Whether they ask for anything that is not needed.
 bool are_forcing(const MemoryOptions& options);
 

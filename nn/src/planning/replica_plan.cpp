@@ -1,6 +1,9 @@
 #include "planning/replica_plan.h"
 
+#include <numeric>
+
 #include "base/thread_state.h"
+#include "update/op.h"
 
 namespace tare::nn {
 namespace {
@@ -12,11 +15,31 @@ Evicted apply_policy_as(const StepTrace& trace, Program& program, const MemoryPo
 
 }  // namespace
 
+std::size_t StepTrace::gradient_bytes() const {
+  const std::vector<Lifetime> lives = lifetimes(program);
+  std::set<int> gradients;
+  for (const Instruction& instruction : program.instructions) {
+    const auto* update = dynamic_cast<const Update*>(instruction.op.get());
+    for (std::size_t i = 0; update != nullptr && i < instruction.inputs.size(); i += update->rule.inputs())
+      gradients.insert(instruction.inputs[i + update->rule.outputs()].buffer);
+  }
+  std::vector<std::size_t> bytes(program.instructions.size() + 1);
+  for (const int gradient : gradients) {
+    const Buffer& buffer = program.buffers[gradient];
+    if (!buffer.is_temporary() || buffer.device != device) continue;
+    bytes[lives[gradient].first] += round_up(buffer.bytes);
+    bytes[lives[gradient].last + 1] -= round_up(buffer.bytes);
+  }
+  std::partial_sum(bytes.begin(), bytes.end(), bytes.begin());
+  return std::ranges::max(bytes);
+}
+
 ReplicaPlan::ReplicaPlan(const StepTrace& trace, const MemoryPolicy& policy)
     : device(trace.device),
       program(trace.program),
       evicted(apply_policy_as(trace, program, policy)),
-      layout(program) {
+      layout(program),
+      gradient_bytes(trace.gradient_bytes()) {
   const auto add = [&](const std::shared_ptr<Storage>& block) {
     if (counted_bytes(device, block->owner(), block->bytes()) > 0) lasting.push_back(block);
   };

@@ -25,15 +25,19 @@ struct FittingStrategy {
 
   MemoryPolicy policy = {};
   std::int64_t micro_batches = 1;
+  bool offloads_state = false;
 };
 
-/// One replica's step, after simplify(). Of its strategy, only the micro-batches, the tiles and the chunks
-/// are fixed.
+/// One replica's step, after simplify(). Of its strategy, only the recomputing, the offloading of activations
+/// and the workspaces are still open.
 struct StepTrace {
   Device device;
   int threads;
   Program program;
   std::vector<std::shared_ptr<Storage>> arguments;
+
+  /// The most that the weights' gradients take at once. Only offloading activations could lower that.
+  std::size_t gradient_bytes() const;
 };
 
 /// One for each replica in this process.
@@ -52,6 +56,7 @@ struct ReplicaPlan {
   Program program;
   Evicted evicted;
   Layout layout;
+  std::size_t gradient_bytes;  ///< Those of the trace.
   /// All else that it has on its device: weights, state, constants, the batch.
   std::vector<std::shared_ptr<Storage>> lasting;
 };

@@ -5,6 +5,11 @@
 #include "base/fail.h"
 #include "device/account.h"
 #include "device/backend.h"
+#include "matmul/with_epilogue.h"
+#include "optimizers/offloaded_updates.h"
+#include "planning/other_ways.h"
+#include "planning/sizes.h"
+#include "replica/collectives.h"
 #include "tensor/precision.h"
 
 namespace tare::nn {
@@ -64,13 +69,21 @@ std::vector<memory::Owner> owners_at_peak(const Candidate& candidate, const Dema
   return owners.largest_first();
 }
 
+/// 0 unless it is a product that widens its weights.
+int frozen_bits_of(const Instruction& instruction) {
+  const bool is_product = dynamic_cast<const MatMul*>(instruction.op.get()) != nullptr ||
+                          dynamic_cast<const MatMulWithEpilogue*>(instruction.op.get()) != nullptr;
+  if (!is_product || instruction.inputs[0].spec.dtype == instruction.inputs[1].spec.dtype) return 0;
+  return 8 * static_cast<int>(size_of(instruction.inputs[1].spec.dtype));
+}
+
 StepPlan replica_plan(const Planner& planner, std::size_t job, Device device) {
   const Candidate& chosen = planner.chosen()[job];
   const Demand demand = planner.demand(job, device);
   StepPlan step{.batch_size = planner.jobs()[job].batch.inputs.samples(),
                 .peak_bytes = Bytes(demand.peak_bytes()),
                 .owners = owners_at_peak(chosen, demand),
-                .fitting = fitting_of(chosen)};
+                .fitting = fitting_of(planner, job)};
   for (const ReplicaPlan& replica_plan : chosen.plans) {
     if (replica_plan.device != device) continue;
     if (const Layout::Region* region = replica_plan.layout.region(device);
@@ -80,8 +93,11 @@ StepPlan replica_plan(const Planner& planner, std::size_t job, Device device) {
       step.peak_layer = name_of(fullest.owner.layer);
     }
     add_timeline(replica_plan, step.timeline);
-    for (const Instruction& each : replica_plan.program.instructions)
+    for (const Instruction& each : replica_plan.program.instructions) {
       step.flops += each.op->flops(each.signature());
+      if (const int bits = frozen_bits_of(each)) step.frozen_bits = std::min(step.frozen_bits, bits);
+      if (gathers_parts(*each.op)) step.state_shards = planner.setting().replicas;
+    }
   }
   return step;
 }
@@ -106,22 +122,6 @@ std::string step_in_words(const Job& job) {
               samples == 1 ? "" : "s");
 }
 
-/// What is in the arena when the weights are written, which is their gradients.
-Bytes gradients_of_weights(const Candidate& candidate, Device device) {
-  std::size_t all = 0;
-  for (const ReplicaPlan& replica_plan : candidate.plans) {
-    if (replica_plan.device != device) continue;
-    const Program& program = replica_plan.program;
-    const auto update = std::ranges::find_if(program.instructions, [&](const Instruction& each) {
-      return program.buffers[each.outputs[0].buffer].owner.kind == Kind::parameter;
-    });
-    if (update == program.instructions.end()) continue;
-    all += bytes_over_time(program, device)[update - program.instructions.begin()] -
-           round_up(update->workspace_bytes);
-  }
-  return Bytes(all);
-}
-
 std::string remedy(const Planner& planner, std::size_t job, const Demand& demand) {
   if (const Bytes page(demand.ceiling.use.page); page > 1_B && demand.ceiling.limit < page) {
     return demand.ceiling.kind == Ceiling::Kind::card
@@ -129,8 +129,8 @@ std::string remedy(const Planner& planner, std::size_t job, const Demand& demand
                : text("That is less than one page, of {}.", page);
   }
   const StepPlan lasting{.owners = lasting_owners(demand).largest_first()};
-  const Bytes weights = lasting.bytes(Kind::parameter) + lasting.bytes(Kind::optimizer_state) +
-                        gradients_of_weights(planner.chosen()[job], demand.device);
+  const Bytes weights =
+      lasting.bytes(Kind::parameter) + lasting.bytes(Kind::optimizer_state) + Bytes(demand.gradient_bytes);
   const auto largest = std::ranges::find(lasting.owners, Kind::parameter, &memory::Owner::kind);
   if (Bytes(round_up(weights.count(), demand.ceiling.use.page)) > demand.ceiling.limit &&
       largest != lasting.owners.end()) {
@@ -149,19 +149,31 @@ std::string remedy(const Planner& planner, std::size_t job, const Demand& demand
 
 }  // namespace
 
-Fitting fitting_of(const Candidate& candidate) {
+Fitting fitting_of(const Planner& planner, std::size_t job) {
+  const Candidate& candidate = planner.chosen()[job];
   const ReplicaPlan& first = candidate.plans[0];
+  std::size_t state = 0;
+  for (const Instruction& each : first.program.instructions) {
+    if (const auto* transfer = dynamic_cast<const StateTransfer*>(each.op.get())) {
+      for (const Offloader::Range& range : transfer->stored) state += range.bytes;
+    }
+  }
   return {candidate.strategy.policy.small_chunks ||
               std::ranges::any_of(first.program.instructions, &Instruction::saves_workspace),
-          Bytes(first.evicted.recomputed_bytes), candidate.strategy.micro_batches,
-          Bytes(first.evicted.offloaded_bytes), Bytes(first.arena_bytes(true))};
+          Bytes(first.evicted.recomputed_bytes),
+          candidate.strategy.micro_batches,
+          Bytes(first.evicted.offloaded_bytes),
+          Bytes(first.arena_bytes(true)),
+          first.program.has_early_updates,
+          Bytes(state),
+          state > 0 ? planner.setting().options.offload_folder : ""};
 }
 
 std::string announcement(const Planner& planner, std::size_t job) {
   const Demand demand = planner.demand(job);
-  return text("Fitting {} into {} on {}, of a {} of {}: {}", step_in_words(planner.jobs()[job]),
-              demand.required, demand.device, name_of(demand.ceiling.kind), demand.ceiling.limit,
-              fitting_of(planner.chosen()[job]));
+  const auto [need, limit] = need_and_limit(demand.required, demand.ceiling.limit);
+  return text("Fitting {} into {} on {}, of a {} of {}: {}", step_in_words(planner.jobs()[job]), need,
+              demand.device, name_of(demand.ceiling.kind), limit, fitting_of(planner, job));
 }
 
 OutOfMemory refusal(const Planner& planner, std::size_t job) {
@@ -179,12 +191,13 @@ OutOfMemory refusal(const Planner& planner, std::size_t job) {
     if (!is_budget) shortage.stats = memory::stats(demand.device);
     shortage.owners = is_budget ? this_thread.account->owners(demand.device) : memory::owners(demand.device);
   }
-  const std::string done = to_string(fitting_of(planner.chosen()[job]));
+  const auto [need, limit] = need_and_limit(smallest, demand.ceiling.limit);
+  const std::string done = to_string(fitting_of(planner, job));
   return {shortage, text("out of memory on {}: {} does not fit; the {} is {}, and the smallest limit that "
                          "would do is {} ({} bytes){}.\n{}{}{}",
                          demand.device, step_in_words(planner.jobs()[job]), name_of(demand.ceiling.kind),
-                         demand.ceiling.limit, smallest, smallest.count(),
-                         done.empty() ? "" : ", with " + done, remedy(planner, job, demand),
+                         limit, need, smallest.count(), done.empty() ? "" : ", with " + done,
+                         remedy(planner, job, demand) + other_ways(planner, job, smallest),
                          list_owners("The step would hold above all", shortage.request_parts),
                          list_owners("The largest owners now", shortage.owners))};
 }
@@ -218,7 +231,9 @@ Plan plan_of(const Planner& planner, PrecisionPolicy precision) {
   }
   plan.fits = !planner.ranks().any("a plan", !plan.fits);
   for (std::size_t job = 0; job < jobs.size() && plan.advice.empty(); ++job) {
-    if (const Demand demand = planner.demand(job); !demand.fits()) plan.advice = remedy(planner, job, demand);
+    if (const Demand demand = planner.demand(job); !demand.fits())
+      plan.advice =
+          remedy(planner, job, demand) + other_ways(planner, job, planner.demand(demand.device).required);
   }
   return plan;
 }

@@ -8,7 +8,7 @@ namespace tare::nn {
 /// The first job is for training.
 Plan plan_of(const Planner& planner, PrecisionPolicy precision);
 
-Fitting fitting_of(const Candidate& candidate);
+Fitting fitting_of(const Planner& planner, std::size_t job);
 /// One line on what was done for a job.
 std::string announcement(const Planner& planner, std::size_t job);
 /// For a job that does not fit.

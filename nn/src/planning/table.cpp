@@ -6,6 +6,7 @@
 #include <ostream>
 
 #include "base/fail.h"
+#include "planning/sizes.h"
 
 namespace tare::nn {
 namespace {
@@ -82,6 +83,9 @@ std::string table(std::string_view title, const StepPlan& step, Device device) {
                            with_commas(step.batch_size), in_words(step.flops), step.peak_bytes, step.peak_op,
                            step.peak_layer.empty() ? "" : " in " + step.peak_layer);
   if (const std::string done = to_string(step.fitting); !done.empty()) lines += text("With {}\n", done);
+  if (step.state_shards > 1)
+    lines += text("The optimizer's state and update are sharded over {} replicas\n", step.state_shards);
+  if (step.frozen_bits < 32) lines += text("Frozen weights are kept in {} bits\n", step.frozen_bits);
 
   const std::vector<Row> rows = rows_of(step);
   std::size_t width = 5;
@@ -115,6 +119,10 @@ std::string to_string(const Fitting& fitting) {
   add(fitting.micro_batches > 1, text("{} micro-batches", fitting.micro_batches));
   add(fitting.offloaded > Bytes(),
       text("{} offloaded to {} of pinned host memory", fitting.offloaded, fitting.pinned));
+  add(fitting.early_updates, "each parameter updated as soon as its gradient is complete");
+  add(fitting.offloaded_state > Bytes(),
+      text("{} of optimizer state offloaded to {}", fitting.offloaded_state,
+           fitting.offload_folder.empty() ? "pinned host memory" : fitting.offload_folder));
   return words;
 }
 
@@ -124,8 +132,9 @@ std::string to_string(const Plan& plan) {
     lines += table("Training", own.training, own.device);
     if (own.validation) lines += table("Validation", *own.validation, own.device);
     lines += in_words(own.precision, plan.is_bound);
+    const auto [need, limit] = need_and_limit(own.required_bytes, own.limit);
     lines += text("It {} on {}: it requires {}{} of {}{}\n", own.fits ? "fits" : "does not fit", own.device,
-                  plan.is_bound ? "at most " : "", own.required_bytes, own.limit,
+                  plan.is_bound ? "at most " : "", need, limit,
                   own.other_bytes > Bytes() ? text(", with {} of other tensors", own.other_bytes) : "");
   }
   for (const memory::Owner& shard : plan.shards) {

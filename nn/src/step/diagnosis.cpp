@@ -4,6 +4,7 @@
 
 #include "autograd/node.h"
 #include "base/fail.h"
+#include "commit/finite.h"
 #include "model/state.h"
 #include "pipeline/stage.h"
 #include "replica/samples.h"
@@ -95,14 +96,16 @@ NonFiniteError after_finite_loss(const StepBody& body, std::string_view finding,
   std::string layer;
   for (const auto& [name, parameter] : body.model().parameters()) {
     const auto module = ParameterState::of(parameter).module.lock();
-    if (module != nullptr && finding.starts_with(text("the gradient of '{}' is", name)))
+    if (module != nullptr && finding.find(text("the gradient of '{}' is", name)) != std::string_view::npos)
       layer = *module->label();
   }
-  return NonFiniteError(text("in step {}, {}. The weights are as they were before that {}. Look for sqrt, "
-                             "log, pow or a division at 0, also in a branch that where() leaves out, and for "
-                             "values above 1e19, whose squares overflow.",
-                             with_commas(step), finding, body.is_custom() ? "update" : "step"),
-                        step, layer);
+  const bool have_some_moved = finding.starts_with(after_early_updates);
+  return NonFiniteError(
+      text("in step {}, {}. The {}weights are as they were before that {}. Look for sqrt, "
+           "log, pow or a division at 0, also in a branch that where() leaves out, and for "
+           "values above 1e19, whose squares overflow.",
+           with_commas(step), finding, have_some_moved ? "other " : "", body.is_custom() ? "update" : "step"),
+      step, layer);
 }
 
 }  // namespace tare::nn

@@ -10,6 +10,7 @@
 #include "base/fail.h"
 #include "model/omissions.h"
 #include "model/state.h"
+#include "optimizers/optimizer_state.h"
 #include "replica/context.h"
 #include "replica/samples.h"
 #include "scoring/counting.h"
@@ -183,6 +184,9 @@ Objective Objective::of(const Layer& model, const Optimizer& optimizer, std::vec
               "Trainer: the loss depends on no parameter that is not frozen, so there is nothing to train");
         if (this_call.trainer_step->stops_before_backward(outcome.loss)) return outcome.scores;
         const WithinShard within_shard;
+        std::optional<Scoped<bool>> in_parts;
+        if (this_replica() != nullptr)
+          in_parts.emplace(this_replica()->wants_gradient_parts, this_call.state_policy->shards);
         set_from_shard(outcome.loss, true).backward();
         return outcome.scores;
       },

@@ -10,7 +10,6 @@
 #include "model/finite.h"
 #include "model/omissions.h"
 #include "model/state.h"
-#include "optimizers/optimizer_state.h"
 #include "pipeline/stage.h"
 #include "random/keys.h"
 #include "replica/collectives.h"
@@ -110,6 +109,8 @@ StepBody::StepBody(Layer model, Objective objective, const TrainerOptions& optio
                 .chiefs("the making of a Trainer", options.seed ? *options.seed : next_seed())),
       may_split_statistics_(options.memory.split_batch_norm),
       checks_finite_(options.check_finite),
+      shards_state_(options.memory.shard_state),
+      offload_folder_(options.memory.offload_folder),
       precision_(options.precision) {
   if (precision_ == PrecisionPolicy::mixed_float16) scaler_.emplace(options.loss_scale);
 }
@@ -263,6 +264,8 @@ void StepBody::train(const data::Batch& samples, const Parts& parts) {
   };
   const TrainerStep step{*model_, !is_custom(), note_step, [this] { has_unsaved_state_ = true; }, stops};
   const Scoped<const TrainerStep*> stepping(this_call.trainer_step, &step);
+  const StatePolicy policy = state_policy(parts.offloads_state);
+  const Scoped placing(this_call.state_policy, &policy);
   const Scoped logging(BackwardLog::own(),
                        {.passes = BackwardLog::own().passes, .variables = {}, .keeps_all = true});
   forget_omissions(Omission::added_losses);

@@ -3,6 +3,7 @@
 
 #include "model/pending.h"
 #include "optimizers/loss_scaler.h"
+#include "optimizers/optimizer_state.h"
 #include "planning/replica_plan.h"
 #include "replica/per_replica.h"
 #include "replica/whole_batch.h"
@@ -17,6 +18,7 @@ struct Parts {
   /// Asked between the forward and the backward pass, unless there are micro-batches. If it says that it has
   /// the rest of the step already, the step ends there.
   std::function<bool(const Tensor& loss)> has_rest = {};
+  bool offloads_state = false;
 };
 
 class StepBody {
@@ -39,6 +41,8 @@ class StepBody {
   /// loss.
   Tensor forward_only(const data::Batch& samples, std::int64_t micro_batches);
 
+  const std::vector<Optimizer>& optimizers() const { return objective_.optimizers; }
+  StatePolicy state_policy(bool offloads) const { return {shards_state_, offloads, offload_folder_}; }
   bool is_custom() const { return !objective_.update; }
   const Module& model() const { return *model_; }
   /// Whether a custom step has used an optimizer that is not listed, or written weights outside the model.
@@ -72,7 +76,8 @@ class StepBody {
   Layer model_;
   Objective objective_;
   std::uint64_t seed_;
-  bool may_split_statistics_, checks_finite_;
+  bool may_split_statistics_, checks_finite_, shards_state_;
+  std::string offload_folder_;
   std::atomic<bool> has_unsaved_state_ = false;
   PrecisionPolicy precision_;
   PerReplica<Totals> totals_;

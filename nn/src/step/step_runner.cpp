@@ -56,9 +56,11 @@ struct StepRunner::TracedStep {
 struct StepRunner::Step {
   Step(Job job, std::size_t replicas) : job(std::move(job)), waiting(replicas) {}
 
-  /// Only the number of micro-batches, and tiles on a GPU, change what is traced.
+  /// Only the number of micro-batches, the place of the optimizer's state, and tiles on a GPU change what is
+  /// traced.
   bool has_traces_for(const FittingStrategy& fitting, bool is_on_cpu) const {
     return traced_with && traced_with->micro_batches == fitting.micro_batches &&
+           traced_with->offloads_state == fitting.offloads_state &&
            (is_on_cpu || traced_with->policy.tiles == fitting.policy.tiles);
   }
   void drop_traces() {
@@ -78,7 +80,7 @@ StepRunner::StepRunner(Layer model, Objective objective, const TrainerOptions& o
       memory_(options.memory),
       fitter_(options.memory, ranks(), [this] { return body_.version(); }),
       programs_(options.compile) {
-  check(memory_);
+  check(memory_, strategy_.replicas());
 }
 
 std::vector<Fields> StepRunner::run(const Job& job) {
@@ -118,6 +120,7 @@ std::vector<Fields> StepRunner::launch(const std::shared_ptr<Step>& step, const 
   require_samples(step->job.batch, strategy_.replicas() > 1 || fitting.micro_batches > 1);
   if (step->traced_with && !step->has_traces_for(fitting, strategy_.devices()[0].is_cpu()))
     step->drop_traces();
+  if (fitting.offloads_state && !is_state_offloaded()) offload_state();
   auto outputs =
       on_replicas(Call::run, [=](StepRunner& self) { return self.trace_and_run(*step, fitting, true); });
   fitter_.note_step();
@@ -136,7 +139,7 @@ Fields StepRunner::trace_and_run(Step& step, const FittingStrategy& fitting, boo
   if (own.trace == nullptr && (programs_.runs_directly() || (reads_values_ && fitting.micro_batches > 1))) {
     Fields outputs;
     in_passes(job, fitting, [&](WholeBatch* whole) {
-      outputs = body_.run(job.kind, samples, {fitting.micro_batches, whole});
+      outputs = body_.run(job.kind, samples, {fitting.micro_batches, whole, {}, fitting.offloads_state});
     });
     return outputs;
   }
@@ -198,7 +201,8 @@ void StepRunner::record(TracedStep& traced, const Job& job, const data::Batch& s
     traced.trace = std::make_unique<Trace>(as_list(samples), purpose);
     try {
       traced.trace->record([&] {
-        const Fields outputs = body_.run(job.kind, samples, {fitting.micro_batches, whole, has_rest});
+        const Fields outputs =
+            body_.run(job.kind, samples, {fitting.micro_batches, whole, has_rest, fitting.offloads_state});
         traced.output_names.clear();
         for (const auto& [name, tensor] : outputs) traced.output_names.push_back(name);
         return as_list({outputs});
@@ -242,6 +246,7 @@ void StepRunner::in_passes(const Job& job, const FittingStrategy& fitting,
 std::uint64_t StepRunner::variant_of(const Job& job, const FittingStrategy& fitting) const {
   constexpr std::uint64_t prime = 1'000'003;
   std::uint64_t hash = (body_.version() * prime + fitting.micro_batches) * prime + static_cast<int>(job.kind);
+  hash = hash * prime + static_cast<int>(fitting.offloads_state);
   for (const auto part : data::parts) {
     hash = hash * prime + (job.batch.*part).size();
     for (const auto& [name, tensor] : job.batch.*part) hash = hash * prime + std::hash<std::string>()(name);
@@ -251,7 +256,29 @@ std::uint64_t StepRunner::variant_of(const Job& job, const FittingStrategy& fitt
 
 FittingStrategy StepRunner::plain_fitting(const Job& job) const {
   const std::int64_t each = (job.batch.inputs.samples() - 1) / strategy_.replicas() + 1;
-  return {.micro_batches = std::clamp<std::int64_t>(each, 1, memory_.micro_batches.value_or(1))};
+  return {.micro_batches = std::clamp<std::int64_t>(each, 1, memory_.micro_batches.value_or(1)),
+          .offloads_state = job.kind == StepKind::train && memory_.offload_state == Use::always};
+}
+
+bool StepRunner::is_state_offloaded() const {
+  return std::ranges::any_of(body_.optimizers(), [](const Optimizer& optimizer) {
+    OptimizerState& state = OptimizerState::of(optimizer);
+    const std::lock_guard lock(state.mutex);
+    return state.policy.offloads;
+  });
+}
+
+bool StepRunner::starts_offloaded() const {
+  return memory_.offload_state == Use::always || (may_offload_state() && is_state_offloaded());
+}
+
+void StepRunner::offload_state() {
+  if (!may_offload_state()) fail<ValueError>("Trainer: on the CPU, offload_state needs an offload_folder");
+  programs_.release_arenas();
+  ranks().together([&] {
+    for (const Optimizer& optimizer : body_.optimizers())
+      OptimizerState::of(optimizer).adopt_policy(body_.state_policy(true), holders());
+  });
 }
 
 StepTrace StepRunner::dry_trace(const Job& job, const FittingStrategy& fitting) {
@@ -306,8 +333,10 @@ Planner StepRunner::plan_for(const std::shared_ptr<Step>& step, std::vector<Job>
   programs_.release_arenas();  // What they take is to be had.
   if (step != nullptr && !step->traced_with && is_planned_from_its_own_trace(step->job)) {
     try {
-      on_replicas(Call::run, [step](StepRunner& self) { return self.trace_and_run(*step, {}, false); });
-      step->traced_with = FittingStrategy();
+      const FittingStrategy as_it_is{.offloads_state =
+                                         step->job.kind == StepKind::train && starts_offloaded()};
+      on_replicas(Call::run, [=](StepRunner& self) { return self.trace_and_run(*step, as_it_is, false); });
+      step->traced_with = as_it_is;
       if (!step->waiting[0].trace->reason_to_stop().empty()) throw RecordingError("the step has run");
     } catch (const OutOfMemory&) {  // Not even its weights fit, and a dry run will say what to do.
       step->drop_traces();
@@ -326,9 +355,12 @@ Planner StepRunner::plan_for(const std::shared_ptr<Step>& step, std::vector<Job>
                        : self.dry_trace(job, fitting);
     });
   };
-  Planner::Setting setting{trace, strategy_.replicas(), ranks(), memory_, options.limit, options.card};
+  Planner::Setting setting{trace,   strategy_.replicas(), ranks(),     body_.model(),
+                           memory_, options.limit,        options.card};
   setting.options.fit &= may_fit;
-  return ranks().together([&] { return Planner(std::move(setting), std::move(jobs)); });
+  // State that went back and forth between the shapes of batch would cost more than it gains.
+  if (step != nullptr && fitter_.offloads_state()) setting.options.offload_state = Use::always;
+  return ranks().together([&] { return Planner::best(setting, jobs); });
 }
 
 Planner StepRunner::plan(std::vector<Job> jobs, const PlanOptions& options, bool may_fit) {

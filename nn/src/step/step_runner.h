@@ -35,6 +35,16 @@ class StepRunner : public std::enable_shared_from_this<StepRunner> {
     return on_replicas(Call::peek, [work = std::move(work)](StepRunner& self) { return work(self.body_); });
   }
 
+  // For outside the replicas.
+  Holders holders() const { return {strategy_.replicas(), ranks().index(), strategy_.devices()}; }
+  bool may_offload_state() const {
+    return nn::may_offload_state(memory_, strategy_.devices()[0], strategy_.replicas());
+  }
+  /// Whether the optimizers' state is offloaded now, or must be.
+  bool starts_offloaded() const;
+  /// Moves all that there is of it, which makes room for whatever a step needs first.
+  void offload_state();
+
   Scoped<Account*> within_budget() const;
   /// Of the fullest device, or within the budget.
   Bytes peak() const;
@@ -72,6 +82,7 @@ class StepRunner : public std::enable_shared_from_this<StepRunner> {
   Planner plan_for(const std::shared_ptr<Step>& step, std::vector<Job> jobs, const PlanOptions& options,
                    bool may_fit);
   bool is_planned_from_its_own_trace(const Job& job);
+  bool is_state_offloaded() const;
   FittingStrategy plain_fitting(const Job& job) const;
 
   // The rest is for the thread of a replica.

@@ -24,6 +24,13 @@ class FileWork {
   OwnerScope owner_{memory::Kind::data};
 };
 
+/// A tensor on its way to a file. Its pieces are fetched one at a time, as they are written.
+struct TensorInPieces {
+  TensorInfo info;
+  std::vector<std::function<Tensor()>> pieces = {};
+  bool takes_all_ranks = false;  ///< Each must ask for every piece.
+};
+
 /// The tensors of a checkpoint besides the weights, without the prefix "tare." that their names have in it.
 struct Extras {
   std::map<std::string, Tensor> tensors;
@@ -31,8 +38,9 @@ struct Extras {
   /// Optimizer state is too large to hold twice, so it stays in the file until it is copied to its place.
   struct Unread {
     TensorInfo info;
-    std::function<void(const Tensor& target)> read_into;
+    std::function<void(const Tensor& target, std::int64_t first)> read_into;
   };
+  std::map<std::string, TensorInPieces> in_pieces;  ///< Their info has no names.
   std::map<std::string, Unread> unread;
 };
 

@@ -7,6 +7,7 @@
 #include "files/checksum.h"
 #include "files/host_tensor.h"
 #include "model/names.h"
+#include "model/quantized.h"
 #include "tensor/tracer.h"
 #include "weights/checksums.h"
 #include "weights/file.h"
@@ -22,15 +23,16 @@ Shape stored_shape(const WeightsReader& file, const Source& source) {
 }
 
 /// In flat pieces of this type, in the parameter's layout but for a transposition.
-void read_value(WeightsReader& file, const Source& source, DType dtype, const WeightsReader::Take& take) {
+void read_value(WeightsReader& file, const Source& source, DType dtype, const WeightsReader::Take& take,
+                bool in_whole_rows = false) {
   constexpr std::int64_t rows_to_transpose = 64;  // At least, so that whole cache lines are written.
   const Part& part = source.part;
   const Shape shape = stored_shape(file, source);
   const Shape row = shape.rank() > 1 ? shape.slice(1, shape.rank()) : shape;
   const std::int64_t first = source.rows ? *source.rows->start * (shape.rank() > 1 ? row.elements() : 1) : 0;
-  const std::int64_t unit = part.is_transposed    ? rows_to_transpose * row[0]
-                            : part.is_reordered() ? row.elements()
-                                                  : 1;
+  const std::int64_t unit = part.is_transposed                     ? rows_to_transpose * row[0]
+                            : part.is_reordered() || in_whole_rows ? row.elements()
+                                                                   : 1;
   file.read(source.tensor, {first, shape.elements(), unit}, [&](Tensor piece, std::int64_t before) {
     if (part.is_reordered())
       piece = flatten(part.to_model(reshape(piece, shape.rank() > 1 ? join({-1}, row) : row)));
@@ -38,7 +40,26 @@ void read_value(WeightsReader& file, const Source& source, DType dtype, const We
   });
 }
 
+void read_value_into(WeightsReader& file, const Source& source, const Tensor& target);
+
+/// Of a matrix, in float32: calls `take` with some whole rows at a time, and the number of the first.
+void read_rows(WeightsReader& file, const Source& source, const WeightsReader::Take& take) {
+  const Shape shape = source.part.shape_in_model(stored_shape(file, source));
+  if (source.part.is_transposed) {
+    const Tensor whole = empty(shape, {float32, Device::cpu()});
+    read_value_into(file, source, whole);
+    return take(whole, 0);
+  }
+  const auto take_piece = [&](const Tensor& piece, std::int64_t before) {
+    take(reshape(piece, {-1, shape[1]}), before / shape[1]);
+  };
+  read_value(file, source, float32, take_piece, true);
+}
+
 void read_value_into(WeightsReader& file, const Source& source, const Tensor& target) {
+  if (is_quantized(target))
+    return read_rows(file, source,
+                     [&](const Tensor& rows, std::int64_t first) { quantize_into(target, first, rows); });
   const bool turns = source.part.is_transposed;
   const Tensor place = turns ? target : flatten(target);
   const std::int64_t each = turns ? target.shape()[0] : 1;
@@ -63,17 +84,30 @@ bool have_one_value(WeightsReader& file, const Source& a, const Source& b) {
   return digest(a) == digest(b);
 }
 
+bool have_same_bytes(const Tensor& a, const Tensor& b) {
+  return std::memcmp(data::memory_of(a).data(), data::memory_of(b).data(), data::memory_of(b).size()) == 0;
+}
+
+bool rounds_to(WeightsReader& file, const Source& source, const Tensor& quantized) {
+  bool is_equal = true;
+  read_rows(file, source, [&](const Tensor& rows, std::int64_t first) {
+    is_equal = is_equal && have_same_bytes(rounded_to_8_bits(rows),
+                                           rows_on_host(quantized, {first, first + rows.shape()[0]}));
+  });
+  return is_equal;
+}
+
 bool has_value_of(WeightsReader& file, const Source& source) {
   const Parameter& parameter = source.part.parameter;
   if (table_of(parameter) == nullptr && !existing_value(parameter).defined()) return false;
+  if (const Tensor value = existing_value(parameter); value.defined() && is_quantized(value))
+    return rounds_to(file, source, value);
   Tensor own = value_on_host(parameter);
   if (own.dtype() != type_in(file, source)) own = own.to(parameter.dtype());
   const Tensor flat = flatten(source.part.is_transposed ? transpose(own) : own).contiguous();
   bool is_equal = true;
   read_value(file, source, own.dtype(), [&](const Tensor& piece, std::int64_t before) {
-    const Tensor part = slice(flat, 0, {before, before + piece.elements()});
-    is_equal = is_equal && std::memcmp(data::memory_of(part).data(), data::memory_of(piece).data(),
-                                       data::memory_of(piece).size()) == 0;
+    is_equal = is_equal && have_same_bytes(slice(flat, 0, {before, before + piece.elements()}), piece);
   });
   return is_equal;
 }
@@ -130,7 +164,7 @@ void StagedWeights::stage(const Source& source) {
   }
   const Tensor old = existing_value(parameter);
   const DType dtype = type_in(file_, source);
-  if (old.defined() && (old.dtype() == parameter.dtype() || old.dtype() == dtype))
+  if (old.defined() && (old.dtype() == parameter.dtype() || old.dtype() == dtype || is_quantized(old)))
     return file_.verify(source.tensor);
   value = new_value(parameter, source.part.shape_in_model(stored_shape(file_, source)), dtype,
                     old.defined() ? old.device() : device_);

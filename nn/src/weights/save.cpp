@@ -2,6 +2,7 @@
 #include "files/checksum.h"
 #include "files/host_tensor.h"
 #include "model/names.h"
+#include "model/quantized.h"
 #include "replica/ranks.h"
 #include "weights/checksums.h"
 #include "weights/file.h"
@@ -36,11 +37,12 @@ void require_shapes(const Module& model, const SaveOptions& options) {
   }
 }
 
-/// Weights that are still in 16 bits are saved so.
+/// Weights that are still in 16 bits are saved so. Those in 8 bits are saved as the values that they stand
+/// for.
 DType type_of(const Entry& entry) {
   if (entry.parts.empty()) return int64;
   const Tensor value = entry.parts.size() == 1 ? existing_value(entry.parts[0].parameter) : Tensor();
-  return value.defined() ? value.dtype() : entry.parts[0].parameter.dtype();
+  return value.defined() && !is_quantized(value) ? value.dtype() : entry.parts[0].parameter.dtype();
 }
 
 TensorInfo describe(const Entry& entry) {
@@ -58,28 +60,33 @@ TensorInfo describe(const Entry& entry) {
   return tensor;
 }
 
-/// A tensor of the file. Its parts are fetched one at a time, as it is written.
-struct Item {
-  TensorInfo info;
-  std::vector<std::function<Tensor()>> parts = {};
-  bool is_sharded = false, is_in_pytorch_order = false;
+struct Item : TensorInPieces {
+  bool is_in_pytorch_order = false;
 };
 
 Item item_for(const std::string& name, const std::shared_ptr<ShardedTable>& table) {
-  Item item{{name, table->dtype(), table->shape()}, {}, true};
+  Item item{{{name, table->dtype(), table->shape()}, {}, true}};
   for (const ShardedTable::Chunk& chunk : table->chunks())
-    item.parts.emplace_back([=] { return table->read(chunk); });
+    item.pieces.emplace_back([=] { return table->read(chunk); });
   return item;
 }
 
 Item item_for(const Entry& entry) {
   if (!entry.parts.empty() && table_of(entry.parts[0].parameter) != nullptr)
     return item_for(entry.name, table_of(entry.parts[0].parameter));
-  Item item{describe(entry)};
-  if (entry.parts.empty()) item.parts.emplace_back([] { return zeros({}, {int64, Device::cpu()}); });
-  for (const Part& part : entry.parts)
-    item.parts.emplace_back(
-        [part, dtype = item.info.dtype] { return part.to_file(value_on_host(part.parameter).to(dtype)); });
+  Item item{{describe(entry)}};
+  if (entry.parts.empty()) item.pieces.emplace_back([] { return zeros({}, {int64, Device::cpu()}); });
+  for (const Part& part : entry.parts) {
+    const Tensor value = existing_value(part.parameter);
+    const auto add = [&](const auto& fetch) {
+      item.pieces.emplace_back([=, dtype = item.info.dtype] { return part.to_file(fetch().to(dtype)); });
+    };
+    if (!value.defined() || value.rank() != 2 || part.is_transposed) {
+      add([parameter = part.parameter] { return value_on_host(parameter); });
+      continue;
+    }
+    for (const Slice& rows : row_chunks(value.shape())) add([=] { return rows_on_host(value, rows); });
+  }
   return item;
 }
 
@@ -89,7 +96,7 @@ std::vector<Item> items_for(const Module& model, const SaveOptions& options, con
     if (extras != nullptr && entry.name.starts_with(reserved_prefix))
       fail<ValueError>("save_checkpoint: the model has a '{}', but such names are reserved", entry.name);
     const bool is_built = extras == nullptr || entry.parts[0].parameter.is_built();
-    items.push_back(is_built ? item_for(entry) : Item{{"tare.unbuilt." + entry.name, uint8, {0}}});
+    items.push_back(is_built ? item_for(entry) : Item{{{"tare.unbuilt." + entry.name, uint8, {0}}}});
     items.back().is_in_pytorch_order =
         options.layout == Layout::tare && ParameterState::of(entry.parts[0].parameter).has_pytorch_order;
   }
@@ -97,9 +104,11 @@ std::vector<Item> items_for(const Module& model, const SaveOptions& options, con
   for (const auto& [name, table] : others.tables)
     items.push_back(item_for(text("{}{}", reserved_prefix, name), table));
   for (const auto& [name, x] : others.tensors) {
-    items.push_back({{text("{}{}", reserved_prefix, name), x.dtype(), x.shape()},
-                     {[value = x] { return value.detach().to(Device::cpu()); }}});
+    items.push_back({{{text("{}{}", reserved_prefix, name), x.dtype(), x.shape()},
+                      {[value = x] { return value.detach().to(Device::cpu()); }}}});
   }
+  for (const auto& [name, x] : others.in_pieces)
+    items.emplace_back(Item{x}).info.name = text("{}{}", reserved_prefix, name);
   // Widest first, so that each tensor is aligned though there may be no gaps.
   std::ranges::stable_sort(items, std::greater(), [](const Item& item) { return size_of(item.info.dtype); });
   return items;
@@ -121,8 +130,8 @@ void write_items(const std::vector<Item>& items, const std::string& path, const 
   std::vector<std::uint32_t> checksums;
   for (const Item& item : items) {
     std::uint32_t& checksum = checksums.emplace_back();
-    for (const auto& part : item.parts) {
-      const Tensor dense = part().contiguous();
+    for (const auto& piece : item.pieces) {
+      const Tensor dense = piece().contiguous();
       const std::span<const std::byte> bytes = data::memory_of(dense);
       checksum = crc32_during(bytes, checksum, [&] { file.write(bytes); });
     }
@@ -132,10 +141,10 @@ void write_items(const std::vector<Item>& items, const std::string& path, const 
 }
 
 /// For a rank that does not write.
-void hand_over_rows(const std::vector<Item>& items) {
+void hand_over_pieces(const std::vector<Item>& items) {
   for (const Item& item : items) {
-    for (const auto& part : item.parts) {
-      if (item.is_sharded) part();
+    for (const auto& piece : item.pieces) {
+      if (item.takes_all_ranks) piece();
     }
   }
 }
@@ -157,10 +166,10 @@ void write_weights(const Module& model, const std::string& path, const SaveOptio
   const std::vector<Item> items = items_for(model, options, extras);
   const auto write = [&] { write_items(items, path, options, extras != nullptr); };
   Ranks& ranks = Ranks::of_job();
-  if (std::ranges::none_of(items, &Item::is_sharded)) return ranks.once("saving " + path, write);
+  if (std::ranges::none_of(items, &Item::takes_all_ranks)) return ranks.once("saving " + path, write);
   ranks.together([&] {
-    ranks.meet(text("saving a sharded table, which takes all ranks, in {}", path));
-    ranks.is_chief() ? write() : hand_over_rows(items);
+    ranks.meet(text("saving a sharded table or sharded optimizer state, which takes all ranks, in {}", path));
+    ranks.is_chief() ? write() : hand_over_pieces(items);
     ranks.meet("the end of saving");
   });
 }

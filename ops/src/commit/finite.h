@@ -9,6 +9,9 @@
 
 namespace tare {
 
+/// How the subject of a check starts if some parameters have been updated before it.
+inline constexpr std::string_view after_early_updates = "after the update of";
+
 /// Sets the status word if an element of any input is NaN or infinite, so that the step commits nothing.
 struct CheckFinite : Op {
   /// `subjects` name the inputs for the error, as in "the loss". With `squares`, each element's square must

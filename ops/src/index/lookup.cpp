@@ -32,14 +32,13 @@ Tensor look_up_rows(const Tensor& table, const Tensor& ids, const Tensor& real, 
   const Tensor y = rows_at("embedding", "id", table, where_real(0));
   if (needs_grad(table)) {
     const NotCompared only_for_the_gradient;
-    sparse = sparse && TensorImpl::of(table).is_variable;
     note_gradient("embedding", table, y,
-                  [sparse, shape = table.shape(), rows = Saved(flatten(where_real(-1)))](const Tensor& g) {
-                    const Tensor values = reshape(g, {rows.get().elements(), shape[1]});
-                    if (sparse) return sparse_gradient(values, rows.get().clone());
-                    const Tensor dense = zeros(shape, like(g));
-                    return dispatch(AddRows(), {dense, rows.get(), values}, {dense})[0];
+                  [width = table.shape()[1], rows = Saved(flatten(where_real(-1))), sparse](const Tensor& g) {
+                    return sparse_gradient(reshape(g, {rows.get().elements(), width}),
+                                           sparse ? rows.get().clone() : rows.get());
                   });
+    // A table that is tied to another layer thus needs no second gradient.
+    TensorImpl::of(y).node->adds_rows = !sparse || !TensorImpl::of(table).is_variable;
   }
   return real.defined() ? where(expand_dims(real, -1), y, 0) : y;
 }

@@ -29,7 +29,7 @@ struct GemmOperands {
   int threads = thread_count();
   /// For a 16-bit type with more than `terms_in_one_block`: [m, n], where the sums are kept between blocks.
   float* sums = nullptr;
-  DType b_dtype = dtype;  ///< Beside float32, it may be a 16-bit type.
+  DType b_dtype = dtype;  ///< Beside float32, it may be any type that a WideningMatMul takes.
 };
 
 inline constexpr std::int64_t terms_in_one_block = 256;

@@ -70,8 +70,8 @@ class Product {
 
   /// A few rows read each element of b too seldom for packing to pay.
   bool suits_in_place(const ProductBlock& own) const {
-    return !is_half<Right> && b_.across == 1 && own.rows <= 2 * band && own.columns % Pack<T>::size == 0 &&
-           b_.down * sizeof(T) < 2048 && b_.down * sizeof(T) % 512 != 0;
+    return std::is_same_v<Right, T> && b_.across == 1 && own.rows <= 2 * band &&
+           own.columns % Pack<T>::size == 0 && b_.down * sizeof(T) < 2048 && b_.down * sizeof(T) % 512 != 0;
   }
 
   void through_block(const Block& block, std::int64_t k, std::int64_t terms, const ProductBlock& own,
@@ -205,6 +205,7 @@ void multiply(const Gemm& p, const GemmOperands& operands) {
 }  // namespace
 
 void gemm(const Gemm& problem, const GemmOperands& operands) {
+  if (operands.b_dtype == uint8) return multiply<float, false, Offset8>(problem, operands);
   if (operands.b_dtype != operands.dtype) {
     return operands.b_dtype == bfloat16 ? multiply<float, false, BFloat16>(problem, operands)
                                         : multiply<float, false, Float16>(problem, operands);

@@ -165,7 +165,7 @@ Tensor matmul(const Tensor& a, const Tensor& b) { return multiply(a, b, {}); }
 
 Tensor affine(const Tensor& x, const Tensor& w, const Tensor& bias) {
   const Tensor left = lowered(x);
-  const bool widens = left.dtype() == float32 && size_of(w.dtype()) == 2 && x.rank() >= 2 && x.elements() > 0;
+  const bool widens = left.dtype() == float32 && size_of(w.dtype()) <= 2 && x.rank() >= 2 && x.elements() > 0;
   const Tensor right = size_of(w.dtype()) == 2 && !widens ? w.to(left.dtype()) : w;
   // cuBLASLt has no epilogue for a vector. Added by itself, the bias can still fuse with an activation.
   const bool has_epilogue = !x.device().is_cpu() && x.rank() >= 2 && x.elements() > x.shape()[-1] &&

@@ -49,8 +49,8 @@ struct TARE_BACK_END_API MatMul : Op, Divisible {
   bool allows_tf32;
 };
 
-/// For two matrices: `a` in float32, and `b` in a 16-bit type and without a gradient. The result is that of
-/// float32 operands.
+/// For two matrices: `a` in float32, and `b` without a gradient, in a 16-bit type or as uint8 that stands for
+/// its value less 128. The result is that of float32 operands.
 struct TARE_BACK_END_API WideningMatMul : MatMul {
   using MatMul::MatMul;
   Backward gradient(const Tensors& inputs, const Tensors& outputs) const override;

@@ -18,6 +18,8 @@ using BFloat16 = Eigen::bfloat16;
 using Float16 = Eigen::half;
 template <class T>
 constexpr bool is_half = std::is_same_v<T, BFloat16> || std::is_same_v<T, Float16>;
+/// A whole number from -128 to 127, which is stored with 128 added.
+enum class Offset8 : std::uint8_t {};
 /// The type in which a stored type is computed.
 template <class Stored>
 using Computed = std::conditional_t<is_half<std::remove_const_t<Stored>>, float, std::remove_const_t<Stored>>;
@@ -60,6 +62,11 @@ struct Pack {
       using Half = std::conditional_t<std::is_same_v<Stored, Float16>, hwy::float16_t, hwy::bfloat16_t>;
       const auto halves = hn::LoadU(hn::Rebind<Half, Tag>(), reinterpret_cast<const Half*>(from));
       return widened(Tag(), widened(hn::Rebind<float, Tag>(), halves));
+    } else if constexpr (std::is_same_v<Stored, Offset8>) {
+      const auto bytes =
+          hn::LoadU(hn::Rebind<std::uint8_t, Tag>(), reinterpret_cast<const std::uint8_t*>(from));
+      return hn::Sub(hn::ConvertTo(Tag(), hn::PromoteTo(hn::Rebind<std::int32_t, Tag>(), bytes)),
+                     hn::Set(Tag(), 128));
     } else {
       return widened(Tag(), hn::LoadU(hn::Rebind<Stored, Tag>(), from));
     }
@@ -71,7 +78,7 @@ struct Pack {
     if (count >= size) [[likely]]
       return load(from);
     const auto mask = first(count).lanes;
-    if constexpr (is_half<Stored>) {
+    if constexpr (is_half<Stored> || std::is_same_v<Stored, Offset8>) {
       Stored some[size] = {};
       std::copy_n(from, count, some);
       return hn::IfThenElse(mask, load(some).lanes, Pack(rest).lanes);

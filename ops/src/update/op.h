@@ -169,7 +169,8 @@ struct UpdateSize {
 /// (parameter, slots..., gradient, float64 learning rate, and as the rule asks: int64 updates done, factor,
 /// int64 rows, bool guard) -> (parameter, slots...)
 struct Update : Op {
-  explicit Update(const UpdateRule& rule) : rule(rule) {}
+  explicit Update(const UpdateRule& rule, std::string subject = {})
+      : rule(rule), subject(std::move(subject)) {}
 
   std::string_view name() const override {
     using enum UpdateRule::Kind;
@@ -201,6 +202,7 @@ struct Update : Op {
   }
 
   UpdateRule rule;
+  std::string subject;  ///< The parameter, as errors name it.
 };
 
 /// (int64 counters..., a bool guard if it has one) -> counters

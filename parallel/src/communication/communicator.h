@@ -6,7 +6,9 @@
 #include <tare/core/status.h>
 
 #include <algorithm>
+#include <span>
 
+#include "communication/parts.h"
 #include "communication/rendezvous.h"
 
 namespace tare {
@@ -21,6 +23,9 @@ struct Collective {
     all_to_all,      ///< n parts, one for each replica -> n parts, one from each.
     barrier,  ///< No data. A fault in the status word of any replica is marked in those of all, so that all
               ///< skip their commit.
+    // These take several tensors at once. See Note [Sharded updates].
+    sum_parts,     ///< Each whole -> the sum of this replica's part of it. The whole is spoiled.
+    gather_parts,  ///< Each whole -> the same with each part from its owner. It may be in place.
   };
 
   std::size_t part_bytes() const { return static_cast<std::size_t>(count) * size_of(dtype); }
@@ -29,8 +34,9 @@ struct Collective {
   DType dtype;  ///< Sums take float32, float64 or int64, and give the same bits on all replicas.
   std::int64_t count;
   int root;
-  std::string description;    ///< All of the above in words, to compare and to report.
-  std::size_t row_bytes = 0;  ///< Of an all_to_all whose parts are only partly filled.
+  std::string description;                ///< All of the above in words, to compare and to report.
+  std::size_t row_bytes = 0;              ///< Of an all_to_all whose parts are only partly filled.
+  std::vector<std::int64_t> counts = {};  ///< The elements of each whole, in place of `count`.
 };
 
 /// Each replica's thread makes the calls that take its local rank. The thread that supervises them makes the
@@ -51,6 +57,7 @@ class Communicator {
     StatusWord* status;
     /// On the host: the rows for each peer, and from each. If null, the parts are full.
     const std::int64_t *sent = nullptr, *received = nullptr;
+    std::span<void* const> inputs = {}, outputs = {};  ///< For a collective with `counts`.
 
    private:
     static std::size_t bytes(const std::int64_t* rows, int peer, const Collective& collective) {

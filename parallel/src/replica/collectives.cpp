@@ -8,6 +8,7 @@
 #include "profile/watch.h"
 #include "replica/context.h"
 #include "replica/samples.h"
+#include "tensor/impl.h"
 
 namespace tare {
 namespace {
@@ -74,6 +75,26 @@ struct ExchangeRows : CollectiveOp {
   bool is_reply;
 };
 
+/// wholes -> their summed parts, or the gathered wholes.
+struct OnParts : CollectiveOp {
+  OnParts(Kind kind, std::string label) : kind(kind), label(std::move(label)) {}
+
+  std::string_view name() const override { return kind == Kind::sum_parts ? "reduce_scatter" : "all_gather"; }
+  void attributes(Attributes& list) const override { list.add("label", label).add("needed", is_needed); }
+  Specs infer(const Specs& inputs) const override {
+    Specs outputs;
+    for (const TensorSpec& whole : inputs) {
+      const Shape part{owned_part(whole.shape.elements(), replica, replicas).count};
+      outputs.push_back(TensorSpec::dense(kind == Kind::sum_parts ? part : whole.shape, whole.dtype));
+    }
+    return outputs;
+  }
+
+  Kind kind;
+  std::string label;
+  int replica = this_replica()->index, replicas = replica_count();
+};
+
 /// In place, on what was started, which keeps that alive and unread until here.
 struct Finish : CollectiveOp {
   std::string_view name() const override { return "finish_collectives"; }
@@ -92,12 +113,19 @@ class CommunicateKernel final : public Kernel {
  public:
   CommunicateKernel(const Communicate& op, const Signature& signature)
       : collective_(collective_for(op, signature)), overlaps_(op.overlaps) {}
+  CommunicateKernel(const OnParts& op, const Signature& signature)
+      : collective_{op.kind, signature.inputs[0].dtype, 0, 0, {}}, overlaps_(op.kind == Kind::sum_parts) {
+    std::vector<std::int64_t>& counts = collective_.counts;
+    for (const TensorSpec& whole : signature.inputs) counts.push_back(whole.shape.elements());
+    collective_.description = text("{} of {} [{}] {}", op.name(), collective_.dtype,
+                                   std::reduce(counts.begin(), counts.end()), op.label);
+  }
 
   void run(const Launch& launch) const override {
     Communicator& communicator = *this_replica()->group->communicator;
-    communicator.start(
-        this_replica()->local_rank, collective_,
-        {launch.inputs.empty() ? nullptr : launch.inputs[0], launch.outputs[0], launch.status.word});
+    communicator.start(this_replica()->local_rank, collective_,
+                       {launch.inputs.empty() ? nullptr : launch.inputs[0], launch.outputs[0],
+                        launch.status.word, nullptr, nullptr, launch.inputs, launch.outputs});
     if (!overlaps_) communicator.finish(this_replica()->local_rank);
   }
 
@@ -142,6 +170,7 @@ struct FinishKernel final : Kernel {
 
 const KernelFor<Communicate, CommunicateKernel> on_cpu(DeviceType::cpu), on_gpu(DeviceType::cuda);
 const KernelFor<ExchangeRows, ExchangeRowsKernel> rows_on_cpu(DeviceType::cpu), rows_on_gpu(DeviceType::cuda);
+const KernelFor<OnParts, CommunicateKernel> parts_on_cpu(DeviceType::cpu), parts_on_gpu(DeviceType::cuda);
 const KernelFor<Finish, FinishKernel> finish_on_cpu(DeviceType::cpu), finish_on_gpu(DeviceType::cuda);
 
 Tensor run(const Communicate& op, const Tensor& x) {
@@ -154,6 +183,12 @@ Tensor run(const Communicate& op, const Tensor& x) {
   const PaddingIgnored padding_ignored;
   Tensor y = dispatch(op, {x}, in_place ? Tensors{x} : Tensors())[0];
   return set_from_shard(with_labels(std::move(y), {}), op.takes_parts());
+}
+
+void run(const OnParts& op, const Tensors& inputs, const Tensors& outputs) {
+  const WithinShard within_shard;
+  const AxesIgnored axes_ignored;
+  dispatch(op, inputs, outputs);
 }
 
 }  // namespace
@@ -179,6 +214,27 @@ void broadcast_from(int root, const Tensor& x) {
 Tensor all_gather(const Tensor& x) { return run(Communicate(Kind::all_gather), x); }
 Tensor reduce_scatter(const Tensor& x) { return run(Communicate(Kind::reduce_scatter), x); }
 Tensor all_to_all(const Tensor& x) { return run(Communicate(Kind::all_to_all), x); }
+
+Tensor owned_part_of(const Tensor& x) {
+  const TensorSpec& whole = spec_of(x);
+  const Shard own =
+      owned_part(x.elements(), this_replica() != nullptr ? this_replica()->index : 0, replica_count());
+  return alias(x, {whole.dtype, {own.count}, {1}, whole.offset + own.first});
+}
+
+void start_summing_parts(const Tensors& wholes, const Tensors& parts, const std::string& label) {
+  run(OnParts(Kind::sum_parts, label), wholes, parts);
+}
+
+void gather_parts(const Tensors& wholes, const Tensors& results) {
+  for (const Tensor& whole : wholes) TensorImpl::of(whole).storage->is_updated_in_parts = true;
+  run(OnParts(Kind::gather_parts, text("for {} updated weights", wholes.size())), wholes, results);
+}
+
+bool gathers_parts(const Op& op) {
+  const auto* on_parts = dynamic_cast<const OnParts*>(&op);
+  return on_parts != nullptr && on_parts->kind == Kind::gather_parts;
+}
 
 Tensor exchange_rows(std::string_view label, const Tensor& parts, const Tensor& counts, bool is_reply,
                      Scalar blank) {

@@ -22,6 +22,18 @@ Tensor reduce_scatter(const Tensor& x);
 /// [replicas, ...] -> [replicas, ...]
 Tensor all_to_all(const Tensor& x);
 
+// See Note [Sharded updates]. All tensors of a call have one type.
+
+/// A flat view of the elements of `x` that this replica owns.
+Tensor owned_part_of(const Tensor& x);
+/// Gives each of `parts` the sum of this replica's part of its whole. As with start_all_reduce(), neither may
+/// be touched before finish_collectives(). A part may be owned_part_of() its whole.
+void start_summing_parts(const Tensors& wholes, const Tensors& parts, const std::string& label);
+/// Gives `results`, which may be the `wholes` themselves, each part of those as its owner has it. If that is
+/// aborted on a GPU, the results are spoiled and later commits are skipped.
+void gather_parts(const Tensors& wholes, const Tensors& results);
+bool gathers_parts(const Op& op);
+
 /// An all_to_all of [replicas, capacity, ...] in which only the first rows of each part move, and the rest of
 /// the result is `blank`. `counts` is on the host: int64 [2, replicas], the rows for each replica and then
 /// from each, or for a reply the other way round. `label` is a literal.

@@ -88,6 +88,9 @@ class ReplicaContext final : public ReplicaState {
   int local_rank, index;
   Shard shard = {};
 
+  /// The next backward pass leaves only this replica's part of each large gradient. See Note [Sharded
+  /// updates].
+  bool wants_gradient_parts = false;
   std::int64_t barriers = 0;
   std::deque<Exchange> answered = {};
   std::vector<Exchange>* log = nullptr;  ///< If set, it is given each exchange.

@@ -13,14 +13,6 @@ namespace {
 
 using Chunk = ShardedTable::Chunk;
 
-/// Ops run at once, as they would outside the replicas, and what they make is outside the cap.
-struct HostWork {
-  OutsideReplicas outside;
-  Scoped<Mode> eager{this_thread.mode, Mode::eager};
-  Scoped<bool> no_grad{this_thread.grad, false};
-  OwnerScope owner{memory::Kind::data};
-};
-
 Tensor host_rows(std::int64_t count, std::int64_t width, DType dtype) {
   return zeros({count, width}, {dtype, Device::cpu()});
 }
@@ -76,11 +68,6 @@ void copy_out(const Tensor& part, const RowMap& map, int index, const Chunk& chu
 }
 
 }  // namespace
-
-ShardedTable::Holders ShardedTable::Holders::current() {
-  if (this_replica() == nullptr) return {1, 0, {default_device()}};
-  return {this_replica()->count(), this_replica()->group->index_of(0), this_replica()->group->devices};
-}
 
 ShardedTable::ShardedTable(const Shape& shape, DType dtype, memory::Kind kind, Source source)
     : shape_(shape), dtype_(dtype), kind_(kind), source_(std::move(source)) {}

@@ -10,7 +10,7 @@
 #include <functional>
 #include <mutex>
 
-#include "base/owner.h"
+#include "replica/holders.h"
 #include "table/row_map.h"
 
 namespace tare {
@@ -54,15 +54,6 @@ class ShardedTable : public std::enable_shared_from_this<ShardedTable> {
   void add_follower(const std::shared_ptr<ShardedTable>& follower);
 
  private:
-  /// Who has the parts.
-  struct Holders {
-    static Holders current();
-    friend bool operator==(const Holders&, const Holders&) = default;
-
-    int parts = 0, first = 0;
-    std::vector<Device> devices = {};  ///< Of the parts in this process, from `first` on.
-  };
-
   Tensor new_part(Label layer);
   // These expect the mutex to be held.
   void require_unreleased() const;

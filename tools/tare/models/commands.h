@@ -12,6 +12,7 @@ int generate(int argc, char** argv);
 int embed(int argc, char** argv);
 int classify(int argc, char** argv);
 int finetune(int argc, char** argv);
+int plan(int argc, char** argv);
 
 /// What all of them take: MODEL, perhaps FILE, --json, and the options of the runtime.
 class ModelCommand : public cli::CommandLine {

@@ -1,26 +1,16 @@
 #include <tare/core/runtime.h>
 #include <tare/models/causal_lm.h>
-#include <tare/nn/lora.h>
-#include <tare/nn/trainer.h>
 
 #include <filesystem>
 #include <iostream>
 
 #include "base/fail.h"
 #include "cli/json_line.h"
-#include "tare/models/commands.h"
-#include "tare/models/training_data.h"
+#include "files/files.h"
+#include "tare/models/finetuning.h"
 
 namespace tare::tool {
 namespace {
-
-struct Finetuning {
-  std::optional<std::int64_t> lora, steps, epochs, seed;
-  std::optional<double> learning_rate, dropout;
-  PrecisionPolicy precision = PrecisionPolicy::automatic;
-  std::string checkpoint, output;
-  bool json = false;
-};
 
 /// Times each step. The last one's loss is a note, so that a run which resumes at its end still has it.
 struct StepLog {
@@ -59,38 +49,52 @@ struct Task {
   nn::Layer layer;
   models::Model model;
   Batches batches;
+  std::optional<data::Dataset> validation;
   std::int64_t usual_epochs;
   std::vector<nn::OutputMetric> metrics = {};
 };
 
-Task task_for(const std::string& name, const TrainingFile& file, const Finetuning& options) {
+Task task_for(const std::string& name, const Finetuning& options) {
+  const TrainingFile& file = options.file;
+  const auto held_out = [&](const auto& batches_of) -> std::optional<data::Dataset> {
+    TrainingFile other = file;
+    other.path = options.validation;
+    return other.path.empty() ? std::nullopt : std::optional(batches_of(other).all);
+  };
   if (models::is_causal_lm(models::Repository(name))) {
-    const auto [model, tokenizer] = models::causal_lm(name, {options.dropout});
-    return {model, model, language_batches(file, model, tokenizer), 1};
+    const auto loaded = models::causal_lm(name, {options.dropout, options.quantize});
+    const auto batches_of = [&](const TrainingFile& own) {
+      return language_batches(own, loaded.model, loaded.tokenizer);
+    };
+    return {loaded.model, loaded.model, batches_of(file), held_out(batches_of), 1};
   }
-  const LabelledTexts rows = read_labelled_texts(file.path, file.reading, file.columns);
-  const auto [model, tokenizer] = models::classifier(name, {rows.classes, options.dropout});
-  return {model, model, labelled_batches(file, rows, model, tokenizer), 3, {nn::accuracy}};
+  const auto rows_of = [](const TrainingFile& own) {
+    return read_labelled_texts(own.path, own.reading, own.columns);
+  };
+  const LabelledTexts rows = rows_of(file);
+  const auto loaded = models::classifier(name, {rows.classes, options.dropout, options.quantize});
+  const auto batches_of = [&](const TrainingFile& own) {
+    const LabelledTexts others = rows_of(own);
+    for (const std::string& label : others.classes) {
+      if (std::ranges::count(rows.classes, label) == 0)
+        fail<ValueError>("{}: it has the label '{}', which {} lacks", own.path, label, file.path);
+    }
+    return labelled_batches(own, others, loaded.model, loaded.tokenizer);
+  };
+  return {loaded.model,
+          loaded.model,
+          labelled_batches(file, rows, loaded.model, loaded.tokenizer),
+          held_out(batches_of),
+          3,
+          {nn::accuracy}};
 }
 
-/// A model that was loaded with an adapter goes on training that.
-void choose_what_trains(const models::Model& model, std::optional<std::int64_t> rank) {
-  const std::optional<nn::LoraOptions> own = nn::lora_of(model);
-  if (own && rank && rank != own->rank)
-    fail<ValueError>(
-        "--lora is {}, but the model is an adapter of rank {}; leave --lora out to go on training it", *rank,
-        own->rank);
-  if (!own && rank) nn::add_lora(model, {.rank = *rank, .alpha = static_cast<double>(*rank)});
-}
-
-int train(const Task& task, const Finetuning& options) {
-  choose_what_trains(task.model, options.lora);
-  const double rate = options.learning_rate.value_or(nn::lora_of(task.model) ? 5e-4 : 1e-4);
-  const nn::Trainer trainer(task.layer,
-                            nn::AdamW({.learning_rate = rate, .epsilon = 1e-8, .weight_decay = 0.01}),
-                            nn::CrossEntropy({.ignore_class = models::ignored_label}),
-                            {.metrics = task.metrics, .precision = options.precision});
-  const Bytes predicted = trainer.plan(task.batches.largest).predicted_bytes;
+int train(const Task& task, const Finetuning& options, bool json) {
+  const nn::Trainer trainer = options.trainer_for(task.layer, task.model, task.metrics);
+  // By then the weights are widened and a checkpoint is loaded, as they are for fit()'s own plan.
+  Bytes predicted;
+  const nn::Callback planning{
+      "Planning", [&](nn::Fit& /*fit*/) { predicted = trainer.plan(task.batches.largest).predicted_bytes; }};
   const std::int64_t each_epoch = task.batches.all.size();
   StepLog log;
   const nn::History history = trainer.fit(
@@ -98,7 +102,7 @@ int train(const Task& task, const Finetuning& options) {
       {.epochs =
            options.epochs.value_or(options.steps ? (*options.steps - 1) / each_epoch + 1 : task.usual_epochs),
        .max_steps = options.steps,
-       .callbacks = {log.callback()},
+       .callbacks = {planning, log.callback()},
        .checkpoints = {.folder = options.checkpoint,
                        .every_epochs = INT32_MAX,
                        .every = options.checkpoint.empty() ? std::nullopt
@@ -109,16 +113,21 @@ int train(const Task& task, const Finetuning& options) {
     fail<Error>("interrupted; the same command goes on from the checkpoint in {}", options.checkpoint);
   const Bytes peak = memory::stats().peak;
   if (!options.output.empty()) models::save(task.model, options.output);
+  const nn::Scores held_out = task.validation ? trainer.evaluate(*task.validation) : nn::Scores();
 
-  if (options.json) {
-    cli::print_json({{"train_loss", log.loss},
-                     {"steps", log.steps},
-                     {"median_ms", log.median_ms()},
-                     {"peak_bytes", static_cast<std::int64_t>(peak.count())},
-                     {"predicted_bytes", static_cast<std::int64_t>(predicted.count())}});
+  if (json) {
+    cli::JsonObject fields{{"train_loss", log.loss},
+                           {"steps", log.steps},
+                           {"median_ms", log.median_ms()},
+                           {"peak_bytes", static_cast<std::int64_t>(peak.count())},
+                           {"predicted_bytes", static_cast<std::int64_t>(predicted.count())}};
+    for (const auto& [name, value] : held_out.entries) fields.push_back({"val_" + name, value});
+    cli::print_json(fields);
   } else {
     std::cout << text("{} steps of {:.0f} ms in at most {}. The last one's loss was {:.4f}.\n", log.steps,
                       log.median_ms(), peak, log.loss);
+    for (const auto& [name, value] : held_out.entries)
+      std::cout << text("The {} on {} is {:.4f}.\n", name, options.validation, value);
     if (!options.output.empty()) std::cout << text("Saved in {}\n", options.output);
   }
   return 0;
@@ -130,32 +139,9 @@ int finetune(int argc, char** argv) {
   ModelCommand command(
       "finetune", "Trains a published model further, with AdamW.",
       "for a language model, text or JSON Lines of chats; for an encoder, a CSV of texts and labels");
-  Finetuning options;
-  TrainingFile file;
-  std::string format_file;
-  command.option("--output", options.output, "DIR", "Save the model there, or with --lora the adapter");
-  command.option("--lora", options.lora, 1, "Train only LoRA adapters of this rank");
-  command.option("--steps", options.steps, 1, "Stop after so many steps");
-  command.option("--epochs", options.epochs, 1,
-                 "Default: enough for --steps, or else 1, or 3 for a classifier");
-  command.option("--batch", file.batch, 1, "Samples in a step (default: 2, or 16 for a classifier)");
-  command.option("--length", file.length, 1,
-                 "Tokens in a sample of text (default: 512). Chats and labelled texts are truncated to it");
-  command.option("--learning-rate", options.learning_rate, "Default: 0.0001, or 0.0005 with --lora");
-  command.option("--dropout", options.dropout, "In place of the model's own rates");
-  command.option("--seed", options.seed, 0,
-                 "For new weights, the order of the data and dropout (default: 0)");
-  command.option("--checkpoint", options.checkpoint, "DIR",
-                 "Save the run there each minute and at Ctrl-C, and resume from there");
-  command.option("--chat-format", format_file, "FILE", chat_format_help);
-  command.option("--text-column", file.columns.text, "NAME",
-                 "Of a CSV (default: text, sentence or their like), or the key in JSON Lines");
-  command.option("--label-column", file.columns.label, "NAME",
-                 "Of a CSV (default: label, class or their like)");
-  command.precision_option(options.precision);
-  command.csv_options(file.reading);
+  Finetuning options(command);
+  TrainingFile& file = options.file;
   return command.run(argc, argv, [&] {
-    options.json = command.json;
     file.path = command.file();
     // These fail now, rather than after the work.
     const data::Files files(file.path);
@@ -164,16 +150,22 @@ int finetune(int argc, char** argv) {
         fail<FileError>("{}: this is read more than once, so it must be a file, and no pipe or folder", path);
     }
     if (!options.output.empty()) models::prepare_folder(options.output);
-    file.chat_format = read_chat_format(format_file);
+    if (!options.offload.empty()) {
+      make_folder(options.offload);
+      const ScratchFile trial(options.offload);
+    }
+    file.chat_format = read_chat_format(options.format_file);
     if (options.output.empty())
       write_log(LogLevel::warning, "there is no --output, so the model will not be saved");
     set_seed(options.seed.value_or(0));
-    const Task task = task_for(command.model(), file, options);
     try {
-      return train(task, options);
+      return train(task_for(command.model(), options), options, command.json);
     } catch (const OutOfMemory& error) {
-      fail<Error>("{}\nLower --batch or --length, {}or raise --memory-limit.", error.what(),
-                  options.lora ? "" : "train adapters with --lora 8, ");
+      if (error.shortage().smallest_limit) fail<Error>("{}", in_terms_of_flags(error.what()));
+      // Not even the weights could be loaded.
+      const nn::Plan least = plan_from_config(command.model(), options, {});
+      if (least.fits) throw;
+      fail<Error>("out of memory while loading the model\n{}", in_terms_of_flags(to_string(least)));
     }
   });
 }

@@ -17,7 +17,7 @@ int generate(int argc, char** argv) {
   std::optional<double> temperature, top_p;
   std::optional<std::int64_t> seed;
   std::string format_file;
-  bool is_chat = false, is_plain = false;
+  bool is_chat = false, is_plain = false, quantize = false;
   command.option("--prompt", prompt, "TEXT", "The text to continue, or with --chat the user's message");
   command.option("--tokens", options.max_new_tokens, 0, "The most new tokens (default: 256)");
   command.option("--temperature", temperature, "Above 0, tokens are drawn (default: 0, the best token)");
@@ -30,12 +30,13 @@ int generate(int argc, char** argv) {
   command.option("--system", system, "TEXT", "With --chat: the system message");
   command.option("--chat-format", format_file, "FILE", chat_format_help);
   command.flag("--no-generation-config", is_plain, "Do not read the model's generation_config.json");
+  command.flag("--quantize", quantize, "Keep the weights in 8 bits");
   return command.run(argc, argv, [&] {
     if (!prompt) fail<ValueError>("give --prompt TEXT");
     if (!is_chat && (system || !format_file.empty()))
       fail<ValueError>("--system and --chat-format need --chat");
     const std::optional<models::ChatFormat> format = read_chat_format(format_file);
-    const auto [model, tokenizer] = models::causal_lm(command.model());
+    const auto [model, tokenizer] = models::causal_lm(command.model(), {.quantize = quantize});
     set_seed(seed.value_or(0));
 
     models::Ids ids;

@@ -7,10 +7,13 @@
 #include <numeric>
 
 #include "base/fail.h"
+#include "tensor/axes.h"
 #include "text/utf8.h"
 
 namespace tare::tool {
 namespace {
+
+constexpr std::int64_t usual_texts = 2, usual_labelled_texts = 16, usual_length = 512;
 
 enum class Content : std::uint8_t { text, json_texts, chats };
 
@@ -42,6 +45,10 @@ void require_length_fits(const TrainingFile& file, const models::Model& model) {
                      model.max_positions());
 }
 
+std::int64_t block_length(const TrainingFile& file, const models::Model& model) {
+  return file.length.value_or(std::min(usual_length, model.max_positions()));
+}
+
 /// Each width is compiled once, so they are rounded up, but never past the model's positions.
 Batches in_padded_batches(const data::Dataset& samples, const TrainingFile& file, const models::Model& model,
                           std::int64_t usual_batch, std::int64_t multiple) {
@@ -66,24 +73,23 @@ Batches in_padded_batches(const data::Dataset& samples, const TrainingFile& file
 
 Batches language_batches(const TrainingFile& file, const models::Model& model,
                          const models::Tokenizer& tokenizer) {
-  constexpr std::int64_t usual_batch = 2, usual_length = 512;
   require_length_fits(file, model);
   const Content content = content_of(file);
   const std::string& encoding = file.reading.encoding;
   if (content == Content::chats)
     return in_padded_batches(models::chats(file.path, tokenizer, {file.chat_format, file.length, encoding}),
-                             file, model, usual_batch, 32);
+                             file, model, usual_texts, 32);
   const data::Dataset lines =
       content == Content::text
           ? data::text_lines(file.path, {.encoding = encoding})
           : data::json_lines(file.path, {.inputs = {text_key(file)}, .encoding = encoding});
-  const std::int64_t length = file.length.value_or(std::min(usual_length, model.max_positions()));
-  return {models::token_blocks(lines, tokenizer, length).shuffle().batch(file.batch.value_or(usual_batch))};
+  return {models::token_blocks(lines, tokenizer, block_length(file, model))
+              .shuffle()
+              .batch(file.batch.value_or(usual_texts))};
 }
 
 Batches labelled_batches(const TrainingFile& file, const LabelledTexts& rows, const models::Classifier& model,
                          const models::Tokenizer& tokenizer) {
-  constexpr std::int64_t usual_batch = 16;
   require_length_fits(file, model);
   const data::Vocabulary classes(model.labels());
   const auto samples = std::make_shared<std::vector<std::pair<models::Ids, std::int64_t>>>();
@@ -94,7 +100,21 @@ Batches labelled_batches(const TrainingFile& file, const LabelledTexts& rows, co
     const auto& [ids, label] = (*samples)[i];
     return data::Sample{Tensor::from(ids), Tensor::from({label}, Shape())};
   };
-  return in_padded_batches(data::from_function(std::ssize(*samples), get), file, model, usual_batch, 8);
+  return in_padded_batches(data::from_function(std::ssize(*samples), get), file, model, usual_labelled_texts,
+                           8);
+}
+
+data::Batch largest_language_batch(const TrainingFile& file, const models::Model& model) {
+  require_length_fits(file, model);
+  const Shape shape{file.batch.value_or(usual_texts), block_length(file, model)};
+  return {placeholder(shape, int64), placeholder(shape, int64)};
+}
+
+data::Batch largest_labelled_batch(const TrainingFile& file, const models::Model& model) {
+  require_length_fits(file, model);
+  const std::int64_t samples = file.batch.value_or(usual_labelled_texts);
+  const Tensor ids = placeholder({samples, file.length.value_or(model.max_positions())}, int64);
+  return {attach_lengths(ids, placeholder({samples}, int64)), placeholder({samples}, int64)};
 }
 
 }  // namespace tare::tool

@@ -33,7 +33,9 @@ struct ClassifierOptions {
   /// The names of the classes, in the order of the targets. Unless the file has a head for these, in any
   /// order, the model gets a new one. If empty, the file must have a head.
   std::vector<std::string> labels = {};
-  std::optional<double> dropout = {};  ///< As in ModelOptions.
+  // These are as in ModelOptions.
+  std::optional<double> dropout = {};
+  bool quantize = false, config_only = false;
 };
 
 /// Gives the logits of each sequence, [batch, labels]. Under LoRA its head is trained in full.

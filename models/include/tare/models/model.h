@@ -14,6 +14,10 @@ struct Origin;
 
 struct ModelOptions {
   std::optional<double> dropout = {};  ///< In place of every rate in the model's config.
+  /// Freezes the model, but for a classifier's head, and loads its matrices in 8 bits. See nn::quantize().
+  bool quantize = false;
+  /// Reads only config.json. The model can then be summarised and planned, but not run.
+  bool config_only = false;
 };
 
 /// A handle, like any module. It computes in float32, whatever the type of its file.

@@ -16,7 +16,7 @@ namespace tare::nn {
 
 enum class Use : std::uint8_t { if_needed, always, never };
 
-/// How Trainer may make a step fit. It tries the four ways in this order.
+/// How Trainer may make a step fit. It takes only the ways that are needed, and the cheapest first.
 struct MemoryOptions {
   std::optional<memory::Budget> budget = {};  ///< For all that this trainer holds, weights included.
   bool fit = true;                            ///< If not, only what is asked for below is done.
@@ -27,6 +27,14 @@ struct MemoryOptions {
   Use offload = Use::if_needed;  ///< Moves activations to pinned host memory. It does nothing on the CPU.
   /// Allows micro-batches although BatchNorm then normalises, and moves its statistics, for each by itself.
   bool split_batch_norm = false;
+  /// Updates each parameter as soon as its gradient is complete. A gradient that is not finite then finds
+  /// some parameters updated already.
+  Use early_updates = Use::if_needed;
+  /// Keeps the optimizer's state in `offload_folder`, or else, from a GPU, in pinned host memory.
+  Use offload_state = Use::if_needed;
+  std::string offload_folder = {};  ///< Nothing is left there, even by a process that is killed.
+  bool shard_state =
+      true;  ///< Each replica keeps only its part of the optimizer's state, and updates only that part.
 };
 
 struct PlanOptions {
@@ -44,6 +52,9 @@ struct Fitting {
   std::int64_t micro_batches = 1;
   Bytes offloaded = {};
   Bytes pinned = {};  ///< The host memory that this takes.
+  bool early_updates = false;
+  Bytes offloaded_state = {};
+  std::string offload_folder = {};  ///< Empty if that is in pinned host memory.
 };
 /// In words; empty if nothing was.
 TARE_API std::string to_string(const Fitting& fitting);
@@ -64,6 +75,8 @@ struct TARE_API StepPlan {
   double flops = 0;  ///< Of matrix products and convolutions, at two for each multiply-add.
   Fitting fitting = {};
   std::vector<Moment> timeline = {};
+  int state_shards = 1;  ///< The optimizer's state and update are shared among so many replicas.
+  int frozen_bits = 32;  ///< The fewest that any matrix product's frozen weights are kept in.
 
   Bytes bytes(memory::Kind kind) const;
 };

@@ -85,4 +85,8 @@ TARE_API Fields read_tensors(const std::string& path, const std::vector<std::str
 /// Reads only the header.
 TARE_API WeightsInfo inspect(const std::string& path);
 
+/// For a model without weights: plans count them as if a file of this type had been loaded. Until one is,
+/// running the model is a ValueError.
+TARE_API void assume_weights(const Module& model, DType stored);
+
 }  // namespace tare::nn

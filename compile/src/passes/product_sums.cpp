@@ -1,0 +1,66 @@
+// A weight that is used twice, or in several micro-batches, gets a gradient from each use, and each is then
+// added to the total. A matrix product can add to its output by itself, so that only the total exists.
+#include <algorithm>
+
+#include "dispatch/elementwise.h"
+#include "matmul/op.h"
+#include "passes/passes.h"
+
+namespace tare {
+namespace {
+
+/// Smaller sums keep the rounding that they have in an eager step.
+constexpr std::size_t least_bytes_of_sum = 1 << 20;
+
+bool is_all_of_a_temporary(const Program& program, const View& view) {
+  const Buffer& buffer = program.buffers[view.buffer];
+  return buffer.is_temporary() && view.spec.is_contiguous() && view.spec.bytes() == buffer.bytes;
+}
+
+/// total = total + term, as the backward pass writes it.
+bool is_large_sum(const Program& program, const Instruction& instruction) {
+  const auto* op = dynamic_cast<const Elementwise*>(instruction.op.get());
+  if (op == nullptr || op->op != "accumulate" || instruction.inputs.size() != 2) return false;
+  const View &total = instruction.outputs[0], &term = instruction.inputs[1];
+  return instruction.inputs[0].buffer == total.buffer && term.buffer != total.buffer &&
+         is_all_of_a_temporary(program, total) && is_all_of_a_temporary(program, term) &&
+         total.spec.bytes() >= least_bytes_of_sum && term.spec.shape == total.spec.shape &&
+         term.spec.dtype == op->compute && total.spec.dtype == op->compute;
+}
+
+}  // namespace
+
+void sum_products_in_place(Program& program) {
+  const std::vector<Lifetime> lives = lifetimes(program);
+  std::vector<std::vector<int>> touches(program.buffers.size());  // So far, by instruction.
+  for (int now = 0; now < std::ssize(program.instructions); ++now) {
+    Instruction& sum = program.instructions[now];
+    if (is_large_sum(program, sum)) {
+      const int total = sum.outputs[0].buffer, term = sum.inputs[1].buffer;
+      const auto adds_to_term = [&](int index) {
+        const Instruction& product = program.instructions[index];
+        const Op& op = *product.op;
+        return typeid(op) == typeid(MatMul) && product.outputs[0].buffer == term &&
+               is_all_of_a_temporary(program, product.outputs[0]) &&
+               product.inputs.size() == (index == lives[term].first ? 2 : 3);
+      };
+      if (lives[term].last == now && lives[term].first < now && !touches[total].empty() &&
+          touches[total].back() < lives[term].first && std::ranges::all_of(touches[term], adds_to_term)) {
+        for (const int index : touches[term]) {
+          Instruction& product = program.instructions[index];
+          product.outputs[0].buffer = total;
+          product.inputs.resize(3);
+          product.inputs[2] = product.outputs[0];
+          touches[total].push_back(index);
+        }
+        sum.op = nullptr;
+        continue;
+      }
+    }
+    sum.for_each_view([&](const View& view) { touches[view.buffer].push_back(now); });
+  }
+  std::erase_if(program.instructions,
+                [](const Instruction& instruction) { return instruction.op == nullptr; });
+}
+
+}  // namespace tare
