@@ -18,7 +18,9 @@ constexpr std::size_t first_bucket_bytes = std::size_t{1} << 20U;
 
 // A pass within this one gives whole gradients.
 GradientBuckets::GradientBuckets(std::size_t bucket_bytes)
-    : bucket_bytes_(bucket_bytes), wants_parts_(std::exchange(this_replica()->wants_gradient_parts, false)) {}
+    : bucket_bytes_(bucket_bytes), wants_parts_(std::exchange(this_replica()->wants_gradient_parts, false)) {
+  if (wants_parts_ && this_replica()->device().is_cpu()) factors_.emplace();
+}
 
 GradientBuckets::~GradientBuckets() {
   if (started_.empty()) return;
@@ -57,6 +59,12 @@ void GradientBuckets::on_complete(const Tensor& variable, Tensor& gradient) {
   gradient = gradient.to(compute_type(dtype));
   const bool in_parts =
       wants_parts_ && dtype == gradient.dtype() && is_worth_sharding(gradient.elements(), replica_count());
+  if (in_parts) parted_.push_back(variable);
+  if (const Tensor part = in_parts && factors_ ? factors_->owned_part_from_factors(gradient) : Tensor();
+      part.defined()) {
+    gradient = part;
+    return;
+  }
   const auto sum = static_cast<Sum>(in_parts);
   Bucket& bucket = open_[static_cast<int>(sum)];
   const std::size_t bytes = spec_of(gradient).bytes();
@@ -66,7 +74,6 @@ void GradientBuckets::on_complete(const Tensor& variable, Tensor& gradient) {
     start(sum, false);
   bucket.gradients.push_back(&gradient);
   bucket.bytes += bytes;
-  if (in_parts) parted_.push_back(variable);
   fingerprint_ = 31 * fingerprint_ + TensorImpl::of(variable).mirror_number;
   if (bucket.bytes >= (has_started_ ? bucket_bytes_ : std::min(first_bucket_bytes, bucket_bytes_)))
     start(sum, false);

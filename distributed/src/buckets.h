@@ -9,6 +9,7 @@
 #pragma once
 
 #include "autograd/node.h"
+#include "replica/factors.h"
 
 namespace tare {
 
@@ -39,6 +40,7 @@ class GradientBuckets final : public GradientHook {
 
   std::size_t bucket_bytes_;
   bool wants_parts_;
+  std::optional<FactorLog> factors_;
   std::array<Bucket, 2> open_;  // For each kind of sum.
   std::vector<std::pair<Tensor*, DType>> widened_;
   Tensors parted_;                 // Variables.

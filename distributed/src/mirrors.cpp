@@ -20,17 +20,53 @@ struct Mirror {
     std::uint64_t writes() const { return impl->storage->version - version; }
   };
 
+  void share_memory() const {
+    const auto allows_it = [](const Copy& copy) {
+      const Storage& block = *copy.impl->storage;
+      return block.is_updated_in_parts && !block.is_written_whole && block.device().is_cpu() &&
+             block.owner().kind == memory::Kind::parameter;
+    };
+    if (!std::ranges::all_of(copies, allows_it)) return;
+    for (const Copy& copy : copies) copy.impl->storage->share(*source_storage);
+  }
+
+  void stop_sharing(Storage& block) const {
+    for (const Copy& copy : copies) {
+      Storage* other = copy.impl != nullptr ? copy.impl->storage.get() : &block;
+      if (other != &block && block.data() != nullptr && other->data() == block.data())
+        return block.leave(*other);
+    }
+  }
+
+  /// Before a copy goes, since others may show its memory.
+  void stop_sharing() const {
+    for (const Copy& copy : copies) {
+      if (copy.impl != nullptr) stop_sharing(*copy.impl->storage);
+    }
+  }
+
   void note_alike() {
     for (Copy& copy : copies) copy.version = copy.impl->storage->version;
     source_version = source_storage->version;
     may_differ = false;
   }
 
+  Mirror(const std::shared_ptr<TensorImpl>& source, std::uint64_t group, int home, std::vector<Copy> copies)
+      : source(source),
+        source_storage(source->storage),
+        group(group),
+        home(home),
+        copies(std::move(copies)) {}
+  /// A view of a copy may outlast the others.
+  ~Mirror() { stop_sharing(); }
+  Mirror(const Mirror&) = delete;
+  Mirror& operator=(const Mirror&) = delete;
+
   std::weak_ptr<TensorImpl> source;
   std::shared_ptr<Storage> source_storage;
   std::uint64_t group;  ///< The id of its first replica.
   int home;             ///< -1 if no replica is on the source's device.
-  std::vector<Copy> copies = {};
+  std::vector<Copy> copies;
   std::uint64_t source_version = 0;
   bool may_differ = false;
   /// The gradient that the source was left with, and the version of its memory then.
@@ -73,6 +109,7 @@ bool needs_copies(const TensorImpl& x) {
 
 std::shared_ptr<TensorImpl> copy_in(std::shared_ptr<Storage> block, const TensorImpl& source,
                                     std::uint64_t maker, std::int64_t number) {
+  if (source.storage->has_variable) block->has_variable = true;
   auto copy = std::make_shared<TensorImpl>(std::move(block), source.spec);
   copy->is_variable = source.is_variable;
   copy->squashed_by = source.squashed_by;
@@ -168,7 +205,7 @@ std::shared_ptr<Mirror> Mirrors::make(const std::shared_ptr<TensorImpl>& source)
   for (const auto& block : blocks) {
     if (block != source->storage) source->storage->add_follower(block);
   }
-  auto mirror = std::make_shared<Mirror>(Mirror{source, source->storage, first_id_, home, std::move(copies)});
+  auto mirror = std::make_shared<Mirror>(source, first_id_, home, std::move(copies));
   mirror->note_alike();
   return mirror;
 }
@@ -232,6 +269,16 @@ void Mirrors::note_own_variable(const Tensor& x, int replica) {
   own_variables_[replica][&TensorImpl::of(x)] = TensorImpl::pointer(x);
 }
 
+void Mirrors::stop_sharing(Storage& block) {
+  const std::lock_guard lock(mirrors_mutex);
+  for (const std::shared_ptr<Mirror>& mirror : living()) {
+    const auto is_it = [&](const Mirror::Copy& copy) {
+      return copy.impl != nullptr && copy.impl->storage.get() == &block;
+    };
+    if (std::ranges::any_of(mirror->copies, is_it)) return mirror->stop_sharing(block);
+  }
+}
+
 void Mirrors::compare_writes() {
   const std::lock_guard lock(mirrors_mutex);
   std::uint64_t digest = 0;
@@ -286,6 +333,7 @@ void Mirrors::before_run() {
 }
 
 void Mirrors::catch_up(int replica) {
+  const Scoped keeps_sharing(this_replica()->writes_own_parts, true);  // A copy that is shared is up to date.
   for (const std::shared_ptr<Mirror>& mirror : behind_) {
     TensorImpl& own = *mirror->copies[replica].impl;
     if (mirror->may_differ) broadcast_from(mirror->home, bytes_of(own.storage));
@@ -339,6 +387,7 @@ void Mirrors::after_run(bool succeeded) {
       bytes_of(source->storage).copy_from(bytes_of(mirror->copies[0].impl->storage));
     if (succeeded && are_alike && (ranks_wrote_alike_ || writes == 0)) {
       mirror->note_alike();
+      mirror->share_memory();
     } else {
       mirror->may_differ = true;
     }
@@ -357,7 +406,10 @@ void Mirrors::after_run(bool succeeded) {
 void Mirrors::release(int replica) {
   const std::unique_lock lock(mirrors_mutex, std::try_to_lock);
   if (!lock) return;  // The replica that has stalled may hold it. They then go with the group.
-  for (const std::shared_ptr<Mirror>& mirror : living()) mirror->copies[replica].impl = nullptr;
+  for (const std::shared_ptr<Mirror>& mirror : living()) {
+    mirror->stop_sharing();
+    mirror->copies[replica].impl = nullptr;
+  }
 }
 
 std::unique_ptr<GradientHook> MirroredGroup::new_gradient_hook() {

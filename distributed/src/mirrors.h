@@ -9,6 +9,13 @@
 // any rank has written to them.
 //
 // Plain host tensors, such as a data set, are not copied. Replicas may only read those.
+//
+// Note [Shared weights]
+//
+// Threads on the CPU need not gather the parts of a sharded update, if all read one block and each writes its
+// part there. That also keeps a single copy in the processor's cache. So after a run, the copies of a weight
+// that is written in no other way show the home's memory. They keep their own, so that plans hold, and so
+// that a replica that does write in another way can go back to it at once, whatever the others are doing.
 #pragma once
 
 #include <tare/core/tensor.h>
@@ -40,6 +47,9 @@ class Mirrors {
   void compare_writes();
   /// For a variable that is the replica's alone, so that a failure clears its gradient like the others.
   void note_own_variable(const Tensor& x, int replica);
+
+  /// As ReplicaState::stop_sharing().
+  void stop_sharing(Storage& block);
 
   // For the thread that starts a run, while the replicas rest.
 
@@ -91,6 +101,7 @@ class MirroredGroup final : public ReplicaGroup {
   void note_own_variable(const Tensor& x, int local_rank) override {
     mirrors.note_own_variable(x, local_rank);
   }
+  void stop_sharing(Storage& block) override { mirrors.stop_sharing(block); }
   std::unique_ptr<GradientHook> new_gradient_hook() override;
 
   Mirrors mirrors;

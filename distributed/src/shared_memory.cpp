@@ -33,9 +33,9 @@ class SharedMemory final : public Communicator {
   void do_share(int replica, const Collective& collective) const {
     const std::size_t bytes = collective.part_bytes();
     const auto fetch = [&](int from, std::size_t their_part, std::size_t own_part) {
-      std::memcpy(static_cast<std::byte*>(posted_[replica].output) + own_part * bytes,
-                  static_cast<const std::byte*>(posted_[from].input) + their_part * bytes,
-                  posted_[replica].bytes_from(from, collective));
+      std::byte* to = static_cast<std::byte*>(posted_[replica].output) + own_part * bytes;
+      const std::byte* theirs = static_cast<const std::byte*>(posted_[from].input) + their_part * bytes;
+      if (to != theirs) std::memcpy(to, theirs, posted_[replica].bytes_from(from, collective));
     };
     switch (collective.kind) {
       case Kind::all_reduce:

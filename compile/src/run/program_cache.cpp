@@ -1,5 +1,7 @@
 #include "run/program_cache.h"
 
+#include <malloc.h>
+
 #include <algorithm>
 
 #include "base/environment.h"
@@ -98,6 +100,8 @@ ProgramCache::Entry* ProgramCache::find_or_compile(const Trace& trace, const Mem
     ++count;
     return count > options_.max_recordings || (count > least_programs && heap > most_heap);
   });
+  // Planning and compiling a large step leave tens of MiB free on the heap, which would add to the arena.
+  if (entries_.front().program.heap_bytes() > 1_MiB && is_limited(Device::cpu())) malloc_trim(0);
   return &entries_.front();
 }
 

@@ -12,7 +12,7 @@ std::mutex ties_mutex;
 void Storage::take_from(Allocator& allocator) {
   join_budget();
   try {
-    data_ = allocator.allocate(bytes_, owner_);
+    shown_ = data_ = allocator.allocate(bytes_, owner_);
   } catch (...) {
     discard();
     throw;
@@ -22,7 +22,7 @@ void Storage::take_from(Allocator& allocator) {
 
 void Storage::allocate() {
   if (device_.is_cpu() && (owner_.kind == memory::Kind::data || is_imagined_)) {
-    data_ = data_allocator().allocate(bytes_, owner_);
+    shown_ = data_ = data_allocator().allocate(bytes_, owner_);
     allocator_ = &data_allocator();
     return;
   }
@@ -36,8 +36,14 @@ void Storage::allocate() {
 }
 
 void Storage::borrow(std::shared_ptr<std::byte> memory) {
-  data_ = memory.get();
+  shown_ = data_ = memory.get();
   borrowed_ = std::move(memory);
+}
+
+void Storage::leave(Storage& other) noexcept {
+  if (data() == data_) std::swap(data_, other.data_);
+  std::memcpy(data_, data(), bytes_);
+  shown_ = data_;
 }
 
 void Storage::join_budget() {
@@ -48,6 +54,7 @@ void Storage::join_budget() {
 }
 
 void Storage::discard() noexcept {
+  shown_ = nullptr;
   if (std::exchange(borrowed_, nullptr) != nullptr) data_ = nullptr;
   // An empty block may outlast its device's allocator.
   if (data_ != nullptr) allocator_->free(std::exchange(data_, nullptr));

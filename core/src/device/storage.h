@@ -64,15 +64,23 @@ class Storage final : public Follower {
   Device device() const { return device_; }
   std::size_t bytes() const { return bytes_; }
   OwnerTag owner() const { return owner_; }
-  std::byte* data() const { return data_; }
+  std::byte* data() const { return shown_.load(std::memory_order_relaxed); }
+  // For Note [Shared weights]. The two blocks must be equal, and of one allocator.
+  /// Shows the memory that `other` shows, and keeps its own.
+  void share(const Storage& other) { shown_ = other.data(); }
+  /// Moves to memory that no other shows. If all show its own, it trades that with `other`, which is one of
+  /// them.
+  void leave(Storage& other) noexcept;
   bool is_part() const { return !table.expired(); }
 
   std::atomic<std::uint64_t> version = 0;  ///< Counts writes in place.
   std::atomic<int> tensors = 0;            ///< Counts the tensors that show this memory. Saved ones do not.
   std::atomic<bool> has_variable = false;  ///< A tensor that shows it has collected gradients.
+  std::atomic<bool> is_updated_in_parts =
+      false;                                   ///< Each replica updates a part, and then gathers the others.
+  std::atomic<bool> is_written_whole = false;  ///< A replica has written to it in any other way.
   bool is_from_shard = false;         ///< Its values are computed from a part of a batch. See BatchSplit.
   bool is_read_only = false;          ///< It is a copy that a user may take for a view.
-  bool is_updated_in_parts = false;   ///< Each replica updates a part of it, and then gathers the others.
   int number_in_trace = -1;           ///< Given by the trace that made it.
   std::weak_ptr<ShardedTable> table;  ///< If it holds one replica's rows of that.
 
@@ -89,6 +97,7 @@ class Storage final : public Follower {
   OwnerTag owner_ = this_thread.owner;
   Allocator* allocator_ = nullptr;
   std::byte* data_ = nullptr;
+  std::atomic<std::byte*> shown_ = nullptr;
   std::shared_ptr<std::byte> borrowed_;
   std::shared_ptr<Account> account_;
   std::unique_ptr<Ties> ties_;

@@ -76,6 +76,11 @@ void follow_axes(const Op& op, const Signature& signature, const Tensors& inputs
   }
 }
 
+void note_write(ReplicaState& replica, Storage& block) {
+  if (replica.writes_own_parts || !block.has_memory() || block.is_written_whole.exchange(true)) return;
+  if (block.is_updated_in_parts) replica.stop_sharing(block);
+}
+
 void run(const Op& op, const Signature& signature, const Tensors& inputs, const Tensors& outputs) {
   alignas(void*) std::array<std::byte, 8 * sizeof(void*)> usual{};
   std::pmr::monotonic_buffer_resource resource(usual.data(), sizeof(usual));
@@ -147,6 +152,7 @@ Tensors dispatch(const std::shared_ptr<const Op>& op, const Tensors& inputs, con
   for (const Tensor& x : into) {
     TensorImpl::of(x).squashed_by = {};
     TensorImpl::of(x).logits = nullptr;
+    if (this_thread.replica != nullptr) note_write(*this_thread.replica, *TensorImpl::of(x).storage);
   }
 
   if (current_mode() == Mode::eager) run(*op, signature, inputs, outputs);

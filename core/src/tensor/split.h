@@ -8,6 +8,7 @@
 namespace tare {
 
 class GradientHook;
+class Storage;
 struct RandomKey;
 
 struct RandomStream {
@@ -20,9 +21,12 @@ class ReplicaState {
  public:
   /// Its copy of a tensor that was made outside the replicas, or null if that needs none.
   virtual const std::shared_ptr<TensorImpl>* copy_of(const std::shared_ptr<TensorImpl>& source) = 0;
+  /// Gives its copy memory that no other replica reads. See Note [Shared weights].
+  virtual void stop_sharing(Storage& block) = 0;
 
-  std::uint64_t id = 0;      ///< Not 0, and never used again.
-  RandomStream random = {};  ///< All replicas start a run with the process's, and draw alike.
+  bool writes_own_parts = false;  ///< Its ops write only what it owns of a sharded update.
+  std::uint64_t id = 0;           ///< Not 0, and never used again.
+  RandomStream random = {};       ///< All replicas start a run with the process's, and draw alike.
 
  protected:
   ~ReplicaState() = default;

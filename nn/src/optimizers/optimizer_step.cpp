@@ -129,13 +129,16 @@ void update(OptimizerState& state, const std::vector<Member>& members) {
     if (rule.kind == UpdateRule::Kind::adam) others.push_back(counters.emplace_back(own.updates_done));
     if (rule.is_scaled) others.push_back(factors[i]);
     if (rule.is_sparse) others.push_back(gradient_rows(gradients[i]));
-    const auto apply = [op = Update(rule, members[i].name), others = with_guard(others)](
-                           const Tensor& weights, const Tensors& of_weights, const Tensor& gradient) {
+    const auto apply = [op = Update(rule, members[i].name), others = with_guard(others),
+                        is_part = own.spread != nullptr](const Tensor& weights, const Tensors& of_weights,
+                                                         const Tensor& gradient) {
       Tensors written{weights};
       written.insert(written.end(), of_weights.begin(), of_weights.end());
       Tensors inputs = written;
       inputs.push_back(gradient);
       inputs.insert(inputs.end(), others.begin(), others.end());
+      std::optional<Scoped<bool>> in_parts;
+      if (this_replica() != nullptr) in_parts.emplace(this_replica()->writes_own_parts, is_part);
       dispatch(op, inputs, written);
     };
     if (own.spread == nullptr) {

@@ -5,7 +5,9 @@
 
 #include "common/checks.h"
 #include "conv/op.h"
+#include "replica/factors.h"
 #include "sequence/padding.h"
+#include "tensor/impl.h"
 
 namespace tare {
 namespace {
@@ -76,6 +78,7 @@ Backward Convolution::gradient(const Tensors& inputs, const Tensors& outputs) co
   if (pass == Pass::filter_gradient) return Op::gradient(inputs, outputs);
   return [op = *this, x = save_if(needs_grad(inputs[1]), inputs[0]),
           w = save_if(needs_grad(inputs[0]), inputs[1]), count = inputs.size(),
+          is_of_weight = TensorImpl::of(inputs[1]).storage->has_variable.load(),
           bias_wanted = inputs.size() > 2 && needs_grad(inputs[2])](const Tensors& g) {
     const auto run = [&](Pass which, const Tensor& a, const Tensor& b) {
       return dispatch(Convolution(which, op.window, op.filters, op.groups), {a, b})[0];
@@ -85,9 +88,17 @@ Backward Convolution::gradient(const Tensors& inputs, const Tensors& outputs) co
     Tensors gradients(count);
     if (bias_wanted) gradients[2] = sum(dy, {0, 1, 2});
     if (x) {
-      gradients[1] = op.window.batch == 0 ? zeros(op.filter_shape(), like(dy))
-                     : transposed         ? run(Pass::filter_gradient, dy, x.get())
-                                          : run(Pass::filter_gradient, x.get(), dy);
+      const auto of_filters = [window = op.window, groups = op.groups](const Tensor& of_outputs,
+                                                                       const Tensor& images) {
+        Window all = window;
+        all.batch = images.shape()[0];
+        return dispatch(Convolution(Pass::filter_gradient, all, of_outputs.shape()[-1], groups),
+                        {images, of_outputs})[0];
+      };
+      const Factors factors{transposed ? x.get() : dy, transposed ? dy : x.get(), of_filters};
+      gradients[1] = op.window.batch == 0             ? zeros(op.filter_shape(), like(dy))
+                     : op.groups == 1 && is_of_weight ? weight_gradient(factors)
+                                                      : of_filters(factors.left, factors.right);
     }
     if (w) gradients[0] = run(transposed ? Pass::forward : Pass::input_gradient, dy, w.get());
     return gradients;

@@ -7,6 +7,7 @@
 #include "dispatch/elementwise.h"
 #include "matmul/affine.h"
 #include "matmul/op.h"
+#include "replica/factors.h"
 #include "replica/whole_batch.h"
 #include "sequence/padding.h"
 #include "tensor/axes.h"
@@ -38,6 +39,8 @@ bool is_transposed(const Tensor& x) {
 Tensor product_like(bool transposed, const Tensor& a, const Tensor& b) {
   return transposed ? flipped(matmul(flipped(b), flipped(a))) : matmul(a, b);
 }
+
+Tensor sum_of_outer_products(const Tensor& left, const Tensor& right) { return matmul(flipped(left), right); }
 
 /// Of operands with two axes or more. A batch of matrices becomes one stack, or one large matrix.
 Tensor batched_product(const Tensor& a, const Tensor& b, const Tensor& bias) {
@@ -130,12 +133,17 @@ Specs MatMul::infer(const Specs& inputs) const {
 }
 
 Backward MatMul::gradient(const Tensors& inputs, const Tensors& /*outputs*/) const {
-  return
-      [a = save_if(needs_grad(inputs[1]), inputs[0]), b = save_if(needs_grad(inputs[0]), inputs[1]),
-       a_transposed = is_transposed(inputs[0]), b_transposed = is_transposed(inputs[1])](const Tensors& g) {
-        return Tensors{b ? product_like(a_transposed, g[0], flipped(b.get())) : Tensor(),
-                       a ? product_like(b_transposed, flipped(a.get()), g[0]) : Tensor()};
-      };
+  return [a = save_if(needs_grad(inputs[1]), inputs[0]), b = save_if(needs_grad(inputs[0]), inputs[1]),
+          a_transposed = is_transposed(inputs[0]), b_transposed = is_transposed(inputs[1]),
+          is_of_weight =
+              inputs[1].rank() == 2 && TensorImpl::of(inputs[1]).storage->has_variable](const Tensors& g) {
+    const auto of_b = [&] {
+      if (!is_of_weight) return product_like(b_transposed, flipped(a.get()), g[0]);
+      return b_transposed ? flipped(weight_gradient({g[0], a.get(), sum_of_outer_products}))
+                          : weight_gradient({a.get(), g[0], sum_of_outer_products});
+    };
+    return Tensors{b ? product_like(a_transposed, g[0], flipped(b.get())) : Tensor(), a ? of_b() : Tensor()};
+  };
 }
 
 Backward WideningMatMul::gradient(const Tensors& inputs, const Tensors& /*outputs*/) const {

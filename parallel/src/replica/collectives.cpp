@@ -228,6 +228,7 @@ void start_summing_parts(const Tensors& wholes, const Tensors& parts, const std:
 
 void gather_parts(const Tensors& wholes, const Tensors& results) {
   for (const Tensor& whole : wholes) TensorImpl::of(whole).storage->is_updated_in_parts = true;
+  const Scoped in_parts(this_replica()->writes_own_parts, true);
   run(OnParts(Kind::gather_parts, text("for {} updated weights", wholes.size())), wholes, results);
 }
 

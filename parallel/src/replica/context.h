@@ -25,6 +25,8 @@
 
 namespace tare {
 
+class FactorLog;
+
 /// What the replicas of one strategy share within a process, where each has a local rank. If there are
 /// several ranks, each has one.
 class ReplicaGroup {
@@ -39,6 +41,8 @@ class ReplicaGroup {
                                                      int local_rank) = 0;
   /// For a variable that is the replica's alone, so that a failure clears its gradient like the others.
   virtual void note_own_variable(const Tensor& x, int local_rank) = 0;
+  /// As ReplicaState::stop_sharing().
+  virtual void stop_sharing(Storage& block) = 0;
   /// It sums the gradients of one backward pass.
   virtual std::unique_ptr<GradientHook> new_gradient_hook() = 0;
 
@@ -76,6 +80,7 @@ class ReplicaContext final : public ReplicaState {
   const std::shared_ptr<TensorImpl>* copy_of(const std::shared_ptr<TensorImpl>& source) override {
     return group->copy_of(source, local_rank);
   }
+  void stop_sharing(Storage& block) override { group->stop_sharing(block); }
 
   /// Every replica's `value`, such as the extent of a shard. This goes between the hosts at once, even in a
   /// trace.
@@ -91,6 +96,7 @@ class ReplicaContext final : public ReplicaState {
   /// The next backward pass leaves only this replica's part of each large gradient. See Note [Sharded
   /// updates].
   bool wants_gradient_parts = false;
+  FactorLog* factor_log = nullptr;
   std::int64_t barriers = 0;
   std::deque<Exchange> answered = {};
   std::vector<Exchange>* log = nullptr;  ///< If set, it is given each exchange.

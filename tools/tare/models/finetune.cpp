@@ -92,9 +92,9 @@ Task task_for(const std::string& name, const Finetuning& options) {
 int train(const Task& task, const Finetuning& options, bool json) {
   const nn::Trainer trainer = options.trainer_for(task.layer, task.model, task.metrics);
   // By then the weights are widened and a checkpoint is loaded, as they are for fit()'s own plan.
-  Bytes predicted;
-  const nn::Callback planning{
-      "Planning", [&](nn::Fit& /*fit*/) { predicted = trainer.plan(task.batches.largest).predicted_bytes; }};
+  nn::Plan plan;
+  const nn::Callback planning{"Planning",
+                              [&](nn::Fit& /*fit*/) { plan = trainer.plan(task.batches.largest); }};
   const std::int64_t each_epoch = task.batches.all.size();
   StepLog log;
   const nn::History history = trainer.fit(
@@ -111,6 +111,9 @@ int train(const Task& task, const Finetuning& options, bool json) {
                        .on_signal = !options.checkpoint.empty()}});
   if (history.ending == nn::Ending::interrupted)
     fail<Error>("interrupted; the same command goes on from the checkpoint in {}", options.checkpoint);
+  // Only the end of an epoch has a short batch.
+  const Bytes predicted =
+      log.steps >= each_epoch ? plan.predicted_bytes : plan.devices.at(0).training.peak_bytes;
   const Bytes peak = memory::stats().peak;
   if (!options.output.empty()) models::save(task.model, options.output);
   const nn::Scores held_out = task.validation ? trainer.evaluate(*task.validation) : nn::Scores();
