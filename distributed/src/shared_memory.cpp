@@ -2,10 +2,10 @@
 // order of the replicas, so all get the same bits and nothing is added twice.
 #include "shared_memory.h"
 
-#include <barrier>
 #include <cstring>
 
 #include "common/cpu.h"
+#include "memory/heap.h"
 #include "tensor/axes.h"
 
 namespace tare::distributed {
@@ -15,8 +15,7 @@ using Kind = Collective::Kind;
 
 class SharedMemory final : public Communicator {
  public:
-  SharedMemory(std::int64_t replicas, Rendezvous& rendezvous)
-      : rendezvous_(rendezvous), posted_(replicas), done_(replicas) {}
+  SharedMemory(std::int64_t replicas, Rendezvous& rendezvous) : rendezvous_(rendezvous), posted_(replicas) {}
 
   void start(int replica, const Collective& collective, const Operands& operands) override {
     posted_[replica] = operands;
@@ -24,7 +23,10 @@ class SharedMemory final : public Communicator {
     if (collective.kind == Kind::barrier) return;  // The CPU has thrown any fault already.
     do_share(replica, collective);
     // Not a rendezvous, which one could leave while another still reads its memory.
-    done_.arrive_and_wait();
+    const std::size_t mine = ++shares_done_, all = round_up(mine, posted_.size());
+    if (mine == all) shares_done_.notify_all();
+    wait_awake([&] { return shares_done_ >= all; });
+    for (std::size_t seen = shares_done_; seen < all; seen = shares_done_) shares_done_.wait(seen);
   }
 
  private:
@@ -112,7 +114,7 @@ class SharedMemory final : public Communicator {
 
   Rendezvous& rendezvous_;
   std::vector<Operands> posted_;
-  std::barrier<> done_;
+  std::atomic<std::size_t> shares_done_ = 0;
 };
 
 }  // namespace

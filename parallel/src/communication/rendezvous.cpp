@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <ranges>
-#include <thread>
 
 #include "base/fail.h"
 #include "base/scoped.h"
@@ -63,10 +62,8 @@ std::vector<std::int64_t> Rendezvous::attend(int replica, std::string_view purpo
 
   const std::uint64_t round = round_;
   const auto is_over = [&] { return round_ != round || is_stopped_; };
-  // Peers are usually microseconds behind, which is less than it takes to sleep and wake.
-  constexpr int tries = 500;
   lock.unlock();
-  for (int i = 0; i < tries && !is_over(); ++i) std::this_thread::yield();
+  wait_awake(is_over);
   lock.lock();
   changed_.wait(lock, is_over);
   if (round_ == round) throw Stopped();

@@ -13,6 +13,7 @@
 #include <condition_variable>
 #include <mutex>
 #include <optional>
+#include <thread>
 
 #include "device/backend.h"
 
@@ -24,6 +25,14 @@ struct Delay {
   std::chrono::steady_clock::time_point since;
   std::string awaited_at;
 };
+
+/// Before a replica sleeps for its peers. They are seldom far behind, and a core that has slept is slow to
+/// start again.
+template <class Condition>
+void wait_awake(const Condition& is_over) {
+  const auto end = std::chrono::steady_clock::now() + std::chrono::milliseconds(3);
+  while (!is_over() && std::chrono::steady_clock::now() < end) std::this_thread::yield();
+}
 
 /// "replica 1 (cuda:1)"
 TARE_BACK_END_API std::string replica_name(int index, Device device);
