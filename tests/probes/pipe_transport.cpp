@@ -69,6 +69,8 @@ class Pipes final : public Transport {
         std::copy_n(in + rank_ * part, operands.bytes_to(rank_, collective), out + rank_ * part);
         return swap(in + peer_ * part, operands.bytes_to(peer_, collective), out + peer_ * part,
                     operands.bytes_from(peer_, collective));
+      case Kind::sum_parts:
+      case Kind::gather_parts: return on_parts(collective, operands);
       case Kind::barrier: return;
     }
   }
@@ -76,6 +78,25 @@ class Pipes final : public Transport {
   void at_end(void (*farewell)()) override { std::atexit(farewell); }
 
  private:
+  void on_parts(const Collective& collective, const Communicator::Operands& operands) const {
+    const std::size_t each = size_of(collective.dtype);
+    for (std::size_t i = 0; i < collective.counts.size(); ++i) {
+      const Shard own = owned_part(collective.counts[i], rank_, 2),
+                  other = owned_part(collective.counts[i], peer_, 2);
+      auto *in = static_cast<std::byte*>(operands.inputs[i]),
+           *out = static_cast<std::byte*>(operands.outputs[i]);
+      if (collective.kind == Kind::gather_parts) {
+        std::memmove(out + own.first * each, in + own.first * each, own.count * each);
+        swap(in + own.first * each, own.count * each, out + other.first * each, other.count * each);
+        continue;
+      }
+      std::vector<std::byte> theirs(own.count * each);
+      swap(in + other.first * each, other.count * each, theirs.data(), theirs.size());
+      (collective.dtype == float32 ? add<float> : add<double>)(in + own.first * each, theirs.data(), out,
+                                                               own.count);
+    }
+  }
+
   /// A pipe holds little, so the ranks send in turn.
   void swap(const void* sent, std::size_t sent_bytes, void* received, std::size_t received_bytes) const {
     for (int sender = 0; sender < 2; ++sender) {

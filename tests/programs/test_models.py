@@ -99,6 +99,32 @@ class Models(ProgramTest):
             (resumed,) = self.tare(*command, "--steps", 7, "--checkpoint", "saved")
             self.assertAlmostEqual(resumed["train_loss"], unbroken["train_loss"], 9)
 
+    def test_a_plan_needs_only_the_config_and_has_the_bytes_of_the_run(self):
+        self.write("bare/config.json", json.dumps(CASES["llama"]["config"] | {"dtype": "float16"}))
+        for way in ([], ["--lora", 2], ["--lora", 2, "--quantize"]):
+            options = ["--length", 8, "--steps", 2, *way]
+            (plan,) = self.tare("plan", "bare", *options)
+            (run,) = self.tare("finetune", "llama", "notes.txt", "--validation", "notes.txt", *options)
+            self.assertTrue(plan["fits"])
+            self.assertEqual(plan["predicted_bytes"], run["predicted_bytes"])
+            self.assertAlmostEqual(run["val_loss"], run["train_loss"], delta=0.5)
+        self.assertTrue(self.tare("plan", "bert", "--card", "2GiB", "--lora", 2, "--quantize")[0]["fits"])
+        self.assertIn("add --lora", self.error_of("plan", "bare", "--quantize"))
+
+    def test_a_plan_for_seven_billion_parameters_says_what_would_fit(self):
+        sizes = {"hidden_size": 4096, "intermediate_size": 11008, "num_hidden_layers": 32, "vocab_size": 32000}
+        config = {"model_type": "llama", "num_attention_heads": 32, "torch_dtype": "float16", **sizes}
+        self.write("large/config.json", json.dumps(config))
+        (full,) = self.tare("plan", "large", "--card", "24GiB")
+        self.assertFalse(full["fits"])
+        self.assertGreater(full["required_bytes"], 4 * 6_738_415_616)
+        self.assertRegex(full["advice"], r"(?s)--lora 8\) would bring.*--quantize\) would bring")
+        (adapted,) = self.tare("plan", "large", "--card", "24GiB", "--lora", 8)
+        self.assertTrue(adapted["fits"])
+        (offloaded,) = self.tare("plan", "large", "--card", "40GiB", "--offload", "state")
+        self.assertIn("50.2 GiB of optimizer state offloaded to state", offloaded["fitting"])
+        self.assertFalse((self.folder / "state").exists())
+
     def test_the_loss_is_that_of_the_last_step_alone(self):
         command = ["finetune", "llama", self.write("same.txt", "a film " * 40), "--length", 8, "--batch", 1]
         result = self.run_program("tare", *command, "--steps", 8, "--learning-rate", 0.02, "--json")

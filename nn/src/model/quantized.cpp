@@ -4,6 +4,8 @@
 #include <tare/ops/math.h>
 #include <tare/ops/reduce.h>
 
+#include <cmath>
+
 #include "base/fail.h"
 #include "replica/holders.h"
 #include "tensor/tracer.h"
@@ -17,10 +19,14 @@ std::int64_t bytes_before_scales(const Shape& shape) {
   return static_cast<std::int64_t>(round_up(shape.elements()));
 }
 
-/// Veltkamp's splitting.
-Tensor with_16_bits(const Tensor& x) {
-  const Tensor spread = x * 257;
-  return spread - (spread - x);
+Tensor with_16_bits(const Tensor& scales) {
+  std::vector<float> all = scales.to_vector<float>();
+  for (float& scale : all) {
+    int exponent = 0;
+    const float fraction = std::frexp(scale, &exponent);
+    scale = std::ldexp(std::nearbyint(std::ldexp(fraction, 16)), exponent - 16);
+  }
+  return Tensor::from(all);
 }
 
 /// The numbers and the scales. A value that is not finite spoils its row through the scale.

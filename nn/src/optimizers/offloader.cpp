@@ -255,8 +255,12 @@ void Offloader::require_whole() {
 
 void Offloader::read(const Range& range, std::byte* to) {
   drain();
+  try {
+    if (!cause_of_loss_) read_now(range, to);
+  } catch (const FileError& error) {
+    spoil(error.what());
+  }
   require_whole();
-  read_now(range, to);
 }
 
 void Offloader::write(const Range& range, const std::byte* from) {
