@@ -1,5 +1,7 @@
 #include "mirrors.h"
 
+#include <ranges>
+
 #include "autograd/rows.h"
 #include "base/fail.h"
 #include "base/thread_state.h"
@@ -26,7 +28,12 @@ struct Mirror {
       return block.is_updated_in_parts && !block.is_written_whole && block.device().is_cpu() &&
              block.owner().kind == memory::Kind::parameter;
     };
-    if (!std::ranges::all_of(copies, allows_it)) return;
+    const std::shared_ptr<TensorImpl> weight = source.lock();
+    if (!weight->is_variable || !std::ranges::all_of(copies, allows_it)) return;
+    for (const std::shared_ptr<Mirror>& other :
+         weight->mirrors) {  // The home can trade with only one strategy's copies.
+      if (other.get() != this) other->stop_sharing();
+    }
     for (const Copy& copy : copies) copy.impl->storage->share(*source_storage);
   }
 
@@ -40,7 +47,7 @@ struct Mirror {
 
   /// Before a copy goes, since others may show its memory.
   void stop_sharing() const {
-    for (const Copy& copy : copies) {
+    for (const Copy& copy : std::views::reverse(copies)) {  // The home is the first, and need not move then.
       if (copy.impl != nullptr) stop_sharing(*copy.impl->storage);
     }
   }

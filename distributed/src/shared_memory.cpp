@@ -104,8 +104,8 @@ class SharedMemory final : public Communicator {
           return static_cast<const T*>(posted_[from].inputs[i]) + own.first + at;
         };
         T total[tile];
-        std::transform(terms_of(0), terms_of(0) + count, terms_of(1), total, std::plus());
-        for (int from = 2; from < replicas(); ++from)
+        std::copy_n(terms_of(0), count, total);
+        for (int from = 1; from < replicas(); ++from)
           std::transform(total, total + count, terms_of(from), total, std::plus());
         put(total, at, count);
       }

@@ -75,7 +75,7 @@ TEST(Passes, ManyParametersAreUpdatedByOneKernel) {
 
 TEST(Passes, AnUnknownSwitchIsAnError) {
   const Variable off("TARE_DISABLE", "fusion");
-  EXPECT_ERROR(compile([] {})(), ValueError, "TARE_DISABLE", "'fusion'", "fuse, batch");
+  EXPECT_ERROR(compile([] {})(), ValueError, "TARE_DISABLE", "'fusion'", "recompute, fuse");
 }
 
 TEST(Passes, FormulasTooWideForOneKernelAreSplit) {

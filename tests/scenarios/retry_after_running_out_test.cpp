@@ -23,7 +23,8 @@ TEST(Scenario, AfterRunningOutTheCapIsRaisedAndTrainingIsAsIfUndisturbed) {
     }
     return all_weights(model);
   };
-  EXPECT_EQ(weights_under(4_MiB), weights_under(memory::unlimited));
+  // A GPU would fit 4 MiB, with the optimizer's state on the host.
+  EXPECT_EQ(weights_under(default_device().is_cpu() ? 4_MiB : 1_MiB), weights_under(memory::unlimited));
 }
 
 }  // namespace

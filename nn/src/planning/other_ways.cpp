@@ -57,7 +57,7 @@ std::string other_ways(const Planner& planner, std::size_t job, Bytes smallest) 
 
   std::string lines;
   const auto add = [&](double saved, std::string_view way) {
-    if (saved < now / 20 || saved >= now) return;
+    if (saved < now / 100 || saved >= now) return;
     lines += text("\n{} would bring that to about {}.", way,
                   need_and_limit(Bytes(static_cast<std::size_t>(now - saved)), {}).need);
   };

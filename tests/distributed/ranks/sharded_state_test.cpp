@@ -126,6 +126,26 @@ TEST(ShardedState, ALoopMayStillWriteToWholeWeights) {
     EXPECT_TRUE(near(looped(strategy), looped({}), rounding));
 }
 
+TEST(ShardedState, TwoStrategiesMayTakeTurnsOnOneModel) {
+  if (is_job() || !can_have(3)) GTEST_SKIP() << "it needs three replicas in one process";
+  const auto trained = [](int replicas) {
+    const nn::Optimizer optimizer = steady_adam();
+    const Wide wide(optimizer, {.strategy = mirrored(replicas)});
+    wide.trained();
+    {
+      const nn::Strategy other = mirrored(replicas);
+      nn::Trainer(wide.model, optimizer, nn::cross_entropy, {.strategy = other}).fit(wide.batches);
+      other.run([&](const nn::Replica& /*replica*/) {
+        for (const nn::NamedParameter& named : wide.model.parameters())
+          named.parameter.value().detach() *= 0.5;
+      });
+    }
+    memory::release_cache();
+    return wide.trained();
+  };
+  EXPECT_TRUE(near(trained(3), trained(1), rounding));
+}
+
 TEST(ShardedState, AGradientThatIsNotFiniteInOnePartStopsAll) {
   for (const nn::Strategy& strategy : strategies({2})) {
     const nn::Lambda root([](const Tensor& x) { return sqrt(square(x)); });
