@@ -69,14 +69,16 @@ void Team::break_up(int stalled) {
   std::packaged_task<void()> abort([group = group_] { group->communicator->abort(); });
   const std::future<void> aborted = abort.get_future();
   std::thread aborting(std::move(abort));
-  aborted.wait_for(grace) == std::future_status::ready ? aborting.join() : aborting.detach();
+  const bool has_aborted = aborted.wait_for(grace) == std::future_status::ready;
+  has_aborted ? aborting.join() : aborting.detach();
   wait_until_idle(grace, stalled);
   group_->is_retired = true;
   try {
+    if (!has_aborted) throw DeviceError("NCCL could not be aborted, so the other GPUs cannot be read");
     group_->mirrors.collect_parts(stalled);
   } catch (const DeviceError& error) {  // The caller has the error that came first.
     write_log(LogLevel::warning,
-              text("the weights may hold only a part of the last update: {}", error.what()));
+              text("sharded weights may hold only a part of the last update: {}", error.what()));
   }
   dismiss();
 }

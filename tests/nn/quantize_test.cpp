@@ -104,6 +104,46 @@ TEST(Quantize, SavesItsValuesExactlyAndRoundsWhatItLoads) {
   EXPECT_EQ(all_weights(wide), expected);
 }
 
+TEST(Quantize, ALargeMatrixIsRightInBothPasses) {
+  const auto gradient_of = [](bool in_8_bits) {
+    set_seed(1);
+    const nn::Dense layer(4100, {.use_bias = false});  // A GPU widens it in two tiles.
+    const Tensor x = random_normal({5, 1024}).set_requires_grad();
+    layer.freeze();
+    nn::quantize(layer);
+    layer.summary(x.shape());
+    if (!in_8_bits) {
+      nn::predict(layer, x.detach());
+      layer.weight().value();
+    }
+    sum(square(layer(x))).backward();
+    return values(x.grad());
+  };
+  const Values expected = gradient_of(false);
+  EXPECT_TRUE(near(gradient_of(true), expected, tolerance_for(expected, float32, 4100)));
+}
+
+TEST(Quantize, ACheckpointKeepsWhatWasTrainedBeforeOrAfterTheRounding) {
+  const Folder folder;
+  const std::string path = folder.path() + "/checkpoint";
+  const data::Batch batch{some_ids(4), some_ids(4)};
+  const nn::Sequential model = tied_language_model(), restarted = in_8_bits(2);
+  const nn::Trainer trainer(model, nn::Adam(), nn::cross_entropy),
+      again(restarted, nn::Adam(), nn::cross_entropy);
+  trainer.train_on_batch(batch);
+  model.freeze();
+  nn::quantize(model);
+  model.unfreeze("1");
+  trainer.train_on_batch(batch);
+  trainer.save_checkpoint(path);
+  nn::predict(restarted, some_ids(1));
+  again.load_checkpoint(path);
+  restarted.unfreeze("1");
+  EXPECT_EQ(again.plan(batch).devices[0].training.frozen_bits, 8);
+  for (const nn::Trainer& each : {trainer, again}) each.train_on_batch(batch);
+  EXPECT_EQ(all_weights(restarted), all_weights(model));
+}
+
 TEST(Quantize, WeightsThatAreUnfrozenTrainFromTheirRoundedValues) {
   const auto trained = [](const nn::Sequential& model) {
     nn::predict(model, some_ids(1));

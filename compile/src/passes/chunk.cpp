@@ -104,13 +104,13 @@ class Chunking {
     if (std::ranges::none_of(members_, makes_logits) || !rows_agree()) return false;
     std::vector<Instruction> before, after;
     Footprint ours, later;
-    for (int i = 0; i < std::ssize(program_.instructions); ++i) {
+    const int last = members_.rbegin()->first;
+    for (int i = first(); i <= last; ++i) {
       const Instruction& instruction = program_.instructions[i];
       if (members_.contains(i)) {
         if (later.must_precede(instruction)) return false;
         ours.add(instruction);
-      } else if (i > members_.rbegin()->first || ours.must_precede(instruction) ||
-                 later.must_precede(instruction)) {
+      } else if (ours.must_precede(instruction) || later.must_precede(instruction)) {
         later.add(after.emplace_back(instruction));
       } else {
         before.push_back(instruction);
@@ -119,9 +119,14 @@ class Chunking {
     for (std::int64_t chunk = 0; chunk < chunks; ++chunk)
       emit(rows_ * chunk / chunks, rows_ * (chunk + 1) / chunks, before);
     before.insert(before.end(), after.begin(), after.end());
-    program_.instructions = std::move(before);
+    std::vector<Instruction>& all = program_.instructions;
+    all.insert(all.erase(all.begin() + first(), all.begin() + last + 1), std::move_iterator(before.begin()),
+               std::move_iterator(before.end()));
     return true;
   }
+
+  /// No instruction before this one moves.
+  int first() const { return members_.begin()->first; }
 
  private:
   using Operand = ByRows::Operand;
@@ -255,7 +260,8 @@ void chunk_logits(Program& program, bool small_chunks) {
     const View logits = instruction.inputs[0];
     if (logits.spec.shape[-1] < least_classes) continue;
     const std::int64_t chunks = chunks_of(instruction.device, logits.spec, small_chunks);
-    if (chunks > 1 && Chunking(program, logits).apply(chunks)) i = 0;  // Instructions have moved.
+    if (chunks <= 1) continue;
+    if (Chunking chunking(program, logits); chunking.apply(chunks)) i = chunking.first();
   }
 }
 

@@ -49,8 +49,10 @@ bool join_to_gradient(const Program& program, const Instruction& loss, std::span
 
 void find_losses_once(Program& program) {
   std::vector<Instruction>& all = program.instructions;
-  for (auto each = all.begin(); each != all.end();)
-    each = join_to_gradient(program, *each, {each + 1, all.end()}) ? all.erase(each) : each + 1;
+  for (auto each = all.begin(); each != all.end(); ++each) {
+    if (join_to_gradient(program, *each, {each + 1, all.end()})) each->op = nullptr;
+  }
+  std::erase_if(all, [](const Instruction& instruction) { return instruction.op == nullptr; });
 }
 
 }  // namespace tare

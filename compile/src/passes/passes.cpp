@@ -94,7 +94,8 @@ Evicted apply_policy(Program& program, const MemoryPolicy& policy) {
     evicted = evict(program, device, target, policy);
   }
   finish(program);
-  evicted.is_on_target = peak_of(program, device) <= target;
+  evicted.peak_bytes = peak_of(program, device);
+  evicted.is_on_target = evicted.peak_bytes <= target;
   if (policy.small_workspaces) restore_workspaces(program);
   return evicted;
 }

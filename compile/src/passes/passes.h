@@ -13,7 +13,8 @@ void simplify(Program& program, const MemoryPolicy& policy);
 /// What evict() did.
 struct Evicted {
   std::size_t recomputed_bytes = 0, offloaded_bytes = 0;
-  double extra_time = 0;  ///< Roughly, as a share of the program's.
+  double extra_time = 0;       ///< Roughly, as a share of the program's.
+  std::size_t peak_bytes = 0;  ///< The most that is then alive at once.
   bool is_on_target = true;
 };
 /// The rest of them.

@@ -92,7 +92,7 @@ class ByWidenedTiles final : public Kernel {
         return first * spec.strides[along];
       };
       Tile& tile = tiles_.emplace_back();
-      tile.b = cut(b, axis);
+      tile.b = cut(b, axis) * static_cast<std::int64_t>(size_of(b.dtype));
       p.b.transposed ? tile.c = cut(c, 1) : tile.a = cut(a, 1);
 
       const TensorSpec narrow{b.dtype, {rows, length}, {p.b.leading, 1}, b.offset};
@@ -109,7 +109,7 @@ class ByWidenedTiles final : public Kernel {
 
   void run(const Launch& launch) const override {
     for (const Tile& tile : tiles_) {
-      void* narrow = static_cast<std::uint16_t*>(launch.inputs[1]) + tile.b;
+      void* narrow = static_cast<std::byte*>(launch.inputs[1]) + tile.b;
       void* factors[] = {static_cast<float*>(launch.inputs[0]) + tile.a, launch.workspace};
       void* result = launch.out<float>() + tile.c;
       tile.widen->run({.inputs = {&narrow, 1}, .outputs = {&launch.workspace, 1}, .stream = launch.stream});
@@ -119,7 +119,7 @@ class ByWidenedTiles final : public Kernel {
 
  private:
   struct Tile {
-    std::int64_t a = 0, b = 0, c = 0;  ///< Where it starts in each operand.
+    std::int64_t a = 0, b = 0, c = 0;  ///< Where it starts in each operand; in `b`, in bytes.
     std::shared_ptr<const Kernel> widen, multiply;
   };
 

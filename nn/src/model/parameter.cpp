@@ -267,16 +267,18 @@ void assign(const Parameter& parameter, const Tensor& value) {
                      ParameterState::of(parameter).name, value.shape(), parameter.shape());
   }
   const NoGrad no_grad;
+  const bool is_rounded = stays_in_8_bits(ParameterState::of(parameter));
   if (const auto& table = table_of(parameter)) {
     table->replace(table->held([&](std::int64_t first, std::int64_t count) {
       return slice(value, 0, {first, first + count}).to(Device::cpu()).contiguous();
     }));
   } else if (const Tensor old = existing_value(parameter); old.defined()) {
-    if (is_quantized(old)) return quantize_into(old, 0, value);
+    if (is_quantized(old) && is_rounded) return quantize_into(old, 0, value);
     old.dtype() == value.dtype() ? old.copy_from(value)
                                  : parameter.value().copy_from(value.to(parameter.dtype()));
   } else {
-    const Tensor own = new_value(parameter, value.shape(), value.dtype(), default_device());
+    const Tensor own =
+        new_value(parameter, value.shape(), is_rounded ? uint8 : value.dtype(), default_device());
     is_quantized(own) ? quantize_into(own, 0, value) : void(own.copy_from(value.to(own.dtype())));
     adopt(parameter, own);
   }
@@ -287,7 +289,7 @@ Tensor new_value(const Parameter& parameter, const Shape& shape, DType given, De
     fail<ValueError>("a replica cannot give a parameter its first value; load it before run()");
   const ParameterState& p = ParameterState::of(parameter);
   const OwnerScope owner(layer_of(p), memory::Kind::parameter);
-  if (p.is_frozen && can_be_quantized(p) && p.stored_type == uint8) return new_quantized(shape, device);
+  if (given == uint8 && stays_in_8_bits(p)) return new_quantized(shape, device);
   const bool stays_narrow = can_be_quantized(p) && size_of(given) == 2;
   return empty(shape, {stays_narrow ? given : p.options.dtype, device});
 }

@@ -43,7 +43,7 @@ void quantize_value(ParameterState& parameter) {
     const OwnerScope owner(TensorImpl::of(old).storage->owner().layer, memory::Kind::parameter);
     const Tensor value = new_quantized(old.shape(), old.device());
     quantize_into(value, 0, old);
-    parameter.value = value;
+    std::exchange(parameter.value, value).release();  // With any optimizer state.
   }
   parameter.stored_type = uint8;
   if (const auto module = parameter.module.lock()) ++module->changes;

@@ -18,6 +18,11 @@ inline bool can_be_quantized(const ParameterState& parameter) {
   return parameter.may_stay_narrow && parameter.options.dtype == float32 && parameter.table == nullptr;
 }
 
+/// Whether the values that it is given are rounded.
+inline bool stays_in_8_bits(const ParameterState& parameter) {
+  return parameter.is_frozen && can_be_quantized(parameter) && parameter.stored_type == uint8;
+}
+
 bool is_quantized(const Tensor& value);
 /// Its elements are not yet set.
 Tensor new_quantized(const Shape& shape, Device device);

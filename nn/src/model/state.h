@@ -146,7 +146,8 @@ Tensor existing_value(const Parameter& parameter);
 /// Gives a parameter this value, in place if it has one. Its initialiser is not called.
 void assign(const Parameter& parameter, const Tensor& value);
 /// The two halves of that for a parameter without a value: a tensor that is fit to be its own, with its
-/// elements not yet set, and a step that cannot fail. `given` is the type that the elements come in.
+/// elements not yet set, and a step that cannot fail. `given` is the type that the elements come in, or uint8
+/// if they are to be rounded.
 Tensor new_value(const Parameter& parameter, const Shape& shape, DType given, Device device);
 void adopt(const Parameter& parameter, const Tensor& value);
 /// The stored_value() of a parameter that is built, even if its device has no room to initialise it. One in 8

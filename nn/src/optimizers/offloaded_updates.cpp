@@ -51,7 +51,7 @@ OffloadedUpdates::OffloadedUpdates(std::vector<Update> updates) : updates_(std::
   std::size_t all = 0, largest = 0;
   for (const Update& update : updates_) all += usual_count(*update.slots);
   const auto at_once = static_cast<std::int64_t>(
-      round_up(all / (state_per_staged_byte * buffer_count), Offloader::granule / sizeof(float)));
+      round_up((all - 1) / (state_per_staged_byte * buffer_count) + 1, Offloader::granule / sizeof(float)));
   for (const Update& update : updates_) {
     const std::int64_t usual = usual_count(*update.slots);
     for (std::int64_t first = 0; first < usual; first += at_once) {

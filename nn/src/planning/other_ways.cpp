@@ -57,12 +57,16 @@ std::string other_ways(const Planner& planner, std::size_t job, Bytes smallest) 
 
   std::string lines;
   const auto add = [&](double saved, std::string_view way) {
-    if (saved < now / 100 || saved >= now) return;
+    if (saved >= now) return;
+    if (saved < now / 100) {
+      lines += weights.trained + state > now / 20 ? text("\n{} would save little.", way) : "";
+      return;
+    }
     lines += text("\n{} would bring that to about {}.", way,
                   need_and_limit(Bytes(static_cast<std::size_t>(now - saved)), {}).need);
   };
   if (planner.jobs()[job].kind == StepKind::train && weights.trained > 0) {
-    if (!chosen.strategy.offloads_state && !planner.may_offload_state()) {
+    if (!chosen.strategy.offloads_state && !planner.may_offload_state() && state > weights.trained / 4) {
       add(state - state / state_per_staged_byte,
           demand.device.is_cpu()
               ? "Offloading the optimizer's state to a folder (MemoryOptions::offload_folder)"
@@ -76,7 +80,8 @@ std::string other_ways(const Planner& planner, std::size_t job, Bytes smallest) 
           "Those adapters on 8-bit weights (nn::quantize)");
     }
   }
-  add(copies * weights.saved_in_frozen, "Keeping the frozen weights in 8 bits (nn::quantize)");
+  if (weights.saved_in_frozen > 0)
+    add(copies * weights.saved_in_frozen, "Keeping the frozen weights in 8 bits (nn::quantize)");
   return lines;
 }
 

@@ -24,13 +24,14 @@ bool Planner::may_offload_state() const {
          nn::may_offload_state(setting_.options, devices()[0], setting_.replicas);
 }
 
-bool Planner::needs_offloaded_state() const {
+bool Planner::has_offloading_left() const {
+  constexpr std::size_t least_state = 16 << 20;  // Less may not make up for the staging buffers.
+  if (offloads_state_ || !setting_.options.fit || !may_offload_state()) return false;
+  std::size_t state = 0;
   const Demand first = demand(0);
-  const auto is_worth_offloading = [&](const std::shared_ptr<Storage>& block) {
-    return block->owner().kind == memory::Kind::optimizer_state && block->bytes() >= 1 << 20;
-  };
-  return ranks().any("a plan", first.excess() > static_cast<double>(first.passing_bytes) &&
-                                   std::ranges::any_of(first.lasting, is_worth_offloading));
+  for (const auto& block : first.lasting)
+    state += block->owner().kind == memory::Kind::optimizer_state ? block->bytes() : 0;
+  return ranks().any("a plan", state >= least_state);
 }
 
 double Planner::excess() const {
@@ -66,11 +67,10 @@ Planner::Planner(Setting setting, std::vector<Job> jobs, bool offloads_state)
   const auto all_fit = [&] { return excess() <= 0; };
   if (all_fit() && !are_forcing(setting_.options)) return;
   if (!all_fit() && !is_for_card() && Arena::release_idle()) measure_headroom();
-  if (!offloads_state && setting_.options.fit && may_offload_state() && needs_offloaded_state()) return;
   for (std::size_t job = 0; job < jobs_.size(); ++job)
     Search(*this, job, Search::Goal::fit, traces[job]).run();
   // One job's choice, with the constants of its program, may have taken headroom that another counted on.
-  if (all_fit() || jobs_.size() == 1) return;
+  if (all_fit() || jobs_.size() == 1 || has_offloading_left()) return;
   for (std::size_t job = 0; job < jobs_.size(); ++job) {
     chosen_[job] = candidate(traces[job], plain(job));
     Search(*this, job, Search::Goal::least, traces[job]).run();

@@ -51,8 +51,8 @@ class Planner {
   class Search;
 
   Planner(Setting setting, std::vector<Job> jobs, bool offloads_state);
-  /// Whether no search is needed to see that the state cannot stay.
-  bool needs_offloaded_state() const;
+  /// Whether best() will go on to a planner that needs less, so that this one need not try its slowest ways.
+  bool has_offloading_left() const;
   /// It is the greatest of all devices and ranks.
   double excess() const;
   std::set<std::shared_ptr<Storage>> replaced() const;

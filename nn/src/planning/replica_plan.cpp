@@ -6,14 +6,11 @@
 #include "update/op.h"
 
 namespace tare::nn {
-namespace {
 
-Evicted apply_policy_as(const StepTrace& trace, Program& program, const MemoryPolicy& policy) {
+WithPolicy::WithPolicy(const StepTrace& trace, const MemoryPolicy& policy) : program(trace.program) {
   const Scoped threads(this_thread.threads, trace.threads);  // A kernel's workspace may depend on them.
-  return apply_policy(program, policy);
+  evicted = apply_policy(program, policy);
 }
-
-}  // namespace
 
 std::size_t StepTrace::gradient_bytes() const {
   const std::vector<Lifetime> lives = lifetimes(program);
@@ -34,10 +31,10 @@ std::size_t StepTrace::gradient_bytes() const {
   return std::ranges::max(bytes);
 }
 
-ReplicaPlan::ReplicaPlan(const StepTrace& trace, const MemoryPolicy& policy)
+ReplicaPlan::ReplicaPlan(const StepTrace& trace, WithPolicy applied)
     : device(trace.device),
-      program(trace.program),
-      evicted(apply_policy_as(trace, program, policy)),
+      program(std::move(applied.program)),
+      evicted(applied.evicted),
       layout(program),
       gradient_bytes(trace.gradient_bytes()) {
   const auto add = [&](const std::shared_ptr<Storage>& block) {
@@ -68,13 +65,17 @@ std::size_t ReplicaPlan::passing_bytes() const {
   return bytes;
 }
 
-int tightest(const StepTrace& trace, MemoryPolicy policy, double most_extra_time) {
+int tightest(const StepTrace& trace, MemoryPolicy policy, double most_extra_time, int most) {
+  const auto reaches = [&](int tightness) {
+    policy.tightness = tightness;
+    const Evicted evicted = WithPolicy(trace, policy).evicted;
+    return evicted.is_on_target && evicted.extra_time <= most_extra_time;
+  };
+  if (most < MemoryPolicy::most_tightness && reaches(most)) return most;
   int reached = 0;
-  for (int missed = MemoryPolicy::most_tightness + 1; missed - reached > 1;) {
-    policy.tightness = (reached + missed) / 2;
-    Program program = trace.program;
-    const Evicted evicted = apply_policy_as(trace, program, policy);
-    (evicted.is_on_target && evicted.extra_time <= most_extra_time ? reached : missed) = policy.tightness;
+  for (int missed = most + 1; missed - reached > 1;) {
+    const int middle = (reached + missed) / 2;
+    (reaches(middle) ? reached : missed) = middle;
   }
   return reached;
 }

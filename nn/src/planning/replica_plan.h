@@ -44,9 +44,17 @@ struct StepTrace {
 using DryRuns = std::shared_ptr<std::vector<DryRun>>;
 using TraceJob = std::function<std::vector<StepTrace>(const Job&, const FittingStrategy&, const DryRuns&)>;
 
-/// A trace with a memory policy, laid out.
+/// A trace's program after apply_policy().
+struct WithPolicy {
+  WithPolicy(const StepTrace& trace, const MemoryPolicy& policy);
+
+  Program program;
+  Evicted evicted;
+};
+
+/// That, laid out.
 struct ReplicaPlan {
-  ReplicaPlan(const StepTrace& trace, const MemoryPolicy& policy);
+  ReplicaPlan(const StepTrace& trace, WithPolicy applied);
 
   std::size_t arena_bytes(bool is_pinned = false) const;
   /// The arena and the results.
@@ -61,7 +69,7 @@ struct ReplicaPlan {
   std::vector<std::shared_ptr<Storage>> lasting;
 };
 
-/// The greatest tightness that `policy` reaches within this much extra time.
-int tightest(const StepTrace& trace, MemoryPolicy policy, double most_extra_time);
+/// The greatest tightness, up to `most`, that `policy` reaches within this much extra time.
+int tightest(const StepTrace& trace, MemoryPolicy policy, double most_extra_time, int most);
 
 }  // namespace tare::nn

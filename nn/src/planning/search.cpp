@@ -9,12 +9,25 @@ namespace {
 constexpr std::int64_t micro_batch_counts[] = {2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64};
 /// Recomputing that is asked for goes as far as about one more forward pass takes it.
 constexpr double extra_time_when_asked = 0.4;
+/// Finding out how far a step can be squeezed takes the dearest evictions. A large model is spared those that
+/// could save no more than this share of its weights and state.
+constexpr double negligible_share = 0.03;
+constexpr std::size_t least_to_neglect_any = std::size_t{2} << 30U;
+/// A bound on the excess may be off by this, since candidates differ in their constants and their pages.
+constexpr double slack_of_bounds = 16 << 20;
+
+std::vector<WithPolicy> with_policy(const std::vector<StepTrace>& traces, const MemoryPolicy& policy) {
+  std::vector<WithPolicy> all;
+  all.reserve(traces.size());
+  for (const StepTrace& trace : traces) all.emplace_back(trace, policy);
+  return all;
+}
 
 }  // namespace
 
 Candidate candidate(const std::vector<StepTrace>& traces, const FittingStrategy& strategy) {
   Candidate made{strategy, {}};
-  for (const StepTrace& trace : traces) made.plans.emplace_back(trace, strategy.policy);
+  for (const StepTrace& trace : traces) made.plans.emplace_back(trace, WithPolicy(trace, strategy.policy));
   return made;
 }
 
@@ -29,7 +42,13 @@ Planner::Search::Search(Planner& planner, std::size_t job, Goal goal, std::vecto
   excess_ = largest(demand.excess());
   lasting_excess_ = largest(demand.excess() - static_cast<double>(demand.passing_bytes));
   all_gradients_ = largest(static_cast<double>(demand.gradient_bytes));
-  plain_share_ = goal == Goal::fit ? share_that_fits(demand) : 0;
+  plain_share_ = goal == Goal::fit
+                     ? 1 - largest(demand.excess() / std::max(static_cast<double>(demand.passing_bytes), 1.0))
+                     : 0;
+  negligible_bytes_ = demand.lasting_bytes < least_to_neglect_any
+                          ? 0
+                          : static_cast<double>(demand.lasting_bytes) * negligible_share;
+  negligible_bytes_ = largest(negligible_bytes_);
 }
 
 // Early updates cost no time, but a step that fails may then have changed some weights. So they come first
@@ -44,12 +63,16 @@ void Planner::Search::run() {
   if (asked.recomputes || asked.offloads || asked.early_updates)
     excess_ = INFINITY;  // The plain step will not do.
   if (attempt(asked) || !options_.fit) return;
+  const bool has_offloading_left = planner_.has_offloading_left();
+  if (has_offloading_left && lasting_excess_ > 0) return;
 
   MemoryPolicy early = asked;
-  early.early_updates = may_be_early && options_.early_updates != Use::never;
+  early.early_updates = asked.early_updates || (may_be_early && options_.early_updates != Use::never &&
+                                                (lasting_excess_ <= 0 || all_gradients_ > negligible_bytes_));
   const bool gradients_come_first = lasting_excess_ + 2 * all_gradients_ > 0;
-  if (!attempt_all(gradients_come_first ? early : asked) && early != asked)
-    attempt_all(gradients_come_first ? asked : early);
+  if (attempt_all(gradients_come_first ? early : asked)) return;
+  if (early != asked && attempt_all(gradients_come_first ? asked : early)) return;
+  if (!has_offloading_left) attempt_extremes();
 }
 
 bool Planner::Search::attempt_all(const MemoryPolicy& asked) {
@@ -68,8 +91,14 @@ bool Planner::Search::attempt_all(const MemoryPolicy& asked) {
   all.small_workspaces = small.small_workspaces;
   all.small_chunks = has_gpu && small.small_workspaces;
   if (attempt(asked) || attempt(small) || attempt(recomputing) || attempt(tiled) || attempt(all)) return true;
-  if (!options_.micro_batches && attempt_micro_batches(asked)) return true;
-  all.tiles = all.tiles && micro_batches_ == 1;  // Micro-batches are small already.
+  const MemoryPolicy unsplit = all;
+  all.tiles = false;  // Micro-batches are small already.
+  // Micro-batches hold all gradients, so they gain nothing from early updates.
+  const bool may_split =
+      !options_.micro_batches && (!asked.early_updates || options_.early_updates == Use::always);
+  if (may_split && attempt_micro_batches(asked, all)) return true;
+  if (micro_batches_ == 1) all = unsplit;
+  small.small_chunks = traced_with_.policy.small_chunks && micro_batches_ > 1;
   if (attempt(small) || attempt(all)) return true;
   all.offloads = may_offload;
   return attempt(all);
@@ -79,12 +108,31 @@ double Planner::Search::largest(double own) const {
   return std::ranges::max(planner_.ranks().gather("a plan", std::vector{own}))[0];
 }
 
-double Planner::Search::share_that_fits(const Demand& demand) const {
-  return 1 - largest(demand.excess() / std::max(static_cast<double>(demand.passing_bytes), 1.0));
+double Planner::Search::arena_bytes(const std::vector<WithPolicy>& applied) const {
+  double bytes = 0;
+  for (const WithPolicy& each : applied) {
+    const auto own = static_cast<double>(each.evicted.peak_bytes);
+    bytes = traces_[0].device.is_cpu() ? bytes + own : std::max(bytes, own);
+  }
+  return largest(bytes);
 }
 
-int Planner::Search::tightest(const MemoryPolicy& policy, double most_extra_time) const {
-  return planner_.ranks().chiefs("a plan", nn::tightest(traces_[0], policy, most_extra_time));
+int Planner::Search::tightness_for(FittingStrategy strategy, double bytes) const {
+  strategy.policy.tightness = 0;
+  const double share = bytes / std::max(arena_bytes(with_policy(traces_, strategy.policy)), 1.0);
+  const double notches = std::log(std::clamp(share, 1e-9, 1.0)) / std::log(MemoryPolicy::notch);
+  return std::min(static_cast<int>(notches), MemoryPolicy::most_tightness);
+}
+
+int Planner::Search::tightest(const FittingStrategy& strategy, double most_extra_time, int most) const {
+  // All micro-batches after the first are alike, so a few of them stand for many.
+  constexpr std::size_t typical_micro_batches = 4;
+  StepTrace start = traces_[0];
+  std::vector<Instruction>& instructions = start.program.instructions;
+  if (negligible_bytes_ > 0)
+    instructions.resize(
+        std::min(instructions.size(), instructions.size() * typical_micro_batches / strategy.micro_batches));
+  return planner_.ranks().chiefs("a plan", nn::tightest(start, strategy.policy, most_extra_time, most));
 }
 
 void Planner::Search::retrace(const FittingStrategy& strategy) {
@@ -97,16 +145,20 @@ void Planner::Search::retrace(const FittingStrategy& strategy) {
   traced_with_ = strategy;
 }
 
-// They hold all gradients, even with early updates.
-bool Planner::Search::attempt_micro_batches(const MemoryPolicy& policy) {
-  if (is_hopeless(excess_with_all_gradients())) return false;
+// A large model is spared those that cannot fit.
+bool Planner::Search::attempt_micro_batches(const MemoryPolicy& policy, const MemoryPolicy& last_resort) {
+  if (is_hopeless(excess_with_all_gradients()) || (negligible_bytes_ > 0 && excess_with_all_gradients() > 0))
+    return false;
   const std::int64_t most = std::min(planner_.most_micro_batches(job_), std::ranges::max(micro_batch_counts));
   const double share = excess_with_all_gradients() > 0 ? 0 : plain_share_;
   for (const std::int64_t count : micro_batch_counts) {
     if (micro_batches_ >= most) break;
-    if (count < most && static_cast<double>(count) * share * (policy.recomputes ? 4 : 1) < 1) continue;
+    const bool may_do = static_cast<double>(std::min(count, most)) * share * (policy.recomputes ? 4 : 1) >= 1;
+    if (count < most && !may_do) continue;
+    // Tracing many micro-batches of a large model is slow, so it is done once.
+    const bool skips_policy = !may_do && negligible_bytes_ > 0;
     try {
-      retrace({policy, std::min(count, most), plain_.offloads_state});
+      retrace({skips_policy ? last_resort : policy, std::min(count, most), plain_.offloads_state});
     } catch (const ReplicaError&) {
       throw;
     } catch (const Error& error) {
@@ -114,7 +166,7 @@ bool Planner::Search::attempt_micro_batches(const MemoryPolicy& policy) {
       break;
     }
     micro_batches_ = std::min(count, most);
-    if (attempt(policy)) return true;
+    if (!skips_policy && attempt(policy)) return true;
   }
   return false;
 }
@@ -124,48 +176,79 @@ bool Planner::Search::attempt(const MemoryPolicy& policy) {
   if (std::ranges::count(tried_, strategy) > 0) return false;
   tried_.push_back(strategy);
   if (!policy.early_updates && !policy.offloads && is_hopeless(excess_with_all_gradients())) return false;
+  if (policy.recomputes || policy.offloads) return squeeze(strategy);
   retrace(strategy);
-  return policy.recomputes || policy.offloads ? squeeze(strategy) : consider(strategy);
+  return consider(strategy) == Outcome::fits;
 }
 
 bool Planner::Search::squeeze(FittingStrategy strategy) {
-  const auto fits_at = [&](int tightness) {
-    strategy.policy.tightness = tightness;
-    return consider(strategy);
-  };
-  int first = 1;
+  squeezed_.push_back(strategy);
+  int& tightness = strategy.policy.tightness;
   if (options_.recompute == Use::always || (options_.offload == Use::always && strategy.policy.offloads)) {
-    first = tightest(strategy.policy, extra_time_when_asked);
-    if (fits_at(first)) return true;
-    if (!options_.fit) return false;
+    retrace(strategy);
+    tightness = tightest(strategy, extra_time_when_asked, MemoryPolicy::most_tightness);
+    if (consider(strategy) == Outcome::fits) return true;
   }
-  strategy.policy.tightness = 0;
-  const double share = share_that_fits(planner_.demand(candidate(traces_, strategy), job_));
-  const double estimate = std::log(std::clamp(share, 1e-9, 1.0)) / std::log(MemoryPolicy::notch);
-  // The estimate is mostly right, and finding out how far it can go takes the dearest evictions.
+  if (!options_.fit || goal_ == Goal::least || lasting_excess_ > 0) return false;
+  retrace(strategy);
   // These tries depend on the limit, so one that fails must not be what the smallest limit is taken from.
-  constexpr int close_tries = 3;
-  int tightness = std::max(first, static_cast<int>(estimate));
-  for (int tries = 0; tries < close_tries && tightness <= MemoryPolicy::most_tightness; ++tries) {
-    strategy.policy.tightness = tightness++;
-    if (consider(strategy, true)) return true;
-  }
-  // The first target that is missed shows how far it can go.
-  const int last = tightest(strategy.policy, INFINITY);
-  if (!fits_at(last) && !fits_at(last + 1)) return false;
-  while (tightness < last && !fits_at(tightness)) ++tightness;
-  return true;
+  Outcome outcome = Outcome::too_large;
+  for (tightness = std::max({1, tightness, tightness_for(strategy, -lasting_excess_)});
+       outcome == Outcome::too_large && tightness <= MemoryPolicy::most_tightness; ++tightness)
+    outcome = consider(strategy, true);
+  return outcome == Outcome::fits;
 }
 
-bool Planner::Search::consider(const FittingStrategy& strategy, bool must_fit) {
-  Candidate made = candidate(traces_, strategy);
+bool Planner::Search::attempt_extremes() {
+  const auto is_negligible = [&] {
+    const Demand demand = planner_.demand(job_);
+    return largest(static_cast<double>(demand.passing_bytes) - static_cast<double>(demand.gradient_bytes)) <=
+           negligible_bytes_;
+  };
+  // A large model stops at the first that leaves next to nothing, so it starts with the strongest.
+  if (negligible_bytes_ > 0) {
+    std::ranges::stable_sort(squeezed_, std::greater(), [](const FittingStrategy& each) {
+      return std::tuple(each.policy.early_updates, each.policy.offloads, each.micro_batches);
+    });
+  }
+  for (FittingStrategy strategy : squeezed_) {
+    if (!strategy.policy.early_updates && !strategy.policy.offloads &&
+        is_hopeless(excess_with_all_gradients()))
+      continue;
+    retrace(strategy);
+    const double gradients = largest(static_cast<double>(traces_[0].gradient_bytes()));
+    const int most = negligible_bytes_ > 0 ? tightness_for(strategy, gradients + 0.8 * negligible_bytes_)
+                                           : MemoryPolicy::most_tightness;
+    // The first target that is missed shows how far it can go.
+    const int last = tightest(strategy, INFINITY, most);
+    for (int tightness = last; tightness <= (last < most ? last + 1 : last); ++tightness) {
+      strategy.policy.tightness = tightness;
+      if (consider(strategy) == Outcome::fits) return true;
+    }
+    if (negligible_bytes_ > 0 && is_negligible()) break;
+  }
+  return false;
+}
+
+Planner::Search::Outcome Planner::Search::consider(const FittingStrategy& strategy, bool must_fit) {
+  std::vector<WithPolicy> applied = with_policy(traces_, strategy.policy);
+  const bool has_missed =
+      std::ranges::any_of(applied, [](const WithPolicy& each) { return !each.evicted.is_on_target; });
+  const Outcome failure =
+      planner_.ranks().any("a plan", has_missed) ? Outcome::target_missed : Outcome::too_large;
+  // Packing takes longer than all else.
+  const double least_excess = lasting_excess_ + arena_bytes(applied) - slack_of_bounds;
+  if (must_fit ? least_excess > 0 : is_hopeless(least_excess)) return failure;
+
+  Candidate made{strategy, {}};
+  for (std::size_t i = 0; i < traces_.size(); ++i) made.plans.emplace_back(traces_[i], std::move(applied[i]));
   const double over = largest(planner_.demand(made, job_).excess());
   const bool is_found = goal_ == Goal::fit && over <= 0;
   if (is_found || (!must_fit && over < excess_)) {
     planner_.chosen_[job_] = std::move(made);
     excess_ = over;
   }
-  return is_found;
+  return is_found ? Outcome::fits : failure;
 }
 
 }  // namespace tare::nn

@@ -19,12 +19,17 @@ class Planner::Search {
   // Each of these returns whether it has found a fit.
 
   bool attempt_all(const MemoryPolicy& asked);
-  bool attempt_micro_batches(const MemoryPolicy& policy);
+  /// `policy` is for as many as may do by themselves, and `last_resort` for the most that there can be.
+  bool attempt_micro_batches(const MemoryPolicy& policy, const MemoryPolicy& last_resort);
   bool attempt(const MemoryPolicy& policy);
   /// As little as will do.
   bool squeeze(FittingStrategy strategy);
+  /// Takes each strategy that has failed as far as it goes.
+  bool attempt_extremes();
+
+  enum class Outcome : std::uint8_t { fits, too_large, target_missed };
   /// Keeps it if it fits or, unless it `must_fit`, comes closer than any so far.
-  bool consider(const FittingStrategy& strategy, bool must_fit = false);
+  Outcome consider(const FittingStrategy& strategy, bool must_fit = false);
 
   void retrace(const FittingStrategy& strategy);
   /// The least excess of a step that holds all gradients at once.
@@ -34,9 +39,11 @@ class Planner::Search {
   // Every choice follows from these, and they are those of the rank that is worst off.
 
   double largest(double own) const;
-  /// Of the arena.
-  double share_that_fits(const Demand& demand) const;
-  int tightest(const MemoryPolicy& policy, double most_extra_time) const;
+  /// Of the replicas that share a device, before their temporaries are packed.
+  double arena_bytes(const std::vector<WithPolicy>& applied) const;
+  /// The tightness whose target is about this size.
+  int tightness_for(FittingStrategy strategy, double bytes) const;
+  int tightest(const FittingStrategy& strategy, double most_extra_time, int most) const;
 
   Planner& planner_;
   Goal goal_;
@@ -47,7 +54,8 @@ class Planner::Search {
   std::vector<StepTrace> traces_;
   double excess_;  // Of the one that is chosen.
   double lasting_excess_, all_gradients_, plain_share_;
-  std::vector<FittingStrategy> tried_;
+  double negligible_bytes_;  // Beside the weights and their state.
+  std::vector<FittingStrategy> tried_, squeezed_;
 };
 
 }  // namespace tare::nn

@@ -198,7 +198,7 @@ void StepBody::in_parts(const data::Batch& samples, const Parts& parts, const Pa
 }
 
 std::optional<WholeBatch> StepBody::trace_whole_batch(StepKind kind, const data::Batch& batch,
-                                                      std::int64_t micro_batches) {
+                                                      const FittingStrategy& fitting) {
   const std::int64_t samples = batch.inputs.samples();
   const data::Batch shapes = data::shaped_like(batch, samples);
   WholeBatch whole({0, samples, samples});
@@ -212,14 +212,14 @@ std::optional<WholeBatch> StepBody::trace_whole_batch(StepKind kind, const data:
   bool is_whole = false;
   try {
     trace.record([&] {
-      run(kind, shapes, {1, &whole});
+      run(kind, shapes, {1, &whole, {}, fitting.offloads_state});
       return Tensors();
     });
     is_whole = true;
   } catch (const SplitError&) {
     throw;
   } catch (const RecordingError&) {
-    whole.is_cut_short = !whole.is_for_replicas && micro_batches == 1 && samples >= replica_count();
+    whole.is_cut_short = !whole.is_for_replicas && fitting.micro_batches == 1 && samples >= replica_count();
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the step will report what is no fault of this
                             // pass alone.
   }

@@ -30,7 +30,7 @@ class StepBody {
   /// Traces the forward pass on placeholders for all samples. See Note [The whole batch]. Absent if the step
   /// cannot be traced so, as when it is written for replicas.
   std::optional<WholeBatch> trace_whole_batch(StepKind kind, const data::Batch& batch,
-                                              std::int64_t micro_batches);
+                                              const FittingStrategy& fitting);
   /// It changes whenever the library's own code would do other things for the same batch.
   std::uint64_t version() const;
   /// This replica's, or those of all ranks, since they were last cleared. They stay on the device, so that no

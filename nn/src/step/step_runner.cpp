@@ -231,7 +231,7 @@ void StepRunner::in_passes(const Job& job, const FittingStrategy& fitting,
     return work(nullptr);
   while (true) {
     try {
-      std::optional<WholeBatch> whole = body_.trace_whole_batch(job.kind, job.batch, fitting.micro_batches);
+      std::optional<WholeBatch> whole = body_.trace_whole_batch(job.kind, job.batch, fitting);
       return work(whole ? &*whole : nullptr);
     } catch (const WholeBatch::Departure&) {
       const std::lock_guard lock(mutex_);

@@ -97,6 +97,15 @@ bool rounds_to(WeightsReader& file, const Source& source, const Tensor& quantize
   return is_equal;
 }
 
+/// Whether rounding would change nothing.
+bool has_8_bits(WeightsReader& file, const Source& source) {
+  bool is_exact = true;
+  read_rows(file, source, [&](const Tensor& rows, std::int64_t /*first*/) {
+    is_exact = is_exact && have_same_bytes(rounded_to_8_bits(rows), rows);
+  });
+  return is_exact;
+}
+
 bool has_value_of(WeightsReader& file, const Source& source) {
   const Parameter& parameter = source.part.parameter;
   if (table_of(parameter) == nullptr && !existing_value(parameter).defined()) return false;
@@ -164,10 +173,14 @@ void StagedWeights::stage(const Source& source) {
   }
   const Tensor old = existing_value(parameter);
   const DType dtype = type_in(file_, source);
-  if (old.defined() && (old.dtype() == parameter.dtype() || old.dtype() == dtype || is_quantized(old)))
+  // A checkpoint is restored exactly, even if a weight has been trained since it was rounded.
+  const bool is_rounded = stays_in_8_bits(ParameterState::of(parameter)) &&
+                          (!file_.header().is_checkpoint || has_8_bits(file_, source));
+  if (old.defined() &&
+      (is_quantized(old) ? is_rounded : old.dtype() == parameter.dtype() || old.dtype() == dtype))
     return file_.verify(source.tensor);
-  value = new_value(parameter, source.part.shape_in_model(stored_shape(file_, source)), dtype,
-                    old.defined() ? old.device() : device_);
+  value = new_value(parameter, source.part.shape_in_model(stored_shape(file_, source)),
+                    is_rounded ? uint8 : dtype, old.defined() ? old.device() : device_);
   new_values_.push_back(&place->second);
 }
 

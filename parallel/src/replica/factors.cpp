@@ -60,6 +60,7 @@ Tensor FactorLog::owned_part_from_factors(const Tensor& gradient) {
   const std::int64_t rows = left.shape()[-1] / replica_count();
   const Tensor own =
       subview("factors", left, {left.rank() - 1, rows * this_replica()->index, rows}).contiguous();
+  const PrecisionScope as_before(factors->precision);
   const Tensor part = factors->multiply(own, right);
   return alias(part, TensorSpec::dense({part.elements()}, part.dtype()));
 }

@@ -8,6 +8,7 @@
 // factors.
 #pragma once
 
+#include <tare/core/precision.h>
 #include <tare/core/tensor.h>
 
 #include <functional>
@@ -20,6 +21,7 @@ class Storage;
 struct Factors {
   Tensor left, right;
   std::function<Tensor(const Tensor& left, const Tensor& right)> multiply;
+  PrecisionPolicy precision = current_precision();
 };
 
 /// `factors.multiply()` of them, for the gradient of a variable. A trace drops that if only its factors are

@@ -59,6 +59,51 @@ TEST(ShardedState, IsExactWithEveryOtherOption) {
   }
 }
 
+TEST(ShardedState, StaysOffloadedUnderACustomStep) {
+  const Folder folder;
+  const Values expected = Wide(steady_adam()).trained(2);
+  for (const nn::Strategy& strategy : strategies({2})) {
+    const nn::Optimizer optimizer = steady_adam();
+    const Wide wide(optimizer);
+    const auto step = [&](const data::Batch& batch) {
+      const Tensor losses = cross_entropy(wide.model(Tensor(batch.inputs)), batch.targets);
+      mean(losses).backward();
+      optimizer.step(wide.model);
+      return Fields(losses);
+    };
+    const nn::Trainer trainer(
+        wide.model, {.train = step, .optimizers = {optimizer}},
+        {.strategy = strategy,
+         .memory = {.offload_state = nn::Use::always, .offload_folder = folder.path()}});
+    trainer.fit(wide.batches);
+    const std::size_t allocations = memory::stats().allocations;
+    trainer.fit(wide.batches);
+    EXPECT_LE(memory::stats().allocations - allocations, 2 * 2) << "only the arenas";
+    EXPECT_TRUE(near(all_weights(wide.model), expected, rounding));
+  }
+}
+
+TEST(ShardedState, ALayerMayKeepFullPrecisionWithinAMixedStep) {
+  const auto trained = [](const nn::Strategy& strategy) {
+    struct Precise : nn::Module {
+      nn::Dense layer = add("layer", nn::Dense(128));
+      Tensor forward(const Tensor& x) const override {
+        const PrecisionScope full(PrecisionPolicy::full);
+        return layer(x);
+      }
+    };
+    set_seed(1);
+    const Precise model;
+    nn::Trainer(model, nn::SGD(), nn::cross_entropy,
+                {.strategy = strategy, .precision = PrecisionPolicy::mixed_bfloat16})
+        .train_on_batch({host_normal({6, 128}, float32), host_labels({6}, 128)});
+    return all_weights(model);
+  };
+  const Values expected = trained({});
+  for (const nn::Strategy& strategy : strategies({2}))
+    EXPECT_TRUE(near(trained(strategy), expected, tolerance_for(expected, float32, 6)));
+}
+
 TEST(ShardedState, EachReplicaHoldsItsShareAsThePlanSays) {
   for (const nn::Strategy& strategy : strategies({2, 3})) {
     const auto state_of = [&](bool shards) {

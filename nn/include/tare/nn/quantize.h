@@ -11,7 +11,8 @@
 namespace tare::nn {
 
 /// Rounds the float32 weights of all frozen Dense and Embedding layers to 255 levels, with a scale for each
-/// row. Those that have no values yet are rounded as they are loaded, so they never take more.
+/// row. Those that have no values yet are rounded as they are loaded, so they never take more. The old values
+/// are released, as by Tensor::release(), and their optimizer state with them.
 TARE_API void quantize(const Module& model);
 
 }  // namespace tare::nn
