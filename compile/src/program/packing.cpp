@@ -112,7 +112,9 @@ Packing pack(const std::vector<Tenant>& tenants) {
   const auto fullest = std::ranges::max_element(alive);
   Packing best{{}, SIZE_MAX, *fullest, static_cast<int>(fullest - alive.begin())};
 
-  const auto is_good = [&] { return best.bytes - best.least_bytes <= best.least_bytes / 200; };
+  // Each try at so many blocks takes a good part of a second.
+  const std::size_t share_of_gaps = tenants.size() < 20'000 ? 200 : 25;
+  const auto is_good = [&] { return best.bytes - best.least_bytes <= best.least_bytes / share_of_gaps; };
   std::vector<std::size_t> order(tenants.size()), best_order;
   // Returns the place in the order of the block that ends highest.
   const auto try_order = [&] {

@@ -65,7 +65,7 @@ std::size_t ReplicaPlan::passing_bytes() const {
   return bytes;
 }
 
-int tightest(const StepTrace& trace, MemoryPolicy policy, double most_extra_time, int most) {
+int tightest(const StepTrace& trace, MemoryPolicy policy, double most_extra_time, int most, int precision) {
   const auto reaches = [&](int tightness) {
     policy.tightness = tightness;
     const Evicted evicted = WithPolicy(trace, policy).evicted;
@@ -73,7 +73,7 @@ int tightest(const StepTrace& trace, MemoryPolicy policy, double most_extra_time
   };
   if (most < MemoryPolicy::most_tightness && reaches(most)) return most;
   int reached = 0;
-  for (int missed = most + 1; missed - reached > 1;) {
+  for (int missed = most + 1; missed - reached > precision;) {
     const int middle = (reached + missed) / 2;
     (reaches(middle) ? reached : missed) = middle;
   }

@@ -69,7 +69,8 @@ struct ReplicaPlan {
   std::vector<std::shared_ptr<Storage>> lasting;
 };
 
-/// The greatest tightness, up to `most`, that `policy` reaches within this much extra time.
-int tightest(const StepTrace& trace, MemoryPolicy policy, double most_extra_time, int most);
+/// The greatest tightness, up to `most`, that `policy` reaches within this much extra time; or up to
+/// `precision` - 1 less.
+int tightest(const StepTrace& trace, MemoryPolicy policy, double most_extra_time, int most, int precision);
 
 }  // namespace tare::nn

@@ -12,7 +12,8 @@ constexpr double extra_time_when_asked = 0.4;
 /// Finding out how far a step can be squeezed takes the dearest evictions. A large model is spared those that
 /// could save no more than this share of its weights and state.
 constexpr double negligible_share = 0.03;
-constexpr std::size_t least_to_neglect_any = std::size_t{2} << 30U;
+constexpr std::size_t large_model_bytes = std::size_t{2} << 30U;
+constexpr int coarse_notches = 8;
 /// A bound on the excess may be off by this, since candidates differ in their constants and their pages.
 constexpr double slack_of_bounds = 16 << 20;
 
@@ -45,7 +46,7 @@ Planner::Search::Search(Planner& planner, std::size_t job, Goal goal, std::vecto
   plain_share_ = goal == Goal::fit
                      ? 1 - largest(demand.excess() / std::max(static_cast<double>(demand.passing_bytes), 1.0))
                      : 0;
-  negligible_bytes_ = demand.lasting_bytes < least_to_neglect_any
+  negligible_bytes_ = demand.lasting_bytes < large_model_bytes
                           ? 0
                           : static_cast<double>(demand.lasting_bytes) * negligible_share;
   negligible_bytes_ = largest(negligible_bytes_);
@@ -126,13 +127,14 @@ int Planner::Search::tightness_for(FittingStrategy strategy, double bytes) const
 
 int Planner::Search::tightest(const FittingStrategy& strategy, double most_extra_time, int most) const {
   // All micro-batches after the first are alike, so a few of them stand for many.
-  constexpr std::size_t typical_micro_batches = 4;
+  constexpr std::size_t typical_micro_batches = 3;
   StepTrace start = traces_[0];
   std::vector<Instruction>& instructions = start.program.instructions;
-  if (negligible_bytes_ > 0)
+  if (is_large())
     instructions.resize(
         std::min(instructions.size(), instructions.size() * typical_micro_batches / strategy.micro_batches));
-  return planner_.ranks().chiefs("a plan", nn::tightest(start, strategy.policy, most_extra_time, most));
+  return planner_.ranks().chiefs(
+      "a plan", nn::tightest(start, strategy.policy, most_extra_time, most, is_large() ? coarse_notches : 1));
 }
 
 void Planner::Search::retrace(const FittingStrategy& strategy) {
@@ -147,7 +149,7 @@ void Planner::Search::retrace(const FittingStrategy& strategy) {
 
 // A large model is spared those that cannot fit.
 bool Planner::Search::attempt_micro_batches(const MemoryPolicy& policy, const MemoryPolicy& last_resort) {
-  if (is_hopeless(excess_with_all_gradients()) || (negligible_bytes_ > 0 && excess_with_all_gradients() > 0))
+  if (is_hopeless(excess_with_all_gradients()) || (is_large() && excess_with_all_gradients() > 0))
     return false;
   const std::int64_t most = std::min(planner_.most_micro_batches(job_), std::ranges::max(micro_batch_counts));
   const double share = excess_with_all_gradients() > 0 ? 0 : plain_share_;
@@ -156,7 +158,7 @@ bool Planner::Search::attempt_micro_batches(const MemoryPolicy& policy, const Me
     const bool may_do = static_cast<double>(std::min(count, most)) * share * (policy.recomputes ? 4 : 1) >= 1;
     if (count < most && !may_do) continue;
     // Tracing many micro-batches of a large model is slow, so it is done once.
-    const bool skips_policy = !may_do && negligible_bytes_ > 0;
+    const bool skips_policy = !may_do && is_large();
     try {
       retrace({skips_policy ? last_resort : policy, std::min(count, most), plain_.offloads_state});
     } catch (const ReplicaError&) {
@@ -205,11 +207,15 @@ bool Planner::Search::attempt_extremes() {
     return largest(static_cast<double>(demand.passing_bytes) - static_cast<double>(demand.gradient_bytes)) <=
            negligible_bytes_;
   };
-  // A large model stops at the first that leaves next to nothing, so it starts with the strongest.
-  if (negligible_bytes_ > 0) {
-    std::ranges::stable_sort(squeezed_, std::greater(), [](const FittingStrategy& each) {
-      return std::tuple(each.policy.early_updates, each.policy.offloads, each.micro_batches);
-    });
+  // A large model takes only the strongest of each kind, and stops at the first that leaves next to nothing.
+  if (is_large()) {
+    const auto kind = [](const FittingStrategy& each) {
+      return std::tuple(each.policy.early_updates, each.micro_batches,
+                        each.policy.offloads && each.micro_batches == 1);
+    };
+    std::ranges::reverse(squeezed_);
+    std::ranges::stable_sort(squeezed_, std::greater(), kind);
+    squeezed_.erase(std::ranges::unique(squeezed_, {}, kind).begin(), squeezed_.end());
   }
   for (FittingStrategy strategy : squeezed_) {
     if (!strategy.policy.early_updates && !strategy.policy.offloads &&
@@ -217,15 +223,15 @@ bool Planner::Search::attempt_extremes() {
       continue;
     retrace(strategy);
     const double gradients = largest(static_cast<double>(traces_[0].gradient_bytes()));
-    const int most = negligible_bytes_ > 0 ? tightness_for(strategy, gradients + 0.8 * negligible_bytes_)
-                                           : MemoryPolicy::most_tightness;
+    const int most = is_large() ? tightness_for(strategy, gradients + 0.8 * negligible_bytes_)
+                                : MemoryPolicy::most_tightness;
     // The first target that is missed shows how far it can go.
     const int last = tightest(strategy, INFINITY, most);
-    for (int tightness = last; tightness <= (last < most ? last + 1 : last); ++tightness) {
+    for (int tightness = last; tightness <= (last < most && !is_large() ? last + 1 : last); ++tightness) {
       strategy.policy.tightness = tightness;
       if (consider(strategy) == Outcome::fits) return true;
     }
-    if (negligible_bytes_ > 0 && is_negligible()) break;
+    if (is_large() && is_negligible()) break;
   }
   return false;
 }

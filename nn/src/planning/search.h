@@ -34,6 +34,8 @@ class Planner::Search {
   void retrace(const FittingStrategy& strategy);
   /// The least excess of a step that holds all gradients at once.
   double excess_with_all_gradients() const { return lasting_excess_ + all_gradients_; }
+  /// Its search is coarser, or planning would take minutes.
+  bool is_large() const { return negligible_bytes_ > 0; }
   bool is_hopeless(double least_excess) const { return least_excess > 0 && least_excess >= excess_; }
 
   // Every choice follows from these, and they are those of the rank that is worst off.
