@@ -112,7 +112,12 @@ class Models(ProgramTest):
         self.assertIn("add --lora", self.error_of("plan", "bare", "--quantize"))
 
     def test_a_plan_for_seven_billion_parameters_says_what_would_fit(self):
-        sizes = {"hidden_size": 4096, "intermediate_size": 11008, "num_hidden_layers": 32, "vocab_size": 32000}
+        sizes = {
+            "hidden_size": 4096,
+            "intermediate_size": 11008,
+            "num_hidden_layers": 32,
+            "vocab_size": 32000,
+        }
         config = {"model_type": "llama", "num_attention_heads": 32, "torch_dtype": "float16", **sizes}
         self.write("large/config.json", json.dumps(config))
         (full,) = self.tare("plan", "large", "--card", "24GiB")
