@@ -1,4 +1,4 @@
-"""On the CPU: fine-tuning a published model under memory caps, beside PyTorch with activation checkpointing."""
+"""On the CPU: fine-tuning a published model under memory caps, beside PyTorch."""
 
 import argparse
 import json
@@ -82,8 +82,8 @@ def report(job: Job, runs: list[Figures], plain: list[Figures], theirs: float) -
         f"{job.title}: cap {job.cap_mib} MiB, process {max(run['resident_mib'] for run in runs):.0f} MiB, "
         f"PyTorch {theirs:.0f} MiB\n"
         f"  {statistics.median(run['median_ms'] for run in runs):.0f} ms a step, "
-        f"{statistics.median(ratios):.2f}x ({ratios[0]:.2f} to {ratios[-1]:.2f}) that without a cap; {result}; "
-        f"the plan is off by {abs(runs[0]['peak_bytes'] - runs[0]['predicted_bytes']):.0f} bytes",
+        f"{statistics.median(ratios):.2f}x ({ratios[0]:.2f} to {ratios[-1]:.2f}) that without a cap; "
+        f"{result}; the plan is off by {abs(runs[0]['peak_bytes'] - runs[0]['predicted_bytes']):.0f} bytes",
         flush=True,
     )
 

@@ -99,6 +99,12 @@ class Models(ProgramTest):
             (resumed,) = self.tare(*command, "--steps", 7, "--checkpoint", "saved")
             self.assertAlmostEqual(resumed["train_loss"], unbroken["train_loss"], 9)
 
+    def test_a_run_in_8_bits_is_not_resumed_without_them(self):
+        command = ["finetune", "llama", "notes.txt", "--length", 8, "--lora", 2, "--checkpoint", "saved"]
+        self.tare(*command, "--steps", 1, "--quantize")
+        self.assertIn("another model", self.error_of(*command, "--steps", 2))
+        self.assertEqual(self.tare(*command, "--steps", 2, "--quantize")[0]["steps"], 2)
+
     def test_a_plan_needs_only_the_config_and_has_the_bytes_of_the_run(self):
         self.write("bare/config.json", json.dumps(CASES["llama"]["config"] | {"dtype": "float16"}))
         for way in ([], ["--lora", 2], ["--lora", 2, "--quantize"]):

@@ -109,7 +109,7 @@ void Origin::load(Model& model, const Network& network, const std::vector<std::s
   if (adapter_config) digest += load_adapter(model, *this, replaced);
   // A checkpoint has the model's description, and so is not resumed with another that has the same layers.
   for (const unsigned char byte : config.json.dump()) digest = (digest ^ byte) * 0x100000001B3;  // FNV-1a
-  model.describe(fmt::format("from {:016x}", digest));
+  model.describe(fmt::format("from {:016x}{}", digest, options.quantize ? " in 8 bits" : ""));
 }
 
 const Tokenizer& Origin::load_tokenizer() {

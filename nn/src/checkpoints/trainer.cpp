@@ -340,6 +340,11 @@ std::optional<EndedCall> resume_trainer(TrainerState& trainer, const CheckpointF
   } catch (const FileError& error) {
     fail<FileError>("{}\nNothing was loaded. Move that file away to resume from the one before it.",
                     error.what());
+  } catch (const OutOfMemory& error) {
+    throw OutOfMemory(
+        error.shortage(),
+        text("{} does not fit; it may be of another model, or of one that was not quantized:\n{}", path,
+             error.what()));
   } catch (const ValueError& error) {
     fail<ValueError>("{}\nTo start afresh, give the checkpoints another folder.", error.what());
   }

@@ -40,8 +40,7 @@ Tensor first_value(const ParameterState& parameter, const Shape& shape, bool mus
                       : parameter.value.defined()    ? parameter.value.dtype()
                                                      : frozen_type(parameter);
   const bool is_narrow = dtype != parameter.options.dtype;
-  const Tensor value =
-      is_narrow && dtype == uint8 ? new_quantized(shape, default_device()) : empty(shape, {dtype});
+  Tensor value = is_narrow && dtype == uint8 ? new_quantized(shape, default_device()) : empty(shape, {dtype});
   if (!ShapesOnly::active()) {
     const Tensor initial = initial_value(parameter, shape);
     is_narrow ? quantize_into(value, 0, initial) : void(value.copy_from(initial));

@@ -32,8 +32,9 @@ Tensor with_16_bits(const Tensor& scales) {
 /// The numbers and the scales. A value that is not finite spoils its row through the scale.
 std::pair<Tensor, Tensor> rounded(const Tensor& rows) {
   const Tensor scales = with_16_bits(max(abs(rows), 1) / most_levels);
-  const Tensor levels = round(rows / expand_dims(maximum(scales, std::numeric_limits<float>::min()), 1));
-  return {(where(isfinite(levels), levels, 0) + level_of_zero).to(uint8), scales};
+  const Tensor levels = round(rows / expand_dims(scales, 1));
+  return {(clip(where(isfinite(levels), levels, 0), -most_levels, most_levels) + level_of_zero).to(uint8),
+          scales};
 }
 
 void quantize_value(ParameterState& parameter) {

@@ -88,6 +88,7 @@ class ToFolder final : public Offloader {
 
   std::size_t add_block(std::size_t bytes) override {
     drain();
+    const OwnerScope no_fault_of_a_layer(nullptr, memory::Kind::optimizer_state);
     try {
       if (!file_) {
         make_folder(folder_);

@@ -49,14 +49,22 @@ std::vector<OptimizerState::Clock> OptimizerState::all_clocks() {
   return real_or_dry(clocks);
 }
 
-void OptimizerState::release() {
-  stop_tracing("releases an optimizer");
+void OptimizerState::discard_slots_from(std::size_t number) {
   const std::lock_guard lock(mutex);
-  for (const auto& [identity, own] : slots) {
+  std::erase_if(slots, [&](const auto& entry) {
+    const Slots& own = entry.second;
+    if (own.number < number) return false;
     own.updates_done.release();
     std::ranges::for_each(own.tensors, &Tensor::release);
     if (own.spread != nullptr) own.spread->release();
-  }
+    return true;
+  });
+}
+
+void OptimizerState::release() {
+  stop_tracing("releases an optimizer");
+  const std::lock_guard lock(mutex);
+  discard_slots_from(0);
   for (const auto& [table, own] : std::exchange(table_slots, {})) {
     own.updates_done.release();
     std::ranges::for_each(own.tables, &ShardedTable::release);
@@ -65,7 +73,6 @@ void OptimizerState::release() {
     clock.constant_rate.release();
     clock.steps_done.release();
   }
-  slots.clear();
   policy.offloads = false;
   clocks.clear();
 }
@@ -74,10 +81,9 @@ const OptimizerState::Slots& OptimizerState::slots_for(const Tensor& parameter, 
   const std::lock_guard lock(mutex);
   const auto once = not_recorded();
   const OwnerScope owner(TensorImpl::of(parameter).storage->owner().layer, memory::Kind::optimizer_state);
-  auto& known = real_or_dry(slots);
   Slots& own =
-      known
-          .try_emplace(TensorImpl::identity(parameter), Slots{.parameter = parameter, .number = known.size()})
+      real_or_dry(slots)
+          .try_emplace(TensorImpl::identity(parameter), Slots{.parameter = parameter, .number = slots_made++})
           .first->second;
   {
     std::optional<OutsideReplicas> for_all;

@@ -58,10 +58,12 @@ struct OptimizerState {
   /// For a parameter that has a gradient, or for this replica's part of a table.
   Slots own_slots(const Tensor& parameter);
 
-  /// Where `policy` puts the state of this parameter, if its gradient is dense.
-  Placement placement_for(const Tensor& parameter, const Holders& holders, const StatePolicy& policy) const;
+  /// Where a policy puts the state of this parameter, if its gradient is dense.
+  Placement placement_for(const Tensor& parameter, const Holders& holders, const StatePolicy& wanted) const;
   /// Gives all state that there is that place. For outside the replicas.
   void adopt_policy(const StatePolicy& wanted, const Holders& holders);
+  /// Frees the state that was made since `slots_made` was this. No step may have used it.
+  void discard_slots_from(std::size_t number);
   /// Those that hold any of its state.
   std::vector<std::shared_ptr<Offloader>> offloaders();
   /// Whether a failed transfer has lost some of its offloaded state.
@@ -97,6 +99,7 @@ struct OptimizerState {
   std::atomic<std::uint64_t> schedule_changes = 0;
 
   StatePolicy policy;  ///< That of its last step. It also serves steps outside a Trainer.
+  std::size_t slots_made = 0;
   std::vector<Clock> clocks;
   std::unordered_map<const void*, Slots> slots;
   std::unordered_map<const ShardedTable*, TableSlots> table_slots;

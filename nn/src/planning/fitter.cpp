@@ -39,7 +39,8 @@ void Fitter::prepare(std::vector<Job> jobs, const MakePlanner& plan) {
   const std::lock_guard lock(mutex_);
   forget_if_outdated();
   if (std::ranges::all_of(jobs, [&](const Job& job) { return chosen_.contains(key_of(job)); })) return;
-  adopt(plan(std::move(jobs)), has_stepped_);
+  const Planner planner = plan(std::move(jobs));
+  adopt(planner, has_stepped_);
 }
 
 Fitter::Choice Fitter::choice_for(const Job& job, const std::vector<Device>& devices,
@@ -70,7 +71,7 @@ bool Fitter::offloads_state() {
 }
 
 // A limit that an earlier plan promised must go on sufficing, although blocks have since come to lie where
-// they cast more doubt. So once steps have run, the allocator decides the doubtful cases.
+// they cast more doubt. So once steps have made any, the allocator decides the doubtful cases.
 void Fitter::adopt(const Planner& planner, bool takes_chances) {
   const std::vector<Job>& jobs = planner.jobs();
   ranks_.together([&] {

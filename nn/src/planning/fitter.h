@@ -32,6 +32,7 @@ class Fitter {
   FittingStrategy refit(const Job& job, const MakePlanner& plan);
   /// Whether any strategy that it remembers does.
   bool offloads_state();
+  /// It has run, or has been traced and left some blocks behind.
   void note_step() { has_stepped_ = true; }
 
  private:

@@ -331,7 +331,21 @@ Planner StepRunner::plan_for(const std::shared_ptr<Step>& step, std::vector<Job>
                              const PlanOptions& options, bool may_fit) {
   const auto budget = within_budget();
   programs_.release_arenas();  // What they take is to be had.
+  // A real trace makes the optimizers' state on the device. If it cannot stay there, it must leave no gaps
+  // behind.
+  std::vector<std::size_t> slots_before;
+  const auto forget_trace = [&] {
+    step->drop_traces();
+    if (!slots_before.empty()) fitter_.note_step();
+    for (std::size_t i = 0; i < slots_before.size(); ++i)
+      OptimizerState::of(body_.optimizers()[i]).discard_slots_from(slots_before[i]);
+    slots_before.clear();
+  };
   if (step != nullptr && !step->traced_with && is_planned_from_its_own_trace(step->job)) {
+    if (step->job.kind == StepKind::train && may_offload_state() && !starts_offloaded()) {
+      for (const Optimizer& optimizer : body_.optimizers())
+        slots_before.push_back(OptimizerState::of(optimizer).slots_made);
+    }
     try {
       const FittingStrategy as_it_is{.offloads_state =
                                          step->job.kind == StepKind::train && starts_offloaded()};
@@ -339,7 +353,8 @@ Planner StepRunner::plan_for(const std::shared_ptr<Step>& step, std::vector<Job>
       step->traced_with = as_it_is;
       if (!step->waiting[0].trace->reason_to_stop().empty()) throw RecordingError("the step has run");
     } catch (const OutOfMemory&) {  // Not even its weights fit, and a dry run will say what to do.
-      step->drop_traces();
+      if (reads_values_) slots_before.clear();  // Its updates may have run.
+      forget_trace();
     }
   }
 
@@ -360,7 +375,13 @@ Planner StepRunner::plan_for(const std::shared_ptr<Step>& step, std::vector<Job>
   setting.options.fit &= may_fit;
   // State that went back and forth between the shapes of batch would cost more than it gains.
   if (step != nullptr && fitter_.offloads_state()) setting.options.offload_state = Use::always;
-  return ranks().together([&] { return Planner::best(setting, jobs); });
+  return ranks().together([&] {
+    if (Planner planner = Planner::best(setting, jobs);
+        slots_before.empty() || (planner.fits(0) && !planner.chosen()[0].strategy.offloads_state))
+      return planner;
+    forget_trace();
+    return Planner::best(setting, jobs);
+  });
 }
 
 Planner StepRunner::plan(std::vector<Job> jobs, const PlanOptions& options, bool may_fit) {

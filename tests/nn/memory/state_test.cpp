@@ -194,6 +194,29 @@ TEST(FittingState, TheErrorSaysWhatEachOtherWayWouldBringAndItsLimitSuffices) {
   EXPECT_EQ(Heavy({.budget = smallest, .offload_state = nn::Use::never}).trained(), Heavy().trained());
 }
 
+TEST(FittingState, TheSmallestCapDoesForAModelWithCodeOfItsOwn) {
+  struct Own : nn::Module {
+    nn::Sequential layers = add("layers", nn::Sequential{nn::Dense(512), nn::Dense(512), nn::Dense(512)});
+    Tensor forward(const Tensor& x) const override { return layers(x); }
+  };
+  if (!default_device().is_cpu()) GTEST_SKIP() << "its pages are too large for this model";
+  const Folder folder;
+  const Tensor x = host_normal({4, 512}, float32);
+  for (const int replicas : {1, 2, 3}) {
+    const auto train_under = [&](Bytes cap) {
+      const Own model;
+      const nn::Trainer trainer(
+          model, nn::Adam({.global_clipnorm = 1}), nn::mse,
+          {.strategy = mirrored(replicas), .memory = {.offload_folder = folder.path()}});
+      memory::set_limit(cap);
+      return trainer.fit(x, x).epochs.size();
+    };
+    EXPECT_EQ(train_under(shortage_in([&] { train_under(1_MiB); }).shortage().smallest_limit.value()), 1)
+        << replicas;
+  }
+  memory::set_limit(memory::unlimited);
+}
+
 TEST(FittingState, TheCpuWritesToNoFolderThatWasNotNamed) {
   if (!default_device().is_cpu()) GTEST_SKIP() << "a GPU has pinned memory";
   EXPECT_ERROR(Heavy({.offload_state = nn::Use::always}).trained(), ValueError, "needs an offload_folder");

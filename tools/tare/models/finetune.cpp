@@ -68,13 +68,10 @@ Task task_for(const std::string& name, const Finetuning& options) {
     };
     return {loaded.model, loaded.model, batches_of(file), held_out(batches_of), 1};
   }
-  const auto rows_of = [](const TrainingFile& own) {
-    return read_labelled_texts(own.path, own.reading, own.columns);
-  };
-  const LabelledTexts rows = rows_of(file);
+  const LabelledTexts rows = read_labelled_texts(file.path, file.reading, file.columns, true);
   const auto loaded = models::classifier(name, {rows.classes, options.dropout, options.quantize});
   const auto batches_of = [&](const TrainingFile& own) {
-    const LabelledTexts others = rows_of(own);
+    const LabelledTexts others = read_labelled_texts(own.path, own.reading, own.columns, false);
     for (const std::string& label : others.classes) {
       if (std::ranges::count(rows.classes, label) == 0)
         fail<ValueError>("{}: it has the label '{}', which {} lacks", own.path, label, file.path);

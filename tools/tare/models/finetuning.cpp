@@ -56,7 +56,7 @@ nn::Plan plan_from_config(const std::string& model, const Finetuning& options, c
   if (models::is_causal_lm(files)) {
     const models::CausalLM network(files, {options.dropout, options.quantize, true});
     return options.trainer_for(network, network, {})
-        .plan(largest_language_batch(options.file, network), where);
+        .plan(blank_language_batches(options.file, network), where);
   }
   const models::Classifier network(files, {{"first", "second"}, options.dropout, options.quantize, true});
   return options.trainer_for(network, network, {nn::accuracy})

@@ -79,7 +79,7 @@ Names sorted_classes(const Names& labels, const std::string& path) {
 }  // namespace
 
 LabelledTexts read_labelled_texts(const std::string& path, data::CsvOptions options,
-                                  const TextColumns& columns) {
+                                  const TextColumns& columns, bool for_training) {
   options.missing_values.clear();  // "None" is a label like any other.
   const data::Table table = describe(path, options, columns);
   const Names names = names_in(table);
@@ -108,7 +108,8 @@ LabelledTexts read_labelled_texts(const std::string& path, data::CsvOptions opti
     std::swap(text, label);
   }
   rows.classes = sorted_classes(rows.labels, path);
-  if (rows.classes.size() < 2 || (rows.classes.size() == rows.labels.size() && rows.labels.size() > 10)) {
+  const bool recur = rows.classes.size() < rows.labels.size() || rows.labels.size() <= 10;
+  if (for_training && (rows.classes.size() < 2 || !recur)) {
     fail<FileError>(
         "{}: the column '{}' has {} different labels in {} rows, expected at least two classes that recur; "
         "--label-column names another",

@@ -13,7 +13,8 @@ struct TextColumns {
   std::string text, label;  ///< One that is empty is found by its name, or as one of just two.
 };
 
+/// A file for validation may have any number of classes, so they are checked only `for_training`.
 LabelledTexts read_labelled_texts(const std::string& path, data::CsvOptions options,
-                                  const TextColumns& columns);
+                                  const TextColumns& columns, bool for_training);
 
 }  // namespace tare::tool

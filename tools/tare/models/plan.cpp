@@ -1,5 +1,6 @@
 #include <tare/models/causal_lm.h>
 
+#include <filesystem>
 #include <iostream>
 
 #include "base/fail.h"
@@ -29,6 +30,8 @@ int plan(int argc, char** argv) {
   command.option("--card", card, "SIZE",
                  "Plan for an empty GPU of this size, such as 24GiB, instead of this machine");
   return command.run(argc, argv, [&] {
+    if (std::filesystem::exists(options.offload) && !std::filesystem::is_directory(options.offload))
+      fail<FileError>("{}: this is a file, but --offload needs a folder", options.offload);
     nn::PlanOptions where;
     if (!card.empty()) where.card = size_from("--card", card);
     if (where.card) where.limit = memory::stats().limit;
@@ -40,7 +43,7 @@ int plan(int argc, char** argv) {
     }
     const auto count = [](Bytes bytes) { return static_cast<std::int64_t>(bytes.count()); };
     cli::print_json({{"fits", made.fits},
-                     {"predicted_bytes", count(made.predicted_bytes)},
+                     {"predicted_bytes", count(device.training.peak_bytes)},
                      {"required_bytes", count(made.required_bytes)},
                      {"limit_bytes", count(device.limit)},
                      {"fitting", to_string(device.training.fitting)},

@@ -104,10 +104,13 @@ Batches labelled_batches(const TrainingFile& file, const LabelledTexts& rows, co
                            8);
 }
 
-data::Batch largest_language_batch(const TrainingFile& file, const models::Model& model) {
+data::Dataset blank_language_batches(const TrainingFile& file, const models::Model& model) {
   require_length_fits(file, model);
-  const Shape shape{file.batch.value_or(usual_texts), block_length(file, model)};
-  return {placeholder(shape, int64), placeholder(shape, int64)};
+  const Tensor ids = Tensor::from(models::Ids(block_length(file, model)));
+  const std::int64_t samples = file.batch.value_or(usual_texts);
+  return data::from_function(samples + 1, [ids](std::int64_t /*i*/,
+                                                data::Random& /*random*/) { return data::Sample{ids, ids}; })
+      .batch(samples);
 }
 
 data::Batch largest_labelled_batch(const TrainingFile& file, const models::Model& model) {

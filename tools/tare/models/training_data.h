@@ -27,8 +27,9 @@ Batches language_batches(const TrainingFile& file, const models::Model& model,
 Batches labelled_batches(const TrainingFile& file, const LabelledTexts& rows, const models::Classifier& model,
                          const models::Tokenizer& tokenizer);
 
-// Of placeholders, for a plan that reads no file.
-data::Batch largest_language_batch(const TrainingFile& file, const models::Model& model);
+// For a plan that reads no file.
+/// A full batch, and the short one that may end an epoch.
+data::Dataset blank_language_batches(const TrainingFile& file, const models::Model& model);
 data::Batch largest_labelled_batch(const TrainingFile& file, const models::Model& model);
 
 }  // namespace tare::tool
