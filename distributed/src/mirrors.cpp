@@ -1,11 +1,10 @@
 #include "mirrors.h"
 
-#include <ranges>
-
 #include "autograd/rows.h"
 #include "base/fail.h"
 #include "base/thread_state.h"
 #include "buckets.h"
+#include "mirror.h"
 #include "replica/collectives.h"
 #include "replica/holders.h"
 #include "replica/rank_tensors.h"
@@ -13,74 +12,6 @@
 #include "tensor/tracer.h"
 
 namespace tare {
-
-struct Mirror {
-  struct Copy {
-    std::shared_ptr<TensorImpl> impl;
-    std::uint64_t version = 0;  ///< Of its memory, when all were last known to be alike.
-
-    std::uint64_t writes() const { return impl->storage->version - version; }
-  };
-
-  void share_memory() const {
-    const auto allows_it = [](const Copy& copy) {
-      const Storage& block = *copy.impl->storage;
-      return block.is_updated_in_parts && !block.is_written_whole && block.device().is_cpu() &&
-             block.owner().kind == memory::Kind::parameter;
-    };
-    const std::shared_ptr<TensorImpl> weight = source.lock();
-    if (!weight->is_variable || !std::ranges::all_of(copies, allows_it)) return;
-    for (const std::shared_ptr<Mirror>& other :
-         weight->mirrors) {  // The home can trade with only one strategy's copies.
-      if (other.get() != this) other->stop_sharing();
-    }
-    for (const Copy& copy : copies) copy.impl->storage->share(*source_storage);
-  }
-
-  void stop_sharing(Storage& block) const {
-    for (const Copy& copy : copies) {
-      Storage* other = copy.impl != nullptr ? copy.impl->storage.get() : &block;
-      if (other != &block && block.data() != nullptr && other->data() == block.data())
-        return block.leave(*other);
-    }
-  }
-
-  /// Before a copy goes, since others may show its memory.
-  void stop_sharing() const {
-    for (const Copy& copy : std::views::reverse(copies)) {  // The home is the first, and need not move then.
-      if (copy.impl != nullptr) stop_sharing(*copy.impl->storage);
-    }
-  }
-
-  void note_alike() {
-    for (Copy& copy : copies) copy.version = copy.impl->storage->version;
-    source_version = source_storage->version;
-    may_differ = false;
-  }
-
-  Mirror(const std::shared_ptr<TensorImpl>& source, std::uint64_t group, int home, std::vector<Copy> copies)
-      : source(source),
-        source_storage(source->storage),
-        group(group),
-        home(home),
-        copies(std::move(copies)) {}
-  /// A view of a copy may outlast the others.
-  ~Mirror() { stop_sharing(); }
-  Mirror(const Mirror&) = delete;
-  Mirror& operator=(const Mirror&) = delete;
-
-  std::weak_ptr<TensorImpl> source;
-  std::shared_ptr<Storage> source_storage;
-  std::uint64_t group;  ///< The id of its first replica.
-  int home;             ///< -1 if no replica is on the source's device.
-  std::vector<Copy> copies;
-  std::uint64_t source_version = 0;
-  bool may_differ = false;
-  /// The gradient that the source was left with, and the version of its memory then.
-  std::weak_ptr<TensorImpl> left_gradient = {};
-  std::uint64_t left_version = 0;
-  Tensor new_gradient = {};  ///< If the source has been given another since.
-};
 
 namespace {
 

@@ -9,13 +9,6 @@
 // any rank has written to them.
 //
 // Plain host tensors, such as a data set, are not copied. Replicas may only read those.
-//
-// Note [Shared weights]
-//
-// Threads on the CPU need not gather the parts of a sharded update, if all read one block and each writes its
-// part there. That also keeps a single copy in the processor's cache. So after a run, the copies of a weight
-// that is written in no other way show the home's memory. They keep their own, so that plans hold, and so
-// that a replica that does write in another way can go back to it at once, whatever the others are doing.
 #pragma once
 
 #include <tare/core/tensor.h>
