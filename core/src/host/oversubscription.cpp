@@ -1,6 +1,7 @@
 #include "host/oversubscription.h"
 
 #include <omp.h>
+#include <sched.h>
 #include <sys/resource.h>
 #include <tare/core/runtime.h>
 
@@ -37,6 +38,7 @@ struct Reading {
 
 std::atomic_flag is_watching;  // Whoever sets it owns the next variable.
 Reading last_reading{};
+std::atomic<bool> has_had_background_work = false;
 
 /// libgomp has no call to stop the spinning. But it stops while it has more threads than there are cores,
 /// idle ones too. The team of this thread is those, until it ends.
@@ -56,12 +58,18 @@ void keep_spare_threads(int count) {
 
 }  // namespace
 
+void work_in_background() {
+  has_had_background_work = true;
+  const sched_param no_priority{};
+  sched_setscheduler(0, SCHED_BATCH, &no_priority);  // If that is refused, the ops are only slower.
+}
+
 void adapt_to_oversubscription() {
   static const bool is_left_to_us = !environment("OMP_WAIT_POLICY") && !environment("GOMP_SPINCOUNT");
   if (!is_left_to_us || is_watching.test() || is_watching.test_and_set()) return;
   if (Clock::now() - last_reading.time > 300ms) {
     const Reading earlier = std::exchange(last_reading, Reading::now());
-    if (last_reading.is_oversubscribed_since(earlier)) {
+    if (!has_had_background_work.exchange(false) && last_reading.is_oversubscribed_since(earlier)) {
       try {
         return std::thread(keep_spare_threads, std::max(omp_get_num_procs() - thread_count(), 0) + 2)
             .detach();

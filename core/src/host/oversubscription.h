@@ -9,4 +9,8 @@ namespace tare {
 /// set OMP_WAIT_POLICY or GOMP_SPINCOUNT.
 void adapt_to_oversubscription();
 
+/// For a short-lived thread of Tare's own that works beside the ops. It then waits for its turn on a core,
+/// and is not taken for another process.
+void work_in_background();
+
 }  // namespace tare

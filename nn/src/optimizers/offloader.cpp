@@ -6,6 +6,7 @@
 #include "base/fail.h"
 #include "device/backend.h"
 #include "files/checksum.h"
+#include "host/oversubscription.h"
 #include "tensor/impl.h"
 #include "tensor/tracer.h"
 
@@ -154,6 +155,7 @@ class ToFolder final : public Offloader {
     Transfer& own = transfers_[buffer];
     const std::shared_ptr<Event> updated = backend(device).stream().record();
     own.done = std::async(std::launch::async, [=, this, &own] {
+      work_in_background();
       if (device.is_cpu()) return swap_on_host(memory, stored, fetched);
       const auto copy_all = [&](const Ranges& ranges, Stream::Copy direction) {
         laid_out(ranges, memory, [&](const Range& range, std::byte* on_gpu) {
