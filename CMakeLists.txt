@@ -16,7 +16,7 @@ include(cmake/Toolchain.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Modules.cmake)
 
-set(tare_modules core parallel ops compile io data nn distributed models)
+set(tare_modules core parallel ops compile io data nn distributed models onnx)
 foreach(module ${tare_modules})
   add_subdirectory(${module})
 endforeach()

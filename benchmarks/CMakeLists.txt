@@ -11,6 +11,9 @@ target_link_libraries(kernels PRIVATE tare_cli)
 tare_program(toolbox toolbox.cpp)
 target_link_libraries(toolbox PRIVATE tare_cli)
 
+tare_program(bench_onnx onnx.cpp)
+target_link_libraries(bench_onnx PRIVATE tare_cli)
+
 tare_program(scaling scaling.cpp)
 target_link_libraries(scaling PRIVATE tare_cli tare_workloads)
 

@@ -19,6 +19,10 @@ find_path(TARE_PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
 add_library(tare_protozero INTERFACE IMPORTED)
 target_include_directories(tare_protozero INTERFACE ${TARE_PROTOZERO_INCLUDE_DIR})
 
+find_path(TARE_DLPACK_INCLUDE_DIR dlpack/dlpack.h REQUIRED)
+add_library(tare_dlpack INTERFACE IMPORTED)
+target_include_directories(tare_dlpack INTERFACE ${TARE_DLPACK_INCLUDE_DIR})
+
 # For tokenizers and the hub.
 pkg_check_modules(tare_pcre2 REQUIRED IMPORTED_TARGET libpcre2-8)
 pkg_check_modules(tare_transfer REQUIRED IMPORTED_TARGET libcurl libcrypto)

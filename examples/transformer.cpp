@@ -1,5 +1,6 @@
 // A small causal Transformer learns to reverse a sequence, from rows such as "3 1 4 | 4 1 3". It is trained
-// to predict each next token, and then writes the answers to new questions by greedy decoding.
+// to predict each next token, and then writes the answers to new questions by greedy decoding. With a path as
+// its argument, it also saves the model there as ONNX.
 #include <tare/tare.h>
 
 #include <iostream>
@@ -38,7 +39,7 @@ Tensor prompts(const Tensor& questions) { return pad(questions, {{0, 0}, {0, 1}}
 
 }  // namespace
 
-int main() {
+int main(int argc, char** argv) {
   const Tensor train = questions(2000), answers = flip(train, 1);
   const Tensor inputs = concat({prompts(train), slice(answers, 1, {.stop = -1})}, 1);
   // The question is random, so only the answer is scored.
@@ -48,6 +49,8 @@ int main() {
   const nn::Trainer trainer(model, nn::Adam({.learning_rate = 3e-3}), nn::CrossEntropy({.ignore_class = -1}),
                             {.metrics = {nn::accuracy}});
   trainer.fit(inputs, targets, {.epochs = 5, .validation_split = 0.1});
+
+  if (argc > 1) onnx::save(model, inputs, argv[1]);
 
   const Tensor test = questions(200);
   Tensor text = prompts(test);

@@ -32,12 +32,15 @@ function(tare_suite folder)
 endfunction()
 
 # A folder for each module, and then those that cut across them.
-foreach(folder core ops compile data nn nn/memory nn/runs distributed distributed/ranks models
+foreach(folder core ops compile data nn nn/memory nn/runs distributed distributed/ranks models onnx
                pytorch threads scenarios workloads)
   tare_suite(${folder})
 endforeach()
 target_compile_definitions(data_cases PRIVATE TARE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_compile_definitions(runs_cases PRIVATE TARE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_compile_definitions(onnx_cases PRIVATE TARE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_link_libraries(onnx_cases PUBLIC tare_onnx_headers tare_protozero)
+target_include_directories(onnx_cases PRIVATE ${PROJECT_SOURCE_DIR}/examples)
 target_link_libraries(distributed_cases PUBLIC tare_distributed_headers)
 target_link_libraries(scenarios_cases PUBLIC nlohmann_json::nlohmann_json)
 target_link_libraries(models_cases PUBLIC nlohmann_json::nlohmann_json)
@@ -53,6 +56,8 @@ tare_test(cpu.ops.avx512 ops_tests --gtest_filter=Products.*:Matmul.* ENV TARE_D
 # No tests of ctest's, since their other halves need PyTorch. ./run test --full runs them.
 tare_program(pytorch_exchange pytorch/exchange/exchange.cpp)
 target_include_directories(pytorch_exchange PRIVATE ${PROJECT_SOURCE_DIR}/benchmarks)
+tare_program(onnx_exchange onnxruntime/exchange.cpp)
+target_include_directories(onnx_exchange PRIVATE . ${PROJECT_SOURCE_DIR}/examples)
 tare_program(transformers_exchange transformers/exchange.cpp)
 
 if(TARE_HAS_CUDA)

@@ -5,7 +5,7 @@ target_link_libraries(tare_cli PUBLIC fmt::fmt PRIVATE CLI11::CLI11 nlohmann_jso
 # Both libraries are slow to optimise, and run once.
 target_compile_options(tare_cli PRIVATE -O0)
 
-add_executable(tare_tool tare/main.cpp tare/doctor.cpp tare/op_checks.cpp tare/runs.cpp tare/inspect/arrays.cpp
+add_executable(tare_tool tare/main.cpp tare/doctor.cpp tare/op_checks.cpp tare/predict.cpp tare/runs.cpp tare/inspect/arrays.cpp
   tare/inspect/inspect.cpp tare/inspect/records.cpp tare/inspect/report.cpp tare/inspect/text.cpp tare/models/commands.cpp
   tare/models/finetune.cpp tare/models/finetuning.cpp tare/models/generate.cpp tare/models/labelled_texts.cpp
   tare/models/lines.cpp tare/models/plan.cpp tare/models/training_data.cpp)

@@ -14,7 +14,7 @@ using namespace tare;
 namespace {
 
 struct Options {
-  std::string data, checkpoint, log;
+  std::string data, checkpoint, log, onnx_file;
   bool download = false;
   std::optional<std::int64_t> epochs, steps, batch, seed, replicas, every;
   PrecisionPolicy precision = PrecisionPolicy::automatic;
@@ -31,6 +31,7 @@ nn::Strategy strategy_for(const Options& options) {
 }
 
 int train(const Options& options) {
+  cli::require_folder_for(options.onnx_file);
   const nn::Strategy strategy = strategy_for(options);
   std::ostream nowhere(nullptr);
   std::ostream& report = !strategy.is_chief() ? nowhere : options.json ? std::cerr : std::cout;
@@ -92,6 +93,10 @@ int train(const Options& options) {
   const Bytes peak = memory::stats().peak;
   report << fmt::format("Test accuracy {:.2f}%, after {:.1f} s of training in at most {}\n", 100 * accuracy,
                         seconds.count(), to_string(peak));
+  if (!options.onnx_file.empty() && strategy.is_chief()) {
+    onnx::save(model, batches.begin()->inputs, options.onnx_file);
+    report << "Saved the model in " << options.onnx_file << '\n';
+  }
   if (options.json && strategy.is_chief()) {
     cli::print_json({{"test_accuracy", accuracy},
                      {"predicted_bytes", static_cast<std::int64_t>(predicted.count())},
@@ -125,6 +130,7 @@ int main(int argc, char** argv) {
               "Keep checkpoints there, also on Ctrl-C, and resume from the latest");
   line.option("--checkpoint-steps", options.every, 1, "Steps between checkpoints (default: 100)");
   line.option("--log", options.log, "DIR", "Log for TensorBoard there, with a profile of steps 11 to 15");
+  line.option("--export", options.onnx_file, "FILE.onnx", "Also save the trained model, for any batch size");
   line.precision_option(options.precision);
   line.runtime_options();
   line.flag("--json", options.json, "Print the results as one line of JSON, and all else on standard error");

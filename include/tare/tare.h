@@ -11,6 +11,7 @@
 
 #include <tare/core/autograd.h>
 #include <tare/core/compile.h>
+#include <tare/core/dlpack.h>
 #include <tare/core/error.h>
 #include <tare/core/fields.h>
 #include <tare/core/memory.h>
@@ -55,6 +56,7 @@
 #include <tare/nn/tensorboard.h>
 #include <tare/nn/trainer.h>
 #include <tare/nn/weights.h>
+#include <tare/onnx/onnx.h>
 #include <tare/ops/assemble.h>
 #include <tare/ops/attention.h>
 #include <tare/ops/boxes.h>

@@ -6,6 +6,7 @@
 #include "tare/doctor.h"
 #include "tare/inspect/inspect.h"
 #include "tare/models/commands.h"
+#include "tare/predict.h"
 #include "tare/runs.h"
 
 using namespace tare;
@@ -13,7 +14,8 @@ using namespace tare;
 int main(int argc, char** argv) {
   const std::map<std::string, int (*)(int, char**)> with_own_flags{
       {"tokenize", tool::tokenize}, {"generate", tool::generate}, {"embed", tool::embed},
-      {"classify", tool::classify}, {"finetune", tool::finetune}, {"plan", tool::plan}};
+      {"classify", tool::classify}, {"finetune", tool::finetune}, {"plan", tool::plan},
+      {"predict", tool::predict}};
   if (argc > 1 && with_own_flags.contains(argv[1])) return with_own_flags.at(argv[1])(argc - 1, argv + 1);
 
   std::vector<std::string> command;
@@ -26,6 +28,7 @@ int main(int argc, char** argv) {
       "doctor: list the devices and libraries, and check each GPU against the CPU\n"
       "inspect FILE: show what the readers see in a file\n"
       "runs DIR: compare the runs that were logged there\n"
+      "predict MODEL.onnx INPUTS.npz: run an ONNX model; it has its own --help\n"
       "tokenize, generate, embed, classify, finetune, plan: use a published model; each has its own --help");
   line.flag("--json", json, "Print each finding or run, or the file's report, as one line of JSON");
   line.option("--sort", sort_by, "SCORE", "For runs: sort by its best value (default: val_loss, else loss)");
@@ -50,7 +53,8 @@ int main(int argc, char** argv) {
     if (command.size() == 2 && command[0] == "inspect")
       return tool::inspect(command[1], reading, json) ? 0 : 1;
     throw ValueError(
-        "give one command: tare doctor, tare inspect FILE, or tare runs DIR; or first tokenize, generate, "
+        "give one command: tare doctor, tare inspect FILE, or tare runs DIR; or first predict, tokenize, "
+        "generate, "
         "embed, classify, finetune or plan");
   });
 }

@@ -173,14 +173,6 @@ void Trace::add_op(const std::shared_ptr<const Op>& op, Device device, const Ten
 }
 
 // A view launches nothing, so only those who read a trace need it.
-void Trace::add_view(std::string_view name, const Tensor& x, const Tensor& y) {
-  const int buffer = buffer_of(*TensorImpl::of(x).storage);
-  if (purpose_ == Purpose::inspect && (buffer >= 0 || TensorImpl::of(x).storage->is_lasting())) {
-    const int own = buffer_for(TensorImpl::of(x));
-    views_.push_back({name, static_cast<int>(ops_.size()), {own, spec_of(x)}, {own, spec_of(y)}});
-  }
-}
-
 // Ops alone do not show a detach(), a NoGrad or a view.
 void Trace::add_node(Node& node, std::span<const Tensor> outputs, bool is_fixed) {
   node.number_in_trace = nodes_so_far_++;

@@ -32,7 +32,7 @@ class Trace final : public Tracer {
  public:
   enum class Purpose : std::uint8_t {
     run,
-    inspect,  ///< It will not be run, so its arguments need no values. It also lists its views.
+    inspect,  ///< It will not be run, so its arguments need no values.
   };
 
   /// A constant of an element-wise op. Its value is no part of the key, so that it can become an input.
@@ -58,13 +58,6 @@ class Trace final : public Tracer {
   struct Gradient {
     std::weak_ptr<TensorImpl> of;
     Tensor before;
-  };
-
-  /// A view, which comes before the instruction with this number.
-  struct TracedView {
-    std::string_view name;
-    int instruction;
-    View from, to;
   };
 
   /// How far a trace had come. A Shortcut stands in for the rest.
@@ -96,7 +89,6 @@ class Trace final : public Tracer {
   const std::vector<Number>& numbers() const { return numbers_; }
   /// The instructions whose ops do not state their attributes, with those ops.
   const std::vector<std::pair<int, std::shared_ptr<const Op>>>& opaque_ops() const { return opaque_ops_; }
-  const std::vector<TracedView>& views() const { return views_; }
   Program program() const;
 
   /// For each buffer. A temporary has no storage.
@@ -123,7 +115,6 @@ class Trace final : public Tracer {
   void add_storage(const std::shared_ptr<Storage>& made) override;
   void add_op(const std::shared_ptr<const Op>& op, Device device, const Tensors& inputs,
               const Tensors& outputs) override;
-  void add_view(std::string_view name, const Tensor& x, const Tensor& y) override;
   void add_node(Node& node, std::span<const Tensor> outputs, bool is_fixed) override;
   void add_draw(RandomKey& key) override;
   void watch_gradient(const Tensor& x) override;
@@ -173,7 +164,6 @@ class Trace final : public Tracer {
   std::vector<TracedOp> ops_;
   std::vector<Number> numbers_;
   std::vector<std::pair<int, std::shared_ptr<const Op>>> opaque_ops_;
-  std::vector<TracedView> views_;
   std::optional<Draws> draws_;
   std::vector<Gradient> gradients_;
   std::vector<Exchange> exchanges_;

@@ -44,6 +44,8 @@ class Backend {
       const std::function<void(void* stream, StatusWord* word)>& queue) = 0;
   /// Waits for the stream, then throws what this thread's status word holds and clears it.
   virtual void synchronize() = 0;
+  /// Waits for the work of other libraries too. The status word stays as it is.
+  virtual void wait_for_all_streams() {}
   /// Host memory that it copies to and from without the host's help. Null if there is none to be had.
   virtual std::shared_ptr<std::byte> pinned_memory(std::size_t bytes) = 0;
 };

@@ -40,6 +40,13 @@ void Storage::borrow(std::shared_ptr<std::byte> memory) {
   borrowed_ = std::move(memory);
 }
 
+std::shared_ptr<std::byte> Storage::lend() {
+  const std::lock_guard lock(ties_mutex);
+  if (borrowed_ == nullptr && data_ != nullptr)
+    borrowed_ = {data_, [allocator = allocator_](std::byte* block) { allocator->free(block); }};
+  return borrowed_;
+}
+
 void Storage::leave(Storage& other) noexcept {
   if (data() == data_) std::swap(data_, other.data_);
   std::memcpy(data_, data(), bytes_);

@@ -44,6 +44,9 @@ class Storage final : public Follower {
   void discard() noexcept;
   /// Shows memory from elsewhere instead, such as a mapped file. It must be aligned as a block is.
   void borrow(std::shared_ptr<std::byte> memory);
+  /// Keeps the memory for someone outside, even after release(). It is from then on borrowed from both.
+  std::shared_ptr<std::byte> lend();
+  bool is_borrowed() const { return borrowed_ != nullptr; }
   bool has_memory() const { return allocator_ != nullptr || borrowed_ != nullptr; }
 
   /// Frees it, and its followers, at the user's request.

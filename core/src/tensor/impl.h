@@ -80,7 +80,7 @@ inline const TensorSpec& spec_of(const Tensor& x) { return TensorImpl::of(x).spe
 
 /// The memory of `x` seen through another spec, with no gradient and no axis labels.
 Tensor alias(const Tensor& x, const TensorSpec& spec);
-/// An alias() that a trace lists under `name`. The axis labels follow `map`, or without one a reshape.
+/// An alias() that an export lists under `name`. The axis labels follow `map`, or without one a reshape.
 Tensor view(std::string_view name, const Tensor& x, const TensorSpec& spec,
             const std::optional<AxisMap>& map);
 

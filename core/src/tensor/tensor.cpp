@@ -47,7 +47,7 @@ bool TensorImpl::is_shared() const {
 bool TensorImpl::is_sole_owner(const Tensor& x) {
   const TensorImpl& impl = of(x);
   return x.impl_.use_count() == 1 && impl.storage.use_count() == 1 && impl.spec.is_contiguous() &&
-         impl.spec.bytes() == impl.storage->bytes();
+         impl.spec.bytes() == impl.storage->bytes() && !impl.storage->is_borrowed();
 }
 
 std::byte* TensorImpl::data() const {
@@ -73,13 +73,14 @@ Tensor alias(const Tensor& x, const TensorSpec& spec) {
   if (base.logits != nullptr && spec.is_contiguous() && spec.bytes() == base.storage->bytes())
     impl.logits = base.logits;
   impl.views_shared = base.is_shared();
+  if (Tracer* tracer = exporting_tracer()) tracer->add_view("alias", x, y);
   return y;
 }
 
 Tensor view(std::string_view name, const Tensor& x, const TensorSpec& spec,
             const std::optional<AxisMap>& map) {
   Tensor y = map ? map_axes(name, x, alias(x, spec), *map) : reshape_axes(x, alias(x, spec));
-  if (Tracer* tracer = active_tracer()) tracer->add_view(name, x, y);
+  if (Tracer* tracer = exporting_tracer()) tracer->add_view(name, x, y);
   return y;
 }
 

@@ -56,12 +56,19 @@ void Gpu::run(const Kernel& kernel, Launch launch) {
 
 std::unique_ptr<Graph> Gpu::capture(const std::function<void(void*, StatusWord*)>& queue) {
   const OnDevice current(index());
+  const std::shared_lock lock(capturing_);
   return std::make_unique<CudaGraph>(stream_, status_, queue);
 }
 
 void Gpu::synchronize() {
   const OnDevice current(index());
   if (const StatusWord status = status_.collect(); status.site != 0) throw_status(status);
+}
+
+void Gpu::wait_for_all_streams() {
+  const OnDevice current(index());
+  const std::lock_guard lock(capturing_);
+  check(cudaDeviceSynchronize(), "cudaDeviceSynchronize");
 }
 
 std::shared_ptr<std::byte> Gpu::pinned_memory(std::size_t bytes) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <shared_mutex>
 #include <typeindex>
 
 #include "device/backend.h"
@@ -26,6 +27,7 @@ class Gpu final : public Backend {
   void run(const Kernel& kernel, Launch launch) override;
   std::unique_ptr<Graph> capture(const std::function<void(void*, StatusWord*)>& queue) override;
   void synchronize() override;
+  void wait_for_all_streams() override;
   std::shared_ptr<std::byte> pinned_memory(std::size_t bytes) override;
 
   int index() const { return stream_.device(); }
@@ -55,6 +57,7 @@ class Gpu final : public Backend {
   StatusWords status_;
   Staging staging_;
   Allocator allocator_;
+  std::shared_mutex capturing_;  // Waiting for the whole device would spoil a capture on another thread.
   std::mutex libraries_mutex_;
   std::map<std::type_index, std::shared_ptr<void>> libraries_;
 };

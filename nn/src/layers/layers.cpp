@@ -11,6 +11,7 @@
 #include "model/quantized.h"
 #include "sequence/padding.h"
 #include "tensor/precision.h"
+#include "tensor/tracer.h"
 
 namespace tare::nn {
 
@@ -121,6 +122,11 @@ Reshape::Reshape(const Shape& target_shape)
 
 Dropout::Dropout(double rate)
     : Lambda([rate = checked_rate("Dropout", rate)](const Tensor& x) {
+        if (Tracer* tracer = exporting_tracer()) {  // So that the model can be trained again after an import.
+          Tensor y = x.clone();
+          tracer->add_call("dropout", {x}, {y}, {rate});
+          return y;
+        }
         return rate > 0 && acts_as_in_training() ? dropout(x, rate) : x;
       }) {
   describe(text("{}", rate));

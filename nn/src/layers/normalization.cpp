@@ -11,6 +11,7 @@
 #include "model/state.h"
 #include "normalize/normalize.h"
 #include "sequence/padding.h"
+#include "tensor/tracer.h"
 
 namespace tare::nn {
 namespace {
@@ -69,7 +70,12 @@ Tensor BatchNorm::forward(const Tensor& x) const {
   const Tensor bias = value_or(bias_, 0, x);
   if (is_frozen() || !acts_as_in_training()) {
     const Tensor gain = weight * rsqrt(moving_variance + *options_.epsilon);
-    return ((x.to(gain.dtype()) - moving_mean) * gain + bias).to(x.dtype());
+    Tensor y = ((x.to(gain.dtype()) - moving_mean) * gain + bias).to(x.dtype());
+    if (Tracer* tracer = exporting_tracer()) {
+      tracer->add_call("batch_norm", {x, weight, bias, moving_mean, moving_variance}, {y},
+                       {*options_.epsilon, options_.momentum});
+    }
+    return y;
   }
   const BatchNormalized batch = batch_norm(x, weight, bias, *options_.epsilon, options_.synchronized);
   // With one for each channel, the arithmetic on the count fuses into the two updates.

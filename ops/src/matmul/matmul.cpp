@@ -14,6 +14,7 @@
 #include "tensor/counts.h"
 #include "tensor/impl.h"
 #include "tensor/precision.h"
+#include "tensor/tracer.h"
 
 namespace tare {
 namespace {
@@ -81,6 +82,7 @@ Tensor multiply(const Tensor& a, const Tensor& b, const Tensor& bias, bool widen
   }
   const Tensor left = masked_along(a, of_a, 0).values, right = masked_along(b, of_b, 0).values;
   Tensor y = batched_product(left, right, bias);
+  if (Tracer* tracer = exporting_tracer()) tracer->add_call("matmul", {left, right, bias}, {y});
   if (WholeBatch* whole = active_comparison()) whole->compare("matmul", static_cast<double>(a.shape()[-1]));
   map_axes("matmul", left, y, AxisMap::kept(a.rank(), y.rank() - a.rank()).set(of_a, AxisMap::reduced));
   return map_axes("matmul", right, y,

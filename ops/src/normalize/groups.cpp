@@ -7,6 +7,7 @@
 #include "normalize/op.h"
 #include "replica/samples.h"
 #include "sequence/padding.h"
+#include "tensor/tracer.h"
 
 namespace tare {
 namespace {
@@ -64,6 +65,8 @@ Tensor group_norm(const Tensor& x, std::int64_t groups, const Tensor& weight, co
         real.defined() ? reshape(broadcast_to(real, join(places, {1})), {places[0], positions, 1}) : real;
     return reshape(group_norm_in_simpler_ops(inputs, each, groups, epsilon), x.shape());
   }();
+  if (Tracer* tracer = exporting_tracer(); tracer != nullptr && labels_of(x).padded.empty())
+    tracer->add_call("group_norm", {x, weight, bias}, {y}, {static_cast<double>(groups), epsilon});
   for (int axis = 1; axis < x.rank(); ++axis) require_unmixed("group_norm", x, axis);
   return map_axes("group_norm", x, y, AxisMap::kept(x.rank()));
 }

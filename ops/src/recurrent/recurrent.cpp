@@ -8,6 +8,7 @@
 #include "recurrent/op.h"
 #include "replica/samples.h"
 #include "sequence/padding.h"
+#include "tensor/tracer.h"
 
 namespace tare {
 
@@ -108,6 +109,12 @@ RnnOutput recurrent_layer(RnnCell cell, const Tensor& x, const std::vector<RnnWe
   require_batch_first(op, x);
   require_unmixed(op, x, 1);
   RnnOutput output = unlabelled_layer(cell, x, directions, state);
+  if (Tracer* tracer = exporting_tracer()) {
+    Tensors inputs{x, x.lengths(), state};
+    for (const RnnWeights& w : directions)
+      inputs.insert(inputs.end(), {w.input, w.recurrent, w.input_bias, w.recurrent_bias});
+    tracer->add_call(op, inputs, {output.sequence, output.state});
+  }
   map_axes(op, x, output.sequence, AxisMap::kept(2));
   for (const Tensor& y : {output.sequence, output.state}) {
     for (const Tensor& input : {x, state}) map_samples(op, input, y);

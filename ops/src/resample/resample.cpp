@@ -15,6 +15,7 @@
 #include "resample/op.h"
 #include "sequence/padding.h"
 #include "tasks/cpu.h"
+#include "tensor/tracer.h"
 
 namespace tare {
 namespace {
@@ -104,6 +105,11 @@ Tensor resized(std::string_view op, const Tensor& x, const Shape& size, const In
                         resizing(x, images[2], size[last - 1], options)};
     for (const int each : {axis, last}) shape[each] = size[each - 1];
     y = reshape(map(reshape(y, images)), shape);
+  }
+  if (Tracer* tracer = exporting_tracer()) {
+    tracer->add_call(op, {x}, {y},
+                     {static_cast<double>(options.mode), static_cast<double>(options.align_corners),
+                      static_cast<double>(options.antialias)});
   }
   return y;
 }

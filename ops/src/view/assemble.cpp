@@ -11,6 +11,7 @@
 #include "tensor/counts.h"
 #include "tensor/impl.h"
 #include "tensor/precision.h"
+#include "tensor/tracer.h"
 
 namespace tare {
 namespace {
@@ -144,6 +145,8 @@ Tensor concat(const Tensors& parts, int axis) {
   for (std::size_t i = 0; i < parts.size(); ++i)
     subview("concat", whole, places[i]).copy_from(parts[i].detach().to(kind.dtype));
 
+  if (Tracer* tracer = exporting_tracer())
+    tracer->add_call("concat", parts, {whole}, {static_cast<double>(axis)});
   attach_fixed_gradient("concat", parts, {&whole, 1}, [places](const Tensors& g) {
     Tensors gradients;
     for (const Range& place : places) gradients.push_back(subview("concat", g[0], place));
@@ -187,6 +190,12 @@ Tensor pad(const Tensor& x, const std::vector<Margin>& margins, Scalar value) {
   const AxesIgnored axes_ignored;
   const Tensor padded = full(shape, value, like(x));
   interior(padded).copy_from(values.detach());
+  if (Tracer* tracer = exporting_tracer()) {
+    std::vector settings{value.as<double>()};
+    for (const auto [before, after] : margins)
+      settings.insert(settings.end(), {static_cast<double>(before), static_cast<double>(after)});
+    tracer->add_call("pad", {values}, {padded}, settings);
+  }
   return note_gradient("pad", values, with_labels(padded, std::move(labels)), interior);
 }
 

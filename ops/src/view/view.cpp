@@ -11,6 +11,7 @@
 #include "elementwise/apply.h"
 #include "sequence/padding.h"
 #include "tensor/impl.h"
+#include "tensor/tracer.h"
 #include "view/restride.h"
 
 namespace tare {
@@ -140,8 +141,10 @@ Tensor transpose(const Tensor& x, const std::vector<int>& axes) {
   }
   AxisMap map;
   for (int axis = 0; axis < x.rank(); ++axis) map.set(axis, inverse[axis]);
-  return note_gradient("transpose", x, view("transpose", x, spec, map),
-                       [inverse](const Tensor& g) { return transpose(g, inverse); });
+  const Tensor y = view("transpose", x, spec, map);
+  if (Tracer* tracer = exporting_tracer())
+    tracer->add_view("transpose", x, y, {inverse.begin(), inverse.end()});
+  return note_gradient("transpose", x, y, [inverse](const Tensor& g) { return transpose(g, inverse); });
 }
 
 Tensor transpose(const Tensor& x) {

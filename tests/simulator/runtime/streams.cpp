@@ -134,6 +134,14 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
   return runtime_call(__func__, [&] { return waited; });
 }
 
+cudaError_t cudaDeviceSynchronize() {
+  return runtime_call(__func__, [&] {
+    if (spoils_a_capture()) return cudaErrorStreamCaptureUnsupported;
+    finish_device(use_current_device());
+    return cudaSuccess;
+  });
+}
+
 cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned flags) {
   return runtime_call(__func__, [&] {
     Stream& waiter = *stream_of(stream);

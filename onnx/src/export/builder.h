@@ -1,0 +1,54 @@
+// Adds nodes to a graph, and gives them names that say which layer they are of.
+#pragma once
+
+#include <tare/core/scalar.h>
+
+#include <set>
+#include <unordered_map>
+
+#include "base/thread_state.h"
+#include "format/graph.h"
+
+namespace tare::onnx {
+
+using Names = std::vector<std::string>;
+
+Attribute attribute(std::string name, std::int64_t value);
+Attribute attribute(std::string name, const Integers& values);
+Attribute attribute(std::string name, const char* word);
+Attribute real_attribute(std::string name, double value);
+
+class GraphBuilder {
+ public:
+  /// Returns the name of the output. An equal node that is there already is used instead.
+  std::string node(const std::string& type, const Names& inputs,
+                   const std::vector<Attribute>& attributes = {});
+  Names node(const std::string& type, const Names& inputs, const std::vector<Attribute>& attributes,
+             int outputs);
+
+  std::string constant(const Tensor& values);
+  std::string number(Scalar value, DType dtype);
+  std::string list(const Integers& values) { return constant(Tensor::from(values)); }
+  std::string initializer(const std::string& name, const Tensor& values, bool is_buffer);
+
+  /// `wanted`, or that with a number if it is taken.
+  std::string unique(const std::string& wanted);
+  /// The nodes that follow are of this layer.
+  void enter(Label layer);
+  const std::string& scope() const { return scope_; }
+  /// Gives a value the name that `output` has, which must come from unique().
+  void add_output(const std::string& value, const ValueInfo& output);
+  /// Without the nodes that no output needs.
+  Graph finish();
+
+  Graph graph;
+
+ private:
+  std::string scope_;
+  std::set<std::string> taken_;
+  std::unordered_map<std::string, int> repeats_;
+  std::unordered_map<std::string, Names> known_nodes_;
+  std::unordered_map<std::string, std::string> renamed_;
+};
+
+}  // namespace tare::onnx

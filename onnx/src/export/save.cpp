@@ -1,0 +1,273 @@
+// save(): which sizes vary, and the traces that show how. See Note [Export].
+#include <tare/core/precision.h>
+#include <tare/onnx/onnx.h>
+
+#include "base/fail.h"
+#include "base/owner.h"
+#include "dispatch/elementwise.h"
+#include "export/translation.h"
+#include "model/context.h"
+#include "model/state.h"
+#include "sequence/padding.h"
+#include "tensor/tracer.h"
+
+namespace tare::onnx {
+namespace {
+
+/// Axes of the inputs whose sizes vary together.
+struct Symbol {
+  std::string name;
+  std::vector<std::pair<std::size_t, int>> places;  ///< An input and its axis.
+  std::int64_t size;                                ///< In the example, but at least 2, as 1 would broadcast.
+  std::vector<std::int64_t> others = {};            ///< The sizes that the model was found to take.
+};
+
+std::string name_of(const Fields::Field& field, const char* otherwise) {
+  return field.name.empty() ? otherwise : field.name;
+}
+
+/// Where two recordings first differ in more than numbers, or nothing.
+std::optional<std::size_t> first_difference(const Recording& a, const Recording& b) {
+  const auto is_like = [&](int value) {
+    if (value < 0) return true;
+    const RecordedValue &x = a.values[value], &y = b.values[value];
+    return x.dtype == y.dtype && x.shape.rank() == y.shape.rank() &&
+           x.constant.defined() == y.constant.defined();
+  };
+  const auto kind = [](const Instruction& each) {
+    const auto* op = dynamic_cast<const Elementwise*>(each.op.get());
+    const auto has = [&](int i) { return op != nullptr && op->constants[i].has_value(); };
+    return std::tuple(each.name, each.op != nullptr, each.inputs, each.outputs, each.numbers.size(), has(0),
+                      has(1), has(2));
+  };
+  const auto [x, y] =
+      std::ranges::mismatch(a.instructions, b.instructions, [&](const Instruction& p, const Instruction& q) {
+        return kind(p) == kind(q) && std::ranges::all_of(p.inputs, is_like) &&
+               std::ranges::all_of(p.outputs, is_like);
+      });
+  const bool is_same = x == a.instructions.end() && y == b.instructions.end() && a.outputs == b.outputs &&
+                       a.output_names == b.output_names;
+  return is_same ? std::nullopt : std::optional<std::size_t>(x - a.instructions.begin());
+}
+
+/// Whether a tensor of `small` has shrunk to one entry or none by that instruction. Functions take shortcuts
+/// then.
+bool has_collapsed(const Recording& small, const Recording& large, std::size_t end) {
+  for (const Instruction& instruction : std::span(small.instructions).first(end)) {
+    for (const int value : instruction.outputs) {
+      const auto stays = [](std::int64_t a, std::int64_t b) { return a > 1 || a == b; };
+      if (!std::ranges::equal(small.values[value].shape, large.values[value].shape, stays)) return true;
+    }
+  }
+  return false;
+}
+
+class Exporter {
+ public:
+  Exporter(const nn::Layer& model, const Fields& example)
+      : model_(model), example_(example.begin(), example.end()) {
+    if (example.empty()) fail<ValueError>("onnx::save: the example has no inputs");
+    nn::for_each_module(nn::ModuleState::of(*model),
+                        [](const std::string& name, const nn::ModuleState& module) {
+                          if (module.carried_state != nullptr)
+                            fail<ValueError>(
+                                "onnx::save: the layer '{}' is stateful; export a module that takes and "
+                                "gives the state, with run()",
+                                name);
+                        });
+  }
+
+  std::vector<Symbol> symbols_for(
+      const std::map<std::string, std::map<int, std::string>>& dynamic_axes) const {
+    std::vector<Symbol> symbols;
+    for (const auto& [name, axes] : dynamic_axes) {
+      const auto input =
+          std::ranges::find(example_, name, [](const Fields::Field& each) { return name_of(each, "input"); });
+      if (input == example_.end())
+        fail<ValueError>("onnx::save: dynamic_axes has '{}', which is no input of the example", name);
+      for (const auto& [axis, symbol] : axes) {
+        const std::int64_t size = std::max<std::int64_t>(input->tensor.shape()[axis], 2);
+        if (symbol.empty())
+          fail<ValueError>("onnx::save: axis {} of '{}' needs a name in dynamic_axes", axis, name);
+        if (std::ranges::count(symbols, symbol, &Symbol::name) == 0) symbols.push_back({symbol, {}, size});
+        std::ranges::find(symbols, symbol, &Symbol::name)
+            ->places.emplace_back(input - example_.begin(), axis < 0 ? axis + input->tensor.rank() : axis);
+      }
+    }
+    return symbols;
+  }
+
+  /// The batch, and then the length of each input that looks like a sequence and that the model lets vary.
+  Graph with_usual_symbols() const {
+    Symbol batch{
+        "batch",
+        {},
+        std::max<std::int64_t>(example_[0].tensor.rank() > 0 ? example_[0].tensor.shape()[0] : 0, 2)};
+    std::map<std::int64_t, Symbol> by_length;
+    for (std::size_t i = 0; i < example_.size(); ++i) {
+      const Tensor& x = example_[i].tensor;
+      if (x.rank() > 0) batch.places.emplace_back(i, 0);
+      if (x.rank() == 3 || x.lengths().defined() || (x.rank() == 2 && !is_floating(x.dtype())))
+        by_length.try_emplace(x.shape()[1], Symbol{"", {}, std::max<std::int64_t>(x.shape()[1], 2)})
+            .first->second.places.emplace_back(i, 1);
+    }
+    std::vector<Symbol> symbols{batch};
+    if (batch.places.empty()) symbols.clear();
+    Graph graph = translated(symbols);
+    const auto takes = [&](Symbol more) {
+      more.name =
+          example_.size() == 1 ? "length" : name_of(example_[more.places[0].first], "input") + "_length";
+      symbols.push_back(more);
+      try {
+        graph = translated(symbols);
+        return true;
+      } catch (const DependsOnSize&) {  // The file then states the length, so a runtime refuses any other.
+        symbols.pop_back();
+        return false;
+      }
+    };
+    for (auto& [length, together] : by_length) {
+      std::erase_if(together.places, [&](const auto& place) { return takes({"", {place}, together.size}); });
+      if (together.places.size() > 1) takes(together);
+    }
+    return graph;
+  }
+
+  Graph translated(std::vector<Symbol> symbols) const {
+    std::vector<Recording> recordings = traces(symbols);
+    std::vector<ValueInfo> inputs;
+    for (const Fields::Field& field : example_) {
+      ValueInfo& input = inputs.emplace_back(
+          ValueInfo{name_of(field, "input"), code_of(field.tensor.dtype()), std::vector<Dimension>()});
+      for (const std::int64_t size : field.tensor.shape()) input.shape->push_back({size});
+    }
+    for (const Symbol& symbol : symbols) {
+      for (const auto& [input, axis] : symbol.places) (*inputs[input].shape)[axis] = {-1, symbol.name};
+    }
+    for (std::size_t i = 0; i < example_.size(); ++i) {
+      if (!example_[i].tensor.lengths().defined()) continue;
+      const std::string name = inputs[i].name + "_lengths";
+      if (std::ranges::count(inputs, name, &ValueInfo::name) > 0)
+        fail<ValueError>(
+            "onnx::save: '{}' is needed for the lengths of '{}', so give that input another name", name,
+            inputs[i].name);
+      inputs.push_back({name, code_of(int64), std::vector{(*inputs[i].shape)[0]}});
+    }
+    return Translation(*model_, recordings).translate(inputs);
+  }
+
+ private:
+  Recording trace(const std::vector<Symbol>& symbols, const std::vector<std::int64_t>& sizes) const {
+    std::vector<Shape> shapes;
+    for (const Fields::Field& field : example_) shapes.push_back(field.tensor.shape());
+    for (std::size_t i = 0; i < symbols.size(); ++i) {
+      for (const auto& [input, axis] : symbols[i].places) shapes[input][axis] = sizes[i];
+    }
+    Tensors inputs;
+    {
+      const ShapesOnly shapes_only;
+      for (std::size_t i = 0; i < shapes.size(); ++i)
+        inputs.push_back(empty(shapes[i], {example_[i].tensor.dtype(), nn::device_of(*model_)}));
+      for (std::size_t i = 0; i < shapes.size(); ++i) {
+        if (example_[i].tensor.lengths().defined())
+          inputs.push_back(empty({shapes[i][0]}, {int64, Device::cpu()}));
+      }
+    }
+    nn::ModuleCopies copies;  // So that what the model keeps from a call does not outlast the trace.
+    const Scoped on_copies(nn::this_call.copies, &copies);
+    return record(inputs, [&] {
+      Fields given, outputs;
+      for (std::size_t i = 0, lengths = shapes.size(); i < shapes.size(); ++i)
+        given.set(example_[i].name, example_[i].tensor.lengths().defined()
+                                        ? padded_to(inputs[i], inputs[lengths++])
+                                        : inputs[i]);
+      for (const Fields::Field& y : model_(given)) {
+        if (std::ranges::any_of(padded_axes(y.tensor), &PaddedAxis::is_count))
+          fail<ValueError>(
+              "onnx::save: the model gives a selection, as of boolean_mask or nms, which has no ONNX form");
+        outputs.set(name_of(y, "output"), fill_padding(y.tensor));
+        if (y.tensor.lengths().defined()) outputs.set(name_of(y, "output") + "_lengths", y.tensor.lengths());
+      }
+      if (outputs.empty()) fail<ValueError>("onnx::save: the model gives no outputs");
+      return outputs;
+    });
+  }
+
+  /// Each size varies alone and then all together: by neighbours, for rounding; by multiples, for a model
+  /// that takes only those; and far in both directions, for clipping.
+  std::vector<Recording> traces(std::vector<Symbol>& symbols) const {
+    std::vector<std::int64_t> usual;
+    for (const Symbol& symbol : symbols) usual.push_back(symbol.size);
+    std::vector<Recording> all;
+    std::string failure;
+    const auto try_sizes = [&](const std::vector<std::int64_t>& sizes) {
+      try {
+        all.push_back(trace(symbols, sizes));
+      } catch (const RecordingError&) {
+        throw;
+      } catch (const Error& error) {
+        if (symbols.size() <= 1 && all.empty())
+          trace({}, {});  // An example that the model does not take at all.
+        failure = error.what();
+        return false;
+      }
+      if (const std::optional<std::size_t> place = first_difference(all.back(), all[0])) {
+        if (!has_collapsed(all.back(), all[0], *place))
+          throw DependsOnSize{"it runs other ops at other sizes, as a loop over the steps does"};
+        all.pop_back();
+        return false;
+      }
+      return true;
+    };
+    if (!try_sizes(usual)) throw DependsOnSize{failure};
+    for (std::size_t i = 0; i < symbols.size(); ++i) {
+      const std::int64_t n = usual[i];
+      for (const std::int64_t size : std::set<std::int64_t>{2, 3, n - 2, n - 1, n + 1, n + 2, n + 3, 2 * n,
+                                                            3 * n, 4 * n, 8 * n + 67, 4099}) {
+        std::vector<std::int64_t> sizes = usual;
+        if ((sizes[i] = size) >= 2 && size != n && try_sizes(sizes)) symbols[i].others.push_back(size);
+      }
+      if (symbols[i].others.size() < 2)
+        throw DependsOnSize{text("it takes no other {}: {}", symbols[i].name, failure)};
+    }
+    for (std::size_t round = 0; round < 3 && symbols.size() > 1; ++round) {
+      std::vector<std::int64_t> sizes;
+      for (const Symbol& symbol : symbols)
+        sizes.push_back(symbol.others[(2 * round + 3 * sizes.size()) % symbol.others.size()]);
+      try_sizes(sizes);
+    }
+    return all;
+  }
+
+  const nn::Layer& model_;
+  std::vector<Fields::Field> example_;
+};
+
+}  // namespace
+
+void save(const nn::Layer& model, const Fields& example, const std::string& path,
+          const SaveOptions& options) {
+  if (this_thread.replica != nullptr) fail<ValueError>("onnx::save: call it outside the replicas");
+  stop_tracing("saves an ONNX model");
+  const Scoped eager(this_thread.mode, Mode::eager);
+  const NoGrad no_grad;
+  const nn::Training inference(false);
+  const PrecisionScope precision(PrecisionPolicy::full);
+  const OwnerScope outside_the_limit(memory::Kind::data);
+  const Exporter exporter(model, example);
+  File file{"tare", 18};
+  try {
+    file.graph = options.dynamic_axes ? exporter.translated(exporter.symbols_for(*options.dynamic_axes))
+                                      : exporter.with_usual_symbols();
+  } catch (const DependsOnSize& refusal) {
+    fail<ValueError>(
+        "onnx::save: the model cannot be written for inputs of any size, since {}. Name only the axes that "
+        "can vary in "
+        "SaveOptions::dynamic_axes",
+        refusal.what);
+  }
+  file.graph.name = nn::short_name(typeid(*model));
+  write_onnx(file, path);
+}
+
+}  // namespace tare::onnx

@@ -1,0 +1,164 @@
+#include "export/sizes.h"
+
+#include <cmath>
+#include <numeric>
+#include <ranges>
+
+namespace tare::onnx {
+namespace {
+
+template <class Formula>
+bool gives(const Size& wanted, const Size& from, const Formula& formula) {
+  return std::ranges::equal(wanted, from, {}, {}, formula);
+}
+
+/// Any two points lie on a line, so a third must confirm it.
+bool has_three_values(const Size& size) { return std::set(size.begin(), size.end()).size() >= 3; }
+
+/// The factor and the offset.
+std::optional<std::pair<std::int64_t, std::int64_t>> line_through(const Size& wanted, const Size& from) {
+  if (wanted == from) return std::pair(1, 0);
+  if (!has_three_values(from)) return std::nullopt;
+  const auto other =
+      std::ranges::find_if(from, [&](std::int64_t size) { return size != from[0]; }) - from.begin();
+  const std::int64_t factor = (wanted[other] - wanted[0]) / (from[other] - from[0]),
+                     offset = wanted[0] - factor * from[0];
+  if (!gives(wanted, from, [&](std::int64_t size) { return factor * size + offset; })) return std::nullopt;
+  return std::pair(factor, offset);
+}
+
+/// The divisor, and what is added before the division. Absent unless the traces leave only one choice.
+std::optional<std::pair<std::int64_t, std::int64_t>> quotient_of(const Size& wanted, const Size& from) {
+  std::vector<std::pair<std::int64_t, std::int64_t>> found;
+  for (std::int64_t divisor = 2; divisor <= 64 && has_three_values(wanted); ++divisor) {
+    const std::int64_t least = wanted[0] * divisor - from[0];
+    for (std::int64_t offset = least; offset < least + divisor; ++offset) {
+      if (gives(wanted, from, [&](std::int64_t size) { return (size + offset) / divisor; }))
+        found.emplace_back(divisor, offset);
+    }
+  }
+  // A model that takes only multiples of the divisor leaves the offset open, and then has none.
+  const bool divides =
+      !found.empty() && gives(from, wanted, [&](std::int64_t size) { return size * found[0].first; });
+  if (divides) return std::pair(found[0].first, 0);
+  return found.size() == 1 ? std::optional(found[0]) : std::nullopt;
+}
+
+}  // namespace
+
+void Formulas::offer(const Size& size, const std::string& value, int axis, bool is_input) {
+  if (is_fixed(size)) return;
+  const auto known = std::ranges::find(sources_, size, &Source::size);
+  if (known == sources_.end()) {
+    sources_.push_back({size, value, axis, is_input});
+  } else if (!known->is_input) {  // The nearest tensor is the likeliest to have it for every size.
+    *known = {size, value, axis, false};
+  }
+}
+
+std::vector<Formulas::Term> Formulas::terms() const {
+  const auto times = [](Term term, const Source& source) {
+    std::ranges::transform(term.size, source.size, term.size.begin(), std::multiplies());
+    term.factors.push_back(&source);
+    return term;
+  };
+  std::vector<Term> all;
+  for (const bool of_inputs : {true, false}) {
+    const std::size_t first = all.size();
+    for (const Source& source : sources_ | std::views::reverse) {
+      if (source.is_input == of_inputs) all.push_back({source.size, {&source}});
+    }
+    for (std::size_t i = first; i < all.size() && all[i].factors.size() < (of_inputs ? 3 : 2); ++i) {
+      for (const Source& source : sources_) {
+        if (source.is_input || !of_inputs) all.push_back(times(all[i], source));
+      }
+    }
+  }
+  return all;
+}
+
+std::string Formulas::emit(const Term& term) {
+  std::string product;
+  for (const Source* source : term.factors) {
+    const std::string extent = graph_.node(
+        "Shape", {source->value}, {attribute("start", source->axis), attribute("end", source->axis + 1)});
+    product = product.empty() ? extent : graph_.node("Mul", {product, extent});
+  }
+  return product;
+}
+
+std::string Formulas::linear(const std::string& of, std::int64_t factor, std::int64_t offset) {
+  const std::string scaled = factor == 1 ? of : graph_.node("Mul", {of, graph_.number(factor, int64)});
+  return offset == 0 ? scaled : graph_.node("Add", {scaled, graph_.number(offset, int64)});
+}
+
+std::string Formulas::formula(const Size& size) {
+  const std::vector<Term> all = terms();
+  for (const Term& term : all) {
+    if (const auto line = line_through(size, term.size)) return linear(emit(term), line->first, line->second);
+  }
+  const auto [low, high] = std::ranges::minmax(size);
+  // A size that is rounded to a multiple of a stride moves in steps of that.
+  std::int64_t step = 0;
+  for (const std::int64_t each : size) step = std::gcd(step, each - low);
+  Size in_steps = size;
+  for (std::int64_t& each : in_steps) each = (each - low % step) / step;
+  for (const Term& term : all) {
+    if (term.factors.size() > 1) continue;
+    if (const auto quotient = quotient_of(in_steps, term.size)) {
+      const std::string steps = graph_.node(
+          "Div", {linear(emit(term), 1, quotient->second), graph_.number(quotient->first, int64)});
+      return linear(steps, step, low % step);
+    }
+    // A slice is clipped to the tensor, as in the last five steps of a sequence.
+    for (std::size_t i = 0; i < size.size() && has_three_values(term.size); ++i) {
+      const std::int64_t offset = size[i] - term.size[i];
+      if (gives(size, term.size, [&](std::int64_t from) { return std::max(from + offset, low); }))
+        return graph_.node("Max", {linear(emit(term), 1, offset), graph_.number(low, int64)});
+      if (gives(size, term.size, [&](std::int64_t from) { return std::min(from + offset, high); }))
+        return graph_.node("Min", {linear(emit(term), 1, offset), graph_.number(high, int64)});
+    }
+  }
+  throw DependsOnSize{"it uses a number that follows from those sizes by no simple formula"};
+}
+
+std::string Formulas::list(const Sizes& sizes) {
+  Names parts;
+  Integers fixed;
+  for (const Size& size : sizes) {
+    if (is_fixed(size)) {
+      fixed.push_back(size[0]);
+      continue;
+    }
+    if (!fixed.empty()) parts.push_back(graph_.list(std::exchange(fixed, {})));
+    parts.push_back(formula(size));
+  }
+  if (!fixed.empty() || parts.empty()) parts.push_back(graph_.list(fixed));
+  return parts.size() == 1 ? parts[0] : graph_.node("Concat", parts, {attribute("axis", std::int64_t{0})});
+}
+
+std::string Formulas::scalar(const Size& size, DType dtype) {
+  if (is_fixed(size)) return graph_.number(size[0], dtype);
+  const std::string number = graph_.node("Squeeze", {formula(size)});
+  return dtype == int64 ? number : graph_.node("Cast", {number}, {attribute("to", code_of(dtype))});
+}
+
+std::string Formulas::scalar(const std::vector<double>& number, DType dtype) {
+  if (is_fixed(number) || std::isnan(number[0])) return graph_.number(number[0], dtype);
+  if (std::ranges::all_of(number, [](double x) { return x == std::trunc(x) && std::abs(x) < 0x1p53; }))
+    return scalar(Size(number.begin(), number.end()), dtype);
+  for (const Term& term : terms()) {
+    for (const double power : {1.0, -1.0, 0.5, -0.5}) {
+      const double factor = number[0] / std::pow(term.size[0], power);
+      const auto agrees = [&](double x, std::int64_t size) {
+        return std::abs(factor * std::pow(size, power) - x) <= 2e-7 * std::abs(x);
+      };
+      if (!std::ranges::equal(number, term.size, agrees)) continue;
+      const std::string raised = graph_.node("Pow", {scalar(term.size, dtype), graph_.number(power, dtype)});
+      return graph_.node("Mul", {raised, graph_.number(factor, dtype)});
+    }
+  }
+  throw DependsOnSize{"it uses a number that follows from those sizes by no simple formula"};
+}
+
+}  // namespace tare::onnx

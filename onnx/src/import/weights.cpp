@@ -1,0 +1,267 @@
+// Makes a tree of modules from the dotted names of the weights. A product with a matrix becomes a real
+// nn::Dense, which LoRA and quantization know, and BatchNormalization an nn::BatchNorm, which knows training
+// and freezing.
+#include <tare/nn/layers.h>
+#include <tare/nn/normalization.h>
+
+#include <ranges>
+#include <set>
+
+#include "base/fail.h"
+#include "import/pattern.h"
+#include "model/state.h"
+#include "tensor/axes.h"
+
+namespace tare::onnx {
+namespace {
+
+/// A module that only holds others, or parameters.
+struct Weights : nn::Module {
+  Weights() = default;
+  explicit Weights(const nn::Module& same) : nn::Module(same) {}
+  using nn::Module::add;
+  using nn::Module::add_buffer;
+  using nn::Module::add_child;
+  using nn::Module::add_parameter;
+};
+
+class Tree {
+ public:
+  explicit Tree(const nn::Module& root) { modules_.emplace("", Weights(root)); }
+
+  /// The module that is to hold `name`, and a last part for that which is still free.
+  std::pair<Weights*, std::string> place_for(std::string name) {
+    std::ranges::replace(name, '/', '.');
+    std::vector<std::string> parts;
+    for (const auto piece : std::views::split(std::string_view(name).substr(0, most_characters), '.')) {
+      if (piece.empty()) continue;
+      (parts.size() < most_parts ? parts.emplace_back() : parts.back() += '_')
+          .append(piece.begin(), piece.end());
+    }
+    if (parts.empty()) parts.emplace_back("weight");
+    std::string path;
+    for (std::string part : std::span(parts).first(parts.size() - 1)) {
+      while (taken_.contains(path + '.' + part) && !modules_.contains(path + '.' + part)) part += '_';
+      const auto [child, is_new] = modules_.try_emplace(path + '.' + part);
+      if (is_new) modules_.at(path).add_child(part, child->second);
+      taken_.insert(path = child->first);
+    }
+    std::string last = parts.back();
+    for (int& count = repeats_[path + '.' + last]; !taken_.insert(path + '.' + last).second;)
+      last = text("{}_{}", parts.back(), ++count);
+    parent_ = path;
+    return {&modules_.at(path), last};
+  }
+
+  void add_layer(const std::string& name, const nn::Module& layer) {
+    const auto [parent, last] = place_for(name);
+    parent->add_child(last, layer);
+    const std::string path = parent_ + '.' + last;
+    modules_.emplace(path, Weights(layer));
+    for (const char* own : {".lora_A", ".lora_B"}) taken_.insert(path + own);
+    for (const nn::NamedParameter& own : nn::ModuleState::of(layer).parameters)
+      taken_.insert(path + '.' + own.name);
+  }
+
+ private:
+  static constexpr std::size_t most_parts = 16, most_characters = 512;
+
+  std::map<std::string, Weights> modules_;  // By their paths, each of which starts with a dot.
+  std::set<std::string> taken_;
+  std::map<std::string, int> repeats_;
+  std::string parent_;
+};
+
+Shape in_order(const Shape& shape, const Order& order) {
+  Shape stored;
+  for (const int axis : order) stored.push_back(shape[axis]);
+  return stored;
+}
+
+void read_value(const nn::Parameter& parameter, const StoredTensor& stored, const Order& order) {
+  const Tensor value =
+      nn::new_value(parameter, in_order(stored.shape, order), parameter.dtype(), default_device());
+  stored.read_into(Value(value, order).plain());
+  nn::adopt(parameter, value);
+}
+
+nn::Initializer from_file() {
+  return [](const Shape& /*shape*/, const TensorOptions& /*options*/) -> Tensor {
+    fail<ValueError>("a weight of an ONNX model has no value; load the model again");
+  };
+}
+
+class WeightBuilder {
+ public:
+  WeightBuilder(Program& program, const nn::Module& model)
+      : program_(program), slots_(program.slots), tree_(model) {}
+
+  void add_batch_norms() {
+    const Pattern node("BatchNormalization", {any_value("x"), static_value("weight"), static_value("bias"),
+                                              initializer("running_mean"), initializer("running_var")});
+    rewrite(program_, node, [&](const Match& match) { return batch_norm(match); });
+  }
+
+  void add_dense_layers() {
+    for_each_step(program_.main.steps, [&](const Step& step) {
+      const Attribute* permutation = step.node->find("perm");
+      if (step.is_plain("Transpose") &&
+          (permutation == nullptr || permutation->integer_list == Integers{1, 0}))
+        transposes_[step.outputs[0]] = step.inputs[0];
+    });
+    const Pattern x = any_value("x"), matrix = static_value("matrix"), bias = initializer("bias");
+    const Pattern product = Pattern("MatMul", {x, matrix}) | Pattern("Gemm", {x, matrix});
+    rewrite(program_, Pattern("Gemm", {x, matrix, bias}) | (product + bias) | product,
+            [&](const Match& match) { return dense(match); });
+    remove_unused_steps(program_.main);
+  }
+
+  /// Those that no layer has taken.
+  void add_other_weights() {
+    for_each_step(program_.main.steps, [&](const Step& step) {
+      if ((step.is_plain("Conv") || step.is_plain("ConvTranspose")) && slots_[step.inputs[1]].is_weight())
+        filters_.insert(step.inputs[1]);
+    });
+    const auto add_all = [&](const std::vector<int>& used) {
+      for (const int slot : used) add_weight(slot);
+    };
+    for_each_step(program_.main.steps, [&](const Step& step) {
+      add_all(step.inputs);
+      for (const Step& part : step.parts) add_all(part.inputs);
+      for (const auto& [attribute, body] : step.bodies) add_all(body.outputs);
+    });
+    add_all(program_.main.outputs);
+  }
+
+ private:
+  bool is_weight(int slot, int rank) const {
+    return slot >= 0 && slots_[slot].is_weight() && slots_[slot].stored->shape.rank() == rank;
+  }
+
+  std::optional<Replacement> batch_norm(const Match& match) {
+    const Step& step = *match.steps[0];
+    const Call settings{*step.node, program_.file.opset, {}, {}};
+    const double momentum = settings.real("momentum", 0.9), epsilon = settings.real("epsilon", 1e-5);
+    const int mean = match["running_mean"], weight = match["weight"], bias = match["bias"];
+    const auto fits = [&](int slot) {
+      return is_weight(slot, 1) && slots_[slot].stored->shape == slots_[mean].stored->shape;
+    };
+    if (!fits(mean) || !fits(match["running_var"]) || !(epsilon > 0 && momentum >= 0 && momentum <= 1))
+      return std::nullopt;
+    // A layer that has no weight or bias of its own is exported with constants, which are applied after it.
+    const auto is_own = [&](int slot) { return fits(slot) && slots_[slot].role == Slot::Role::parameter; };
+    const bool is_affine = is_own(weight) && is_own(bias);
+    const nn::BatchNormOptions options{momentum, epsilon, is_affine, is_affine,
+                                       slots_[is_affine ? weight : mean].stored->dtype()};
+    const auto [known, is_new] =
+        norms_.try_emplace({{step.inputs.begin() + 1, step.inputs.end()}, epsilon}, options);
+    if (is_new) add_layer(known->second, *step.node, match, {});
+    const auto run = [layer = known->second](const Call& call) -> Values {
+      const Order order = channels_last_order(call.inputs[0].rank());
+      const Tensor y = layer(call[0].in_order(order));
+      return {{call.has(1) ? (y * call.plain(1) + call.plain(2)).to(y.dtype()) : y, order}};
+    };
+    return Replacement{is_affine ? std::vector{match["x"]} : std::vector{match["x"], weight, bias}, run,
+                       false};
+  }
+
+  std::optional<Replacement> dense(const Match& given) {
+    const Step& product = *given.steps[0];
+    const Call settings{*product.node, program_.file.opset, {}, {}};
+    const bool is_transposed = transposes_.contains(given["matrix"]);
+    const int weight = is_transposed ? transposes_[given["matrix"]] : given["matrix"], bias = given["bias"];
+    if (!is_weight(weight, 2) || slots_[weight].role != Slot::Role::parameter ||
+        given["x"] == given["matrix"] || given["x"] == bias || settings.flag("transA") ||
+        settings.real("alpha", 1) != 1 || settings.real("beta", 1) != 1 ||
+        (product.input(2) >= 0 && (given.steps.size() > 1 || product.input(2) != bias)))
+      return std::nullopt;
+    const Order order = settings.flag("transB") != is_transposed ? Order{0, 1} : Order{1, 0};
+    const StoredTensor& stored = *slots_[weight].stored;
+    const std::int64_t units = stored.shape[order[0]];
+
+    auto known = denses_.find({weight, bias, order[0]});
+    if (known == denses_.end()) {
+      const std::optional<nn::Parameter> tied = slots_[weight].parameter;
+      if (tied && slots_[weight].order != order) return std::nullopt;
+      if (bias >= 0 && (!is_weight(bias, 1) || slots_[bias].role != Slot::Role::parameter ||
+                        slots_[bias].parameter || slots_[bias].stored->shape[0] != units))
+        return std::nullopt;
+      const nn::Dense layer(units, {.use_bias = bias >= 0, .dtype = stored.dtype(), .tied_weight = tied});
+      Match match = given;
+      match.values.emplace_back("weight", tied ? -1 : weight);
+      add_layer(layer, *product.node, match, order);
+      known = denses_.emplace(std::tuple(weight, bias, order[0]), layer).first;
+    }
+    return Replacement{{given["x"]},
+                       [layer = known->second](const Call& call) -> Values {
+                         const Order axes = call.inputs[0].order_ending_in(-1);
+                         return {{layer(call[0].in_order(axes)), axes}};
+                       },
+                       false};
+  }
+
+  /// `match` has a slot for each parameter of the layer, under its name. A matrix has its axes in `order`.
+  void add_layer(const nn::Module& layer, const Node& node, const Match& match, const Order& order) {
+    nn::ModuleState& state = nn::ModuleState::of(layer);
+    std::string path = scope_of(node);
+    for (const std::string own : {"bias", "weight"}) {
+      const std::string name =
+          is_weight(match[own], 1) || is_weight(match[own], 2) ? slots_[match[own]].name : "";
+      if (name.ends_with('.' + own)) path = name.substr(0, name.size() - own.size() - 1);
+    }
+    const auto order_of = [&](const Slot& slot) { return slot.stored->shape.rank() == 2 ? order : Order{0}; };
+    for (const auto& [name, parameter] : state.parameters) {
+      if (match[name] < 0 || !named_.insert(match[name]).second) continue;
+      Slot& slot = slots_[match[name]];
+      if (slot.name == slot.stored->name &&
+          slot.name != text("{}.{}", path, name)) {  // A person chose it, so it stays the first name.
+        const auto [parent, last] = tree_.place_for(slot.name);
+        parent->add(last, parameter);
+      }
+      // Any other reader of a statistic gets a copy, since only an exporter's merging can have made it one.
+      if (name.starts_with("running")) continue;
+      slot.parameter = parameter;
+      slot.order = order_of(slot);
+      slot.layer = &state;
+    }
+    tree_.add_layer(path, layer);
+    for (const auto& [name, parameter] : state.parameters) {
+      if (match[name] >= 0) read_value(parameter, *slots_[match[name]].stored, order_of(slots_[match[name]]));
+    }
+  }
+
+  void add_weight(int index) {
+    if (index < 0 || !slots_[index].is_weight() || slots_[index].parameter) return;
+    Slot& slot = slots_[index];
+    const int rank = slot.stored->shape.rank();
+    const bool is_filter = filters_.contains(index) && rank > 2;
+    slot.order = is_filter ? channels_last_order(rank) : plain_order(rank);
+    const nn::ParameterOptions options{
+        slot.stored->dtype(), {}, in_order(slot.stored->shape, slot.order), is_filter};
+    const auto [parent, last] = tree_.place_for(slot.name);
+    slot.parameter = slot.role == Slot::Role::buffer ? parent->add_buffer(last, from_file(), options)
+                                                     : parent->add_parameter(last, from_file(), options);
+    slot.layer = &nn::ModuleState::of(*parent);
+    read_value(*slot.parameter, *slot.stored, slot.order);
+  }
+
+  Program& program_;
+  std::vector<Slot>& slots_;
+  Tree tree_;
+  // A layer that the source model calls twice is one layer here too.
+  std::map<std::pair<std::vector<int>, double>, nn::BatchNorm> norms_;
+  std::map<std::tuple<int, int, int>, nn::Dense> denses_;
+  std::unordered_map<int, int> transposes_;
+  std::set<int> filters_, named_;
+};
+
+}  // namespace
+
+void add_weights(Program& program, const nn::Module& model) {
+  WeightBuilder builder(program, model);
+  builder.add_batch_norms();
+  builder.add_dense_layers();
+  builder.add_other_weights();
+}
+
+}  // namespace tare::onnx

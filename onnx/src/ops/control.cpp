@@ -1,0 +1,54 @@
+// If and Loop. A condition that follows from shapes is folded, so the step is still traced, with its loops
+// unrolled.
+#include <tare/ops/assemble.h>
+
+#include "base/fail.h"
+#include "ops/functions.h"
+
+namespace tare::onnx {
+namespace {
+
+Value known_number(Scalar number, DType dtype) {
+  const OnHost on_host;
+  Value value = full({}, number, {dtype});
+  value.kind = Value::Kind::folded;
+  return value;
+}
+
+}  // namespace
+
+Values run_if(const Call& call) {
+  return call.run_body(call.number(0).as<bool>() ? "then_branch" : "else_branch", {});
+}
+
+Values run_loop(const Call& call) {
+  if (call.inputs.size() < 2 || (!call.has(0) && !call.has(1)))
+    fail<ValueError>("Loop: it has neither a count nor a condition");
+  const std::int64_t most = call.has(0) ? call.number(0).as<std::int64_t>() : INT64_MAX;
+  // The body takes the number of the round, the condition and the carried values. It gives the last two, and
+  // then the values that are collected.
+  Call round = call;
+  if (!call.has(1)) round.inputs[1] = known_number(true, boolean);
+  const std::size_t carried = call.inputs.size() - 2;
+  std::vector<Tensors> collected(std::max(call.node.outputs.size(), carried) - carried);
+  const std::vector<ValueInfo>& declared = call.node.find("body")->body->outputs;
+  if (declared.size() < 1 + carried + collected.size())
+    fail<ValueError>("Loop: its body has too few outputs");
+  for (std::int64_t i = 0; i < most && (!call.has(1) || round.number(1).as<bool>()); ++i) {
+    round.inputs[0] = known_number(i, int64);
+    const Values results = call.run_body("body", round.inputs);
+    std::copy_n(results.begin(), 1 + carried, round.inputs.begin() + 1);
+    for (std::size_t k = 0; k < collected.size(); ++k)
+      collected[k].push_back(on_device(results[1 + carried + k], call.device).plain());
+  }
+  Values outputs(round.inputs.begin() + 2, round.inputs.end());
+  for (std::size_t k = 0; k < collected.size(); ++k) {
+    const std::int64_t code = declared[1 + carried + k].code;
+    outputs.emplace_back(collected[k].empty()
+                             ? empty({0}, {dtype_of_code(code).value_or(float32), call.device})
+                             : stack(collected[k]));
+  }
+  return outputs;
+}
+
+}  // namespace tare::onnx
