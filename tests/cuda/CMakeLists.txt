@@ -10,7 +10,7 @@ endfunction()
 foreach(suite core compile data nn pytorch threads)
   simulated(${suite} ${suite}_tests)
 endforeach()
-foreach(suite memory distributed models ranks runs scenarios)
+foreach(suite memory distributed models onnx ranks runs scenarios)
   simulated(${suite} ${suite}_tests ENV TARE_SIMULATED_DEVICES=8)
 endforeach()
 

@@ -91,6 +91,13 @@ TEST(WholeBatch, ARangeOverTheSamplesCountsThoseOfTheBatch) {
     const Tensor positions = arange(x.shape()[0]) * 16 + argmax(flatten(x, 1), 1);
     return x * reshape(take(flatten(x), positions), {-1, 1, 1});
   });
+  expect_exact_when_split([](const Tensor& x) {
+    return x * reshape(take(flatten(x), arange(x.shape()[0]) * 16 + 3), {-1, 1, 1});
+  });
+  const Middle from_a_fixed_place = [](const Tensor& x) {
+    return x * take(flatten(x), full({}, 3, {int64}));
+  };
+  EXPECT_ERROR(weights_with(from_a_fixed_place, 2), ValueError, "would mix the samples");
   const Middle from_the_first = [](const Tensor& x) {
     return x * reshape(take(flatten(x), argmax(flatten(x, 1), 1)), {-1, 1, 1});
   };

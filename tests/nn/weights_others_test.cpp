@@ -75,7 +75,7 @@ TEST_F(OtherWeights, KerasAndOnnxFilesAreNamedWithTheWayIn) {
   };
   EXPECT_ERROR(load("m.keras", "PK\3\4"), FileError, "a Keras model", "model.weights");
   EXPECT_ERROR(load("m.weights.h5", "\x89HDF\r\n\x1A\n"), FileError, "HDF5", "model.weights");
-  EXPECT_ERROR(load("model", "\x08\x07\x12\x07pytorch"), FileError, "an ONNX model", "graph.initializer");
+  EXPECT_ERROR(load("model", "\x08\x07\x12\x07pytorch"), FileError, "an ONNX model", "onnx::load");
 }
 
 TEST_F(OtherWeights, NormsFromPyTorchNeedTheirEpsilonStated) {

@@ -4,6 +4,7 @@
 #include "onnx/zoo.h"
 #include "support/expect.h"
 #include "support/files.h"
+#include "support/replicas.h"
 
 namespace tare::test {
 namespace {
@@ -53,6 +54,24 @@ TEST_P(OnnxRoundTrip, GivesTheSameAtOtherSizes) {
 
 INSTANTIATE_TEST_SUITE_P(Zoo, OnnxRoundTrip, testing::Range<std::size_t>(0, zoo().size()),
                          [](const auto& info) { return zoo()[info.param].name; });
+
+TEST(OnnxExport, AModelOfPaddedSequencesTrainsOnAfterAnImportAsItWouldHave) {
+  const Folder folder;
+  const Tensor ids = with_lengths(random_integers({5, 9}, 0, 20), some_lengths(5, 9)).to(Device::cpu());
+  const data::Batch batch{ids, with_lengths(random_integers({5, 9}, 0, 3), ids.lengths()).to(Device::cpu())};
+  const auto trained = [&](const nn::Layer& model, int replicas) {
+    const nn::Trainer trainer(model, nn::SGD({.learning_rate = 0.5}), nn::cross_entropy,
+                              {.strategy = mirrored(replicas), .precision = PrecisionPolicy::full});
+    for (int step = 0; step < 2; ++step) trainer.train_on_batch(batch);
+    return trainer.predict(ids);
+  };
+  const nn::Sequential own{nn::Embedding(20, 6),
+                           nn::LSTM(4, {.bidirectional = true, .return_sequences = true}), nn::Dense(3)};
+  onnx::save(own, ids, folder.path() + "/model.onnx");
+  const Fields expected = trained(own, 1);
+  for (const int replicas : replica_counts({1, 2}))
+    expect_same_outputs(trained(onnx::load(folder.path() + "/model.onnx"), replicas), expected);
+}
 
 TEST(OnnxExport, WritesTheLayersUnderTheirNamesWithoutTransposesBetweenThem) {
   const Folder folder;

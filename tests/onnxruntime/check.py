@@ -49,7 +49,7 @@ def check_import(name, folder):
 
 
 def check_gradients(folder):
-    """In float64, where no ReLU is near enough to 0 for the two sides to round it differently."""
+    """The gradients of one step, under PyTorch's names, and the moving statistics after it."""
     passes = True
     for name, options in {
         "resnet18 gradients": {"optimize": False},

@@ -24,7 +24,9 @@ def as_if_trained(model):
     """A new model has biases of 0 and variances of 1, which hide mistakes."""
     with torch.no_grad():
         for name, tensor in model.state_dict().items():
-            if tensor.is_floating_point() and tensor.ndim == 1 and "freq" not in name:
+            if name.endswith("running_var"):
+                tensor *= 1 + 0.2 * torch.rand_like(tensor)
+            elif tensor.is_floating_point() and tensor.ndim == 1 and "freq" not in name:
                 tensor += 0.2 * torch.rand_like(tensor) - 0.1
     return model.eval()
 
@@ -176,7 +178,7 @@ SOURCES = {
     **{f"{name}-legacy": variant(write, dynamo=False) for name, write in TORCH.items()},
     **{f"{name}-plain": variant(TORCH[name], optimize=False) for name in ("resnet18", "up_and_down", "tagger", "bert")},
     **{f"{name}-11": variant(TORCH[name], dynamo=False, opset_version=11) for name in ("convnext", "up_and_down")},
-    **{f"{name}-23": variant(TORCH[name], opset_version=23) for name in ("llama", "up_and_down", "attending")},
+    **{f"{name}-23": variant(TORCH[name], opset_version=23) for name in ("bert", "convnext", "up_and_down")},
     "minilm": minilm,
     "keras_lstm": from_keras(
         normal(3, 20, 4),

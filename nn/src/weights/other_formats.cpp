@@ -41,8 +41,8 @@ void refuse_other_formats(const std::string& path, std::string_view start) {
   // A protobuf message has no signature. ONNX's starts with its version, and then its producer or its graph.
   if (name.ends_with(".onnx") || (start.size() > 2 && start[0] == '\x08' && start[1] > 0 && start[1] < 32 &&
                                   (start[2] == '\x12' || start[2] == '\x3A'))) {
-    refuse("an ONNX model",
-           from_arrays("{t.name: onnx.numpy_helper.to_array(t) for t in onnx.load(path).graph.initializer}"));
+    fail<FileError>("{}: this is an ONNX model, expected safetensors; onnx::load reads it, with its graph",
+                    path);
   }
 }
 

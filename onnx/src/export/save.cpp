@@ -113,7 +113,13 @@ class Exporter {
     }
     std::vector<Symbol> symbols{batch};
     if (batch.places.empty()) symbols.clear();
-    Graph graph = translated(symbols);
+    Graph graph;
+    try {
+      graph = translated(symbols);
+    } catch (const DependsOnSize& refusal) {
+      if (!refusal.is_refused_by_model) throw;
+      graph = translated(symbols = {});  // As for an imported graph with one batch size.
+    }
     const auto takes = [&](Symbol more) {
       more.name =
           example_.size() == 1 ? "length" : name_of(example_[more.places[0].first], "input") + "_length";
@@ -206,8 +212,7 @@ class Exporter {
       } catch (const RecordingError&) {
         throw;
       } catch (const Error& error) {
-        if (symbols.size() <= 1 && all.empty())
-          trace({}, {});  // An example that the model does not take at all.
+        if (symbols.empty()) throw;  // These are the example's own sizes.
         failure = error.what();
         return false;
       }
@@ -219,7 +224,7 @@ class Exporter {
       }
       return true;
     };
-    if (!try_sizes(usual)) throw DependsOnSize{failure};
+    if (!try_sizes(usual)) throw DependsOnSize{failure, true};
     for (std::size_t i = 0; i < symbols.size(); ++i) {
       const std::int64_t n = usual[i];
       for (const std::int64_t size : std::set<std::int64_t>{2, 3, n - 2, n - 1, n + 1, n + 2, n + 3, 2 * n,
@@ -228,7 +233,7 @@ class Exporter {
         if ((sizes[i] = size) >= 2 && size != n && try_sizes(sizes)) symbols[i].others.push_back(size);
       }
       if (symbols[i].others.size() < 2)
-        throw DependsOnSize{text("it takes no other {}: {}", symbols[i].name, failure)};
+        throw DependsOnSize{text("it takes no other {}: {}", symbols[i].name, failure), true};
     }
     for (std::size_t round = 0; round < 3 && symbols.size() > 1; ++round) {
       std::vector<std::int64_t> sizes;

@@ -16,6 +16,7 @@ inline bool is_fixed(const auto& number) {
 /// The model does something that holds only for some sizes of its inputs.
 struct DependsOnSize {
   std::string what;
+  bool is_refused_by_model = false;  ///< It throws for other sizes.
 };
 
 class Formulas {

@@ -60,6 +60,12 @@ enum : std::uint32_t { key = 1, value = 2 };
 }
 // NOLINTEND(performance-enum-size)
 
+// The keys of PyTorch's notes.
+inline constexpr std::string_view torch_signature = "pkg.torch.export.ExportedProgram.graph_signature";
+inline constexpr std::string_view torch_scopes = "pkg.torch.onnx.name_scopes";
+inline constexpr std::string_view torch_call = "pkg.torch.onnx.fx_node";
+inline constexpr std::string_view folded_from = "pkg.onnxscript.optimizer.folded_from";
+
 /// The doc_string by which Tare marks an initializer that is not to be trained.
 inline constexpr std::string_view buffer_note = "buffer";
 

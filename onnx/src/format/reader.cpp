@@ -136,8 +136,7 @@ class Reader {
         case field::graph::value_info: value(inner(message), graph); break;
         case field::graph::sparse: fail<FileError>("{}: Tare does not read sparse initializers", path_);
         case field::graph::metadata:
-          keep_entry(entry(inner(message)), "pkg.torch.export.ExportedProgram.graph_signature",
-                     graph.torch_signature);
+          keep_entry(entry(inner(message)), field::torch_signature, graph.torch_signature);
           break;
         default: message.skip();
       }
@@ -155,8 +154,8 @@ class Reader {
         case field::node::attribute: attribute(inner(message), append(node.attributes), depth); break;
         case field::node::metadata: {
           const auto pair = entry(inner(message));
-          keep_entry(pair, "pkg.torch.onnx.name_scopes", node.torch_scopes);
-          keep_entry(pair, "pkg.torch.onnx.fx_node", node.torch_call);
+          keep_entry(pair, field::torch_scopes, node.torch_scopes);
+          keep_entry(pair, field::torch_call, node.torch_call);
           break;
         }
         default: message.skip();
@@ -218,7 +217,7 @@ class Reader {
       switch (message.tag()) {
         case field::value::name: info.name = word(message); break;
         case field::value::metadata:
-          keep_entry(entry(inner(message)), "pkg.onnxscript.optimizer.folded_from", folded_from);
+          keep_entry(entry(inner(message)), field::folded_from, folded_from);
           break;
         case field::value::type:
           for (Message type = inner(message); type.next(field::type::tensor);) tensor_type(inner(type), info);
@@ -380,7 +379,7 @@ void refuse_other_files(const std::string& path, std::string_view start) {
         "or torch.onnx.export",
         path);
   }
-  if (start.size() > 9 && start.substr(4, 6) == std::string_view("\0\0\0\0{\"", 6))
+  if (start.size() > 9 && start.substr(4, 5) == std::string_view("\0\0\0\0{", 5))
     fail<FileError>("{}: this is a safetensors file, which has weights but no graph; read it with nn::load",
                     path);
 }

@@ -49,6 +49,13 @@ std::string tensor_head(const StoredTensor& tensor) {
   return bytes;
 }
 
+void add_entry(Writer& message, std::uint32_t tag, std::string_view key, const std::string& value) {
+  if (value.empty()) return;
+  Writer entry(message, tag);
+  entry.add_string(field::entry::key, key.data(), key.size());
+  entry.add_string(field::entry::value, value);
+}
+
 void add_graph(Writer& message, const Graph& graph);
 
 void add_attribute(Writer message, const Attribute& attribute) {
@@ -97,11 +104,19 @@ void add_graph(Writer& message, const Graph& graph) {
     for (const std::string& name : node.outputs) own.add_string(field::node::output, name);
     own.add_string(field::node::name, node.name);
     own.add_string(field::node::type, node.type);
+    add_entry(own, field::node::metadata, field::torch_scopes, node.torch_scopes);
+    add_entry(own, field::node::metadata, field::torch_call, node.torch_call);
     if (!node.domain.empty()) own.add_string(field::node::domain, node.domain);
     for (const Attribute& attribute : node.attributes)
       add_attribute({own, field::node::attribute}, attribute);
   }
   message.add_string(field::graph::name, graph.name);
+  add_entry(message, field::graph::metadata, field::torch_signature, graph.torch_signature);
+  for (const auto& [name, sources] : graph.folded_from) {
+    Writer value(message, field::graph::value_info);
+    value.add_string(field::value::name, name);
+    add_entry(value, field::value::metadata, field::folded_from, sources);
+  }
   for (const ValueInfo& value : graph.inputs) add_value({message, field::graph::input}, value);
   for (const ValueInfo& value : graph.outputs) add_value({message, field::graph::output}, value);
 }
@@ -109,13 +124,9 @@ void add_graph(Writer& message, const Graph& graph) {
 std::string external_place(const std::string& location, std::uint64_t offset, std::uint64_t length) {
   std::string bytes;
   Writer message(bytes);
-  for (const auto& [key, value] : {std::pair("location", location),
-                                   {"offset", std::to_string(offset)},
-                                   {"length", std::to_string(length)}}) {
-    Writer entry(message, field::tensor::external);
-    entry.add_string(field::entry::key, key);
-    entry.add_string(field::entry::value, value);
-  }
+  add_entry(message, field::tensor::external, "location", location);
+  add_entry(message, field::tensor::external, "offset", std::to_string(offset));
+  add_entry(message, field::tensor::external, "length", std::to_string(length));
   message.add_int64(field::tensor::location, 1);
   return bytes;
 }

@@ -55,6 +55,14 @@ class Findings {
       if (rule.ends_with(":g") && node.find(name) == nullptr)
         note(text("{} without its {}", op.type, name), node);
     }
+    // Where the scales give no whole size, ONNX's older reference and the runtimes place the corners
+    // differently. An exporter's constants mean what the runtimes do, but nothing tells what scales from
+    // outside mean.
+    const Attribute* places = node.find("coordinate_transformation_mode");
+    if (op.type == "Resize" && places != nullptr &&
+        std::ranges::count(places->word_list, "align_corners") > 0 && program_.file.opset < 19 &&
+        step.input(2) >= 0 && std::ranges::count(program_.main.inputs, step.input(2)) > 0)
+      note("align_corners with scales that are an input of the graph, before opset 19", node);
     for (const auto& [attribute, body] : step.bodies) {
       for (const int slot : body.outputs) check_initializer(slot);
     }

@@ -169,6 +169,7 @@ class Classifier {
       slot.name = sources[0];
     } else if (reader != nullptr && is_generated(slot.name)) {
       slot.name = text("{}.{}", scope_of(*reader), usual_name(*reader, input));
+      slot.is_named_by_source = false;
     }
   }
 

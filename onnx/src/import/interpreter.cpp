@@ -25,8 +25,8 @@ class Interpreter {
   }
 
  private:
-  /// Larger constants are left to the device, where a compiled step can fuse the work on them.
-  static constexpr std::int64_t most_folded = 4096;
+  /// What is larger than a shape is left to the device, where a step can fuse it and an export can follow it.
+  static constexpr std::int64_t most_folded = Shape::max_rank;
 
   Values read(const std::vector<int>& slots) const {
     Values values(slots.size());

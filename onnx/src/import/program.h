@@ -21,6 +21,8 @@ struct Slot {
   Role role = Role::computed;
   bool is_static = false;   ///< It does not depend on the elements of any input.
   bool is_setting = false;  ///< It is static, and an op needs its elements on the host.
+  bool is_named_by_source =
+      true;  ///< Its name is that in the source model, and not one made from its reader's.
   Value constant = {};
   std::optional<nn::Parameter> parameter = {};
   Order order = {};                  ///< In which the parameter has the axes of the initializer.

@@ -78,7 +78,7 @@ class Resolver {
          std::span(program_.values).last(std::min<std::size_t>(program_.values.size(), 8)))
       last += text("\n  {}", value);
     fail<ValueError>(
-        "onnx::load: {} has no value named '{}'; Model::values() and `tare inspect` list them all. The last "
+        "onnx::load: {} has no value named '{}'; Model::values() and Netron list them all. The last "
         "are:{}",
         program_.path, name, last);
   }

@@ -1,76 +1,21 @@
-// Makes a tree of modules from the dotted names of the weights. A product with a matrix becomes a real
+// Turns initializers into parameters and buffers. A product with a matrix becomes a real
 // nn::Dense, which LoRA and quantization know, and BatchNormalization an nn::BatchNorm, which knows training
 // and freezing.
 #include <tare/nn/layers.h>
 #include <tare/nn/normalization.h>
+#include <tare/ops/reduce.h>
+#include <tare/ops/view.h>
 
-#include <ranges>
 #include <set>
 
 #include "base/fail.h"
+#include "import/module_tree.h"
 #include "import/pattern.h"
 #include "model/state.h"
 #include "tensor/axes.h"
 
 namespace tare::onnx {
 namespace {
-
-/// A module that only holds others, or parameters.
-struct Weights : nn::Module {
-  Weights() = default;
-  explicit Weights(const nn::Module& same) : nn::Module(same) {}
-  using nn::Module::add;
-  using nn::Module::add_buffer;
-  using nn::Module::add_child;
-  using nn::Module::add_parameter;
-};
-
-class Tree {
- public:
-  explicit Tree(const nn::Module& root) { modules_.emplace("", Weights(root)); }
-
-  /// The module that is to hold `name`, and a last part for that which is still free.
-  std::pair<Weights*, std::string> place_for(std::string name) {
-    std::ranges::replace(name, '/', '.');
-    std::vector<std::string> parts;
-    for (const auto piece : std::views::split(std::string_view(name).substr(0, most_characters), '.')) {
-      if (piece.empty()) continue;
-      (parts.size() < most_parts ? parts.emplace_back() : parts.back() += '_')
-          .append(piece.begin(), piece.end());
-    }
-    if (parts.empty()) parts.emplace_back("weight");
-    std::string path;
-    for (std::string part : std::span(parts).first(parts.size() - 1)) {
-      while (taken_.contains(path + '.' + part) && !modules_.contains(path + '.' + part)) part += '_';
-      const auto [child, is_new] = modules_.try_emplace(path + '.' + part);
-      if (is_new) modules_.at(path).add_child(part, child->second);
-      taken_.insert(path = child->first);
-    }
-    std::string last = parts.back();
-    for (int& count = repeats_[path + '.' + last]; !taken_.insert(path + '.' + last).second;)
-      last = text("{}_{}", parts.back(), ++count);
-    parent_ = path;
-    return {&modules_.at(path), last};
-  }
-
-  void add_layer(const std::string& name, const nn::Module& layer) {
-    const auto [parent, last] = place_for(name);
-    parent->add_child(last, layer);
-    const std::string path = parent_ + '.' + last;
-    modules_.emplace(path, Weights(layer));
-    for (const char* own : {".lora_A", ".lora_B"}) taken_.insert(path + own);
-    for (const nn::NamedParameter& own : nn::ModuleState::of(layer).parameters)
-      taken_.insert(path + '.' + own.name);
-  }
-
- private:
-  static constexpr std::size_t most_parts = 16, most_characters = 512;
-
-  std::map<std::string, Weights> modules_;  // By their paths, each of which starts with a dot.
-  std::set<std::string> taken_;
-  std::map<std::string, int> repeats_;
-  std::string parent_;
-};
 
 Shape in_order(const Shape& shape, const Order& order) {
   Shape stored;
@@ -108,7 +53,15 @@ class WeightBuilder {
       if (step.is_plain("Transpose") &&
           (permutation == nullptr || permutation->integer_list == Integers{1, 0}))
         transposes_[step.outputs[0]] = step.inputs[0];
+      for (std::size_t i = 0; i < step.inputs.size() && !transposes_.contains(step.outputs[0]); ++i) {
+        const bool is_matrix = i == 1 && (step.is_plain("MatMul") || step.is_plain("Gemm"));
+        if (is_matrix || (step.op != nullptr && step.op->role(i) == 'o')) continue;
+        read_otherwise_.try_emplace(
+            transposes_.contains(step.inputs[i]) ? transposes_[step.inputs[i]] : step.inputs[i],
+            step.outputs[0]);
+      }
     });
+    if (program_.file.producer == "pytorch") find_transposed_tables();
     const Pattern x = any_value("x"), matrix = static_value("matrix"), bias = initializer("bias");
     const Pattern product = Pattern("MatMul", {x, matrix}) | Pattern("Gemm", {x, matrix});
     rewrite(program_, Pattern("Gemm", {x, matrix, bias}) | (product + bias) | product,
@@ -126,11 +79,13 @@ class WeightBuilder {
       for (const int slot : used) add_weight(slot);
     };
     for_each_step(program_.main.steps, [&](const Step& step) {
+      position_ = std::ranges::max(step.outputs);
       add_all(step.inputs);
       for (const Step& part : step.parts) add_all(part.inputs);
       for (const auto& [attribute, body] : step.bodies) add_all(body.outputs);
     });
     add_all(program_.main.outputs);
+    tree_.sort();
   }
 
  private:
@@ -138,8 +93,26 @@ class WeightBuilder {
     return slot >= 0 && slots_[slot].is_weight() && slots_[slot].stored->shape.rank() == rank;
   }
 
+  /// Where an output layer is tied to an embedding, PyTorch's exporters store a transposed copy of the table.
+  void find_transposed_tables() {
+    std::map<Integers, int> tables;  // The first of each shape, with its axes swapped.
+    for (const Step& step : program_.main.steps) {
+      const int weight = step.input(step.is_plain("Gather") ? 0 : 1);
+      if ((!step.is_plain("Gather") && !step.is_plain("MatMul")) || !is_weight(weight, 2)) continue;
+      const StoredTensor& own = *slots_[weight].stored;
+      if (step.is_plain("Gather")) tables.try_emplace({own.shape[1], own.shape[0], own.code}, weight);
+      const auto table =
+          step.is_plain("MatMul") ? tables.find({own.shape[0], own.shape[1], own.code}) : tables.end();
+      if (table == tables.end() || table->second == weight || !compared_.insert(weight).second) continue;
+      const OnHost on_host;
+      if (all(transpose(own.read()) == slots_[table->second].stored->read()).item<bool>())
+        transposes_[weight] = table->second;
+    }
+  }
+
   std::optional<Replacement> batch_norm(const Match& match) {
     const Step& step = *match.steps[0];
+    position_ = step.outputs[0];
     const Call settings{*step.node, program_.file.opset, {}, {}};
     const double momentum = settings.real("momentum", 0.9), epsilon = settings.real("epsilon", 1e-5);
     const int mean = match["running_mean"], weight = match["weight"], bias = match["bias"];
@@ -167,6 +140,7 @@ class WeightBuilder {
 
   std::optional<Replacement> dense(const Match& given) {
     const Step& product = *given.steps[0];
+    position_ = product.outputs[0];
     const Call settings{*product.node, program_.file.opset, {}, {}};
     const bool is_transposed = transposes_.contains(given["matrix"]);
     const int weight = is_transposed ? transposes_[given["matrix"]] : given["matrix"], bias = given["bias"];
@@ -181,6 +155,11 @@ class WeightBuilder {
 
     auto known = denses_.find({weight, bias, order[0]});
     if (known == denses_.end()) {
+      // A matrix that is also an embedding, say, belongs to that, and LoRA leaves the tied layer alone.
+      if (read_otherwise_.contains(weight)) {
+        const Scoped earlier(position_, std::min(position_, read_otherwise_[weight]));
+        add_weight(weight, order);
+      }
       const std::optional<nn::Parameter> tied = slots_[weight].parameter;
       if (tied && slots_[weight].order != order) return std::nullopt;
       if (bias >= 0 && (!is_weight(bias, 1) || slots_[bias].role != Slot::Role::parameter ||
@@ -204,18 +183,20 @@ class WeightBuilder {
   void add_layer(const nn::Module& layer, const Node& node, const Match& match, const Order& order) {
     nn::ModuleState& state = nn::ModuleState::of(layer);
     std::string path = scope_of(node);
-    for (const std::string own : {"bias", "weight"}) {
+    for (const std::string own : {"weight", "bias"}) {
       const std::string name =
           is_weight(match[own], 1) || is_weight(match[own], 2) ? slots_[match[own]].name : "";
-      if (name.ends_with('.' + own)) path = name.substr(0, name.size() - own.size() - 1);
+      if (!name.ends_with('.' + own)) continue;
+      path = name.substr(0, name.size() - own.size() - 1);
+      if (slots_[match[own]].is_named_by_source) break;
     }
     const auto order_of = [&](const Slot& slot) { return slot.stored->shape.rank() == 2 ? order : Order{0}; };
     for (const auto& [name, parameter] : state.parameters) {
       if (match[name] < 0 || !named_.insert(match[name]).second) continue;
       Slot& slot = slots_[match[name]];
-      if (slot.name == slot.stored->name &&
+      if (slot.is_named_by_source &&
           slot.name != text("{}.{}", path, name)) {  // A person chose it, so it stays the first name.
-        const auto [parent, last] = tree_.place_for(slot.name);
+        const auto [parent, last] = tree_.place_for(slot.name, position_);
         parent->add(last, parameter);
       }
       // Any other reader of a statistic gets a copy, since only an exporter's merging can have made it one.
@@ -224,21 +205,21 @@ class WeightBuilder {
       slot.order = order_of(slot);
       slot.layer = &state;
     }
-    tree_.add_layer(path, layer);
+    tree_.add_layer(path, layer, position_);
     for (const auto& [name, parameter] : state.parameters) {
       if (match[name] >= 0) read_value(parameter, *slots_[match[name]].stored, order_of(slots_[match[name]]));
     }
   }
 
-  void add_weight(int index) {
+  void add_weight(int index, const Order& order = {}) {
     if (index < 0 || !slots_[index].is_weight() || slots_[index].parameter) return;
     Slot& slot = slots_[index];
     const int rank = slot.stored->shape.rank();
     const bool is_filter = filters_.contains(index) && rank > 2;
-    slot.order = is_filter ? channels_last_order(rank) : plain_order(rank);
+    slot.order = !order.empty() ? order : is_filter ? channels_last_order(rank) : plain_order(rank);
     const nn::ParameterOptions options{
         slot.stored->dtype(), {}, in_order(slot.stored->shape, slot.order), is_filter};
-    const auto [parent, last] = tree_.place_for(slot.name);
+    const auto [parent, last] = tree_.place_for(slot.name, position_);
     slot.parameter = slot.role == Slot::Role::buffer ? parent->add_buffer(last, from_file(), options)
                                                      : parent->add_parameter(last, from_file(), options);
     slot.layer = &nn::ModuleState::of(*parent);
@@ -247,12 +228,14 @@ class WeightBuilder {
 
   Program& program_;
   std::vector<Slot>& slots_;
-  Tree tree_;
+  ModuleTree tree_;
+  int position_ = 0;  // Of the step at hand. Slots are numbered in the order of the graph.
   // A layer that the source model calls twice is one layer here too.
   std::map<std::pair<std::vector<int>, double>, nn::BatchNorm> norms_;
   std::map<std::tuple<int, int, int>, nn::Dense> denses_;
   std::unordered_map<int, int> transposes_;
-  std::set<int> filters_, named_;
+  std::set<int> filters_, named_, compared_;
+  std::unordered_map<int, int> read_otherwise_;  // With the position of the first reader that is no product.
 };
 
 }  // namespace

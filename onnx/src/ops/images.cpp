@@ -88,7 +88,7 @@ double source_of(std::string_view places, const Stretch& s, float i) {
   if (places == "asymmetric") return i / scale;
   if (places == "tf_half_pixel_for_nn") return (i + 0.5F) / scale;
   if (s.to == 1 && (places == "align_corners" || places == "pytorch_half_pixel")) return 0;
-  if (places == "align_corners") return i * (from - 1) / static_cast<float>(s.scale * from - 1);
+  if (places == "align_corners") return i * (from - 1) / (to - 1);
   const float shift = places == "half_pixel_symmetric" ? (from - to / scale) / 2 : 0;
   return shift + (i + 0.5F) / scale - 0.5F;
 }

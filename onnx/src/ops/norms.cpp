@@ -86,7 +86,7 @@ Values run_group_norm(const Call& call) {
 }
 
 Values run_lrn(const Call& call) {
-  const Tensor x = with_channels_last(call);
+  const Tensor x = with_channels_last(call).to(compute_type(call.inputs[0].dtype()));
   const std::int64_t size = call.integer("size"), channels = x.shape()[-1];
   if (size < 1 || size > 1 << 10) fail<ValueError>("LRN: got a size of {}, expected 1 to 1024", size);
   std::vector<Margin> margins(x.rank());
@@ -95,7 +95,8 @@ Values run_lrn(const Call& call) {
   Tensor total = slice(squares, -1, {0, channels});
   for (std::int64_t i = 1; i < size; ++i) total = total + slice(squares, -1, {i, i + channels});
   const Tensor energy = call.real("bias", 1) + call.real("alpha", 1e-4) / static_cast<double>(size) * total;
-  return {{x * pow(energy, -call.real("beta", 0.75)), channels_last_order(x.rank())}};
+  return {{(x * pow(energy, -call.real("beta", 0.75))).to(call.inputs[0].dtype()),
+           channels_last_order(x.rank())}};
 }
 
 Values run_mean_variance_norm(const Call& call) {

@@ -183,6 +183,7 @@ Values run_slice(const Call& call) {
     const std::int64_t extent = x.stored().shape()[axis];
     // An end beyond every sequence is none, which a padded batch can follow.
     const bool is_open = steps[i] > 0 ? ends[i] >= extent : ends[i] < -extent;
+    if (is_open && starts[i] == 0 && steps[i] == 1) continue;  // As Keras writes for the batch.
     const Slice range{std::max(near(starts[i]), -extent),
                       is_open ? std::nullopt : std::optional(near(ends[i])), near(steps[i])};
     x = x.with(slice(x.stored(), axis, range));
@@ -198,20 +199,23 @@ Values run_pad(const Call& call) {
     fail<ShapeError>("Pad: got {} pads for {} axes, expected two for each", pads.size(), axes.size());
   const std::string mode = call.word("mode", "constant");
   Tensor y = x.stored();
-  std::vector<Margin> margins(x.rank());
+  const bool has_value = call.has(2) && call.inputs[2].stored().elements() > 0;
+  std::vector<Margin> margins(x.rank()), crops(x.rank());
   for (std::size_t i = 0; i < axes.size(); ++i) {
-    const int axis = x.stored_axis(axes[i]);
-    const std::int64_t before = std::clamp(pads[i], -far, far),
-                       after = std::clamp(pads[i + axes.size()], -far, far);
-    if (before < 0) y = slice(y, axis, {.start = -before});
-    if (after < 0) y = slice(y, axis, {.stop = after});
-    margins[axis] = {std::max<std::int64_t>(before, 0), std::max<std::int64_t>(after, 0)};
-    if (mode != "constant" && (before > 0 || after > 0))
+    const std::int64_t before = pads[i], after = pads[i + axes.size()];
+    margins[x.stored_axis(axes[i])] = {std::clamp<std::int64_t>(before, 0, far),
+                                       std::clamp<std::int64_t>(after, 0, far)};
+    crops[x.stored_axis(axes[i])] = {-std::clamp<std::int64_t>(before, -far, 0),
+                                     -std::clamp<std::int64_t>(after, -far, 0)};
+  }
+  if (mode == "constant") y = pad(y, margins, has_value ? call.number(2) : call.real("value", 0));
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (crops[axis].before > 0) y = slice(y, axis, {.start = crops[axis].before});
+    if (crops[axis].after > 0) y = slice(y, axis, {.stop = -crops[axis].after});
+    if (mode != "constant" && margins[axis].before + margins[axis].after > 0)
       y = take(y, padded_positions(mode, y.shape()[axis], margins[axis], call.device), axis);
   }
-  const bool has_value = call.has(2) && call.inputs[2].stored().elements() > 0;
-  return {
-      x.with(mode == "constant" ? pad(y, margins, has_value ? call.number(2) : call.real("value", 0)) : y)};
+  return {x.with(y)};
 }
 
 Values run_tile(const Call& call) {

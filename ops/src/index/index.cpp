@@ -77,12 +77,17 @@ Tensor from_used_end(std::string_view op, const Tensor& x, const Tensor& positio
   return positions;
 }
 
-/// Whether `axis` runs through the flattened samples of a split batch, and each sample has positions of its
-/// own.
+/// Whether `axis` runs through the flattened samples of a split batch, and each sample may have positions of
+/// its own. Those that come from an arange() show that only in the parts, so the whole batch leaves it to
+/// them.
 bool picks_within_samples(const Tensor& x, const Tensor& positions, int axis) {
   const AxisPlace& samples = labels_of(x).samples;
-  return is_split() && Split::active()->looks_across_shards() && samples.axis == axis && samples.inner > 1 &&
-         x.shape()[axis] == samples.extent * samples.inner && labels_of(positions).samples;
+  if (!is_split() || !Split::active()->looks_across_shards() || samples.axis != axis || samples.inner <= 1 ||
+      x.shape()[axis] != samples.extent * samples.inner)
+    return false;
+  if (labels_of(positions).samples) return true;
+  if (are_samples_labelled() && samples.extent > 0 && labels_of(x).shard.total > 1) refuse_mixing("take", x);
+  return Split::active()->whole_batch != nullptr && Split::active()->whole_batch->is_noting();
 }
 
 /// As in `take(flatten(logits), arange(batch) * classes + labels)`.
@@ -91,6 +96,7 @@ Tensor take_within_samples(const Tensor& x, const Tensor& positions, int axis) {
   const NotCompared not_compared;
   AxisLabels labels = labels_of(x);
   const AxisPlace samples = std::exchange(labels.samples, {});
+  if (!labels_of(positions).samples) return take(relabelled(x, labels), positions, axis);
   const Tensor own =
       positions - (whole != nullptr ? whole->offset_of(Split::active()->shard()) * samples.inner : 0);
   const Tensor rows =
