@@ -1,5 +1,5 @@
-"""Times ONNX models in Tare: training beside our own ResNet-18, and prediction beside ONNX Runtime. The two sides
-alternate, in fresh processes."""
+"""Times ONNX models in Tare: training beside our own ResNet-18, and prediction beside ONNX Runtime.
+The two sides alternate, in fresh processes."""
 
 import argparse
 import json
@@ -56,7 +56,10 @@ def main() -> None:
         else:
             rival_name = "our own" if job == "train" else "ONNX Runtime"
             spread = f"({min(ratios):.2f} to {max(ratios):.2f})"
-            print(f"{name:23} {ours:8.1f} ms, {rival_name} {theirs:8.1f} ms: {theirs / ours:.2f}x {spread}", flush=True)
+            print(
+                f"{name:23} {ours:8.1f} ms, {rival_name} {theirs:8.1f} ms: {theirs / ours:.2f}x {spread}",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

@@ -83,9 +83,13 @@ bool run_case(const Folder& folder, const fs::path& path) {
   return true;
 }
 
-int cases_passed_in(const std::string& kind) {
+fs::path folder_of_cases() {
   const char* other = std::getenv("TARE_ONNX_CASES");
-  const fs::path root = fs::path(other != nullptr ? other : "/usr/share/libonnx-testdata/data") / kind;
+  return other != nullptr ? other : "/usr/share/libonnx-testdata/data";
+}
+
+int cases_passed_in(const std::string& kind) {
+  const fs::path root = folder_of_cases() / kind;
   const Folder folder;
   int claimed = 0;
   for (const auto& entry : fs::directory_iterator(root)) {
@@ -100,9 +104,16 @@ int cases_passed_in(const std::string& kind) {
   return claimed;
 }
 
-TEST(OnnxStandard, NodeCasesPass) { EXPECT_GE(cases_passed_in("node"), 600); }
+class OnnxStandard : public testing::Test {
+  void SetUp() override {
+    if (!fs::exists(folder_of_cases()))
+      GTEST_SKIP() << "it needs Debian's libonnx-testdata, which ./run test installs";
+  }
+};
 
-TEST(OnnxStandard, ModelCasesPass) {
+TEST_F(OnnxStandard, NodeCasesPass) { EXPECT_GE(cases_passed_in("node"), 600); }
+
+TEST_F(OnnxStandard, ModelCasesPass) {
   EXPECT_GE(cases_passed_in("pytorch-converted"), 50);
   EXPECT_GE(cases_passed_in("pytorch-operator"), 20);
   EXPECT_GE(cases_passed_in("simple"), 5);

@@ -30,6 +30,7 @@ TEST(OnnxTable, IsSortedForItsSearch) {
 }
 
 TEST(OnnxTable, IsWhatTheManualLists) {
+  if (!std::filesystem::exists(TARE_SOURCE_DIR "/docs")) GTEST_SKIP() << "it needs the source tree";
   const std::string path = TARE_SOURCE_DIR "/docs/onnx-ops.md", page = read_file(path),
                     rule = "| --- | --- | --- | --- |\n";
   std::string expected = page.substr(0, page.find(rule)) + rule;

@@ -28,7 +28,16 @@ def by_runtime(path, inputs):
 
 def by_tare(path, inputs):
     np.savez(path.with_suffix(".in.npz"), **inputs)
-    run("tare", "predict", path, path.with_suffix(".in.npz"), "--output", path.with_suffix(".out.npz"), "--runs", 1)
+    run(
+        "tare",
+        "predict",
+        path,
+        path.with_suffix(".in.npz"),
+        "--output",
+        path.with_suffix(".out.npz"),
+        "--runs",
+        1,
+    )
     return dict(np.load(path.with_suffix(".out.npz")))
 
 
@@ -49,34 +58,32 @@ def check_import(name, folder):
 
 
 def check_gradients(folder):
-    """The gradients of one step, under PyTorch's names, and the moving statistics after it."""
+    """The gradients of one step, under PyTorch's names, and the moving statistics after it. It is in
+    float64, since in float32 the input of some ReLU can be so near 0 that rounding decides its gradient."""
     passes = True
+    training = {"training": torch.onnx.TrainingMode.TRAINING, "do_constant_folding": False}
     for name, options in {
-        "resnet18 gradients": {"optimize": False},
-        "resnet18-legacy gradients": {
-            "dynamo": False,
-            "training": torch.onnx.TrainingMode.TRAINING,
-            "do_constant_folding": False,
-        },
+        "resnet18": {"optimize": False},
+        "resnet18-legacy": {"dynamo": False, **training},
     }.items():
-        for dtype, tolerance in ((torch.float64, 1e-6), (torch.float32, 1e-4)):
-            torch.manual_seed(0)
-            model = as_if_trained(torchvision.models.resnet18()).to(dtype)
-            x, labels = torch.from_numpy(normal(4, 3, 64, 64)).to(dtype), torch.tensor([3, 1, 4, 999])
-            state = {key: value.clone() for key, value in model.state_dict().items()}
-            export(model, {"x": x.numpy()}, str(folder / "step.onnx"), **options)
-            stored = {t.name: t for t in onnx.load(folder / "step.onnx").graph.initializer}
-            # Tracing in training mode has moved the statistics.
-            state |= {key: torch.tensor(onnx.numpy_helper.to_array(stored[key])) for key in state if key in stored}
-            model.load_state_dict(state)
-            np.savez(folder / "batch.npz", x=x.numpy(), labels=labels.numpy())
-            run("onnx_exchange", "step", folder / "step.onnx", folder / "batch.npz", folder / "step.npz")
-            torch.nn.functional.cross_entropy(model.train()(x), labels).backward()
-            expected = {key: value.grad.numpy() for key, value in model.named_parameters()}
-            expected |= {key: value.numpy() for key, value in model.named_buffers() if "running" in key}
-            actual = np.load(folder / "step.npz")
-            passes &= set(actual) == set(expected)
-            passes &= agrees(f"{name} {dtype.itemsize * 8}", {key: actual[key] for key in expected}, expected, tolerance)
+        model = as_if_trained(torchvision.models.resnet18()).double()
+        x, labels = normal(4, 3, 64, 64).astype(float), np.array([3, 1, 4, 999])
+        export(model, {"x": x}, str(folder / "step.onnx"), **options)
+        # Tracing in training mode moves the statistics, so both sides start from those of the file.
+        stored = onnx.load(folder / "step.onnx").graph.initializer
+        model.load_state_dict(
+            {t.name: torch.tensor(onnx.numpy_helper.to_array(t)) for t in stored}, strict=False
+        )
+        np.savez(folder / "batch.npz", x=x, labels=labels)
+        run("onnx_exchange", "step", folder / "step.onnx", folder / "batch.npz", folder / "step.npz")
+        torch.nn.functional.cross_entropy(
+            model.train()(torch.from_numpy(x)), torch.from_numpy(labels)
+        ).backward()
+        expected = {key: value.grad.numpy() for key, value in model.named_parameters()}
+        expected |= {key: value.numpy() for key, value in model.named_buffers() if "running" in key}
+        actual = np.load(folder / "step.npz")
+        passes &= set(actual) == set(expected)
+        passes &= agrees(f"{name} gradients", {key: actual[key] for key in expected}, expected, 1e-6)
     return passes
 
 
@@ -89,7 +96,9 @@ def check_exports(folder):
         onnx.checker.check_model(path, full_check=True)
         for given in sorted(folder.glob(f"{path.stem}.*.in.npz")):
             expected = dict(np.load(str(given).replace(".in.", ".out.")))
-            passes &= agrees(given.name.removesuffix(".in.npz"), by_runtime(path, dict(np.load(given))), expected)
+            passes &= agrees(
+                given.name.removesuffix(".in.npz"), by_runtime(path, dict(np.load(given))), expected
+            )
 
     # The trained example must still reverse its sequences.
     path = folder / "example.onnx"

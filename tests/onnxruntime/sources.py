@@ -1,4 +1,4 @@
-"""Models as their users export them. Each function writes one to a path, and returns inputs of other sizes."""
+"""Models as their users export them. Each function writes one, and returns inputs of other sizes."""
 
 import os
 import shutil
@@ -85,9 +85,15 @@ class Tagger(nn.Module):
 class UpAndDown(nn.Module):
     def __init__(self):
         super().__init__()
-        self.first = nn.Sequential(nn.Conv2d(3, 8, 3, padding=1, padding_mode="reflect"), nn.GroupNorm(2, 8), nn.SiLU())
-        self.up = nn.Sequential(nn.BatchNorm2d(8, affine=False), nn.ConvTranspose2d(8, 4, 3, 2, 1, 1), nn.PReLU(4))
-        self.last = nn.Sequential(nn.InstanceNorm2d(12, affine=True), nn.PixelShuffle(2), nn.Upsample(scale_factor=1.7))
+        self.first = nn.Sequential(
+            nn.Conv2d(3, 8, 3, padding=1, padding_mode="reflect"), nn.GroupNorm(2, 8), nn.SiLU()
+        )
+        self.up = nn.Sequential(
+            nn.BatchNorm2d(8, affine=False), nn.ConvTranspose2d(8, 4, 3, 2, 1, 1), nn.PReLU(4)
+        )
+        self.last = nn.Sequential(
+            nn.InstanceNorm2d(12, affine=True), nn.PixelShuffle(2), nn.Upsample(scale_factor=1.7)
+        )
 
     def forward(self, x):
         small = nn.functional.avg_pool2d(self.first(x), 3, 2, 1)
@@ -176,8 +182,14 @@ TORCH = {
 SOURCES = {
     **TORCH,
     **{f"{name}-legacy": variant(write, dynamo=False) for name, write in TORCH.items()},
-    **{f"{name}-plain": variant(TORCH[name], optimize=False) for name in ("resnet18", "up_and_down", "tagger", "bert")},
-    **{f"{name}-11": variant(TORCH[name], dynamo=False, opset_version=11) for name in ("convnext", "up_and_down")},
+    **{
+        f"{name}-plain": variant(TORCH[name], optimize=False)
+        for name in ("resnet18", "up_and_down", "tagger", "bert")
+    },
+    **{
+        f"{name}-11": variant(TORCH[name], dynamo=False, opset_version=11)
+        for name in ("convnext", "up_and_down")
+    },
     **{f"{name}-23": variant(TORCH[name], opset_version=23) for name in ("bert", "convnext", "up_and_down")},
     "minilm": minilm,
     "keras_lstm": from_keras(
