@@ -20,8 +20,6 @@ function(tare_objects name)
   add_library(tare_${name} OBJECT ${ARGN})
   tare_unity(tare_${name})
   set_target_properties(tare_${name} PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
-  # Every use of a tensor reads the thread's state, hence the fastest kind of thread-local.
-  target_compile_options(tare_${name} PRIVATE -ftls-model=initial-exec)
 endfunction()
 
 # tare_module(<name> [USES <modules>...] [LINKS <libraries>...])

@@ -19,7 +19,7 @@ void Mirror::share_memory() const {
   const auto allows_it = [](const Copy& copy) {
     const Storage& block = *copy.impl->storage;
     return block.is_updated_in_parts && !block.is_written_whole && block.device().is_cpu() &&
-           block.owner().kind == memory::Kind::parameter;
+           !block.is_borrowed() && block.owner().kind == memory::Kind::parameter;
   };
   const std::shared_ptr<TensorImpl> weight = source.lock();
   if (!weight->is_variable || !std::ranges::all_of(copies, allows_it)) return;

@@ -56,6 +56,34 @@ TEST(Dlpack, BothSidesSeeOneMemoryInEveryType) {
   EXPECT_EQ(from_dlpack(to_dlpack(full({}, 7))).item<double>(), 7);
 }
 
+TEST(Dlpack, ATensorThatComesBackIsKnownToOverlapItsSource) {
+  const Tensor x = counting({1000});
+  x.copy_from(flip(from_dlpack(to_dlpack(x)), 0));
+  EXPECT_EQ(values(x), values(999 - counting({1000})));
+}
+
+TEST(Dlpack, AWeightStaysAtItsAddressOnReplicas) {
+  if (!default_device().is_cpu()) GTEST_SKIP() << "only replicas on the CPU share memory";
+  const nn::Dense layer(128);
+  const nn::Strategy strategy = distributed::MirroredStrategy({.replicas = 2});
+  const nn::Trainer trainer(layer, nn::Adam(), nn::mse, {.strategy = strategy});
+  const auto train = [&] {
+    for (int step = 0; step < 2; ++step) trainer.train_on_batch({ones({4, 512}), ones({4, 128})});
+  };
+  train();
+  const Foreign lent(layer.weight().value(), {128, 512}, {}, 0);
+  for (int round = 0; round < 2; ++round) {
+    strategy.run([&](const nn::Replica& replica) {
+      const NoGrad no_grad;
+      if (replica.index() > 0) replica.barrier();
+      layer.weight().value().fill(round);
+      if (replica.index() == 0) replica.barrier();
+    });
+    EXPECT_EQ(*static_cast<const float*>(lent.managed.dl_tensor.data), round);
+    train();
+  }
+}
+
 TEST(Dlpack, MemoryLastsUntilTheReceiverLetsGoEvenAfterARelease) {
   const Bytes before = memory::stats().live;
   const Tensor x = counting({1000});
@@ -83,7 +111,8 @@ TEST(Dlpack, TakesAnyOffsetAndStridesAndDeletesOnce) {
 
 TEST(Dlpack, AGradientThatIsBorrowedIsNeverAddedTo) {
   const Tensor given = ones({4}), w = zeros({4}, {.requires_grad = true});
-  for (int pass = 0; pass < 2; ++pass) (w + 1).backward(from_dlpack(to_dlpack(given)));
+  Foreign foreign(given, {4}, {}, 0);
+  for (int pass = 0; pass < 2; ++pass) (w + 1).backward(from_dlpack(&foreign.managed));
   EXPECT_EQ(values(w.grad()), Values(4, 2));
   EXPECT_EQ(values(given), Values(4, 1));
 }

@@ -107,6 +107,14 @@ TEST(OnnxFile, AbsurdSizesAreRefusedBeforeTheyTakeMemory) {
                      message(field::node::attribute, message(field::attribute::graph, nested)));
   EXPECT_ERROR(load(message(field::model::graph, nested)), FileError, "nested more than 16 deep");
 
+  GraphFile norms;
+  norms.input("0", {-1, 100'000}).weight("w", {100'000});
+  for (int i = 0; i < 100; ++i) {
+    norms.node(std::to_string(i + 1), "BatchNormalization", {std::to_string(i), "w", "w", "w", "w"},
+               {onnx::real_attribute("epsilon", i + 1)});
+  }
+  EXPECT_ERROR(norms.load(), FileError, "64 times");
+
   GraphFile copies(17, "pytorch");
   copies.weight("w", {100'000});
   onnx::Names all;

@@ -137,6 +137,26 @@ TEST(OnnxExport, ALengthThatTheModelFixesIsStatedInTheFile) {
   }
 }
 
+TEST(OnnxExport, NoLengthIsSymbolicUnlessTheFileIsRightForAll) {
+  using Code = Tensor (*)(const Tensor& x);
+  const std::vector<std::pair<Code, bool>> cases{
+      {[](const Tensor& x) { return slice(x, 1, {.stop = 8192}); }, true},
+      {[](const Tensor& x) { return slice(x, 1, {.stop = -1, .step = 16}); }, true},
+      {[](const Tensor& x) { return split(x, {5000}, 1)[0]; }, true},
+      {[](const Tensor& x) { return pad(x, {{}, {0, (4 - x.shape()[1] % 4) % 4}, {}}); }, true},
+      {[](const Tensor& x) { return x * ((x.shape()[1] + 255) / 256); }, false},
+      {[](const Tensor& x) { return cumsum(x, x.shape()[1] > 16 ? 1 : 2); }, false},
+      {[](const Tensor& x) { return x.shape()[1] > 1 ? tanh(x) : x; }, false}};
+  const Folder folder;
+  for (const auto& [code, is_symbolic] : cases) {
+    onnx::save(nn::Lambda(code), placeholder({2, 10, 3}), folder.path() + "/model.onnx");
+    const onnx::Model model = onnx::load(folder.path() + "/model.onnx");
+    ASSERT_EQ(model.inputs()[0].shape, Shape({-1, is_symbolic ? -1 : 10, 3}));
+    for (const std::int64_t length : is_symbolic ? std::vector{1, 17, 300, 9000} : std::vector{10})
+      expect_same_outputs(model(counting({1, length, 3})), code(counting({1, length, 3})));
+  }
+}
+
 TEST(OnnxExport, RefusesWhatHasNoOnnxFormByNameAndKeepsTheOldFile) {
   const Folder folder;
   const std::string path = folder.write("model.onnx", "old");

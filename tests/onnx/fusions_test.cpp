@@ -85,6 +85,22 @@ TEST(OnnxFusion, Gelu) {
   expect_fused_as("Gelu", g, random_normal({3, 6}), "b");
 }
 
+TEST(OnnxFusion, StochasticDepthActsOnlyInTraining) {
+  GraphFile g;
+  g.input("x", {-1})
+      .number("kept", 0.5)
+      .node("draw", "RandomUniformLike", {"x"})
+      .node("below", "Less", {"draw", "kept"});
+  g.node("mask", "Cast", {"below"}, {attribute("to", 1)})
+      .node("factor", "Div", {"mask", "kept"})
+      .node("y", "Mul", {"x", "factor"});
+  const onnx::Model model = g.load();
+  EXPECT_EQ(values(model(ones({64}))), Values(64, 1));
+  const nn::Training training;
+  const Values dropped = values(model(ones({64})));
+  EXPECT_EQ(std::set(dropped.begin(), dropped.end()), std::set<double>({0, 2}));
+}
+
 /// `masking` makes "masked" from "scaled".
 void add_attention(GraphFile& g, std::int64_t axis, const std::function<void()>& masking) {
   g.input("x", {-1, 5, 2, 4})
@@ -116,6 +132,11 @@ TEST(OnnxFusion, AttentionWithABiasOrAMask) {
     EXPECT_TRUE(is_close(step(), masked.load({.outputs = {"y", "scores"}})(inputs)["y"]));
     EXPECT_EQ(step.recordings().at(0).text.find("attention") != std::string::npos, fuses);
   }
+  GraphFile filled;
+  add_attention(filled, -1, [&] {
+    filled.number("filler", -1e9).node("masked", "Where", {"shown", "scaled", "filler"});
+  });
+  expect_fused_as("attention", filled, inputs, "scores");
   GraphFile biased;
   add_attention(biased, -1, [&] {
     biased.number("filler", -4)

@@ -216,6 +216,51 @@ TEST(OnnxWeights, PyTorchsNotesTellParametersFromBuffersAndConstants) {
   EXPECT_EQ(names_in(model.buffers()), Strings{"table"});
 }
 
+TEST(OnnxWeights, KerasLayersThatStartAlikeAreSeparateAndOneBiasIsTrained) {
+  GraphFile g(15, "tf2onnx");
+  g.input("x", {-1, 2}).weight("a/mul:0", ones({2})).weight("shared:0", {2}).weight("head/kernel:0", {2, 1});
+  g.weight("const_fold_opt__1", {1}).weight("const_fold_opt__2", {1, 1});
+  g.node("a", "Mul", {"x", "a/mul:0"})
+      .node("b", "Mul", {"a", "a/mul:0"})
+      .node("c", "Mul", {"b", "shared:0"})
+      .node("d", "Mul", {"c", "shared:0"});
+  g.node("head", "MatMul", {"d", "head/kernel:0"})
+      .node("e", "Add", {"head", "const_fold_opt__1"})
+      .node("f", "Max", {"e", "const_fold_opt__2"});
+  EXPECT_EQ(names_in(g.load().parameters()),
+            Strings({"a.weight", "b.weight", "c.weight", "head.bias", "head.weight"}));
+}
+
+TEST(OnnxWeights, A16BitGraphIsWidenedOnRequest) {
+  GraphFile g;
+  g.input("x", {-1, 2}, float16)
+      .weight("w", random_uniform({2, 2}).to(float16))
+      .weight("half", full({}, 0.5, {float16}));
+  g.node("a", "MatMul", {"x", "w"})
+      .node("b", "Cast", {"a"}, {attribute("to", 10)})
+      .node("c", "Mul", {"b", "half"});
+  const Tensor x = random_normal({3, 2});
+  EXPECT_EQ(g.load()(x.to(float16)).dtype(), float16);
+  EXPECT_TRUE(is_close(g.load({.widen = true})(x), matmul(x, g["w"].to(float32)) / 2));
+}
+
+TEST(OnnxReplicas, WhatIsSpreadOverTheBatchHasItsSamples) {
+  NEEDS_REPLICAS(2);
+  const auto loss = [](const std::string& last, int replicas) {
+    GraphFile g;
+    g.input("x", {-1, 1}).weight("w", ones({1})).number("one", 1).weight("axis", full({}, 0, {int64}));
+    g.node("shape", "Shape", {"x"})
+        .node("ones", "Expand", {"one", "shape"})
+        .node("counts", "CumSum", {"ones", "axis"});
+    g.node("scaled", "Mul", {"x", "w"}).node("y", "Add", {"scaled", last});
+    const nn::Trainer trainer(g.load(), nn::SGD(), nn::mse, {.strategy = mirrored(replicas)});
+    return trainer.train_on_batch({zeros({4, 1}), zeros({4, 1})})["loss"];
+  };
+  EXPECT_EQ(loss("ones", 2), 1);
+  EXPECT_EQ(loss("counts", 1), 7.5);
+  EXPECT_ERROR(loss("counts", 2), ValueError, "would mix the samples");
+}
+
 TEST(OnnxWeights, ALayerThatIsCalledTwiceHasOneSetOfWeights) {
   GraphFile g;
   g.input("x", {-1, 2}).weight("onnx::MatMul_7", {2, 2}).weight("cell.bias", {2});

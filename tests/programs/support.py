@@ -1,6 +1,7 @@
 """What the tests of the command-line programs share."""
 
 import gzip
+import io
 import json
 import os
 import random
@@ -9,6 +10,7 @@ import struct
 import subprocess
 import tempfile
 import unittest
+import zipfile
 from pathlib import Path
 
 BUILD = Path(os.environ["TARE_BUILD"])
@@ -48,6 +50,19 @@ def parts_of(path):
 
 def weights_of(path):
     return {name: part for name, part in parts_of(path).items() if name and not name.startswith("tare.")}
+
+
+def npy(descr, shape, elements):
+    header = repr({"descr": descr, "fortran_order": False, "shape": shape}).encode() + b"\n"
+    return b"\x93NUMPY\1\0" + struct.pack("<H", len(header)) + header + elements
+
+
+def npz(members, method=zipfile.ZIP_STORED):
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w", method) as archive:
+        for name, content in members.items():
+            archive.writestr(f"{name}.npy", content)
+    return file.getvalue()
 
 
 def write_digits(folder, train=256, test=64, classes=4):

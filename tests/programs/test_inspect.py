@@ -10,20 +10,7 @@ import wave
 import zipfile
 import zlib
 
-from support import BUILD, ProgramTest
-
-
-def npy(descr, shape, elements):
-    header = repr({"descr": descr, "fortran_order": False, "shape": shape}).encode() + b"\n"
-    return b"\x93NUMPY\1\0" + struct.pack("<H", len(header)) + header + elements
-
-
-def npz(members, method=zipfile.ZIP_STORED):
-    file = io.BytesIO()
-    with zipfile.ZipFile(file, "w", method) as archive:
-        for name, content in members.items():
-            archive.writestr(f"{name}.npy", content)
-    return file.getvalue()
+from support import BUILD, ProgramTest, npy, npz
 
 
 def nested(number, content):

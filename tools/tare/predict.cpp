@@ -73,14 +73,15 @@ int predict(int argc, char** argv) {
   bool json = false;
   line.positional("operands", operands, {},
                   "MODEL.onnx INPUTS.npz. A model with one input also takes an NPY file");
-  line.option("--output", output, "OUT.npz", "For the outputs, under the graph's names");
+  line.option("--output", output, "OUT.npz", "Required: for the outputs, under the graph's names");
   line.option("--runs", runs, 1,
               "How many runs to time, after the first (default: up to 9, for about a second)");
   line.flag("--json", json, "Print one line of JSON");
   line.runtime_options();
   return line.run(argc, argv, [&] {
-    if (operands.size() != 2 || output.empty())
+    if (operands.size() != 2)
       fail<ValueError>("expected tare predict MODEL.onnx INPUTS.npz --output OUT.npz");
+    if (output.empty()) fail<ValueError>("give --output OUT.npz, the file for the outputs");
     const ReplacementFile never_committed(output);  // It fails now, rather than after the work.
     const onnx::Model model = onnx::load(operands[0]);
     const Fields arrays =

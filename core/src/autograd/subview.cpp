@@ -60,11 +60,8 @@ Tensor subview(std::string_view op, const Tensor& x, const Range& range) {
   }
   const bool keeps_labels = is_all || TensorImpl::of(x).labels == nullptr || this_thread.ignores_axes;
   Tensor part = view(op, keeps_labels ? x : with_labels(x.detach(), labels_for(op, x, range)), spec, map);
-  if (Tracer* tracer = exporting_tracer()) {
-    const auto [axis, start, count, step, drops_axis] = range;
-    drops_axis ? tracer->add_view("select", x, part, {axis, start})
-               : tracer->add_view("slice", x, part, {axis, start, count, step});
-  }
+  if (Tracer* tracer = range.drop_axis ? exporting_tracer() : nullptr)
+    tracer->add_view("select", x, part, {range.axis, range.start});
   if (!needs_grad(x)) return part;
   attach_fixed_gradient(op, {&x, 1}, {&part, 1}, [](const Tensors& gradients) { return gradients; });
   TensorImpl::of(part).node->part = range;

@@ -67,7 +67,9 @@ struct ThreadState {
   std::vector<std::shared_ptr<Node>>* dying_nodes = nullptr;
 };
 
-extern thread_local constinit ThreadState this_thread;
+/// Every use of a tensor reads it, hence the fastest kind of thread-local. As a compiler flag, that would
+/// also apply to the standard library's, and Python could then not load Tare after PyTorch.
+[[gnu::tls_model("initial-exec")]] extern thread_local constinit ThreadState this_thread;
 
 /// A trace that had to be run early has no tracer any more, and the rest of its function runs eagerly.
 inline Mode current_mode() {

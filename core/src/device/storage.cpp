@@ -42,6 +42,10 @@ void Storage::borrow(std::shared_ptr<std::byte> memory) {
 
 std::shared_ptr<std::byte> Storage::lend() {
   const std::lock_guard lock(ties_mutex);
+  // Blocks that share memory may trade it, and this one's address must now stay.
+  for (const std::weak_ptr<Follower>& follower : ties_ != nullptr ? ties_->followers : Ties().followers) {
+    if (const auto alive = follower.lock()) alive->stop_showing(*this);
+  }
   if (borrowed_ == nullptr && data_ != nullptr)
     borrowed_ = {data_, [allocator = allocator_](std::byte* block) { allocator->free(block); }};
   return borrowed_;

@@ -16,6 +16,7 @@ namespace tare {
 class Account;
 class Allocator;
 class ShardedTable;
+class Storage;
 
 /// What the cap and the statistics count of a block. Data sets on the host are outside them.
 inline std::size_t counted_bytes(Device device, OwnerTag owner, std::size_t bytes) {
@@ -27,6 +28,8 @@ class Follower {
  public:
   virtual ~Follower() = default;
   virtual void release() noexcept = 0;
+  /// If it shows the memory of `source`, it goes back to its own.
+  virtual void stop_showing(Storage& /*source*/) noexcept {}
 };
 
 /// A block of memory, shared by a tensor and its views.
@@ -74,6 +77,9 @@ class Storage final : public Follower {
   /// Moves to memory that no other shows. If all show its own, it trades that with `other`, which is one of
   /// them.
   void leave(Storage& other) noexcept;
+  void stop_showing(Storage& source) noexcept override {
+    if (data() == source.data() && data() != data_) leave(source);
+  }
   bool is_part() const { return !table.expired(); }
 
   std::atomic<std::uint64_t> version = 0;  ///< Counts writes in place.

@@ -69,8 +69,15 @@ struct LentTensor {
   std::shared_ptr<std::byte> memory;
   Device device;
   std::vector<std::int64_t> shape, strides;
+  std::weak_ptr<Storage> block;
+  TensorSpec spec;
   DLManagedTensor managed = {};
 };
+
+void take_back(DLManagedTensor* self) {
+  const std::unique_ptr<LentTensor> returned(static_cast<LentTensor*>(self->manager_ctx));
+  wait_for_users(returned->device);
+}
 
 }  // namespace
 
@@ -83,7 +90,9 @@ DLManagedTensor* to_dlpack(const Tensor& x) {
   auto lent = std::make_unique<LentTensor>(LentTensor{impl.storage->lend(),
                                                       x.device(),
                                                       {x.shape().begin(), x.shape().end()},
-                                                      {x.strides().begin(), x.strides().end()}});
+                                                      {x.strides().begin(), x.strides().end()},
+                                                      impl.storage,
+                                                      impl.spec});
   const std::uint8_t code =
       std::ranges::find(dlpack_codes, x.dtype(), &std::pair<DType, std::uint8_t>::first)->second;
   // The standard asks for an aligned address and an offset, but PyTorch and others ignore the offset.
@@ -96,15 +105,20 @@ DLManagedTensor* to_dlpack(const Tensor& x) {
       .strides = lent->strides.data(),
       .byte_offset = 0};
   lent->managed.manager_ctx = lent.get();
-  lent->managed.deleter = [](DLManagedTensor* self) {
-    const std::unique_ptr<LentTensor> returned(static_cast<LentTensor*>(self->manager_ctx));
-    wait_for_users(returned->device);
-  };
+  lent->managed.deleter = take_back;
   return &lent.release()->managed;
 }
 
 Tensor from_dlpack(DLManagedTensor* foreign) {
   if (foreign == nullptr) fail<ValueError>("from_dlpack: got a null pointer");
+  if (foreign->deleter == take_back) {  // As a view of our own block, ops can tell that it overlaps others.
+    const LentTensor& lent = *static_cast<LentTensor*>(foreign->manager_ctx);
+    if (const std::shared_ptr<Storage> block = lent.block.lock(); block != nullptr && block->has_memory()) {
+      Tensor same = TensorImpl::make(block, lent.spec);
+      take_back(foreign);
+      return same;
+    }
+  }
   const DLTensor& given = foreign->dl_tensor;
   if (given.ndim < 0 || given.ndim > Shape::max_rank)
     fail<ShapeError>("from_dlpack: got {} axes, expected at most {}", given.ndim, Shape::max_rank);

@@ -58,7 +58,7 @@ struct CallContext {
   bool checks_finite = true;  ///< Off in the steps of a Trainer whose `check_finite` is.
 };
 
-extern thread_local constinit CallContext this_call;
+[[gnu::tls_model("initial-exec")]] extern thread_local constinit CallContext this_call;
 
 void note_user_code();
 

@@ -71,6 +71,7 @@ std::string GraphBuilder::initializer(const std::string& name, const Tensor& val
                                 .shape = values.shape(),
                                 .values = values,
                                 .is_buffer = is_buffer});
+  wanted_[graph.initializers.back().name] = name;
   return graph.initializers.back().name;
 }
 
@@ -95,13 +96,16 @@ void GraphBuilder::add_output(const std::string& value, const ValueInfo& output)
 }
 
 Graph GraphBuilder::finish() {
+  const auto rename = [&](Names& names) {
+    for (std::string& name : names) name = renamed_.contains(name) ? renamed_[name] : name;
+  };
   std::set<std::string> needed;
+  for (const ValueInfo& input : graph.inputs) needed.insert(input.name);
   for (const ValueInfo& output : graph.outputs) needed.insert(output.name);
   std::vector<Node> kept;
   for (Node& node : graph.nodes | std::views::reverse) {
-    for (Names* names : {&node.inputs, &node.outputs}) {
-      for (std::string& name : *names) name = renamed_.contains(name) ? renamed_[name] : name;
-    }
+    rename(node.inputs);
+    rename(node.outputs);
     if (std::ranges::none_of(node.outputs, [&](const std::string& name) { return needed.contains(name); }))
       continue;
     needed.insert(node.inputs.begin(), node.inputs.end());
@@ -111,6 +115,13 @@ Graph GraphBuilder::finish() {
   graph.nodes = std::move(kept);
   std::erase_if(graph.initializers,
                 [&](const StoredTensor& tensor) { return !needed.contains(tensor.name); });
+  // A weight's name may have been taken by its own form in another layout, which is now gone.
+  renamed_.clear();
+  for (StoredTensor& tensor : graph.initializers) {
+    if (const std::string& wanted = wanted_[tensor.name]; needed.insert(wanted).second)
+      tensor.name = renamed_[tensor.name] = wanted;
+  }
+  for (Node& node : graph.nodes) rename(node.inputs);
   return std::move(graph);
 }
 

@@ -48,7 +48,7 @@ class GraphBuilder {
   std::set<std::string> taken_;
   std::unordered_map<std::string, int> repeats_;
   std::unordered_map<std::string, Names> known_nodes_;
-  std::unordered_map<std::string, std::string> renamed_;
+  std::unordered_map<std::string, std::string> renamed_, wanted_;
 };
 
 }  // namespace tare::onnx

@@ -145,7 +145,7 @@ class Recorder final : public Tracer {
     back.inputs = {value};
     if (back.name == "transpose") back.numbers = inverse_of(back.numbers);
     if (back.name == "broadcast_to") back.name = "reshape";  // Only one that repeats nothing can be written.
-    if (back.name == "select") back.numbers.insert(back.numbers.end(), {1, 1});
+    if (back.name == "select") back.numbers.insert(back.numbers.end(), {back.numbers[1] + 1, 1});
     if (back.name == "slice" || back.name == "select")
       back = {"assign", {read(*view.parent), value}, back.numbers};
     write(*view.parent, add(std::move(back), {view.parent->tensor})[0]);

@@ -27,9 +27,9 @@ struct RecordedValue {
 ///
 ///   empty, reshape, broadcast_to
 ///   transpose  {the axis of the input for each of the result}
-///   slice      {axis, start, count, step}
+///   slice      {axis, start, stop, step}, as in Python
 ///   select     {axis, position}
-///   assign     {axis, start, count, step}: the first input, with the second in the place of that slice
+///   assign     {axis, start, stop, step}: the first input, with the second in the place of that slice
 struct Instruction {
   std::string_view name;
   std::vector<int> inputs = {};

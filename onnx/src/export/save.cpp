@@ -4,7 +4,7 @@
 
 #include "base/fail.h"
 #include "base/owner.h"
-#include "dispatch/elementwise.h"
+#include "export/comparison.h"
 #include "export/translation.h"
 #include "model/context.h"
 #include "model/state.h"
@@ -24,42 +24,6 @@ struct Symbol {
 
 std::string name_of(const Fields::Field& field, const char* otherwise) {
   return field.name.empty() ? otherwise : field.name;
-}
-
-/// Where two recordings first differ in more than numbers, or nothing.
-std::optional<std::size_t> first_difference(const Recording& a, const Recording& b) {
-  const auto is_like = [&](int value) {
-    if (value < 0) return true;
-    const RecordedValue &x = a.values[value], &y = b.values[value];
-    return x.dtype == y.dtype && x.shape.rank() == y.shape.rank() &&
-           x.constant.defined() == y.constant.defined();
-  };
-  const auto kind = [](const Instruction& each) {
-    const auto* op = dynamic_cast<const Elementwise*>(each.op.get());
-    const auto has = [&](int i) { return op != nullptr && op->constants[i].has_value(); };
-    return std::tuple(each.name, each.op != nullptr, each.inputs, each.outputs, each.numbers.size(), has(0),
-                      has(1), has(2));
-  };
-  const auto [x, y] =
-      std::ranges::mismatch(a.instructions, b.instructions, [&](const Instruction& p, const Instruction& q) {
-        return kind(p) == kind(q) && std::ranges::all_of(p.inputs, is_like) &&
-               std::ranges::all_of(p.outputs, is_like);
-      });
-  const bool is_same = x == a.instructions.end() && y == b.instructions.end() && a.outputs == b.outputs &&
-                       a.output_names == b.output_names;
-  return is_same ? std::nullopt : std::optional<std::size_t>(x - a.instructions.begin());
-}
-
-/// Whether a tensor of `small` has shrunk to one entry or none by that instruction. Functions take shortcuts
-/// then.
-bool has_collapsed(const Recording& small, const Recording& large, std::size_t end) {
-  for (const Instruction& instruction : std::span(small.instructions).first(end)) {
-    for (const int value : instruction.outputs) {
-      const auto stays = [](std::int64_t a, std::int64_t b) { return a > 1 || a == b; };
-      if (!std::ranges::equal(small.values[value].shape, large.values[value].shape, stays)) return true;
-    }
-  }
-  return false;
 }
 
 class Exporter {
@@ -216,21 +180,18 @@ class Exporter {
         failure = error.what();
         return false;
       }
-      if (const std::optional<std::size_t> place = first_difference(all.back(), all[0])) {
-        if (!has_collapsed(all.back(), all[0], *place))
-          throw DependsOnSize{"it runs other ops at other sizes, as a loop over the steps does"};
-        all.pop_back();
-        return false;
-      }
-      return true;
+      if (does_the_same(all.back(), all[0])) return true;
+      all.pop_back();
+      return false;
     };
     if (!try_sizes(usual)) throw DependsOnSize{failure, true};
     for (std::size_t i = 0; i < symbols.size(); ++i) {
       const std::int64_t n = usual[i];
-      for (const std::int64_t size : std::set<std::int64_t>{2, 3, n - 2, n - 1, n + 1, n + 2, n + 3, 2 * n,
+      for (const std::int64_t size : std::set<std::int64_t>{1, 2, 3, n - 2, n - 1, n + 1, n + 2, n + 3, 2 * n,
                                                             3 * n, 4 * n, 8 * n + 67, 4099}) {
         std::vector<std::int64_t> sizes = usual;
-        if ((sizes[i] = size) >= 2 && size != n && try_sizes(sizes)) symbols[i].others.push_back(size);
+        sizes[i] = size;
+        if (size >= 1 && size != n && try_sizes(sizes)) symbols[i].others.push_back(size);
       }
       if (symbols[i].others.size() < 2)
         throw DependsOnSize{text("it takes no other {}: {}", symbols[i].name, failure), true};
@@ -259,6 +220,7 @@ void save(const nn::Layer& model, const Fields& example, const std::string& path
   const nn::Training inference(false);
   const PrecisionScope precision(PrecisionPolicy::full);
   const OwnerScope outside_the_limit(memory::Kind::data);
+  const nn::Module& module = *model;
   const Exporter exporter(model, example);
   File file{"tare", 18};
   try {
@@ -271,7 +233,7 @@ void save(const nn::Layer& model, const Fields& example, const std::string& path
         "SaveOptions::dynamic_axes",
         refusal.what);
   }
-  file.graph.name = nn::short_name(typeid(*model));
+  file.graph.name = nn::short_name(typeid(module));
   write_onnx(file, path);
 }
 

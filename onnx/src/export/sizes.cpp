@@ -92,32 +92,49 @@ std::string Formulas::linear(const std::string& of, std::int64_t factor, std::in
   return offset == 0 ? scaled : graph_.node("Add", {scaled, graph_.number(offset, int64)});
 }
 
+// As in rounding up to a multiple of a stride, a quotient may be multiplied again.
+std::optional<std::string> Formulas::rounded(const Size& size, const Term& term) {
+  const std::int64_t low = std::ranges::min(size);
+  std::int64_t step = 0;
+  for (const std::int64_t each : size) step = std::gcd(step, each - low);
+  if (step == 0) return std::nullopt;
+  Size in_steps = size;
+  for (std::int64_t& each : in_steps) each = (each - low % step) / step;
+  const auto quotient = quotient_of(in_steps, term.size);
+  if (!quotient) return std::nullopt;
+  return linear(
+      graph_.node("Div", {linear(emit(term), 1, quotient->second), graph_.number(quotient->first, int64)}),
+      step, low % step);
+}
+
+// As in min(length, 5). Two sizes must lie on the slope, since a line through one could be any.
+std::optional<std::string> Formulas::clipped(const Size& size, const Term& term) {
+  const auto [low, high] = std::ranges::minmax(size);
+  for (std::size_t i = 0; i < size.size() && has_three_values(size); ++i) {
+    const std::int64_t offset = size[i] - term.size[i];
+    if (gives(size, term.size, [&](std::int64_t from) { return std::max(from + offset, low); }))
+      return graph_.node("Max", {linear(emit(term), 1, offset), graph_.number(low, int64)});
+    if (gives(size, term.size, [&](std::int64_t from) { return std::min(from + offset, high); }))
+      return graph_.node("Min", {linear(emit(term), 1, offset), graph_.number(high, int64)});
+  }
+  return std::nullopt;
+}
+
 std::string Formulas::formula(const Size& size) {
   const std::vector<Term> all = terms();
   for (const Term& term : all) {
     if (const auto line = line_through(size, term.size)) return linear(emit(term), line->first, line->second);
   }
-  const auto [low, high] = std::ranges::minmax(size);
-  // A size that is rounded to a multiple of a stride moves in steps of that.
-  std::int64_t step = 0;
-  for (const std::int64_t each : size) step = std::gcd(step, each - low);
-  Size in_steps = size;
-  for (std::int64_t& each : in_steps) each = (each - low % step) / step;
   for (const Term& term : all) {
     if (term.factors.size() > 1) continue;
-    if (const auto quotient = quotient_of(in_steps, term.size)) {
-      const std::string steps = graph_.node(
-          "Div", {linear(emit(term), 1, quotient->second), graph_.number(quotient->first, int64)});
-      return linear(steps, step, low % step);
-    }
-    // A slice is clipped to the tensor, as in the last five steps of a sequence.
-    for (std::size_t i = 0; i < size.size() && has_three_values(term.size); ++i) {
-      const std::int64_t offset = size[i] - term.size[i];
-      if (gives(size, term.size, [&](std::int64_t from) { return std::max(from + offset, low); }))
-        return graph_.node("Max", {linear(emit(term), 1, offset), graph_.number(low, int64)});
-      if (gives(size, term.size, [&](std::int64_t from) { return std::min(from + offset, high); }))
-        return graph_.node("Min", {linear(emit(term), 1, offset), graph_.number(high, int64)});
-    }
+    if (const auto name = rounded(size, term)) return *name;
+    if (const auto name = clipped(size, term)) return *name;
+    // What a size lacks of a multiple, or has beyond one.
+    Size lacking = size, beyond = size;
+    std::ranges::transform(term.size, size, lacking.begin(), std::plus());
+    std::ranges::transform(term.size, size, beyond.begin(), std::minus());
+    if (const auto name = rounded(lacking, term)) return graph_.node("Sub", {*name, emit(term)});
+    if (const auto name = rounded(beyond, term)) return graph_.node("Sub", {emit(term), *name});
   }
   throw DependsOnSize{"it uses a number that follows from those sizes by no simple formula"};
 }

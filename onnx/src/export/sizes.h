@@ -46,6 +46,8 @@ class Formulas {
 
   /// As a vector of one element.
   std::string formula(const Size& size);
+  std::optional<std::string> rounded(const Size& size, const Term& term);
+  std::optional<std::string> clipped(const Size& size, const Term& term);
   std::string emit(const Term& term);
   std::string linear(const std::string& of, std::int64_t factor, std::int64_t offset);
   std::vector<Term> terms() const;

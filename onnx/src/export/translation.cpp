@@ -26,6 +26,10 @@ std::string bytes_of(const Tensor& x) {
   return bytes;
 }
 
+std::int64_t as_integer(double number) {
+  return number >= 0x1p63 ? INT64_MAX : static_cast<std::int64_t>(number);
+}
+
 bool are_equal(const Tensor& a, const Tensor& b) {
   return a.is(b) || (a.shape() == b.shape() && a.dtype() == b.dtype() && bytes_of(a) == bytes_of(b));
 }
@@ -106,7 +110,7 @@ void Translation::add_outputs() {
 }
 
 Size Translation::number(std::size_t i) const {
-  return in_each([&](const Instruction& each) { return static_cast<std::int64_t>(each.numbers[i]); });
+  return in_each([&](const Instruction& each) { return as_integer(each.numbers[i]); });
 }
 
 Sizes Translation::shape(int value) const {
@@ -151,12 +155,12 @@ Tensor Translation::weights_in(int value) const {
   for (const int input : from.inputs) {
     if (!x.emplace_back(weights_in(input)).defined()) return {};
   }
-  const Integers n(from.numbers.begin(), from.numbers.end());
+  Integers n;
+  std::ranges::transform(from.numbers, std::back_inserter(n), as_integer);
   if (from.name == "reshape" || from.name == "to") return reshape(x[0], own.shape).to(own.dtype);
   if (from.name == "transpose") return transpose(x[0], {n.begin(), n.end()});
   const int axis = static_cast<int>(n[0]);
-  if (from.name == "slice")
-    return slice(slice(x[0], axis, {.start = n[1], .step = n[3]}), axis, {.stop = n[2]});
+  if (from.name == "slice") return slice(x[0], axis, {n[1], n[2], n[3]});
   return from.name == "select" ? select(x[0], axis, n[1]) : concat(x, axis);
 }
 
@@ -217,7 +221,7 @@ std::string Translation::channels_first(int value, int rank, std::optional<DType
   const Named& own = named(value);
   if (own.is_channels_first && this->rank(value) == rank)
     return cast(own.name, own.type, type.value_or(dtype(value)));
-  const std::string name = plain(value, type);
+  std::string name = plain(value, type);
   if (this->rank(value) == 0 || rank < 3) return name;
   if (this->rank(value) == 1) {
     const Order later = plain_order(rank - 1);

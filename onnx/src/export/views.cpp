@@ -4,13 +4,6 @@
 namespace tare::onnx {
 namespace {
 
-template <class Function>
-Size combined(const Size& a, const Size& b, const Function& function) {
-  Size result(a.size());
-  std::ranges::transform(a, b, result.begin(), function);
-  return result;
-}
-
 /// For an op along one axis that can take an image as the graph has it.
 struct AlongAxis {
   AlongAxis(Translation& t, int axis) : t(t), is_first(t.is_channels_first(t.in(0))), axis(axis) {
@@ -33,35 +26,17 @@ std::string sliced(Translation& t, const std::string& x, int axis, const Size& s
                                 t.graph.list({step})});
 }
 
-/// A place that keeps its distance from the end of an axis is counted from there.
-Size from_nearer_end(const Size& place, const Size& extent, std::int64_t at_end) {
-  Size back = combined(place, extent, std::minus());
-  if (is_fixed(place) || !is_fixed(back)) return place;
-  return back[0] < 0 ? back : Size(back.size(), at_end);
-}
-
 void translate_slice(Translation& t) {
-  const int axis = static_cast<int>(t.setting(0));
-  const auto step = static_cast<std::int64_t>(t.setting(3));
-  const Size extent = t.shape(t.in(0))[axis], start = t.number(1);
-  const Size end = combined(start, t.number(2),
-                            [&](std::int64_t first, std::int64_t count) { return first + count * step; });
-  const bool is_open =
-      step > 0 ? std::ranges::equal(end, extent, std::greater_equal()) : std::ranges::max(end) < 0;
-  // In steps, the end that is recorded is rounded up. One that is within a step of it gives the same.
-  Size stop = from_nearer_end(end, extent, INT64_MAX);
-  if (const Size back = combined(end, extent, std::minus());
-      !is_fixed(stop) && step > 1 && std::ranges::min(back) < 0 &&
-      std::ranges::max(back) - std::ranges::min(back) == step - 1)
-    stop = t.same(std::ranges::min(back));
-  const AlongAxis along(t, axis);
-  along.set(sliced(t, along.input(0), along.axis, from_nearer_end(start, extent, INT64_MAX),
-                   is_open ? t.same(step > 0 ? INT64_MAX : INT64_MIN) : stop, step));
+  const AlongAxis along(t, static_cast<int>(t.setting(0)));
+  along.set(sliced(t, along.input(0), along.axis, t.number(1), t.number(2), Translation::fixed(t.number(3))));
 }
 
 void translate_select(Translation& t) {
   const int axis = static_cast<int>(t.setting(0));
-  const Size position = from_nearer_end(t.number(1), t.shape(t.in(0))[axis], 0);
+  // A position that keeps its distance from the end is counted from there.
+  Size position = t.number(1), from_end = position;
+  std::ranges::transform(position, t.shape(t.in(0))[axis], from_end.begin(), std::minus());
+  if (!is_fixed(position) && is_fixed(from_end)) position = from_end;
   t.set(t.graph.node("Gather", {t.plain(t.in(0)), t.formulas.scalar(position, int64)},
                      {attribute("axis", axis)}));
 }
@@ -73,11 +48,10 @@ void translate_assign(Translation& t) {
   const std::string part = t.rank(t.in(1)) < t.rank(t.in(0))
                                ? t.graph.node("Unsqueeze", {t.plain(t.in(1)), t.graph.list({axis})})
                                : t.plain(t.in(1));
-  const Size start = t.number(1), end = combined(start, t.number(2), std::plus());
-  t.set(t.graph.node(
-      "Concat",
-      {sliced(t, whole, axis, t.same(0), start), part, sliced(t, whole, axis, end, t.same(INT64_MAX))},
-      {attribute("axis", axis)}));
+  t.set(t.graph.node("Concat",
+                     {sliced(t, whole, axis, t.same(0), t.number(1)), part,
+                      sliced(t, whole, axis, t.number(2), t.same(INT64_MAX))},
+                     {attribute("axis", axis)}));
 }
 
 void translate_transpose(Translation& t) {

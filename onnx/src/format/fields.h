@@ -53,7 +53,15 @@ enum : std::uint32_t { name = 1, type = 2, metadata = 4 };
 }
 /// Of TypeProto and the messages in it.
 namespace type {
-enum : std::uint32_t { tensor = 1, element = 1, shape = 2, dimension = 1, size = 1, symbol = 2 };
+enum : std::uint32_t {
+  tensor = 1,
+  denotation = 6,
+  element = 1,
+  shape = 2,
+  dimension = 1,
+  size = 1,
+  symbol = 2
+};
 }
 namespace entry {
 enum : std::uint32_t { key = 1, value = 2 };

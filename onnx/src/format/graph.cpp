@@ -39,7 +39,8 @@ int code_of(DType dtype) {
 }
 
 std::string name_of_code(std::int64_t code) {
-  static const std::map<std::int64_t, std::string_view> others{{0, "sequence, map or optional"},
+  static const std::map<std::int64_t, std::string_view> others{{no_tensor, "sequence, map or optional"},
+                                                               {0, "undefined"},
                                                                {3, "int8"},
                                                                {4, "uint16"},
                                                                {5, "int16"},
@@ -54,6 +55,11 @@ std::string name_of_code(std::int64_t code) {
 
 Tensor StoredTensor::read() const {
   return values.defined() ? values : read_part(SourceFile(path), offset, shape, dtype());
+}
+
+double StoredTensor::first_element() const {
+  return (values.defined() ? flatten(values)[0] : read_part(SourceFile(path), offset, {}, dtype()))
+      .item<double>();
 }
 
 void StoredTensor::read_into(const Tensor& target) const {

@@ -20,6 +20,7 @@ struct StoredTensor {
   std::uint64_t bytes() const { return shape.elements() * size_of(dtype()); }
   /// On the host.
   Tensor read() const;
+  double first_element() const;
   /// Into a tensor of its shape, with any strides, type and device. Only a part is in host memory at a time.
   void read_into(const Tensor& target) const;
 
@@ -63,9 +64,12 @@ struct Dimension {
   std::string symbol = {};
 };
 
+/// In place of an element type, for a sequence, a map or an optional.
+inline constexpr std::int64_t no_tensor = -1;
+
 struct ValueInfo {
   std::string name = {};
-  std::int64_t code = 0;  ///< 0 if it is no tensor.
+  std::int64_t code = 0;  ///< 0 if it is not stated.
   std::optional<std::vector<Dimension>> shape = {};
 };
 

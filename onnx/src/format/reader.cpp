@@ -20,7 +20,7 @@ namespace fs = std::filesystem;
 
 class Reader {
  public:
-  Reader(const std::string& path, const char* start) : path_(path), start_(start) {}
+  Reader(const std::string& path, std::string_view all) : path_(path), start_(all.begin()) {}
 
   File model(Message message) {
     File file;
@@ -52,7 +52,8 @@ class Reader {
   static constexpr std::size_t most_bytes = 256 << 20;
 
   void charge(std::size_t bytes) {
-    if ((charged_ += bytes) > most_bytes)
+    charged_ += bytes;
+    if (charged_ > most_bytes)
       fail<FileError>("{}: the graph without its weights takes more than {}", path_, Bytes(most_bytes));
   }
   template <class T>
@@ -220,7 +221,10 @@ class Reader {
           keep_entry(entry(inner(message)), field::folded_from, folded_from);
           break;
         case field::value::type:
-          for (Message type = inner(message); type.next(field::type::tensor);) tensor_type(inner(type), info);
+          for (Message type = inner(message); type.next();) {
+            if (type.tag() != field::type::denotation) info.code = no_tensor;
+            type.tag() == field::type::tensor ? tensor_type(inner(type), info) : type.skip();
+          }
           break;
         default: message.skip();
       }
@@ -372,6 +376,9 @@ class Reader {
 void refuse_other_files(const std::string& path, std::string_view start) {
   if (start.starts_with("version https://git-lfs"))
     fail<FileError>("{}: this is a Git LFS pointer, not the model; fetch it with `git lfs pull`", path);
+  if (start.starts_with("\x93NUMPY") ||
+      (start.starts_with("PK\3\4") && start.substr(0, 256).find(".npy") != std::string_view::npos))
+    fail<FileError>("{}: this file holds NumPy arrays, expected an ONNX model", path);
   if (start.starts_with("PK\3\4") || start.starts_with("\x89HDF") || start.starts_with("\x80\x02")) {
     fail<FileError>(
         "{}: this is a Keras or PyTorch file, expected ONNX; write that with model.export(path, "
@@ -392,7 +399,7 @@ File read_onnx(const std::string& path) {
   const std::shared_ptr<std::byte> mapping = source.map();
   const std::string_view all(reinterpret_cast<const char*>(mapping.get()), source.size());
   refuse_other_files(path, all);
-  Reader reader(path, all.data());
+  Reader reader(path, all);
   if (all.size() > INT32_MAX) reader.damaged("it is larger than the 2 GiB that the format allows");
   try {
     File file = reader.model({all.data(), all.size()});

@@ -30,7 +30,8 @@ std::vector<std::string> values_as_text(const Attribute& attribute) {
 
 class Findings {
  public:
-  explicit Findings(Program& program) : program_(program) {}
+  explicit Findings(Program& program)
+      : program_(program), graph_inputs_(program.main.inputs.begin(), program.main.inputs.end()) {}
 
   void check(const Step& step) {
     const Node& node = *step.node;
@@ -61,7 +62,7 @@ class Findings {
     const Attribute* places = node.find("coordinate_transformation_mode");
     if (op.type == "Resize" && places != nullptr &&
         std::ranges::count(places->word_list, "align_corners") > 0 && program_.file.opset < 19 &&
-        step.input(2) >= 0 && std::ranges::count(program_.main.inputs, step.input(2)) > 0)
+        step.input(2) >= 0 && graph_inputs_.contains(step.input(2)))
       note("align_corners with scales that are an input of the graph, before opset 19", node);
     for (const auto& [attribute, body] : step.bodies) {
       for (const int slot : body.outputs) check_initializer(slot);
@@ -128,6 +129,7 @@ class Findings {
   }
 
   Program& program_;
+  std::set<int> graph_inputs_;
   std::map<std::string, Places> found_;
 };
 
@@ -160,6 +162,11 @@ void require_supported(Program& program) {
     } else {
       program.main.inputs[i] = -1;
     }
+  }
+  const std::set<std::string_view> wanted(program.outputs.begin(), program.outputs.end());
+  for (const ValueInfo& output : program.file.graph.outputs) {
+    if (output.code == no_tensor && wanted.contains(output.name))
+      findings.check_type(output.code, output.name);
   }
   findings.report();
 }

@@ -3,6 +3,7 @@
 // if they differ.
 #include <tare/nn/functions.h>
 #include <tare/ops/attention.h>
+#include <tare/ops/reduce.h>
 #include <tare/ops/view.h>
 
 #include <cmath>
@@ -153,6 +154,31 @@ void fuse_activations(Program& program) {
   fuse_activation(program, x * Pattern("Sigmoid", {x}), nn::silu);
 }
 
+/// Stochastic depth and Dropout2d are written as a random mask that is divided by the share which it keeps.
+/// As Dropout does, they act only in training.
+void fuse_random_masks(Program& program) {
+  const Pattern draw =
+      (Pattern("RandomUniformLike", {any_value("like")}) | Pattern("RandomUniform", std::vector<Pattern>()))
+          .named("draw");
+  const Pattern kept = static_value("kept"), divisor = static_value("divisor");
+  const Pattern below("Less", {draw, Pattern("CastLike", {kept, draw}) | kept});
+  const Pattern mask =
+      Pattern("Cast", {below}) | Pattern("CastLike", {below}) | Pattern("Floor", {draw + kept});
+  const Pattern x = any_value("x");
+  rewrite(program, x * (mask / divisor) | x / divisor * mask | x * mask / divisor,
+          [](const Match& match) -> Maybe {
+            return Replacement{
+                slots_of(match, {"x", "kept", "divisor"}), [](const Call& call) -> Values {
+                  const auto is_number = [&](std::size_t i) {
+                    return call.inputs[i].is_known() && call.inputs[i].stored().elements() == 1;
+                  };
+                  const bool drops =
+                      is_number(1) && is_number(2) && std::abs(call.reals(1)[0] - call.reals(2)[0]) < 1e-3;
+                  return drops && !nn::acts_as_in_training() ? Values{call.inputs[0]} : Values();
+                }};
+          });
+}
+
 /// PyTorch swaps the last two axes of the keys by way of three axes, which would copy them twice.
 void fuse_swaps(Program& program) {
   const Pattern stacked("Reshape", {any_value("x"), static_value("stacked")});
@@ -204,8 +230,10 @@ struct FusedAttention {
     const auto number = [&](std::size_t i, double otherwise) {
       return call.has(i) ? call.number(i).as<double>() : otherwise;
     };
-    // A filler that swamps any score can be added to it instead.
-    if (number(filler, -HUGE_VAL) > -1e9 || !is_floating(call.inputs[query].dtype())) return {};
+    // A filler that is low enough leaves its score no weight, as our mask does.
+    const double low = number(filler, -HUGE_VAL);
+    if (!(low <= -1e9) || (!std::isinf(low) && call.has(bias)) || !is_floating(call.inputs[query].dtype()))
+      return {};
 
     DotProductAttentionOptions options{.scale = 1 / number(divisor, 1)};
     for (std::size_t i = first_factor; i < call.inputs.size(); ++i) *options.scale *= number(i, 1);
@@ -216,15 +244,17 @@ struct FusedAttention {
       return rank == 3 ? call[i].expanded_to(3).expanded(1) : call[i];
     };
     if (call.has(bias)) options.bias = with_heads(bias).plain();
+    Tensor queries = with_heads(query).in_order({0, 2, 1, 3});
     if (call.has(filler)) {
-      const Tensor allowed =
-          call.has(shown) ? with_heads(shown).plain() : logical_not(with_heads(hidden).plain());
-      const Tensor added = where(allowed, 0.0, number(filler, 0)).to(call.inputs[filler].dtype());
-      std::isinf(number(filler, 0)) ? options.mask = allowed
-                                    : options.bias = options.bias.defined() ? options.bias + added : added;
+      const Value given = with_heads(call.has(shown) ? shown : hidden).expanded_to(4);
+      options.mask = call.has(shown) ? given.plain() : logical_not(given.plain());
     }
-    const Tensor y = dot_product_attention(with_heads(query).in_order({0, 2, 1, 3}),
-                                           with_heads(keys).in_order({0, 3, 1, 2}),
+    if (!std::isinf(low)) {  // A query from which all is hidden then has equal scores.
+      const Tensor sees_any = any(options.mask, -1, {.keepdims = true});
+      queries = where(swapaxes(sees_any, 1, 2), queries, 0);
+      options.mask = logical_or(options.mask, logical_not(sees_any));
+    }
+    const Tensor y = dot_product_attention(queries, with_heads(keys).in_order({0, 3, 1, 2}),
                                            with_heads(values).in_order({0, 2, 1, 3}), options);
     return {rank == 3 ? Value(squeeze(y, 2)) : Value(y, {0, 2, 1, 3})};
   }
@@ -254,6 +284,8 @@ void fuse_attention(Program& program) {
   const Pattern cleaned = Pattern("Where", {Pattern("IsNaN", {weights}), 0, weights}) | weights;
   rewrite(program, Pattern("MatMul", {Pattern("Dropout", {cleaned}) | cleaned, any_value("values")}),
           [&](const Match& match) -> Maybe {
+            if (program.slots[match["keys"]].is_static && program.slots[match["values"]].is_static)
+              return std::nullopt;  // Two Dense layers.
             std::vector<int> inputs =
                 slots_of(match, {"query", "keys", "values", "bias", "shown", "hidden", "filler", "",
                                  "divisor", "of query", "of keys", "of scores"});
@@ -279,6 +311,7 @@ void fuse(Program& program) {
   fuse_layer_norms(program, false);
   fuse_group_norms(program);
   fuse_activations(program);
+  fuse_random_masks(program);
   fuse_swaps(program);
   fuse_attention(program);
 }

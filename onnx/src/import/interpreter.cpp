@@ -50,7 +50,8 @@ class Interpreter {
   }
 
   bool folds(const Step& step, const Values& inputs) const {
-    if (step.fused || !step.bodies.empty()) return false;
+    if (step.fused || !step.bodies.empty() || step.node->type.find("Sequence") != std::string::npos)
+      return false;
     const bool is_setting = std::ranges::any_of(
         step.outputs, [&](int slot) { return slot >= 0 && program_.slots[slot].is_setting; });
     for (std::size_t i = 0; i < inputs.size(); ++i) {
@@ -65,9 +66,7 @@ class Interpreter {
     if (step.fused) return step.fused(call);
     if (!step.bodies.empty()) {
       call.run_body = [&](std::string_view attribute, const Values& inputs) {
-        return run(
-            std::ranges::find(step.bodies, attribute, &std::pair<std::string_view, Block>::first)->second,
-            inputs);
+        return run(std::ranges::find(step.bodies, attribute, &Body::attribute)->block, inputs);
       };
     }
     if (!folds(step, call.inputs)) return step.op->run(call);

@@ -55,6 +55,8 @@ Value checked_input(const Program& program, const ValueInfo& input, const Tensor
   if (shape.rank() > 0 && std::ssize(*input.shape) == shape.rank()) {
     if (std::ranges::equal(shape.slice(1, shape.rank()), std::span(*input.shape).subspan(1), fits)) {
       advice = "; it was exported for one batch size, so export it again with a dynamic one";
+    } else if (program.channels_last && std::ranges::equal(given.shape(), *input.shape, fits)) {
+      advice = "; this graph has its channels last already, so load it without channels_last";
     } else if (!program.channels_last && shape.rank() >= 4 && shape[-1] == (*input.shape)[1].size) {
       advice = "; for images with their channels last, load it with {.channels_last = true}";
     }
@@ -84,6 +86,21 @@ Tensors by_position(const Program& program, const std::vector<std::string>& name
   }
   if (std::ranges::any_of(required, [&](std::size_t i) { return !tensors[i].defined(); })) refuse();
   return tensors;
+}
+
+/// For LoadOptions::widen. The tensors themselves are converted as they are read.
+void widen_types(Graph& graph) {
+  const auto widen = [](std::int64_t& code) {
+    code = size_of(dtype_of_code(code).value_or(float32)) == 2 ? code_of(float32) : code;
+  };
+  for (ValueInfo& input : graph.inputs) widen(input.code);
+  for (Node& node : graph.nodes) {
+    for (Attribute& attribute : node.attributes) {
+      if ((attribute.name == "to" || attribute.name == "dtype") && attribute.type == Attribute::integer)
+        widen(attribute.integer_list[0]);
+      if (attribute.body != nullptr) widen_types(*attribute.body);
+    }
+  }
 }
 
 }  // namespace
@@ -116,7 +133,8 @@ Fields Model::forward(const Fields& inputs) const {
   for (std::size_t i = 0; const Value& output : run(program, values, device)) {
     const std::string& name = program.outputs[i++];
     Tensor y = on_device(output, device).in_order(outer_order(program, output.dtype(), output.rank()));
-    y = output.is_known() ? y.clone() : y.contiguous();
+    y = program.slots[program.main.outputs[i - 1]].is_static ? y.clone()
+                                                             : y.contiguous();  // It may show a constant.
     const auto sequence = takes_lengths_apart ? sequence_for(program, program.outputs, name) : std::nullopt;
     if (!sequence) {
       outputs.set(name, y);
@@ -147,12 +165,15 @@ const std::vector<std::string>& Model::values() const { return program_->values;
 Model load(const std::string& path, const LoadOptions& options) {
   stop_tracing("loads an ONNX model");
   const Scoped eager(this_thread.mode, Mode::eager);
-  const auto program = std::make_shared<Program>(Program{path, read_onnx(path), options.channels_last});
+  const auto program =
+      std::make_shared<Program>(Program{path, read_onnx(path), options.channels_last, options.widen});
   Model model;
   nn::ModuleState::of(model).learn_type(model);
+  if (options.widen) widen_types(program->file.graph);
   resolve(*program, options.outputs);
   require_supported(*program);
   classify_initializers(*program);
+  restore_sharing(*program);
   fuse(*program);
   add_weights(*program, model);
   schedule(*program);

@@ -95,10 +95,10 @@ class Rewriter {
 
   static Step step_for(const Match& match, const Replacement& replacement) {
     const Step& root = *match.steps.back();
-    Step step{.node = root.node,
-              .inputs = replacement.inputs,
-              .outputs = {root.outputs[0]},
-              .fused = replacement.run};
+    Step step(root.node, nullptr);
+    step.inputs = replacement.inputs;
+    step.outputs = {root.outputs[0]};
+    step.fused = replacement.run;
     for (const Step* part : replacement.may_decline ? match.steps : std::vector<const Step*>()) {
       step.parts.push_back(*part);
       step.captured.insert(step.captured.end(), part->inputs.begin(), part->inputs.end());

@@ -30,37 +30,53 @@ struct Slot {
 };
 
 struct Step;
+struct Body;
 
 struct Block {
-  std::vector<int> inputs = {}, outputs = {};
-  std::vector<Step> steps = {};
+  std::vector<int> inputs, outputs;
+  std::vector<Step> steps;
 };
 
 struct Step {
   /// It gives nothing if its inputs turn out not to suit it, and the `parts` then run instead.
   using Fused = std::function<Values(const Call& call)>;
 
+  Step(const Node* node, const Operator* op) : node(node), op(op) {}
+
   bool is_plain(std::string_view type) const { return !fused && node->type == type; }
   int input(std::size_t i) const { return i < inputs.size() ? inputs[i] : -1; }
 
-  const Node* node = nullptr;
-  const Operator* op = nullptr;
+  const Node* node;
+  const Operator* op;
   std::vector<int> inputs = {}, outputs = {};
   std::vector<int> captured = {};  ///< What its bodies or its parts read from outside them.
-  std::vector<std::pair<std::string_view, Block>> bodies = {};
+  std::vector<Body> bodies;
   Fused fused = {};
-  std::vector<Step> parts = {};
+  std::vector<Step> parts;
   std::vector<int> last_uses = {};  ///< The values that no later step reads.
   Label label = nullptr;
+};
+
+/// The graph in an attribute of If or Loop.
+struct Body {
+  std::string_view attribute;
+  Block block;
 };
 
 struct Program {
   /// The elements of a small constant, or none.
   std::vector<double> numbers_in(int slot) const;
 
+  /// Before a tensor is read. Many may point to the same bytes, but not so many that a small file fills the
+  /// memory.
+  void charge(const StoredTensor& tensor);
+  /// The type in which a tensor of the file is kept.
+  DType type_for(DType stored) const { return widens && size_of(stored) == 2 ? float32 : stored; }
+
   std::string path;
   File file;
-  bool channels_last = false;
+  bool channels_last = false, widens = false;
+  std::uint64_t bytes_read = 0;
   std::vector<Slot> slots = {};
   Block main = {};
   /// As `main` has them. An initializer that is also listed as an input is not among these.
@@ -85,6 +101,8 @@ void remove_unused_steps(Block& block);
 void require_supported(Program& program);
 /// Decides which initializers are constants, buffers and parameters, and names them.
 void classify_initializers(Program& program);
+/// Undoes what exporters do to weights that are equal, and to those that are tied.
+void restore_sharing(Program& program);
 /// Puts our fused ops in the place of the nodes that exporters make of them.
 void fuse(Program& program);
 /// Gives `model` its layers, parameters and buffers, and reads their values.
@@ -93,8 +111,5 @@ void add_weights(Program& program, const nn::Module& model);
 void schedule(Program& program);
 
 Values run(const Program& program, const Values& inputs, Device device);
-
-/// The dotted name of the module that a node came from, as far as the file tells.
-std::string scope_of(const Node& node);
 
 }  // namespace tare::onnx

@@ -1,5 +1,6 @@
 // From names to slots: the order of the nodes, the scopes of their bodies, and what the outputs need.
 #include <queue>
+#include <ranges>
 #include <unordered_set>
 
 #include "base/fail.h"
@@ -96,8 +97,8 @@ class Resolver {
   }
 
   int find(const std::string& name) const {
-    for (auto scope = scopes_.rbegin(); scope != scopes_.rend(); ++scope) {
-      if (const auto found = scope->find(name); found != scope->end()) return found->second;
+    for (const auto& scope : scopes_ | std::views::reverse) {
+      if (const auto found = scope.find(name); found != scope.end()) return found->second;
     }
     damaged(text("nothing computes '{}'", name));
   }
@@ -149,11 +150,11 @@ class Resolver {
   }
 
   Step step(const Node& node) {
-    Step made{&node, node.domain.empty() ? find_operator(node.type) : nullptr};
+    Step made(&node, node.domain.empty() ? find_operator(node.type) : nullptr);
     for (const std::string& name : node.inputs) made.inputs.push_back(name.empty() ? -1 : find(name));
     for (const Attribute& attribute : node.attributes) {
       if (attribute.body != nullptr)
-        made.bodies.emplace_back(attribute.name, block(*attribute.body, outputs_of(*attribute.body)));
+        made.bodies.push_back({attribute.name, block(*attribute.body, outputs_of(*attribute.body))});
     }
     for (const std::string_view name : made.bodies.empty() ? NameSet() : names_read_by(node))
       made.captured.push_back(find(std::string(name)));
@@ -177,15 +178,15 @@ void resolve(Program& program, const std::vector<std::string>& outputs) {
 void remove_unused_steps(Block& block) {
   std::unordered_set<int> needed(block.outputs.begin(), block.outputs.end());
   std::vector<Step> kept;
-  for (auto step = block.steps.rbegin(); step != block.steps.rend(); ++step) {
+  for (Step& step : block.steps | std::views::reverse) {
     const auto is_needed = [&](int slot) { return slot >= 0 && needed.contains(slot); };
-    if (std::ranges::none_of(step->outputs, is_needed)) continue;
+    if (std::ranges::none_of(step.outputs, is_needed)) continue;
     // So that an output which Tare lacks, and which nothing reads, does no harm.
-    for (int& slot : step->outputs) slot = is_needed(slot) ? slot : -1;
-    for (auto& [attribute, body] : step->bodies) remove_unused_steps(body);
-    needed.insert(step->inputs.begin(), step->inputs.end());
-    needed.insert(step->captured.begin(), step->captured.end());
-    kept.push_back(std::move(*step));
+    for (int& slot : step.outputs) slot = is_needed(slot) ? slot : -1;
+    for (auto& [attribute, body] : step.bodies) remove_unused_steps(body);
+    needed.insert(step.inputs.begin(), step.inputs.end());
+    needed.insert(step.captured.begin(), step.captured.end());
+    kept.push_back(std::move(step));
   }
   std::ranges::reverse(kept);
   block.steps = std::move(kept);

@@ -3,13 +3,12 @@
 // and freezing.
 #include <tare/nn/layers.h>
 #include <tare/nn/normalization.h>
-#include <tare/ops/reduce.h>
-#include <tare/ops/view.h>
 
 #include <set>
 
 #include "base/fail.h"
 #include "import/module_tree.h"
+#include "import/origins.h"
 #include "import/pattern.h"
 #include "model/state.h"
 #include "tensor/axes.h"
@@ -21,13 +20,6 @@ Shape in_order(const Shape& shape, const Order& order) {
   Shape stored;
   for (const int axis : order) stored.push_back(shape[axis]);
   return stored;
-}
-
-void read_value(const nn::Parameter& parameter, const StoredTensor& stored, const Order& order) {
-  const Tensor value =
-      nn::new_value(parameter, in_order(stored.shape, order), parameter.dtype(), default_device());
-  stored.read_into(Value(value, order).plain());
-  nn::adopt(parameter, value);
 }
 
 nn::Initializer from_file() {
@@ -61,7 +53,6 @@ class WeightBuilder {
             step.outputs[0]);
       }
     });
-    if (program_.file.producer == "pytorch") find_transposed_tables();
     const Pattern x = any_value("x"), matrix = static_value("matrix"), bias = initializer("bias");
     const Pattern product = Pattern("MatMul", {x, matrix}) | Pattern("Gemm", {x, matrix});
     rewrite(program_, Pattern("Gemm", {x, matrix, bias}) | (product + bias) | product,
@@ -89,25 +80,17 @@ class WeightBuilder {
   }
 
  private:
-  bool is_weight(int slot, int rank) const {
-    return slot >= 0 && slots_[slot].is_weight() && slots_[slot].stored->shape.rank() == rank;
+  void read_value(const nn::Parameter& parameter, const StoredTensor& stored, const Order& order) {
+    program_.charge(stored);
+    const Tensor value =
+        nn::new_value(parameter, in_order(stored.shape, order), parameter.dtype(), default_device());
+    stored.read_into(Value(value, order).plain());
+    nn::adopt(parameter, value);
   }
 
-  /// Where an output layer is tied to an embedding, PyTorch's exporters store a transposed copy of the table.
-  void find_transposed_tables() {
-    std::map<Integers, int> tables;  // The first of each shape, with its axes swapped.
-    for (const Step& step : program_.main.steps) {
-      const int weight = step.input(step.is_plain("Gather") ? 0 : 1);
-      if ((!step.is_plain("Gather") && !step.is_plain("MatMul")) || !is_weight(weight, 2)) continue;
-      const StoredTensor& own = *slots_[weight].stored;
-      if (step.is_plain("Gather")) tables.try_emplace({own.shape[1], own.shape[0], own.code}, weight);
-      const auto table =
-          step.is_plain("MatMul") ? tables.find({own.shape[0], own.shape[1], own.code}) : tables.end();
-      if (table == tables.end() || table->second == weight || !compared_.insert(weight).second) continue;
-      const OnHost on_host;
-      if (all(transpose(own.read()) == slots_[table->second].stored->read()).item<bool>())
-        transposes_[weight] = table->second;
-    }
+  DType type_of(int slot) const { return program_.type_for(slots_[slot].stored->dtype()); }
+  bool is_weight(int slot, int rank) const {
+    return slot >= 0 && slots_[slot].is_weight() && slots_[slot].stored->shape.rank() == rank;
   }
 
   std::optional<Replacement> batch_norm(const Match& match) {
@@ -121,13 +104,16 @@ class WeightBuilder {
     };
     if (!fits(mean) || !fits(match["running_var"]) || !(epsilon > 0 && momentum >= 0 && momentum <= 1))
       return std::nullopt;
-    // A layer that has no weight or bias of its own is exported with constants, which are applied after it.
-    const auto is_own = [&](int slot) { return fits(slot) && slots_[slot].role == Slot::Role::parameter; };
-    const bool is_affine = is_own(weight) && is_own(bias);
-    const nn::BatchNormOptions options{momentum, epsilon, is_affine, is_affine,
-                                       slots_[is_affine ? weight : mean].stored->dtype()};
+    // A weight and a bias that are constants, or that another layer has, are applied after the layer.
+    const auto is_own = [&](int slot) {
+      return fits(slot) && slots_[slot].role == Slot::Role::parameter && !slots_[slot].parameter;
+    };
+    const bool is_new_affine = weight != bias && is_own(weight) && is_own(bias);
+    const nn::BatchNormOptions options{momentum, epsilon, is_new_affine, is_new_affine,
+                                       type_of(is_new_affine ? weight : mean)};
     const auto [known, is_new] =
         norms_.try_emplace({{step.inputs.begin() + 1, step.inputs.end()}, epsilon}, options);
+    const bool is_affine = !known->second.parameters().empty();
     if (is_new) add_layer(known->second, *step.node, match, {});
     const auto run = [layer = known->second](const Call& call) -> Values {
       const Order order = channels_last_order(call.inputs[0].rank());
@@ -165,7 +151,7 @@ class WeightBuilder {
       if (bias >= 0 && (!is_weight(bias, 1) || slots_[bias].role != Slot::Role::parameter ||
                         slots_[bias].parameter || slots_[bias].stored->shape[0] != units))
         return std::nullopt;
-      const nn::Dense layer(units, {.use_bias = bias >= 0, .dtype = stored.dtype(), .tied_weight = tied});
+      const nn::Dense layer(units, {.use_bias = bias >= 0, .dtype = type_of(weight), .tied_weight = tied});
       Match match = given;
       match.values.emplace_back("weight", tied ? -1 : weight);
       add_layer(layer, *product.node, match, order);
@@ -186,9 +172,9 @@ class WeightBuilder {
     for (const std::string own : {"weight", "bias"}) {
       const std::string name =
           is_weight(match[own], 1) || is_weight(match[own], 2) ? slots_[match[own]].name : "";
-      if (!name.ends_with('.' + own)) continue;
+      if (!name.ends_with('.' + own) || !slots_[match[own]].is_named_by_source) continue;
       path = name.substr(0, name.size() - own.size() - 1);
-      if (slots_[match[own]].is_named_by_source) break;
+      break;
     }
     const auto order_of = [&](const Slot& slot) { return slot.stored->shape.rank() == 2 ? order : Order{0}; };
     for (const auto& [name, parameter] : state.parameters) {
@@ -218,7 +204,7 @@ class WeightBuilder {
     const bool is_filter = filters_.contains(index) && rank > 2;
     slot.order = !order.empty() ? order : is_filter ? channels_last_order(rank) : plain_order(rank);
     const nn::ParameterOptions options{
-        slot.stored->dtype(), {}, in_order(slot.stored->shape, slot.order), is_filter};
+        type_of(index), {}, in_order(slot.stored->shape, slot.order), is_filter};
     const auto [parent, last] = tree_.place_for(slot.name, position_);
     slot.parameter = slot.role == Slot::Role::buffer ? parent->add_buffer(last, from_file(), options)
                                                      : parent->add_parameter(last, from_file(), options);
@@ -234,7 +220,7 @@ class WeightBuilder {
   std::map<std::pair<std::vector<int>, double>, nn::BatchNorm> norms_;
   std::map<std::tuple<int, int, int>, nn::Dense> denses_;
   std::unordered_map<int, int> transposes_;
-  std::set<int> filters_, named_, compared_;
+  std::set<int> filters_, named_;
   std::unordered_map<int, int> read_otherwise_;  // With the position of the first reader that is no product.
 };
 

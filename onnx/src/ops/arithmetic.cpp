@@ -4,7 +4,10 @@
 #include <tare/ops/random.h>
 #include <tare/ops/view.h>
 
+#include <numbers>
+
 #include "base/fail.h"
+#include "dispatch/elementwise.h"
 #include "model/omissions.h"
 #include "ops/functions.h"
 
@@ -13,6 +16,31 @@ namespace tare::onnx {
 Tensor truncated_quotient(const Aligned& x, DType dtype) {
   const Tensor below = floor_divide(x[0], x[1]);
   return where(logical_and(below < 0, remainder(x[0], x[1]) != 0), below + 1, below).to(dtype);
+}
+
+// Each round triples the correct digits of an angle whose tangent is x. The last one alone gives the
+// gradient.
+Tensor arc_tangent(const Tensor& x) {
+  const Tensor slope = clip(x.to(compute_type(x.dtype())), -1e18, 1e18);
+  Tensor angle = std::numbers::pi / 2 * slope / (1 + abs(slope));
+  for (int round = 0; round < 4; ++round) {
+    angle = angle.detach();
+    angle = angle + (slope * cos(angle) - sin(angle)) / (cos(angle) + slope * sin(angle));
+  }
+  return angle.to(x.dtype());
+}
+
+Tensor area_sine(const Tensor& x) {
+  const Tensor wide = x.to(compute_type(x.dtype())), size = where(wide < 0, -wide, wide);
+  const Tensor small = minimum(size, 1e9), large = maximum(size, 1e9);  // So that neither form overflows.
+  const Tensor y = where(size < 1e9, log1p(small + square(small) / (1 + sqrt(1 + square(small)))),
+                         log(large) + std::numbers::ln2);
+  return where(wide < 0, -y, y).to(x.dtype());
+}
+
+Values run_matmul(const Call& call) {
+  const Tensor a = call.plain(0), b = call.plain(1);
+  return {is_floating(a.dtype()) ? matmul(a, b) : matmul(a.to(float64), b.to(float64)).to(a.dtype())};
 }
 
 Values run_mod(const Call& call) {

@@ -44,6 +44,13 @@ const Value& given(const Call& call, std::size_t input) {
 
 OnHost::OnHost() : Scoped(this_thread, on_host(this_thread)) {}
 
+Value known_number(Scalar number, DType dtype) {
+  const OnHost on_host;
+  Value value = full({}, number, {dtype});
+  value.kind = Value::Kind::folded;
+  return value;
+}
+
 Value on_device(const Value& value, Device device) {
   if (!value.is_known()) return value;
   const Tensor& x = value.stored();
@@ -66,10 +73,9 @@ Value Aligned::result(const Tensor& y) const {
 }
 
 Aligned Call::aligned(std::size_t tensors) const {
+  // The sizes have no say, so that a step has the same layout for every batch.
   const auto weight = [](const Value& x) {
-    return x.defined() ? std::tuple(x.rank(), !x.is_known(), x.stored().elements(),
-                                    !std::ranges::is_sorted(x.order()))
-                       : std::tuple(-1, false, std::int64_t{0}, false);
+    return std::tuple(x.defined() ? x.rank() : -1, !x.is_known(), !std::ranges::is_sorted(x.order()));
   };
   Aligned all{{}, std::ranges::max_element(inputs, {}, weight)->order()};
   const auto takes_type_from = [](const Value& number, const Value& other) {

@@ -67,6 +67,8 @@ class Call {
 /// A known value as a tensor of the step.
 Value on_device(const Value& value, Device device);
 
+Value known_number(Scalar number, DType dtype);
+
 using Function = Values (*)(const Call& call);
 
 struct Operator {

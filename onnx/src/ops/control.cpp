@@ -6,16 +6,6 @@
 #include "ops/functions.h"
 
 namespace tare::onnx {
-namespace {
-
-Value known_number(Scalar number, DType dtype) {
-  const OnHost on_host;
-  Value value = full({}, number, {dtype});
-  value.kind = Value::Kind::folded;
-  return value;
-}
-
-}  // namespace
 
 Values run_if(const Call& call) {
   return call.run_body(call.number(0).as<bool>() ? "then_branch" : "else_branch", {});

@@ -10,6 +10,9 @@ namespace tare::onnx {
 
 // arithmetic.cpp
 Tensor truncated_quotient(const Aligned& x, DType dtype);
+Tensor arc_tangent(const Tensor& x);
+Tensor area_sine(const Tensor& x);
+Values run_matmul(const Call& call);
 Values run_mod(const Call& call);
 Values run_pow(const Call& call);
 Values run_clip(const Call& call);
@@ -80,6 +83,14 @@ Values run_nms(const Call& call);
 
 // recurrent.cpp
 Values run_recurrent(const Call& call);
+
+// sequences.cpp
+Value sequence_of(Values items);
+Values run_sequence_at(const Call& call);
+Values run_sequence_insert(const Call& call);
+Values run_sequence_length(const Call& call);
+Values run_split_to_sequence(const Call& call);
+Values run_concat_from_sequence(const Call& call);
 
 // attention.cpp
 Values run_attention(const Call& call);

@@ -152,6 +152,8 @@ Values run_resize(const Call& call) {
     return {{interpolate(x.in_order(order), size, *options), order}};
   }
   Tensor y = x.stored();
+  // As in ONNX Runtime and PyTorch, scales that change no size change nothing.
+  if (std::ranges::equal(axes, axes, {}, &Stretch::from, &Stretch::to)) return {x};
   for (int axis = 0; axis < x.rank(); ++axis) {
     if (!axes[axis].is_identity()) y = stretched(call, y, x.stored_axis(axis), axes[axis]);
   }

@@ -54,7 +54,7 @@ Values run_layer_norm(const Call& call) {
   const TensorOptions wide{compute_type(x.dtype()), rows.device()};
   const auto of_features = [&](std::size_t input) {
     if (!call.has(input)) return zeros({features.elements()}, wide);
-    const Tensor given = call.plain(input).to(wide.dtype);
+    Tensor given = call.plain(input).to(wide.dtype);
     if (given.shape() == Shape{features.elements()}) return given;
     return flatten(broadcast_to(given, join(Integers(axis, 1), features)));
   };

@@ -5,6 +5,8 @@
 
 #include "base/fail.h"
 #include "ops/functions.h"
+#include "replica/samples.h"
+#include "replica/whole_batch.h"
 #include "tensor/axes.h"
 
 namespace tare::onnx {
@@ -32,6 +34,14 @@ Tensor padded_positions(std::string_view mode, std::int64_t extent, Margin margi
   return extent - 1 - abs(remainder(places, 2 * (extent - 1)) - (extent - 1));
 }
 
+/// A tensor that was spread to the size of a split batch has samples along that axis, as one from zeros()
+/// has.
+Tensor noting_samples(const Tensor& y) {
+  WholeBatch* whole = active_comparison();
+  const AxisPlace samples = whole != nullptr ? whole->find_samples(y.shape()) : AxisPlace();
+  return samples && !labels_of(y).samples ? with_samples(y.clone(), samples, Split::active()->shard()) : y;
+}
+
 std::int64_t block_size(const Call& call) {
   const std::int64_t size = call.integer("blocksize");
   if (call.inputs[0].rank() != 4 || size < 1 || size > 1 << 16)
@@ -50,7 +60,7 @@ Values run_constant(const Call& call) {
       return attributes.empty() ? zeros({}) : reshape(attributes[0].stored->read(), {});
     }();
     element.kind = Value::Kind::constant;
-    return {broadcast_to(on_device(element, call.device).stored(), call.integers(0))};
+    return {noting_samples(broadcast_to(on_device(element, call.device).stored(), call.integers(0)))};
   }
   if (attributes.size() != 1) fail<ValueError>("Constant: got {} values, expected one", attributes.size());
   const Attribute& value = attributes[0];
@@ -100,7 +110,8 @@ Values run_flatten(const Call& call) {
 Values run_squeeze(const Call& call) {
   Value x = call[0];
   std::vector<int> axes;
-  const std::optional<Integers> given = call.list("axes", 1);
+  std::optional<Integers> given = call.list("axes", 1);
+  if (given && given->empty()) given.reset();
   for (const std::int64_t axis : given.value_or(first_axes(x.rank()))) {
     if (given || x.shape()[x.axis(axis)] == 1) axes.push_back(x.axis(axis));
   }
@@ -139,7 +150,7 @@ Values run_expand(const Call& call) {
   for (int axis = -wanted.rank(); axis < 0; ++axis) {
     if (wanted[axis] != 1) stored[x.stored_axis(axis)] = wanted[axis];
   }
-  return {x.with(broadcast_to(x.stored(), stored))};
+  return {x.with(noting_samples(broadcast_to(x.stored(), stored)))};
 }
 
 Values run_concat(const Call& call) {
@@ -181,10 +192,10 @@ Values run_slice(const Call& call) {
   for (std::size_t i = 0; i < starts.size(); ++i) {
     const int axis = x.stored_axis(axes[i]);
     const std::int64_t extent = x.stored().shape()[axis];
-    // An end beyond every sequence is none, which a padded batch can follow.
-    const bool is_open = steps[i] > 0 ? ends[i] >= extent : ends[i] < -extent;
+    // Exporters write the largest integer for an end that is open, in either direction.
+    const bool is_open = steps[i] > 0 ? ends[i] >= INT32_MAX : ends[i] <= -INT32_MAX || ends[i] >= INT32_MAX;
     if (is_open && starts[i] == 0 && steps[i] == 1) continue;  // As Keras writes for the batch.
-    const Slice range{std::max(near(starts[i]), -extent),
+    const Slice range{steps[i] > 0 ? near(starts[i]) : std::max(near(starts[i]), -extent),
                       is_open ? std::nullopt : std::optional(near(ends[i])), near(steps[i])};
     x = x.with(slice(x.stored(), axis, range));
   }
@@ -226,7 +237,7 @@ Values run_tile(const Call& call) {
   Shape counts;
   for (const int axis : x.order()) counts.push_back(given[axis]);
   TensorSpec::dense({counts.elements(), x.stored().elements()}, x.dtype());  // Refuses an enormous result.
-  return {x.with(tile(x.stored(), counts))};
+  return {x.with(noting_samples(tile(x.stored(), counts)))};
 }
 
 Values run_depth_to_space(const Call& call) {

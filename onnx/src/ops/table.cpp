@@ -28,11 +28,14 @@ Values combine(const Call& c, const F& function, std::size_t tensors = 0) {
 
 template <class F>
 Values accumulate(const Call& c, const F& function) {
-  return combine(c, [&](const Aligned& x) {
-    Operand total = x[0];
-    for (std::size_t i = 1; i < x.operands.size(); ++i) total = function(total, x[i]);
-    return total.tensor;
-  });
+  return combine(
+      c,
+      [&](const Aligned& x) {
+        Operand total = x[0];
+        for (std::size_t i = 1; i < x.operands.size(); ++i) total = function(total, x[i]);
+        return total.tensor;
+      },
+      1);
 }
 
 Tensor hard_maximum(const Tensor& x, int axis) {
@@ -57,12 +60,15 @@ std::span<const Operator> operators() {
   constexpr bool makes_tensor = true;
   static const Operator table[] = {
     {"Abs", "t", "", UNARY(abs(x))},
+    {"Acos", "t", "", UNARY(2 * arc_tangent(sqrt((1 - x) / (1 + x))))},
     {"Acosh", "t", "", UNARY(log1p(x - 1 + sqrt(x - 1) * sqrt(x + 1)))},
     {"Add", "tt", "", NARY(x[0] + x[1])},
     {"And", "tt", "", NARY(logical_and(x[0], x[1]))},
     {"ArgMax", "t", "axis:i keepdims:i select_last_index:i", CALL(run_arg(c, argmax))},
     {"ArgMin", "t", "axis:i keepdims:i select_last_index:i", CALL(run_arg(c, argmin))},
-    {"Asinh", "t", "", UNARY(where(x < 0, -1, 1) * log1p(where(x < 0, -x, x) + square(x) / (1 + sqrt(1 + square(x)))))},
+    {"Asin", "t", "", UNARY(arc_tangent(x / sqrt((1 - x) * (1 + x))))},
+    {"Asinh", "t", "", UNARY(area_sine(x))},
+    {"Atan", "t", "", UNARY(arc_tangent(x))},
     {"Atanh", "t", "", UNARY((log1p(x) - log1p(-x)) / 2)},
     {"Attention", "ttt|ttt", "is_causal:i kv_num_heads:i q_num_heads:i qk_matmul_output_mode:i=0 scale:f softcap:f=0 softmax_precision:i=1",
      run_attention, 3},
@@ -75,6 +81,7 @@ std::span<const Operator> operators() {
     {"Clip", "t|tt", "max:f min:f", run_clip},
     {"Compress", "tt", "axis:i", run_compress},
     {"Concat", "t*", "axis:i", run_concat},
+    {"ConcatFromSequence", "t", "axis:i new_axis:i", run_concat_from_sequence},
     {"Constant", "", "value:t value_float:f value_floats:F value_int:i value_ints:I", run_constant},
     {"ConstantOfShape", "s", "value:t", run_constant, 1, makes_tensor},
     {"Conv", "tt|t", WINDOW "dilations:I group:i", run_conv},
@@ -133,7 +140,7 @@ std::span<const Operator> operators() {
     {"LogSoftmax", "t", "axis:i", CALL(run_softmax(c, log_softmax))},
     {"Loop", "|sst*", "body:g", run_loop, any},
     {"LpNormalization", "t", "axis:i p:i=1|2", run_lp_norm},
-    {"MatMul", "tt", "", CALL(matmul(c.plain(0), c.plain(1)))},
+    {"MatMul", "tt", "", run_matmul},
     {"Max", "t*", "", CALL(accumulate(c, maximum))},
     {"MaxPool", "t", WINDOW "ceil_mode:i dilations:I storage_order:i=0", run_pool},
     {"Mean", "t*", "", [](const Call& c) {
@@ -189,6 +196,11 @@ std::span<const Operator> operators() {
     {"ScatterElements", "ttt", "axis:i reduction:s=none|add", run_scatter_elements},
     {"ScatterND", "ttt", "reduction:s=none|add", run_scatter_nd},
     {"Selu", "t", "alpha:f gamma:f", UNARY(c.real("gamma", 1.0507009873554805) * nn::ELU(c.real("alpha", 1.6732632423543772))(x))},
+    {"SequenceAt", "ts", "", run_sequence_at},
+    {"SequenceConstruct", "t*", "", CALL(sequence_of(c.inputs))},
+    {"SequenceEmpty", "", "dtype:i", [](const Call& /*call*/) { return Values{sequence_of({})}; }},
+    {"SequenceInsert", "tt|s", "", run_sequence_insert},
+    {"SequenceLength", "t", "", run_sequence_length},
     {"Shape", "o", "end:i start:i", run_shape},
     {"Shrink", "t", "bias:f lambd:f", UNARY(where(abs(x) > c.real("lambd", 0.5), x - sign(x) * c.real("bias", 0), 0).to(x.dtype()))},
     {"Sigmoid", "t", "", UNARY(sigmoid(x))},
@@ -203,6 +215,7 @@ std::span<const Operator> operators() {
     {"Softsign", "t", "", UNARY(nn::softsign(x))},
     {"SpaceToDepth", "t", "blocksize:i mode:s=DCR|CRD", run_space_to_depth},
     {"Split", "t|s", "axis:i num_outputs:i split:I", run_split, any},
+    {"SplitToSequence", "t|s", "axis:i keepdims:i", run_split_to_sequence},
     {"Sqrt", "t", "", UNARY(sqrt(x))},
     {"Squeeze", "t|s", "axes:I", run_squeeze},
     {"Sub", "tt", "", NARY(x[0] - x[1])},

@@ -30,7 +30,7 @@ class Value {
   Value(const Tensor& tensor, Order order = {})
       : stored_(tensor), order_(order.empty() ? plain_order(tensor.rank()) : std::move(order)) {}
 
-  bool defined() const { return stored_.defined(); }
+  bool defined() const { return stored_.defined() || items != nullptr; }
   bool is_known() const { return kind != Kind::computed; }
   const Tensor& stored() const { return stored_; }
   const Order& order() const { return order_; }
@@ -60,6 +60,7 @@ class Value {
   Value reshaped(const Shape& shape) const;
 
   Kind kind = Kind::computed;
+  std::shared_ptr<const std::vector<Value>> items;  ///< Of a sequence, which has no tensor.
 
  private:
   Tensor stored_;

@@ -185,7 +185,8 @@ Tensor affine(const Tensor& x, const Tensor& w, const Tensor& bias) {
   const Tensor right = size_of(w.dtype()) == 2 && !widens ? w.to(left.dtype()) : w;
   // cuBLASLt has no epilogue for a vector. Added by itself, the bias can still fuse with an activation.
   const bool has_epilogue = !x.device().is_cpu() && x.rank() >= 2 && x.elements() > x.shape()[-1] &&
-                            w.shape()[1] > 1 && w.dtype() != float64 && !widens;
+                            w.shape()[1] > 1 && w.dtype() != float64 && !widens &&
+                            exporting_tracer() == nullptr;
   if (has_epilogue || !bias.defined()) return multiply(left, right, lowered(bias), widens);
   // In this order, the sum follows the product at once.
   const Tensor narrow = lowered(bias), y = multiply(left, right, {}, widens);

@@ -9,6 +9,7 @@
 #include "replica/whole_batch.h"
 #include "sequence/padding.h"
 #include "tensor/impl.h"
+#include "tensor/tracer.h"
 
 namespace tare {
 namespace {
@@ -69,12 +70,23 @@ Tensor slice(const Tensor& x, int axis, const Slice& range) {
                    has_samples && !whole->is_noting() ? std::nullopt : std::optional<double>(part.count));
   }
   const std::optional<PaddedAxis> padded = padding_along("slice", x, axis);
-  if (!padded) return subview("slice", x, part);
+  const auto view = [&] {
+    Tensor y = subview("slice", x, part);
+    if (Tracer* tracer = exporting_tracer()) {  // The bounds as they were given hold for any extent.
+      const std::int64_t end = range.step > 0 ? INT64_MAX : INT64_MIN;
+      tracer->add_view(
+          "slice", x, y,
+          {axis, range.start.value_or(range.step > 0 ? 0 : -1), range.stop.value_or(end), range.step});
+    }
+    return y;
+  };
+  if (!padded) return view();
   if ((range.step < 0 || range.start.value_or(0) < 0) && x.shape()[axis] > 0)
     return read_only(slice_from_ends(x, range, part, *padded));
-  if (part.count == x.shape()[axis] && range.step == 1) return subview("slice", x, part);
+  const bool is_all = part.count == x.shape()[axis] && (!range.stop || exporting_tracer() == nullptr);
+  if (is_all && range.step == 1) return view();
   const std::int64_t beyond = range.step - 1 - part.start + std::min<std::int64_t>(range.stop.value_or(0), 0);
-  return with_padding(subview("slice", x, part), axis, *padded,
+  return with_padding(view(), axis, *padded,
                       clip(floor_divide(padded->lengths + beyond, range.step), 0, part.count));
 }
 

@@ -5,13 +5,14 @@
 #include "autograd/subview.h"
 #include "base/fail.h"
 #include "sequence/padding.h"
+#include "tensor/tracer.h"
 
 namespace tare {
 
 Tensors split(const Tensor& x, const std::vector<std::int64_t>& positions, int axis) {
   axis = checked_axis("split", axis, x.shape());
   const std::int64_t extent = x.shape()[axis];
-  const bool is_padded = padding_along("split", x, axis).has_value();
+  const bool by_slices = padding_along("split", x, axis) || exporting_tracer() != nullptr;
   const Tensor whole = x.detach();
   Tensors parts;
   std::vector<Shape> shapes;
@@ -26,13 +27,13 @@ Tensors split(const Tensor& x, const std::vector<std::int64_t>& positions, int a
     const Slice range{i > 0 ? std::optional(positions[i - 1]) : std::nullopt,
                       i < positions.size() ? std::optional(given) : std::nullopt};
     shapes.push_back(parts
-                         .emplace_back(is_padded ? slice(x, axis, range)
+                         .emplace_back(by_slices ? slice(x, axis, range)
                                                  : subview("split", whole, {axis, start, stop - start}))
                          .shape());
     start = stop;
   }
 
-  if (is_padded) return parts;
+  if (by_slices) return parts;
   // One node for all parts. With a node each, every part would fill a gradient of the whole's size.
   attach_fixed_gradient("split", {&x, 1}, parts, [axis, shapes, options = like(x)](Tensors g) {
     for (std::size_t i = 0; i < g.size(); ++i) {

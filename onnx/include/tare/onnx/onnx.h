@@ -28,6 +28,8 @@ struct LoadOptions {
   /// [batch, height, width, channels], as Tare's image readers and layers do. This applies to every
   /// floating-point input and output of four or five axes.
   bool channels_last = false;
+  /// Runs a float16 or bfloat16 graph in float32, inputs and outputs included. Training needs that.
+  bool widen = false;
 };
 
 /// A graph as a module. Its inputs and outputs are Fields with the graph's names; a lone input needs no name.
