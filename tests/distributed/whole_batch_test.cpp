@@ -104,6 +104,16 @@ TEST(WholeBatch, ARangeOverTheSamplesCountsThoseOfTheBatch) {
   EXPECT_ERROR(weights_with(from_the_first, 2), IndexError, "points into another", "gather");
 }
 
+TEST(WholeBatch, AttentionTakesHeadsThatWereMergedWithTheBatchBehindTime) {
+  NEEDS_REPLICAS(3);
+  expect_exact_when_split([](const Tensor& x) {
+    const std::int64_t batch = x.shape()[0];
+    const Tensor merged = swapaxes(reshape(swapaxes(x, 0, 1), {4, batch * 2, 2}), 0, 1);
+    const Tensor heads = swapaxes(reshape(merged, {batch, 2, 4, 2}), 1, 2);
+    return reshape(dot_product_attention(heads, heads, heads), x.shape());
+  });
+}
+
 TEST(WholeBatch, GatheringAndReadingValuesKeepTheComparison) {
   NEEDS_REPLICAS(3);
   const auto all_of = [](const Tensor& x) { return nn::current_replica().gather(x); };

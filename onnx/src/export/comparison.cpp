@@ -43,6 +43,7 @@ std::vector<std::string_view> computing_ops(const Recording& recording) {
     if (!is_view && (elementwise == nullptr || elementwise->function != "Identity"))
       names.push_back(each.name);
   }
+  std::ranges::sort(names);  // A view is recorded when it is first read, which a copy brings forward.
   return names;
 }
 

@@ -211,8 +211,10 @@ Tensor dot_product_attention(const Tensor& query, const Tensor& key, const Tenso
   const bool has_kernel = query.device().is_cpu() || std::max(query.shape()[3], value.shape()[3]) <=
                                                          DotProductAttention::most_gpu_features;
   const auto is_in_order = [](const Tensor& x) { return !x.defined() || has_samples_in_order(x); };
-  if (!has_kernel ||
-      !std::ranges::all_of(Tensors{query, key, value, checked.bias, checked.mask}, is_in_order)) {
+  bool fuses =
+      has_kernel && std::ranges::all_of(Tensors{query, key, value, checked.bias, checked.mask}, is_in_order);
+  if (WholeBatch* whole = active_comparison()) fuses = whole->follow(function, fuses);
+  if (!fuses) {
     const Tensor y =
         weighted_attention(fill_padding(query), fill_padding(key), fill_padding(value), checked).output;
     return attach_lengths(y, query.lengths());

@@ -56,6 +56,11 @@ void WholeBatch::compare_per_sample(std::string_view op, std::int64_t number) {
   compare(op, static_cast<double>(each * shard_.count));
 }
 
+bool WholeBatch::follow(std::string_view op, bool choice) {
+  const Note* whole = counterpart({op, choice ? 1.0 : 0.0});
+  return whole != nullptr && part_samples_ == 1 ? whole->number != 0 : choice;
+}
+
 AxisPlace WholeBatch::find_samples(const Shape& shape) {
   const Note* whole = counterpart({.op = "a new tensor", .shape = shape});
   if (whole == nullptr) {

@@ -43,6 +43,8 @@ class WholeBatch {
   void compare_value(std::string_view op, double number);
   /// The same for one that grows in proportion to the samples.
   void compare_per_sample(std::string_view op, std::int64_t number);
+  /// For a choice that the labels of a single sample may not settle: the one that the whole batch made.
+  bool follow(std::string_view op, bool choice);
   /// Where a new tensor of this shape has its samples, if it has any.
   AxisPlace find_samples(const Shape& shape);
 
