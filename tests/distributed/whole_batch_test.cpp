@@ -105,13 +105,15 @@ TEST(WholeBatch, ARangeOverTheSamplesCountsThoseOfTheBatch) {
 }
 
 TEST(WholeBatch, AttentionTakesHeadsThatWereMergedWithTheBatchBehindTime) {
-  NEEDS_REPLICAS(3);
-  expect_exact_when_split([](const Tensor& x) {
+  NEEDS_REPLICAS(5);
+  const Middle attention = [](const Tensor& x) {
     const std::int64_t batch = x.shape()[0];
     const Tensor merged = swapaxes(reshape(swapaxes(x, 0, 1), {4, batch * 2, 2}), 0, 1);
     const Tensor heads = swapaxes(reshape(merged, {batch, 2, 4, 2}), 1, 2);
     return reshape(dot_product_attention(heads, heads, heads), x.shape());
-  });
+  };
+  // Two of the replicas have a single sample.
+  EXPECT_TRUE(near(weights_with(attention, 5), weights_with(attention, 1), rounding));
 }
 
 TEST(WholeBatch, GatheringAndReadingValuesKeepTheComparison) {

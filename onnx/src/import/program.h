@@ -41,7 +41,7 @@ struct Step {
   /// It gives nothing if its inputs turn out not to suit it, and the `parts` then run instead.
   using Fused = std::function<Values(const Call& call)>;
 
-  Step(const Node* node, const Operator* op) : node(node), op(op) {}
+  Step(const Node* node, const Operator* op);
 
   bool is_plain(std::string_view type) const { return !fused && node->type == type; }
   int input(std::size_t i) const { return i < inputs.size() ? inputs[i] : -1; }
@@ -62,6 +62,8 @@ struct Body {
   std::string_view attribute;
   Block block;
 };
+
+inline Step::Step(const Node* node, const Operator* op) : node(node), op(op) {}
 
 struct Program {
   /// The elements of a small constant, or none.

@@ -2,6 +2,8 @@
 
 #include <tare/ops/view.h>
 
+#include <cmath>
+
 #include "base/fail.h"
 #include "tensor/impl.h"
 
@@ -102,6 +104,13 @@ Aligned Call::aligned(std::size_t tensors) const {
 Integers Call::integers(std::size_t input) const { return elements_of<std::int64_t>(given(*this, input)); }
 std::vector<double> Call::reals(std::size_t input) const { return elements_of<double>(given(*this, input)); }
 Scalar Call::number(std::size_t input) const { return only_element(given(*this, input)); }
+
+std::int64_t Call::whole_number(std::size_t input) const {
+  const Scalar given = number(input);
+  if (given.kind() == Scalar::Kind::floating && !(std::abs(given.as<double>()) < 0x1p63))
+    fail<ValueError>("{}: got {} as input {}, expected a whole number", node.type, given, input);
+  return given.as<std::int64_t>();
+}
 
 std::int64_t Call::integer(std::string_view attribute, std::optional<std::int64_t> otherwise) const {
   if (const Attribute* found = node.find(attribute)) return found->integer_list[0];

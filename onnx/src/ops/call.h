@@ -44,6 +44,7 @@ class Call {
   std::vector<double> reals(std::size_t input) const;
   /// The input must have one element.
   Scalar number(std::size_t input) const;
+  std::int64_t whole_number(std::size_t input) const;
 
   std::int64_t integer(std::string_view attribute, std::optional<std::int64_t> otherwise = {}) const;
   bool flag(std::string_view attribute, bool otherwise = false) const {

@@ -14,7 +14,7 @@ Values run_if(const Call& call) {
 Values run_loop(const Call& call) {
   if (call.inputs.size() < 2 || (!call.has(0) && !call.has(1)))
     fail<ValueError>("Loop: it has neither a count nor a condition");
-  const std::int64_t most = call.has(0) ? call.number(0).as<std::int64_t>() : INT64_MAX;
+  const std::int64_t most = call.has(0) ? call.whole_number(0) : INT64_MAX;
   // The body takes the number of the round, the condition and the carried values. It gives the last two, and
   // then the values that are collected.
   Call round = call;

@@ -54,7 +54,7 @@ Values run_gather(const Call& call) {
   const Value& indices = call.inputs[1];
   const int axis = x.axis(call.integer("axis", 0));
   if (indices.is_known() && indices.rank() == 0)
-    return {x.without(select(x.stored(), x.stored_axis(axis), call.number(1).as<std::int64_t>()), {axis})};
+    return {x.without(select(x.stored(), x.stored_axis(axis), call.whole_number(1)), {axis})};
   if (indices.rank() == 1) return {x.with(take(x.stored(), call.plain(1), x.stored_axis(axis)))};
   return {take(x.plain(), call.plain(1), axis)};
 }
@@ -102,7 +102,7 @@ Values run_scatter_nd(const Call& call) {
 }
 
 Values run_one_hot(const Call& call) {
-  const auto depth = call.number(1).as<std::int64_t>();
+  const auto depth = call.whole_number(1);
   const Tensor labels = expand_dims(call.plain(0).to(int64), -1), choices = flatten(call.plain(2));
   // A label that is out of range gives a row without a mark.
   const Value marks =

@@ -63,7 +63,7 @@ Values run_softmax(const Call& call, Tensor (*function)(const Tensor& x, int axi
 
 Values run_cumsum(const Call& call) {
   const Value x = call[0];
-  const int axis = x.stored_axis(call.number(1).as<std::int64_t>());
+  const int axis = x.stored_axis(call.whole_number(1));
   const auto turned = [&](const Tensor& y) { return call.flag("reverse") ? flip(y, axis) : y; };
   Tensor terms = turned(x.stored());
   if (call.flag("exclusive")) {
@@ -81,7 +81,7 @@ Values run_top_k(const Call& call) {
   const Tensor keys = call.flag("largest", true) ? x.stored()
                       : is_floating(x.dtype())   ? -x.stored()
                                                  : -1 - x.stored().to(int64);
-  const Tensor positions = topk(keys, call.number(1).as<std::int64_t>(), axis).indices;
+  const Tensor positions = topk(keys, call.whole_number(1), axis).indices;
   return {x.with(take_along_axis(x.stored(), positions, axis)), x.with(positions)};
 }
 

@@ -16,7 +16,7 @@ const Values& items_of(const Call& call) {
 
 /// `spare` is 1 if the place after the last item is allowed.
 std::int64_t position_in(const Call& call, std::size_t input, int spare) {
-  const std::int64_t count = std::ssize(items_of(call)), given = call.number(input).as<std::int64_t>();
+  const std::int64_t count = std::ssize(items_of(call)), given = call.whole_number(input);
   if (given < -count || given >= count + spare)
     fail<IndexError>("{}: position {} is out of range for a sequence of {}", call.node.type, given, count);
   return given < 0 ? given + count : given;

@@ -227,7 +227,7 @@ std::span<const Operator> operators() {
     {"Tile", "ts", "", run_tile, 1, makes_tensor},
     {"TopK", "ts", "axis:i largest:i sorted:i", run_top_k, 2},
     {"Transpose", "t", "perm:I", run_transpose},
-    {"Trilu", "t|s", "upper:i", CALL((c.flag("upper", true) ? triu : tril)(c.plain(0), c.has(1) ? c.number(1).as<std::int64_t>() : 0))},
+    {"Trilu", "t|s", "upper:i", CALL((c.flag("upper", true) ? triu : tril)(c.plain(0), c.has(1) ? c.whole_number(1) : 0))},
     {"Unsqueeze", "t|s", "axes:I", run_unsqueeze},
     {"Where", "ttt", "", CALL(combine(c, [](const Aligned& x) { return where(x[0].tensor, x[1], x[2]); }, 1))},
     {"Xor", "tt", "", NARY(x[0] != x[1])},
