@@ -45,5 +45,6 @@ target_link_libraries(tare_cuda PRIVATE tare_cuda_host CUDA::cudart CUDA::cublas
 # As in generated kernels, so that fusion changes no bit.
 set_source_files_properties(src/kernels/elementwise.cu PROPERTIES COMPILE_OPTIONS --fmad=false)
 tare_back_end(tare_cuda)
-target_compile_options(tare_cuda PRIVATE -Xcompiler=-Wall,-Wextra -Xptxas=--warn-on-spills
+# 1835 says that the device pass ignores the tls_model of a host variable.
+target_compile_options(tare_cuda PRIVATE --diag-suppress=1835 -Xcompiler=-Wall,-Wextra -Xptxas=--warn-on-spills
                        "$<$<BOOL:${TARE_WERROR}>:--Werror=all-warnings;-Xptxas=--warning-as-error>")

@@ -44,9 +44,10 @@ def export(model, inputs, path, axes=(0,), dynamo=True, **options):
 
 def vision(name, size=224, pick=None, **settings):
     def write(path, **options):
-        model = torchvision.models.get_model(name, **settings)
+        model = as_if_trained(torchvision.models.get_model(name, **settings))
         for module in model.modules():  # Statistics from data keep the outputs in a usual range.
             if isinstance(module, nn.BatchNorm2d):
+                module.reset_running_stats()
                 module.momentum = None
         with torch.no_grad():
             model.train()(torch.randn(8, 3, size, size))
@@ -56,7 +57,7 @@ def vision(name, size=224, pick=None, **settings):
             if isinstance(module, nn.Linear) and not module.weight.any():
                 nn.init.normal_(module.weight, std=0.02)
         model = Picking(model, pick) if pick else model
-        return export(as_if_trained(model), {"x": normal(3, 3, size, size)}, path, **options)
+        return export(model.eval(), {"x": normal(3, 3, size, size)}, path, **options)
 
     return write
 
