@@ -12,7 +12,7 @@ from compare import PEERS
 from compare_overheads import alternate, figure
 
 PROMPT = ["--prompt", "The lighthouse keeper"]
-TEXT = Path(__file__).resolve().parents[1] / "docs/architecture.md"
+TEXT = Path(__file__).resolve().parents[1] / "docs/contributing/architecture.md"
 
 
 def finetuning(args: argparse.Namespace, options: list[str], title: str) -> None:

@@ -185,7 +185,7 @@ int main(int argc, char** argv) {
   for (const auto& entry : cases) names.push_back(entry.first);
   Setting setting{std::filesystem::temp_directory_path(), {}};
   cli::CommandLine line("inputs", "Measures the input pipeline on large files that it generates.");
-  line.positional("case", chosen, names, "See docs/performance.md");
+  line.positional("case", chosen, names, "See docs/reference/performance.md");
   line.option("--folder", setting.folder, "DIR",
               "Where to put the files for a while (default: the temporary folder)");
   line.option("--megabytes", setting.megabytes, 1, "Their size (default: the case's own)");

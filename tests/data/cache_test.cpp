@@ -140,7 +140,7 @@ TEST_F(Cache, AugmentationBeforeItIsRefusedUnlessSeeded) {
 }
 
 TEST_F(Cache, FormatVersion1StillOpens) {
-  // Put together by the layout in docs/data.md, not by the writer.
+  // Put together by the layout in docs/reference/formats.md, not by the writer.
   const std::vector<std::uint64_t> words = {0x4843414345524154,
                                             1,
                                             1,

@@ -7,7 +7,7 @@
 namespace tare::test {
 namespace {
 
-/// A row of the table in docs/onnx-ops.md.
+/// A row of the table in docs/reference/onnx.md.
 std::string row_for(const onnx::Operator& op) {
   std::string attributes;
   for (const auto piece : std::views::split(op.attributes, ' ')) {
@@ -31,7 +31,7 @@ TEST(OnnxTable, IsSortedForItsSearch) {
 
 TEST(OnnxTable, IsWhatTheManualLists) {
   if (!std::filesystem::exists(TARE_SOURCE_DIR "/docs")) GTEST_SKIP() << "it needs the source tree";
-  const std::string path = TARE_SOURCE_DIR "/docs/onnx-ops.md", page = read_file(path),
+  const std::string path = TARE_SOURCE_DIR "/docs/reference/onnx.md", page = read_file(path),
                     rule = "| --- | --- | --- | --- |\n";
   std::string expected = page.substr(0, page.find(rule)) + rule;
   for (const onnx::Operator& op : onnx::operators()) expected += row_for(op);

@@ -1,4 +1,4 @@
-# What the GPU bundle needs beside the tests and the benchmarks. See docs/gpu-bundle.md.
+# What the GPU bundle needs beside the tests and the benchmarks. See docs/contributing/gpu-bundle.md.
 set(planning "$<FILTER:$<TARGET_OBJECTS:tare_cuda_host>,INCLUDE,/(convolution_plan|cudnn_plan|cudnn_descriptor).cpp.o$>")
 
 add_executable(probe_card card.cpp ${planning})

@@ -1,6 +1,6 @@
 // A simulated CUDA device, for tests. It stands in for NVIDIA's runtime, driver, cuBLAS, cuDNN, cuFFT and
 // NCCL below the unchanged sources of cuda/. Whatever CUDA refuses, it refuses; whatever CUDA leaves
-// undefined ends the process with a message. docs/gpu.md lists its rules.
+// undefined ends the process with a message. docs/contributing/gpu.md lists its rules.
 #pragma once
 
 #include <cstdint>

@@ -1,5 +1,5 @@
 // Compiled code, kept between runs. The cache can only save time: an entry that is damaged, or a folder that
-// cannot be read or written, counts as a miss. docs/gpu.md describes it for users.
+// cannot be read or written, counts as a miss. docs/contributing/gpu.md describes it for users.
 #pragma once
 
 #include <cuda_runtime_api.h>

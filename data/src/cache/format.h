@@ -1,4 +1,4 @@
-// The bytes of a cache, in a file or in memory. docs/formats.md gives the layout.
+// The bytes of a cache, in a file or in memory. docs/reference/formats.md gives the layout.
 #pragma once
 
 #include "files/files.h"

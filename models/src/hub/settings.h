@@ -1,4 +1,4 @@
-// The environment variables of Python's huggingface_hub. docs/hub.md lists them.
+// The environment variables of Python's huggingface_hub. docs/reference/hub.md lists them.
 #pragma once
 
 #include <chrono>

@@ -1,4 +1,4 @@
-// One checkpoint file. docs/formats.md gives its format.
+// One checkpoint file. docs/reference/formats.md gives its format.
 #pragma once
 
 #include "checkpoints/state_dict.h"

@@ -1,4 +1,4 @@
-// "run.json", which sums up the run in its folder. docs/logs.md gives its format.
+// "run.json", which sums up the run in its folder. docs/reference/formats.md gives its format.
 #pragma once
 
 #include <tare/nn/runs.h>

@@ -1,6 +1,6 @@
 // The CRC-32 of a file's header, and then of each tensor. A checkpoint has them in its last tensor. Other
 // tools would take such a tensor for a weight, so a weights file has them at the start of its metadata. See
-// docs/formats.md.
+// docs/reference/formats.md.
 #pragma once
 
 #include <span>

@@ -1,4 +1,4 @@
-// The start of a safetensors file: a 64-bit length, then that much JSON. See docs/weights.md.
+// The start of a safetensors file: a 64-bit length, then that much JSON. See docs/reference/formats.md.
 #pragma once
 
 #include <tare/nn/weights.h>

@@ -86,7 +86,7 @@ class Findings {
                    where.first);
     if (found_.size() > most_listed) list += text("\n  and {} more", found_.size() - most_listed);
     fail<FileError>(
-        "{}: the model needs what Tare does not support:{}\ndocs/onnx-ops.md lists what it does. "
+        "{}: the model needs what Tare does not support:{}\ndocs/reference/onnx.md lists what it does. "
         "LoadOptions::outputs "
         "can cut the graph before those nodes",
         program_.path, list);

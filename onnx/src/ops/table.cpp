@@ -1,5 +1,5 @@
-// ONNX's ops in terms of ours. Loading checks each node against its row, and docs/onnx-ops.md is made from
-// it.
+// ONNX's ops in terms of ours. Loading checks each node against its row, and docs/reference/onnx.md is made
+// from it.
 #include <tare/nn/functions.h>
 #include <tare/ops/assemble.h>
 #include <tare/ops/index.h>

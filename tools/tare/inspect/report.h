@@ -1,4 +1,5 @@
-// What `tare inspect` finds in a file. docs/array-files.md says what each part means for each format.
+// What `tare inspect` finds in a file. docs/reference/array-files.md says what each part means for each
+// format.
 #pragma once
 
 #include <tare/core/tensor.h>

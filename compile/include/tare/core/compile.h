@@ -10,7 +10,7 @@
 //   });
 //   Tensor loss = step(images, labels);
 // The function's C++ runs at every call, so it does what it would without compile(). Only a trace that is new
-// is compiled. See docs/recording.md.
+// is compiled. See docs/guide/speed.md.
 #pragma once
 
 #include <tare/core/bytes.h>

@@ -1,5 +1,5 @@
 // Sharing a tensor's memory with PyTorch, JAX, NumPy, CuPy or another library, by the DLPack standard.
-// Nothing is copied, so each side sees what the other writes. See docs/onnx.md.
+// Nothing is copied, so each side sees what the other writes. See docs/guide/saving.md.
 //
 //   Tensor x = from_dlpack(at::toDLPack(torch_tensor));
 //   at::Tensor y = at::fromDLPack(to_dlpack(model(x)));

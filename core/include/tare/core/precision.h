@@ -4,7 +4,7 @@
 //   PrecisionScope scope(PrecisionPolicy::mixed_bfloat16);
 //   Tensor y = matmul(x, w);   // bfloat16, from float32 operands; w.grad() will be float32
 //
-// See docs/precision.md.
+// See docs/guide/speed.md.
 #pragma once
 
 #include <tare/core/tensor.h>

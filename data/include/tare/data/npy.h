@@ -1,4 +1,4 @@
-// NumPy's files: NPY holds one array, and NPZ several by name. See docs/array-files.md.
+// NumPy's files: NPY holds one array, and NPZ several by name. See docs/reference/array-files.md.
 //
 //   Tensor x = data::read_npy("x.npy");
 //   data::write_npz("results.npz", {{"predicted", y}, {"labels", labels}});

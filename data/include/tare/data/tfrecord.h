@@ -1,4 +1,5 @@
-// TensorFlow's record files, and the Examples and SequenceExamples in them. See docs/array-files.md.
+// TensorFlow's record files, and the Examples and SequenceExamples in them. See
+// docs/reference/array-files.md.
 //
 //   auto train = data::tfrecords("train-*.tfrecord", {.inputs = {"tokens"}, .targets = {"label"},
 //                                                     .shapes = {{"label", {}}}});

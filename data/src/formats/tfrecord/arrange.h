@@ -1,4 +1,4 @@
-// From the values of a feature to a tensor. The forms are listed in docs/array-files.md.
+// From the values of a feature to a tensor. The forms are listed in docs/reference/array-files.md.
 #pragma once
 
 #include <tare/core/tensor.h>

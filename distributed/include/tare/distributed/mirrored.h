@@ -3,7 +3,7 @@
 //
 //   nn::Trainer trainer(model, nn::Adam(), nn::cross_entropy, {.strategy = distributed::MirroredStrategy()});
 //
-// The batch size stays that of the whole batch. See docs/distributed.md.
+// The batch size stays that of the whole batch. See docs/guide/distributed.md.
 #pragma once
 
 #include <tare/core/bytes.h>

@@ -6,7 +6,8 @@
 //   nn::History history = trainer.fit(train, {.epochs = 5, .checkpoints = {"checkpoints"}});
 //   if (strategy.is_chief()) std::cout << history["loss"].back() << '\n';
 //
-// All ranks make the same calls with the same data sets, and each reads its share. See docs/distributed.md.
+// All ranks make the same calls with the same data sets, and each reads its share. See
+// docs/guide/distributed.md.
 #pragma once
 
 #include <tare/core/bytes.h>

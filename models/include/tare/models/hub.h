@@ -3,7 +3,7 @@
 //   const models::Repository gpt2("distilbert/distilgpt2");
 //   const std::string config = data::read_file(gpt2.file("config.json"));
 //
-// Downloads share the cache of Python's huggingface_hub, and its variables. See docs/hub.md.
+// Downloads share the cache of Python's huggingface_hub, and its variables. See docs/reference/hub.md.
 #pragma once
 
 #include <tare/core/visibility.h>

@@ -8,7 +8,7 @@
 //   nn::save_checkpoint(model, {adam}, "last.safetensors", {.numbers = {{"epoch", epoch}}});
 //   epoch = nn::load_checkpoint(model, {adam}, "last.safetensors").numbers.at("epoch");
 //
-// A checkpoint is also a weights file, for nn::load(). See docs/long-runs.md.
+// A checkpoint is also a weights file, for nn::load(). See docs/guide/long-runs.md.
 #pragma once
 
 #include <tare/nn/optimizers.h>

@@ -62,7 +62,7 @@ class TARE_API EmbeddingBag : public Embedding {
 /// An Embedding with `sparse` gradients, for a table that is too large for one device. Its rows and their
 /// optimizer state are spread evenly over the strategy's replicas, and only those that a step uses travel.
 /// Results and saved files are the same. It takes no regulariser, and cannot be tied. See
-/// docs/distributed.md.
+/// docs/guide/distributed.md.
 class TARE_API ShardedEmbedding : public Embedding {
  public:
   ShardedEmbedding(std::int64_t input_dim, std::int64_t output_dim, const EmbeddingOptions& options = {});

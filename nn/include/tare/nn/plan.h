@@ -5,7 +5,7 @@
 //   std::cout << plan;                     // by layer and kind
 //   std::ofstream("step.svg") << plan.svg();
 //
-// See docs/memory.md.
+// See docs/guide/memory.md.
 #pragma once
 
 #include <tare/core/memory.h>

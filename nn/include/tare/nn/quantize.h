@@ -3,7 +3,7 @@
 //   nn::add_lora(model);   // freezes the model
 //   nn::quantize(model);
 //
-// See docs/weights.md.
+// See docs/guide/saving.md.
 #pragma once
 
 #include <tare/nn/module.h>

@@ -10,7 +10,7 @@
 //   });
 //
 // There, sums and means over the samples cover the whole batch, and backward() gives every replica the whole
-// gradient. See docs/distributed.md.
+// gradient. See docs/guide/distributed.md.
 #pragma once
 
 #include <tare/data/dataset.h>

@@ -2,7 +2,7 @@
 //
 //   trainer.fit(train, {.epochs = 5, .callbacks = {nn::TensorBoard("runs", {.histogram_freq = 1})}});
 //
-// The x axis counts training steps. See docs/logs.md.
+// The x axis counts training steps. See docs/guide/long-runs.md.
 #pragma once
 
 #include <tare/nn/callbacks.h>

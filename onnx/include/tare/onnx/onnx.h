@@ -1,4 +1,4 @@
-// Models from and to ONNX files. See docs/onnx.md.
+// Models from and to ONNX files. See docs/guide/saving.md.
 //
 //   onnx::Model model = onnx::load("classifier.onnx");
 //   nn::Trainer(model, nn::Adam(), nn::cross_entropy).fit(train);

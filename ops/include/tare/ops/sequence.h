@@ -3,7 +3,7 @@
 //
 //   Tensor ids = pad_sequences({{4, 8, 15}, {16}});   // [[4, 8, 15], [16, 0, 0]] with the lengths [3, 1]
 // The lengths belong to an axis, and follow it through every function that keeps it. Functions that work
-// along it, such as sum() over time, leave the padding out or refuse. See docs/sequences.md.
+// along it, such as sum() over time, leave the padding out or refuse. See docs/guide/sequences.md.
 #pragma once
 
 #include <tare/core/tensor.h>
