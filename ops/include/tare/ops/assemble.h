@@ -1,4 +1,4 @@
-// New tensors from pieces.
+// Functions that build a new tensor by joining, padding, repeating or masking existing tensors.
 //
 //   concat({a, b}, -1);   stack(steps, 1);   pad(images, {{0, 0}, {2, 2}, {2, 2}, {0, 0}});
 #pragma once
@@ -7,31 +7,42 @@
 
 namespace tare {
 
-/// Joins along an existing axis. Types, and all other extents, must be equal.
+/// Joins tensors along an existing axis. Their types, their devices and all their other extents must be
+/// equal.
+///
+/// When sequences are joined along time, only the last part may be a padded batch, because padding must stay
+/// at the end. A padded part elsewhere throws a ValueError.
 TARE_API Tensor concat(const Tensors& parts, int axis = 0);
-/// Joins tensors of one shape along a new axis.
+/// Joins tensors that have the same shape along a new axis.
 TARE_API Tensor stack(const Tensors& parts, int axis = 0);
 
+/// The number of elements to add before the start and after the end of one axis.
 struct Margin {
   std::int64_t before = 0;
   std::int64_t after = 0;
 };
 
-/// Surrounds `x` with `value`. There is one margin for each axis.
+/// Returns `x` surrounded with `value`. `margins` has one entry for each axis, and no margin may be negative.
+/// In a padded batch, the margin after each sequence starts at that sequence's own end, and the lengths grow
+/// by the margins.
 TARE_API Tensor pad(const Tensor& x, const std::vector<Margin>& margins, Scalar value = 0);
 
-/// Copies of the whole, `counts[i]` along axis i: a b a b. Shape and counts are aligned on the right.
+/// Repeats the whole tensor `counts[i]` times along axis i, so `a b` becomes `a b a b`. If the shape and
+/// `counts` differ in length, their last axes are aligned.
 TARE_API Tensor tile(const Tensor& x, const Shape& counts);
-/// Each entry along `axis`, `count` times over: a a b b.
+/// Repeats each entry along `axis` `count` times, so `a b` becomes `a a b b`. Unlike in NumPy, the axis is
+/// required. Repeating along the time axis of a padded batch multiplies its lengths by `count`.
 TARE_API Tensor repeat(const Tensor& x, std::int64_t count, int axis);
 
-/// Moves the entries along `axis` on by `shift`, and those that leave come back at the other end. Each
-/// sequence of a padded batch turns within its own length.
+/// Shifts the entries along `axis` by `shift` positions. Entries that pass one end wrap around to the other.
+/// Each sequence of a padded batch wraps around within its own length.
 TARE_API Tensor roll(const Tensor& x, std::int64_t shift, int axis);
 
-/// Zeroes what lies above a diagonal of the last two axes. 0 is the main one, and 1 the next above it.
+/// Returns the lower triangle of the last two axes, with zeros above the given diagonal. Diagonal 0 is the
+/// main diagonal, and 1 is the next one above it. Unlike in NumPy, `x` must have at least two axes.
 TARE_API Tensor tril(const Tensor& x, std::int64_t diagonal = 0);
-/// Zeroes what lies below it.
+/// Returns the upper triangle of the last two axes, with zeros below the given diagonal. Diagonal 0 is the
+/// main diagonal, and 1 is the next one above it. Unlike in NumPy, `x` must have at least two axes.
 TARE_API Tensor triu(const Tensor& x, std::int64_t diagonal = 0);
 
 }  // namespace tare

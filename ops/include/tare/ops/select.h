@@ -1,27 +1,40 @@
-// Selecting by a mask. The number of rows in the result depends on values.
+// Selecting by a mask. The result is called a selection, and its number of rows depends on the mask's values.
 //
 //   Tensor loss = mean(square(boolean_mask(boxes - targets, is_object)));
 //
-// In eager code the result has its true size. In a step that is traced, and on a replica, shapes cannot
-// depend on values. There the result has a capacity of more rows than could be selected, and carries the
-// count of those that are. Reductions, losses, sorting and indexing leave the unused rows out, as they do
-// padding, and any function that cannot is refused. A compiled function returns its results at their true
-// size.
+// In eager code, a selection has its true size. In a compiled step or on a replica, shapes cannot depend on
+// values. There, a selection has a fixed capacity that is enough for any mask, and carries a count of the
+// rows in use. The same code works in both cases, because reductions, losses, sorting and indexing ignore the
+// unused rows. These rules apply to a selection that has a capacity:
+//
+// - `shape()[0]` is the capacity. Use row_count() for the number of selected rows.
+// - If nothing is selected, mean(), max() and min() give 0. (In eager code they give NaN or throw.)
+// - Combining two selections row by row throws an IndexError unless their counts are equal on each replica.
+// - A function that the unused rows would affect, such as concat() of two selections, throws a ValueError.
+// - When a compiled function returns a selection, it waits for the device and trims it to its true size.
+//
+// Each replica selects among its own samples, and sums and means cover all replicas. Other functions that
+// work across the rows throw an error there. A row's position on a replica differs from its position on a
+// single device, so the row also gets different random numbers.
 #pragma once
 
 #include <tare/core/tensor.h>
 
 namespace tare {
 
-/// NumPy's `x[mask]`: the bool `mask` has the leading axes of `x`, and they become one. Padding is never
+/// Returns the entries of `x` where the bool tensor `mask` is true, like NumPy's `x[mask]`. The shape of
+/// `mask` must equal the leading axes of `x`, and those axes become one axis in the result. Padding is never
 /// selected.
 TARE_API Tensor boolean_mask(const Tensor& x, const Tensor& mask);
-/// A vector of the elements where `mask` holds, once the two are broadcast together.
+/// Broadcasts `x` and `mask` together, and returns a vector of the elements where `mask` is true.
 TARE_API Tensor masked_select(const Tensor& x, const Tensor& mask);
-/// int64 [count, rank]: the index of each element other than 0, in row-major order.
+/// Returns the indices of the non-zero elements in row-major order, as an int64 tensor of shape
+/// [count, rank]. It throws an error for a batch that is split among replicas, since each would number its
+/// samples from 0.
 TARE_API Tensor nonzero(const Tensor& x);
 
-/// The true number of rows, as an int64 scalar. Within a step, `x.shape()[0]` is the capacity instead.
+/// Returns the number of rows that are in use, as an int64 scalar. Use it for a selection in a compiled step
+/// or on a replica, where `x.shape()[0]` is the capacity.
 TARE_API Tensor row_count(const Tensor& x);
 
 }  // namespace tare

@@ -1,52 +1,66 @@
-// Fourier transforms and spectrograms, all differentiable. A complex tensor is a real one with a last axis of
-// 2, as torch.view_as_real() gives it.
+// Fourier transforms and spectrograms, all differentiable. There is no complex type: a complex tensor is a
+// real tensor whose last axis holds the real and imaginary parts, as `torch.view_as_real()` gives it.
 //
-//   Tensor features = log(mel_spectrogram(waves, 16000, {.n_fft = 400, .hop_length = 160}, {.n_mels = 80}) +
-//   1e-6);
+//   Tensor power = mel_spectrogram(waves, 16000, {.n_fft = 400, .hop_length = 160}, {.n_mels = 80});
+//   Tensor features = log(power + 1e-6);
 //
-// Names and defaults are librosa's, but frames come before frequencies, since channels come last.
+// The names and defaults are librosa's. Unlike in librosa, frames come before frequencies, because Tare puts
+// channels last. For torchaudio's defaults, set StftOptions::reflect and MelOptions::htk, and clear
+// MelOptions::normalize.
 #pragma once
 
 #include <tare/core/tensor.h>
 
 namespace tare {
 
-/// Of complex [..., n, 2], for any n.
+/// Returns the discrete Fourier transform of a complex tensor of shape [..., n, 2], for any n.
 TARE_API Tensor fft(const Tensor& x);
-/// Its inverse, which divides by n.
+/// Returns the inverse Fourier transform of a complex tensor of shape [..., n, 2], divided by n so that it
+/// undoes fft().
 TARE_API Tensor ifft(const Tensor& x);
-/// From real [..., n] to complex [..., n / 2 + 1, 2].
+/// Returns the Fourier transform of a real tensor of shape [..., n], as a complex tensor of shape
+/// [..., n / 2 + 1, 2].
 TARE_API Tensor rfft(const Tensor& x);
-/// Its inverse. Without `n`, the length is taken to be even.
+/// Undoes rfft(), and returns a real tensor of shape [..., n]. If `n` is not given, it is assumed to be even:
+/// `2 * (bins - 1)` for an input of shape [..., bins, 2].
 TARE_API Tensor irfft(const Tensor& x, std::optional<std::int64_t> n = {});
 
+/// Options that say how stft() and the spectrograms cut a wave into frames.
 struct StftOptions {
-  std::int64_t n_fft = 2048;
-  std::optional<std::int64_t> hop_length = {};  ///< A quarter of the window if absent.
-  std::optional<std::int64_t> win_length = {};  ///< Of the Hann window. n_fft if absent.
-  Tensor window = {};                           ///< In place of that one. A short window is centred in zeros.
-  bool center = true;                           ///< Pads each end by n_fft / 2.
-  bool reflect = false;                         ///< With a mirror image, as PyTorch does, rather than zeros.
+  std::int64_t n_fft = 2048;  ///< The number of samples in a frame.
+  /// The number of samples from one frame to the next. The default is a quarter of the window's length.
+  std::optional<std::int64_t> hop_length = {};
+  std::optional<std::int64_t> win_length = {};  ///< The length of the Hann window. The default is `n_fft`.
+  /// An optional window to use instead of the Hann window. Any window shorter than `n_fft` is padded with
+  /// zeros on both sides.
+  Tensor window = {};
+  bool center = true;  ///< If true, each end of the wave is padded by `n_fft / 2` samples.
+  /// If true, `center` pads with a mirror image, as PyTorch does, instead of with zeros.
+  bool reflect = false;
 };
 
-/// From waves of [..., time] to complex [..., frames, n_fft / 2 + 1, 2]. In a padded [batch, time], each wave
-/// gets the frames that it would get alone, and their count as its length.
+/// Returns the short-time Fourier transform of waves of shape [..., time], as a complex tensor of shape
+/// [..., frames, n_fft / 2 + 1, 2]. In a padded batch of shape [batch, time], each wave gets the frames that
+/// it would get alone, and its length becomes its number of frames.
 TARE_API Tensor stft(const Tensor& waves, const StftOptions& options = {});
-/// Its magnitudes to a power, as [..., frames, n_fft / 2 + 1].
+/// Returns the magnitudes of stft() raised to `power`, with the shape [..., frames, n_fft / 2 + 1]. Under
+/// mixed precision the result is float32, because powers span a wider range than float16 holds.
 TARE_API Tensor spectrogram(const Tensor& waves, const StftOptions& options = {}, double power = 2);
 
+/// Options of the mel filter bank.
 struct MelOptions {
-  std::int64_t n_mels = 128;
-  double fmin = 0;
-  std::optional<double> fmax = {};  ///< Half the sample rate if absent.
-  bool htk = false;                 ///< HTK's scale, as in torchaudio, rather than Slaney's.
-  bool normalize = true;            ///< Gives each filter the same area, rather than a peak of 1.
+  std::int64_t n_mels = 128;        ///< The number of filters.
+  double fmin = 0;                  ///< The lowest frequency, in hertz.
+  std::optional<double> fmax = {};  ///< The highest frequency. The default is half the sample rate.
+  bool htk = false;       ///< If true, uses HTK's mel scale, as torchaudio does, instead of Slaney's.
+  bool normalize = true;  ///< If true, all filters have the same area. Otherwise each has a peak of 1.
 };
 
-/// Triangular filters, as [n_fft / 2 + 1, n_mels].
+/// Returns a bank of triangular mel filters, as a matrix of shape [n_fft / 2 + 1, n_mels].
 TARE_API Tensor mel_filters(double sample_rate, std::int64_t n_fft, const MelOptions& options = {},
                             const TensorOptions& result = {});
-/// The power spectrogram through those filters, as [..., frames, n_mels].
+/// Returns the power spectrogram of `waves` multiplied by mel_filters(), with the shape
+/// [..., frames, n_mels].
 TARE_API Tensor mel_spectrogram(const Tensor& waves, double sample_rate, const StftOptions& frames = {},
                                 const MelOptions& filters = {});
 
