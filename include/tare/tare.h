@@ -1,8 +1,8 @@
-// All of Tare's public interface. What is in a namespace `detail`, or is only declared in these headers, is
-// no part of it.
+// Includes all of Tare's public interface. Names in a `detail` namespace, and types that these headers
+// declare without defining, are private.
 //
 //   #include <tare/tare.h>
-//   using namespace tare;   // but not tare::nn too, whose relu, tanh and so on are named objects
+//   using namespace tare;   // but not tare::nn as well: nn::relu, nn::tanh and others would clash
 #pragma once
 
 #if __cplusplus < 202002L

@@ -1,5 +1,5 @@
-// Sharing a tensor's memory with PyTorch, JAX, NumPy, CuPy or another library, by the DLPack standard.
-// Nothing is copied, so each side sees what the other writes. See docs/guide/saving.md.
+// Shares a tensor's memory with PyTorch, JAX, NumPy, CuPy or another library in the same process, through the
+// DLPack standard. Nothing is copied and strides are kept, so each side sees what the other writes.
 //
 //   Tensor x = from_dlpack(at::toDLPack(torch_tensor));
 //   at::Tensor y = at::fromDLPack(to_dlpack(model(x)));
@@ -11,13 +11,25 @@ struct DLManagedTensor;  // From <dlpack/dlpack.h>.
 
 namespace tare {
 
-/// The receiver must call the result's `deleter` once. The memory lasts until then, even if the tensor is
-/// dropped or released. On a GPU this first waits for Tare's queued work.
+/// Exports `x` without copying it, for `at::fromDLPack` or for a Python capsule named "dltensor". The
+/// receiver must call the result's `deleter` exactly once. The memory stays valid until then, even if `x` is
+/// destroyed or released.
+///
+/// Gradients do not flow between the libraries, and Tare cannot detect that the other library has overwritten
+/// a tensor that a backward pass still needs.
+///
+/// DLPack's C structure carries no CUDA stream. So on a GPU this call waits for Tare's queued work, and the
+/// deleter waits for all streams. If both libraries keep writing to the tensor, call synchronize() between
+/// their writes. CUDA forbids these waits while another library is capturing a graph, so do not pass or
+/// destroy a shared tensor during a capture.
 [[nodiscard]] TARE_API DLManagedTensor* to_dlpack(const Tensor& x);
 
-/// Takes ownership: the `deleter` is called when the last view of the result goes. After an exception the
-/// caller still owns `foreign`. On a GPU this first waits for the work that is queued on any stream. No
-/// memory limit counts the result, since Tare did not allocate it.
+/// Imports another library's tensor without copying it. Tare takes ownership of `foreign`, and calls its
+/// `deleter` when the last view of the result is destroyed. If this function throws, the caller still owns
+/// `foreign`. The memory does not count towards any cap or budget, because Tare did not allocate it.
+///
+/// On a GPU this call first waits for the work queued on all streams. The notes on gradients and streams at
+/// to_dlpack() apply here too.
 TARE_API Tensor from_dlpack(DLManagedTensor* foreign);
 
 }  // namespace tare

@@ -16,74 +16,84 @@
 
 namespace tare {
 
+/// The base class of Tare's exceptions.
 class TARE_API Error : public std::runtime_error {
  public:
-  /// Adds the layer and the replica that are running on this thread, if any, to the message.
+  /// Creates an error, and adds to `message` the layer and replica that this thread is running, if any.
   explicit Error(const std::string& message);
 };
 
-/// Shapes or axes that do not fit together.
+/// Thrown when shapes or axes do not fit together.
 class TARE_API ShapeError : public Error {
   using Error::Error;
 };
 
-/// An element type that the op does not take, or two that do not mix.
+/// Thrown when an op does not accept an element type, or gets two types that do not mix.
 class TARE_API TypeError : public Error {
   using Error::Error;
 };
 
-/// An option or argument outside its range, or an object in the wrong state.
+/// Thrown when an option or argument is out of range, or an object is in the wrong state.
 class TARE_API ValueError : public Error {
   using Error::Error;
 };
 
-/// An index or label outside its range.
+/// Thrown when an index or label is out of range. The CPU throws it at once. A GPU runs asynchronously, so
+/// there it is thrown when the program next reads a value or calls synchronize().
 class TARE_API IndexError : public Error {
   using Error::Error;
 };
 
-/// Tensors on different devices, a device that is absent, or a failed call to its driver or libraries.
+/// Thrown when tensors are on different devices, a device is missing, or a call to a device's driver or
+/// libraries fails.
 class TARE_API DeviceError : public Error {
   using Error::Error;
 };
 
-/// A gradient that cannot be computed correctly.
+/// Thrown when a gradient cannot be computed correctly, for example because a tensor that the backward pass
+/// needs was changed in place.
 class TARE_API GradientError : public Error {
   using Error::Error;
 };
 
-/// A step cannot be planned, since it needs the values of its tensors while it is traced.
+/// Thrown when a step or model must be traced, for a memory plan or an export, but needs the values of its
+/// tensors, which a trace does not have.
 class TARE_API RecordingError : public Error {
   using Error::Error;
 };
 
-/// A replica has stalled, parted ways with the others, lost its connection, or thrown something that is no
-/// Error; that is then nested in this one. Errors of other types keep theirs, and name the replica.
+/// Thrown when a replica stalls, makes different calls from the other replicas, or loses its connection.
+///
+/// If a replica throws an exception that is not a tare::Error, that exception is nested in a ReplicaError. A
+/// tare::Error thrown on a replica keeps its own type, and its message names the replica.
 class TARE_API ReplicaError : public Error {
  public:
   ReplicaError(int replica, const std::string& message) : Error(message), replica_(replica) {}
+  /// Returns the index of the replica that caused the error.
   int replica() const { return replica_; }
 
  private:
   int replica_;
 };
 
-/// A loss that is NaN or infinite. No update that would have followed it was made.
+/// Thrown when a loss or a gradient is NaN or infinite. The update that would have used the value is not
+/// applied.
 class TARE_API NonFiniteError : public Error {
  public:
   explicit NonFiniteError(const std::string& message, std::int64_t step = 0, const std::string& layer = "")
       : Error(message), step_(step), layer_(layer) {}
-  /// Of the Trainer, from 1. It is 0 in a loop of your own.
+  /// Returns the Trainer's step at which the error occurred, counted from 1, or 0 in a custom training loop.
   std::int64_t step() const { return step_; }
-  /// The first whose output was not finite, as in "encoder.0 (Dense)". Empty if none was found.
+  /// Returns the first layer whose output was not finite, such as "encoder.0 (Dense)". Returns an empty
+  /// string if no such layer was found.
   std::string layer() const { return layer_.what(); }
 
  private:
   std::int64_t step_;
-  std::runtime_error layer_;  // A string whose copying does not throw.
+  std::runtime_error layer_;  // Used as a string that can be copied without throwing.
 };
 
-/// A file that is missing, unreadable or damaged.
+/// Thrown when a file is missing or damaged, or cannot be read or written.
 class TARE_API FileError : public Error {
   using Error::Error;
 };

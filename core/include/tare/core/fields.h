@@ -1,5 +1,4 @@
-// Named tensors, in order: the inputs or outputs of a model that has several. One tensor needs no name, and
-// converts to and from Fields by itself.
+// Named tensors, for the inputs or outputs of a model that has more than one.
 //
 //   Fields in{{"text", words}, {"numbers", table}};
 //   Tensor text = in["text"];
@@ -12,30 +11,38 @@
 
 namespace tare {
 
+/// An ordered collection of named tensors. A single tensor needs no name, and converts to and from Fields
+/// implicitly.
 class TARE_API Fields {
  public:
+  /// A tensor and its name.
   struct Field {
     std::string name;
     Tensor tensor;
   };
 
   Fields() = default;
-  /// One field with an empty name, or none if the tensor is undefined.
+  /// Creates a single field with an empty name, or no field if `tensor` is undefined.
   Fields(const Tensor& tensor);
+  /// Creates fields in the given order. Throws a ValueError if a name repeats or a tensor is undefined.
   Fields(std::initializer_list<Field> fields);
 
-  /// The only tensor, whatever its name; undefined if there is none. With several it is an error.
+  /// Returns the only tensor, whatever its name, or an undefined tensor if there are no fields. Throws a
+  /// TypeError if there are several.
   operator Tensor() const;
-  /// A name that is missing is an error, which lists those there are.
+  /// Returns the tensor called `name`. If there is none, throws a ValueError that lists the fields.
   Tensor operator[](std::string_view name) const;
+  /// Returns whether there is a field called `name`.
   bool contains(std::string_view name) const;
-  /// Replaces a field, or adds it at the end.
+  /// Replaces the field called `name`, or appends it if it is new.
   Fields& set(const std::string& name, const Tensor& tensor);
 
-  /// The same names, for `function` of each tensor.
+  /// Returns fields with the same names, in which each tensor is replaced by `function(tensor)`.
   Fields map(const std::function<Tensor(const Tensor&)>& function) const;
+  /// Returns the fields with every tensor on `device`.
   [[nodiscard]] Fields to(Device device) const;
-  /// The extent of the first axis, which all must share.
+  /// Returns the batch size, which is the extent of the first axis. Throws a ShapeError if the tensors
+  /// disagree on it.
   std::int64_t samples() const;
 
   bool empty() const { return fields_.empty(); }
@@ -47,7 +54,7 @@ class TARE_API Fields {
   std::vector<Field> fields_;
 };
 
-/// Names, types and shapes, without values.
+/// Formats the names, types and shapes of the fields, without their values.
 TARE_API std::string to_string(const Fields& fields);
 
 }  // namespace tare

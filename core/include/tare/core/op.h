@@ -1,14 +1,16 @@
-// How an op is defined and run. An Op says what is computed; a Kernel computes it on one type of device, into
-// buffers that it is handed; dispatch() is the one place that joins the two.
+// Defines and runs ops, including custom ones. An Op describes what is computed. A Kernel computes it on one
+// type of device, writing into buffers that it is given. dispatch() finds the kernel for an op and runs it.
 //
 //   struct Twice : Op {
 //     std::string_view name() const override { return "twice"; }
 //     Specs infer(const Specs& in) const override { return {TensorSpec::dense(in[0].shape, in[0].dtype)}; }
-//     AxisMap axes(const Signature& s, int) const override { return AxisMap::kept(s.inputs[0].shape.rank());
-//     } void attributes(Attributes&) const override {}   // it has none
+//     AxisMap axes(const Signature& s, int) const override {
+//       return AxisMap::kept(s.inputs[0].shape.rank());
+//     }
+//     void attributes(Attributes&) const override {}   // this op has no settings
 //   };
 //   struct TwiceOnCpu : Kernel {
-//     TwiceOnCpu(const Twice&, const Signature& signature);   // chooses how; sets workspace_bytes
+//     TwiceOnCpu(const Twice&, const Signature& signature);   // picks a method, sets workspace_bytes
 //     void run(const Launch& launch) const override;
 //   };
 //   const KernelFor<Twice, TwiceOnCpu> registration(DeviceType::cpu);
@@ -31,89 +33,112 @@
 
 namespace tare {
 
-/// Everything about a tensor but its values and its device.
+/// The type, shape and layout of a tensor, without its values or its device.
 struct TARE_API TensorSpec {
   DType dtype = float32;
   Shape shape = {};
   Strides strides = {};
-  std::int64_t offset = 0;  ///< In elements, from the start of a block, which is aligned to 256 bytes.
+  /// The position of the first element, counted in elements from the start of the tensor's block of memory.
+  /// Blocks are aligned to 256 bytes.
+  std::int64_t offset = 0;
 
-  /// Row-major, without gaps. Refuses negative extents and sizes beyond 64 bits.
+  /// Returns the spec of a contiguous, row-major tensor. Throws a ShapeError if an extent is negative or the
+  /// size is too large.
   static TensorSpec dense(const Shape& shape, DType dtype);
+  /// Returns whether the elements are in row-major order without gaps.
   bool is_contiguous() const;
+  /// Returns the number of elements times the size of one element.
   std::size_t bytes() const { return static_cast<std::size_t>(shape.elements()) * size_of(dtype); }
-  /// The largest power of two, up to 16, that divides the address of the first element.
+  /// Returns the largest power of two, up to 16, that divides the address of the first element.
   std::size_t alignment() const;
 };
+/// The specs of an op's inputs or outputs, in order.
 using Specs = std::vector<TensorSpec>;
 
+/// Properties of an op that dispatch() and the compiler rely on. Op::traits() returns them.
 struct Traits {
-  /// False if no gradient flows through the op, or if its caller attaches one.
+  /// Set this to false if no gradient flows through the op, or if the op's caller attaches the gradient.
   bool differentiable = true;
-  /// The kernels follow strides. Otherwise dispatch() hands them contiguous inputs.
+  /// The op's kernels handle arbitrary strides. If false, dispatch() makes the inputs contiguous first.
   bool strided = false;
-  /// Operands may be on the CPU while others are on the GPU that runs the op.
+  /// Some operands may be on the CPU while the others are on the GPU that runs the op.
   bool crosses_devices = false;
-  /// What to call a value that the kernel may report as out of range, such as "label".
+  /// If the kernel can report a value as out of range, the name of that value for the IndexError, such as
+  /// "label". See StatusWord.
   std::string_view checks = {};
-  /// The kernels may be handed one buffer as both the first input and the first output.
+  /// The kernels work correctly if the first input and the first output are the same buffer.
   bool may_overwrite_input = false;
-  /// Calls with equal settings and types may be made as one, with their inputs and outputs joined in order.
+  /// Several calls with equal attributes and types may be merged into one call, whose lists of inputs and
+  /// outputs are those of the calls, concatenated in order.
   bool batches = false;
-  /// What the GPU kernel queues may be captured in a CUDA graph, and then repeated without calling it.
+  /// The GPU kernel's launches may be captured in a CUDA graph, and replayed without calling Kernel::run().
   bool capturable = true;
-  /// Running a kernel again gives the same outputs and has no other effect, so they may be recomputed.
+  /// Running the kernel again gives the same outputs and has no side effects, so the compiler may recompute
+  /// the outputs instead of keeping them.
   bool repeatable = true;
-  /// It exchanges data with other replicas, so it runs on all of them, in one order, even if nothing uses its
-  /// result.
+  /// The op exchanges data with other replicas. It therefore runs on all replicas in the same order, even if
+  /// its result is unused.
   bool is_collective = false;
-  /// gradient() depends on nothing but the attributes and the tensors, so a Trainer need not call it at each
-  /// step.
+  /// Op::gradient() depends only on the op's attributes and tensors, so a Trainer can reuse the traced
+  /// backward pass instead of calling it at every step.
   bool fixed_gradient = false;
-  /// It takes about as long as a copy, so its first output may be computed again rather than kept.
+  /// The op costs about as much as a copy, so the compiler may recompute its first output instead of keeping
+  /// it.
   bool cheap = false;
-  /// gradient() is written in differentiable ops, on Saved inputs and outputs, so it can be differentiated
-  /// in turn. Otherwise second derivatives need Op::decomposition().
+  /// Op::gradient() uses only differentiable ops on Saved inputs and outputs, so it can itself be
+  /// differentiated. If false, second derivatives need Op::decomposition().
   bool twice_differentiable = false;
 };
 
-/// What a kernel is prepared for.
+/// The device and the tensor specs that a kernel is prepared for.
 struct Signature {
   Device device = {};
   Specs inputs = {};
   Specs outputs = {};
-  /// Memory is short, so a kernel that has a choice should take the least workspace rather than time.
+  /// True if memory is short. A kernel with a choice of algorithms should then use the one with the smallest
+  /// workspace rather than the fastest one.
   bool saves_workspace = false;
 };
 
-/// What becomes of each axis of an input. An axis that is kept is an axis of the result, position for
-/// position, and no position along it affects another. Axes of the result that none is taken to are new.
+/// Describes what an op does with each axis of one input. Tare uses the map to track which axes hold the
+/// samples of a batch, padding and channels.
+///
+/// - A kept axis becomes an axis of the result, position for position, and no position along it affects
+///   another.
+/// - A reduced axis is summed or otherwise reduced away.
+/// - A mixed axis is any other axis: positions along it may affect one another.
+///
+/// An axis of the result that no input axis maps to is new.
 class TARE_API AxisMap {
  public:
+  /// The values that mark an axis as mixed or reduced, in place of an axis of the result.
   static constexpr int mixed = -1, reduced = -2;
 
-  /// Every axis is mixed.
+  /// Creates a map in which every axis is mixed.
   AxisMap() { to_.fill(mixed); }
-  /// The first `count` axes are kept, `shift` places further on.
+  /// Returns a map that keeps the first `count` axes, taking axis `i` to axis `i + shift` of the result. The
+  /// remaining axes are mixed.
   static AxisMap kept(int count, int shift = 0);
 
-  /// `to` is an axis of the result, `mixed` or `reduced`.
+  /// Maps the input's `axis` to `to`, which is an axis of the result, `mixed` or `reduced`.
   AxisMap& set(int axis, int to) {
     to_[axis] = static_cast<std::int16_t>(to);
     return *this;
   }
+  /// Returns the axis of the result that `axis` maps to, or `mixed` or `reduced`.
   int operator[](int axis) const { return to_[axis]; }
 
  private:
   std::array<std::int16_t, Shape::max_rank> to_{};
 };
 
-/// Receives the attributes of an op, by name and with their types.
+/// Collects the attributes (settings) of an op, with their names and types. See Op::attributes().
 class TARE_API Attributes {
  public:
   using Value = std::variant<std::int64_t, double, std::string_view, std::span<const std::int64_t>>;
 
-  /// Takes a number, an enumerator, text, a Shape or a list of integers in braces.
+  /// Adds an attribute. `value` may be a number, an enumerator, a string, a Shape or a braced list of
+  /// integers.
   template <class T = std::initializer_list<std::int64_t>>
   Attributes& add(std::string_view name, const T& value) {
     if constexpr (std::is_integral_v<T> || std::is_enum_v<T>) {
@@ -128,104 +153,133 @@ class TARE_API Attributes {
     return *this;
   }
 
-  bool are_stated = true;  ///< False if the op does not list them.
+  bool are_stated = true;  ///< False if the op does not override Op::attributes().
 
  protected:
   ~Attributes() = default;
   virtual void receive(std::string_view name, const Value& value) = 0;
 };
 
+/// Describes an operation independently of any device: its output shapes, its settings and its gradient.
+///
+/// To add an op, derive from Op, override at least name() and infer(), register a Kernel with KernelFor, and
+/// call dispatch().
 class TARE_API Op {
  public:
   virtual ~Op() = default;
 
-  /// Must outlive the op, as a literal does.
+  /// Returns the op's name for error messages and profiles. The string must outlive the op, so return a
+  /// literal.
   virtual std::string_view name() const = 0;
-  /// Adds every member that a kernel depends on. Steps whose ops agree in them share a compiled program. If
-  /// an op lists none, its kernel is prepared again at each step, and is not captured in a CUDA graph.
+  /// Adds to `list` every member that a kernel depends on. Steps share a compiled program if their ops have
+  /// equal attributes.
+  ///
+  /// Override this even if the op has no attributes. Otherwise the op's kernel is prepared again at every
+  /// step, and is not captured in a CUDA graph.
   virtual void attributes(Attributes& list) const { list.are_stated = false; }
-  /// The attributes as text, for dumps. Prepared kernels are cached under it.
+  /// Returns the attributes as text. The text appears in dumps, and is part of the key under which prepared
+  /// kernels are cached.
   virtual std::string settings() const;
+  /// Returns the op's properties. An op with side effects must declare them here.
   virtual Traits traits() const { return {}; }
-  /// Validates the inputs and describes the outputs. Shapes never depend on values.
+  /// Validates the inputs, and returns the specs of the outputs. Output shapes cannot depend on the inputs'
+  /// values.
   virtual Specs infer(const Specs& inputs) const = 0;
-  /// Where the axes of an input are in the first output. By default all are mixed, so the op is refused for
-  /// a batch that is split or padded.
+  /// Returns how the axes of the given input map to the axes of the first output. By default every axis is
+  /// mixed, so the op throws if it gets a padded batch, or a batch that is split among replicas or
+  /// micro-batches.
   virtual AxisMap axes(const Signature& /*signature*/, int /*input*/) const { return {}; }
 
-  /// Called after the op ran, if an input needs a gradient. By default backward() fails, naming the op.
+  /// Returns the op's backward function. dispatch() calls this after the op has run, if an input needs a
+  /// gradient. The default backward function throws a GradientError that names the op.
   virtual Backward gradient(const Tensors& inputs, const Tensors& outputs) const;
-  /// The same function in simpler ops, from which second derivatives come. If there is one, the inputs are
-  /// kept for the backward pass.
+  /// Returns a function that computes the op from simpler ops, which is used for second derivatives. If the
+  /// op has a decomposition, its inputs are saved for the backward pass.
   virtual Decomposition decomposition() const { return {}; }
-  /// Of its matrix products, at two for each multiply-add. Plans add them up, and weigh recomputing by them.
+  /// Returns the floating-point operations of the op's matrix products, counting a multiply-add as two. Plans
+  /// report the total, and use it to estimate the cost of recomputing the op.
   virtual double flops(const Signature& /*signature*/) const { return 0; }
 
-  /// Whether its kernels may be handed one buffer as that input and that output.
+  /// Returns whether the op's kernels work correctly if the given input and output are the same buffer.
   virtual bool may_overwrite(int input, int output) const {
     return traits().may_overwrite_input && input == 0 && output == 0;
   }
 
-  /// The most workspace that its kernel takes on any GPU, for plans that are made without one. The default
-  /// holds the partial sums of a thousand blocks of threads.
+  /// Returns an upper bound on the workspace that the op's kernel needs on any GPU, in bytes. Plans use it
+  /// when no GPU is present. The default, 4 MiB, holds the partial sums of a thousand thread blocks.
   virtual std::size_t workspace_bound(const Signature& /*signature*/) const { return std::size_t{4} << 20U; }
 };
 
-/// Makes Op::gradient() that of `outputs`. dispatch() does this unless the op is not `differentiable`.
+/// Makes `op.gradient()` the backward function of `outputs`. dispatch() does this itself unless
+/// Traits::differentiable is false.
 TARE_API void attach_gradient(const Op& op, const Tensors& inputs, const Tensors& outputs);
 
-/// What a kernel runs on. Pointers are to first elements, on the kernel's device.
+/// The buffers and the stream for one run of a kernel. Each pointer is the address of a tensor's first
+/// element on the kernel's device.
 struct Launch {
   std::span<void* const> inputs = {};
   std::span<void* const> outputs = {};
-  void* workspace = nullptr;
-  void* stream = nullptr;  ///< A cudaStream_t on a GPU.
-  StatusRef status = {};
+  void* workspace = nullptr;  ///< Scratch memory of at least Kernel::workspace_bytes.
+  void* stream = nullptr;     ///< A cudaStream_t on a GPU.
+  StatusRef status = {};      ///< Where the kernel reports an index that is out of range.
 
+  /// Returns input `i` as a pointer to `T`.
   template <class T>
   const T* in(std::size_t i) const {
     return static_cast<const T*>(inputs[i]);
   }
+  /// Returns output `i` as a pointer to `T`.
   template <class T>
   T* out(std::size_t i = 0) const {
     return static_cast<T*>(outputs[i]);
   }
 };
 
-/// A kernel never allocates, synchronises or reads back, and several threads may run it at once.
-/// It is neither prepared nor run when every output is empty.
+/// Computes an Op on one type of device. A kernel is first prepared (constructed) for a Signature, and may
+/// then run many times.
+///
+/// A kernel must never allocate memory, synchronise, or copy results back to the host. Several threads may
+/// run it at once. If every output is empty, the kernel is neither prepared nor run.
 class TARE_API Kernel {
  public:
   virtual ~Kernel() = default;
+  /// Computes the outputs. On a GPU, it queues the work on Launch::stream.
   virtual void run(const Launch& launch) const = 0;
 
-  std::size_t workspace_bytes = 0;
-  /// What a library wants kept from the forward pass for the backward one. The op makes that an output.
+  std::size_t workspace_bytes = 0;  ///< The scratch memory that run() needs. Set it in the constructor.
+  /// The memory that a library such as cuDNN needs to keep from the forward pass for the backward pass. The
+  /// op provides it as an extra output.
   std::size_t saved_bytes = 0;
 };
 
-/// Types that a kernel need not handle: contiguous operands are converted around it, in its workspace.
+/// Selects the element types that Tare converts for a kernel, so that the kernel need not handle them. The
+/// operands must be contiguous, and the converted copies are placed in the kernel's workspace.
 enum class Widen : std::uint8_t {
-  none,
-  halves,  ///< bfloat16 and float16 arrive as float32.
-  all,     ///< Also, all integers and bool arrive as int64.
+  none,    ///< The kernel gets every operand in its own type.
+  halves,  ///< The kernel sees bfloat16 and float16 operands as float32.
+  all,     ///< As `halves`, and the kernel also sees all integer and boolean operands as int64.
 };
 
+/// Options for registering a kernel with KernelFor.
 struct KernelOptions {
-  /// Preparing is costly, so keep the result for later calls with the same settings and signature.
+  /// Reuses a prepared kernel for later calls with the same attributes and signature. Set this if preparing
+  /// is slow.
   bool cached = false;
-  Widen widen = Widen::none;
+  Widen widen = Widen::none;  ///< The element types that Tare converts for the kernel.
 };
 
+/// A function that creates the kernel of `op` for a signature.
 using Prepare = std::unique_ptr<Kernel> (*)(const Op& op, const Signature& signature);
 
-/// Registers, when constructed, the function that makes the kernels of an op on a type of device.
+/// Constructing this object registers `prepare` as the function that creates an op's kernels on one type of
+/// device. KernelFor is simpler for most ops.
 struct TARE_API KernelRegistration {
   KernelRegistration(const std::type_info& op, DeviceType device, Prepare prepare,
                      KernelOptions options = {});
 };
 
-/// The usual case: the kernel is `TheKernel(op, signature)`.
+/// Constructing this object registers `TheKernel` as the kernel of `TheOp` on one type of device. The kernel
+/// is created as `TheKernel(op, signature)`. Define the object at namespace scope.
 template <std::derived_from<Op> TheOp, std::derived_from<Kernel> TheKernel>
 struct KernelFor : KernelRegistration {
   explicit KernelFor(DeviceType device, KernelOptions options = {})
@@ -237,11 +291,14 @@ struct KernelFor : KernelRegistration {
   }
 };
 
-/// Runs `op` on the device of its inputs. Without `into`, it makes the outputs and notes their gradient.
-/// With `into`, it overwrites those tensors, which may be inputs too, and notes nothing.
+/// Runs `op` on the device of its inputs, and returns its outputs.
+///
+/// Without `into`, it allocates the outputs and adds them to the autograd graph. With `into`, it overwrites
+/// those tensors, which may also be inputs, and records no gradient.
 TARE_API Tensors dispatch(const std::shared_ptr<const Op>& op, const Tensors& inputs,
                           const Tensors& into = {});
 
+/// Runs an op that is passed by value, as in `dispatch(Twice(), {x})`.
 template <std::derived_from<Op> TheOp>
 Tensors dispatch(TheOp op, const Tensors& inputs, const Tensors& into = {}) {
   return dispatch(std::make_shared<const TheOp>(std::move(op)), inputs, into);
@@ -249,8 +306,8 @@ Tensors dispatch(TheOp op, const Tensors& inputs, const Tensors& into = {}) {
 
 enum class Mode : std::uint8_t;
 
-/// While one exists, ops on this thread check their inputs and give their results shapes and types, but
-/// compute nothing and take no memory.
+/// Turns on shape inference for the calling thread until the end of the scope. Ops check their inputs and
+/// return tensors with the right shapes and types, but compute nothing and allocate no memory.
 class TARE_API ShapesOnly {
  public:
   [[nodiscard]] ShapesOnly();
@@ -258,6 +315,7 @@ class TARE_API ShapesOnly {
   ShapesOnly(const ShapesOnly&) = delete;
   ShapesOnly& operator=(const ShapesOnly&) = delete;
 
+  /// Returns whether the calling thread is inside a ShapesOnly scope.
   static bool active();
 
  private:

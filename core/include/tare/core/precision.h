@@ -1,5 +1,5 @@
-// The precision in which float32 models multiply. Trainer takes one as an option; a scope sets one anywhere
-// else.
+// TF32 and mixed precision for float32 models. A Trainer takes the policy as an option. Elsewhere, set it
+// with a PrecisionScope.
 //
 //   PrecisionScope scope(PrecisionPolicy::mixed_bfloat16);
 //   Tensor y = matmul(x, w);   // bfloat16, from float32 operands; w.grad() will be float32
@@ -11,23 +11,53 @@
 
 namespace tare {
 
-/// Under the mixed policies, matrix products, convolutions and recurrent layers take their float32 operands
-/// in the 16-bit type, and give that type. Where it meets float32 in another op, the result is float32.
+/// The precision in which a float32 model computes its matrix products, convolutions and recurrent layers.
+/// Every policy accumulates sums of products in float32, and no policy affects a float64 model.
+///
+/// TF32 rounds float32 operands to 11 significant bits, so that tensor cores can multiply them. GPUs support
+/// it from sm_80 on. Older GPUs and the CPU use true float32 instead.
+///
+/// Under the two mixed policies, those ops round their float32 operands to the 16-bit type and return that
+/// type. Weights, their gradients, optimizer state and BatchNorm statistics stay in float32, so a saved model
+/// suits every policy. Losses, metrics, `nn::sigmoid`, `nn::softmax` and `nn::log_softmax` compute in
+/// float32. The 16-bit copies of the weights need memory too, so a model that is mostly weights or logits may
+/// use more memory than in float32.
+///
+/// On a CPU, the mixed policies halve the size of activations but seldom save time. Matrix products use the
+/// bfloat16 instructions of AMD processors from Zen 4 on, which treat subnormal numbers as 0. Other
+/// processors and other kernels widen the values to float32 as they read them.
 enum class PrecisionPolicy : std::uint8_t {
-  full,  ///< True float32 on every device. Ops outside a Trainer or a scope use it.
-  /// Trainer's default. A GPU that has TF32 rounds the float32 operands of convolutions and recurrent layers
-  /// to 11 bits, as it does in PyTorch. Matrix products stay in true float32.
+  /// Uses true float32 on every device, so that a GPU matches the CPU up to rounding. Ops outside a Trainer
+  /// or a PrecisionScope use this policy.
+  full,
+  /// Uses TF32 for convolutions and recurrent layers, and true float32 for matrix products, as PyTorch does.
+  /// This is Trainer's default.
   automatic,
-  tf32,  ///< Matrix products use TF32 too. The CPU has no TF32, and stays in true float32.
-  mixed_bfloat16,
-  mixed_float16,  ///< Small gradients vanish unless the loss is scaled, as Trainer does.
+  tf32,            ///< Uses TF32 for matrix products as well, which speeds up Dense layers and attention.
+  mixed_bfloat16,  ///< Mixed precision with bfloat16, for GPUs from sm_80 on.
+  /// Mixed precision with float16, for older GPUs. Small gradients underflow unless the loss is scaled. Only
+  /// Trainer scales the loss, so prefer `mixed_bfloat16` in a custom training loop.
+  mixed_float16,
 };
 
+/// Returns the name of a policy, such as "mixed_bfloat16".
 TARE_API std::string to_string(PrecisionPolicy precision);
-/// That of the calling thread.
+/// Returns the calling thread's precision policy.
 TARE_API PrecisionPolicy current_precision();
 
-/// Sets the precision of the ops on this thread, and of their gradients whenever those are computed.
+/// Sets the calling thread's precision policy until the end of the scope, like `torch.autocast`. The
+/// gradients of ops in the scope use the same policy, even if backward() is called after the scope has ended.
+///
+/// Under a mixed policy, result types follow these rules:
+///
+/// - `matmul`, convolutions and recurrent layers round float32 operands to the 16-bit type.
+/// - An element-wise op, `concat` or `stack` that gets both types returns float32. Outside a mixed scope,
+///   mixing the types throws a TypeError.
+/// - `y += x` and the other in-place operators keep the type of `y`.
+/// - Every other op keeps the type of its input.
+///
+/// To run part of a model in float32, open an inner `PrecisionScope(PrecisionPolicy::full)` and convert that
+/// part's input with `x.to(float32)`.
 class TARE_API PrecisionScope {
  public:
   [[nodiscard]] explicit PrecisionScope(PrecisionPolicy precision);
@@ -39,8 +69,10 @@ class TARE_API PrecisionScope {
   PrecisionPolicy previous_;
 };
 
-/// Under a mixed precision, a float32 tensor in its 16-bit type; otherwise the tensor itself. For a layer
-/// whose parameter should not widen its output, as in `y + lowered(bias)`.
+/// Converts a float32 tensor to the 16-bit type of the current mixed policy. Returns `x` unchanged if it has
+/// another type, or if the policy is not mixed.
+///
+/// Use it in a custom layer so that a float32 parameter does not widen the output, as in `y + lowered(bias)`.
 TARE_API Tensor lowered(const Tensor& x);
 
 }  // namespace tare

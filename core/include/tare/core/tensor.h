@@ -1,11 +1,11 @@
-// A strided array on one device. A Tensor is a handle: a copy is the same tensor, and clone() makes another.
+// The Tensor class, and the basic functions that create tensors.
 //
 //   Tensor w = Tensor::from({1.0f, 2.0f, 3.0f, 4.0f}, {2, 2}).set_requires_grad();
 //   sum(w * w).backward();
 //   std::cout << w.grad();   // [[2, 4],
 //                            //  [6, 8]] float32 [2, 2] on cpu
 //
-// Maths, views and indexing are free functions, in <tare/ops/...>.
+// Maths, views and indexing are free functions, declared in `<tare/ops/...>`.
 #pragma once
 
 #include <tare/core/device.h>
@@ -28,29 +28,40 @@ namespace tare {
 
 struct TensorImpl;
 
+/// Options for functions that create a tensor, such as zeros().
 struct TensorOptions {
   DType dtype = float32;
-  std::optional<Device> device = {};  ///< default_device() if absent.
-  bool requires_grad = false;
+  std::optional<Device> device = {};  ///< If empty, default_device() is used.
+  bool requires_grad = false;         ///< Whether to compute gradients with respect to the new tensor.
 };
 
+/// Options for Tensor::backward().
 struct BackwardOptions {
-  bool retain_graph = false;  ///< Keep the saved tensors, so that backward() can run again.
+  bool retain_graph = false;  ///< Keeps the graph, so that backward() can run again.
 };
 
+/// A strided, multi-dimensional array on one device.
+///
+/// A Tensor is a handle: copying it gives another reference to the same tensor, and clone() copies the
+/// values. So `h += 1` is visible through every handle and view of `h`, while `h = h + 1` creates a new
+/// tensor and leaves them unchanged.
+///
+/// Changing a tensor in place while a backward pass still needs it makes that pass throw a GradientError.
 class TARE_API Tensor {
  public:
-  /// No tensor at all: defined() is false, and any other use is an error.
+  /// Creates an undefined tensor. defined() returns false for it, and using it in an op throws a ValueError.
   Tensor() = default;
   Tensor(const Tensor&) = default;
   Tensor(Tensor&&) = default;
   ~Tensor() = default;
-  /// Makes this handle refer to another tensor. So `x[0] = y` would change nothing, and does not compile: to
-  /// write values, use `x[0].copy_from(y)`.
+  /// Makes this handle refer to another tensor, without copying values. `x[0] = y` would therefore have no
+  /// effect, so it does not compile. To write values, use `x[0].copy_from(y)`.
   Tensor& operator=(const Tensor&) & = default;
   Tensor& operator=(Tensor&&) & = default;
 
-  /// Copies C++ values to a new tensor on the host, of their own type. Without a shape it has one axis.
+  /// Copies a range or a braced list of C++ values to a new tensor on the CPU, in row-major order. The
+  /// element type follows the C++ type, so `double` values give a float64 tensor. Without a shape, the tensor
+  /// has one axis.
   template <class Range, Element T = std::iter_value_t<decltype(std::begin(std::declval<const Range&>()))>>
   static Tensor from(const Range& values, const std::optional<Shape>& shape);
   template <class Range, Element T = std::iter_value_t<decltype(std::begin(std::declval<const Range&>()))>>
@@ -69,64 +80,89 @@ class TARE_API Tensor {
   static Tensor from(std::initializer_list<T> values, const Shape& shape) {
     return from(std::span(values), std::optional(shape));
   }
-  /// Copies row-major elements from host memory to a new tensor on the host.
+  /// Copies row-major elements of type `dtype` from host memory to a new tensor on the CPU.
   static Tensor from_memory(const void* data, const Shape& shape, DType dtype);
 
+  /// Returns whether this handle refers to a tensor.
   bool defined() const { return impl_ != nullptr; }
+  /// Returns the extent of each axis.
   const Shape& shape() const;
+  /// Returns, for each axis, the distance in elements from one entry to the next.
   const Strides& strides() const;
+  /// Returns the number of axes.
   int rank() const { return shape().rank(); }
+  /// Returns the number of elements.
   std::int64_t elements() const { return shape().elements(); }
+  /// Returns the element type.
   DType dtype() const;
+  /// Returns the device that holds the tensor.
   Device device() const;
-  /// Whether the elements lie in row-major order without gaps.
+  /// Returns whether the elements are in row-major order without gaps.
   bool is_contiguous() const;
-  /// Of the sequences in a padded [batch, time, ...], as int64; otherwise undefined. See with_lengths().
+  /// Returns the int64 lengths of the sequences in a padded `[batch, time, ...]` tensor, or an undefined
+  /// tensor if this tensor has none. See with_lengths().
   Tensor lengths() const;
-  /// Whether both handles refer to one tensor.
+  /// Returns whether both handles refer to the same tensor.
   bool is(const Tensor& other) const { return impl_ == other.impl_; }
 
-  /// A view of one entry along the first axis; negative positions count from the end.
+  /// Returns a view of one entry along the first axis. A negative position counts from the end.
   Tensor operator[](std::int64_t position) const;
   Tensor operator[](std::floating_point auto position) const = delete;
 
-  // These return the tensor itself if it is already as asked. Gradients flow through them.
+  /// Returns the tensor converted to `dtype`, or the tensor itself if it already has that type. Gradients
+  /// flow through a conversion between floating-point types.
   [[nodiscard]] Tensor to(DType dtype) const;
+  /// Returns a copy on `device`, or the tensor itself if it is already there. Gradients flow through the
+  /// copy.
   [[nodiscard]] Tensor to(Device device) const;
+  /// Returns a contiguous copy, or the tensor itself if it is already contiguous. Gradients flow through the
+  /// copy.
   [[nodiscard]] Tensor contiguous() const;
+  /// Returns a contiguous copy in new memory. Gradients flow through the copy.
   [[nodiscard]] Tensor clone() const;
 
-  // Reading waits for the device, and converts to the type asked for.
+  /// Returns the value of a one-element tensor, converted to `T`. Waits for the device.
   template <Element T>
   T item() const;
+  /// Returns the elements in row-major order, converted to `T`. Waits for the device.
   template <Element T>
   std::vector<T> to_vector() const;
+  /// Copies the elements to `destination` in row-major order, converted to `T`. The sizes must be equal.
+  /// Waits for the device.
   template <Element T>
   void copy_to(std::span<T> destination) const {
     read(destination.data(), std::ssize(destination), dtype_of<T>);
   }
-  /// Writes the elements as they are stored, in row-major order. `bytes` must be their exact size.
+  /// Copies the elements to host memory in row-major order, without converting them. `bytes` must be their
+  /// exact total size. Waits for the device.
   void copy_to_memory(void* destination, std::size_t bytes) const;
 
-  // Writing in place is seen by every view of the same memory. See also `+=` and its siblings.
-  /// Broadcasts `source`, which must have this tensor's type, from any device.
+  /// Overwrites this tensor with `source`, broadcasting it if necessary. Every view of the same memory sees
+  /// the change. `source` may be on any device, but must have this tensor's type.
   const Tensor& copy_from(const Tensor& source) const;
+  /// Sets every element to `value`. Every view of the same memory sees the change.
   const Tensor& fill(Scalar value) const;
 
-  /// Frees the memory now, for every handle and view that shows it. Using its values afterwards is an error.
+  /// Frees the tensor's memory now, even if other handles or views refer to it. Using the values afterwards,
+  /// through any of them, throws a ValueError.
   void release() const;
 
+  /// Returns whether gradients are computed for this tensor, or for any tensor that it was computed from.
   bool requires_grad() const;
-  /// Marks a floating-point tensor that no op produced as one to differentiate with respect to.
+  /// Sets whether backward() computes a gradient for this tensor, and returns the tensor. The tensor must be
+  /// floating-point, and must be a leaf of the graph; call detach() first on the result of an op.
   Tensor set_requires_grad(bool required = true) const;
-  /// The sum of the gradients since clear_grad(); undefined if there were none.
+  /// Returns the gradient accumulated since the last clear_grad(), or an undefined tensor if there is none.
   Tensor grad() const;
+  /// Discards the accumulated gradient, so that grad() is undefined again.
   void clear_grad() const;
-  /// A view of the same memory through which no gradient flows.
+  /// Returns a view of the same memory through which no gradient flows.
   [[nodiscard]] Tensor detach() const;
-  /// Adds the gradient of this one-element tensor to the grad() of every tensor that requires it.
+  /// Computes the gradients of this one-element tensor, and adds them to the grad() of every leaf tensor that
+  /// requires a gradient. Frees the graph unless `retain_graph` is set.
   void backward(const BackwardOptions& options = {}) const;
-  /// The same for any shape, given the gradient with respect to this tensor.
+  /// Runs the backward pass from a tensor of any shape. `gradient` is the gradient with respect to this
+  /// tensor.
   void backward(const Tensor& gradient, const BackwardOptions& options = {}) const;
 
  private:
@@ -138,19 +174,25 @@ class TARE_API Tensor {
   std::shared_ptr<TensorImpl> impl_;
 };
 
+/// A list of tensors.
 using Tensors = std::vector<Tensor>;
 
-/// A tensor whose elements are not yet set.
+/// Returns a new tensor with uninitialised elements.
 TARE_API Tensor empty(const Shape& shape, const TensorOptions& options = {});
+/// Returns a new tensor filled with `value`. Its type comes from `options`, not from `value`.
 TARE_API Tensor full(const Shape& shape, Scalar value, const TensorOptions& options = {});
+/// Returns a new tensor filled with 0.
 TARE_API Tensor zeros(const Shape& shape, const TensorOptions& options = {});
+/// Returns a new tensor filled with 1.
 TARE_API Tensor ones(const Shape& shape, const TensorOptions& options = {});
-/// Stands for a batch in Trainer::plan(). It has a shape and a type, but no values and no memory.
+/// Returns a tensor that has a shape and a type but no values and no memory. Pass it to Trainer::plan() in
+/// place of a real batch.
 TARE_API Tensor placeholder(const Shape& shape, DType dtype = float32);
-/// The type and device of `x`, as in `zeros({3}, like(x))`.
+/// Returns options with the type and device of `x`, as in `zeros({3}, like(x))`.
 TARE_API TensorOptions like(const Tensor& x);
 
-/// The values, shortened if there are many, then the type, shape and device. A debugger can call it.
+/// Formats the values, followed by the type, shape and device. A tensor of more than 1,000 elements is
+/// abbreviated. You can call this function from a debugger.
 TARE_API std::string to_string(const Tensor& x);
 TARE_API std::ostream& operator<<(std::ostream& out, const Tensor& x);
 

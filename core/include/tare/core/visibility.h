@@ -3,8 +3,8 @@
 //   TARE_API Tensor relu(const Tensor& x);
 #pragma once
 
-/// For what users call.
+/// Exports a declaration of the public interface.
 #define TARE_API [[gnu::visibility("default")]]
 
-/// For the private parts that the CUDA and MPI back ends need, which are libraries of their own.
+/// Exports a private declaration that the CUDA or MPI back end needs, since those are separate libraries.
 #define TARE_BACK_END_API TARE_API
