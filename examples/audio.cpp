@@ -1,4 +1,5 @@
-// Classifies sounds by their waveforms. The files are decoded and resampled while the previous batch trains.
+// Trains a Conv1D network to classify sound files from their raw waveforms. Files are decoded and resampled
+// in the background, while the previous batch trains.
 #include <fmt/core.h>
 #include <tare/tare.h>
 
@@ -18,8 +19,10 @@ struct Options {
   bool json = false;
 };
 
+/// Lists the sound files and their classes, from a folder of class folders or from a CSV file.
 data::ClassFolders find_files(const Options& options) {
-  if (options.data.empty()) throw ValueError("give a folder of classes, or a CSV file, with --data");
+  if (options.data.empty())
+    throw ValueError("--data is required: pass a folder with one subfolder for each class, or a CSV file");
   if (std::filesystem::is_directory(options.data))
     return data::class_folders(options.data, {{".wav", ".flac", ".ogg", ".opus", ".mp3", ".aif", ".aiff"}});
 
@@ -32,11 +35,12 @@ data::ClassFolders find_files(const Options& options) {
   const auto locate = [folder = std::filesystem::path(options.data).parent_path()](const data::Sample& row) {
     return data::Sample{data::from_text((folder / data::to_text(row.inputs)).string()), Tensor(row.targets)};
   };
-  // The cache holds only names and labels. It lets them be split and shuffled as a whole.
+  // Caching the rows lets us split and shuffle the whole list. It holds only paths and labels, no audio.
   return {data::csv(options.data, columns).map(locate).cache(),
           data::describe_csv(options.data, columns)[label].categories};
 }
 
+/// Loads the files as mono clips of equal length, and batches them.
 data::Dataset clips(const data::Dataset& files, const Options& options) {
   const data::AudioOptions format = {.rate = options.rate, .channels = 1, .frames = options.frames};
   const auto load = [format](const data::Sample& file) {
@@ -45,7 +49,7 @@ data::Dataset clips(const data::Dataset& files, const Options& options) {
   return files.map(load, {.workers = data::every_core}).batch(*options.batch);
 }
 
-/// The first filters are 5 ms long at 16 kHz, enough to tell pitches apart.
+/// The first layer's filters span 5 ms at 16 kHz, which is long enough to tell pitches apart.
 nn::Sequential make_model(std::int64_t classes) {
   nn::Sequential model;
   const auto add_block = [&](std::int64_t filters, std::int64_t size, std::int64_t stride) {
@@ -95,20 +99,21 @@ int classify(const Options& options) {
 
 int main(int argc, char** argv) {
   Options options;
-  cli::CommandLine line("audio", "Learns to classify your sound files, and tests on a fifth of them.");
+  cli::CommandLine line("audio", "Trains a classifier on your sound files, and tests it on 20% of them.");
   line.option("--data", options.data, "PATH",
-              "A folder with a folder for each class, or a CSV of files and labels");
+              "A folder with one subfolder for each class, or a CSV of files and labels");
   line.option("--file-column", options.file_column, "NAME",
-              "Its paths start at the CSV's folder (default: file)");
-  line.option("--label-column", options.label_column, "NAME", "The classes in the CSV (default: label)");
-  line.option("--rate", options.rate, 1, "What the files are resampled to, in Hz (default: 16000)");
-  line.option("--frames", options.frames, 1, "The length that they are cut or padded to (default: 16000)");
+              "The CSV column of paths, relative to the CSV's folder (default: file)");
+  line.option("--label-column", options.label_column, "NAME",
+              "The CSV column of class labels (default: label)");
+  line.option("--rate", options.rate, 1, "The sample rate to resample to, in Hz (default: 16000)");
+  line.option("--frames", options.frames, 1, "Cut or pad each clip to this many frames (default: 16000)");
   line.option("--epochs", options.epochs, 1, "Passes over the training set (default: 20)");
   line.option("--batch", options.batch, 1, "Files in a batch (default: 32)");
-  line.option("--seed", options.seed, 0, "For weights and order (default: 0)");
-  line.option("--save", options.save, "FILE", "Write the weights, with the names of the classes");
+  line.option("--seed", options.seed, 0, "Seeds the weights and the shuffling (default: 0)");
+  line.option("--save", options.save, "FILE", "Save the weights and the class names");
   line.encoding_option(options.encoding);
   line.runtime_options();
-  line.flag("--json", options.json, "Print the results as one line of JSON, and all else on standard error");
+  line.flag("--json", options.json, "Print the results as one line of JSON; other output goes to stderr");
   return line.run(argc, argv, [&] { return classify(options); });
 }

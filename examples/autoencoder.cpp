@@ -1,5 +1,5 @@
-// A convolutional autoencoder learns to take the noise out of small pictures of discs. Afterwards its encoder
-// and its decoder are used apart, to store each picture as 8 numbers and to draw it again from those.
+// Trains a convolutional autoencoder to denoise small images of discs. It then uses the encoder on its own to
+// compress each image to 8 numbers, and the decoder to reconstruct the image from them.
 #include <tare/tare.h>
 
 #include <iostream>
@@ -10,6 +10,7 @@ namespace {
 
 constexpr int side = 16, code_size = 8;
 
+/// Draws `count` images of one disc each, with a random centre and radius.
 Tensor discs(int count) {
   const auto between = [&](double low, double high) {
     return low + (high - low) * random_uniform({count, 1, 1, 1});
@@ -22,7 +23,7 @@ Tensor discs(int count) {
 Tensor with_noise(const Tensor& images) { return clip(images + 0.4 * random_normal(images.shape()), 0, 1); }
 
 double squared_error(const Tensor& guess, const Tensor& truth) {
-  // predict() answers on the host, while new tensors are made on the GPU if there is one.
+  // predict() returns its result on the CPU, but `truth` is on the GPU if there is one.
   return mean(square(guess.to(truth.device()) - truth)).item<double>();
 }
 
@@ -35,13 +36,13 @@ int main() {
       nn::Conv2D(8, 3, {.strides = 2, .padding = Padding::same, .activation = nn::relu}),
       nn::Conv2D(16, 3, {.strides = 2, .padding = Padding::same, .activation = nn::relu}), nn::Flatten(),
       nn::Dense(code_size)};
-  // It ends in logits, not in a sigmoid, because the loss applies that itself.
+  // The decoder outputs logits, because binary_cross_entropy applies the sigmoid itself.
   const nn::Sequential decoder{
       nn::Dense(4 * 4 * 16, {.activation = nn::relu}), nn::Reshape({4, 4, 16}),
       nn::Conv2DTranspose(8, 3, {.strides = 2, .padding = Padding::same, .activation = nn::relu}),
       nn::Conv2DTranspose(1, 3, {.strides = 2, .padding = Padding::same})};
 
-  // A copy of a layer shares its weights, so training the whole trains `encoder` and `decoder`.
+  // Copies of a layer share its weights, so training `autoencoder` also trains `encoder` and `decoder`.
   const nn::Sequential autoencoder{encoder, decoder};
   const nn::Trainer trainer(autoencoder, nn::Adam({.learning_rate = 5e-3}), nn::binary_cross_entropy);
   trainer.fit(with_noise(train), train, {.epochs = 8, .validation_split = 0.1});
@@ -50,7 +51,7 @@ int main() {
   const Tensor restored = sigmoid(nn::predict(decoder, codes));
   std::cout << "images " << test.shape() << " became codes " << codes.shape() << '\n';
 
-  // The mean image is the best that a decoder could draw if the codes told it nothing.
+  // The mean image is the baseline: the best a decoder could do if the codes carried no information.
   std::cout << "denoised_mse " << squared_error(restored, test) << " mean_image_mse "
             << squared_error(mean(train, 0), test) << '\n';
 }

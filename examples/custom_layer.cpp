@@ -1,13 +1,13 @@
-// A layer of your own, with a parameter, a buffer and an added loss, in a model with named inputs and
-// outputs.
+// Shows how to write your own layer, with a parameter, a buffer and an extra loss term. The layer is used in
+// a model with named inputs and outputs.
 #include <tare/tare.h>
 
 #include <iostream>
 
 using namespace tare;
 
-/// Multiplies each channel by a learnt gate, pushes the gates shut, and keeps track of how active each
-/// channel is.
+/// Multiplies each channel by a learned gate. An L1 penalty pushes the gates towards 0, and a buffer tracks
+/// each channel's average activity.
 struct Gate : nn::Module {
   nn::Parameter opening = add_parameter("opening", nn::constant(2));
   nn::Parameter activity = add_buffer("activity", nn::constant(0));
@@ -16,13 +16,14 @@ struct Gate : nn::Module {
     const Shape channels{x.shape()[-1]};
     Tensor y = x * sigmoid(opening(channels));
     nn::add_loss(1e-3 * mean(abs(y), -1));
-    activity(channels);
+    activity(channels);  // The first call gives the buffer its shape, and creates it.
     if (nn::Training::active())
       activity.update([&](const Tensor& old) { return 0.9 * old + 0.1 * mean(abs(y), 0); });
     return y;
   }
 };
 
+/// Predicts a listing's price, and whether it sells, from its text and some numeric features.
 struct Listing : nn::Module {
   nn::Embedding words = add("words", nn::Embedding(20, 8));
   nn::GRU encoder = add("encoder", nn::GRU(16));
@@ -36,8 +37,8 @@ struct Listing : nn::Module {
 };
 
 int main() {
-  // Made-up listings of one to six words. The price follows the numbers, and one sells if its first word is
-  // below 10.
+  // Synthetic listings of one to six words. The price is the sum of the numeric features, and a listing sells
+  // if the id of its first word is below 10.
   const TensorOptions host{.device = Device::cpu()};
   const Tensor lengths = (1 + 6 * random_uniform({2000}, host)).to(int64);
   const Tensor text = with_lengths((20 * random_uniform({2000, 6}, host)).to(int64), lengths);

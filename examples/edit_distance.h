@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-/// The fewest insertions, deletions and replacements that turn one sequence into the other.
+/// Returns the fewest insertions, deletions and substitutions that turn one sequence into the other.
 template <class Sequence>
 std::size_t edit_distance(const Sequence& a, const Sequence& b) {
   std::vector<std::size_t> row(b.size() + 1);

@@ -1,4 +1,4 @@
-// Adapts a pretrained ResNet-18 to a folder of images, in which each folder is a class.
+// Fine-tunes a pretrained ResNet-18 on a folder of images, with one subfolder for each class.
 #include <fmt/core.h>
 #include <tare/tare.h>
 
@@ -37,7 +37,7 @@ data::Dataset augmented_images(const data::Dataset& files, std::int64_t size) {
   return files.map(load, {.workers = data::every_core});
 }
 
-/// A frozen body gives the same outputs in every epoch, so it runs once.
+/// Runs the body once and caches its outputs. A frozen body would give the same outputs in every epoch.
 data::Dataset cached_features(const nn::Layer& body, const data::Dataset& files, const std::string& name,
                               const Options& options) {
   data::CacheOptions cache = {.key = fmt::format("size {}, seed {}", *options.size, *options.seed)};
@@ -49,14 +49,16 @@ data::Dataset cached_features(const nn::Layer& body, const data::Dataset& files,
   return nn::features(body, images(files, *options.size), {.batch_size = options.batch}).cache(cache);
 }
 
-/// The last layer was fitted to what the pretrained statistics give. Those of a batch would undo that.
+/// Makes every BatchNorm keep its pretrained statistics. The last layer was trained on features computed with
+/// those statistics, and switching to batch statistics would undo that training.
 void freeze_batch_norms(const nn::Module& model) {
   for (const nn::NamedParameter& statistic : model.buffers())
     model.freeze(statistic.name.substr(0, statistic.name.rfind('.')));
 }
 
 int finetune(const Options& options) {
-  if (options.data.empty()) throw ValueError("give the folder of images with --data");
+  if (options.data.empty())
+    throw ValueError("--data is required: pass a folder of images, with one subfolder for each class");
   std::ostream& report = options.json ? std::cerr : std::cout;
   const auto [files, classes] = data::class_folders(options.data);
   const auto [train, test] = files.split(0.2, {.stratify = true});
@@ -66,7 +68,7 @@ int finetune(const Options& options) {
   set_seed(*options.seed);
   const ResNet18 model(classes.size());
   if (options.weights.empty()) {
-    report << "Without --weights the body is random, and knows nothing of images\n";
+    report << "Without --weights the body starts from random weights, so expect poor accuracy\n";
   } else {
     nn::load(model, options.weights, {.skip = {"fc.*"}, .layout = nn::Layout::pytorch});
   }
@@ -113,20 +115,20 @@ int finetune(const Options& options) {
 
 int main(int argc, char** argv) {
   Options options;
-  cli::CommandLine line("finetune", "Adapts ResNet-18 to your images, and tests it on a fifth of them.");
-  line.option("--data", options.data, "DIR", "A folder with a folder of PNG or JPEG files for each class");
+  cli::CommandLine line("finetune", "Fine-tunes ResNet-18 on your images, and tests it on 20% of them.");
+  line.option("--data", options.data, "DIR",
+              "A folder with one subfolder of PNG or JPEG files for each class");
   line.option("--weights", options.weights, "FILE",
               "model.safetensors from huggingface.co/timm/resnet18.a1_in1k");
   line.option("--cache", options.cache, "DIR", "Keep the frozen body's outputs here for later runs");
-  line.option("--save", options.save, "FILE",
-              "Write the weights as PyTorch has them, with the names of the classes");
+  line.option("--save", options.save, "FILE", "Save the weights in PyTorch's layout, with the class names");
   line.option("--epochs", options.epochs, 1, "Passes that train only the last layer (default: 20)");
   line.option("--unfrozen-epochs", options.unfrozen_epochs, 0,
               "Further passes that train the body too, on crops and flips (default: 0)");
   line.option("--batch", options.batch, 1, "Images in a batch (default: 32)");
   line.option("--size", options.size, 1, "The height and width that images are resized to (default: 224)");
-  line.option("--seed", options.seed, 0, "For new weights, order and augmentation (default: 0)");
+  line.option("--seed", options.seed, 0, "Seeds new weights, shuffling and augmentation (default: 0)");
   line.runtime_options();
-  line.flag("--json", options.json, "Print the results as one line of JSON, and all else on standard error");
+  line.flag("--json", options.json, "Print the results as one line of JSON; other output goes to stderr");
   return line.run(argc, argv, [&] { return finetune(options); });
 }

@@ -1,6 +1,6 @@
-// A GAN with a gradient penalty, two optimizers and a loop of its own. It learns to draw points from a ring
-// of radius 2, and prints how far its points are from the centre, and the share of them in the emptiest of 8
-// equal sectors.
+// Trains a GAN with a gradient penalty, using two optimizers and a custom training loop. The generator learns
+// to sample points from a ring of radius 2. The program prints the points' distance from the centre and, to
+// reveal mode collapse, the fraction of them in the emptiest of 8 equal sectors.
 #include <tare/tare.h>
 
 #include <algorithm>
@@ -29,8 +29,8 @@ Tensor loss(const Tensor& logits, double target) {
   return nn::binary_cross_entropy.mean(logits, full(logits.shape(), target));
 }
 
-/// Keeps the discriminator's slope small between real and fake points, so that it gives the generator a
-/// direction everywhere. As in WGAN-GP, but only slopes above 1 are penalised.
+/// Keeps the discriminator's slope small between real and fake points, so that the generator gets a useful
+/// gradient everywhere. This is WGAN-GP's penalty, except that only slopes above 1 are penalised.
 Tensor gradient_penalty(const nn::Module& discriminator, const Tensor& real, const Tensor& fake) {
   const Tensor between = (real + random_uniform({batch, 1}) * (fake.detach() - real)).set_requires_grad();
   const Tensor slope = grad(sum(discriminator(between)), {between}, {.create_graph = true})[0];
@@ -53,15 +53,15 @@ int main() {
   const nn::Adam discriminator_adam({.learning_rate = nn::cosine_decay(4e-3, steps), .beta_1 = 0.5});
 
   for (int step = 0; step < steps; ++step) {
-    const nn::Training training;  // Without it, any Dropout or BatchNorm would act as in inference.
+    const nn::Training training;  // Puts layers such as Dropout and BatchNorm in training mode.
     const Tensor real = ring(batch), fake = generator(random_normal({batch, latent}));
-    const Tensor mistakes = loss(discriminator(real), 1) + loss(discriminator(fake.detach()), 0);
-    (mistakes + 0.1 * gradient_penalty(discriminator, real, fake)).backward();
+    const Tensor discriminator_loss = loss(discriminator(real), 1) + loss(discriminator(fake.detach()), 0);
+    (discriminator_loss + 0.1 * gradient_penalty(discriminator, real, fake)).backward();
     discriminator_adam.step(discriminator);
 
     loss(discriminator(fake), 1).backward();
     generator_adam.step(generator);
-    discriminator.clear_grad();  // Or its next step would apply what that pass left in it.
+    discriminator.clear_grad();  // The generator's backward pass also left gradients in the discriminator.
   }
 
   const NoGrad no_grad;

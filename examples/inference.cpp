@@ -1,5 +1,5 @@
-// Trains and saves a small classifier, then uses the file as another program would: from several threads, on
-// one copy of the weights.
+// Trains and saves a small classifier, then loads it as a server would: several threads make predictions at
+// once, sharing one copy of the weights.
 #include <tare/tare.h>
 
 #include <filesystem>

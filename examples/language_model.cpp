@@ -1,5 +1,5 @@
-// Trains an LSTM to predict the next word of each line, and lets it write one. The files are streamed, so
-// they may be larger than memory.
+// Trains an LSTM to predict the next word of each line of text, then generates a line. The files are
+// streamed, so they can be larger than memory.
 #include <fmt/core.h>
 #include <tare/tare.h>
 
@@ -25,7 +25,7 @@ constexpr std::int64_t longest = 64;
 constexpr data::WordOptions word_options{.lowercase = true, .split_punctuation = true};
 
 struct LanguageModel : nn::Module {
-  /// `vectors` of [words, dimensions] may be undefined.
+  /// `vectors` holds pretrained embeddings of shape [words, dimensions], or is undefined if there are none.
   LanguageModel(std::int64_t words, std::int64_t units, const Tensor& vectors)
       : embedding(add("embedding", nn::Embedding(words, vectors.defined() ? vectors.shape()[1] : 100,
                                                  {.weights = vectors}))),
@@ -40,7 +40,8 @@ struct LanguageModel : nn::Module {
   nn::Dropout dropout = add("dropout", nn::Dropout(0.2));
 };
 
-/// Each word is the target of the one before it. A long line gives several samples.
+/// Turns lines into samples whose targets are the inputs shifted by one word. A long line is cut into several
+/// samples.
 data::Dataset next_words(const data::Dataset& lines, const data::Vocabulary& vocabulary) {
   const auto pieces = [vocabulary](const data::Sample& line) {
     const Tensor ids = data::encode(data::to_text(line.inputs), vocabulary, {word_options, start_id, end_id});
@@ -54,14 +55,15 @@ data::Dataset next_words(const data::Dataset& lines, const data::Vocabulary& voc
   return lines.interleave(pieces, {.cycle = 1});
 }
 
-/// Words that the file lacks start small and random, so that the model can tell them apart.
+/// Loads pretrained embeddings. Words missing from the file get small random vectors, so that the model can
+/// tell them apart.
 data::EmbeddingMatrix pretrained(const std::string& path, const data::Vocabulary& vocabulary) {
   const auto [vectors, found] = data::read_embeddings(path, vocabulary);
   const Tensor noise = 0.05 * random_normal(vectors.shape(), like(vectors));
   return {where(any(vectors, -1, {.keepdims = true}), vectors, noise), found};
 }
 
-/// Goes on from `prompt`, drawing each word with the probability that the model gives it.
+/// Continues `prompt`, sampling each word from the model's predicted distribution.
 std::string write_line(const LanguageModel& model, const data::Vocabulary& vocabulary,
                        const std::string& prompt) {
   const NoGrad no_grad;
@@ -71,7 +73,7 @@ std::string write_line(const LanguageModel& model, const data::Vocabulary& vocab
     const nn::RecurrentResult result =
         model.lstm.run(model.embedding(expand_dims(ids, 0).to(default_device())), state);
     state = result.state;
-    // Of the reserved words, only the end may be drawn, and not at once.
+    // Never sample a reserved word, except <end> after the first word.
     const std::int64_t first = count == 0 ? end_id + 1 : end_id;
     ids = first + random_categorical(slice(model.output(select(result.sequence, 1, -1)), -1, {first}));
     if (ids.item<std::int64_t>() == end_id) break;
@@ -88,7 +90,8 @@ int train(const Options& options) {
       data::text_lines(options.files, {.encoding = options.encoding, .skip_blank = true});
   const auto [train, validation] = lines.split(0.05);
   if (train.begin() == train.end() || validation.begin() == validation.end()) {
-    throw ValueError("there are too few lines to set a twentieth aside; put each sentence on its own");
+    throw ValueError(
+        "there are too few lines to hold out 5% for validation; put each sentence on its own line");
   }
 
   const data::Vocabulary vocabulary =
@@ -129,20 +132,20 @@ int train(const Options& options) {
 int main(int argc, char** argv) {
   Options options;
   cli::CommandLine line("language_model",
-                        "Trains an LSTM to predict the next word, and lets it write a line.");
+                        "Trains an LSTM to predict the next word, then generates a line of text.");
   line.positional("FILE", options.files, {},
                   "Text files, plain or gzipped, with a sentence or a paragraph on each line");
   line.option("--embeddings", options.embeddings, "FILE",
-              "Vectors to start from: GloVe, word2vec or fastText, as text");
+              "Pretrained word vectors, in the text format of GloVe, word2vec or fastText");
   line.encoding_option(options.encoding);
-  line.option("--prompt", options.prompt, "TEXT", "The start of the line that it writes");
+  line.option("--prompt", options.prompt, "TEXT", "The start of the generated line");
   line.option("--words", options.words, 5, "The size of the vocabulary (default: 10000)");
-  line.option("--units", options.units, 1, "Of the LSTM (default: 150)");
+  line.option("--units", options.units, 1, "The LSTM's hidden size (default: 150)");
   line.option("--epochs", options.epochs, 1, "Passes over the text (default: 3)");
-  line.option("--steps", options.steps, 1, "Stop after this many batches in all");
+  line.option("--steps", options.steps, 1, "Stop after this many batches in total");
   line.option("--batch", options.batch, 1, "Lines in a batch (default: 32)");
-  line.option("--seed", options.seed, 0, "For weights, order, dropout and writing (default: 0)");
+  line.option("--seed", options.seed, 0, "Seeds the weights, shuffling, dropout and sampling (default: 0)");
   line.runtime_options();
-  line.flag("--json", options.json, "Print the results as one line of JSON, and all else on standard error");
+  line.flag("--json", options.json, "Print the results as one line of JSON; other output goes to stderr");
   return line.run(argc, argv, [&] { return train(options); });
 }

@@ -1,5 +1,5 @@
-// Trains one network on one device, on several with Trainer, and on several in a loop of its own, and shows
-// that all three end with the same weights. Without GPUs, two replicas share the CPU.
+// Trains the same network in three ways: on one device, on several with Trainer, and on several with a custom
+// loop. All three end with the same weights. Without a GPU, two replicas share the CPU.
 #include <tare/tare.h>
 
 #include <iostream>
@@ -7,10 +7,10 @@ using namespace tare;
 
 namespace {
 
-constexpr std::int64_t batch_size = 50;  // Of the whole batch, however many replicas share it.
+constexpr std::int64_t batch_size = 50;  // The global batch, which is split among the replicas.
 constexpr std::int64_t epochs = 3;
 
-// In float64, so that rounding stays far below any real difference.
+// The network uses float64, so that rounding errors are far smaller than any real difference.
 nn::Sequential network() {
   set_seed(0);
   return {nn::Dense(32, {.use_bias = false, .dtype = float64}), nn::BatchNorm({.dtype = float64}), nn::relu,
@@ -30,7 +30,7 @@ nn::Sequential by_hand(const data::Dataset& batches, const nn::Strategy& strateg
   const nn::Adam adam({.learning_rate = 0.01});
   const auto step = compile([&](const Tensor& x, const Tensor& y) {
     const Tensor logits = model(x);
-    mean(cross_entropy(logits, y)).backward();  // The mean of the whole batch, and its gradient.
+    mean(cross_entropy(logits, y)).backward();  // This mean covers the global batch, across all replicas.
     adam.step(model);
     return argmax(logits, -1) == y;
   });
@@ -61,7 +61,8 @@ double largest_difference(const nn::Module& a, const nn::Module& b) {
 }  // namespace
 
 int main() {
-  // Is a point inside the unit circle? The last batch has one sample, so some replicas get none.
+  // The task is to tell whether a point is inside the unit circle. The last batch has only one sample, so
+  // some replicas get none.
   const Tensor points = random_normal({501, 2}, {float64, Device::cpu()});
   const data::Dataset batches = data::from_tensors(points, (norm(points, 1) < 1).to(int64)).batch(batch_size);
 

@@ -1,5 +1,5 @@
-// Predicts one column of a table from the others, and compares its error with that of always predicting the
-// mean.
+// Trains a network to predict one column of a CSV file from the others. It compares the test error with a
+// baseline that always predicts the mean.
 #include <fmt/core.h>
 #include <tare/tare.h>
 
@@ -33,7 +33,7 @@ data::CsvOptions csv_options(const Options& options) {
   data::CsvOptions csv{.targets = {options.target},
                        .drop = split_at_commas(options.drop),
                        .packed = true,
-                       .dtype = float64,  // Until the numbers are standardised.
+                       .dtype = float64,  // Rows become float32 once they are standardised.
                        .numeric = {options.target},
                        .categorical = split_at_commas(options.categorical),
                        .missing = data::Missing::nan,
@@ -46,7 +46,8 @@ data::CsvOptions csv_options(const Options& options) {
   return csv;
 }
 
-/// The rows that have a target, with each category one-hot. Columns of text, such as names, are left out.
+/// Reads the rows that have a target, with categories one-hot encoded. Free-text columns, such as names, are
+/// dropped.
 data::Dataset read_rows(const Options& options, std::ostream& report) {
   data::CsvOptions csv = csv_options(options);
   const data::Table table = data::describe_csv(options.files, csv);
@@ -75,10 +76,10 @@ int train(const Options& options) {
   std::ostream& report = options.json ? std::cerr : std::cout;
   const auto [train, test] = read_rows(options, report).split(0.2);
   if (train.size() == 0 || test.size() == 0)
-    throw ValueError("too few rows have a target to test on a fifth");
+    throw ValueError("too few rows have a target to hold out 20% for testing");
   report << fmt::format("{} training and {} test rows\n", train.size(), test.size()) << std::flush;
 
-  // Only the training rows give the figures. A missing number becomes the mean of its column.
+  // The statistics come from the training rows only. A missing number is replaced by its column's mean.
   const data::Standardizer inputs(train, {.fill_nan = true}), targets(train, {.field = "targets"});
   const auto standardized = [&](const data::Sample& row) {
     return data::Sample{inputs(row.inputs).to(float32), targets(row.targets).to(float32)};
@@ -122,16 +123,17 @@ int main(int argc, char** argv) {
   line.option("--categorical", options.categorical, "A,B",
               "Columns of categories, even if they look like numbers or text");
   line.option("--missing-values", options.missing, "A,B",
-              "What stands for a missing value, besides NA and its like");
+              "Strings that mean a missing value, in addition to the usual ones such as NA");
   line.choice("--header", options.header, {"auto", "yes", "no"}, "Whether the first row names the columns");
   line.choice("--decimal", options.decimal, {"auto", ".", ","}, "The decimal mark");
   line.choice("--totals", options.totals, {"refuse", "skip", "keep"}, "What to do with a row of totals");
-  line.option("--skip-lines", options.skip_lines, 0, "Lines above the table (default: its titles)");
+  line.option("--skip-lines", options.skip_lines, 0,
+              "Lines to skip above the table (default: detect title lines)");
   line.encoding_option(options.encoding);
   line.option("--epochs", options.epochs, 1, "Passes over the training rows (default: 30)");
   line.option("--batch", options.batch, 1, "Rows in a batch (default: 32)");
-  line.option("--seed", options.seed, 0, "For weights, order and dropout (default: 0)");
+  line.option("--seed", options.seed, 0, "Seeds the weights, shuffling and dropout (default: 0)");
   line.runtime_options();
-  line.flag("--json", options.json, "Print the results as one line of JSON, and all else on standard error");
+  line.flag("--json", options.json, "Print the results as one line of JSON; other output goes to stderr");
   return line.run(argc, argv, [&] { return train(options); });
 }

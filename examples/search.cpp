@@ -1,5 +1,6 @@
-// A random search over small Conv1D classifiers. Several trials train at once, within one memory budget: each
-// is planned before any starts, and waits until the bytes that it requires are free.
+// Runs a random hyperparameter search over small Conv1D classifiers. Several trials train at once, within one
+// memory budget. Every trial's memory is planned up front, and a trial waits to start until that much of the
+// budget is free.
 #include <fmt/core.h>
 #include <tare/tare.h>
 
@@ -24,7 +25,7 @@ struct Options {
   bool json = false;
 };
 
-/// Sine, square, sawtooth and triangle waves in noise.
+/// Generates noisy sine, square, sawtooth and triangle waves, labelled by their shape.
 data::Dataset waves() {
   constexpr std::int64_t count = 2000, length = 128;
   data::Random random(0);
@@ -51,7 +52,7 @@ struct Trial {
   Bytes required;
 };
 
-/// It takes no memory yet.
+/// Samples a trial's hyperparameters and plans its memory. The model is not allocated until it trains.
 Trial draw_trial(std::int64_t number, data::Random& random, const data::Splits& data, std::int64_t classes,
                  const memory::Budget& all) {
   const auto pick = [&]<class T>(std::initializer_list<T> values) {
@@ -72,7 +73,8 @@ Trial draw_trial(std::int64_t number, data::Random& random, const data::Splits& 
                             {.metrics = {nn::accuracy}, .memory = {.budget = own}});
   const data::Dataset batches = data.train.shuffle().batch(batch);
   const nn::Plan plan = trainer.plan(batches, {.validation_data = data.test.batch(64)});
-  if (plan.fits) own.set_limit(plan.required_bytes);  // Otherwise it gets all, and fit() says why that fails.
+  // A trial that does not fit keeps the whole budget, and fit() will explain why it fails.
+  if (plan.fits) own.set_limit(plan.required_bytes);
   return {fmt::format("trial-{:02}", number),
           trainer,
           batches,
@@ -80,7 +82,7 @@ Trial draw_trial(std::int64_t number, data::Random& random, const data::Splits& 
           own.stats().limit.value()};
 }
 
-/// Hands out the trials in order, each when there is room for it.
+/// Hands out the trials in order, each as soon as enough of the budget is free.
 class Queue {
  public:
   Queue(std::list<Trial> trials, Bytes budget) : trials_(std::move(trials)), free_(budget) {}
@@ -96,7 +98,7 @@ class Queue {
     return trial;
   }
 
-  /// Dropping it frees its memory.
+  /// Destroys the trial, which frees its memory, and returns its share of the budget.
   void retire(std::optional<Trial>& trial) {
     const Bytes freed = std::exchange(trial, std::nullopt)->required;
     const std::lock_guard lock(mutex_);
@@ -115,7 +117,7 @@ class Queue {
   std::int64_t running_ = 0, most_running_ = 0;
 };
 
-/// Keeps this search's trials apart from those of earlier ones.
+/// Creates a new numbered folder, to keep this search's logs apart from those of earlier searches.
 std::string new_folder_in(const std::string& parent) {
   for (int number = 1;; ++number) {
     std::string folder = fmt::format("{}/search-{}", parent, number);
@@ -123,7 +125,8 @@ std::string new_folder_in(const std::string& parent) {
   }
 }
 
-/// False if it failed. Its log says so too, and the search goes on.
+/// Trains one trial, and returns false if it failed. The failure is recorded in the trial's log, and the
+/// search continues.
 bool train(const Trial& trial, const data::Dataset& validation, const Options& options) {
   try {
     const nn::History history = trial.trainer.fit(
@@ -152,7 +155,7 @@ int search(Options options) {
     classes = std::max(classes, max(Tensor(batch.targets)).item<std::int64_t>() + 1);
   const data::Splits data = samples.split(0.2);
 
-  // On one thread, so that the seed decides every trial's weights and order.
+  // Create all trials on this thread, so that the seed determines their weights and data order.
   set_seed(options.seed.value_or(0));
   data::Random random(options.seed.value_or(0));
   std::list<Trial> trials;
@@ -177,8 +180,8 @@ int search(Options options) {
   const nn::Runs runs = nn::read_runs(options.log, {.sort_by = "val_accuracy"});
   (options.json ? std::cerr : std::cout)
       << runs
-      << fmt::format("Up to {} trials at once took at most {} of {}\n", queue.most_running(),
-                     to_string(budget.stats().peak), to_string(std::get<Bytes>(limit)));
+      << fmt::format("Up to {} trials ran at once, and used at most {} of the {} budget\n",
+                     queue.most_running(), to_string(budget.stats().peak), to_string(std::get<Bytes>(limit)));
   if (failed == options.trials.value_or(12)) return 1;
   if (options.json) {
     cli::print_json({{"best", runs.records.at(0).name},
@@ -195,17 +198,19 @@ int search(Options options) {
 int main(int argc, char** argv) {
   Options options;
   cli::CommandLine line("search",
-                        "Searches at random for a classifier of sequences, several trials at a time.");
+                        "Runs a random search for a sequence classifier, several trials at a time.");
   line.option("--inputs", options.inputs, "FILE",
-              "NPY of float32 [samples, time, channels] (default: generated waves)");
-  line.option("--labels", options.labels, "FILE", "NPY of their classes, as integers from 0");
+              "An NPY file of float32 [samples, time, channels] (default: generated waves)");
+  line.option("--labels", options.labels, "FILE", "An NPY file of class labels, as integers from 0");
   line.option("--trials", options.trials, 1, "Models to try (default: 12)");
-  line.option("--parallel", options.parallel, 1, "The most that train at once (default: one for each core)");
-  line.option("--budget", options.budget, "SIZE", "Memory for all of them together (default: 32MiB)");
-  line.option("--epochs", options.epochs, 1, "The most for each trial (default: 10)");
-  line.option("--seed", options.seed, 0, "For the choices, weights and order (default: 0)");
-  line.option("--log", options.log, "DIR", "For TensorBoard and tare runs (default: runs)");
+  line.option("--parallel", options.parallel, 1,
+              "Maximum number of concurrent trials (default: one per core)");
+  line.option("--budget", options.budget, "SIZE", "Memory shared by all running trials (default: 32MiB)");
+  line.option("--epochs", options.epochs, 1, "Maximum number of epochs in a trial (default: 10)");
+  line.option("--seed", options.seed, 0, "Seeds the hyperparameters, weights and shuffling (default: 0)");
+  line.option("--log", options.log, "DIR",
+              "Where to write logs for TensorBoard and `tare runs` (default: runs)");
   line.runtime_options();
-  line.flag("--json", options.json, "Print the result as one line of JSON, and all else on standard error");
+  line.flag("--json", options.json, "Print the result as one line of JSON; other output goes to stderr");
   return line.run(argc, argv, [&] { return search(options); });
 }

@@ -1,6 +1,6 @@
-// A small causal Transformer learns to reverse a sequence, from rows such as "3 1 4 | 4 1 3". It is trained
-// to predict each next token, and then writes the answers to new questions by greedy decoding. With a path as
-// its argument, it also saves the model there as ONNX.
+// Trains a small causal Transformer to reverse a sequence, on rows such as "3 1 4 | 4 1 3". The model learns
+// to predict each next token, and then answers new questions by greedy decoding. If you pass a path, the
+// model is also saved there as ONNX.
 #include <tare/tare.h>
 
 #include <iostream>
@@ -42,7 +42,7 @@ Tensor prompts(const Tensor& questions) { return pad(questions, {{0, 0}, {0, 1}}
 int main(int argc, char** argv) {
   const Tensor train = questions(2000), answers = flip(train, 1);
   const Tensor inputs = concat({prompts(train), slice(answers, 1, {.stop = -1})}, 1);
-  // The question is random, so only the answer is scored.
+  // The question is random and cannot be predicted, so its targets are -1 and the loss ignores them.
   const Tensor targets = pad(answers, {{0, 0}, {length, 0}}, -1);
 
   const Transformer model;

@@ -1,4 +1,5 @@
-// Trains a detector, reports its mean average precision, and draws what it finds in some test images.
+// Trains an object detector, reports its mean average precision, and draws its detections on some test
+// images.
 #include <fmt/format.h>
 
 #include <chrono>
@@ -36,7 +37,7 @@ data::Dataset test_batches(const Scenes& scenes) {
   return data::from_function(scenes.count, sample, {.seed = 0}).padded_batch(16, {.fixed = {"inputs"}});
 }
 
-/// In a colour for each class.
+/// Draws the outline of `box` on `image`, in a colour that depends on the class.
 void draw_box(const Tensor& image, const std::vector<std::int64_t>& box, std::int64_t label) {
   const Tensor colour =
       (150 + 105 * cos(Tensor::from({0.0, 2.1, 4.2}) + 2.4 * static_cast<double>(label))).to(uint8);
@@ -47,7 +48,7 @@ void draw_box(const Tensor& image, const std::vector<std::int64_t>& box, std::in
   }
 }
 
-/// The images side by side, four to a row, with the boxes that score above 0.35.
+/// Returns a contact sheet of the images, four to a row, with the detections that score above 0.35.
 Tensor picture_of(const Tensor& images, const nn::Objects& found) {
   constexpr std::int64_t side = 256, gap = 2;
   const std::int64_t count = images.shape()[0], across = std::min<std::int64_t>(count, 4),
@@ -76,7 +77,7 @@ int detect(const Options& options) {
     throw ValueError("--picture must end in .png or .jpg");
   for (const std::string& path : {options.picture, options.save}) cli::require_folder_for(path);
   if (is_synthetic)
-    report << "Using synthetic scenes: items of Fashion-MNIST on a canvas; --data takes yours\n";
+    report << "Using synthetic scenes: Fashion-MNIST items on a canvas. Pass --data to use your own\n";
   const auto [train, test, classes] = is_synthetic ? fashion_scenes(size) : yolo_folder(options.data, size);
   report << fmt::format("{0} training and {1} test images of {2} x {2}, with {3} classes\n", train.count,
                         test.count, size, classes);
@@ -123,22 +124,22 @@ int detect(const Options& options) {
 
 int main(int argc, char** argv) {
   Options options;
-  cli::CommandLine line("detect", "Learns to find objects in images, and tests on others.");
+  cli::CommandLine line("detect", "Trains an object detector, and tests it on held-out images.");
   line.option("--data", options.data, "DIR",
-              "A folder in YOLO's format (default: synthetic scenes of Fashion-MNIST's items)");
+              "A folder in YOLO's format (default: synthetic scenes of Fashion-MNIST items)");
   line.option("--size", options.size, 32,
-              "The side that images are resized to (default: 128, or 64 for the synthetic ones)");
+              "Resize images to this width and height (default: 128, or 64 for synthetic scenes)");
   line.option("--steps", options.steps, 1,
-              "Batches to train on (default: 1250, or 2500 for the synthetic ones)");
+              "Batches to train on (default: 1250, or 2500 for synthetic scenes)");
   line.option("--epochs", options.epochs, 1, "Passes over the training set, in place of --steps");
-  line.option("--batch", options.batch, 1, "Images in a batch (default: 12, or 32 for the synthetic ones)");
-  line.option("--seed", options.seed, 0, "For weights, order and augmentation (default: 0)");
+  line.option("--batch", options.batch, 1, "Images in a batch (default: 12, or 32 for synthetic scenes)");
+  line.option("--seed", options.seed, 0, "Seeds the weights, shuffling and augmentation (default: 0)");
   line.flag("--no-flip", options.no_flip,
-            "Do not mirror your images, as when left and right are different classes");
+            "Do not mirror training images; use this if left and right are different classes");
   line.option("--picture", options.picture, "FILE",
-              "Draw some test images with their boxes there (default: detections.png)");
-  line.option("--save", options.save, "FILE", "Write the weights");
+              "Save some test images with their detections to this file (default: detections.png)");
+  line.option("--save", options.save, "FILE", "Save the weights");
   line.runtime_options();
-  line.flag("--json", options.json, "Print the results as one line of JSON, and all else on standard error");
+  line.flag("--json", options.json, "Print the results as one line of JSON; other output goes to stderr");
   return line.run(argc, argv, [&] { return detect(options); });
 }

@@ -6,13 +6,14 @@ using namespace tare;
 
 namespace {
 
-/// [cells, 2]: x and y.
+/// Returns the x and y of each cell's centre, in pixels, with shape [cells, 2].
 Tensor centres_of(std::int64_t side, Device device) {
   const Tensor each = arange(side * side, {int64, device});
   return (stack({remainder(each, side), floor_divide(each, side)}, 1) + 0.5) * cell;
 }
 
-/// The network gives the distances to the sides, in cells.
+/// Converts the network's output to box corners in pixels. The network predicts the distance from a cell's
+/// centre to each side of the box, measured in cells.
 Tensor with_boxes(const Tensor& grid) {
   const std::int64_t side = grid.shape()[1];
   const Tensors parts = split(reshape(grid, {grid.shape()[0], side * side, grid.shape()[3]}), {1, 3, 5}, 2);
@@ -24,7 +25,7 @@ Tensor with_boxes(const Tensor& grid) {
 
 nn::Sequential make_detector(std::int64_t classes) {
   nn::Sequential model{nn::Lambda([](const Tensor& images) { return images / 255; })};
-  // The dilations let a cell see about 140 pixels across.
+  // The dilations widen each cell's receptive field to about 140 pixels.
   for (const auto& [filters, strides, dilation] : std::vector<std::array<std::int64_t, 3>>{
            {32, 2, 1}, {32, 1, 1}, {64, 2, 1}, {64, 1, 1}, {96, 2, 1}, {96, 1, 1}, {96, 1, 2}, {96, 1, 4}}) {
     model
@@ -42,7 +43,8 @@ Tensor targets_for(const data::LabelledImage& scene) {
   const std::int64_t side = scene.image.shape()[0] / cell;
   Tensor targets = full({side * side, 5}, -1);
   if (scene.labels.elements() == 0) return targets;
-  // A cell takes the smallest object in whose middle half it lies. The cell with the centre always counts.
+  // Each cell is assigned the smallest object whose central region (half its width and height) contains the
+  // cell's centre. The cell that contains an object's centre always qualifies, however small the object.
   const Tensors centre_and_size = split(box_convert(scene.boxes, BoxFormat::xyxy, BoxFormat::cxcywh), 2, 1);
   const Tensor distances = abs(expand_dims(centres_of(side, Device::cpu()), 1) - centre_and_size[0]);
   const Tensor is_near = all(distances <= maximum(centre_and_size[1] / 4, cell / 2), 2);
@@ -53,12 +55,12 @@ Tensor targets_for(const data::LabelledImage& scene) {
 
 Tensor detection_loss(const Tensor& outputs, const Tensor& targets) {
   const Tensor is_object = select(targets, 2, 0) >= 0;
-  const Tensors said = split(boolean_mask(outputs, is_object), {1, 5}, 1),
-                wanted = split(boolean_mask(targets, is_object), {1}, 1);
-  const Tensor finding = nn::BinaryFocalLoss()(slice(outputs, 2, {0, 1}), expand_dims(is_object, 2));
-  const Tensor placing = generalized_box_iou_loss(said[1], wanted[1]);
-  const Tensor naming = cross_entropy(said[2], maximum(squeeze(wanted[0], 1), 0).to(int64));
-  return (4 * sum(finding) + sum(placing + naming)) / maximum(row_count(placing), 1);
+  const Tensors predicted = split(boolean_mask(outputs, is_object), {1, 5}, 1),
+                expected = split(boolean_mask(targets, is_object), {1}, 1);
+  const Tensor objectness_loss = nn::BinaryFocalLoss()(slice(outputs, 2, {0, 1}), expand_dims(is_object, 2));
+  const Tensor box_loss = generalized_box_iou_loss(predicted[1], expected[1]);
+  const Tensor class_loss = cross_entropy(predicted[2], maximum(squeeze(expected[0], 1), 0).to(int64));
+  return (4 * sum(objectness_loss) + sum(box_loss + class_loss)) / maximum(row_count(box_loss), 1);
 }
 
 nn::Objects detections_from(const Tensor& outputs) {

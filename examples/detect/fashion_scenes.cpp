@@ -6,7 +6,7 @@ namespace {
 
 using namespace tare;
 
-/// Without its black margin.
+/// Returns the item with its black margin cropped off.
 Tensor trimmed(const Tensor& item) {
   const Tensor places = nonzero(item > 16);
   const std::vector<std::int64_t> first = min(places, 0).to_vector<std::int64_t>(),
@@ -14,6 +14,7 @@ Tensor trimmed(const Tensor& item) {
   return data::crop(item, first[0], first[1], {last[0] - first[0] + 1, last[1] - first[1] + 1});
 }
 
+/// Each scene has up to four items, placed so that they do not overlap.
 Scenes scenes_of(const std::string& prefix, std::int64_t count, std::int64_t size) {
   const Tensor items = data::read_idx(prefix + "-images-idx3-ubyte.gz"),
                classes = data::read_idx(prefix + "-labels-idx1-ubyte.gz");

@@ -1,4 +1,4 @@
-// Pictures with objects in them, from a folder or made up.
+// Sources of images with labelled boxes: a folder in YOLO's format, or synthetic scenes.
 #pragma once
 
 #include <tare/tare.h>
@@ -6,7 +6,7 @@
 #include <functional>
 #include <string>
 
-/// Each has a square uint8 image of three channels, float32 boxes and int64 labels.
+/// A set of scenes. Each has a square uint8 image with three channels, float32 boxes and int64 labels.
 struct Scenes {
   std::int64_t count = 0;
   std::function<tare::data::LabelledImage(std::int64_t index, tare::data::Random& random)> get;
@@ -17,10 +17,13 @@ struct SceneSplits {
   std::int64_t classes = 0;
 };
 
-/// Each image may have a .txt file of the same name, beside it or with `labels` in place of `images` in its
-/// path. A line there is a class number, then a centre and a size as shares of the image, or the points of an
-/// outline. The test images are those below a folder named val, valid or else test; without one, every fifth.
+/// Reads a folder in YOLO's format. An image's labels are in a .txt file of the same name, either next to the
+/// image or at the same path with `labels` in place of `images`. Each line has a class number, followed by a
+/// box's centre and size or by the points of an outline, all as fractions of the image's size. The test set
+/// is the images under a folder named val or valid, or failing that test. Without such a folder, every fifth
+/// image is held out.
 SceneSplits yolo_folder(const std::string& folder, std::int64_t size);
 
-/// Items of Fashion-MNIST, of several sizes, on a black canvas. Test scenes have only test items.
+/// Generates scenes of Fashion-MNIST items, at several sizes, on a black canvas. Test scenes use only items
+/// from Fashion-MNIST's test set.
 SceneSplits fashion_scenes(std::int64_t size);

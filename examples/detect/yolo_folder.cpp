@@ -18,7 +18,7 @@ constexpr int most_classes = 10000;
 
 struct Entry {
   std::string image;
-  std::vector<double> boxes = {};  ///< Corners, as shares of the image.
+  std::vector<double> boxes = {};  ///< The corners of each box, as fractions of the image's size.
   std::vector<std::int64_t> labels = {};
 };
 
@@ -27,7 +27,8 @@ std::string lower(std::string name) {
   return name;
 }
 
-/// Key points follow a box on its line. Only the settings tell such a line from an outline.
+/// Returns whether `file` is a YAML config that declares key points. A label line with a box and key points
+/// looks just like an outline, so only the config can tell them apart.
 bool declares_key_points(const fs::path& file) {
   if (lower(file.extension()) != ".yaml" && lower(file.extension()) != ".yml") return false;
   for (const data::Sample& line : data::text_lines(file.string())) {
@@ -36,6 +37,7 @@ bool declares_key_points(const fs::path& file) {
   return false;
 }
 
+/// Parses one label line and adds its box to `entry`. An outline is replaced by its bounding box.
 void add_object(const std::vector<std::string>& words, const std::string& place, Entry& entry) {
   std::vector<double> n;
   for (const std::string& word : words) {
@@ -51,7 +53,8 @@ void add_object(const std::vector<std::string>& words, const std::string& place,
                                 most_classes - 1));
   if (!std::all_of(n.begin() + 1, n.end(), [](double share) { return std::abs(share - 0.5) <= 0.55; }))
     throw FileError(fmt::format(
-        "{}: coordinates must be shares of the image, from 0 to 1, and not pixels or key points", place));
+        "{}: coordinates must be fractions of the image's size, from 0 to 1, not pixels or key points",
+        place));
   if (n.size() == 5) n = {n[0], n[1] - n[3] / 2, n[2] - n[4] / 2, n[1] + n[3] / 2, n[2] + n[4] / 2};
   std::array<double, 4> box{1, 1, 0, 0};
   for (std::size_t i = 1; i < n.size(); ++i) {
@@ -63,8 +66,8 @@ void add_object(const std::vector<std::string>& words, const std::string& place,
   entry.labels.push_back(static_cast<std::int64_t>(n[0]));
 }
 
-/// What an image and its labels have in common: their path without `images` or `labels`, and without an
-/// extension.
+/// Returns the key that pairs an image with its label file: the path without its extension, and without any
+/// folder named `images` or `labels`.
 std::string key_of(const fs::path& file) {
   fs::path key;
   for (const fs::path& part : file.parent_path()) {
@@ -73,7 +76,7 @@ std::string key_of(const fs::path& file) {
   return key / file.stem();
 }
 
-/// 2 within a folder for validation, 1 within one for testing, and else 0.
+/// Returns 2 for a file under a validation folder, 1 under a test folder, and 0 (training) otherwise.
 int role_of(const fs::path& key) {
   const auto is_within = [&](std::string_view start) {
     return std::ranges::any_of(key.parent_path(), [&](const fs::path& part) {
@@ -84,8 +87,8 @@ int role_of(const fs::path& key) {
   return is_within("val") || is_within("valid") || is_within("validation") ? 2 : is_within("test") ? 1 : 0;
 }
 
-/// Either may lack the other, as backgrounds and deleted images do. If both do, their names are probably
-/// meant to match.
+/// Warns about images without labels (backgrounds) and labels without images (deleted images). If both occur,
+/// the file names were probably meant to match, so it throws instead.
 void check_pairs(const std::map<std::string, std::string>& images,
                  std::map<std::string, std::string> labels) {
   std::vector<std::string> unlabelled;
@@ -98,10 +101,10 @@ void check_pairs(const std::map<std::string, std::string>& images,
     return std::isdigit(static_cast<unsigned char>(std::ifstream(each.second).get())) == 0;
   });
   if (!unlabelled.empty() && !labels.empty()) {
-    throw FileError(
-        fmt::format("{} has no labels, and {} no image, so their names seem not to match; if it shows no "
-                    "object, give the image an empty .txt file",
-                    unlabelled[0], labels.begin()->second));
+    throw FileError(fmt::format(
+        "{} has no labels, and {} has no image, so their names may not match; if the image shows no "
+        "object, give it an empty .txt file",
+        unlabelled[0], labels.begin()->second));
   }
   if (!unlabelled.empty())
     write_log(LogLevel::warning,
@@ -109,11 +112,11 @@ void check_pairs(const std::map<std::string, std::string>& images,
                           unlabelled.size(), unlabelled[0]));
   if (!labels.empty())
     write_log(LogLevel::warning,
-              fmt::format("{} files of labels have no JPEG, PNG, BMP, GIF or WebP image, such as {}",
+              fmt::format("{} label files have no JPEG, PNG, BMP, GIF or WebP image, such as {}",
                           labels.size(), labels.begin()->second));
 }
 
-/// By their roles. An image without a file of labels has no objects.
+/// Returns the training, test and validation entries. An image without a label file has no objects.
 std::array<std::vector<Entry>, 3> read_entries(const fs::path& folder) {
   static const std::set<std::string> image_types{".jpg", ".jpeg", ".png", ".bmp", ".gif", ".webp"};
   if (!fs::is_directory(folder))
@@ -159,7 +162,7 @@ Scenes scenes_from(std::vector<Entry> entries, std::int64_t size) {
 SceneSplits yolo_folder(const std::string& folder, std::int64_t size) {
   auto [train, test, validation] = read_entries(folder);
   if (!validation.empty()) test = std::move(validation);
-  if (test.empty()) {  // Backgrounds are counted apart, so that both parts get objects.
+  if (test.empty()) {  // Count backgrounds separately, so that both splits get images with objects.
     std::array<std::size_t, 2> seen{};
     for (Entry& entry : std::exchange(train, {}))
       (seen.at(entry.labels.empty() ? 0 : 1)++ % 5 == 1 ? test : train).push_back(std::move(entry));

@@ -1,10 +1,11 @@
+// Measures a model's sequence and token error rates.
 #pragma once
 
 #include "pairs.h"
 
 struct Errors {
-  double sequences;  ///< The share of outputs that equal none of their targets.
-  double tokens;     ///< Edits to the nearest targets, over the tokens in those.
+  double sequences;  ///< The fraction of outputs that match none of their targets.
+  double tokens;     ///< The edit distance to the closest targets, divided by their length.
 };
 
 Errors errors_of(const std::vector<Tokens>& outputs, const Pairs& pairs, const std::string& unit);

@@ -1,5 +1,5 @@
-// A bidirectional encoder, and a decoder that attends to it (Luong, Pham and Manning, 2015). The decoder's
-// recurrence does not depend on its attention, so in training it takes a whole target in one call.
+// A bidirectional encoder and an attention decoder (Luong, Pham and Manning, 2015). The decoder's recurrent
+// state does not depend on the attention, so training can run it over a whole target in one call.
 #pragma once
 
 #include <tare/tare.h>
@@ -13,20 +13,21 @@ using namespace tare;
 struct Model : nn::Module {
   struct Sizes {
     nn::Recurrent::Cell cell;
-    std::int64_t units;  ///< Of the decoder, and of both directions of the encoder together.
+    std::int64_t units;  ///< The decoder's width. Each direction of the encoder has half as many.
     std::int64_t source_tokens, target_tokens;
   };
   static constexpr double rate = 0.1;
 
   explicit Model(const Sizes& sizes) : sizes(sizes) {}
 
-  /// What the decoder starts from. The lengths of the source go with it.
+  /// Returns the encoder's outputs, which carry the source lengths, and the decoder's initial state.
   Fields encode(const Tensor& source) const {
     const auto [memory, state] = encoder.run(dropout(source_embedding(source)));
     return {{"memory", memory}, {"state", expand_dims(bridge(flatten(state, 1)), 1)}};
   }
 
-  /// The logits of the token after each of `tokens`, which are [batch, time]. It advances the state.
+  /// Returns the next-token logits for each of `tokens`, which are [batch, time]. Updates the state in
+  /// `encoded`.
   Tensor decode(const Tensor& tokens, Fields& encoded) const {
     const auto [read, state] = decoder.run(dropout(target_embedding(tokens)), encoded["state"]);
     encoded.set("state", state);

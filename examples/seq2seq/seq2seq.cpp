@@ -1,5 +1,5 @@
-// Learns to turn one text into another, by default English spelling into pronunciation, and reports its
-// errors on pairs that it has not seen.
+// Trains a sequence-to-sequence model, and reports its error rates on held-out pairs. By default it learns to
+// turn English spelling into pronunciation.
 #include <fmt/core.h>
 #include <unistd.h>
 
@@ -50,14 +50,14 @@ Pairs training_pairs(const Options& options, std::ostream& report) {
   return read_cmu_dictionary(cmu_dictionary);
 }
 
-/// Before training, so that its result is not lost to a typing error.
+/// Checks the path before training starts, so that a typo does not lose the trained model.
 void require_place_to_save(const std::string& path) {
   const std::filesystem::path folder = std::filesystem::absolute(path).parent_path();
   if (access(folder.c_str(), W_OK) != 0 || std::filesystem::is_directory(path))
     throw FileError(path + ": cannot save a file there");
 }
 
-/// Prints a few of the outputs too.
+/// Computes and prints the error rates on `test`, along with a few sample outputs.
 Errors evaluate(const Translator& translator, const Pairs& test, std::int64_t beam, std::ostream& report) {
   const std::string& unit = translator.target.unit;
   const std::vector<Tokens> outputs = translator.translate(sources_of(test), beam);
@@ -136,29 +136,29 @@ int main(int argc, char** argv) {
   line.positional("texts", options.texts, {}, "Sources to translate at the end");
   line.option("--train", options.train, "FILE", "Lines of source, tab, target (default: the CMU dictionary)");
   line.option("--test", options.test, "FILE",
-              "The same; further columns are other right answers (default: 5% of the sources, held out)");
-  line.choice("--source-by", options.source_unit, {"character", "word"}, "The tokens of a source");
-  line.choice("--target-by", options.target_unit, {"character", "word"}, "The tokens of a target");
-  line.choice("--cell", options.cell, {"gru", "lstm"}, "The recurrent layers");
+              "Like --train; extra columns are other correct answers (default: 5% of the sources, held out)");
+  line.choice("--source-by", options.source_unit, {"character", "word"}, "How to split a source into tokens");
+  line.choice("--target-by", options.target_unit, {"character", "word"}, "How to split a target into tokens");
+  line.choice("--cell", options.cell, {"gru", "lstm"}, "The type of recurrent layer");
   line.encoding_option(options.files.encoding);
   line.choice("--quotes", options.quotes, {"true", "false"},
-              "Whether quotes around a field let it hold tabs and line ends");
+              "Whether a field in quotes may contain tabs and line breaks");
   line.option("--units", options.units, 4, "The model's width (default: 192)");
   line.option("--minutes", options.budget.minutes, 1,
               "Time to train (default: 3, unless --epochs or --steps is given)");
   line.option("--epochs", options.budget.epochs, 1, "Passes over the training pairs");
-  line.option("--steps", options.budget.steps, 1, "Batches in all");
+  line.option("--steps", options.budget.steps, 1, "Total number of batches to train on");
   line.option("--batch", options.batch, 1, "Pairs in a batch (default: 128)");
-  line.option("--beam", options.beam, 1, "Hypotheses kept in decoding; 1 is greedy (default: 4)");
-  line.option("--seed", options.seed, 0, "For weights, order and dropout (default: 0)");
+  line.option("--beam", options.beam, 1, "Beam width for decoding; 1 is greedy (default: 4)");
+  line.option("--seed", options.seed, 0, "Seeds the weights, shuffling and dropout (default: 0)");
   line.option("--save", options.save, "FILE", "Save the model, with its vocabularies, as safetensors");
   line.option("--load", options.load, "FILE",
-              "Use a saved model, with its own tokens, cell and width. It trains on only if given --train or "
-              "a budget");
+              "Load a saved model, with its own tokens, cell and width. It is trained further only with "
+              "--train, --minutes, --epochs or --steps");
   line.option("--replicas", options.replicas, 1,
-              "GPUs, or shares of the CPU, that split each training batch (default: 1)");
+              "Split each training batch among this many GPUs or CPU replicas (default: 1)");
   line.runtime_options();
-  line.flag("--json", options.json, "Print the results as lines of JSON, and all else on standard error");
+  line.flag("--json", options.json, "Print the results as lines of JSON; other output goes to stderr");
   return line.run(argc, argv, [&] {
     options.files.quotes = options.quotes == "true";
     return run(options);

@@ -10,7 +10,7 @@ namespace seq2seq {
 namespace {
 
 constexpr double peak_rate = 6e-3;
-constexpr double warm_up = 0.03;  // Of the budget.
+constexpr double warm_up = 0.03;  // The fraction of the budget spent warming up the learning rate.
 constexpr std::size_t longest = 256;
 
 struct Example {
@@ -18,8 +18,8 @@ struct Example {
 };
 using Bucket = std::span<const Example>;
 
-/// Batches of like lengths, which need little padding, in random order. Sorting goes by pools, so batches
-/// differ from epoch to epoch.
+/// Groups examples of similar length into batches, which then need little padding, and shuffles the batches.
+/// Examples are sorted within pools of 64 batches, not globally, so the batches differ from epoch to epoch.
 std::vector<Bucket> buckets_of(std::vector<Example>& examples, std::size_t size, std::mt19937_64& random) {
   std::ranges::shuffle(examples, random);
   std::vector<Bucket> buckets;
@@ -35,7 +35,8 @@ std::vector<Bucket> buckets_of(std::vector<Example>& examples, std::size_t size,
   return buckets;
 }
 
-/// Each shape is recorded once, so long batches are rounded up to eight widths for each doubling.
+/// Pads the sequences to a common width. The step is compiled again for every new shape, so the width is
+/// rounded up to one of eight values between each power of two and the next.
 Tensor padded(const std::vector<Ids>& sequences) {
   const Tensor tight = pad_sequences(sequences);
   const auto width = static_cast<std::uint64_t>(tight.shape()[1]);

@@ -16,7 +16,8 @@ Language Language::of(const std::vector<std::string>& texts, const std::string& 
   for (const auto& entry : counts) tokens.push_back(entry.first);
   std::ranges::stable_sort(tokens, std::greater(), [&](const std::string& token) { return counts[token]; });
   tokens.resize(std::min<std::size_t>(tokens.size(), 30'000));
-  tokens.insert(tokens.begin(), {"<the end>", "<not known>"});  // With a space, no text can give these.
+  // These contain a space, so no real token can equal them.
+  tokens.insert(tokens.begin(), {"<the end>", "<not known>"});
   return {unit, data::Vocabulary(tokens, {.unknown = 1})};
 }
 

@@ -1,4 +1,4 @@
-// The model with all that it needs to go from text to text, which is also what is saved.
+// Wraps the model with its vocabularies, so that it maps text to text and can be saved as one file.
 #pragma once
 
 #include "model.h"
@@ -8,11 +8,11 @@ namespace seq2seq {
 
 using Ids = std::vector<std::int64_t>;
 
-/// It also stands before the first token of a target.
+/// Marks the end of a target. It is also the start token that the decoder is given first.
 inline constexpr std::int64_t end_token = 0;
 
 struct Language {
-  /// The 30,000 commonest tokens of the texts.
+  /// Builds a vocabulary of the 30,000 most frequent tokens in `texts`.
   static Language of(const std::vector<std::string>& texts, const std::string& unit);
   Ids ids_of(const std::string& text) const;
 
@@ -25,7 +25,7 @@ struct Translator {
   static Translator load(const std::string& path);
   void save(const std::string& path) const;
 
-  /// A `beam_width` of 1 is greedy.
+  /// Translates each text by beam search, or greedily if `beam_width` is 1.
   std::vector<Tokens> translate(const std::vector<std::string>& texts, std::int64_t beam_width) const;
 
   Language source, target;

@@ -1,4 +1,5 @@
-// Recognises speech: convolutions and a GRU read log-mel spectrograms, and learn to spell by the CTC loss.
+// Trains a speech recogniser with the CTC loss. Convolutions and a GRU map log-mel spectrograms to
+// characters.
 #include <fmt/format.h>
 #include <tare/tare.h>
 
@@ -25,8 +26,8 @@ struct Options {
   bool json = false;
 };
 
-/// A frame for every 10 ms. Each band is standardised over the clip, which removes its loudness and its
-/// microphone.
+/// Returns a log-mel spectrogram with one frame every 10 ms. Each band is standardised over the clip, which
+/// cancels differences in loudness and microphone.
 Tensor features_of(const std::string& path) {
   const Tensor wave = squeeze(data::read_audio(path, {.rate = sample_rate, .channels = 1}).samples, 1);
   if (!all(isfinite(wave)).item<bool>())
@@ -41,7 +42,7 @@ data::Dataset samples_of(const Utterances& all, const data::Vocabulary& alphabet
     const auto& [path, characters, speaker] = all[i];
     const Tensor features = features_of(path);
     std::vector<std::int64_t> labels;
-    std::int64_t steps = 0;
+    std::int64_t steps = 0;  // CTC needs a step for each character, and a blank between repeated characters.
     for (const std::string& each : characters) {
       steps += !labels.empty() && labels.back() == alphabet.id(each) ? 2 : 1;
       labels.push_back(alphabet.id(each));
@@ -54,7 +55,7 @@ data::Dataset samples_of(const Utterances& all, const data::Vocabulary& alphabet
   return data::from_function(std::ssize(all), load, {.workers = thread_count()}).cache();
 }
 
-/// Stretches the frequencies, as another throat would, and hides a few of them.
+/// Stretches the frequency axis, to imitate a different voice, and masks a few bands.
 data::Sample augmented(const data::Sample& sample, data::Random& random) {
   const Tensor band = arange(mels);
   const Tensor source = minimum(round(band * random.uniform(0.88, 1.12)), mels - 1).to(int64);
@@ -74,7 +75,7 @@ nn::Sequential make_model(std::int64_t classes) {
           nn::Dense(classes)};
 }
 
-/// The edits that would mend what the model hears, over the characters of the transcripts.
+/// Returns the character error rate: the total edit distance divided by the total length of the transcripts.
 double character_error(const nn::Module& model, const data::Dataset& batches, const Utterances& all,
                        const data::Vocabulary& alphabet, std::ostream& report) {
   const NoGrad no_grad;
@@ -96,7 +97,7 @@ double character_error(const nn::Module& model, const data::Dataset& batches, co
 }
 
 data::Vocabulary alphabet_of(const Utterances& train, const Utterances& test) {
-  std::set<std::string> characters{""};  // The blank, which sorts first.
+  std::set<std::string> characters{""};  // The empty string sorts first, so CTC's blank gets id 0.
   for (const Utterances* part : {&train, &test}) {
     for (const Utterance& each : *part) characters.insert(each.characters.begin(), each.characters.end());
   }
@@ -108,7 +109,7 @@ int recognise(const Options& options) {
   const auto start = std::chrono::steady_clock::now();
   cli::require_folder_for(options.save);
   if (options.data.empty())
-    report << "Using synthetic speech: strings of digits that espeak-ng speaks; --data takes yours\n";
+    report << "Using synthetic speech: digits spoken by espeak-ng. Pass --data to use your own\n";
   Utterances train = read_transcripts(options.data.empty() ? spoken_digits() : options.data, options.columns);
   const Utterances test =
       options.test.empty() ? hold_out_speakers(train) : read_transcripts(options.test, options.columns);
@@ -120,7 +121,7 @@ int recognise(const Options& options) {
   const data::Dataset batches =
       samples_of(train, alphabet).shuffle().map(augmented).padded_batch(*options.batch, {.multiple_of = 32});
   const data::Dataset test_batches = samples_of(test, alphabet).padded_batch(*options.batch);
-  // CTC says nothing but blanks for its first few hundred steps, however few the clips.
+  // A CTC model outputs only blanks for its first few hundred steps, so a small data set needs more epochs.
   const std::int64_t epochs =
       options.epochs.value_or(std::max<std::int64_t>(900 / std::max<std::int64_t>(batches.size(), 1), 12));
   const nn::Sequential model = make_model(alphabet.size());
@@ -147,25 +148,24 @@ int recognise(const Options& options) {
 
 int main(int argc, char** argv) {
   Options options;
-  cli::CommandLine line("speech",
-                        "Learns to transcribe speech, and tests on speakers that it has not heard.");
+  cli::CommandLine line("speech", "Trains a speech recogniser, and tests it on held-out speakers.");
   line.option("--data", options.data, "FILE",
               "A CSV of sound files and transcripts (default: synthetic digits, spoken by espeak-ng)");
   line.option("--test", options.test, "FILE",
-              "Another such CSV (default: a fifth of the speakers, or else of the files)");
+              "A CSV to test on (default: hold out 20% of the speakers, or else of the files)");
   line.option("--file-column", options.columns.file, "NAME",
-              "Its paths start at the CSV's folder (default: file, path or the like)");
+              "The column of paths, relative to the CSV's folder (default: file, path or similar)");
   line.option("--transcript-column", options.columns.transcript, "NAME",
-              "What is said (default: transcript, text or the like)");
+              "The column of transcripts (default: transcript, text or similar)");
   line.option("--speaker-column", options.columns.speaker, "NAME",
-              "Who says it (default: speaker or the like, if there is one)");
+              "The column of speakers (default: speaker or similar, if there is one)");
   line.option("--epochs", options.epochs, 1,
               "Passes over the training set (default: 12, or enough for 900 steps)");
   line.option("--batch", options.batch, 1, "Clips in a batch (default: 16)");
-  line.option("--seed", options.seed, 0, "For weights, order and augmentation (default: 0)");
-  line.option("--save", options.save, "FILE", "Write the weights, with the alphabet");
+  line.option("--seed", options.seed, 0, "Seeds the weights, shuffling and augmentation (default: 0)");
+  line.option("--save", options.save, "FILE", "Save the weights and the alphabet");
   line.encoding_option(options.columns.encoding);
   line.runtime_options();
-  line.flag("--json", options.json, "Print the results as one line of JSON, and all else on standard error");
+  line.flag("--json", options.json, "Print the results as one line of JSON; other output goes to stderr");
   return line.run(argc, argv, [&] { return recognise(options); });
 }

@@ -58,6 +58,6 @@ std::string spoken_digits() {
   for (const data::Sample& row :
        data::from_function(clips, make_clip, {.workers = thread_count(), .seed = 0}))
     rows += data::to_text(row.inputs);
-  data::write_file(list, rows);  // It comes last, so a run that was interrupted starts again.
+  data::write_file(list, rows);  // Written last, so that an interrupted run starts again from scratch.
   return list;
 }

@@ -2,6 +2,7 @@
 
 #include <string>
 
-/// The path of a CSV file of strings of digits that espeak-ng has spoken, with the columns file, transcript
-/// and speaker. The first call makes them, in $TARE_DATASETS/spoken-digits or datasets/spoken-digits.
+/// Returns the path of a CSV file that lists clips of digits spoken by espeak-ng. Its columns are file,
+/// transcript and speaker. The first call generates the clips, in $TARE_DATASETS/spoken-digits or
+/// datasets/spoken-digits.
 std::string spoken_digits();

@@ -14,14 +14,15 @@ using Words = std::vector<std::string>;
 
 Words lower_words(const std::string& text) { return data::split_words(text, {.lowercase = true}); }
 
-/// Where the parts of an utterance are in each row.
+/// The file's format, and the column index of each part of an utterance.
 struct Header {
   data::CsvOptions format;
   std::size_t width, file, transcript;
   std::optional<std::size_t> speaker;
 };
 
-/// The first of the `usual` names that is there, unless one is `given`.
+/// Returns the index of the column named `given` or, if `given` is empty, of the first `usual` name that is
+/// present.
 std::optional<std::size_t> column_among(const Words& names, const std::string& given, const Words& usual) {
   for (const std::string& name : given.empty() ? usual : Words{given}) {
     const auto found = std::ranges::find(names, lower_words(name), lower_words);
@@ -30,7 +31,7 @@ std::optional<std::size_t> column_among(const Words& names, const std::string& g
   return std::nullopt;
 }
 
-/// The header is the first line that names both a file and a transcript, with whichever separator.
+/// Finds the header: the first line that, split at some separator, names both a file and a transcript column.
 Header find_header(const std::string& path, const Columns& columns) {
   for (std::int64_t number = 1;
        const data::Sample& sample : data::text_lines(path, {columns.encoding}).take(20)) {
@@ -45,7 +46,7 @@ Header find_header(const std::string& path, const Columns& columns) {
           column_among(names, columns.transcript, {"transcript", "transcription", "text", "sentence"});
       const auto speaker =
           column_among(names, columns.speaker, {"speaker", "speaker_id", "client_id", "voice"});
-      // Lists with tabs or bars, such as Common Voice's, leave the quotation marks of a sentence as they are.
+      // Files separated by tabs or bars, such as Common Voice's, do not escape quotation marks in a sentence.
       const bool quotes = is_quoted || separator == ',' || separator == ';';
       if (file && transcript && (speaker || columns.speaker.empty()))
         return {
@@ -67,7 +68,8 @@ Words characters_of(const std::string& text) {
   for (const std::string& word : lower_words(text)) {
     if (!characters.empty()) characters.emplace_back(" ");
     for (const char byte : word) {
-      const bool continues = (static_cast<unsigned char>(byte) & 0xC0U) == 0x80;  // In UTF-8.
+      // A UTF-8 continuation byte.
+      const bool continues = (static_cast<unsigned char>(byte) & 0xC0U) == 0x80;
       (continues ? characters.back() : characters.emplace_back()) += byte;
     }
   }
@@ -91,14 +93,14 @@ Utterances read_transcripts(const std::string& path, const Columns& columns) {
                    header.speaker ? fmt::format("{}", fmt::join(lower_words(fields[*header.speaker]), " "))
                                   : fields[header.file]});
   }
-  if (all.empty()) throw FileError(path + ": there is nothing below the header");
+  if (all.empty()) throw FileError(path + ": the file has no rows below its header");
   return all;
 }
 
 Utterances hold_out_speakers(Utterances& all) {
   std::set<std::string> speakers, held_out;
   for (const Utterance& each : all) speakers.insert(each.speaker);
-  if (speakers.size() < 2) {  // One speaker's files are split instead.
+  if (speakers.size() < 2) {  // With only one speaker, split by file instead.
     speakers.clear();
     for (Utterance& each : all) speakers.insert(each.speaker = each.path);
   }

@@ -1,4 +1,4 @@
-// A list of sound files and what is said in them.
+// Reads a CSV file that lists sound files and their transcripts.
 #pragma once
 
 #include <optional>
@@ -8,18 +8,19 @@
 struct Utterance {
   std::string path;
   std::vector<std::string> characters;  ///< In lower case, with one space between words.
-  std::string speaker;                  ///< If the list names none, each file has its own.
+  /// If the CSV has no speaker column, each file counts as its own speaker.
+  std::string speaker;
 };
 
 using Utterances = std::vector<Utterance>;
 
-/// A name that is empty is looked for among the usual ones.
+/// Column names, and the file's encoding. An empty column name is detected from a list of common names.
 struct Columns {
   std::string file, transcript, speaker, encoding;
 };
 
-/// Paths start at the folder of the CSV file.
+/// Reads the CSV file at `path`. The paths in it are relative to its folder.
 Utterances read_transcripts(const std::string& path, const Columns& columns);
 
-/// Removes all that a fifth of the speakers say from `all`, and returns it.
+/// Removes the utterances of a fifth of the speakers from `all`, and returns them.
 Utterances hold_out_speakers(Utterances& all);

@@ -1,5 +1,5 @@
-// An op of your own, with no change to the library: the cube root, with a CPU kernel and a gradient. It works
-// eagerly and in compiled steps. custom_op.cu adds its CUDA kernel.
+// Shows how to add your own op without changing the library: a cube root, with a CPU kernel and a gradient.
+// It works both eagerly and in compiled steps. custom_op.cu adds the CUDA kernel.
 #include "custom_op.h"
 
 #include <tare/tare.h>

@@ -1,5 +1,5 @@
-// A kernel queues its work on the stream that it is given, and never allocates or waits. It can then be part
-// of a graph.
+// The CUDA kernel for the op in custom_op.cpp. A kernel must queue its work on the stream it is given, and
+// must never allocate or synchronise, so that it can be captured in a CUDA graph.
 #include <cuda_runtime.h>
 #include <tare/core/error.h>
 

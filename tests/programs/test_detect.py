@@ -72,7 +72,7 @@ class DetectTest(ProgramTest):
         self.write_scenes("set/images", "set/labels", 5)
         (self.folder / "set/labels/3.txt").rename(self.folder / "set/labels/image_3.txt")
         errors = self.run_program("detect", "--data", "set", *QUICK, status=1).stderr
-        self.assertRegex(errors, "3.BMP has no labels, and .*image_3.txt no image")
+        self.assertRegex(errors, "3.BMP has no labels, and .*image_3.txt has no image")
 
     @unittest.skipUnless(Path("/usr/share/datasets/fashion-mnist").is_dir(), "Fashion-MNIST is not installed")
     def test_starts_to_find_the_default_items(self):

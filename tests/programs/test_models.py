@@ -168,11 +168,11 @@ class Models(ProgramTest):
             ("text 2 has 32 tokens", "embed", "bert", long, "--output", "rows.npy"),
             ("1024 positions", "finetune", "llama", "notes.txt", "--length", 2000),
             ("--label-column", "finetune", "bert", columns),
-            ("one number", "finetune", "bert", self.write("twice.csv", "text,label\na,1\nfilm,1.0\n")),
+            ("the same number", "finetune", "bert", self.write("twice.csv", "text,label\na,1\nfilm,1.0\n")),
             ("score", "finetune", "bert", self.write("scores.csv", "text,label\na,0.25\nfilm,1\n")),
-            ("no pipe", "finetune", "llama", "/dev/null"),
+            ("not a pipe", "finetune", "llama", "/dev/null"),
             ("--lora", "finetune", "llama", "notes.txt", "--memory-limit", "64KiB"),
-            ("for an encoder", "finetune", "llama", columns),
+            ("only for an encoder", "finetune", "llama", columns),
             ("notes.txt", "finetune", "llama", "notes.txt", "--output", "notes.txt/tuned"),
         ):
             with self.subTest(expected):

@@ -68,7 +68,7 @@ void CommandLine::choice(const std::string& name, std::string& value, const std:
 
 void CommandLine::encoding_option(std::string& value) {
   option("--encoding", value, "NAME",
-         "Of text without a byte-order mark, such as windows-1252 (default: UTF-8)");
+         "The encoding of text files without a byte-order mark, such as windows-1252 (default: UTF-8)");
 }
 
 void CommandLine::csv_options(data::CsvOptions& options) {
@@ -86,21 +86,21 @@ void CommandLine::csv_options(data::CsvOptions& options) {
     app_->add_option(name, values, help)->delimiter(',')->allow_extra_args(false)->type_name("A,B");
   };
   encoding_option(options.encoding);
-  character("--separator", options.separator, "Between the fields of a table");
-  character("--decimal", options.decimal, "The decimal mark of its numbers");
-  app_->add_option("--header", options.header, "Whether its first row names the columns")
+  character("--separator", options.separator, "The character between a table's fields");
+  character("--decimal", options.decimal, "The decimal mark in a table's numbers");
+  app_->add_option("--header", options.header, "Whether a table's first row names the columns")
       ->type_name("true|false");
-  option("--skip-lines", options.skip_lines, 0, "Lines above the table");
+  option("--skip-lines", options.skip_lines, 0, "Lines to skip above the table");
   app_->add_option("--skip-totals", options.skip_totals, "Whether to leave out rows of totals")
       ->type_name("true|false");
-  app_->add_option("--quotes", options.quotes, "If false, a quote is a character like any other")
+  app_->add_option("--quotes", options.quotes, "If false, quotation marks have no special meaning")
       ->type_name("true|false");
   list("--missing-values", options.missing_values,
-       "What stands for a missing value, in place of the usual spellings");
-  list("--names", options.names, "For all columns, in place of any in the file");
-  list("--numeric", options.numeric, "Columns of numbers");
-  list("--categorical", options.categorical, "Columns of categories");
-  list("--text", options.text, "Columns of text");
+       "Strings that mean a missing value, replacing the usual ones");
+  list("--names", options.names, "Names for all columns, replacing any in the file");
+  list("--numeric", options.numeric, "Columns to read as numbers");
+  list("--categorical", options.categorical, "Columns to read as categories");
+  list("--text", options.text, "Columns to read as text");
 }
 
 void CommandLine::precision_option(PrecisionPolicy& value) {
@@ -110,14 +110,15 @@ void CommandLine::precision_option(PrecisionPolicy& value) {
     named[to_string(each)] = each;
   app_->add_option_function<std::string>(
           "--precision", [&value, named](const std::string& name) { value = named.at(name); },
-          "Default: automatic, which is TF32 for convolutions and recurrent layers on a GPU that has it")
+          "The precision policy (default: automatic, which uses TF32 for convolutions and recurrent layers "
+          "on GPUs that support it)")
       ->check(CLI::IsMember(named));
 }
 
 void CommandLine::runtime_options() {
   option("--device", device_, "D", "cpu, cuda or cuda:N (default: the first GPU, else the CPU)");
   option("--threads", threads_, 1, "Threads for CPU ops (default: all that the process may use)");
-  option("--memory-limit", memory_limit_, "SIZE", "A cap for each device, such as 256MiB or 50%");
+  option("--memory-limit", memory_limit_, "SIZE", "The memory limit for each device, such as 256MiB or 50%");
 }
 
 int CommandLine::run(int argc, char** argv, const std::function<int()>& body) {

@@ -1,5 +1,5 @@
-// Flags and error reporting for the programs in this repository. It keeps CLI11, which is slow to compile, in
-// one file.
+// Flag parsing and error reporting for the programs in this repository. The wrapper confines CLI11, which is
+// slow to compile, to one source file.
 #pragma once
 
 #include <tare/core/precision.h>
@@ -20,11 +20,11 @@ class App;
 
 namespace tare::cli {
 
-/// For a whole number from an option. One that is too large stays so.
+/// Narrows an option's value to int. A value that is too large becomes INT_MAX instead of wrapping around.
 inline int as_int(std::int64_t value) { return static_cast<int>(std::min<std::int64_t>(value, INT_MAX)); }
 
-/// So that a file which cannot be written is reported before the training, and not after it. An empty path
-/// passes.
+/// Throws FileError if the folder that would contain `path` does not exist, so that a bad output path is
+/// reported before training starts. An empty path is accepted.
 void require_folder_for(const std::string& path);
 
 class CommandLine {
@@ -40,23 +40,25 @@ class CommandLine {
   void option(const std::string& name, std::optional<std::string>& value, const std::string& placeholder,
               const std::string& help);
   void option(const std::string& name, std::optional<double>& value, const std::string& help);
-  /// A whole number, at least `least`.
+  /// Adds an integer option, whose value must be at least `least`.
   void option(const std::string& name, std::optional<std::int64_t>& value, std::int64_t least,
               const std::string& help);
-  /// One of `allowed`. What `value` holds is the default.
+  /// Adds an option that must be one of `allowed`. The current `value` is the default.
   void choice(const std::string& name, std::string& value, const std::vector<std::string>& allowed,
               const std::string& help);
-  /// Any values, if `allowed` is empty.
+  /// Adds positional arguments. If `allowed` is empty, any values are accepted.
   void positional(const std::string& name, std::vector<std::string>& values,
                   const std::vector<std::string>& allowed, const std::string& help);
-  /// Those of the table reader, under their own names, for its messages to point to.
+  /// Adds the CSV reader's options. The flags are named after CsvOptions' fields, which the reader's error
+  /// messages mention.
   void csv_options(data::CsvOptions& options);
   void encoding_option(std::string& value);
   void precision_option(PrecisionPolicy& value);
-  /// --device, --threads and --memory-limit, which take effect before the program's body runs.
+  /// Adds --device, --threads and --memory-limit, which take effect before the program's body runs.
   void runtime_options();
 
-  /// Parses, then returns what `body` does. An error is printed, and gives 1; wrong usage gives 2.
+  /// Parses the arguments, runs `body` and returns its exit status. If `body` throws, prints the error and
+  /// returns 1. Returns 2 for wrong usage.
   int run(int argc, char** argv, const std::function<int()>& body);
 
  private:

@@ -1,3 +1,4 @@
+// Prints the programs' --json output.
 #pragma once
 
 #include <cstdint>

@@ -2,7 +2,8 @@
 
 namespace tare::tool {
 
-/// Prints what it finds. False if a GPU seems present but is unusable, or computes something wrongly.
+/// Runs `tare doctor`. Returns false if a GPU seems present but is unusable, or if it computes a wrong
+/// result.
 bool doctor(bool json);
 
 }  // namespace tare::tool

@@ -22,17 +22,19 @@ int main(int argc, char** argv) {
   bool json = false, csv = false;
   std::string sort_by, mode = "auto";
   data::CsvOptions reading;
-  cli::CommandLine line("tare", "Tare's own tool.");
+  cli::CommandLine line("tare", "Checks devices, inspects files and logs, and runs models.");
   line.positional(
       "command", command, {},
       "doctor: list the devices and libraries, and check each GPU against the CPU\n"
-      "inspect FILE: show what the readers see in a file\n"
+      "inspect FILE: detect a file's format and summarise its contents\n"
       "runs DIR: compare the runs that were logged there\n"
       "predict MODEL.onnx INPUTS.npz: run an ONNX model; it has its own --help\n"
       "tokenize, generate, embed, classify, finetune, plan: use a published model; each has its own --help");
   line.flag("--json", json, "Print each finding or run, or the file's report, as one line of JSON");
-  line.option("--sort", sort_by, "SCORE", "For runs: sort by its best value (default: val_loss, else loss)");
-  line.choice("--mode", mode, {"auto", "min", "max"}, "For runs: which end of that score is best");
+  line.option("--sort", sort_by, "SCORE",
+              "For runs: sort by the best value of this score (default: val_loss, else loss)");
+  line.choice("--mode", mode, {"auto", "min", "max"},
+              "For runs: whether lower (min) or higher (max) scores are better");
   line.flag("--csv", csv, "For runs: print CSV, with every hyperparameter");
   line.csv_options(reading);
   return line.run(argc, argv, [&] {
@@ -48,13 +50,12 @@ int main(int argc, char** argv) {
       return 0;
     }
     if (csv || !sort_by.empty() || mode != "auto")
-      throw ValueError("--sort, --mode and --csv are for tare runs DIR");
+      throw ValueError("--sort, --mode and --csv apply only to tare runs DIR");
     if (command.size() == 1 && command[0] == "doctor") return tool::doctor(json) ? 0 : 1;
     if (command.size() == 2 && command[0] == "inspect")
       return tool::inspect(command[1], reading, json) ? 0 : 1;
     throw ValueError(
-        "give one command: tare doctor, tare inspect FILE, or tare runs DIR; or first predict, tokenize, "
-        "generate, "
-        "embed, classify, finetune or plan");
+        "expected one command: tare doctor, tare inspect FILE or tare runs DIR. The commands predict, "
+        "tokenize, generate, embed, classify, finetune and plan must come before any option");
   });
 }

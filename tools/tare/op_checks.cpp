@@ -24,7 +24,7 @@ Tensor recurrent(RnnCell cell, const Tensors& x) {
   return recurrent_layer(cell, padded, {{x[1] / 4, x[2] / 4, x[3], x[3]}}, state).sequence;
 }
 
-/// The result and the gradients, on the CPU.
+/// Runs the check on `device`, and returns its result and gradients on the CPU.
 Tensors run(const OpCheck& check, Device device) {
   set_seed(0);
   const auto draw = [&](const Shape& shape) {

@@ -13,11 +13,11 @@ struct OpCheck {
 
 const std::vector<OpCheck>& op_checks();
 
-/// Ten times what float32 rounding gives in these sums, and well below what TF32 would.
+/// The tolerance is ten times the float32 rounding error of these sums, and well below TF32's.
 inline constexpr double rounding_allowance = 2e-5;
 
-/// The largest difference in the result or a gradient, relative to that tensor's largest value. NaN if either
-/// has one.
+/// Returns the largest difference from the CPU in the result or any gradient, relative to that tensor's
+/// largest value. Returns NaN if either device produced a NaN.
 double difference_from_cpu(const OpCheck& check, Device device);
 
 }  // namespace tare::tool

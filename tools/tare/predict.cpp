@@ -15,7 +15,8 @@
 namespace tare::tool {
 namespace {
 
-/// NumPy makes float64 and int64 unless it is told otherwise, and has no bfloat16.
+/// Converts floating-point arrays to the dtypes that the model declares. NumPy defaults to float64, and has
+/// no bfloat16.
 Fields in_declared_types(const Fields& arrays, const onnx::Model& model) {
   const std::vector<onnx::Input> declared = model.inputs();
   Fields inputs;
@@ -30,8 +31,8 @@ Fields in_declared_types(const Fields& arrays, const onnx::Model& model) {
   return inputs;
 }
 
-/// The outputs, and the median milliseconds of the runs after the first. Only one run is timed if that is
-/// slow.
+/// Returns the model's outputs, and the median time in milliseconds of the runs after the first. By default a
+/// slow model is timed only once.
 std::pair<Fields, double> timed(const onnx::Model& model, const Fields& inputs,
                                 std::optional<std::int64_t> runs) {
   const NoGrad no_grad;
@@ -65,15 +66,15 @@ std::pair<Fields, double> timed(const onnx::Model& model, const Fields& inputs,
 }  // namespace
 
 int predict(int argc, char** argv) {
-  cli::CommandLine line("tare predict",
-                        "Runs an ONNX model on the arrays of an NPZ file, which go by the graph's names.");
+  cli::CommandLine line(
+      "tare predict", "Runs an ONNX model on an NPZ file, whose arrays are named after the graph's inputs.");
   std::vector<std::string> operands;
   std::string output;
   std::optional<std::int64_t> runs;
   bool json = false;
   line.positional("operands", operands, {},
                   "MODEL.onnx INPUTS.npz. A model with one input also takes an NPY file");
-  line.option("--output", output, "OUT.npz", "Required: for the outputs, under the graph's names");
+  line.option("--output", output, "OUT.npz", "Where to save the outputs, under the graph's names (required)");
   line.option("--runs", runs, 1,
               "How many runs to time, after the first (default: up to 9, for about a second)");
   line.flag("--json", json, "Print one line of JSON");
@@ -82,7 +83,7 @@ int predict(int argc, char** argv) {
     if (operands.size() != 2)
       fail<ValueError>("expected tare predict MODEL.onnx INPUTS.npz --output OUT.npz");
     if (output.empty()) fail<ValueError>("give --output OUT.npz, the file for the outputs");
-    const ReplacementFile never_committed(output);  // It fails now, rather than after the work.
+    const ReplacementFile never_committed(output);  // Fails now if the output cannot be written.
     const onnx::Model model = onnx::load(operands[0]);
     const Fields arrays =
         operands[1].ends_with(".npy") ? Fields(data::read_npy(operands[1])) : data::read_npz(operands[1]);

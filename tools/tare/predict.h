@@ -2,7 +2,7 @@
 
 namespace tare::tool {
 
-/// `tare predict`. It has flags of its own, and returns the exit status.
+/// Runs `tare predict`, which parses its own flags, and returns the exit status.
 int predict(int argc, char** argv);
 
 }  // namespace tare::tool

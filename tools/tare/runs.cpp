@@ -31,7 +31,7 @@ cli::JsonObject json_of(const nn::Runs& runs, const nn::RunRecord& run) {
 void print_runs(const std::string& folder, const nn::ReadRunsOptions& options, RunsFormat format) {
   const nn::Runs runs = nn::read_runs(folder, options);
   if (runs.records.empty())
-    throw FileError(folder + ": it holds no runs; the callback nn::TensorBoard logs them");
+    throw FileError(folder + ": the folder has no runs; log some with the nn::TensorBoard callback");
   if (format == RunsFormat::json) {
     for (const nn::RunRecord& run : runs.records) cli::print_json(json_of(runs, run));
   } else {

@@ -1,3 +1,4 @@
+// `tare runs`, which compares the runs logged in a folder.
 #pragma once
 
 #include <tare/nn/runs.h>

@@ -1,4 +1,4 @@
-"""The third round: faults that tests do not show, the choices made without a card, and why things failed."""
+"""The third round: explains failures, looks for faults that tests miss, and times library choices."""
 
 import os
 import re
@@ -19,7 +19,7 @@ from steps import Outcome, Step
 COOPERATING = "Softmax|Attention|Normalize|Reduce|Sort|Indexing|Assembly"
 GENERATING = "Passes|RandomPrograms"
 CONVOLVING = ["resnet50", "resnet18", "mnist-cnn", "audio-conv1d"]
-# Each switch, and the workloads that it bears on.
+# Each switch, and the workloads that it affects.
 CHOICES = {
     "TARE_CUDNN_NORM": ["resnet50", "resnet18"],
     "TARE_CUBLAS_EPILOGUE": ["transformer", "deep-mlp"],
@@ -29,9 +29,9 @@ CHOICES = {
 
 
 def under_sanitizer(this: Round, program: str, tool: str) -> Iterator[Step]:
-    # NVIDIA's libraries make calls that are meant to fail.
+    # API errors are not reported, because NVIDIA's libraries make calls that are expected to fail.
     command = [program, "--tool", tool, "--error-exitcode", "1", "--report-api-errors", "no"]
-    if tool == "memcheck":  # With one cudaMalloc for each tensor, it knows where each ends.
+    if tool == "memcheck":  # With one cudaMalloc for each tensor, memcheck knows where each tensor ends.
         families, environment = ".*", {"TARE_CUDA_VMM": "0"}
     else:  # Our kernels are in the namespace tare, or are generated and named tare_fused.
         families, environment = COOPERATING, {}
@@ -51,7 +51,8 @@ def sanitizer(this: Round) -> list[Step]:
     if not this.on_gpu or program is None:
         return this.skip("sanitizer", "it needs a GPU and compute-sanitizer")
     tools = (under_sanitizer(this, program, tool) for tool in ("memcheck", "racecheck", "synccheck"))
-    return [step for step in chain(*zip_longest(*tools)) if step]  # If time is short, each gets some.
+    # Interleave the tools, so that each gets a turn if time is short.
+    return [step for step in chain(*zip_longest(*tools)) if step]
 
 
 def engines(this: Round) -> list[Step]:
@@ -66,7 +67,7 @@ def engines(this: Round) -> list[Step]:
 
     if not this.on_gpu:
         return this.skip("engines", "they need a GPU")
-    # To find the convolutions, nothing else needs to be compiled.
+    # The probe needs only the convolutions, so skip all other compilation.
     environment = {"TARE_DISABLE": "fuse", "TARE_CUDNN_NORM": "0"}
     commands = {f"engines.{w}.{p}": ["probe_engines", w, p] for p in measure.PRECISIONS for w in CONVOLVING}
     return [
@@ -133,14 +134,14 @@ def known_failures(this: Round) -> list[Step]:
 
 
 def unsettled_tests(this: Round) -> list[Step]:
-    """Those that the first round has left no word of, which is all of them in an empty folder."""
+    """Returns the tests that the first round left no result for. In an empty folder, that is every test."""
 
-    def go_on(step: Step, outcome: Outcome) -> list[Step]:
+    def follow_up(step: Step, outcome: Outcome) -> list[Step]:
         rest = [with_retries(other) for other in (step.then(outcome) if step.then else None) or []]
         return [retry(this.report, result_of(step, outcome)), *rest] if outcome.status == "FAILED" else rest
 
     def with_retries(step: Step) -> Step:
-        return replace(step, then=partial(go_on, step))
+        return replace(step, then=partial(follow_up, step))
 
     settled = this.report.results_of("measure")
     return [with_retries(step) for step in suites.all_tests(this) if step.name not in settled]
@@ -148,7 +149,7 @@ def unsettled_tests(this: Round) -> list[Step]:
 
 STAGES = [
     Stage("retries", 14, known_failures),
-    Stage("sanitizer", 18, sanitizer, most_at_once=8),  # By default it has ten ports for its connections.
+    Stage("sanitizer", 18, sanitizer, most_at_once=8),  # By default compute-sanitizer has only ten ports.
     Stage("engines", 18, engines),
     Stage("two ranks", 10, ranks, most_at_once=2),  # A rank that waits keeps the card busy.
     Stage("choices", 20, choices),

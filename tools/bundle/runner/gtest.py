@@ -6,7 +6,7 @@ FILTER = "--gtest_filter="
 
 
 def families_in(listing: str) -> dict[str, list[str]]:
-    """The full names of the tests in each, from --gtest_list_tests."""
+    """Returns the full test names in each family, from the output of --gtest_list_tests."""
     families: dict[str, list[str]] = {}
     for family, body in re.findall(r"^(\S+)\.(?: +#.*)?\n((?:  .*\n)+)", listing, re.MULTILINE):
         families[family] = [f"{family}.{line.split()[0]}" for line in body.splitlines()]
@@ -18,7 +18,7 @@ def marked(mark: str, output: str) -> list[str]:
 
 
 def failures_in(output: str) -> list[str]:
-    """With the test that crashed or hung."""
+    """Returns the tests that failed, including one that crashed or hung."""
     fine = {*marked("OK", output), *marked("SKIPPED", output)} - set(marked("FAILED", output))
     return [test for test in marked("RUN", output) if test not in fine]
 

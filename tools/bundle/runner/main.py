@@ -1,10 +1,10 @@
-"""Checks Tare on this machine's GPU, in one of three rounds that each go on past failures.
+"""Checks Tare on this machine's GPU, in one of three rounds. A round continues after a failure.
 
-  measure    doctor, MNIST, kernels beside a copy, the workloads and their starts, then the tests
-  peers      the workloads beside PyTorch, eager and compiled
+  measure    doctor, MNIST, kernel bandwidth, the workloads and their start-up times, then the tests
+  peers      the workloads compared with PyTorch, both eager and compiled
   diagnose   compute-sanitizer, cuDNN's engines, two NCCL ranks, A/B timings, and retries of what failed
 
-The exit status is 1 if a step failed. Neither a missed target nor a lack of time counts as that.
+The exit status is 1 if a step failed. Missing a target or running out of time is not a failure.
 """
 
 import argparse
@@ -28,9 +28,11 @@ def parse() -> tuple[str, Path, Options]:
         "check", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("round", choices=ROUNDS)
-    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="for report.txt and the logs")
-    parser.add_argument("--seconds", type=int, default=540, metavar="N", help="for it all (default: 540)")
-    parser.add_argument("--data", type=Path, metavar="DIR", help="MNIST's four files")
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="where to write the results")
+    parser.add_argument(
+        "--seconds", type=int, default=540, metavar="N", help="time limit for the round (default: 540)"
+    )
+    parser.add_argument("--data", type=Path, metavar="DIR", help="the folder with MNIST's four files")
     parser.add_argument("--only", default="", metavar="REGEX", help="run only steps whose names match")
     parser.add_argument("--cpu", action="store_true", help="use the CPU, to try the bundle itself")
     args = parser.parse_args()

@@ -54,7 +54,7 @@ def kernels(this: Round) -> Iterator[Step]:
         else:
             this.report.figure(f"{name}: {value:.1f} {figure['unit']}")
 
-    # Each timing includes a wait for the device, which must be small beside it.
+    # Each timing includes a device synchronisation, so the tensors must be large enough to hide its cost.
     size = ["--mebibytes", "1024"] if this.on_gpu else ["--mebibytes", "16", "--seconds", "0"]
     yield Step("kernels", ["kernels", "--json", *size], limit=90, alone=True, on_line=say)
 

@@ -1,4 +1,4 @@
-"""The second round: Tare beside PyTorch, at equal precision."""
+"""The second round: compares Tare's speed with PyTorch's, at equal precision."""
 
 import sys
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ PRECISIONS = ["automatic", "mixed_bfloat16"]
 
 
 def least_speedup(workload: str, precision: str, mode: str) -> float | None:
-    """A workload meets a target for the better of eager and compiled if it meets it beside each."""
+    """Returns how many times faster than PyTorch's `mode` Tare should be, or None if there is no target."""
     if (workload, mode) == ("tiny-mlp", "eager"):
         return 5
     if workload == "transformer":
@@ -22,7 +22,7 @@ def least_speedup(workload: str, precision: str, mode: str) -> float | None:
 
 
 def jobs_in_order(cases: list[tuple[str, str]]) -> list[str]:
-    """See torch_jobs.py. PyTorch's profiler may slow later launches, so the shortest steps come before it."""
+    """Orders the jobs for torch_jobs.py. Profiling may slow later launches, so short steps run first."""
     small = [(w, p) for w, p in cases if w not in [*timings.LARGE, "add-chain"] and p == "automatic"]
     rest = sorted((case for case in cases if case not in small), key=lambda c: c[0] not in timings.LARGE)
     rest.sort(key=lambda case: case[0] == "add-chain")
@@ -56,7 +56,7 @@ class Comparison:
         return self._process(this)
 
     def _process(self, this: Round) -> list[Step]:
-        """One does all jobs, unless a job crashes it or hangs."""
+        """Runs all waiting jobs in one process. If a job crashes or hangs, a new process runs the rest."""
         if not self._waiting:
             return []
         script = [sys.executable, "-B", str(BUNDLE / "peers/torch_jobs.py")]
@@ -68,12 +68,12 @@ class Comparison:
             alone=True,
             is_ours=False,
             is_optional=False,
-            on_line=partial(self._hear, this),
-            then=partial(self._go_on, this),
+            on_line=partial(self._read_line, this),
+            then=partial(self._after_exit, this),
         )
         return [step]
 
-    def _go_on(self, this: Round, outcome: Outcome) -> list[Step]:
+    def _after_exit(self, this: Round, outcome: Outcome) -> list[Step]:
         culprit, self._current = self._current, ""
         if culprit and outcome.status == "FAILED":
             self._give_up(this, culprit, "it ended the process")
@@ -86,7 +86,7 @@ class Comparison:
         this.report.say("FAILED", f"pytorch.{job} ({why})")
         self._waiting = [other for other in self._waiting if other not in (job, f"{job}.profile")]
 
-    def _hear(self, this: Round, line: str) -> None:
+    def _read_line(self, this: Round, line: str) -> None:
         news = json_in(line)
         if "version" in news:
             this.report.figure(f"PyTorch {news['version']}")

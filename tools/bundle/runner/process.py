@@ -1,4 +1,4 @@
-"""A step while it runs."""
+"""Runs one step as a child process, and collects its output."""
 
 import contextlib
 import os
@@ -17,7 +17,7 @@ MOST_OUTPUT = 2 << 20
 class Process:
     def __init__(self, step: Step, command: list[str], environment: dict[str, str], scratch: Path) -> None:
         self.step = step
-        # Unlike a pipe, a file never blocks its writer, nor its reader if a grandchild lingers.
+        # Output goes to a file. A pipe could block the child, or block us if a grandchild keeps it open.
         self._output, path = tempfile.mkstemp(dir=scratch)
         os.unlink(path)
         self._lines_end_at = 0
@@ -42,7 +42,7 @@ class Process:
         return self._child.poll() is not None or time.monotonic() - self._began > self.step.limit
 
     def end(self) -> Outcome:
-        """Kills it and its children if they still run. It does not wait, since a GPU can block an exit."""
+        """Kills the process group if it still runs. Does not wait, because a GPU can block an exit."""
         code, seconds = self._child.poll(), time.monotonic() - self._began
         with contextlib.suppress(ProcessLookupError):
             os.killpg(self._child.pid, signal.SIGKILL)

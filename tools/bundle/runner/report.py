@@ -1,4 +1,4 @@
-"""The files that the rounds share. Each is added to as things happen, so that it survives a lost machine."""
+"""Writes the result files. They are appended to after each event, so a crash loses nothing earlier."""
 
 import contextlib
 import json
@@ -67,7 +67,7 @@ class Report:
         append(self._results, json.dumps({"round": self.round_name} | result) + "\n")
 
     def results_of(self, round_name: str) -> dict[str, dict[str, Any]]:
-        """The latest for each step."""
+        """Returns the latest result of each step in that round."""
         results = map(json_in, self._results.read_text(errors="replace").splitlines())
         return {result["name"]: result for result in results if result.get("round") == round_name}
 

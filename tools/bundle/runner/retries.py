@@ -1,4 +1,4 @@
-"""Runs a step that failed again with one mechanism turned off at a time, to show which is at fault."""
+"""Reruns a failed step with one feature turned off at a time, to find the feature at fault."""
 
 from typing import Any
 
@@ -21,7 +21,7 @@ SWITCHES = [
 
 
 def result_of(step: Step, outcome: Outcome) -> dict[str, Any]:
-    """For results.jsonl. That of a failure holds what a retry needs."""
+    """Returns a step's entry for results.jsonl. A failure's entry includes what a retry needs."""
     result = {"name": step.name, "status": outcome.status, "figures": outcome.figures}
     if outcome.status != "FAILED":
         return result
@@ -31,7 +31,7 @@ def result_of(step: Step, outcome: Outcome) -> dict[str, Any]:
         "environment": step.environment,
         "limit": step.limit,
         "at_least": step.at_least,
-        "alone": step.alone and bool(tests),  # The time of a retry is of no interest.
+        "alone": step.alone and bool(tests),  # A retry is not timed, so only tests need to run alone.
     }
     return result | {"again": again}
 
@@ -39,7 +39,7 @@ def result_of(step: Step, outcome: Outcome) -> dict[str, Any]:
 def retry(report: Report, result: dict[str, Any], attempt: int = 0) -> Step:
     name, again, switch = f"retry.{result['name']}", result["again"], SWITCHES[attempt]
 
-    def go_on(outcome: Outcome) -> list[Step]:
+    def follow_up(outcome: Outcome) -> list[Step]:
         if outcome.passed:
             report.say("", f"{name}: passes with {switch}")
         elif outcome.status == "stopped":
@@ -52,4 +52,4 @@ def retry(report: Report, result: dict[str, Any], attempt: int = 0) -> Step:
 
     variable, value = switch.split("=")
     again = again | {"environment": again["environment"] | {variable: value}}
-    return Step(f"{name}.{switch}", **again, quiet=True, then=go_on)
+    return Step(f"{name}.{switch}", **again, quiet=True, then=follow_up)

@@ -1,8 +1,8 @@
 """Runs a round's steps on all cores, within its time.
 
-Each stage gets a share of the time that is left when it begins. After that it starts no more steps, and what
-it still had to do waits until all other stages have had their turn. Only the end of the round stops a step
-short of its own limit.
+Each stage gets a share of the time that is left when it begins. Once that is used up, the stage starts no
+more steps, and its remaining steps wait until all other stages have had their turn. A running step is stopped
+only by its own time limit or by the end of the round.
 """
 
 import contextlib
@@ -65,7 +65,7 @@ class Round:
         return []
 
     def ask(self, name: str, *command: str, may_fail: bool = False) -> str:
-        """The output of a short command that the planning of a stage needs. It is empty after a failure."""
+        """Runs a short command that is needed to plan a stage. Returns its output, or "" if it fails."""
         answers: list[str] = []
 
         def note(outcome: Outcome) -> None:
@@ -107,16 +107,17 @@ class Round:
         self.report.write(
             f"==== {self.report.round_name}: Tare {commit} on {self.options.device}, {CORES} cores, {now}"
         )
-        # Otherwise each launch would start Python to search for them, and add to the time of a start.
+        # Find NVIDIA's libraries once. Otherwise every launch would start Python to search for them, which
+        # would inflate the start-up times.
         if found := self.ask("libraries", "printenv", "TARE_NVIDIA_PATH", may_fail=True):
             self._environment["TARE_NVIDIA_PATH"] = found.splitlines()[-1]
         query = ["nvidia-smi", "--query-gpu=memory.total", "--format=csv,noheader,nounits"]
         if self.on_gpu and (mebibytes := re.match(r"\d+", self.ask("memory", *query, may_fail=True))):
-            self._most_at_once = max(int(mebibytes[0]) // 4500, 1)  # The large workloads need about that.
+            self._most_at_once = max(int(mebibytes[0]) // 4500, 1)  # A large workload needs 4,500 MiB.
 
     @contextlib.contextmanager
     def _guard(self, name: str) -> Iterator[None]:
-        """A mistake of our own must not cost the rest of the round."""
+        """Reports an exception in the runner itself as a failure, and lets the round continue."""
         try:
             yield
         except Exception:
@@ -124,7 +125,7 @@ class Round:
             self.report.quote(traceback.format_exc(), 8)
 
     def _run(self, steps: deque[Step], most_at_once: int, last_start: float) -> deque[Step]:
-        """Takes steps from the front, and gives back those that had no time."""
+        """Runs steps from the front of the queue, and returns those that there was no time to start."""
         running: list[Process] = []
 
         def may_start() -> bool:

@@ -1,4 +1,4 @@
-"""A step is one command. This says what it is, and what came of it."""
+"""Describes a step, which is one command, and its outcome."""
 
 import json
 from collections.abc import Callable, Iterable
@@ -10,7 +10,7 @@ Status = Literal["passed", "FAILED", "skipped", "stopped"]
 
 
 def json_in(line: str) -> dict[str, Any]:
-    """Empty for any other line."""
+    """Parses a line that is a JSON object. Returns an empty dict for any other line."""
     try:
         return dict(json.loads(line)) if line.startswith("{") else {}
     except ValueError:
@@ -31,7 +31,7 @@ class Outcome:
 
     @property
     def figures(self) -> dict[str, Any]:
-        """The fields of the lines of JSON that it printed."""
+        """The fields of all the JSON lines that the step printed."""
         return {key: value for line in self.output.splitlines() for key, value in json_in(line).items()}
 
 
@@ -40,14 +40,16 @@ class Step:
     name: str
     command: list[str]
     environment: dict[str, str] = field(default_factory=dict)
-    limit: float = 60  # After so many seconds it has hung, unless it may be slow.
+    limit: float = 60  # Seconds after which the step is killed. It counts as hung, unless may_be_slow is set.
     may_be_slow: bool = False
-    alone: bool = False  # Nothing else runs beside it.
+    alone: bool = False  # No other step runs at the same time.
     cache: str = "shared"  # Steps that give the same name share their compiled kernels.
-    at_least: dict[str, float] = field(default_factory=dict)  # It fails if one of these figures is lower.
-    shows: int = 0  # So many of its last lines go into the report if it passes.
-    quiet: bool = False  # It goes only into the log.
-    is_ours: bool = True  # It gets the bundle's programs and libraries.
-    is_optional: bool = True  # --only may leave it out.
-    on_line: Callable[[str], None] | None = None  # Called while it runs.
-    then: Callable[[Outcome], Iterable["Step"] | None] | None = None  # It may give more steps to run.
+    # The step fails if a figure is below its minimum here.
+    at_least: dict[str, float] = field(default_factory=dict)
+    shows: int = 0  # How many of the last output lines go into the report if the step passes.
+    quiet: bool = False  # The step appears only in the log, not in the report.
+    is_ours: bool = True  # The step runs through `launch`, with the bundle's programs and libraries.
+    is_optional: bool = True  # --only may filter the step out.
+    on_line: Callable[[str], None] | None = None  # Called with each line of output while the step runs.
+    # Called with the outcome. It may return more steps to run.
+    then: Callable[[Outcome], Iterable["Step"] | None] | None = None

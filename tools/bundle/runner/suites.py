@@ -1,4 +1,4 @@
-"""Cuts the test programs into steps. Each is a process, since a fault on a GPU ends all work in one."""
+"""Splits the test programs into small steps, because a GPU fault ends all work in its process."""
 
 import re
 from collections.abc import Iterator
@@ -21,7 +21,7 @@ def all_suites() -> list[str]:
 
 
 def step_for(this: Round, name: str, program: list[str], tests: list[str], like: Step) -> Step:
-    def go_on(outcome: Outcome) -> list[Step]:
+    def follow_up(outcome: Outcome) -> list[Step]:
         """A crash or a hang must not hide the tests after it."""
         if failures := gtest.failures_in(outcome.output) if outcome.status == "FAILED" else []:
             this.report.say("", f"{name}: {' '.join(failures)} failed")
@@ -30,11 +30,11 @@ def step_for(this: Round, name: str, program: list[str], tests: list[str], like:
         return [step_for(this, f"{name}+", program, rest, like)] if failures and rest else []
 
     command = [*program, *(["--gpu"] if this.on_gpu else []), gtest.FILTER + ":".join(tests)]
-    return replace(like, name=name, command=command, then=go_on)
+    return replace(like, name=name, command=command, then=follow_up)
 
 
 def steps_of(this: Round, like: Step, suite: str, families: str = ".*", most: int = 25) -> Iterator[Step]:
-    """`like` gives their settings, and the start of their names and of their commands."""
+    """Yields the steps for a suite. `like` supplies their settings, name prefix and command prefix."""
     program = f"{suite}_tests"
     listing = this.ask(f"{like.name}.{suite}", program, "--gtest_list_tests")
     for family, tests in gtest.families_in(listing).items():
@@ -52,4 +52,5 @@ def steps_of(this: Round, like: Step, suite: str, families: str = ".*", most: in
 def all_tests(this: Round) -> list[Step]:
     like = Step("tests", [], {"NCCL_DEBUG": "WARN"}, limit=120)
     steps = [step for suite in all_suites() for step in steps_of(this, like, suite)]
-    return sorted(steps, key=lambda step: step.alone)  # Each of those makes all cores but one wait.
+    # Steps that run alone come last, as they leave the other cores idle.
+    return sorted(steps, key=lambda step: step.alone)

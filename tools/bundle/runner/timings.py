@@ -8,7 +8,7 @@ from schedule import Round
 from steps import Outcome, Step
 
 LARGE = ["resnet50", "large-lstm", "transformer"]
-# These are sized for a CPU, and the large ones stand for them.
+# These are sized for a CPU. The large workloads replace them.
 LEFT_OUT = ["gpt", "vit", "mobilenet", "unet", "wide-mlp", "stacked-lstm", "long-gpt"]
 
 
@@ -18,7 +18,7 @@ def workloads(this: Round) -> list[str]:
 
 
 def cases(this: Round, *precisions: str) -> list[tuple[str, str]]:
-    """Each workload in each precision. That of add-chain changes nothing."""
+    """Returns each workload in each precision, except add-chain, which precision does not affect."""
     return [(w, p) for p in precisions for w in workloads(this) if w != "add-chain" or p == "automatic"]
 
 
@@ -27,7 +27,7 @@ def first_step(workload: str, precision: str) -> list[str]:
 
 
 def compiling(name: str, workload: str, precision: str, environment: dict[str, str] | None = None) -> Step:
-    """Fills the cache of kernels beside other such steps, and logs the engines that cuDNN is asked for."""
+    """Returns a step that warms the kernel cache, and logs the cuDNN engines that Tare considers."""
     environment = {"TARE_VERBOSITY": "debug"} | (environment or {})
     return Step(f"{name}.compile", first_step(workload, precision), environment, limit=90)
 
@@ -40,7 +40,7 @@ def timing(
     environment: dict[str, str] | None = None,
 ) -> Step:
     def then(outcome: Outcome) -> None:
-        if "median_ms" in outcome.figures:  # They are good even if the profile after them failed.
+        if "median_ms" in outcome.figures:  # The timings are valid even if the profiling after them failed.
             use(outcome.figures)
 
     command = ["bench", workload, "--precision", precision, "--seconds", "1", "--json", "--profile"]

@@ -1,4 +1,5 @@
-// Files of whole arrays. They pass through a small buffer, since what is mapped would stay resident.
+// Inspects NPY, NPZ, IDX and safetensors files. Arrays are streamed through a small buffer, because a
+// memory-mapped file would stay resident.
 #include <tare/core/error.h>
 
 #include <cmath>
@@ -33,7 +34,7 @@ data::ReadBytes reader_at(const SourceFile& file, std::uint64_t offset) {
   };
 }
 
-/// Arrays that share a first axis are that many records. Any others are one.
+/// Counts the records: the size of the first axis if all arrays agree on it, and otherwise 1.
 std::int64_t records_in(const std::vector<FieldReport>& fields) {
   if (fields.empty()) return 0;
   const auto agrees = [&](const FieldReport& field) {

@@ -32,7 +32,7 @@ bool is_tfrecord(const std::string& path) {
   try {
     return data::FrameStream(path).read(header) == header.size() && data::is_frame_header(header);
   } catch (const ValueError&) {
-    return false;  // It only began as a compressed stream does.
+    return false;  // The first bytes only looked like a compressed stream.
   }
 }
 
@@ -47,7 +47,7 @@ void require_text(const std::string& path, const Start& start, const std::string
   try {
     const data::LineReader lines(path, {.encoding = encoding});
   } catch (const FileError& error) {
-    fail<FileError>("{}: no reader takes this file, which is {}\n  as text: {}", path,
+    fail<FileError>("{}: no reader supports this file, which is {}\n  as text: {}", path,
                     data::describe_content(start), error.what());
   }
 }
@@ -63,7 +63,8 @@ Report inspect_audio(const std::string& path, const std::string& format) {
 }
 
 Report report_on(const std::string& path, const data::CsvOptions& options) {
-  if (is_tfrecord(path)) return inspect_tfrecord(path);  // First, since a length can look like anything.
+  // Checked first: a TFRecord file starts with a length, which can look like any signature.
+  if (is_tfrecord(path)) return inspect_tfrecord(path);
   const Start start = stored_start(path);
   if (has_at(start, 4, "\0\0\0\0{"sv)) return inspect_safetensors(path);
   if (path.ends_with(".safetensors.index.json")) return inspect_safetensors(path);

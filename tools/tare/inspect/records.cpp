@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::size_t most_fields = 1U << 16U;
 
-/// A field that some records have.
+/// Accumulates one field over the records that have it.
 struct Column {
   FieldReport field;
   std::int64_t records = 0;
@@ -45,7 +45,7 @@ bool holds_examples(const data::Dataset& raw) {
 Report inspect_tfrecord(const std::string& path) {
   const data::Dataset raw = data::raw_tfrecords(path);
   const bool is_raw = !holds_examples(raw);
-  Report report{.format = "tfrecord", .details = is_raw ? "the first is no Example" : ""};
+  Report report{.format = "tfrecord", .details = is_raw ? "the first record is not a tf.train.Example" : ""};
   std::map<std::string, Column> columns;
   for (const data::Sample& sample : is_raw ? raw : data::tfrecords(path)) {
     ++report.records;

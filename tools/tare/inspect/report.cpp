@@ -12,7 +12,7 @@
 namespace tare::tool {
 namespace {
 
-/// A count is printed in full.
+/// Formats a whole number in full, and any other number to 9 significant digits.
 std::string shown(double value) {
   return value == std::round(value) ? fmt::format("{}", value) : fmt::format("{:.9g}", value);
 }

@@ -1,5 +1,4 @@
-// What `tare inspect` finds in a file. docs/reference/array-files.md says what each part means for each
-// format.
+// The summary that `tare inspect` prints. docs/reference/array-files.md explains its fields for each format.
 #pragma once
 
 #include <tare/core/tensor.h>
@@ -9,13 +8,13 @@ namespace tare::tool {
 struct FieldReport {
   std::string name = {};
   std::string dtype = {};
-  Shape shape = {};  ///< With -1 for an extent that varies.
+  Shape shape = {};  ///< An axis whose size varies is -1.
   std::int64_t missing = 0;
   long double sum = 0;
 
-  /// A field that shows all of `x`.
+  /// Returns the report for a field that consists of the single tensor `x`.
   static FieldReport of(const std::string& name, const Tensor& x);
-  /// Adds to the sum. A NaN counts as missing instead.
+  /// Adds the elements of `x` to the sum. NaNs are counted as missing instead.
   void add(const Tensor& x);
   void add(std::string_view bytes);
 };
@@ -24,10 +23,10 @@ struct Report {
   std::string format = {};
   std::int64_t records = 0;
   std::vector<FieldReport> fields = {};
-  std::string details = {};                ///< Such as a sound's rate.
-  std::vector<std::string> problems = {};  ///< With parts of the file that were left out.
-  std::vector<std::string> doubts =
-      {};  ///< What a reader would ask about a table, which is described all the same.
+  std::string details = {};                ///< Extra facts, such as a sound's sample rate.
+  std::vector<std::string> problems = {};  ///< Errors in parts of the file that were skipped.
+  /// Ambiguities for which the CSV reader would refuse the table. The table is described anyway.
+  std::vector<std::string> doubts = {};
 };
 
 void print_table(const Report& report);

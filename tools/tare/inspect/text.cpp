@@ -1,4 +1,5 @@
-// Text has no signature, so its first lines decide whether it is word vectors, a table or just lines.
+// Inspects text files. Text has no signature, so the first lines decide whether a file is JSON Lines, word
+// vectors, a table or plain lines.
 #include <tare/data/csv.h>
 #include <tare/data/text.h>
 
@@ -24,7 +25,7 @@ bool is_vector(const Words& words) {
   return words.size() >= 3 && std::all_of(words.begin() + 1, words.end(), is_number);
 }
 
-/// Empty if it holds no word vectors.
+/// Returns "word2vec" or "glove", or an empty string if the file does not hold word vectors.
 std::string vector_format(const std::string& path, const std::string& encoding) {
   data::LineReader reader(path, {.encoding = encoding, .skip_blank = true});
   std::array<Words, 2> lines;
@@ -40,7 +41,8 @@ std::string vector_format(const std::string& path, const std::string& encoding) 
   return is_vector(first) && !(is_number(first[0]) && is_number(second[0])) ? "glove" : "";
 }
 
-/// Most rows of a table split alike, or are one number. One that is irregular is known by its name.
+/// A file is a table if it is named .csv or .tsv, or if a separator was given. Otherwise most of its first
+/// rows must have the same number of fields, and a row with a single field must be a number.
 bool is_table(const std::string& path, const data::CsvOptions& options) {
   std::string name = path.substr(path.rfind('/') + 1);
   for (char& letter : name) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
@@ -69,7 +71,8 @@ Report inspect_vectors(const std::string& path, const std::string& format, const
   return {format, records, {words, vectors}};
 }
 
-/// Makes text of those of `columns` that the reader refuses, and notes why. Halving finds them in few passes.
+/// Finds the `columns` that the CSV reader refuses, marks them as text in `options`, and adds the reasons to
+/// `doubts`. It bisects the columns, to keep the number of passes over the file small.
 void find_doubtful(const std::string& path, std::span<const std::string> columns, data::CsvOptions& options,
                    std::vector<std::string>& doubts) {
   data::CsvOptions some = options;
@@ -83,12 +86,13 @@ void find_doubtful(const std::string& path, std::span<const std::string> columns
     }
     options.text.push_back(columns[0]);
     some.text = options.text;
-    data::describe_csv(path, some);  // Any other fault is the file's.
+    data::describe_csv(path, some);  // If this throws too, the problem is with the file, not the column.
     doubts.emplace_back(error.what());
   }
 }
 
-/// It settles what the reader would ask, and notes each question in `doubts`.
+/// Describes the table. Where the reader would refuse an ambiguity, this picks an answer and notes it in
+/// `doubts`.
 data::Table described(const std::string& path, data::CsvOptions& options, std::vector<std::string>& doubts) {
   try {
     return data::describe_csv(path, options);
@@ -142,7 +146,8 @@ Report inspect_table(const std::string& path, data::CsvOptions options) {
   for (const auto& [name, kind, categories, missing] : table.columns) {
     report.fields.push_back({name, kind == data::ColumnKind::numeric ? "float64" : to_string(kind),
                              kind == data::ColumnKind::text ? Shape{-1} : Shape{}, missing});
-    if (kind == data::ColumnKind::categorical) report.fields.back().sum = missing;  // Each will add -1.
+    // Cancels the -1 that each missing category will add.
+    if (kind == data::ColumnKind::categorical) report.fields.back().sum = missing;
   }
   for (const data::Sample& row : data::csv(path, options)) {
     for (auto field = report.fields.begin(); const auto& [name, x] : row.inputs) field++->add(x);

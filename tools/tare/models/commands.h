@@ -14,7 +14,7 @@ int classify(int argc, char** argv);
 int finetune(int argc, char** argv);
 int plan(int argc, char** argv);
 
-/// What all of them take: MODEL, perhaps FILE, --json, and the options of the runtime.
+/// Parses the arguments common to these commands: MODEL, an optional FILE, --json and the runtime options.
 class ModelCommand : public cli::CommandLine {
  public:
   /// `file_help` is empty for a command without a FILE.
@@ -34,7 +34,7 @@ class ModelCommand : public cli::CommandLine {
 
 inline constexpr const char* chat_format_help =
     "For a template other than ChatML: a JSON file with the fields of models::ChatFormat";
-/// Absent if `path` is empty.
+/// Reads a chat format from a JSON file. Returns nullopt if `path` is empty.
 std::optional<models::ChatFormat> read_chat_format(const std::string& path);
 
 }  // namespace tare::tool

@@ -1,3 +1,4 @@
+// `tare finetune`, which trains a language model or a text classifier.
 #include <tare/core/runtime.h>
 #include <tare/models/causal_lm.h>
 
@@ -12,7 +13,8 @@
 namespace tare::tool {
 namespace {
 
-/// Times each step. The last one's loss is a note, so that a run which resumes at its end still has it.
+/// Times each step. The latest loss is kept in the fit's notes, which checkpoints save, so that resuming a
+/// finished run can still report it.
 struct StepLog {
   nn::Callback callback() {
     const auto start_step = [this](nn::Fit& fit) {
@@ -32,7 +34,7 @@ struct StepLog {
     return {"StepLog", start_step, start_step, end_step, {}, end_fit};
   }
 
-  /// Without the first step, which compiles.
+  /// Returns the median step time. The first step is excluded, because it includes compilation.
   double median_ms() const {
     std::vector<double> times(milliseconds.begin() + (milliseconds.size() > 1 ? 1 : 0), milliseconds.end());
     std::ranges::sort(times);
@@ -74,7 +76,8 @@ Task task_for(const std::string& name, const Finetuning& options) {
     const LabelledTexts others = read_labelled_texts(own.path, own.reading, own.columns, false);
     for (const std::string& label : others.classes) {
       if (std::ranges::count(rows.classes, label) == 0)
-        fail<ValueError>("{}: it has the label '{}', which {} lacks", own.path, label, file.path);
+        fail<ValueError>("{}: the label '{}' does not occur in the training file {}", own.path, label,
+                         file.path);
     }
     return labelled_batches(own, others, loaded.model, loaded.tokenizer);
   };
@@ -88,7 +91,8 @@ Task task_for(const std::string& name, const Finetuning& options) {
 
 int train(const Task& task, const Finetuning& options, bool json) {
   const nn::Trainer trainer = options.trainer_for(task.layer, task.model, task.metrics);
-  // By then the weights are widened and a checkpoint is loaded, as they are for fit()'s own plan.
+  // Plan from a callback, so that the weights are already widened and any checkpoint is loaded, as they are
+  // when fit() makes its own plan.
   nn::Plan plan;
   const nn::Callback planning{"Planning",
                               [&](nn::Fit& /*fit*/) { plan = trainer.plan(task.batches.largest); }};
@@ -107,8 +111,9 @@ int train(const Task& task, const Finetuning& options, bool json) {
                        .keep = 1,
                        .on_signal = !options.checkpoint.empty()}});
   if (history.ending == nn::Ending::interrupted)
-    fail<Error>("interrupted; the same command goes on from the checkpoint in {}", options.checkpoint);
-  // Only the end of an epoch has a short batch.
+    fail<Error>("interrupted; run the same command again to resume from the checkpoint in {}",
+                options.checkpoint);
+  // A short batch occurs only at the end of an epoch, so its memory counts only if the run got that far.
   const Bytes predicted =
       log.steps >= each_epoch ? plan.predicted_bytes : plan.devices.at(0).training.peak_bytes;
   const Bytes peak = memory::stats().peak;
@@ -124,8 +129,9 @@ int train(const Task& task, const Finetuning& options, bool json) {
     for (const auto& [name, value] : held_out.entries) fields.push_back({"val_" + name, value});
     cli::print_json(fields);
   } else {
-    std::cout << text("{} steps of {:.0f} ms in at most {}. The last one's loss was {:.4f}.\n", log.steps,
-                      log.median_ms(), peak, log.loss);
+    std::cout << text(
+        "{} steps of {:.0f} ms each, with a peak memory use of {}. The last step's loss was {:.4f}.\n",
+        log.steps, log.median_ms(), peak, log.loss);
     for (const auto& [name, value] : held_out.entries)
       std::cout << text("The {} on {} is {:.4f}.\n", name, options.validation, value);
     if (!options.output.empty()) std::cout << text("Saved in {}\n", options.output);
@@ -137,17 +143,20 @@ int train(const Task& task, const Finetuning& options, bool json) {
 
 int finetune(int argc, char** argv) {
   ModelCommand command(
-      "finetune", "Trains a published model further, with AdamW.",
+      "finetune", "Fine-tunes a published model with AdamW.",
       "for a language model, text or JSON Lines of chats; for an encoder, a CSV of texts and labels");
   Finetuning options(command);
   TrainingFile& file = options.file;
   return command.run(argc, argv, [&] {
     file.path = command.file();
-    // These fail now, rather than after the work.
+    // Check the paths now, so that a mistake is not discovered after training.
     const data::Files files(file.path);
     for (const std::string& path : files.paths()) {
       if (!std::filesystem::is_regular_file(path))
-        fail<FileError>("{}: this is read more than once, so it must be a file, and no pipe or folder", path);
+        fail<FileError>(
+            "{}: the training data is read more than once, so it must be a regular file, not a pipe or "
+            "folder",
+            path);
     }
     if (!options.output.empty()) models::prepare_folder(options.output);
     if (!options.offload.empty()) {
@@ -162,7 +171,7 @@ int finetune(int argc, char** argv) {
       return train(task_for(command.model(), options), options, command.json);
     } catch (const OutOfMemory& error) {
       if (error.shortage().smallest_limit) fail<Error>("{}", in_terms_of_flags(error.what()));
-      // Not even the weights could be loaded.
+      // Memory ran out while loading the weights, so plan from the config to get advice.
       const nn::Plan least = plan_from_config(command.model(), options, {});
       if (least.fits) throw;
       fail<Error>("out of memory while loading the model\n{}", in_terms_of_flags(to_string(least)));

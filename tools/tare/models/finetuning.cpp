@@ -8,41 +8,43 @@
 namespace tare::tool {
 
 Finetuning::Finetuning(ModelCommand& command) {
-  command.option("--output", output, "DIR", "Save the model there, or with --lora the adapter");
+  command.option("--output", output, "DIR",
+                 "Save the model in this folder; with --lora, save only the adapter");
   command.option("--lora", lora, 1, "Train only LoRA adapters of this rank");
   command.flag("--quantize", quantize, "With --lora: keep the frozen weights in 8 bits");
   command.option("--offload", offload, "DIR",
-                 "Keep the optimizer's state there, if it does not fit otherwise");
+                 "Offload the optimizer state to this folder if it does not fit in memory");
   command.option("--validation", validation, "FILE",
-                 "Score the trained model on this file, which is like the first");
-  command.option("--steps", steps, 1, "Stop after so many steps");
-  command.option("--epochs", epochs, 1, "Default: enough for --steps, or else 1, or 3 for a classifier");
+                 "Evaluate the trained model on this file, in the same format as the training file");
+  command.option("--steps", steps, 1, "Stop after this many steps");
+  command.option("--epochs", epochs, 1,
+                 "Passes over the data (default: enough for --steps; otherwise 1, or 3 for a classifier)");
   command.option("--batch", file.batch, 1, "Samples in a step (default: 2, or 16 for a classifier)");
   command.option("--length", file.length, 1,
                  "Tokens in a sample of text (default: 512). Chats and labelled texts are truncated to it");
   command.option("--learning-rate", learning_rate, "Default: 0.0001, or 0.0005 with --lora");
-  command.option("--dropout", dropout, "In place of the model's own rates");
-  command.option("--seed", seed, 0, "For new weights, the order of the data and dropout (default: 0)");
+  command.option("--dropout", dropout, "Override the model's dropout rates");
+  command.option("--seed", seed, 0, "Seeds new weights, shuffling and dropout (default: 0)");
   command.option("--checkpoint", checkpoint, "DIR",
-                 "Save the run there each minute and at Ctrl-C, and resume from there");
+                 "Save a checkpoint in this folder every minute and on Ctrl-C, and resume from it");
   command.option("--chat-format", format_file, "FILE", chat_format_help);
   command.option("--text-column", file.columns.text, "NAME",
-                 "Of a CSV (default: text, sentence or their like), or the key in JSON Lines");
+                 "The CSV column of texts (default: text, sentence or similar), or their key in JSON Lines");
   command.option("--label-column", file.columns.label, "NAME",
-                 "Of a CSV (default: label, class or their like)");
+                 "The CSV column of labels (default: label, class or similar)");
   command.precision_option(precision);
   command.csv_options(file.reading);
 }
 
 nn::Trainer Finetuning::trainer_for(const nn::Layer& layer, const models::Model& model,
                                     const std::vector<nn::OutputMetric>& metrics) const {
-  // A model that was loaded with an adapter goes on training that.
+  // A model that was loaded with an adapter continues to train that adapter.
   const std::optional<nn::LoraOptions> own = nn::lora_of(model);
   if (own && lora && lora != own->rank)
     fail<ValueError>(
-        "--lora is {}, but the model is an adapter of rank {}; leave --lora out to go on training it", *lora,
+        "--lora is {}, but the model is an adapter of rank {}; omit --lora to continue training it", *lora,
         own->rank);
-  if (quantize && !own && !lora) fail<ValueError>("--quantize is for weights that stay frozen; add --lora 8");
+  if (quantize && !own && !lora) fail<ValueError>("--quantize applies only to frozen weights; add --lora 8");
   if (!own && lora) nn::add_lora(model, {.rank = *lora, .alpha = static_cast<double>(*lora)});
   const double rate = learning_rate.value_or(own || lora ? 5e-4 : 1e-4);
   return {layer,

@@ -1,4 +1,5 @@
-// What `tare finetune` and `tare plan` share, so that a plan is that of the very step that would run.
+// The options and set-up shared by `tare finetune` and `tare plan`, so that the plan describes exactly the
+// step that would run.
 #pragma once
 
 #include <tare/nn/trainer.h>
@@ -9,12 +10,13 @@
 namespace tare::tool {
 
 struct Finetuning {
-  /// Adds the flags that set these.
+  /// Adds the flags that set this struct's fields to `command`.
   explicit Finetuning(ModelCommand& command);
   Finetuning(const Finetuning&) = delete;
   Finetuning& operator=(const Finetuning&) = delete;
 
-  /// Gives `model` its adapters first, if it is to have any. `layer` is the same model.
+  /// Returns the trainer, after adding LoRA adapters to `model` if --lora asks for them. `layer` and `model`
+  /// must refer to the same model.
   nn::Trainer trainer_for(const nn::Layer& layer, const models::Model& model,
                           const std::vector<nn::OutputMetric>& metrics) const;
 
@@ -26,10 +28,10 @@ struct Finetuning {
   TrainingFile file;
 };
 
-/// Of the largest step that `options` allow. It reads no weights and no data.
+/// Plans the largest step that `options` allow, without reading any weights or data.
 nn::Plan plan_from_config(const std::string& model, const Finetuning& options, const nn::PlanOptions& where);
 
-/// The library's advice on memory, with flags in place of its C++ names.
+/// Rewrites the library's out-of-memory advice to name command-line flags instead of C++ functions.
 std::string in_terms_of_flags(std::string advice);
 
 }  // namespace tare::tool

@@ -11,7 +11,7 @@
 namespace tare::tool {
 
 int generate(int argc, char** argv) {
-  ModelCommand command("generate", "Streams what a language model writes after a prompt.", "");
+  ModelCommand command("generate", "Continues a prompt with a language model, and streams the output.", "");
   models::GenerateOptions options;
   std::optional<std::string> prompt, system;
   std::optional<double> temperature, top_p;
@@ -19,13 +19,13 @@ int generate(int argc, char** argv) {
   std::string format_file;
   bool is_chat = false, is_plain = false, quantize = false;
   command.option("--prompt", prompt, "TEXT", "The text to continue, or with --chat the user's message");
-  command.option("--tokens", options.max_new_tokens, 0, "The most new tokens (default: 256)");
-  command.option("--temperature", temperature, "Above 0, tokens are drawn (default: 0, the best token)");
-  command.option("--top-k", options.top_k, 1, "Draw among so many of the best tokens");
-  command.option("--top-p", top_p, "Draw among the best tokens whose probabilities add up to this");
+  command.option("--tokens", options.max_new_tokens, 0, "Maximum number of new tokens (default: 256)");
+  command.option("--temperature", temperature, "The sampling temperature (default: 0, which is greedy)");
+  command.option("--top-k", options.top_k, 1, "Sample from this many of the likeliest tokens");
+  command.option("--top-p", top_p, "Sample from the likeliest tokens whose probabilities add up to this");
   command.option("--repetition-penalty", options.repetition_penalty,
-                 "Above 1, repeating a token is less likely");
-  command.option("--seed", seed, 0, "For drawing (default: 0)");
+                 "Values above 1 make repeated tokens less likely");
+  command.option("--seed", seed, 0, "Seeds the sampling (default: 0)");
   command.flag("--chat", is_chat, "Answer the prompt as the assistant");
   command.option("--system", system, "TEXT", "With --chat: the system message");
   command.option("--chat-format", format_file, "FILE", chat_format_help);

@@ -25,7 +25,7 @@ Names names_in(const data::Table& table) {
   return names;
 }
 
-/// That of the column which is asked for, or else of the first of the usual names that the file has.
+/// Returns the name of the `asked` column or, if `asked` is empty, the first `usual` name that the file has.
 std::optional<std::string> find_column(const Names& names, const std::string& asked, const Names& usual) {
   for (const std::string& wanted : asked.empty() ? usual : Names{asked}) {
     for (const std::string& name : names) {
@@ -35,7 +35,8 @@ std::optional<std::string> find_column(const Names& names, const std::string& as
   return std::nullopt;
 }
 
-/// Words above words could be a header or a row, but these names settle it.
+/// Describes the table. When every row is text, the reader cannot tell whether the first is a header, so a
+/// recognised column name is taken as proof that it is.
 data::Table describe(const std::string& path, const data::CsvOptions& options, const TextColumns& columns) {
   if (!options.header && options.names.empty()) {
     data::CsvOptions with_header = options;
@@ -70,8 +71,8 @@ Names sorted_classes(const Names& labels, const std::string& path) {
       fail<FileError>("{}: the label {} is a score, but a classifier needs classes: words or whole numbers",
                       path, classes[i]);
     if (value && i > 0 && value == number_in(classes[i - 1]))
-      fail<FileError>("{}: the labels {} and {} are one number; spell them alike", path, classes[i - 1],
-                      classes[i]);
+      fail<FileError>("{}: the labels {} and {} are the same number; write them the same way", path,
+                      classes[i - 1], classes[i]);
   }
   return classes;
 }
@@ -92,8 +93,8 @@ LabelledTexts read_labelled_texts(const std::string& path, data::CsvOptions opti
   if (is_pair && !label) label = names[names[0] == text ? 1 : 0];
   if (!text || !label || text == label) {
     fail<FileError>(
-        "{}: name its columns of texts and of labels with --text-column and --label-column; it has: {}", path,
-        fmt::to_string(fmt::join(names, ", ")));
+        "{}: cannot tell which columns to use; pass --text-column and --label-column. The columns are: {}",
+        path, fmt::to_string(fmt::join(names, ", ")));
   }
 
   options.header = table.header;
@@ -112,7 +113,7 @@ LabelledTexts read_labelled_texts(const std::string& path, data::CsvOptions opti
   if (for_training && (rows.classes.size() < 2 || !recur)) {
     fail<FileError>(
         "{}: the column '{}' has {} different labels in {} rows, expected at least two classes that recur; "
-        "--label-column names another",
+        "choose another column with --label-column",
         path, *label, rows.classes.size(), rows.labels.size());
   }
   return rows;

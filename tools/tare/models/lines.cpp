@@ -1,4 +1,4 @@
-// The commands that take each line of a file for a text.
+// The commands that treat each line of a file as one text: tokenize, embed and classify.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <tare/data/npy.h>
@@ -25,7 +25,7 @@ std::vector<std::string> read_lines(const std::string& path, const data::TextOpt
 }
 
 void add_length_option(ModelCommand& command, std::optional<std::int64_t>& length) {
-  command.option("--length", length, 1, "Truncate each line to so many tokens");
+  command.option("--length", length, 1, "Truncate each line to this many tokens");
 }
 
 }  // namespace
@@ -43,7 +43,7 @@ int tokenize(int argc, char** argv) {
     for (const data::Sample& line : lines) {
       const models::Ids ids = tokenizer.encode(data::to_text(line.inputs), encoding);
       if (command.json) {
-        // Not print_json(), which would take several times as long as the tokenizer.
+        // print_json() would take several times as long as the tokenizer itself.
         fmt::print("{{\"ids\":[{}],\"decoded\":{}}}\n", fmt::join(ids, ","),
                    nlohmann::json(tokenizer.decode(ids)).dump(-1, ' ', true));
       } else {
@@ -62,12 +62,13 @@ int embed(int argc, char** argv) {
   data::TextOptions reading;
   models::TextBatchOptions batching;
   std::string output;
-  command.option("--output", output, "OUT.npy", "For the float32 array, which has a row for each line");
+  command.option("--output", output, "OUT.npy",
+                 "Where to save the float32 array, with one row for each line");
   command.encoding_option(reading.encoding);
   add_length_option(command, batching.max_length);
   return command.run(argc, argv, [&] {
     if (output.empty()) fail<ValueError>("give --output OUT.npy");
-    const ReplacementFile never_committed(output);  // It fails now, rather than after the work.
+    const ReplacementFile never_committed(output);  // Fails now if the output cannot be written.
     const std::vector<std::string> lines = read_lines(command.file(), reading);
     const auto [model, tokenizer] = models::encoder(command.model());
     const Tensor rows = models::embed(model, tokenizer, lines, batching);

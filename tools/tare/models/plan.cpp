@@ -23,7 +23,7 @@ Bytes size_from(std::string_view flag, const std::string& words) {
 int plan(int argc, char** argv) {
   ModelCommand command(
       "plan",
-      "Tells from config.json alone whether tare finetune would fit, and how. It takes the same options.",
+      "Predicts from config.json alone whether tare finetune would fit in memory. Takes the same options.",
       "");
   Finetuning options(command);
   std::string card;

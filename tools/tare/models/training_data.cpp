@@ -26,7 +26,8 @@ Content content_of(const TrainingFile& file) {
   if (name.ends_with(".gz")) name.resize(name.size() - 3);
   if (name.ends_with(".csv") || name.ends_with(".tsv")) {
     fail<FileError>(
-        "{}: a language model learns from text or from JSON Lines of chats; a table of labelled texts is for "
+        "{}: a language model learns from text or from JSON Lines of chats; a table of labelled texts is "
+        "only for "
         "an encoder",
         file.path);
   }
@@ -49,15 +50,17 @@ std::int64_t block_length(const TrainingFile& file, const models::Model& model) 
   return file.length.value_or(std::min(usual_length, model.max_positions()));
 }
 
-/// Each width is compiled once, so they are rounded up, but never past the model's positions.
+/// Batches samples with padding. The step is compiled again for every new width, so widths are rounded up to
+/// a multiple, but never beyond the model's maximum length.
 Batches in_padded_batches(const data::Dataset& samples, const TrainingFile& file, const models::Model& model,
                           std::int64_t usual_batch, std::int64_t multiple) {
   data::Sample longest;
   for (std::int64_t number = 1, most = -1; const data::Sample& sample : samples) {
     const std::int64_t length = Tensor(sample.inputs).shape()[0];
     if (length > model.max_positions()) {
-      fail<ValueError>("{}: sample {} has {} tokens, but the model has only {} positions; --length truncates",
-                       file.path, number, length, model.max_positions());
+      fail<ValueError>(
+          "{}: sample {} has {} tokens, but the model has only {} positions; pass --length to truncate it",
+          file.path, number, length, model.max_positions());
     }
     if (length > most) std::tie(most, longest) = std::pair(length, sample);
     ++number;

@@ -1,4 +1,4 @@
-// From the file of `tare finetune` to batches.
+// Turns the training file of `tare finetune` into batches.
 #pragma once
 
 #include <tare/models/datasets.h>
@@ -10,7 +10,7 @@ namespace tare::tool {
 
 struct TrainingFile {
   std::string path;
-  data::CsvOptions reading = {};  ///< Its encoding also applies to text.
+  data::CsvOptions reading = {};  ///< The encoding here also applies to plain text files.
   TextColumns columns = {};
   std::optional<models::ChatFormat> chat_format = {};
   std::optional<std::int64_t> batch = {}, length = {};
@@ -18,17 +18,17 @@ struct TrainingFile {
 
 struct Batches {
   data::Dataset all;
-  data::Dataset largest = all;  ///< Its first batch takes as much memory as any.
+  data::Dataset largest = all;  ///< No batch needs more memory than this dataset's first.
 };
 
-/// Of plain text, of JSON Lines with a "text", or of chats.
+/// Returns a language model's batches, from plain text, JSON Lines with a "text" field, or chats.
 Batches language_batches(const TrainingFile& file, const models::Model& model,
                          const models::Tokenizer& tokenizer);
 Batches labelled_batches(const TrainingFile& file, const LabelledTexts& rows, const models::Classifier& model,
                          const models::Tokenizer& tokenizer);
 
-// For a plan that reads no file.
-/// A full batch, and the short one that may end an epoch.
+// The next two functions make dummy batches, so that `tare plan` need not read the file.
+/// Returns a full batch, followed by a short one such as may end an epoch.
 data::Dataset blank_language_batches(const TrainingFile& file, const models::Model& model);
 data::Batch largest_labelled_batch(const TrainingFile& file, const models::Model& model);
 
