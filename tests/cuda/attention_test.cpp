@@ -1,4 +1,4 @@
-// Which attention goes through cuDNN, and that it gives what the CPU gives.
+// Checks which attention calls use cuDNN, and that their results match the CPU's.
 #include "simulator/control.h"
 #include "support/environment.h"
 #include "support/expect.h"
@@ -15,7 +15,7 @@ struct CudnnAttention : testing::Test {
     return result;
   }
 
-  /// The result, and the gradients of the first three operands.
+  /// Returns the result, and the gradients of the queries, keys and values.
   static Tensors both_passes(const Tensors& given, Device device, DType dtype,
                              const DotProductAttentionOptions& options) {
     Tensors x;
@@ -59,7 +59,7 @@ TEST_F(CudnnAttention, ValuesAndGradientsAreThoseOfTheCpu) {
   }
 }
 
-// The room is that for the scores of two samples, so the last of three parts overlaps the second.
+// The workspace holds the scores of two samples, so the last of the three parts overlaps the second.
 TEST_F(CudnnAttention, TheBackwardPassTakesALargeBatchInParts) {
   compare(operands(bfloat16, {5, 3, 256, 8}, {5, 4, 128, 8}), {.is_causal = true}, 1 + 3);
 }

@@ -1,4 +1,4 @@
-// Compiled code is kept on disk, and a cache that is of no use does no harm.
+// Checks that compiled kernels are cached on disk, and that an unusable cache does no harm.
 #include <filesystem>
 #include <fstream>
 

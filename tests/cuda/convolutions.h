@@ -13,7 +13,8 @@ struct Problem {
   Signature signature;
 };
 
-/// The distinct convolutions of a training step on the default device. A plan prepares them and runs none.
+/// Returns the distinct convolutions in a training step on the default device. It only plans the step, and
+/// runs nothing.
 inline std::vector<Problem> convolutions_of(const Workload& workload, PrecisionPolicy precision) {
   struct Idle : Kernel {
     void run(const Launch& /*launch*/) const override {}

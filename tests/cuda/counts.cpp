@@ -1,5 +1,5 @@
-// Prints what a steady step of each workload asks of a GPU. It needs TARE_CUDA_BACKEND to name the simulated
-// one.
+// Prints how much GPU work a steady-state step of each workload queues. TARE_CUDA_BACKEND must name the
+// simulated back end.
 #include <fmt/core.h>
 #include <tare/tare.h>
 

@@ -1,4 +1,4 @@
-// The card that the file TARE_CARD describes, for which the real cuDNN can plan without a device.
+// Loads the card description in the file TARE_CARD, so that the real cuDNN can plan without a device.
 #pragma once
 
 #include <fstream>
@@ -21,7 +21,7 @@ inline const cuda::Descriptor& described_card() {
   return *card;
 }
 
-/// What the CUDA back end would run there.
+/// Returns the plan that the CUDA back end would use on the described card.
 inline std::optional<cuda::Plan> offline_plan(const Convolution& op, Signature signature) {
   const auto even = cuda::evenly_padded(op);
   if (even) signature.outputs = even->infer(signature.inputs);

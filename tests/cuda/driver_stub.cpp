@@ -1,5 +1,5 @@
-// A libcuda.so.1 without a device. cuDNN loads the kernels that it compiles while it plans, and this is all
-// of the driver that it needs for that. No kernel is ever run.
+// A stub of libcuda.so.1. While planning, cuDNN loads the kernels that it compiles, and these are the only
+// driver functions it needs for that. No kernel is ever run.
 namespace {
 
 int give_handle(void** handle) {

@@ -1,4 +1,5 @@
-// When one of NVIDIA's calls fails, the error names it, nothing leaks, and the device goes on working.
+// When one of NVIDIA's calls fails, the error must name the call, nothing may leak, and the device must keep
+// working.
 #include <cuda.h>
 #include <cuda_runtime_api.h>
 
@@ -12,7 +13,7 @@ namespace {
 
 using simulator::inject;
 
-/// New shapes each time, so that nothing prepared is reused.
+/// Uses new shapes on every call, so that no prepared kernel is reused.
 double convolve_and_multiply() {
   static std::int64_t width = 2;
   ++width;
@@ -41,7 +42,7 @@ TEST(Failures, EachCallIsChecked) {
 
 TEST(Failures, NoDownloadIsLeftToWriteToFreedMemory) {
   const Tensor x = full({4}, 7);
-  inject("cudaMemcpyAsync", {.after = 1});  // The second copy is that of the status word.
+  inject("cudaMemcpyAsync", {.after = 1});  // The second copy reads the status word.
   EXPECT_THROW(x.to(Device::cpu()), DeviceError);
   const Tensor next = zeros({4}, {.device = Device::cpu()});
   synchronize();

@@ -6,7 +6,7 @@ namespace tare::test {
 namespace {
 
 using simulator::Traced;
-constexpr std::int64_t row = 1 << 14;  // Of 64 KiB.
+constexpr std::int64_t row = 1 << 14;  // One row is 64 KiB.
 
 data::Dataset pinned_rows(const Tensor& table, std::int64_t batch) {
   return data::from_tensors(table).batch(batch).prefetch({.pin_for = default_device()});
@@ -70,7 +70,7 @@ TEST(Feeding, TheNextBatchCrossesWhileTheMainStreamIsBusy) {
   const Tensor target = zeros({1, row}), batch = next->inputs;
   synchronize();
   simulator::stall(0);
-  target.copy_from(batch);  // It returns once the bytes have crossed.
+  target.copy_from(batch);  // Returns once the bytes are on the GPU.
   batch.fill(0);
   simulator::resume(0);
   EXPECT_EQ(sum(target).item<float>(), row);

@@ -1,4 +1,4 @@
-
+// Checks how compiled steps are captured and replayed as CUDA graphs.
 
 #include "base/scoped.h"
 #include "simulator/control.h"
@@ -23,7 +23,7 @@ class Graphs : public testing::Test {
     return compile([](const Tensor& x) { return sum(matmul(matmul(matmul(x, x), x), x)); });
   }
 
-  Scoped<bool> unpoisoned{poison_new_tensors(), false};  // Poison is one more launch.
+  Scoped<bool> unpoisoned{poison_new_tensors(), false};  // Poisoning would add a launch.
 };
 
 TEST_F(Graphs, ASteadyTinyMlpStepIsOneGraphLaunchAndNoWait) {

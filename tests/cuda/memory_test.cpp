@@ -1,4 +1,4 @@
-// Fitting, sharing and shutdown, as the device sees them.
+// Checks fitting, sharing and shutdown from the simulated device's point of view.
 #include <cuda_runtime_api.h>
 
 #include <future>
@@ -50,7 +50,7 @@ TEST(GpuMemory, ASmallerEngineIsTheFirstResort) {
   trainer.train_on_batch(batch);
 }
 
-// The simulated engine that needs no workspace is off the tensor cores, as cuDNN's is.
+// As in the real cuDNN, the simulated engine that needs no workspace does not use tensor cores.
 TEST(GpuMemory, FittingKeepsTheTensorCores) {
   const nn::Sequential model{nn::Conv2D(8, 3)};
   for (const int side : {8, 130}) {

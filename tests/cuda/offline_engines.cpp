@@ -1,4 +1,4 @@
-// Which engines the real cuDNN gives Tare on a described card, those that it compiles at run time included.
+// Checks which engines the real cuDNN gives Tare on a described card, including engines compiled at run time.
 #include "cuda/convolutions.h"
 #include "cuda/described_card.h"
 #include "libraries/attention_plan.h"

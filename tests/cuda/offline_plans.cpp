@@ -1,6 +1,5 @@
-// Linked with the other suites, this has the real cuDNN plan every convolution that they run, for the card
-// that TARE_CARD describes. A descriptor that cuDNN refuses, or a problem without an engine, fails the test
-// at hand.
+// When linked into the other suites, this makes the real cuDNN plan every convolution that they run, for the
+// card that TARE_CARD describes. The current test fails if cuDNN refuses a descriptor or has no engine.
 #include <atomic>
 
 #include "conv/cpu.h"

@@ -1,4 +1,4 @@
-// What replicas ask of their GPUs and of NCCL, and what follows when those fail.
+// Checks the GPU and NCCL calls that replicas make, and what happens when those calls fail.
 #include "support/replicas.h"
 
 #include <climits>
@@ -155,7 +155,7 @@ TEST_F(Replicas, NoCollectiveStartsUnlessAllHaveTheirMemory) {
 }
 
 TEST_F(Replicas, AGpuThatStallsIsNamedAndNoStepCommitsAfterTheAbort) {
-  const nn::Trainer patient = trainer_with({});  // It keeps the compiled kernels.
+  const nn::Trainer patient = trainer_with({});  // Keeps the compiled kernels loaded.
   patient.train_on_batch(batch);
   const std::size_t bytes = live_bytes();
   for (const int victim : {1, 0}) {

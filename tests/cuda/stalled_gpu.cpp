@@ -1,4 +1,4 @@
-// For test_job_failures.py: the last rank's simulated GPU hangs after a step, while all hosts go on.
+// For test_job_failures.py: the last rank's simulated GPU hangs after a step, while every host keeps running.
 #include <tare/tare.h>
 
 #include "simulator/control.h"

@@ -1,4 +1,5 @@
-// What offloaded and sharded optimizer state ask of a GPU, and what follows when that fails.
+// Checks the GPU calls that offloaded and sharded optimizer state make, and what happens when those calls
+// fail.
 #include "nn/memory/heavy_model.h"
 #include "simulator/control.h"
 

@@ -1,4 +1,4 @@
-// NVML, NVTX, and what the profiler and the check of the loss ask of a GPU.
+// Tests NVML, NVTX, and the GPU calls made by the profiler and by the check for a non-finite loss.
 #include "nn/runs/support.h"
 #include "simulator/control.h"
 

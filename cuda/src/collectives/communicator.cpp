@@ -1,7 +1,9 @@
-// Each GPU has a second stream for its collectives, so that they overlap with what the main one does next.
+// Implements Communicator with NCCL. Each GPU runs its collectives on a second stream, so that they overlap
+// with the main stream's work.
 //
-// Replicas meet before a launch and, if they are threads, again after it. A call such as cudaFree waits for
-// the device, and would deadlock if one replica made it while another had yet to launch its half.
+// Replicas rendezvous before each launch and, if they are threads of one process, again after it. Otherwise a
+// call that waits for the device, such as cudaFree, could deadlock while another replica had yet to launch
+// its side of the collective.
 #include "collectives/communicator.h"
 
 #include <deque>
@@ -19,13 +21,14 @@ namespace {
 struct Queued {
   std::int64_t number;
   std::string description;
-  std::unique_ptr<Event> reached, done;  ///< On the main stream and on the second.
+  /// Recorded on the main stream before the collective, and on the second stream after it.
+  std::unique_ptr<Event> reached, done;
 };
 
 struct Member {
   Member(Device device, int rank, int ranks) : gpu(Gpu::of(device)), nccl(rank, ranks) {}
 
-  /// The mutex must be held.
+  /// Drops the collectives that have completed. The caller must hold the mutex.
   void forget_finished() {
     while (!unfinished.empty() && unfinished.front().done->passed()) unfinished.pop_front();
   }
@@ -33,8 +36,8 @@ struct Member {
   Gpu& gpu;
   CudaStream stream{gpu.index()};
   NcclRank nccl;
-  bool main_is_ahead = false;  ///< It has not been told to wait for the last collective.
-  std::mutex mutex;            ///< Guards the rest.
+  bool main_is_ahead = false;  ///< The main stream does not yet wait for the last collective.
+  std::mutex mutex;            ///< Guards the members below.
   std::int64_t started = 0;
   std::deque<Queued> unfinished;
 };
@@ -43,7 +46,7 @@ class Nccl final : public Communicator {
  public:
   explicit Nccl(ReplicaGroup& group) : group_(group) {
     const NcclApi& api = nccl();
-    // An id opens the socket that all ranks then connect to.
+    // Creating the id opens the socket that all ranks then connect to.
     const ncclResult_t result = group.ranks.is_chief() ? api.ncclGetUniqueId(&id_) : ncclSuccess;
     if (result != ncclSuccess) throw DeviceError(describe(result, "ncclGetUniqueId"));
     id_ = group.ranks.chiefs("NCCL's id", id_);
@@ -58,7 +61,7 @@ class Nccl final : public Communicator {
     on_each_device([](Member& member) { member.stream.synchronize(); });
     nccl().ncclGroupStart();
     on_each_device([](Member& member) { member.nccl.begin_closing(); });
-    nccl().ncclGroupEnd();  // Each rank's state tells how it went.
+    nccl().ncclGroupEnd();  // Any failure shows in each rank's own state.
     on_each_device([](Member& member) { member.nccl.end_closing(); });
     on_each_device([&](Member& /*member*/) { is_aborted_ = nullptr; });  // Some device must be current.
   }
@@ -82,9 +85,9 @@ class Nccl final : public Communicator {
     own.nccl.enqueue(collective, operands, own.stream.get());
     if (members_.size() > 1) group_.meet(replica, "the end of a launch");
 
-    // An abort leaves wrong values and lets the stream go on. So the barrier before a commit ends by reading
-    // whether there was one, and the commit is skipped whole or not at all. Gathered weights are committed
-    // too.
+    // An aborted collective leaves wrong values, but the stream keeps running. So the barrier before a commit
+    // ends by copying the abort flag into the status word, which makes the commit all-or-nothing. Gathered
+    // weights are committed too, and need the same check.
     if (collective.kind == Collective::Kind::barrier || collective.kind == Collective::Kind::gather_parts) {
       check(cudaMemcpyAsync(reinterpret_cast<std::byte*>(operands.status) + status_abort_byte,
                             is_aborted_.get(), 1, cudaMemcpyHostToDevice, own.stream.get()),
@@ -128,7 +131,7 @@ class Nccl final : public Communicator {
       const Queued& first = member.unfinished.front();
       fronts.push_back({first.number, first.reached->passed(), own, first.description});
     });
-    if (std::ranges::none_of(fronts, &Front::is_reached)) {  // All are busy, and none is waiting.
+    if (std::ranges::none_of(fronts, &Front::is_reached)) {  // No replica is waiting at a collective.
       awaited_ = -1;
       return delay_in_nccl();
     }
@@ -143,7 +146,7 @@ class Nccl final : public Communicator {
     mark_aborted(true);
     const std::lock_guard one_at_a_time(aborting_);
     // A launch can block while a device's queue is full, or while ranks first connect. Aborting would free
-    // the communicator under that call, so it is revoked first.
+    // the communicator while that call is using it, so revoke the communicator first to end the call.
     bool is_blocked = false;
     for (Member& member : members_) is_blocked |= !member.nccl.stop();
     if (is_blocked) {
@@ -156,9 +159,10 @@ class Nccl final : public Communicator {
   }
 
  private:
-  /// Connecting can hang with every replica in it, and none left at a rendezvous to wait for them.
+  /// Reports a delay if every replica is stuck inside NCCL, as can happen while connecting. No replica is
+  /// then waiting at a rendezvous, where the hang would normally be noticed.
   std::optional<Delay> delay_in_nccl() const {
-    Delay last{0, {}, "a call to NCCL that does not end (NCCL_DEBUG=INFO may show why)"};
+    Delay last{0, {}, "a call to NCCL that does not return (NCCL_DEBUG=INFO may show why)"};
     for (int replica = 0; replica < std::ssize(members_); ++replica) {
       const auto since = members_[replica].nccl.busy_since();
       if (since == NcclRank::never) return std::nullopt;
@@ -171,7 +175,8 @@ class Nccl final : public Communicator {
     std::atomic_ref(*static_cast<std::uint8_t*>(is_aborted_.get())) = is_aborted ? 1 : 0;
   }
 
-  /// A device that has failed says so to its own replica.
+  /// Calls `visit` with the member's device current. Device errors are only logged, because a failed device
+  /// also reports them to its own replica.
   template <class Visit>
   static void on_device_of(Member& member, Visit&& visit) {
     try {

@@ -1,3 +1,4 @@
+// Collectives between GPUs, through NCCL.
 #pragma once
 
 #include <memory>

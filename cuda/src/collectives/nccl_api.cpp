@@ -12,15 +12,16 @@ std::string in_words(int version) {
 }
 
 NcclApi load() {
-  // One that the program has already comes first: two in a process would not know of each other.
+  // Prefer an NCCL that the program has already loaded. Two copies in one process would not coordinate.
   void* library = RTLD_DEFAULT;
   if (dlsym(library, "ncclGetVersion") == nullptr) {
     library = dlopen("libnccl.so.2", RTLD_NOW | RTLD_LOCAL);
     if (library == nullptr)
-      fail<DeviceError>("several GPUs need NCCL, which did not load ({}); LD_LIBRARY_PATH must lead to it",
+      fail<DeviceError>("several GPUs need NCCL, which did not load ({}); add its folder to LD_LIBRARY_PATH",
                         dlerror());
   }
-  // Older ones let a GPU read its peers' tensors, which are mapped for their own GPU alone.
+  // Older versions let a GPU read its peers' tensors directly, but Tare maps each tensor only for its own
+  // GPU.
   constexpr int least_version = 22700;
   int version = 0;
   if (void* query = dlsym(library, "ncclGetVersion"))
@@ -47,7 +48,7 @@ std::string nccl_version() {
     if (nccl().ncclGetVersion(&number) != ncclSuccess) return "unknown";
     return in_words(number);
   } catch (const DeviceError&) {
-    return "none that will do";
+    return "missing or too old";
   }
 }
 

@@ -1,4 +1,5 @@
-// NCCL is loaded when a strategy first needs it, so one GPU works without it.
+// NCCL's entry points. The library is loaded when a strategy first needs it, so single-GPU programs run
+// without it.
 #pragma once
 
 #include <nccl.h>
@@ -20,12 +21,12 @@ struct NcclApi {
 #define TARE_DECLARE(name) decltype(&::name) name;
   TARE_NCCL_CALLS(TARE_DECLARE)
 #undef TARE_DECLARE
-  /// Null before NCCL 2.28.7, whose headers lack it too.
+  /// Null before NCCL 2.28.7. It is declared by hand because older headers lack it.
   ncclResult_t (*ncclCommRevoke)(ncclComm_t, int flags);
 };
 // NOLINTEND(bugprone-macro-parentheses)
 
-/// Throws DeviceError if it is not installed, or too old.
+/// Loads NCCL on first use. Throws DeviceError if NCCL is missing or too old.
 const NcclApi& nccl();
 
 std::string nccl_version();

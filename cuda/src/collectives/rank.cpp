@@ -38,14 +38,14 @@ void NcclRank::complete(std::string_view name, const Call& call) {
     if (failure_) throw DeviceError(*failure_);
     const ncclResult_t result = is_first ? call() : state_of(handle());
     if (result == ncclSuccess) return;
-    if (is_aborted_) throw Stopped();  // A call that is revoked fails.
+    if (is_aborted_) throw Stopped();  // Revoking the communicator makes a blocked call fail.
     if (result != ncclInProgress) throw DeviceError(failure_.emplace(describe(result, name)));
   }
 }
 
 void NcclRank::connect(const ncclUniqueId& id) {
   const NcclApi& api = nccl();
-  // Only the state of a non-blocking communicator says that such a call is done.
+  // On a non-blocking communicator, success only means that the call has started. Its state must be polled.
   const auto polled = [](ncclResult_t result) { return result == ncclSuccess ? ncclInProgress : result; };
   ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
   config.blocking = 0;
@@ -81,7 +81,8 @@ ncclResult_t NcclRank::all_to_all(const Collective& collective, const Communicat
   return result != ncclSuccess ? result : ended;
 }
 
-// The elements that are left over by equal parts, and belong to the last rank, need a call of their own.
+// Sums or gathers tensors that are sharded across the ranks. NCCL needs equal shards, so the leftover
+// elements, which belong to the last rank, take a separate call.
 ncclResult_t NcclRank::on_parts(const Collective& collective, const Communicator::Operands& operands,
                                 cudaStream_t stream) const {
   const NcclApi& api = nccl();
@@ -158,7 +159,7 @@ void NcclRank::abort() {
   is_aborted_ = true;
   const std::lock_guard lock(calling_);
   blocking_ = nullptr;
-  // In this order, since a split that is aborted still gives a communicator.
+  // The order matters: aborting the parent during a split can still produce the split communicator.
   for (ncclComm_t* own : {&non_blocking_, &split_}) {
     if (*own != nullptr) check_quietly(nccl().ncclCommAbort(std::exchange(*own, nullptr)), "ncclCommAbort");
   }
@@ -171,7 +172,7 @@ void NcclRank::begin_closing() {
 
 void NcclRank::end_closing() {
   if (!is_connected_ || is_aborted_) return abort();
-  // Another process may be far from closing, or dead.
+  // Wait only so long, because another process may be dead, or far from ready to close.
   const auto deadline = Clock::now() + 30s;
   while (state_of(non_blocking_) == ncclInProgress && Clock::now() < deadline) std::this_thread::yield();
   if (state_of(non_blocking_) != ncclSuccess || state_of(handle()) != ncclSuccess) return abort();

@@ -1,9 +1,9 @@
 // One GPU's NCCL communicator, which another thread can abort at any time.
 //
-// Only a non-blocking communicator can be given up while it connects or closes, but it starts a thread for
-// every collective. So one of those waits for the other ranks at both ends, and a blocking one is split from
-// it for the collectives. A call that blocks there is ended by ncclCommRevoke. With an NCCL that lacks that
-// function, the non-blocking communicator does everything.
+// Only a non-blocking communicator can be aborted while it connects or closes, but it starts a thread for
+// every collective. So a non-blocking communicator does the connecting and closing, and a blocking
+// communicator, split from it, runs the collectives. ncclCommRevoke ends a call that blocks. If NCCL is too
+// old to have that function, the non-blocking communicator does everything.
 #pragma once
 
 #include <atomic>
@@ -21,25 +21,27 @@ class NcclRank {
 
   NcclRank(int rank, int ranks) : rank_(rank), ranks_(ranks) {}
 
-  // For the replica's thread, with its device current. They throw Stopped after an abort.
+  // Call these two on the replica's thread, with its device current. They throw Stopped after an abort.
 
   void connect(const ncclUniqueId& id);
-  /// When this returns, the collective is on the stream.
+  /// Returns once the collective is queued on the stream.
   void enqueue(const Collective& collective, const Communicator::Operands& operands, cudaStream_t stream);
 
-  // For any thread, with the device current.
+  // Any thread may call the rest, with the device current.
 
-  /// Why it can no longer be used, if so.
+  /// Returns the error that made the communicator unusable, if there was one.
   std::optional<std::string> failure();
-  /// When the call began that NCCL is not done with.
+  /// Returns when the NCCL call in progress began, or `never` if there is none.
   Clock::time_point busy_since() const { return busy_since_; }
-  /// Makes the rank's thread leave NCCL. False if it is still inside a call, which only revoke() can end.
+  /// Tells the rank's thread to stop calling NCCL. Returns false if the thread is blocked inside a call,
+  /// which only revoke() can end.
   bool stop();
-  /// It may wait until the other ranks of this process are revoked too.
+  /// Ends a blocked call. It may wait until this process's other ranks are revoked too.
   void revoke();
   /// Frees the communicator, once the rank's thread has left NCCL.
   void abort();
-  /// The two halves of closing, once the stream is idle. All ranks must begin before any can end.
+  /// These two close the communicator, once the stream is idle. Every rank must begin closing before any can
+  /// end.
   void begin_closing();
   void end_closing();
 
@@ -47,7 +49,7 @@ class NcclRank {
   /// Makes an NCCL call, and waits until NCCL is done with it.
   template <class Call>
   void complete(std::string_view name, const Call& call);
-  /// The communicator that takes calls now.
+  /// Returns the communicator that calls should use now.
   ncclComm_t handle() const { return blocking_ != nullptr ? blocking_.load() : non_blocking_; }
   ncclResult_t on_parts(const Collective& collective, const Communicator::Operands& operands,
                         cudaStream_t stream) const;
@@ -58,7 +60,8 @@ class NcclRank {
   std::atomic<bool> is_aborted_ = false;
   std::atomic<Clock::time_point> busy_since_ = never;
   std::atomic<ncclComm_t> blocking_ = nullptr;  // The same as split_, once that is complete.
-  // NCCL allows one thread at a time. This guards the rest, and the freeing of both communicators.
+  // NCCL allows one thread at a time. This mutex guards the members below, and the freeing of both
+  // communicators.
   std::timed_mutex calling_;
   ncclComm_t non_blocking_ = nullptr;
   ncclComm_t split_ = nullptr;  // While the split is in progress, NCCL's own thread may write this.

@@ -1,4 +1,5 @@
-// Small lasting buffers of the back end itself. They are outside the cap. The right device must be current.
+// Small, long-lived buffers for the back end's own use. They do not count towards the memory limit. The right
+// device must be current when they are allocated.
 #pragma once
 
 #include <cstddef>

@@ -16,7 +16,7 @@ std::string_view advice(cudaError_t result) {
     case cudaErrorUnsupportedPtxVersion:
       return "; rebuild with this GPU's number in CMAKE_CUDA_ARCHITECTURES";
     case cudaErrorMemoryAllocation:
-      return "; the GPU has no room for CUDA itself, so see with nvidia-smi what holds it";
+      return "; the GPU has too little free memory for CUDA itself; run nvidia-smi to see what is using it";
     case cudaErrorIllegalAddress:
     case cudaErrorMisalignedAddress:
     case cudaErrorIllegalInstruction:
@@ -28,7 +28,7 @@ std::string_view advice(cudaError_t result) {
 }
 
 std::string describe(cudaError_t result, std::string_view call) {
-  (void)cudaGetLastError();  // The same error again. Reading clears it, so that no later call is blamed.
+  (void)cudaGetLastError();  // Clears the error, so that no later call is blamed for it.
   return text("{} failed with {}: {}{}", call, cudaGetErrorName(result), cudaGetErrorString(result),
               advice(result));
 }
@@ -46,8 +46,8 @@ void check_quietly(cudaError_t result, std::string_view call) noexcept {
 
 OnDevice::OnDevice(int index) {
   check(cudaGetDevice(&previous_), "cudaGetDevice");
-  // Device 0 is current by default. Going back to it unasked would create a context there, and take its
-  // memory.
+  // Device 0 is current by default. Switching back to it when the program never used it would create a
+  // context there, which takes GPU memory.
   restore_ = previous_ != index && has_context(previous_);
   check(cudaSetDevice(index), "cudaSetDevice");
 }

@@ -9,10 +9,12 @@ namespace tare::cuda {
 
 void check(cudaError_t result, std::string_view call);
 
-/// For clean-up, which must not throw, and which may run while the runtime is being unloaded.
+/// Logs a failure instead of throwing. Use it in clean-up code, which may run while the runtime is being
+/// unloaded.
 void check_quietly(cudaError_t result, std::string_view call) noexcept;
 
-/// Makes a device current on this thread for a scope, and then the previous one again, if that has a context.
+/// Makes a device current on this thread for a scope. The previous device is restored only if it has a
+/// context.
 class OnDevice {
  public:
   explicit OnDevice(int index);

@@ -9,7 +9,7 @@ namespace {
 void* entry_point(const char* name) {
   void* function = nullptr;
   cudaDriverEntryPointQueryResult found = cudaDriverEntryPointSymbolNotFound;
-  // The signatures in cuda.h are those of its own major version.
+  // Ask for the major version of our cuda.h, so that the function matches the signature declared there.
   check(cudaGetDriverEntryPointByVersion(name, &function, CUDA_VERSION / 1000 * 1000, cudaEnableDefault,
                                          &found),
         "cudaGetDriverEntryPointByVersion");

@@ -1,5 +1,5 @@
-// The few calls that only the driver API has. They are fetched through the runtime, so libcuda is never
-// linked.
+// The few functions that exist only in CUDA's driver API. They are looked up through the runtime, so Tare
+// never links libcuda.
 #pragma once
 
 #include <cuda.h>

@@ -76,7 +76,7 @@ std::shared_ptr<std::byte> Gpu::pinned_memory(std::size_t bytes) {
   void* memory = nullptr;
   const cudaError_t result = cudaHostAlloc(&memory, bytes, cudaHostAllocPortable);
   if (result == cudaErrorMemoryAllocation) {
-    (void)cudaGetLastError();  // Clears it.
+    (void)cudaGetLastError();  // Clears the error.
     return nullptr;
   }
   check(result, "cudaHostAlloc");

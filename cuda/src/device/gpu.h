@@ -10,6 +10,7 @@
 
 namespace tare::cuda {
 
+/// The back end for one GPU. It owns the main stream, the allocator and the library handles.
 class Gpu final : public Backend {
  public:
   /// The device must be current.
@@ -19,7 +20,7 @@ class Gpu final : public Backend {
   DeviceInfo info() override;
   std::optional<DeviceHealth> health() override;
   bool has_tf32() const override { return properties_.major >= 8; }
-  /// Whether its tensor cores take bfloat16. cuDNN has no engine for that type otherwise.
+  /// Returns whether the tensor cores support bfloat16. If they do not, cuDNN has no bfloat16 engines.
   bool has_bfloat16() const { return properties_.major >= 8; }
   Allocator& allocator() override { return allocator_; }
   CudaStream& stream() override { return stream_; }
@@ -34,7 +35,8 @@ class Gpu final : public Backend {
   const cudaDeviceProp& properties() const { return properties_; }
   Staging& staging() { return staging_; }
 
-  /// This GPU's one `Library(gpu)`, made on first use, since a cuBLAS or cuDNN handle is dear.
+  /// Returns this GPU's instance of `Library`. It is created on first use, because cuBLAS and cuDNN handles
+  /// are expensive.
   template <class Library>
   Library& library() {
     const std::lock_guard lock(libraries_mutex_);
@@ -43,7 +45,7 @@ class Gpu final : public Backend {
       const OnDevice current(index());
       try {
         slot = std::make_shared<Library>(*this);
-      } catch (const DeviceError&) {  // Our cache may hold the memory that it needs.
+      } catch (const DeviceError&) {  // The allocator's cache may hold the memory that the library needs.
         allocator_.release_cache();
         slot = std::make_shared<Library>(*this);
       }
@@ -57,7 +59,8 @@ class Gpu final : public Backend {
   StatusWords status_;
   Staging staging_;
   Allocator allocator_;
-  std::shared_mutex capturing_;  // Waiting for the whole device would spoil a capture on another thread.
+  // Synchronising the whole device would invalidate another thread's graph capture.
+  std::shared_mutex capturing_;
   std::mutex libraries_mutex_;
   std::map<std::type_index, std::shared_ptr<void>> libraries_;
 };

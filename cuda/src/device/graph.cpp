@@ -7,7 +7,7 @@ namespace tare::cuda {
 CudaGraph::CudaGraph(CudaStream& main, StatusWords& status,
                      const std::function<void(void*, StatusWord*)>& queue)
     : main_(main), status_(status), word_(status.own()) {
-  // On a stream of its own, and in thread-local mode, since other threads go on using the main one.
+  // Capture on a separate stream, in thread-local mode, because other threads keep using the main stream.
   const CudaStream stream(main.device());
   check(cudaStreamBeginCapture(stream.get(), cudaStreamCaptureModeThreadLocal), "cudaStreamBeginCapture");
   std::exception_ptr failure;
@@ -21,14 +21,14 @@ CudaGraph::CudaGraph(CudaStream& main, StatusWords& status,
   const auto destroy = [](cudaGraph_t made) { check_quietly(cudaGraphDestroy(made), "cudaGraphDestroy"); };
   const std::unique_ptr<CUgraph_st, decltype(destroy)> owner(graph);
   if (failure) {
-    (void)cudaGetLastError();  // The capture's own error only follows from that one.
+    (void)cudaGetLastError();  // Clear the capture's own error, which is only a consequence of the exception.
     std::rethrow_exception(failure);
   }
   check(ended, "cudaStreamEndCapture");
   check(cudaGraphInstantiate(&executable_, graph, 0), "cudaGraphInstantiate");
 }
 
-// Launches that are queued still run.
+// Launches that are already queued still run after the graph is destroyed.
 CudaGraph::~CudaGraph() { check_quietly(cudaGraphExecDestroy(executable_), "cudaGraphExecDestroy"); }
 
 bool CudaGraph::launch() {

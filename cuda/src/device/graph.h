@@ -6,6 +6,8 @@
 
 namespace tare::cuda {
 
+/// A captured CUDA graph. It reports errors to the status word of the thread that captured it, so launch()
+/// returns false on a thread with another word.
 class CudaGraph final : public Graph {
  public:
   /// See Backend::capture(). The device must be current.

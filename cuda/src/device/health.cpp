@@ -17,7 +17,7 @@ struct Utilization {
   unsigned gpu, memory;
 };
 
-/// False if the library lacks the function, or it fails.
+/// Calls an NVML function by name. Returns false if the function is missing or fails.
 template <class... Arguments>
 bool call(const char* name, Arguments... arguments) {
   static void* const loaded = dlsym(RTLD_DEFAULT, "nvmlInit_v2") == nullptr
@@ -33,7 +33,7 @@ bool call(const char* name, Arguments... arguments) {
 std::optional<DeviceHealth> health_of(int device) {
   static const bool has_started = call("nvmlInit_v2");
   if (!has_started) return std::nullopt;
-  // NVML numbers the GPUs in its own way, and ignores CUDA_VISIBLE_DEVICES.
+  // Look the GPU up by PCI address, because NVML has its own numbering and ignores CUDA_VISIBLE_DEVICES.
   std::array<char, 32> address{};
   check(cudaDeviceGetPCIBusId(address.data(), address.size(), device), "cudaDeviceGetPCIBusId");
   void* gpu = nullptr;

@@ -4,7 +4,8 @@
 
 namespace tare::cuda {
 
-/// From NVML, which comes with the driver. Nothing if it is missing, or does not know the GPU.
+/// Reads the GPU's load, temperature and throttling from NVML, which comes with the driver. Returns nullopt
+/// if NVML is missing or does not know the GPU.
 std::optional<DeviceHealth> health_of(int device);
 
 }  // namespace tare::cuda

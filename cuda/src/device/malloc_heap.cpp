@@ -16,7 +16,7 @@ class MallocHeap final : public Heap {
     void* block = nullptr;
     const cudaError_t result = cudaMalloc(&block, bytes);
     if (result == cudaErrorMemoryAllocation) {
-      (void)cudaGetLastError();  // Clears it.
+      (void)cudaGetLastError();  // Clears the error.
       return nullptr;
     }
     check(result, "cudaMalloc");
@@ -26,7 +26,7 @@ class MallocHeap final : public Heap {
 
   void give_back(std::byte* block, std::size_t bytes) noexcept override {
     try {
-      const OnDevice current(main_.device());  // Or cudaFree would create a context on device 0.
+      const OnDevice current(main_.device());  // Otherwise cudaFree would create a context on device 0.
       main_.synchronize();
       check(cudaFree(block), "cudaFree");
     } catch (const DeviceError& error) {  // The device has failed, or the process is ending.

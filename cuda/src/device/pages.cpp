@@ -1,4 +1,5 @@
-// Each page is an allocation of its own, since CUDA cannot unmap part of one.
+// Maps GPU memory into one reserved address range. Each page is a separate allocation, because CUDA cannot
+// unmap part of an allocation.
 #include <bit>
 
 #include "base/log.h"
@@ -66,8 +67,8 @@ class DevicePages final : public PageProvider {
     CUmemGenericAllocationHandle memory = 0;
     if (!had_room(driver().cuMemCreate(&memory, page_, &properties_, 0), "cuMemCreate")) return false;
     const CUresult result = driver().cuMemMap(address_of(page), page_, 0, memory, 0);
-    check(driver().cuMemRelease(memory),
-          "cuMemRelease");  // The mapping now holds the memory, until it is unmapped.
+    // The mapping keeps the memory alive until it is unmapped, so the handle can be released now.
+    check(driver().cuMemRelease(memory), "cuMemRelease");
     return had_room(result, "cuMemMap");
   }
 

@@ -8,7 +8,7 @@ namespace tare::cuda {
 namespace {
 
 constexpr std::size_t slot_bytes = (2_MiB).count();
-/// They are outside the cap, so they stay few where there is one.
+/// Slots do not count towards the memory limit, so there are fewer of them when a limit is set.
 constexpr std::size_t most_slots = 256, most_slots_under_a_limit = 8;
 constexpr std::size_t spare_slots = 2;  // For a batch's smaller tensors.
 
@@ -16,7 +16,7 @@ constexpr std::size_t spare_slots = 2;  // For a batch's smaller tensors.
 
 PrefetchBuffer::~PrefetchBuffer() {
   try {
-    const OnDevice current(main_.device());  // Or cudaFree would create a context on device 0.
+    const OnDevice current(main_.device());  // Otherwise cudaFree would create a context on device 0.
     main_.synchronize();
     slots_.clear();
   } catch (const DeviceError& error) {  // The device has failed, or the process is ending.
@@ -31,7 +31,7 @@ void PrefetchBuffer::grow(std::size_t bytes) {
   try {
     while (slots_.size() < wanted && !is_refused_) slots_.emplace_back(device_buffer(slot_bytes));
   } catch (const DeviceError&) {
-    (void)cudaGetLastError();  // Clears it, unless the device has failed, which the next call then reports.
+    (void)cudaGetLastError();  // Clears the error. If the device itself has failed, the next call reports it.
     is_refused_ = true;
   }
 }

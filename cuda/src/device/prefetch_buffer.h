@@ -8,18 +8,19 @@
 
 namespace tare::cuda {
 
-/// Uploads from pinned memory, beside the step that is running. A destination is in use until that step ends,
-/// so the bytes cross the bus on a stream of their own, into slots on the GPU, and the main stream only moves
-/// them on from there. The slots grow to hold two of the largest upload.
+/// Uploads from pinned memory while the previous step is still running. That step still uses the destination,
+/// so the bytes are first copied, on a separate stream, into slots on the GPU. The main stream then copies
+/// them from the slots to the destination. The slots grow to hold twice the largest upload.
 class PrefetchBuffer {
  public:
-  /// The device must be current, as for upload().
+  /// The device must be current, both here and in upload().
   explicit PrefetchBuffer(CudaStream& main) : main_(main), copies_(main.device()) {}
   ~PrefetchBuffer();
   PrefetchBuffer(const PrefetchBuffer&) = delete;
   PrefetchBuffer& operator=(const PrefetchBuffer&) = delete;
 
-  /// The source may change as soon as this returns. False, with nothing done, if there is no room for a slot.
+  /// The caller may overwrite `from` as soon as this returns. Returns false, having done nothing, if there is
+  /// no memory for a slot.
   bool upload(void* to, const void* from, std::size_t bytes);
 
  private:

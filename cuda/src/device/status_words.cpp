@@ -15,8 +15,8 @@ std::array<StatusWords*, most_gpus> of_device;
 
 }  // namespace
 
-/// The words that a thread holds, by device, which go back when it ends. Code may still run on the thread
-/// after that, in other destructors, and then takes a word for good.
+/// Holds a thread's status word for each device, and returns the words when the thread ends. If a later
+/// thread-local destructor uses the GPU, it gets a new word that is never returned.
 struct StatusWords::Leases {
   struct Lease {
     std::uint64_t from;
@@ -71,7 +71,8 @@ StatusWord StatusWords::collect() {
   StatusWord status{};
   const cudaError_t queued =
       cudaMemcpyAsync(&status, own(), sizeof(status), cudaMemcpyDeviceToHost, stream_.get());
-  stream_.synchronize();  // Even if that failed, so that no earlier download outlives its target.
+  // Wait even if the copy failed, so that no earlier download outlives its destination.
+  stream_.synchronize();
   check(queued, "cudaMemcpyAsync");
   if (status.site != 0) clear(own());
   return status;

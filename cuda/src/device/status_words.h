@@ -10,8 +10,9 @@
 
 namespace tare::cuda {
 
-/// One status word for each host thread, so that a bad label on one neither fails nor stalls a model on
-/// another. The device must be current.
+/// Kernels report errors, such as a bad label, by writing to a status word in GPU memory. Each host thread
+/// has its own word, so an error on one thread neither fails nor stalls a model on another. The device must
+/// be current for all calls.
 class StatusWords {
  public:
   explicit StatusWords(CudaStream& stream);
@@ -19,9 +20,9 @@ class StatusWords {
   StatusWords(const StatusWords&) = delete;
   StatusWords& operator=(const StatusWords&) = delete;
 
-  /// The calling thread's word.
+  /// Returns the calling thread's word.
   StatusWord* own();
-  /// Waits for the stream, and returns what the word held. It is clear afterwards.
+  /// Waits for the stream, then returns the calling thread's status and clears its word.
   StatusWord collect();
 
  private:
@@ -29,7 +30,7 @@ class StatusWords {
   void clear(StatusWord* word);
 
   CudaStream& stream_;
-  std::uint64_t id_;  // Tells leases from those of an earlier opening of the device.
+  std::uint64_t id_;  // Distinguishes this object's leases from those made before the device was reopened.
   std::mutex mutex_;
   std::vector<Buffer> buffers_;
   std::vector<StatusWord*> unused_;

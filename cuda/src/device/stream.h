@@ -1,3 +1,4 @@
+// Owning wrappers for CUDA streams and events.
 #pragma once
 
 #include <cuda_runtime_api.h>
@@ -6,7 +7,7 @@
 
 namespace tare::cuda {
 
-/// Of the current device. Until it is recorded, it has passed.
+/// An event on the current device. An event that has never been recorded counts as passed.
 class CudaEvent final : public Timestamp {
  public:
   CudaEvent() : CudaEvent(cudaEventDisableTiming) {}
@@ -25,7 +26,8 @@ class CudaEvent final : public Timestamp {
   cudaEvent_t event_ = nullptr;
 };
 
-/// It never synchronises with CUDA's default stream, which belongs to the host program.
+/// A non-blocking stream. It never synchronises with CUDA's default stream, which belongs to the host
+/// program.
 class CudaStream final : public Stream {
  public:
   explicit CudaStream(int device);

@@ -1,3 +1,4 @@
+// Kernels that copy tensors between the host and a GPU.
 #include "autograd/copy.h"
 #include "device/gpu.h"
 #include "device/pinned.h"

@@ -1,4 +1,5 @@
-// The one symbol that libtare looks for in this library. Loading it also registers the kernels.
+// Defines tare_gpu_driver, the one symbol that libtare looks up in this library. Loading the library also
+// registers its kernels.
 #include <nvtx3/nvToolsExt.h>
 
 #include "collectives/communicator.h"

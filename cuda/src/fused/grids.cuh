@@ -1,20 +1,22 @@
-// The two ways in which a generated kernel visits its positions: each by itself, or adding them up. Our own
-// sums go the same way. The host fills in these structs, and NVRTC compiles the same text, so it includes
-// nothing, and needs halves.cuh and lanes.cuh before it.
+// The two loops that a generated kernel can use: an element-wise loop and a summing loop. The hand-written
+// sum kernels use the summing loop too. NVRTC compiles this file, so it cannot include anything. Include
+// halves.cuh and lanes.cuh before it.
 #pragma once
 
 namespace tare::cuda {
 
 inline constexpr int block_size = 256;
 
-/// A block adds up `block_size / lanes` results at a time, with `lanes` threads for each, over one of `parts`
-/// parts of the middle axis of [outer, extent, inner]. The last axis is counted in runs, and each of `inner`
-/// is as many results as a run has elements.
+/// Describes a sum over the middle axis of [outer, extent, inner]. That axis is split into `parts`, and each
+/// block sums one part. `lanes` threads share each result, so a block computes `block_size / lanes` results
+/// at a time. The last axis is counted in runs, so each step along `inner` covers one result for each element
+/// of a run.
 struct SumGrid {
   long long outer, extent, inner, parts;
   int lanes;
   double divisor;
-  /// With one part, the results. Otherwise the totals of [results, parts], for a second kernel to add.
+  /// Receives the results if there is one part. Otherwise it receives partial sums, [results, parts], for a
+  /// second kernel to add.
   void* output;
 };
 
@@ -33,8 +35,9 @@ struct Sum {
   double sum = 0;
 };
 
-// All but the data-centre GPUs add float64 32 or 64 times more slowly than float32, which is slower than
-// their memory. There, the total is two floats: a sum, and its exact rounding errors (Knuth's TwoSum).
+// Except on data-centre GPUs, float64 addition is 32 or 64 times slower than float32, and would be the
+// bottleneck instead of memory. On those slower GPUs the total is kept as two floats: the sum and its exact
+// rounding errors (Knuth's TwoSum).
 #if !defined(__CUDA_ARCH__) || (__CUDA_ARCH__ != 800 && __CUDA_ARCH__ != 900 && __CUDA_ARCH__ != 1000)
 template <>
 struct Sum<float> {
@@ -48,11 +51,11 @@ struct Sum<float> {
   __device__ double total() const { return static_cast<double>(sum) + errors + huge * 0x1p64; }
 
   float sum = 0, errors = 0;
-  float huge = 0;  ///< The terms that might overflow the sum or are not finite, scaled down.
+  float huge = 0;  ///< Sums, scaled down, the terms that could overflow `sum` or are not finite.
 };
 #endif
 
-/// `visit(run, nullptr)` does the positions of one run.
+/// Calls `visit(run, nullptr)` for every run, in a grid-stride loop.
 template <class Index, class Visit>
 __device__ void for_each_position(const FusedArguments& a, Visit visit) {
   const auto runs = static_cast<Index>(a.runs), stride = static_cast<Index>(gridDim.x) * block_size;
@@ -61,14 +64,14 @@ __device__ void for_each_position(const FusedArguments& a, Visit visit) {
     visit(i, nullptr);
 }
 
-/// `visit(run, sums)` adds a run to `side_by_side` accumulators, and `unrolled` runs are in flight at once.
-/// `finish(result, total)` gets each total that is complete.
+/// Sums over the grid. `visit(run, sums)` must add one run to `side_by_side` accumulators, and the loop is
+/// unrolled `unrolled` times. `finish(result, total)` receives each complete total.
 template <class Index, class Accumulator, int side_by_side, int unrolled, class Visit, class Finish>
 __device__ void accumulate(const SumGrid& g, Visit visit, Finish finish) {
   using Total = decltype(Accumulator().total());
   const auto extent = static_cast<Index>(g.extent), inner = static_cast<Index>(g.inner);
   const auto results = static_cast<Index>(g.outer) * inner, parts = static_cast<Index>(g.parts);
-  // Neighbouring threads take neighbouring elements.
+  // Adjacent threads read adjacent elements, so that accesses coalesce.
   const int columns = block_size / g.lanes;
   const int lane = inner == 1 ? threadIdx.x % g.lanes : threadIdx.x / columns;
   const int column = inner == 1 ? threadIdx.x / g.lanes : threadIdx.x % columns;

@@ -1,5 +1,6 @@
-// The 16-bit types, for our own kernels and for generated ones. NVRTC cannot find NVIDIA's headers for them
-// without a toolkit, so this includes nothing. Both types round to nearest, and ties to even.
+// The 16-bit floating-point types, for both hand-written and generated kernels. NVRTC cannot find NVIDIA's
+// headers for them unless a toolkit is installed, so this file includes nothing. Both types round to nearest,
+// with ties to even.
 #pragma once
 
 namespace tare::cuda {
@@ -29,7 +30,8 @@ struct BFloat16 {
   __device__ static float half_of(unsigned pair, int which) {
     return __uint_as_float(which == 0 ? pair << 16U : pair & 0xFFFF'0000U);
   }
-  /// The nearest value of this type. The instruction for a pair is faster than the one for a single number.
+  /// Rounds `x` to bfloat16 precision. It uses pair(), whose instruction is faster than the scalar
+  /// conversion.
   __device__ static float rounded(float x) { return __uint_as_float(pair(0, x)); }
 
   unsigned short bits;

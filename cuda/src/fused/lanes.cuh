@@ -1,9 +1,11 @@
-// How threads share work, in our own kernels and in generated ones. So it includes nothing.
+// Reductions across threads, for both hand-written and generated kernels. The threads that share one result
+// are called its lanes. NVRTC compiles this file, so it cannot include anything.
 #pragma once
 
 namespace tare::cuda {
 
-/// What the thread of this warp has whose number differs by `bit`: a number, or a struct of two.
+/// Returns `value` from the thread in this warp whose index differs by `bit`. `T` is a number or a struct of
+/// two numbers.
 template <class T>
 __device__ T from_partner(T value, int bit) {
   if constexpr (requires { T(1) * value; }) {
@@ -14,8 +16,9 @@ __device__ T from_partner(T value, int bit) {
   }
 }
 
-/// Merges the values of `lanes` threads that are `apart` from one another; both are powers of two. All
-/// `threads` of the block must call it. Only what crosses warps goes through shared memory.
+/// Merges the values of `lanes` threads whose indices are `apart` from one another. Both numbers are powers
+/// of two. All `threads` of the block must call it. It uses shuffles within a warp, and shared memory between
+/// warps.
 template <int threads, class T, class Merge>
 __device__ T merge_lanes(T value, int lanes, int apart, Merge merge) {
   __shared__ T of_thread[threads];

@@ -1,5 +1,5 @@
-// The start of every generated kernel. NVRTC has no standard library, so this includes nothing; the build
-// joins it with the other headers of this folder, convert.h and functions.h into one string.
+// The start of every generated kernel. NVRTC has no standard library, so this file includes nothing. The
+// build concatenates it with this folder's other .cuh files, convert.h and functions.h into one string.
 #pragma once
 
 #define TARE_PORTABLE __device__

@@ -1,5 +1,5 @@
-// Vector loads and stores, for our own kernels and for generated ones. So it includes nothing, and needs
-// halves.cuh before it.
+// Vector loads and stores, for both hand-written and generated kernels. NVRTC compiles this file, so it
+// cannot include anything. Include halves.cuh before it.
 #pragma once
 
 namespace tare::cuda {
@@ -10,7 +10,8 @@ struct alignas(sizeof(T) * width < 16 ? sizeof(T) * width : 16) Run {
   T each[width];
 };
 
-/// To global memory. From a plain assignment, nvcc at times loses the alignment and stores word by word.
+/// Stores a run to global memory. It uses PTX because, given a plain assignment, nvcc sometimes forgets the
+/// alignment and stores one word at a time.
 template <class T, int width>
 __device__ void store_aligned(void* to, const Run<T, width>& run) {
 #ifdef __CUDA_ARCH__
@@ -32,12 +33,12 @@ __device__ void store_aligned(void* to, const Run<T, width>& run) {
 #endif
 }
 
-/// Two 16-bit elements share a register. Unless they move as whole words, the compiler takes each word apart
-/// and puts it together again.
+/// Whether a run's 16-bit elements are moved in pairs, as whole 32-bit words. Otherwise the compiler would
+/// unpack and repack every word.
 template <class T, int width>
 inline constexpr bool is_packed = sizeof(T) != sizeof(Computed<T>) && width % 2 == 0;
 
-/// A run as it lies in memory, in registers.
+/// A run held in registers in its storage format. Elements are converted as they are read.
 template <class Stored, int width, bool = is_packed<Stored, width>>
 struct StoredRun {
   /// `from` must be aligned as a Run is.

@@ -25,14 +25,14 @@ std::string_view type_name(DType dtype) {
   }
 }
 
-/// In a kernel's registers, a 16-bit value is the float that equals it.
+/// Returns the type that holds a `dtype` value in registers. 16-bit values are held as floats.
 DType held_as(DType dtype) { return is_half(dtype) ? float32 : dtype; }
 
 std::string converted(const std::string& value, DType from, DType to) {
   return held_as(from) == held_as(to) ? value : text("convert<{}>({})", type_name(held_as(to)), value);
 }
 
-/// By its bits, which also serves infinity and NaN.
+/// Returns source code for a constant. It is written as a bit pattern, which also covers infinity and NaN.
 std::string literal(Scalar number, DType compute) {
   const auto digits = [](std::uint64_t bits) { return std::to_string(bits) + "ULL"; };
   if (compute == float32)
@@ -42,8 +42,8 @@ std::string literal(Scalar number, DType compute) {
   return text("static_cast<long long>({})", digits(number.as<std::int64_t>()));
 }
 
-/// The address of the element at `position` of tensor number `index`. The compiler turns each division into
-/// a multiplication.
+/// Returns source code for the address of the element at `position` in tensor number `index`. The divisors
+/// are constants, so the compiler turns each division into a multiplication.
 std::string address(std::size_t index, const TensorSpec& spec, const Walk& walk, std::string_view position) {
   std::string offset = "0";
   std::int64_t inner = 1;
@@ -55,7 +55,8 @@ std::string address(std::size_t index, const TensorSpec& spec, const Walk& walk,
   return text("static_cast<{}*>(a.tensors[{}]) + ({})", type_name(spec.dtype), index, offset);
 }
 
-/// The text of a kernel, around and inside its loop over the positions `first + k` of a run.
+/// Builds the code that goes before, inside and after a kernel's loop over the positions `first + k` of a
+/// run.
 class Body {
  public:
   explicit Body(int width) : width_(width) {}
@@ -116,7 +117,7 @@ int run_width(const Fused& op, const Signature& signature) {
 std::string fused_source(const Fused& op, const Signature& signature) {
   const int width = run_width(op, signature);
   const int totals = op.sum && op.sum->inner > 1 ? width : 1;
-  // A position's loads come before its stores, which might be to the same memory.
+  // Load all inputs before storing anything, because an output may alias an input.
   Body body(width);
   for (std::size_t i = 0; i < signature.inputs.size(); ++i) body.load(i, signature.inputs[i]);
 

@@ -1,17 +1,20 @@
+// Generates the CUDA source of fused kernels.
 #pragma once
 
 #include "fused/op.h"
 
 namespace tare::cuda {
 
-/// Tools that filter kernels by name, such as compute-sanitizer, find all of Tare's by "tare".
+/// The name contains "tare", so that tools such as compute-sanitizer can select all of Tare's kernels with
+/// one filter.
 inline constexpr const char* fused_kernel_name = "tare_fused";
 
-/// How many neighbouring positions a thread takes at once: 16 bytes' worth if the shape allows, else 1.
+/// Returns how many adjacent positions a thread handles at once: 16 bytes' worth if the shape allows, and
+/// otherwise 1.
 int run_width(const Fused& op, const Signature& signature);
 
-/// CUDA C++ that defines that kernel, which takes FusedArguments. It leaves out the extent of the first axis,
-/// so that batches of any size share it, if they have the same run_width().
+/// Returns the CUDA C++ source of the op's kernel, which takes FusedArguments. The source does not depend on
+/// the size of the first axis, so all batch sizes with the same run_width() share one kernel.
 std::string fused_source(const Fused& op, const Signature& signature);
 
 }  // namespace tare::cuda

@@ -1,6 +1,6 @@
-// Attention a tile at a time, for whatever cuDNN does not take. The backward pass finds the weights twice,
-// once for the queries' gradient and once for those of the keys, values and bias. Each gradient then has one
-// writer, and needs no atomics.
+// Tiled attention, for the cases that cuDNN does not handle. The backward pass recomputes the attention
+// weights twice: once for the queries' gradient, and once for the gradients of the keys, values and bias.
+// Each gradient element then has a single writer, so no atomics are needed.
 #include "attention/op.h"
 #include "kernels/attention_tiles.cuh"
 
@@ -39,7 +39,8 @@ struct Head {
     return count < 0 ? 0 : count < most ? count : most;
   }
 
-  /// Of a tensor with a row for each query, or else for each key.
+  /// of_queries() and of_keys() return the tile that starts at row `first` of a tensor with a row for each
+  /// query or key.
   __device__ HeadRows<T> of_queries(const T* data, std::int64_t width, std::int64_t first) const {
     return {data + ((sample * p.targets + first) * p.heads + head) * width, p.heads * width,
             static_cast<int>(within(targets - first, Tiles::rows)), static_cast<int>(width)};
@@ -53,19 +54,19 @@ struct Head {
     return (sample * p.heads + head) * p.targets + t;
   }
 
-  /// Where the keys end that the queries of the tile at `first` can see.
+  /// Returns the end of the range of keys that the query tile at `first` can attend to.
   __device__ std::int64_t keys_end(std::int64_t first) const {
     return first >= targets ? 0 : p.is_causal ? within(first + Tiles::rows, sources) : sources;
   }
 
-  /// What is added to a score, or `hidden`.
+  /// Returns the bias to add to the score of query `t` and key `s`, or `hidden` if the pair is masked.
   __device__ T offset(std::int64_t t, std::int64_t s) const {
     if (t >= targets || s >= sources || (p.is_causal && s > t)) return hidden;
     if (p.mask.is_given && !a.mask[p.mask.offset(sample, head, t, s)]) return hidden;
     return p.bias.is_given ? a.bias[p.bias.offset(sample, head, t, s)] : T(0);
   }
 
-  /// What dropout multiplies a weight by.
+  /// Returns the factor by which dropout multiplies a weight.
   __device__ T kept(std::int64_t t, std::int64_t s) const {
     if (!p.drops()) return 1;
     const auto number = static_cast<std::uint64_t>(a.draw.first + p.weight_number(sample, head, t, s));
@@ -75,7 +76,8 @@ struct Head {
     return word >= p.drop_below ? static_cast<T>(p.kept_scale) : T(0);
   }
 
-  /// Calls `f(i, j, t, s)` for the thread's pairs in the tile of these first query and key.
+  /// Calls `f(i, j, t, s)` for this thread's pairs of query `t` and key `s`, in the tile that starts at
+  /// `query` and `key`.
   template <bool owns_keys, class F>
   __device__ static void for_pairs(std::int64_t query, std::int64_t key, F f) {
 #pragma unroll
@@ -88,7 +90,7 @@ struct Head {
     }
   }
 
-  /// Returns false, for all threads, if the whole tile is hidden.
+  /// Computes the tile's scores. Returns false, on all threads, if the whole tile is masked.
   template <bool owns_keys>
   __device__ bool find_scores(Tiles& tiles, std::int64_t query, std::int64_t key,
                               typename Tiles::Pairs& scores) const {
@@ -107,7 +109,8 @@ struct Head {
     return true;
   }
 
-  /// Writes own row `i` of the tile at `first`, in a tensor of [batch, length, heads, width].
+  /// Writes this thread's row `i` of the tile at `first` into a tensor of shape [batch, length, heads,
+  /// width].
   __device__ void put(T* data, std::int64_t length, std::int64_t width, std::int64_t first, int i,
                       const typename Tiles::Sums& sums, T factor) const {
     const std::int64_t row = first + Tiles::own_row(i);
@@ -124,7 +127,7 @@ struct Head {
   std::int64_t sample, head, targets, sources;
 };
 
-/// Calls `f(head, first row)` for the block's tiles of `length` rows in each head.
+/// Calls `f(head, first_row)` for each tile assigned to this block. Each head has `length` rows.
 template <class Tiles, class T, class F>
 __device__ void for_own_tiles(const AttentionOperands<T>& a, std::int64_t length, F f) {
   const std::int64_t tiles = (length + Tiles::rows - 1) / Tiles::rows;
@@ -172,7 +175,8 @@ __global__ void __launch_bounds__(Tiles::threads, 1) attend(const __grid_constan
   });
 }
 
-/// From the tile's scores to its weights after dropout, and the gradients of the scores.
+/// Replaces the tile's scores, passed in `weights`, with its weights after dropout, and computes the scores'
+/// gradients.
 template <bool owns_keys, class Tiles, class T, class Mean>
 __device__ void find_gradients(Tiles& tiles, const Head<Tiles, T>& head, std::int64_t query, std::int64_t key,
                                typename Tiles::Pairs& weights, typename Tiles::Pairs& gradients,
@@ -230,7 +234,7 @@ __global__ void __launch_bounds__(Tiles::threads, 1)
   const ScoreStrides& dbias = a.p.bias_gradient;
   for_own_tiles<Tiles>(a, a.p.sources, [&](const Head<Tiles>& head, std::int64_t key) {
     typename Tiles::Sums of_keys = {}, of_values = {};
-    T of_bias[Tiles::side] = {};  // If all queries share it.
+    T of_bias[Tiles::side] = {};  // Used when the bias is broadcast over the queries.
     for (std::int64_t query = a.p.is_causal ? key : 0; key < head.sources && query < head.targets;
          query += Tiles::rows) {
       typename Tiles::Pairs weights, gradients;
@@ -303,7 +307,7 @@ class AttentionOnGpu final : public Kernel {
   std::size_t bias_bytes_ = 0;
 };
 
-/// Wider rows and float64 leave registers for fewer pairs.
+/// Chooses the tile size. Wider rows and float64 need more registers, so each thread holds fewer pairs.
 std::unique_ptr<Kernel> prepare_attention(const Op& any, const Signature& signature) {
   const auto& op = static_cast<const DotProductAttention&>(any);
   const std::int64_t width =

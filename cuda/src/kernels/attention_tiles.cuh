@@ -1,13 +1,13 @@
-// The products of attention, for a block of 16 x 16 threads. The block has some rows of its own, of queries
-// or of keys, and meets those of the other side a tile at a time. Each thread holds `side` x `side` of the
-// pairs, and for its `side` own rows every sixteenth feature.
+// The matrix products of attention, for a block of 16 x 16 threads. A block owns one tile of rows, either
+// queries or keys, and loops over the tiles of the other kind. Each thread holds `side` x `side` query-key
+// pairs and, for each of its `side` own rows, every sixteenth feature.
 #pragma once
 
 #include "kernels/launch.cuh"
 
 namespace tare::cuda {
 
-/// Some rows of one head. Those from `count` on read as 0.
+/// A view of some rows of one head. Rows from `count` onwards read as 0.
 template <class T>
 struct HeadRows {
   __device__ T at(int row, int feature) const {
@@ -32,7 +32,7 @@ struct AttentionTiles {
   __device__ static int own_row(int i) { return static_cast<int>(threadIdx.x) / lanes * side + i; }
   __device__ static int other_row(int j) { return lane() * side + j; }
 
-  /// Among the threads that share own rows.
+  /// Merges `value` across the 16 threads that own the same rows.
   template <class Merge>
   __device__ static T merged(T value, Merge merge) {
     for (int bit = 1; bit < lanes; bit *= 2) value = merge(value, from_partner(value, bit));
@@ -42,7 +42,7 @@ struct AttentionTiles {
     return merged(value, [](T a, T b) { return a + b; });
   }
 
-  /// The dot product of each pair.
+  /// Computes the dot product of each own row with each other row.
   __device__ void multiply(const HeadRows<T>& own, const HeadRows<T>& other, Pairs& pairs) {
     for (auto& row : pairs) {
       for (T& each : row) each = 0;
@@ -63,7 +63,7 @@ struct AttentionTiles {
     }
   }
 
-  /// Adds the other rows, each times its pair's factor.
+  /// Adds the other rows to `sums`, each weighted by its entry in `pairs`.
   __device__ void accumulate(const Pairs& pairs, const HeadRows<T>& other, Sums& sums) {
     __syncthreads();
     for (int i = 0; i < side; ++i) {
@@ -85,7 +85,7 @@ struct AttentionTiles {
     }
   }
 
-  /// Whether it holds for any thread.
+  /// Returns whether `holds` is true on any thread of the block.
   __device__ bool any(bool holds) {
     __syncthreads();
     if (const T count = total(holds ? 1 : 0); lane() == 0) votes[threadIdx.x / lanes] = count;
@@ -93,7 +93,7 @@ struct AttentionTiles {
     return total(votes[lane()]) > 0;
   }
 
-  // All in shared memory. The margins keep a column's elements in different banks, and rows aligned.
+  // These live in shared memory. The padding avoids bank conflicts within a column, and keeps rows aligned.
   alignas(16) T left[lanes][rows + 4], right[lanes][rows + 4], factors[rows][rows + 4];
   T terms[lanes][lanes * depth], votes[lanes];
 };

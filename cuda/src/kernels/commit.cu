@@ -1,3 +1,4 @@
+// Kernels that end a step: the check for non-finite values, and the commit, which is skipped after an error.
 #include "commit/finite.h"
 #include "commit/op.h"
 #include "kernels/launch.cuh"
@@ -5,8 +6,8 @@
 namespace tare::cuda {
 namespace {
 
-/// As many as a kernel's arguments have room for. They are small, so each is a row of blocks that copies
-/// bytes.
+/// As many copies as fit in a kernel's arguments. The tensors are small, so each gets one row of blocks and
+/// is copied byte by byte.
 struct Copies {
   static constexpr std::size_t most = 128;
   struct One {
@@ -46,7 +47,7 @@ class CommitOnGpu final : public Kernel {
   Specs values_;
 };
 
-/// As many tensors as a kernel's arguments have room for. Each gets blocks in proportion to its size.
+/// As many tensors as fit in a kernel's arguments. Each gets a number of blocks in proportion to its size.
 template <class T>
 struct Checked {
   static constexpr int most = 128;

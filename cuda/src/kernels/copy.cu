@@ -60,7 +60,7 @@ struct Transposition {
 /// A block passes a square tile through shared memory, so that both its reads and its writes are coalesced.
 template <class T>
 __global__ void transpose(const __grid_constant__ Transposition p, const T* from, T* to) {
-  __shared__ T square[tile][tile + 1];  // The extra column spreads a column over all the banks.
+  __shared__ T square[tile][tile + 1];  // The extra column avoids bank conflicts.
   const int along = static_cast<int>(threadIdx.x) % tile, first_line = static_cast<int>(threadIdx.x) / tile;
   for (int task = static_cast<int>(blockIdx.x); task < p.tiles; task += static_cast<int>(gridDim.x)) {
     const auto [rest, across] = p.tiles_across.divide(task);
@@ -114,7 +114,7 @@ class TransposeOnGpu final : public Kernel {
   DType dtype_;
 };
 
-/// The axis along which elements are neighbours, if it is long enough to fill much of a tile; else -1.
+/// Returns the axis with stride 1 if it is at least a quarter of a tile long, and otherwise -1.
 int long_contiguous_axis(const TensorSpec& spec) {
   for (int axis = 0; axis < spec.shape.rank(); ++axis) {
     if (spec.strides[axis] == 1 && spec.shape[axis] >= tile / 4) return axis;

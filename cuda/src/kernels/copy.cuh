@@ -4,7 +4,7 @@
 
 namespace tare::cuda {
 
-/// Bytes that a kernel moves in one access, whatever their type.
+/// An untyped group of bytes that a kernel moves in one access.
 template <int bytes>
 using Unit = std::conditional_t<(bytes >= 4), Run<unsigned, (bytes + 3) / 4>,
                                 std::conditional_t<bytes == 2, std::uint16_t, std::uint8_t>>;
@@ -21,8 +21,8 @@ void with_unit(std::size_t bytes, F f) {
   }
 }
 
-/// Copies the one input, broadcast to `shape`, to an output of the same type. Null if the tensors need 64-bit
-/// indices.
+/// Returns a kernel that copies its input, broadcast to `shape`, to an output of the same dtype. Returns null
+/// if the tensors need 64-bit indices.
 std::unique_ptr<Kernel> prepare_copy(const Shape& shape, const Signature& signature);
 
 }  // namespace tare::cuda

@@ -1,4 +1,4 @@
-// Division by a number that is known only at launch, and walks over strided tensors, which are made of it.
+// Fast division by a number that is known only at launch, and the strided indexing that is built on it.
 #pragma once
 
 #include <bit>
@@ -26,7 +26,8 @@ class Divisor {
   Index value_;
 };
 
-/// Multiplies by the reciprocal (Granlund and Montgomery, 1994), which is exact for any int from 0 up.
+/// Divides by multiplying by the reciprocal (Granlund and Montgomery, 1994), which is exact for any
+/// non-negative int.
 template <>
 class Divisor<int> {
  public:
@@ -48,7 +49,7 @@ class Divisor<int> {
   std::uint32_t shift_, reciprocal_;
 };
 
-/// A Walk that counts in `Index`.
+/// The device-side form of a Walk, with `Index` arithmetic.
 template <class Index>
 class DeviceWalk {
  public:

@@ -1,6 +1,7 @@
-// Element-wise work waits for memory, so one kernel per compute type serves every function, layout and stored
-// type: the branches that choose among them go the same way in all threads. Float32 and 16-bit tensors that
-// are contiguous or broadcast along their last axis have a path that takes 16 bytes in one access.
+// Eager element-wise ops. They are memory-bound, so one kernel for each compute type handles every function,
+// layout and storage type. The branches that choose among these are cheap, because all threads take the same
+// ones. Float32 and 16-bit tensors that are contiguous or broadcast along their last axis use 16-byte
+// accesses.
 #include <math.h>  // NOLINT(modernize-deprecated-headers): it puts the float overloads in the global namespace.
 
 #include <unordered_map>
@@ -157,7 +158,8 @@ __global__ void elementwise(const __grid_constant__ Problem<T, Index> p) {
   }
 }
 
-/// 16 bytes of the widest operand, if all operands allow it. Otherwise 1.
+/// Returns the number of elements in 16 bytes of the widest operand, or 1 if any operand cannot be
+/// vectorised.
 int run_width(const Elementwise& op, const Signature& signature) {
   const TensorSpec& result = signature.outputs[0];
   const auto has_runs = [&](const TensorSpec& spec, int width) {

@@ -1,4 +1,5 @@
-// A Fused op is one generated kernel. If it closes with a long sum, a second, fixed kernel adds its parts.
+// Runs a Fused op as one generated kernel. If the op ends with a long sum, a second, precompiled kernel adds
+// the partial sums.
 #include "fused/source.h"
 #include "kernels/sum.cuh"
 #include "libraries/nvrtc.h"

@@ -1,3 +1,4 @@
+// The gather and arange kernels.
 #include "index/arange.h"
 #include "index/op.h"
 #include "kernels/copy.cuh"
@@ -6,7 +7,8 @@
 namespace tare::cuda {
 namespace {
 
-/// A thread copies one unit of a row. Where each element has its own position, a unit is an element.
+/// Each thread copies one unit, of up to 16 bytes, of a row. If every element has its own index, a unit is
+/// one element.
 template <class T, class Index>
 __global__ void gather(Indexing at, Divisor<Index> count, Divisor<Index> units, const T* __restrict__ table,
                        const std::int64_t* __restrict__ positions, T* values, StatusRef status) {

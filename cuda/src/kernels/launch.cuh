@@ -20,19 +20,19 @@
 namespace tare::cuda {
 
 inline constexpr int warp_size = 32;
-/// Enough to fill any GPU many times over. Kernels loop over what is left.
+/// Enough blocks to fill any GPU many times over. Kernels cover larger sizes with a grid-stride loop.
 inline constexpr std::int64_t most_blocks = 1 << 14;
 
 struct Grid {
   dim3 blocks, threads;
 };
 
-/// A grid for `count` tasks, at least one, with `per_block` of them in each block.
+/// Returns a grid for `count` tasks, with `per_block` tasks in each block. `count` must be at least 1.
 inline Grid grid_for(std::int64_t count, std::int64_t per_block = block_size, unsigned threads = block_size) {
   return {static_cast<unsigned>(std::min((count + per_block - 1) / per_block, most_blocks)), threads};
 }
 
-/// The first power of two that reaches `wanted`, or `most`.
+/// Returns the smallest power of two that is at least `wanted`, capped at `most`.
 inline int power_of_two(std::int64_t wanted, int most) {
   return static_cast<int>(std::min<std::uint64_t>(std::bit_ceil<std::uint64_t>(wanted), most));
 }
@@ -47,7 +47,7 @@ void launch_kernel(void (*kernel)(Parameters...), const Grid& grid, const Launch
   check(cudaLaunchKernelEx(&configuration, kernel, arguments...), "cudaLaunchKernelEx");
 }
 
-// for (auto i = first_task(); i < count; i += task_stride())
+// A grid-stride loop is written `for (auto i = first_task(); i < count; i += task_stride())`.
 template <class Index = std::int64_t>
 __device__ Index first_task() {
   return static_cast<Index>(blockIdx.x) * static_cast<Index>(blockDim.x) + static_cast<Index>(threadIdx.x);
@@ -57,7 +57,7 @@ __device__ Index task_stride() {
   return static_cast<Index>(gridDim.x) * static_cast<Index>(blockDim.x);
 }
 
-/// For code that on the CPU takes a SIMD pack at a time.
+/// A one-element stand-in for a SIMD pack, for code that is shared with the CPU.
 template <class T>
 struct OneLane {
   TARE_PORTABLE T load(const T* from) const { return *from; }
@@ -75,7 +75,7 @@ void with_stored_real(DType dtype, F f) {
   }
 }
 
-/// Notes that `value` is not below `limit`, unless an earlier fault was noted.
+/// Records in the status word that `value` is out of range for `limit`, unless an error is already recorded.
 __device__ inline void report(StatusRef status, std::int64_t value, std::int64_t limit) {
   if (atomicCAS(&status.word->site, 0ULL, status.site) == 0) {
     status.word->value = value;

@@ -1,5 +1,5 @@
-// LayerNorm, RMSNorm and their gradients, each in one pass with the row in registers, and BatchNorm's
-// statistics in one.
+// Single-pass kernels for LayerNorm, RMSNorm, their gradients and BatchNorm's statistics. LayerNorm and
+// RMSNorm keep each row in registers.
 #include <cmath>
 
 #include "kernels/rows.cuh"
@@ -17,8 +17,9 @@ struct TwoSums {
   T first, second;
 };
 
-/// The gradient holds three rows and two rows of sums, which takes most of the registers that a block of this
-/// many threads may have. Without runs, each element needs an address too.
+/// The most threads that share a row. The gradient kernel holds three rows and two rows of sums, which uses
+/// most of the registers available to a block of this size. Without vector accesses, each element also needs
+/// its own address.
 template <int width>
 constexpr int most_lanes = width > 1 ? 512 : 256;
 template <class Stored>
@@ -44,7 +45,8 @@ __global__ void __launch_bounds__(most_lanes<width>, 1)
     T total = 0;
     share.for_each([&](int j, int k) { total += x.runs[j][k]; });
     const T rough_mean = centres ? sum_across_row(total, rows.lanes) * a.each : 0;
-    // The deviations' own sum corrects the rounding of the first one, so a constant row gives exact zeros.
+    // The sum of the deviations corrects the rounding error of `rough_mean`, so a constant row gives exact
+    // zeros.
     TwoSums<T> sums{};
     share.for_each([&](int j, int k) {
       const T deviation = x.runs[j][k] - rough_mean;
@@ -75,12 +77,13 @@ struct GradientOperands {
   const Stored *dy, *x;
   const T *weight, *mean, *scale;
   Stored* dx;
-  T *dweight, *dbias;  ///< A row for each block.
+  T *dweight, *dbias;  ///< Partial sums, with one row for each block.
   T each;
   bool centres;
 };
 
-/// A thread keeps its columns from row to row, and sums the gradients of their weights as it goes.
+/// Each thread handles the same columns in every row, and accumulates their weight and bias gradients along
+/// the way.
 template <class Stored, int width>
 __global__ void __launch_bounds__(most_lanes<width>, 1)
     layer_norm_gradient(const __grid_constant__ Rows rows,
@@ -165,8 +168,8 @@ class LayerNormOnGpu final : public Kernel {
   RowLayout layout_;
 };
 
-/// Sums of values and of their squares. A thread adds in float32, as deviations from its first value, so that
-/// a large mean costs no digits. Its totals are about 0 again, in float64.
+/// Accumulates the sum and the sum of squares. A thread sums deviations from its first value in float32, so
+/// that a large mean loses no precision. total() converts them back to plain sums, in float64.
 struct Moments {
   __device__ void add(float x) {
     if (count++ == 0) pivot = x;

@@ -1,5 +1,6 @@
-// A thread writes 16 bytes of one pixel's channels. The gradient looks back at the windows that read its
-// pixel, so overlapping windows need no atomics. An average has no winners, and its Winner is void.
+// Max and average pooling. Each thread writes 16 bytes of one pixel's channels. The gradient kernel gathers
+// from the windows that cover its pixel, so overlapping windows need no atomics. `Winner` is the type that
+// stores the position of each window's maximum, and is void for average pooling.
 #include <cmath>
 
 #include "kernels/divisor.cuh"
@@ -14,7 +15,7 @@ struct Range {
   Index first, last;
 };
 
-/// A Slide that counts in `Index`.
+/// The device-side form of a Slide, with `Index` arithmetic.
 template <class Index>
 struct Axis {
   explicit Axis(const Slide& slide)
@@ -46,7 +47,7 @@ template <class Index>
 struct Images {
   Index tasks;
   Axis<Index> rows, columns;
-  Divisor<Index> runs;  ///< Of a pixel.
+  Divisor<Index> runs;  ///< The number of runs in one pixel's channels.
 };
 
 template <class Index>

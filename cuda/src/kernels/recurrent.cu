@@ -1,5 +1,5 @@
-// Each step is a cuBLAS product and one kernel for all gates, with a thread for each unit. This serves single
-// steps, and is what cuDNN is checked against.
+// Tare's own GRU and LSTM. Each time step is one cuBLAS product and one kernel for all gates, with a thread
+// for each unit. It runs single steps, and is the reference that cuDNN's version is tested against.
 #include "dispatch/registry.h"
 #include "kernels/launch.cuh"
 #include "matmul/op.h"

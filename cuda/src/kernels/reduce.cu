@@ -1,8 +1,8 @@
-// Reductions other than floating-point sums, which are in sum.cu, and running totals.
+// Cumulative sums, and all reductions except floating-point sums, which are in sum.cu.
 //
-// Several threads, the lanes, share each result, and merge in a tree, within warps first. When results are
-// too few to fill the GPU, the axis is also cut into parts, whose totals a second launch merges. No atomics
-// are used, so the order is fixed.
+// Several threads, called lanes, share each result and merge their values in a tree. When there are too few
+// results to fill the GPU, the reduced axis is also split into parts, and a second launch merges their
+// totals. There are no atomics, so results are deterministic.
 #include "dispatch/registry.h"
 #include "fused/addressing.h"
 #include "kernels/sum.cuh"
@@ -15,8 +15,8 @@ namespace {
 struct Pass {
   std::int64_t results, extent, inner;
   int lanes;
-  int parts;          // Above 1, the output is totals of [results, parts].
-  bool reads_totals;  // The input is such totals.
+  int parts;          // If above 1, the output is partial totals of shape [results, parts].
+  bool reads_totals;  // The input is an earlier pass's partial totals.
   bool by_runs;
 };
 
@@ -124,8 +124,8 @@ std::unique_ptr<Kernel> prepare_reduce(const Op& op, const Signature& signature)
   return std::make_unique<ReduceOnGpu>(reduction, signature);
 }
 
-// Running totals. A thread walks a short stretch of one column, starting from the total of the stretches
-// before it. Those totals are running totals themselves, of an axis that is `stretch` times shorter.
+// Cumulative sums. Each thread scans `stretch` elements of one column, starting from the total of all earlier
+// stretches. Those totals are themselves a cumulative sum, over an axis that is `stretch` times shorter.
 constexpr std::int64_t stretch = 32;
 
 TARE_PORTABLE Folded stretches_of(Folded all) {
@@ -133,8 +133,8 @@ TARE_PORTABLE Folded stretches_of(Folded all) {
 }
 TARE_PORTABLE std::int64_t size_of_all(Folded all) { return all.outer * all.extent * all.inner; }
 
-/// Writes each stretch's total to `totals` if `y` is null. Otherwise writes `y`, which may be `x`, from the
-/// running `totals`.
+/// If `y` is null, writes each stretch's total to `totals`. Otherwise reads cumulative `totals` and writes
+/// the result to `y`, which may alias `x`.
 template <class T>
 __global__ void walk_stretches(Folded all, const T* x, Wide<T>* totals, T* y) {
   const Folded parts = stretches_of(all);

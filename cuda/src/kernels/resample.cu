@@ -1,5 +1,6 @@
-// A thread computes up to four channels of one pixel, spaced so that neighbouring threads read neighbouring
-// elements. The gradient gathers too, through transposed tables, so there are no atomics.
+// Resamples images and regions, using tables of weights. Each thread computes up to four channels of one
+// pixel, spaced so that adjacent threads read adjacent elements. The gradient is also a gather, through
+// transposed tables, so there are no atomics.
 #include "kernels/launch.cuh"
 #include "resample/op.h"
 

@@ -1,5 +1,6 @@
-// Kernels that reduce a row and then rewrite it, such as softmax and LayerNorm, keep the row in registers so
-// that they read it once. A few threads, the lanes, share each row, and each holds some runs of it.
+// Support for kernels that reduce a row and then rewrite it, such as softmax and LayerNorm. They keep the row
+// in registers, so they read it only once. A few threads, called lanes, share each row, and each holds some
+// of its runs.
 #pragma once
 
 #include "fused/addressing.h"
@@ -7,13 +8,13 @@
 
 namespace tare::cuda {
 
-/// Elements in a run of a row. Float32 has as many as the 16-bit types, so that a row gives the same bits
-/// whether or not it was widened first.
+/// The number of elements in a run. Float32 uses the same width as the 16-bit types, so that a row gives
+/// bit-identical results whether or not it was first converted to float32.
 template <class Stored>
 inline constexpr int row_width_of = sizeof(Stored) == 8 ? 4 : 8;
 
 struct Rows {
-  /// For threads that each hold up to `held` elements, in runs of `width`.
+  /// Divides rows among threads that each hold up to `held` elements, in runs of `width`.
   Rows(std::int64_t count, std::int64_t length, int width, int held, int most_lanes)
       : count(count),
         length(static_cast<int>(length)),
@@ -64,7 +65,7 @@ struct Share {
     });
   }
 
-  /// Nothing here waits for a load, so all of them are in flight at once.
+  /// Loads this thread's runs. Nothing here uses a loaded value, so all the loads are in flight at once.
   template <class Stored>
   __device__ Loaded<Stored> load(const Stored* row) const {
     Loaded<Stored> loaded{};
@@ -93,13 +94,14 @@ struct Share {
   }
 
   __device__ Share of_tile(int tile) const { return {first + tile * runs * stride, stride, length}; }
-  /// Whether this thread has that position, in any tile.
+  /// Returns whether `position`, in whichever tile, belongs to this thread.
   __device__ bool holds(int position) const { return (position & (stride - width)) == first; }
 
   int first, stride, length;
 };
 
-/// Calls `f(row, share)` on all threads of a block alike. Past the last row the share has a length of 0.
+/// Calls `f(row, share)` on every thread of the block, so `f` may synchronise. Threads past the last row get
+/// a share of length 0.
 template <int width, int held, class F>
 __device__ void for_each_row(const Rows& rows, F f) {
   const int thread = static_cast<int>(threadIdx.x), shift = __ffs(rows.lanes) - 1;

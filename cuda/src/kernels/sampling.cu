@@ -1,4 +1,4 @@
-// A thread for each block of random bits.
+// The uniform and dropout kernels. Each thread generates one block of random bits at a time.
 #include "fused/addressing.h"
 #include "kernels/launch.cuh"
 #include "sampling/op.h"
@@ -6,7 +6,7 @@
 namespace tare::cuda {
 namespace {
 
-/// Calls `use(element, bits, place in the block)`.
+/// Calls `use(element, bits, index_in_block)` for each of the `count` elements.
 template <int n, class Use>
 __device__ void for_random_elements(const Draw& draw, std::int64_t count, Use use) {
   const std::int64_t lead = draw.first % n;
@@ -33,7 +33,7 @@ __global__ void dropout(Draw draw, std::uint32_t threshold, T scale, std::int64_
   });
 }
 
-/// For aligned runs that start at a block of random bits.
+/// Vectorised dropout. The runs must be aligned, and start at the beginning of a block of random bits.
 template <class Stored, int width, class T = Computed<Stored>>
 __global__ void dropout_by_runs(Draw draw, std::uint32_t threshold, T scale, std::int64_t runs,
                                 const Stored* x, Stored* y) {

@@ -1,4 +1,5 @@
-// Values with equal positions are added in their order, so a scatter gives the same bits at every run.
+// Scatter without atomics. Values with the same index are added in a fixed order, so the result is
+// deterministic.
 #include "dispatch/registry.h"
 #include "index/op.h"
 #include "kernels/divisor.cuh"
@@ -9,15 +10,15 @@
 namespace tare::cuda {
 namespace {
 
-/// The entry along the axis, or -1 after reporting a bad position.
+/// Returns the table entry for `position`. If the position is out of range, reports it and returns -1.
 __device__ std::int64_t entry_of(const Indexing& at, std::int64_t position, StatusRef status) {
   const std::int64_t entry = at.resolve(position);
   if (entry < 0) report(status, position, at.table.extent);
   return entry;
 }
 
-/// For a few positions, looking at all the others is cheaper than sorting. A thread takes one run of values,
-/// and if it is the first with its position, it writes the entry for all of them.
+/// With few positions, comparing each with all the others is cheaper than sorting. Each thread takes one run
+/// of values. The first thread with a given position writes the combined result for all its duplicates.
 template <class Stored, class Index, int width>
 __global__ void scatter_few(Indexing at, Divisor<Index> count, Divisor<Index> runs, bool adds,
                             const std::int64_t* positions, const Stored* values, Stored* table,
@@ -54,7 +55,7 @@ __global__ void scatter_few(Indexing at, Divisor<Index> count, Divisor<Index> ru
   }
 }
 
-/// Where each element has its own position, the key is its offset in the whole table.
+/// Computes the sort keys. If every element has its own position, its key is its offset in the whole table.
 __global__ void make_keys(Indexing at, std::int64_t count, const std::int64_t* positions, std::int64_t* keys,
                           StatusRef status) {
   const std::int64_t inner = at.table.inner;
@@ -111,7 +112,8 @@ class ScatterFew final : public ScatterOnGpu {
   AddressingChoice addressing_;
 };
 
-/// The workspace holds the keys, their order, and then what the sort and the sums need in turn.
+/// Scatters by sorting the positions. The workspace holds the keys, their sorted order, and then scratch
+/// space that the sort and the sums use in turn.
 class ScatterSorted final : public ScatterOnGpu {
  public:
   ScatterSorted(const Scatter& op, const Signature& signature)

@@ -8,15 +8,15 @@
 namespace tare::cuda {
 namespace {
 
-/// One entry may get most of the rows, as a common word does. So segments are cut at each multiple of this
-/// many places, and the pieces are summed in parallel first.
+/// One table entry may receive most of the rows, as a common word's embedding does. So segments are cut into
+/// pieces at every multiple of this many places, and the pieces are first summed in parallel.
 constexpr int piece = 64;
 
 /// A place in the sorted order.
 struct alignas(16) Place {
-  std::int64_t entry;  ///< Where the segment goes if it starts here, and otherwise -1.
-  int row;             ///< Of the values.
-  /// Of the segment, if it starts here or continues into a piece that starts here. Otherwise this place.
+  std::int64_t entry;  ///< The destination of the segment that starts here, or -1 if none does.
+  int row;             ///< The row of the values that sorts to this place.
+  /// The segment's end, if the segment or one of its pieces starts here. Otherwise this place itself.
   int end;
 };
 
@@ -29,7 +29,7 @@ __global__ void find_segments(int count, std::int64_t extent, SegmentSums::Opera
     const bool starts = is_kept && (place == 0 || key_at(place - 1) != key);
     int end = place;
     if (starts || (is_kept && place % piece == 0)) {
-      // Most segments are short, so the search doubles its step before it halves it.
+      // Most segments are short, so use an exponential search to find the end.
       std::int64_t step = 1;
       for (; end + step < count && key_at(static_cast<int>(end + step)) == key; step *= 2)
         end += static_cast<int>(step);
@@ -76,7 +76,8 @@ struct Segments {
   Stored* table;
 };
 
-/// A thread sums one run of a piece's first places, if their segment started in an earlier piece.
+/// Sums the part of each piece that continues a segment from an earlier piece. Each thread handles one run of
+/// columns.
 template <class Stored, class Index, int width>
 __global__ void sum_pieces(const __grid_constant__ Segments<Stored, Index, width> s) {
 #pragma unroll 1
@@ -93,7 +94,8 @@ __global__ void sum_pieces(const __grid_constant__ Segments<Stored, Index, width
   }
 }
 
-/// The thread at the start of a segment sums one run of its first piece, and adds the later pieces.
+/// The thread at the start of a segment sums the segment's first piece, adds the later pieces' partial sums,
+/// and writes one run of the table.
 template <class Stored, class Index, int width>
 __global__ void write_segments(const __grid_constant__ Segments<Stored, Index, width> s, bool adds) {
 #pragma unroll 1

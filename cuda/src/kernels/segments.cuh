@@ -1,6 +1,5 @@
-// Adding rows of values into a table without atomics, whose order would change the result from run to run.
-// The rows are sorted by where they go, so that those with one destination make a segment, and each segment
-// is summed in that order.
+// Adds rows of values into a table deterministically, without atomics. The rows are sorted by destination.
+// Rows with the same destination form a segment, which is summed in sorted order.
 #pragma once
 
 #include "common/checks.h"
@@ -11,20 +10,23 @@ namespace tare::cuda {
 
 class SegmentSums {
  public:
-  /// From values of [outer, count, inner] into a table of [outer, extent, inner], where `count` fits an int.
-  /// `operands` are those two. Without `adds`, the last row of each segment replaces the table's.
+  /// Prepares to add values of shape [outer, count, inner] into a table of shape [outer, extent, inner].
+  /// `count` must fit in an int. `operands` are the specs of the table and the values. If `adds` is false,
+  /// the last row of each segment overwrites the table's row instead.
   SegmentSums(const Folded& table, std::int64_t count, const Specs& operands, bool adds);
 
   std::size_t workspace_bytes() const;
 
   struct Operands {
-    const std::int64_t* keys;   ///< The entry for each row of values. One outside the table skips the row.
-    const std::int64_t* order;  ///< Their stable argsort.
+    /// The destination of each row of values. A row whose key is out of range is skipped.
+    const std::int64_t* keys;
+    const std::int64_t* order;  ///< The stable argsort of `keys`.
     const void* values;
     void* table;
     void* workspace;
-    /// If not null, a segment goes to the entry of its first place in the order, in a table of `count`
-    /// entries. That place here gets its key, and the others get -1.
+    /// If not null, the table has `count` entries, and each segment is written to the entry for its first
+    /// place in the sorted order. This array then receives the segment's key at that place, and -1 at all
+    /// other places.
     std::int64_t* merged_keys = nullptr;
   };
   void run(const Launch& launch, const Operands& operands) const;

@@ -1,5 +1,6 @@
-// A row of up to 12,288 logits is read once and kept in registers. A longer one goes tile by tile, with a
-// running maximum, and all tiles but one are read a second time, mostly from the L2 cache.
+// Softmax, log-softmax, cross-entropy and their gradients. A row of up to 12,288 logits is read once and kept
+// in registers. A longer row is processed in tiles, with a running maximum. All its tiles but one are then
+// read a second time, mostly from the L2 cache.
 #include <cmath>
 
 #include "dispatch/elementwise.h"
@@ -12,17 +13,17 @@ namespace {
 using Result = Softmax::Result;
 constexpr int most_lanes = 512;
 
-/// With two blocks on a multiprocessor, one can load while the other computes. That leaves a thread 64
-/// registers, which are too few for float64's exponential.
+/// With two blocks on a multiprocessor, one can load while the other computes. That leaves each thread 64
+/// registers, which is too few for float64's exponential.
 template <class Stored>
 constexpr int resident_blocks = sizeof(Stored) < sizeof(double) ? 2 : 1;
 template <class Stored, int width>
 constexpr int held = (width > 1 ? 96 : 64) / sizeof(Computed<Stored>);
-/// Of each of the gradient's two rows.
+/// The elements that a thread holds of each of the two rows that the gradient reads.
 template <class Stored, int width>
 constexpr int held_twice = (width > 1 ? 64 : 32) / sizeof(Computed<Stored>);
 
-/// One number for each row. Beside 16-bit logits they may be of that type or of float32.
+/// An array with one number for each row. With 16-bit logits, its dtype is either theirs or float32.
 template <class Stored>
 struct PerRow {
   using T = Computed<Stored>;
@@ -53,7 +54,7 @@ struct Labels {
   DType dtype;
 };
 
-/// Those that an op does not have are null.
+/// Operands that an op does not have are null.
 template <class Stored>
 struct Operands {
   const Stored* logits;
@@ -63,7 +64,7 @@ struct Operands {
   Computed<Stored> smoothing, spread;  ///< The spread is the smoothing's share for each class.
 };
 
-/// An infinite logit is the maximum, and takes all the probability.
+/// Returns `logit - shift`, but 0 for an infinite logit, which is the maximum and takes all the probability.
 template <class T>
 __device__ T shifted(T logit, T shift) {
   return logit == INFINITY ? 0 : logit - shift;
@@ -84,14 +85,14 @@ __global__ void __launch_bounds__(most_lanes, resident_blocks<Stored>)
 
     typename Own::template Values<T> values;
     T top = -INFINITY, shift = 0, total = 0, gaps = 0;
-    // Backwards, so that the tile that stays in the registers is a full one.
+    // Go backwards, so that the tile left in the registers is a full one.
 #pragma unroll 1
     for (int i = rows.tiles - 1; i >= 0; --i) {
       const Own tile = share.of_tile(i);
       values = tile.load_values(x);
       T highest = top;
       tile.for_each([&](int j, int k) { highest = std::fmax(highest, values.runs[j].each[k]); });
-      // With smoothing, every other class costs what the label does, plus the gap between their logits.
+      // With label smoothing, each other class's loss is the label's loss plus the gap between their logits.
       if (a.smoothing > 0) tile.for_each([&](int j, int k) { gaps += own - values.runs[j].each[k]; });
       highest = across_row(highest, rows.lanes, [](T p, T q) { return std::fmax(p, q); });
       shift = highest > -INFINITY ? highest : 0;  // A tile may be masked out entirely.
@@ -107,8 +108,8 @@ __global__ void __launch_bounds__(most_lanes, resident_blocks<Stored>)
     total = sum_across_row(total, rows.lanes);
     if (a.smoothing > 0) gaps = sum_across_row(gaps, rows.lanes);
 
-    // The output may replace the logits, so only the thread that overwrites the label's logit relies on it
-    // now.
+    // The output may overwrite the logits, so from here on only the thread that writes the label's position
+    // can trust `own`.
     const bool has_own = has_label && share.holds(label >= 0 ? label : 0);
     if (has_own && a.losses.data != nullptr)
       a.losses.set(row, label >= 0 ? std::log(total) - shifted(own, shift) + a.spread * gaps : 0);
@@ -126,7 +127,7 @@ __global__ void __launch_bounds__(most_lanes, resident_blocks<Stored>)
             [&](int j, int k) { values.runs[j].each[k] = std::exp(shifted(values.runs[j].each[k], shift)); });
       tile.store(y, [&](int j, int k) {
         const T value = values.runs[j].each[k];
-        // A row that does not count may hold anything.
+        // A row with no weight in the loss may contain anything, even NaN, so write exact zeros.
         return logarithms ? shifted(value, shift) - less : scale == 0 ? 0 : value * factor - less;
       });
     }
@@ -136,7 +137,7 @@ __global__ void __launch_bounds__(most_lanes, resident_blocks<Stored>)
   });
 }
 
-/// From the result `y` of softmax or log_softmax.
+/// Computes the input's gradient from `y`, the result of softmax or log_softmax.
 template <class Stored, int width, bool logarithms>
 __global__ void __launch_bounds__(most_lanes, resident_blocks<Stored>)
     softmax_gradient(const __grid_constant__ Rows rows, const Stored* dy, const Stored* y, Stored* dx) {

@@ -1,6 +1,7 @@
-// A block sorts a tile in shared memory with a bitonic network: many short rows at once, or one run of a long
-// row. Runs are then merged in pairs, each element finding its place by a binary search in the other run.
-// Only the first `wanted` of a run can matter, so the others are dropped on the way.
+// Argsort and top-k. A block sorts one tile in shared memory with a bitonic network. A tile holds many short
+// rows, or one run of a long row. Sorted runs are then merged in pairs, with each element finding its place
+// by a binary search in the other run. Only the first `wanted` elements of a run can matter, so the rest are
+// dropped along the way.
 #include <bit>
 
 #include "kernels/launch.cuh"
@@ -11,7 +12,7 @@ namespace {
 
 constexpr int tile_size = 1024;
 
-/// Where a pass puts its sorted runs: among the items, or after the last pass as positions.
+/// Where a pass writes its sorted runs: to `items` or, in the last pass, to `positions`.
 template <class T>
 struct Destination {
   SortItem<T>* items;
@@ -28,7 +29,8 @@ struct Destination {
   }
 };
 
-/// `run` is a power of two, and each row is padded to `padded` places, a multiple of it.
+/// Sorts each run of `run` elements, a power of two. Each row is padded to `padded` elements, a multiple of
+/// `run`.
 template <class T>
 __global__ void sort_runs(SortProblem p, unsigned run, std::int64_t padded, const T* x, Destination<T> to) {
   using Item = SortItem<T>;
@@ -45,7 +47,8 @@ __global__ void sort_runs(SortProblem p, unsigned run, std::int64_t padded, cons
       for (unsigned gap = size / 2; gap > 0; gap /= 2) {
         for (unsigned pair = threadIdx.x; pair < tile_size / 2; pair += block_size) {
           const unsigned low = 2 * pair - (pair & (gap - 1));
-          // Rendezvous the second half backwards at first lets every comparison point the same way.
+          // The first step compares with the second half reversed, so every comparison sorts in the same
+          // direction.
           const unsigned high = low ^ (2 * gap == size ? size - 1 : gap);
           const Item a = tile[low], b = tile[high];
           if (b < a) {

@@ -1,3 +1,4 @@
+// Floating-point sums and means.
 #include "kernels/sum.cuh"
 
 #include "fused/addressing.h"
@@ -49,7 +50,7 @@ class SumOnGpu final : public Kernel {
 SumPlan::SumPlan(const Summation& sum, int width)
     : grid_{sum.outer, sum.extent, sum.inner, 1, 1, sum.divisor, nullptr}, results_(sum.outer * sum.inner) {
   (sum.inner > 1 ? grid_.inner : grid_.extent) /= width;
-  // Eight neighbouring runs are a cache line. A short axis gets more lanes, which saves the second kernel.
+  // Eight adjacent runs fill a cache line. A short axis gets more lanes, which avoids the second kernel.
   constexpr int line = 8, per_thread = 4, most_per_thread = 16, short_axis = 512, enough_blocks = 1024;
   const int columns = power_of_two(grid_.inner, grid_.extent <= short_axis ? line : warp_size);
   grid_.lanes = power_of_two(

@@ -1,4 +1,5 @@
-// The host's side of accumulate(): the shape of its grid, and the second kernel that it may need.
+// The host side of accumulate() in grids.cuh: it chooses the grid, and launches the second kernel if one is
+// needed.
 #pragma once
 
 #include "fused/op.h"
@@ -6,7 +7,7 @@
 
 namespace tare::cuda {
 
-/// `lanes` threads, a power of two within a warp, add the parts of each result.
+/// Adds up each result's partial sums, using `lanes` threads, a power of two no larger than a warp.
 template <class Total, class Finish>
 __global__ void add_parts(const Total* totals, std::int64_t results, int parts, int lanes, Finish finish) {
   const int lane = static_cast<int>(threadIdx.x) % lanes, per_block = block_size / lanes;
@@ -21,7 +22,8 @@ __global__ void add_parts(const Total* totals, std::int64_t results, int parts, 
   }
 }
 
-/// It depends on the shape and the width of a run alone, and so does the order of the additions.
+/// Divides a sum among threads. The plan, and so the order of the additions, depends only on the shape and
+/// the run width.
 class SumPlan {
  public:
   SumPlan(const Summation& sum, int width);
@@ -37,7 +39,8 @@ class SumPlan {
     return arguments;
   }
 
-  /// Follows the first kernel, and calls `finish(result, total)` if that kernel has not.
+  /// Call this after the first kernel. If that kernel left partial sums, this adds them and calls
+  /// `finish(result, total)`.
   template <class Total, class Finish>
   void complete(const Launch& launch, Finish finish) const {
     if (grid_.parts == 1) return;
@@ -46,7 +49,7 @@ class SumPlan {
                   static_cast<const Total*>(launch.workspace), results_, static_cast<int>(grid_.parts), lanes,
                   finish);
   }
-  /// The same after sum_over_positions(), whose results are the last output.
+  /// Calls complete() for a kernel that used sum_over_positions(), writing to the launch's last output.
   void complete_sum(const Launch& launch, DType dtype) const;
 
  private:
@@ -54,7 +57,7 @@ class SumPlan {
   std::int64_t results_;
 };
 
-/// A sum or mean of one contiguous floating-point tensor.
+/// Returns the kernel for a sum or mean of one contiguous floating-point tensor.
 std::unique_ptr<Kernel> prepare_sum(const Summation& sum, const Signature& signature);
 
 }  // namespace tare::cuda

@@ -1,4 +1,5 @@
-// The kernels of ops/src/tasks/per_task.h: a thread for each task, or a block for each that has a team.
+// Runs the ops of ops/src/tasks/per_task.h on a GPU. Each task gets one thread, or one block if it uses a
+// team.
 #include "boxes/suppression.h"
 #include "ctc/steps.h"
 #include "kernels/launch.cuh"

@@ -1,3 +1,5 @@
+// The optimizers' update kernel, which updates many parameters in one launch, and the kernel that increments
+// step counters.
 #include "fused/addressing.h"
 #include "kernels/launch.cuh"
 #include "update/op.h"
@@ -5,10 +7,10 @@
 namespace tare::cuda {
 namespace {
 
-/// A block starts by working out the step's constants, so it takes many elements.
+/// Each block first computes the step's constants, so it handles many elements to amortise that cost.
 constexpr std::int64_t per_block = block_size * 16;
 
-/// As many parameters as a kernel's arguments have room for. Each has a run of blocks.
+/// As many parameters as fit in a kernel's arguments. Each gets a consecutive range of blocks.
 template <class T>
 struct Parameters {
   static constexpr std::size_t most = 36;
@@ -59,8 +61,8 @@ __global__ void update(UpdateRule rule, const __grid_constant__ Parameters<T> pa
   if (own->operands.is_skipped()) return;
   const std::int64_t first_block = own == parameters.each ? 0 : own[-1].last_block;
   const std::int64_t stride = (own->last_block - first_block) * blockDim.x;
-  // Adam's bias correction takes two powers in float64. On most GPUs, that is dearer than a thread's
-  // elements.
+  // Compute the constants once per block. Adam's bias correction needs two float64 powers, which on most GPUs
+  // cost more than updating a thread's elements.
   __shared__ Stepper<T> of_block;
   if (threadIdx.x == 0) of_block = Stepper<T>(rule, own->operands);
   __syncthreads();

@@ -1,5 +1,6 @@
-// float32 times 16-bit or 8-bit weights, which cuBLAS does not offer. A few rows read the weights where they
-// lie. For more, a tile of the weights at a time is widened in the workspace.
+// Multiplies float32 inputs by 16-bit or 8-bit weights, which cuBLAS does not support. With only a few input
+// rows, a kernel reads the weights directly. With more, the weights are converted to float32 in the
+// workspace, one tile at a time, for cuBLAS.
 #include "dispatch/elementwise.h"
 #include "dispatch/registry.h"
 #include "kernels/launch.cuh"
@@ -19,7 +20,7 @@ __device__ float weight_in(const StoredRun<Stored, run_width>& weights, int k) {
   }
 }
 
-/// A warp takes the dot products of one row of the weights.
+/// Each warp computes the dot products of one row of the weights with every input row.
 template <class Stored>
 __global__ void __launch_bounds__(block_size)
     few_rows(const __grid_constant__ Gemm p, const float* __restrict__ a, const Stored* __restrict__ b,
@@ -75,8 +76,8 @@ class FewRowsOnGpu final : public Kernel {
   DType weights_;
 };
 
-/// A tile is whole rows of the weights as they are stored. Those of a transposed matrix give some columns of
-/// the result, and those of any other some of its terms.
+/// A tile is a range of the weights' rows, as stored. If the weights are transposed, each tile gives some
+/// columns of the result. Otherwise each gives a partial sum of the whole result.
 class ByWidenedTiles final : public Kernel {
  public:
   ByWidenedTiles(const WideningMatMul& op, const Gemm& p, const Signature& signature) {
@@ -119,7 +120,8 @@ class ByWidenedTiles final : public Kernel {
 
  private:
   struct Tile {
-    std::int64_t a = 0, b = 0, c = 0;  ///< Where it starts in each operand; in `b`, in bytes.
+    /// The tile's offset in each operand: in bytes for `b`, otherwise in elements.
+    std::int64_t a = 0, b = 0, c = 0;
     std::shared_ptr<const Kernel> widen, multiply;
   };
 

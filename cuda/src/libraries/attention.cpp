@@ -1,5 +1,5 @@
-// cuDNN's engines for this are compiled at run time, for sm_80 and later, and for features that fill 16
-// bytes.
+// Attention through cuDNN. Its engines are compiled at run time. They need sm_80 or later, and a head size
+// that is a multiple of 16 bytes.
 #include <cmath>
 #include <limits>
 
@@ -28,7 +28,7 @@ class AttentionByCudnn final : public Kernel {
     using Limits = std::numeric_limits<float>;
     alignas(16) float one = 1;
     alignas(16) auto scale = static_cast<float>(op_.scale);
-    // Before 9.10, cuDNN wants a finite number.
+    // The score of a masked pair. Before 9.10, cuDNN needs it to be finite.
     alignas(16) float hidden = cudnnGetVersion() < 91000 ? Limits::lowest() : -Limits::infinity();
     for (std::int64_t done = 0; done < batch_; done += part_) {
       const std::int64_t first = std::min(done, batch_ - part_);  // The last part may repeat a few samples.
@@ -57,15 +57,17 @@ class AttentionByCudnn final : public Kernel {
   std::vector<std::size_t> sample_bytes_;
 };
 
-/// cuDNN plans more than can be relied on.
+/// Returns whether cuDNN can be trusted with this problem. cuDNN will plan some problems that it may get
+/// wrong.
 bool is_attention_reliable(const LibraryAttention& op, const Signature& signature) {
   const std::size_t version = cudnnGetVersion();
   const Shape &q = signature.inputs[0].shape, &k = signature.inputs[1].shape;
-  // NVIDIA's own front end refuses these versions, and up to 9.15.0 it masks a last tile that is not full.
+  // NVIDIA's own front end refuses 9.10.0 and 9.10.1, and up to 9.15.0 it must mask a partial last tile.
   if (version == 91000 || version == 91001 || (version <= 91500 && k[1] % 128 != 0)) return false;
-  // The engines' notes do not tell, and earlier versions are known to be deterministic only on Hopper.
+  // Before 9.19, the engines are known to be deterministic only on Hopper, and their notes do not say.
   if (version < 91900 && Gpu::of(signature.device).properties().major != 9) return false;
-  // A kernel may scale a row after it has found its largest score, and have a block for each sample and head.
+  // A kernel may apply the scale after taking a row's maximum, so the scale must be positive. It may also use
+  // a grid axis each for samples and heads, which limits both to 65,535.
   const auto is_small = [](const TensorSpec& spec) { return spec.shape.elements() <= INT32_MAX; };
   return op.scale > 0 && std::isnormal(static_cast<float>(op.scale)) && std::max(q[0], q[2]) <= 65535 &&
          std::ranges::all_of(signature.inputs, is_small);

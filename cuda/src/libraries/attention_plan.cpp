@@ -1,5 +1,5 @@
-// cuDNN recognises attention in a graph of small operations, which must be just these, and compiles kernels
-// that do not store the virtual tensors between them.
+// Describes attention to cuDNN as a graph of small operations. cuDNN recognises only exactly this pattern,
+// and compiles it into fused kernels that never store the virtual tensors in between.
 #include "libraries/attention_plan.h"
 
 #include <array>
@@ -20,7 +20,7 @@ struct Layout {
   static Layout of(const TensorSpec& spec) {
     return dense({spec.shape[0], spec.shape[1], spec.shape[2], spec.shape[3]}, cudnn_type(spec.dtype));
   }
-  /// Of [batch, time, heads, features].
+  /// Views a [batch, time, heads, features] tensor as [batch, heads, time, features].
   static Layout by_head(const TensorSpec& spec) { return of(spec).swapped(1, 2); }
 
   Layout swapped(int a, int b) const {
@@ -40,12 +40,14 @@ struct Term : Layout {
   Descriptor tensor;
 };
 
-/// Lists operations. Each writes to `result` if that is given, and else to a virtual tensor of float32.
+/// Builds a list of cuDNN operations. Each writes to `result` if that is given, and otherwise to a virtual
+/// float32 tensor.
 class GraphBuilder {
  public:
   using Result = std::optional<Term>;
 
-  /// These two are numbered in the order of the calls.
+  /// stored() and number() assign ids in call order, which must match the order of the pointers passed at run
+  /// time.
   Term stored(const Layout& layout) { return describe(layout, next_id_++, false, false); }
   Term number() { return describe(Layout::dense({1, 1, 1, 1}), next_id_++, false, true); }
   Term unstored(const Layout& layout) { return describe(layout, next_virtual_id_++, true, false); }
@@ -70,7 +72,7 @@ class GraphBuilder {
                      result ? *result : unstored(Layout::dense(operands[0].extents)));
   }
 
-  /// `x` on and below the diagonal, and `hidden` above it.
+  /// Returns `x` on and below the diagonal, and `hidden` above it.
   Term lower_triangle(const Term& x, const Term& hidden) {
     const auto index = [&](std::int64_t axis) {
       return pointwise(
@@ -83,7 +85,7 @@ class GraphBuilder {
     return apply(CUDNN_POINTWISE_BINARY_SELECT, {x, hidden, is_seen});
   }
 
-  /// Over the axes in which `result` is shorter, or else over each row.
+  /// Reduces over the axes where `result` is shorter than `x`. Without a `result`, reduces each row.
   Term reduce(cudnnReduceTensorOp_t how, const Term& x, const Result& result = {}) {
     Term y = result ? *result : unstored(Layout::dense({x.extents[0], x.extents[1], x.extents[2], 1}));
     add(Descriptor(CUDNN_BACKEND_OPERATION_REDUCTION_DESCRIPTOR)
@@ -174,7 +176,8 @@ void describe_backward(GraphBuilder& g, const Signature& signature, bool is_caus
                     result);
   };
 
-  // The weighted mean of a row of dweights is dy . y. The factor is where cuDNN expects that of dropout.
+  // The weighted mean of a row of dweights equals dy . y. The factor `one` stands where cuDNN's pattern has
+  // the dropout scale.
   g.apply(CUDNN_POINTWISE_MUL,
           {g.reduce(CUDNN_REDUCE_TENSOR_ADD, g.apply(CUDNN_POINTWISE_MUL, {dy, y})), one}, mean);
   const Term scores = g.apply(CUDNN_POINTWISE_MUL, {g.matmul(q, kt), scale});
@@ -186,8 +189,8 @@ void describe_backward(GraphBuilder& g, const Signature& signature, bool is_caus
   const Term dproducts =
       g.apply(CUDNN_POINTWISE_MUL, {g.apply(CUDNN_POINTWISE_MUL, {centred, weights}), scale});
   to_sources(dproducts, q, dk);
-  // Asked for dq in float32, cuDNN would add it up with atomics, in an engine that it does not note as
-  // nondeterministic. This way it keeps dproducts in its workspace, and multiplies them afterwards.
+  // If dq were float32, cuDNN would accumulate it with atomics, in an engine that it does not mark as
+  // nondeterministic. With a 16-bit dq, it keeps dproducts in its workspace and multiplies afterwards.
   g.matmul(dproducts, g.transpose(kt, CUDNN_DATA_FLOAT), dq);
 }
 
@@ -195,7 +198,7 @@ void describe_backward(GraphBuilder& g, const Signature& signature, bool is_caus
 
 std::int64_t samples_at_once(const LibraryAttention& op, const Signature& signature) {
   const Shape &q = signature.inputs[0].shape, &k = signature.inputs[1].shape;
-  // The statistics of each part must be aligned too.
+  // Only the backward pass is split, and only if each part's statistics stay 16-byte aligned.
   if (op.pass == LibraryAttention::Pass::forward || q[1] * q[2] % 4 != 0) return q[0];
   constexpr std::size_t tile = 128;  // cuDNN keeps whole tiles of scores.
   const std::size_t each = 2 * q[2] * round_up(q[1], tile) * round_up(k[1], tile);

@@ -5,12 +5,13 @@
 
 namespace tare::cuda {
 
-/// The deterministic backward pass keeps two bytes for each score, so it takes a large batch in equal parts.
+/// Returns how many samples one cuDNN call handles. The deterministic backward pass needs two bytes of
+/// workspace for each score, so it splits a large batch into equal parts.
 std::int64_t samples_at_once(const LibraryAttention& op, const Signature& signature);
 
-/// For so many samples. Its tensors are the op's inputs and outputs. The backward pass adds room for as many
-/// bytes as the statistics, and the number 1. Then come the scale and, if it is causal, the score of a hidden
-/// source.
+/// Returns the request for samples_at_once() samples. The plan's tensors are, in order: the op's inputs and
+/// outputs; in the backward pass, scratch space as large as the statistics, and the number 1; the scale; and,
+/// if the op is causal, the score of a masked pair.
 PlanRequest attention_request(const LibraryAttention& op, const Signature& signature);
 
 }  // namespace tare::cuda

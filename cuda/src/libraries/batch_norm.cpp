@@ -1,5 +1,5 @@
-// cuDNN's one engine for this is compiled at run time, for sm_80 and later, and for channels that fill 16
-// bytes.
+// BatchNorm through cuDNN. Its only engine is compiled at run time. It needs sm_80 or later, and channels
+// that fill a multiple of 16 bytes.
 #include "libraries/batch_norm_plan.h"
 #include "libraries/cudnn_handle.h"
 #include "memory/heap.h"
@@ -7,8 +7,9 @@
 namespace tare::cuda {
 namespace {
 
-/// The layer moves its running statistics itself, when the step commits. NVIDIA's samples and tests always
-/// pass them, so the engine gets stand-ins: it reads the weight and the bias, and writes to the workspace.
+/// The layer updates its running statistics itself, when the step commits. But NVIDIA's samples and tests
+/// always pass running statistics, so this passes dummies: the engine reads the weight and bias, and writes
+/// to the workspace.
 class BatchNormByCudnn final : public Kernel {
  public:
   BatchNormByCudnn(LibraryBatchNorm op, const Signature& signature, Plan plan)

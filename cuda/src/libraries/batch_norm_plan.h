@@ -5,8 +5,9 @@
 
 namespace tare::cuda {
 
-/// Its tensors are the op's inputs and outputs. The forward pass adds epsilon, the momentum, the running mean
-/// and variance that it reads, and those that it writes.
+/// Returns the request for one pass. The plan's tensors are the op's inputs and outputs. In the forward pass
+/// they are followed by epsilon, the momentum, the old running mean and variance, and the new running mean
+/// and variance.
 PlanRequest batch_norm_request(const LibraryBatchNorm& op, const Signature& signature);
 
 }  // namespace tare::cuda

@@ -1,3 +1,4 @@
+// Convolutions and their gradients through cuDNN.
 #include "base/fail.h"
 #include "dispatch/elementwise.h"
 #include "dispatch/registry.h"
@@ -32,7 +33,8 @@ class ConvolutionOnGpu final : public Kernel {
   Plan plan_;
 };
 
-/// See evenly_padded(). The larger gradient lies first in the workspace.
+/// Computes the input gradient for evenly padded, larger images, then crops it (see evenly_padded()). The
+/// uncropped gradient is at the start of the workspace.
 class CroppedGradient final : public Kernel {
  public:
   CroppedGradient(const Convolution& op, const Convolution& even, const Signature& signature)

@@ -5,7 +5,7 @@
 namespace tare::cuda {
 namespace {
 
-/// The number of groups is not stated: it follows from the channels of the images and of the filters.
+/// cuDNN infers the number of groups from the channels of the images and the filters.
 Descriptor describe_window(const Window& window, DType dtype) {
   const Slide& r = window.rows;
   const Slide& c = window.columns;
@@ -21,7 +21,7 @@ Descriptor describe_window(const Window& window, DType dtype) {
       .finalize();
 }
 
-/// What each pass calls its attributes.
+/// cuDNN's attribute names for one pass.
 struct OperationNames {
   cudnnBackendDescriptorType_t type;
   cudnnBackendAttributeName_t alpha, beta, window, x, w, y;

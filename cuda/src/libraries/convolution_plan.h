@@ -5,11 +5,12 @@
 
 namespace tare::cuda {
 
-/// With uneven padding, cuDNN offers only its naive engine for an input gradient. Such an op is given back
-/// with the odd padding counted as part of larger images, from which the wanted gradient can be cut.
+/// With uneven padding, cuDNN offers only its naive engine for an input gradient. For such an op, this
+/// returns an evenly padded op whose larger images include the extra padding, so that the wanted gradient is
+/// a crop of its result. Returns nullopt for other ops.
 std::optional<Convolution> evenly_padded(const Convolution& op);
 
-/// Within a workspace of the op's bound. Its tensors are x, w and y.
+/// Returns the request, limited to the op's workspace bound. The plan's tensors are x, w and y.
 PlanRequest convolution_request(const Convolution& op, const Signature& signature);
 
 }  // namespace tare::cuda

@@ -21,8 +21,8 @@ cublasComputeType_t cublas_compute_type(DType dtype, bool allows_tf32) {
   return dtype == float32 && allows_tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
 }
 
-// The sizes are those that cuBLAS's manual recommends. With a workspace of ours, it allocates none during a
-// call.
+// The workspace sizes are those that cuBLAS's manual recommends. Given a workspace, cuBLAS allocates nothing
+// during a call.
 Cublas::Cublas(Gpu& gpu)
     : main_(gpu.stream().get()),
       workspace_bytes_((gpu.properties().major >= 9 ? 32_MiB : 4_MiB).count()),
@@ -33,19 +33,21 @@ Cublas::Cublas(Gpu& gpu)
   check(cublasSetMathMode(handle, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION), "cublasSetMathMode");
 }
 
-// Any stream but the main one is being captured, and its graph will run on the main one. So one workspace
-// serves.
+// One workspace is enough: any stream other than the main stream is being captured, and its graph will run on
+// the main stream.
 void Cublas::use(cudaStream_t stream) {
   if (stream == main_ && is_on_main_) return;
   is_on_main_ = false;
-  check(cublasSetStream(handle_.get(), stream), "cublasSetStream");  // First, as it discards the workspace.
+  // This resets the workspace, so it comes first.
+  check(cublasSetStream(handle_.get(), stream), "cublasSetStream");
   check(cublasSetWorkspace(handle_.get(), workspace_.get(), workspace_bytes_), "cublasSetWorkspace");
   is_on_main_ = stream == main_;
 }
 
 namespace {
 
-/// The output may be float32 beside 16-bit operands, so that a sum of products is not rounded at each.
+/// With 16-bit operands the output may be float32, so that accumulating several products does not round after
+/// each.
 class MatMulOnGpu final : public Kernel {
  public:
   MatMulOnGpu(const MatMul& op, const Signature& signature)

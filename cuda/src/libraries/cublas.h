@@ -1,3 +1,4 @@
+// Matrix products through cuBLAS.
 #pragma once
 
 #include <cublas_v2.h>
@@ -17,8 +18,8 @@ inline cublasOperation_t cublas_operation(const MatrixLayout& layout) {
   return layout.transposed ? CUBLAS_OP_T : CUBLAS_OP_N;
 }
 
-/// A GPU's cuBLAS handle and its workspace, which serve one thread at a time. cuBLAS is column-major. A
-/// row-major c = a b is the same memory as a column-major c' = b' a', so callers swap the operands.
+/// A GPU's cuBLAS handle and workspace, used by one thread at a time. cuBLAS is column-major, and a row-major
+/// c = a b has the same memory layout as a column-major c' = b' a', so callers swap the operands.
 class Cublas {
  public:
   explicit Cublas(Gpu& gpu);
@@ -26,7 +27,7 @@ class Cublas {
 
   std::size_t workspace_bytes() const { return workspace_bytes_; }
 
-  /// `calls(handle, workspace)`, with the handle on `stream`.
+  /// Sets the handle's stream to `stream`, and runs `calls(handle, workspace)`.
   template <class Calls>
   void queue(void* stream, Calls calls) {
     const std::lock_guard lock(mutex_);  // One call may queue several kernels that share the workspace.

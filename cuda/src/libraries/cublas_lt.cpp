@@ -21,7 +21,7 @@ Owned<Object> create(cublasStatus_t (*make)(Object**, Parameters...), cublasStat
   return {object, destroy};
 }
 
-/// Of the transpose of a row-major [rows, columns] matrix.
+/// Describes a row-major [rows, columns] matrix to cuBLASLt, as its column-major transpose.
 Owned<cublasLtMatrixLayoutOpaque_t> describe(const MatrixLayout& layout, std::int64_t rows,
                                              std::int64_t columns, DType dtype) {
   if (layout.transposed) std::swap(rows, columns);
@@ -29,7 +29,7 @@ Owned<cublasLtMatrixLayoutOpaque_t> describe(const MatrixLayout& layout, std::in
                 layout.leading);
 }
 
-/// As cuBLASLt's manual allows.
+/// cuBLASLt's manual allows a cuBLAS handle to be used as a cuBLASLt handle.
 cublasLtHandle_t as_lt(cublasHandle_t handle) { return reinterpret_cast<cublasLtHandle_t>(handle); }
 
 class AffineByEpilogue final : public Kernel {
@@ -46,7 +46,7 @@ class AffineByEpilogue final : public Kernel {
     set(CUBLASLT_MATMUL_DESC_EPILOGUE, CUBLASLT_EPILOGUE_BIAS);
   }
 
-  /// False if cuBLASLt has no algorithm for the problem.
+  /// Returns false if cuBLASLt has no algorithm for the problem.
   bool choose_algorithm(const Signature& signature) {
     const auto preference = create(cublasLtMatmulPreferenceCreate, cublasLtMatmulPreferenceDestroy);
     const auto prefer = [&](cublasLtMatmulPreferenceAttributes_t name, auto value) {
@@ -61,7 +61,7 @@ class AffineByEpilogue final : public Kernel {
     prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, alignment(signature.inputs[0]));
     prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, alignment(signature.outputs[0]));
     prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, alignment(signature.outputs[0]));
-    // The other schemes round the parts of a long sum to the type of the result.
+    // The other reduction schemes round partial sums to the result's dtype.
     prefer(CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, std::uint32_t{CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE});
 
     Gpu& gpu = Gpu::of(signature.device);
@@ -124,7 +124,7 @@ class AffineInTwoSteps final : public Kernel {
 std::unique_ptr<Kernel> prepare_affine(const Op& any, const Signature& signature) {
   const auto& op = static_cast<const Affine&>(any);
   const Signature product{signature.device, {signature.inputs[0], signature.inputs[1]}, signature.outputs};
-  auto multiply = prepare(MatMul(op.allows_tf32), product);  // It refuses what cuBLAS cannot address.
+  auto multiply = prepare(MatMul(op.allows_tf32), product);  // Throws if the sizes are too large for cuBLAS.
   if (signature.inputs[2].alignment() == 16 && environment_switch("TARE_CUBLAS_EPILOGUE", true)) {
     auto kernel = std::make_unique<AffineByEpilogue>(op, signature, Gemm::of(product));
     if (kernel->choose_algorithm(signature)) return kernel;

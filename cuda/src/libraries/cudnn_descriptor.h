@@ -14,7 +14,8 @@ namespace tare::cuda {
 
 void check(cudnnStatus_t result, std::string_view call);
 
-/// A shared handle. It keeps alive the descriptors that it was given, as cuDNN may go on referring to them.
+/// A shared handle to a cuDNN descriptor. It keeps alive the descriptors set as its attributes, because cuDNN
+/// may still refer to them.
 class Descriptor {
  public:
   explicit Descriptor(cudnnBackendDescriptorType_t type);
@@ -34,7 +35,8 @@ class Descriptor {
   Descriptor& set(cudnnBackendAttributeName_t name, const std::vector<Descriptor>& parts);
 
   Descriptor& finalize();
-  /// For engines and plans, of which many turn out not to apply.
+  /// Like finalize(), but returns false on failure. Many engines and plans turn out not to support a given
+  /// problem.
   bool try_finalize() const;
 
   /// Reads up to `capacity` values, and returns how many there are.

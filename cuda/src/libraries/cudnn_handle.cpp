@@ -34,7 +34,8 @@ void Cudnn::queue(const Launch& launch, const std::function<void(cudnnHandle_t)>
   const std::lock_guard lock(mutex_);
   auto* const stream = static_cast<cudaStream_t>(launch.stream);
   if (stream == main_) return calls(handle_.get());
-  // A stream that is being captured is soon gone, so the handle must not keep it.
+  // A capture stream is destroyed soon after the capture, so switch the handle back to the main stream
+  // afterwards.
   check(cudnnSetStream(handle_.get(), stream), "cudnnSetStream");
   try {
     calls(handle_.get());

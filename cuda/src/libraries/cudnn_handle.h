@@ -7,13 +7,13 @@
 
 namespace tare::cuda {
 
-/// A GPU's cuDNN handle, which serves one thread at a time.
+/// A GPU's cuDNN handle, used by one thread at a time.
 class Cudnn {
  public:
   explicit Cudnn(Gpu& gpu);
   static Cudnn& of(Device device) { return Gpu::of(device).library<Cudnn>(); }
 
-  /// `ask(handle)`, for calls that queue nothing.
+  /// Returns `ask(handle)`. Use it for cuDNN calls that queue no work.
   template <class Ask>
   auto query(Ask ask) {
     const OnDevice current(device_);
@@ -21,10 +21,10 @@ class Cudnn {
     return ask(handle_.get());
   }
 
-  /// choose_plan() for this GPU. A plan that had to be compiled is kept on disk.
+  /// Runs choose_plan() for this GPU. A plan that had to be compiled is cached on disk.
   std::optional<Plan> plan(const PlanRequest& request);
 
-  /// `calls(handle)`, on the stream of `launch`.
+  /// Runs `calls(handle)`, with the handle set to the stream of `launch`.
   void queue(const Launch& launch, const std::function<void(cudnnHandle_t)>& calls);
 
   /// Runs a plan on tensors that are numbered from `first_tensor_id`.

@@ -14,7 +14,7 @@ static_assert(CUDNN_VERSION >= 90800, "Tare needs cuDNN 9.8 or later");
 namespace tare::cuda {
 namespace {
 
-// Recent versions of cuDNN 9 deprecate these, and early ones need them.
+// Recent versions of cuDNN 9 deprecate these attributes, but early versions need them.
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 constexpr auto graph_handle = CUDNN_ATTR_OPERATIONGRAPH_HANDLE;
@@ -81,8 +81,7 @@ cudnnDataType_t cudnn_type(DType dtype) {
   return dtype == float16 ? CUDNN_DATA_HALF : CUDNN_DATA_BFLOAT16;
 }
 
-// cuDNN lists the axes as N, C, H, W whatever the layout, which the strides carry. Filters are K, C, R, S
-// likewise.
+// cuDNN always lists the axes as N, C, H, W (K, C, R, S for filters). The strides express the actual layout.
 Descriptor describe_tensor(const TensorSpec& spec, std::int64_t id) {
   const Shape& s = spec.shape;
   return Descriptor(CUDNN_BACKEND_TENSOR_DESCRIPTOR)
@@ -133,8 +132,8 @@ std::optional<Plan> choose_plan(const PlanRequest& request, const PlanTarget& ta
   std::optional<Plan> chosen;
   bool is_on_tensor_cores = false;
   for_each_engine(request.operations, target, [&](const Engine& engine) {
-    // Off the tensor cores a convolution takes 10 to 100 times as long. A compilation is too dear for a guess
-    // at a smaller workspace.
+    // Never trade tensor cores for a smaller workspace: without them a convolution takes 10 to 100 times as
+    // long. Nor is it worth compiling another engine just to learn its workspace size.
     if (!engine.is_faithful ||
         (engine.uses_tensor_cores ? request.refuses_tensor_cores : is_on_tensor_cores) ||
         (engine.compiles && (chosen || !request.may_compile))) {

@@ -1,5 +1,5 @@
-// Choosing how cuDNN runs a graph of operations. This touches no GPU, so it can be done for a card
-// that is only described.
+// Chooses the engine with which cuDNN runs a graph of operations. Planning needs no GPU, so it also works for
+// a card that is only described.
 #pragma once
 
 #include <functional>
@@ -12,23 +12,24 @@
 
 namespace tare::cuda {
 
-/// The GPU of a handle, or a finalised DEVICEPROP descriptor.
+/// The GPU to plan for: a cuDNN handle, or a finalised DEVICEPROP descriptor that describes a card.
 using PlanTarget = std::variant<cudnnHandle_t, Descriptor>;
 
-/// The tensors that a plan is run on are numbered in order.
+/// A plan's tensors have consecutive ids, starting from this one.
 inline constexpr std::int64_t first_tensor_id = 1;
 
-/// A graph, and what a plan for it must keep to.
+/// A graph of operations, and the constraints on its plan.
 struct PlanRequest {
   PlanRequest(const Op& op, const Signature& signature, std::vector<Descriptor> operations, bool allows_tf32,
               std::size_t limit);
 
-  std::string description;  ///< Of all that the plan depends on but the card and the libraries.
+  /// Everything that the plan depends on, except the card and the library versions.
+  std::string description;
   std::vector<Descriptor> operations;
-  bool refuses_tensor_cores;  ///< They make TF32 of float32.
+  bool refuses_tensor_cores;  ///< Set for float32 without TF32, since tensor cores would round to TF32.
   bool saves_workspace;
   bool may_compile;
-  std::size_t limit;  ///< Of the workspace.
+  std::size_t limit;  ///< The largest workspace allowed, in bytes.
 };
 
 /// One way to run a graph.
@@ -36,8 +37,8 @@ struct Engine {
   Descriptor configuration;
   std::int64_t index;
   bool uses_tensor_cores;
-  bool compiles;  ///< Planning it runs NVRTC, for up to a second.
-  /// It is deterministic, and does not lose precision to a narrower type, an FFT or Winograd's method.
+  bool compiles;  ///< Planning this engine runs NVRTC, which can take a second.
+  /// The engine is deterministic, and loses no precision to a narrower type, an FFT or Winograd's method.
   bool is_faithful;
 };
 
@@ -48,7 +49,7 @@ struct Plan {
 };
 
 cudnnDataType_t cudnn_type(DType dtype);
-/// For a contiguous tensor of four axes, channels last.
+/// Describes a contiguous, channels-last tensor with four axes.
 Descriptor describe_tensor(const TensorSpec& spec, std::int64_t id);
 
 /// Calls `visit` with the engines that cuDNN's heuristics suggest, the best first, until it returns true.
@@ -56,13 +57,13 @@ void for_each_engine(const std::vector<Descriptor>& operations, const PlanTarget
                      const std::function<bool(const Engine&)>& visit);
 std::optional<Plan> try_plan(const Engine& engine, const PlanTarget& target);
 
-/// The plan of the first faithful engine that keeps to the request. To save workspace, a later engine takes
-/// its place if it needs half as much or less, but never one that leaves the tensor cores.
+/// Returns the plan of the first faithful engine that meets the request. If the request saves workspace, a
+/// later engine replaces it when that at least halves the workspace without giving up tensor cores.
 std::optional<Plan> choose_plan(const PlanRequest& request, const PlanTarget& target);
 
-/// With its compiled kernels. Absent if cuDNN cannot write this plan.
+/// Serialises a plan with its compiled kernels. Returns nullopt if cuDNN cannot serialise it.
 std::optional<std::string> to_json(const Plan& plan);
-/// Absent if cuDNN refuses the text.
+/// Restores a plan from to_json(). Returns nullopt if cuDNN rejects the JSON.
 std::optional<Plan> plan_from_json(const std::string& json, cudnnHandle_t handle);
 
 }  // namespace tare::cuda

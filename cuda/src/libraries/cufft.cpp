@@ -1,3 +1,4 @@
+// Fourier transforms through cuFFT.
 #include <cufft.h>
 
 #include <mutex>
@@ -17,7 +18,7 @@ static void check(cufftResult result, std::string_view call) {
 
 namespace {
 
-/// A handle that outlives the work that has been queued with it.
+/// Owns a cuFFT plan. The destructor waits for the stream, because a plan must outlive its queued work.
 class FftPlan {
  public:
   explicit FftPlan(Gpu& gpu) : gpu_(gpu) {
@@ -59,7 +60,8 @@ class FftOnGpu final : public Kernel {
   }
 
   void run(const Launch& launch) const override {
-    const std::lock_guard lock(mutex_);  // The stream and the workspace are settings of the plan.
+    // The stream and the workspace are set on the plan, which threads share.
+    const std::lock_guard lock(mutex_);
     check(cufftSetStream(plan_.get(), static_cast<cudaStream_t>(launch.stream)), "cufftSetStream");
     if (workspace_bytes > 0) check(cufftSetWorkArea(plan_.get(), launch.workspace), "cufftSetWorkArea");
     if (is_double_) {

@@ -1,4 +1,4 @@
-// An entry is one file, named by a hash of its key. It holds a checksum of the rest, the key, a zero byte and
+// Each entry is one file, named by a hash of its key. The file contains a checksum, the key, a zero byte and
 // the value.
 #include "libraries/disk_cache.h"
 
@@ -24,7 +24,7 @@ constexpr std::uintmax_t most_bytes = 256 << 20;
 constexpr std::string_view suffix = ".tare-kernel";
 constexpr std::size_t hash_length = 16;
 
-/// Of 63 bits, because text() takes integers as signed.
+/// Returns a 63-bit hash in hexadecimal. The top bit is dropped because text() formats integers as signed.
 std::string hash_of(std::string_view bytes) {
   return text("{:016x}", std::hash<std::string_view>()(bytes) >> 1U);
 }
@@ -41,7 +41,8 @@ fs::path path_of(const fs::path& folder, std::string_view key) {
   return folder / text("{}{}", hash_of(key), suffix);
 }
 
-/// Removes the entries that were used longest ago, and no other file, until the rest fit.
+/// Removes the least recently used entries until the cache is within its limit. Other files in the folder are
+/// left alone.
 void trim(const fs::path& folder) {
   std::vector<std::pair<fs::file_time_type, fs::directory_entry>> entries;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
@@ -82,7 +83,7 @@ void write_cached(std::string_view key, std::string_view value) {
   const std::optional<fs::path> folder = cache_folder();
   if (!folder) return;
   const fs::path path = path_of(*folder, key);
-  // Machines may share the folder, so a process number would not make the name unique.
+  // Use a random name: machines may share the folder, so a process id would not be unique.
   const fs::path temporary = text("{}.{:08x}", path.string(), std::random_device()());
   try {
     fs::create_directories(*folder);
@@ -98,7 +99,7 @@ void write_cached(std::string_view key, std::string_view value) {
   } catch (const std::system_error& error) {
     std::error_code ignored;
     fs::remove(temporary, ignored);
-    write_log(LogLevel::debug, text("cannot keep compiled code in {}: {}", folder->string(), error.what()));
+    write_log(LogLevel::debug, text("cannot cache compiled code in {}: {}", folder->string(), error.what()));
   }
 }
 

@@ -1,5 +1,5 @@
-// Compiled code, kept between runs. The cache can only save time: an entry that is damaged, or a folder that
-// cannot be read or written, counts as a miss. docs/contributing/gpu.md describes it for users.
+// Caches compiled kernels on disk between runs. The cache never causes an error: a damaged entry, or a folder
+// that cannot be read or written, counts as a miss. See "The kernel cache" in docs/contributing/gpu.md.
 #pragma once
 
 #include <cuda_runtime_api.h>
@@ -10,12 +10,13 @@
 
 namespace tare::cuda {
 
-/// A key must hold all that the value depends on. Entries store their whole key, so two never collide.
+/// Returns the cached value, if any. `key` must include everything that the value depends on. Entries store
+/// their whole key, so a hash collision is only a miss.
 std::optional<std::string> read_cached(std::string_view key);
-/// Other processes see the whole entry or none of it.
+/// Stores an entry atomically, so other processes see all of it or none.
 void write_cached(std::string_view key, std::string_view value);
 
-/// The start of every key: the card, and the versions of the driver, the runtime and NVRTC.
+/// Returns the prefix for every key: the card, and the versions of the driver, the runtime and NVRTC.
 std::string platform_key(const cudaDeviceProp& card);
 
 }  // namespace tare::cuda

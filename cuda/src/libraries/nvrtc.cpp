@@ -17,7 +17,7 @@ static void check(nvrtcResult result, std::string_view call) {
 
 namespace {
 
-// A multiplication that merged with the next step's addition would round differently from the eager ops.
+// Turn off FMA contraction, because it would make fused kernels round differently from the eager ops.
 constexpr const char *standard = "--std=c++20", *no_contraction = "--fmad=false";
 
 std::string cubin_of(const std::string& source, const cudaDeviceProp& gpu) {
@@ -34,8 +34,9 @@ std::string cubin_of(const std::string& source, const cudaDeviceProp& gpu) {
     check(nvrtcGetProgramLogSize(program, &size), "nvrtcGetProgramLogSize");
     std::string log(size, '\0');
     check(nvrtcGetProgramLog(program, log.data()), "nvrtcGetProgramLog");
-    fail<DeviceError>("nvrtcCompileProgram failed with {}; TARE_DISABLE=fuse avoids it. {}",
-                      nvrtcGetErrorString(result), log.c_str());
+    fail<DeviceError>(
+        "nvrtcCompileProgram failed with {}; set TARE_DISABLE=fuse to run without generated kernels. {}",
+        nvrtcGetErrorString(result), log.c_str());
   }
   check(nvrtcGetCUBINSize(program, &size), "nvrtcGetCUBINSize");
   std::string cubin(size, '\0');

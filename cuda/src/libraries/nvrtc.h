@@ -12,7 +12,8 @@ namespace tare::cuda {
 /// One kernel, compiled at run time for a GPU and loaded.
 class GeneratedKernel {
  public:
-  /// The same source is compiled once, for as long as anything holds the result or the disk cache keeps it.
+  /// Returns the kernel for `source`. It is compiled only if it is neither already loaded nor in the disk
+  /// cache.
   static std::shared_ptr<const GeneratedKernel> of(const std::string& source, const char* name, Gpu& gpu);
 
   GeneratedKernel(const std::string& source, const char* name, Gpu& gpu);
@@ -20,7 +21,7 @@ class GeneratedKernel {
   GeneratedKernel& operator=(const GeneratedKernel&) = delete;
   ~GeneratedKernel() = default;
 
-  /// The kernel has one parameter.
+  /// Launches the kernel. `argument` points to its only parameter.
   void launch(dim3 blocks, dim3 threads, void* argument, void* stream) const;
 
  private:

@@ -1,6 +1,6 @@
-// One layer for each call. cuDNN wants all weights in one block whose layout is its own, so each call copies
-// them into its workspace, and their gradients out of it. That costs little beside a sequence, and parameters
-// stay ordinary tensors.
+// GRU and LSTM through cuDNN, one layer per call. cuDNN needs all the weights in one block with its own
+// layout, so each call copies the weights into the workspace, and their gradients back out. The copies cost
+// little compared with a whole sequence, and they let the parameters remain ordinary tensors.
 #include "libraries/cudnn_handle.h"
 #include "memory/heap.h"
 #include "recurrent/op.h"
@@ -39,7 +39,7 @@ class RecurrenceByCudnn final : public Kernel {
       check(cudnnSetDropoutDescriptor(no_dropout_.get(), handle, 0, nullptr, 0, 0),
             "cudnnSetDropoutDescriptor");
     });
-    // For float32, the default is TF32. The 16-bit types add in float32.
+    // For float32, cuDNN's default math is TF32. The 16-bit types accumulate in float32.
     const bool is_half = size_of(x_.dtype) == 2;
     const cudnnMathType_t math = is_half           ? CUDNN_TENSOR_OP_MATH
                                  : op_.allows_tf32 ? CUDNN_DEFAULT_MATH
@@ -56,7 +56,7 @@ class RecurrenceByCudnn final : public Kernel {
 
     cudnn_.query([&](cudnnHandle_t handle) {
       check(cudnnGetRNNWeightSpaceSize(handle, layer_.get(), &weight_bytes_), "cudnnGetRNNWeightSpaceSize");
-      // Any lengths must fit, and ragged ones may need more room than full ones.
+      // The sizes must suffice for any lengths, and ragged batches may need more memory than full ones.
       std::vector<int> lengths = lengths_from(nullptr);
       for (const int first : {lengths[0], 1}) {
         lengths[0] = first;
@@ -77,7 +77,7 @@ class RecurrenceByCudnn final : public Kernel {
       if (const Sizes sizes = sizes_for(handle, xs.get());
           sizes.work > room_.work || sizes.reserve > room_.reserve) {
         fail<DeviceError>(
-            "cuDNN wants more memory for these lengths than for the longest; set TARE_CUDNN_RNN=0");
+            "cuDNN needs more memory for these sequence lengths than was planned; set TARE_CUDNN_RNN=0");
       }
       const Call call{handle, launch, xs.get(), ys.get(), static_cast<std::byte*>(launch.workspace)};
       clear(call);
@@ -109,7 +109,7 @@ class RecurrenceByCudnn final : public Kernel {
   }
 
   Owned<cudnnRNNDataStruct> describe_sequences(std::int64_t width, const std::vector<int>& lengths) const {
-    static double zero = 0;  // Its bits are 0 in any type.
+    static double zero = 0;  // All-zero bits are 0 in every dtype.
     auto sequences = create(cudnnCreateRNNDataDescriptor, cudnnDestroyRNNDataDescriptor);
     check(cudnnSetRNNDataDescriptor(sequences.get(), cudnn_type(x_.dtype),
                                     CUDNN_RNN_DATA_LAYOUT_BATCH_MAJOR_UNPACKED, narrow(x_.shape[1]),
@@ -125,13 +125,15 @@ class RecurrenceByCudnn final : public Kernel {
     return sizes;
   }
 
-  /// The block of weights may have gaps, and cuDNN adds to that of their gradients.
+  /// Zeroes the weight and gradient blocks. The weight block may have gaps, and cuDNN accumulates into the
+  /// gradient block.
   void clear(const Call& call) const {
     check(cudaMemsetAsync(call.weights, 0, work_at_, static_cast<cudaStream_t>(call.launch.stream)),
           "cudaMemsetAsync");
   }
 
-  /// Between our tensors and a block, with one copy for each run of gates that are neighbours there too.
+  /// Copies weights between Tare's tensors and cuDNN's block. Gates that are adjacent in the block are copied
+  /// together.
   void move_weights(const Call& call, std::byte* block, std::span<void* const> tensors,
                     bool into_block) const {
     const int gates = gates_of(op_.cell);

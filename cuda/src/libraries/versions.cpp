@@ -31,7 +31,8 @@ std::string cublas_version() {
 std::vector<Version> library_versions() {
   const std::size_t cudnn = cudnnGetVersion();
   return {{"driver's CUDA", cuda_version(cudaDriverGetVersion, "cudaDriverGetVersion")},
-          // Not cudaRuntimeGetVersion(), which fails without a usable driver: just when this is of interest.
+          // cudaRuntimeGetVersion() fails without a usable driver, which is just when this version is most
+          // useful.
           {"built for CUDA", text("{}.{}", CUDART_VERSION / 1000, CUDART_VERSION % 1000 / 10)},
           {"cuBLAS", cublas_version()},
           {"cuDNN", text("{}.{}.{}", cudnn / 10000, cudnn / 100 % 100, cudnn % 100)},

@@ -1,3 +1,4 @@
+// Reports the versions of NVIDIA's driver and libraries, for `tare doctor`.
 #pragma once
 
 #include <vector>
