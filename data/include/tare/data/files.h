@@ -1,4 +1,4 @@
-// Whole files, as bytes. A failure is a FileError that names the file.
+// Reads and writes whole files as bytes. A failure throws a FileError that names the file.
 //
 //   data::write_file("run/notes.txt", data::read_file("template.txt") + "Trained on Monday.\n");
 #pragma once
@@ -10,8 +10,9 @@
 
 namespace tare::data {
 
+/// Returns the contents of a file.
 TARE_API std::string read_file(const std::string& path);
-/// Replaces the file at once or not at all, and makes the folders above it.
+/// Writes a file, and creates its parent folders if needed. An existing file is replaced atomically.
 TARE_API void write_file(const std::string& path, std::string_view content);
 
 }  // namespace tare::data

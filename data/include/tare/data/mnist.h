@@ -1,4 +1,4 @@
-// The IDX file format, and data sets laid out as MNIST is, such as Fashion-MNIST.
+// Reads the IDX file format, and data sets with MNIST's layout, such as Fashion-MNIST.
 //
 //   auto mnist = data::mnist("datasets/mnist");
 //   auto train = mnist.train.shuffle().batch(128);
@@ -10,11 +10,12 @@
 
 namespace tare::data {
 
-/// Reads a whole IDX file, gzipped or not, to the host. Signed 8- and 16-bit integers become int32.
+/// Reads a whole IDX file, plain or gzipped, into a host tensor. Signed 8- and 16-bit integers become int32.
 TARE_API Tensor read_idx(const std::string& path);
 
-/// Reads the four standard files in `folder`. Inputs are float32 [height, width, 1] from 0 to 1, and targets
-/// int64. Images stay bytes until a batch needs them.
+/// Reads the four standard MNIST files in `folder`, and returns two indexed data sets. The inputs are float32
+/// `[height, width, 1]` from 0 to 1, and the targets are int64. To save memory, the images are kept as bytes
+/// and converted as they are read.
 TARE_API Splits mnist(const std::string& folder);
 
 }  // namespace tare::data

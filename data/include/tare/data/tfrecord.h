@@ -1,17 +1,17 @@
-// TensorFlow's record files, and the Examples and SequenceExamples in them. See
+// Reads and writes TensorFlow's TFRecord files, and the Example and SequenceExample messages in them. See
 // docs/reference/array-files.md.
 //
 //   auto train = data::tfrecords("train-*.tfrecord", {.inputs = {"tokens"}, .targets = {"label"},
 //                                                     .shapes = {{"label", {}}}});
 //
-// Unless it is given a shape, a feature is
+// Unless the option `shapes` gives its shape, a feature is converted as follows:
 //
 //   n floats or integers        float32 or int64 [n]
 //   one string                  uint8 [length]
 //   n strings                   uint8 [n, longest], padded
-//   a list of such features     the same after an axis of steps, padded if their numbers of values differ
+//   a list of such features     as above, with a leading axis of steps; uneven steps are padded
 //
-// Padding is zeros, and a padded field is followed by one named "<name>.lengths".
+// Padding consists of zeros. A padded field `x` is followed by a field `x.lengths` that holds its lengths.
 #pragma once
 
 #include <tare/data/sources.h>
@@ -20,48 +20,63 @@
 
 namespace tare::data {
 
+/// Chooses the features that tfrecords() and decode_example() return, and their shapes.
 struct ExampleOptions {
-  std::vector<std::string> inputs = {};  ///< Features, in this order. If empty, all others, sorted by name.
+  /// The input features, in this order. If empty, the inputs are all the features that are not targets or
+  /// weights, sorted by name. Features that are not chosen are not parsed.
+  std::vector<std::string> inputs = {};
   std::vector<std::string> targets = {};
   std::vector<std::string> weights = {};
-  /// How a feature's values are arranged: {} for a scalar, and -1 for an extent that varies. The first axis
-  /// of a feature list is its steps. A string is one value, whose bytes add a last axis.
+  /// The shapes of features, by name. Use `{}` for a scalar, and -1 for an axis whose size varies. The first
+  /// axis of a feature list counts its steps. A string counts as one value, and its bytes add a last axis.
   std::map<std::string, Shape> shapes = {};
-  /// For records that lack a feature. Without one, it is an error to lack a feature that is named here.
+  /// The values to use when a record lacks a feature, or has an empty feature with no type. A single value is
+  /// broadcast to the feature's shape. A feature that any of these options names must be in every record or
+  /// have a default.
   Fields defaults = {};
 };
 
-/// A stream of the Examples or SequenceExamples in plain, gzip or zlib files. Checksums are verified.
+/// Returns a stream of the Examples or SequenceExamples in TFRecord files, with a named field for each
+/// feature. The files may be plain, gzip or zlib.
+///
+/// Checksums are verified. A damaged record throws a FileError, which Dataset::skip_errors() can skip. If a
+/// record's length or the compression is damaged, the rest of that file is lost too.
 TARE_API Dataset tfrecords(const Files& files, const ExampleOptions& options = {});
-/// The inputs are the records as they are, each uint8 [length].
+/// Returns a stream of unparsed records. Each sample's input is one record, as uint8 `[length]`.
 TARE_API Dataset raw_tfrecords(const Files& files);
 
-/// All the features of one serialised Example or SequenceExample.
+/// Parses one serialised Example or SequenceExample, and returns all its features.
 TARE_API Fields decode_example(std::span<const std::byte> bytes);
+/// Parses one serialised Example or SequenceExample into a sample, as tfrecords() does.
 TARE_API Sample decode_example(std::span<const std::byte> bytes, const ExampleOptions& options);
 
-/// Floating-point tensors become lists of float32, a uint8 tensor one string, and others lists of int64. With
-/// `lists`, whose first axes are steps, it is a SequenceExample.
+/// Serialises named tensors as an Example. A floating-point tensor becomes a float32 list, a uint8 tensor
+/// becomes one string, and any other tensor becomes an int64 list. If `lists` is given, the result is a
+/// SequenceExample, and the first axis of each tensor in `lists` counts the steps.
 TARE_API std::vector<std::byte> encode_example(const Fields& features, const Fields& lists = {});
 
+/// Options for TfRecordWriter.
 struct TfRecordWriteOptions {
+  /// Compress the file with gzip.
   bool gzip = false;
 };
 
-/// The file is replaced at close(), or at the end of the writer's scope. If an exception ends that, the file
-/// stays as it was.
+/// Writes a TFRecord file. The file appears, and replaces any old file, only when close() is called or the
+/// writer is destroyed. If the writer is destroyed because of an exception, the old file is kept.
 class TARE_API TfRecordWriter {
  public:
   explicit TfRecordWriter(const std::string& path, const TfRecordWriteOptions& options = {});
-  /// It throws what close() would.
+  /// Closes the file if it is still open, and throws if closing fails.
   ~TfRecordWriter() noexcept(false);
   TfRecordWriter(TfRecordWriter&& other) noexcept;
-  // NOLINTNEXTLINE(performance-noexcept-move-constructor): it closes the file that it had.
+  // NOLINTNEXTLINE(performance-noexcept-move-constructor): closing the previous file can throw.
   TfRecordWriter& operator=(TfRecordWriter&& other);
 
-  /// As encode_example() has them.
+  /// Appends one Example, or a SequenceExample if `lists` is given. See encode_example().
   void write(const Fields& features, const Fields& lists = {}) { write_raw(encode_example(features, lists)); }
+  /// Appends one record with exactly these bytes.
   void write_raw(std::span<const std::byte> record);
+  /// Finishes the file and moves it into place. Any later write or close() throws a ValueError.
   void close();
 
  private:
