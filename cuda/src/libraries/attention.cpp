@@ -57,8 +57,7 @@ class AttentionByCudnn final : public Kernel {
   std::vector<std::size_t> sample_bytes_;
 };
 
-/// Returns whether cuDNN can be trusted with this problem. cuDNN will plan some problems that it may get
-/// wrong.
+/// Returns whether cuDNN can be trusted with this problem. Being able to plan it is not enough.
 bool is_attention_reliable(const LibraryAttention& op, const Signature& signature) {
   const std::size_t version = cudnnGetVersion();
   const Shape &q = signature.inputs[0].shape, &k = signature.inputs[1].shape;

@@ -70,7 +70,8 @@ std::string in_terms_of_flags(std::string advice) {
       {"MemoryOptions::offload_folder", "--offload DIR"},
       {"nn::add_lora", "--lora 8"},
       {"nn::quantize", "--quantize"},
-      {"a smaller batch, which Trainer::largest_batch() finds,", "a smaller --batch or --length,"},
+      {"a smaller batch or a higher limit; Trainer::largest_batch() returns the largest batch size that fits",
+       "a smaller --batch or --length, or a higher limit"},
       {"smaller samples", "a smaller --length"}};
   for (const auto& [name, flag] : flags) {
     if (const std::size_t at = advice.find(name); at != std::string::npos)
