@@ -26,7 +26,7 @@ TEST(AttentionLayers, GiveTheSameWhetherOrNotTheWeightsAreAskedFor) {
       std::ranges::copy(values(gradient), std::back_inserter(all));
     return all;
   };
-  (void)results(true);  // It makes the parameters.
+  (void)results(true);  // Creates the parameters.
   EXPECT_TRUE(near(results(false), results(true), rounding));
   EXPECT_EQ(layer.parameters()[4].parameter.value().shape(), (Shape{2 * 3, 4}));
   EXPECT_ERROR(nn::MultiHeadAttention(4, 3, {.num_key_value_heads = 3}), ValueError,
@@ -40,7 +40,7 @@ TEST(AttentionLayers, ASequenceOf8192TokensTrainsUnder256MiB) {
   const nn::Trainer trainer(model, nn::Adam(), nn::cross_entropy, {.memory = {.budget = budget}});
   const Tensor ids = host_labels({1, 8192}, 100);
   EXPECT_LT(trainer.plan({ids, ids}).predicted_bytes, 64_MiB);
-  if (is_simulated()) return;  // It would take minutes.
+  if (is_simulated()) return;  // This would take minutes on a simulated GPU.
   EXPECT_NEAR(trainer.train_on_batch({ids, ids})["loss"], std::log(100), 0.01);
 }
 

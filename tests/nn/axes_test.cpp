@@ -1,4 +1,4 @@
-// Losses, metrics and loaded weights go by what an axis is, never by its extent.
+// Losses, metrics and weight loading identify an axis by its meaning, never by its size.
 #include <cmath>
 
 #include "support/files.h"

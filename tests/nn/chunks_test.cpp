@@ -6,7 +6,7 @@ namespace tare::test {
 namespace {
 
 struct Chunks : testing::Test {
-  /// Enough for several chunks, and not a multiple of anything. A GPU's chunks have more rows.
+  /// Enough steps for several chunks, with a remainder. A GPU's chunks have more rows.
   std::int64_t steps = default_device().is_cpu() ? 173 : 2053;
   std::int64_t classes = default_device().is_cpu() ? 8192 : 1024;
   std::size_t all_logits = 3 * steps * classes * sizeof(double);

@@ -41,7 +41,7 @@ TEST(KVCache, GivesCausalAttentionATokenAtATimeFromOneProgram) {
     return max(abs(cache.attend(at(q), at(k), at(v), positions) - at(expected)));
   });
   EXPECT_LT(attend(broadcast_to(arange(60), {2, 60})).item<double>(), 1e-5);
-  // The second sequence goes back.
+  // The second sequence returns to earlier positions.
   for (double step = 0; step < 10; ++step)
     EXPECT_LT(attend(tensor({60 + step, 3 + step}, {2, 1}, int64)).item<double>(), 1e-5);
   EXPECT_EQ(attend.recordings().size(), 2);

@@ -1,4 +1,4 @@
-// Input at the edge of what makes sense still has a right answer.
+// Degenerate inputs still give the right answer.
 #include <cmath>
 
 #include "support/models.h"

@@ -1,4 +1,4 @@
-// Which arithmetic a GPU's libraries are asked for.
+// Checks which precision Tare requests from the GPU libraries.
 #include "device/backend.h"
 #include "support/environment.h"
 #include "support/models.h"
@@ -11,7 +11,7 @@ struct GpuPrecision : testing::Test {
     if (!backend(default_device()).has_tf32()) GTEST_SKIP() << "it needs a GPU of sm_80 or later";
   }
 
-  /// The kernels of a training step.
+  /// Returns a listing of the kernels of a training step.
   static std::string step_of(const nn::Layer& model, const data::Batch& batch,
                              const nn::TrainerOptions& options) {
     const nn::Trainer trainer(model, nn::SGD(), nn::cross_entropy, options);
@@ -19,7 +19,7 @@ struct GpuPrecision : testing::Test {
     return trainer.recordings().at(0).text;
   }
 
-  /// Those of its lines that call `op`, of which there must be some.
+  /// Returns the lines of `step` that call `op`. There must be at least one.
   static std::vector<std::string> calls_of(const std::string& op, const std::string& step) {
     std::vector<std::string> calls;
     std::istringstream lines(step);

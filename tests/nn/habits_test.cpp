@@ -85,7 +85,7 @@ TEST(Habits, ReshapeAndSummaryLeaveTheBatchOpen) {
 
 TEST(Habits, RandomIntegersCoverTheirRangeEvenly) {
   const Tensor drawn = random_integers({4000}, -1, 3);
-  EXPECT_TRUE(near(values(mean(one_hot(drawn + 1, 4), 0)), Values(4, 0.25), 0.03));  // Over four deviations.
+  EXPECT_TRUE(near(values(mean(one_hot(drawn + 1, 4), 0)), Values(4, 0.25), 0.03));  // More than 4 sigma.
   EXPECT_ERROR(random_integers({1}, 3, 3), ValueError, "3 to 3");
   EXPECT_ERROR(random_uniform({1}, {int64}), TypeError, "random_integers");
 }

@@ -11,8 +11,8 @@ struct Libraries : testing::Test {
     if (default_device().is_cpu()) GTEST_SKIP() << "The CPU has one implementation.";
   }
 
-  /// Three recorded steps, which must use `op` unless `variable` turns it off. `terms` is the length of the
-  /// longest chain of additions in a step.
+  /// Compares three recorded steps with and without `op`, which `variable` turns off. `terms` is the length
+  /// of the longest chain of additions in a step.
   static void compare(const char* variable, const std::string& op,
                       const std::function<nn::Sequential()>& make, const std::vector<Tensor>& batches,
                       std::int64_t terms) {

@@ -55,7 +55,7 @@ TEST_F(NamedFields, ExplainMisuse) {
   EXPECT_ERROR(trainer.evaluate({{"a", column({1})}, {"b", column({1, 2})}}, targets), ShapeError,
                "same number of samples");
   EXPECT_ERROR(nn::Trainer(model, nn::SGD(), nn::mse).evaluate(inputs, targets), ValueError,
-               "name the one for each loss");
+               "say which one each loss");
   EXPECT_ERROR(model(ones({1, 1})), TypeError, "Fields(x)");
   EXPECT_ERROR(line(1)(inputs), TypeError, "one tensor is expected");
 }
@@ -199,7 +199,7 @@ TEST(Models, LayersExplainMisuse) {
   EXPECT_ERROR((nn::Sequential{nn::GRU(2), nn::GRU(2)})(ones({1, 3, 2})), ShapeError, "return_sequences",
                "1 (GRU)");
   EXPECT_ERROR(nn::LSTM(2).run(ones({1, 3, 2}), ones({1, 1, 2})), ShapeError, "[1, 1, 4]");
-  EXPECT_ERROR(nn::GRU(2, {.dropout = 0.1}), ValueError, "between layers");
+  EXPECT_ERROR(nn::GRU(2, {.dropout = 0.1}), ValueError, "between stacked layers");
   EXPECT_ERROR(nn::Embedding(3, 2)(ones({1})), TypeError, "ids", "to(int64)");
   EXPECT_ERROR(nn::Attention()(ones({1, 2, 3}), ones({1, 2, 4})), ShapeError, "as many features");
   EXPECT_ERROR(nn::Attention()(ones({2, 2, 3}), ones({2, 2, 3}), {.mask = ones({2, 2}, {boolean})}),

@@ -24,10 +24,10 @@ struct WithPlainTensor : nn::Module {
 TEST(Omissions, ATensorThatIsNoParameter) {
   for (const Execution execution : {Execution::recorded, Execution::eager}) {
     EXPECT_ERROR(fit_briefly(WithPlainTensor(), nn::mse, {.compile = {execution}}), ValueError, "float32 [2]",
-                 "no optimizer takes", "add_parameter()");
+                 "no optimizer updates", "add_parameter()");
   }
   const WithPlainTensor model;
-  EXPECT_ERROR(for (int step = 0; step < 2; ++step) take_own_step(model), ValueError, "no optimizer takes");
+  EXPECT_ERROR(for (int step = 0; step < 2; ++step) take_own_step(model), ValueError, "no optimizer updates");
 }
 
 TEST(Omissions, ATensorMayHaveAnOptimizerOfItsOwn) {
@@ -42,7 +42,7 @@ TEST(Omissions, ATensorMayHaveAnOptimizerOfItsOwn) {
 TEST(Omissions, ALayerThatOnlyTheLossCalls) {
   const nn::Dense head(2);
   const nn::Loss loss([=](const Tensor& x, const Tensor& y) { return nn::mse(head(x), y); });
-  EXPECT_ERROR(fit_briefly(nn::Dense(2), loss), ValueError, "Dense", "no optimizer takes");
+  EXPECT_ERROR(fit_briefly(nn::Dense(2), loss), ValueError, "Dense", "no optimizer updates");
   head.freeze();
   fit_briefly(nn::Dense(2), loss);
 }
@@ -120,7 +120,7 @@ TEST(Omissions, AModelThatNoOptimizerStepsUnlessOneIsStillToStep) {
     }
   };
   train(true);
-  EXPECT_ERROR(train(false), ValueError, "no optimizer takes");
+  EXPECT_ERROR(train(false), ValueError, "no optimizer updates");
 }
 
 TEST(Omissions, AStepOnAnInputLeavesTheLayersOutOfIt) {
@@ -140,7 +140,8 @@ TEST(Omissions, ATeacherWhoseStatisticsWouldMove) {
     };
     return nn::mse(x, wanted());
   });
-  EXPECT_ERROR(fit_briefly(nn::Dense(2), imitate), ValueError, "1 (BatchNorm)", "freeze that model");
+  EXPECT_ERROR(fit_briefly(nn::Dense(2), imitate), ValueError, "1 (BatchNorm)",
+               "freeze the model that it belongs to");
   teacher.freeze();
   fit_briefly(nn::Dense(2), imitate);
 }

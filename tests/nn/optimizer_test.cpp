@@ -144,7 +144,7 @@ TEST(Optimizer, AdamCountsEachParametersOwnUpdates) {
   }
   (late * 3).backward();
   adam.step({late});
-  // Under a steady gradient, every corrected step has the length of the rate.
+  // With a constant gradient, every bias-corrected step moves by the learning rate.
   EXPECT_TRUE(near(values(concat(early)), Values(300, -1), 8 * 0x1p-23));
   EXPECT_TRUE(near(values(late), {-0.5}, 4 * 0x1p-23));
 }
@@ -211,7 +211,7 @@ TEST(Optimizer, RunningOutOfMemoryChangesNothing) {
   EXPECT_EQ(values(small), Values{1});
   memory::set_limit(memory::unlimited);
   adam.step({small, large});
-  EXPECT_NEAR(small.item<double>(), 0.5, 1e-6);  // Adam's first step has the length of the rate.
+  EXPECT_NEAR(small.item<double>(), 0.5, 1e-6);  // Adam's first step moves by the learning rate.
 }
 
 TEST(Optimizer, RefusesBadSettings) {

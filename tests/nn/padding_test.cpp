@@ -8,15 +8,15 @@ namespace {
 
 Tensor ragged() { return Tensor::from({7, 0, 4, 1, 6}); }
 
-/// The same sequences in a batch that is `extra` steps wider, whose padding was NaN.
+/// Returns the same sequences in a batch that is `extra` steps wider, whose padding was NaN.
 Tensor widened(const Tensor& x, std::int64_t extra) {
   std::vector<Margin> margins(x.rank());
   margins[1].after = extra;
   return with_lengths(pad(x, margins, is_floating(x.dtype()) ? Scalar(NAN) : Scalar(-100)), x.lengths());
 }
 
-/// Every kind of layer that mixes positions, each after one that leaves something other than 0 in the
-/// padding.
+/// Returns a model with every kind of layer that mixes positions. Each follows a layer that leaves non-zero
+/// values in the padding.
 nn::Sequential everything(const nn::Layer& last) {
   set_seed(3);
   const auto dense = [] { return nn::Dense(4, {.bias_initializer = nn::constant(1), .dtype = float64}); };
@@ -169,7 +169,7 @@ TEST(Padding, BadLengthsAreRefused) {
   EXPECT_ERROR(scalar.mean(ones({2, 3}), with_lengths(ones({2, 3}), Tensor::from({1, 2}))), ShapeError,
                "a scalar");
   EXPECT_ERROR(nn::Dense(1)(with_lengths(ones({2, 3}), Tensor::from({1, 2}))), ShapeError,
-               "would mix its steps");
+               "would treat its time steps as features");
 }
 
 }  // namespace

@@ -1,5 +1,5 @@
-// Second derivatives through the layers that have no case in the op harness, and in the ways that a step may
-// run.
+// Second derivatives through the layers that the op harness does not cover, and in each way of running a
+// step.
 #include "support/expect.h"
 #include "support/models.h"
 
@@ -18,7 +18,7 @@ TEST(Penalty, OfARotationIsThatOfTheIdentity) {
   EXPECT_TRUE(near(values(grad(sum(square(slope)), {x})[0]), values(8 * x), rounding));
 }
 
-// On a GPU, 16 bits take cuDNN's attention, and eager ops its BatchNorm.
+// On a GPU, 16-bit types use cuDNN's attention, and eager ops use cuDNN's BatchNorm.
 TEST(Penalty, InBfloat16IsNearThatInFloat32) {
   const nn::Sequential model{nn::Conv1D(16, 1), nn::BatchNorm(), nn::MultiHeadAttention(2, 16),
                              nn::GroupNorm(2), nn::LSTM(8)};

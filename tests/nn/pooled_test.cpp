@@ -1,4 +1,5 @@
-// A recorded convolution before max pooling takes its gradients from the pooled one.
+// A recorded convolution that is followed by max pooling computes its gradients directly from the pooled
+// gradient.
 #include "support/models.h"
 
 namespace tare::test {
@@ -12,7 +13,7 @@ struct Case {
   bool is_rewritten = true;
 };
 
-/// Small ones make every sum exact in any order, and many ties.
+/// Returns small integers, which make every sum exact in any order and cause many ties.
 Tensor whole_numbers(const Shape& shape) {
   return (floor(random_uniform(shape) * 5) - 2).detach().set_requires_grad();
 }

@@ -231,7 +231,7 @@ struct Scaling : testing::Test {
 };
 
 TEST_F(Scaling, KeepsAGradientThatFloat16WouldLose) {
-  // The weight's is 2 x x = 2^-27.
+  // The weight's gradient is 2 x x = 2^-27.
   trainer(nn::SGD({.learning_rate = 0x1p26}), {.initial_scale = 1}).train_on_batch(batch({0x1p-14}));
   EXPECT_EQ(all_weights(model), Values{1});
   trainer(nn::SGD({.learning_rate = 0x1p26}), {}).train_on_batch(batch({0x1p-14}));

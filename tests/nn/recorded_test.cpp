@@ -1,4 +1,4 @@
-// Trainer replays its steps. None of that may show, except in speed.
+// Trainer replays recorded steps, which must change nothing but the speed.
 #include <cmath>
 
 #include "support/expect.h"

@@ -10,8 +10,7 @@ void give_gradient(const Tensor& table, const Values& rows, const Tensor& entrie
   TensorImpl::of(table).grad = sparse_gradient(entries, tensor(rows, int64));
 }
 
-/// The rows that are used must move as a small dense table of just those rows does, and the others not at
-/// all.
+/// The used rows must be updated like a small dense table of just those rows. The other rows must not change.
 void expect_like_dense(const std::function<nn::Optimizer()>& make) {
   constexpr std::int64_t width = 131;
   const Values used{1, 4, 5};

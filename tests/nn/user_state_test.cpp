@@ -12,7 +12,7 @@ struct Tempered : nn::Module {
   Tensor forward(const Tensor& x) const override { return x / temperature; }
 };
 
-/// It adds the number of its calls so far.
+/// Adds the number of its calls so far to its input.
 struct Counter : nn::Module {
   nn::Dense dense = add("dense", unit_weight());
   mutable int calls = 0;

@@ -26,7 +26,7 @@ std::string file_of(const std::string& entries, std::size_t bytes = 0) {
 
 std::string with_metadata(const std::string& pairs) { return file_of(R"("__metadata__":{)" + pairs + '}'); }
 
-/// As format version 1 wrote it. Users hold such files, so these bytes must never change.
+/// Returns a file as format version 1 wrote it. Users have such files, so these bytes must never change.
 std::string version_1() {
   return safetensors(R"({"__metadata__":{"note":"hello","tare.format_version":"1","tare.layout":"tare",)"
                      R"("tare.vocabulary.words":"{\"unknown\":0,\"words\":[\"?\",\"cat\"]}"},)"
@@ -50,7 +50,7 @@ TEST_F(WeightsFile, Version1KeepsOpening) {
   EXPECT_EQ(info.vocabularies.at("words").id("cat"), 1);
   EXPECT_EQ(info.vocabularies.at("words").id("dog"), 0);
 
-  // When this fails, what is written has changed, and may need a new version.
+  // If this fails, the written format has changed, and may need a new version number.
   nn::save(model, path, {info.metadata, info.vocabularies});
   EXPECT_EQ(content_of(path), version_1_with_checksums());
   write(version_1_with_checksums());
@@ -95,7 +95,7 @@ TEST_F(WeightsFile, TensorsMustFillTheFileExactly) {
   expect_refused(file_of(first + ',' + entry("b", "F32", "[2]", "[4,12]"), 12), "'b' overlaps 'a'");
   expect_refused(file_of(first + ',' + entry("b", "F32", "[1]", "[12,16]"), 16), "4 bytes before 'b'");
   expect_refused(file_of(first, 9), "last 1 bytes");
-  expect_refused(file_of(entry("a", "F32", "[2]", "[8,0]"), 8), "rising");
+  expect_refused(file_of(entry("a", "F32", "[2]", "[8,0]"), 8), "ascending");
   expect_refused(file_of(entry("a", "F32", "[3]", "[0,8]"), 8), "not the size of F32 [3]");
 
   write(file_of(entry("z", "F32", "[0,3]", "[0,0]") + ',' + first + ',' + entry("s", "I64", "[]", "[8,16]"),

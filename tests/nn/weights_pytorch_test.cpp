@@ -1,4 +1,5 @@
-// The conversion, against orders that are worked out here. tests/pytorch checks it against PyTorch itself.
+// Checks the layout conversion against element orders that are computed here. tests/pytorch checks it against
+// PyTorch itself.
 #include "nn/weights_support.h"
 
 namespace tare::test {

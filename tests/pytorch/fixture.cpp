@@ -5,7 +5,7 @@
 
 namespace tare::test {
 
-/// Null if there is no such file. embed_fixtures.cmake defines it.
+/// Returns a fixture's text, or null if there is no such file. embed_fixtures.cmake defines this function.
 const char* fixture_text(std::string_view name);
 
 namespace {

@@ -14,7 +14,7 @@
 
 namespace tare::test {
 
-/// A missing option is an error, so that no default of ours can stand in for it.
+/// One line of a fixture. A missing option is an error, so that Tare's defaults cannot hide it.
 struct Entry {
   const std::string& text(const std::string& key) const;
   bool is_none(const std::string& key) const { return text(key) == "none"; }
@@ -23,13 +23,13 @@ struct Entry {
   bool flag(const std::string& key) const { return integer(key) != 0; }
   std::optional<double> optional_number(const std::string& key) const;
   std::optional<std::int64_t> optional_integer(const std::string& key) const;
-  /// The parts between commas.
+  /// Returns an option's comma-separated parts.
   std::vector<std::string> words(const std::string& key) const;
   std::vector<double> numbers(const std::string& key) const;
   std::vector<std::int64_t> integers(const std::string& key) const;
 
   Shape shape() const { return integers("shape"); }
-  /// The values on the host, as `real` unless the entry names another type.
+  /// Returns the values on the host, with the type `real` unless the entry names another.
   Tensor tensor(DType real) const;
 
   std::string role, name;

@@ -10,8 +10,8 @@ namespace {
 
 constexpr int steps = 10;
 
-/// A pass through these small models rounds a few dozen times on the way to any result, on each side, and
-/// each time by an epsilon of the largest magnitude at most.
+/// Returns the allowed error. In both frameworks, a pass through these small models rounds a few dozen times,
+/// each time by at most one epsilon of the largest magnitude.
 double tolerance(const std::vector<Entry>& expected, DType dtype, int passes = 1) {
   double largest = 1;
   for (const Entry& entry : expected) {
@@ -22,7 +22,7 @@ double tolerance(const std::vector<Entry>& expected, DType dtype, int passes = 1
   return 32 * epsilon * largest * passes;
 }
 
-/// A sparse gradient as the table that it stands for.
+/// Returns the gradient of `x`, with a sparse gradient expanded to a dense table.
 Tensor dense_gradient(const Tensor& x) {
   Tensor gradient = x.grad();
   if (!gradient.defined() || !gradient_rows(gradient).defined()) return gradient;
@@ -156,7 +156,7 @@ class Subject {
     return result;
   }
 
-  /// Leaves the gradients of the objective, and returns the outputs.
+  /// Computes the gradients of the objective, and returns the outputs.
   Fields backward(const Tensors& arguments) const {
     const nn::Training training(fixture_.heading.flag("training"));
     const Fields in = attach_lengths(arguments);

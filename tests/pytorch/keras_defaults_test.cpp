@@ -45,7 +45,7 @@ bool is(const std::optional<T>& ours, const Entry& keras, const std::string& key
   return !ours && keras.is_none(key);
 }
 
-/// The option of this name is the same in `ours` and in `keras`.
+/// Checks that this option is the same in `ours` and in `keras`.
 #define SAME(option) expect_same(is(ours.option, keras, #option), keras, #option)
 
 void expect_same(bool same, const Entry& keras, const std::string& key) {

@@ -99,7 +99,8 @@ TEST(KerasValues, Activations) {
 TEST(KerasValues, Initializers) {
   const Fixture keras = recorded("initializers");
   const Shape shape{200, 3, 3, 50};
-  // Six deviations of the difference between two estimates of a deviation. Bounds are estimated closer still.
+  // Six standard errors of the difference between two estimates of a standard deviation. The estimates of the
+  // bounds are more accurate still.
   const double sampling = 6 / std::sqrt(static_cast<double>(shape.elements()));
   for (const auto& [name, initializer] :
        std::map<std::string, nn::Initializer>{{"glorot_uniform", nn::glorot_uniform},
@@ -147,7 +148,7 @@ TEST(KerasValues, ExtentsOfTransposedConvolutions) {
                                      .output_padding = e.optional_integer("output_padding")});
     const Tensor x = ones({1, 4, 1});
     if (same && !e.is_none("output_padding")) {
-      EXPECT_ERROR(layer(x), ValueError, "output_padding with Padding::same");  // Keras takes it.
+      EXPECT_ERROR(layer(x), ValueError, "output_padding with Padding::same");  // Keras accepts this.
     } else {
       EXPECT_EQ(layer(x).shape()[1], e.integer("extent"));
     }

@@ -8,7 +8,8 @@
 namespace tare::test {
 namespace {
 
-/// What each replica sent, in a trace. Threads of one process are tracks, and ranks are processes.
+/// Returns what each replica sent, according to a trace. In a trace, threads are tracks and ranks are
+/// processes.
 std::map<std::pair<int, int>, double> sent_in(const std::string& trace, const std::string& what) {
   std::map<std::pair<int, int>, double> bytes;
   const nlohmann::json all = nlohmann::json::parse(std::ifstream(trace));
@@ -23,7 +24,7 @@ TEST(Scenario, AHugeSparseTableIsSpreadOverAllRanksAndOnlyTouchedRowsTravel) {
   NEEDS_REPLICAS(4);
   const nn::Strategy strategy = is_job() ? all_ranks() : mirrored(4);
   constexpr std::int64_t rows = 1 << 17, width = 32;  // 16 MiB, and as much again for Adagrad.
-  // Zipf's law: the chance of an id is nearly one over it.
+  // Zipf's law: the probability of an id is roughly proportional to 1 / id.
   const Tensor ids = exp(random_uniform({256, 12}, {.device = Device::cpu()}) * std::log(rows)).to(int64) - 1;
   const Tensor tags = with_lengths(ids, 4 + host_labels({256}, 9)), clicked = host_labels({256}, 2);
   const auto build = []<class Table>() {
@@ -51,7 +52,7 @@ TEST(Scenario, AHugeSparseTableIsSpreadOverAllRanksAndOnlyTouchedRowsTravel) {
   EXPECT_NEAR(loss, alone.evaluate(tags, clicked)["loss"], 1e-6);
   EXPECT_TRUE(near(all_weights(model), all_weights(plain), 1e-6));
 
-  double distinct = 0;  // Of each replica's 64 samples.
+  double distinct = 0;  // Distinct ids in each replica's 64 samples.
   for (std::int64_t first = 0; first < 256; first += 64) {
     std::set<double> used;
     for (std::int64_t i = first; i < first + 64; ++i) {

@@ -22,7 +22,7 @@ TEST(ASearchLoop, GoesOnPastARunThatDivergesAndComparesThemAll) {
       errors.emplace_back(error.what());
     }
   }
-  // After one step the weights are about 1e29, so the second layer that has any overflows.
+  // After one step the weights are about 1e29, so the second layer with weights overflows.
   ASSERT_EQ(errors.size(), 1);
   EXPECT_TRUE(contains(errors[0], {"step 2", "3 (Dense)"}));
 

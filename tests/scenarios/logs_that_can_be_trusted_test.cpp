@@ -1,5 +1,5 @@
-// An epoch is one step on one image, and the profiler is on. tests/tensorboard reads logs with the real
-// thing.
+// An epoch is one step on one image, and the profiler is on. tests/tensorboard reads logs with TensorBoard
+// itself.
 #include <filesystem>
 
 #include "support/files.h"

@@ -1,4 +1,5 @@
-// Progress in samples as well as steps, the sizes of a split, and a history that goes on.
+// Progress is shown in samples as well as steps, a split's sizes are logged, and the history continues across
+// calls.
 #include "support/log.h"
 #include "support/models.h"
 

@@ -1,4 +1,4 @@
-// The callbacks that keep the best weights.
+// EarlyStopping and ModelCheckpoint, the callbacks that keep the best weights.
 #include "base/fail.h"
 #include "base/log.h"
 #include "model/quantized.h"
@@ -73,7 +73,8 @@ ModelCheckpoint::ModelCheckpoint(const std::string& path, const ModelCheckpointO
     : Callback{"ModelCheckpoint"} {
   if (path.empty()) fail<ValueError>("ModelCheckpoint: got an empty path");
   if (for_epoch(path, 1).find('{') != std::string::npos)
-    fail<ValueError>("ModelCheckpoint: got the path '{}', but only {{epoch}} is filled in", path);
+    fail<ValueError>("ModelCheckpoint: got the path '{}', but {{epoch}} is the only supported placeholder",
+                     path);
   const Monitor monitor(name, options.monitor, options.mode);
   on_fit_begin = [path](Fit& fit) {
     if (std::exchange(fit.notes().texts["path"], path) != path) fit.notes().numbers.clear();
@@ -88,7 +89,7 @@ ModelCheckpoint::ModelCheckpoint(const std::string& path, const ModelCheckpointO
     const std::filesystem::path file = for_epoch(path, fit.epochs());
     const std::string folder = file.has_parent_path() ? file.parent_path() : ".";
     if (fit.is_chief()) make_folder(folder);
-    // The checkpoint must know that it is the best, but one that could not be written is not.
+    // The checkpoint must record itself as the best, but the note is undone if writing fails.
     const Notes before = fit.notes();
     if (options.save_best_only) fit.notes().numbers["best"] = value;
     try {

@@ -1,5 +1,5 @@
-// Each call first writes the whole History, so the file agrees with it even after a kill, or with new
-// columns.
+// Each call of fit() first rewrites the whole History, so the file matches it even after a kill or when
+// columns are added.
 #include <tare/nn/callbacks.h>
 
 #include <cctype>
@@ -48,13 +48,13 @@ CSVLogger::CSVLogger(const std::string& path, const CSVLoggerOptions& options) :
   if (std::isalnum(static_cast<unsigned char>(separator)) != 0 ||
       std::string_view("\"'.+-\r\n").find(separator) != std::string_view::npos) {
     fail<ValueError>(
-        "CSVLogger: got a separator that numbers or quoted text may hold; try ',', ';' or a tab");
+        "CSVLogger: got a separator that can also occur in numbers or quoted text; try ',', ';' or a tab");
   }
   on_fit_begin = [=](Fit& fit) {
     if (!fit.is_chief()) return;
     const std::filesystem::path file = path;
     if (file.has_parent_path()) make_folder(file.parent_path());
-    const GrowingFile is_writable(path);  // Now rather than after an epoch.
+    const GrowingFile is_writable(path);  // Fails now rather than after an epoch.
     if (std::exchange(fit.notes().texts["path"], path) != path)
       fit.notes().numbers["kept_bytes"] =
           options.append ? static_cast<double>(std::filesystem::file_size(file)) : 0;

@@ -1,4 +1,4 @@
-// What a callback sees.
+// Fit, a callback's view of the running call of fit().
 #include <tare/core/runtime.h>
 
 #include "base/fail.h"

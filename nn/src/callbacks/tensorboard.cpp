@@ -1,3 +1,4 @@
+// The TensorBoard callback.
 #include <tare/core/profiler.h>
 #include <tare/nn/tensorboard.h>
 
@@ -26,7 +27,7 @@ std::string date_and_time() {
   return words.data();
 }
 
-/// Making it is what claims it, so two processes never share one.
+/// Creates and returns a new run folder. Creating a folder is atomic, so two processes never share one.
 std::string claim_folder(const std::string& log_dir, const std::string& name) {
   const std::string wanted = std::filesystem::path(log_dir) / (name.empty() ? date_and_time() : name);
   std::string folder = wanted;
@@ -52,7 +53,8 @@ void sum_up(RunRecord& run, const History& history) {
   }
 }
 
-/// What the callback has open during one call of fit(). Ranks other than the chief only add to its trace.
+/// The callback's open files during one call of fit(). Ranks other than rank 0 only contribute to the
+/// profiler's trace.
 class Log {
  public:
   void begin(Fit& fit, const std::string& log_dir, const TensorBoardOptions& options) {
@@ -89,7 +91,7 @@ class Log {
       }
     }
     if (options_.on_epoch_end) options_.on_epoch_end(fit, *writer_);
-    // It waits for the disk, and epochs may be very short.
+    // Recording waits for the disk, and epochs may be very short, so do it at most once a second.
     if (!recorded_at_ || Clock::now() - *recorded_at_ > std::chrono::seconds(1)) record(fit, "unfinished");
   }
 
@@ -120,7 +122,8 @@ class Log {
   void record(Fit& fit, const std::string& status) {
     if (run_.hyperparameters.empty()) {
       run_.hyperparameters = options_.hyperparameters;
-      // The model knows its size only after a step, but a callback may have changed the rate by then.
+      // The parameter count is known only after a step. The other values are from the start, before any
+      // callback changed the learning rate.
       run_.hyperparameters.emplace("parameters", fit.hyperparameters().at("parameters"));
       run_.hyperparameters.insert(initial_.begin(), initial_.end());
       writer_->hyperparameters(run_.hyperparameters);
@@ -167,8 +170,10 @@ TensorBoard::TensorBoard(const std::string& log_dir, const TensorBoardOptions& o
   data::require_at_least(name, "update_freq", options.update_freq, 0);
   data::require_at_least(name, "histogram_freq", options.histogram_freq, 0);
   if (const auto& range = options.profile_steps; range && (range->first < 1 || range->last < range->first))
-    fail<ValueError>("TensorBoard: got profile_steps of {} to {}, expected a range from 1 on", range->first,
-                     range->last);
+    fail<ValueError>(
+        "TensorBoard: got profile_steps of {} to {}, expected a first step of at least 1, and a last step "
+        "that is not before it",
+        range->first, range->last);
   on_fit_begin = [=](Fit& fit) { fit.local<Log>().begin(fit, log_dir, options); };
   on_step_end = [](Fit& fit) { fit.local<Log>().step(fit); };
   on_epoch_end = [](Fit& fit) { fit.local<Log>().epoch(fit); };

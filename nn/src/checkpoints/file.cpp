@@ -22,7 +22,7 @@ bool is_live(const OptimizerState::TableSlots& own) {
   return !(own.tables.empty() ? own.table : own.tables[0])->is_released();
 }
 
-/// The name of the parameter that a tensor of this name is a slot of, if it is one.
+/// If `name` is the name of an optimizer slot, returns the name of that slot's parameter.
 std::optional<std::string> parameter_served_by(const std::string& name) {
   const std::size_t slot =
       name.starts_with("optimizer.") ? name.find('.', std::size("optimizer")) : name.npos;
@@ -69,12 +69,13 @@ void put_optimizer(const StateDict& dict, OptimizerState& state, const Module& m
   if (left > 0) {
     fail<ValueError>(
         "save_checkpoint: an optimizer has updated {} tensors that are not in the model, and would be lost; "
-        "put all that is trained into one module",
+        "put everything that is trained into one module",
         left);
   }
 }
 
-/// Like StagedWeights. All state is allocated here, with the values that it would have had anyway.
+/// Loads optimizer state in two phases, like StagedWeights. The constructor allocates all state with its
+/// usual initial values, and commit() overwrites them.
 class StagedOptimizer {
  public:
   StagedOptimizer(const StateDict& dict, OptimizerState& state, const Module& model,
@@ -82,14 +83,17 @@ class StagedOptimizer {
                   const std::optional<StateUsers>& users)
       : state_(state), steps_(dict.integers("steps", 1)[0]) {
     if (const std::string rule = dict.words("rule"); rule != state.rule_name()) {
-      fail<ValueError>("{} is from training with {}, not {}; nn::load() takes its weights alone", dict.path(),
-                       data::printable(rule), state.rule_name());
+      fail<ValueError>(
+          "{} is from training with {}, not {}; use the same optimizer, or load only the weights with "
+          "nn::load()",
+          dict.path(), data::printable(rule), state.rule_name());
     }
     if (dict.has("learning_rate")) rate_ = dict.numbers("learning_rate", 1)[0];
     if (!(rate_.value_or(0) >= 0 && std::isfinite(rate_.value_or(0)))) dict.refuse("learning_rate");
     if (!rate_ && !state.schedule) {
       fail<ValueError>(
-          "{} is from training with a schedule of the learning rate; give the optimizer that too",
+          "{} is from training with a learning-rate schedule, but the optimizer has a constant rate; give "
+          "the optimizer the same schedule",
           dict.path());
     }
     if (!has_changed_rate && dict.has("initial_learning_rate"))
@@ -133,7 +137,7 @@ class StagedOptimizer {
     }
     for (auto& [table, own] : state_.table_slots) {
       std::ranges::for_each(own.tables,
-                            &ShardedTable::release);  // They start afresh, unless the file has them.
+                            &ShardedTable::release);  // The slots start afresh, unless the file has them.
       if (!tables_.contains(table)) continue;
       own.tables = tables_.at(table);
       for (const auto& slot : own.tables) own.table->add_follower(slot);
@@ -190,7 +194,7 @@ class StagedOptimizer {
   std::map<const ShardedTable*, std::vector<std::shared_ptr<ShardedTable>>> tables_;
 };
 
-/// After a failure: the state of values that the model did not adopt.
+/// After a failure, drops the optimizer state of staged values that the model did not adopt.
 void drop_orphans(OptimizerState& state, const Module& model, const StagedWeights& weights) {
   for (const auto& [name, parameter] : model.parameters()) {
     if (!existing_value(parameter).is(weights.destination(parameter)))
@@ -198,7 +202,8 @@ void drop_orphans(OptimizerState& state, const Module& model, const StagedWeight
   }
 }
 
-/// For each stateful layer. It is undefined if the layer had none when it was saved.
+/// Returns the saved state of each stateful layer. A state is undefined if the layer had none when it was
+/// saved.
 std::map<ModuleState*, Tensor> carried_states(const StateDict& dict, const Module& model, Device device) {
   std::map<ModuleState*, Tensor> states;
   for_each_module(ModuleState::of(model), [&](const std::string& name, ModuleState& module) {
@@ -215,7 +220,9 @@ std::map<ModuleState*, Tensor> carried_states(const StateDict& dict, const Modul
 }
 
 void require_outside_replicas(std::string_view call) {
-  if (this_replica() != nullptr) fail<ValueError>("{}: call it outside the replicas, between two runs", call);
+  if (this_replica() != nullptr)
+    fail<ValueError>("{}: a replica cannot call this; call it outside the replicas, before or after run()",
+                     call);
 }
 
 WeightsReader& as_checkpoint(WeightsReader& file) {

@@ -14,7 +14,8 @@ constexpr std::string_view stem = "checkpoint-", extension = ".safetensors";
 
 std::string file_name(long long number) { return text("{}{:06}{}", stem, number, extension); }
 
-/// Only names that add() gives count, so that "checkpoint-7" is the user's.
+/// Returns the checkpoints by number. Only names in add()'s exact format count, so "checkpoint-7" is left to
+/// the user.
 std::map<long long, std::string> checkpoints_in(const std::string& folder) {
   std::map<long long, std::string> found;
   std::error_code error;
@@ -44,7 +45,7 @@ void check(const CheckpointOptions& options) {
   if (options.every && !(options.every->count() >= 0))
     fail<ValueError>("fit: got checkpoints every {} s, expected at least 0", options.every->count());
   if (options.folder.empty() && (options.every_steps || options.every || options.on_signal))
-    fail<ValueError>("fit: got options for checkpoints, but no folder for them");
+    fail<ValueError>("fit: got options for checkpoints, but no folder for them; set checkpoints.folder");
 }
 
 CheckpointFolder::CheckpointFolder(const CheckpointOptions& options, Ranks& ranks)
@@ -52,13 +53,13 @@ CheckpointFolder::CheckpointFolder(const CheckpointOptions& options, Ranks& rank
   make_folder(options.folder);
   path_ = fs::canonical(options.folder);
   if (!ranks.is_chief()) return;
-  // NFS locks only files that are open for writing. Where there are no locks at all, it goes on without.
+  // NFS locks only files that are open for writing. If the file system has no locks, continue without one.
   lock_.number = open((path_ + "/.lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
   if (lock_.number < 0)
     fail<FileError>("{}: cannot write to the folder: {}", options.folder,
                     std::generic_category().message(errno));
   if (flock(lock_.number, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
-    fail<FileError>("{}: another run is saving its checkpoints there; give each its own folder",
+    fail<FileError>("{}: another run is saving its checkpoints there; give each run its own folder",
                     options.folder);
   remove_abandoned_files(path_, true);
 }

@@ -1,4 +1,4 @@
-// The numbered checkpoints of one Trainer.
+// The folder that holds the numbered checkpoints of one Trainer.
 #pragma once
 
 #include <tare/nn/checkpoints.h>
@@ -8,13 +8,13 @@
 
 namespace tare::nn {
 
-/// It makes the folder, and keeps other trainers and processes out of it. Of several ranks, the chief manages
+/// Creates the folder, and locks it against other trainers and processes. With several ranks, rank 0 manages
 /// it.
 class CheckpointFolder {
  public:
   CheckpointFolder(const CheckpointOptions& options, Ranks& ranks);
 
-  /// The same for all ways to spell it.
+  /// Returns the canonical path.
   const std::string& path() const { return path_; }
   std::optional<std::string> latest() const;
 
@@ -23,13 +23,13 @@ class CheckpointFolder {
   /// Calls `write` with the next path, and only then removes old files.
   void add(const std::function<void(const std::string& path)>& write);
 
-  /// Where the state is kept with which call number `call` of fit(), from 0, ended. add() never removes that
-  /// file.
+  /// Returns the path of the file with the final state of the given call of fit(), counting from 0. add()
+  /// never removes that file.
   std::string end_of_call(std::size_t call) const;
-  /// Makes the latest checkpoint that file too.
+  /// Links or copies the latest checkpoint to end_of_call(call).
   void keep_latest_as_end_of(std::size_t call) const;
-  /// For a program that calls fit() in a loop: of the ends of `calls` calls, it keeps the first eight and the
-  /// last few.
+  /// Bounds the end_of_call() files of a program that calls fit() in a loop. Of `calls` calls, it keeps the
+  /// first eight and the last `keep`.
   void thin_out_ends(std::size_t calls) const;
 
  private:
@@ -42,7 +42,7 @@ class CheckpointFolder {
   Clock::time_point last_saved_ = Clock::now();
 };
 
-/// Also for options without a folder.
+/// Throws a ValueError for invalid options. It also applies to options without a folder.
 void check(const CheckpointOptions& options);
 
 }  // namespace tare::nn

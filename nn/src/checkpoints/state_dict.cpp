@@ -35,7 +35,7 @@ void StateDict::put(const Notes& notes) const {
 }
 
 void StateDict::refuse(const std::string& name) const {
-  fail<FileError>("{}: the checkpoint is damaged: 'tare.{}' is missing, or makes no sense", path_,
+  fail<FileError>("{}: the checkpoint is damaged: 'tare.{}' is missing or invalid", path_,
                   data::printable(prefix_ + name));
 }
 

@@ -1,4 +1,4 @@
-// Named values on their way into a checkpoint, or out of one. Each is a tensor there.
+// Named values that are written to or read from a checkpoint. Each is stored as a tensor.
 #pragma once
 
 #include <tare/nn/checkpoints.h>
@@ -7,7 +7,8 @@
 
 namespace tare::nn {
 
-/// Shows the names that start with its prefix. Taking what is missing, or of another type, is a FileError.
+/// A view of the entries whose names start with a prefix. Reading a missing entry, or one of the wrong type,
+/// throws a FileError.
 class StateDict {
  public:
   StateDict(Extras& all, const std::string& path) : all_(all), path_(path) {}
@@ -33,15 +34,15 @@ class StateDict {
   std::shared_ptr<ShardedTable> table(const std::string& name) const;
   Tensor tensor(const std::string& name) const;
   Tensor tensor(const std::string& name, DType dtype, const Shape& shape) const;
-  /// Optimizer state that is still in the file, which must have the shape of `parameter`.
+  /// Returns optimizer state that is still in the file. It must have the shape of `parameter`.
   const Extras::Unread& unread(const std::string& name, const Tensor& parameter) const;
   std::string words(const std::string& name) const;
-  /// Their count must be a multiple of `group`, and at least `least` such groups.
+  /// Returns a list whose length must be a multiple of `group`, with at least `least` such groups.
   std::vector<std::int64_t> integers(const std::string& name, std::int64_t group,
                                      std::int64_t least = 1) const;
   std::vector<double> numbers(const std::string& name, std::int64_t group, std::int64_t least = 1) const;
   Notes notes() const;
-  /// Without the prefix.
+  /// Returns the entries' names, without the prefix.
   std::vector<std::string> names() const;
 
   const std::string& path() const { return path_; }

@@ -63,7 +63,7 @@ void put_positions(const StateDict& dict, const std::string& name,
   dict.put(name, pairs);
 }
 
-/// None is negative.
+/// Reads integers that must not be negative.
 Integers counts_from(const StateDict& dict, const std::string& name, std::int64_t group,
                      std::int64_t least = 1) {
   Integers counts = dict.integers(name, group, least);
@@ -185,14 +185,14 @@ struct TrainerCheckpoint {
     history = history_from(dict.within("history"));
   }
 
-  /// `call` is the one that it resumes, or null if the user loads it.
+  /// `call` is the call of fit() that is being resumed, or null if the user is loading the checkpoint.
   void restore(TrainerState& trainer, const CallIdentity* call) {
     const Integers frozen = dict.integers("frozen", 1, std::ssize(bookmark.place.frozen_at_start));
     Steps::Snapshot steps = steps_from(dict);
     std::map<std::string, Notes> notes;
     for (std::size_t i = 0; dict.has(text("callback.{}.key", i)); ++i) {
       const StateDict own = dict.within(text("callback.{}", i));
-      // Many runs may start from one file, and each needs a folder of its own.
+      // Many runs may start from one file, and each needs its own TensorBoard folder.
       if (const std::string key = own.words("key"); call != nullptr || !key.starts_with("TensorBoard#"))
         notes[key] = own.notes();
     }
@@ -213,7 +213,7 @@ struct TrainerCheckpoint {
       if (!runner.may_offload_state()) throw;
       restore_with(true);
     }
-    // What callbacks have frozen or thawed holds again, unless the program now starts out differently.
+    // Restore what callbacks froze or unfroze, unless the program now starts with different frozen layers.
     if (call != nullptr && frozen_parts(*trainer.model) == bookmark.place.frozen_at_start)
       set_frozen_parts(*trainer.model, frozen);
     trainer.steps->restore(std::move(steps));
@@ -231,7 +231,8 @@ struct TrainerCheckpoint {
   History history;
 };
 
-/// Empty if `now` may go on from a checkpoint of `then`.
+/// Describes how the two calls differ. Returns an empty string if `now` may resume from a checkpoint of
+/// `then`.
 std::string difference(const std::optional<CallIdentity>& then, const CallIdentity& now) {
   if (!then) return "";
   if (then->loss != now.loss)
@@ -240,8 +241,9 @@ std::string difference(const std::optional<CallIdentity>& then, const CallIdenti
   return data::are_of_same_data(then->data, now.data) ? "" : "other data";
 }
 
-/// The code that follows a call may save or score the model, so it gets the state with which that call ended.
-/// Where that is lost, it gets the later weights, and a save leaves the file that the first run wrote.
+/// Skips a call of fit() that had already ended. The code after the call may save or evaluate the model, so
+/// this restores the state with which the call ended. If that file is gone, the model gets the later weights,
+/// and save() then leaves the first run's file as it is.
 void pass_over(TrainerState& trainer, std::optional<TrainerCheckpoint>& latest, const EndedCall& call,
                const std::string& path, const CallIdentity& identity) {
   History history = latest->history;
@@ -262,8 +264,8 @@ void pass_over(TrainerState& trainer, std::optional<TrainerCheckpoint>& latest, 
   trainer.loaded = Loaded::nothing;
 }
 
-/// For a checkpoint that does not say what its call started from: whether the Trainer has loaded a state from
-/// the middle of that call.
+/// Returns whether the Trainer has loaded a state from the middle of the checkpoint's call. This is for
+/// checkpoints that do not record what their call started from.
 bool is_within(const TrainerState& trainer, const TrainerCheckpoint& latest) {
   return std::ssize(trainer.history.epochs) > latest.bookmark.place.first_epoch;
 }
@@ -278,16 +280,16 @@ std::optional<EndedCall> resume(TrainerState& trainer, const CheckpointFolder& f
       call < earlier.size() ? earlier[call].identity : latest->bookmark.identity;
   const std::string other = difference(then, identity);
 
-  // What the program has loaded holds, unless the folder has the run that went on from there.
+  // A checkpoint that the program loaded takes priority, unless the folder holds the run that continued from
+  // it.
   if (const std::int64_t loaded = identity.loaded_checkpoint; loaded != 0) {
     const bool is_the_latest = loaded == latest->file.id() && other.empty();
     if (!is_the_latest && (then ? then->loaded_checkpoint != loaded : is_within(trainer, *latest)))
       return std::nullopt;
   }
   if (!other.empty())
-    fail<ValueError>(
-        "{} is from training with {}. To go on from it nonetheless, call load_checkpoint() first.", path,
-        other);
+    fail<ValueError>("{} is from training with {}. To continue from it anyway, call load_checkpoint() first.",
+                     path, other);
   if (then) identity.loaded_checkpoint = then->loaded_checkpoint;
 
   if (call == earlier.size()) {
@@ -303,14 +305,15 @@ std::optional<EndedCall> resume(TrainerState& trainer, const CheckpointFolder& f
 void require_optimizers(const TrainerState& trainer) {
   if (trainer.optimizers.empty() || trainer.steps->body().has_unsaved_state())
     fail<ValueError>(
-        "a checkpoint must hold all that a step changes; list all optimizers in CustomSteps::optimizers, and "
-        "register every module that the step writes to, such as a target network, in the Trainer's model");
+        "a checkpoint must hold everything that a step changes; list all optimizers in "
+        "CustomSteps::optimizers, and register every module that the step writes to, such as a target "
+        "network, in the Trainer's model");
 }
 
 void save_trainer(TrainerState& trainer, const std::string& path) {
   require_optimizers(trainer);
   const ProfileScope scope("checkpoint");
-  const Steps::Snapshot steps = trainer.steps->snapshot();  // It throws what a device has yet to report.
+  const Steps::Snapshot steps = trainer.steps->snapshot();  // Throws any pending device error.
   const std::optional<Run>& run = trainer.run;
   write_checkpoint(path, *trainer.model, trainer.optimizers, [&](const StateDict& all) {
     const StateDict dict = all.within("trainer");
@@ -341,10 +344,9 @@ std::optional<EndedCall> resume_trainer(TrainerState& trainer, const CheckpointF
     fail<FileError>("{}\nNothing was loaded. Move that file away to resume from the one before it.",
                     error.what());
   } catch (const OutOfMemory& error) {
-    throw OutOfMemory(
-        error.shortage(),
-        text("{} does not fit; it may be of another model, or of one that was not quantized:\n{}", path,
-             error.what()));
+    throw OutOfMemory(error.shortage(), text("{} does not fit in memory; it may be from another model, or "
+                                             "from one that was not quantized:\n{}",
+                                             path, error.what()));
   } catch (const ValueError& error) {
     fail<ValueError>("{}\nTo start afresh, give the checkpoints another folder.", error.what());
   }

@@ -22,12 +22,12 @@ void check(const FitOptions& options) {
     fail<ValueError>("fit: epochs and max_steps must not be negative");
   if (options.validation_split != 0 || options.validation_seed || !options.sample_weight.empty())
     fail<ValueError>(
-        "fit: validation_split and sample_weight are for tensors; a data set has weights of its own, and "
-        "takes validation_data");
+        "fit: validation_split and sample_weight are for tensors, but got a data set; put the weights in the "
+        "data set's batches, and pass validation_data");
   data::require_at_least("fit", "steps_per_epoch", options.steps_per_epoch.value_or(1), 1);
   data::require_at_least("fit", "validation_steps", options.validation_steps.value_or(1), 1);
   if (options.validation_steps && !options.validation_data)
-    fail<ValueError>("fit: got validation_steps, but nothing to validate on");
+    fail<ValueError>("fit: got validation_steps, but nothing to validate on; pass validation_data too");
   if (options.time_limit && !(options.time_limit->count() >= 0))
     fail<ValueError>("fit: got a time_limit of {} s, expected at least 0", options.time_limit->count());
   check(options.checkpoints);
@@ -36,14 +36,15 @@ void check(const FitOptions& options) {
 void require_progress(const std::optional<LossScale>& state, std::int64_t step) {
   if (!state || state->scale > LossScaler::least) return;
   throw NonFiniteError(
-      text("{} steps have made no update, as their gradients were not finite even at the least loss scale. "
-           "Look for sqrt, log, pow or a division at 0, or use mixed_bfloat16.",
+      text("{} steps have made no update, because their gradients were not finite even at the smallest loss "
+           "scale. Look for sqrt, log, pow or a division at 0, or use mixed_bfloat16.",
            with_commas(state->skipped_steps)),
       step);
 }
 
-/// Early stopping and the choice of the best model would otherwise go by NaN. A model that has diverged fails
-/// in its next step, which can name the layer, so within a call it takes two such epochs in a row.
+/// Throws if the last `epochs` validation losses are all non-finite, which would mislead early stopping and
+/// the choice of the best model. Within a call, two such epochs are needed: a diverged model fails in its
+/// next training step anyway, with an error that names the layer.
 void require_finite_validation(const History& history, std::size_t epochs, std::int64_t step) {
   const auto is_bad = [](const auto& entry) {
     return entry.first == "val_loss" && !std::isfinite(entry.second);
@@ -68,7 +69,7 @@ void require_no_new_phase(const Module& model, const std::string& folder, const 
       folder);
 }
 
-/// It grows with every write to a weight.
+/// Returns a count that grows with every write to a weight.
 std::uint64_t writes_to(const Module& model) {
   std::uint64_t writes = 0;
   for (const auto& [name, parameter] : ModuleState::of(model).all_parameters()) {
@@ -78,7 +79,7 @@ std::uint64_t writes_to(const Module& model) {
   return writes;
 }
 
-/// A place in an epoch is a count of batches, so a run that may be resumed lets no worker overtake another.
+/// A position in an epoch is a count of batches, so a resumable run must receive its batches in order.
 data::Dataset resumable(const data::Dataset& batches) {
   bool may_overtake = false;
   data::Stage::of(batches).visit(
@@ -99,7 +100,7 @@ FitCall::FitCall(TrainerState& trainer, const data::Dataset& data, const FitOpti
   check(options);
   if (options.validation_steps) validation_ = validation_->take(*options.validation_steps);
   if (extent_of(batches_).is_endless && !options.steps_per_epoch && !options.max_steps && !options.time_limit)
-    fail<ValueError>("fit: the data set is endless, so it needs steps_per_epoch");
+    fail<ValueError>("fit: the data set is endless, so it needs steps_per_epoch, max_steps or a time_limit");
   if (validation_ && extent_of(*validation_).is_endless)
     fail<ValueError>("fit: the validation_data is endless, so it needs validation_steps");
 
@@ -149,7 +150,7 @@ void FitCall::run() {
         !std::filesystem::exists(folder_->end_of_call(use().calls.size()))) {
       fail<ValueError>(
           "{} holds a finished run with another learning rate; give each run a folder of its own, or ask for "
-          "more epochs to go on at the new rate",
+          "more epochs to continue at the new rate",
           options_.checkpoints.folder);
     }
     end();
@@ -165,10 +166,9 @@ void FitCall::run() {
   const History& history = trainer_.history;
   if (history.ending == Ending::interrupted) return;
   if (loaded == Loaded::from_the_folder && !has_moved_) {
-    write_log(LogLevel::warning,
-              text("fit() had nothing left to do after the checkpoint in {}; another run, or "
-                   "another Trainer, needs a folder of its own",
-                   options_.checkpoints.folder));
+    write_log(LogLevel::warning, text("fit() had nothing left to do after the checkpoint in {}; to start a "
+                                      "new run or train with another Trainer, use a different folder",
+                                      options_.checkpoints.folder));
   }
   trainer_.bookmark = Bookmark();
   trainer_.bookmark.data = trainer_.run->mark();
@@ -243,12 +243,13 @@ void FitCall::end() {
 
 void FitCall::save_while_input_stalls() {
   try {
-    trainer_.steps->note_failure();  // A GPU tells only the stalled thread of steps that it has skipped.
+    trainer_.steps->note_failure();  // A GPU reports skipped steps only to the stalled thread.
     save();
-    write_log(LogLevel::info,
-              "Interrupted while waiting for input, and saved; a second signal ends the process");
+    write_log(
+        LogLevel::info,
+        "Interrupted while waiting for input, and saved a checkpoint; a second signal ends the process");
   } catch (const std::exception& error) {
-    write_log(LogLevel::error, text("could not save after the signal: {}", error.what()));
+    write_log(LogLevel::error, text("could not save a checkpoint after the signal: {}", error.what()));
   }
 }
 
@@ -268,9 +269,9 @@ void FitCall::begin(Run fresh) {
   place().epoch = is_same_data ? bookmark.place.epoch : std::nullopt;
   place().next = is_same_data ? bookmark.place.next : std::nullopt;
   if (!is_same_data && bookmark.place.epoch) {
-    write_log(
-        LogLevel::warning,
-        "the checkpoint is from other batches or another order of the data, so its last epoch begins anew");
+    write_log(LogLevel::warning,
+              "the checkpoint was saved with a different batch size or data order, so its unfinished epoch "
+              "starts again from the beginning");
   }
 }
 

@@ -1,10 +1,10 @@
-// One call of fit(): its loops, and the callbacks and checkpoints between their turns.
+// One call of fit(): its loops over epochs and steps, with their callbacks and checkpoints.
 //
 // Note [Ending early]
 //
-// A call that max_steps, its time limit or a signal cuts short saves its checkpoint with the epoch still
-// open, so that a later process goes on as if nothing had happened. Only then, and not after a signal, does
-// it close that epoch for its own History.
+// When max_steps, the time limit or a signal ends a call in the middle of an epoch, the checkpoint is saved
+// with that epoch still open, so that a later process can continue it. Only after saving does the call close
+// the epoch in its own History. After a signal the epoch stays open.
 #pragma once
 
 #include "checkpoints/folder.h"
@@ -15,7 +15,7 @@ namespace tare::nn {
 
 class FitCall {
  public:
-  /// It checks the options. The trainer's mutex must be held.
+  /// Checks the options. The caller must hold the trainer's mutex.
   FitCall(TrainerState& trainer, const data::Dataset& data, const FitOptions& options);
 
   void run();
@@ -24,19 +24,19 @@ class FitCall {
   friend class Fit;
   using Clock = std::chrono::steady_clock;
 
-  /// False if the folder shows that an earlier process got beyond this call.
+  /// Resumes from the checkpoint folder. Returns false if an earlier process has already completed this call.
   bool catch_up_with_folder(Run& fresh);
   CallIdentity identity() const;
-  /// Tells the callbacks, and notes for the folder what state the call then has.
+  /// Runs the on_fit_end callbacks, and records the call's final state for the checkpoint folder.
   void end();
   void save_while_input_stalls();
-  /// Starts it where a checkpoint or an unfinished call left off, if any.
+  /// Starts the run, continuing from a checkpoint or an unfinished call if there is one.
   void begin(Run fresh);
   void train();
   void train_epoch(Feed& feed, const std::optional<data::Dataset>& validation);
-  /// True if the epoch had all its steps.
+  /// Runs the epoch's steps. Returns false if the epoch was cut short.
   bool take_steps(Feed& feed, Progress& progress);
-  /// If a callback throws, the next call goes on with that one.
+  /// Runs the on_epoch_end callbacks. If one throws, the next call of fit() continues with that callback.
   void end_epoch();
   void save();
   void tell(Callback::Hook Callback::* hook);
@@ -44,7 +44,8 @@ class FitCall {
 
   Place& place() const { return trainer_.run.value().place; }
   FolderUse& use() const { return trainer_.folders[folder_.value().path()]; }
-  // What a clock, a signal or a callback decides on any rank holds for all.
+  // A decision to stop, whether from the time limit, a signal or a callback on any rank, applies to all
+  // ranks.
   Ranks& ranks() const { return trainer_.ranks(); }
   bool is_interrupted() const {
     return signals_ && ranks().any("a look for signals", SignalWatch::has_come());
@@ -52,7 +53,7 @@ class FitCall {
   void agree_on_stopping() const {
     place().is_stopped = ranks().any("the end of callbacks", place().is_stopped);
   }
-  /// Why no step may follow, if so.
+  /// Returns the reason to stop before the next step, if there is one.
   std::optional<Ending> cut() const;
 
   TrainerState& trainer_;
@@ -64,7 +65,7 @@ class FitCall {
   std::optional<SignalWatch> signals_;
   std::vector<std::unique_ptr<Fit>> views_;  // One for each callback.
   bool is_resumed_ = false, is_saved_ = false, has_moved_ = false;
-  StallWatch stalls_;  // Last, as its thread uses the rest.
+  StallWatch stalls_;  // Declared last, because its thread uses the other members.
 };
 
 }  // namespace tare::nn

@@ -1,3 +1,4 @@
+// Trainer's public functions, except for planning.
 #include <tare/nn/trainer.h>
 #include <tare/ops/view.h>
 
@@ -25,7 +26,8 @@ bool show_the_same(const Fields& a, const Fields& b) {
   });
 }
 
-/// A data set shows tensors as they are now, but has a copy of strided ones on a GPU.
+/// Counts the writes to non-contiguous GPU tensors. A data set copies those, so it would not see later
+/// changes.
 std::uint64_t writes_to_copied(const data::Batch& tensors) {
   std::uint64_t writes = 0;
   for (const Fields* part : {&tensors.inputs, &tensors.targets, &tensors.weights}) {
@@ -35,7 +37,7 @@ std::uint64_t writes_to_copied(const data::Batch& tensors) {
   return writes;
 }
 
-/// A double would round a long one.
+/// A long seed is stored as text, because a double would round it.
 Hyperparameter as_setting(std::uint64_t seed) {
   return seed < std::uint64_t{1} << 53U ? Hyperparameter(seed) : std::to_string(seed);
 }
@@ -56,7 +58,8 @@ TrainerState::TrainerState(const Layer& model, const Objective& objective, const
 }
 
 void TrainerState::require_no_fit(std::string_view call) const {
-  if (is_fitting) fail<ValueError>("{}: a callback cannot call this on the Trainer that is fitting", call);
+  if (is_fitting)
+    fail<ValueError>("{}: a callback cannot call this while the same Trainer is in fit()", call);
 }
 
 std::optional<Scores> test(Steps& steps, const data::Dataset& batches, const std::function<bool()>& goes_on,
@@ -84,14 +87,16 @@ Trainer::Trainer(const Layer& model, const Optimizer& optimizer, const std::vect
 Trainer::Trainer(const Layer& model, const CustomSteps& steps, const TrainerOptions& options)
     : state_(std::make_shared<TrainerState>(model, Objective::of(steps), options)) {
   if (!options.metrics.empty())
-    fail<ValueError>("Trainer: custom steps report their own scores, so they take no metrics");
+    fail<ValueError>(
+        "Trainer: custom steps report their own scores, so the options must have no metrics; return the "
+        "scores from the steps instead");
 }
 
 History Trainer::fit(const data::Dataset& data, const FitOptions& options) const {
   const std::lock_guard lock(state_->scoring);
   state_->require_no_fit("fit");
   return state_->on_all_ranks("fit()", [&] {
-    widen_trainable(*state_->model);  // Before the plan, which would count both values.
+    widen_trainable(*state_->model);  // Otherwise the plan would count both copies.
     FitCall(*state_, data, options).run();
     return state_->history;
   });
@@ -102,7 +107,8 @@ History Trainer::fit(const Fields& inputs, const Fields& targets, const FitOptio
   for_each_module(ModuleState::of(*state_->model), [&](const std::string& name, const ModuleState& module) {
     if (options.shuffle && module.carried_state != nullptr)
       fail<ValueError>(
-          "fit: the layer '{}' is stateful, so each batch must continue the last; set shuffle to false",
+          "fit: the layer '{}' is stateful, so each batch must continue the previous one; set shuffle to "
+          "false",
           name);
   });
   const auto part = [&](const Slice& range) {
@@ -114,12 +120,13 @@ History Trainer::fit(const Fields& inputs, const Fields& targets, const FitOptio
   std::int64_t kept = samples;
   std::optional<data::Splits> drawn;
   if (const double split = std::exchange(rest.validation_split, 0); split != 0) {
-    if (options.validation_data) fail<ValueError>("fit: got both a validation_split and validation_data");
+    if (options.validation_data)
+      fail<ValueError>("fit: got both a validation_split and validation_data, expected only one of them");
     if (split > 0 && split < 1) kept -= std::llround(split * static_cast<double>(samples));
     if (kept == 0 || kept == samples) {
       fail<ValueError>(
-          "fit: got a validation_split of {} for {} samples, expected a fraction that leaves some on each "
-          "side",
+          "fit: got a validation_split of {} for {} samples, expected a fraction that leaves at least one "
+          "sample for training and one for validation",
           split, samples);
     }
     rest.validation_seed.reset();
@@ -132,7 +139,8 @@ History Trainer::fit(const Fields& inputs, const Fields& targets, const FitOptio
   } else if (options.validation_seed) {
     fail<ValueError>("fit: got a validation_seed, but no validation_split");
   }
-  // After a failure, the same tensors are the same data set, in the same order.
+  // Reuse the data set if the tensors are the same, so that a retry after a failure continues in the same
+  // order.
   const std::lock_guard lock(state_->scoring);
   state_->require_no_fit("fit");
   std::optional<TensorsAsData>& made = state_->from_tensors;
@@ -170,7 +178,7 @@ Scores Trainer::train_on_batch(const data::Batch& batch) const {
 Scores Trainer::evaluate(const data::Dataset& data, const EvaluateOptions& options) const {
   const data::Dataset batches = in_batches("evaluate", data, options.batch_size);
   if (data::Stage::of(batches).extent.is_endless)
-    fail<ValueError>("evaluate: the data set is endless; take() some of it");
+    fail<ValueError>("evaluate: the data set is endless; limit it with take()");
   const std::lock_guard lock(state_->scoring);
   data::require_same_ids("evaluate", "the training data", state_->categories, "this data",
                          data::categories_of(data));
@@ -213,7 +221,7 @@ std::vector<RecordingInfo> Trainer::recordings() const {
 Fields Trainer::predict(const data::Dataset& data, const PredictOptions& options) const {
   data::Categories of_inputs = data::categories_of(data);
   std::erase_if(of_inputs, [](const auto& entry) { return entry.second.is_target; });
-  if (!of_inputs.empty()) {  // Otherwise it need not wait for other calls.
+  if (!of_inputs.empty()) {  // Otherwise predict() need not wait for the lock.
     const std::lock_guard lock(state_->scoring);
     data::require_same_ids("predict", "the training data", state_->categories, "this data", of_inputs);
   }

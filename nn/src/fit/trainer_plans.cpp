@@ -1,4 +1,4 @@
-// What Trainer says of its steps before they run.
+// Trainer::plan() and Trainer::largest_batch(), which predict memory use before any step runs.
 #include "base/fail.h"
 #include "inference/batches.h"
 #include "pipeline/stage.h"
@@ -54,7 +54,9 @@ std::int64_t Trainer::largest_batch(const data::Dataset& data, const PlanOptions
 }
 
 std::int64_t Trainer::largest_batch(const data::Batch& batch, const PlanOptions& options) const {
-  if (options.batch_size) fail<ValueError>("largest_batch: got a batch_size, which is what it is to find");
+  if (options.batch_size)
+    fail<ValueError>(
+        "largest_batch: got a batch_size, but that is what this call computes; leave the option out");
   const std::lock_guard lock(state_->scoring);
   const auto validation = validation_batches("largest_batch", options.validation_data, {});
   const auto planned = [&](std::int64_t samples) {

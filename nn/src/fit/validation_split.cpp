@@ -14,7 +14,8 @@
 namespace tare::nn {
 namespace {
 
-/// One for each sample, from class numbers, zeros and ones, or one-hot rows. Empty for anything else.
+/// Returns each sample's class, given class numbers, binary labels or one-hot rows. Returns an empty vector
+/// for other targets.
 std::vector<std::int64_t> classes_in(const Tensor& target) {
   const NoGrad no_grad;
   const OwnerScope owner(memory::Kind::data);
@@ -39,7 +40,7 @@ void require_fair_tail(const std::vector<std::int64_t>& labels, std::int64_t kep
     runs += i == 0 || labels[i] != labels[i - 1] ? 1 : 0;
   }
 
-  // Small classes may each miss a side by chance, but not all lie in one run each.
+  // A small class may miss one side by chance. But if each class forms a single run, the data is sorted.
   constexpr std::size_t fewest_to_judge = 20;
   constexpr double least_chance = 1e-4;
   const bool is_sorted = runs == classes.size() && labels.size() >= std::max(fewest_to_judge, 2 * runs);

@@ -4,8 +4,8 @@
 
 namespace tare::nn {
 
-/// A ValueError if a field of `targets` holds class labels, and those from sample `kept` on are plainly not
-/// of the same classes as the rest.
+/// Throws a ValueError if `targets` holds class labels, and the validation samples (from index `kept` on)
+/// clearly have different classes from the training samples.
 void require_fair_tail(const Fields& targets, std::int64_t kept);
 
 }  // namespace tare::nn

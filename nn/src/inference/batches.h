@@ -1,4 +1,4 @@
-// What predict() and Trainer share.
+// Batching and prediction code that predict() and Trainer share.
 #pragma once
 
 #include <tare/data/dataset.h>
@@ -6,11 +6,12 @@
 
 namespace tare::nn {
 
-/// `data` as it is if it is batched, or else in batches of `batch_size` or 32. `call` is for errors.
+/// Returns `data` unchanged if it is batched, and otherwise in batches of `batch_size` (32 by default).
+/// `call` is for error messages.
 data::Dataset in_batches(std::string_view call, const data::Dataset& data,
                          std::optional<std::int64_t> batch_size);
 
-/// On the host, for one batch.
+/// Runs the model on one batch in inference mode, and returns the outputs on the host.
 Fields outputs_of(const Module& model, Device device, const Fields& inputs);
 
 struct Predicted {
@@ -18,7 +19,7 @@ struct Predicted {
   Fields outputs;  ///< On the host.
 };
 
-/// Joins what `run` gives for the inputs of each batch.
+/// Calls `run` on the inputs of each batch, and concatenates the outputs.
 Fields outputs_for(const data::Dataset& batches, const std::function<Predicted(const Fields& inputs)>& run);
 
 }  // namespace tare::nn

@@ -1,3 +1,4 @@
+// features(): a data set of a model's outputs.
 #include <tare/nn/predict.h>
 
 #include "base/fail.h"
@@ -9,7 +10,7 @@
 namespace tare::nn {
 namespace {
 
-/// So that a disk cache notices other weights.
+/// Returns a checksum of the weights, so that a disk cache notices when they change.
 std::string checksum_of(const Module& model) {
   const OwnerScope outside_the_cap(memory::Kind::data);
   std::uint64_t sum = 0xCBF29CE484222325;  // FNV-1a, by words.

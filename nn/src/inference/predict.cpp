@@ -15,8 +15,8 @@ namespace {
 
 constexpr std::int64_t default_batch_size = 32;
 
-/// One output for all samples. If their number or their longest length is not known at the start, the batches
-/// wait until it is.
+/// Collects one output over all samples. If the number of samples or the longest length is not known in
+/// advance, the batches are kept until finish().
 class Output {
  public:
   Output(const Tensor& first, std::optional<std::int64_t> samples)
@@ -33,8 +33,10 @@ class Output {
     expected[0] = part.shape()[0];
     if (has_lengths_ && part.rank() > 1) expected[1] = part.shape()[1];
     if (part.shape() != expected) {
-      fail<ShapeError>("predict: the model gave {} for one batch, where the others lead to expect {}",
-                       part.shape(), expected);
+      fail<ShapeError>(
+          "predict: the model returned the shape {} for one batch, but the earlier batches imply {}; outputs "
+          "must have the same shape for every sample",
+          part.shape(), expected);
     }
     const std::int64_t first = std::exchange(shape_[0], shape_[0] + expected[0]);
     if (has_lengths_) shape_[1] = std::max(shape_[1], expected[1]);
@@ -67,7 +69,7 @@ class Output {
   }
 
  private:
-  Shape shape_;  // Of all parts so far.
+  Shape shape_;  // The shape of all parts so far, concatenated.
   TensorOptions options_;
   bool has_lengths_;
   std::string_view squashed_by_;
@@ -81,7 +83,11 @@ data::Dataset in_batches(std::string_view call, const data::Dataset& data,
                          std::optional<std::int64_t> batch_size) {
   if (data.has_size() && data.size() == 0) fail<ValueError>("{}: the data has no samples", call);
   if (!data.is_batched()) return data.batch(batch_size.value_or(default_batch_size));
-  if (batch_size) fail<ValueError>("{}: got a batch_size for a data set that is batched already", call);
+  if (batch_size)
+    fail<ValueError>(
+        "{}: got a batch_size for a data set that is batched already; leave out either batch_size or the "
+        "call to batch()",
+        call);
   return data;
 }
 
@@ -91,14 +97,15 @@ Fields outputs_for(const data::Dataset& batches, const std::function<Predicted(c
   std::map<std::string, Output> outputs;
   std::vector<std::string> names;
   const data::Extent& extent = data::Stage::of(batches).extent;
-  if (extent.is_endless) fail<ValueError>("predict: the data set is endless; take() some of it");
+  if (extent.is_endless) fail<ValueError>("predict: the data set is endless; limit it with take()");
   std::int64_t done = 0;
   for (const data::Batch& batch : data::in_order(batches)) {
     const auto [samples, parts] = run(batch.inputs);
     for (const auto& [name, part] : parts) {
       if (part.rank() == 0 || part.shape()[0] != samples) {
-        fail<ShapeError>("predict: the model gave {} for a batch of {}, expected one entry for each sample",
-                         part.shape(), samples);
+        fail<ShapeError>(
+            "predict: the model returned the shape {} for a batch of {}, expected one entry for each sample",
+            part.shape(), samples);
       }
       const auto [output, is_new] = outputs.try_emplace(name, part, extent.samples);
       if (is_new) names.push_back(name);

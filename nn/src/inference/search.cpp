@@ -1,6 +1,6 @@
-// Hypotheses are rows of [batch * width]. One that has ended stays in its beam, where it can only repeat the
-// end at no cost, so every step has the same shapes. Rivals may push it out later and then do worse, so the
-// best that has ended is also kept aside. Greedy search is a beam of one.
+// Hypotheses are rows of [batch * width]. A finished hypothesis stays in its beam and repeats the end token
+// at no cost, so every step has the same shapes. Other hypotheses may push it out and later score worse, so
+// the best finished one is also stored separately. Greedy search is a beam of width 1.
 #include <tare/core/autograd.h>
 #include <tare/nn/module.h>
 #include <tare/nn/search.h>
@@ -36,7 +36,7 @@ class Beams {
         ended_(steps_ != 0) {
     const Tensor rows = arange(batch_ * width, {int64, integers_.device});
     if (width > 1) reorder_state(floor_divide(rows, width));
-    // All of a beam start alike, so only one may grow.
+    // A beam's hypotheses all start alike, so only the first may be extended.
     scores_ = where(remainder(rows, width) == 0, 0, -HUGE_VAL).to(float64);
     const Tensor nothing = full({batch_}, -HUGE_VAL, {float64, integers_.device}),
                  none = zeros({batch_}, integers_);
@@ -64,7 +64,7 @@ class Beams {
 
   bool have_ended() const { return all(ended_).item<bool>(); }
 
-  /// It follows each winner's parents back to the start.
+  /// Returns each sample's best hypothesis, by following its parents back to the start.
   Decoded best() {
     keep_best_of(steps_ >= 0);
     const Fields best = best_.to(Device::cpu());
@@ -93,7 +93,7 @@ class Beams {
                        {"length", take(steps_ - ended_, rows)},
                        {"row", rows},
                        {"step", full({batch_}, std::ssize(choices_), integers_)}};
-    const Tensor is_better = logical_not(found["merit"] <= best_["merit"]);  // So that NaN shows.
+    const Tensor is_better = logical_not(found["merit"] <= best_["merit"]);  // Lets a NaN reach the result.
     for (const auto& [name, x] : found) best_.set(name, where(is_better, x, best_[name]));
   }
 
@@ -106,7 +106,8 @@ class Beams {
   void check(const Tensor& logits) const {
     if (logits.rank() != 2 || logits.shape()[0] != batch_ * width_ || logits.shape()[1] <= end_) {
       fail<ShapeError>(
-          "search: the step gave {}, expected logits of [{}, vocabulary] that include the end token, {}",
+          "search: the step returned the shape {}, expected logits of [{}, vocabulary] that include the end "
+          "token, {}",
           logits.shape(), batch_ * width_, end_);
     }
     if (state_.samples() != batch_ * width_) {
@@ -114,7 +115,7 @@ class Beams {
                        state_, batch_ * width_);
     }
     if (const std::string_view squashed_by = TensorImpl::of(logits).squashed_by; !squashed_by.empty()) {
-      fail<ValueError>("search: the step gave the output of {0}, expected logits; remove that {0}",
+      fail<ValueError>("search: the step returned the output of {0}, expected logits; remove that {0}",
                        squashed_by);
     }
   }
@@ -132,7 +133,8 @@ Decoded search(const DecoderStep& step, const Fields& state, std::int64_t width,
                const SearchOptions& options) {
   if (width < 1 || options.max_length < 0 || options.end.value_or(0) < 0) {
     fail<ValueError>(
-        "search: got a beam_width of {}, a max_length of {} and an end of {}, expected at least 1, 0 and 0",
+        "search: got a beam_width of {}, a max_length of {} and an end of {}, expected a beam_width of at "
+        "least 1, and the other two not to be negative",
         width, options.max_length, options.end.value_or(0));
   }
   const NoGrad no_grad;

@@ -7,20 +7,20 @@
 
 namespace tare::nn {
 
-/// What add_lora() has given a Dense.
+/// The LoRA adapter that add_lora() attaches to a Dense.
 struct Adapter {
   double scale() const { return options.alpha / static_cast<double>(options.rank); }
 
   Dense down, up;
-  LoraOptions options;  ///< Without the targets.
+  LoraOptions options;  ///< Its `targets` is empty.
 };
 
 /// Calls `visit` once for each Dense in `model`, under its first name.
 void for_each_dense(const Module& model,
                     const std::function<void(const std::string& name, ModuleState& dense)>& visit);
-/// add_lora() for targets that are full names, as lora_of() gives them.
+/// Like add_lora(), but the targets are full names, as lora_of() returns them.
 void add_adapters(const Module& model, const LoraOptions& options);
-/// Of all layers. Nothing is merged.
+/// Removes the adapters of all layers, without merging them.
 void remove_adapters(const Module& model);
 
 }  // namespace tare::nn

@@ -1,3 +1,4 @@
+// The attention layers.
 #include <tare/nn/attention.h>
 #include <tare/ops/math.h>
 #include <tare/ops/matmul.h>
@@ -14,7 +15,8 @@
 namespace tare::nn {
 
 struct AttentionLayer::Call {
-  /// From operands of [batch, time, heads, features] that were computed from the three below.
+  /// Computes attention. The operands are [batch, time, heads, features], derived from `query`, `key` and
+  /// `value`.
   Attended attend(const Tensor& queries, const Tensor& keys, const Tensor& values,
                   std::optional<double> scale) const {
     DotProductAttentionOptions scaled = options;
@@ -26,7 +28,7 @@ struct AttentionLayer::Call {
     return {output, weights};
   }
 
-  Tensor query, key, value;  ///< With zeros in their padding.
+  Tensor query, key, value;  ///< Their padding is filled with zeros.
   Tensor query_lengths, key_lengths, value_lengths;
   DotProductAttentionOptions options;
   bool wants_weights;
@@ -91,8 +93,8 @@ Attended AttentionLayer::checked_compute(const Tensor& query, const Tensor& valu
   if (query.rank() != 3 || key.rank() != 3 || value.rank() != 3 || query.shape()[0] != key.shape()[0] ||
       key.shape().slice(0, 2) != value.shape().slice(0, 2)) {
     fail<ShapeError>(
-        "attention: got queries of {}, keys of {} and values of {}, expected [batch, targets, features] and "
-        "twice [batch, sources, features]",
+        "attention: got queries of {}, keys of {} and values of {}, expected [batch, targets, features] for "
+        "the queries, and [batch, sources, features] for the keys and the values",
         query.shape(), key.shape(), value.shape());
   }
   for (const Tensor& operand : {query, key, value}) require_batch_first("attention", operand);

@@ -1,5 +1,5 @@
-// What layers share. They check an input before they build a parameter, so that a wrong one leaves them as
-// they were.
+// Argument checks that the layers share. A layer checks its input before it builds any parameter, so that a
+// bad input leaves the layer unchanged.
 #pragma once
 
 #include <tare/nn/module.h>

@@ -1,3 +1,4 @@
+// The convolution layers and their transposes, in one to three dimensions.
 #include <tare/nn/convolutions.h>
 
 #include "layers/checks.h"

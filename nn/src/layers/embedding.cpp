@@ -1,3 +1,4 @@
+// The embedding layers, plain and sharded.
 #include <tare/nn/embedding.h>
 #include <tare/ops/index.h>
 #include <tare/ops/math.h>
@@ -17,7 +18,7 @@
 namespace tare::nn {
 namespace {
 
-/// `values` are the table's rows from `first` on.
+/// Returns `values` with the padding row set to zero. `values` holds the table's rows from `first` on.
 Tensor without_padding_row(Tensor values, std::int64_t first, std::optional<std::int64_t> padding) {
   if (!padding || *padding < first || *padding >= first + values.shape()[0]) return values;
   values = values.clone();
@@ -81,8 +82,8 @@ void Embedding::shard(const EmbeddingOptions& options) const {
   if (!treats_rows_alike(options.embeddings_initializer)) {
     if (const Bytes whole(weight_.shape().elements() * size_of(options.dtype)); whole > 1_GiB) {
       write_log(LogLevel::warning,
-                text("ShardedEmbedding: its initialiser needs the whole table, {}, in each process's host "
-                     "memory; uniform, normal and constant do not",
+                text("ShardedEmbedding: its initialiser needs the whole table ({}) in each process's host "
+                     "memory; the uniform, normal and constant initialisers avoid this",
                      whole));
     }
     return nn::shard(weight_, {});

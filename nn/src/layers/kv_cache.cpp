@@ -1,3 +1,4 @@
+// The KV cache for autoregressive decoding.
 #include <tare/nn/kv_cache.h>
 #include <tare/ops/attention.h>
 #include <tare/ops/index.h>
@@ -13,7 +14,7 @@
 namespace tare::nn {
 namespace {
 
-/// `stored` is [batch, capacity, heads, features], or undefined before the first use.
+/// Allocates `stored` as [batch, capacity, heads, features] on first use, and checks that `entries` match it.
 void make_room(Tensor& stored, const Tensor& entries, std::int64_t capacity) {
   Shape shape = entries.shape();
   shape[1] = capacity;
@@ -71,7 +72,7 @@ Tensor KVCache::attend(const Tensor& query, const Tensor& key, const Tensor& val
   store(keys, new_keys, at);
   store(values, new_values, at);
 
-  // The lengths let the kernels stop early. A single query needs no mask besides.
+  // The lengths let the kernels stop early. With a single query, they also make a mask unnecessary.
   const bool is_single = at.shape()[1] == 1;
   const Tensor lengths = (is_single ? squeeze(at, 1) : max(at, 1)) + 1;
   const Tensor mask =

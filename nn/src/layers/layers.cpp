@@ -1,3 +1,4 @@
+// The basic layers: Sequential, Dense, Flatten, Reshape, Dropout and PReLU.
 #include <tare/nn/layers.h>
 #include <tare/ops/math.h>
 #include <tare/ops/matmul.h>
@@ -84,20 +85,21 @@ Tensor Dense::forward(const Tensor& x) const {
   require_type("Dense", x, weight_.dtype());
   if (x.rank() == 2 && x.lengths().defined()) {
     fail<ShapeError>(
-        "Dense: got a padded batch of {}, and would mix its steps; give it an axis of features with "
-        "expand_dims, or Flatten it",
+        "Dense: got a padded batch of {}, and would treat its time steps as features; add a feature axis "
+        "with expand_dims, or Flatten the batch",
         x.shape());
   }
   check_feature_order(x, ParameterState::of(weight_));
-  // An infinity in the padding, as from a logarithm, would make the weight's gradient NaN.
   const Tensor stored = stored_value(weight_, {units_, x.shape()[-1]});
-  // A product with the bare numbers of 8-bit weights would overflow in float16.
+  // Multiplying by the unscaled 8-bit numbers would overflow in float16, so mixed precision dequantizes
+  // first.
   const bool takes_numbers =
       is_quantized(stored) && !is_mixed(current_precision()) && x.rank() >= 2 && x.elements() > 0;
-  const Tensor weight = transpose(takes_numbers ? stored : lowered(dequantized(stored))),
-               filled = fill_padding(x);
+  const Tensor weight = transpose(takes_numbers ? stored : lowered(dequantized(stored)));
+  // An infinity in the padding, from a logarithm for example, would make the weight's gradient NaN.
+  const Tensor filled = fill_padding(x);
   const Adapter* adapter = ModuleState::of(*this).adapter.get();
-  // First, so that adding it follows the large product at once.
+  // The adapter runs first, so that its addition directly follows the large matrix product.
   const Tensor change = adapter != nullptr ? change_by(*adapter, filled) : Tensor();
   const Tensor bias = bias_ ? bias_->value() : Tensor();
   Tensor y = takes_numbers ? affine(filled, weight, {}) * scales_of(stored) : affine(filled, weight, bias);
@@ -110,7 +112,7 @@ Flatten::Flatten() : Lambda([](const Tensor& x) { return flatten(without_padding
 Reshape::Reshape(const Shape& target_shape)
     : Lambda([target_shape](const Tensor& x) {
         require_shape(x.rank() > 0, "Reshape", x, "[batch, ...]");
-        // Worked out for one sample, since a replica may have none.
+        // The shape is computed for one sample, since a replica's shard may be empty.
         const Shape sample = [&] {
           const ShapesOnly shapes_only;
           return reshape(placeholder(x.shape().slice(1, x.rank())), target_shape).shape();
@@ -122,7 +124,8 @@ Reshape::Reshape(const Shape& target_shape)
 
 Dropout::Dropout(double rate)
     : Lambda([rate = checked_rate("Dropout", rate)](const Tensor& x) {
-        if (Tracer* tracer = exporting_tracer()) {  // So that the model can be trained again after an import.
+        if (Tracer* tracer = exporting_tracer()) {
+          // Exported as a call, so that an imported model can be trained.
           Tensor y = x.clone();
           tracer->add_call("dropout", {x}, {y}, {rate});
           return y;

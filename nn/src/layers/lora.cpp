@@ -1,3 +1,4 @@
+// LoRA: adding adapters to Dense layers, and merging them into the weights.
 #include <tare/ops/math.h>
 #include <tare/ops/matmul.h>
 
@@ -13,7 +14,7 @@ namespace {
 
 const Parameter& weight_of(const ModuleState& dense) { return dense.parameters[0].parameter; }
 
-/// PyTorch's default for a Linear layer.
+/// PyTorch's default initialiser for a Linear layer.
 Tensor within_fan_in(const Shape& shape, const TensorOptions& options) {
   const double bound = 1 / std::sqrt(static_cast<double>(shape[1]));
   return uniform(-bound, bound)(shape, options);
@@ -73,7 +74,8 @@ void adapt(const Module& model, const LoraOptions& options, Picks picks) {
   if (!(options.alpha > 0 && std::isfinite(options.alpha)))
     fail<ValueError>("add_lora: got an alpha of {}, expected one above 0", options.alpha);
   if (lora_of(model))
-    fail<ValueError>("add_lora: the model has adapters already; train those, or call merge_lora() first");
+    fail<ValueError>(
+        "add_lora: the model has adapters already; train those adapters, or call merge_lora() first");
   const std::vector<ModuleState*> targets = targets_in(model, options.targets, picks);
   model.freeze();
   for (ModuleState* dense : targets) attach_adapter(*dense, options);
@@ -101,7 +103,8 @@ void require_untied(const Module& model) {
 void for_each_dense(const Module& model, const std::function<void(const std::string&, ModuleState&)>& visit) {
   ModuleState::of(model).learn_type(model);
   std::unordered_set<const ModuleState*> seen;
-  std::vector<std::pair<std::string, ModuleState*>> found;  // First, since visits add and remove children.
+  // Collected first, as `visit` may change children.
+  std::vector<std::pair<std::string, ModuleState*>> found;
   for_each_module(ModuleState::of(model), [&](const std::string& name, ModuleState& module) {
     if (module.is_a(typeid(Dense)) && seen.insert(&module).second) found.emplace_back(name, &module);
     if (module.adapter == nullptr) return;
@@ -134,15 +137,15 @@ std::optional<LoraOptions> lora_of(const Module& model) {
     if (!all) all = own;
     if (own.rank != all->rank || own.alpha != all->alpha)
       fail<ValueError>(
-          "'{}' has adapters of another rank or alpha than the rest of the model; take its parts one at a "
-          "time",
+          "'{}' has adapters with a different rank or alpha from the rest of the model; handle each part of "
+          "the model separately",
           name);
     all->targets.push_back(name);
   });
   return all;
 }
 
-// A layer at a time, so that the model gives the same results even if memory runs out on the way.
+// Merges one layer at a time, so that the model gives the same results even if memory runs out halfway.
 void merge_lora(const Module& model) {
   stop_tracing("merges adapters");
   require_untied(model);
@@ -153,7 +156,7 @@ void merge_lora(const Module& model) {
     if (dense.adapter == nullptr) return;
     has_any = true;
     const Adapter& adapter = *dense.adapter;
-    if (existing_value(adapter.up.weight()).defined()) {  // Otherwise it is still zero.
+    if (existing_value(adapter.up.weight()).defined()) {  // Otherwise the adapter is still zero.
       const Tensor weight = weight_of(dense).value();
       weight += matmul(adapter.up.weight().value() * adapter.scale(), adapter.down.weight().value())
                     .to(weight.device());

@@ -1,3 +1,4 @@
+// The normalisation layers.
 #include <tare/nn/normalization.h>
 #include <tare/ops/math.h>
 #include <tare/ops/reduce.h>
@@ -18,7 +19,8 @@ namespace {
 
 ParameterOptions per_channel(DType dtype) { return {.dtype = dtype, .shape = Shape{-1}}; }
 
-/// A PyTorch file does not hold its epsilon, so loading one into `parameters` needs it stated.
+/// Returns the epsilon, and marks `parameters` if it is the default. A PyTorch file does not store its
+/// epsilon, so loading one into marked parameters is an error.
 double epsilon_for(std::string_view layer, std::optional<double> given,
                    std::initializer_list<std::optional<Parameter>> parameters) {
   if (given && !(*given > 0))
@@ -29,7 +31,7 @@ double epsilon_for(std::string_view layer, std::optional<double> given,
   return given.value_or(1e-3);
 }
 
-/// A 16-bit input goes with float32 weights.
+/// Checks the input's shape and type. A 16-bit input is allowed with float32 weights.
 void check_input(std::string_view layer, const Tensor& x, DType weights) {
   require_shape(x.rank() >= (x.lengths().defined() ? 3 : 2), layer, x,
                 x.lengths().defined() ? "[batch, time, ..., channels]" : "[batch, ..., channels]");
@@ -78,14 +80,14 @@ Tensor BatchNorm::forward(const Tensor& x) const {
     return y;
   }
   const BatchNormalized batch = batch_norm(x, weight, bias, *options_.epsilon, options_.synchronized);
-  // With one for each channel, the arithmetic on the count fuses into the two updates.
+  // Broadcasting the count to the channels lets its arithmetic fuse into the two updates.
   const Tensor count = broadcast_to(batch.count, batch.mean.shape());
   const auto follow = [&](const Parameter& moving, const Tensor& value, int least_count) {
     moving.update([&](const Tensor& old) {
       return where(count >= least_count, options_.momentum * old + (1 - options_.momentum) * value, old);
     });
   };
-  // The variance goes first, as it is not finite whenever the mean is not, and then neither may change.
+  // Update the variance first. It is non-finite whenever the mean is, and then neither statistic may change.
   follow(variance_, batch.variance * (count / (count - 1)), 2);
   follow(mean_, batch.mean, 1);
   return batch.y;
@@ -160,10 +162,10 @@ Normalization Normalization::adapt(const Tensor& samples) const {
   const Tensor variance = total_of([&](const Tensor& x) { return square(x - mean); }) / count;
   if (const Tensor bad = logical_not(isfinite(variance)); any(bad).item<bool>()) {
     fail<ValueError>(
-        "adapt: channel {} of the samples holds NaN or infinity; fill in or drop what is missing",
+        "adapt: channel {} of the samples holds NaN or infinity; fill in or drop the missing values",
         argmax(bad).item<std::int64_t>());
   }
-  // What rounding leaves of a constant is no deviation to divide by.
+  // A constant channel can have a tiny variance from rounding alone. Treat that as zero.
   assign(variance_, where(variance > square(1e-14 * mean), variance, 0));
   assign(mean_, mean);
   return *this;

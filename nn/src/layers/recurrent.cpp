@@ -1,3 +1,4 @@
+// The GRU and LSTM layers.
 #include <tare/nn/recurrent.h>
 #include <tare/ops/assemble.h>
 #include <tare/ops/math.h>
@@ -33,12 +34,16 @@ Recurrent::Recurrent(Cell cell, std::int64_t units, const RecurrentOptions& opti
       dropout_(checked_rate(name_of(cell), options.dropout)),
       return_sequences_(options.return_sequences) {
   if (at_least_one(name_of(cell), "layers", options.num_layers) == 1 && dropout_ > 0) {
-    fail<ValueError>("{}: dropout acts between layers, and there is only one; put a Dropout layer before it",
-                     name_of(cell));
+    fail<ValueError>(
+        "{}: dropout is applied between stacked layers, but there is only one; raise num_layers, or put a "
+        "Dropout layer before this layer",
+        name_of(cell));
   }
   if (options.stateful && options.bidirectional)
-    fail<ValueError>("{}: a bidirectional layer cannot be stateful, as its backward direction has no past",
-                     name_of(cell));
+    fail<ValueError>(
+        "{}: a bidirectional layer cannot be stateful, because its backward direction cannot continue from "
+        "the previous batch",
+        name_of(cell));
   if (options.stateful) ModuleState::of(*this).carried_state = std::make_unique<CarriedState>();
   describe(text("{}{}{}{}", units,
                 options.num_layers > 1 ? text(", {} layers, dropout {}", options.num_layers, dropout_) : "",
@@ -71,7 +76,7 @@ RecurrentResult Recurrent::all_layers(const Tensor& x, const Tensor& initial_sta
   require_type(name_of(cell_), x, weights_[0][0].dtype());
 
   const Shape state_shape{x.shape()[0], std::ssize(weights_), states_of(cell) * units_};
-  // Under a mixed precision the state that the caller carries stays in float32, as the weights do.
+  // Under mixed precision, the state that the caller carries stays in float32, like the weights.
   const TensorOptions like_weights{weights_[0][0].dtype(), x.device()};
   Tensor initial = initial_state.defined() ? initial_state : zeros(state_shape, like_weights);
   if (like_weights.dtype == float32) initial = raised(initial);
@@ -133,7 +138,8 @@ RecurrentResult Recurrent::run(const Tensor& x, const Tensor& initial_state) con
 Tensor Recurrent::step(const Tensor& x, Tensor& state) const {
   return in_own_name([&] {
     if (directions_ > 1)
-      fail<ValueError>("{}: a bidirectional layer needs the whole sequence, and cannot step", name_of(cell_));
+      fail<ValueError>("{}: a bidirectional layer needs the whole sequence, so it does not support step()",
+                       name_of(cell_));
     require_shape(x.rank() == 2, text("{}::step", name_of(cell_)), x, "[batch, features]");
     const RecurrentResult result = all_layers(expand_dims(x, 1), state);
     state = result.state;

@@ -1,4 +1,4 @@
-// Pooling and upsampling.
+// The pooling and upsampling layers.
 #include <tare/nn/convolutions.h>
 #include <tare/ops/index.h>
 #include <tare/ops/math.h>
@@ -13,7 +13,7 @@
 namespace tare::nn {
 namespace {
 
-/// Sequences, images or volumes as [batch, positions, channels].
+/// Reshapes sequences, images or volumes to [batch, positions, channels].
 Tensor positions_of(std::string_view layer, const Tensor& x) {
   require_shape(x.rank() >= 3 && x.rank() <= 5, layer, x,
                 "[batch, time, channels], [batch, height, width, channels] or a batch of volumes");
@@ -28,7 +28,8 @@ std::function<Tensor(const Tensor&)> enlarging(std::string_view layer, const Sha
     require_unpadded(layer, x);
     Shape size = factors;
     for (int axis = 0; axis < size.rank(); ++axis) size[axis] *= x.shape()[axis + 1];
-    // For whole factors the two are the same, and rounding cannot move this one to a neighbour.
+    // For integer factors, nearest_exact equals nearest, but rounding cannot make it pick a neighbouring
+    // element.
     return interpolate(x, size, {mode == Interpolation::nearest ? Interpolation::nearest_exact : mode});
   };
 }

@@ -1,3 +1,4 @@
+// Rotary position embeddings.
 #include <tare/nn/rotary.h>
 #include <tare/ops/assemble.h>
 #include <tare/ops/math.h>
@@ -13,8 +14,9 @@
 namespace tare::nn {
 namespace {
 
-/// The cosines and sines broadcast to `x` with its pairs on an axis of their own, and the first sine of each
-/// pair is negated. So this is a single element-wise kernel.
+/// Rotates each pair of features. With the pairs on an axis of their own, the cosines and sines broadcast to
+/// `x`, and the first sine of each pair is already negated. The rotation is therefore one element-wise
+/// kernel.
 Tensor rotated(const Tensor& x, const Tensor& cosines, const Tensor& sines, bool interleaved) {
   const std::int64_t half = x.shape()[3] / 2;
   const Tensor pairs =
@@ -48,7 +50,7 @@ RotaryEmbedding::RotaryEmbedding(const Tensor& positions, const std::vector<doub
                      positions.shape());
   if (options.dtype != float32 && options.dtype != float64)
     fail<TypeError>("RotaryEmbedding: got {} for the angles, expected float32 or float64", options.dtype);
-  // The sign of an angle gives the first sine of each pair its minus, and leaves the cosine as it is.
+  // Negating the first angle of each pair negates its sine, and leaves its cosine unchanged.
   const std::int64_t half = std::ssize(frequencies);
   std::vector<double> signed_rates(2 * half);
   for (std::int64_t i = 0; i < half; ++i) {

@@ -1,18 +1,18 @@
-// Writing CSV that a spreadsheet reads as it was meant.
+// Writes CSV that spreadsheets interpret correctly.
 #pragma once
 
 #include <tare/nn/history.h>
 
 namespace tare::nn {
 
-/// Text stays text: it is quoted as needed, and gets an apostrophe in front if it could start a formula. An
-/// empty cell is an empty text.
+/// Returns one line of CSV. Text is quoted as needed, and gets a leading apostrophe if it could start a
+/// formula. Pass an empty string for an empty cell.
 std::string csv_row(const std::vector<Hyperparameter>& cells, char separator = ',');
 
-/// With U+FFFD for each byte that is no part of a character.
+/// Returns `words` with each invalid UTF-8 byte replaced by U+FFFD.
 std::string valid_utf8(std::string_view words);
 
-/// All that any of them has, in the order in which they first come.
+/// Returns the names of all the scores, in order of first appearance.
 std::vector<std::string> score_names(const std::vector<Scores>& all);
 
 }  // namespace tare::nn

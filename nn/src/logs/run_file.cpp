@@ -60,7 +60,7 @@ void write_run(const std::string& folder, const RunRecord& run) {
 RunRecord read_run(const std::string& folder) {
   const std::string path = text("{}/{}", folder, run_file_name);
   if (SourceFile(path).size() > largest_file)
-    fail<FileError>("{}: the file is too large to be a run's", path);
+    fail<FileError>("{}: the file is too large to be the record of a run", path);
   try {
     const Json json = Json::parse(read_file(path));
     if (const std::int64_t version = json.at("format_version"); version > format_version) {
@@ -69,7 +69,8 @@ RunRecord read_run(const std::string& folder) {
     }
     return run_from(json);
   } catch (const Json::exception& error) {
-    fail<FileError>("{}: the file is damaged, or is not Tare's: {}", path, data::printable(error.what()));
+    fail<FileError>("{}: the file is damaged, or was not written by Tare: {}", path,
+                    data::printable(error.what()));
   }
 }
 

@@ -1,3 +1,4 @@
+// read_runs(): collecting the runs under a folder, and printing them as a table.
 #include <cmath>
 #include <filesystem>
 #include <ostream>
@@ -46,7 +47,7 @@ Hyperparameter setting_of(const RunRecord& run, const std::string& name) {
   return run.hyperparameters.contains(name) ? run.hyperparameters.at(name) : "";
 }
 
-/// The model comes last, as it is long.
+/// Returns the hyperparameters' names. "model" comes last, because its values are long.
 std::vector<std::string> setting_names(const Runs& runs, bool only_differing) {
   std::set<std::string> names;
   for (const RunRecord& run : runs.records) {
@@ -62,7 +63,7 @@ std::vector<std::string> setting_names(const Runs& runs, bool only_differing) {
   return list;
 }
 
-/// With the titles first.
+/// Returns the table's rows, starting with the column titles.
 std::vector<Row> rows_of(const Runs& runs, bool only_differing) {
   const std::vector<std::string> scores = score_names(runs), settings = setting_names(runs, only_differing);
   std::vector<Row> rows{{"run", "status", "epochs", "steps", "seconds", "best " + runs.sorted_by}};

@@ -36,7 +36,7 @@ namespace variant { enum : std::uint8_t { number = 2, words = 3 }; }
 
 constexpr int bucket_count = 30, status_start = 1, dtype_float = 1;
 
-/// A message with one field. Messages are joined by joining their bytes.
+/// Returns a protobuf message with one field. Concatenating messages merges their fields.
 template <class T>
 std::string field(std::uint32_t number, const T& content) {
   std::string message;
@@ -162,7 +162,7 @@ void SummaryWriter::hyperparameters(const Hyperparameters& values) const {
   std::string start = field(session_start::start_time, seconds_since_1970());
   for (const auto& [name, given] : values) {
     const auto* number = std::get_if<double>(&given.value);
-    // The table fails as a whole on a number that JSON cannot hold.
+    // TensorBoard's whole table fails on a number that JSON cannot hold, so such a number is written as text.
     const std::string content = number != nullptr && std::isfinite(*number)
                                     ? field(variant::number, *number)
                                     : field(variant::words, valid_utf8(to_string(given)));
@@ -177,7 +177,8 @@ void SummaryWriter::hyperparameters(const Hyperparameters& values) const {
 }
 
 void SummaryWriter::forget_after(std::int64_t step) const {
-  // One of TensorBoard's readers takes a run's first such event for its start, and drops nothing.
+  // One of TensorBoard's readers treats the first such event as the start of the run and drops nothing, so
+  // write it twice.
   for (int i = 0; i < 2; ++i)
     state_->write_event(step + 1, field(event::session_log, field(session_log::status, status_start)));
 }

@@ -1,3 +1,4 @@
+// The built-in activation functions, and their lookup by name.
 #include <tare/nn/functions.h>
 #include <tare/ops/math.h>
 #include <tare/ops/random.h>
@@ -20,10 +21,10 @@ Tensor exponential_below_zero(const Tensor& x, double alpha, double width = 1) {
   return where(x > 0, x, alpha * expm1(width == 1 ? negative : negative / width));
 }
 
-/// With its settings, unless they are the usual ones.
+/// Returns `name`, followed by the arguments unless they are the defaults.
 std::string name_with(std::string_view name, bool is_usual, double first, std::optional<double> second = {}) {
   if (!std::isfinite(first) || !std::isfinite(second.value_or(0)))
-    fail<ValueError>("{}: its settings must be finite", name);
+    fail<ValueError>("{}: got an argument that is NaN or infinite, expected finite numbers", name);
   return is_usual ? std::string(name)
          : second ? text("{}({}, {})", name, first, *second)
                   : text("{}({})", name, first);
@@ -40,7 +41,8 @@ std::string without_underscores(std::string name) {
 
 Tensor gated(std::string_view name, const Tensor& x, Tensor (*gate)(const Tensor&)) {
   if (x.rank() == 0 || x.shape()[-1] % 2 != 0)
-    fail<ShapeError>("{}: got {}, expected an even number of features to split in two", name, x.shape());
+    fail<ShapeError>("{}: got an input of shape {}, expected an even number of features to split in two",
+                     name, x.shape());
   const Tensors halves = split(x, 2, -1);
   return halves[0] * gate(halves[1]);
 }
@@ -115,7 +117,7 @@ const Activation silu("silu", activations::silu);
 const Activation mish("mish", [](const Tensor& x) { return x * tare::tanh(tare::softplus(x)); });
 const Activation softplus = Softplus();
 const Activation softsign("softsign", [](const Tensor& x) { return x / (1 + abs(x)); });
-// Probabilities stay in float32 under a mixed precision. In 16 bits they would soon be exactly 0 or 1.
+// Probabilities stay in float32 under mixed precision, because 16 bits soon round them to exactly 0 or 1.
 const Activation sigmoid("sigmoid", [](const Tensor& x) { return tare::sigmoid(raised(x)); });
 const Activation hard_sigmoid("hard_sigmoid", [](const Tensor& x) { return relu6(x + 3) / 6; });
 const Activation tanh("tanh", [](const Tensor& x) { return tare::tanh(x); });
@@ -142,12 +144,12 @@ Activation ActivationRole::find(std::string_view name) {
         &sigmoid,     &hard_sigmoid, &tanh,        &softmax,    &log_softmax, &glu,
         &geglu,       &swiglu,       &celu,        &hard_swish, &hard_tanh,   &hard_shrink,
         &soft_shrink, &tanh_shrink,  &log_sigmoid, &softmin,    &rrelu}) {
-    // PyTorch writes most of them as one word.
+    // Underscores are ignored, because PyTorch spells most of these names as one word.
     if (without_underscores(each->name()) == without_underscores(std::string(name))) return *each;
     known += each->name() + ", ";
   }
   if (name == "swish") return silu;
-  fail<ValueError>("there is no activation named '{}', only: {}swish", name, known);
+  fail<ValueError>("there is no activation named '{}'; the available names are: {}swish", name, known);
 }
 
 }  // namespace tare::nn

@@ -13,15 +13,17 @@
 namespace tare::nn {
 namespace {
 
-/// Which rows of the state go with `x`.
+/// Returns the rows of the state that belong to the samples of `x`.
 Shard rows_for(const Tensor& x) {
   MicroBatches::refuse("a stateful layer keeps a state for the whole batch");
   const std::int64_t rows = x.shape()[0];
   if (this_replica() == nullptr) return {0, rows, rows};
   const Shard shard = Split::active()->shard();
   if (!is_from_shard(x) || shard.count != rows)
-    fail<ValueError>("on a replica, a stateful layer needs that replica's shard of a batch, but got {}",
-                     x.shape());
+    fail<ValueError>(
+        "on a replica, a stateful layer needs that replica's shard of a batch, but got another tensor, of "
+        "shape {}",
+        x.shape());
   return shard;
 }
 
@@ -36,23 +38,22 @@ Tensor CarriedState::read(const Tensor& x, const Shape& each, DType dtype) {
     const std::lock_guard lock(mutex_);
     const OutsideReplicas for_all;
     Tensor& kept = real_or_dry(value_);
-    // A plan may be for another batch size, and changes nothing.
+    // A dry run may use another batch size, since it leaves the real state alone.
     if (!kept.defined() || (kept.shape() != shape && this_thread.dry_run != nullptr)) {
       const OwnerScope owner(memory::Kind::parameter);
       kept = eagerly([&] { return zeros(shape, {dtype}); });
     }
     if (kept.shape() != shape) {
       fail<ShapeError>(
-          "got a batch of {}, but the layer carries the state of {} sequences; call the model's "
-          "reset_state() "
-          "first, or keep to one batch size with drop_remainder",
+          "got a batch of {} samples, but the layer carries the state of {} sequences; call the model's "
+          "reset_state() first, or use drop_remainder so that there is only one batch size",
           rows.total, kept.shape()[0]);
     }
     all = kept;
   }
   if (this_call.pending_writes != nullptr) all = this_call.pending_writes->latest(all);
   const AxesIgnored axes_ignored;
-  // A copy, since the backward pass needs it after the next state is written.
+  // The backward pass needs this state after the next one has been written, so return a copy.
   return slice(all, 0, {rows.first, rows.first + rows.count}).clone().to(x.device());
 }
 
@@ -81,7 +82,9 @@ void CarriedState::set(const Tensor& value) {
 
 void Module::reset_state() const {
   if (this_replica() != nullptr)
-    fail<ValueError>("reset_state: call it outside the replicas, as from a callback");
+    fail<ValueError>(
+        "reset_state: a replica cannot reset the state; call it outside the replicas, for example from a "
+        "callback");
   stop_tracing("resets the state of a layer");
   for_each_module(*state_,
                   [](const std::string& /*name*/, ModuleState& module) { module.set_carried_state({}); });

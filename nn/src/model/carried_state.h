@@ -6,17 +6,17 @@
 
 namespace tare::nn {
 
-/// What a stateful layer carries from one batch to the next, with the samples first. Like a buffer, it is
-/// written when a step commits, and each replica has all of it. Unlike one, it takes a new batch size after a
-/// reset, and so it is in checkpoints but not in weights files.
+/// The state that a stateful layer carries from one batch to the next, with the samples along the first axis.
+/// Like a buffer, it is written when a step commits, and each replica holds all of it. Unlike a buffer, it
+/// can change its batch size after a reset, so it is stored in checkpoints but not in weights files.
 class CarriedState {
  public:
-  /// That of the samples of `x`, as [samples, each...]. It starts as zeros.
+  /// Returns the state for the samples of `x`, with the shape [samples, each...]. The state starts as zeros.
   Tensor read(const Tensor& x, const Shape& each, DType dtype);
-  /// For the same samples.
+  /// Stores `next` as the new state for the samples of `x`.
   void write(const Tensor& x, const Tensor& next);
 
-  /// For all samples. It is undefined until the first batch, and after a reset.
+  /// Returns the state of the whole batch. It is undefined before the first batch, and after a reset.
   Tensor get();
   void set(const Tensor& value);
 

@@ -26,13 +26,13 @@ void note_user_code() {
   watch->has_found = true;
 }
 
-// A lambda's type has no name to list, but its mangled name starts with the namespace that it was written in.
+// Lambda types cannot be listed by name, but a mangled name starts with the enclosing namespace.
 bool is_built_in(const std::type_info& function) {
   const std::string_view name = function.name();
   return name.substr(std::min(name.find_first_not_of("ZNK"), name.size())).starts_with("4tare2nn");
 }
 
-// A layer that is missing here only costs its steps the time of tracing.
+// A layer that is missing from this list still works, but steps that use it are traced at every call.
 bool is_built_in(const Module& module) {
   return is_one_of<Sequential, Dense, Lambda, Flatten, Reshape, Dropout, PReLU, Conv1D, Conv2D,
                    Conv1DTranspose, Conv2DTranspose, MaxPool1D, MaxPool2D, AveragePool1D, AveragePool2D,

@@ -1,4 +1,4 @@
-// What layers, losses and optimizers know of the code that is calling them on this thread.
+// The thread-local context that tells layers, losses and optimizers about the code that is calling them.
 #pragma once
 
 #include <tare/nn/module.h>
@@ -15,26 +15,27 @@ struct StatePolicy;
 struct TrainerStep;
 enum class OutputKind : std::uint8_t;
 
-/// It hears of each module as its call returns.
+/// Called with each module and its outputs when the module's call returns.
 using CallObserver = std::function<void(ModuleState& module, const Fields& outputs)>;
 
-/// It hears of the prediction that each loss gets, and of what the loss takes that for.
+/// Called with the prediction that a loss receives, and how the loss interprets it (as logits, for example).
 using LossObserver = std::function<void(const Tensor& prediction, OutputKind kind)>;
 
-/// Finds out whether a step runs any code but the library's. Only then must it be traced at every call.
+/// Detects whether a step runs user code. Only such a step has to be traced again at every call.
 struct UserCodeWatch {
-  /// Thrown before that code runs, if `stops` is set.
+  /// Thrown just before user code would run, if `stops` is set.
   struct Found {};
 
   bool stops = false;
   bool has_found = false;
 };
 
-/// The copies of the user's modules on which a pass runs that must not change their members.
+/// Copies of the user's modules. An extra pass runs on these, so that it does not change the originals'
+/// members.
 using ModuleCopies = std::unordered_map<std::shared_ptr<ModuleReference>, std::shared_ptr<const Module>>;
 
-/// The user's modules as a step first met them. However many passes the step takes, each starts from these,
-/// and only one changes the originals.
+/// The user's modules as they were when a step first called them. Every pass of the step starts from this
+/// state, and only one pass changes the originals.
 struct ModuleSnapshots {
   std::mutex mutex;
   ModuleCopies modules;
@@ -43,7 +44,7 @@ struct ModuleSnapshots {
 
 struct CallContext {
   const ModuleState* model = nullptr;  ///< The outermost module whose operator() is running.
-  const ModuleState* layer = nullptr;  ///< The innermost.
+  const ModuleState* layer = nullptr;  ///< The innermost such module.
   const CallObserver* observer = nullptr;
   UserCodeWatch* user_code = nullptr;
   ModuleCopies* copies = nullptr;
@@ -55,14 +56,14 @@ struct CallContext {
   AddedLosses* added_losses = nullptr;
   const LossObserver* loss_observer = nullptr;
   int training_scopes = 0;
-  bool checks_finite = true;  ///< Off in the steps of a Trainer whose `check_finite` is.
+  bool checks_finite = true;  ///< False in the steps of a Trainer with `check_finite` off.
 };
 
 [[gnu::tls_model("initial-exec")]] extern thread_local constinit CallContext this_call;
 
 void note_user_code();
 
-/// Whether this type of function object is the library's.
+/// Returns whether this type of function object or module was defined by the library.
 bool is_built_in(const std::type_info& function);
 bool is_built_in(const Module& module);
 

@@ -1,3 +1,4 @@
+// copy_weights(): copying or averaging one model's weights into another model.
 #include <tare/core/autograd.h>
 #include <tare/ops/math.h>
 
@@ -8,19 +9,22 @@
 namespace tare::nn {
 
 void copy_weights(const Module& from, const Module& to, double keep) {
-  if (!(keep >= 0 && keep <= 1))
-    fail<ValueError>("copy_weights: got a share to keep of {}, expected 0 to 1", keep);
+  if (!(keep >= 0 && keep <= 1)) fail<ValueError>("copy_weights: got {} for `keep`, expected 0 to 1", keep);
   const auto sources = ModuleState::of(from).all_parameters(), targets = ModuleState::of(to).all_parameters();
   if (sources.size() != targets.size())
-    fail<ValueError>("copy_weights: one model has {} parameters and buffers, and the other {}",
-                     sources.size(), targets.size());
+    fail<ValueError>(
+        "copy_weights: the source model has {} parameters and buffers, but the target has {}; both must have "
+        "the same architecture",
+        sources.size(), targets.size());
   for (std::size_t i = 0; i < sources.size(); ++i) {
     const Parameter &source = sources[i].parameter, &target = targets[i].parameter;
     const Shape& shape = source.shape();
     if (sources[i].name != targets[i].name || source.dtype() != target.dtype() ||
         (target.is_built() && target.shape() != shape)) {
-      fail<ValueError>("copy_weights: '{}', of {} {}, does not fit the other model's '{}'", sources[i].name,
-                       source.dtype(), shape, targets[i].name);
+      fail<ValueError>(
+          "copy_weights: the source's '{}' ({} {}) does not match the target's '{}'; their names, types and "
+          "shapes must be equal",
+          sources[i].name, source.dtype(), shape, targets[i].name);
     }
   }
 
@@ -29,7 +33,7 @@ void copy_weights(const Module& from, const Module& to, double keep) {
     const Parameter& target = targets[i].parameter;
     const Tensor value = dequantized(stored_value(sources[i].parameter, sources[i].parameter.shape()));
     note_write(ParameterState::of(target), false);
-    // The first of a moving average is all that there is to it.
+    // A target without a value has nothing to average with, so it gets a plain copy.
     const bool blends = keep > 0 && is_floating(value.dtype()) &&
                         (table_of(target) != nullptr || existing_value(target).defined());
     const Tensor old = blends ? target.value() : Tensor();

@@ -1,4 +1,5 @@
-// Checks that set the status word, so that a step commits nothing. None waits for a GPU.
+// Checks for NaN and infinity. A failed check sets the device's status word, so that the step commits
+// nothing. No check waits for a GPU.
 #pragma once
 
 #include <tare/core/tensor.h>
@@ -7,11 +8,11 @@
 
 namespace tare::nn {
 
-/// Values that must not be NaN or infinite, each with its name for the NonFiniteError.
+/// Collects tensors that must be finite, each with the name that a NonFiniteError will use for it.
 class FiniteCheck {
  public:
   void add(std::string subject, const Tensor& values);
-  /// With `squares`, a value whose square would overflow fails too.
+  /// Checks all the tensors added so far. With `squares`, a value whose square would overflow fails too.
   void run(bool squares = false);
 
  private:

@@ -1,3 +1,4 @@
+// Freezing and unfreezing modules and parameters.
 #include "base/fail.h"
 #include "model/names.h"
 #include "model/state.h"
@@ -8,7 +9,7 @@ namespace {
 void set_frozen(const Parameter& parameter, bool frozen) {
   ParameterState& p = ParameterState::of(parameter);
   const std::lock_guard lock(p.mutex);
-  if (std::exchange(p.is_frozen, frozen) == frozen) return;  // It keeps its gradient.
+  if (std::exchange(p.is_frozen, frozen) == frozen) return;  // No change, so keep its gradient.
   if (p.table != nullptr) p.table->set_requires_grad(!frozen);
   if (p.value.defined() && !p.is_buffer && p.value.dtype() == p.options.dtype)
     p.value.set_requires_grad(!frozen).clear_grad();

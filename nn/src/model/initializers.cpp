@@ -1,4 +1,4 @@
-// Initialisers, and regularisers.
+// The built-in initialisers and regularisers.
 #include <tare/nn/functions.h>
 #include <tare/ops/math.h>
 #include <tare/ops/matmul.h>
@@ -18,7 +18,8 @@ namespace {
 
 enum class Spread : bool { uniform, normal };
 
-/// Around 0, with a variance of `scale` over the fan in, or over the mean of both fans.
+/// Returns a zero-mean initialiser whose variance is `scale` divided by the fan-in, or with `both_fans` by
+/// the mean of the fan-in and the fan-out.
 Initializer variance_scaling(const char* name, double scale, bool both_fans, Spread spread) {
   return {
       name, [=](const Shape& shape, const TensorOptions& options) {
@@ -35,8 +36,8 @@ Initializer variance_scaling(const char* name, double scale, bool both_fans, Spr
       }};
 }
 
-/// Orthonormal rows that span what those of `a` do: a = L q, where L L' = a a'. It squares the condition
-/// number, so a second round is what makes them accurate.
+/// Returns orthonormal rows q that span the rows of `a`, by Cholesky QR: a = L q, where L L' = a a'. This
+/// method squares the condition number, so apply it twice for an accurate result.
 Tensor orthonormalized(const Tensor& a) {
   const std::int64_t n = a.shape()[0];
   std::vector<double> lower = matmul(a, transpose(a)).to_vector<double>();
@@ -89,7 +90,7 @@ Initializer constant(double value) {
 
 Initializer uniform(double minval, double maxval) {
   if (!(minval <= maxval))
-    fail<ValueError>("uniform: got the range {} to {}, expected the lower end first", minval, maxval);
+    fail<ValueError>("uniform: got the range {} to {}, expected minval to be at most maxval", minval, maxval);
   return {"uniform", [=](const Shape& shape, const TensorOptions& options) {
             return ((random_uniform(shape, options) -= 0.5) *= maxval - minval) += (minval + maxval) / 2;
           }};

@@ -1,6 +1,6 @@
-// A Layer is given a module by reference, and may outlive it. So it calls the user's object for as long as
-// that lives, which is how a change to a member reaches a Trainer or a Sequential, and keeps a copy for
-// afterwards.
+// A Layer is given a module by reference, and may outlive it. The Layer calls the user's object for as long
+// as that object lives, so that a change to one of its members reaches a Trainer or a Sequential. It also
+// keeps a copy, which it calls once the object is gone.
 #include <mutex>
 
 #include "base/fail.h"
@@ -14,16 +14,17 @@ struct ModuleReference {
   ModuleReference(const std::type_info& type, Layer::Copy copy, const Module& module, bool follows)
       : type(type), copy(copy), latest(copy(module)), original(follows ? &module : nullptr) {}
 
-  /// The object that is to be called, and what keeps it alive if that is the copy.
+  /// Returns the module to call and, if that is the copy, a pointer that keeps it alive.
   std::pair<const Module*, std::shared_ptr<const Module>> current() {
     const std::lock_guard lock(mutex);
     if (original != nullptr && typeid(*original) == type) return {original, nullptr};
     return {latest.get(), latest};
   }
 
-  /// Nothing can be copied from an object whose destructor has begun, so this follows each use.
+  /// Refreshes the copy. This runs after every use, because it is too late once the original's destructor has
+  /// begun.
   void take_copy() {
-    std::shared_ptr<const Module> old;  // Destroyed without the lock.
+    std::shared_ptr<const Module> old;  // Destroyed after the lock is released.
     const std::lock_guard lock(mutex);
     if (original != nullptr && typeid(*original) == type) old = std::exchange(latest, copy(*original));
   }
@@ -42,7 +43,7 @@ struct ModuleReference {
 
 Module::Module(const Module& other) : state_(other.state_) {}
 
-// A module that has been moved from keeps its weights, as any handle that was copied does.
+// A module is a handle, so one that has been moved from still refers to its weights.
 Module::Module(Module&& other) noexcept
     : state_(other.state_),  // NOLINT(performance-move-constructor-init)
       reference_(std::move(other.reference_)) {
@@ -79,11 +80,11 @@ void Module::leave_layers() {
 Layer::Layer(const Module& module, const std::type_info& type, Copy copy) {
   if (type != typeid(module)) {
     fail<TypeError>(
-        "got a {} through a reference to {}, which would lose its forward(); pass it as its own type, or as "
-        "an nn::Layer",
+        "got a {} through a reference to {}, and copying it as that base type would lose its forward(); pass "
+        "it as its own type, or as an nn::Layer",
         short_name(typeid(module)), short_name(type));
   }
-  if (is_built_in(module)) {  // It has no members to change.
+  if (is_built_in(module)) {  // A built-in layer has no members for the user to change.
     reference_ = std::make_shared<ModuleReference>(type, copy, module, false);
     return;
   }

@@ -1,3 +1,4 @@
+// Module and its shared state: registering layers and parameters, naming them, and calling a module.
 #include <cxxabi.h>
 
 #include <unordered_set>
@@ -54,7 +55,7 @@ void ModuleState::add_child(const std::string& name, const Module& child) {
 
 void ModuleState::remove_child(const std::string& name) {
   const auto child = std::ranges::find_if(children, [&](const auto& each) { return each.first == name; });
-  changes += child->second->version() + 1;  // So that the sum never comes back to an earlier one.
+  changes += child->second->version() + 1;  // Keeps version() from returning to an earlier value.
   children.erase(child);
   names_.erase(name);
 }
@@ -76,7 +77,7 @@ void ModuleState::learn_type(const Module& module) {
 }
 
 bool ModuleState::is_a(const std::type_info& base) const {
-  // A parent keeps no object of its child's type to try a dynamic_cast on.
+  // dynamic_cast needs an object, and a parent keeps only its child's state, so walk the type information.
   const std::type_info* type = type_;
   while (type != nullptr && *type != base) {
     const auto* derived = dynamic_cast<const abi::__si_class_type_info*>(type);
@@ -176,7 +177,7 @@ Tensors penalties_of(const Module& model) {
     if (!p.options.regularizer || p.is_frozen || !named.parameter.is_built()) continue;
     terms.push_back((*p.options.regularizer)(named.parameter.value()));
     if (terms.back().rank() != 0)
-      fail<ShapeError>("the regulariser of '{}' gave {}, expected a scalar", named.name,
+      fail<ShapeError>("the regulariser of '{}' returned a tensor of shape {}, expected a scalar", named.name,
                        terms.back().shape());
   }
   return terms;

@@ -13,14 +13,15 @@
 namespace tare::nn {
 namespace {
 
-/// Replicas take their mode from a scope on another thread.
+/// Counts the Training scopes on all threads, because replicas inherit their mode from a scope on another
+/// thread.
 std::atomic<int> all_training_scopes = 0;
 
 struct Noted {
   Label layer;
   std::int64_t backward_passes;
 };
-/// With the id of the layer, or 0 outside any.
+/// The recorded omissions, keyed by kind and layer id. The id is 0 outside any layer.
 thread_local std::map<std::pair<Omission, std::uint64_t>, Noted> noted;
 
 void add_ids(const ModuleState& module, std::unordered_set<std::uint64_t>& ids) {
@@ -32,8 +33,9 @@ void add_ids(const ModuleState& module, std::unordered_set<std::uint64_t>& ids) 
   const std::string name = layer != nullptr ? *layer : "a layer";
   if (omission == Omission::training) {
     fail<ValueError>(
-        "optimizer: {} acted as in inference in this step; put `nn::Training training;` before the forward "
-        "pass, or if that is meant, freeze the layer or write `nn::Training training(false);`",
+        "optimizer: {} ran in inference mode during this training step; put `nn::Training training;` before "
+        "the forward pass. If inference mode is intended, freeze the layer or write `nn::Training "
+        "training(false);`",
         name);
   }
   fail<ValueError>(
@@ -42,7 +44,8 @@ void add_ids(const ModuleState& module, std::unordered_set<std::uint64_t>& ids) 
       name);
 }
 
-/// Another optimizer may yet take a gradient, so only one that a second backward pass adds to is refused.
+/// Throws if a tensor's gradient is never used. Another optimizer may still use it in this step, so it is an
+/// error only once a second backward pass has added to it.
 void require_none_passed_over() {
   const BackwardLog& log = BackwardLog::own();
   for (const std::weak_ptr<TensorImpl>& reached : log.variables) {
@@ -80,8 +83,8 @@ void note_write(const ParameterState& parameter, bool is_statistic) {
   if (step->own.contains(&parameter)) return;
   if (is_statistic && !this_thread.grad) {
     fail<ValueError>(
-        "{} is not part of the Trainer's model, but this step would change its '{}'; freeze that model, as "
-        "for a teacher, or register it with add()",
+        "{} is not part of the Trainer's model, but this step would change its '{}'; freeze the model that "
+        "it belongs to (a teacher, for example), or register that model with add()",
         this_thread.owner.layer != nullptr ? *this_thread.owner.layer : "a layer", parameter.name);
   }
   step->note_unsaved_weights();
@@ -128,8 +131,8 @@ void require_penalties(const Module& model) {
     if (!state.options.regularizer || state.has_given_penalty) continue;
     if (const Tensor value = existing_value(parameter); !value.defined() || !value.grad().defined()) continue;
     fail<ValueError>(
-        "optimizer: '{}' has a regulariser, but the loss lacks its penalty; add each of model.penalties() to "
-        "the loss before backward()",
+        "optimizer: '{}' has a regulariser, but the loss does not include its penalty; add each of "
+        "model.penalties() to the loss before backward()",
         name);
   }
 }
@@ -137,9 +140,10 @@ void require_penalties(const Module& model) {
 void refuse_untrained(const TensorImpl& variable) {
   const Label layer = variable.storage->owner().layer;
   fail<ValueError>(
-      "a {} {} tensor{} gets a gradient that no optimizer takes, as it is not part of the model; register it "
-      "with add_parameter() or its layer with add(), or if it is not to be trained, freeze it, detach() it "
-      "or call its clear_grad(). To differentiate by an input, use x.detach().set_requires_grad()",
+      "a {} {} tensor{} gets a gradient, but no optimizer updates it, because it is not part of the model. "
+      "To train it, register it with add_parameter(), or register its layer with add(). Otherwise freeze it, "
+      "detach() it or call its clear_grad(). To differentiate with respect to an input, use "
+      "x.detach().set_requires_grad()",
       variable.spec.dtype, variable.spec.shape, layer != nullptr ? " of " + *layer : "");
 }
 

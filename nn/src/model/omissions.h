@@ -1,5 +1,5 @@
-// A loop of one's own can leave something out and still train, only worse. The optimizer's step, which every
-// such loop reaches, refuses that.
+// A hand-written training loop can omit something, such as nn::Training or a penalty, and still train, only
+// worse. Every such loop calls the optimizer's step(), so that is where omissions are reported.
 #pragma once
 
 #include <tare/nn/module.h>
@@ -13,24 +13,25 @@
 namespace tare::nn {
 
 enum class Omission : std::uint8_t {
-  training,      ///< A layer acted as in inference, as there was no nn::Training.
+  training,      ///< A layer ran in inference mode, because there was no nn::Training.
   added_losses,  ///< A layer's add_loss() found no nn::AddedLosses.
 };
 
 struct OptimizerState;
 
-/// What a Trainer's step that is running on this thread tells optimizers and layers, and learns of them.
+/// Links the Trainer step that is running on this thread to the optimizers and layers that it calls.
 struct TrainerStep {
   const Module& model;
   bool has_penalties;
   std::function<void(const OptimizerState&)> note_step;
-  std::function<void()> note_unsaved_weights;  ///< It writes some that are not its model's.
+  std::function<void()> note_unsaved_weights;  ///< Called when the step writes weights outside its model.
   std::function<bool(const Tensor& loss)> stops_before_backward;
-  mutable std::unordered_set<const ParameterState*> own = {};  ///< Those of the model, once they are needed.
+  /// The model's parameters, filled in on first use.
+  mutable std::unordered_set<const ParameterState*> own = {};
 };
 
-/// While one exists, a gradient that no optimizer has taken may be meant for an optimizer that has yet to
-/// step.
+/// Marks an optimizer that has not taken its first step. While any exists, an unused gradient is not an
+/// error, because it may be meant for that optimizer.
 struct UnusedOptimizer {
   UnusedOptimizer() { ++count; }
   ~UnusedOptimizer() { --count; }
@@ -39,22 +40,26 @@ struct UnusedOptimizer {
   static inline std::atomic<int> count = 0;
 };
 
-/// Before a write to a parameter or a buffer. `is_statistic` is true for a layer's own update().
+/// Call this before writing to a parameter or a buffer. `is_statistic` is true for a layer's own update().
 void note_write(const ParameterState& parameter, bool is_statistic);
 
-/// For the layer that is running. It is an error once a backward pass and a step on that layer follow.
+/// Records an omission for the running layer. It becomes an error if a backward pass and an optimizer step on
+/// that layer follow.
 void note_omission(Omission omission);
 void forget_omissions(Omission omission);
 
-/// Training::active(), for the layers that depend on it.
+/// Returns Training::active(), and records an omission if no mode was set. For layers that depend on the
+/// mode.
 bool acts_as_in_training();
 
-/// For an optimizer's step, once it has read its gradients. `model` is null if the step is on plain tensors.
+/// Throws a ValueError if the step has an omission. An optimizer calls this after reading its gradients.
+/// `model` is null for a step on plain tensors.
 void require_no_omissions(const Module* model);
-/// Whether the loss has had the regularisers of `model`, which Trainer's own loss always has.
+/// Throws a ValueError if a regulariser of `model` is missing from the loss. Trainer's own step always
+/// includes them.
 void require_penalties(const Module& model);
 
-/// The error for a tensor that collects gradients, although nothing trains it.
+/// Throws the error for a tensor that accumulates gradients although no optimizer updates it.
 [[noreturn]] void refuse_untrained(const TensorImpl& variable);
 
 }  // namespace tare::nn

@@ -1,3 +1,4 @@
+// Parameters: their lazy initialisation, and reading, replacing and sharding their values.
 #include <tare/core/op.h>
 #include <tare/nn/weights.h>
 
@@ -16,7 +17,8 @@ Label layer_of(const ParameterState& parameter) {
   return module != nullptr ? module->label() : nullptr;
 }
 
-/// On the host and outside the cap, like a file's, since an initialiser may take several times its result.
+/// Runs the initialiser. It runs on the host and outside the memory cap, like loading a file, because it may
+/// need several times the memory of its result.
 Tensor initial_value(const ParameterState& parameter, const Shape& shape) {
   const OwnerScope owner(layer_of(parameter), memory::Kind::data);
   const NoGrad no_grad;
@@ -24,7 +26,7 @@ Tensor initial_value(const ParameterState& parameter, const Shape& shape) {
   const Scoped<UserCodeWatch*> no_part_of_a_step(this_call.user_code, nullptr);
   Tensor given = parameter.initializer(shape, {parameter.options.dtype, Device::cpu()});
   if (given.shape() != shape || given.dtype() != parameter.options.dtype) {
-    fail<ShapeError>("the initialiser of '{}' gave {} {}, expected {} {}", parameter.name, given.dtype(),
+    fail<ShapeError>("the initialiser of '{}' returned {} {}, expected {} {}", parameter.name, given.dtype(),
                      given.shape(), parameter.options.dtype, shape);
   }
   return given.detach().contiguous();
@@ -33,7 +35,7 @@ Tensor initial_value(const ParameterState& parameter, const Shape& shape) {
 Tensor first_value(const ParameterState& parameter, const Shape& shape, bool must_be_wide) {
   const OutsideReplicas for_all;
   const OwnerScope owner(layer_of(parameter), memory::Kind::parameter);
-  // A plan for a card imagines even the weights that exist.
+  // When planning for an absent GPU, this runs even for weights that already exist.
   const bool may_be_narrow = parameter.value.defined() || parameter.is_assumed ||
                              (can_be_quantized(parameter) && parameter.stored_type == uint8);
   const DType dtype = must_be_wide || !may_be_narrow ? parameter.options.dtype
@@ -59,8 +61,8 @@ void require_unreleased(const ParameterState& parameter) {
     fail<ValueError>("the parameter '{}' was released; load weights, or make a new model", parameter.name);
 }
 
-/// A model under NoGrad may be another's teacher, but a lone layer with statistics is a member that was
-/// forgotten.
+/// Returns whether this is a buffer of a layer with no parent and no children. A whole unregistered model may
+/// be a teacher, but a lone layer with statistics is a member that the user forgot to register.
 bool is_lone_buffer(const ParameterState& parameter) {
   const auto module = parameter.is_buffer ? parameter.module.lock() : nullptr;
   return module != nullptr && !module->has_parent() && module->children.empty();
@@ -108,8 +110,9 @@ Tensor value_of(const Parameter& parameter, const Shape& shape, Access access) {
   const std::lock_guard lock(p.mutex);
   if (p.shape && *p.shape != shape) {
     fail<ShapeError>(
-        "this input needs a '{}' of {}, but the layer was built for another input, with one of {}", p.name,
-        shape, *p.shape);
+        "this input needs a '{}' of shape {}, but the layer was built for another input and has the shape "
+        "{}; the first input fixes a layer's shapes, so use a separate layer for inputs of another size",
+        p.name, shape, *p.shape);
   }
   Tensor& kept = real_or_dry(p.value);
   Tensor value = p.shape ? kept : Tensor();
@@ -134,7 +137,7 @@ void require_registered(ParameterState& parameter) {
   if (model == nullptr || parameter.registered_in == model->id) return;
   bool is_held = false;
   for (const NamedParameter& held :
-       model->all_parameters()) {  // All at once, or this would take quadratic time.
+       model->all_parameters()) {  // Mark all parameters now, or the checks would take quadratic time.
     ParameterState::of(held.parameter).registered_in = model->id;
     is_held |= &ParameterState::of(held.parameter) == &parameter;
   }
@@ -174,7 +177,7 @@ void shard(const Parameter& parameter,
       std::mutex mutex;
       Tensor values;
     };
-    // Only calls on the parameter read its table, so that is still there.
+    // Capturing `p` is safe, because the table is read only through the parameter.
     source = [&p, shape, whole = std::make_shared<Whole>()](std::int64_t first, std::int64_t count) {
       const std::lock_guard lock(whole->mutex);
       if (!whole->values.defined()) whole->values = initial_value(p, shape);
@@ -231,7 +234,7 @@ void widen_trainable(const Module& model) try {
     if (!p.is_frozen && is_narrow(p, p.value)) p.value = widened(p, p.value);
   });
 } catch (const OutOfMemory&) {
-  return;  // The plan fails too, and can say more.
+  return;  // Planning will fail too, with a better message.
 }
 
 Tensor Parameter::value() const { return (*this)(shape()); }
@@ -246,8 +249,10 @@ bool Parameter::is_built() const {
 const Shape& Parameter::shape() const {
   const std::lock_guard lock(state_->mutex);
   if (!state_->shape) {
-    fail<ValueError>("the parameter '{}' has no shape yet; call the model, or its summary(), once",
-                     state_->name);
+    fail<ValueError>(
+        "the parameter '{}' has no shape yet, because shapes are inferred from the first input; call the "
+        "model or its summary() first",
+        state_->name);
   }
   return *state_->shape;
 }
@@ -262,7 +267,7 @@ Tensor existing_value(const Parameter& parameter) {
 
 void assign(const Parameter& parameter, const Tensor& value) {
   if (parameter.is_built() && parameter.shape() != value.shape()) {
-    fail<ShapeError>("got a '{}' of {}, but the layer was built with one of {}",
+    fail<ShapeError>("got a '{}' of shape {}, but the layer was built with the shape {}",
                      ParameterState::of(parameter).name, value.shape(), parameter.shape());
   }
   const NoGrad no_grad;
@@ -285,7 +290,8 @@ void assign(const Parameter& parameter, const Tensor& value) {
 
 Tensor new_value(const Parameter& parameter, const Shape& shape, DType given, Device device) {
   if (this_replica() != nullptr)
-    fail<ValueError>("a replica cannot give a parameter its first value; load it before run()");
+    fail<ValueError>(
+        "a replica cannot give a parameter its first value; load the weights before calling run()");
   const ParameterState& p = ParameterState::of(parameter);
   const OwnerScope owner(layer_of(p), memory::Kind::parameter);
   if (given == uint8 && stays_in_8_bits(p)) return new_quantized(shape, device);
@@ -309,7 +315,7 @@ Tensor value_on_host(const Parameter& parameter) {
     const NoGrad no_grad;
     value = stored_value(parameter, parameter.shape());
   } catch (const OutOfMemory&) {
-    // This is the value that it will get once there is room.
+    // The parameter will be initialised to this same value once there is room.
     value = initial_value(ParameterState::of(parameter), parameter.shape());
   }
   return is_quantized(value) ? rows_on_host(value, {}) : value.detach().to(Device::cpu());

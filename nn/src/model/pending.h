@@ -9,19 +9,20 @@
 
 namespace tare::nn {
 
-/// While one exists, it holds back this thread's Parameter::update() calls. Without a commit() they are
-/// forgotten.
+/// Defers this thread's Parameter::update() calls while it exists. The writes are discarded unless commit()
+/// is called.
 class PendingWrites {
  public:
   PendingWrites();
 
-  /// `value` must be contiguous, and like `target`.
+  /// Queues a write. `value` must be contiguous, and have the shape, type and device of `target`.
   void add(const Tensor& target, const Tensor& value);
-  /// The value that `target` will have.
+  /// Returns the value that `target` will have after commit().
   Tensor latest(const Tensor& target) const;
-  /// Of the statistics so far. It must come before the first write of a step.
+  /// Checks that the queued statistics are finite. Call it before the first write of a step.
   void check() { statistics_.run(); }
-  /// Allocates nothing, and on a GPU does nothing if a kernel of the step has reported a fault.
+  /// Applies the queued writes without allocating. On a GPU it does nothing if a kernel of the step has
+  /// reported a fault.
   void commit();
 
  private:
@@ -31,7 +32,7 @@ class PendingWrites {
   };
 
   std::vector<Write> writes_;
-  std::unordered_map<const void*, std::size_t> place_of_;  // By the identity of the target.
+  std::unordered_map<const void*, std::size_t> place_of_;  // Keyed by the target's identity.
   FiniteCheck statistics_;
   Scoped<PendingWrites*> here_;
 };

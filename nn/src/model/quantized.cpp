@@ -29,7 +29,7 @@ Tensor with_16_bits(const Tensor& scales) {
   return Tensor::from(all);
 }
 
-/// The numbers and the scales. A value that is not finite spoils its row through the scale.
+/// Returns the 8-bit numbers and the scales. A NaN or infinity makes the scale of its row non-finite.
 std::pair<Tensor, Tensor> rounded(const Tensor& rows) {
   const Tensor scales = with_16_bits(max(abs(rows), 1) / most_levels);
   const Tensor levels = round(rows / expand_dims(scales, 1));
@@ -44,7 +44,7 @@ void quantize_value(ParameterState& parameter) {
     const OwnerScope owner(TensorImpl::of(old).storage->owner().layer, memory::Kind::parameter);
     const Tensor value = new_quantized(old.shape(), old.device());
     quantize_into(value, 0, old);
-    std::exchange(parameter.value, value).release();  // With any optimizer state.
+    std::exchange(parameter.value, value).release();  // Frees its optimizer state too.
   }
   parameter.stored_type = uint8;
   if (const auto module = parameter.module.lock()) ++module->changes;
@@ -107,10 +107,11 @@ Tensor rows_on_host(const Tensor& value, const Slice& rows) {
   return is_quantized(value) ? dequantized(of(value), expand_dims(of(scales_of(value)), 1)) : of(value);
 }
 
-// The smallest go first, and make room for the largest.
+// The smallest matrices are quantized first, which frees memory for the largest.
 void quantize(const Module& model) {
   stop_tracing("quantizes weights");
-  if (this_replica() != nullptr) fail<ValueError>("quantize: call it outside the replicas");
+  if (this_replica() != nullptr)
+    fail<ValueError>("quantize: a replica cannot quantize weights; call it outside the replicas");
   std::vector<std::pair<std::int64_t, ParameterState*>> all;
   for (const auto& [name, parameter] : model.parameters()) {
     ParameterState& state = ParameterState::of(parameter);

@@ -1,11 +1,11 @@
 // Note [8-bit weights]
 //
-// Each row is a float32 scale times whole numbers from -127 to 127. The value of such a parameter is a uint8
-// matrix of those numbers plus 128, and the scales follow it in the same block, so that they are copied and
-// freed with it.
+// Each row of a quantized matrix is a float32 scale times integers from -127 to 127. The parameter's value is
+// a uint8 matrix of those integers plus 128. The scales follow the matrix in the same block of memory, so
+// that they are copied and freed with it.
 //
-// Files hold the float32 values that the numbers stand for. A scale has only 16 significant bits, so its
-// products are exact, and rounding them again gives the same numbers and the same scale.
+// Files hold the dequantized float32 values. A scale has only 16 significant bits, so its products are exact,
+// and quantizing them again gives the same integers and the same scale.
 #pragma once
 
 #include <tare/ops/view.h>
@@ -18,28 +18,28 @@ inline bool can_be_quantized(const ParameterState& parameter) {
   return parameter.may_stay_narrow && parameter.options.dtype == float32 && parameter.table == nullptr;
 }
 
-/// Whether the values that it is given are rounded.
+/// Returns whether values assigned to the parameter are quantized to 8 bits.
 inline bool stays_in_8_bits(const ParameterState& parameter) {
   return parameter.is_frozen && can_be_quantized(parameter) && parameter.stored_type == uint8;
 }
 
 bool is_quantized(const Tensor& value);
-/// Its elements are not yet set.
+/// Returns an uninitialised quantized matrix.
 Tensor new_quantized(const Shape& shape, Device device);
-/// One for each row.
+/// Returns the scales of a quantized matrix, one for each row.
 Tensor scales_of(const Tensor& quantized);
-/// Rounds `rows`, of any floating-point type, into those of `quantized` from `first` on.
+/// Quantizes `rows`, of any floating-point type, into the rows of `quantized` that start at `first`.
 void quantize_into(const Tensor& quantized, std::int64_t first, const Tensor& rows);
-/// The float32 values that quantize_into() would make of `rows` on the host.
+/// Returns `rows` quantized and dequantized again, in float32 on the host.
 Tensor rounded_to_8_bits(const Tensor& rows);
-/// The float32 values that some numbers stand for, with a scale for each of their rows.
+/// Returns the float32 values of 8-bit `numbers`, given a scale for each row.
 Tensor dequantized(const Tensor& numbers, const Tensor& scales);
-/// Any other value is returned as it is.
+/// Returns a quantized matrix in float32, and any other tensor unchanged.
 Tensor dequantized(const Tensor& value);
 
-/// Stretches of the rows of a matrix that are convenient to move.
+/// Splits the rows of a matrix into chunks of a convenient size to copy.
 std::vector<Slice> row_chunks(const Shape& matrix);
-/// Of any value that is a matrix. Those in 8 bits come in float32.
+/// Returns some rows of a matrix on the host. Quantized rows are returned in float32.
 Tensor rows_on_host(const Tensor& value, const Slice& rows);
 
 }  // namespace tare::nn

@@ -1,4 +1,4 @@
-// What Module and Parameter handles point to.
+// The shared state behind Module and Parameter handles, and the internal functions that work on it.
 #pragma once
 
 #include <tare/nn/layers.h>
@@ -21,10 +21,10 @@ struct Adapter;
 
 // Note [Narrow weights]
 //
-// A float32 matrix that is loaded from 16 bits keeps that type, and its layer widens what it reads. That is
-// exact, and halves the memory and its traffic. The first use that could write to it, which is value() or a
-// forward pass that needs its gradient, replaces it with float32 for good. The same goes for
-// a matrix that the user has rounded; see Note [8-bit weights].
+// A float32 matrix that is loaded from a 16-bit file keeps the file's type, and its layer converts the
+// elements as it reads them. This is exact, and halves memory use and traffic. The first use that could write
+// to the matrix (value(), or a forward pass that needs its gradient) replaces it with float32 permanently.
+// The same holds for a quantized matrix; see Note [8-bit weights].
 struct ParameterState {
   ParameterState(std::string name, Initializer initializer, const ParameterOptions& options, bool is_buffer,
                  const std::shared_ptr<ModuleState>& module);
@@ -38,11 +38,12 @@ struct ParameterState {
   bool is_buffer;
   std::uint64_t seed;
   std::weak_ptr<ModuleState> module;
-  std::shared_ptr<ShardedTable> table;  ///< If its rows are spread over the replicas. It then has no `value`.
+  std::shared_ptr<ShardedTable> table;  ///< Set instead of `value` if the rows are sharded over replicas.
 
-  bool has_default_epsilon = false;  ///< It belongs to a norm whose epsilon is not that of PyTorch, unasked.
-  bool may_stay_narrow = false;      ///< See Note [Narrow weights].
-  bool must_be_finite = false;       ///< A statistic that an update() must not spoil.
+  /// Belongs to a normalisation layer that uses the default epsilon, which differs from PyTorch's.
+  bool has_default_epsilon = false;
+  bool may_stay_narrow = false;  ///< See Note [Narrow weights].
+  bool must_be_finite = false;   ///< A statistic: update() checks that its new value is finite.
   std::atomic<std::uint64_t> registered_in = 0;  ///< The id of the last model that was found to hold it.
   std::atomic<bool> has_given_penalty = false;   ///< Module::penalties() has put its regulariser in a graph.
                                                  // See Note [Flattened features].
@@ -50,14 +51,15 @@ struct ParameterState {
 
   std::atomic<bool> is_from_later_call = false;  ///< See pass_over() in checkpoints/trainer.cpp.
 
-  std::mutex mutex;  ///< Guards the rest, since threads may make the first call together.
+  std::mutex mutex;  ///< Guards the members below, since several threads may make the first call.
   std::optional<Shape> shape;
   bool is_frozen = false;
 
   bool is_released = false;
-  /// What it was loaded from, or is assumed to be; or uint8 from quantize() until it is widened.
+  /// The type that the value was loaded from, or is assumed to have. quantize() sets it to uint8 until the
+  /// value is widened.
   std::optional<DType> stored_type;
-  bool is_assumed = false;  ///< By assume_weights(), so it must not be initialised.
+  bool is_assumed = false;  ///< Set by assume_weights(). Such a parameter must not be initialised.
   Tensor value;
 };
 
@@ -66,30 +68,31 @@ struct ModuleState {
 
   void add_child(const std::string& name, const Module& child);
   void remove_child(const std::string& name);
-  /// Takes the place `path` in a model, and passes it on to the children.
+  /// Sets the module's dotted path within its model, and updates the children's paths.
   void move_to(const std::string& path);
-  /// "encoder.0 (Dense)", or just the type at the root.
+  /// Returns a label such as "encoder.0 (Dense)", or just the type for the root module.
   Label label();
-  /// As in "Sequential(Dense(64, relu), Dropout(0.5))".
+  /// Returns a description such as "Sequential(Dense(64, relu), Dropout(0.5))".
   std::string description() const;
-  /// Once the type is known, which it is not while the module is being constructed.
+  /// Records the module's dynamic type, which is not yet known while the module is being constructed.
   void learn_type(const Module& module);
-  /// Whether its type is `base`, or comes from that by single inheritance.
+  /// Returns whether the module's type is `base`, or derives from it by single inheritance.
   bool is_a(const std::type_info& base) const;
-  /// Parameters and buffers, its own and those below it, each once.
+  /// Returns the parameters and buffers of the module and its descendants, each once.
   std::vector<NamedParameter> all_parameters() const;
 
-  /// It changes whenever the library's layers would do other things for the same input.
+  /// Returns a number that changes whenever the built-in layers would behave differently for the same input.
   std::uint64_t version() const;
 
-  /// The same without their names, and a shared one perhaps several times.
+  /// Visits the parameters and buffers without building their names. A shared one may be visited several
+  /// times.
   template <class Visit>
   void for_each_parameter(const Visit& visit) const {
     for (const NamedParameter& named : parameters) visit(named.parameter);
     for (const auto& [name, child] : children) child->for_each_parameter(visit);
   }
 
-  /// It does nothing unless the module is stateful.
+  /// Does nothing unless the module is stateful.
   void set_carried_state(const Tensor& value) {
     if (carried_state == nullptr) return;
     carried_state->set(value);
@@ -99,83 +102,87 @@ struct ModuleState {
 
   std::uint64_t id = 0;
   std::uint64_t seed = 0;
-  /// By checkpoint folder, the learning rates and the frozen parts of the last call of fit() that ended
-  /// there.
+  /// For each checkpoint folder, the learning rates and frozen flags of the last fit() that finished there.
   std::map<std::string, std::pair<std::vector<double>, std::vector<std::int64_t>>> finished_runs;
-  std::atomic<std::uint64_t> changes = 0;  ///< To what it holds, or what of that is frozen.
+  std::atomic<std::uint64_t> changes = 0;  ///< Counts changes to its contents, and to what is frozen.
   std::atomic<bool> is_frozen = false;
   std::string settings;
   std::int64_t filters = 0;   ///< The output channels, if it is a convolution.
-  UnderLora under_lora = {};  ///< Of a Dense, as is the next.
+  UnderLora under_lora = {};  ///< Only used by a Dense, like `adapter`.
   std::shared_ptr<const Adapter> adapter;
-  std::unique_ptr<CarriedState> carried_state;  ///< Of a stateful layer.
-  std::vector<NamedParameter> parameters;       ///< Buffers too.
+  std::unique_ptr<CarriedState> carried_state;  ///< Null unless the layer is stateful.
+  std::vector<NamedParameter> parameters;       ///< Includes the buffers.
   std::vector<std::pair<std::string, std::shared_ptr<ModuleState>>> children;
 
  private:
   std::string path_;
-  std::unordered_set<std::string> names_;  // Of its parameters and children.
+  std::unordered_set<std::string> names_;  // The names of its parameters and children.
   std::atomic<const std::type_info*> type_ = nullptr;
   std::atomic<Label> label_ = nullptr;
 
   friend class Module;
 };
 
-/// Without its namespace and template arguments.
+/// Returns the name of a type, without its namespace and template arguments.
 std::string short_name(const std::type_info& type);
-/// A ValueError if a model is running that does not hold `parameter`, and so would not train or save it.
+/// Throws a ValueError if the running model does not hold `parameter`, and so would not train or save it.
 void require_registered(ParameterState& parameter);
-/// Module::penalties(), without noting that the user's code has asked for them.
+/// Returns what Module::penalties() does, without recording that the user's code asked for the penalties.
 Tensors penalties_of(const Module& model);
 
 inline const std::shared_ptr<ShardedTable>& table_of(const Parameter& parameter) {
   return ParameterState::of(parameter).table;
 }
-/// Gives a matrix that has no value yet a table. `rows` is the initialiser of any stretch of them, if it has
-/// one.
+/// Turns a matrix that has no value yet into a sharded table. `rows`, if given, initialises any range of
+/// rows. Otherwise the whole matrix is initialised on the host.
 void shard(const Parameter& parameter,
            std::function<Tensor(std::int64_t first, const Shape&, const TensorOptions&)> rows);
-/// The calling replica's part of that.
+/// Returns the calling replica's shard of a sharded parameter.
 Tensor own_part(const Parameter& parameter);
-/// What this replica trains of any parameter, if that exists.
+/// Returns the parameter's value, or this replica's shard of it. The result is undefined if that does not
+/// exist yet.
 Tensor existing_value_or_part(const Parameter& parameter);
-/// Whether it gives a row the same values in any stretch of a matrix that its RandomScope starts at.
+/// Returns whether the initialiser can fill any range of rows separately, with the values that they would get
+/// in the whole matrix. The RandomScope must start at that range.
 bool treats_rows_alike(const Initializer& initializer);
 
-/// For reading. Unlike `parameter(shape)`, it may be in 16 or 8 bits, unless its gradient is needed.
+/// Returns the value for reading only. Unlike `parameter(shape)`, the result may be in 16 or 8 bits, unless
+/// its gradient is needed.
 Tensor stored_value(const Parameter& parameter, const Shape& shape);
-/// The type that it has, or would have had, if it were frozen.
+/// Returns the type that the parameter is stored in when it is frozen.
 DType frozen_type(const ParameterState& parameter);
-/// Gives float32 values to all narrow weights that are not frozen, as far as memory allows.
+/// Converts all trainable 16-bit and 8-bit weights to float32, as far as memory allows.
 void widen_trainable(const Module& model);
 
-/// Undefined if the parameter is sharded, or has no value yet.
+/// Returns the value without initialising it. The result is undefined if the parameter is sharded or has no
+/// value yet.
 Tensor existing_value(const Parameter& parameter);
-/// Gives a parameter this value, in place if it has one. Its initialiser is not called.
+/// Sets the parameter's value, in place if it already has one. The initialiser is not called.
 void assign(const Parameter& parameter, const Tensor& value);
-/// The two halves of that for a parameter without a value: a tensor that is fit to be its own, with its
-/// elements not yet set, and a step that cannot fail. `given` is the type that the elements come in, or uint8
-/// if they are to be rounded.
+/// These two split assign() into a step that may fail and a step that cannot. new_value() allocates an
+/// uninitialised tensor for the parameter, and adopt() installs it. `given` is the type of the incoming
+/// elements, or uint8 if they are to be quantized.
 Tensor new_value(const Parameter& parameter, const Shape& shape, DType given, Device device);
 void adopt(const Parameter& parameter, const Tensor& value);
-/// The stored_value() of a parameter that is built, even if its device has no room to initialise it. One in 8
-/// bits comes in float32.
+/// Returns a host tensor with the stored_value() of a built parameter, even if the device has no room to
+/// initialise it. A quantized value is returned in float32.
 Tensor value_on_host(const Parameter& parameter);
 
-/// Depth first, by every path, with the dotted names that start at `module`.
+/// Visits `module` and its descendants depth first, with their dotted names. A shared module is visited under
+/// each of its names.
 void for_each_module(ModuleState& module,
                      const std::function<void(const std::string& name, ModuleState&)>& visit,
                      const std::string& name = "");
 
-/// It and all below it.
+/// Freezes or unfreezes the module and all its descendants.
 void set_frozen(ModuleState& module, bool frozen);
-/// 1 or 0 for each module and parameter in `model`, depth first.
+/// Returns a flag for each module and parameter in `model`, depth first: 1 if it is frozen, and otherwise 0.
 std::vector<std::int64_t> frozen_parts(const Module& model);
-/// `parts` must be of a model like this one.
+/// Restores flags that frozen_parts() returned for a model with the same structure.
 void set_frozen_parts(const Module& model, const std::vector<std::int64_t>& parts);
 
-/// The values, or this replica's parts, of those parameters of `model` that have one. A shared one may come
-/// twice.
+/// Returns the values (or this replica's shards) of the model's initialised parameters. A shared parameter
+/// may appear more than once.
 Tensors existing_values(const Module& model);
 
 }  // namespace tare::nn

@@ -1,3 +1,4 @@
+// Module::summary(): a table of each layer's output shape and parameter count.
 #include <tare/core/op.h>
 
 #include <ostream>
@@ -24,7 +25,7 @@ Summary Module::summary(const Shape& input, DType dtype) const {
 Summary Module::summary(const Fields& inputs) const {
   Summary summary;
   const CallObserver add_row = [&](ModuleState& module, const Fields& outputs) {
-    if (!module.children.empty() && module.parameters.empty()) return;  // A mere container.
+    if (!module.children.empty() && module.parameters.empty()) return;  // A container gets no row.
     summary.rows.push_back({*module.label(), outputs.begin()->tensor.shape()});
     for (const NamedParameter& named : module.parameters) {
       if (!ParameterState::of(named.parameter).is_buffer)

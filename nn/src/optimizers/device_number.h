@@ -8,13 +8,14 @@
 
 namespace tare::nn {
 
-/// A number that steps read and change on their devices. While it is released, the host remembers it.
+/// A number that steps read and update on their devices. While its tensor is released, the host keeps the
+/// value.
 template <class T>
 class DeviceNumber {
  public:
   explicit DeviceNumber(T first = 0) : when_released_(first) {}
 
-  /// It is made at once, even while a step is being traced.
+  /// Returns the tensor. The first call creates it immediately, even while a step is being traced.
   Tensor get() {
     const std::lock_guard lock(mutex_);
     Tensor& own = real_or_dry(tensor_);
@@ -27,7 +28,7 @@ class DeviceNumber {
     return own;
   }
 
-  /// It waits for the device.
+  /// Returns the value, after waiting for the device.
   T read() {
     std::unique_lock lock(mutex_);
     if (!tensor_.defined()) return when_released_;
@@ -36,7 +37,7 @@ class DeviceNumber {
     return own.item<T>();
   }
 
-  /// For outside the replicas. Releases the tensor; the next one starts as `value`.
+  /// Releases the tensor, so that the next get() starts from `value`. Call it only outside the replicas.
   void reset(T value) {
     const std::lock_guard lock(mutex_);
     when_released_ = value;

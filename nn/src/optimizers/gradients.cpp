@@ -20,14 +20,14 @@ Tensor merged(const Tensor& gradient, std::int64_t table_rows) {
   return sparse_gradient(result[0], result[1]);
 }
 
-/// Each replica has the gradient of only its own rows of a sharded table, and perhaps only a part of
-/// another's.
+/// Returns whether this replica has only part of the gradient: its own rows of a sharded table, or its shard
+/// of a dense gradient.
 bool is_partial(const Tensor& parameter, const Tensor& gradient) {
   return ShardedTable::of(parameter) != nullptr || is_a_part(parameter, gradient);
 }
 
-/// The Euclidean norm of each whole gradient. The entries that a sparse one skips are zeros, so they add
-/// nothing.
+/// Returns the Euclidean norm of each full gradient. The rows that a sparse gradient omits are zero, so they
+/// add nothing.
 Tensors lengths_of(const Tensors& parameters, const Tensors& gradients) {
   Tensors lengths, partial;
   for (std::size_t i = 0; i < gradients.size(); ++i) {
@@ -60,8 +60,8 @@ Tensors final_gradients(const Tensors& parameters) {
 }
 
 Tensor all_finite(const Tensors& parameters, const Tensors& gradients) {
-  // A sum is finite only if all its terms are. The sums come first, so that the compiler fuses their
-  // additions.
+  // A sum is finite only if all its terms are. Compute all the sums first, so that the compiler can fuse the
+  // additions that follow.
   Tensors sums;
   bool are_whole = true;
   for (std::size_t i = 0; i < gradients.size(); ++i) {
@@ -81,7 +81,7 @@ Tensors separate_clip_factors(const Tensors& parameters, const Tensors& gradient
 }
 
 Tensors global_clip_factors(const Tensors& parameters, const Tensors& gradients, double limit) {
-  // All the lengths come first, so that the compiler fuses the arithmetic on them.
+  // Compute all the norms first, so that the compiler can fuse the arithmetic on them.
   Tensors lengths = lengths_of(parameters, gradients), factors;
   for (Tensor& length : lengths) length = length.to(gradients[0].device());
   Tensor squares = zeros({}, {float64, gradients[0].device()});

@@ -5,19 +5,19 @@
 
 namespace tare::nn {
 
-/// The gradients of `parameters`. Each is contiguous, and a sparse
-/// one names no row twice.
+/// Returns the gradients of `parameters`. Each is contiguous, and a sparse one has no duplicate rows.
 Tensors final_gradients(const Tensors& parameters);
 
-/// Whether a dense gradient is only this replica's part of the parameter's. See Note [Sharded updates].
+/// Returns whether a dense gradient is only this replica's shard. See Note [Sharded updates].
 bool is_a_part(const Tensor& parameter, const Tensor& gradient);
 
-/// A bool scalar, on the device of the first.
+/// Returns whether all gradients are finite, as a bool scalar on the first gradient's device.
 Tensor all_finite(const Tensors& parameters, const Tensors& gradients);
 
-/// For each gradient, the scalar of its type that brings its norm down to `limit`, or 1.
+/// Returns a scalar for each gradient, of its type, that scales its norm down to `limit`. The scalar is 1 if
+/// the norm is within the limit.
 Tensors separate_clip_factors(const Tensors& parameters, const Tensors& gradients, double limit);
-/// The same for the norm of all of them together.
+/// Returns a scalar for each gradient that scales the combined norm of all gradients down to `limit`.
 Tensors global_clip_factors(const Tensors& parameters, const Tensors& gradients, double limit);
 
 }  // namespace tare::nn

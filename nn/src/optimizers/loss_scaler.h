@@ -1,4 +1,5 @@
-// The dynamic loss scale of float16 training. It changes on the device, so no step waits for it.
+// Dynamic loss scaling for float16 training. The scale is updated on the device, so no step has to wait for
+// it.
 #pragma once
 
 #include <tare/nn/trainer.h>
@@ -15,11 +16,12 @@ class LossScaler {
 
   explicit LossScaler(const LossScaleOptions& options);
 
-  /// For one step. The next scale goes to `pending` once an optimizer has looked at its gradients.
+  /// Returns the scale for one step. Once an optimizer has checked its gradients, the next scale is queued in
+  /// `pending`.
   GradientScale for_step(PendingWrites& pending);
 
   LossScale read();
-  /// As DeviceNumber::reset().
+  /// Releases the device tensors and continues from `state`. Call it only outside the replicas.
   void reset(const LossScale& state);
   LossScale initial() const { return {options_.initial_scale}; }
 

@@ -25,7 +25,7 @@ class StateTransferKernel final : public Kernel {
 const KernelFor<StateTransfer, StateTransferKernel> transfer_on_cpu(DeviceType::cpu),
     transfer_on_gpu(DeviceType::cuda);
 
-/// The same on all replicas, although the last one owns a few elements more.
+/// Returns a shard size that all replicas agree on, although the last replica owns a few more elements.
 std::int64_t usual_count(const SpreadSlots& slots) {
   return owned_part(slots.own_part().elements.total, 0, slots.placement().holders.parts).count;
 }
@@ -84,7 +84,7 @@ void OffloadedUpdates::swap(std::int64_t stored, std::int64_t fetched) const {
   dispatch(std::move(op), buffer, buffer);
 }
 
-// The gradient only keeps an early update from waiting before it must.
+// The gradient is an input only to order the op, so that an early update does not wait sooner than it must.
 void OffloadedUpdates::await(std::int64_t piece, const Tensor& gradient) const {
   const auto buffer = static_cast<int>(piece % buffer_count);
   dispatch(StateTransfer(StateTransfer::Stage::await, offloader_, buffer), {buffers_[buffer], gradient},

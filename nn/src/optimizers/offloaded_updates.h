@@ -22,7 +22,7 @@ struct StateTransfer : Op {
   std::size_t workspace_bound(const Signature& /*signature*/) const override { return 0; }
 
   Stage stage;
-  std::weak_ptr<Offloader> offloader;  ///< The staging buffer is its own, so it lasts while the op can run.
+  std::weak_ptr<Offloader> offloader;  ///< Owns the staging buffer, so it lives while the op can run.
   std::uint64_t offloader_id;
   int buffer;
   Offloader::Ranges stored = {}, fetched = {};
@@ -31,16 +31,16 @@ struct StateTransfer : Op {
 class OffloadedUpdates {
  public:
   struct Update {
-    Tensor weights, gradient;  ///< This replica's part of each, flat.
+    Tensor weights, gradient;  ///< This replica's shard of each, flattened.
     const SpreadSlots* slots;
-    /// It is called for each piece.
+    /// Called for each piece.
     std::function<void(const Tensor& weights, const Tensors& slots, const Tensor& gradient)> apply;
   };
 
-  /// `updates` share an offloader, and should come in the order in which their gradients are completed. This
-  /// takes all memory, and starts to fetch the first pieces.
+  /// Allocates all memory, and starts fetching the first pieces. `updates` must share an offloader, and
+  /// should be in the order in which their gradients are completed.
   explicit OffloadedUpdates(std::vector<Update> updates);
-  /// All state is stored when the device has done that.
+  /// Queues the updates. Once the device has run them, all state has been stored again.
   void run() const;
 
  private:
@@ -49,7 +49,7 @@ class OffloadedUpdates {
     std::int64_t first, count;
   };
 
-  /// Of the piece with this number; none if there is no such piece.
+  /// Returns the ranges of the piece with this index, or none if there is no such piece.
   Offloader::Ranges ranges_of(std::int64_t piece) const;
   void swap(std::int64_t stored, std::int64_t fetched) const;
   void await(std::int64_t piece, const Tensor& gradient) const;
@@ -60,7 +60,7 @@ class OffloadedUpdates {
   Tensors buffers_;
 };
 
-/// The staging buffers take about this share of the state that is offloaded.
+/// The offloaded state is about this many times the size of the staging buffers.
 inline constexpr std::int64_t state_per_staged_byte = 64;
 
 }  // namespace tare::nn

@@ -27,12 +27,12 @@ std::shared_ptr<std::byte> pinned_for(Device gpu, std::size_t bytes) {
   std::shared_ptr<std::byte> memory = backend(gpu).pinned_memory(bytes);
   if (memory != nullptr) return memory;
   throw OutOfMemory({Device::cpu(), Bytes(bytes)},
-                    text("out of memory on the host: it cannot pin {} more for the optimizer state of {}; "
-                         "MemoryOptions::offload_folder keeps that on a disk instead",
+                    text("out of memory on the host: cannot pin {} more for the optimizer state of {}; set "
+                         "MemoryOptions::offload_folder to keep the state on disk instead",
                          Bytes(bytes), gpu));
 }
 
-/// Each direction has a stream, since a GPU can copy both ways at once.
+/// Offloads to pinned host memory. Each direction has a stream, since a GPU can copy both ways at once.
 class ToPinnedMemory final : public Offloader {
  public:
   explicit ToPinnedMemory(Device gpu) : Offloader(gpu) {}
@@ -78,8 +78,8 @@ class ToPinnedMemory final : public Offloader {
   std::array<std::unique_ptr<Event>, buffer_count> done_;
 };
 
-/// Each transfer has a thread. Linux writes to the disk later, and may then fail unseen, so all that is read
-/// back must match a checksum.
+/// Offloads to a file, with a thread for each transfer. Linux writes to the disk later and may then fail
+/// silently, so everything that is read back must match a checksum.
 class ToFolder final : public Offloader {
  public:
   ToFolder(Device device, std::string folder) : Offloader(device), folder_(std::move(folder)) {}
@@ -103,7 +103,7 @@ class ToFolder final : public Offloader {
   }
 
  private:
-  /// For each granule. One that has none holds zeros, and is not on the disk.
+  /// One checksum for each granule. A granule without one holds zeros, and is not on the disk.
   using Checksums = std::vector<std::optional<std::uint32_t>>;
   struct Block {
     std::uint64_t start;
@@ -116,7 +116,8 @@ class ToFolder final : public Offloader {
     std::shared_ptr<std::byte> pinned;
   };
 
-  /// Each is still in the processor's cache between its transfer and its checksum.
+  /// Visits a range one granule at a time, so that the data stays in the processor's cache between its
+  /// transfer and its checksum.
   template <class Byte, class Visit>
   void by_granules(const Range& range, Byte* memory, const Visit& visit) {
     Block& block = blocks_[range.block];
@@ -132,7 +133,7 @@ class ToFolder final : public Offloader {
       if (!checksum) return void(std::ranges::fill(bytes, std::byte{0}));
       file_->read(offset, bytes);
       if (crc32_of(bytes) != checksum)
-        fail<FileError>("{}: the disk did not give back what was written", folder_);
+        fail<FileError>("{}: the data read back from the disk differs from what was written", folder_);
     });
   }
 
@@ -151,7 +152,7 @@ class ToFolder final : public Offloader {
   }
 
   void start_transfers(int buffer, std::byte* memory, const Ranges& stored, const Ranges& fetched) override {
-    if (buffer == 0 && stored.empty()) drain();  // A step that has failed may have left some under way.
+    if (buffer == 0 && stored.empty()) drain();  // A failed step may have left transfers running.
     Transfer& own = transfers_[buffer];
     const std::shared_ptr<Event> updated = backend(device).stream().record();
     own.done = std::async(std::launch::async, [=, this, &own] {
@@ -251,8 +252,7 @@ void Offloader::require_whole() {
   drain();
   fail<FileError>(
       "some of the optimizer's offloaded state is lost, and a step may have updated only some weights: {}. "
-      "Resume from the "
-      "last checkpoint, or release() the optimizer to go on without its state",
+      "Resume from the last checkpoint, or release() the optimizer to continue without its state",
       *cause_of_loss_);
 }
 

@@ -17,9 +17,10 @@ Tensor scheduled(const Schedule& schedule, const Tensor& steps_done) {
   const NoGrad no_grad;
   detail::note_call(schedule.target_type());
   const Tensor rate = schedule(steps_done.to(float64));
-  if (!rate.defined()) fail<ValueError>("optimizer: the schedule gave an undefined tensor");
+  if (!rate.defined()) fail<ValueError>("optimizer: the schedule returned an undefined tensor");
   if (rate.elements() != 1)
-    fail<ShapeError>("optimizer: the schedule gave a rate of {}, expected one element", rate.shape());
+    fail<ShapeError>("optimizer: the schedule returned a rate of shape {}, expected one element",
+                     rate.shape());
   return reshape(rate, {}).to(float64).to(steps_done.device());
 }
 

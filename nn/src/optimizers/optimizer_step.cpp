@@ -1,3 +1,4 @@
+// Optimizer::step(): checking and clipping the gradients, and dispatching the updates.
 #include <unordered_set>
 
 #include "autograd/node.h"
@@ -21,7 +22,7 @@ namespace {
 
 struct Member {
   Tensor parameter;
-  std::size_t group;  ///< One past the last stands for none.
+  std::size_t group;  ///< The number of groups means no group.
   std::string name;   ///< For errors.
 };
 
@@ -35,7 +36,8 @@ void require_updatable(const Tensor& parameter) {
     fail<ValueError>("optimizer: a parameter must be contiguous; clone() it first");
 }
 
-/// Those with a gradient, each once. Alike updates come together, since the compiler batches neighbours.
+/// Returns the members that have a gradient, each once. They are sorted by group, because the compiler
+/// batches adjacent updates that are alike.
 std::vector<Member> to_update(const std::vector<Member>& all) {
   std::vector<Member> members;
   std::unordered_set<const TensorImpl*> seen;
@@ -62,7 +64,8 @@ UpdateRule rule_for(const OptimizerState& state, std::size_t group, const Tensor
   return rule;
 }
 
-/// Under a loss scale, whether the step may be taken, for each clock's device. Otherwise nothing.
+/// With loss scaling, returns a flag on each clock's device that says whether the update may be applied.
+/// Otherwise returns nothing.
 Tensors guards_for(const Tensors& parameters, const Tensors& gradients,
                    const std::vector<OptimizerState::Clock>& clocks) {
   if (this_thread.gradient_scale == nullptr) return {};
@@ -73,7 +76,8 @@ Tensors guards_for(const Tensors& parameters, const Tensors& gradients,
   return guards;
 }
 
-/// Unless it is clipped, a gradient whose square overflows spoils the state of most rules.
+/// Checks that the gradients are finite. Without clipping their squares must be finite too, since an overflow
+/// would corrupt the state of most rules.
 void check_gradients(const OptimizerState& state, const std::vector<Member>& members,
                      const Tensors& gradients, const Tensors& rates) {
   if (!this_call.checks_finite) return;
@@ -97,7 +101,7 @@ std::vector<OffloadedUpdates::Update> in_order_of_completion(std::vector<Offload
 }
 
 void update(OptimizerState& state, const std::vector<Member>& members) {
-  // Whatever takes memory, or may fail, comes before the first write.
+  // Everything that allocates or may fail comes before the first write.
   Tensors parameters, rates;
   std::vector<OptimizerState::Slots> slots;
   for (const auto& [parameter, group, name] : members) {
@@ -173,7 +177,8 @@ void update(OptimizerState& state, const std::vector<Member>& members) {
   gathering.run();
 }
 
-/// Frees the state that a failed step has made for `fresh` parameters. Replicas share theirs, and keep it.
+/// Frees the state that a failed step created for the `fresh` parameters. Replicas share their state, so they
+/// keep it.
 void drop_state(OptimizerState& state, const Tensors& fresh, bool had_clock) {
   const std::lock_guard lock(state.mutex);
   for (const Tensor& parameter : fresh) state.slots.erase(TensorImpl::identity(parameter));
@@ -192,7 +197,8 @@ void take_step(OptimizerState& state, const std::vector<Member>& candidates, con
     const std::lock_guard lock(state.mutex);
     state.unused.reset();
   }
-  // A step on an input or a temperature is no training of the layers that ran before it.
+  // A step on an input or a temperature does not train the layers that ran before it, so they are not
+  // checked.
   const auto is_weight = [](const Member& member) {
     return TensorImpl::of(member.parameter).storage->owner().kind == memory::Kind::parameter;
   };
@@ -212,7 +218,7 @@ void take_step(OptimizerState& state, const std::vector<Member>& candidates, con
   } catch (const OutOfMemory&) {
     if (!fresh.empty()) drop_state(state, fresh, had_clock);
     throw;
-  } catch (const NonFiniteError&) {  // The next backward pass would add to them.
+  } catch (const NonFiniteError&) {  // The next backward pass would add to the bad gradients.
     for (const Member& member : members) member.parameter.clear_grad();
     throw;
   }
@@ -222,8 +228,10 @@ void take_step(OptimizerState& state, const std::vector<Member>& candidates, con
 
 void Optimizer::step(const Tensors& parameters) const {
   if (!state_->groups.empty()) {
-    fail<ValueError>("optimizer: the group '{}' needs names to match, which tensors lack; call step(model)",
-                     state_->groups[0].pattern);
+    fail<ValueError>(
+        "optimizer: the group '{}' selects parameters by name, but plain tensors have no names; call "
+        "step(model)",
+        state_->groups[0].pattern);
   }
   std::vector<Member> members;
   for (const Tensor& parameter : parameters)

@@ -1,4 +1,4 @@
-// From each optimizer's options to its rule.
+// Turns each optimizer's options into its update rule.
 #include <tare/nn/optimizers.h>
 
 #include "optimizers/optimizer_state.h"
@@ -15,7 +15,7 @@ double checked(std::string_view name, double value, double below = INFINITY) {
   return value;
 }
 
-/// With 0, a weight whose gradient is 0 would become NaN.
+/// Raises an epsilon of 0 to the smallest float. Otherwise a weight with a zero gradient would become NaN.
 double checked_epsilon(double epsilon) {
   return std::max<double>(checked("epsilon", epsilon), std::numeric_limits<float>::min());
 }
@@ -27,7 +27,7 @@ void require_one_limit(std::initializer_list<std::pair<std::string_view, std::op
     if (!(*limit > 0 && std::isfinite(*limit)))
       fail<ValueError>("optimizer: got a {} of {}, expected a finite number above 0", name, *limit);
     if (!given.empty())
-      fail<ValueError>("optimizer: got both {} and {}, expected one way to clip", given, name);
+      fail<ValueError>("optimizer: got both {} and {}, expected at most one clipping option", given, name);
     given = name;
   }
 }

@@ -1,3 +1,4 @@
+// The built-in learning-rate schedules.
 #include <tare/nn/schedules.h>
 #include <tare/ops/math.h>
 
@@ -69,8 +70,8 @@ Schedule piecewise_constant_decay(const std::vector<std::int64_t>& boundaries,
   }
   if (const auto pair = std::ranges::adjacent_find(boundaries, std::greater_equal());
       pair != boundaries.end()) {
-    fail<ValueError>("piecewise_constant_decay: got the boundary {} after {}, expected them to rise", pair[1],
-                     pair[0]);
+    fail<ValueError>("piecewise_constant_decay: got the boundary {} after {}, expected increasing boundaries",
+                     pair[1], pair[0]);
   }
   for (const double value : values) require_size("piecewise_constant_decay", "a value", value);
   return [=](const Tensor& step) {

@@ -1,5 +1,5 @@
-// The optimizer's state for one parameter, unless that lies whole on the parameter's device. See
-// Note [Sharded updates] and Note [Offloaded state].
+// One parameter's optimizer state when it is sharded or offloaded. See Note [Sharded updates] and Note
+// [Offloaded state].
 #pragma once
 
 #include "device/storage.h"
@@ -14,43 +14,44 @@ struct Placement {
 
   Holders holders = {};
   bool is_offloaded = false;
-  std::string folder = {};  ///< Without one, it is offloaded to pinned memory.
+  std::string folder = {};  ///< If empty, offloading uses pinned memory.
 };
 
 class SpreadSlots final : public Follower {
  public:
-  /// Some of the elements of a slot, flat and on the host.
+  /// Returns some elements of a slot, flat and on the host.
   using Source = std::function<Tensor(std::int64_t first, std::int64_t count)>;
   struct Part {
     Shard elements;
-    std::vector<std::shared_ptr<Storage>> on_device = {};  ///< For each slot; or else the next two.
+    std::vector<std::shared_ptr<Storage>> on_device = {};  ///< One for each slot, unless it is offloaded.
     std::shared_ptr<Offloader> offloader = {};
     std::vector<std::size_t> blocks = {};
   };
 
-  /// Takes the memory for this process's parts, whose values are yet to be set. If it is offloaded, there is
-  /// one of `offloaders` for each.
+  /// Allocates this process's parts without initialising them. If the state is offloaded, `offloaders` has
+  /// one offloader for each part.
   SpreadSlots(const Placement& placement, const TensorSpec& parameter, int slots,
               std::span<const std::shared_ptr<Offloader>> offloaders);
 
   const Placement& placement() const { return placement_; }
   const std::vector<Part>& parts() const { return parts_; }
-  /// The calling replica's.
+  /// Returns the calling replica's part.
   const Part& own_part() const { return parts_.at(this_local_rank()); }
   Tensors own_tensors() const;
 
-  /// `source` is asked for a few MiB at a time: for this process's parts, or with `asks_for_all` for those of
-  /// all.
+  /// Fills a slot from `source`, a few MiB at a time. It requests only this process's parts, unless
+  /// `asks_for_all` is set.
   void load(int slot, const Source& source, bool asks_for_all = false) const;
-  /// If the parts are on several ranks, all of those must ask.
+  /// Returns some elements of a slot, on the host. If the parts are on several ranks, every rank must call
+  /// this.
   Tensor read(int slot, std::int64_t first, std::int64_t count) const;
-  /// So many elements are convenient to move.
+  /// A convenient number of elements to copy at once.
   static constexpr std::int64_t chunk = 1 << 20;
 
   void release() noexcept override;
 
  private:
-  /// Those of `part` from its element `first` on.
+  /// Returns a view of `count` elements of `part`, starting at its element `first`.
   Tensor on_device(const Part& part, int slot, std::int64_t first, std::int64_t count) const;
   Tensor read_local(const Part& part, int slot, std::int64_t first, std::int64_t count) const;
 

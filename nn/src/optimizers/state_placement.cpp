@@ -1,4 +1,4 @@
-// Where the optimizer's state is, and how it moves when it is wanted elsewhere.
+// Decides where the optimizer state is kept, and moves it there.
 #include <tare/ops/view.h>
 
 #include "optimizers/optimizer_state.h"
@@ -19,7 +19,8 @@ std::vector<std::shared_ptr<Storage>> blocks_of(const Slots& slots) {
   return all;
 }
 
-/// Among ranks, state that is whole has the chief's values, as weights do.
+/// Copies the slots' values. When unsharded state is first sharded over ranks, all use the values of rank 0,
+/// as they do for weights.
 void copy_values(const Slots& from, const Slots& to, int slots, double initial_value) {
   const HostWork work;
   const DType dtype = to.parameter.dtype();
@@ -92,7 +93,7 @@ std::vector<std::shared_ptr<Offloader>> OptimizerState::offloaders() {
 
 bool OptimizerState::is_spoiled() { return std::ranges::any_of(offloaders(), &Offloader::is_spoiled); }
 
-// A parameter at a time, and the old state goes only once the new is complete.
+// State moves one parameter at a time, and the old copy is freed only once the new one is complete.
 void OptimizerState::move_slots(Slots& own, const Placement& placement) {
   const Tensor& parameter = own.parameter;
   Slots moved{.parameter = parameter, .updates_done = own.updates_done, .number = own.number};
@@ -118,7 +119,7 @@ void OptimizerState::move_slots(Slots& own, const Placement& placement) {
 
 void OptimizerState::adopt_policy(const StatePolicy& wanted, const Holders& holders) {
   const std::lock_guard lock(mutex);
-  // Ranks must move theirs in one order.
+  // All ranks must move their state in the same order.
   std::vector<const Slots*> all;
   for (const auto& [identity, own] : slots) {
     if (own.has_values() && !TensorImpl::of(own.parameter).storage->is_released()) all.push_back(&own);

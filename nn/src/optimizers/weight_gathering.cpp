@@ -1,5 +1,5 @@
-// NCCL may leave anything in the result of a collective that is aborted. So a GPU gathers into a buffer, and
-// commits that only if all went well. It takes a few weights at a time, which keeps the buffer small.
+// An aborted NCCL collective may leave garbage in its result. A GPU therefore gathers into a buffer, and
+// copies it to the weights only on success. Gathering a few weights at a time keeps the buffer small.
 #include "optimizers/weight_gathering.h"
 
 #include "commit/op.h"

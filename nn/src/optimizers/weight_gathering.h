@@ -5,10 +5,10 @@
 
 namespace tare::nn {
 
-/// Gives each replica the parts of some weights that the others have updated.
+/// All-gathers weights, so that each replica gets the shards that the others have updated.
 class WeightGathering {
  public:
-  /// It takes its memory now.
+  /// Allocates all the memory that run() needs.
   explicit WeightGathering(const Tensors& weights);
   void run() const;
 

@@ -1,4 +1,4 @@
-// A plan as a picture: what is alive at each kernel, stacked by kind.
+// Draws a plan as an SVG chart of the live memory at each kernel, stacked by kind.
 #include <tare/nn/plan.h>
 
 #include <algorithm>
@@ -27,7 +27,7 @@ using Column = std::array<double, bands.size()>;
 constexpr double left = 80, right = 780, top = 60, bottom = 310;
 constexpr std::size_t most_columns = 700;
 
-/// XML has no way to hold control characters, or bytes that are not UTF-8.
+/// Escapes text for XML, which cannot hold control characters or invalid UTF-8.
 std::string escaped(std::string_view words) {
   std::string safe;
   for (const char c : data::printable(words, SIZE_MAX))
@@ -43,7 +43,7 @@ std::string rule(double y, std::string_view style) {
   return text("<path d='M{} {:.1f}H{}' {}/>\n", left, y, right, style);
 }
 
-/// Where kernels share a column, it shows the fullest.
+/// Returns the chart's columns. A column that covers several kernels shows the one with the most memory.
 std::vector<Column> columns_of(const StepPlan& step) {
   const auto in_arena = [](const StepPlan::Moment& m) {
     return m.input + m.activations + m.gradients + m.workspace;

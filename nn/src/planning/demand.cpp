@@ -4,8 +4,8 @@ namespace tare::nn {
 
 namespace {
 
-/// What is left of `ceiling`'s use without some blocks. Only the pages that lie wholly within them become
-/// free.
+/// Returns `ceiling` as it would be after freeing `blocks`. Only pages that lie wholly within the blocks
+/// become free.
 Ceiling without(Ceiling ceiling, std::vector<const Storage*> blocks) {
   if (ceiling.kind == Ceiling::Kind::budget)
     std::erase_if(blocks, [](const Storage* block) { return block->account() == nullptr; });
@@ -74,7 +74,8 @@ Demand::Demand(Device device, const std::vector<Ceiling>& ceilings, std::span<co
         present += round_up(block->bytes());
       }
     }
-    // One replica may take its arena while another still traces, whose blocks then lie between arenas.
+    // One replica may allocate its arena while another is still tracing, which leaves blocks between the
+    // arenas.
     const std::size_t programs = (arenas - 1) * (steps.size() + beside.size());
     const Bytes between(each.use.page > 1 ? 2 * programs * each.use.page : 0);
     const Bytes needed = each.required(added, blocks) + between;

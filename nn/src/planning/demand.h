@@ -1,4 +1,4 @@
-// What some steps together ask of a device, against what it has.
+// The memory that some steps need on a device, compared with its limit.
 #pragma once
 
 #include <set>
@@ -8,21 +8,21 @@
 
 namespace tare::nn {
 
-/// A job with one choice of strategy.
+/// A job planned with one particular strategy.
 struct Candidate {
   FittingStrategy strategy;
   std::vector<ReplicaPlan> plans;  ///< For each replica.
 };
 
 struct Demand {
-  /// Of `steps`, which share their arenas, while all that `beside` keeps is there too. It is weighed against
-  /// the one of `ceilings` that leaves the least headroom. Their first step frees the blocks that are
-  /// `replaced`.
+  /// Computes the demand of `steps`, which share their arenas, while the persistent tensors of the steps in
+  /// `beside` are live too. The demand is compared with whichever of `ceilings` leaves the least headroom.
+  /// The blocks in `replaced` count as free, because the first step frees them.
   Demand(Device device, const std::vector<Ceiling>& ceilings, std::span<const Candidate> steps,
          std::span<const Candidate* const> beside, const std::set<std::shared_ptr<Storage>>& replaced);
 
   bool fits() const { return required <= ceiling.limit; }
-  /// Negative if there is headroom to spare.
+  /// Returns the bytes over the limit, which are negative if there is headroom.
   double excess() const {
     return static_cast<double>(required.count()) - static_cast<double>(ceiling.limit.count());
   }
@@ -34,11 +34,12 @@ struct Demand {
   std::size_t gradient_bytes = 0;  ///< A part of `passing_bytes`.
   Ceiling ceiling = {};
   Bytes required;
-  Bytes doubt;        ///< The part of that which may not be needed, depending on where blocks fall in pages.
-  Bytes other_bytes;  ///< Under the ceiling now, and no part of these steps.
+  Bytes doubt;        ///< The part of `required` that depends on how blocks fall into pages.
+  Bytes other_bytes;  ///< Live memory that counts towards the limit, but is not used by these steps.
 };
 
-/// Weights and state that exist come under a budget with the first step that it covers.
+/// Returns whether `block` is existing weights or optimizer state outside any budget. Such a block joins a
+/// budget at the first step that the budget covers.
 bool joins_budget(const Storage& block);
 
 }  // namespace tare::nn

@@ -70,8 +70,9 @@ bool Fitter::offloads_state() {
   return std::ranges::any_of(chosen_, [](const auto& entry) { return entry.second.strategy.offloads_state; });
 }
 
-// A limit that an earlier plan promised must go on sufficing, although blocks have since come to lie where
-// they cast more doubt. So once steps have made any, the allocator decides the doubtful cases.
+// A limit that an earlier plan promised must stay sufficient, although blocks allocated since then make the
+// page estimate less certain. So with `takes_chances`, which is set once a step has run, a doubtful case is
+// accepted and left to the allocator.
 void Fitter::adopt(const Planner& planner, bool takes_chances) {
   const std::vector<Job>& jobs = planner.jobs();
   ranks_.together([&] {
@@ -90,7 +91,7 @@ void Fitter::adopt(const Planner& planner, bool takes_chances) {
   }
   const auto offloads = [](const Candidate& chosen) { return chosen.strategy.offloads_state; };
   if (std::ranges::any_of(planner.chosen(), offloads) &&
-      !offloads_state()) {  // Those so far keep it on the device.
+      !offloads_state()) {  // The cached strategies keep the state on the device.
     chosen_.clear();
     announced_.clear();
   }

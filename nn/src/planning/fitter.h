@@ -1,4 +1,4 @@
-// Remembers the strategy for each shape of batch, for as long as the limits and the model stay the same.
+// Caches the fitting strategy for each batch shape, for as long as the limits and the model stay the same.
 #pragma once
 
 #include <mutex>
@@ -10,7 +10,7 @@ namespace tare::nn {
 
 class Fitter {
  public:
-  /// `plan` makes a planner for some jobs.
+  /// Makes a planner for some jobs.
   using MakePlanner = std::function<Planner(std::vector<Job>)>;
 
   /// `version` changes whenever the model does.
@@ -19,20 +19,22 @@ class Fitter {
         ranks_(ranks),
         version_(std::move(version)) {}
 
-  /// With no limit on these devices a step is simply tried, which saves a dry run.
+  /// Returns whether steps are planned before they run. With no limit on these devices, a step is simply
+  /// tried, which saves a dry run.
   bool looks_ahead(const std::vector<Device>& devices) const;
-  /// Chooses for all at once, unless it has. Throws OutOfMemory if one cannot fit.
+  /// Chooses strategies for all the jobs together, unless they are cached. Throws OutOfMemory if a job cannot
+  /// fit.
   void prepare(std::vector<Job> jobs, const MakePlanner& plan);
   struct Choice {
     FittingStrategy strategy = {};
-    bool is_new = false;  ///< No step has been taken with it yet.
+    bool is_new = false;  ///< No step has used the strategy yet.
   };
   Choice choice_for(const Job& job, const std::vector<Device>& devices, const MakePlanner& plan);
-  /// After running out: chooses again, by what is there now.
+  /// Chooses again after an OutOfMemory, based on the memory that is available now.
   FittingStrategy refit(const Job& job, const MakePlanner& plan);
-  /// Whether any strategy that it remembers does.
+  /// Returns whether any cached strategy offloads the optimizer state.
   bool offloads_state();
-  /// It has run, or has been traced and left some blocks behind.
+  /// Records that a step has run, or that its trace has left blocks allocated.
   void note_step() { has_stepped_ = true; }
 
  private:

@@ -1,5 +1,5 @@
-// The figures are estimates: weights, state and gradients are counted, and the activations are taken to stay
-// the same.
+// The figures are estimates. They count weights, optimizer state and gradients, and assume that the
+// activations stay the same.
 #include "planning/other_ways.h"
 
 #include "base/fail.h"
@@ -13,7 +13,7 @@ namespace {
 
 constexpr double usual_rank = 8;
 
-/// In bytes, of one copy of a model.
+/// The sizes, in bytes, for one copy of a model.
 struct WeightSizes {
   explicit WeightSizes(const Module& model) {
     for (const auto& [name, parameter] : model.parameters()) {
@@ -37,7 +37,7 @@ struct WeightSizes {
   }
 
   double trained = 0, adapters = 0, saved_by_freezing = 0;
-  double saved_in_frozen = 0, saved_in_trained = 0;  ///< By 8 bits.
+  double saved_in_frozen = 0, saved_in_trained = 0;  ///< Saved by quantizing to 8 bits.
   bool has_adapters = false;
 };
 
@@ -77,7 +77,7 @@ std::string other_ways(const Planner& planner, std::size_t job, Bytes smallest) 
       const double saved = state + gradients + copies * (weights.saved_by_freezing - 4 * weights.adapters);
       add(saved, "Training LoRA adapters of rank 8 instead (nn::add_lora)");
       add(saved + copies * (weights.saved_in_frozen + weights.saved_in_trained),
-          "Those adapters on 8-bit weights (nn::quantize)");
+          "Training those adapters on 8-bit weights (nn::quantize)");
     }
   }
   if (weights.saved_in_frozen > 0)

@@ -25,7 +25,7 @@ bool Planner::may_offload_state() const {
 }
 
 bool Planner::has_offloading_left() const {
-  constexpr std::size_t least_state = 16 << 20;  // Less may not make up for the staging buffers.
+  constexpr std::size_t least_state = 16 << 20;  // Smaller state may not outweigh the staging buffers.
   if (offloads_state_ || !setting_.options.fit || !may_offload_state()) return false;
   std::size_t state = 0;
   const Demand first = demand(0);
@@ -57,7 +57,7 @@ Planner::Planner(Setting setting, std::vector<Job> jobs, bool offloads_state)
   DryRun own = dry_runs_->front();  // For the passes that run on this thread.
   const Scoped dry(this_thread.dry_run, &own);
 
-  // All are traced first, since each must leave headroom for what the others keep.
+  // Trace all jobs first, since each must leave room for the tensors that the others keep.
   std::vector<std::vector<StepTrace>> traces;
   for (std::size_t job = 0; job < jobs_.size(); ++job) {
     traces.push_back(setting_.trace(jobs_[job], plain(job), dry_runs_));

@@ -1,7 +1,7 @@
-// Finds the cheapest strategy with which each of some jobs fits.
+// Finds the cheapest strategy with which each job fits in memory.
 //
-// The candidates that need least are the same under every limit, and are all tried before it gives up. So the
-// limit that the smallest of them requires will do.
+// The candidates that need the least memory do not depend on the limit, and the planner tries them all before
+// it gives up. The smallest limit that it then reports is therefore sure to be enough.
 #pragma once
 
 #include <tare/nn/module.h>
@@ -17,43 +17,45 @@ class Planner {
   struct Setting {
     TraceJob trace;
     int replicas;
-    Ranks& ranks;  ///< Each plans for its own device, and all decide alike.
+    Ranks& ranks;  ///< Each rank plans for its own device, and all reach the same decision.
     const Module& model;
     MemoryOptions options;
     std::optional<Bytes> limit = {}, card = {};
   };
 
-  /// The optimizer's state has one place for all jobs, and leaves the device only if nothing else will do.
+  /// Plans the jobs. They all keep the optimizer state in the same place, and it is offloaded only as a last
+  /// resort.
   static Planner best(const Setting& setting, const std::vector<Job>& jobs);
 
   const Setting& setting() const { return setting_; }
   bool may_offload_state() const;
   const std::vector<Job>& jobs() const { return jobs_; }
-  /// For each job. If none fits, the one that needs least.
+  /// Returns the chosen candidate for each job. If none fits, it is the one that needs the least memory.
   const std::vector<Candidate>& chosen() const { return chosen_; }
   std::vector<Device> devices() const;
   bool is_for_card() const { return setting_.card.has_value(); }
 
   Ranks& ranks() const { return setting_.ranks; }
-  /// On all ranks.
+  /// Returns whether the job fits on all ranks.
   bool fits(std::size_t job) const { return !ranks().any("a plan", !demand(job).fits()); }
 
-  /// Of all jobs together.
+  /// Returns the demand of all jobs together.
   Demand demand(Device device) const;
-  /// Of one, on this device or else on the one with the least headroom.
+  /// Returns the demand of one job, on `device` or else on the device with the least headroom.
   Demand demand(std::size_t job, std::optional<Device> device = {}) const {
     return demand(chosen_[job], job, device);
   }
-  /// Empty if nothing stood in the way, or if they were not tried.
+  /// Returns why the job cannot use micro-batches. The result is empty if it can, or if they were not tried.
   const std::string& why_no_micro_batches(std::size_t job) const { return refusals_[job]; }
 
  private:
   class Search;
 
   Planner(Setting setting, std::vector<Job> jobs, bool offloads_state);
-  /// Whether best() will go on to a planner that needs less, so that this one need not try its slowest ways.
+  /// Returns whether best() can still try offloading the optimizer state. If so, this planner skips its
+  /// slowest strategies.
   bool has_offloading_left() const;
-  /// It is the greatest of all devices and ranks.
+  /// Returns the largest excess over the limit on any device of any rank.
   double excess() const;
   std::set<std::shared_ptr<Storage>> replaced() const;
 
@@ -71,10 +73,10 @@ class Planner {
   std::vector<std::pair<Device, std::vector<Ceiling>>> headroom_;
 };
 
-/// Throws for options that make no sense.
+/// Throws a ValueError for invalid options.
 void check(const MemoryOptions& options, int replicas);
 bool may_offload_state(const MemoryOptions& options, Device device, int replicas);
-/// Whether they ask for anything that is not needed.
+/// Returns whether the options force a way of saving memory, even when the step would fit without it.
 bool are_forcing(const MemoryOptions& options);
 
 }  // namespace tare::nn

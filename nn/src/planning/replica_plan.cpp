@@ -8,7 +8,7 @@
 namespace tare::nn {
 
 WithPolicy::WithPolicy(const StepTrace& trace, const MemoryPolicy& policy) : program(trace.program) {
-  const Scoped threads(this_thread.threads, trace.threads);  // A kernel's workspace may depend on them.
+  const Scoped threads(this_thread.threads, trace.threads);  // Workspaces may depend on the thread count.
   evicted = apply_policy(program, policy);
 }
 
@@ -45,7 +45,7 @@ ReplicaPlan::ReplicaPlan(const StepTrace& trace, WithPolicy applied)
   }
   for (const Buffer& buffer : program.buffers) {
     if (buffer.storage == nullptr) continue;
-    // What the user has put on the default device would be on the card.
+    // Tensors that the user has put on the default device would be on the planned GPU.
     const bool would_move = DryRun::is_for_card() && buffer.owner.kind == memory::Kind::tensor;
     if (buffer.device == device || would_move) add(buffer.storage);
   }

@@ -1,4 +1,4 @@
-// A step that has been traced but not run. See Note [Dry runs].
+// The plan of one replica's step, which has been traced but not run. See Note [Dry runs].
 #pragma once
 
 #include <tare/data/dataset.h>
@@ -15,11 +15,11 @@ enum class StepKind : std::uint8_t { train, test, predict };
 
 struct Job {
   StepKind kind;
-  data::Batch batch;                      ///< The whole one. To a plan, only its shapes count.
-  std::optional<data::Batch> share = {};  ///< Of a rank. `batch` is then of placeholders.
+  data::Batch batch;                      ///< The whole batch. A plan uses only its shapes.
+  std::optional<data::Batch> share = {};  ///< This rank's share. `batch` then holds placeholders.
 };
 
-/// All replicas use the same.
+/// How a step saves memory. All replicas use the same strategy.
 struct FittingStrategy {
   friend bool operator==(const FittingStrategy&, const FittingStrategy&) = default;
 
@@ -28,15 +28,15 @@ struct FittingStrategy {
   bool offloads_state = false;
 };
 
-/// One replica's step, after simplify(). Of its strategy, only the recomputing, the offloading of activations
-/// and the workspaces are still open.
+/// One replica's step, after simplify(). Only recomputation, activation offloading and workspace sizes can
+/// still be changed without tracing again.
 struct StepTrace {
   Device device;
   int threads;
   Program program;
   std::vector<std::shared_ptr<Storage>> arguments;
 
-  /// The most that the weights' gradients take at once. Only offloading activations could lower that.
+  /// Returns the peak size of the weights' gradients. Only activation offloading could lower it.
   std::size_t gradient_bytes() const;
 };
 
@@ -52,25 +52,25 @@ struct WithPolicy {
   Evicted evicted;
 };
 
-/// That, laid out.
+/// A program with its policy applied and its buffers placed in an arena.
 struct ReplicaPlan {
   ReplicaPlan(const StepTrace& trace, WithPolicy applied);
 
   std::size_t arena_bytes(bool is_pinned = false) const;
-  /// The arena and the results.
+  /// Returns the size of the arena and the results, which are needed only while the step runs.
   std::size_t passing_bytes() const;
 
   Device device;
   Program program;
   Evicted evicted;
   Layout layout;
-  std::size_t gradient_bytes;  ///< Those of the trace.
-  /// All else that it has on its device: weights, state, constants, the batch.
+  std::size_t gradient_bytes;  ///< The trace's gradient_bytes().
+  /// The step's other blocks on its device: weights, optimizer state, constants and the batch.
   std::vector<std::shared_ptr<Storage>> lasting;
 };
 
-/// The greatest tightness, up to `most`, that `policy` reaches within this much extra time; or up to
-/// `precision` - 1 less.
+/// Returns the greatest tightness, up to `most`, that `policy` reaches within `most_extra_time`. The result
+/// may be too low by up to `precision` - 1.
 int tightest(const StepTrace& trace, MemoryPolicy policy, double most_extra_time, int most, int precision);
 
 }  // namespace tare::nn

@@ -25,7 +25,8 @@ Bytes& part_of(StepPlan::Moment& moment, Kind kind) {
   return kind == Kind::input ? moment.input : moment.activations;
 }
 
-/// The first replica sets the moments. Another's are matched to them by their share of the step.
+/// Adds a replica's memory to the timeline. The first replica defines its entries, and the kernels of other
+/// replicas are mapped to them by relative position in the step.
 void add_timeline(const ReplicaPlan& replica_plan, std::vector<StepPlan::Moment>& timeline) {
   const std::vector<Instruction>& instructions = replica_plan.program.instructions;
   if (timeline.empty()) {
@@ -69,7 +70,8 @@ std::vector<memory::Owner> owners_at_peak(const Candidate& candidate, const Dema
   return owners.largest_first();
 }
 
-/// 0 unless it is a product that widens its weights.
+/// Returns the bits per weight if this is a matrix product with 16-bit or 8-bit weights that it widens, and
+/// otherwise 0.
 int frozen_bits_of(const Instruction& instruction) {
   const bool is_product = dynamic_cast<const MatMul*>(instruction.op.get()) != nullptr ||
                           dynamic_cast<const MatMulWithEpilogue*>(instruction.op.get()) != nullptr;
@@ -126,7 +128,7 @@ std::string remedy(const Planner& planner, std::size_t job, const Demand& demand
   if (const Bytes page(demand.ceiling.use.page); page > 1_B && demand.ceiling.limit < page) {
     return demand.ceiling.kind == Ceiling::Kind::card
                ? text("A card must leave {} for CUDA itself.", gpu_overhead)
-               : text("That is less than one page, of {}.", page);
+               : text("That limit is less than one page of memory, which is {}.", page);
   }
   const StepPlan lasting{.owners = lasting_owners(demand).largest_first()};
   const Bytes weights =
@@ -143,8 +145,10 @@ std::string remedy(const Planner& planner, std::size_t job, const Demand& demand
     return text("Other tensors take {}; free some, or raise the limit.", demand.other_bytes);
   if (planner.jobs()[job].batch.inputs.samples() == 1) return "Use smaller samples, or a higher limit.";
   const std::string& why = planner.why_no_micro_batches(job);
-  return text("Use a smaller batch, which Trainer::largest_batch() finds, or a higher limit.{}",
-              why.empty() ? "" : text(" Micro-batches were tried, but {}.", why));
+  return text(
+      "Use a smaller batch or a higher limit; Trainer::largest_batch() returns the largest batch size that "
+      "fits.{}",
+      why.empty() ? "" : text(" Micro-batches were tried, but {}.", why));
 }
 
 }  // namespace
@@ -178,7 +182,7 @@ std::string announcement(const Planner& planner, std::size_t job) {
 
 OutOfMemory refusal(const Planner& planner, std::size_t job) {
   Demand demand = planner.demand(job);
-  // The limit must do for the other jobs too.
+  // The limit must be enough for the other jobs too.
   const Bytes smallest = std::max(demand.required, planner.demand(demand.device).required);
   const bool is_budget = demand.ceiling.kind == Ceiling::Kind::budget;
   memory::Shortage shortage{.device = demand.device,
@@ -198,7 +202,7 @@ OutOfMemory refusal(const Planner& planner, std::size_t job) {
                          demand.device, step_in_words(planner.jobs()[job]), name_of(demand.ceiling.kind),
                          limit, need, smallest.count(), done.empty() ? "" : ", with " + done,
                          remedy(planner, job, demand) + other_ways(planner, job, smallest),
-                         list_owners("The step would hold above all", shortage.request_parts),
+                         list_owners("The largest owners during the step", shortage.request_parts),
                          list_owners("The largest owners now", shortage.owners))};
 }
 

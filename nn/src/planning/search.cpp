@@ -5,16 +5,16 @@
 namespace tare::nn {
 namespace {
 
-/// A program holds all its micro-batches, so their number is bounded.
+/// A compiled program contains all its micro-batches unrolled, so their number is bounded.
 constexpr std::int64_t micro_batch_counts[] = {2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64};
-/// Recomputing that is asked for goes as far as about one more forward pass takes it.
+/// Recomputation that the user forces may cost about as much as one more forward pass.
 constexpr double extra_time_when_asked = 0.4;
-/// Finding out how far a step can be squeezed takes the dearest evictions. A large model is spared those that
-/// could save no more than this share of its weights and state.
+/// Finding a step's smallest size means trying the most expensive evictions. For a large model, the search
+/// skips those that could save no more than this share of the weights and optimizer state.
 constexpr double negligible_share = 0.03;
 constexpr std::size_t large_model_bytes = std::size_t{2} << 30U;
 constexpr int coarse_notches = 8;
-/// A bound on the excess may be off by this, since candidates differ in their constants and their pages.
+/// The possible error of a bound on the excess, since candidates differ in their constants and page rounding.
 constexpr double slack_of_bounds = 16 << 20;
 
 std::vector<WithPolicy> with_policy(const std::vector<StepTrace>& traces, const MemoryPolicy& policy) {
@@ -62,7 +62,7 @@ void Planner::Search::run() {
                            .offloads = has_gpu && options_.offload == Use::always,
                            .early_updates = may_be_early && options_.early_updates == Use::always};
   if (asked.recomputes || asked.offloads || asked.early_updates)
-    excess_ = INFINITY;  // The plain step will not do.
+    excess_ = INFINITY;  // The options rule out the plain step.
   if (attempt(asked) || !options_.fit) return;
   const bool has_offloading_left = planner_.has_offloading_left();
   if (has_offloading_left && lasting_excess_ > 0) return;
@@ -126,7 +126,7 @@ int Planner::Search::tightness_for(FittingStrategy strategy, double bytes) const
 }
 
 int Planner::Search::tightest(const FittingStrategy& strategy, double most_extra_time, int most) const {
-  // All micro-batches after the first are alike, so a few of them stand for many.
+  // All micro-batches after the first are alike, so it is enough to look at a few.
   constexpr std::size_t typical_micro_batches = 3;
   StepTrace start = traces_[0];
   std::vector<Instruction>& instructions = start.program.instructions;
@@ -147,7 +147,7 @@ void Planner::Search::retrace(const FittingStrategy& strategy) {
   traced_with_ = strategy;
 }
 
-// A large model is spared those that cannot fit.
+// For a large model, this skips the counts that cannot fit.
 bool Planner::Search::attempt_micro_batches(const MemoryPolicy& policy, const MemoryPolicy& last_resort) {
   if (is_hopeless(excess_with_all_gradients()) || (is_large() && excess_with_all_gradients() > 0))
     return false;
@@ -193,7 +193,8 @@ bool Planner::Search::squeeze(FittingStrategy strategy) {
   }
   if (!options_.fit || goal_ == Goal::least || lasting_excess_ > 0) return false;
   retrace(strategy);
-  // These tries depend on the limit, so one that fails must not be what the smallest limit is taken from.
+  // These attempts depend on the limit, so a failed one must not determine the smallest limit that is
+  // reported.
   Outcome outcome = Outcome::too_large;
   for (tightness = std::max({1, tightness, tightness_for(strategy, -lasting_excess_)});
        outcome == Outcome::too_large && tightness <= MemoryPolicy::most_tightness; ++tightness)
@@ -207,7 +208,8 @@ bool Planner::Search::attempt_extremes() {
     return largest(static_cast<double>(demand.passing_bytes) - static_cast<double>(demand.gradient_bytes)) <=
            negligible_bytes_;
   };
-  // A large model takes only the strongest of each kind, and stops at the first that leaves next to nothing.
+  // For a large model, try only the strongest strategy of each kind, and stop once the temporaries are
+  // negligible.
   if (is_large()) {
     const auto kind = [](const FittingStrategy& each) {
       return std::tuple(each.policy.early_updates, each.micro_batches,
@@ -225,7 +227,7 @@ bool Planner::Search::attempt_extremes() {
     const double gradients = largest(static_cast<double>(traces_[0].gradient_bytes()));
     const int most = is_large() ? tightness_for(strategy, gradients + 0.8 * negligible_bytes_)
                                 : MemoryPolicy::most_tightness;
-    // The first target that is missed shows how far it can go.
+    // The first missed target shows how far the strategy can go.
     const int last = tightest(strategy, INFINITY, most);
     for (int tightness = last; tightness <= (last < most && !is_large() ? last + 1 : last); ++tightness) {
       strategy.policy.tightness = tightness;
@@ -242,7 +244,7 @@ Planner::Search::Outcome Planner::Search::consider(const FittingStrategy& strate
       std::ranges::any_of(applied, [](const WithPolicy& each) { return !each.evicted.is_on_target; });
   const Outcome failure =
       planner_.ranks().any("a plan", has_missed) ? Outcome::target_missed : Outcome::too_large;
-  // Packing takes longer than all else.
+  // Packing the arena is the slowest part, so first rule out what cannot fit.
   const double least_excess = lasting_excess_ + arena_bytes(applied) - slack_of_bounds;
   if (must_fit ? least_excess > 0 : is_hopeless(least_excess)) return failure;
 

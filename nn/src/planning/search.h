@@ -1,3 +1,5 @@
+// The search through the ways of saving memory, for one job. A step's "excess" is the number of bytes by
+// which it exceeds the limit, so a step fits if its excess is at most 0.
 #pragma once
 
 #include "planning/planner.h"
@@ -6,12 +8,12 @@ namespace tare::nn {
 
 Candidate candidate(const std::vector<StepTrace>& traces, const FittingStrategy& strategy);
 
-/// Tries the ways to fit one job, and leaves its choice with the planner.
+/// Tries the ways to fit one job, and stores the choice in the planner.
 class Planner::Search {
  public:
   enum class Goal : bool { fit, least };
 
-  /// `traces` are those of the job's plain strategy, which must be the one that is chosen so far.
+  /// `traces` must come from the job's plain strategy, which must also be the planner's current choice.
   Search(Planner& planner, std::size_t job, Goal goal, std::vector<StepTrace> traces);
   void run();
 
@@ -19,31 +21,35 @@ class Planner::Search {
   // Each of these returns whether it has found a fit.
 
   bool attempt_all(const MemoryPolicy& asked);
-  /// `policy` is for as many as may do by themselves, and `last_resort` for the most that there can be.
+  /// Tries increasing numbers of micro-batches with `policy`. For a large model, the highest count is traced
+  /// with `last_resort` instead if `policy` is unlikely to be enough.
   bool attempt_micro_batches(const MemoryPolicy& policy, const MemoryPolicy& last_resort);
   bool attempt(const MemoryPolicy& policy);
-  /// As little as will do.
+  /// Recomputes or offloads as little as is needed to fit.
   bool squeeze(FittingStrategy strategy);
-  /// Takes each strategy that has failed as far as it goes.
+  /// Pushes each strategy that has failed as far as it can go.
   bool attempt_extremes();
 
   enum class Outcome : std::uint8_t { fits, too_large, target_missed };
-  /// Keeps it if it fits or, unless it `must_fit`, comes closer than any so far.
+  /// Chooses `strategy` if it fits. Unless `must_fit` is set, it is also chosen if it comes closer than any
+  /// so far.
   Outcome consider(const FittingStrategy& strategy, bool must_fit = false);
 
   void retrace(const FittingStrategy& strategy);
-  /// The least excess of a step that holds all gradients at once.
+  /// Returns a lower bound on the excess of a step that holds all gradients at once.
   double excess_with_all_gradients() const { return lasting_excess_ + all_gradients_; }
-  /// Its search is coarser, or planning would take minutes.
+  /// Returns whether the model is large. Its search is then coarser, or planning would take minutes.
   bool is_large() const { return negligible_bytes_ > 0; }
   bool is_hopeless(double least_excess) const { return least_excess > 0 && least_excess >= excess_; }
 
-  // Every choice follows from these, and they are those of the rank that is worst off.
+  // Every choice depends only on these functions, which agree across ranks by using the worst-off rank's
+  // figures.
 
   double largest(double own) const;
-  /// Of the replicas that share a device, before their temporaries are packed.
+  /// Returns the arena size of the replicas that share a device, estimated before their temporaries are
+  /// packed.
   double arena_bytes(const std::vector<WithPolicy>& applied) const;
-  /// The tightness whose target is about this size.
+  /// Returns the tightness whose target is about `bytes`.
   int tightness_for(FittingStrategy strategy, double bytes) const;
   int tightest(const FittingStrategy& strategy, double most_extra_time, int most) const;
 
@@ -54,9 +60,9 @@ class Planner::Search {
   FittingStrategy plain_, traced_with_ = plain_;
   std::int64_t micro_batches_ = plain_.micro_batches;
   std::vector<StepTrace> traces_;
-  double excess_;  // Of the one that is chosen.
+  double excess_;  // The excess of the chosen candidate.
   double lasting_excess_, all_gradients_, plain_share_;
-  double negligible_bytes_;  // Beside the weights and their state.
+  double negligible_bytes_;  // Negligible compared with the weights and their state.
   std::vector<FittingStrategy> tried_, squeezed_;
 };
 

@@ -17,7 +17,7 @@ struct Size {
              : bytes < 10_GiB ? 2
                               : 3) {}
 
-  /// In bytes.
+  /// Returns the rounded size in bytes.
   double rounded(int digits, double (*round)(double)) const {
     const double step = std::pow(1024, unit);
     return round(bytes / step * std::pow(10, digits)) / std::pow(10, digits) * step;
@@ -35,7 +35,7 @@ struct Size {
 }  // namespace
 
 NeedAndLimit need_and_limit(Bytes need, Bytes limit) {
-  constexpr int most_digits = 10;  // A byte in a GiB.
+  constexpr int most_digits = 10;  // Enough to show one byte in a GiB.
   const Size needed(need), allowed(limit);
   double (*const of_limit)(double) =
       need == limit ? +[](double x) { return std::ceil(x); } : +[](double x) { return std::round(x); };

@@ -1,4 +1,4 @@
-// A plan in words.
+// Formats a plan as a text table.
 #include <tare/nn/plan.h>
 
 #include <algorithm>
@@ -32,7 +32,7 @@ struct Row {
   Bytes total = {};
 };
 
-/// The largest layers, one row for all the others, and the sums.
+/// Returns rows for the largest layers, one row for all the others, and a row of totals.
 std::vector<Row> rows_of(const StepPlan& step) {
   std::vector<Row> rows;
   Row all{"All"};
@@ -62,7 +62,7 @@ std::string in_words(double flops) {
   return text("{:.1f} {}FLOP", flops, prefixes[prefix]);
 }
 
-/// Empty for true float32.
+/// Returns a line about the precision, or an empty string for true float32.
 std::string in_words(PrecisionPolicy precision, bool is_for_absent_card) {
   const std::string_view condition = is_for_absent_card ? ", if the GPU has it" : "";
   switch (precision) {
@@ -141,7 +141,8 @@ std::string to_string(const Plan& plan) {
     lines += text("Each replica has {} of the {} of {}\n", shard.bytes,
                   shard.kind == Kind::parameter ? "weights" : "optimizer state", shard.layer);
   }
-  if (plan.is_bound) lines += "Workspace is a bound: the libraries choose theirs on the card.\n";
+  if (plan.is_bound)
+    lines += "Workspace is a bound: the GPU libraries choose their actual workspace on the card.\n";
   return plan.advice.empty() ? lines : lines + plan.advice + '\n';
 }
 

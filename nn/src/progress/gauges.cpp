@@ -28,10 +28,11 @@ std::string Gauges::summary() const {
 
 void Gauges::warn_of_throttling() const {
   if (worst_ <= Throttling::power_cap) return;  // Most cards reach that under full load.
-  write_log(LogLevel::warning, text("{} is throttling, {}", throttled_,
-                                    worst_ == Throttling::heat
-                                        ? "as it is too hot; check its cooling"
-                                        : "as its hardware asks it to; check its power supply and cooling"));
+  write_log(LogLevel::warning,
+            text("{} is throttling, {}", throttled_,
+                 worst_ == Throttling::heat
+                     ? "because it is too hot; check its cooling"
+                     : "because its hardware requested a slowdown; check its power supply and cooling"));
 }
 
 }  // namespace tare::nn

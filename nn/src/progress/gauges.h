@@ -4,14 +4,15 @@
 
 namespace tare::nn {
 
-/// The health of a trainer's GPUs over an epoch.
+/// Tracks the load, temperature and throttling of a trainer's GPUs over an epoch.
 class Gauges {
  public:
   explicit Gauges(std::vector<Device> devices) : devices_(std::move(devices)) {}
 
   void read();
   bool has_read() const { return has_read_; }
-  /// The mean load and the highest temperature, for the epoch's line. Empty if nothing is known.
+  /// Returns the mean load and the highest temperature for the epoch's log line, or an empty string if they
+  /// are unknown.
   std::string summary() const;
   void warn_of_throttling() const;
 

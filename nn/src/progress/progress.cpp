@@ -66,13 +66,13 @@ Timing Progress::finish(const Scores& scores, Bytes peak) {
                       samples_ - earlier_samples_, peak};
   const double seconds = std::max(timing.seconds, 1e-9), waiting = timing.input_seconds / seconds;
   const bool is_starved = waiting > 0.25 && timing.input_seconds > 0.2;
-  write_log(LogLevel::info,
-            text("{}  {} steps  {} samples  {:.1f} s  {} samples/s  peak {}  input wait {:.1f}%{}  {}{}",
-                 title_, with_commas(steps_), with_commas(samples_), timing.seconds,
-                 with_commas(static_cast<long long>(static_cast<double>(timing.samples) / seconds)), peak,
-                 100 * waiting, gauges_.summary(), scores,
-                 is_starved ? "  Input is the bottleneck: give map() more workers, or cache() what it makes."
-                            : ""));
+  write_log(
+      LogLevel::info,
+      text("{}  {} steps  {} samples  {:.1f} s  {} samples/s  peak {}  input wait {:.1f}%{}  {}{}", title_,
+           with_commas(steps_), with_commas(samples_), timing.seconds,
+           with_commas(static_cast<long long>(static_cast<double>(timing.samples) / seconds)), peak,
+           100 * waiting, gauges_.summary(), scores,
+           is_starved ? "  Input is the bottleneck: give map() more workers, or cache() its results." : ""));
   gauges_.warn_of_throttling();
   return timing;
 }

@@ -11,8 +11,8 @@
 
 namespace tare::nn {
 
-/// Reports on one epoch: a bar that is redrawn on a terminal, or else an occasional plain line; then a final
-/// line.
+/// Reports the progress of one epoch. It redraws a bar on a terminal, and elsewhere logs a line now and then.
+/// A summary line follows at the end.
 class Progress {
  public:
   /// The totals may be unknown.
@@ -22,7 +22,7 @@ class Progress {
   Progress(const Progress&) = delete;
   Progress& operator=(const Progress&) = delete;
 
-  /// For an epoch that goes on where it was left.
+  /// Sets the counts of an epoch that continues from an earlier call.
   void resume(std::int64_t steps, std::int64_t samples);
   /// Counts a step. `scores` waits for the device, so it is called only now and then.
   void step(std::int64_t samples, const std::function<Scores()>& scores);
@@ -35,7 +35,7 @@ class Progress {
     waited_ += Clock::now() - start;
     return result;
   }
-  /// Training is over: what follows, such as validation, does not count towards the speed.
+  /// Marks the end of training, so that what follows, such as validation, does not count towards the speed.
   void stop_clock();
   Timing finish(const Scores& scores, Bytes peak);
 

@@ -15,7 +15,7 @@ bool Run::take_over_from(const Run& unfinished) {
   place.epoch = unfinished.place.epoch;
   place.next = unfinished.place.next;
   place.untold = unfinished.place.untold;
-  if (identity && unfinished.identity) {  // A restart of the program comes to the first of the two calls.
+  if (identity && unfinished.identity) {  // A restarted program makes the first of the two calls.
     identity->learning_rates = unfinished.identity->learning_rates;
     identity->loaded_checkpoint = unfinished.identity->loaded_checkpoint;
   }
@@ -55,7 +55,7 @@ const Place::Epoch& Feed::open_epoch() {
   if (!place_.epoch) steps_.reset_scores(StepKind::train);
   const std::int64_t done = steps_.steps_done();
   Place::Epoch& epoch = place_.epoch ? *place_.epoch : place_.epoch.emplace(Place::Epoch{});
-  // A GPU reports a fault late, and skips all steps until then.
+  // A GPU reports a fault only when the host next reads from it, and skips all steps until then.
   const std::int64_t skipped =
       std::clamp<std::int64_t>(std::exchange(epoch.steps_of_trainer, done) - done, 0, epoch.steps);
   if (skipped > 0) rewind(epoch, skipped);

@@ -1,4 +1,4 @@
-// How far a call of fit() has come in its data.
+// Tracks how far a call of fit() has come in its data, so that the call can be resumed.
 #pragma once
 
 #include "progress/progress.h"
@@ -10,38 +10,38 @@ namespace tare::nn {
 struct Place {
   struct Epoch {
     std::int64_t steps = 0, samples = 0;
-    std::int64_t steps_of_trainer = 0;  ///< That it had reached there, if no step was skipped.
-    /// The passes over the data that ended within it, each at its end.
+    std::int64_t steps_of_trainer = 0;  ///< The Trainer's step count at this point, if no step was skipped.
+    /// The end position of each pass over the data that finished within this epoch.
     std::vector<data::Position> passes = {};
   };
 
-  std::int64_t first_epoch = 0;  ///< The epochs of earlier calls.
+  std::int64_t first_epoch = 0;  ///< The number of epochs from earlier calls.
   std::int64_t steps = 0;
   bool is_stopped = false;
-  std::optional<Epoch> epoch = {};                 ///< The one under way.
-  std::optional<data::Position> next = {};         ///< Within a pass over the data.
-  std::vector<std::int64_t> frozen_at_start = {};  ///< As frozen_parts() gave them.
-  /// While the callbacks hear of an epoch's end, the next of them. No checkpoint holds it.
+  std::optional<Epoch> epoch = {};                 ///< The epoch in progress.
+  std::optional<data::Position> next = {};         ///< The next batch in the current pass.
+  std::vector<std::int64_t> frozen_at_start = {};  ///< The result of frozen_parts().
+  /// While on_epoch_end callbacks are running, the index of the next one. Checkpoints do not store it.
   std::optional<std::size_t> untold = {};
 };
 
-/// What a Place depends on, in a form that outlasts the data sets.
+/// The properties of the data that a Place depends on, in a form that a checkpoint can store.
 struct DataMark {
   std::vector<std::int64_t> extent = {};
-  /// Of each random stage, its seed and the epochs that it has begun.
+  /// For each random stage, its seed and the number of epochs that it has begun.
   std::vector<std::int64_t> training = {}, validation = {};
 };
 
-/// What a call of fit() started from, so that a checkpoint is not resumed by another program's call.
+/// Identifies a call of fit(), so that its checkpoint is not resumed by a different program.
 struct CallIdentity {
   std::string model, loss;
-  std::vector<double> data;            ///< Its fingerprint().
-  std::vector<double> learning_rates;  ///< Of each optimizer, before any callback or checkpoint changed them.
-  std::int64_t loaded_checkpoint = 0;  ///< The id of one that the program had just loaded, if any.
+  std::vector<double> data;            ///< The data's fingerprint().
+  std::vector<double> learning_rates;  ///< For each optimizer, before callbacks or checkpoints change it.
+  std::int64_t loaded_checkpoint = 0;  ///< The id of a checkpoint that the program had just loaded, or 0.
 };
 
-/// If fit() throws or is interrupted, this is kept for the next call to go on with. It holds no threads and
-/// no batches.
+/// The progress of one call of fit(). If the call throws or is interrupted, the next call continues from
+/// this. It holds no threads and no batches.
 struct Run {
   struct Request {
     data::Dataset data;
@@ -50,18 +50,19 @@ struct Run {
     std::int64_t epochs;
   };
 
-  /// Goes on where `unfinished` stopped, if that was in the same data.
+  /// Continues where `unfinished` stopped. Returns false, and changes nothing, if that run used different
+  /// data or batches.
   bool take_over_from(const Run& unfinished);
   DataMark mark() const;
-  /// Gives the data the random state that it had. False if `earlier` is of other data.
+  /// Restores the data's random state. Returns false if `earlier` is from different data.
   bool return_to(const DataMark& earlier) const;
 
   Request request;
   Place place;
-  std::optional<CallIdentity> identity = {};  ///< If it has a folder for checkpoints.
+  std::optional<CallIdentity> identity = {};  ///< Set if the call has a checkpoint folder.
 };
 
-/// Takes the steps of a Run.
+/// Reads the batches of a Run, and runs a step on each.
 class Feed {
  public:
   Feed(Run& run, Steps& steps, data::Dataset batches, StallWatch& stalls)
@@ -71,11 +72,11 @@ class Feed {
         batches_(std::move(batches)),
         stalls_(stalls) {}
 
-  /// Begins an epoch, or goes back to the first step of the open one that was not committed.
+  /// Begins an epoch. If one is open, rewinds to its first step that was not committed.
   const Place::Epoch& open_epoch();
-  /// Null at the end of the epoch.
+  /// Returns the next batch, or null at the end of the epoch.
   const data::Batch* next_batch();
-  /// Returns the samples of the whole batch.
+  /// Runs a training step, and returns the size of the whole batch.
   std::int64_t step(const data::Batch& batch);
 
  private:

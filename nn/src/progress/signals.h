@@ -1,3 +1,4 @@
+// Lets fit() save a checkpoint when SIGINT or SIGTERM arrives.
 #pragma once
 
 #include <tare/data/dataset.h>
@@ -9,8 +10,8 @@
 
 namespace tare::nn {
 
-/// While any exists, the first SIGINT or SIGTERM is only noted, for all of them to see. The handlers that the
-/// process had then return, so the next signal does what it always did.
+/// While any SignalWatch exists, the first SIGINT or SIGTERM only sets a flag that all of them see. The
+/// previous handlers are then restored, so a second signal has its usual effect.
 class SignalWatch {
  public:
   SignalWatch();
@@ -19,17 +20,17 @@ class SignalWatch {
   SignalWatch& operator=(const SignalWatch&) = delete;
 
   static bool has_come();
-  /// Unless one of them does this, the signal is raised again when the last ends.
+  /// Marks the signal as handled. Otherwise it is raised again when the last SignalWatch is destroyed.
   static void acknowledge();
 };
 
-/// A thread that waits for input cannot answer a signal, so another does it in its place.
+/// A thread that is blocked on input cannot respond to a signal, so this responds from a second thread.
 class StallWatch {
  public:
-  /// `save` is called once, if a signal has come and a read() has taken a while. That read() does not return
-  /// before `save` has.
+  /// Starts watching. `save` is called once if a signal has arrived while a read() is stalled. That read()
+  /// does not return before `save` does.
   void start(std::function<void()> save);
-  /// The iterator's batch, or null at its end.
+  /// Returns the iterator's batch, or null at its end.
   const data::Batch* read(const data::Dataset::Iterator& iterator);
 
  private:

@@ -29,9 +29,9 @@ bool leads(const Tensor& part, const Tensor& whole) {
   return part.rank() <= whole.rank() && part.shape() == whole.shape().slice(0, part.rank());
 }
 
-/// What a loss makes of a prediction that does not count, such as a division by 0, must not reach the
-/// gradient either. The cross-entropy of class numbers sees to that itself, and its logits are too many to
-/// copy.
+/// Applies `shield` to the prediction, so that an ignored element cannot put a NaN into the gradient, for
+/// example through a division by 0. Cross-entropy with class numbers is exempt: it handles this itself, and
+/// its logits are too large to copy.
 Tensor shielded(const Tensor& prediction, const Tensor& target,
                 const std::function<Tensor(const Tensor&)>& shield) {
   if (prediction.shape() != target.shape() && !is_floating(target.dtype())) return prediction;
@@ -42,7 +42,8 @@ Tensor shielded(const Tensor& prediction, const Tensor& target,
   return logits.defined() ? with_logits(kept, shield(logits)) : kept;
 }
 
-/// For a prediction that may or may not run along the target's padded axis. Its values stay.
+/// Returns the prediction unchanged, but zeroes non-finite gradients where `mask` is false. This is for a
+/// prediction that may or may not run along the target's padded axis.
 Tensor with_finite_gradient(const Tensor& prediction, const Tensor& mask) {
   if (!needs_grad(prediction) || !leads(mask, prediction)) return prediction;
   const Tensor same = with_labels(alias(prediction, spec_of(prediction)), labels_of(prediction));
@@ -55,8 +56,8 @@ Tensor with_finite_gradient(const Tensor& prediction, const Tensor& mask) {
 }  // namespace
 
 Tensor weighted(const Tensor& values, const Tensor& weights) {
-  // Only a weight that learns needs the values under its zeros. Looking at them makes the gradient wait for
-  // the loss, which rules out chunks of logits.
+  // Only trainable weights need the values where the weight is 0. Inspecting the values makes the gradient
+  // depend on the loss, which rules out computing the logits in chunks.
   const Tensor counts = needs_grad(weights) ? logical_or(weights != 0, isfinite(values)) : weights != 0;
   return where(counts, values, 0) * weights;
 }
@@ -91,12 +92,13 @@ Counted::Counted(const std::string& name, Tensor values, const Tensor& mask, con
       real.defined() && mask.rank() > 1 && values.lengths().defined() && labels_of(values).padded.size() == 1;
   if (!covers_padding) real = intersection(real, real_positions(values));
   const AxesIgnored axes_ignored;
-  // A scalar that differs between the replicas is not of the whole batch.
+  // A scalar that differs between replicas does not describe the whole batch, so it is rejected.
   if (values.rank() == 0 && !weights.defined() && !is_from_shard(values))
     values = broadcast_to(values, {samples});
   if (values.rank() == 0 || values.shape()[0] != samples) {
-    fail<ShapeError>("{}: it gave values of {} for a batch of {}, expected one for each sample or token",
-                     name, values.shape(), samples);
+    fail<ShapeError>(
+        "{}: it returned values of shape {} for a batch of {}, expected one for each sample or token", name,
+        values.shape(), samples);
   }
   elements = values.elements();
   if (!is_floating(values.dtype())) values = values.to(float64);
@@ -142,7 +144,7 @@ Tensor Loss::operator()(const Tensor& prediction, const Tensor& target) const {
       !target.lengths().defined() || prediction.lengths().defined() || is_built_in(function_.target_type());
   const Tensor given =
       is_along_target ? shielded(prediction, target, shield) : with_finite_gradient(prediction, counts);
-  // A loss within this one speaks of the model's outputs only if it gets them as they are.
+  // A nested loss tells what kind the model's outputs are only if it receives them unchanged.
   const LossObserver inner = [&, outer = this_call.loss_observer](const Tensor& x, OutputKind kind) {
     if (outer != nullptr && kind != OutputKind::values &&
         TensorImpl::of(x).storage == TensorImpl::of(given).storage)
@@ -161,7 +163,7 @@ Tensor Loss::mean(const Tensor& prediction, const Tensor& target, const Tensor& 
 
 Counted counted_loss(const Loss& loss, const Tensor& prediction, const Tensor& target,
                      const Tensor& weights) {
-  // Finite values stay, as a loss may compare samples with one another.
+  // Finite values are kept even at weight 0, because a loss may compare samples with one another.
   const auto shield = [&](const Tensor& x) {
     if (!weights.defined() || !leads(weights, x) || !is_floating(x.dtype())) return x;
     return where(logical_or(isfinite(x), attach_lengths(leading(weights != 0, x.rank()), {})), x, 0);
@@ -170,8 +172,8 @@ Counted counted_loss(const Loss& loss, const Tensor& prediction, const Tensor& t
   const Tensor mask = loss.mask(prediction, target);
   if (values.rank() == 0 && mask.defined() && mask.rank() > 0) {
     fail<ShapeError>(
-        "{}: it gave a scalar, from which padding and ignored targets cannot be left out; give a value for "
-        "each token",
+        "{}: it returned a scalar, from which padding and ignored targets cannot be left out; return a value "
+        "for each token",
         loss.name());
   }
   return {loss.name(), values, mask_for(values, mask, prediction, target), weights,
@@ -196,7 +198,7 @@ void add_loss(const Tensor& values) {
   const Counted counted("add_loss", values, {}, {}, values.shape()[0]);
   Tensor term = sum_over_replicas(counted.share()), sums = counted.sums();
   if (const MicroBatches* parts = MicroBatches::active(); parts != nullptr && !is_from_shard(values)) {
-    const WithinShard within_shard;  // Each has all of these values.
+    const WithinShard within_shard;  // Every micro-batch has all of these values.
     term = term / parts->count();
     sums = sums / parts->count();
   }

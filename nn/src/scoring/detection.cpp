@@ -1,3 +1,4 @@
+// Mean average precision, for object detection.
 #include <tare/nn/detection.h>
 
 #include <cmath>
@@ -14,7 +15,7 @@ struct Object {
   double score;
 };
 
-/// By their labels, the best first.
+/// An image's objects, grouped by label and sorted by descending score.
 using ImageObjects = std::map<std::int64_t, std::vector<Object>>;
 
 std::vector<ImageObjects> read_objects(std::string_view what, const Objects& given, bool has_scores) {
@@ -49,7 +50,7 @@ std::vector<ImageObjects> read_objects(std::string_view what, const Objects& giv
   for (std::int64_t image = 0; image < std::ssize(images); ++image) {
     for (std::int64_t i = image * width; i < image * width + counts[image]; ++i) {
       if (std::isnan(all_scores[i]))
-        fail<ValueError>("MeanAveragePrecision: a score is NaN, and so has no rank");
+        fail<ValueError>("MeanAveragePrecision: a score is NaN, so the detections cannot be ranked");
       images[image][all_labels[i]].push_back(
           {{sides[4 * i], sides[4 * i + 1], sides[4 * i + 2], sides[4 * i + 3]}, all_scores[i]});
     }
@@ -68,8 +69,8 @@ double iou_of(const Object& a, const Object& b) {
   return both > 0 ? both / (area(a) + area(b) - both) : 0;
 }
 
-/// At each threshold, it takes the true box that it overlaps most among those that are not yet `taken`. Those
-/// and the result have a bit for each threshold.
+/// At each IoU threshold, matches the detection to the true box that it overlaps most, among those not yet
+/// `taken`. The result and each entry of `taken` have one bit for each threshold.
 std::uint64_t match(const Object& detection, const std::vector<Object>& truth,
                     const std::vector<double>& thresholds, std::vector<std::uint64_t>& taken) {
   std::vector<double> overlaps;
@@ -89,7 +90,7 @@ std::uint64_t match(const Object& detection, const std::vector<Object>& truth,
   return hits;
 }
 
-/// `precisions` has one for each object that was found, at its rank.
+/// `precisions` holds the precision at the rank of each true positive.
 double average_precision(std::vector<double> precisions, std::int64_t objects) {
   constexpr int levels = 101;
   std::inclusive_scan(precisions.rbegin(), precisions.rend(), precisions.rbegin(), std::ranges::max);

@@ -1,4 +1,4 @@
-// What the library's losses share.
+// Checks and helpers that the built-in losses and metrics share.
 #pragma once
 
 #include <tare/ops/reduce.h>
@@ -11,8 +11,9 @@ namespace tare::nn {
 
 inline void require_same_shape(std::string_view loss, const Tensor& prediction, const Tensor& target) {
   if (prediction.shape() != target.shape()) {
-    fail<ShapeError>("{}: got predictions of {} and targets of {}, expected one shape; reshape the targets",
-                     loss, prediction.shape(), target.shape());
+    fail<ShapeError>(
+        "{}: got predictions of {} and targets of {}, expected the same shape; reshape the targets", loss,
+        prediction.shape(), target.shape());
   }
 }
 
@@ -25,7 +26,7 @@ inline void require_targets_type(std::string_view loss, const Tensor& prediction
   }
 }
 
-/// A loss that compares element with element.
+/// Returns a loss function that applies `each` to every element and averages over the last axis.
 template <class Each>
 auto elementwise(std::string_view name, const Each& each) {
   return [=](const Tensor& prediction, const Tensor& target) {
@@ -37,7 +38,7 @@ auto elementwise(std::string_view name, const Each& each) {
   };
 }
 
-/// `prediction`, unless it is known to hold probabilities.
+/// Returns `prediction`. Throws a ValueError if it is known to hold probabilities rather than logits.
 inline Tensor unsquashed(std::string_view loss, const Tensor& prediction) {
   if (const std::string_view squashed_by = TensorImpl::of(prediction).squashed_by; !squashed_by.empty()) {
     fail<ValueError>(

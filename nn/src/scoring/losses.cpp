@@ -1,3 +1,4 @@
+// The standard losses.
 #include <tare/nn/losses.h>
 #include <tare/ops/assemble.h>
 #include <tare/ops/index.h>
@@ -24,7 +25,7 @@ double checked_smoothing(double smoothing) {
   return smoothing;
 }
 
-/// Numbers that are uploaded to each device once, and not by every step.
+/// The class weights of a cross-entropy loss.
 class ClassWeights {
  public:
   explicit ClassWeights(std::vector<double> values) : values_(std::move(values)) {}
@@ -35,7 +36,7 @@ class ClassWeights {
           "cross_entropy: got {} class weights for predictions of {}, expected one for each class",
           values_.size(), logits.shape());
     }
-    // A constant of the step, which is uploaded at its start. So the loss keeps nothing on a device.
+    // The weights are a constant of the step, uploaded at its start, so the loss keeps nothing on a device.
     const Tensor on_host = eagerly([&] {
       const OwnerScope owner(memory::Kind::data);
       return Tensor::from(values_);
@@ -65,7 +66,7 @@ auto categorical(const CrossEntropyOptions& options) {
       const Tensor wanted =
           smoothing > 0 ? (1 - smoothing) * target + smoothing / static_cast<double>(logits.shape()[-1])
                         : target;
-      // A class that is ruled out, with a logit of minus infinity, costs nothing if it is not wanted.
+      // A class with a logit of minus infinity costs nothing if its target probability is 0.
       const Tensor log_probabilities = tare::log_softmax(logits);
       const Tensor losses =
           -sum(wanted * where(logical_and(wanted == 0, isinf(log_probabilities)), 0, log_probabilities), -1);
@@ -120,8 +121,8 @@ auto temporal_classification(const CtcOptions& options) {
     Tensor losses = ctc_loss(logits, labels, options);
     require_none(
         "ctc",
-        "a transcript cannot fit into the model's outputs, which need a step for each label and one more "
-        "between equal ones; use smaller strides, or set zero_infinity to skip such samples.",
+        "a transcript cannot fit into the model's outputs, which need one time step for each label and an "
+        "extra one between repeated labels; use smaller strides, or set zero_infinity to skip such samples.",
         losses == INFINITY);
     return losses;
   };

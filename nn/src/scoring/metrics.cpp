@@ -1,3 +1,4 @@
+// Metric, and the standard metrics.
 #include <tare/core/autograd.h>
 #include <tare/nn/metrics.h>
 #include <tare/ops/assemble.h>
@@ -14,6 +15,7 @@
 #include "replica/samples.h"
 #include "replicas/across.h"
 #include "scoring/counting.h"
+#include "scoring/loss_parts.h"
 #include "scoring/probabilities.h"
 #include "select/select.h"
 #include "sequence/padding.h"
@@ -34,7 +36,7 @@ Metric::Tally mean_of(const Loss& values) {
   };
 }
 
-/// The class numbers for scores of [..., classes].
+/// Returns the target's class numbers, for a prediction of [..., classes].
 Tensor classes_of(std::string_view metric, const Tensor& prediction, const Tensor& target) {
   if (prediction.rank() > 1 && target.shape() == prediction.shape()) return argmax(target, -1);
   if (prediction.rank() == 0 || target.shape() != prediction.shape().slice(0, prediction.rank() - 1)) {
@@ -42,13 +44,6 @@ Tensor classes_of(std::string_view metric, const Tensor& prediction, const Tenso
                      prediction.shape(), target.shape());
   }
   return target;
-}
-
-void require_one_score_each(std::string_view metric, const Tensor& prediction, const Tensor& target) {
-  if (prediction.shape() != target.shape()) {
-    fail<ShapeError>("{}: got predictions of {} and targets of {}, expected one shape; reshape the targets",
-                     metric, prediction.shape(), target.shape());
-  }
 }
 
 bool are_probabilities(OutputKind kind) {
@@ -60,22 +55,22 @@ bool are_logits(const Tensor& prediction, OutputKind kind, bool from_logits) {
   return kind != OutputKind::unknown || TensorImpl::of(prediction).squashed_by.empty();
 }
 
-/// Whether each score is above the probability `threshold`. NaN is the wrong answer, whichever that is.
+/// Returns whether each score is above the probability `threshold`. A NaN always counts as the wrong answer.
 Tensor positives(std::string_view metric, const Tensor& prediction, const Tensor& target, OutputKind kind,
                  const BinaryMetricOptions& options) {
-  require_one_score_each(metric, prediction, target);
+  require_same_shape(metric, prediction, target);
   const double p = options.threshold;
   const Tensor said = prediction.to(float64) >
                       (are_logits(prediction, kind, options.from_logits) ? std::log(p / (1 - p)) : p);
   return logical_or(said, logical_and(prediction != prediction, target <= 0.5));
 }
 
-/// The score that each row of [..., classes] gives its target's class, as [..., 1].
+/// Returns the score of the target class in each row of [..., classes], with the shape [..., 1].
 Tensor own_scores(std::string_view metric, const Tensor& prediction, const Tensor& target) {
   return take_along_axis(prediction, expand_dims(classes_of(metric, prediction, target).to(int64), -1), -1);
 }
 
-/// True positives, false positives, false negatives and true negatives.
+/// Returns a tally of true positives, false positives, false negatives and true negatives, in that order.
 auto confusion(std::string_view metric, const BinaryMetricOptions& options) {
   if (!(options.threshold >= 0 && options.threshold <= 1))
     fail<ValueError>("{}: got a threshold of {}, expected 0 to 1", metric, options.threshold);
@@ -92,9 +87,9 @@ auto confusion(std::string_view metric, const BinaryMetricOptions& options) {
   };
 }
 
-/// How many negatives, then how many positives, lie between each two thresholds. Evenly spaced probabilities
-/// would put all confident scores in one bin, so the thresholds are evenly spaced in the logarithm of the
-/// logit's magnitude, from `finest` to `largest`.
+/// Returns a tally of two histograms of the scores, for the negatives and then the positives. Evenly spaced
+/// probabilities would put all confident scores in one bin, so the thresholds are evenly spaced in the
+/// logarithm of the logit's magnitude, from `finest` to `largest`.
 auto histograms(const AUCOptions& options) {
   if (options.num_thresholds < 2)
     fail<ValueError>("auc: got {} thresholds, expected at least 2", options.num_thresholds);
@@ -103,8 +98,8 @@ auto histograms(const AUCOptions& options) {
     return [=](const Tensor& prediction, const Tensor& target, const Tensor& mask) {
       const AxesIgnored axes_ignored;
       constexpr double finest = 0x1p-10, largest = 0x1p14;
-      require_one_score_each("auc", prediction, target);
-      // Only their order counts, so values of any range may pass for logits.
+      require_same_shape("auc", prediction, target);
+      // Only the order of the scores matters, so values of any range can be treated as logits.
       const OutputKind stated = kind == OutputKind::values ? OutputKind::unknown : kind;
       const Tensor logits =
           (are_logits(prediction, stated, from_logits) ? prediction : binary_logits("auc", prediction))
@@ -120,7 +115,7 @@ auto histograms(const AUCOptions& options) {
   };
 }
 
-/// The chance that a positive scores above a negative, where a shared bin is a tie.
+/// Returns the probability that a positive scores above a negative. Scores in the same bin count as a tie.
 double area_under_curve(const std::vector<double>& sums) {
   double pairs = 0;
   double negatives = 0;
@@ -134,7 +129,7 @@ double area_under_curve(const std::vector<double>& sums) {
 }
 
 Tensor hits(const Tensor& prediction, const Tensor& target, OutputKind kind) {
-  // A padded target of [batch, n] may be one-hot, so only a binary loss makes its second axis time.
+  // A padded target of [batch, n] may be one-hot, so its second axis counts as time only under a binary loss.
   const bool is_binary = kind == OutputKind::binary_logits || kind == OutputKind::binary_probabilities;
   const bool has_time = prediction.lengths().defined() || (is_binary && target.lengths().defined());
   const bool is_one_score = prediction.rank() <= (has_time ? 2 : 1) || prediction.shape()[-1] == 1;
@@ -149,8 +144,8 @@ Tensor hits(const Tensor& prediction, const Tensor& target, OutputKind kind) {
                  "a label at each step.",
                  target.lengths() < target.shape()[1]);
   }
-  // As top_k_accuracy(1), in one pass: a class that ties shares the credit, and one above or NaN takes it
-  // all.
+  // This is top_k_accuracy(1) in a single pass. Classes that tie share the credit, and a higher score or a
+  // NaN leaves none.
   const Tensor scores = is_floating(prediction.dtype()) ? prediction : prediction.to(float64);
   const Tensor own = own_scores("accuracy", scores, target);
   const Tensor rivals = where(scores <= own, (scores == own).to(scores.dtype()), HUGE_VAL);
@@ -217,8 +212,7 @@ Metric top_k_accuracy(std::int64_t k) {
   if (k < 1) fail<ValueError>("top_k_accuracy: got a k of {}, expected at least 1", k);
   return {text("top_{}_accuracy", k), [k](const Tensor& prediction, const Tensor& target) {
             const Tensor own = own_scores("top_k_accuracy", prediction, target);
-            const Tensor above =
-                sum(logical_not(prediction <= own), -1);  // So NaN never counts in its favour.
+            const Tensor above = sum(logical_not(prediction <= own), -1);  // A NaN counts as a higher score.
             const Tensor tied = sum(prediction == own, -1);
             return where(tied > 0, clip((k - above).to(float64) / tied, 0, 1), 0);
           }};

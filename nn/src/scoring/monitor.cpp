@@ -15,7 +15,7 @@ Better direction_of(std::string_view caller, const std::string& score, Better mo
   if (is_any_of({"loss", "error", "mse", "rmse", "mae", "huber", "entropy", "perplexity", "ctc"}))
     return Better::min;
   if (is_any_of({"accuracy", "acc", "precision", "recall", "auc", "f1", "iou"})) return Better::max;
-  fail<ValueError>("{}: cannot tell whether '{}' should fall or rise; give its mode, min or max", caller,
+  fail<ValueError>("{}: cannot tell whether '{}' should fall or rise; set `mode` to min or max", caller,
                    score);
 }
 

@@ -5,7 +5,8 @@
 
 namespace tare::nn {
 
-/// `mode`, unless it is automatic. If the name does not tell, it is an error of `caller`.
+/// Returns `mode`, or infers it from the score's name if it is automatic. Throws a ValueError that names
+/// `caller` if it cannot be inferred.
 Better direction_of(std::string_view caller, const std::string& score, Better mode);
 
 class Monitor {
@@ -13,11 +14,11 @@ class Monitor {
   Monitor(std::string caller, std::string score, Better mode, double min_delta = 0);
 
   const std::string& name() const { return score_; }
-  /// Of the last epoch.
+  /// Returns the score of the last epoch.
   double value(const Fit& fit) const;
-  /// A NaN beats nothing.
+  /// Returns whether `value` is better than `other` by more than min_delta. A NaN is never better.
   bool beats(double value, double other) const { return sign_ * value - min_delta_ > sign_ * other; }
-  /// The best in the callback's notes, or else what anything beats.
+  /// Returns the best value in the callback's notes, or the worst possible value if there is none yet.
   double best(Fit& fit) const;
 
  private:

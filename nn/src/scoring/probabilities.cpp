@@ -55,7 +55,7 @@ Tensor binary_logits(std::string_view name, const Tensor& probabilities) {
 
 void require_probabilities(std::string_view name, std::string_view sentence, const Tensor& x) {
   if (x.dtype() == boolean) return;
-  constexpr double rounding = 0.01;  // Of sums and resampling, in bfloat16 too.
+  constexpr double rounding = 0.01;  // Allows for sums and resampling, even in bfloat16.
   const NoGrad no_grad;
   const Tensor outside = logical_or(x < -rounding, x > 1 + rounding);
   std::vector<int> within_sample(std::max(x.rank() - 1, 0));

@@ -5,16 +5,18 @@
 
 namespace tare::nn {
 
-/// What `function`, "sigmoid" or "softmax", has made `probabilities` of, in their shape. Undefined if
-/// unknown.
+/// Returns the logits from which `function` ("sigmoid" or "softmax") computed `probabilities`, in the same
+/// shape. The result is undefined if they are unknown.
 Tensor known_logits(const Tensor& probabilities, std::string_view function);
 
-/// Logits for probabilities of [..., classes], and for those of one class each. They are exact where they are
-/// known; otherwise a probability of 0 counts as the least that its type holds. `name` is for errors.
+/// These two return the logits for class probabilities of [..., classes], and for binary probabilities. The
+/// result is exact if the original logits are known. Otherwise a probability of 0 counts as the smallest
+/// normal float. `name` is for error messages.
 Tensor categorical_logits(std::string_view name, const Tensor& probabilities);
 Tensor binary_logits(std::string_view name, const Tensor& probabilities);
 
-/// An IndexError, as from any kernel, with the literal `sentence` if an element is outside 0 to 1.
+/// Reports an IndexError from a kernel if an element of `x` is outside 0 to 1. The message is `sentence`,
+/// which must be a string literal.
 void require_probabilities(std::string_view name, std::string_view sentence, const Tensor& x);
 
 }  // namespace tare::nn

@@ -1,3 +1,4 @@
+// Looking up and printing Scores and History.
 #include <tare/nn/history.h>
 
 #include <array>

@@ -1,4 +1,4 @@
-// Losses for classes of very unequal size, and the metric that goes with them.
+// Dice and focal losses, for very imbalanced classes, and the mean IoU metric.
 #include <tare/nn/metrics.h>
 #include <tare/ops/assemble.h>
 #include <tare/ops/index.h>
@@ -23,7 +23,7 @@ double not_negative(std::string_view loss, std::string_view what, double value) 
   return value;
 }
 
-/// The floor keeps the gradient finite for a power below 1.
+/// Returns `error` to the power `gamma`. The lower bound keeps the gradient finite for a power below 1.
 Tensor focus(const Tensor& error, double gamma) {
   return gamma == 2 ? square(error) : pow(maximum(error, 1e-30), gamma);
 }
@@ -32,7 +32,8 @@ Tensor focus(const Tensor& error, double gamma) {
 bool is_distribution(std::string_view loss, const Tensor& prediction, const Tensor& target) {
   if (prediction.rank() < 2 || prediction.shape()[-1] < 2) {
     fail<ShapeError>(
-        "{}: got predictions of {}, expected [batch, ..., classes]; for one logit there is a binary loss",
+        "{}: got predictions of {}, expected [batch, ..., classes]; for a single logit, use the binary "
+        "version",
         loss, prediction.shape());
   }
   if (target.shape() == prediction.shape()) return true;
@@ -44,7 +45,7 @@ bool is_distribution(std::string_view loss, const Tensor& prediction, const Tens
   return false;
 }
 
-/// Over all axes from the second to before `end`.
+/// Returns the Dice loss, reduced over the axes from 1 up to but excluding `end`.
 Tensor dice_of(const Tensor& probabilities, const Tensor& target, int end, double smooth) {
   std::vector<int> axes(end - 1);
   std::iota(axes.begin(), axes.end(), 1);
@@ -125,7 +126,8 @@ auto binary_focal(const BinaryFocalLossOptions& options) {
   });
 }
 
-/// For each class, how many positions both give it; then how many each of the two does, added together.
+/// Returns a tally with two counts for each class: first the intersections, then the predicted plus the true
+/// positions.
 Metric::Tally overlaps(std::optional<std::int64_t> ignore_class) {
   return [=](const Tensor& prediction, const Tensor& target, const Tensor& mask) {
     const AxesIgnored axes_ignored;
@@ -134,10 +136,10 @@ Metric::Tally overlaps(std::optional<std::int64_t> ignore_class) {
     const Tensor counts = intersection(mask, ignore_class ? given != *ignore_class : Tensor());
     const std::int64_t classes = prediction.shape()[-1];
     const Tensor truth = flatten(zeroed(given, counts)), said = flatten(argmax(prediction, -1));
-    require_below(
-        "mean_iou",
-        "a label is no class of the predictions; to leave it out, use nn::MeanIoU({.ignore_class = ...}).",
-        truth, classes);
+    require_below("mean_iou",
+                  "a label is outside the range of the predicted classes; to leave it out, use "
+                  "nn::MeanIoU({.ignore_class = ...}).",
+                  truth, classes);
     const Tensor each = flatten(broadcast_to(leading(counts, given.rank()), given.shape())).to(float64);
     const Tensor none = zeros({classes}, like(each));
     const Tensor is_right = logical_and(said == truth, logical_not(flatten(any(isnan(prediction), -1))));

@@ -13,7 +13,7 @@
 namespace tare::nn {
 namespace {
 
-/// "a NaN", "an infinity" or nothing. Padding does not count.
+/// Returns "a NaN", "an infinity", or an empty string if `x` is finite. Padding is ignored.
 std::string flaw_of(const Tensor& x) {
   if (!x.defined() || !is_floating(x.dtype())) return "";
   const OwnerScope owner(memory::Kind::data);
@@ -23,13 +23,13 @@ std::string flaw_of(const Tensor& x) {
   return std::ranges::any_of(values, [](double value) { return std::isinf(value); }) ? "an infinity" : "";
 }
 
-/// Thrown as soon as it is known, to end the pass.
+/// The result of the search. It is thrown, so that the forward pass ends at once.
 struct Finding {
   std::string account, layer = {};
 };
 
-const Finding elusive{"it was finite when the batch was run again, so no layer can be named"};
-const Finding in_the_loss{"every layer's output is finite, so it arose in the loss itself"};
+const Finding elusive{"the loss was finite when the batch was run again, so no layer can be named"};
+const Finding in_the_loss{"every layer's output is finite, so the NaN or infinity arose in the loss itself"};
 
 void examine(ModuleState& module, const Fields& outputs) {
   for (const auto& [name, output] : outputs) {
@@ -38,17 +38,19 @@ void examine(ModuleState& module, const Fields& outputs) {
     Finding finding{text("the first layer to give {} is {}", flaw, *module.label()), *module.label()};
     for (const auto& [own, parameter] : module.parameters) {
       if (const std::string bad = flaw_of(existing_value(parameter)); !bad.empty())
-        finding.account += text(", whose '{}' had {} already", own, bad);
+        finding.account += text(", whose '{}' already contained {}", own, bad);
     }
     throw Finding(finding);
   }
 }
 
-/// It looks at each layer's outputs with `on_call`.
+/// Runs the forward pass with `on_call` examining each layer's outputs. Uses micro-batches if memory runs
+/// out.
 Finding search(StepBody& body, const data::Batch& batch, const CallObserver& on_call = examine) {
   const Finding later{
-      "the first loss of the custom step is finite, and what follows its update cannot be run again"};
-  // A custom step must not come as far as its update.
+      "the first loss of the custom step is finite, and the code after its update cannot be run again to "
+      "find the layer"};
+  // A custom step must be stopped before it reaches its update.
   const BackwardObserver on_backward = [&](const Tensor& loss) {
     throw Finding(flaw_of(loss).empty() ? later : in_the_loss);
   };

@@ -21,13 +21,15 @@ namespace {
 
 double mean_of(const std::vector<double>& sums) { return ratio(sums[0], sums[1]); }
 
-/// The field for `output`. An only field serves if either of the two has no name.
+/// Returns the field for `output`. If there is only one field, it matches whenever it or `output` has no
+/// name.
 Tensor field_for(const std::string& output, const Fields& fields, std::string_view role) {
   if (fields.size() == 1 && (output.empty() || fields.begin()->name.empty())) return fields;
   if (output.empty()) {
     fail<ValueError>(
-        "Trainer: got the {} {}; name the one for each loss and metric, as in {{{{\"{}\", nn::mse}}}}", role,
-        fields, fields.empty() ? "name" : fields.begin()->name);
+        "Trainer: got the {} {}; say which one each loss and metric applies to, as in {{{{\"{}\", "
+        "nn::mse}}}}",
+        role, fields, fields.empty() ? "name" : fields.begin()->name);
   }
   if (!fields.contains(output))
     fail<ValueError>("Trainer: there is a loss or metric for '{}', but the {} are {}", output, role, fields);
@@ -65,12 +67,14 @@ struct Supervised {
   }
 
   void check_names() const {
-    if (losses.empty()) fail<ValueError>("Trainer: got no losses");
+    if (losses.empty()) fail<ValueError>("Trainer: got no losses, expected at least one");
     std::set<std::string> names{"loss"};
     const auto claim = [&](const std::string& name) {
       if (!names.insert(name).second)
         fail<ValueError>(
-            "Trainer: two scores are named '{}'; name each, as in nn::Metric(\"name\", function)", name);
+            "Trainer: two scores are named '{}'; give each a distinct name, as in nn::Metric(\"name\", "
+            "function)",
+            name);
     };
     for (const OutputLoss& each : losses) {
       if (losses.size() > 1) claim(each.output + "_loss");
@@ -96,8 +100,8 @@ struct Supervised {
     const Fields outputs = model(batch.inputs).map(raised);
     const PrecisionScope scoring(PrecisionPolicy::full);
 
-    // The total is kept as a sum and a count for each of its terms, so that it does not depend on the batches
-    // either.
+    // The total loss is kept as a sum and a count for each term, so that it does not depend on the batch
+    // size.
     Outcome outcome{{}, {{"loss", {}, {}}}};
     Tensors sums;
     std::vector<double> factors;
@@ -121,7 +125,8 @@ struct Supervised {
       if (losses.size() > 1) outcome.scores.push_back({output + "_loss", sums.back(), mean_of});
     }
     const std::int64_t samples = batch.inputs.samples();
-    // Every replica has the whole of these terms, and so has every micro-batch unless they are per sample.
+    // Every replica computes these terms in full, and so does every micro-batch unless the term is per
+    // sample. Dividing by the number of copies counts each term once.
     const auto add_whole = [&](const Tensor& term, const Tensor& own_sums) {
       const WithinShard within_shard;
       const MicroBatches* parts = own_sums.defined() ? nullptr : MicroBatches::active();
@@ -176,25 +181,25 @@ Objective Objective::of(const Layer& model, const Optimizer& optimizer, std::vec
         text("{}{}{}{}", description.empty() ? "" : " + ", weight != 1 ? text("{} * ", weight) : "",
              loss.name(), output.empty() ? "" : text("({})", output));
   }
-  return {
-      [task](const data::Batch& batch) {
-        Supervised::Outcome outcome = task.evaluate(batch);
-        if (!outcome.loss.requires_grad())
-          fail<GradientError>(
-              "Trainer: the loss depends on no parameter that is not frozen, so there is nothing to train");
-        if (this_call.trainer_step->stops_before_backward(outcome.loss)) return outcome.scores;
-        const WithinShard within_shard;
-        std::optional<Scoped<bool>> in_parts;
-        if (this_replica() != nullptr)
-          in_parts.emplace(this_replica()->wants_gradient_parts, this_call.state_policy->shards);
-        set_from_shard(outcome.loss, true).backward();
-        return outcome.scores;
-      },
-      [task](const data::Batch& batch) { return task.evaluate(batch).scores; },
-      [model, optimizer] { optimizer.step(*model); },
-      {optimizer},
-      description,
-      settings};
+  return {[task](const data::Batch& batch) {
+            Supervised::Outcome outcome = task.evaluate(batch);
+            if (!outcome.loss.requires_grad())
+              fail<GradientError>(
+                  "Trainer: the loss depends on no trainable parameter, so there is nothing to train; check "
+                  "whether all layers are frozen, and look for a detach() or NoGrad in forward()");
+            if (this_call.trainer_step->stops_before_backward(outcome.loss)) return outcome.scores;
+            const WithinShard within_shard;
+            std::optional<Scoped<bool>> in_parts;
+            if (this_replica() != nullptr)
+              in_parts.emplace(this_replica()->wants_gradient_parts, this_call.state_policy->shards);
+            set_from_shard(outcome.loss, true).backward();
+            return outcome.scores;
+          },
+          [task](const data::Batch& batch) { return task.evaluate(batch).scores; },
+          [model, optimizer] { optimizer.step(*model); },
+          {optimizer},
+          description,
+          settings};
 }
 
 Objective Objective::of(const CustomSteps& steps) {

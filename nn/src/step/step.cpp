@@ -40,7 +40,7 @@ void add(std::vector<Tallied>& totals, const std::vector<Tallied>& part) {
   }
 }
 
-/// Each rank keeps the totals of all, so that it can read them without the others.
+/// All-reduces the scores, so that each rank can later read the totals without the other ranks.
 void sum_over_ranks(std::vector<Tallied>& scores) {
   if (this_replica() == nullptr || !this_replica()->group->ranks.are_several() || scores.empty()) return;
   const WithinShard within_shard;
@@ -53,8 +53,7 @@ void sum_over_ranks(std::vector<Tallied>& scores) {
   }
 }
 
-/// Of the tensors that this step's backward passes have reached, those outside `model` must have no gradient
-/// left.
+/// Throws if this step's backward passes left a gradient on a tensor outside `model`.
 void require_all_trained(const Module& model) {
   std::unordered_set<const TensorImpl*> own;
   for (const Tensor& value : existing_values(model)) own.insert(&TensorImpl::of(value));
@@ -67,13 +66,13 @@ void require_all_trained(const Module& model) {
   if (untrained != nullptr) refuse_untrained(*untrained);
 }
 
-/// Runs one of the passes of a step. The user's modules must change once in a step, so all passes but the
-/// first run on copies.
+/// Runs one pass of a step. The members of the user's modules must change only once per step, so every pass
+/// but the first runs on copies.
 void run_pass(const WholeBatch* whole, const std::function<void()>& pass) {
   const bool is_dry = this_call.copies != nullptr || this_thread.dry_run != nullptr;
   ModuleSnapshots* snapshots = is_dry || this_local_rank() > 0 ? nullptr : this_call.snapshots;
   const bool is_first = snapshots != nullptr && !snapshots->are_originals_used.exchange(true);
-  // A loss may read from the user's own object what forward() has just left there.
+  // A loss may read a tensor that forward() has just stored in the user's own object.
   const bool needs_originals = whole == nullptr || whole->may_keep_tensors;
   if (is_first || (needs_originals && (is_dry || this_local_rank() == 0))) return pass();
   ModuleCopies copies;
@@ -179,7 +178,7 @@ void StepBody::in_parts(const data::Batch& samples, const Parts& parts, const Pa
   const Shard own = this_replica() != nullptr ? this_replica()->shard : Shard{0, count, count};
   MicroBatches micro_batches(parts.micro_batches, own, may_split_statistics_);
   split.micro_batches = &micro_batches;
-  // The counting pass stands in for the whole batch if it has all samples, or if that was not traced.
+  // The counting pass replaces the whole-batch trace if it sees all samples, or if there is no such trace.
   WholeBatch own_samples(own);
   own_samples.may_keep_tensors = parts.whole_batch == nullptr || parts.whole_batch->may_keep_tensors;
   const bool stands_in = parts.whole_batch == nullptr || this_replica() == nullptr;
@@ -188,7 +187,7 @@ void StepBody::in_parts(const data::Batch& samples, const Parts& parts, const Pa
     return data::map(samples, [](const Tensor& x) { return as_shard(micro_batch_of(x)); });
   };
   {
-    // Eagerly the counting pass really runs, and must not keep its activations.
+    // In eager mode the counting pass really runs, so it must not keep activations for a backward pass.
     const Scoped grad(this_thread.grad, this_thread.grad && current_mode() == Mode::trace);
     const Scoped unchecked(this_thread.skips_checks, true);
     const PendingWrites forgotten;
@@ -231,8 +230,8 @@ std::optional<WholeBatch> StepBody::trace_whole_batch(StepKind kind, const data:
   if (this_replica() != nullptr && this_replica()->group->devices.size() > 1 &&
       (with_copies != without || (is_whole && std::ranges::any_of(without, is_of_shard)))) {
     throw SplitError(
-        "the step stores values of its samples outside itself, as in a member of a module, which all "
-        "replicas share; return them, or pass them to add_loss()");
+        "the step stores values of its samples outside the step, for example in a member of a module, which "
+        "all replicas share; return the values instead, or pass them to add_loss()");
   }
   whole.may_keep_tensors = !is_whole || with_copies != without;
   return is_whole || whole.is_cut_short ? std::optional(std::move(whole)) : std::nullopt;
@@ -240,7 +239,8 @@ std::optional<WholeBatch> StepBody::trace_whole_batch(StepKind kind, const data:
 
 void StepBody::train(const data::Batch& samples, const Parts& parts) {
   if (parts.micro_batches > 1 && !objective_.update)
-    fail<ValueError>("a custom training step makes its own updates, so it cannot be split");
+    fail<ValueError>(
+        "a custom training step makes its own updates, so it cannot be split into micro-batches");
   const Tensor steps = counter_.get();
   const auto barriers = [] { return this_replica() != nullptr ? this_replica()->barriers : 0; };
   const std::int64_t barriers_before = barriers();
@@ -249,7 +249,7 @@ void StepBody::train(const data::Batch& samples, const Parts& parts) {
   const std::optional<GradientScale> scale =
       scaler_ ? std::optional(scaler_->for_step(pending)) : std::nullopt;
   const Scoped scaling(this_thread.gradient_scale, scale ? &*scale : nullptr);
-  // Only its call of backward() shows what the loss of a custom step is.
+  // The loss of a custom step is known only from its call of backward(), so check it there.
   const BackwardObserver check = check_finite;
   const Scoped checking(this_thread.backward_observer,
                         checks_finite_ && !objective_.update ? &check : nullptr);

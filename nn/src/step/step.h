@@ -11,12 +11,13 @@
 
 namespace tare::nn {
 
-/// How a replica goes through its samples.
+/// How a replica splits up and runs its share of a step.
 struct Parts {
   std::int64_t micro_batches = 1;
-  WholeBatch* whole_batch = nullptr;  ///< If it has been traced, each part is compared with it.
-  /// Asked between the forward and the backward pass, unless there are micro-batches. If it says that it has
-  /// the rest of the step already, the step ends there.
+  /// If the whole batch was traced, each part is compared with that trace.
+  WholeBatch* whole_batch = nullptr;
+  /// Called between the forward and backward passes, unless there are micro-batches. If it returns true, the
+  /// rest of the step is already compiled, and tracing ends there.
   std::function<bool(const Tensor& loss)> has_rest = {};
   bool offloads_state = false;
 };
@@ -25,20 +26,22 @@ class StepBody {
  public:
   StepBody(Layer model, Objective objective, const TrainerOptions& options);
 
-  /// On this replica's samples. A prediction is returned, on the host; scores are added to totals().
+  /// Runs one step on this replica's samples. Predictions are returned on the host, and scores are added to
+  /// totals().
   Fields run(StepKind kind, const data::Batch& samples, const Parts& parts);
-  /// Traces the forward pass on placeholders for all samples. See Note [The whole batch]. Absent if the step
-  /// cannot be traced so, as when it is written for replicas.
+  /// Traces the forward pass on placeholders for the whole batch; see Note [The whole batch]. Returns nothing
+  /// if the step cannot be traced that way, for example because it is written for replicas.
   std::optional<WholeBatch> trace_whole_batch(StepKind kind, const data::Batch& batch,
                                               const FittingStrategy& fitting);
-  /// It changes whenever the library's own code would do other things for the same batch.
+  /// Returns a number that changes whenever the library's own code would behave differently for the same
+  /// batch.
   std::uint64_t version() const;
-  /// This replica's, or those of all ranks, since they were last cleared. They stay on the device, so that no
-  /// step waits for it.
+  /// Returns the running totals of the scores since they were last cleared: this replica's, or the sum over
+  /// all ranks. They stay on the device, so that no step has to wait for it.
   std::shared_ptr<std::vector<Tallied>> totals(StepKind kind);
 
-  /// The forward pass of the next training step, eagerly and without any effect. It gives the sums of the
-  /// loss.
+  /// Runs the forward pass of the next training step, eagerly and without side effects. Returns the sums of
+  /// the loss.
   Tensor forward_only(const data::Batch& samples, std::int64_t micro_batches);
 
   const std::vector<Optimizer>& optimizers() const { return objective_.optimizers; }
@@ -51,13 +54,13 @@ class StepBody {
   bool has_sharded_table() const;
   bool scales_loss() const { return scaler_.has_value(); }
   std::uint64_t seed() const { return seed_; }
-  /// The training steps that were committed. It waits for the device.
+  /// Returns the number of committed training steps. Waits for the device.
   std::int64_t steps_done() { return counter_.read(); }
-  /// Absent if the loss is not scaled. It waits too.
+  /// Returns the loss scale, or nothing if the loss is not scaled. Waits for the device.
   std::optional<LossScale> loss_scale();
-  // These two are for outside the replicas.
+  // Call these two only outside the replicas.
   void release();
-  /// Compiled programs hold the seed, so they must go too.
+  /// Compiled programs contain the seed, so the caller must discard them too.
   void restart(std::uint64_t seed, std::int64_t steps_done, const std::optional<LossScale>& loss_scale);
 
  private:
@@ -65,7 +68,8 @@ class StepBody {
   using Totals = std::array<std::vector<Tallied>, 2>;
   using Part = std::function<void(const data::Batch& batch)>;
 
-  /// Calls `part` for the batch, or `counting` for it and `part` for each of its micro-batches.
+  /// Calls `part` on the batch. With micro-batches, it first runs `counting` on the batch to get whole-batch
+  /// counts, and then calls `part` on each micro-batch.
   void in_parts(const data::Batch& samples, const Parts& parts, const Part& counting, const Part& part) const;
 
   void train(const data::Batch& samples, const Parts& parts);
@@ -81,14 +85,14 @@ class StepBody {
   std::atomic<bool> has_unsaved_state_ = false;
   PrecisionPolicy precision_;
   PerReplica<Totals> totals_;
-  DeviceNumber<std::int64_t> counter_;  // Keys the random numbers of a step.
+  DeviceNumber<std::int64_t> counter_;  // Also selects each step's random numbers.
   std::optional<LossScaler> scaler_;
 };
 
-/// The tensors of a batch: inputs, targets, then weights.
+/// Returns the tensors of a batch: inputs, then targets, then weights.
 Tensors as_list(const data::Batch& batch);
 
-/// Joins each field along the samples.
+/// Concatenates each field along the batch axis.
 Fields joined(const std::vector<Fields>& parts);
 
 }  // namespace tare::nn

@@ -1,6 +1,6 @@
-// The user's code may have side effects, such as a counter or a recurrent state, so it must run once for each
-// step. A step that has any is therefore planned from its own trace, which waits until the plan is made. Dry
-// runs are for the library's own layers, for Trainer::plan(), and for trying micro-batches.
+// User code may have side effects, such as a counter or a recurrent state, so it must run exactly once per
+// step. A step with user code is therefore traced once, planned from that trace, and then run from it. Dry
+// runs are used only for built-in layers, for Trainer::plan(), and for trying micro-batches.
 #include "step/step_runner.h"
 
 #include <tare/core/profiler.h>
@@ -21,8 +21,10 @@ void require_samples(const data::Batch& batch, bool is_split) {
     fail<ShapeError>("Trainer: got a batch of {}, expected at least one sample", batch.inputs);
   for (const Tensor& x : is_split ? as_list(batch) : Tensors()) {
     if (x.rank() == 0 || x.shape()[0] != samples)
-      fail<ShapeError>("Trainer: cannot split a batch of {} samples that has a tensor of {}", samples,
-                       x.shape());
+      fail<ShapeError>(
+          "Trainer: cannot split a batch of {} samples that has a tensor of shape {}; every tensor must have "
+          "the samples along its first axis",
+          samples, x.shape());
   }
 }
 
@@ -44,15 +46,15 @@ StepTrace for_planning(const Trace& trace, const MemoryPolicy& policy) {
 
 }  // namespace
 
-/// One replica's trace, while it has not run.
+/// One replica's trace of a step that has not run yet.
 struct StepRunner::TracedStep {
   std::unique_ptr<Trace> trace;
   std::vector<std::string> output_names;
   std::optional<ProgramCache::Skip> skip;
-  bool must_be_kept = false;  ///< It is whole, and tracing it again would repeat the user's code.
+  bool must_be_kept = false;  ///< The trace is complete, and tracing again would repeat user code.
 };
 
-/// One step on its way.
+/// A step in progress.
 struct StepRunner::Step {
   Step(Job job, std::size_t replicas) : job(std::move(job)), waiting(replicas) {}
 
@@ -71,7 +73,7 @@ struct StepRunner::Step {
   Job job;
   std::vector<TracedStep> waiting;
   ModuleSnapshots snapshots;
-  std::optional<FittingStrategy> traced_with = {};  ///< If every replica has one.
+  std::optional<FittingStrategy> traced_with = {};  ///< Set once every replica has a trace.
 };
 
 StepRunner::StepRunner(Layer model, Objective objective, const TrainerOptions& options)
@@ -95,15 +97,15 @@ std::vector<Fields> StepRunner::fit_and_launch(const std::shared_ptr<Step>& step
   try {
     const Fitter::Choice choice = fitter_.choice_for(step->job, strategy_.devices(), planning);
     fitting = choice.strategy;
-    // What its trace makes must not come to lie behind them, in pages of its own.
+    // Otherwise the tensors that the trace creates would land after the old arenas, in extra pages.
     if (choice.is_new) programs_.release_arenas();
-  } catch (const RecordingError&) {  // It needs its values, so it runs as it is.
+  } catch (const RecordingError&) {  // The step reads tensor values, so it cannot be planned.
     return launch(step, fitting);
   }
 
   try {
     return launch(step, fitting);
-  } catch (const OutOfMemory&) {  // The step has changed nothing, so it can be taken another way.
+  } catch (const OutOfMemory&) {  // The step changed nothing, so it can be retried.
     if (programs_.execution() != Execution::recorded || reads_values_) throw;
     const auto is_reusable = [](const TracedStep& each) { return each.must_be_kept; };
     step->traced_with = fitting;
@@ -135,7 +137,7 @@ Fields StepRunner::trace_and_run(Step& step, const FittingStrategy& fitting, boo
   TracedStep& own = step.waiting[this_local_rank()];
   const bool has_one_pass = runs && this_replica() == nullptr && fitting.micro_batches == 1;
   const Scoped remembering(this_call.snapshots, has_one_pass ? nullptr : &step.snapshots);
-  // A counting pass that had to run would keep its activations.
+  // A trace that reads values would have to run the counting pass and keep its activations, so run eagerly.
   if (own.trace == nullptr && (programs_.runs_directly() || (reads_values_ && fitting.micro_batches > 1))) {
     Fields outputs;
     in_passes(job, fitting, [&](WholeBatch* whole) {
@@ -168,8 +170,8 @@ Fields StepRunner::trace_and_run(Step& step, const FittingStrategy& fitting, boo
   return outputs;
 }
 
-// Later steps may skip whatever follows the last of the user's code: all, or the backward pass and the
-// update.
+// Later steps need not trace what follows the last user code. That is the whole step if it has no user code,
+// and otherwise at most the backward pass and the update.
 std::optional<ProgramCache::Rest> StepRunner::trace_user_code(TracedStep& own, const Job& job,
                                                               const data::Batch& samples,
                                                               const FittingStrategy& fitting,
@@ -208,21 +210,20 @@ void StepRunner::record(TracedStep& traced, const Job& job, const data::Batch& s
         return as_list({outputs});
       });
     } catch (const WholeBatch::Departure&) {
-      traced.trace = nullptr;  // That fills the cache, for the second try.
+      traced.trace = nullptr;  // Discarding the trace computes what the cache kept, ready for the retry.
       throw;
     }
   });
   if (const std::string_view reason = traced.trace->reason_to_stop();
       !reason.empty() && !reads_values_.exchange(true)) {
-    write_log(LogLevel::warning,
-              text("Trainer runs a step eagerly, which is slower and cannot be fitted to a "
-                   "limit, when it {}",
-                   reason));
+    write_log(LogLevel::warning, text("Trainer runs a step eagerly, because the step {}. An eager step is "
+                                      "slower, and cannot be fitted to a memory limit",
+                                      reason));
   }
 }
 
-// The passes of a split batch may differ because a function fills a cache for shapes that are new to it. They
-// then agree the second time.
+// The passes over a split batch may differ only because some function fills a cache on seeing new shapes.
+// They would agree on a second attempt, so retry once.
 void StepRunner::in_passes(const Job& job, const FittingStrategy& fitting,
                            const std::function<void(WholeBatch*)>& work) {
   // A rank's custom steps may keep state of their own, which a second call would disturb.
@@ -294,7 +295,7 @@ StepTrace StepRunner::dry_trace(const Job& job, const FittingStrategy& fitting) 
     return traced();
   } catch (const SplitError&) {
     throw;
-  } catch (const ValueError&) {  // A loss may read what forward() has left in the user's own object.
+  } catch (const ValueError&) {  // A loss may read what forward() stored in the user's own object.
     return traced();
   } catch (const GradientError&) {
     return traced();
@@ -302,8 +303,8 @@ StepTrace StepRunner::dry_trace(const Job& job, const FittingStrategy& fitting) 
 }
 
 bool StepRunner::is_planned_from_its_own_trace(const Job& job) {
-  if (memory_.micro_batches > 1) return false;  // Its code runs for each of them in any case.
-  if (has_given_plan_) return false;            // The user has had dry runs, and expects what they promised.
+  if (memory_.micro_batches > 1) return false;  // User code runs once per micro-batch anyway.
+  if (has_given_plan_) return false;  // The user called plan(), and expects steps to follow that plan.
   const std::uint64_t variant = variant_of(job, {});
   std::unique_lock lock(mutex_);
   if (const auto known = has_user_code_.find(variant); known != has_user_code_.end()) return known->second;
@@ -330,9 +331,9 @@ bool StepRunner::is_planned_from_its_own_trace(const Job& job) {
 Planner StepRunner::plan_for(const std::shared_ptr<Step>& step, std::vector<Job> jobs,
                              const PlanOptions& options, bool may_fit) {
   const auto budget = within_budget();
-  programs_.release_arenas();  // What they take is to be had.
-  // A real trace makes the optimizers' state on the device. If it cannot stay there, it must leave no gaps
-  // behind.
+  programs_.release_arenas();  // Their memory is available to the plan.
+  // A real trace creates the optimizer state on the device. If the state then has to be offloaded, discard
+  // it, so that it leaves no gaps in memory.
   std::vector<std::size_t> slots_before;
   const auto forget_trace = [&] {
     step->drop_traces();
@@ -352,8 +353,8 @@ Planner StepRunner::plan_for(const std::shared_ptr<Step>& step, std::vector<Job>
       on_replicas(Call::run, [=](StepRunner& self) { return self.trace_and_run(*step, as_it_is, false); });
       step->traced_with = as_it_is;
       if (!step->waiting[0].trace->reason_to_stop().empty()) throw RecordingError("the step has run");
-    } catch (const OutOfMemory&) {  // Not even its weights fit, and a dry run will say what to do.
-      if (reads_values_) slots_before.clear();  // Its updates may have run.
+    } catch (const OutOfMemory&) {              // Even the weights do not fit; a dry run will give advice.
+      if (reads_values_) slots_before.clear();  // The step's updates may have run.
       forget_trace();
     }
   }
@@ -373,7 +374,7 @@ Planner StepRunner::plan_for(const std::shared_ptr<Step>& step, std::vector<Job>
   Planner::Setting setting{trace,   strategy_.replicas(), ranks(),     body_.model(),
                            memory_, options.limit,        options.card};
   setting.options.fit &= may_fit;
-  // State that went back and forth between the shapes of batch would cost more than it gains.
+  // Once offloaded, the state stays so. Moving it for each batch shape would cost more than it saves.
   if (step != nullptr && fitter_.offloads_state()) setting.options.offload_state = Use::always;
   return ranks().together([&] {
     if (Planner planner = Planner::best(setting, jobs);

@@ -1,5 +1,5 @@
-// What runs a step: on every replica it traces StepBody, and hands the trace to the compiler with the memory
-// policy that the planner has chosen.
+// Runs a step: traces StepBody on every replica, and passes the trace to the compiler with the memory policy
+// that the planner chose.
 #pragma once
 
 #include <set>
@@ -11,7 +11,7 @@
 
 namespace tare::nn {
 
-/// Replicas share in owning it, as one that stalls may outlast its Trainer.
+/// The replicas share ownership of the runner, because a stalled replica may outlive its Trainer.
 class StepRunner : public std::enable_shared_from_this<StepRunner> {
  public:
   StepRunner(Layer model, Objective objective, const TrainerOptions& options);
@@ -20,33 +20,34 @@ class StepRunner : public std::enable_shared_from_this<StepRunner> {
   const Strategy& strategy() const { return strategy_; }
   Ranks& ranks() const { return ranks_of(strategy_); }
 
-  /// Returns what each replica in this process has predicted, if anything.
+  /// Runs one step. For a prediction, returns the outputs of each replica in this process.
   std::vector<Fields> run(const Job& job);
 
-  /// Under a limit, decides how the jobs that `jobs` gives will fit, or throws.
+  /// Under a memory limit, decides in advance how to fit the steps that `jobs` returns. Throws OutOfMemory if
+  /// one cannot fit.
   void prepare(const std::function<std::vector<Job>()>& jobs);
-  /// With `may_fit` off, it does only what was asked for.
+  /// Plans the jobs. If `may_fit` is false, the plan saves memory only in the ways that the options force.
   Planner plan(std::vector<Job> jobs, const PlanOptions& options = {}, bool may_fit = true);
 
-  /// Calls `work(body())` on every replica, and returns the results of those in this process. No replica may
-  /// wait for another in it.
+  /// Calls `work(body())` on every replica, and returns the results from this process. `work` must not wait
+  /// for another replica.
   template <class Work>
   auto peek(Work work) {
     return on_replicas(Call::peek, [work = std::move(work)](StepRunner& self) { return work(self.body_); });
   }
 
-  // For outside the replicas.
+  // Call the following only outside the replicas.
   Holders holders() const { return {strategy_.replicas(), ranks().index(), strategy_.devices()}; }
   bool may_offload_state() const {
     return nn::may_offload_state(memory_, strategy_.devices()[0], strategy_.replicas());
   }
-  /// Whether the optimizers' state is offloaded now, or must be.
+  /// Returns whether the optimizer state is already offloaded, or the options require it to be.
   bool starts_offloaded() const;
-  /// Moves all that there is of it, which makes room for whatever a step needs first.
+  /// Offloads all existing optimizer state, to make room before a step allocates anything.
   void offload_state();
 
   Scoped<Account*> within_budget() const;
-  /// Of the fullest device, or within the budget.
+  /// Returns the highest peak memory of any device. With a budget, only the budget's bytes count.
   Bytes peak() const;
   ProgramCaches& programs() { return programs_; }
 
@@ -85,7 +86,7 @@ class StepRunner : public std::enable_shared_from_this<StepRunner> {
   bool is_state_offloaded() const;
   FittingStrategy plain_fitting(const Job& job) const;
 
-  // The rest is for the thread of a replica.
+  // The remaining functions run on a replica's thread.
   Fields trace_and_run(Step& step, const FittingStrategy& fitting, bool runs);
   std::optional<ProgramCache::Rest> trace_user_code(TracedStep& own, const Job& job,
                                                     const data::Batch& samples,
@@ -104,10 +105,10 @@ class StepRunner : public std::enable_shared_from_this<StepRunner> {
   ProgramCaches programs_;
   std::atomic<bool> reads_values_ = false, has_given_plan_ = false;
 
-  std::mutex mutex_;  // Guards the rest, which are by variant_of().
+  std::mutex mutex_;  // Guards the members below. The maps are keyed by variant_of().
   std::map<std::uint64_t, std::vector<std::string>> output_names_;
   std::map<std::uint64_t, bool> has_user_code_;
-  std::set<std::string> second_tries_;  // By replica and shapes instead.
+  std::set<std::string> second_tries_;  // Keyed by replica, variant and input shapes.
 };
 
 }  // namespace tare::nn

@@ -53,7 +53,8 @@ void Steps::release() const {
 NonFiniteError Steps::diagnose(const data::Batch& batch, const NonFiniteError& error) {
   const auto budget = runner_->within_budget();
   const std::int64_t step = steps_done() + 1;
-  // A replica checks only its own share of the loss, and meets another's NaN in the summed gradients.
+  // A replica checks only its share of the loss, so another replica's NaN first shows in the all-reduced
+  // gradients.
   const bool is_of_loss = std::string_view(error.what()).starts_with("the loss");
   const bool may_be_of_loss = runner_->strategy().replicas() > 1 && !runner_->body().is_custom() &&
                               !runner_->body().has_sharded_table();

@@ -1,4 +1,4 @@
-// The steps that a Trainer has taken: their number, and the scores that they have added up.
+// Runs a Trainer's steps, and keeps their count and their accumulated scores.
 #pragma once
 
 #include "inference/batches.h"
@@ -8,7 +8,7 @@ namespace tare::nn {
 
 class Steps {
  public:
-  /// What some steps have added to a score.
+  /// A score accumulated over some steps.
   struct Total {
     std::string name;
     std::vector<double> sums;
@@ -18,7 +18,7 @@ class Steps {
   struct Snapshot {
     std::uint64_t seed;
     std::int64_t done;
-    std::vector<Total> totals = {};  ///< Of training.
+    std::vector<Total> totals = {};  ///< The training scores.
     std::optional<LossScale> loss_scale = {};
   };
 
@@ -29,46 +29,48 @@ class Steps {
   const StepBody& body() const { return runner_->body(); }
   Ranks& ranks() const { return runner_->ranks(); }
 
-  // Of several ranks, each gives its share wherever a batch is asked for.
+  // With several ranks, each rank passes its own share wherever these functions take a batch.
 
-  /// A training or test step. Its scores are added to those of its kind. Returns the samples of the whole
-  /// batch.
+  /// Runs a training or test step, and adds its scores to the totals of that kind. Returns the size of the
+  /// whole batch.
   std::int64_t run(StepKind kind, const data::Batch& batch);
-  /// For the whole batch.
+  /// Returns the predictions for the whole batch.
   Predicted predict(const Fields& inputs) const;
 
-  /// Since the last reset. This waits for the devices, and so throws what their kernels reported.
+  /// Returns the scores since the last reset. Waits for the devices, and so throws any error that a kernel
+  /// reported.
   Scores scores(StepKind kind);
-  /// Of the training steps since `mark` was set, which it then is again.
+  /// Returns the training scores since `mark`, and then moves `mark` to the present.
   Scores scores_since(std::vector<Total>& mark);
   void reset_scores(StepKind kind);
 
-  /// The training steps that were committed, or are queued. After a failure it asks the device, which may
-  /// have skipped some that were queued before it was known.
+  /// Returns the number of training steps that are committed or queued. After a failure it asks the device,
+  /// which skips any steps that were queued behind the failed one.
   std::int64_t steps_done();
-  /// Absent if the loss is not scaled.
+  /// Returns the loss scale, or nothing if the loss is not scaled.
   std::optional<LossScale> loss_scale() const;
-  /// For a failure that may have been thrown by something else that read from the device.
+  /// Records a failure that may have come from the device through some other read, so that steps_done() asks
+  /// the device again.
   void note_failure() const { runner_->has_failed = true; }
 
-  /// For the batch of the next step, which has thrown `error`.
+  /// Returns a more detailed version of `error`, which the step on `batch` has thrown.
   NonFiniteError diagnose(const data::Batch& batch, const NonFiniteError& error);
 
-  /// It holds nothing that depends on the number of replicas.
+  /// Returns the state for a checkpoint. Nothing in it depends on the number of replicas.
   Snapshot snapshot();
   void restore(Snapshot snapshot);
   void release() const;
 
  private:
   Job job_for(StepKind kind, const data::Batch& batch) const;
-  /// From the shares of all ranks.
+  /// Concatenates the shares of all ranks.
   Fields gathered(const Fields& own) const;
-  /// Their values leave out the sums of `less`.
+  /// Returns the totals. Each `value` excludes the sums in `less`.
   std::vector<Total> totals(StepKind kind, const std::vector<Total>& less = {});
 
   std::shared_ptr<StepRunner> runner_;
   std::int64_t steps_done_ = 0;
-  std::vector<Total> restored_;  // Of the training steps before a checkpoint, until the scores are reset.
+  std::vector<Total> restored_;  // Training totals from a checkpoint, until the scores are reset.
 };
 
 }  // namespace tare::nn

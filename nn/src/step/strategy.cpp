@@ -1,3 +1,4 @@
+// Strategy and Replica, and the default strategy with a single replica.
 #include <tare/nn/strategy.h>
 #include <tare/ops/assemble.h>
 #include <tare/ops/math.h>
@@ -26,7 +27,8 @@ class OneReplica final : public Strategy::Runner {
   void run(std::function<void()> work, Wait wait) override {
     if (this_replica() != nullptr)
       fail<ValueError>(
-          "a Trainer or a strategy was run by a replica of another; pass that one to the Trainer");
+          "a Trainer or a strategy was run by a replica of another strategy, and strategies cannot be "
+          "nested; pass the outer strategy in TrainerOptions::strategy instead");
     const Scoped here(this_thread.device, device_ ? device_ : this_thread.device);
     work();
     if (wait == Wait::for_devices && current_mode() == Mode::eager) synchronize();
@@ -36,8 +38,8 @@ class OneReplica final : public Strategy::Runner {
   std::optional<Device> device_;
 };
 
-/// Code that asks which replica it is on deals with the split itself, and has no whole batch to be compared
-/// with.
+/// Code that asks which replica it is on handles the split itself, so it is not compared with a whole-batch
+/// trace.
 void note_replica_code() {
   if (!is_split() || Split::active()->whole_batch == nullptr) return;
   Split::active()->whole_batch->is_for_replicas = true;
@@ -107,7 +109,7 @@ data::Batch Replica::shard(const data::Batch& whole) const {
 
 std::int64_t Replica::batch_size(const Tensor& shard) const {
   if (shard.rank() == 0) fail<ShapeError>("batch_size: got a scalar, expected samples along a first axis");
-  if (is_split() && Split::active()->whole_batch != nullptr) {  // Each pass of a Trainer must get one answer.
+  if (is_split() && Split::active()->whole_batch != nullptr) {  // All passes of a step must agree.
     const Shard own = Split::active()->shard();
     if (shard.shape()[0] == own.count) return own.total;
   }

@@ -1,3 +1,4 @@
+// Saving and loading LoRA adapters.
 #include <tare/nn/weights.h>
 
 #include <nlohmann/json.hpp>
@@ -32,7 +33,7 @@ void save_lora(const Module& model, const std::string& path) {
       {"rank", lora->rank}, {"alpha", lora->alpha}, {"dropout", lora->dropout}, {"targets", lora->targets}};
   SaveOptions options{.metadata = {{lora_key, settings.dump()}}};
   for_each_module(ModuleState::of(model), [&](const std::string& name, const ModuleState& module) {
-    // A model may have been frozen as a whole after its training.
+    // Save the trained parts even if the whole model was frozen after training.
     if (module.under_lora == UnderLora::trained || name.ends_with("lora_A") || name.ends_with("lora_B"))
       return;
     for (const NamedParameter& named : module.parameters) {
@@ -48,9 +49,8 @@ void load_lora(const Module& model, const std::string& path) {
   const std::optional<LoraOptions> own = lora_of(model);
   if (own && (own->rank != stored.rank || own->alpha != stored.alpha || own->targets != stored.targets)) {
     fail<ValueError>(
-        "load_lora: {} has {} adapters of rank {} and alpha {}, which are not those of the model; load it "
-        "into a "
-        "model without adapters",
+        "load_lora: {} has {} adapters of rank {} and alpha {}, which differ from the model's adapters; load "
+        "it into a model without adapters",
         path, stored.targets.size(), stored.rank, stored.alpha);
   }
   const std::vector<std::int64_t> frozen = frozen_parts(model);

@@ -8,8 +8,8 @@
 namespace tare::nn {
 namespace {
 
-/// No JSON library writes that space. So if another tool has saved the file again, perhaps with other values
-/// but with our metadata, the checksums are seen not to be its own.
+/// No JSON library writes the space after the first brace. If another tool saves the file again, perhaps with
+/// new values but with Tare's metadata, the space disappears and the stale checksums are ignored.
 constexpr std::string_view opening = R"({ "__metadata__":{"tare.checksums":")";
 constexpr std::size_t digits = 8, first_digit = sizeof(std::uint64_t) + opening.size();
 

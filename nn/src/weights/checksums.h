@@ -1,6 +1,6 @@
-// The CRC-32 of a file's header, and then of each tensor. A checkpoint has them in its last tensor. Other
-// tools would take such a tensor for a weight, so a weights file has them at the start of its metadata. See
-// docs/reference/formats.md.
+// A file's checksums are the CRC-32 of its header, followed by that of each tensor. A checkpoint stores them
+// as its last tensor. A weights file stores them at the start of its metadata, because other tools would
+// mistake such a tensor for a weight. See docs/reference/formats.md.
 #pragma once
 
 #include <span>
@@ -9,15 +9,16 @@
 
 namespace tare::nn {
 
-/// Of a checkpoint. It follows `count` others.
+/// Describes the checksum tensor of a checkpoint that has `count` other tensors.
 TensorInfo checksums_tensor(std::size_t count);
-/// How the JSON of a weights file with `count` tensors starts, until write_checksums() fills it in.
+/// Returns the start of the JSON header for a weights file with `count` tensors. write_checksums() fills in
+/// its blank checksums.
 std::string blank_checksums(std::size_t count);
 
-/// Once `header` and then tensors with these checksums have been written.
+/// Writes the checksums. Call it after writing `header` and the tensors that `checksums` belong to.
 void write_checksums(const ReplacementFile& file, std::string_view header,
                      std::vector<std::uint32_t> checksums, bool is_checkpoint);
-/// Verifies the header, and gives its tensors their checksums, if the file has any.
+/// If the file has checksums, verifies the header and stores each tensor's checksum in `header`.
 void read_checksums(const SourceFile& file, Header& header);
 
 }  // namespace tare::nn

@@ -10,7 +10,8 @@
 
 namespace tare::nn {
 
-/// Ops run at once, without gradients, and outside the cap: a full device is a good time to save.
+/// While this exists, ops run eagerly, without gradients and outside the memory cap, so that saving works
+/// even when the device is full.
 class FileWork {
  public:
   /// `what` is for the warning if a step is being traced.
@@ -24,14 +25,14 @@ class FileWork {
   OwnerScope owner_{memory::Kind::data};
 };
 
-/// A tensor on its way to a file. Its pieces are fetched one at a time, as they are written.
+/// A tensor to be written to a file. Its pieces are fetched one at a time, as they are written.
 struct TensorInPieces {
   TensorInfo info;
   std::vector<std::function<Tensor()>> pieces = {};
-  bool takes_all_ranks = false;  ///< Each must ask for every piece.
+  bool takes_all_ranks = false;  ///< Every rank must fetch every piece.
 };
 
-/// The tensors of a checkpoint besides the weights, without the prefix "tare." that their names have in it.
+/// A checkpoint's tensors other than the weights. In the file, their names have the prefix "tare.".
 struct Extras {
   std::map<std::string, Tensor> tensors;
   std::map<std::string, std::shared_ptr<ShardedTable>> tables;
@@ -40,36 +41,38 @@ struct Extras {
     TensorInfo info;
     std::function<void(const Tensor& target, std::int64_t first)> read_into;
   };
-  std::map<std::string, TensorInPieces> in_pieces;  ///< Their info has no names.
+  std::map<std::string, TensorInPieces> in_pieces;  ///< The name in each `info` is empty.
   std::map<std::string, Unread> unread;
 };
 
-/// With `extras` it is a checkpoint, and leaves out the parameters that have no shape yet. Of the ranks that
-/// give one path, the first writes.
+/// Writes a weights file. With `extras` it writes a checkpoint, which leaves out parameters that have no
+/// shape yet. If several ranks pass the same path, the first of them writes.
 void write_weights(const Module& model, const std::string& path, const SaveOptions& options,
                    const Extras* extras = nullptr);
 
-/// What this process needs of a matrix in the file, for a table like `like`.
+/// Reads the rows of a matrix that this process needs for a table that is sharded like `like`.
 ShardedTable::Source read_table(WeightsReader& file, std::size_t tensor, const ShardedTable& like);
 
-/// All or nothing: the constructor does whatever can fail, which is checking, allocating, and reading every
-/// value once. commit() adopts the new tensors, and reads again the values that go over old ones, so that no
-/// weight is ever held twice.
+/// Loads weights in two phases, so that a failure changes nothing. The constructor does everything that can
+/// fail: checking, allocating, and reading every value once. commit() installs the new tensors, and reads
+/// again the values that overwrite existing tensors, so that no weight is ever held twice.
 class StagedWeights {
  public:
-  /// Of a checkpoint it verifies all, and takes only the weights. `file` must outlast it.
+  /// For a checkpoint, this verifies every tensor but stages only the weights. `file` must outlive this
+  /// object.
   StagedWeights(const Module& model, WeightsReader& file, LoadOptions options);
 
-  /// The tensor that `parameter` has after commit(). Undefined if it has none.
+  /// Returns the tensor that `parameter` will have after commit(), or an undefined tensor if it will have
+  /// none.
   Tensor destination(const Parameter& parameter) const;
-  /// Where parameters go that have no value yet.
+  /// Returns the device for parameters that have no value yet.
   Device device() const { return device_; }
   void commit() const;
 
  private:
   struct Staged {
     Source source;
-    Tensor value;  ///< To be the parameter's own. Undefined if it has one.
+    Tensor value;  ///< The parameter's new tensor. Undefined if its existing one is overwritten.
   };
 
   void stage(const Source& source);

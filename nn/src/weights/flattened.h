@@ -1,8 +1,9 @@
-// Note [Flattened features]. Flatten gives an image's features position by position, and PyTorch's gives them
-// channel by channel, so the weights that read them differ in order though not in shape. To convert them
-// takes only the number of channels. A Sequential shows that before the model has ever run; what a user's
-// forward() does cannot be seen, so a weight that may be affected there is refused rather than
-// guessed: when it is loaded, or else by Dense, whose input's axis labels show what it reads.
+// Note [Flattened features]. Tare's Flatten orders an image's features position by position, and PyTorch's
+// orders them channel by channel. The weights that read those features therefore have the same shape but a
+// different order. Converting them requires only the number of channels, which a Sequential reveals even
+// before the model has run. A user's forward() cannot be inspected, so Tare rejects a weight that might be
+// affected there instead of guessing. The error comes when the weight is loaded, or else from Dense, which
+// can tell from its input's axis labels.
 #pragma once
 
 #include <unordered_map>
@@ -13,7 +14,8 @@ namespace tare::nn {
 
 inline constexpr std::int64_t unknown_channels = -1;
 
-/// The parameters whose last axis runs over flattened convolutional features, with the channels of those.
+/// Maps each parameter whose last axis runs over flattened convolutional features to their number of
+/// channels.
 using FlattenedReaders = std::unordered_map<const ParameterState*, std::int64_t>;
 FlattenedReaders flattened_readers(const ModuleState& model);
 

@@ -33,7 +33,7 @@ struct StoredType {
   std::optional<data::Encoding> encoding = {};
 };
 
-/// All that the format has. The first eight are in the order of DType.
+/// Every type of the safetensors format. The first eight are in the order of DType.
 const std::array stored_types = std::to_array<StoredType>({{"F32", 32, {{float32, 4}}},
                                                            {"F64", 64, {{float64, 8}}},
                                                            {"BF16", 16, {{bfloat16, 2}}},
@@ -57,7 +57,8 @@ const std::array stored_types = std::to_array<StoredType>({{"F32", 32, {{float32
                                                            {"F8_E5M2FNUZ", 8},
                                                            {"C64", 64}});
 
-/// Without the library's error code, or its quotation of the input, which may be long or not be text.
+/// Returns the JSON library's message without its error code or its quote of the input, which may be long or
+/// binary.
 std::string cause(const Json::exception& error) {
   std::string_view what = error.what();
   what = what.substr(0, what.find("; last read"));
@@ -85,9 +86,9 @@ std::string header_text(const SourceFile& file) {
   return json;
 }
 
-// The next five throw a ValueError for what is wrong, and read_header() adds the name of the file.
+// The next five functions throw a ValueError for bad input, and read_header() adds the file's name.
 
-/// The library would round a fraction, and wrap a negative number.
+/// Reads a count strictly. The JSON library would round a fraction, and wrap a negative number.
 std::int64_t count_from(const Json& number) {
   if (!number.is_number_unsigned() || number.get<std::uint64_t>() > INT64_MAX)
     fail<ValueError>("expected whole numbers from 0 to 2^63 - 1");
@@ -113,12 +114,13 @@ Placed tensor_from(const std::string& name, const Json& entry) {
   const TensorInfo tensor{name, known->encoding ? known->encoding->dtype : uint8,
                           counts_from(entry.at("shape")), type};
   const std::vector<std::int64_t> range = counts_from(entry.at("data_offsets"));
-  if (range.size() != 2 || range[0] > range[1]) fail<ValueError>("expected two rising data_offsets");
+  if (range.size() != 2 || range[0] > range[1])
+    fail<ValueError>("expected two data_offsets in ascending order");
   const std::int64_t bytes = range[1] - range[0];
   if (bytes > INT64_MAX / 8 || 8 * bytes % known->bits != 0 ||
       8 * bytes / known->bits != tensor.shape.elements())
     fail<ValueError>("its offsets span {} bytes, which is not the size of {} {}", bytes, type, tensor.shape);
-  TensorSpec::dense(tensor.shape, tensor.dtype);  // An empty tensor may still have extents that none can.
+  TensorSpec::dense(tensor.shape, tensor.dtype);  // Rejects huge extents even in an empty tensor.
   return {tensor, {range[0], range[1]}, known->encoding};
 }
 
@@ -144,7 +146,7 @@ void take_metadata(const std::string& key, const std::string& value, Header& hea
   }
 }
 
-/// Runs `read`, and blames whatever it finds wrong on that part of the file.
+/// Runs `read`, and rethrows any error as a FileError that names this part of the file.
 template <class Read>
 auto reading(const SourceFile& file, const std::string& part, const Read& read) {
   try {
@@ -201,8 +203,7 @@ Json metadata_for(const SaveOptions& options) {
   Json metadata = {{version_key, std::to_string(format_version)}, {layout_key, to_string(options.layout)}};
   for (const auto& [key, value] : options.metadata) {
     if (key.starts_with(reserved_prefix))
-      fail<ValueError>("save: got the metadata key '{}', but those that start with 'tare.' are reserved",
-                       key);
+      fail<ValueError>("save: got the metadata key '{}', but keys that start with 'tare.' are reserved", key);
     metadata[key] = value;
   }
   for (const auto& [name, vocabulary] : options.vocabularies) {
@@ -224,7 +225,7 @@ Header read_header(const SourceFile& file) {
   if (const auto found = json.find(metadata_key); found != json.end() && !found->is_null()) {
     const auto metadata =
         reading(file, "the metadata", [&] { return found->get<std::map<std::string, std::string>>(); });
-    // First, since a newer version may have changed anything else.
+    // Check the version first, since a newer format may have changed anything else.
     if (metadata.contains(version_key)) require_known_version(file, metadata.at(version_key), format_version);
     header.is_checkpoint = metadata.contains(checkpoint_key);
     if (header.is_checkpoint) require_known_version(file, metadata.at(checkpoint_key), checkpoint_version);
@@ -249,7 +250,7 @@ std::string encode_header(const std::vector<TensorInfo>& tensors, const SaveOpti
   std::uint64_t end = 0;
   for (const auto& [name, dtype, shape, stored_type] : tensors) {
     if (json.contains(name) || name == metadata_key)
-      fail<ValueError>("save: two things in the file would be named '{}'", name);
+      fail<ValueError>("save: two entries in the file would be named '{}'", name);
     const std::uint64_t start = std::exchange(end, end + shape.elements() * size_of(dtype));
     json[name] = {{"dtype", stored_types.at(static_cast<std::size_t>(dtype)).name},
                   {"shape", std::vector(shape.begin(), shape.end())},

@@ -10,7 +10,7 @@
 
 namespace tare::nn {
 
-/// Of metadata keys, and of the tensors that only a checkpoint has.
+/// The prefix of Tare's own metadata keys, and of the tensors that only a checkpoint has.
 inline constexpr std::string_view reserved_prefix = "tare.";
 
 /// Where and how a tensor lies in its file.
@@ -30,11 +30,12 @@ struct Header {
   bool is_from_tare = false;
 };
 
-/// Checks that the tensors fill the rest of the file exactly, so each can then be read as it is described.
+/// Reads the header, and checks that the tensors fill the rest of the file exactly. Each tensor can then be
+/// read as described.
 Header read_header(const SourceFile& file);
 
-/// What goes before these tensors, which then follow in this order. That of a weights file has blank
-/// checksums.
+/// Returns the header for these tensors, which must then be written in this order. In a weights file's
+/// header, the checksums are still blank.
 std::string encode_header(const std::vector<TensorInfo>& tensors, const SaveOptions& options,
                           bool is_checkpoint = false, const std::set<std::string>& in_pytorch_order = {});
 

@@ -23,7 +23,7 @@ Tensor transposed(const Tensor& x, const Shape& axes) {
   return transpose(x, std::vector<int>(axes.begin(), axes.end()));
 }
 
-/// Takes the last axis as a matrix, and transposes that.
+/// Views the last axis as a matrix of the given shape, and transposes that matrix.
 Tensor regrouped(const Tensor& x, const Shape& matrix) {
   return reshape(swapaxes(reshape(x, join(x.shape().slice(0, x.rank() - 1), matrix)), -1, -2), x.shape());
 }
@@ -113,11 +113,11 @@ Shape Part::shape_in_model(Shape in_file) const {
 }
 
 std::string Part::obstacle(const Shape& shape) const {
-  if (is_transposed && shape.rank() != 2) return "it is to be transposed, but is no matrix";
+  if (is_transposed && shape.rank() != 2) return "the option `transpose` matches it, but it is not a matrix";
   if (channels == unknown_channels) {
-    return "it may read flattened images, which PyTorch orders channels first, and only a Sequential that "
-           "holds the convolution, the Flatten and the Dense shows how to reorder it; use one, or replace "
-           "the Flatten with flatten(transpose(x, {0, 3, 1, 2}), 1), which needs no reordering";
+    return "it may read flattened images, which PyTorch orders channels first. Tare can reorder the weight "
+           "only if one Sequential holds the convolution, the Flatten and the Dense. Use such a Sequential, "
+           "or replace the Flatten with flatten(transpose(x, {0, 3, 1, 2}), 1), which needs no reordering";
   }
   if (channels == 1 || shape[-1] % channels == 0) return "";
   return text("it has {} columns, expected a multiple of the {} channels before the Flatten", shape[-1],

@@ -1,3 +1,4 @@
+// Loading a file's weights into a model, and comparing a model with a file.
 #include <tare/nn/layers.h>
 #include <tare/ops/view.h>
 
@@ -15,17 +16,18 @@
 namespace tare::nn {
 namespace {
 
-/// As the file has its axes.
+/// Returns the shape of `source`, with its axes in the file's order.
 Shape stored_shape(const WeightsReader& file, const Source& source) {
   Shape shape = file.header().info.tensors[source.tensor].shape;
   if (source.rows) shape[0] = *source.rows->stop - *source.rows->start;
   return shape;
 }
 
-/// In flat pieces of this type, in the parameter's layout but for a transposition.
+/// Passes the value to `take` in flat pieces of type `dtype`. They are converted to the parameter's layout,
+/// except that the caller must apply any transposition.
 void read_value(WeightsReader& file, const Source& source, DType dtype, const WeightsReader::Take& take,
                 bool in_whole_rows = false) {
-  constexpr std::int64_t rows_to_transpose = 64;  // At least, so that whole cache lines are written.
+  constexpr std::int64_t rows_to_transpose = 64;  // A minimum, so that whole cache lines are written.
   const Part& part = source.part;
   const Shape shape = stored_shape(file, source);
   const Shape row = shape.rank() > 1 ? shape.slice(1, shape.rank()) : shape;
@@ -42,7 +44,7 @@ void read_value(WeightsReader& file, const Source& source, DType dtype, const We
 
 void read_value_into(WeightsReader& file, const Source& source, const Tensor& target);
 
-/// Of a matrix, in float32: calls `take` with some whole rows at a time, and the number of the first.
+/// Reads a matrix in float32, and calls `take` with each group of whole rows and the index of its first row.
 void read_rows(WeightsReader& file, const Source& source, const WeightsReader::Take& take) {
   const Shape shape = source.part.shape_in_model(stored_shape(file, source));
   if (source.part.is_transposed) {
@@ -97,7 +99,7 @@ bool rounds_to(WeightsReader& file, const Source& source, const Tensor& quantize
   return is_equal;
 }
 
-/// Whether rounding would change nothing.
+/// Returns whether quantizing the stored value to 8 bits would leave it unchanged.
 bool has_8_bits(WeightsReader& file, const Source& source) {
   bool is_exact = true;
   read_rows(file, source, [&](const Tensor& rows, std::int64_t /*first*/) {
@@ -151,7 +153,8 @@ StagedWeights::StagedWeights(const Module& model, WeightsReader& file, LoadOptio
   const Header& header = file.header();
   if (header.is_checkpoint) skip_extras(header, options);
   for (const Source& source : match(model, file.path(), header, options)) stage(source);
-  // Once all are allocated, so that the system can give small neighbours one huge page.
+  // Read only after all tensors are allocated, so that the system can back small neighbours with one huge
+  // page.
   for (const Staged* staged : new_values_) read_value_into(file, staged->source, staged->value);
   for (std::size_t i = 0; header.is_checkpoint && i < header.extents.size(); ++i) file.verify(i);
 }
@@ -168,12 +171,13 @@ void StagedWeights::stage(const Source& source) {
     if (have_one_value(file_, first, source)) return;
     const std::vector<TensorInfo>& tensors = file_.header().info.tensors;
     fail<ValueError>(
-        "load: '{}' and '{}' differ in {}, but are one parameter of the model; leave one out with `skip`",
+        "load: '{}' and '{}' differ in {}, but they are the same parameter in the model; leave one out with "
+        "`skip`",
         tensors[first.tensor].name, tensors[source.tensor].name, file_.path());
   }
   const Tensor old = existing_value(parameter);
   const DType dtype = type_in(file_, source);
-  // A checkpoint is restored exactly, even if a weight has been trained since it was rounded.
+  // A checkpoint is restored exactly, so a weight that was trained after quantization is not quantized again.
   const bool is_rounded = stays_in_8_bits(ParameterState::of(parameter)) &&
                           (!file_.header().is_checkpoint || has_8_bits(file_, source));
   if (old.defined() &&

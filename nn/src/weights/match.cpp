@@ -9,7 +9,8 @@
 namespace tare::nn {
 namespace {
 
-/// With -1 for extents that the model will take from the file.
+/// Returns the shape that the entry should have in the file, with -1 for extents that the model takes from
+/// the file.
 std::optional<Shape> expected_in_file(const Entry& entry) {
   std::optional<Shape> shape = expected_shape(entry.parts[0].parameter);
   if (!shape) return shape;
@@ -30,7 +31,7 @@ std::string with_blanks(const Shape& shape) {
   return text("[{}]", list);
 }
 
-/// How a file fits a model if it has a given layout.
+/// Matches a file against a model, assuming a given layout.
 class Matching {
  public:
   Matching(const Module& model, const Header& header, const LoadOptions& options, Layout layout)
@@ -57,12 +58,12 @@ class Matching {
 
   std::vector<Source> sources;
   std::vector<std::string> problems;
-  bool reorders = false;  ///< Some value is not taken as the file has it.
+  bool reorders = false;  ///< Whether any value is reordered when it is loaded.
 
  private:
   bool skips(const std::string& name) const { return matches_any(options_.skip, name); }
 
-  /// False if the parameter was accounted for already.
+  /// Marks the parameter as accounted for. Returns false if it already was.
   bool settle(const Part& part) { return settled_.insert(&ParameterState::of(part.parameter)).second; }
 
   void take(std::size_t index, const TensorInfo& tensor, const std::string& shown, const Entry& entry) {
@@ -122,8 +123,9 @@ void require_stated_epsilons(const std::vector<Source>& sources, const std::stri
   for (const Source& source : sources) {
     if (!ParameterState::of(source.part.parameter).has_default_epsilon) continue;
     fail<ValueError>(
-        "load: {} is from PyTorch and does not hold the epsilon of the norm that has '{}'; give that layer "
-        "{{.epsilon = 1e-5}}, which is PyTorch's default, or the value that it was trained with",
+        "load: {} is from PyTorch and does not store the epsilon of the normalisation layer that has '{}'; "
+        "give that layer {{.epsilon = 1e-5}}, which is PyTorch's default, or the value that it was trained "
+        "with",
         path, source.part.name);
   }
 }
@@ -148,8 +150,8 @@ std::vector<Source> match(const Module& model, const std::string& path, const He
       advice = text("\nIt fits better with {{.layout = nn::Layout::{}}}.", other);
     } else if (!options.layout && matching.problems.empty() && rival.reorders) {
       fail<ValueError>(
-          "load: {} does not state its layout, and its shapes do not show it, but the values would differ; "
-          "pass {{.layout = nn::Layout::pytorch}} if it is from PyTorch, or else {{.layout = "
+          "load: {} does not state its layout. Its shapes fit both layouts, which would give different "
+          "weights; pass {{.layout = nn::Layout::pytorch}} if it is from PyTorch, or else {{.layout = "
           "nn::Layout::tare}}",
           path);
     }

@@ -9,13 +9,13 @@
 namespace tare::nn {
 
 struct Source {
-  std::size_t tensor = 0;  ///< Its place in the header.
+  std::size_t tensor = 0;  ///< The tensor's index in the header.
   Part part;
-  std::optional<Slice> rows = {};  ///< If the tensor holds other parts too.
+  std::optional<Slice> rows = {};  ///< Set if the tensor holds other parts too.
 };
 
-/// In the order of the file. A parameter with several names may have several sources. Throws one error for
-/// all that does not fit.
+/// Returns the sources in the order of the file. A parameter with several names may have several sources.
+/// Throws a single ValueError that lists every mismatch.
 std::vector<Source> match(const Module& model, const std::string& path, const Header& header,
                           const LoadOptions& options);
 

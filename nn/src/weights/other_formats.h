@@ -5,8 +5,8 @@
 
 namespace tare::nn {
 
-/// For a file that is not safetensors. If its first bytes or its name show what it is, a FileError says so,
-/// and how to get its weights.
+/// Call this for a file that is not safetensors. If its first bytes or its name reveal the format, this
+/// throws a FileError that says how to convert it.
 void refuse_other_formats(const std::string& path, std::string_view start);
 
 }  // namespace tare::nn

@@ -14,18 +14,19 @@
 namespace tare::nn {
 namespace {
 
-/// It stays in the processor's cache from the read to the checksum and the copy.
+/// Small enough to stay in the processor's cache between the read, the checksum and the copy.
 constexpr std::int64_t piece_bytes = 256 << 10;
 
-/// From the name of each tensor to that of its file. Nothing unless the file starts as JSON does; the length
-/// at the start of a safetensors file has zeros in it.
+/// Returns an index file's map from tensor names to file names, or nothing if the file does not start like
+/// JSON. A safetensors file never does, because its length field contains zero bytes.
 std::optional<std::map<std::string, std::string>> weight_map(const SourceFile& file) {
   std::string start(std::min<std::uint64_t>(file.size(), 8), '\0');
   file.read(0, std::as_writable_bytes(std::span(start)));
   if (!start.starts_with('{') || start.find('\0') != std::string::npos) return {};
   try {
     if (Bytes(file.size()) > 100_MiB)
-      fail<FileError>("{}: the file has {}, too much for an index", file.path(), Bytes(file.size()));
+      fail<FileError>("{}: the file has {}, which is too large for an index", file.path(),
+                      Bytes(file.size()));
     return nlohmann::json::parse(read_file(file.path()))
         .at("weight_map")
         .get<std::map<std::string, std::string>>();
@@ -65,7 +66,7 @@ void WeightsReader::add_shard(const std::string& path) {
   Header own = read_header(shards_.emplace_back(path));
   read_checksums(shards_.back(), own);
   if (own.layout && header_.layout && own.layout != header_.layout)
-    fail<FileError>("{}: its layout is not that of the other files of {}", path, path_);
+    fail<FileError>("{}: its layout differs from the layout of the other files of {}", path, path_);
   if (own.layout) header_.layout = own.layout;
   header_.is_checkpoint |= own.is_checkpoint;
   header_.is_from_tare |= own.is_from_tare;

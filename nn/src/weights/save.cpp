@@ -1,3 +1,4 @@
+// Writing weights files and checkpoints.
 #include "base/fail.h"
 #include "files/checksum.h"
 #include "files/host_tensor.h"
@@ -10,7 +11,7 @@
 namespace tare::nn {
 namespace {
 
-/// What goes into the file, under its names there.
+/// Returns the entries to write, under their names in the file.
 std::vector<Entry> entries_to_save(const Module& model, const SaveOptions& options) {
   std::vector<Entry> entries;
   std::unordered_set<const ParameterState*> seen;
@@ -33,12 +34,14 @@ void require_shapes(const Module& model, const SaveOptions& options) {
   }
   if (!names.empty()) {
     fail<ValueError>(
-        "save: there is no shape yet for {}; call the model, or its summary(), once before saving", names);
+        "save: there is no shape yet for {}; call the model or its summary() once before saving, so that the "
+        "shapes are inferred",
+        names);
   }
 }
 
-/// Weights that are still in 16 bits are saved so. Those in 8 bits are saved as the values that they stand
-/// for.
+/// Returns the type to save. Weights that are still in 16 bits keep that type, and 8-bit weights are
+/// dequantized.
 DType type_of(const Entry& entry) {
   if (entry.parts.empty()) return int64;
   const Tensor value = entry.parts.size() == 1 ? existing_value(entry.parts[0].parameter) : Tensor();
@@ -109,7 +112,7 @@ std::vector<Item> items_for(const Module& model, const SaveOptions& options, con
   }
   for (const auto& [name, x] : others.in_pieces)
     items.emplace_back(Item{x}).info.name = text("{}{}", reserved_prefix, name);
-  // Widest first, so that each tensor is aligned though there may be no gaps.
+  // Write the widest types first. That aligns every tensor, although the format allows no gaps.
   std::ranges::stable_sort(items, std::greater(), [](const Item& item) { return size_of(item.info.dtype); });
   return items;
 }
@@ -140,7 +143,7 @@ void write_items(const std::vector<Item>& items, const std::string& path, const 
   file.commit();
 }
 
-/// For a rank that does not write.
+/// On a rank that does not write, takes part in fetching the pieces that are sharded over the ranks.
 void hand_over_pieces(const std::vector<Item>& items) {
   for (const Item& item : items) {
     for (const auto& piece : item.pieces) {
@@ -159,8 +162,8 @@ void write_weights(const Module& model, const std::string& path, const SaveOptio
   if (std::ranges::any_of(ModuleState::of(model).all_parameters(), is_later)) {
     if (std::filesystem::exists(path)) return;  // The run that is being resumed has written it.
     fail<ValueError>(
-        "save: {} is missing, and so are the weights for it, as the checkpoint folder has only those of "
-        "later calls of fit(); restore that file, or start again with a new folder",
+        "save: {} is missing and cannot be written again, because the checkpoint folder has only the weights "
+        "of later calls of fit(); restore that file, or start again with a new folder",
         path);
   }
   const std::vector<Item> items = items_for(model, options, extras);

@@ -1,4 +1,4 @@
-// A step that fails changes nothing, and fit() goes on from it.
+// A step that fails changes nothing, and the next fit() continues from that step.
 #include "support/memory.h"
 #include "support/simulated.h"
 
@@ -10,7 +10,7 @@ struct Training {
       : trainer(model, nn::Adam({.global_clipnorm = 1}), nn::cross_entropy,
                 {.metrics = {nn::accuracy}, .seed = 5, .compile = {execution}}) {}
 
-  /// Two steps an epoch, of which the second is short.
+  /// Each epoch has two steps, and the second has a short batch.
   Values fit() const {
     return all_scores(trainer.fit(x, y, {.epochs = 2, .batch_size = 4, .validation_split = 0.25}));
   }
@@ -34,7 +34,7 @@ TEST(FailedSteps, EveryAllocationFailsInTurnWithNoLeakAndNoTrace) {
       weights = all_weights(undisturbed.model);
     }
     const std::size_t allocations = allocator.stats().allocations - before;
-    // The simulated device is slow, so it gets a sample of the eager ones.
+    // The simulated device is slow, so in eager mode only a sample of the allocations fails.
     const std::size_t stride = execution == Execution::eager && is_simulated() ? 29 : 1;
     std::size_t failures = 0;
     for (std::size_t served = 0; served < allocations; served += stride) {
@@ -45,7 +45,7 @@ TEST(FailedSteps, EveryAllocationFailsInTurnWithNoLeakAndNoTrace) {
         try {
           disturbed.fit();
           allocator.refuse_after({});
-          break;  // The rest were those of the data.
+          break;  // The remaining allocations belonged to the data.
         } catch (const OutOfMemory&) {
           allocator.refuse_after({});
           ++failures;

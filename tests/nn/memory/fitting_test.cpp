@@ -1,4 +1,4 @@
-// Each way of fitting gives the weights and scores of a step that was left alone.
+// Each way of saving memory gives the same weights and scores as an unmodified step.
 #include "support/memory.h"
 
 namespace tare::test {

@@ -6,7 +6,7 @@
 
 namespace tare::test {
 
-inline constexpr std::int64_t heavy_width = 136, heavy_layers = 6;  // A weight is then more than one piece.
+inline constexpr std::int64_t heavy_width = 136, heavy_layers = 6;  // Each weight spans several pieces.
 inline constexpr Bytes heavy_layer_bytes(heavy_width* heavy_width * sizeof(float));
 
 struct Heavy {
@@ -21,7 +21,7 @@ struct Heavy {
     return all.add(nn::Dense(3));
   }
 
-  /// The weights after an epoch of three steps, of which the last is short.
+  /// Returns the weights after an epoch of three steps. The last step has a short batch.
   Values trained(const nn::FitOptions& options = {}) const {
     trainer.fit(batches, options);
     return all_weights(model);

@@ -1,5 +1,4 @@
-// Whatever fails while the optimizer's state is offloaded, no more is lost than the steps since the last
-// checkpoint.
+// A failure while the optimizer state is offloaded loses at most the steps since the last checkpoint.
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -10,7 +9,7 @@
 
 namespace {
 
-/// The write with this number fails, or with `is_silent` only loses its bytes.
+/// The write numbered `failing_write` fails. With `is_silent`, it reports success but loses its bytes.
 std::atomic<std::int64_t> writes_so_far = 0, failing_write = -1;
 std::atomic<bool> is_silent = false;
 

@@ -1,4 +1,4 @@
-// The contract, for seeded random models under random limits.
+// The memory guarantees hold for seeded random models under random limits.
 #include <random>
 
 #include "support/memory.h"
@@ -19,7 +19,7 @@ struct Branches : nn::Module {
   nn::Sequential a, b;
 };
 
-/// It keeps all axes but the last.
+/// Returns random layers that change only the size of the last axis.
 nn::Sequential random_layers(Random& random, bool has_images, int count) {
   nn::Sequential layers;
   for (int i = 0; i < count; ++i) {

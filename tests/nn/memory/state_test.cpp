@@ -1,5 +1,4 @@
-// Fitting the gradients and the optimizer's state. The expected values are those of a step that was left
-// alone.
+// Early updates and offloaded optimizer state. The expected values come from an unmodified step.
 #include <filesystem>
 
 #include "nn/memory/heavy_model.h"
@@ -21,7 +20,7 @@ std::vector<std::function<nn::Optimizer()>> all_kinds_of_optimizer() {
           [] { return nn::RMSprop({.momentum = 0.5, .centered = true}); }};
 }
 
-/// Only a GPU can do without a folder.
+/// Returns the places to offload to. Only a GPU can offload without a folder.
 std::vector<std::string> places(const Folder& folder) {
   if (default_device().is_cpu()) return {folder.path()};
   return {folder.path(), ""};

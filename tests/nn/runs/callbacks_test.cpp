@@ -7,7 +7,8 @@ namespace {
 
 const Values losses = {5, 4, 4.5, 3.95, 4.2, 4.3, 3, 3.5, 3.6, 3.7, 3.8, 3.9};
 
-/// Its validation losses are those above. At the end of each epoch its one weight is that epoch's number.
+/// A model with the validation losses above. At the end of each epoch, its only weight is that epoch's
+/// number.
 struct Scripted {
   nn::History fit(std::vector<nn::Callback> callbacks, nn::FitOptions options = {.epochs = 12}) const {
     const auto script = [this](nn::Fit& fit) {

@@ -144,7 +144,7 @@ TEST_F(CheckpointFile, AFullDiskLeavesThePreviousOneAndTheRunCanGoOn) {
   EXPECT_EQ(task.weights(), witness.weights());
 }
 
-// Users hold such files, so that one must never change. It was saved by this very program, after step 3.
+// Users have such files, so this fixture must never change. It was saved by this test's program after step 3.
 TEST_F(CheckpointFile, Version1KeepsOpening) {
   if (!std::filesystem::exists(TARE_SOURCE_DIR)) GTEST_SKIP() << "it needs the source tree";
   const nn::Dense model(1, {.use_bias = false, .kernel_initializer = nn::constant(1)});

@@ -75,7 +75,7 @@ TEST(NonFinite, TheBatchTheWeightsOrTheLossMayBeToBlame) {
   EXPECT_ERROR(train(1, NAN), NonFiniteError, "a NaN in its targets");
   EXPECT_ERROR(train(INFINITY, 1), NonFiniteError, "an infinity is Dense", "an infinity in its inputs");
   model.weight().value().detach().fill(NAN);
-  EXPECT_ERROR(train(1, 1), NonFiniteError, "whose 'weight' had a NaN already");
+  EXPECT_ERROR(train(1, 1), NonFiniteError, "whose 'weight' already contained a NaN");
 }
 
 TEST(NonFinite, ItCanBeTurnedOffOrUsedInALoop) {

@@ -1,4 +1,4 @@
-// A program that is started again, perhaps edited, never mixes two runs and never loses work.
+// A restarted program, even an edited one, never mixes two runs and never loses work.
 #include <cmath>
 #include <csignal>
 #include <thread>

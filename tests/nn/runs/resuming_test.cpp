@@ -1,4 +1,4 @@
-// A run that is broken and resumed must end as an unbroken one does.
+// An interrupted and resumed run must end exactly like an uninterrupted one.
 #include <csignal>
 
 #include "nn/runs/support.h"
@@ -198,7 +198,7 @@ TEST_F(Resuming, OtherBatchesBeginTheEpochAnew) {
   first.trainer.fit(first.batches(), saving({.max_steps = 2}));
   const Log log;
   EXPECT_EQ(second.trainer.fit(second.samples.batch(6), saving({})).timings.at(0).samples, 18);
-  EXPECT_TRUE(contains(log.lines.at(0), {"begins anew"}));
+  EXPECT_TRUE(contains(log.lines.at(0), {"starts again from the beginning"}));
 }
 
 TEST_F(Resuming, ASignalEndsTheCallAndTheNextGoesOn) {

@@ -8,7 +8,7 @@
 
 namespace tare::test {
 
-/// A task with dropout, moving statistics and a shuffle. The same seed gives the same one.
+/// A task with dropout, moving statistics and a shuffle. The same seed gives the same task.
 struct Task {
   explicit Task(std::uint64_t seed = 0, int replicas = 1, const nn::LearningRate& rate = 0.01)
       : model(seeded_model(seed)),
@@ -33,7 +33,7 @@ struct Task {
   data::Dataset samples = data::from_tensors(x, reshape(sum(x, 1), {18, 1})).shuffle();
 };
 
-/// Stands for the end of the process.
+/// Simulates the end of the process.
 struct Crash : std::exception {};
 
 inline nn::Callback crash_at(std::int64_t step) {
