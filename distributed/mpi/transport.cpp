@@ -11,7 +11,7 @@ namespace {
 
 using Kind = Collective::Kind;
 
-/// MPI counts in ints, so longer buffers move in pieces.
+/// MPI's counts are ints, so longer buffers are sent in pieces.
 constexpr std::size_t piece_bytes = std::size_t{1} << 30U;
 
 MPI_Datatype summed_type(DType dtype) {
@@ -25,14 +25,15 @@ void in_pieces(std::size_t bytes, const Start& start) {
     start(at, static_cast<int>(std::min(piece_bytes, bytes - at)));
 }
 
-/// MPI's default for an error, which is to end the job with a message, is the right one: none can be mended.
+/// MPI errors cannot be recovered from, so this keeps MPI's default of ending the job with a message.
 class Mpi final : public Transport {
  public:
   Mpi() {
     int has_started = 0, has_ended = 0, threading = 0;
     MPI_Finalized(&has_ended);
     if (has_ended != 0)
-      fail<ValueError>("the program has called MPI_Finalize; do that after Tare's last use of MPI");
+      fail<ValueError>(
+          "the program has already called MPI_Finalize; call it only after Tare's last use of MPI");
     MPI_Initialized(&has_started);
     if (has_started == 0) {
       MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &threading);
@@ -47,7 +48,7 @@ class Mpi final : public Transport {
                 "MPI_THREAD_SERIALIZED, &provided)"
               : "this MPI does not grant MPI_THREAD_SERIALIZED; use one that was built with thread support");
     }
-    MPI_Comm_dup(MPI_COMM_WORLD, &world_);  // So that no message can be taken for one of the program's.
+    MPI_Comm_dup(MPI_COMM_WORLD, &world_);  // Keeps Tare's messages apart from the program's own.
     MPI_Comm_set_errhandler(world_, MPI_ERRORS_ARE_FATAL);
     MPI_Comm_rank(world_, &rank_);
     MPI_Comm_size(world_, &ranks_);
@@ -107,7 +108,8 @@ class Mpi final : public Transport {
     wait_for(requests, world_, patience);
   }
 
-  // MPI_Finalize begins by deleting the attributes of MPI_COMM_SELF, whoever calls it.
+  // MPI_Finalize begins by deleting the attributes of MPI_COMM_SELF. So an attribute's delete callback runs
+  // whether Tare or the program finalises MPI.
   void at_end(void (*farewell)()) override {
     const auto call = [](MPI_Comm, int, void* function, void*) {
       reinterpret_cast<void (*)()>(function)();
@@ -125,7 +127,7 @@ class Mpi final : public Transport {
     if (has_ended == 0) MPI_Finalize();
   }
 
-  /// What concerns one tensor and one peer.
+  /// Starts the transfers of a sharded collective for tensor `i` and one peer.
   void start_on_parts(const Collective& collective, const Communicator::Operands& operands, std::size_t i,
                       int peer, Requests& requests) {
     const std::size_t each = size_of(collective.dtype);

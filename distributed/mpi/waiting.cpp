@@ -14,7 +14,7 @@ using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
 constexpr auto roll_call_time = 2s;
-/// Peers are usually microseconds behind. A longer wait gives up the core.
+/// Peers are usually only microseconds behind, so a rank spins at first and sleeps only in a longer wait.
 constexpr auto spinning_time = 20ms, nap = 1ms;
 
 std::optional<int> next_caller(MPI_Comm world) {
@@ -26,7 +26,7 @@ std::optional<int> next_caller(MPI_Comm world) {
   return status.MPI_SOURCE;
 }
 
-/// `present` are those that have called already.
+/// Finds the ranks that do not answer, and ends the job. `present` holds the ranks that have already called.
 [[noreturn]] void call_the_roll(MPI_Comm world, const Transport::Patience& patience, std::set<int> present) {
   int rank = 0, ranks = 0;
   MPI_Comm_rank(world, &rank);
@@ -39,14 +39,15 @@ std::optional<int> next_caller(MPI_Comm world) {
     while (const auto caller = next_caller(world)) present.insert(*caller);
   }
 
-  if (rank != *present.begin()) std::this_thread::sleep_for(2 * roll_call_time);  // That one speaks for all.
+  // Let the lowest rank that is present log the message and end the job.
+  if (rank != *present.begin()) std::this_thread::sleep_for(2 * roll_call_time);
   std::string absent;
   for (int peer = 0; peer < ranks; ++peer) {
     if (!present.contains(peer)) absent += text("{}rank {}", absent.empty() ? "" : ", ", peer);
   }
   write_log(
       LogLevel::error,
-      text("ending the job, as {} has stalled or died: the others have waited at {}. If it is only slow, "
+      text("ending the job, as {} has stalled or died: the other ranks timed out at {}. If it is only slow, "
            "raise the strategy's timeout",
            absent.empty() ? "a rank or the network" : absent, patience.waiting_at));
   MPI_Abort(world, EXIT_FAILURE);

@@ -1,3 +1,4 @@
+// Waits for MPI requests with a timeout.
 #pragma once
 
 #include <mpi.h>
@@ -9,7 +10,8 @@ namespace tare::distributed {
 using Requests = std::vector<MPI_Request>;
 inline constexpr int data_tag = 0, roll_call_tag = 1;
 
-/// After the timeout, the ranks that are waiting find out which are not, say so once, and end the job.
+/// Waits for all `requests`. After the timeout, the waiting ranks hold a roll call to find the ranks that are
+/// missing, log one message that names them, and end the job.
 void wait_for(Requests& requests, MPI_Comm world, const Transport::Patience& patience);
 
 }  // namespace tare::distributed

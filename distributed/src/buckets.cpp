@@ -22,7 +22,7 @@ Tensor share_of_each_replica(const Tensor& gradient) {
 
 }  // namespace
 
-// A pass within this one gives whole gradients.
+// The flag is cleared so that a nested backward pass produces whole gradients.
 GradientBuckets::GradientBuckets(std::size_t bucket_bytes)
     : bucket_bytes_(bucket_bytes), wants_parts_(std::exchange(this_replica()->wants_gradient_parts, false)) {
   if (wants_parts_ && this_replica()->device().is_cpu()) factors_.emplace();
@@ -30,21 +30,23 @@ GradientBuckets::GradientBuckets(std::size_t bucket_bytes)
 
 GradientBuckets::~GradientBuckets() {
   if (started_.empty()) return;
-  try {  // The pass has failed, and the buckets must not be reused while they are still being summed.
+  try {  // The backward pass has failed. Wait for the running collectives before their memory is reused.
     this_replica()->group->communicator->finish(this_replica()->local_rank);
   } catch (const std::exception& error) {
     write_log(LogLevel::debug, error.what());
   }
 }
 
-// A result that all replicas have is differentiated by all, so each has a share in it.
+// If the root is the same on all replicas, all of them differentiate it, and their gradients are then summed.
+// So each replica starts from 1/n of the gradient.
 Tensor GradientBuckets::first_gradient(const Tensor& root, const Tensor& gradient) {
   return is_from_shard(root) ? gradient : share_of_each_replica(gradient);
 }
 
 bool GradientBuckets::adds_in_place() const { return MicroBatches::active() != nullptr; }
 
-// The numbers of the copies are the same on all replicas, and nearly in the order of their first use.
+// Mirror numbers are the same on all replicas, and roughly follow the order in which variables are first
+// used.
 std::int64_t GradientBuckets::position_of(const Tensor& variable) const {
   const MicroBatches* parts = MicroBatches::active();
   return parts == nullptr || parts->is_last() ? TensorImpl::of(variable).mirror_number : 0;
@@ -71,7 +73,7 @@ void GradientBuckets::on_complete(const Tensor& variable, Tensor& gradient) {
   const auto sum = static_cast<Sum>(in_parts);
   Bucket& bucket = open_[static_cast<int>(sum)];
   const std::size_t bytes = spec_of(gradient).bytes();
-  // A large gradient is a bucket by itself, and so is not copied.
+  // Start the open bucket first, so that a large gradient gets a bucket to itself and need not be copied.
   if (bucket.bytes > 0 &&
       (bucket.bytes + bytes > bucket_bytes_ || bucket.gradients.back()->dtype() != gradient.dtype()))
     start(sum, false);
@@ -108,13 +110,13 @@ void GradientBuckets::start_whole(const Bucket& bucket, const std::string& label
 }
 
 void GradientBuckets::start_parts(const Bucket& bucket, const std::string& label, bool is_last) {
-  if (!is_last) finish_started();  // That frees the bucket before.
+  if (!is_last) finish_started();  // Frees the previous bucket.
   Tensors wholes, parts;
   for (Tensor* gradient : bucket.gradients) {
     const OwnerScope owner(TensorImpl::of(*gradient).storage->owner().layer, memory::Kind::gradient);
     const Tensor& whole = wholes.emplace_back(set_from_shard(with_labels(*gradient, {}), false));
     const Tensor within = owned_part_of(whole);
-    // Nothing needs the memory of the last bucket any more, so it is summed in place.
+    // The last bucket is summed in place, because nothing is left to reuse its memory.
     *gradient = parts.emplace_back(is_last ? within : empty(within.shape(), like(within)));
   }
   started_.insert(started_.end(), wholes.begin(), wholes.end());

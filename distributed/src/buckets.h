@@ -1,11 +1,12 @@
-// Sums gradients over the replicas while the backward pass goes on.
+// Sums gradients across the replicas while the backward pass continues.
 //
-// Small gradients are copied into a flat bucket and become views of it, so that one collective carries many.
-// A bucket starts as soon as it is full. The first is small, so that it starts early.
+// Small gradients are copied into a flat bucket and become views of it, so that one all-reduce carries many
+// gradients. A bucket's collective starts as soon as the bucket is full. The first bucket is small, so that
+// communication starts early.
 //
-// For an optimizer that is sharded, the large ones fill buckets of their own, without being copied. A replica
-// keeps only its part of their sums, so no more than two such buckets exist at once. See Note [Sharded
-// updates].
+// With a sharded optimizer, large gradients go into separate buckets without being copied, and are
+// reduce-scattered. A replica keeps only its shard of each sum, so at most two such buckets exist at once.
+// See Note [Sharded updates].
 #pragma once
 
 #include "autograd/node.h"
@@ -31,6 +32,7 @@ class GradientBuckets final : public GradientHook {
     std::vector<Tensor*> gradients;
     std::size_t bytes = 0;
   };
+  /// Whether each replica gets the whole sum (all-reduce), or only its own part (reduce-scatter).
   enum class Sum : bool { whole, parts };
 
   void start(Sum sum, bool is_last);
@@ -41,10 +43,11 @@ class GradientBuckets final : public GradientHook {
   std::size_t bucket_bytes_;
   bool wants_parts_;
   std::optional<FactorLog> factors_;
-  std::array<Bucket, 2> open_;  // For each kind of sum.
+  std::array<Bucket, 2> open_;  // The bucket being filled for each kind of Sum.
   std::vector<std::pair<Tensor*, DType>> widened_;
-  Tensors parted_;                 // Variables.
-  std::uint64_t fingerprint_ = 0;  // Of the variables so far, so that replicas cannot sum different ones.
+  Tensors parted_;  // The variables whose gradients are sharded.
+  // A hash of the variables so far, which detects replicas that sum different variables.
+  std::uint64_t fingerprint_ = 0;
   bool has_started_ = false;
   Tensors started_;
 };

@@ -15,7 +15,8 @@
 namespace tare::distributed {
 namespace {
 
-/// As Open MPI's mpirun, MPICH's or srun says, in that order since mpirun may itself be in a step of Slurm's.
+/// Returns the number of processes according to Open MPI's mpirun, MPICH's mpirun or srun. Slurm comes last,
+/// because mpirun may itself be running inside a Slurm step.
 std::optional<long long> processes_launched() {
   for (const char* name : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"}) {
     if (const auto value = environment(name)) return parse_integer(*value);
@@ -39,7 +40,7 @@ Transport* connect(std::chrono::duration<double> timeout) {
         "({} does not exist); install MPI, as with libopenmpi-dev, and build again",
         path);
   }
-  // MPI's own plug-ins may expect to find its symbols.
+  // RTLD_GLOBAL is needed because MPI's plug-ins may look up MPI's symbols.
   void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_GLOBAL);
   void* entry = library != nullptr ? dlsym(library, "tare_transport") : nullptr;
   if (entry == nullptr) fail<ValueError>("MultiWorkerMirroredStrategy: MPI did not load ({})", dlerror());
@@ -48,8 +49,7 @@ Transport* connect(std::chrono::duration<double> timeout) {
   if (launched && transport->ranks() != launched) {
     fail<ValueError>(
         "MultiWorkerMirroredStrategy: {} processes were launched, but MPI has connected {}; use the mpirun "
-        "of the "
-        "MPI that Tare was built with, or srun --mpi=pmix",
+        "of the MPI that Tare was built with, or srun --mpi=pmix",
         *launched, transport->ranks());
   }
   return transport;
@@ -61,7 +61,7 @@ std::string host_name() {
   return name.data();
 }
 
-/// Returns the local rank.
+/// Divides the cores among the ranks that have the same CPU affinity, and returns this process's local rank.
 int share_machine(Ranks& ranks) {
   const std::string host = host_name();
   cpu_set_t allowed{};

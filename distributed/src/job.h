@@ -7,10 +7,11 @@ namespace tare::distributed {
 
 struct Membership {
   Ranks& ranks;
-  int local_rank;  ///< Among those on this machine.
+  int local_rank;  ///< The rank's index among the ranks on this machine.
 };
 
-/// The first call loads the MPI back end, if there are other processes, and shares out the machine's cores.
+/// Joins the job. The first call loads the MPI back end if there are other processes, and divides the
+/// machine's cores among its ranks.
 Membership join_job(std::chrono::duration<double> timeout);
 
 }  // namespace tare::distributed

@@ -23,7 +23,7 @@ void Mirror::share_memory() const {
   };
   const std::shared_ptr<TensorImpl> weight = source.lock();
   if (!weight->is_variable || !std::ranges::all_of(copies, allows_it)) return;
-  // The home can trade its memory with only one strategy's copies.
+  // The home can share its memory with the copies of only one strategy at a time.
   for (const std::shared_ptr<Mirror>& other : weight->mirrors) {
     if (other.get() != this) other->stop_sharing();
   }
@@ -38,7 +38,7 @@ void Mirror::stop_sharing(Storage& block) const {
   }
 }
 
-// The home is the first, and so need not move.
+// Goes in reverse so that the home, which is the first copy, need not move.
 void Mirror::stop_sharing() const {
   for (const Copy& copy : std::views::reverse(copies)) {
     if (copy.impl != nullptr) stop_sharing(*copy.impl->storage);

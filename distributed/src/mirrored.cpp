@@ -31,7 +31,8 @@ std::vector<Device> from_the_default(std::optional<int> count) {
 std::vector<Device> chosen_devices(const MirroredOptions& options) {
   const std::vector<Device>& listed = options.devices;
   if (listed.empty()) return from_the_default(options.replicas);
-  if (options.replicas) fail<ValueError>("MirroredStrategy: got both devices and a number of replicas");
+  if (options.replicas)
+    fail<ValueError>("MirroredStrategy: got both devices and replicas; set only one of these options");
   for (const Device device : listed) {
     if (device.type != listed[0].type)
       fail<ValueError>("MirroredStrategy: got {} and {}, expected only GPUs or only the CPU", listed[0],
@@ -43,7 +44,7 @@ std::vector<Device> chosen_devices(const MirroredOptions& options) {
   return listed;
 }
 
-/// A child of fork() has none of a team's threads, so it can neither use that team nor wait for it to end.
+/// A forked child has none of the team's threads, so it can neither use the team nor join its threads.
 struct TeamDeleter {
   bool is_inherited() const { return process != getpid(); }
   void operator()(Team* team) const {
@@ -62,7 +63,7 @@ class SeveralReplicas final : public nn::Strategy::Runner {
     nn::require_outermost();
     const std::lock_guard lock(mutex_);
     if (team_ == nullptr || team_.get_deleter().is_inherited() || team_->is_broken()) {
-      team_ = nullptr;  // First, so that the two never hold memory together.
+      team_ = nullptr;  // Destroy the old team first, so that two teams never hold memory at once.
       team_ = {new Team(options_), TeamDeleter()};
     }
     team_->run(std::move(work), wait);

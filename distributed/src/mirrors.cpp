@@ -15,7 +15,7 @@ namespace tare {
 
 namespace {
 
-/// It guards Mirrors::all_ too.
+/// This mutex also guards Mirrors::all_.
 std::mutex& mirrors_mutex = TensorImpl::mirrors_mutex;
 
 bool is_state(const TensorImpl& x) {
@@ -136,7 +136,7 @@ std::shared_ptr<Mirror> Mirrors::make(const std::shared_ptr<TensorImpl>& source)
     copies.push_back({copy});
   }
   if (source->grad.defined()) source->grad = {};
-  if (home < 0 && is_state(*source)) {  // It moves, or it would miss what the replicas write.
+  if (home < 0 && is_state(*source)) {  // Move the source, so that it sees the replicas' writes.
     home = 0;
     source->move_to(copies[0].impl->storage);
   }
@@ -239,7 +239,7 @@ void Mirrors::agree_on_changes() {
   const auto all = ranks_.gather("the start of a run", own);
   for (const std::shared_ptr<Mirror>& mirror : living()) {
     if (mirror->home < 0) continue;
-    mirror->note_alike();  // What is not state is each rank's own affair.
+    mirror->note_alike();  // Only weights and optimizer state must agree across ranks.
     for (const auto& changed : all) mirror->may_differ |= std::ranges::count(changed, number_of(*mirror)) > 0;
   }
 }
@@ -253,7 +253,7 @@ void Mirrors::before_run() {
     if (source == nullptr) continue;
     mirror->may_differ |= source->storage->version != mirror->source_version;
     if (source->storage != mirror->source_storage || (mirror->may_differ && mirror->home < 0)) {
-      detach_from_source(mirror);  // To be made anew.
+      detach_from_source(mirror);  // The next use makes new copies.
       continue;
     }
     const bool keeps_gradient = source->grad.defined() &&
@@ -271,7 +271,8 @@ void Mirrors::before_run() {
 }
 
 void Mirrors::catch_up(int replica) {
-  const Scoped keeps_sharing(this_replica()->writes_own_parts, true);  // A copy that is shared is up to date.
+  // A copy in shared memory is already up to date.
+  const Scoped keeps_sharing(this_replica()->writes_own_parts, true);
   for (const std::shared_ptr<Mirror>& mirror : behind_) {
     TensorImpl& own = *mirror->copies[replica].impl;
     if (mirror->may_differ) broadcast_from(mirror->home, bytes_of(own.storage));
@@ -286,7 +287,7 @@ void Mirrors::catch_up(int replica) {
 
 void Mirrors::collect_parts(int stalled) {
   const std::unique_lock lock(mirrors_mutex, std::try_to_lock);
-  if (!lock) return;  // The replica that has stalled holds it, and so has not come to an update.
+  if (!lock) return;  // The stalled replica holds the lock, so it has not reached an update.
   const auto hangs = [&](int replica) { return replica == stalled && !devices_[replica].is_cpu(); };
   const HostWork work;
   for (const std::shared_ptr<Mirror>& mirror : living()) {
@@ -317,7 +318,7 @@ void Mirrors::after_run(bool succeeded) {
   for (const std::shared_ptr<Mirror>& mirror : living()) {
     const auto source = mirror->source.lock();
     if (source == nullptr || source->storage->is_released()) continue;
-    // Tracing counts as writing too, but then the only cost is a broadcast.
+    // Tracing also counts as a write, but at worst that causes a needless broadcast.
     const std::uint64_t writes = mirror->copies[0].writes();
     const bool are_alike =
         std::ranges::count(mirror->copies, writes, &Mirror::Copy::writes) == std::ssize(devices_);
@@ -343,7 +344,7 @@ void Mirrors::after_run(bool succeeded) {
 
 void Mirrors::release(int replica) {
   const std::unique_lock lock(mirrors_mutex, std::try_to_lock);
-  if (!lock) return;  // The replica that has stalled may hold it. They then go with the group.
+  if (!lock) return;  // A stalled replica may hold the lock. The copies are then freed with the group.
   for (const std::shared_ptr<Mirror>& mirror : living()) {
     mirror->stop_sharing();
     mirror->copies[replica].impl = nullptr;

@@ -1,14 +1,16 @@
-// A tensor that was made outside the replicas is one handle with a copy on each. TensorImpl::of() gives a
-// replica its own, so layers, optimizers and whatever a loss has captured need no placing.
+// Keeps the replicas' copies of all tensors that were created outside the replicas. Such a tensor stays one
+// handle, and TensorImpl::of() gives each replica its own copy. So layers, optimizers and tensors captured by
+// a loss need not be moved to each device.
 //
-// Copies are made when any replica first touches the tensor, for all at once, and last as long as it does.
-// The replica on its device, the home, shares its memory. Replicas stay alike because each makes the same
-// writes; after any other write, or a failure, the home's value is broadcast before the next run.
+// All copies of a tensor are made when any replica first uses it, and live as long as the tensor. The replica
+// on the tensor's device (the "home") uses the tensor's own memory. The copies stay equal because every
+// replica makes the same writes. After any other write, or a failure, the home's value is broadcast before
+// the next run.
 //
-// Among ranks, each has the one copy. Weights and state take the chief's value on first use, and again after
-// any rank has written to them.
+// With several processes, each rank has one copy. Weights and optimizer state get rank 0's value on first
+// use, and again after the ranks have written to them differently.
 //
-// Plain host tensors, such as a data set, are not copied. Replicas may only read those.
+// Plain host tensors, such as a data set, are not copied, and replicas may only read them.
 #pragma once
 
 #include <tare/core/tensor.h>
@@ -30,26 +32,26 @@ class Mirrors {
   Mirrors(const Mirrors&) = delete;
   Mirrors& operator=(const Mirrors&) = delete;
 
-  // For the thread of a replica, which is named by its local rank.
+  // These are called on a replica's thread. `replica` is its local rank.
 
-  /// Its copy of `source`, or null if that needs none.
+  /// Returns the replica's copy of `source`, or null if `source` needs no copies.
   const std::shared_ptr<TensorImpl>* copy_of(const std::shared_ptr<TensorImpl>& source, int replica);
-  /// At the start of a run. It is a collective if anything is out of date.
+  /// Updates the replica's stale copies at the start of a run. This is a collective if any copy is stale.
   void catch_up(int replica);
-  /// At its end, among ranks: whether all have made the same writes.
+  /// With several ranks, checks at the end of a run whether all ranks made the same writes.
   void compare_writes();
-  /// For a variable that is the replica's alone, so that a failure clears its gradient like the others.
+  /// Registers a variable that only this replica has, so that a failure clears its gradient too.
   void note_own_variable(const Tensor& x, int replica);
 
-  /// As ReplicaState::stop_sharing().
+  /// Implements ReplicaState::stop_sharing().
   void stop_sharing(Storage& block);
 
-  // For the thread that starts a run, while the replicas rest.
+  // These are called by the thread that starts a run, while the replicas are idle.
 
   void before_run();
   void after_run(bool succeeded);
-  /// After collectives were aborted, perhaps between an update and the gathering of its parts: gives each
-  /// home the parts of the other replicas. The GPU of `stalled` is left alone.
+  /// Copies every replica's shard of each weight to the weight's home. This is needed after collectives were
+  /// aborted, possibly between a sharded update and its all-gather. The GPU of replica `stalled` is skipped.
   void collect_parts(int stalled);
   /// Frees the copies of a replica that will not run again.
   void release(int replica);
@@ -59,12 +61,12 @@ class Mirrors {
 
   std::shared_ptr<Mirror> find_or_make(const std::shared_ptr<TensorImpl>& source);
   std::shared_ptr<Mirror> make(const std::shared_ptr<TensorImpl>& source);
-  /// Tensors that share memory have copies that do.
+  /// Returns each replica's storage for `source`. Tensors that share memory get copies that share memory.
   Blocks blocks_for(const std::shared_ptr<Storage>& source);
   std::vector<std::shared_ptr<Mirror>> living();
-  /// Makes all ranks find the same ones to be behind.
+  /// Makes all ranks agree on which tensors are stale.
   void agree_on_changes();
-  /// For a dry run, which makes none.
+  /// Returns a stand-in for a copy, since a dry run allocates no real copies.
   const std::shared_ptr<TensorImpl>* imagined_copy_of(const std::shared_ptr<TensorImpl>& source, int replica);
 
   std::vector<Device> devices_;
@@ -73,9 +75,9 @@ class Mirrors {
   std::int64_t made_ = 0;
   bool ranks_wrote_alike_ = true;
   std::atomic<bool> has_caught_up_ = false;
-  std::vector<std::weak_ptr<Mirror>> all_;  // Their sources own them.
+  std::vector<std::weak_ptr<Mirror>> all_;  // Each mirror is owned by its source tensor.
   std::vector<std::shared_ptr<Mirror>> behind_;
-  /// For each replica, so that it needs no lock.
+  /// One map for each replica, so that lookups need no lock.
   std::vector<std::unordered_map<const TensorImpl*, std::weak_ptr<Mirror>>> seen_;
   std::vector<std::unordered_map<const TensorImpl*, std::weak_ptr<TensorImpl>>> own_variables_;
 };
@@ -85,7 +87,7 @@ class MirroredGroup final : public ReplicaGroup {
  public:
   MirroredGroup(const std::vector<Device>& devices, std::size_t bucket_bytes, Ranks& ranks = Ranks::alone())
       : ReplicaGroup(devices, ranks), mirrors(devices, first_id, ranks), bucket_bytes_(bucket_bytes) {}
-  ~MirroredGroup() override { communicator = nullptr; }  // It may still be using the copies.
+  ~MirroredGroup() override { communicator = nullptr; }  // The communicator may still be using the copies.
 
   const std::shared_ptr<TensorImpl>* copy_of(const std::shared_ptr<TensorImpl>& source,
                                              int local_rank) override {

@@ -1,4 +1,4 @@
-// The calling thread is the rank's replica. See Note [Ranks].
+// Implements MultiWorkerMirroredStrategy. The calling thread acts as the rank's replica. See Note [Ranks].
 #include <tare/distributed/multi_worker.h>
 
 #include "base/fail.h"
@@ -20,7 +20,7 @@ struct OverMpi final : Communicator {
   }
 };
 
-/// This rank's end of the strategy.
+/// This rank's replica, with its communicator and watchdog.
 class Connection {
  public:
   explicit Connection(const MultiWorkerOptions& options)
@@ -120,10 +120,10 @@ class OneOfSeveralRanks final : public nn::Strategy::Runner {
 
 Device device_for(int local_rank) {
   if (default_device().is_cpu()) return Device::cpu();
-  if (gpus().count == 1) return Device::cuda(0);  // The launcher may show each rank only its own.
+  if (gpus().count == 1) return Device::cuda(0);  // The launcher may show each rank only its own GPU.
   if (local_rank >= gpus().count) {
     fail<DeviceError>(
-        "MultiWorkerMirroredStrategy: each rank needs a GPU of its own, but this machine has {}, and at "
+        "MultiWorkerMirroredStrategy: each rank needs a GPU of its own, but this machine has {} GPUs and at "
         "least {} ranks",
         gpus().count, local_rank + 1);
   }
@@ -140,11 +140,12 @@ std::shared_ptr<nn::Strategy::Runner> runner_for(MultiWorkerOptions options) {
   job.ranks.together([&] {
     if (!options.device) options.device = device_for(job.local_rank);
     set_default_device(*options.device);
-    const auto on_cpu = job.ranks.meet("the making of a strategy", options.device->is_cpu() ? 1 : 0);
+    const auto on_cpu = job.ranks.meet("the construction of a strategy", options.device->is_cpu() ? 1 : 0);
     if (std::ranges::min(on_cpu) == std::ranges::max(on_cpu)) return;
-    fail<DeviceError>("MultiWorkerMirroredStrategy: rank {} has a GPU, but rank {} only the CPU",
-                      std::ranges::min_element(on_cpu) - on_cpu.begin(),
-                      std::ranges::max_element(on_cpu) - on_cpu.begin());
+    fail<DeviceError>(
+        "MultiWorkerMirroredStrategy: rank {} uses a GPU, but rank {} uses the CPU; all ranks must use the "
+        "same kind of device",
+        std::ranges::min_element(on_cpu) - on_cpu.begin(), std::ranges::max_element(on_cpu) - on_cpu.begin());
   });
   return std::make_shared<OneOfSeveralRanks>(options);
 }

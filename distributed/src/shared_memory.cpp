@@ -1,5 +1,5 @@
-// Replicas read one another's operands where they lie. Each sums its own stretch of the elements, in the
-// order of the replicas, so all get the same bits and nothing is added twice.
+// Replicas read one another's operands directly. Each replica sums its own range of the elements, always in
+// the order of the replicas. So all replicas get bit-identical results, and no sum is computed twice.
 #include "shared_memory.h"
 
 #include <cstring>
@@ -20,9 +20,11 @@ class SharedMemory final : public Communicator {
   void start(int replica, const Collective& collective, const Operands& operands) override {
     posted_[replica] = operands;
     rendezvous_.meet(replica, collective.description);
-    if (collective.kind == Kind::barrier) return;  // The CPU has thrown any fault already.
+    // A barrier has no status to share, because CPU kernels throw at once.
+    if (collective.kind == Kind::barrier) return;
     do_share(replica, collective);
-    // Not a rendezvous, which one could leave while another still reads its memory.
+    // Wait for all replicas to finish. A rendezvous would not do: after a failure, a replica could leave it
+    // while another is still reading that replica's memory.
     const std::size_t mine = ++shares_done_, all = round_up(mine, posted_.size());
     if (mine == all) shares_done_.notify_all();
     wait_awake([&] { return shares_done_ >= all; });
@@ -55,7 +57,7 @@ class SharedMemory final : public Communicator {
     }
   }
 
-  /// Each hands out its own parts, which are still in its cache.
+  /// Each replica writes its own shards to the others, because those shards are still in its cache.
   void gather_parts(int replica, const Collective& collective) const {
     const std::size_t each = size_of(collective.dtype);
     for (std::size_t i = 0; i < collective.counts.size(); ++i) {
@@ -92,8 +94,8 @@ class SharedMemory final : public Communicator {
     }
   }
 
-  /// Of all replicas' input number `i`. `put` gets the sums a tile at a time, with their place in the
-  /// stretch.
+  /// Sums the range `own` of input `i` over all replicas. `put` receives the sums one tile at a time, with
+  /// the tile's offset in the range.
   template <class T, class Put>
   void sum_stretch(std::size_t i, const Shard& own, const Put& put) const {
     constexpr std::int64_t tile = 1024;

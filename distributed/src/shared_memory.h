@@ -1,3 +1,4 @@
+// Collectives between threads of one process, through shared memory.
 #pragma once
 
 #include <memory>
@@ -6,7 +7,8 @@
 
 namespace tare::distributed {
 
-/// For replicas on the CPU. A collective is over when start() returns, as no core is left to overlap it on.
+/// Returns a communicator for CPU replicas. Its collectives finish before start() returns, because there is
+/// no spare core on which they could overlap with other work.
 std::unique_ptr<Communicator> shared_memory_communicator(std::int64_t replicas, Rendezvous& rendezvous);
 
 }  // namespace tare::distributed

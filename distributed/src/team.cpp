@@ -19,7 +19,7 @@ using Clock = std::chrono::steady_clock;
 using Seconds = std::chrono::duration<double>;
 
 constexpr Seconds longest_between_looks(0.1);
-/// For the sound replicas of a broken team to come back.
+/// How long to wait for the healthy replicas of a broken team to return.
 constexpr Seconds grace(1);
 
 }  // namespace
@@ -65,7 +65,7 @@ void Team::dismiss() {
 
 void Team::break_up(int stalled) {
   group_->rendezvous.stop();
-  // Aborting can itself wait for a device that hangs.
+  // Abort on another thread, because aborting can itself block on a hung device.
   std::packaged_task<void()> abort([group = group_] { group->communicator->abort(); });
   const std::future<void> aborted = abort.get_future();
   std::thread aborting(std::move(abort));
@@ -76,7 +76,7 @@ void Team::break_up(int stalled) {
   try {
     if (!has_aborted) throw DeviceError("NCCL could not be aborted, so the other GPUs cannot be read");
     group_->mirrors.collect_parts(stalled);
-  } catch (const DeviceError& error) {  // The caller has the error that came first.
+  } catch (const DeviceError& error) {  // Only log this, since the caller will throw the original error.
     write_log(LogLevel::warning,
               text("sharded weights may hold only a part of the last update: {}", error.what()));
   }
@@ -99,8 +99,8 @@ std::optional<ReplicaError> Team::stall() const {
     return delay && Clock::now() - delay->since > timeout_;
   };
   if (!is_over(device) && !is_over(host)) return std::nullopt;
-  // A host that is late may itself be waiting for another replica's device. But a device that has only
-  // just begun a collective is working through its queue, and is not what the others have waited for.
+  // Prefer to blame a device, because a late thread may itself be waiting for another replica's device. But a
+  // device that began its collective only recently is still working through its queue, and is not the cause.
   const bool is_the_device = device && Clock::now() - device->since > timeout_ / 2;
   const Delay& cause = is_the_device ? *device : *host;
   return ReplicaError(
@@ -122,7 +122,8 @@ std::optional<ReplicaError> Team::watch() {
     const bool is_too_late = stopped_at && Clock::now() - *stopped_at > timeout_;
     if (late != board_->posts.end() && (is_too_late || !board_->has_connected)) {
       const auto index = static_cast<int>(late - board_->posts.begin());
-      return ReplicaError(index, text("{} did not stop", replica_name(index, group_->devices[index])));
+      return ReplicaError(
+          index, text("{} did not stop after the step failed", replica_name(index, group_->devices[index])));
     }
   }
   return std::nullopt;
@@ -174,7 +175,8 @@ void Team::run(std::function<void()> work, nn::Strategy::Runner::Wait wait) {
   if (has_failed) {
     const auto sound = std::ranges::find(board_->posts, nullptr, &Board::Post::error);
     throw ReplicaError(static_cast<int>(sound - board_->posts.begin()),
-                       "a replica caught an error of its device, for which all had to skip their update");
+                       "a replica caught an error from its device without rethrowing it, so all replicas "
+                       "skipped their update");
   }
 }
 

@@ -1,8 +1,8 @@
-// The threads of a MirroredStrategy, and the watch that the calling thread keeps over them.
+// Starts the threads of a MirroredStrategy, and monitors them from the calling thread.
 //
-// An exception leaves the team sound: the others stop at their next rendezvous, and every collective that was
-// started ends. A stall or a failed connection breaks it. Its collectives are then aborted, threads that do
-// not come back are left behind, and the strategy makes a new team for its next run.
+// The team survives an exception: the other replicas stop at their next rendezvous, and every collective that
+// has started finishes. A stall or a failed connection breaks the team. Its collectives are then aborted,
+// threads that do not return are abandoned, and the strategy creates a new team for its next run.
 #pragma once
 
 #include <tare/distributed/mirrored.h>
@@ -23,12 +23,12 @@ class Team {
   bool is_broken() const { return group_ == nullptr; }
 
  private:
-  /// Until all replicas are done, or something is wrong that they cannot mend.
+  /// Waits until all replicas are done. Returns an error if a replica stalls or a connection fails.
   std::optional<ReplicaError> watch();
   std::optional<ReplicaError> stall() const;
   bool wait_until_idle(std::chrono::duration<double> most, int but = -1) const;
   std::exception_ptr first_error() const;
-  /// It does not wait for the replica `stalled`.
+  /// Aborts the collectives and ends the threads, without waiting for replica `stalled`.
   void break_up(int stalled);
   void dismiss();
 

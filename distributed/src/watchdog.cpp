@@ -10,7 +10,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// Ranks whose hosts wait can name the one that has stalled, so they get to speak first.
+/// Extra time before a watchdog fires. Ranks that are waiting in MPI can name the stalled rank, so they
+/// should report first.
 constexpr auto watchdog_grace = 5s;
 
 std::optional<std::string> trouble(Communicator& communicator, std::chrono::duration<double> timeout) {
@@ -19,7 +20,7 @@ std::optional<std::string> trouble(Communicator& communicator, std::chrono::dura
   if (!delay || std::chrono::steady_clock::now() - delay->since < timeout + watchdog_grace)
     return std::nullopt;
   return text(
-      "another rank's GPU has stalled: this one has waited for {} s, at {}; if it is only slow, raise the "
+      "another rank's GPU has stalled: this rank has waited for {} s, at {}; if it is only slow, raise the "
       "strategy's timeout",
       timeout.count(), delay->awaited_at);
 }
@@ -47,7 +48,8 @@ std::jthread watch_over(ReplicaGroup& group, std::chrono::duration<double> timeo
 std::jthread end_job_after(std::chrono::duration<double> timeout, const char* waiting_at) {
   return end_job_at([=, start = std::chrono::steady_clock::now()]() -> std::optional<std::string> {
     if (std::chrono::steady_clock::now() - start < timeout + watchdog_grace) return std::nullopt;
-    return text("another rank has stalled: this one has waited for {} s, at {}", timeout.count(), waiting_at);
+    return text("another rank has stalled: this rank has waited for {} s, at {}", timeout.count(),
+                waiting_at);
   });
 }
 

@@ -1,4 +1,4 @@
-// Threads that end the process, and so the job, if it is stuck where it cannot notice.
+// Watchdog threads that end the process, and with it the job, if the process is blocked and cannot time out.
 #pragma once
 
 #include <thread>
@@ -7,10 +7,11 @@
 
 namespace tare::distributed {
 
-/// For a GPU that waits for another rank's while its host waits for it, and for a failure of NCCL.
+/// Ends the process if NCCL fails, or if this rank's GPU waits for another rank for longer than `timeout`.
 std::jthread watch_over(ReplicaGroup& group, std::chrono::duration<double> timeout);
 
-/// For a call that blocks. Dropping the result calls it off. `waiting_at` is a literal.
+/// Ends the process after `timeout`, unless the returned thread is destroyed first. `waiting_at` names the
+/// blocking call, and must be a string literal.
 std::jthread end_job_after(std::chrono::duration<double> timeout, const char* waiting_at);
 
 }  // namespace tare::distributed

@@ -21,10 +21,11 @@ void take_share_of_cores(int replica, int replicas) {
     if (place >= share.first && place < share.first + share.count) CPU_SET(core, &own);
     ++place;
   }
-  sched_setaffinity(0, sizeof(own), &own);  // If that is refused, the replicas are only slower.
+  sched_setaffinity(0, sizeof(own), &own);  // A failure only makes the replicas slower.
 }
 
-/// What is being handled, so that it names the replica. Null if it only follows from another's failure.
+/// Returns the current exception, wrapped if necessary so that it names the replica. Returns null if the
+/// exception was only caused by another replica's failure.
 std::exception_ptr own_error(int replica) {
   const auto named = [&](const char* what) {
     try {
@@ -43,7 +44,7 @@ std::exception_ptr own_error(int replica) {
   } catch (const std::exception& error) {
     return named(error.what());
   } catch (...) {
-    return named("something was thrown that is no std::exception");
+    return named("an exception was thrown that does not derive from std::exception");
   }
 }
 
@@ -65,7 +66,8 @@ class Worker {
     return outcome;
   }
 
-  /// Leaves the device idle and its status word clear. That may show the fault that stopped the others.
+  /// Waits for the device and clears its status word. Returns any error that this reveals, which may be the
+  /// error that stopped the other replicas.
   std::exception_ptr settle() const {
     try {
       replica_.group->communicator->finish(replica_.index);
@@ -117,7 +119,7 @@ void serve(const std::shared_ptr<MirroredGroup>& group, int index, const std::sh
     const Board::Post outcome = worker.attempt(*job);
     job = nullptr;
 
-    // The error is posted first, as the device may never answer.
+    // Post the error before waiting for the device, which may never respond.
     lock.lock();
     post = outcome;
     post.is_busy = outcome.has_failed;

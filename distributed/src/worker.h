@@ -1,4 +1,4 @@
-// The thread of one replica.
+// The thread that runs one replica of a MirroredStrategy.
 #pragma once
 
 #include <tare/core/precision.h>
@@ -13,11 +13,11 @@
 
 namespace tare::distributed {
 
-/// One run, as every replica gets it.
+/// The description of one run, which all replicas share.
 struct Job {
   std::function<void()> work;
   bool waits_for_devices;
-  // What the replicas take over from the thread that started it.
+  // The settings that the replicas inherit from the thread that started the run.
   bool grad, training;
   PrecisionPolicy precision;
   int threads;
@@ -25,13 +25,13 @@ struct Job {
   std::shared_ptr<Account> account;
 };
 
-/// Where workers get their jobs and leave their outcomes. The mutex guards all of it.
+/// The mailbox through which workers receive jobs and report outcomes. The mutex guards all members.
 struct Board {
   struct Post {
-    std::shared_ptr<const Job> job = {};  ///< Until it is taken.
+    std::shared_ptr<const Job> job = {};  ///< Null once the worker has taken the job.
     bool is_busy = false;
     bool has_failed = false;
-    std::exception_ptr error = {};  ///< Null if it only failed because another did.
+    std::exception_ptr error = {};  ///< Null if the replica stopped only because another failed.
     RandomStream random = {};
   };
 
@@ -39,11 +39,11 @@ struct Board {
   std::condition_variable has_work, has_news;
   std::vector<Post> posts;
   bool is_closed = false;
-  bool has_connected = true;  ///< False once a replica has failed to.
+  bool has_connected = true;  ///< False once any replica has failed to connect.
 };
 
-/// Does the jobs for replica `index` until the board is closed. It shares in owning all that it uses, as it
-/// is left behind if it stalls.
+/// Runs the jobs of replica `index` until the board is closed. The thread shares ownership of everything that
+/// it uses, because it is abandoned if it stalls.
 void serve(const std::shared_ptr<MirroredGroup>& group, int index, const std::shared_ptr<Board>& board);
 
 }  // namespace tare::distributed

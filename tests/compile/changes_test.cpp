@@ -1,4 +1,4 @@
-// What happens around a compiled function: models that change, variables that are rebound, calls that fail.
+// Tests a compiled function whose surroundings change: models are replaced, variables rebound, calls fail.
 #include <thread>
 
 #include "support/expect.h"

@@ -1,4 +1,4 @@
-// A compiled function must do what the function does, or say that it cannot.
+// A compiled function must behave like the original function, or report that it cannot.
 #include <thread>
 
 #include "support/environment.h"

@@ -20,7 +20,7 @@ TEST(CompiledStep, ItsKernelsTakeNothingFromTheAllocatorOrTheHeap) {
 #endif
   const Scoped plain(poison_new_tensors(), false);
   set_thread_count(1);
-  // What a call takes to bind its arguments is the same however many kernels follow.
+  // Binding the arguments allocates, but the number of allocations must not depend on the number of kernels.
   const auto heap_calls_of = [](const nn::Sequential& model) {
     const nn::Adam adam;
     const nn::Training training;
@@ -51,7 +51,7 @@ TEST(CompiledStep, ItsKernelsTakeNothingFromTheAllocatorOrTheHeap) {
 
 #ifndef __SANITIZE_ADDRESS__
 [[gnu::noinline]] void* operator new(std::size_t bytes) {
-  // Tare is part of this program, and the libraries that it calls are not.
+  // Count only Tare's calls. Tare is linked into this executable, and the libraries that it calls are not.
   Dl_info caller{}, own{};
   if (tare::test::is_counting && dladdr(__builtin_return_address(0), &caller) != 0 &&
       dladdr(reinterpret_cast<void*>(&tare::thread_count), &own) != 0 && caller.dli_fbase == own.dli_fbase) {

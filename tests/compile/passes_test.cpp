@@ -68,7 +68,7 @@ TEST(Passes, ManyParametersAreUpdatedByOneKernel) {
     }
     const nn::SGD sgd({.learning_rate = 0.5, .momentum = 0.9});
     EXPECT_EQ(recording_of([&] { sgd.step(parameters); }).kernels,
-              batched ? 3 : 62);  // One checks the gradients.
+              batched ? 3 : 62);  // One of the kernels checks the gradients.
     for (int i = 0; i < 60; ++i) EXPECT_EQ(values(parameters[i]), Values(parameters[i].elements(), -0.5 * i));
   }
 }

@@ -1,5 +1,5 @@
-// Random programs of views, broadcasts, casts and writes in place must give the same bits recorded as
-// eagerly. Values stay small whole numbers, so that no sum rounds, in whatever order it adds.
+// Random programs of views, broadcasts, casts and in-place writes must give bit-identical results when
+// compiled and when run eagerly. The values stay small integers, so sums are exact in any order.
 #include <random>
 
 #include "support/environment.h"
@@ -21,7 +21,7 @@ class RandomProgram {
  private:
   int below(std::int64_t limit) { return static_cast<int>(random_() % limit); }
 
-  /// Mostly a recent one, so that chains form.
+  /// Picks a tensor, usually a recent one, so that chains of ops form.
   Tensor any() { return pool_[pool_.size() - 1 - below(below(3) == 0 ? std::ssize(pool_) : 2)]; }
 
   Tensor partner_of(const Tensor& x) {
@@ -86,7 +86,8 @@ class RandomProgram {
 
 Tensors start_for(unsigned seed) {
   set_seed(seed);
-  const std::int64_t size = seed % 3 == 0 ? 37 : 4;  // Several tiles and a ragged end, or less than one.
+  // Either several tiles and a partial tile, or less than one tile.
+  const std::int64_t size = seed % 3 == 0 ? 37 : 4;
   Tensors all;
   for (const Shape& shape : {Shape{size, size}, Shape{1, size}, Shape{size, size}})
     all.push_back(floor(random_uniform(shape) * 9) - 4);
@@ -96,7 +97,7 @@ Tensors start_for(unsigned seed) {
 void compare(unsigned seed) {
   const Tensors eager = start_for(seed);
   const Tensors recorded = start_for(seed);
-  // The last tensor is not an argument, but is reached from outside.
+  // The last tensor is captured by the function instead of being passed as an argument.
   const auto compiled = compile(
       [&](const Tensor& a, const Tensor& b) { return RandomProgram(seed, {a, b, recorded[2]}).run(); });
   for (int call = 0; call < 3; ++call) {
@@ -112,7 +113,7 @@ void compare(unsigned seed) {
 }
 
 TEST(RandomPrograms, GiveTheSameBitsRecordedAsEagerly) {
-  // On a GPU, each costs several compilations.
+  // A GPU gets fewer programs, because each program needs several kernels to be compiled.
   for (unsigned seed = 0; seed < (default_device().is_cpu() ? 3000 : 30) && !HasFailure(); ++seed) {
     SCOPED_TRACE(seed);
     compare(seed);

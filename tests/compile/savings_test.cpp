@@ -1,4 +1,4 @@
-// The passes that spare a step trips through memory: epilogues, shared sums and recomputing.
+// Tests the passes that save memory or memory traffic: epilogues, shared sums and recomputing.
 #include "support/environment.h"
 #include "support/models.h"
 

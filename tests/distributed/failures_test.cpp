@@ -1,4 +1,4 @@
-// One replica fails. All must stop, with one error, and the process must be able to go on.
+// When one replica fails, all must stop with one error, and the process must be able to continue.
 #include <filesystem>
 #include <future>
 #include <random>
@@ -12,14 +12,14 @@ namespace {
 using namespace std::chrono_literals;
 using nn::Replica;
 
-/// Runs `action` when the replica `victim` comes to its `passes`th tripwire.
+/// Runs `action` when replica `victim` reaches its tripwire number `passes`.
 struct Fault {
   int victim = -1;
   std::atomic<int> passes = 0;
   std::function<void()> action = {};
 };
 
-/// As a kernel, it goes off in replays too.
+/// An op that triggers a Fault. It is an op so that it also triggers when a compiled step runs.
 struct Tripwire : Op {
   explicit Tripwire(std::shared_ptr<Fault> fault) : fault(std::move(fault)) {}
   std::string_view name() const override { return "tripwire"; }
@@ -39,7 +39,7 @@ struct TripwireKernel : Kernel {
 };
 const KernelFor<Tripwire, TripwireKernel> on_cpu(DeviceType::cpu), on_gpu(DeviceType::cuda);
 
-constexpr int tripwires = 6;  // In a step.
+constexpr int tripwires = 6;  // The number of tripwires in one step.
 constexpr std::int64_t few_samples = 6;
 
 struct Subject {
@@ -63,7 +63,7 @@ struct Subject {
     batch = {host_normal({few_samples, 2}), host_labels({few_samples}, 3)};
   }
 
-  /// Small buckets, so that some are under way when a fault comes.
+  /// Uses small buckets, so that some collectives are running when a fault occurs.
   nn::Trainer trainer(int replicas, Execution execution = Execution::recorded,
                       std::chrono::duration<double> timeout = 10min) {
     strategy =
@@ -90,7 +90,7 @@ struct Subject {
   nn::Strategy strategy;
 };
 
-/// Holds up whoever calls wait() until it goes out of scope.
+/// Blocks every caller of wait() until this object goes out of scope.
 struct Gate {
   std::function<void()> wait() const {
     return [opened = opened] { opened.wait(); };
@@ -114,7 +114,7 @@ class Failures : public testing::Test {
     return near(all_weights(run.model), undisturbed[steps], rounding);
   }
 
-  /// A step that succeeds, `failing`, and another that succeeds.
+  /// Runs a step that succeeds, then `failing`, then another step that succeeds.
   void expect_recovery(Subject& run, const nn::Trainer& trainer, const std::function<void()>& failing) const {
     trainer.train_on_batch(run.batch);
     failing();
@@ -193,13 +193,13 @@ std::int64_t threads_in_process() {
   return std::distance(std::filesystem::directory_iterator("/proc/self/task"), {});
 }
 
-/// A thread that was left behind ends in its own time.
+/// Waits, because an abandoned thread exits some time after it wakes up.
 bool comes_true(const std::function<bool()>& condition) {
   for (int i = 0; i < 6000 && !condition(); ++i) std::this_thread::sleep_for(10ms);
   return condition();
 }
 
-/// Takes one step with a fault somewhere. False if the fault missed, and the step was completed.
+/// Runs one step with a fault injected. Returns false if the fault did not trigger and the step completed.
 bool step_with_a_fault(Subject& run, int replicas, Execution execution, const nn::Trainer& trainer,
                        std::mt19937& random) {
   const auto below = [&](std::int64_t limit) { return static_cast<int>(random() % limit); };
@@ -232,10 +232,10 @@ bool step_with_a_fault(Subject& run, int replicas, Execution execution, const nn
 
 TEST_F(Failures, TwoHundredSeededFaultsGiveNoHangAndNoLeak) {
   const std::int64_t threads = threads_in_process();
-  Subject warm;  // It keeps the compiled kernels.
+  Subject warm;  // Keeps the compiled kernels alive.
   const std::array keepers{warm.trainer(2), warm.trainer(3)};
   for (const nn::Trainer& keeper : keepers) keeper.train_on_batch(warm.batch);
-  memory::release_cache();  // Their arenas, which running out of memory would take.
+  memory::release_cache();  // Free idle arenas now, as running out of memory would free them later.
   const std::size_t bytes = live_bytes();
 
   for (int seed = 0; seed < 200 && !HasFailure(); ++seed) {

@@ -1,4 +1,4 @@
-// Strategy::run() in loops written by hand.
+// Tests Strategy::run() in custom training loops.
 #include <thread>
 
 #include "support/replicas.h"

@@ -1,4 +1,5 @@
-// Losses, layers and optimizers that could tell a shard from the batch. Each must give what one device does.
+// Tests losses, layers and optimizers that could behave differently on a slice of a batch. Each must give the
+// same result as on one device.
 #include "support/replicas.h"
 
 namespace tare::test {

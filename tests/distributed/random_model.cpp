@@ -7,7 +7,7 @@ namespace tare::test {
 RandomModel::RandomModel(std::uint64_t seed, std::int64_t features) : bits_(seed) {
   then_layer("dense", nn::Dense(features, {.bias_initializer = nn::normal(0, 1), .dtype = float64}));
   for (int steps = 2 + below(5); steps > 0; --steps) {
-    // The batch is chosen less often, or few models could be split.
+    // The batch axis is chosen less often, because otherwise few models could be split.
     int axis = below(rank());
     if (roles_[axis] == Role::batch && below(3) > 0) axis = below(rank());
     const int kind = below(8);

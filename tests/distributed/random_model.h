@@ -1,6 +1,6 @@
-// Small models that a seed composes from the public ops. Their extents often coincide, so that nothing can be
-// told from a shape. The generator knows what each axis stands for, and so which models may be split or
-// padded.
+// Small random models, built from the public ops according to a seed. Their extents often coincide, so that
+// an axis cannot be identified from a shape. The generator knows what each axis means, and therefore knows
+// which models give correct results on a split or padded batch.
 #pragma once
 
 #include <random>
@@ -11,8 +11,8 @@ namespace tare::test {
 
 class RandomModel : public nn::Module {
  public:
-  /// It takes float64 [batch, time, features], with sequences of at least `least_length`, and gives [batch,
-  /// 1].
+  /// The model maps float64 [batch, time, features] to [batch, 1]. Sequences must have at least
+  /// `least_length` steps.
   RandomModel(std::uint64_t seed, std::int64_t features);
 
   Tensor forward(const Tensor& x) const override;
@@ -20,10 +20,10 @@ class RandomModel : public nn::Module {
   static constexpr std::int64_t least_length = 3;
 
   std::string description;
-  bool mixes_samples = false;  ///< A sample's result depends on others, or on their number.
-  bool counts_steps = false;   ///< It reads the extent of time, which includes the padding.
+  bool mixes_samples = false;  ///< A sample's result depends on other samples, or on their number.
+  bool counts_steps = false;   ///< The model reads the length of the time axis, including padding.
   bool is_random = false;
-  bool may_be_refused = false;  ///< For a padded batch, since no result would be right.
+  bool may_be_refused = false;  ///< The model may throw for a padded batch, since no result would be right.
 
  private:
   enum class Role : std::uint8_t { batch, time, feature };

@@ -1,4 +1,4 @@
-// However a step is run, it gives what eager code gives on one device, or is refused with its reason.
+// However a step is run, it must match eager code on one device, or throw an error that says why it cannot.
 #include <cstdlib>
 
 #include "distributed/random_model.h"
@@ -7,7 +7,7 @@
 namespace tare::test {
 namespace {
 
-/// The simulated GPU compiles each fused kernel, so it takes few.
+/// The simulated GPU gets fewer models, because it has to compile each fused kernel.
 std::uint64_t random_model_count() {
   const char* asked = std::getenv("TARE_RANDOM_MODELS");
   return asked != nullptr ? std::strtoull(asked, nullptr, 10) : default_device().is_cpu() ? 400 : 3;
@@ -22,7 +22,7 @@ struct Extents {
   std::int64_t batch, time, features;
 };
 
-/// The weights after two steps, then the predictions.
+/// Returns the weights after two steps, followed by the predictions.
 Values outcome_of(std::uint64_t seed, bool is_padded, const nn::TrainerOptions& options) {
   set_seed(seed);
   const auto [batch, time, features] = Extents(seed);
@@ -62,7 +62,7 @@ TEST(RandomModels, EagerTracedMicroBatchedAndReplicatedStepsAgreeOrAreRefused) {
     const Values expected = outcome_of(seed, is_padded, eager);
     for (const auto& [name, options] : ways) {
       try {
-        // Nested softmaxes and norms of near ties magnify rounding; a fault is many orders above this.
+        // Nested softmaxes and norms of nearly equal values magnify rounding. A real bug is far above this.
         EXPECT_TRUE(near(outcome_of(seed, is_padded, options), expected, 1e-9)) << name;
         ++exact;
       } catch (const ValueError& error) {

@@ -1,4 +1,5 @@
-// Gradient penalties and inner steps, in whole models. Traced steps and replicas must give what eager ops do.
+// Tests gradient penalties and inner optimisation steps in whole models. Compiled steps and replicas must
+// match eager ops.
 #include "support/replicas.h"
 
 namespace tare::test {

@@ -1,4 +1,4 @@
-// What a model does with the size and the order of its batch is exact on replicas, or is refused.
+// A model that uses the size or the order of its batch must either be exact on replicas, or throw.
 #include <cmath>
 
 #include <numeric>

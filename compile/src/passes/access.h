@@ -1,3 +1,4 @@
+// Lets the fusion pass compare how two ops index a buffer.
 #pragma once
 
 #include "dispatch/walk.h"
@@ -5,10 +6,10 @@
 
 namespace tare {
 
-/// Which element of a buffer an op touches at each of its positions. Two ops with equal accesses can hand a
-/// value over without going through memory, whatever their shapes.
+/// Describes which element of a buffer an op touches at each position of its iteration. If two ops have equal
+/// accesses, one can pass its values to the other without storing them, even if their shapes differ.
 struct Access {
-  /// `view`, broadcast to `shape`.
+  /// Describes `view` after broadcasting to `shape`.
   Access(const View& view, const Shape& shape)
       : buffer(view.buffer),
         dtype(view.spec.dtype),

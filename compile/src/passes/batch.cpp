@@ -1,3 +1,4 @@
+// Merges consecutive, independent calls of an op into one call, if the op's traits allow batching.
 #include <algorithm>
 
 #include "passes/passes.h"
@@ -17,7 +18,7 @@ bool are_alike(const Instruction& a, const Instruction& b) {
 
 void batch_calls(Program& program) {
   std::vector<Instruction> kept;
-  // For each buffer, the number of instructions that had been kept when it was last read, and written.
+  // For each buffer, the size of `kept` when the buffer was last read, and when it was last written.
   std::vector<std::size_t> read_in(program.buffers.size());
   std::vector<std::size_t> written_in(program.buffers.size());
 

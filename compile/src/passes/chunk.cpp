@@ -1,11 +1,11 @@
 // The logits of a large vocabulary are often the largest tensor of a step, yet each row is needed only
-// briefly. This pass takes everything that touches them or their gradient: the product and bias that make
-// them, the loss, metrics, and the gradients of input, weight and bias. It runs all that on a few rows, then
-// on the next few.
+// briefly. This pass collects every op that touches the logits or their gradient: the matmul and bias that
+// produce them, the loss, the metrics, and the gradients of the input, weight and bias. It runs all of these
+// ops on one chunk of rows, then on the next chunk.
 //
-// The backward pass thus starts before the loss is complete. That is possible because the gradient of each
-// row's loss is a weight over a count, which does not depend on the loss. Where it does, the program stays as
-// it is.
+// The backward pass therefore starts before the loss is complete. That is possible because the gradient of
+// each row's loss is normally a sample weight divided by a count, and does not depend on the total loss. If
+// the gradient does depend on the total loss, the program is left unchanged.
 #include <map>
 #include <set>
 
@@ -24,9 +24,10 @@ namespace {
 
 constexpr std::int64_t least_classes = 1024;
 
-/// Each chunk reads the whole weight, and reads and writes its whole gradient. The CPU hides that behind the
-/// arithmetic of 128 rows, and gains if a chunk stays in its last cache. A GPU needs 2,048 rows to hide it,
-/// and takes fewer only when the step does not fit otherwise.
+/// Returns the number of chunks. Each chunk reads the whole weight, and reads and writes the weight's whole
+/// gradient. On the CPU, the arithmetic of 128 rows hides that traffic, and a chunk that fits the last-level
+/// cache is faster. A GPU needs 2,048 rows to hide it, and uses fewer only if the step would not fit
+/// otherwise.
 std::int64_t chunks_of(Device device, const TensorSpec& logits, bool small_chunks) {
   const std::int64_t rows = logits.shape.elements() / logits.shape[-1];
   const std::int64_t bytes = device.is_cpu() ? 4 << 20 : 16 << 20;
@@ -35,11 +36,11 @@ std::int64_t chunks_of(Device device, const TensorSpec& logits, bool small_chunk
   return rows / std::max<std::int64_t>(cached_rows, 2048);
 }
 
-/// Whether cuBLAS can give float32 from either 16-bit type. That came with TF32. A card that is only imagined
-/// may be older.
+/// Returns whether cuBLAS can produce float32 from both 16-bit types, which holds for GPUs that have TF32.
+/// The absent GPU of a dry run is assumed to be older.
 bool has_wide_products(Device device) { return !DryRun::is_for_card() && backend(device).has_tf32(); }
 
-/// The buffers that some instructions touch.
+/// The buffers that a set of instructions reads and writes.
 struct Footprint {
   void add(const Instruction& instruction) {
     for (const View& view : instruction.inputs) read.insert(view.buffer);
@@ -56,13 +57,14 @@ struct Footprint {
   bool has_collective = false;
 };
 
-/// The operands of an instruction that runs on some rows at a time.
+/// The operands of an instruction that can run on a chunk of rows.
 struct ByRows {
   struct Operand : View {
-    int axis = Divisible::whole;  ///< The one that runs over the rows.
+    int axis = Divisible::whole;  ///< The axis that indexes the rows.
   };
 
-  /// Absent unless each operand that has the rows is a matrix of them, and each other a matrix or a vector.
+  /// Returns nothing unless every operand that has the rows can be viewed as a matrix with those rows, and
+  /// every other operand as a matrix or a vector.
   static std::optional<ByRows> of(const Instruction& instruction, std::int64_t rows) {
     const std::vector<int> axes = instruction.row_axes(rows);
     std::vector<Operand> all;
@@ -125,7 +127,7 @@ class Chunking {
     return true;
   }
 
-  /// No instruction before this one moves.
+  /// Returns the index of the first chunked instruction. Earlier instructions do not move.
   int first() const { return members_.begin()->first; }
 
  private:
@@ -144,7 +146,8 @@ class Chunking {
            x.spec.strides[x.axis] == classes_ && x.spec.strides[1 - x.axis] == 1;
   }
 
-  /// A buffer is wide, and never exists as a whole, if all that touches it can go by rows.
+  /// If every instruction that touches `buffer` can run by rows, marks the buffer as wide, and continues with
+  /// those instructions' other logit-sized operands. A wide buffer only ever exists one chunk at a time.
   void spread_from(int buffer) {
     std::map<int, ByRows> users;
     for (int i = 0; i < std::ssize(program_.instructions); ++i) {
@@ -166,7 +169,8 @@ class Chunking {
     }
   }
 
-  /// Whatever one member writes, the others must touch in the same rows, and so in the same chunk.
+  /// Checks that whatever one member writes, the other members access in the same rows, and so in the same
+  /// chunk.
   bool rows_agree() const {
     for (const auto& [index, writer] : members_) {
       const Operand& written = writer.output;
@@ -212,8 +216,8 @@ class Chunking {
     }
   }
 
-  /// Makes the last of `out`, a chunk of member `index`, add to what the chunks before it gave. A 16-bit
-  /// total would lose more at each, so it is kept in float32 until the last.
+  /// Makes `out.back()`, which is a chunk of member `index`, add its output to the sum of the earlier chunks.
+  /// A 16-bit sum would be rounded at every chunk, so it is kept in float32 until the last chunk.
   void add_to_total(int index, bool is_first, bool is_last, std::vector<Instruction>& out) {
     const Instruction& member = program_.instructions[index];
     const View result = out.back().outputs[0];
@@ -234,7 +238,7 @@ class Chunking {
                      member.owner});
     };
     if (dynamic_cast<const MatMul*>(member.op.get()) != nullptr &&
-        (dtype == wide || has_wide_products(member.device))) {  // A product adds to its output by itself.
+        (dtype == wide || has_wide_products(member.device))) {  // A matmul can accumulate into its output.
       out.back().outputs[0] = total;
       if (!is_first) out.back().inputs.push_back(total);
       if (is_last && dtype != wide) accumulate({total}, result);
@@ -247,8 +251,8 @@ class Chunking {
   Program& program_;
   std::int64_t classes_, rows_;
   std::set<int> wide_;
-  std::map<int, ByRows> members_;    // By their place in the program.
-  std::map<int, View> wide_totals_;  // Likewise.
+  std::map<int, ByRows> members_;    // The chunked instructions, by index in the program.
+  std::map<int, View> wide_totals_;  // The float32 sums, by the same index.
 };
 
 }  // namespace

@@ -1,5 +1,7 @@
-// The gradient that max pooling spreads is mostly zeros. If it goes only to a convolution's gradients and to
-// the sum for its bias, this pass has them work from the pooled gradient, and it is never spread.
+// The input gradient of max pooling is mostly zeros, because only the largest element of each window has a
+// gradient. If that tensor feeds only a convolution's gradients and the sum for its bias, this pass makes
+// them read the smaller gradient of the pooling's output instead. The full-size gradient is then never
+// computed.
 #include "host/parallel.h"
 #include "passes/passes.h"
 #include "passes/uses.h"
@@ -21,9 +23,10 @@ bool is_worth_it(const PoolGradient& op) {
          taps <= PooledGradient::most_pool_taps && batch >= thread_count();
 }
 
-/// What can stand for `reader` without the output of `spread`.
+/// Returns a replacement for `reader` that does not need the output of `spread`, the pooling's backward op.
 std::optional<Instruction> from_pooled(Instruction reader, const Instruction& spread) {
-  constexpr std::int64_t most_weights = 1 << 19;  // More would have to come from memory for every block.
+  // Larger filters would be reloaded from memory for each block.
+  constexpr std::int64_t most_weights = 1 << 19;
   const Window& pool = static_cast<const PoolGradient&>(*spread.op).window;
   const View& pooled = spread.inputs[0];
   if (const auto* sum = dynamic_cast<const Reduce*>(reader.op.get())) {
@@ -75,13 +78,12 @@ bool bypass(const Instruction& spread, const Uses& uses) {
 
 }  // namespace
 
-void skip_spreading(Program& program) {
+void use_pooled_gradients(Program& program) {
   const Uses uses(program);
   for (Instruction& instruction : program.instructions) {
     if (bypass(instruction, uses)) instruction.op = nullptr;
   }
-  std::erase_if(program.instructions,
-                [](const Instruction& instruction) { return instruction.op == nullptr; });
+  program.erase_dropped();
 }
 
 }  // namespace tare

@@ -7,7 +7,8 @@
 namespace tare {
 
 void remove_dead_code(Program& program) {
-  // A write may cover part of a buffer only, so once a buffer is needed, so is every earlier write to it.
+  // A write may cover only part of a buffer, so a buffer that is needed makes all earlier writes to it
+  // needed.
   std::vector<bool> needed;
   for (const Buffer& buffer : program.buffers) needed.push_back(!buffer.is_temporary());
 
@@ -20,8 +21,7 @@ void remove_dead_code(Program& program) {
       instruction.op = nullptr;
     }
   }
-  std::erase_if(program.instructions,
-                [](const Instruction& instruction) { return instruction.op == nullptr; });
+  program.erase_dropped();
 }
 
 }  // namespace tare

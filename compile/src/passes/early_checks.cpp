@@ -1,9 +1,10 @@
-// An optimizer checks all gradients just before its update, when most have left the processor's cache. This
-// pass checks each large one as soon as it is complete. The loss is still checked first, so that the error
-// names the cause. A GPU keeps its single launch.
+// An optimizer checks all gradients for NaN and infinity just before its update, when most of them have left
+// the CPU's cache. This pass checks each large gradient as soon as it is complete. The loss is still checked
+// first, so that the error names the real cause. On a GPU the checks stay in a single launch.
 //
-// With a small batch, the gradient of a Dense layer is far larger than the two factors that it is the product
-// of. The check then gets those too, and reads the gradient only if they could have made it overflow.
+// With a small batch, the weight gradient of a Dense layer is far larger than the two matrices whose product
+// it is. The check is then given those two factors too, and reads the gradient only if the factors are large
+// enough for their product to overflow.
 #include <map>
 
 #include "commit/finite.h"
@@ -16,7 +17,8 @@ namespace {
 
 constexpr std::size_t least_bytes = 128 << 10;
 
-/// Both as flat views, if `writer` has made all of `product` from much smaller ones. Otherwise none.
+/// Returns flat views of the two inputs of `writer`, if it is a matmul that computes all of `product` from
+/// much smaller inputs. Otherwise returns an empty list.
 std::vector<View> small_factors(const Program& program, const Instruction& writer, const View& product) {
   if (dynamic_cast<const MatMul*>(writer.op.get()) == nullptr || writer.inputs.size() != 2) return {};
   const View& output = writer.outputs[0];
@@ -32,7 +34,7 @@ std::vector<View> small_factors(const Program& program, const Instruction& write
   return product.spec.dtype == float32 ? factors : std::vector<View>();
 }
 
-/// Of the inputs with these numbers. It will run just after `previous`.
+/// Returns a check of only the listed `inputs` of the check `whole`. It will run just after `previous`.
 Instruction part_of(Program& program, const Instruction& whole, const std::vector<std::size_t>& inputs,
                     const Instruction& previous) {
   const auto& op = dynamic_cast<const CheckFinite&>(*whole.op);
@@ -60,7 +62,7 @@ void check_early(Program& program) {
   std::vector<Instruction> all = std::exchange(program.instructions, {});
   std::vector<std::vector<Instruction>> before(all.size());
   std::vector<std::size_t> complete_at(program.buffers.size());
-  std::size_t earliest = 0;  // No check overtakes another, or a write that outlasts the step.
+  std::size_t earliest = 0;  // A check never moves before an earlier check, or before a write to an external.
   for (std::size_t now = 0; now < all.size(); ++now) {
     Instruction& instruction = all[now];
     if (instruction.device.is_cpu() && dynamic_cast<const CheckFinite*>(instruction.op.get()) != nullptr) {

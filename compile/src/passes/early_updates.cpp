@@ -1,10 +1,12 @@
-// An optimizer waits for the end of the backward pass, so all gradients exist at once. This pass moves the
-// update of each parameter, with its check and whatever else it needs, to the first place that the data
-// allow. The gradient is dead from there on. No value changes, and global clipping or a loss scale, which
-// make each update depend on all gradients, simply leave the updates where they were.
+// An optimizer normally runs after the backward pass, so all gradients exist at once. This pass moves each
+// parameter's update, with its finiteness check and whatever else it needs, to the earliest point that the
+// data dependencies allow. The gradient's memory is free from there on. No value changes. Global clipping and
+// loss scaling make every update depend on all gradients, so with either of them the updates stay where they
+// were.
 //
-// Every update still follows all that can fail in the forward pass, and the check of its own gradient. But a
-// later gradient may fail its check, which therefore tells the error what has been updated before it.
+// Every update still comes after everything that can fail in the forward pass, and after the check of its own
+// gradient. But a later gradient may fail its check, so each check's error lists the parameters that were
+// updated before it.
 #include <algorithm>
 #include <ranges>
 #include <set>
@@ -24,7 +26,8 @@ bool is_of_backward_pass(const Instruction& instruction) {
   return instruction.owner.kind == memory::Kind::gradient;
 }
 
-/// The first few, or the first and the last, since they follow the backward pass.
+/// Lists the names. A long list is abbreviated to its ends, since the names follow the order of the backward
+/// pass.
 std::string in_words(const std::vector<std::string>& names) {
   constexpr std::size_t most_listed = 8;
   if (names.size() > most_listed)
@@ -76,8 +79,8 @@ class EarlyUpdates {
     }
   }
 
-  /// Between a backward pass and its last update: the updates, the checks, the transfers of the optimizer's
-  /// state, and what these read.
+  /// Marks the instructions that may move. They lie between a backward pass and its last update, and are the
+  /// updates, the checks, the transfers of optimizer state, and the instructions that compute their inputs.
   std::vector<bool> find_movable() const {
     std::vector<bool> movable(program_.instructions.size());
     std::set<int> needed;
@@ -97,8 +100,8 @@ class EarlyUpdates {
     return movable;
   }
 
-  /// For each place, the instructions that run there, in their old order. One that stays is the first of its
-  /// place.
+  /// Returns the instructions that run at each position, in their original order. An instruction that does
+  /// not move comes first at its position.
   std::vector<std::vector<int>> places(const std::vector<bool>& movable) {
     std::vector<std::vector<int>> at(movable.size() + 1);
     std::vector<int> written(program_.buffers.size()), touched = written, checked = written;
@@ -117,8 +120,8 @@ class EarlyUpdates {
       for (const View& view : instruction.outputs) written[view.buffer] = place;
       if (is_check_of_gradient(instruction)) {
         checked[instruction.inputs[0].buffer] = place;
-      } else if (is_of_backward_pass(
-                     instruction)) {  // The forward pass has checked the indices that it reads.
+      } else if (is_of_backward_pass(instruction)) {
+        // This op cannot fail, because the forward pass has already checked its indices.
         end_of_backward_pass = place;
       } else if (instruction.site != 0) {
         last_failure = place;
@@ -142,12 +145,12 @@ class EarlyUpdates {
   }
 
   Program& program_;
-  std::set<int> gradients_;  // Their buffers.
+  std::set<int> gradients_;  // The buffers that hold the gradients.
 };
 
 }  // namespace
 
-// Replicas commit together, after their last collective.
+// A program with collectives is left unchanged, because replicas must all update after their last collective.
 void update_early(Program& program) {
   const auto is_collective = [](const Instruction& instruction) {
     return instruction.op->traits().is_collective;

@@ -1,5 +1,5 @@
-// Joins a matrix product on the CPU with the element-wise work that follows it, such as a bias, an activation
-// and a shortcut. The product then never passes through memory by itself.
+// On the CPU, merges a matmul with the element-wise ops that follow it, such as a bias, an activation and a
+// residual addition. These ops are then applied to each block of the product while the block is in the cache.
 #include <algorithm>
 
 #include "dispatch/elementwise.h"
@@ -31,7 +31,7 @@ std::optional<Instruction> joined(const Program& program, const Uses& uses, int 
   const auto is_an_operand = [&](const View& output) {
     return std::ranges::count(first.inputs, output.buffer, &View::buffer) > 0;
   };
-  // A single column is faster as a row, which has no epilogue.
+  // A product with one column runs faster transposed, and that kernel has no epilogue.
   if (!uses.is_whole(*read) || std::ranges::any_of(next->outputs, is_an_operand) ||
       result.spec.shape[-1] == 1)
     return std::nullopt;

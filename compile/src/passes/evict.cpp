@@ -1,10 +1,11 @@
-// Runs through the program as a cache of `target` bytes would. When an instruction needs room, it gives up
-// the value that costs least to bring back for the bytes and the time that it frees, and brings it back, in a
-// new buffer, just before its next use. That is the idea of Dynamic Tensor Rematerialization (Kirisame et
-// al., 2021), with the advantage that a compiler knows the future.
+// Activation checkpointing and offloading, decided at compile time. The pass simulates the program with a
+// cache of `target` bytes. When an instruction needs room, the pass evicts the value with the lowest score:
+// the cost of restoring the value, divided by its size and by the time until its next use. Just before that
+// use, the value is restored into a new buffer. This is Dynamic Tensor Rematerialization (Kirisame et al.,
+// 2021), with the advantage that a compiler knows all future uses.
 //
-// The same kernels run on the same inputs, random keys included, so no bit changes. Nothing is freed here:
-// a buffer simply has no later use, and the layout sees that.
+// The same kernels run on the same inputs, including the random keys, so the results are bit-identical.
+// Nothing is explicitly freed: an evicted buffer just has no later use, and the Layout reuses its memory.
 #include <algorithm>
 #include <cmath>
 #include <set>
@@ -17,19 +18,21 @@
 namespace tare {
 namespace {
 
-/// A byte to the host and back, against one within the GPU.
+/// The time to move a byte to the host and back, relative to moving a byte within the GPU.
 constexpr double offload_time = 100;
-/// Below some target, values are brought back over and over. It gives up at this multiple of the step's time.
+/// With too low a target, values are recomputed over and over. Recomputing stops once it has added this
+/// multiple of the step's time.
 constexpr double most_extra_time = 3;
-/// Weighing every value for every eviction would take cubic time. Scores mostly rise until a value is next
-/// used, so only this many of those that last scored best are weighed again.
+/// Scoring every value at every eviction would take cubic time. A value's score mostly rises until its next
+/// use, so only this many of the values with the best previous scores are scored again.
 constexpr std::size_t shortlist_size = 24;
-/// Likewise, a score looks no further along a chain of missing values than this.
+/// To bound the time, a score follows a chain of evicted values for at most this many steps.
 constexpr int most_visits = 512;
-/// Scores that come before all real ones.
+/// Special scores, which sort before all real scores.
 constexpr double not_weighed = -2, dead = -1;
 
-/// Smaller values are not worth weighing. A deep model's may all be small beside its target.
+/// Returns the size below which values are not worth evicting. It also depends on the largest buffer, because
+/// in a deep model every value may be small compared with the target.
 std::size_t least_bytes_to_evict(const Program& program, std::size_t target) {
   std::size_t largest = 0;
   for (const Buffer& buffer : program.buffers)
@@ -56,7 +59,7 @@ class Eviction {
   }
 
  private:
-  /// Where the value of an original buffer is.
+  /// The current location of the value of one of the original buffers.
   struct Value {
     int buffer = -1, on_host = -1;
     int locks = 0;
@@ -74,7 +77,8 @@ class Eviction {
     return program_.buffers[value].is_temporary() && program_.buffers[value].device == device_;
   }
 
-  /// Instruction `index`: for the first time, or again for the sake of the value `wanted`.
+  /// Appends original instruction `index` to the program. `wanted` is -1 for its first run, or else the value
+  /// that the instruction is being repeated to recompute.
   void emit(int index, int wanted) {
     Instruction instruction = original_[index];
     std::vector<int> held;
@@ -82,7 +86,7 @@ class Eviction {
     original_[index].for_each_view([&](const View& view) {
       if (is_written_anew(view, index, wanted)) {
         needed += is_counted(view.buffer) ? bytes_of(view.buffer) : 0;
-      } else if (rematerialisations_[view.buffer].may_go) {
+      } else if (rematerialisations_[view.buffer].is_evictable) {
         bring_back(view.buffer);
         lock(held.emplace_back(view.buffer));
       }
@@ -108,7 +112,7 @@ class Eviction {
     }
   }
 
-  /// Whether `view` is an output that needs a buffer of its own.
+  /// Returns whether `view` is an output that needs a new buffer.
   bool is_written_anew(const View& view, int index, int wanted) const {
     const std::vector<View>& outputs = original_[index].outputs;
     if (std::less()(&view, outputs.data()) || !std::less()(&view, outputs.data() + outputs.size()))
@@ -117,16 +121,18 @@ class Eviction {
     return rematerialisations_[view.buffer].writers[0] == index && values_[view.buffer].buffer < 0;
   }
 
-  int place_of(int value) const { return rematerialisations_[value].may_go ? values_[value].buffer : value; }
+  int place_of(int value) const {
+    return rematerialisations_[value].is_evictable ? values_[value].buffer : value;
+  }
 
   int place_anew(int value, int index, int wanted) {
     if (!is_counted(value)) return value;
     const int buffer = wanted < 0 ? value : program_.add(program_.buffers[value]);
-    // What a repeated instruction writes besides is kept only if it is whole, and missing.
+    // Another output of a repeated instruction is kept only if it is complete and currently evicted.
     const Rematerialisation& remat = rematerialisations_[value];
     const bool is_whole =
         remat.writers.size() == 1 && std::ranges::count(original_[index].outputs, value, &View::buffer) == 1;
-    if (wanted < 0 || value == wanted || (remat.may_go && is_whole && values_[value].buffer < 0))
+    if (wanted < 0 || value == wanted || (remat.is_evictable && is_whole && values_[value].buffer < 0))
       settle(value, buffer);
     return buffer;
   }
@@ -134,7 +140,7 @@ class Eviction {
   void settle(int value, int buffer) {
     values_[value].buffer = buffer;
     used_ += bytes_of(value);
-    if (rematerialisations_[value].may_go && values_[value].locks == 0)
+    if (rematerialisations_[value].is_evictable && values_[value].locks == 0)
       present_.emplace(values_[value].score = not_weighed, value);
   }
 
@@ -158,9 +164,10 @@ class Eviction {
     present_.erase({values_[value].score, value});
   }
 
-  /// A large value that is dead stays until its room is needed, in case another is computed from it.
+  /// Frees a non-evictable value at its last use. An evictable value stays until its memory is needed,
+  /// because another value may have to be recomputed from it.
   void forget_if_small(int value) {
-    if (!rematerialisations_[value].may_go && values_[value].buffer >= 0 &&
+    if (!rematerialisations_[value].is_evictable && values_[value].buffer >= 0 &&
         rematerialisations_[value].last_use() == now_)
       drop(value);
   }
@@ -188,7 +195,8 @@ class Eviction {
     choose_kernel(program_.instructions.back(), false);
   }
 
-  /// For instruction `index`, or -1 for none. Returns the input that it will overwrite, if it will.
+  /// Evicts values until `needed` bytes are free for instruction `index`, which is -1 for an upload. Returns
+  /// the input that the instruction will overwrite, or -1.
   int free_bytes_for(std::size_t needed, int index, int wanted) {
     int overwritten = -1;
     while (used_ + needed > target_) {
@@ -217,8 +225,8 @@ class Eviction {
     return overwritten;
   }
 
-  /// The inputs of instruction `index`, all that have not been weighed since their last use, and the best of
-  /// the others.
+  /// Returns the candidates for eviction: the inputs of instruction `index`, all values that have not been
+  /// scored since their last use, and the best of the other values.
   std::vector<int> shortlist(int index) const {
     std::vector<int> values;
     for (const View& input : index >= 0 ? std::span(original_[index].inputs) : std::span<const View>()) {
@@ -248,7 +256,7 @@ class Eviction {
     return false;
   }
 
-  /// Giving up a value that is not needed before instruction `from`.
+  /// Scores the eviction of a value that is not needed before instruction `from`. Lower is better.
   Choice weigh(int value, int from) {
     const Rematerialisation& remat = rematerialisations_[value];
     const int next = remat.next_use(from);
@@ -268,7 +276,8 @@ class Eviction {
     return best;
   }
 
-  /// Just before instruction `then`, if all that is here and still needed then stays.
+  /// Returns the time to restore `value` just before instruction `then`, assuming that the values in memory
+  /// that are still needed then are not evicted.
   double time_to_restore(int value, int then) {
     if (std::exchange(values_[value].visit, visit_) == visit_ || --visits_left_ < 0) return 0;
     if (values_[value].on_host >= 0) return static_cast<double>(bytes_of(value)) * offload_time / 2;
@@ -280,7 +289,8 @@ class Eviction {
     return time;
   }
 
-  /// Those will take longer without this one. Counting them spreads what is kept evenly along a chain.
+  /// Returns the time to recompute the evicted values that depend on `value`. Evicting `value` makes them
+  /// more expensive, and counting that cost spreads the kept values evenly along a chain.
   double time_of_missing_users(int value) {
     double time = 0;
     for (const int user : rematerialisations_[value].users) {
@@ -309,8 +319,8 @@ class Eviction {
   std::vector<Rematerialisation> rematerialisations_;
   std::vector<Instruction> original_;
   std::vector<Value> values_;
-  std::set<std::pair<double, int>>
-      present_;  // Of those that may go and are not locked, by their last scores.
+  // The evictable, unlocked values that are in memory, ordered by their last scores.
+  std::set<std::pair<double, int>> present_;
   std::size_t used_ = 0;
   int now_ = 0, visit_ = 0, visits_left_ = 0;
   double total_time_ = 0;

@@ -33,7 +33,7 @@ class Formula {
   void add(const Summation& sum, const Instruction& member) {
     const TensorSpec& terms = member.inputs[0].spec;
     const Value value = read(member.inputs[0], terms.shape);
-    // Totals are in the order of their steps, and a step has one at most.
+    // Totals must be in the order of their steps, and each step can have only one total.
     const bool has_step = value.kind == Value::Kind::step && value.index > last_summed_;
     if (!has_step) fused_.steps.push_back({"Identity", compute_type(terms.dtype), terms.dtype, {value}});
     last_summed_ = has_step ? value.index : static_cast<int>(fused_.steps.size()) - 1;
@@ -66,8 +66,8 @@ class Formula {
  private:
   struct Written {
     View view = {};
-    int step = 0;   ///< The last that wrote it.
-    int reads = 0;  ///< Those that a step served. If they are all, nothing is stored.
+    int step = 0;   ///< The last step that wrote the buffer.
+    int reads = 0;  ///< Reads within the formula. If there are no others, the value is not stored.
   };
 
   Value read(const View& view, const Shape& shape) {

@@ -1,3 +1,4 @@
+// Builds a Fused op from a group of instructions.
 #pragma once
 
 #include <span>
@@ -6,9 +7,12 @@
 
 namespace tare {
 
-/// One Fused instruction for `members`: element-wise instructions, and sums of their results, in which a
-/// buffer that is written has only one Access. `reads` counts the reads of each buffer in the whole program;
-/// without it, all that is written is stored. Absent if the result would exceed Fused's limits.
+/// Returns one Fused instruction that replaces `members`, or nothing if it would exceed the limits of Fused.
+/// The members are element-wise instructions and sums of their results. Every buffer that they write must be
+/// used with a single Access.
+///
+/// `reads` counts the reads of each buffer in the whole program, so that temporaries read only by the members
+/// need not be stored. If `reads` is empty, every output is stored.
 std::optional<Instruction> as_one_formula(const Program& program, std::span<const int> members,
                                           const std::vector<int>& reads);
 

@@ -1,11 +1,11 @@
-// Groups grow as the instructions go by, and each ends up in the place of its last member. An instruction
-// joins the groups whose buffers it touches element for element as they do, and closes those that it meets in
-// any other way. So open groups never depend on one another, and a member never moves past something that it
-// conflicts with.
+// Fuses element-wise ops and sums. The pass walks through the instructions and collects them into groups, and
+// each group runs at the position of its last member. An instruction joins an open group if it touches the
+// group's buffers with the same Access. If it touches them in any other way, it closes the group. So open
+// groups never depend on one another, and a member never moves past an instruction that it conflicts with.
 //
-// On the CPU a group may have several sums over one axis, as the gradient of BatchNorm does. On a GPU a sum
-// closes its group. Any other op closes all groups. Moving work past a matmul would keep its inputs alive for
-// longer.
+// On the CPU a group may contain several sums over the same axis, as BatchNorm's gradient does. On a GPU a
+// sum closes its group. Any other op closes all groups, because moving element-wise work past a matmul would
+// keep that work's inputs alive for longer.
 #include <algorithm>
 
 #include "dispatch/elementwise.h"
@@ -24,7 +24,7 @@ std::optional<Summation> summation_of(const Instruction& instruction) {
   return terms.shape.elements() > 0 && is_floating(terms.dtype) ? op->summation() : std::nullopt;
 }
 
-/// A group is named by its last member.
+/// Assigns instructions to groups by union-find. A group is identified by the index of its last member.
 class Grouping {
  public:
   explicit Grouping(const Program& program) : touches_(program.buffers.size()) {
@@ -52,15 +52,15 @@ class Grouping {
   struct Node {
     int next;  ///< A later member of the same group, or itself.
     bool is_open = true;
-    std::optional<Summation> sum = {};  ///< That of all its sums.
+    std::optional<Summation> sum = {};  ///< The summation that all sums in the group share.
   };
   struct Touch {
     int member;
-    std::optional<Access> access;  ///< Absent for a total, which is complete only after its group.
+    std::optional<Access> access;  ///< Absent for a sum's output, which is complete only after the group.
   };
   struct Touches {
     std::optional<Touch> write;
-    std::vector<Touch> reads;  ///< Since that write.
+    std::vector<Touch> reads;  ///< The reads since the last write.
   };
 
   void add(int self, const Instruction& instruction, const Shape& shape) {

@@ -1,3 +1,4 @@
+// Lets ops write their output over an input that is not needed again.
 #include <algorithm>
 #include <numeric>
 
@@ -6,18 +7,13 @@
 namespace tare {
 namespace {
 
-bool is_whole_temporary(const Program& program, const View& view) {
-  const Buffer& buffer = program.buffers[view.buffer];
-  return buffer.is_temporary() && view.spec.is_contiguous() && view.spec.bytes() == buffer.bytes;
-}
-
-/// Each element of the output then lies on the one element of the input that it is computed from.
+/// Returns whether each output element would lie exactly on the input element that it is computed from.
 bool may_share(const Program& program, const Instruction& instruction, int input, int output) {
   const View& from = instruction.inputs[input];
   const View& to = instruction.outputs[output];
   int appearances = 0;
   instruction.for_each_view([&](const View& view) { appearances += view.buffer == from.buffer; });
-  return appearances == 1 && is_whole_temporary(program, from) && is_whole_temporary(program, to) &&
+  return appearances == 1 && program.is_whole_temporary(from) && program.is_whole_temporary(to) &&
          from.spec.bytes() == to.spec.bytes() && size_of(from.spec.dtype) == size_of(to.spec.dtype);
 }
 

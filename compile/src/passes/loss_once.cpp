@@ -1,5 +1,5 @@
-// A cross-entropy and its gradient find the same exponentials. Where nothing needs the loss before the
-// gradient, as in a chunk of rows, this pass has one kernel give both.
+// A cross-entropy and its gradient compute the same exponentials. If nothing needs the loss before the
+// gradient, as in a chunk of logits, this pass computes both in one kernel.
 #include "passes/passes.h"
 #include "softmax/op.h"
 
@@ -17,9 +17,10 @@ bool is_same(const View& a, const View& b) {
   return a.buffer == b.buffer && a.spec.offset == b.spec.offset && a.spec.shape == b.spec.shape;
 }
 
-/// Whether `loss` must stay before `later`.
+/// Returns whether `loss` must run before `later`.
 bool is_in_the_way(const Program& program, const Instruction& later, const Instruction& loss) {
-  bool is = later.site != 0;  // A bad label is the first error, and stops all that would last.
+  // A bad label must be reported before other errors, and before any write to an external.
+  bool is = later.site != 0;
   later.for_each_view([&](const View& view) { is = is || view.buffer == loss.outputs[0].buffer; });
   return is || std::ranges::any_of(later.outputs, [&](const View& view) {
            return program.buffers[view.buffer].role == Buffer::Role::external ||
@@ -47,12 +48,12 @@ bool join_to_gradient(const Program& program, const Instruction& loss, std::span
 
 }  // namespace
 
-void find_losses_once(Program& program) {
+void merge_loss_and_gradient(Program& program) {
   std::vector<Instruction>& all = program.instructions;
   for (auto each = all.begin(); each != all.end(); ++each) {
     if (join_to_gradient(program, *each, {each + 1, all.end()})) each->op = nullptr;
   }
-  std::erase_if(all, [](const Instruction& instruction) { return instruction.op == nullptr; });
+  program.erase_dropped();
 }
 
 }  // namespace tare

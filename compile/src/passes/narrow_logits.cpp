@@ -1,6 +1,7 @@
-// Under mixed precision the logits are widened for the loss, and its gradient is narrowed again. A GPU's
-// kernels convert as they read and write, so this pass hands them the 16-bit tensors. No bit changes, and for
-// a large vocabulary it saves most of the bytes that the loss moves.
+// Under mixed precision, the logits are cast to float32 for the loss, and their gradient is cast back to 16
+// bits. The GPU kernels can convert as they read and write, so this pass gives them the 16-bit tensors and
+// drops the casts. The results are bit-identical. For a large vocabulary, this saves most of the loss's
+// memory traffic.
 #include "dispatch/elementwise.h"
 #include "index/op.h"
 #include "passes/passes.h"
@@ -48,7 +49,7 @@ class Narrowing {
            instruction->outputs[0].spec.dtype == boolean;
   }
 
-  /// Accuracy picks the target's score, only to compare it with the others.
+  /// Accuracy gathers the target's score only to compare it with the other scores, so 16 bits are enough.
   bool narrow_scores(View& scores, DType narrow) {
     if (!uses_.is_whole(scores) || !std::ranges::all_of(uses_.readers(scores), is_comparison)) return false;
     for (Instruction* reader : uses_.readers(scores)) {
@@ -60,7 +61,8 @@ class Narrowing {
     return true;
   }
 
-  /// A gradient has the type of its logits, so it must be wanted in that type alone.
+  /// Returns whether `reader` can read the 16-bit logits, and adjusts its output to match. A gradient has the
+  /// type of its logits, so its only reader must be a cast to that type.
   bool accepts(Instruction& reader, DType narrow) {
     if (is_comparison(&reader)) return true;
     if (dynamic_cast<const Gather*>(reader.op.get()) != nullptr)

@@ -22,17 +22,17 @@ void always(Program& program, const MemoryPolicy& /*policy*/) {
 constexpr NamedPass passes[] = {
     {"dead_code", always<remove_dead_code>},
     {"uploads", always<gather_uploads>},
-    {"relu_pool", always<mask_before_spreading>},
+    {"relu_pool", always<move_relu_past_pooling>},
     {"narrow_logits", always<narrow_logits>},
     {"chunk",
      [](Program& program, const MemoryPolicy& policy) { chunk_logits(program, policy.small_chunks); }},
-    {"loss_once", always<find_losses_once>},
+    {"loss_once", always<merge_loss_and_gradient>},
     {"tiles",
      [](Program& program, const MemoryPolicy& policy) {
        if (policy.tiles) cut_into_tiles(program);
      }},
     {"product_sums", always<sum_products_in_place>},
-    {"conv_pool", always<skip_spreading>},
+    {"conv_pool", always<use_pooled_gradients>},
     {"recompute", always<recompute_cheap_values>},
     {"fuse", always<fuse>},
     {"early_updates",

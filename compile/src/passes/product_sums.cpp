@@ -1,5 +1,6 @@
-// A weight that is used twice, or in several micro-batches, gets a gradient from each use, and each is then
-// added to the total. A matrix product can add to its output by itself, so that only the total exists.
+// A weight that is used twice, or in several micro-batches, gets a gradient from each use, and each gradient
+// is added to a total. This pass makes the matmuls accumulate straight into the total, so that the separate
+// gradients need no memory.
 #include <algorithm>
 
 #include "dispatch/elementwise.h"
@@ -9,21 +10,16 @@
 namespace tare {
 namespace {
 
-/// Smaller sums keep the rounding that they have in an eager step.
+/// Smaller sums are left alone, so that they round exactly as in an eager step.
 constexpr std::size_t least_bytes_of_sum = 1 << 20;
 
-bool is_all_of_a_temporary(const Program& program, const View& view) {
-  const Buffer& buffer = program.buffers[view.buffer];
-  return buffer.is_temporary() && view.spec.is_contiguous() && view.spec.bytes() == buffer.bytes;
-}
-
-/// total = total + term, as the backward pass writes it.
+/// Matches the backward pass's `total = total + term` on a large tensor.
 bool is_large_sum(const Program& program, const Instruction& instruction) {
   const auto* op = dynamic_cast<const Elementwise*>(instruction.op.get());
   if (op == nullptr || op->op != "accumulate" || instruction.inputs.size() != 2) return false;
   const View &total = instruction.outputs[0], &term = instruction.inputs[1];
   return instruction.inputs[0].buffer == total.buffer && term.buffer != total.buffer &&
-         is_all_of_a_temporary(program, total) && is_all_of_a_temporary(program, term) &&
+         program.is_whole_temporary(total) && program.is_whole_temporary(term) &&
          total.spec.bytes() >= least_bytes_of_sum && term.spec.shape == total.spec.shape &&
          term.spec.dtype == op->compute && total.spec.dtype == op->compute;
 }
@@ -32,7 +28,8 @@ bool is_large_sum(const Program& program, const Instruction& instruction) {
 
 void sum_products_in_place(Program& program) {
   const std::vector<Lifetime> lives = lifetimes(program);
-  std::vector<std::vector<int>> touches(program.buffers.size());  // So far, by instruction.
+  // The instructions so far that touch each buffer.
+  std::vector<std::vector<int>> touches(program.buffers.size());
   for (int now = 0; now < std::ssize(program.instructions); ++now) {
     Instruction& sum = program.instructions[now];
     if (is_large_sum(program, sum)) {
@@ -41,7 +38,7 @@ void sum_products_in_place(Program& program) {
         const Instruction& product = program.instructions[index];
         const Op& op = *product.op;
         return typeid(op) == typeid(MatMul) && product.outputs[0].buffer == term &&
-               is_all_of_a_temporary(program, product.outputs[0]) &&
+               program.is_whole_temporary(product.outputs[0]) &&
                product.inputs.size() == (index == lives[term].first ? 2 : 3);
       };
       if (lives[term].last == now && lives[term].first < now && !touches[total].empty() &&
@@ -59,8 +56,7 @@ void sum_products_in_place(Program& program) {
     }
     sum.for_each_view([&](const View& view) { touches[view.buffer].push_back(now); });
   }
-  std::erase_if(program.instructions,
-                [](const Instruction& instruction) { return instruction.op == nullptr; });
+  program.erase_dropped();
 }
 
 }  // namespace tare

@@ -1,8 +1,9 @@
-// A result that is nearly free to compute, such as a norm and its activation, is not kept for the backward
-// pass if what it comes from is kept anyway. Its late readers get a copy that is computed just before them,
-// and that fuses with those of them that are element-wise.
+// Some activations are nearly free to compute, such as the output of a norm and its activation function. This
+// pass does not keep such a value for the backward pass if its inputs are kept anyway. The late readers get a
+// copy that is recomputed just before them, and that can fuse with them if they are element-wise.
 //
-// Time is counted in products: ops with FLOPs, which take most of it and which end all fusion.
+// Time is measured in products, meaning ops that report FLOPs, such as matmuls and convolutions. Products
+// take most of a step's time, and fusion never crosses them.
 #include <algorithm>
 #include <map>
 
@@ -11,7 +12,7 @@
 namespace tare {
 namespace {
 
-/// A value that waits for its next reader through so many products is worth dropping.
+/// A value is worth dropping if at least this many products run before its next reader.
 constexpr int least_wait = 3;
 constexpr int most_steps = 12, most_large_sources = 2;
 constexpr int never = INT32_MAX;
@@ -45,7 +46,7 @@ class Recomputation {
           view.buffer = copy_of(view.buffer, i);
           continue;
         }
-        // What a product reads is stored, and serves the next ones too.
+        // A copy for an op that cannot fuse has to be stored anyway, so later readers reuse it.
         int& stored = values_[view.buffer].stored_copy;
         view.buffer = stored = stored < 0 ? copy_of(view.buffer, i) : stored;
       }
@@ -74,7 +75,8 @@ class Recomputation {
            writer.outputs[0].spec.bytes() == program_.buffers[buffer].bytes;
   }
 
-  /// Whether instruction `then` can read a source of `result` without keeping much for longer.
+  /// Returns whether instruction `then` can read `source`, an input of `result`, without extending the
+  /// lifetime of a large buffer.
   bool is_at_hand(int source, int result, int then) const {
     const Buffer& buffer = program_.buffers[source];
     const Value& value = values_[source];
@@ -97,7 +99,8 @@ class Recomputation {
     });
   }
 
-  /// Over its longest wait. Its sources have been decided, since they were written earlier.
+  /// Drops `buffer` during the longest gap between its uses, if possible. Its inputs were written earlier, so
+  /// whether they are dropped has already been decided.
   bool try_to_drop(int buffer) {
     constexpr std::size_t least_bytes = 64 << 10;
     if (program_.buffers[buffer].bytes < least_bytes || !is_cheap(buffer)) return false;
@@ -130,7 +133,7 @@ class Recomputation {
   std::vector<Instruction> original_;
   std::vector<int> times_;
   std::vector<Value> values_;
-  std::map<int, int> copies_;  // Since fusion last ended.
+  std::map<int, int> copies_;  // The copies made since the last op that cannot fuse.
 };
 
 }  // namespace
@@ -142,7 +145,7 @@ void recompute_cheap_values(Program& program) {
   Program changed = program;
   if (!Recomputation(changed).run()) return;
   remove_dead_code(changed);
-  // Where weights and their gradients make the peak, the time would buy nothing.
+  // Keep the change only if it lowers the peak by a tenth. It does not if weight gradients dominate the peak.
   if (peak_of(changed) <= peak_of(program) / 10 * 9) program = std::move(changed);
 }
 

@@ -1,8 +1,10 @@
-// A ReLU keeps its output for its gradient. Before max pooling, that is often the largest tensor of a step,
-// and it is not needed: only each window's winner gets a gradient, and its value is the pooled one. So this
-// pass masks the gradient before it is spread, which is also less work.
+// A ReLU keeps its output for the backward pass. Before max pooling, that output is often the largest tensor
+// of a step, and it is not needed: only the largest element of each window gets a gradient, and that
+// element's value is the pooling's output. So this pass applies the ReLU's gradient to the small pooled
+// tensor, before the pooling's gradient, which is also less work.
 //
-// The ReLU itself can then follow the pooling. That changes a winner only where the gradient is masked.
+// The ReLU itself can then run after the pooling. That changes which element of a window is selected only if
+// no element is positive, and then the gradient is zero anyway.
 #include "dispatch/elementwise.h"
 #include "passes/passes.h"
 #include "passes/uses.h"
@@ -22,7 +24,7 @@ std::shared_ptr<Op> resized(const Elementwise& op, const Shape& shape) {
   return smaller;
 }
 
-/// Each rewriting swaps the roles of two instructions, so no other moves.
+/// Each rewrite swaps two instructions, so no other instruction moves.
 class Rewriting {
  public:
   explicit Rewriting(Program& program) : program_(program), uses_(program) {}
@@ -51,7 +53,7 @@ class Rewriting {
                {middle},
                mask.owner};
     mask = std::move(later);
-    // On a GPU the ReLU is free, as it joins the bias.
+    // On a GPU the ReLU costs nothing where it is, because it fuses with the bias.
     if (pool->device.is_cpu() && uses_.readers(activation).size() == 2 &&
         uses_.readers(pool->outputs[1]).size() == 1)
       pool_first(*pool);
@@ -84,7 +86,7 @@ class Rewriting {
 
 }  // namespace
 
-void mask_before_spreading(Program& program) {
+void move_relu_past_pooling(Program& program) {
   Rewriting rewriting(program);
   for (Instruction& instruction : program.instructions) rewriting.swap_if_pooled(instruction);
 }

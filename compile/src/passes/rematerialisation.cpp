@@ -12,7 +12,8 @@ void add_once(std::vector<int>& list, int item) {
   if (list.empty() || list.back() != item) list.push_back(item);
 }
 
-/// Gradients are left out: each depends on all later ones.
+/// Returns whether the instruction can be repeated to recompute `buffer`. Gradients are never recomputed,
+/// because each depends on the gradients of all later layers.
 bool has_no_other_effect(const Program& program, const Instruction& instruction, int buffer) {
   const auto is_harmless = [&](const View& output) {
     const Buffer& written = program.buffers[output.buffer];
@@ -25,14 +26,15 @@ bool has_no_other_effect(const Program& program, const Instruction& instruction,
          std::ranges::all_of(instruction.outputs, is_harmless);
 }
 
-/// Until when the value that instruction `reader` saw in a buffer can be had.
+/// Returns the last instruction at which the value that `reader` read from `source` is still available.
 int available_until(const Rematerialisation& source, int reader) {
   const auto next_write = std::ranges::upper_bound(source.writers, reader);
-  if (!source.may_go) return next_write != source.writers.end() ? *next_write - 1 : INT_MAX;
+  if (!source.is_evictable) return next_write != source.writers.end() ? *next_write - 1 : INT_MAX;
   return next_write != source.writers.end() ? -1 : std::max(source.last_use(), source.repeatable_until);
 }
 
-/// Once its last writer is reached. Those of its sources are complete by then, or are of no use.
+/// Completes the analysis of `buffer` when its last writer is reached. By then each of its sources is either
+/// analysed too, or cannot be used for recomputing.
 void complete(const Program& program, std::vector<Rematerialisation>& all, int buffer) {
   Rematerialisation& remat = all[buffer];
   remat.repeatable_until = INT_MAX;
@@ -44,7 +46,7 @@ void complete(const Program& program, std::vector<Rematerialisation>& all, int b
       if (input.buffer == buffer) continue;
       Rematerialisation& source = all[input.buffer];
       remat.repeatable_until = std::min(remat.repeatable_until, available_until(source, writer));
-      if (!source.may_go) continue;
+      if (!source.is_evictable) continue;
       add_once(remat.sources, input.buffer);
       add_once(source.users, buffer);
     }
@@ -59,7 +61,7 @@ int Rematerialisation::next_use(int now) const {
 }
 
 double time_of(const Instruction& instruction) {
-  constexpr double flops_per_byte = 16;  // About what both a CPU and a GPU do in float32.
+  constexpr double flops_per_byte = 16;  // Roughly the ratio for float32, on both CPUs and GPUs.
   double time = instruction.op->flops(instruction.signature()) / flops_per_byte;
   instruction.for_each_view([&](const View& view) {
     if (std::ranges::count(view.spec.strides, 0) == 0) time += static_cast<double>(view.spec.bytes());
@@ -71,23 +73,24 @@ std::vector<Rematerialisation> rematerialisations(const Program& program, Device
   std::vector<Rematerialisation> all(program.buffers.size());
   for (std::size_t i = 0; i < all.size(); ++i) {
     const Buffer& buffer = program.buffers[i];
-    all[i].may_go = buffer.is_temporary() && buffer.device == device && buffer.bytes > small;
+    all[i].is_evictable = buffer.is_temporary() && buffer.device == device && buffer.bytes > small;
   }
   for (int i = 0; i < std::ssize(program.instructions); ++i) {
     program.instructions[i].for_each_view([&](const View& view) { add_once(all[view.buffer].uses, i); });
     for (const View& view : program.instructions[i].outputs) add_once(all[view.buffer].writers, i);
   }
-  // One that is read before it is written has no value to bring back.
+  // A buffer that is read before it is written cannot be restored.
   for (int i = 0; i < std::ssize(program.instructions); ++i) {
     for (const View& view : program.instructions[i].inputs) {
       Rematerialisation& remat = all[view.buffer];
-      remat.may_go &= !remat.writers.empty() && remat.writers[0] < i;
+      remat.is_evictable &= !remat.writers.empty() && remat.writers[0] < i;
     }
   }
   for (int i = 0; i < std::ssize(program.instructions); ++i) {
     for (const View& view : program.instructions[i].outputs) {
       const Rematerialisation& remat = all[view.buffer];
-      if (remat.may_go && remat.writers.back() == i && remat.time == 0) complete(program, all, view.buffer);
+      if (remat.is_evictable && remat.writers.back() == i && remat.time == 0)
+        complete(program, all, view.buffer);
     }
   }
   return all;

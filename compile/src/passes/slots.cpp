@@ -14,8 +14,8 @@ void copy_arguments_to_slots(Program& program) {
   for (int i = 0; i < std::ssize(lives); ++i) {
     const Buffer buffer = program.buffers[i];
     if (buffer.role != Buffer::Role::argument || buffer.device.is_cpu() || buffer.bytes == 0) continue;
-    // What only the first instruction reads breaks no graph. A copy with gaps could be far larger than its
-    // values.
+    // An argument that only the first instruction reads does not split a graph. A non-contiguous argument is
+    // skipped because its copy, gaps included, could be far larger than its values.
     if (lives[i].last <= 0 || written[i] || !buffer.given || !buffer.given->is_contiguous()) continue;
     slot_of[i] =
         program.add({Buffer::Role::temporary, buffer.device, buffer.bytes, {nullptr, memory::Kind::input}});

@@ -1,15 +1,15 @@
-// Recomputing cannot go below the tensors that one op needs at once, and where BatchNorm rules out
-// micro-batches those may be most of a step. This pass cuts the largest into a few tiles of samples, each a
-// buffer of its own, and the ops on them likewise. Tiles can then be given up and brought back one by one,
-// while sums over the batch still cover all of it.
+// Recomputing cannot reduce memory below the size of one op's operands. Those operands can be most of a
+// step's memory when BatchNorm rules out micro-batches. This pass splits the largest tensors along the sample
+// axis into a few tiles, each with its own buffer, and splits the ops on them to match. evict() can then drop
+// and restore the tiles one by one, while sums over the batch still cover all samples.
 #include "dispatch/elementwise.h"
 #include "passes/passes.h"
 
 namespace tare {
 namespace {
 
-/// Whether each input and then each output is cut along its first axis. Empty unless the tiles are equal and
-/// stay aligned.
+/// Returns, for each input and then each output, whether it is split along its first axis. Returns an empty
+/// list unless the tiles have equal sizes and stay aligned.
 std::vector<bool> cuts_of(const Instruction& instruction, std::int64_t tiles) {
   const std::vector<int> axes = instruction.row_axes(tiles);
   std::vector<bool> is_cut;
@@ -91,10 +91,11 @@ class Tiling {
       if (tile > 0) one.outputs[0] = like_output(whole, whole.outputs[0].spec.dtype);
       terms.push_back(one.outputs[0]);
     }
-    if (!terms.empty()) add_up(whole, terms);  // Afterwards, so that fusion is not interrupted.
+    if (!terms.empty()) add_up(whole, terms);  // Add after all the tiles, so that fusion is not interrupted.
   }
 
-  /// The first term is in the output of `whole`. A 16-bit total is rounded only once.
+  /// Sums the tiles' partial results. The first term is already in the output of `whole`. A 16-bit sum is
+  /// accumulated in float32 and rounded once.
   void add_up(const Instruction& whole, const std::vector<View>& terms) {
     const View& result = whole.outputs[0];
     const DType dtype = result.spec.dtype, wide = compute_type(dtype);
@@ -117,7 +118,7 @@ class Tiling {
 
   Program& program_;
   std::int64_t tiles_;
-  std::vector<int> first_tile_;          // For each buffer, if it is cut.
+  std::vector<int> first_tile_;          // For each buffer: its first tile, or -1 if it is not split.
   std::vector<std::vector<bool>> cuts_;  // For each instruction.
 };
 

@@ -37,7 +37,7 @@ void gather_uploads(Program& program) {
     if (earlier != uploads.end()) {
       stand_in[instruction.outputs[0].buffer] = earlier->outputs[0].buffer;
     } else {
-      // Large ones stay where they are, or they would take memory for longer.
+      // Large uploads stay where they are, because moving them would hold their memory for longer.
       const bool moves = from.spec.bytes() <= bytes_left;
       if (moves) bytes_left -= from.spec.bytes();
       (moves ? uploads : rest).push_back(std::move(instruction));

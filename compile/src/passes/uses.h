@@ -1,11 +1,11 @@
-// For passes that look for a few ops in a row.
+// An index of the readers and writers of each buffer, for passes that match short patterns of ops.
 #pragma once
 
 #include "program/program.h"
 
 namespace tare {
 
-/// The instructions that touch each buffer, as they were when this was made.
+/// The index reflects the program at the time of construction, and is not updated.
 class Uses {
  public:
   explicit Uses(Program& program) : program_(program), touches_(program.buffers.size()) {
@@ -15,14 +15,13 @@ class Uses {
     }
   }
 
-  /// Whether it is all of a temporary that is written once.
+  /// Returns whether the view covers a whole temporary that is written exactly once.
   bool is_whole(const View& view) const {
-    const Buffer& buffer = program_.buffers[view.buffer];
-    return view.buffer < std::ssize(touches_) && buffer.is_temporary() && view.spec.is_contiguous() &&
-           view.spec.bytes() == buffer.bytes && touches_[view.buffer].writers.size() == 1;
+    return view.buffer < std::ssize(touches_) && program_.is_whole_temporary(view) &&
+           touches_[view.buffer].writers.size() == 1;
   }
 
-  /// Null unless the view is whole, and written by such an op.
+  /// Returns the view's only writer, if the view is whole and the writer's op is a `TheOp`. Otherwise null.
   template <class TheOp>
   Instruction* only_writer(const View& view) const {
     if (!is_whole(view)) return nullptr;

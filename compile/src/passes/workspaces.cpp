@@ -1,4 +1,4 @@
-// Choosing kernels, and with them workspaces.
+// Chooses the kernel of each instruction, which also determines its workspace.
 
 #include "dispatch/registry.h"
 #include "passes/passes.h"

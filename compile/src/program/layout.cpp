@@ -29,15 +29,15 @@ Layout::Layout(Program& program) : lives(lifetimes(program)) {
     Region region{first.device, first.is_pinned, 0, 0, 0, {}};
     const auto here =
         std::ranges::stable_partition(left, [&](int i) { return !region.holds(program.buffers[i]); });
-    std::vector<Tenant> tenants;
+    std::vector<LiveBlock> blocks;
     for (const int i : here)
-      tenants.push_back({round_up(program.buffers[i].bytes), lives[i].first, lives[i].last});
-    const Packing packing = pack(tenants);
+      blocks.push_back({round_up(program.buffers[i].bytes), lives[i].first, lives[i].last});
+    const Packing packing = pack(blocks);
     OwnerTotals at_fullest;
-    for (int i = 0; i < std::ssize(tenants); ++i) {
+    for (int i = 0; i < std::ssize(blocks); ++i) {
       offsets[here[i]] = packing.offsets[i];
-      if (tenants[i].first <= packing.fullest && packing.fullest <= tenants[i].last)
-        at_fullest.add(program.buffers[here[i]].owner, tenants[i].bytes);
+      if (blocks[i].first <= packing.fullest && packing.fullest <= blocks[i].last)
+        at_fullest.add(program.buffers[here[i]].owner, blocks[i].bytes);
     }
     regions.push_back({region.device, region.is_pinned, packing.bytes, packing.least_bytes, packing.fullest,
                        std::make_shared<const std::vector<memory::Owner>>(at_fullest.largest_first())});

@@ -1,4 +1,4 @@
-// Gives blocks offsets in one range, so that no two that are alive at once overlap.
+// Assigns offsets to blocks of memory, so that blocks that are alive at the same time never overlap.
 #pragma once
 
 #include <cstddef>
@@ -6,18 +6,18 @@
 
 namespace tare {
 
-struct Tenant {
+struct LiveBlock {
   std::size_t bytes;
-  int first, last;  ///< Times, both included.
+  int first, last;  ///< The first and the last time at which the block is alive.
 };
 
 struct Packing {
   std::vector<std::size_t> offsets = {};
   std::size_t bytes = 0;
-  std::size_t least_bytes = 0;  ///< The largest sum that is alive at once, which no packing can beat.
-  int fullest = 0;              ///< When that is.
+  std::size_t least_bytes = 0;  ///< The largest total alive at once, which is a lower bound on `bytes`.
+  int fullest = 0;              ///< The time at which least_bytes are alive.
 };
 
-Packing pack(const std::vector<Tenant>& tenants);
+Packing pack(const std::vector<LiveBlock>& blocks);
 
 }  // namespace tare

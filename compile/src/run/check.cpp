@@ -11,7 +11,7 @@
 namespace tare {
 namespace {
 
-/// The parts of arguments, externals and results that the step writes.
+/// Returns the views of arguments, externals and results that the step writes.
 Tensors targets_of(const Trace& trace) {
   Tensors targets;
   const Program program = trace.program();
@@ -34,13 +34,13 @@ Tensors copies_of(const Tensors& targets) {
   return copies;
 }
 
-/// Fusion changes only the order of float64 sums, but later ops may magnify the last bit of one.
+/// Returns the relative tolerance. The passes only reorder sums, but later ops can magnify the rounding.
 double allowance(DType dtype) {
   if (!is_floating(dtype)) return 0;
   return dtype == float64 ? 1e-11 : dtype == float32 ? 1e-5 : 1e-2;
 }
 
-/// Empty if there is none.
+/// Describes the first element that differs by more than the tolerance, or returns an empty string.
 std::string difference(const Tensor& compiled, const Tensor& eager) {
   const auto a = compiled.to_vector<double>();
   const auto b = eager.to_vector<double>();
@@ -78,8 +78,8 @@ void run_both_ways(CompiledProgram& compiled, Trace& trace, Arena& arena) {
     if (how.empty()) continue;
     const OwnerTag owner = TensorImpl::of(targets[i]).storage->owner();
     fail<ValueError>(
-        "the compiled step differs from its ops run one by one: a tensor ({}{}) {}. TARE_DISABLE "
-        "can find the pass that is to blame",
+        "the compiled step gives a different result from running its ops one by one: a tensor ({}{}) {}. To "
+        "find the pass that causes this, turn passes off with TARE_DISABLE",
         owner.kind, owner.layer != nullptr ? " of " + *owner.layer : "", how);
   }
 }

@@ -1,3 +1,4 @@
+// Implements a call of a compiled function: trace it, then run the trace through the program cache.
 #include <tare/core/compile.h>
 
 #include "run/program_cache.h"

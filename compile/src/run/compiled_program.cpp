@@ -46,7 +46,7 @@ Program CompiledProgram::optimised(const Trace& trace) {
   return program;
 }
 
-// They are one buffer on the host, which each GPU uploads before all else.
+// The varying numbers share one host buffer, which is uploaded to each GPU at the start of the program.
 void CompiledProgram::turn_numbers_into_inputs(Program& program, const Trace& trace) {
   inputs_.resize(std::ranges::count(varies_, true));
   const auto all = TensorSpec::dense({std::ssize(inputs_)}, int64);
@@ -134,7 +134,7 @@ RecordingInfo CompiledProgram::info() const {
   return info;
 }
 
-// The allowances are for ops, kernels and the tables of a run.
+// The constants are rough allowances for the ops, the kernels and the tables in the Executable.
 Bytes CompiledProgram::heap_bytes() const {
   const Program& program = executable_.program();
   std::size_t bytes = program.buffers.size() * (sizeof(Buffer) + 64) + key_.size() * sizeof(key_[0]);

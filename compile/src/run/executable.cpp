@@ -15,7 +15,8 @@ namespace tare {
 
 namespace {
 
-/// Otherwise its kernel is replaced at each step. Ops that passes have made state their attributes too.
+/// Returns whether the op reports its attributes. If it does not, its kernel may be replaced at every step,
+/// so it cannot be captured in a graph.
 bool is_fixed(const Op& op) {
   Key unused;
   KeyAttributes list(unused);
@@ -34,8 +35,8 @@ Executable::Executable(Program program) : program_(std::move(program)), layout_(
   has_moved_.resize(program_.buffers.size());
 }
 
-// A graph freezes addresses. So an external that is another block at each step, such as a recurrent state, is
-// kept out of graphs for as long as it is.
+// A CUDA graph has fixed addresses. So an external whose address changes between steps, such as a recurrent
+// state, is kept out of graphs until its address stops changing.
 void Executable::bind(int buffer, std::byte* start) {
   const std::byte* before = std::exchange(starts_[buffer], start);
   const Buffer& bound = program_.buffers[buffer];
@@ -144,7 +145,8 @@ bool Executable::run_as_graph(Segment& segment) {
   } catch (const DeviceError& error) {
     static std::atomic_flag warned;
     write_log(warned.test_and_set() ? LogLevel::debug : LogLevel::warning,
-              text("a step will run launch by launch, as it could not be captured: {}", error.what()));
+              text("a step could not be captured as a CUDA graph, so it will run launch by launch: {}",
+                   error.what()));
     segment.graph = nullptr;
   }
   segment.capturable = segment.graph != nullptr;

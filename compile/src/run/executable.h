@@ -1,5 +1,5 @@
-// A program with its kernels prepared and its memory planned. Running it allocates nothing once the arena is
-// there.
+// Runs a program whose kernels are prepared and whose memory is planned. Once the arena exists, a run
+// allocates nothing.
 #pragma once
 
 #include "device/arena.h"
@@ -15,23 +15,24 @@ class Executable {
   const Program& program() const { return program_; }
   const Layout& layout() const { return layout_; }
 
-  /// Where a buffer that is no temporary starts, for the next run.
+  /// Sets the address of an argument, a result or an external for the next run.
   void bind(int buffer, std::byte* start);
-  /// Gives the instructions that have `old` another op. False, with nothing changed, if its kernel needs more
-  /// workspace than was planned.
+  /// Replaces `old` with `op` in every instruction. Returns false if the new kernel needs more workspace than
+  /// was planned, in which case the program must be compiled again.
   bool replace_op(const std::shared_ptr<const Op>& old, const std::shared_ptr<const Op>& op);
 
   void run(Arena& arena);
-  /// For each buffer, whether the last run has written to it. That may have failed half way.
+  /// Returns, for each buffer, whether the last run wrote to it. That run may have failed halfway.
   std::vector<bool> written() const;
 
  private:
   struct Call {
     Backend* backend;
-    bool host_waits;  ///< It writes host memory from a GPU.
+    bool host_waits;  ///< The call writes host memory from a GPU.
   };
 
-  /// Calls `first` to `last`. On a GPU the first run launches them one by one, and the second captures them.
+  /// The calls from `first` up to but excluding `last`. If the segment is capturable, the first run launches
+  /// the calls one by one, and the second run captures them as a CUDA graph.
   struct Segment {
     std::size_t first, last;
     bool capturable;
@@ -48,14 +49,14 @@ class Executable {
   Program program_;
   Layout layout_;
   Device device_ = main_device(program_);
-  std::vector<std::size_t> arena_use_;  // At each call, once a profiler has asked.
+  std::vector<std::size_t> arena_use_;  // Bytes in use at each call. Computed only for the profiler.
   std::vector<Call> calls_;
   std::vector<Segment> segments_;
   std::vector<std::byte*> starts_;
   std::vector<bool> has_moved_;  // For each buffer: whether its address changed for the last run.
   bool needs_segments_ = true;
   std::size_t calls_begun_ = 0;
-  std::vector<void*> pointers_;  // Those of the call at hand.
+  std::vector<void*> pointers_;  // The operand addresses of the current call.
   std::uint64_t arena_generation_ = 0;
   bool has_run_ = false;
 };

@@ -12,12 +12,13 @@
 namespace tare {
 namespace {
 
-/// Of the host's heap, for the programs of one function. An unrolled loop makes long ones, and one for each
-/// length.
+/// The limit on the host heap that one function's programs may use. An unrolled loop produces long programs,
+/// and a separate program for each length.
 constexpr Bytes most_heap = 64_MiB;
-/// A Trainer needs these, for full and short batches of training and validation, however large its model.
+/// However large its model, a Trainer needs four programs: training and validation, on full and short
+/// batches.
 constexpr int least_programs = 4;
-/// With the same arguments. After these, a step counts as one whose structure keeps changing.
+/// After this many cache misses in a row with the same argument shapes, new traces are not compiled at once.
 constexpr int most_misses = 8;
 constexpr std::size_t most_uncompiled = 64;
 
@@ -40,7 +41,8 @@ std::optional<ProgramCache::Rest> ProgramCache::find_rest(const Trace& trace, co
       entries_.splice(entries_.begin(), entries_, entry);
       return Rest{&*entry, std::move(*bindings)};
     }
-    // Other replicas have heard part of its exchanges, and only a trace can go on from there.
+    // The other replicas have already seen some of this shortcut's exchanges, and only tracing can continue
+    // from that point.
     if (this_replica() != nullptr && !this_replica()->answered.empty()) break;
   }
   return std::nullopt;
@@ -100,13 +102,13 @@ ProgramCache::Entry* ProgramCache::find_or_compile(const Trace& trace, const Mem
     ++count;
     return count > options_.max_recordings || (count > least_programs && heap > most_heap);
   });
-  // Planning and compiling a large step leave tens of MiB free on the heap, which would add to the arena.
+  // Planning and compiling a large step leave tens of MiB of freed heap resident, on top of the arena.
   if (entries_.front().program.heap_bytes() > 1_MiB && is_limited(Device::cpu())) malloc_trim(0);
   return &entries_.front();
 }
 
-// Compiling takes longer than running op by op, so it pays only for a key that comes again. But only a
-// compiled step keeps to its memory plan.
+// Compiling takes longer than running op by op, so it pays off only for a key that recurs. Under a memory
+// limit every trace is compiled, because only a compiled step follows its memory plan.
 bool ProgramCache::is_worth_compiling(const Trace& trace, const MemoryPolicy& policy) {
   const std::span<const std::uint64_t> call = trace.key_of_call(), key = trace.key();
   misses_ = std::ranges::equal(call, last_missed_call_) ? misses_ + 1 : 1;
@@ -120,7 +122,8 @@ bool ProgramCache::is_worth_compiling(const Trace& trace, const MemoryPolicy& po
   if (uncompiled_.size() > most_uncompiled) uncompiled_.pop_front();
   if (!std::exchange(has_warned_, true))
     write_log(LogLevel::info,
-              "a step has other ops or shapes at every call, so it runs op by op, which is slower");
+              "the ops or shapes of a step change at every call, so it will run op by op without being "
+              "compiled, which is slower");
   return false;
 }
 

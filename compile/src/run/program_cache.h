@@ -1,4 +1,4 @@
-// The compiled programs of one function or Trainer on one replica, and the arena that they share.
+// Caches the compiled programs of one function or Trainer on one replica, with the arena that they share.
 #pragma once
 
 #include <list>
@@ -15,32 +15,33 @@ class ProgramCache {
  public:
   explicit ProgramCache(const CompileOptions& options) : options_(options) {}
 
-  /// Calls from several threads take turns by holding this from the trace to the run.
+  /// A caller holds this lock from the start of tracing to the end of the run.
   std::unique_lock<std::recursive_mutex> lock() { return std::unique_lock(mutex_); }
 
-  /// The place in a trace after which a later one like it need not go on.
+  /// A position at which later traces may stop, if they match this trace up to there.
   struct Skip {
     Trace::Mark mark;
-    std::uint64_t variant;  ///< It stands for all else that decides what the rest does.
+    std::uint64_t variant;  ///< Identifies everything besides the trace that affects the rest of the step.
   };
   struct Entry {
     CompiledProgram program;
     std::optional<Shortcut> shortcut = {};
   };
+  /// A cached program that completes a partial trace, and the bindings to run it with.
   struct Rest {
     Entry* entry;
     std::vector<Binding> bindings;
   };
 
-  /// For a trace that has come to that place: the program that has its rest, if there is one.
+  /// Returns the cached program that completes a trace which has reached `skip`, if there is one.
   std::optional<Rest> find_rest(const Trace& trace, const MemoryPolicy& policy, const Skip& skip);
   Tensors run(Trace& trace, Rest rest);
 
-  /// Runs a whole trace, after compiling it if it is new. If memory runs out, the trace may be run again with
-  /// another policy.
+  /// Runs a complete trace, compiling it first if it is new. If memory runs out, the caller may run the same
+  /// trace again with another policy.
   Tensors run(Trace& trace, const MemoryPolicy& policy, const std::optional<Skip>& skip);
 
-  /// The one that was used last comes first.
+  /// Describes the programs, with the most recently used first.
   std::vector<RecordingInfo> describe();
   void clear();
   void release_arena() { arena_.release(); }
@@ -53,29 +54,31 @@ class ProgramCache {
 
   CompileOptions options_;
   int replica_ = this_replica() != nullptr ? this_replica()->index : 0;
-  std::atomic<std::uint64_t> gpus_used_ = 0;  // A bit for each.
-  std::recursive_mutex mutex_;                // Guards the rest.
+  std::atomic<std::uint64_t> gpus_used_ = 0;  // One bit for each GPU.
+  std::recursive_mutex mutex_;                // Guards the members below.
   std::list<Entry> entries_;
   Key last_missed_call_;
-  int misses_ = 0;                      // In a row, of that call.
-  std::deque<std::size_t> uncompiled_;  // Hashes of recent keys.
+  int misses_ = 0;                      // Consecutive cache misses with last_missed_call_.
+  std::deque<std::size_t> uncompiled_;  // Hashes of recent keys that ran without compiling.
   bool has_warned_ = false;
 
-  // Last, so that they are the first to go.
+  // Declared last, so that they are destroyed first.
   Arena arena_;
   BeforeShutdown before_shutdown_{[this](Device gpu) { return let_go(gpu); }};
 };
 
-/// A cache for each replica.
+/// Holds one ProgramCache for each replica.
 class ProgramCaches {
  public:
   explicit ProgramCaches(const CompileOptions& options);
 
-  /// Whether the calling thread is to run the function as it is. Within another trace, its ops join that one.
+  /// Returns whether to call the function without starting a trace. Inside another trace, the function's ops
+  /// are added to that trace.
   bool runs_directly() const { return execution() == Execution::eager || current_mode() != Mode::eager; }
   Execution execution() const { return options_.execution.value_or(Execution::recorded); }
   bool traces_once() const { return options_.trace_once; }
 
+  /// Returns the calling replica's cache.
   std::shared_ptr<ProgramCache> own();
   std::vector<RecordingInfo> describe();
   void clear();

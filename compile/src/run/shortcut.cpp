@@ -111,7 +111,7 @@ void Shortcut::begin(Trace& trace, std::vector<Binding>& bindings) const {
     const bool is_traced = std::cmp_less(bound.buffer, mark_.buffers);
     Binding& binding = bindings[bound.buffer];
     if (is_traced) binding = trace.bindings()[bound.buffer];
-    // The last time, the function kept this result.
+    // The function kept this result when the shortcut was made, but has dropped it in this call.
     if (binding.storage == nullptr && bound.result)
       binding.storage = std::make_shared<Storage>(bound.result->device, bound.result->bytes);
     const int writes = bound.writes - (is_traced ? trace.writes_to(bound.buffer) : 0);

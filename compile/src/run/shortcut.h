@@ -1,7 +1,7 @@
-// Stands in for the part of a trace after a mark, so that a compiled program can run without it. The mark is
-// the start for a step that has no code of the user's, or whose author has asked for that. Otherwise it is
-// where a Trainer's backward pass begins. That part's only effects must be its results and its writes in
-// place.
+// A Shortcut replaces the part of a trace after a mark, so that a compiled program can run without tracing
+// that part. The mark is at the start of the step if the step has no user code or `trace_once` is set.
+// Otherwise the mark is where a Trainer's backward pass begins. The skipped part must have no effects besides
+// its results and its in-place writes.
 #pragma once
 
 #include "trace/key.h"
@@ -11,15 +11,16 @@ namespace tare {
 
 class Shortcut {
  public:
-  /// Of a trace that has not run yet. Absent if its function has other effects. `variant` stands for all else
-  /// that decides what the function does.
+  /// Makes a shortcut from a trace that has not run yet. Returns nothing if the traced function has other
+  /// effects. `variant` identifies everything besides the trace that affects what the function does.
   static std::optional<Shortcut> of(const Trace& trace, const Trace::Mark& mark, std::uint64_t variant);
 
-  /// Where the buffers are for a trace that has come to `mark`. Absent if it is another so far, or if a
-  /// tensor that the rest used is gone.
+  /// Returns the bindings for a trace that has reached `mark`. Returns nothing if that trace differs from the
+  /// original so far, or if a tensor that the skipped part used no longer exists.
   std::optional<std::vector<Binding>> bind(const Trace& trace, const Trace::Mark& mark,
                                            std::uint64_t variant) const;
-  /// Adds the trace's own tensors, takes the random numbers of the rest, and counts its writes.
+  /// Completes `bindings` with the trace's own tensors, and applies the side effects of the skipped part: it
+  /// advances the random stream and the versions of the tensors that are written.
   void begin(Trace& trace, std::vector<Binding>& bindings) const;
   Tensors results(const std::vector<Binding>& bindings) const;
 
@@ -27,11 +28,11 @@ class Shortcut {
   struct Bound {
     int buffer, writes;
     std::weak_ptr<Storage> external = {};
-    std::shared_ptr<Storage> constant = {};  ///< An external that the function made itself.
+    std::shared_ptr<Storage> constant = {};  ///< Keeps alive an external that the function created.
     std::optional<Buffer> result = {};
   };
 
-  /// Without a buffer it is undefined.
+  /// Describes a returned tensor. A buffer of -1 stands for an undefined tensor.
   struct Result : View {
     std::string_view squashed_by = {};
     bool is_from_shard = false;
@@ -49,7 +50,7 @@ class Shortcut {
   std::size_t buffers_ = 0;
   std::vector<Bound> bound_;
   std::vector<Result> results_;
-  /// Those whose gradient the function looked at, with whether they required one.
+  /// The tensors whose gradient the function accessed, and whether each required a gradient.
   std::vector<std::pair<std::weak_ptr<TensorImpl>, bool>> variables_;
   std::optional<Trace::Draws> draws_;
   std::vector<Exchange> exchanges_;

@@ -59,7 +59,7 @@ void salvage(Program program, std::vector<Binding> bindings, std::vector<bool> u
   for (std::size_t i = 0; i < unknown.size(); ++i)
     unknown[i] = !is_own(i) && (unknown[i] || !bindings[i].storage->has_memory());
 
-  // Forward, what can be known; then backward, which of that the results need.
+  // Go forward to find the values that can be computed, then backward to keep those that the results need.
   for (Instruction& instruction : program.instructions) {
     bool is_unknown = instruction.op->traits().is_collective;
     instruction.for_each_view([&](const View& view) { is_unknown = is_unknown || unknown[view.buffer]; });
@@ -80,8 +80,7 @@ void salvage(Program program, std::vector<Binding> bindings, std::vector<bool> u
     for (const View& view : instruction.inputs)
       needed[view.buffer] = needed[view.buffer] || instruction.op != nullptr;
   }
-  std::erase_if(program.instructions,
-                [](const Instruction& instruction) { return instruction.op == nullptr; });
+  program.erase_dropped();
 
   for (std::size_t i = 0; i < bindings.size(); ++i) {
     if (!is_own(i) && !needed[i]) bindings[i].storage = nullptr;
@@ -89,7 +88,7 @@ void salvage(Program program, std::vector<Binding> bindings, std::vector<bool> u
   try {
     std::vector<bool> written;
     run_op_by_op(program, bindings, written);
-  } catch (const std::exception&) {  // The caller has an error of its own to report.
+  } catch (const std::exception&) {  // The caller is already reporting another error.
     for (std::size_t i = 0; i < bindings.size(); ++i) {
       if (is_own(i) && bindings[i].storage != nullptr) bindings[i].storage->discard();
     }

@@ -1,4 +1,4 @@
-// How the parts of a trace are spelt in its key.
+// Encodes the parts of a trace as the 64-bit words of its cache key.
 #pragma once
 
 #include <bit>
@@ -9,9 +9,9 @@ namespace tare {
 
 using Key = std::vector<std::uint64_t>;
 
-/// Takes integers, enumerators, doubles, pointers and devices.
+/// Appends one word for each value. Accepts integers, enumerators, doubles, pointers and devices.
 template <class... Values>
-void spell(Key& key, const Values&... values) {
+void add_to_key(Key& key, const Values&... values) {
   const auto word = []<class T>(const T& value) -> std::uint64_t {
     if constexpr (std::is_same_v<T, Device>) {
       return value.is_cpu() ? 0 : value.index + 1;
@@ -24,20 +24,20 @@ void spell(Key& key, const Values&... values) {
   (key.push_back(word(values)), ...);
 }
 
-inline void spell_text(Key& key, std::string_view words) {
+inline void add_text_to_key(Key& key, std::string_view words) {
   key.push_back(std::hash<std::string_view>()(words));
 }
 
-inline void spell_view(Key& key, int buffer, const TensorSpec& spec, std::int64_t offset) {
-  spell(key,
-        std::uint64_t{static_cast<std::uint32_t>(buffer)} << 16U | static_cast<unsigned>(spec.dtype) << 8U |
-            static_cast<unsigned>(spec.shape.rank()),
-        offset);
+inline void add_view_to_key(Key& key, int buffer, const TensorSpec& spec, std::int64_t offset) {
+  add_to_key(key,
+             std::uint64_t{static_cast<std::uint32_t>(buffer)} << 16U |
+                 static_cast<unsigned>(spec.dtype) << 8U | static_cast<unsigned>(spec.shape.rank()),
+             offset);
   for (int axis = 0; axis < spec.shape.rank(); ++axis)
-    spell(key, spec.shape.begin()[axis], spec.strides.begin()[axis]);
+    add_to_key(key, spec.shape.begin()[axis], spec.strides.begin()[axis]);
 }
 
-/// Moves `next` past it.
+/// Decodes a view that add_view_to_key() appended, and advances `next` past it.
 inline View read_view(const std::uint64_t*& next) {
   const std::uint64_t head = *next++;
   View view{static_cast<int>(head >> 16U), {static_cast<DType>(head >> 8U & 0xFFU)}};
@@ -49,6 +49,7 @@ inline View read_view(const std::uint64_t*& next) {
   return view;
 }
 
+/// Appends an op's attributes to a key.
 class KeyAttributes final : public Attributes {
  public:
   explicit KeyAttributes(Key& key) : key_(key) {}
@@ -56,14 +57,14 @@ class KeyAttributes final : public Attributes {
  private:
   void receive(std::string_view /*name*/, const Value& value) override {
     if (const auto* list = std::get_if<std::span<const std::int64_t>>(&value)) {
-      spell(key_, list->size());
+      add_to_key(key_, list->size());
       key_.insert(key_.end(), list->begin(), list->end());
     } else if (const auto* words = std::get_if<std::string_view>(&value)) {
-      spell_text(key_, *words);
+      add_text_to_key(key_, *words);
     } else if (const auto* real = std::get_if<double>(&value)) {
-      spell(key_, *real);
+      add_to_key(key_, *real);
     } else {
-      spell(key_, std::get<std::int64_t>(value));
+      add_to_key(key_, std::get<std::int64_t>(value));
     }
   }
 

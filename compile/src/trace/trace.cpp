@@ -17,7 +17,7 @@ namespace {
 
 using Role = Buffer::Role;
 
-/// The bytes of its block that a view reaches, as a half-open range.
+/// Returns the half-open range of bytes that a view spans within its storage.
 std::pair<std::int64_t, std::int64_t> reach_of(const TensorSpec& spec) {
   const auto size = static_cast<std::int64_t>(size_of(spec.dtype));
   std::int64_t first = spec.offset, last = spec.offset;
@@ -39,8 +39,8 @@ Trace::Trace(std::span<const Tensor> arguments, Purpose purpose)
   constexpr std::size_t usual_words = 120;
   key_.reserve(usual_words);
   const Shard shard = this_replica() != nullptr ? this_replica()->shard : Shard();
-  spell(key_, this_thread.grad, this_thread.training, this_thread.precision, default_device(), thread_count(),
-        shard.first, shard.total);
+  add_to_key(key_, this_thread.grad, this_thread.training, this_thread.precision, default_device(),
+             thread_count(), shard.first, shard.total);
   add_arguments(arguments);
   start_ = {key_.size(), buffers_.size()};
 }
@@ -51,7 +51,7 @@ Trace::~Trace() {
 
 void Trace::add_arguments(std::span<const Tensor> arguments) {
   for (const Tensor& x : arguments) {
-    spell(key_, x.defined());
+    add_to_key(key_, x.defined());
     if (!x.defined()) continue;
     const TensorImpl& impl = TensorImpl::of(x);
     if (purpose_ == Purpose::run) impl.data();  // Throws for a tensor that will never have values.
@@ -66,10 +66,10 @@ void Trace::add_arguments(std::span<const Tensor> arguments) {
     }
     add_operand(x);
     const AxisLabels& labels = labels_of(x);
-    spell(key_, x.device(), x.requires_grad(), impl.squashed_by.size(), impl.storage->is_from_shard,
-          labels.samples.axis, labels.channels.axis, labels.padded.size());
+    add_to_key(key_, x.device(), x.requires_grad(), impl.squashed_by.size(), impl.storage->is_from_shard,
+               labels.samples.axis, labels.channels.axis, labels.padded.size());
     for (const PaddedAxis& padded : labels.padded) {
-      spell(key_, padded.batch.axis, padded.time.axis, padded.time.inner);
+      add_to_key(key_, padded.batch.axis, padded.time.axis, padded.time.inner);
       add_arguments({&padded.lengths, 1});
     }
     if (impl.rows.defined()) add_arguments({&impl.rows, 1});
@@ -85,11 +85,12 @@ void Trace::record(const std::function<Tensors()>& body) {
     results_ = body();
   }
   if (has_run_) return;
-  for (const Tensor& result : results_) {  // Or a probability would bring its logits out of the step too.
+  // Otherwise a returned probability would keep its logits alive, and make them a result too.
+  for (const Tensor& result : results_) {
     if (result.defined() && !result.requires_grad()) TensorImpl::of(result).logits = nullptr;
   }
   find_results();
-  for (const TracedBuffer& buffer : buffers_) spell(key_, buffer.role, buffer.device, buffer.bytes);
+  for (const TracedBuffer& buffer : buffers_) add_to_key(key_, buffer.role, buffer.device, buffer.bytes);
 }
 
 void Trace::find_results() {
@@ -126,7 +127,7 @@ int Trace::buffer_for(const TensorImpl& x) {
 int Trace::add_operand(const Tensor& x) {
   const TensorImpl& impl = TensorImpl::of(x);
   const int buffer = buffer_for(impl);
-  spell_view(key_, buffer, impl.spec, offset_in(bindings_[buffer], impl.spec));
+  add_view_to_key(key_, buffer, impl.spec, offset_in(bindings_[buffer], impl.spec));
   return buffer;
 }
 
@@ -138,11 +139,11 @@ void Trace::add_attributes(const std::shared_ptr<const Op>& op) {
   const auto instruction = static_cast<int>(ops_.size());
   if (const Op& any = *op; typeid(any) == typeid(Elementwise)) {
     const auto& elementwise = static_cast<const Elementwise&>(any);
-    spell(key_, elementwise.function.data(), elementwise.compute);
+    add_to_key(key_, elementwise.function.data(), elementwise.compute);
     for (int i = 0; i < Elementwise::max_arity; ++i) {
       const std::optional<Scalar>& constant = elementwise.constants[i];
       if (!constant) continue;
-      spell(key_, i, constant->kind());
+      add_to_key(key_, i, constant->kind());
       numbers_.push_back({instruction, i, *constant});
     }
     return;
@@ -150,7 +151,7 @@ void Trace::add_attributes(const std::shared_ptr<const Op>& op) {
   KeyAttributes list(key_);
   op->attributes(list);
   if (!list.are_stated) opaque_ops_.emplace_back(instruction, op);
-  if (const std::string_view checks = op->traits().checks; !checks.empty()) spell_text(key_, checks);
+  if (const std::string_view checks = op->traits().checks; !checks.empty()) add_text_to_key(key_, checks);
 }
 
 void Trace::add_op(const std::shared_ptr<const Op>& op, Device device, const Tensors& inputs,
@@ -158,8 +159,8 @@ void Trace::add_op(const std::shared_ptr<const Op>& op, Device device, const Ten
   if (std::ranges::all_of(outputs, [](const Tensor& x) { return x.elements() == 0; })) return;
   const Op& any = *op;
   const OwnerTag owner = this_thread.owner;
-  spell(key_, &typeid(any), any.name().data(), device, owner.layer, owner.kind, this_thread.skips_checks,
-        inputs.size() << 32U | outputs.size());
+  add_to_key(key_, &typeid(any), any.name().data(), device, owner.layer, owner.kind, this_thread.skips_checks,
+             inputs.size() << 32U | outputs.size());
   add_attributes(op);
   const std::size_t first_operand = key_.size();
   for (const Tensor& x : inputs) add_operand(x);
@@ -172,20 +173,20 @@ void Trace::add_op(const std::shared_ptr<const Op>& op, Device device, const Ten
                   static_cast<int>(outputs.size()), first_operand});
 }
 
-// A view launches nothing, so only those who read a trace need it.
-// Ops alone do not show a detach(), a NoGrad or a view.
+// The ops alone do not determine the backward pass, because detach(), NoGrad and views add no op. So the
+// autograd graph is encoded too.
 void Trace::add_node(Node& node, std::span<const Tensor> outputs, bool is_fixed) {
   node.number_in_trace = nodes_so_far_++;
-  spell(graph_, node.name.data(), node.precision, ops_.size());
+  add_to_key(graph_, node.name.data(), node.precision, ops_.size());
   for (const Edge& edge : node.inputs) {
     is_fixed = is_fixed && (edge.node == nullptr || edge.node->sequence >= first_node_);
-    spell(graph_, edge.node != nullptr ? edge.node->number_in_trace : -1, edge.output,
-          TensorImpl::identity(edge.variable));
+    add_to_key(graph_, edge.node != nullptr ? edge.node->number_in_trace : -1, edge.output,
+               TensorImpl::identity(edge.variable));
   }
   const TensorImpl& first = TensorImpl::of(outputs[0]);
   const int buffer = buffer_of(*first.storage);
-  spell_view(graph_, buffer, first.spec,
-             buffer >= 0 ? offset_in(bindings_[buffer], first.spec) : first.spec.offset);
+  add_view_to_key(graph_, buffer, first.spec,
+                  buffer >= 0 ? offset_in(bindings_[buffer], first.spec) : first.spec.offset);
   is_graph_fixed_ = is_graph_fixed_ && is_fixed;
 }
 
@@ -193,10 +194,10 @@ std::optional<Trace::Mark> Trace::mark_before_backward(const Tensor& loss) {
   const Node* root = TensorImpl::of(loss).node.get();
   if (has_run_ || !is_graph_fixed_ || !opaque_ops_.empty() || root == nullptr || root->sequence < first_node_)
     return std::nullopt;
-  spell(graph_, root->number_in_trace);
+  add_to_key(graph_, root->number_in_trace);
   for (const TracedBuffer& buffer : buffers_) {
     const std::shared_ptr<Storage> alive = buffer.role == Role::temporary ? buffer.storage.lock() : nullptr;
-    spell(graph_, buffer.bytes << 1U | static_cast<unsigned>(alive != nullptr && alive->tensors > 0));
+    add_to_key(graph_, buffer.bytes << 1U | static_cast<unsigned>(alive != nullptr && alive->tensors > 0));
   }
   return Mark{key_.size(),       buffers_.size(),    numbers_.size(),
               exchanges_.size(), draws_.has_value(), std::move(graph_)};
@@ -290,11 +291,11 @@ void Trace::note_failure(std::vector<bool> written) {
 void Trace::stop(std::string_view action) {
   if (purpose_ == Purpose::inspect) {
     fail<RecordingError>(
-        "the step {}, so it cannot be planned; return the tensor and read it afterwards, or "
-        "branch with where()",
+        "the step {}, so its memory cannot be planned. Do that outside the step: return a tensor to read its "
+        "values, and use where() to branch on them",
         action);
   }
-  // Gradients that the step has replaced need no longer wait for a failure, and would hold memory.
+  // The old gradients were kept only to be restored after a failure. From here on they would waste memory.
   gradients_.clear();
   find_results();
   interpret();
@@ -309,12 +310,12 @@ Tensors Trace::finish() {
   return std::move(results_);
 }
 
-// The step leaves gradients and the random stream as it found them. What it has stored, such as a table that
-// it builds on first use or a recurrent state, gets its values if that has no other effect.
+// Restores the gradients and the random stream. Tensors that the step has stored, such as a lazily built
+// table or a recurrent state, are still computed if that has no side effects.
 void Trace::discard() {
   results_.clear();
   for (const auto& [of, before] : gradients_) {
-    // Other threads may be reading it.
+    // Assign only if the gradient changed, because other threads may be reading it.
     if (const auto impl = of.lock(); impl != nullptr && !impl->grad.is(before)) impl->grad = before;
   }
   if (draws_) return_process_draws(draws_->first, draws_->count);

@@ -1,4 +1,4 @@
-// What goes wrong on one rank is thrown on all, and they can go on.
+// An error on one rank must be thrown on all ranks, and they must be able to continue afterwards.
 #include <atomic>
 #include <cmath>
 

@@ -4,7 +4,8 @@
 namespace tare::test {
 namespace {
 
-/// Its large parameters divide evenly among replicas or leave a rest, and have large factors or small ones.
+/// A model whose large parameters cover each case: they divide evenly among the replicas or leave a
+/// remainder, and the factors of their gradients are large or small.
 struct Wide {
   explicit Wide(const nn::Optimizer& optimizer, nn::TrainerOptions options = {})
       : trainer(model, optimizer, nn::cross_entropy, (options.seed = 1, options)) {}
@@ -148,7 +149,7 @@ TEST(ShardedState, FollowsItsOptimizerFromOneStrategyToAnother) {
   }
 }
 
-// Threads on the CPU read one copy of the weights until they write to them in another way.
+// CPU threads share one copy of the weights until they write to it other than by a sharded update.
 TEST(ShardedState, ALoopMayStillWriteToWholeWeights) {
   const auto looped = [](const nn::Strategy& strategy) {
     const nn::Optimizer optimizer = steady_adam();

@@ -97,7 +97,7 @@ TEST_F(Sharded, ACheckpointGoesOnWithOtherReplicasOrAPlainTable) {
     early.train_on_batch({ids, labels});
     early.save_checkpoint(path);
     const nn::Trainer late(second, nn::Adam(), nn::cross_entropy, {.strategy = after});
-    late.train_on_batch({ids, labels});  // What it has must make way.
+    late.train_on_batch({ids, labels});  // Loading must replace the state from this step.
     late.load_checkpoint(path);
     late.train_on_batch({ids, labels});
     return all_weights(second);

@@ -1,4 +1,4 @@
-// Each rank also trains by itself, for the result to expect.
+// Tests training on several ranks. Each rank also trains alone, to get the expected result.
 #include <atomic>
 #include <filesystem>
 #include <fstream>
@@ -193,7 +193,8 @@ TEST(Ranks, OneLogsAndSavesWhoeverAsks) {
   if (strategy.is_chief()) nn::save(model, folder + "/chiefs");
   Profiler().stop().write_trace(folder + "/trace.json");
   std::ifstream trace(folder + "/trace.json");
-  EXPECT_EQ(std::count(std::istreambuf_iterator(trace), {}, '\n'), strategy.replicas());  // Their names.
+  // The lines that name the ranks.
+  EXPECT_EQ(std::count(std::istreambuf_iterator(trace), {}, '\n'), strategy.replicas());
   nn::save(model, own);
   nn::save(model, folder + "/common");
   for (const std::string& path : {folder + "/chiefs", own, folder + "/common"}) {
