@@ -1,3 +1,4 @@
+// HttpSession, implemented with libcurl.
 #include <curl/curl.h>
 
 #include <cstdlib>
@@ -24,15 +25,15 @@ std::string trimmed(std::string text) {
   return text.erase(0, text.find_first_not_of(blanks));
 }
 
-/// What libcurl's callbacks work on.
+/// The state of one request, which libcurl's callbacks update.
 struct Exchange {
   CURL* curl;
   const BodySink& sink;
   HttpResponse response;
-  std::exception_ptr thrown;  // It must not pass through C.
+  std::exception_ptr thrown;  // Stored and rethrown later, since an exception must not unwind through C.
 
   void take_header(std::string_view line) {
-    if (line.starts_with("HTTP/")) {  // An interim response may have come before.
+    if (line.starts_with("HTTP/")) {  // Discard the headers of any interim response.
       response.headers.clear();
       curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &response.status);
     } else if (const std::size_t colon = line.find(':'); colon != std::string_view::npos) {
@@ -83,7 +84,7 @@ class CurlSession final : public HttpSession {
     const CURLcode result = curl_easy_perform(curl_.get());
     if (result != CURLE_OK) exchange.response.failure = describe(result);
     if (const char* url = info<char*>(CURLINFO_REDIRECT_URL)) exchange.response.redirect = url;
-    curl_easy_reset(curl_.get());  // It forgets the options, and keeps the connections.
+    curl_easy_reset(curl_.get());  // This clears the options, but keeps the connections.
     if (exchange.thrown) std::rethrow_exception(exchange.thrown);
     return std::move(exchange.response);
   }
@@ -104,7 +105,7 @@ class CurlSession final : public HttpSession {
   void configure(const HttpRequest& request) {
     set(CURLOPT_URL, request.url.c_str());
     set(CURLOPT_USERAGENT, "tare");
-    set(CURLOPT_NOSIGNAL, 1L);  // The program's signal handlers are its own.
+    set(CURLOPT_NOSIGNAL, 1L);  // Leave the program's signal handlers alone.
     set(CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
     set(CURLOPT_CONNECTTIMEOUT, long{request.connect_timeout.count()});
     if (request.sink) {
@@ -115,7 +116,7 @@ class CurlSession final : public HttpSession {
       set(CURLOPT_NOBODY, 1L);
       set(CURLOPT_TIMEOUT, long{request.timeout.count()});
     }
-    // The tool curl reads these, but its library does not. The last that is set wins.
+    // The curl program reads these variables, but libcurl does not. The last variable that is set wins.
     set_from_variable(CURLOPT_CAPATH, "SSL_CERT_DIR");
     for (const char* name : {"SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE"})
       set_from_variable(CURLOPT_CAINFO, name);
@@ -125,7 +126,7 @@ class CurlSession final : public HttpSession {
     if (const char* value = std::getenv(name); value != nullptr && *value != '\0') set(option, value);
   }
 
-  /// Not from libcurl's error buffer, which may quote a URL or the server.
+  /// Describes a failure without using libcurl's error buffer, which may quote a signed URL or the server.
   std::string describe(CURLcode result) const {
     const auto error = static_cast<int>(info<long>(CURLINFO_OS_ERRNO));
     if (result == CURLE_COULDNT_CONNECT && error != 0) return std::generic_category().message(error);

@@ -1,3 +1,4 @@
+// The entry point of libtare_hub.so, which hub/transfer.cpp looks up.
 #include <curl/curl.h>
 
 #include "parts.h"

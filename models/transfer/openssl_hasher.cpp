@@ -1,3 +1,4 @@
+// Hasher, implemented with OpenSSL's libcrypto.
 #include <openssl/evp.h>
 
 #include <array>

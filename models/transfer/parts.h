@@ -1,4 +1,4 @@
-// The functions behind Transfer.
+// The functions that implement the Transfer interface.
 #pragma once
 
 #include "hub/transfer.h"

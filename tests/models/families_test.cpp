@@ -1,4 +1,4 @@
-// The expected values are from transformers and peft, by way of tools/fixtures/transformer_cases.py.
+// The expected values come from transformers and peft, through tools/fixtures/transformer_cases.py.
 #include "models/tiny_models.h"
 #include "support/replicas.h"
 

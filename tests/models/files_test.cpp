@@ -165,7 +165,7 @@ TEST(Adapters, BringTheirBaseIfThatHasChanged) {
   models::save(model, out.path());
   EXPECT_EQ(outputs_of(models::causal_lm(out.path()).model), outputs_of(model));
 
-  // The trained base in the folder is not this model's.
+  // The folder holds a trained base model, which is not the base of the model saved next.
   const models::CausalLM other = tiny.causal_lm();
   add_known_lora(other);
   models::save(other, out.path());

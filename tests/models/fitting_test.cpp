@@ -1,4 +1,4 @@
-// Published models in 8 bits, and planned from their config alone.
+// Tests of loading published models in 8 bits, and of planning them from their config alone.
 #include <filesystem>
 
 #include "models/tiny_models.h"

@@ -87,7 +87,7 @@ TEST(Generate, StreamsTheTextThatItReturns) {
                               .on_token = [&](std::size_t i, std::int64_t id) { ids[i].push_back(id); },
                               .on_text =
                                   [&](std::size_t i, std::string_view piece) {
-                                    EXPECT_NO_THROW(Json(piece).dump());  // It refuses what is not UTF-8.
+                                    EXPECT_NO_THROW(Json(piece).dump());  // dump() throws on invalid UTF-8.
                                     streamed[i] += piece;
                                   }});
   EXPECT_EQ(streamed, texts);

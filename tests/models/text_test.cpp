@@ -23,7 +23,7 @@ models::Tokenizer tokenizer_with(const std::string& chat_template) {
   return models::Tokenizer(folder.path());
 }
 
-/// With [ and ] for the special tokens, and _ for an ignored label.
+/// Spells out ids, with [ and ] for the special tokens and _ for an ignored label.
 template <class Range>
 std::string spelled(const Range& ids) {
   std::string letters;

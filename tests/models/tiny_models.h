@@ -14,7 +14,7 @@ using models::Ids;
 
 inline const std::vector<Ids> sequences{{5, 9, 30, 2, 17, 17, 8}, {21, 4, 11}};
 
-/// The formula of tools/fixtures/transformer_cases.py.
+/// Generates weights with the same formula as tools/fixtures/transformer_cases.py.
 inline Tensor weights_named(const std::string& name, const Shape& shape) {
   std::int64_t salt = 0;
   for (std::int64_t position = 0; const char letter : name) salt += ++position * letter;
@@ -46,7 +46,7 @@ inline std::string safetensors_of(const std::map<std::string, Tensor>& tensors) 
 
 inline constexpr std::int64_t im_start = 256, im_end = 257;
 
-/// Each byte is a token whose id is its value.
+/// Writes a tokenizer in which each byte is a token, whose id is the byte's value.
 inline void write_byte_tokenizer(const Folder& folder, const std::string& chat_template = "") {
   Json vocabulary;
   for (int byte = 0, hidden = 256; byte < 256; ++byte) {
@@ -71,7 +71,7 @@ inline void write_byte_tokenizer(const Folder& folder, const std::string& chat_t
 }
 
 struct TinyModel {
-  /// With `for_bytes` its vocabulary is that of its tokenizer, and `expected` does not apply.
+  /// With `for_bytes`, the model's vocabulary matches the byte tokenizer, and `expected` does not apply.
   explicit TinyModel(const std::string& name, DType dtype = float32, bool for_bytes = false) {
     for (const char* text : transformer_cases) {
       if (Json one = Json::parse(text); one["name"] == name) expected = std::move(one);
@@ -87,7 +87,7 @@ struct TinyModel {
     write();
   }
 
-  /// After a change to the config or the tensors.
+  /// Writes the files. Call it again after changing the config or the tensors.
   const TinyModel& write() const {
     folder.write("config.json", config.dump());
     folder.write("model.safetensors", safetensors_of(tensors));
@@ -102,8 +102,7 @@ struct TinyModel {
   std::map<std::string, Tensor> tensors;
 };
 
-/// Of the fixture, which is in float64 and rounded to six decimals, against sums of a few dozen float32
-/// terms.
+/// The fixture is computed in float64 and rounded to six decimals, while Tare sums a few dozen float32 terms.
 inline constexpr double fixture_tolerance = 2e-5;
 
 inline data::Batch language_batch() {
@@ -118,7 +117,7 @@ inline Values losses_of(const nn::Layer& model, const data::Batch& batch,
   return trainer.fit(batch.inputs, batch.targets, {.epochs = 4, .shuffle = false})["loss"];
 }
 
-/// As the fixture's.
+/// Adds the same LoRA adapters as the fixture has.
 inline void add_known_lora(const nn::Module& model) {
   nn::add_lora(model, {.rank = 2, .alpha = 3});
   const NoGrad no_grad;

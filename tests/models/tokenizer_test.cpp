@@ -30,7 +30,7 @@ std::vector<std::string> case_names() {
   return names;
 }
 
-/// The files of a case, in a folder.
+/// Writes the files of a test case into a folder.
 class Published {
  public:
   explicit Published(const std::string& name, const std::string& newline = "\n") {
@@ -177,7 +177,7 @@ TEST(Tokenizer, StreamsWholeCharacters) {
   EXPECT_EQ(stream.finish(), "\uFFFD");
 }
 
-// In quadratic time, none of these would end.
+// These inputs are so long that a quadratic algorithm would time out.
 TEST(Tokenizer, TakesLongRuns) {
   for (const char* name : {"Bpe", "Llama3", "Digits", "AddedTokens"}) {
     const Tokenizer tokenizer = Published(name).load();

@@ -21,7 +21,7 @@ std::string number(std::uint32_t tag, std::int64_t value) {
   return bytes;
 }
 
-/// A model whose output is a float32 initializer "w" with these further fields.
+/// Returns a model whose output is a float32 initializer "w", with `fields` appended to its TensorProto.
 std::string model_with_weight(const std::string& fields) {
   const std::string weight = message(field::tensor::name, "w") + number(field::tensor::type, 1) + fields;
   return message(field::model::graph, message(field::graph::initializer, weight) +
@@ -84,7 +84,7 @@ TEST(OnnxFile, OtherFilesAreToldApart) {
   layer(zeros({1, 2}));
   nn::save(layer, folder.path() + "/c");
   EXPECT_ERROR(onnx::load(folder.path() + "/c"), FileError, "safetensors", "nn::load");
-  EXPECT_ERROR(onnx::load(folder.write("d", "<html>not found</html>")), FileError, "no ONNX model");
+  EXPECT_ERROR(onnx::load(folder.write("d", "<html>not found</html>")), FileError, "not an ONNX model");
   EXPECT_ERROR(onnx::load(folder.path() + "/missing"), FileError, "missing");
 }
 
@@ -140,7 +140,7 @@ TEST(OnnxFile, ExternalDataComesOnlyFromTheModelsFolder) {
     EXPECT_ERROR(read(location), FileError, "outside the model's folder");
   EXPECT_ERROR(read("absent.bin"), FileError, "'absent.bin', which is missing");
   EXPECT_ERROR(read("part/inside.bin", "8"), FileError, "cut short");
-  EXPECT_ERROR(read("part/inside.bin", "-4"), FileError, "no number");
+  EXPECT_ERROR(read("part/inside.bin", "-4"), FileError, "not a number");
 
   // In a hub's cache, both files are links into one folder.
   folder.write("blobs/1",

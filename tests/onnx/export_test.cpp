@@ -163,13 +163,15 @@ TEST(OnnxExport, RefusesWhatHasNoOnnxFormByNameAndKeepsTheOldFile) {
   const Tensor x = placeholder({2, 8});
   const nn::Sequential special{nn::Dense(8),
                                nn::Lambda([](const Tensor& y) { return lgamma(y) + sum(rfft(y)); })};
-  EXPECT_ERROR(onnx::save(special, x, path), ValueError, "no ONNX form", "lgamma, in 1 (Lambda)", "fft");
+  EXPECT_ERROR(onnx::save(special, x, path), ValueError, "no ONNX equivalent", "lgamma, in 1 (Lambda)",
+               "fft");
   const nn::Lambda reads([](const Tensor& y) { return y * sum(y).item<double>(); });
   EXPECT_ERROR(onnx::save(reads, x, path), RecordingError, "cannot be traced", "reads the values");
   EXPECT_ERROR(onnx::save(nn::Sequential{nn::GRU(2, {.stateful = true})}, placeholder({2, 3, 4}), path),
                ValueError, "stateful");
   EXPECT_ERROR(onnx::save(special, placeholder({2, 9}), path), ShapeError, "built for another input");
-  EXPECT_ERROR(onnx::save(special, x, path, {{{{"x", {{0, "n"}}}}}}), ValueError, "'x', which is no input");
+  EXPECT_ERROR(onnx::save(special, x, path, {{{{"x", {{0, "n"}}}}}}), ValueError,
+               "'x', which is not an input");
   EXPECT_EQ(folder.read("model.onnx"), "old");
 }
 

@@ -1,4 +1,4 @@
-// What an exporter took apart reaches our fused ops, and gives what its parts do.
+// Tests that decomposed ops are fused, and that each fused op gives the same result as the original nodes.
 #include <numbers>
 
 #include "onnx/graphs.h"
@@ -6,7 +6,7 @@
 namespace tare::test {
 namespace {
 
-/// Asking for a value from within the expression keeps it from being fused.
+/// Compares the fused graph with an unfused one. Requesting `inner` as an output prevents the fusion.
 void expect_fused_as(const std::string& kernel, GraphFile& graph, const Fields& inputs,
                      const std::string& inner, bool fuses = true) {
   const PrecisionScope exact(PrecisionPolicy::full);
@@ -101,7 +101,7 @@ TEST(OnnxFusion, StochasticDepthActsOnlyInTraining) {
   EXPECT_EQ(std::set(dropped.begin(), dropped.end()), std::set<double>({0, 2}));
 }
 
-/// `masking` makes "masked" from "scaled".
+/// `masking` must add the nodes that compute the value "masked" from the value "scaled".
 void add_attention(GraphFile& g, std::int64_t axis, const std::function<void()>& masking) {
   g.input("x", {-1, 5, 2, 4})
       .input("shown", {-1, 1, 1, 5}, boolean)

@@ -41,7 +41,7 @@ class GraphFile {
     return *this;
   }
 
-  /// Unless it has outputs, that of the last node is the graph's.
+  /// Writes the file. If the graph has no outputs, the last node's output is used.
   std::string write() {
     if (file.graph.outputs.empty()) file.graph.outputs.push_back({file.graph.nodes.back().outputs[0], 1});
     onnx::write_onnx(file, folder.path() + "/model.onnx");

@@ -7,8 +7,8 @@ namespace {
 
 using Strings = std::vector<std::string>;
 
-/// As PyTorch writes it: convolution, BatchNorm, a residual, pooling, Dropout, and a Linear layer after a
-/// view.
+/// Adds a classifier as PyTorch would export it: convolution, BatchNorm, a residual, pooling, Dropout, and a
+/// Linear layer after a view.
 void add_classifier(GraphFile& g) {
   g.input("images", {-1, 3, 6, 6}).weight("conv.weight", {4, 3, 3, 3}).weight("conv.bias", {4});
   g.weight("bn.weight", {4})
@@ -31,7 +31,7 @@ void add_classifier(GraphFile& g) {
   g.node("logits", "Gemm", {"dropped", "fc.weight", "fc.bias"}, {attribute("transB", 1)});
 }
 
-/// The same in Tare's layers, with the same names.
+/// The classifier of add_classifier(), built from Tare's layers with the same names.
 struct Classifier : nn::Module {
   nn::Conv2D conv = add("conv", nn::Conv2D(4, 3)),
              inner = add("inner", nn::Conv2D(4, 1, {.use_bias = false}));
@@ -49,7 +49,7 @@ class OnnxImport : public testing::Test {
  protected:
   OnnxImport() { add_classifier(graph); }
 
-  /// The outputs after three steps.
+  /// Returns the model's outputs after three training steps.
   Tensor trained(const nn::Layer& model, const nn::TrainerOptions& options = {}) const {
     set_seed(1);
     nn::TrainerOptions exact = options;

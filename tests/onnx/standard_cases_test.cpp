@@ -1,5 +1,5 @@
-// The cases that come with ONNX. Each must give its expected outputs, or be refused as unsupported when it is
-// loaded. TARE_ONNX_CASES names another folder of them, such as one that a newer ONNX has generated.
+// Runs ONNX's standard test cases. Each case must give its expected outputs, or be refused as unsupported
+// when it is loaded. TARE_ONNX_CASES names another folder of cases, such as those of a newer ONNX.
 #include <tare/tare.h>
 
 #include <cmath>
@@ -31,7 +31,7 @@ Tensor tensor_in(const Folder& folder, const fs::path& file, DType expected) {
   return onnx::read_onnx(folder.write("tensor.onnx", bytes)).graph.initializers.at(0).read();
 }
 
-/// By the rule of ONNX's own runner, which is that of numpy.testing.assert_allclose.
+/// Compares as ONNX's own test runner does, which uses numpy.testing.assert_allclose.
 void expect_like(const Tensor& actual, const Tensor& expected) {
   ASSERT_EQ(actual.shape(), expected.shape());
   ASSERT_EQ(actual.dtype(), expected.dtype());
@@ -43,7 +43,7 @@ void expect_like(const Tensor& actual, const Tensor& expected) {
   }
 }
 
-/// False if Tare does not claim what the case needs.
+/// Runs one case. Returns false if Tare refuses it as unsupported.
 bool run_case(const Folder& folder, const fs::path& path) {
   std::optional<onnx::Model> model;
   try {

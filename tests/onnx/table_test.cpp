@@ -7,7 +7,7 @@
 namespace tare::test {
 namespace {
 
-/// A row of the table in docs/reference/onnx.md.
+/// Returns an op's row of the table in docs/reference/onnx.md.
 std::string row_for(const onnx::Operator& op) {
   std::string attributes;
   for (const auto piece : std::views::split(op.attributes, ' ')) {

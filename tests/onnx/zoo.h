@@ -17,7 +17,7 @@ struct Exportable {
   onnx::SaveOptions options = {};
 };
 
-/// A model of any code, with layers that the code can call.
+/// A model whose forward pass is any function, which may call the given layers.
 struct Composed : nn::Module {
   using Forward = std::function<Fields(const std::vector<nn::Layer>& layers, const Fields& inputs)>;
   Composed(std::vector<nn::Layer> given, Forward code) : layers(std::move(given)), code(std::move(code)) {
@@ -34,7 +34,7 @@ struct Seq2SeqEncoder : seq2seq::Model {
   Fields forward(const Fields& inputs) const override { return encode(inputs); }
 };
 
-/// That of examples/transformer.cpp, with more positions.
+/// The model of examples/transformer.cpp, with more positions.
 struct SmallTransformer : nn::Module {
   nn::Embedding tokens = add("tokens", nn::Embedding(20, 16)),
                 positions = add("positions", nn::Embedding(64, 16));
@@ -196,7 +196,7 @@ inline std::vector<Exportable> zoo() {
   };
 }
 
-/// Builds it, and gives it statistics and biases that are not those of a new model.
+/// Builds the model, and gives it statistics and biases that differ from their initial values.
 inline nn::Layer used_model(const Exportable& entry) {
   const nn::Layer model = entry.make();
   const NoGrad no_grad;

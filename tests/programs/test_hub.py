@@ -103,7 +103,7 @@ class Hub(http.server.ThreadingHTTPServer):
         return 206, headers, content[start:]
 
     def handle_error(self, *_):
-        """A client may hang up."""
+        """Ignores errors, since a client may hang up."""
 
     def ranges(self):
         return [request.headers["Range"] for request in self.requests if request.method == "GET"]
@@ -443,7 +443,7 @@ class Transfers(HubTest):
         def limit_files():
             resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
 
-        # Python ignores SIGXFSZ, and so then does the program.
+        # Python ignores SIGXFSZ, and the program inherits that setting.
         process = self.start_program(WEIGHTS, preexec_fn=limit_files, restore_signals=False)
         self.assertIn(f"{self.partial}: File too large", process.communicate()[1])
         self.assertFalse(self.blob.exists())

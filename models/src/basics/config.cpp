@@ -14,14 +14,15 @@ std::string shown(const Config::Json& value) {
 
 nlohmann::json parse_json(std::string_view text, std::string_view where) {
   const auto check_depth = [&](int depth, auto /*event*/, const auto& /*value*/) {
-    constexpr int most_depth = 100;  // Copying and printing are recursive.
+    constexpr int most_depth = 100;  // Copying and printing JSON are recursive, so the depth is limited.
     if (depth > most_depth) refuse<FileError>("{}: its JSON is nested more than {} deep", where, most_depth);
     return true;
   };
   try {
     return nlohmann::json::parse(text, check_depth);
   } catch (const nlohmann::json::parse_error& error) {
-    refuse<FileError>("{}: this is not JSON, or is cut off, at byte {}", where, error.byte);
+    refuse<FileError>("{}: this is not JSON, or it is truncated (parsing failed at byte {})", where,
+                      error.byte);
   } catch (const nlohmann::json::exception&) {
     refuse<FileError>("{}: its JSON has a number that is out of range", where);
   }

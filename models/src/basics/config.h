@@ -1,4 +1,4 @@
-// One of a model's JSON files of settings. A null counts as absent.
+// Reads and validates one of a model's JSON settings files. A null value counts as absent.
 #pragma once
 
 #include <nlohmann/json.hpp>
@@ -25,14 +25,16 @@ class Config {
       refuse_value(key, "another type");
     }
   }
-  /// A whole number from 1 to `most`.
+  /// Returns a setting that must be an integer from 1 to `most`.
   std::int64_t count(const std::string& key, std::int64_t otherwise, std::int64_t most = INT32_MAX) const;
   double positive(const std::string& key, double otherwise) const;
+  /// Returns a dropout rate, or `forced_dropout` if that is set.
   double dropout(const std::string& key, double otherwise) const;
-  /// It is empty if there is no such object.
+  /// Returns a nested object, or an empty Config if the key is absent.
   Config section(const std::string& key) const;
 
-  /// For an option that would change the result: it must be absent, empty or `usual`.
+  /// Throws a ValueError unless the option is absent, empty or equal to `usual`. Use it for options that
+  /// would change the result and that Tare does not implement.
   void require(const std::string& key, const Json& usual = nullptr, std::string_view remedy = "") const;
   [[noreturn]] void refuse_option(const std::string& key, std::string_view remedy = "") const;
   [[noreturn]] void refuse_value(const std::string& key, std::string_view expected) const;
@@ -42,7 +44,7 @@ class Config {
   std::optional<double> forced_dropout;
 };
 
-/// A FileError, which starts with `where`, unless it is JSON of a sane depth.
+/// Parses JSON. Throws a FileError that starts with `where` if the text is malformed or too deeply nested.
 nlohmann::json parse_json(std::string_view text, std::string_view where);
 
 }  // namespace tare::models

@@ -1,3 +1,4 @@
+// Throws an exception with a formatted message.
 #pragma once
 
 #include <fmt/format.h>

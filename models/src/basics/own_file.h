@@ -6,8 +6,8 @@
 
 namespace tare::models {
 
-/// The path of a file that is about to be written. A link there is removed, since it may lead into the hub's
-/// cache or another model, which a write would change.
+/// Returns the path of a file that is about to be written, after removing any symbolic link at that path.
+/// Writing through the link could change a file in the hub's cache or in another model.
 inline std::string own_file(const std::filesystem::path& folder, const std::string& name) {
   const std::filesystem::path path = folder / name;
   std::error_code error;

@@ -115,7 +115,8 @@ Tensor Bert::hidden_states(const Fields& inputs) const {
   const bool is_named = inputs.size() > 1;
   for (const auto& [name, x] : inputs) {
     if (is_named && name != "input_ids" && name != "token_type_ids" && name != "attention_mask")
-      refuse<ValueError>("got the input '{}', expected input_ids, token_type_ids or attention_mask", name);
+      refuse<ValueError>("got an input named '{}', expected input_ids, token_type_ids or attention_mask",
+                         name);
   }
   const Tensor ids = is_named ? inputs["input_ids"] : Tensor(inputs);
   require_fit(ids);

@@ -1,14 +1,15 @@
+// The network of the BERT family, which Encoder and Classifier wrap.
 #pragma once
 
 #include "families/network.h"
 
 namespace tare::models {
 
-/// What the members of the family call their layers.
+/// The layer names, which differ between BERT, DistilBERT and RoBERTa.
 struct BertNames {
   std::string model_type, class_name, blocks;
   std::string query, key, value, output, attention_norm, up, down, mlp_norm;
-  std::string head_hidden, head_output;  ///< Of a classifier.
+  std::string head_hidden, head_output;  ///< The two layers of a classification head.
 };
 
 struct BertSettings {
@@ -27,7 +28,7 @@ struct BertSettings {
 struct BertBlock;
 
 struct Bert : Network {
-  /// With a head, the names of its layers start with the model's type.
+  /// If `has_head` is true, layer names get the model type as a prefix, as in transformers.
   Bert(const Config& config, bool has_head);
 
   Tensor hidden_states(const Fields& inputs) const;
@@ -39,7 +40,8 @@ struct Bert : Network {
   Tensor embed(const Tensor& ids, const Tensor& type_ids) const;
 
   std::optional<std::int64_t> padding_;
-  std::optional<std::int64_t> padding_place_;  // RoBERTa's position for it, after which the others start.
+  // The position that RoBERTa gives padding tokens. Real tokens are numbered after it.
+  std::optional<std::int64_t> padding_place_;
   nn::Embedding tokens_, places_;
   std::optional<nn::Embedding> types_;
   nn::LayerNorm norm_;

@@ -1,3 +1,4 @@
+// The interface between CausalLM and the networks of the GPT-2 and Llama families.
 #pragma once
 
 #include <tare/nn/kv_cache.h>
@@ -7,7 +8,7 @@
 
 namespace tare::models {
 
-/// Where the tokens of a forward pass are, and what one layer knows of those before them.
+/// The positions of the tokens in a forward pass, and the KV cache of the tokens before them.
 struct Context {
   Context in_layer(std::size_t layer) const {
     return {positions, cache.empty() ? cache : cache.subspan(layer, 1)};
@@ -21,10 +22,10 @@ struct Context {
   }
 
   Tensor positions;                         ///< [time], or with a cache [batch, time].
-  std::span<const nn::KVCache> cache = {};  ///< Empty if the sequences start here.
+  std::span<const nn::KVCache> cache = {};  ///< Empty for a forward pass without a cache.
 };
 
-/// A language model.
+/// The network of a decoder-only language model.
 struct Decoder : Network {
   virtual Tensor hidden_states(const Tensor& ids, const Context& context) const = 0;
   virtual std::size_t layers() const = 0;

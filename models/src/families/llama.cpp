@@ -1,5 +1,5 @@
-// Llama (Touvron et al., 2023): RMSNorm before each part, rotary positions, grouped-query attention and a
-// gated MLP.
+// Llama (Touvron et al., 2023): RMSNorm before each attention and each MLP, rotary position embeddings
+// (RoPE), grouped-query attention and a gated MLP.
 #include <tare/nn/rotary.h>
 #include <tare/ops/math.h>
 #include <tare/ops/view.h>
@@ -39,7 +39,8 @@ struct LlamaSettings {
   double attention_dropout;
 };
 
-/// Longer contexts slow the rotation down: that of all pairs, or since Llama 3.1 only that of the slow ones.
+/// Returns the RoPE frequencies. To support longer contexts, "linear" scaling lowers all the frequencies, and
+/// "llama3" scaling lowers only the low ones.
 std::vector<double> frequencies_of(const Config& config, std::int64_t features) {
   const Config rope = config.section(config.has("rope_scaling") ? "rope_scaling" : "rope_parameters");
   rope.require("partial_rotary_factor", 1);

@@ -8,7 +8,7 @@ namespace tare::models {
 
 void Network::require_fit(const Tensor& ids) const {
   if (ids.rank() != 2 || ids.shape()[1] == 0)
-    refuse<ShapeError>("got ids of {}, expected [batch, time] with at least one token",
+    refuse<ShapeError>("got ids of shape {}, expected [batch, time] with at least one token",
                        to_string(ids.shape()));
   if (ids.shape()[1] > max_positions) {
     refuse<ValueError>("got {} tokens, but the model has only {} positions; truncate the text, or split it",

@@ -1,4 +1,4 @@
-// What the families are built from.
+// Building blocks that all the model families share.
 #pragma once
 
 #include <tare/nn/embedding.h>
@@ -11,7 +11,7 @@
 
 namespace tare::models {
 
-/// No model has more, and building them takes time.
+/// Bounds the time that a damaged config can spend building layers. No real model comes close.
 inline constexpr std::int64_t most_layers = 1000;
 
 /// A module whose layers have dotted names, so that it can mirror the nesting of a published file.
@@ -30,39 +30,40 @@ class Nested : public nn::Module {
   std::map<std::string, std::shared_ptr<Nested>> groups_;
 };
 
-/// How a model lies in the files of transformers.
+/// Describes how transformers stores a model in its files.
 struct FileLayout {
-  std::string architecture;  ///< The class that loads it there.
-  std::string task;          ///< In peft's words.
-  std::string backbone;      ///< The prefix of all but the head. Files and models without a head omit it.
+  std::string architecture;  ///< The class in transformers that loads the model.
+  std::string task;          ///< The `task_type` in peft.
+  /// The name prefix of every layer but the head. Files and models without a head omit it.
+  std::string backbone;
   bool has_head = true;
   std::vector<std::string> transposed = {};  ///< Patterns for the matrices that are stored as [in, out].
-  std::vector<std::string> aliases = {};     ///< The second names of tied weights.
+  std::vector<std::string> aliases = {};     ///< The duplicate names of tied weights.
   std::vector<std::string> fresh = {};       ///< Layers that the base model's file does not have.
   std::vector<std::string> trained = {};     ///< Layers that are saved in full with an adapter.
 };
 
-/// A whole model.
+/// The base class of every family's network.
 struct Network : Nested {
-  /// Also refuses ids that are not [batch, time].
+  /// Throws unless `ids` has the shape [batch, time], with from 1 to `max_positions` tokens.
   void require_fit(const Tensor& ids) const;
 
   FileLayout layout;
   std::int64_t max_positions = 0;
 };
 
-/// By its name in transformers.
+/// Returns the activation that the config names under `key`, using the names in transformers.
 nn::Activation activation_of(const Config& config, const std::string& key, const std::string& otherwise);
-/// A divisor of `features`.
+/// Returns the number of heads under `key`, which must divide `features`.
 std::int64_t heads_of(const Config& config, const std::string& key, std::int64_t otherwise,
                       std::int64_t features);
 
-/// The id that "pad_token_id" gives, if it is not null.
+/// Returns "pad_token_id". The result is `otherwise` if the key is missing, and nothing if it is null.
 std::optional<std::int64_t> padding_id(const Config& config, std::optional<std::int64_t> otherwise);
-/// As in PyTorch, the padding id gives its row like any other, but no gradient.
+/// Looks up embeddings. As with PyTorch's `padding_idx`, the padding id's row is read but gets no gradient.
 Tensor look_up(const nn::Embedding& table, const Tensor& ids, std::optional<std::int64_t> padding);
 
-/// From [batch, time, features] to [batch, time, heads, features / heads].
+/// Reshapes [batch, time, features] to [batch, time, heads, features / heads].
 Tensor in_heads(const Tensor& x, std::int64_t heads);
 inline double while_training(double dropout) { return nn::Training::active() ? dropout : 0; }
 

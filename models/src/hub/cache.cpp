@@ -19,7 +19,7 @@ std::string cache_folder_name(std::string repository) {
   return "models--" + repository;
 }
 
-/// Empty if the file cannot be read.
+/// Returns an empty string if the file cannot be read.
 std::string first_word_of(const fs::path& path) {
   std::string word;
   std::ifstream(path) >> word;

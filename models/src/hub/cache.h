@@ -1,12 +1,12 @@
-// One model's part of the cache, laid out as huggingface_hub does it:
+// One model's part of the cache, with the same layout as in huggingface_hub:
 //
-//   models--owner--name/refs/<revision>              holds the commit that the revision last meant
+//   models--owner--name/refs/<revision>              the commit that the revision last resolved to
 //                      /blobs/<etag>                 the content, shared between commits
 //                      /snapshots/<commit>/<file>    a relative link to a blob
-//                      /.no_exist/<commit>/<file>    an empty file, if the commit has none of that name
+//                      /.no_exist/<commit>/<file>    an empty marker for a file that the commit lacks
 //   .locks/models--owner--name/<etag>.lock
 //
-// Callers have checked every name with names.h.
+// Callers must have validated every name with the functions in names.h.
 #pragma once
 
 #include <filesystem>
@@ -25,7 +25,7 @@ class ModelCache {
   const std::filesystem::path& folder() const { return folder_; }
   bool is_writable() const;
 
-  /// The commit that the revision last meant, if there is a snapshot of it.
+  /// Returns the commit that the revision last resolved to, if the cache has a snapshot of that commit.
   std::optional<std::string> last_commit() const;
   bool has_snapshot(const std::string& commit) const;
   bool has(const std::string& commit, const std::string& file) const;
@@ -35,13 +35,14 @@ class ModelCache {
   std::filesystem::path blob(const std::string& id) const { return folder_ / "blobs" / id; }
   std::filesystem::path lock_file(const std::string& id) const { return locks_ / (id + ".lock"); }
 
-  /// Puts a blob in a snapshot, atomically. The caller holds the blob's lock.
+  /// Atomically links a blob into a snapshot. The caller must hold the blob's lock.
   void link(const std::string& id, const std::string& commit, const std::string& file) const;
 
-  // These notes only serve later runs, so a cache that cannot be written does without them.
+  // The next two functions only save work in later runs, so they ignore a cache that cannot be written.
   void note_commit(const std::string& commit) const;
-  /// A mirror's bare 404 may mean only that the mirror lacks the file. Unless the absence is `certain`, the
-  /// note therefore holds for this endpoint alone, and Python does not see it.
+  /// Records that a commit lacks a file. A 404 without the hub's headers may mean only that a mirror lacks
+  /// the file. So unless the absence is `certain`, the record applies only to this endpoint, and Python
+  /// ignores it.
   void note_absent(const std::string& commit, const std::string& file, bool certain) const;
 
  private:

@@ -21,7 +21,7 @@ bool is_refusal(const HttpResponse& response) {
   return response.status == 401 || response.status == 403 || response.status == 404;
 }
 
-/// The "linked" headers describe a file itself, where the plain ones describe a redirect to it.
+/// Prefers x-linked-etag, which describes the file itself. The plain ETag may describe only a redirect.
 std::string etag_of(const HttpResponse& response) {
   std::string etag = response.header("x-linked-etag");
   if (etag.empty()) etag = response.header("etag");
@@ -35,7 +35,7 @@ std::optional<std::uint64_t> size_of(const HttpResponse& response) {
   if (text.empty() && is_success(response)) text = response.header("content-length");
   std::uint64_t size = 0;
   std::from_chars(text.data(), text.data() + text.size(), size);
-  // Some servers give every HEAD a length of zero.
+  // Some servers report a length of zero for every HEAD request.
   return size > 0 ? std::optional(size) : std::nullopt;
 }
 
@@ -109,12 +109,13 @@ void HubClient::get(const RemoteFile& file, std::uint64_t offset, const BodySink
 }
 
 HttpResponse HubClient::follow_redirects(HttpRequest request) {
-  std::map<std::string, std::string> from_hub;  // Its storage does not repeat these.
+  std::map<std::string, std::string> from_hub;  // The hub's storage server does not repeat these headers.
   for (int hop = 0; hop <= max_redirects; ++hop) {
     HttpResponse response = send(request);
-    // Storage that has lost a file, or dislikes a signature, says nothing about the model.
+    // A storage server may have lost the file or rejected the URL's signature. Its refusal does not mean that
+    // the model is missing.
     if (!from_hub.empty() && is_refusal(response) && response.header("x-error-code").empty()) {
-      throw TransientError(fmt::format("the hub's storage at {} answers HTTP {}",
+      throw TransientError(fmt::format("the hub's storage at {} answered with HTTP {}",
                                        transfer().origin_of(request.url), response.status));
     }
     for (const char* name : {"x-repo-commit", "x-linked-etag", "x-linked-size"}) {
@@ -122,7 +123,7 @@ HttpResponse HubClient::follow_redirects(HttpRequest request) {
     }
     response.headers.insert(from_hub.begin(), from_hub.end());
     if (response.redirect.empty()) return response;
-    // The hub's redirect to its storage says all that a HEAD asks, which saves a request.
+    // The hub's redirect already has all the metadata that a HEAD request needs, so skip the next request.
     if (!request.sink && is_digest(etag_of(response))) return response;
     check_redirect(request.url, response.redirect);
     request.url = response.redirect;
@@ -130,11 +131,12 @@ HttpResponse HubClient::follow_redirects(HttpRequest request) {
   throw HubError(fmt::format("the server redirects more than {} times", max_redirects));
 }
 
-/// The only place where the token is sent. It is decided anew for each hop.
+/// This is the only function that sends the token. It checks the origin again after every redirect.
 HttpResponse HubClient::send(HttpRequest request) {
   const std::string origin = transfer().origin_of(request.url);
   if (origin == origin_ && !token_.empty()) request.headers.push_back("Authorization: Bearer " + token_);
-  request.headers.emplace_back("Accept-Encoding: identity");  // Sizes and ranges are of the file as it is.
+  // Sizes and ranges must refer to the uncompressed file.
+  request.headers.emplace_back("Accept-Encoding: identity");
   HttpResponse response = session_->send(request);
   if (response.failure.empty()) return response;
   if (is_success(response)) throw TransientError(response.failure);
@@ -153,7 +155,8 @@ void HubClient::fail(const HttpResponse& response) const {
   if (status == 408 || status == 429 || status >= 500) {
     throw TransientError(fmt::format("the hub could not be reached at {} (HTTP {})", origin_, status));
   }
-  throw HubError(fmt::format("{} gives the unexpected answer HTTP {}", settings_.shown_endpoint, status));
+  throw HubError(
+      fmt::format("{} answered with the unexpected status HTTP {}", settings_.shown_endpoint, status));
 }
 
 void HubClient::fail_as_unknown(long status) const {
@@ -164,9 +167,9 @@ void HubClient::fail_as_unknown(long status) const {
 }
 
 std::string HubClient::token_advice() const {
-  return token_.empty()
-             ? "set HF_TOKEN to a token that may read it"
-             : "check that the token that was sent (HF_TOKEN, or the saved one) is valid and may read it";
+  return token_.empty() ? "set HF_TOKEN to a token that has access to the model"
+                        : "check that the token that was sent (HF_TOKEN, or the saved one) is valid and has "
+                          "access to the model";
 }
 
 }  // namespace tare::models

@@ -1,4 +1,5 @@
-// The hub's protocol: HEAD and GET of /<repository>/resolve/<revision>/<file>. A failure is a HubError.
+// A client for the hub's protocol, which is HEAD and GET of /<repository>/resolve/<revision>/<file>. Failures
+// throw a HubError.
 #pragma once
 
 #include <cstdint>
@@ -10,12 +11,13 @@
 
 namespace tare::models {
 
-/// What the hub says of a file.
+/// The hub's metadata for a file.
 struct RemoteFile {
-  std::string url;  ///< On the endpoint. Never for messages.
+  std::string url;  ///< The URL on the endpoint. It may hold a password, so never put it in a message.
   bool exists = false;
   std::string commit;  ///< A valid hash, or empty if the server names none.
-  std::string etag;    ///< Without quotes, and otherwise unchecked. The hub's are digests of the content.
+  /// The ETag without its quotes, not validated. On the real hub it is a digest of the content.
+  std::string etag;
   std::optional<std::uint64_t> size;
 };
 
@@ -23,13 +25,15 @@ class HubClient {
  public:
   HubClient(HubSettings settings, std::string repository);
 
-  /// With `has_fallback`, it tries only once and does not wait long for a connection.
+  /// Fetches a file's metadata. If the caller `has_fallback` in the cache, this tries only once and uses a
+  /// short connection timeout.
   RemoteFile head(const std::string& revision, const std::string& file, bool has_fallback = false);
-  /// Asks for the bytes from `offset` on. The sink gets those, with status 206, or else all of them. It gets
-  /// none if there are none.
+  /// Downloads the file from `offset` onwards. With status 206 the sink receives the requested range, and
+  /// otherwise the whole file. The sink is not called if no bytes remain.
   void get(const RemoteFile& file, std::uint64_t offset, const BodySink& sink);
 
-  /// For a model that the hub denies having, which is also what it does with private ones.
+  /// Throws the error for a model that the hub reports as missing. The hub reports private models that way
+  /// too.
   [[noreturn]] void fail_as_unknown(long status) const;
 
  private:

@@ -24,7 +24,7 @@ class Download {
     check_disk_space();
     receive_with_retries();
     bool is_good = is_intact();
-    if (!is_good && has_resumed_) {  // The fault may be in the earlier bytes.
+    if (!is_good && has_resumed_) {  // The damage may be in the bytes from an earlier attempt.
       file_.clear();
       receive_with_retries();
       is_good = is_intact();
@@ -32,14 +32,14 @@ class Download {
     if (!is_good) {
       file_.clear();
       throw HubError(
-          "what arrived does not match the hub's checksum, so it is truncated or damaged, and was discarded");
+          "the download does not match the hub's checksum, so it is truncated or damaged; it was discarded");
     }
     file_.publish();
     progress_.finish();
   }
 
  private:
-  /// Only a digest can show that pieces from several responses belong together.
+  /// Resuming needs a digest, which is the only proof that pieces from several responses belong together.
   bool can_resume() const { return is_digest(remote_.etag); }
   bool is_intact() const { return !is_digest(remote_.etag) || has_digest(file_.path(), remote_.etag); }
 
@@ -54,7 +54,7 @@ class Download {
         to_string(needed), file_.path().parent_path().string(), to_string(Bytes(disk.available))));
   }
 
-  /// Goes on for as long as the tries get further.
+  /// Keeps retrying as long as the attempts make progress.
   void receive_with_retries() {
     std::uint64_t furthest = 0;
     for (int failures = 0;; back_off(failures)) {
@@ -86,16 +86,17 @@ class Download {
       if (std::exchange(is_first, false)) align_with(response);
       store(piece);
     });
-    if (remote_.size && file_.size() < *remote_.size) throw TransientError("the server sent no more");
+    if (remote_.size && file_.size() < *remote_.size)
+      throw TransientError("the server stopped sending before the end of the file");
   }
 
-  /// Makes the file end where the response's body begins.
+  /// Discards the partial file unless the response's body starts exactly where the file ends.
   void align_with(const HttpResponse& response) {
     const bool is_partial = response.status == 206;
     const std::string range = response.header("content-range");
     if (is_partial && range.starts_with(fmt::format("bytes {}-", file_.size()))) return;
     file_.clear();
-    if (is_partial) throw TransientError("the server sent another range than the one asked for");
+    if (is_partial) throw TransientError("the server sent a different byte range from the one requested");
   }
 
   void store(std::string_view piece) {

@@ -1,3 +1,4 @@
+// Downloads one file, with retries, resuming and verification.
 #pragma once
 
 #include <filesystem>
@@ -7,8 +8,9 @@
 
 namespace tare::models {
 
-/// Makes `destination` the whole and verified file, or else leaves it alone and throws. It resumes what an
-/// earlier call left. The caller holds the destination's lock. An empty label means no progress in the log.
+/// Downloads and verifies a file, resuming any partial download from an earlier call. On failure it throws
+/// and leaves `destination` unchanged. The caller must hold the destination's lock. An empty `label` turns
+/// off progress logging.
 void download(HubClient& client, const RemoteFile& remote, const std::filesystem::path& destination,
               const std::string& label);
 

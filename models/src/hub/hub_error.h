@@ -1,3 +1,4 @@
+// The hub client's internal exceptions, and its policy for retries.
 #pragma once
 
 #include <chrono>
@@ -6,19 +7,20 @@
 
 namespace tare::models {
 
-/// Why a file could not be had, as a clause. Repository makes a FileError of it that names the model.
+/// Says why a file could not be fetched. The message is a clause, which Repository puts into a FileError that
+/// names the model.
 class HubError : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
 };
 
-/// One that another try may get past: no connection, a broken one, or a server that is busy or failing.
+/// An error that a retry may fix: a failed or broken connection, or a busy or failing server.
 class TransientError : public HubError {
  public:
   using HubError::HubError;
 };
 
-/// The tries in a row that may come to nothing.
+/// The client gives up after this many consecutive attempts without progress.
 inline constexpr int hub_attempts = 3;
 
 inline void back_off(int failures) {

@@ -16,7 +16,7 @@ bool is_name_character(char c) {
 
 bool is_hex(std::string_view text) { return text.find_first_not_of("0123456789abcdef") == nowhere; }
 
-/// Of an owner or a model. "--" is barred because it stands for the slash in the cache.
+/// Checks the name of an owner or a model. "--" is forbidden because it stands for the slash in the cache.
 bool is_name_part(std::string_view part) {
   const auto is_punctuation = [](char c) { return c == '-' || c == '.'; };
   return !part.empty() && part.size() <= 96 && std::ranges::all_of(part, is_name_character) &&
@@ -41,7 +41,8 @@ std::optional<HubName> parse_hub_name(std::string_view text) {
 
 bool stays_inside(std::string_view path) {
   const auto is_barred = [](unsigned char c) { return c < ' ' || c == 0x7f || c == '\\'; };
-  // With a slash at each end, every component lies between two. An absolute path has an empty one.
+  // With a slash added at each end, every component lies between two slashes. An absolute path then has an
+  // empty component.
   const std::string framed = fmt::format("/{}/", path);
   return std::ranges::none_of(path, is_barred) && framed.find("//") == nowhere &&
          framed.find("/./") == nowhere && framed.find("/../") == nowhere;

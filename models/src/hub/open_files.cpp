@@ -33,7 +33,8 @@ void Descriptor::check(long result) const {
 }
 
 FileLock::FileLock(const std::filesystem::path& path, std::string_view notice) {
-  // Python may delete the file as it lets go, and a lock on a deleted file excludes nobody.
+  // Python may delete the lock file when it releases the lock. A lock on a deleted file excludes nobody, so
+  // retry in that case.
   do {
     file_.emplace(path);
     if (flock(file_->get(), LOCK_EX | LOCK_NB) != 0) {

@@ -1,4 +1,4 @@
-// The two files that a download holds open. A failure is a std::filesystem::filesystem_error.
+// The lock file and the partial file that a download holds open. Failures throw a filesystem_error.
 #pragma once
 
 #include <cstdint>
@@ -8,7 +8,7 @@
 
 namespace tare::models {
 
-/// Opens a file for appending, after making it and its folders if need be.
+/// Opens a file for appending, and creates the file and its folders if necessary.
 class Descriptor {
  public:
   explicit Descriptor(std::filesystem::path path);
@@ -18,7 +18,7 @@ class Descriptor {
 
   int get() const { return descriptor_; }
   const std::filesystem::path& path() const { return path_; }
-  /// Throws for errno if a system call's result is negative.
+  /// Throws an error based on errno if a system call's `result` is negative.
   void check(long result) const;
 
  private:
@@ -26,7 +26,8 @@ class Descriptor {
   int descriptor_;
 };
 
-/// Excludes other threads and processes, Python's included. The system lets go of it if the process dies.
+/// An exclusive lock across threads and processes, which Python's huggingface_hub also respects. The
+/// operating system releases it if the process dies.
 class FileLock {
  public:
   /// Logs the `notice` if it has to wait.
@@ -36,7 +37,7 @@ class FileLock {
   std::optional<Descriptor> file_;
 };
 
-/// "<destination>.incomplete", which outlives a failure so that a later run can resume.
+/// The file "<destination>.incomplete". It survives a failure, so that a later run can resume the download.
 class PartialFile {
  public:
   explicit PartialFile(std::filesystem::path destination);
@@ -46,7 +47,7 @@ class PartialFile {
   std::uint64_t size() const { return size_; }
   void append(std::string_view bytes);
   void clear();
-  /// Gives it its final name, once its content is on the disk.
+  /// Flushes the file to disk, and then renames it to the destination.
   void publish();
 
  private:

@@ -1,3 +1,4 @@
+// Logs the progress of downloads.
 #pragma once
 
 #include <chrono>
@@ -7,16 +8,16 @@
 
 namespace tare::models {
 
-/// "1.5 MiB of 4 MiB", or just the first if the total is unknown.
+/// Returns text such as "1.5 MiB of 4 MiB", or just "1.5 MiB" if the total is unknown.
 std::string share_of(std::uint64_t bytes, std::optional<std::uint64_t> total);
 
-/// A download's lines in the log. Small files, and all that have an empty label, get none.
+/// Logs the progress of one download, unless the file is small or the label is empty.
 class DownloadProgress {
  public:
   DownloadProgress(std::string label, std::optional<std::uint64_t> total)
       : label_(std::move(label)), total_(total) {}
 
-  /// To be called before each piece, with the bytes that the file has so far.
+  /// Call this before writing each piece, with the file's current size.
   void update(std::uint64_t bytes);
   void finish() const;
 

@@ -1,3 +1,4 @@
+// Repository, which finds files either in a folder or in a HubSnapshot.
 #include <tare/models/hub.h>
 
 #include <filesystem>
@@ -10,7 +11,7 @@
 namespace tare::models {
 namespace {
 
-/// Does the work, and turns what goes wrong into a FileError that starts with the `task`.
+/// Calls `work`, and converts its errors to a FileError whose message starts with `task`.
 template <class Work>
 auto explaining(const std::string& task, const Work& work) {
   try {
@@ -47,13 +48,14 @@ bool names_folder(const std::string& model) {
 
 struct Repository::State {
   std::string name;
-  std::filesystem::path folder;         ///< If the model is one.
-  std::optional<HubSnapshot> snapshot;  ///< If it is not.
+  std::filesystem::path folder;         ///< Set if the model is a local folder.
+  std::optional<HubSnapshot> snapshot;  ///< Set if the model is on the hub.
   std::mutex mutex;                     ///< Guards the snapshot.
 
   std::optional<std::string> find(const std::string& file, bool is_required) {
     return explaining(fmt::format("cannot get {:?} of the model {:?}", file, name), [&] {
-      if (!stays_inside(file)) throw HubError("a file's name must be a plain path within the model's folder");
+      if (!stays_inside(file))
+        throw HubError("a file's name must be a relative path within the model's folder");
       return snapshot ? find_on_hub(file, is_required) : find_in_folder(file);
     });
   }

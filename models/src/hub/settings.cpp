@@ -17,7 +17,7 @@ namespace {
 
 using VariableNames = std::initializer_list<const char*>;
 
-/// The first that is set and not empty.
+/// Returns the value of the first of these variables that is set and not empty.
 std::optional<std::string> variable(VariableNames names) {
   for (const char* name : names) {
     if (const char* value = std::getenv(name); value != nullptr && *value != '\0') return value;
@@ -44,7 +44,7 @@ std::filesystem::path user_home() {
   passwd* found = nullptr;
   std::array<char, 4096> strings{};
   getpwuid_r(getuid(), &entry, strings.data(), strings.size(), &found);
-  if (found == nullptr) refuse<FileError>("there is no home folder for the cache of models; set HF_HOME");
+  if (found == nullptr) refuse<FileError>("cannot find a home folder for the model cache; set HF_HOME");
   return entry.pw_dir;
 }
 
@@ -69,11 +69,11 @@ std::string without_credentials(std::string url) {
   return url.erase(start, at + 1 - start);
 }
 
-/// What `hf auth login` has saved.
+/// Returns the token that `hf auth login` saved.
 std::string saved_token() {
   const auto chosen = path_in({"HF_TOKEN_PATH"});
   const std::filesystem::path path = chosen ? *chosen : hf_home() / "token";
-  // In a shared HF_HOME it may be another user's.
+  // In a shared HF_HOME, the file may belong to another user and be unreadable.
   return access(path.c_str(), R_OK) == 0 ? data::read_file(path) : "";
 }
 
@@ -100,7 +100,7 @@ std::string read_hub_token() {
   token.erase(token.find_last_not_of(blanks) + 1);
   token.erase(0, token.find_first_not_of(blanks));
   if (!std::ranges::all_of(token, [](char c) { return c > ' ' && c <= '~'; })) {
-    refuse<FileError>("the token in {} has a space, a line break or another character that no token has",
+    refuse<FileError>("the token in {} contains a space, a line break or another invalid character",
                       given ? "HF_TOKEN" : "the token file");
   }
   return token;

@@ -1,4 +1,4 @@
-// The environment variables of Python's huggingface_hub. docs/reference/hub.md lists them.
+// Reads the same environment variables as Python's huggingface_hub. docs/reference/hub.md lists them.
 #pragma once
 
 #include <chrono>
@@ -19,7 +19,7 @@ struct HubSettings {
 
 HubSettings read_hub_settings();
 
-/// Empty if there is none to send, and otherwise safe to put in a header.
+/// Returns the access token, which is validated as safe for an HTTP header, or "" if no token should be sent.
 std::string read_hub_token();
 
 }  // namespace tare::models

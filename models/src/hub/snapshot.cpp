@@ -21,9 +21,9 @@ HubSnapshot::HubSnapshot(HubSettings settings, HubName name)
   if (settings_.offline) {
     why_offline_ = "HF_HUB_OFFLINE forbids downloads";
     if (commit_.empty()) {
-      throw HubError(
-          fmt::format("it is not in the cache ({}), and {}; unset that, or name a folder that has the model",
-                      settings_.cache.string(), *why_offline_));
+      throw HubError(fmt::format(
+          "it is not in the cache ({}), and {}; unset that variable, or name a folder that has the model",
+          settings_.cache.string(), *why_offline_));
     }
   } else if (commit_ != name_.revision) {
     connect();
@@ -36,7 +36,7 @@ std::optional<std::filesystem::path> HubSnapshot::find(const std::string& file) 
     if (!why_offline_) fetch(file);
   }
   if (!cache_.has(commit_, file)) return std::nullopt;
-  // Only now, so that the revision never leads an offline run to an empty snapshot.
+  // Record the commit only once it has a file, so that an offline run never finds an empty snapshot.
   if (!why_offline_) cache_.note_commit(commit_);
   return cache_.snapshot_file(commit_, file);
 }
@@ -75,13 +75,14 @@ void HubSnapshot::resolve_revision() {
   is_immutable_ = is_pinned || !named.empty();
 }
 
-/// An answer that shows the model to exist. The hub names the commit even for a missing file, but a mirror
-/// may answer for that just as it does for a missing model.
+/// Returns a response that proves that the model exists. The real hub names the commit even for a missing
+/// file. A mirror may give the same 404 for a missing file as for a missing model, so several files are
+/// tried.
 RemoteFile HubSnapshot::probe() {
   const bool is_cached = !commit_.empty();
   std::array files{"config.json", "adapter_config.json", "tokenizer.json", "tokenizer_config.json",
                    "model.safetensors"};
-  // One that the model had before is likely to settle it at once.
+  // Try a cached file first, since it probably still exists.
   const auto known =
       std::ranges::find_if(files, [&](const char* file) { return is_cached && cache_.has(commit_, file); });
   if (known != files.end()) std::iter_swap(files.begin(), known);
@@ -104,7 +105,8 @@ void HubSnapshot::fetch(const std::string& file) {
   fetched_.insert(file);
 }
 
-/// Asks by the revision's name, which is all that some mirrors know, and by the commit if that has moved on.
+/// Fetches a file's metadata by the revision's name, because some mirrors do not know commits. If the branch
+/// has moved since the first request, this asks again by commit.
 RemoteFile HubSnapshot::look_up(const std::string& file) {
   const auto is_of_another_commit = [&](const RemoteFile& remote) {
     return is_immutable_ && !remote.commit.empty() && remote.commit != commit_;
@@ -118,7 +120,8 @@ RemoteFile HubSnapshot::look_up(const std::string& file) {
 }
 
 void HubSnapshot::bring_into_cache(const std::string& file, const RemoteFile& remote) {
-  // Any other etag tells apart only the versions of one file, and may hold anything.
+  // An ETag that is not a digest is unique only within one file and may contain any characters, so hash it
+  // together with the file's name.
   const std::string id =
       is_digest(remote.etag) ? remote.etag : sha1_of(fmt::format("{}/{}\n{}", commit_, file, remote.etag));
   const std::filesystem::path blob = cache_.blob(id);

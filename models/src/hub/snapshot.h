@@ -1,8 +1,8 @@
-// One commit of a model on the hub, whose files come into the cache as they are asked for.
+// One commit of a model on the hub. Its files are downloaded into the cache on demand.
 //
-// The first request learns which commit the revision means, and the cache then answers for every file that
-// it knows. If that request fails and the cache has the model, the snapshot is offline for good. A request
-// that fails later is an error, and never taken for a missing file.
+// The first request resolves the revision to a commit. After that, a file that the cache knows about needs no
+// request. If the first request fails and the cache has the model, the snapshot stays offline permanently. A
+// request that fails later is an error, and is never mistaken for a missing file.
 #pragma once
 
 #include <filesystem>
@@ -16,14 +16,15 @@
 
 namespace tare::models {
 
-/// For one thread at a time. A failure is a HubError or a filesystem_error.
+/// Not thread-safe. Failures throw a HubError or a filesystem_error.
 class HubSnapshot {
  public:
   HubSnapshot(HubSettings settings, HubName name);
 
-  /// Absent if the commit has no such file, or if it is not in the cache and the snapshot is offline.
+  /// Returns a file's path. Returns nothing if the commit has no such file, or if the file is not cached and
+  /// the snapshot is offline.
   std::optional<std::filesystem::path> find(const std::string& file);
-  /// Throws the reason if find() gave nothing only because the snapshot is offline.
+  /// Call this after find() returns nothing. It throws if the file may exist but the snapshot is offline.
   void check_absence(const std::string& file) const;
 
  private:
@@ -39,11 +40,11 @@ class HubSnapshot {
   HubName name_;
   ModelCache cache_;
   std::string commit_;
-  /// False with a server that names no commits. `commit_` is then made up, and its files may change.
+  /// False if the server does not report commits. `commit_` is then a made-up hash, and its files may change.
   bool is_immutable_ = true;
   std::optional<HubClient> client_;
   std::optional<std::string> why_offline_;
-  std::map<std::string, RemoteFile> probed_;  ///< Answers from probe(), kept so as not to ask twice.
+  std::map<std::string, RemoteFile> probed_;  ///< Responses from probe(), kept to avoid repeating a request.
   std::set<std::string> fetched_;
 };
 

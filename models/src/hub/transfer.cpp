@@ -15,7 +15,7 @@ std::filesystem::path folder_of_libtare() {
   link_map* object = nullptr;
   dladdr1(reinterpret_cast<void*>(&folder_of_libtare), &self, reinterpret_cast<void**>(&object),
           RTLD_DL_LINKMAP);
-  // A program that contains the library has the back ends on its run path instead.
+  // When Tare is linked into the executable itself, libtare_hub.so is found through the run path instead.
   if (*object->l_name == '\0') return {};
   std::error_code ignored;
   return std::filesystem::weakly_canonical(self.dli_fname, ignored).parent_path();
@@ -26,7 +26,7 @@ const std::filesystem::path& transfer_path() {
   return *path;
 }
 
-/// At loading, since the path may be relative to a working directory that the program then leaves.
+/// Resolves the path at start-up, because it may be relative and the program may later change directory.
 [[maybe_unused]] const std::filesystem::path& transfer_path_found_early = transfer_path();
 
 const Transfer* load_transfer() {
@@ -34,7 +34,7 @@ const Transfer* load_transfer() {
   void* entry = library != nullptr ? dlsym(library, "tare_transfer") : nullptr;
   if (entry == nullptr) {
     refuse<FileError>(
-        "the library for downloads did not load ({}); install it beside libtare.so, set HF_HUB_OFFLINE=1 to "
+        "cannot load the library for downloads ({}); install it beside libtare.so, set HF_HUB_OFFLINE=1 to "
         "use only the cache, or name a folder",
         dlerror());
   }

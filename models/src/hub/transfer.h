@@ -1,5 +1,5 @@
-// What the hub's client needs of libcurl and libcrypto. They take longer to load than a small program takes
-// to run, so they are behind this interface, in libtare_hub.so (models/transfer).
+// The interface through which the hub client uses libcurl and libcrypto. Loading those libraries takes longer
+// than a small program runs, so the implementation is in libtare_hub.so (models/transfer), loaded on demand.
 #pragma once
 
 #include <chrono>
@@ -15,33 +15,35 @@ namespace tare::models {
 
 struct HttpResponse {
   long status = 0;
-  std::map<std::string, std::string> headers;  ///< By their names in lower case.
-  std::string redirect;                        ///< As an absolute URL. Empty unless this is a redirect.
-  std::string failure;                         ///< Why the exchange did not complete. It quotes no URL.
+  std::map<std::string, std::string> headers;  ///< The keys are in lower case.
+  std::string redirect;                        ///< The absolute URL of a redirect's target, or empty.
+  /// Why the request did not complete, or empty. It never contains a URL.
+  std::string failure;
 
-  /// Empty if there is none.
+  /// Returns a header's value, or an empty string if the header is missing.
   std::string header(const std::string& name) const {
     const auto found = headers.find(name);
     return found == headers.end() ? "" : found->second;
   }
 };
 
-/// Takes the next piece of a body. It may throw, which ends the exchange.
+/// Receives the next piece of a response's body. It may throw, which aborts the request.
 using BodySink = std::function<void(const HttpResponse& response, std::string_view piece)>;
 
 struct HttpRequest {
   std::string url;
   std::vector<std::string> headers;  ///< As "Name: value".
-  BodySink sink;                     ///< For a GET, and called only if its status is 2xx. Empty for a HEAD.
+  /// Set for a GET and empty for a HEAD. It is called only if the status is 2xx.
+  BodySink sink;
   std::chrono::seconds connect_timeout;
-  std::chrono::seconds timeout;  ///< For the whole of a HEAD, or for a silence within a GET.
+  std::chrono::seconds timeout;  ///< Limits the total time of a HEAD, or how long a GET may stall.
 };
 
-/// Keeps its connections open between requests. For one thread at a time.
+/// Keeps its connections open between requests. Not thread-safe.
 class HttpSession {
  public:
   virtual ~HttpSession() = default;
-  /// Follows no redirect.
+  /// Sends one request, and does not follow redirects.
   virtual HttpResponse send(const HttpRequest& request) = 0;
 };
 
@@ -51,7 +53,7 @@ class Hasher {
  public:
   virtual ~Hasher() = default;
   virtual void update(std::string_view bytes) = 0;
-  /// In lower-case hex.
+  /// Returns the digest in lower-case hexadecimal.
   virtual std::string finish() = 0;
 };
 
@@ -60,12 +62,12 @@ class Transfer {
   virtual ~Transfer() = default;
   virtual std::unique_ptr<HttpSession> open_session() const = 0;
   virtual std::unique_ptr<Hasher> start_hash(HashKind kind) const = 0;
-  /// "scheme://host:port", by the parser that decides where a session connects. Empty unless the URL is a
-  /// valid one of HTTP or HTTPS.
+  /// Returns "scheme://host:port", using the same URL parser that a session connects with. Returns an empty
+  /// string unless `url` is a valid HTTP or HTTPS URL.
   virtual std::string origin_of(const std::string& url) const = 0;
 };
 
-/// Loads the library on first use.
+/// Loads libtare_hub.so on first use.
 const Transfer& transfer();
 
 }  // namespace tare::models

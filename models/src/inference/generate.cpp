@@ -1,3 +1,4 @@
+// The decoding loop: a prefill of the prompts, and then one compiled step for each new token.
 #include <tare/core/autograd.h>
 #include <tare/core/compile.h>
 #include <tare/ops/assemble.h>
@@ -12,7 +13,7 @@ namespace tare::models {
 namespace {
 
 constexpr std::int64_t default_new_tokens = 256;
-/// Prompts go through the model so many positions at a time, which bounds the activations.
+/// The prefill processes this many positions at a time, which bounds the memory for activations.
 constexpr std::int64_t prefill_chunk = 512;
 
 std::int64_t longest_of(const std::vector<Ids>& prompts) {
@@ -30,15 +31,16 @@ std::int64_t new_tokens_for(const CausalLM& model, const std::vector<Ids>& promp
   const std::int64_t count = options.max_new_tokens.value_or(std::min(default_new_tokens, most));
   if (count < 0 || count > most) {
     refuse<ValueError>(
-        "generate: {} new tokens were asked for, but after a prompt of {} the model's {} positions allow 0 "
-        "to {}",
+        "generate: max_new_tokens is {}, but after a prompt of {} tokens the model's {} positions "
+        "allow 0 to {}",
         count, longest, model.max_positions(), most);
   }
   return count;
 }
 
-/// Fills the cache, and returns the logits after each prompt. Shorter prompts are padded on the right: no
-/// earlier token sees that padding, and each new token overwrites some before it could.
+/// Fills the KV cache, and returns the logits after each prompt. Shorter prompts are padded on the right. No
+/// real token attends to the padding: the prompt's tokens come before it, and each new token overwrites the
+/// padding at its own position.
 Tensor prefill(const CausalLM& model, const std::vector<Ids>& prompts, std::span<const nn::KVCache> cache) {
   const Device device = nn::device_of(model);
   const Tensor ids = with_lengths(pad_sequences(prompts), {}).to(device);
@@ -94,7 +96,7 @@ std::vector<Ids> generate_ids(const CausalLM& model, const std::vector<Ids>& pro
       },
       {.trace_once = true});
 
-  // A sequence that has ended repeats its last step until all have.
+  // A finished sequence repeats its last step until every sequence has finished.
   const std::int64_t batch = std::ssize(prompts);
   Ids latest, positions;
   std::vector<std::set<std::int64_t>> seen;

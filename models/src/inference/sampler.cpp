@@ -9,7 +9,8 @@
 namespace tare::models {
 namespace {
 
-/// How to sample is the caller's choice, but these would change even a greedy text.
+/// Refuses settings that would change even greedy decoding. Sampling settings are ignored instead, because
+/// the caller chooses how to sample.
 void require_plain_decoding(const Config& config) {
   const std::pair<const char*, Config::Json> usual[] = {{"num_beams", 1},
                                                         {"min_length", 0},
@@ -56,7 +57,8 @@ double total_of(const std::vector<Candidate>& candidates) {
 
 void keep_nucleus(std::vector<Candidate>& candidates, double share) {
   const double total = total_of(candidates);
-  // Those below this cannot add up to what is cut off, which spares sorting most of them.
+  // Candidates below this weight sum to less than the share that is cut off, so none of them can be in the
+  // nucleus. Dropping them first avoids sorting most of the vocabulary.
   const double least = (1 - share) * total / static_cast<double>(candidates.size());
   std::erase_if(candidates, [&](const Candidate& each) { return each.weight < least; });
   std::ranges::sort(candidates, is_likelier);
@@ -87,7 +89,8 @@ Sampler::Sampler(const CausalLM& model, const GenerateOptions& options)
     refuse<ValueError>("generate: got a top_p of {}, expected above 0 and at most 1", top_p_);
   if (top_k_ && *top_k_ < 1) refuse<ValueError>("generate: got a top_k of {}, expected at least 1", *top_k_);
   if (!(repetition_penalty_ > 0 && std::isfinite(repetition_penalty_)))
-    refuse<ValueError>("generate: got a repetition_penalty of {}, expected one above 0", repetition_penalty_);
+    refuse<ValueError>("generate: got a repetition_penalty of {}, expected a finite number above 0",
+                       repetition_penalty_);
   if (temperature_ == 0 && (top_p_ < 1 || top_k_ > 1))
     refuse<ValueError>("generate: top_k and top_p are for sampling, so they need a temperature above 0");
 }

@@ -6,13 +6,13 @@
 
 namespace tare::models {
 
-/// Picks each next token on the host, by the rules of transformers and in their order.
+/// Picks each next token on the CPU, applying the same rules in the same order as transformers.
 class Sampler {
  public:
-  /// Checks the options, and takes from the model what they leave open.
+  /// Validates the options, and fills in any that are unset from the model's config.
   Sampler(const CausalLM& model, const GenerateOptions& options);
 
-  /// `seen` are the distinct tokens of the sequence so far. The logits are overwritten.
+  /// Returns the next token. `seen` holds the distinct tokens of the sequence so far. Overwrites `logits`.
   std::int64_t pick(std::span<float> logits, const std::set<std::int64_t>& seen) const;
 
   Ids stop_tokens;

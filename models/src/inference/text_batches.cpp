@@ -1,4 +1,4 @@
-// Runs an encoder on many texts, in batches of like length.
+// embed() and classify(), which run an encoder on many texts in batches of similar length.
 #include <tare/core/autograd.h>
 #include <tare/models/encoder.h>
 #include <tare/ops/reduce.h>
@@ -26,7 +26,8 @@ std::vector<Ids> encode_all(const Model& model, const Tokenizer& tokenizer,
   return all;
 }
 
-/// `function` gives a row for each sequence.
+/// Runs `function` on batches of the sequences, and returns its rows in the original order. `function` must
+/// return one row for each sequence.
 Tensor row_for_each(const Model& model, const std::vector<Ids>& sequences, std::int64_t batch_tokens,
                     const std::function<Tensor(const Tensor& ids)>& function) {
   const NoGrad no_grad;

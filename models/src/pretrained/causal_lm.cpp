@@ -1,3 +1,4 @@
+// CausalLM, which connects a family's network to the files that it is loaded from.
 #include <tare/models/causal_lm.h>
 #include <tare/ops/index.h>
 
@@ -46,7 +47,7 @@ Tensor CausalLM::hidden_states(const Tensor& ids, const Tensor& positions,
                                std::span<const nn::KVCache> cache) const {
   decoder_->require_fit(ids);
   if (cache.size() != decoder_->layers())
-    refuse<ValueError>("hidden_states: got {} caches, expected the {} of new_cache()", cache.size(),
+    refuse<ValueError>("hidden_states: got {} caches, expected the {} that new_cache() returns", cache.size(),
                        decoder_->layers());
   return in_own_name([&] { return decoder_->hidden_states(ids, {positions, cache}); });
 }

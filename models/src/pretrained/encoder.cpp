@@ -1,3 +1,4 @@
+// Encoder and Classifier, including the choice between a stored classification head and a new one.
 #include <tare/core/autograd.h>
 #include <tare/models/encoder.h>
 #include <tare/ops/index.h>
@@ -19,7 +20,7 @@ const Config& encoder_config(const Origin& origin) {
 std::shared_ptr<const Bert> encoder_for(Origin& origin) {
   auto network = std::make_shared<Bert>(encoder_config(origin), false);
   origin.open_weights();
-  // Nothing here uses it, but a saved model must still have it.
+  // Encoder does not use the pooler, but loads it so that a saved model still has it.
   if (origin.weights.find("pooler.dense.weight", network->layout) != nullptr) {
     const std::int64_t width = network->s.width;
     network->add("pooler.dense", nn::Dense(width, {.under_lora = nn::UnderLora::frozen})).summary({1, width});
@@ -27,7 +28,8 @@ std::shared_ptr<const Bert> encoder_for(Origin& origin) {
   return network;
 }
 
-/// Those that `id2label` names, or else LABEL_0 and so on, as in transformers.
+/// Returns the labels in `id2label`. As in transformers, a missing label is called LABEL_0, LABEL_1 and so
+/// on.
 std::vector<std::string> labels_in(const Config& id2label, std::int64_t count) {
   std::vector<std::string> labels;
   for (std::int64_t i = 0; i < count; ++i)
@@ -35,7 +37,7 @@ std::vector<std::string> labels_in(const Config& id2label, std::int64_t count) {
   return labels;
 }
 
-/// Of the head that loading would give the model. There are none if the files have no head for sequences.
+/// Returns the labels of the head in the model's files, or none if there is no sequence classification head.
 std::vector<std::string> stored_labels(const Origin& origin, const Bert& network) {
   const auto head_in = [&](const StoredWeights& file) -> std::int64_t {
     const nn::TensorInfo* head = file.find(network.s.names.head_output + ".weight", network.layout);
@@ -47,7 +49,7 @@ std::vector<std::string> stored_labels(const Origin& origin, const Bert& network
       names.json = parse_json(own->second, adapter->path);
     return labels_in(names, head_in(*adapter));
   }
-  // A head for tokens or for multiple choice has the same name.
+  // Heads for token classification and multiple choice have the same layer name, so check the architecture.
   const auto classes = origin.config.get<std::vector<std::string>>("architectures", {});
   const bool is_for_sequences = classes.empty() || classes[0].ends_with("ForSequenceClassification");
   return labels_in(names, is_for_sequences ? head_in(origin.weights) : 0);
@@ -86,7 +88,7 @@ Encoder::Encoder(const std::shared_ptr<Origin>& origin, std::shared_ptr<const Be
 Tensor Encoder::forward(const Tensor& ids) const { return network_->hidden_states(ids); }
 Fields Encoder::forward(const Fields& inputs) const { return network_->hidden_states(inputs); }
 
-/// The first token's state goes through a hidden layer, and then to the logits.
+/// The classifier's network. The first token's hidden state goes through a hidden layer and an output layer.
 struct Classifier::Layers final : Bert {
   Layers(Origin& origin, const std::vector<std::string>& wanted)
       : Bert(encoder_config(origin), true), dropout(add("dropout", nn::Dropout(s.head_dropout))) {
@@ -99,8 +101,9 @@ struct Classifier::Layers final : Bert {
       origin.config.json.erase("problem_type");
     }
     if (labels.empty())
-      refuse<ValueError>("{} has no head that classifies texts; give the labels for a new one, and train it",
-                         origin.repository.name());
+      refuse<ValueError>(
+          "{} has no head for classifying texts; pass labels to create a new head, and then train it",
+          origin.repository.name());
     write_labels(origin.config, labels);
     problem = origin.config.get<std::string>("problem_type", "");
     add_head(origin);
@@ -109,11 +112,12 @@ struct Classifier::Layers final : Bert {
         origin.options.config_only ||
         (origin.adapter_weights && origin.adapter_weights->find(name + ".weight", layout) != nullptr);
     if (replaced.empty() && !is_adapted && std::ranges::count(layout.fresh, name) > 0)
-      refuse<FileError>("{}: its head was trained on a layer '{}' that its files lack",
-                        origin.repository.name(), name);
+      refuse<FileError>(
+          "{}: the classification head depends on the layer '{}', which is missing from the files",
+          origin.repository.name(), name);
   }
 
-  /// Once a stored head is loaded.
+  /// Reorders the rows of a stored head to match `labels`. Call it after the weights are loaded.
   void put_head_in_order() const {
     if (!replaced.empty() || labels == stored) return;
     const data::Vocabulary rows(stored);
@@ -177,7 +181,7 @@ const std::vector<std::string>& Classifier::labels() const { return network_->la
 Tensor Classifier::probabilities(const Tensor& logits) const {
   if (network_->problem == "regression")
     refuse<ValueError>(
-        "the model's problem_type is regression, so its outputs are values and no probabilities");
+        "the model's problem_type is regression, so its outputs cannot be converted to probabilities");
   return labels().size() == 1 || network_->problem == "multi_label_classification" ? sigmoid(logits)
                                                                                    : softmax(logits);
 }

@@ -12,7 +12,8 @@ std::optional<Config> config_in(const Repository& model, const std::string& file
   return path ? std::optional<Config>(*path) : std::nullopt;
 }
 
-/// As in transformers, an adapter beside a whole model belongs to that one.
+/// Returns the repository of the base model. As in transformers, if a folder holds both an adapter and a
+/// whole model, that model is the adapter's base.
 Repository base_repository(const Repository& model, const std::optional<Config>& adapter) {
   if (!adapter || model.find(config_file)) return model;
   try {
@@ -29,9 +30,10 @@ std::string fetch_weights(const Repository& model) {
   if (!index) {
     if (std::filesystem::exists(std::filesystem::path(model.name()) / "pytorch_model.bin"))
       refuse<FileError>(
-          "{} has only a pickle, pytorch_model.bin; let transformers' save_pretrained() write safetensors",
+          "{} has only pytorch_model.bin, a pickle that Tare cannot read; convert it to safetensors with "
+          "save_pretrained() in transformers",
           model.name());
-    return model.file(weights_file);  // Its error says why there is none.
+    return model.file(weights_file);  // This throws, and says why the file is missing.
   }
   std::set<std::string> shards;
   for (const auto& [tensor, file] : Config(*index).get<std::map<std::string, std::string>>("weight_map", {}))
@@ -65,7 +67,7 @@ Origin::Kind Origin::kind() const {
   const auto type = config.get<std::string>("model_type", "");
   if (type == "gpt2" || type == "llama") return Kind::decoder;
   if (type == "bert" || type == "distilbert" || type == "roberta") return Kind::encoder;
-  config.refuse_option("model_type", "; it has gpt2, llama, bert, distilbert and roberta");
+  config.refuse_option("model_type", "; the supported types are gpt2, llama, bert, distilbert and roberta");
 }
 
 void Origin::require(Kind wanted) const {
@@ -73,7 +75,7 @@ void Origin::require(Kind wanted) const {
     refuse<ValueError>("{} is {}", repository.name(),
                        wanted == Kind::decoder
                            ? "an encoder, which embeds and classifies but does not generate text"
-                           : "a language model, which generates text, and not an encoder");
+                           : "a language model, which generates text; it is not an encoder");
   }
   config.require("quantization_config");
   config.require("pruned_heads");
@@ -89,8 +91,8 @@ void Origin::open_weights() {
 void Origin::load(Model& model, const Network& network, const std::vector<std::string>& replaced) {
   layout = network.layout;
   max_positions = network.max_positions;
-  model.summary({1, 1},
-                int64);  // The layers learn their shapes, so that the file is checked against the config.
+  // Infer the layers' shapes first, so that loading checks the file against the config.
+  model.summary({1, 1}, int64);
   if (options.quantize) {
     model.freeze();
     for (const std::string& layer : layout.trained) model.unfreeze(layer);
@@ -107,7 +109,8 @@ void Origin::load(Model& model, const Network& network, const std::vector<std::s
     std::ranges::copy(contents_of(layers), std::back_inserter(load_options.skip));
   std::uint64_t digest = nn::load(model, weights.path, load_options).digest;
   if (adapter_config) digest += load_adapter(model, *this, replaced);
-  // A checkpoint has the model's description, and so is not resumed with another that has the same layers.
+  // Checkpoints store the model's description. A digest of the weights and the config in that description
+  // stops a run from resuming with a different model that has the same layers.
   for (const unsigned char byte : config.json.dump()) digest = (digest ^ byte) * 0x100000001B3;  // FNV-1a
   model.describe(fmt::format("from {:016x}{}", digest, options.quantize ? " in 8 bits" : ""));
 }

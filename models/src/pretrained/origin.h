@@ -1,4 +1,4 @@
-// The files that a model was loaded from, and what saving needs to know of them.
+// Origin, which loads a model's files and remembers what save() needs to know about them.
 #pragma once
 
 #include <tare/models/model.h>
@@ -13,17 +13,18 @@ namespace tare::models {
 inline constexpr const char *config_file = "config.json", *generation_file = "generation_config.json",
                             *weights_file = "model.safetensors", *adapter_config_file = "adapter_config.json",
                             *adapter_weights_file = "adapter_model.safetensors";
-/// peft puts it before each name.
+/// peft adds this prefix to every tensor's name.
 inline constexpr const char* adapter_prefix = "base_model.model";
 
-/// A safetensors file, or the index of several.
+/// A safetensors file or an index of shards. It maps the stored tensor names to the names in a model.
 struct StoredWeights {
   StoredWeights() = default;
   StoredWeights(std::string path, const std::string& prefix);
 
-  /// The tensor that a model of this layout knows by `name`, if there is one.
+  /// Returns the stored tensor that a model with this layout calls `name`, or null.
   const nn::TensorInfo* find(const std::string& name, const FileLayout& layout) const;
-  /// With the name of each tensor in the model, and without what the model has no use for.
+  /// Returns load options that rename the stored tensors to the model's names, and skip those it does not
+  /// use.
   nn::LoadOptions options_for(const nn::Module& model, const FileLayout& layout) const;
 
   std::string path;
@@ -33,7 +34,7 @@ struct StoredWeights {
   std::optional<std::string> name_in_model(std::string_view name, const FileLayout& layout) const;
 
   std::size_t prefix_size_ = 0;
-  std::set<std::string> roots_;  // The first part of each name after that prefix.
+  std::set<std::string> roots_;  // The first component of each tensor's name, after the prefix.
 };
 
 struct Origin {
@@ -43,21 +44,21 @@ struct Origin {
   Origin(const Repository& model, const ModelOptions& options);
   static Origin& of(const Model& model) { return *model.origin_; }
 
-  /// A ValueError if it is not of a known family.
+  /// Throws a ValueError if the model's family is not supported.
   Kind kind() const;
   void require(Kind wanted) const;
-  /// Fetches the weights, and reads their headers. With `config_only` it has only those of an adapter.
+  /// Fetches the weight files and reads their headers. With `config_only`, only an adapter's file is fetched.
   void open_weights();
-  /// Into `model`, which has the layers of `network`. `replaced` are layers of the files that it does not
-  /// take.
+  /// Loads the weights into `model`, which has the layers of `network`. The layers in `replaced` are new, so
+  /// their stored weights are skipped.
   void load(Model& model, const Network& network, const std::vector<std::string>& replaced = {});
-  /// The adapter's own if it has one.
+  /// Loads the adapter's tokenizer if it has one, and otherwise the base model's.
   const Tokenizer& load_tokenizer();
 
   ModelOptions options;
   Repository repository;
   std::optional<Config> adapter_config;
-  Repository base;  ///< Another than `repository` only for an adapter.
+  Repository base;  ///< The base model. It differs from `repository` only for an adapter.
   Config config;
   std::optional<Config> generation_config;
   StoredWeights weights;
@@ -67,19 +68,19 @@ struct Origin {
   FileLayout layout;
   std::int64_t max_positions = 0;
   nn::LoadOptions load_options;
-  std::string base_name;  ///< As an adapter is to refer to it from any working directory.
+  std::string base_name;  ///< The base model's hub name or absolute path, for a saved adapter to refer to.
 };
 
 // In peft.cpp.
 
-/// The hub name or the folder that an adapter was trained on.
+/// Returns the hub name or folder of the model that an adapter was trained on.
 std::string base_of(const Config& adapter);
-/// Returns the digest of its weights.
+/// Adds the adapter's layers to the model and loads them. Returns the digest of the adapter's weights.
 std::uint64_t load_adapter(const Model& model, const Origin& origin,
                            const std::vector<std::string>& replaced);
 void save_adapter(const Model& model, const std::string& folder, const std::string& base);
 
-/// The pattern for all that is in each of these layers.
+/// Returns a shell pattern for each layer, which matches everything inside that layer.
 std::vector<std::string> contents_of(const std::vector<std::string>& layers);
 
 }  // namespace tare::models

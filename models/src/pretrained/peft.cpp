@@ -1,4 +1,4 @@
-// LoRA adapters in the files of the peft library.
+// Loads and saves LoRA adapters in the file format of the peft library.
 #include <tare/data/files.h>
 #include <tare/nn/lora.h>
 
@@ -31,7 +31,7 @@ void require_plain_layers(const Config& config, const StoredWeights& file, const
       refuse<ValueError>("{}: Tare does not implement LoRA for embeddings, such as '{}'", file.path,
                          tensor.name);
   }
-  // peft would give such a layer a weight of its own, and leave the other as it was.
+  // peft would untie such a layer: it would get its own weight, and the other layer would keep the original.
   if (layout.aliases.empty() || config.get("ensure_weight_tying", false)) return;
   for (const std::string& layer : config.get<std::vector<std::string>>("modules_to_save", {})) {
     if (layer.ends_with("lm_head") || layer.ends_with("embed_tokens") || layer.ends_with("wte"))
@@ -40,7 +40,7 @@ void require_plain_layers(const Config& config, const StoredWeights& file, const
   }
 }
 
-/// The layers that have this factor.
+/// Returns the layers that have a tensor whose name ends in `ending`.
 std::set<std::string> adapted_layers(const nn::LoadOptions& options, std::string_view ending) {
   std::set<std::string> layers;
   for (const auto& [in_file, name] : options.rename) {
@@ -97,7 +97,8 @@ void save_adapter(const Model& model, const std::string& folder, const std::stri
   for (const nn::NamedParameter& named : model.parameters()) {
     if (!is_in_adapter(named.name, origin.layout)) options.skip.push_back(named.name);
   }
-  // peft has no place for them, and a config.json would make transformers look for a whole model.
+  // The labels go in the metadata, because peft's config has no field for them, and writing a config.json
+  // would make transformers look for a whole model.
   if (origin.layout.task == "SEQ_CLS") options.metadata["id2label"] = origin.config.json["id2label"].dump();
   nn::save(model, own_file(folder, adapter_weights_file), options);
 

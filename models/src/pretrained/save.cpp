@@ -1,3 +1,4 @@
+// save() and prepare_folder(), which write a model in the formats of transformers and peft.
 #include <tare/data/files.h>
 #include <tare/nn/lora.h>
 #include <unistd.h>
@@ -14,7 +15,8 @@ namespace fs = std::filesystem;
 
 constexpr const char* adapter_factors = "*.lora_[AB].weight";
 
-/// An adapter alone would then not give the model back.
+/// Returns whether the base weights differ from their file, in which case saving only the adapter is not
+/// enough.
 bool has_changed_base(const Model& model) {
   const Origin& origin = Origin::of(model);
   nn::LoadOptions options = origin.load_options;
@@ -23,13 +25,13 @@ bool has_changed_base(const Model& model) {
   try {
     return !nn::differences(model, origin.weights.path, options).empty();
   } catch (const FileError&) {
-    return true;  // Its file is gone.
+    return true;  // The base model's file is gone.
   } catch (const ValueError&) {
-    return true;  // Its file now holds another model.
+    return true;  // The file now holds a different model.
   }
 }
 
-/// Without any adapters.
+/// Saves the config and all the weights except the LoRA adapters.
 void save_whole(const Model& model, const fs::path& folder) {
   const Origin& origin = Origin::of(model);
   nn::SaveOptions options{.metadata = {{"format", "pt"}},
@@ -69,8 +71,8 @@ void prepare_folder(const std::string& folder) try {
         "vocab.json", "merges.txt", "added_tokens.json", "special_tokens_map.json", "chat_template.jinja"}) {
     if (fs::exists(fs::path(folder) / name))
       refuse<FileError>(
-          "{}: it holds no model, but a {} that saving one could replace; choose another folder", folder,
-          name);
+          "{}: the folder holds no model, but has a {} that saving could overwrite; choose another folder",
+          folder, name);
   }
 } catch (const fs::filesystem_error& error) {
   refuse<FileError>("{}: cannot save a model there: {}", folder, error.code().message());
@@ -83,11 +85,11 @@ void save(const Model& model, const std::string& folder) try {
   if (origin.tokenizer) origin.tokenizer->save(folder);
   if (!nn::lora_of(model)) {
     save_whole(model, place);
-    // An adapter that was saved here before would be loaded on top.
+    // Remove any adapter that was saved here earlier, or it would be loaded on top of this model.
     for (const char* file : {adapter_config_file, adapter_weights_file}) fs::remove(place / file);
     return;
   }
-  // A whole model in the folder counts as the adapter's base, so one that was saved before is replaced.
+  // Loading treats a whole model in the folder as the adapter's base, so any such model must be overwritten.
   const std::string here = fs::canonical(place);
   const bool holds_base =
       has_changed_base(model) || (fs::exists(place / config_file) && origin.base_name != here);

@@ -1,3 +1,4 @@
+// Maps the tensor names in a published file to the names of a model's parameters.
 #include "pretrained/origin.h"
 
 namespace tare::models {
@@ -11,7 +12,8 @@ bool is_constant(std::string_view name) {
          name.ends_with(".position_ids") || name.ends_with("rotary_emb.inv_freq");
 }
 
-/// The first BERT files have TensorFlow's names, and peft wraps the layers that it adapts.
+/// Normalises a tensor's name. Early BERT files use TensorFlow's "gamma" and "beta", and peft inserts
+/// ".base_layer" into the names of the layers that it adapts.
 std::string with_usual_ending(std::string name) {
   constexpr std::string_view wrapped = ".base_layer";
   if (const std::size_t at = name.rfind(wrapped); at != std::string::npos)
@@ -27,13 +29,13 @@ StoredWeights::StoredWeights(std::string path, const std::string& prefix)
     : path(std::move(path)), info(nn::inspect(this->path)), prefix_size_(prefix.size()) {
   for (const nn::TensorInfo& tensor : info.tensors) {
     if (!tensor.name.starts_with(prefix))
-      refuse<FileError>("{}: it has '{}', expected names that start with '{}'", this->path, tensor.name,
-                        prefix);
+      refuse<FileError>("{}: it has a tensor named '{}', expected names that start with '{}'", this->path,
+                        tensor.name, prefix);
     roots_.emplace(root_of(std::string_view(tensor.name).substr(prefix_size_)));
   }
 }
 
-// A head has no place in a model without one.
+// Returns nothing for a constant, and for a head's tensor if the model has no head.
 std::optional<std::string> StoredWeights::name_in_model(std::string_view name,
                                                         const FileLayout& layout) const {
   name.remove_prefix(prefix_size_);
@@ -63,7 +65,8 @@ nn::LoadOptions StoredWeights::options_for(const nn::Module& model, const FileLa
   nn::LoadOptions options{.transpose = layout.transposed};
   for (const nn::TensorInfo& tensor : info.tensors) {
     const std::optional<std::string> name = name_in_model(tensor.name, layout);
-    // What is unknown within the backbone stays, for loading to refuse: the config does not describe it.
+    // Unknown tensors inside the backbone are not skipped. They mean that the config does not describe the
+    // file, so loading should fail.
     const bool is_unused = !name || (layout.has_head && !own_roots.contains(root_of(*name))) ||
                            (!has_pooler && name->find("pooler.") != std::string::npos);
     if (is_unused) {

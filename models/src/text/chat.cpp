@@ -1,3 +1,4 @@
+// Encodes conversations, and keeps their content from being read as special tokens.
 #include <tare/models/chat.h>
 
 #include <algorithm>
@@ -49,7 +50,8 @@ class Transcript {
     const std::string header = header_for(message.role);
     const bool is_assistant = message.role == "assistant";
     if (is_plain(message.content)) {
-      // As one text, since the end of the header may merge with the start of the content.
+      // Encode the turn as one text, because a token may span the end of the header and the start of the
+      // content.
       const Ids alone = tokenizer_.encode(header, as_markup);
       const Ids turn = tokenizer_.encode(header + message.content + format_.end_of_turn, as_markup);
       const auto content = std::ranges::mismatch(turn, alone).in1;

@@ -1,17 +1,18 @@
-// Tare runs no Jinja. It recognises the templates that write ChatML, whatever their spacing and quotes, and
-// refuses any that does something more.
+// Tare does not run Jinja. It recognises templates that write ChatML, whatever their spacing and quoting, and
+// refuses any template that does more.
 #include <tare/models/chat.h>
 
 #include <algorithm>
 
 #include "basics/errors.h"
+#include "basics/replace_all.h"
 
 namespace tare::models {
 namespace {
 
 constexpr std::string_view jinja_spaces = " \t\r\n";
 
-/// Takes a string literal, with its quotes, off the front.
+/// Removes a quoted string literal from the front of `code`, and returns its value.
 std::string take_literal(std::string_view& code) {
   const char quote = code[0];
   std::string value;
@@ -19,7 +20,7 @@ std::string take_literal(std::string_view& code) {
   for (; i < code.size() && code[i] != quote; ++i) {
     const bool is_escape = code[i] == '\\' && i + 1 < code.size();
     const char c = is_escape ? code[++i] : code[i];
-    // An unknown escape stays as it is, and is then refused.
+    // An unknown escape keeps its backslash, so the template will not match ChatML.
     if (is_escape && c != 'n' && c != '\'' && c != '"') value += '\\';
     value += is_escape && c == 'n' ? '\n' : c;
   }
@@ -27,16 +28,9 @@ std::string take_literal(std::string_view& code) {
   return value;
 }
 
-void replace_all(std::string& text, std::string_view from, std::string_view to) {
-  std::string result;
-  std::size_t done = 0;
-  for (std::size_t at = 0; (at = text.find(from, done)) != std::string::npos; done = at + from.size())
-    result.append(text, done, at - done).append(to);
-  text = result.append(text, done);
-}
-
-/// One spelling for each template: no spaces in tags, literals between backticks, neighbouring literals and
-/// outputs joined, and no whitespace that transformers' settings would trim.
+/// Rewrites a template in a canonical form, so that equivalent templates compare equal. Tags lose their
+/// spaces, literals go between backticks, adjacent literals and outputs are joined, and whitespace that
+/// transformers' Jinja settings would trim is removed.
 std::string canonical(std::string_view code) {
   std::string out;
   const auto skip = [&](std::string_view characters) {

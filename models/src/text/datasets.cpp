@@ -1,3 +1,4 @@
+// The datasets for fine-tuning: blocks of plain text, chats, and tokenized texts.
 #include <tare/core/runtime.h>
 #include <tare/data/text.h>
 #include <tare/models/datasets.h>
@@ -10,12 +11,12 @@ namespace {
 std::string text_of(std::string_view call, const data::Sample& sample) {
   const Tensor text = sample.inputs.size() == 1 ? Tensor(sample.inputs) : Tensor();
   if (!text.defined() || text.dtype() != uint8 || text.rank() != 1)
-    refuse<TypeError>("{}: got the inputs {}, expected one text that is not batched", call,
+    refuse<TypeError>("{}: got the inputs {}, expected a single text; call it before batching", call,
                       to_string(sample.inputs));
   return data::to_text(text);
 }
 
-/// In 32 bits, which halves what a corpus takes.
+/// Tokenizes all the lines. The ids are stored in 32 bits, which halves the memory for a corpus.
 std::vector<std::int32_t> tokens_of(const data::Dataset& lines, const Tokenizer& tokenizer) {
   constexpr std::size_t bytes_at_once = 1 << 20;
   std::vector<std::int32_t> tokens;
@@ -40,14 +41,14 @@ std::vector<Message> messages_in(const std::string& line, const std::string& whe
       messages.push_back({message.at("role"), message.at("content")});
       if (message.value("weight", 1.0) != 1)
         refuse<FileError>(
-            "{}: Tare does not implement a message's weight; every turn of the assistant counts", where);
+            "{}: Tare does not implement a message's weight; every assistant turn is trained on", where);
       if (!message.value("tool_calls", nlohmann::json()).empty())
         refuse<FileError>("{}: Tare does not implement tool_calls; write them into the content", where);
     }
   } catch (const nlohmann::json::exception&) {
-    refuse<FileError>(
-        R"({}: expected {{"messages": [{{"role": "user", "content": "..."}}, ...]}}, with text for both)",
-        where);
+    refuse<FileError>(R"({}: expected {{"messages": [{{"role": "user", "content": "..."}}, ...]}}, )"
+                      "where role and content are strings",
+                      where);
   }
   return messages;
 }
@@ -113,7 +114,7 @@ data::Dataset chats(const data::Files& files, const Tokenizer& tokenizer, const 
   if (cut > 0) {
     write_log(
         LogLevel::warning,
-        fmt::format("{} chats were cut to {} tokens, and {} of them left out for having no reply by then",
+        fmt::format("{} chats were cut to {} tokens, and {} of them were dropped because no reply remained",
                     cut, options.max_length.value_or(0), dropped));
   }
   if (all->empty())

@@ -57,7 +57,7 @@ void TokenFinder::split(std::string_view text, bool ignores_special, const OnTex
     const AddedToken& token = *found.token;
     if (token.is_special && ignores_special) continue;
     if (token.is_single_word && touches_word(text, found.begin, found.end)) continue;
-    // A token of white space can lie in what the one before it has stripped.
+    // A whitespace token can lie inside the whitespace that the previous token stripped.
     std::string_view before = text.substr(done, std::max(found.begin, done) - done);
     if (token.strips_left) before = without_trailing_space(before);
     if (!before.empty()) on_text(before);

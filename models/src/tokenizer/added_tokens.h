@@ -1,4 +1,4 @@
-// Tokens that are found in the text before it is split into words, such as <|endoftext|>.
+// Added tokens, such as <|endoftext|>, which are matched in the text before it is split into words.
 #pragma once
 
 #include <array>
@@ -12,23 +12,23 @@ namespace tare::models::tokens {
 struct AddedToken {
   std::string content;
   bool is_special = false;
-  bool is_normalized = false;  ///< It is looked for after the normalizer has run.
+  bool is_normalized = false;  ///< The token is matched after the normalizer has run.
   bool is_single_word = false;
-  bool strips_left = false, strips_right = false;  ///< It takes the white space on that side with it.
-  Id id = 0;                                       ///< AddedTokens gives it.
+  bool strips_left = false, strips_right = false;  ///< The token absorbs the whitespace on that side.
+  Id id = 0;                                       ///< Assigned by AddedTokens.
 };
 
-/// From an object, in which "special" has the given default.
+/// Reads a token from a JSON object. `is_special` is the default for its "special" field.
 AddedToken read_added_token(const Field& token, bool is_special = false);
 
-/// Finds tokens in text: the leftmost first, and of those the longest.
+/// Finds tokens in text. It takes the leftmost match, and the longest if several start there.
 class TokenFinder {
  public:
   using OnText = std::function<void(std::string_view)>;
   using OnToken = std::function<void(Id)>;
 
   void add(std::string_view spelling, const AddedToken& token);
-  /// Passes on the tokens and the text between them, in order.
+  /// Calls `on_token` for each token and `on_text` for the text between tokens, in order.
   void split(std::string_view text, bool ignores_special, const OnText& on_text,
              const OnToken& on_token) const;
 
@@ -41,23 +41,23 @@ class TokenFinder {
   Found find(std::string_view text, std::size_t start) const;
 
   // A trie, whose root is node 0.
-  std::unordered_map<std::size_t, std::size_t> children_;  ///< By 256 * node + byte.
+  std::unordered_map<std::size_t, std::size_t> children_;  ///< The key is 256 * node + byte.
   std::vector<std::optional<AddedToken>> token_of_node_ = {std::nullopt};
   std::array<bool, 256> is_first_byte_ = {};
 };
 
 class AddedTokens {
  public:
-  /// A token that the vocabulary lacks gets the next free id, as in the library, whatever its file says. One
-  /// that is listed again takes its later settings.
+  /// As in the `tokenizers` library, a token that the vocabulary lacks gets the next free id, whatever id its
+  /// file states. If a token is listed twice, the later settings win.
   AddedTokens(const std::vector<AddedToken>& tokens, const Vocabulary& vocabulary,
               const Normalizer& normalizer);
 
   std::optional<Id> id_of(std::string_view content) const;
   bool is_special(std::string_view content) const;
-  /// Null if that id is not of an added token. The content is as it is looked for, so it may be normalised.
+  /// Returns the added token with this id, or null. Its content is normalised if `is_normalized` is set.
   const AddedToken* find(Id id) const;
-  /// One more than the largest id.
+  /// Returns one more than the largest id.
   Id end() const { return by_id_.empty() ? 0 : by_id_.rbegin()->first + 1; }
 
   const TokenFinder& in_raw_text() const { return raw_; }

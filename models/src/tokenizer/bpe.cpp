@@ -1,5 +1,5 @@
-// Byte-level BPE: a word starts as its bytes, and the pair of neighbours with the lowest rank is merged,
-// again and again. A heap of the pairs and a linked list of the symbols make that n log n.
+// Byte-level BPE. A word starts as its bytes, and the adjacent pair with the lowest rank is merged
+// repeatedly. A heap of the pairs and a linked list of the symbols make this O(n log n).
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -25,7 +25,7 @@ class MergeTable {
   explicit MergeTable(std::size_t count) : slots_(std::bit_ceil(2 * count + 1)) {}
 
   void insert(const Merge& merge) { slots_[slot_of(merge.left, merge.right)] = merge; }
-  /// Its result is `nothing` if the two do not merge.
+  /// Returns the merge of two tokens. Its `result` is `nothing` if they do not merge.
   const Merge& find(Id left, Id right) const { return slots_[slot_of(left, right)]; }
 
  private:
@@ -41,13 +41,13 @@ class MergeTable {
   std::vector<Merge> slots_;
 };
 
-/// A word on its way from bytes to tokens.
+/// The symbols of one word, which start as bytes and are merged into tokens.
 class Symbols {
  public:
   Symbols(const MergeTable& merges, std::size_t capacity, std::pmr::memory_resource* memory)
       : merges_(merges), symbols_(memory), heap_(memory) {
     symbols_.reserve(capacity);
-    heap_.reserve(2 * capacity);  // A merge takes one pair, and adds at most two.
+    heap_.reserve(2 * capacity);  // A merge removes one pair, and adds at most two.
   }
 
   void push_back(Id id) {
@@ -62,7 +62,8 @@ class Symbols {
       const auto position = static_cast<std::uint32_t>(heap_.back());
       const auto rank = static_cast<std::uint32_t>(heap_.back() >> 32);
       heap_.pop_back();
-      if (symbols_[position].rank == rank) merge_at(position);  // Or else the pair has changed since.
+      // A different rank means that the heap entry is stale.
+      if (symbols_[position].rank == rank) merge_at(position);
     }
   }
 
@@ -74,11 +75,11 @@ class Symbols {
   struct Symbol {
     Id id;
     std::uint32_t previous, next;  ///< Out of range at the ends.
-    std::uint32_t rank = nothing;  ///< Of the merge with the next symbol.
+    std::uint32_t rank = nothing;  ///< The rank of the merge with the next symbol.
     Id result = nothing;
   };
 
-  /// Notes how the symbol at `position` merges with the next.
+  /// Records how the symbol at `position` merges with the next symbol, and pushes that pair on the heap.
   void consider(std::uint32_t position) {
     if (position >= symbols_.size()) return;
     Symbol& symbol = symbols_[position];
@@ -104,7 +105,8 @@ class Symbols {
 
   const MergeTable& merges_;
   std::pmr::vector<Symbol> symbols_;
-  std::pmr::vector<std::uint64_t> heap_;  ///< Rank, then position.
+  /// Each entry has the rank in its high 32 bits, and the position in its low 32.
+  std::pmr::vector<std::uint64_t> heap_;
 };
 
 class Bpe final : public Model {
@@ -130,7 +132,7 @@ class Bpe final : public Model {
     if (prefers_whole_words_) {
       if (const auto id = vocabulary().id_of(spelling_of(word))) return ids.push_back(*id);
     }
-    std::byte buffer[4096];  // So an ordinary word needs no allocation.
+    std::byte buffer[4096];  // Large enough that an ordinary word needs no allocation.
     std::pmr::monotonic_buffer_resource memory(buffer, sizeof(buffer));
     Symbols symbols(merges_, word.size(), &memory);
     add_bytes(word, symbols);

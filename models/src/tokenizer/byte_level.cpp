@@ -7,7 +7,7 @@
 namespace tare::models::tokens {
 namespace {
 
-/// What is printable in Latin-1 spells itself. The other bytes take the characters from U+0100 on.
+/// Bytes that are printable in Latin-1 map to themselves. The others map to characters from U+0100 upwards.
 constexpr auto character_of_byte = [] {
   std::array<char32_t, 256> characters = {};
   for (char32_t byte = 0, spare = 0x100; byte < characters.size(); ++byte) {

@@ -8,7 +8,7 @@
 namespace tare::models::tokens {
 
 std::string spelling_of(std::string_view bytes);
-/// Absent if the token has a character that spells no byte.
+/// Returns the bytes that a token stands for, or nothing if one of its characters does not stand for a byte.
 std::optional<std::string> bytes_spelled_by(std::string_view token);
 
 }  // namespace tare::models::tokens

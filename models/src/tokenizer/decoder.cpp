@@ -1,20 +1,11 @@
 #include "tokenizer/decoder.h"
 
+#include "basics/replace_all.h"
 #include "tokenizer/byte_level.h"
 #include "tokenizer/unicode.h"
 
 namespace tare::models::tokens {
 namespace {
-
-void replace_all(std::string& text, std::string_view from, std::string_view to) {
-  std::string result;
-  std::size_t done = 0;
-  for (std::size_t at = text.find(from); at != std::string::npos; at = text.find(from, done)) {
-    result.append(text, done, at - done).append(to);
-    done = at + from.size();
-  }
-  if (done > 0) text = result.append(text, done);
-}
 
 /// Removes the spaces before punctuation and within English contractions.
 std::string cleaned(std::string text) {
@@ -26,7 +17,7 @@ std::string cleaned(std::string text) {
   return text;
 }
 
-/// Whether something that cleaned() looks for goes on after this byte.
+/// Returns whether this byte could be in the middle of a sequence that cleaned() replaces.
 bool may_be_cleaned_with_next(char byte) {
   return std::string_view(" 'nvr").find(byte) != std::string_view::npos;
 }

@@ -4,14 +4,15 @@
 
 namespace tare::models::tokens {
 
-/// Turns tokens into text in two stages, so that a stream can hold back what later tokens may change.
+/// Turns tokens into text in two stages: append_token() builds a draft, and finish() repairs and cleans it. A
+/// stream can thus hold back the text that later tokens may change.
 class Decoder {
  public:
   /// `cleans_text` is transformers' clean_up_tokenization_spaces.
   Decoder(const Field& definition, bool cleans_text);
 
   void append_token(std::string& draft, std::string_view token, bool is_first) const;
-  /// The length of the start of a draft that can be finished apart from whatever follows.
+  /// Returns how many leading bytes of the draft can be finished now, whatever tokens follow.
   std::size_t settled_bytes(std::string_view draft) const;
   std::string finish(std::string_view draft) const;
 

@@ -9,7 +9,8 @@ namespace {
 
 using Json = nlohmann::json;
 
-/// Builds the tree of a file, but for its tokens and merges, which as nodes would double the time to load.
+/// Builds the JSON tree of a file. Tokens and merges go to Entries instead, because making JSON nodes of them
+/// would double the loading time.
 class TreeBuilder final : public nlohmann::json_sax<Json> {
  public:
   TreeBuilder(const File& file, Document::Kind kind, Json& root, Entries& entries)
@@ -99,7 +100,7 @@ class TreeBuilder final : public nlohmann::json_sax<Json> {
   }
 
   void open(Json container) {
-    constexpr std::size_t deepest = 64;  // What reads the tree is recursive.
+    constexpr std::size_t deepest = 64;  // The code that reads the tree is recursive.
     if (open_.size() == deepest) refuse<FileError>("{}: the JSON is nested too deeply", file_.path);
     open_.push_back(&insert(std::move(container)));
   }

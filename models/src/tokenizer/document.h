@@ -7,7 +7,7 @@
 
 namespace tare::models::tokens {
 
-/// A parsed JSON file. Malformed JSON is a FileError.
+/// A parsed JSON file. The constructor throws a FileError for malformed JSON.
 struct Document {
   enum class Kind : std::uint8_t { plain, tokenizer, vocabulary };
 
@@ -16,7 +16,7 @@ struct Document {
 
   std::shared_ptr<const nlohmann::json> json;
   Field root;
-  /// The tokens and merges of a tokenizer.json or a vocab.json go here, and are empty under `root`.
+  /// The tokens and merges of a tokenizer.json or a vocab.json. Their containers under `root` are left empty.
   Entries entries;
 };
 

@@ -78,7 +78,7 @@ void Field::refuse_as_unsupported(std::string_view feature) const {
 }
 
 std::vector<Field> steps_of(const Field& part, std::string_view list) {
-  constexpr std::size_t most_steps = 64;  // Each pre-tokenizer calls the next.
+  constexpr std::size_t most_steps = 64;  // Bounds the recursion, since each pre-tokenizer calls the next.
   if (!part) return {};
   if (part["type"].text() != "Sequence") return {part};
   if (!part[list]) part[list].refuse_as_damaged("is missing");

@@ -10,19 +10,19 @@
 
 namespace tare::models::tokens {
 
-/// A view of a value in a JSON file, which knows where it is. Reading it as the wrong type is a FileError.
-/// What is absent counts as null.
+/// A view of a value in a JSON file, which remembers its file and path for error messages. Reading it as the
+/// wrong type throws a FileError. A missing value counts as null.
 class Field {
  public:
   Field();
   Field(const nlohmann::json& root, std::string file) : Field(root, std::move(file), "") {}
 
-  /// Whether it is not null.
+  /// Returns whether the value is not null.
   explicit operator bool() const;
   bool is_text() const;
   bool is_list() const;
   bool is_object() const;
-  /// True also if the member is there but null.
+  /// Returns whether the member exists, even if it is null.
   bool has(std::string_view key) const;
 
   Field operator[](std::string_view key) const;
@@ -35,9 +35,9 @@ class Field {
   std::string text_or(std::string_view fallback) const;
   Id id() const;
 
-  /// A FileError. `problem` follows the field's name.
+  /// Throws a FileError whose message is the field's name followed by `problem`.
   [[noreturn]] void refuse_as_damaged(std::string_view problem) const;
-  /// A ValueError. `feature` follows "Tare does not support".
+  /// Throws a ValueError whose message is "Tare does not support" followed by `feature`.
   [[noreturn]] void refuse_as_unsupported(std::string_view feature) const;
 
  private:
@@ -48,7 +48,8 @@ class Field {
   std::string file_, path_;
 };
 
-/// The steps of one part of the pipeline, with each "Sequence" replaced by its member `list`. Null has none.
+/// Returns the steps of one pipeline component. Each "Sequence" is flattened into the steps in its member
+/// `list`. A null component has no steps.
 std::vector<Field> steps_of(const Field& part, std::string_view list);
 
 }  // namespace tare::models::tokens

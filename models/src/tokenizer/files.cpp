@@ -16,7 +16,9 @@ std::string path_in(const std::string& folder, const std::string& name) {
 void remove_if_present(const std::string& path) {
   std::error_code error;
   std::filesystem::remove(path, error);
-  if (error) refuse<FileError>("{}: cannot remove this file of another tokenizer: {}", path, error.message());
+  if (error)
+    refuse<FileError>("{}: cannot remove this file, which belongs to another tokenizer: {}", path,
+                      error.message());
 }
 
 }  // namespace
@@ -54,7 +56,7 @@ void Files::save(const std::string& folder) const {
     if (!file) remove_if_present(path_in(folder, name));
   }
   if (is_own_folder) return;
-  // These were not needed, but other programs may read them.
+  // This tokenizer did not read these files, but other programs might, so remove another tokenizer's copies.
   for (const char* name :
        {"added_tokens.json", "special_tokens_map.json", "vocab.txt", "vocab.json", "merges.txt"}) {
     if (!files_.contains(name)) remove_if_present(path_in(folder, name));

@@ -10,14 +10,14 @@ struct File {
   std::string path, bytes;
 };
 
-/// The files that a tokenizer was read from, and those that it was found to lack.
+/// Remembers the files that a tokenizer was read from, and which files were missing, so that it can be saved.
 class Files {
  public:
-  /// Null if the model has none of that name.
+  /// Reads a file on first use. Returns null if the model has no such file.
   const File* find(const Repository& model, const std::string& name);
-  /// Has other bytes saved under that name.
+  /// Replaces the content that save() will write under this name.
   void replace(const std::string& name, std::string bytes);
-  /// Also removes the files of another tokenizer that would take effect.
+  /// Writes the files, and removes any files of another tokenizer that would affect loading.
   void save(const std::string& folder) const;
 
  private:

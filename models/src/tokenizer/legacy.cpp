@@ -27,11 +27,11 @@ const File& required_file(const Repository& model, Files& files, const std::stri
   return *file;
 }
 
-/// Calls `visit(line, index)`, without the LF or CRLF.
+/// Calls `visit(line, index)` for each line, without its LF or CRLF.
 void for_each_line(const File& file, const auto& visit) {
   std::string_view rest = file.bytes;
   if (const std::size_t valid = valid_bytes(rest); valid < rest.size()) {
-    refuse<FileError>("{}: byte {} is not UTF-8", file.path, valid);
+    refuse<FileError>("{}: the file is not UTF-8 at byte {}", file.path, valid);
   }
   for (Id index = 0; !rest.empty(); ++index) {
     if (index == id_limit) refuse<FileError>("{}: it has more than {} lines", file.path, id_limit);

@@ -1,5 +1,5 @@
-// Models from before tokenizer.json have vocab.txt, or vocab.json and merges.txt. Their class implies the
-// rest.
+// Reads tokenizers that predate tokenizer.json. They have vocab.txt, or vocab.json and merges.txt, and their
+// class implies the rest of the pipeline.
 #pragma once
 
 #include "tokenizer/post_processor.h"
@@ -7,7 +7,8 @@
 
 namespace tare::models::tokens {
 
-/// What tokenizer.json would say, but for the post-processor, which needs the ids of added tokens.
+/// Builds the equivalent of tokenizer.json. The post-processor is left out, since it needs the added tokens'
+/// ids.
 Document legacy_definition(const Repository& model, Files& files, const Settings& settings);
 PostProcessor legacy_post_processor(const Settings& settings, const AddedTokens& added);
 

@@ -5,7 +5,7 @@
 namespace tare::models::tokens {
 namespace {
 
-/// Older files do not state it.
+/// Returns the model's type, which must be inferred for older files.
 std::string model_type(const Field& model) {
   if (model["type"]) return model["type"].text();
   if (model["merges"]) return "BPE";

@@ -6,7 +6,7 @@
 
 namespace tare::models::tokens {
 
-/// Turns a word into tokens.
+/// The stage of the pipeline that turns a word into tokens: BPE or WordPiece.
 class Model {
  public:
   explicit Model(const Entries& entries) : vocabulary_(entries) {}
@@ -14,11 +14,11 @@ class Model {
 
   const Vocabulary& vocabulary() const { return vocabulary_; }
   virtual bool is_byte_level() const = 0;
-  /// Appends to `ids`.
+  /// Appends the word's tokens to `ids`.
   virtual void encode(std::string_view word, Ids& ids) const = 0;
 
  protected:
-  /// A token that the vocabulary lacks is a FileError.
+  /// Returns a token's id. Throws a FileError about `origin` if the vocabulary lacks the token.
   Id required_id(std::string_view token, const Field& origin) const;
 
  private:

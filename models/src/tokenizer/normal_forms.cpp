@@ -37,7 +37,7 @@ void order_marks(std::vector<Scalar>& scalars) {
 }
 
 std::optional<char32_t> composite_of(char32_t first, char32_t second) {
-  // Some versions of utf8proc take the vowel U+11A7 for the final consonant of a syllable.
+  // Some versions of utf8proc mistake the Hangul vowel U+11A7 for the final consonant of a syllable.
   if (second < 0x300 || second == 0x11A7) return {};
   utf8proc_int32_t pair[] = {static_cast<utf8proc_int32_t>(first), static_cast<utf8proc_int32_t>(second)};
   if (utf8proc_normalize_utf32(pair, 2, utf8proc_option_t(UTF8PROC_COMPOSE | UTF8PROC_STABLE)) != 1)
@@ -70,7 +70,8 @@ std::string in_form(std::string_view text, NormalForm form) {
   result.reserve(text.size());
   std::vector<Scalar> scalars;
   const auto is_ascii = [&](std::size_t at) { return at == text.size() || (text[at] & 0x80) == 0; };
-  // Nothing reaches back across an ASCII character, so each begins a stretch that is normalised alone.
+  // No character combines with anything before an ASCII character, so each ASCII character starts a run that
+  // can be normalised independently.
   for (std::size_t position = 0; position < text.size();) {
     if (is_ascii(position) && is_ascii(position + 1)) {
       result += text[position++];

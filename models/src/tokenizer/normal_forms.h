@@ -1,5 +1,6 @@
-// Unicode's normal forms. utf8proc supplies the data, for those characters that the `tokenizers` library
-// knows. Its own normalisation is not used, since it takes quadratic time on a long run of combining marks.
+// Unicode's normal forms, applied only to the characters that the `tokenizers` library knows. utf8proc
+// supplies the data. Its normalisation function is not used, because that takes quadratic time on a long run
+// of combining marks.
 #pragma once
 
 #include <string>

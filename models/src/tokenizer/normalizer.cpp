@@ -7,7 +7,8 @@
 namespace tare::models::tokens {
 namespace {
 
-/// `rewrite(result, code)` appends what a character becomes.
+/// Returns a step that calls `rewrite(result, code)` for each character, to append its replacement to
+/// `result`.
 Normalizer::Step for_each_character(auto rewrite) {
   return [rewrite](std::string_view text) {
     std::string result;

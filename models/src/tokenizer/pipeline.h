@@ -1,4 +1,4 @@
-// A text's way to ids, with the parts and the names of the `tokenizers` library:
+// The pipeline from text to ids, with the same stages and names as in the `tokenizers` library:
 //
 //   added tokens -> normalizer -> normalised added tokens -> pre-tokenizer -> model -> post-processor
 #pragma once
@@ -11,15 +11,15 @@
 
 namespace tare::models::tokens {
 
-/// It never changes, so threads share it without a lock.
+/// A Pipeline is immutable, so threads can share it without a lock.
 class Pipeline {
  public:
   /// `is_legacy` says that the definition is from legacy_definition().
   Pipeline(const Document& definition, const Settings& settings, bool is_legacy);
 
-  /// One text or two.
+  /// Encodes one text or a pair of texts.
   EncodedPair encode(std::initializer_list<std::string_view> texts, const EncodeOptions& options) const;
-  /// Appends to the decoder's draft. False if the id was skipped.
+  /// Appends a token to the decoder's draft. Returns false if the id was skipped.
   bool decode(std::string& draft, std::int64_t id, bool is_first, const DecodeOptions& options) const;
   const Decoder& decoder() const { return decoder_; }
 

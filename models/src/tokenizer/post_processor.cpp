@@ -9,7 +9,7 @@ namespace {
 
 using Part = PostProcessor::Part;
 
-/// From [token, id].
+/// Returns the id from a JSON pair of the form [token, id].
 Id id_of_pair(const Field& pair) {
   const std::vector<Field> items = pair.items();
   if (items.size() != 2) pair.refuse_as_damaged("must be a token and its id");
@@ -19,7 +19,9 @@ Id id_of_pair(const Field& pair) {
 Part read_part(const Field& part, const Field& special_tokens, std::size_t text_count) {
   if (const Field sequence = part["Sequence"]) {
     const std::string& name = sequence["id"].text();
-    if (name != "A" && (name != "B" || text_count < 2)) sequence["id"].refuse_as_damaged("names no text");
+    if (name != "A" && (name != "B" || text_count < 2))
+      sequence["id"].refuse_as_damaged(
+          "names no text of this template; expected A, or B in the template for a pair");
     return {.text = name == "A" ? 0 : 1, .type = sequence["type_id"].id()};
   }
   const Field token = part["SpecialToken"], ids = special_tokens[token["id"].text()]["ids"];
@@ -43,7 +45,7 @@ void shorten(Ids& ids, std::int64_t length, bool from_left) {
   ids.erase(first, first + excess);
 }
 
-/// Of a pair, the shorter text keeps up to half of the room, and the longer has the rest.
+/// For a pair, the shorter text keeps up to half of `room`, and the longer text gets the rest.
 void truncate_texts(std::vector<Ids>& texts, std::int64_t room, bool from_left) {
   if (texts.size() == 1) return shorten(texts[0], room, from_left);
   const std::size_t shorter = texts[0].size() <= texts[1].size() ? 0 : 1;
@@ -95,8 +97,8 @@ PostProcessor PostProcessor::read_step(const Field& step) {
 
 PostProcessor PostProcessor::read(const Field& definition) {
   std::vector<Field> steps = steps_of(definition, "processors");
-  std::erase_if(steps,
-                [](const Field& step) { return step["type"].text() == "ByteLevel"; });  // It moves offsets.
+  // ByteLevel only adjusts character offsets, which Tare does not report.
+  std::erase_if(steps, [](const Field& step) { return step["type"].text() == "ByteLevel"; });
   if (steps.size() > 1) {
     definition.refuse_as_unsupported(
         fmt::format("the post-processor {} after {}", steps[1]["type"].text(), steps[0]["type"].text()));

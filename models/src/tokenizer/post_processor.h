@@ -9,7 +9,7 @@ namespace tare::models::tokens {
 /// Truncates the ids of one text or two, and puts the special tokens around them.
 class PostProcessor {
  public:
-  /// One of the texts, or else special tokens.
+  /// One part of a template: either the index of a text, or special tokens.
   struct Part {
     std::optional<std::size_t> text = {};
     Ids special = {};
@@ -20,7 +20,7 @@ class PostProcessor {
   static PostProcessor read(const Field& definition);
   static PostProcessor bert(Id cls, Id sep);
   static PostProcessor roberta(Id cls, Id sep);
-  /// Each text gets the same ids before and after it.
+  /// Returns a post-processor that puts the ids `before` and `after` around each text.
   static PostProcessor enclosing(const Ids& before, const Ids& after);
 
   EncodedPair operator()(std::vector<Ids> texts, const EncodeOptions& options, bool truncates_left) const;

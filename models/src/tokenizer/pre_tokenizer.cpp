@@ -11,7 +11,7 @@ using OnWord = PreTokenizer::OnWord;
 constexpr const char* gpt2_pattern =
     R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)";
 
-/// What becomes of a delimiter.
+/// What happens to a delimiter when the text is split.
 enum class Behavior : std::uint8_t { removed, isolated, merged_with_previous, merged_with_next, contiguous };
 
 Behavior behavior_of(const Field& field) {
@@ -24,8 +24,8 @@ Behavior behavior_of(const Field& field) {
   field.refuse_as_unsupported("the split behavior " + name);
 }
 
-/// Makes words of a text, given its matches in order. These are the delimiters or, if inverted, what lies
-/// between them is.
+/// Splits a text into words, given a pattern's matches in order. The matches are the delimiters. If
+/// `is_inverted` is set, the text between the matches is the delimiters instead.
 class Cutter {
  public:
   Cutter(std::string_view text, Behavior behavior, bool is_inverted, const OnWord& on_word)
@@ -67,7 +67,7 @@ class Cutter {
   Behavior behavior_;
   bool is_inverted_;
   const OnWord& on_word_;
-  std::size_t begin_ = 0, end_ = 0;  ///< Of the word so far.
+  std::size_t begin_ = 0, end_ = 0;  ///< The bounds of the current word.
   bool was_delimiter_ = false;
 };
 

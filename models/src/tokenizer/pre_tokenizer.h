@@ -6,7 +6,7 @@
 
 namespace tare::models::tokens {
 
-/// Splits text into words, which no token spans.
+/// Splits text into words. A token never crosses a word boundary.
 class PreTokenizer {
  public:
   using OnWord = std::function<void(std::string_view)>;
@@ -15,9 +15,10 @@ class PreTokenizer {
   /// `overrides` may hold add_prefix_space.
   PreTokenizer(const Field& definition, const Field& overrides);
 
-  /// Whether the model's tokens spell bytes. The words are left as they are, for the model to translate.
+  /// Returns whether the pipeline has a ByteLevel step. Words are still passed on as raw bytes, and the model
+  /// maps those to its own spelling.
   bool is_byte_level() const { return is_byte_level_; }
-  /// No word is empty.
+  /// Calls `on_word` for each word. Words are never empty.
   void split(std::string_view text, const OnWord& on_word) const;
 
  private:

@@ -24,17 +24,18 @@ bool starts_with_any(std::string_view text, std::initializer_list<std::string_vi
   return std::ranges::any_of(prefixes, [&](std::string_view prefix) { return text.starts_with(prefix); });
 }
 
-/// The length of the escape that `rest` begins with, and whether the two engines agree on it.
+/// Returns the length of the escape at the start of `rest`, and whether PCRE2 and Oniguruma agree on it.
 std::pair<std::size_t, bool> first_escape(std::string_view rest) {
   if (starts_with_any(rest, {"\\p{", "\\P{", "\\x{"})) {
     const std::size_t length = std::min(rest.find('}'), rest.size() - 1) + 1;
-    return {length, rest[1] == 'x' || length <= std::size("\\p{Lu}") - 1};  // Not scripts, but categories.
+    // Short names are general categories, on which the engines agree. Long names are scripts.
+    return {length, rest[1] == 'x' || length <= std::size("\\p{Lu}") - 1};
   }
   constexpr std::string_view disputed = "bBcCeEgGhHkKNoOpPQRuvVwWXyY";
   return {2, rest.size() > 1 && disputed.find(rest[1]) == std::string_view::npos};
 }
 
-/// The first piece of syntax that Oniguruma reads in another way, or nothing.
+/// Returns the first piece of syntax that Oniguruma interprets differently from PCRE2, or an empty view.
 std::string_view disputed_syntax(std::string_view rest) {
   bool is_in_class = false;
   while (!rest.empty()) {
@@ -67,7 +68,8 @@ std::string escaped(std::string_view literal) {
   return pattern;
 }
 
-/// A copy of the text that has the same offsets, or nothing if it needs no stand-in.
+/// Returns a copy of the text with regex_stand_in() applied, which keeps all byte offsets. Returns an empty
+/// string if no character needs replacing.
 std::string with_stand_ins(std::string_view text) {
   std::string copy;
   for (std::size_t position = 0; position < text.size();) {
@@ -91,7 +93,7 @@ std::optional<Match> find_match(const pcre2_code* code, std::string_view text, s
   thread_local const Owned<pcre2_match_context> limits(pcre2_match_context_create(nullptr),
                                                        pcre2_match_context_free);
   if (!data || !limits) throw std::bad_alloc();
-  // Enough for a pattern that takes linear time, however long the match.
+  // This limit is enough for any pattern that takes linear time, however long the match.
   const std::size_t steps = 10'000'000 + 64 * text.size();
   pcre2_set_match_limit(limits.get(), static_cast<std::uint32_t>(std::min<std::size_t>(steps, UINT32_MAX)));
   const auto search = [&](std::uint32_t options) {

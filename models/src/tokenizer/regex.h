@@ -1,4 +1,5 @@
-// The library's regular expressions are Oniguruma's. These are PCRE2's, where the two can be made to agree.
+// Regular expressions. The `tokenizers` library uses Oniguruma and Tare uses PCRE2, so syntax on which the
+// two engines disagree is refused.
 #pragma once
 
 #include <functional>
@@ -12,9 +13,9 @@ class Regex {
  public:
   using OnMatch = std::function<void(std::size_t begin, std::size_t end)>;
 
-  /// Errors are reported for `origin`.
+  /// Error messages name the file of `origin`.
   Regex(const std::string& pattern, const Field& origin);
-  /// From {"String": ...} or {"Regex": ...}.
+  /// Reads a pattern of the form {"String": ...} or {"Regex": ...}.
   explicit Regex(const Field& pattern);
 
   /// `text` must be valid UTF-8.

@@ -24,7 +24,7 @@ constexpr KnownClass known_classes[] = {
     {"qwen3", "Qwen2Tokenizer", Family::qwen2},
 };
 
-/// In the order in which those that are new get their ids.
+/// The roles of special tokens. Tokens that are not in the vocabulary get their ids in this order.
 constexpr std::array<std::string_view, 7> roles = {"bos_token", "eos_token", "unk_token", "sep_token",
                                                    "pad_token", "cls_token", "mask_token"};
 
@@ -51,7 +51,7 @@ std::string class_of_model(const Repository& model) {
   return config.root["tokenizer_class"].text_or(known == std::end(known_classes) ? "" : known->name);
 }
 
-/// Without tokenizer.json, the kind of vocabulary is a last clue.
+/// As a last resort without tokenizer.json, infers the class from the kind of vocabulary file.
 std::string class_of_files(const Repository& model, Files& files) {
   if (files.find(model, "tokenizer.json") != nullptr) return "";
   if (files.find(model, "vocab.txt") != nullptr) return "BertTokenizer";
@@ -77,7 +77,7 @@ Id id_in_key(const std::string& key, const Field& origin) {
   Id id = 0;
   const auto [end, error] = std::from_chars(key.data(), key.data() + key.size(), id);
   if (error != std::errc() || end != key.data() + key.size() || id >= id_limit)
-    origin.refuse_as_damaged("is no id");
+    origin.refuse_as_damaged("has a key that is not a valid id");
   return id;
 }
 

@@ -1,5 +1,5 @@
-// What transformers adds to tokenizer.json: tokenizer_config.json, its older companions, and the defaults of
-// the tokenizer's class.
+// The settings that transformers adds to tokenizer.json. They come from tokenizer_config.json, from older
+// files such as special_tokens_map.json, and from the defaults of the tokenizer's class.
 #pragma once
 
 #include "tokenizer/added_tokens.h"
@@ -15,14 +15,14 @@ class Settings {
   Settings(const Repository& model, Files& files);
 
   Family family() const { return family_; }
-  /// It is empty if no file names one.
+  /// Returns the tokenizer's class in transformers, or an empty string if it is unknown.
   const std::string& class_name() const { return class_name_; }
   const Field& config() const { return config_.root; }
-  /// The settings that take the place of tokenizer.json's. A class of no known family has none.
+  /// Returns the settings that override tokenizer.json. There are none unless the class is of a known family.
   Field overrides() const { return family_ == Family::other ? Field() : config(); }
-  /// The token with a role such as "eos_token".
+  /// Returns the token that has a role such as "eos_token".
   std::optional<AddedToken> token_for(std::string_view role) const;
-  /// Those that tokenizer.json lists, and then those that only the settings do.
+  /// Returns the added tokens: first those `listed` in tokenizer.json, and then those from the settings.
   std::vector<AddedToken> added_tokens(const Field& listed) const;
   const std::string& chat_template() const { return chat_template_; }
 

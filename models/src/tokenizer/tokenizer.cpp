@@ -1,3 +1,4 @@
+// The public Tokenizer and TextStream, which wrap the Pipeline.
 #include <tare/models/tokenizer.h>
 
 #include "tokenizer/legacy.h"

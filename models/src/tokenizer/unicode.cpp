@@ -10,7 +10,8 @@ namespace tare::models::tokens {
 namespace {
 
 struct Utf8Sequence {
-  std::size_t length;  ///< Of what could begin a character, and at least 1.
+  /// The number of bytes that form a character or a valid prefix of one, and at least 1.
+  std::size_t length;
   enum : std::uint8_t { whole, unfinished, invalid } state;
 };
 
@@ -105,7 +106,8 @@ char32_t regex_stand_in(char32_t code) {
   if (code < first_disputed) return code;
   if (const auto stand_in = look_up(tables::stand_ins, code)) return static_cast<char32_t>(*stand_in);
   if (!unassigned.contains(code)) return code;
-  // A later Unicode may assign it. The last two of these it never will.
+  // A later version of Unicode may assign this code, so substitute an unassigned code of the same UTF-8
+  // length. U+FFFF and U+10FFFF will never be assigned.
   return code < 0x800 ? 0x378 : code < 0x10000 ? 0xFFFF : 0x10FFFF;
 }
 

@@ -1,4 +1,5 @@
-// Tokens and merges, in a few large blocks, since an allocation for each would be most of the time to load.
+// Stores tokens and merges in a few large blocks, because an allocation for each would dominate the loading
+// time.
 #pragma once
 
 #include <cstdint>
@@ -11,7 +12,7 @@ namespace tare::models::tokens {
 
 using Id = std::uint32_t;
 
-/// Far beyond any published vocabulary. It bounds what a damaged file can make a table by id take.
+/// Far above any published vocabulary's size. It limits the memory that a damaged file can make a table use.
 inline constexpr Id id_limit = 1 << 22;
 
 class StringList {
@@ -30,33 +31,33 @@ class StringList {
   std::vector<std::size_t> bounds_ = {0};
 };
 
-/// As a file lists them.
+/// The tokens and merges, in the order in which a file lists them.
 struct Entries {
   StringList tokens;
-  std::vector<Id> ids;  ///< One for each token, and below id_limit.
-  StringList merges;    ///< The left token and the right of each, in order of rank.
+  std::vector<Id> ids;  ///< The id of each token, which is below id_limit.
+  StringList merges;    ///< Each merge's left token and then its right token, in order of rank.
 
   void add_token(std::string_view token, Id id);
-  /// From the form "left right". False if it has another.
+  /// Adds a merge of the form "left right". Returns false if the line has any other form.
   bool add_merge(std::string_view line);
 };
 
 class Vocabulary {
  public:
-  /// A token that is listed twice has its last id.
+  /// If a token is listed twice, its last id wins.
   explicit Vocabulary(const Entries& entries);
 
   std::optional<Id> id_of(std::string_view token) const;
   std::optional<std::string_view> token_of(Id id) const;
   Id count() const { return count_; }
-  /// One more than the largest id.
+  /// Returns one more than the largest id.
   Id end() const { return static_cast<Id>(entry_of_id_.size()); }
   std::size_t longest_token() const { return longest_token_; }
 
  private:
   static constexpr std::uint32_t none = ~0U;
 
-  /// Where the token is, or else where it would go.
+  /// Returns the slot that holds the token, or else the empty slot where it would go.
   std::size_t slot_of(std::string_view token) const;
 
   StringList tokens_;

@@ -1,4 +1,4 @@
-// WordPiece: the longest token that a word begins with, and so on for the rest of it.
+// WordPiece, which repeatedly takes the longest token that matches the start of the rest of the word.
 #include "tokenizer/model.h"
 #include "tokenizer/unicode.h"
 
@@ -28,7 +28,7 @@ class WordPiece final : public Model {
            most_characters_;
   }
 
-  /// False if it comes to a place where no token fits.
+  /// Appends the word's tokens. Returns false if no token matches at some position.
   bool cover(std::string_view word, Ids& ids) const {
     std::string candidate;
     for (std::string_view prefix; !word.empty(); prefix = prefix_) {
@@ -47,7 +47,7 @@ class WordPiece final : public Model {
     return true;
   }
 
-  std::string prefix_;  ///< Of a token that continues a word.
+  std::string prefix_;  ///< Marks a token that continues a word, such as "##".
   Id unknown_;
   double most_characters_;
 };

@@ -81,7 +81,7 @@ std::string GraphBuilder::unique(const std::string& wanted) {
   return name;
 }
 
-// A label is "encoder.0 (Dense)", or just the type for the model itself.
+// A label has the form "encoder.0 (Dense)". The label of the model itself is just its type.
 void GraphBuilder::enter(Label layer) {
   const std::size_t end = layer != nullptr ? layer->rfind(" (") : std::string::npos;
   scope_ = end != std::string::npos ? layer->substr(0, end) : "";
@@ -115,7 +115,8 @@ Graph GraphBuilder::finish() {
   graph.nodes = std::move(kept);
   std::erase_if(graph.initializers,
                 [&](const StoredTensor& tensor) { return !needed.contains(tensor.name); });
-  // A weight's name may have been taken by its own form in another layout, which is now gone.
+  // A weight may have got a numbered name because a copy in another layout took the plain name. If that copy
+  // has now been pruned, restore the plain name.
   renamed_.clear();
   for (StoredTensor& tensor : graph.initializers) {
     if (const std::string& wanted = wanted_[tensor.name]; needed.insert(wanted).second)

@@ -1,4 +1,4 @@
-// Adds nodes to a graph, and gives them names that say which layer they are of.
+// Builds an ONNX graph, and names each node after the layer that it belongs to.
 #pragma once
 
 #include <tare/core/scalar.h>
@@ -20,7 +20,7 @@ Attribute real_attribute(std::string name, double value);
 
 class GraphBuilder {
  public:
-  /// Returns the name of the output. An equal node that is there already is used instead.
+  /// Adds a node and returns the name of its output. If an identical node exists, that node is reused.
   std::string node(const std::string& type, const Names& inputs,
                    const std::vector<Attribute>& attributes = {});
   Names node(const std::string& type, const Names& inputs, const std::vector<Attribute>& attributes,
@@ -31,14 +31,14 @@ class GraphBuilder {
   std::string list(const Integers& values) { return constant(Tensor::from(values)); }
   std::string initializer(const std::string& name, const Tensor& values, bool is_buffer);
 
-  /// `wanted`, or that with a number if it is taken.
+  /// Reserves and returns the name `wanted`, with a number appended if the name is taken.
   std::string unique(const std::string& wanted);
-  /// The nodes that follow are of this layer.
+  /// Sets the layer that subsequent nodes belong to.
   void enter(Label layer);
   const std::string& scope() const { return scope_; }
-  /// Gives a value the name that `output` has, which must come from unique().
+  /// Makes `value` an output of the graph. The name in `output` must come from unique().
   void add_output(const std::string& value, const ValueInfo& output);
-  /// Without the nodes that no output needs.
+  /// Returns the graph, without the nodes and initializers that no output needs.
   Graph finish();
 
   Graph graph;

@@ -9,7 +9,7 @@
 namespace tare::onnx {
 namespace {
 
-/// What must not follow from a size, since ONNX takes it as an attribute.
+/// Returns, as text, the settings that must be the same at every size because ONNX stores them as attributes.
 std::string fixed_settings(const Instruction& instruction) {
   if (instruction.op == nullptr)
     return instruction.name == "transpose"
@@ -34,7 +34,7 @@ std::string fixed_settings(const Instruction& instruction) {
   return settings.all;
 }
 
-/// Without those that only move or make elements.
+/// Returns the sorted names of the instructions, except those that only move, copy or fill elements.
 std::vector<std::string_view> computing_ops(const Recording& recording) {
   std::vector<std::string_view> names;
   for (const Instruction& each : recording.instructions) {
@@ -43,11 +43,12 @@ std::vector<std::string_view> computing_ops(const Recording& recording) {
     if (!is_view && (elementwise == nullptr || elementwise->function != "Identity"))
       names.push_back(each.name);
   }
-  std::ranges::sort(names);  // A view is recorded when it is first read, which a copy brings forward.
+  // A view is recorded when it is first read, so an extra copy can change the order.
+  std::ranges::sort(names);
   return names;
 }
 
-/// Where two recordings first differ in more than numbers, or nothing.
+/// Returns the first instruction at which two recordings differ in more than their numbers, if there is one.
 std::optional<std::size_t> first_difference(const Recording& a, const Recording& b) {
   const auto is_like = [&](int value) {
     if (value < 0) return true;
@@ -71,7 +72,7 @@ std::optional<std::size_t> first_difference(const Recording& a, const Recording&
   return is_same ? std::nullopt : std::optional<std::size_t>(x - a.instructions.begin());
 }
 
-/// Whether `small` has more axes of at most one entry than `large` has.
+/// Returns whether `small` has more axes of size 0 or 1 than `large` has.
 bool has_single_entries(const Recording& small, const Recording& large) {
   const auto count = [](const Recording& recording) {
     std::int64_t all = 0;
@@ -89,8 +90,9 @@ bool does_the_same(const Recording& other, const Recording& usual) {
   if (!place) return true;
   if (has_single_entries(other, usual) && computing_ops(other) == computing_ops(usual)) return false;
   const Label layer = *place < usual.instructions.size() ? usual.instructions[*place].layer : nullptr;
-  throw DependsOnSize{text("it runs other ops at other sizes, as a branch or a loop over the steps does{}",
-                           layer != nullptr ? ", in " + *layer : "")};
+  throw DependsOnSize{text(
+      "it runs different ops at different sizes, perhaps because of a branch or a loop over time steps{}",
+      layer != nullptr ? ", in " + *layer : "")};
 }
 
 }  // namespace tare::onnx

@@ -1,4 +1,4 @@
-// Our element-wise functions, by their names in ops/src/elementwise/functions.h, as ONNX's.
+// Translates Tare's element-wise functions to ONNX, by their names in ops/src/elementwise/functions.h.
 #include "dispatch/elementwise.h"
 
 #include <numbers>
@@ -8,7 +8,7 @@
 namespace tare::onnx {
 namespace {
 
-/// A value of the graph, with arithmetic that adds nodes.
+/// A value in the graph, whose arithmetic operators add nodes.
 struct Term {
   Term apply(const std::string& type, std::initializer_list<Term> others = {},
              const std::vector<Attribute>& attributes = {}) const {
@@ -36,7 +36,7 @@ using Terms = std::vector<Term>;
 
 Term choose(const Term& condition, const Term& a, const Term& b) { return condition.apply("Where", {a, b}); }
 
-/// Python's remainder and quotient. As ours, they are 0 for an integer that is divided by 0.
+/// Returns the remainder or floored quotient, as in Python. As in Tare, integer division by 0 gives 0.
 Term divided(const Terms& x, bool gives_remainder) {
   if (is_floating(x[0].dtype)) {
     const Term quotient = (x[0] / x[1]).apply("Floor");
@@ -47,7 +47,7 @@ Term divided(const Terms& x, bool gives_remainder) {
   return gives_remainder ? rest : choose(is_zero, zero, (x[0] - rest) / divisor);
 }
 
-// Near 0, both correct the rounding of the plain formula by Kahan's method.
+// Near 0, the next two functions use Kahan's method to correct the rounding error of the plain formula.
 Term exp_minus_one(const Term& x) {
   const Term u = x.apply("Exp"), less = u + -1, near = choose(u == x.number(1), x, less * x / u.apply("Log"));
   return choose(x.apply("Abs").apply("Less", {x.number(1)}), near, less);
@@ -58,7 +58,8 @@ Term log_of_one_plus(const Term& x) {
 }
 
 struct Form {
-  const char* same = nullptr;  ///< The ONNX op that does the same.
+  const char* same = nullptr;  ///< The equivalent ONNX op, if there is one.
+  /// Otherwise, builds the function from several nodes.
   Term (*written)(const Terms& x) = nullptr;
   bool gives_bool = false;
 };

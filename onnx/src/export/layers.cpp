@@ -1,4 +1,5 @@
-// The instructions that layers are made of. Weights go into the file in the layouts of ONNX and PyTorch.
+// Translates convolutions, pooling, matrix products, norms, recurrent layers and attention. Weights are
+// written in the layouts of ONNX and PyTorch.
 #include <tare/ops/assemble.h>
 #include <tare/ops/resample.h>
 #include <tare/ops/view.h>
@@ -17,7 +18,8 @@ namespace {
 
 DType wide_type(const Translation& t) { return compute_type(t.dtype(t.out())); }
 
-/// The window of a convolution or a pooling. Padding::same is the one rule whose margins follow the size.
+/// Returns the window attributes of a convolution or pooling op. The padding may vary with the input's size
+/// only if it follows Padding::same, which ONNX calls SAME_UPPER.
 template <class TheOp>
 std::vector<Attribute> window_attributes(const Translation& t, bool has_dilations) {
   const std::vector<Window> windows =
@@ -91,8 +93,8 @@ void translate_matmul(Translation& t) {
     y = t.graph.node("MatMul", {a, t.graph.node("Transpose", {t.initializer(t.in(1), transpose(matrix))},
                                                 {attribute("perm", Integers{1, 0})})});
   } else {
-    const std::string b =
-        t.plain(t.in(1), dtype);  // A byte of an 8-bit weight stands for its value less 128.
+    // An 8-bit weight is stored with an offset of 128.
+    const std::string b = t.plain(t.in(1), dtype);
     y = t.graph.node(
         "MatMul", {a, t.dtype(t.in(1)) == uint8 ? t.graph.node("Sub", {b, t.graph.number(128, dtype)}) : b});
   }
@@ -121,7 +123,8 @@ void translate_layer_norm(Translation& t) {
   t.set(g.node("Mul", {g.node("Div", {x, g.node("Sqrt", {energy})}), weight}), dtype);
 }
 
-/// As PyTorch writes it, since the GroupNormalization of this opset has a weight for each group.
+/// Uses InstanceNormalization, as PyTorch does, because opset 18's GroupNormalization has one weight per
+/// group rather than one per channel.
 void translate_group_norm(Translation& t) {
   const DType dtype = wide_type(t);
   const int rank = t.rank(t.in(0));
@@ -184,14 +187,14 @@ void translate_resizing(Translation& t) {
   t.set(t.graph.node("Resize", {x, "", "", t.formulas.list(sizes)}, attributes), wide_type(t), true);
 }
 
-/// (x, lengths, state, and four weights for each direction) -> (sequence, state)
+/// The inputs are x, lengths, state, and four weights for each direction. The outputs are sequence and state.
 void translate_recurrent(Translation& t) {
   const bool is_lstm = t.instruction().name == "LSTM";
   const std::size_t directions = (t.instruction().inputs.size() - 3) / 4;
   const std::int64_t units = t.shape(t.in(4))[1][0];
   const DType dtype = wide_type(t);
   GraphBuilder& g = t.graph;
-  // Of all directions, with the gates in ONNX's order.
+  // Stacks one kind of weight over the directions, with the gates in ONNX's order.
   const auto stacked = [&](std::size_t which) {
     Tensors each;
     for (std::size_t d = 0; d < directions; ++d) {
@@ -224,7 +227,7 @@ void translate_recurrent(Translation& t) {
                {g.node("Transpose", {y[0]}, {attribute("perm", Integers{2, 0, 1, 3})}), g.list({0, 0, -1})}),
         dtype);
   std::string state = swapped(is_lstm ? g.node("Concat", {y[1], y[2]}, {attribute("axis", 2)}) : y[1]);
-  if (t.in(1) >= 0) {  // An empty sequence keeps its state, where ONNX Runtime gives zeros.
+  if (t.in(1) >= 0) {  // An empty sequence must keep its state, but ONNX Runtime gives zeros.
     const std::string is_empty =
         g.node("Equal", {g.node("Unsqueeze", {t.plain(t.in(1)), g.list({1, 2})}), g.number(0, int64)});
     state = g.node("Where", {is_empty, before, state});
@@ -284,7 +287,9 @@ void translate_attention(Translation& t) {
 bool translate_layer(Translation& t) {
   struct Entry {
     void (*translate)(Translation& t);
-    const std::type_info* op = nullptr;  ///< Null for a call. An op of the user's may have any name.
+    /// The op's expected type, or null for a traced call. The name is not enough, since a custom op may have
+    /// any name.
+    const std::type_info* op = nullptr;
   };
   static const std::map<std::string_view, Entry> table{
       {"GRU", {translate_recurrent}},

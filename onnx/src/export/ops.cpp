@@ -1,4 +1,4 @@
-// Reductions, indexing and the other ops that are not element-wise and have no weights.
+// Translates reductions, indexing and the other ops that are not element-wise and have no weights.
 #include <functional>
 
 #include "dispatch/elementwise.h"
@@ -85,7 +85,7 @@ Attribute indexed_axis(const IndexOp& op) {
 }
 
 void translate(Translation& t, const Gather& op) {
-  // A table that is kept in 16 bits is stored in float32.
+  // An embedding table that Tare keeps in 16 bits is written as float32.
   const DType dtype = size_of(t.dtype(t.in(0))) == 2 ? float32 : t.dtype(t.in(0));
   t.set(t.graph.node(op.indexing.per_element ? "GatherElements" : "Gather",
                      {t.plain(t.in(0), dtype), t.plain(t.in(1))}, {indexed_axis(op)}),

@@ -19,7 +19,8 @@ std::vector<double> inverse_of(const std::vector<double>& permutation) {
   return inverse;
 }
 
-/// Turns ops on memory into instructions on values. A view is read anew after each write to its block.
+/// Converts ops that write to memory into instructions on immutable values. After a write to a storage, each
+/// view of that storage is recorded again when it is next read.
 class Recorder final : public Tracer {
  public:
   explicit Recorder(const Tensors& inputs) : inputs_(static_cast<int>(inputs.size())) {
@@ -80,7 +81,7 @@ class Recorder final : public Tracer {
     View *parent = nullptr, *root = nullptr;
     Instruction from_parent = {};
     int value = -1;
-    int value_of_root = -1;  ///< When it was last read.
+    int value_of_root = -1;  ///< The root's value when this view was last read.
   };
 
   int add_value(const Tensor& like) {
@@ -99,7 +100,7 @@ class Recorder final : public Tracer {
 
   void remember(const Tensor& x, View& view) {
     views_of_[TensorImpl::identity(x)] = &view;
-    kept_.push_back(x);  // So that no other tensor gets its address.
+    kept_.push_back(x);  // Keep the tensor alive, so that no other tensor reuses its address.
   }
 
   View& define(const Tensor& x, int value) {
@@ -136,7 +137,8 @@ class Recorder final : public Tracer {
   }
 
   void write(View& view, int value) {
-    if (TensorImpl::of(view.tensor).storage->has_memory()) stop("changes a tensor that outlasts the call");
+    if (TensorImpl::of(view.tensor).storage->has_memory())
+      stop("modifies a tensor that exists outside the call");
     if (view.parent == nullptr) {
       view.value = value;
       return;
@@ -144,15 +146,16 @@ class Recorder final : public Tracer {
     Instruction back = view.from_parent;
     back.inputs = {value};
     if (back.name == "transpose") back.numbers = inverse_of(back.numbers);
-    if (back.name == "broadcast_to") back.name = "reshape";  // Only one that repeats nothing can be written.
+    // A broadcast is writable only if it repeats nothing, which makes it a reshape.
+    if (back.name == "broadcast_to") back.name = "reshape";
     if (back.name == "select") back.numbers.insert(back.numbers.end(), {back.numbers[1] + 1, 1});
     if (back.name == "slice" || back.name == "select")
       back = {"assign", {read(*view.parent), value}, back.numbers};
     write(*view.parent, add(std::move(back), {view.parent->tensor})[0]);
   }
 
-  /// The values are numbered anew in the order of their use, so that recordings which do the same agree in
-  /// them.
+  /// Returns the recording without unused instructions. Values are renumbered in order of use, so that
+  /// equivalent recordings get the same numbers.
   Recording without_unused() const {
     std::vector<bool> is_needed(made_.values.size());
     for (const int value : made_.outputs) is_needed[value] = true;

@@ -1,4 +1,4 @@
-// save(): which sizes vary, and the traces that show how. See Note [Export].
+// save(), which decides which sizes are symbolic and traces the model at several sizes. See Note [Export].
 #include <tare/core/precision.h>
 #include <tare/onnx/onnx.h>
 
@@ -18,8 +18,10 @@ namespace {
 struct Symbol {
   std::string name;
   std::vector<std::pair<std::size_t, int>> places;  ///< An input and its axis.
-  std::int64_t size;                                ///< In the example, but at least 2, as 1 would broadcast.
-  std::vector<std::int64_t> others = {};            ///< The sizes that the model was found to take.
+  /// The size in the example, but at least 2, because an axis of size 1 would broadcast.
+  std::int64_t size;
+  /// Other sizes at which the model was traced successfully.
+  std::vector<std::int64_t> others = {};
 };
 
 std::string name_of(const Fields::Field& field, const char* otherwise) {
@@ -31,14 +33,14 @@ class Exporter {
   Exporter(const nn::Layer& model, const Fields& example)
       : model_(model), example_(example.begin(), example.end()) {
     if (example.empty()) fail<ValueError>("onnx::save: the example has no inputs");
-    nn::for_each_module(nn::ModuleState::of(*model),
-                        [](const std::string& name, const nn::ModuleState& module) {
-                          if (module.carried_state != nullptr)
-                            fail<ValueError>(
-                                "onnx::save: the layer '{}' is stateful; export a module that takes and "
-                                "gives the state, with run()",
-                                name);
-                        });
+    nn::for_each_module(
+        nn::ModuleState::of(*model), [](const std::string& name, const nn::ModuleState& module) {
+          if (module.carried_state != nullptr)
+            fail<ValueError>(
+                "onnx::save: the layer '{}' is stateful; export a module that accepts the state as an input, "
+                "passes it to the layer's run(), and returns the new state",
+                name);
+        });
   }
 
   std::vector<Symbol> symbols_for(
@@ -48,7 +50,7 @@ class Exporter {
       const auto input =
           std::ranges::find(example_, name, [](const Fields::Field& each) { return name_of(each, "input"); });
       if (input == example_.end())
-        fail<ValueError>("onnx::save: dynamic_axes has '{}', which is no input of the example", name);
+        fail<ValueError>("onnx::save: dynamic_axes has '{}', which is not an input of the example", name);
       for (const auto& [axis, symbol] : axes) {
         const std::int64_t size = std::max<std::int64_t>(input->tensor.shape()[axis], 2);
         if (symbol.empty())
@@ -61,7 +63,8 @@ class Exporter {
     return symbols;
   }
 
-  /// The batch, and then the length of each input that looks like a sequence and that the model lets vary.
+  /// Translates with the default symbolic axes: the batch size, and the length of each input that looks like
+  /// a sequence, as far as the model lets them vary.
   Graph with_usual_symbols() const {
     Symbol batch{
         "batch",
@@ -82,7 +85,7 @@ class Exporter {
       graph = translated(symbols);
     } catch (const DependsOnSize& refusal) {
       if (!refusal.is_refused_by_model) throw;
-      graph = translated(symbols = {});  // As for an imported graph with one batch size.
+      graph = translated(symbols = {});  // Use a fixed batch size, which an imported graph may need.
     }
     const auto takes = [&](Symbol more) {
       more.name =
@@ -91,7 +94,8 @@ class Exporter {
       try {
         graph = translated(symbols);
         return true;
-      } catch (const DependsOnSize&) {  // The file then states the length, so a runtime refuses any other.
+      } catch (const DependsOnSize&) {
+        // The length stays fixed in the file, so runtimes refuse other lengths.
         symbols.pop_back();
         return false;
       }
@@ -119,8 +123,8 @@ class Exporter {
       const std::string name = inputs[i].name + "_lengths";
       if (std::ranges::count(inputs, name, &ValueInfo::name) > 0)
         fail<ValueError>(
-            "onnx::save: '{}' is needed for the lengths of '{}', so give that input another name", name,
-            inputs[i].name);
+            "onnx::save: the name '{}' is reserved for the lengths of '{}'; rename the input that uses it",
+            name, inputs[i].name);
       inputs.push_back({name, code_of(int64), std::vector{(*inputs[i].shape)[0]}});
     }
     return Translation(*model_, recordings).translate(inputs);
@@ -143,7 +147,7 @@ class Exporter {
           inputs.push_back(empty({shapes[i][0]}, {int64, Device::cpu()}));
       }
     }
-    nn::ModuleCopies copies;  // So that what the model keeps from a call does not outlast the trace.
+    nn::ModuleCopies copies;  // Any state that the model keeps from a call must not outlive the trace.
     const Scoped on_copies(nn::this_call.copies, &copies);
     return record(inputs, [&] {
       Fields given, outputs;
@@ -154,17 +158,19 @@ class Exporter {
       for (const Fields::Field& y : model_(given)) {
         if (std::ranges::any_of(padded_axes(y.tensor), &PaddedAxis::is_count))
           fail<ValueError>(
-              "onnx::save: the model gives a selection, as of boolean_mask or nms, which has no ONNX form");
+              "onnx::save: the model returns a selection, such as the result of boolean_mask or nms, which "
+              "has no ONNX equivalent");
         outputs.set(name_of(y, "output"), fill_padding(y.tensor));
         if (y.tensor.lengths().defined()) outputs.set(name_of(y, "output") + "_lengths", y.tensor.lengths());
       }
-      if (outputs.empty()) fail<ValueError>("onnx::save: the model gives no outputs");
+      if (outputs.empty()) fail<ValueError>("onnx::save: the model returns no outputs");
       return outputs;
     });
   }
 
-  /// Each size varies alone and then all together: by neighbours, for rounding; by multiples, for a model
-  /// that takes only those; and far in both directions, for clipping.
+  /// Traces the model with each symbol varied alone, and then with all of them varied together. Neighbouring
+  /// sizes reveal rounding, multiples suit a model that accepts only multiples, and very small and very large
+  /// sizes reveal clipping.
   std::vector<Recording> traces(std::vector<Symbol>& symbols) const {
     std::vector<std::int64_t> usual;
     for (const Symbol& symbol : symbols) usual.push_back(symbol.size);
@@ -194,7 +200,8 @@ class Exporter {
         if (size >= 1 && size != n && try_sizes(sizes)) symbols[i].others.push_back(size);
       }
       if (symbols[i].others.size() < 2)
-        throw DependsOnSize{text("it takes no other {}: {}", symbols[i].name, failure), true};
+        throw DependsOnSize{text("it fails when '{}' has any other size: {}", symbols[i].name, failure),
+                            true};
     }
     for (std::size_t round = 0; round < 3 && symbols.size() > 1; ++round) {
       std::vector<std::int64_t> sizes;
@@ -213,7 +220,8 @@ class Exporter {
 
 void save(const nn::Layer& model, const Fields& example, const std::string& path,
           const SaveOptions& options) {
-  if (this_thread.replica != nullptr) fail<ValueError>("onnx::save: call it outside the replicas");
+  if (this_thread.replica != nullptr)
+    fail<ValueError>("onnx::save: cannot be called inside a replica; call it outside the replicas");
   stop_tracing("saves an ONNX model");
   const Scoped eager(this_thread.mode, Mode::eager);
   const NoGrad no_grad;
@@ -228,9 +236,8 @@ void save(const nn::Layer& model, const Fields& example, const std::string& path
                                       : exporter.with_usual_symbols();
   } catch (const DependsOnSize& refusal) {
     fail<ValueError>(
-        "onnx::save: the model cannot be written for inputs of any size, since {}. Name only the axes that "
-        "can vary in "
-        "SaveOptions::dynamic_axes",
+        "onnx::save: the model cannot be saved for inputs of any size, because {}. In "
+        "SaveOptions::dynamic_axes, name only the axes that can vary",
         refusal.what);
   }
   file.graph.name = nn::short_name(typeid(module));

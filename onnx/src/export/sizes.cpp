@@ -12,10 +12,10 @@ bool gives(const Size& wanted, const Size& from, const Formula& formula) {
   return std::ranges::equal(wanted, from, {}, {}, formula);
 }
 
-/// Any two points lie on a line, so a third must confirm it.
+/// A line fits any two points, so a formula needs a third distinct value to confirm it.
 bool has_three_values(const Size& size) { return std::set(size.begin(), size.end()).size() >= 3; }
 
-/// The factor and the offset.
+/// Fits `wanted = factor * from + offset`, and returns the factor and the offset.
 std::optional<std::pair<std::int64_t, std::int64_t>> line_through(const Size& wanted, const Size& from) {
   if (wanted == from) return std::pair(1, 0);
   if (!has_three_values(from)) return std::nullopt;
@@ -27,7 +27,8 @@ std::optional<std::pair<std::int64_t, std::int64_t>> line_through(const Size& wa
   return std::pair(factor, offset);
 }
 
-/// The divisor, and what is added before the division. Absent unless the traces leave only one choice.
+/// Fits `wanted = (from + offset) / divisor`, and returns the divisor and the offset. Returns nothing unless
+/// the traces determine them uniquely.
 std::optional<std::pair<std::int64_t, std::int64_t>> quotient_of(const Size& wanted, const Size& from) {
   std::vector<std::pair<std::int64_t, std::int64_t>> found;
   for (std::int64_t divisor = 2; divisor <= 64 && has_three_values(wanted); ++divisor) {
@@ -37,7 +38,7 @@ std::optional<std::pair<std::int64_t, std::int64_t>> quotient_of(const Size& wan
         found.emplace_back(divisor, offset);
     }
   }
-  // A model that takes only multiples of the divisor leaves the offset open, and then has none.
+  // If the model accepts only multiples of the divisor, the traces cannot determine the offset, so use 0.
   const bool divides =
       !found.empty() && gives(from, wanted, [&](std::int64_t size) { return size * found[0].first; });
   if (divides) return std::pair(found[0].first, 0);
@@ -51,7 +52,8 @@ void Formulas::offer(const Size& size, const std::string& value, int axis, bool 
   const auto known = std::ranges::find(sources_, size, &Source::size);
   if (known == sources_.end()) {
     sources_.push_back({size, value, axis, is_input});
-  } else if (!known->is_input) {  // The nearest tensor is the likeliest to have it for every size.
+  } else if (!known->is_input) {
+    // Prefer the latest tensor, which is the likeliest to match at untraced sizes too.
     *known = {size, value, axis, false};
   }
 }
@@ -92,7 +94,7 @@ std::string Formulas::linear(const std::string& of, std::int64_t factor, std::in
   return offset == 0 ? scaled : graph_.node("Add", {scaled, graph_.number(offset, int64)});
 }
 
-// As in rounding up to a multiple of a stride, a quotient may be multiplied again.
+// Fits a quotient that may be multiplied again, as in rounding up to a multiple of a stride.
 std::optional<std::string> Formulas::rounded(const Size& size, const Term& term) {
   const std::int64_t low = std::ranges::min(size);
   std::int64_t step = 0;
@@ -107,7 +109,8 @@ std::optional<std::string> Formulas::rounded(const Size& size, const Term& term)
       step, low % step);
 }
 
-// As in min(length, 5). Two sizes must lie on the slope, since a line through one could be any.
+// Fits a clipped size, such as min(length, 5). At least two traced sizes must be unclipped, because a single
+// point does not determine a line.
 std::optional<std::string> Formulas::clipped(const Size& size, const Term& term) {
   const auto [low, high] = std::ranges::minmax(size);
   for (std::size_t i = 0; i < size.size() && has_three_values(size); ++i) {
@@ -129,14 +132,15 @@ std::string Formulas::formula(const Size& size) {
     if (term.factors.size() > 1) continue;
     if (const auto name = rounded(size, term)) return *name;
     if (const auto name = clipped(size, term)) return *name;
-    // What a size lacks of a multiple, or has beyond one.
+    // Try the distance from the term up to a multiple, as for padding, and down to a multiple, as for a
+    // remainder.
     Size lacking = size, beyond = size;
     std::ranges::transform(term.size, size, lacking.begin(), std::plus());
     std::ranges::transform(term.size, size, beyond.begin(), std::minus());
     if (const auto name = rounded(lacking, term)) return graph_.node("Sub", {*name, emit(term)});
     if (const auto name = rounded(beyond, term)) return graph_.node("Sub", {emit(term), *name});
   }
-  throw DependsOnSize{"it uses a number that follows from those sizes by no simple formula"};
+  throw DependsOnSize{"it uses a number that is not a simple function of the input sizes"};
 }
 
 std::string Formulas::list(const Sizes& sizes) {
@@ -175,7 +179,7 @@ std::string Formulas::scalar(const std::vector<double>& number, DType dtype) {
       return graph_.node("Mul", {raised, graph_.number(factor, dtype)});
     }
   }
-  throw DependsOnSize{"it uses a number that follows from those sizes by no simple formula"};
+  throw DependsOnSize{"it uses a number that is not a simple function of the input sizes"};
 }
 
 }  // namespace tare::onnx

@@ -1,11 +1,11 @@
-// Formulas for the numbers that differ between the traces. See Note [Export].
+// Fits formulas to the numbers that differ between traces, and adds them to the graph. See Note [Export].
 #pragma once
 
 #include "export/builder.h"
 
 namespace tare::onnx {
 
-/// A number, as it is in each trace.
+/// The values of one number, with an entry for each trace.
 using Size = std::vector<std::int64_t>;
 using Sizes = std::vector<Size>;
 
@@ -13,20 +13,21 @@ inline bool is_fixed(const auto& number) {
   return std::ranges::count(number, number[0]) == std::ssize(number);
 }
 
-/// The model does something that holds only for some sizes of its inputs.
+/// Thrown when the model does something that is valid only for some sizes of its inputs.
 struct DependsOnSize {
   std::string what;
-  bool is_refused_by_model = false;  ///< It throws for other sizes.
+  bool is_refused_by_model = false;  ///< The model itself throws for other sizes.
 };
 
 class Formulas {
  public:
   explicit Formulas(GraphBuilder& graph) : graph_(graph) {}
 
-  /// The graph can look `size` up as an extent of `value`. Those of the inputs come first, and are preferred.
+  /// Records that the graph can read `size` from an axis of `value`. The graph's inputs must be offered
+  /// first, and formulas prefer them.
   void offer(const Size& size, const std::string& value, int axis, bool is_input);
 
-  /// An int64 vector with these elements.
+  /// Adds nodes that compute these sizes as an int64 vector, and returns the result's name.
   std::string list(const Sizes& sizes);
   std::string scalar(const Size& size, DType dtype);
   std::string scalar(const std::vector<double>& number, DType dtype);
@@ -44,7 +45,7 @@ class Formulas {
     std::vector<const Source*> factors;
   };
 
-  /// As a vector of one element.
+  /// Adds nodes that compute `size` as a vector of one element. Throws DependsOnSize if no formula fits.
   std::string formula(const Size& size);
   std::optional<std::string> rounded(const Size& size, const Term& term);
   std::optional<std::string> clipped(const Size& size, const Term& term);

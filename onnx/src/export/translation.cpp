@@ -52,7 +52,8 @@ Graph Translation::translate(const std::vector<ValueInfo>& inputs) {
     names_[value] = {graph.unique(input.name), dtype(value)};
     offer_sizes(value++, true);
   }
-  std::map<std::string, std::string> refused;  // With the first layer of each.
+  // Each op that has no ONNX equivalent, and the first layer that uses it.
+  std::map<std::string, std::string> refused;
   for (position_ = 0; position_ < recordings_[0].instructions.size(); ++position_) {
     const Label layer = instruction().layer;
     graph.enter(layer);
@@ -73,7 +74,7 @@ Graph Translation::translate(const std::vector<ValueInfo>& inputs) {
   if (!refused.empty()) {
     std::string list;
     for (const auto& [what, layer] : refused) list += text("\n  {}, in {}", what, layer);
-    fail<ValueError>("onnx::save: the model uses what has no ONNX form:{}", list);
+    fail<ValueError>("onnx::save: the model uses ops that have no ONNX equivalent:{}", list);
   }
   graph.enter(nullptr);
   add_outputs();
@@ -91,7 +92,8 @@ void Translation::add_outputs() {
   for (const int value : first.outputs) values.push_back(plain(value));
   std::map<std::string, std::string> given;
   for (std::size_t i = 0; i < values.size(); ++i) {
-    // An output may have the name of an input, as a state has. Its lengths then follow its new name.
+    // An output may have the same name as an input, as a recurrent state does. It is then renamed, and the
+    // output for its lengths is renamed to match.
     const std::string& wanted = first.output_names[i];
     const std::string sequence = wanted.substr(0, wanted.rfind("_lengths"));
     const bool is_taken = std::ranges::count(graph.graph.inputs, wanted, &ValueInfo::name) > 0;
@@ -134,7 +136,7 @@ Tensor Translation::weights_in(int value) const {
   if (own.constant.defined()) {
     for (const Recording& other : recordings_) {
       if (!are_equal(own.constant, other.values[value].constant))
-        throw DependsOnSize{"it makes a tensor from C++ values that follow from those sizes"};
+        throw DependsOnSize{"it builds a tensor from C++ values that depend on the input sizes"};
     }
     return own.constant;
   }
@@ -176,7 +178,7 @@ const Translation::Weight* Translation::weight_behind(int value) const {
 
 std::string Translation::initializer(int value, const Tensor& values, const std::string& name) {
   const Weight* weight = weight_behind(value);
-  // A weight that is kept in 16 bits is exactly its float32 value.
+  // A weight that Tare keeps in 16 bits converts to float32 exactly.
   const Tensor wide = weight != nullptr && size_of(values.dtype()) == 2 ? values.to(weight->dtype) : values;
   const TensorSpec& spec = spec_of(values);
   const bool is_view = weights_.contains(TensorImpl::of(values).storage.get());
@@ -196,7 +198,7 @@ const Translation::Named& Translation::named(int value) {
   Named& own = names_[value];
   if (!own.name.empty()) return own;
   if (!recordings_[0].values[value].constant.defined())
-    throw NoOnnxForm{text("an inner result of {}",
+    throw NoOnnxForm{text("an intermediate result of {}",
                           recordings_[0].instructions[recordings_[0].values[value].producer].name)};
   const Tensor values = weights_in(value);
   const Weight* weight = weight_behind(value);
@@ -239,7 +241,8 @@ void Translation::set(const std::string& name, std::optional<DType> type, bool i
   names_[out(i)] = {cast(name, type.value_or(own), own), own, is_channels_first && rank(out(i)) > 2};
 }
 
-// ONNX reads 0 as the extent that the axis had, and -1 as what is left. So most shapes are constants.
+// In a Reshape, 0 copies the input's size on that axis and -1 is inferred. Using both makes most shapes
+// constant.
 std::string Translation::reshaped(const std::string& name, const Sizes& from, const Sizes& to) {
   if (from == to) return name;
   if (std::ranges::count(to, same(0)) > 0)

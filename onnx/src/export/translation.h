@@ -1,4 +1,5 @@
-// From recordings to a graph. The functions that translate instructions get a Translation that stands at one.
+// Translates recordings into a graph. A Translation steps through the instructions, and the translate_*()
+// functions read the current instruction from it.
 #pragma once
 
 #include <tare/nn/module.h>
@@ -8,7 +9,7 @@
 
 namespace tare::onnx {
 
-/// An instruction has no ONNX form.
+/// Thrown for an instruction that has no ONNX equivalent.
 struct NoOnnxForm {
   std::string what;
 };
@@ -17,14 +18,14 @@ class Translation {
  public:
   Translation(const nn::Module& model, const std::vector<Recording>& recordings);
 
-  /// `inputs` have the names and the symbols. Their sizes are taken from the recordings.
+  /// Returns the graph. `inputs` supplies the names and symbols, and the recordings supply the sizes.
   Graph translate(const std::vector<ValueInfo>& inputs);
 
-  // The instruction, as the first recording has it.
+  // The current instruction and its operands, in the first recording.
   const Instruction& instruction() const { return recordings_[0].instructions[position_]; }
   int in(std::size_t i) const { return i < instruction().inputs.size() ? instruction().inputs[i] : -1; }
   int out(std::size_t i = 0) const { return instruction().outputs[i]; }
-  /// What `function` gives for the instruction in each recording.
+  /// Applies `function` to the current instruction in each recording, and returns the results.
   template <class Function>
   auto in_each(const Function& function) const {
     std::vector<std::invoke_result_t<Function, const Instruction&>> all;
@@ -32,7 +33,7 @@ class Translation {
     return all;
   }
   Size number(std::size_t i) const;
-  /// For what must be an attribute, and so the same at every size.
+  /// Returns a value that must be the same in every recording, such as an attribute, or throws DependsOnSize.
   template <class T>
   static T fixed(const std::vector<T>& each) {
     if (!is_fixed(each)) throw DependsOnSize{"it uses a size where ONNX needs a constant"};
@@ -45,21 +46,22 @@ class Translation {
 
   DType dtype(int value) const { return recordings_[0].values[value].dtype; }
   int rank(int value) const { return recordings_[0].values[value].shape.rank(); }
-  /// Optional operands are absent, or have no elements.
+  /// Returns whether an optional operand was supplied. An omitted operand is -1 or has no elements.
   bool is_given(int value) const { return value >= 0 && recordings_[0].values[value].shape.elements() > 0; }
   Sizes shape(int value) const;
 
-  // The name of a value in the graph, in its own type unless one is given.
+  // plain() and channels_first() return the name of a value in the graph, cast to `type` if that is given.
   std::string plain(int value, std::optional<DType> type = {});
-  /// With its last axis second. A value with fewer than `rank` axes gets more in front first.
+  /// Moves the value's last axis to position 1. A value with fewer than `rank` axes first gets leading axes.
   std::string channels_first(int value, int rank, std::optional<DType> type = {});
   bool is_channels_first(int value) const { return names_[value].is_channels_first; }
-  /// Its elements, if they follow from the weights alone. Otherwise it is undefined.
+  /// Returns a value's elements if they depend only on weights and constants, or else an undefined tensor.
   Tensor weights_in(int value) const;
-  /// Values that stand for the weights in `value`, under their name.
+  /// Adds `values` as an initializer, named after the weight that `value` derives from. A non-empty `name`
+  /// replaces the last component of that weight's name.
   std::string initializer(int value, const Tensor& values, const std::string& name = "");
 
-  /// The graph has output `i` as `name`, in `type`.
+  /// Records that the graph value `name`, of type `type`, is output `i` of the current instruction.
   void set(const std::string& name, std::optional<DType> type = {}, bool is_channels_first = false,
            std::size_t i = 0);
   std::string reshaped(const std::string& name, const Sizes& from, const Sizes& to);
@@ -88,12 +90,12 @@ class Translation {
   const std::vector<Recording>& recordings_;
   std::size_t position_ = 0;
   std::vector<Named> names_;
-  std::map<const void*, Weight> weights_;  // By their blocks of memory.
+  std::map<const void*, Weight> weights_;  // Keyed by the address of the weight's storage.
   std::map<std::string, std::string> initializers_;
 };
 
-// Each is in a file of its own, and returns false for an instruction that is not one of its own. Ops work in
-// the compute type, since runtimes have few kernels for the narrow ones.
+// Each function has its own source file, and returns false for an instruction that it does not handle. The
+// nodes work in the compute type, because runtimes have few kernels for 16-bit types.
 bool translate_view(Translation& t);
 bool translate_elementwise(Translation& t);
 bool translate_op(Translation& t);

@@ -1,10 +1,10 @@
-// The instructions that move elements without computing on them.
+// Translates the instructions that rearrange elements without computing on them.
 #include "export/translation.h"
 
 namespace tare::onnx {
 namespace {
 
-/// For an op along one axis that can take an image as the graph has it.
+/// Helps an op along one axis to work directly on a channels-first value, which avoids two transposes.
 struct AlongAxis {
   AlongAxis(Translation& t, int axis) : t(t), is_first(t.is_channels_first(t.in(0))), axis(axis) {
     if (is_first && axis > 0) this->axis = axis == t.rank(t.in(0)) - 1 ? 1 : axis + 1;
@@ -33,7 +33,7 @@ void translate_slice(Translation& t) {
 
 void translate_select(Translation& t) {
   const int axis = static_cast<int>(t.setting(0));
-  // A position that keeps its distance from the end is counted from there.
+  // If the position is always the same distance from the end, write it as a negative index.
   Size position = t.number(1), from_end = position;
   std::ranges::transform(position, t.shape(t.in(0))[axis], from_end.begin(), std::minus());
   if (!is_fixed(position) && is_fixed(from_end)) position = from_end;
@@ -59,7 +59,8 @@ void translate_transpose(Translation& t) {
   Integers axes(numbers.begin(), numbers.end()), last;
   const int rank = t.rank(t.in(0));
   for (int axis = 0; axis < rank; ++axis) last.push_back(axis == 0 ? 0 : axis == rank - 1 ? 1 : axis + 1);
-  // As in an imported model, which moves the channels to the end and back.
+  // An imported model moves the channels to the end and back. Track that layout instead of adding a
+  // Transpose.
   if (rank > 3 && axes == last && !t.is_channels_first(t.in(0))) return t.set(t.plain(t.in(0)), {}, true);
   if (t.is_channels_first(t.in(0)))
     std::ranges::transform(axes, axes.begin(), [&](std::int64_t axis) { return last[axis]; });

@@ -51,7 +51,7 @@ enum : std::uint32_t {
 namespace value {
 enum : std::uint32_t { name = 1, type = 2, metadata = 4 };
 }
-/// Of TypeProto and the messages in it.
+/// The fields of TypeProto and its nested messages.
 namespace type {
 enum : std::uint32_t {
   tensor = 1,
@@ -68,7 +68,7 @@ enum : std::uint32_t { key = 1, value = 2 };
 }
 // NOLINTEND(performance-enum-size)
 
-// The keys of PyTorch's notes.
+// The metadata keys that PyTorch's exporter writes.
 inline constexpr std::string_view torch_signature = "pkg.torch.export.ExportedProgram.graph_signature";
 inline constexpr std::string_view torch_scopes = "pkg.torch.onnx.name_scopes";
 inline constexpr std::string_view torch_call = "pkg.torch.onnx.fx_node";

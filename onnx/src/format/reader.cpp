@@ -1,4 +1,4 @@
-// From the bytes of a file to a Graph. Nothing in the file is trusted.
+// Parses an ONNX file into a Graph. Nothing in the file is trusted.
 #include <tare/core/op.h>
 
 #include <charconv>
@@ -42,12 +42,12 @@ class Reader {
   }
 
   [[noreturn]] void damaged(std::string_view why) const {
-    fail<FileError>("{}: this is no ONNX model, or a damaged one: {}", path_, why);
+    fail<FileError>("{}: this is not an ONNX model, or it is damaged: {}", path_, why);
   }
 
  private:
-  /// The deepest nesting of If and Loop, and the most memory for all but the tensors' elements. Two bytes of
-  /// a file can stand for a whole node.
+  /// Limits on the nesting of If and Loop, and on the memory for everything but the tensors' elements. The
+  /// memory needs a limit because two bytes in a file can expand into a whole Node.
   static constexpr int most_depth = 16;
   static constexpr std::size_t most_bytes = 256 << 20;
 
@@ -96,7 +96,7 @@ class Reader {
     single = sizeof(Real) == 4 ? message.get_float() : message.get_double();
     return {reinterpret_cast<const char*>(&single), sizeof(Real)};
   }
-  /// The key and the value of a StringStringEntryProto, which stay in the file.
+  /// Returns the key and value of a StringStringEntryProto, as views into the mapped file.
   std::pair<std::string_view, std::string_view> entry(Message message) const {
     std::pair<std::string_view, std::string_view> pair;
     while (message.next()) {
@@ -278,7 +278,7 @@ class Reader {
         default: message.skip();
       }
     }
-    if (!dtype_of_code(tensor.code)) return;  // It is listed as unsupported if the model needs it.
+    if (!dtype_of_code(tensor.code)) return;  // require_supported() reports the type if the model uses it.
     try {
       tensor.shape = TensorSpec::dense(Shape(dims), tensor.dtype()).shape;
     } catch (const ShapeError& error) {
@@ -298,7 +298,8 @@ class Reader {
                    tensor.name, given, tensor.bytes()));
   }
 
-  /// Without raw_data, each type has a list of its own, and the narrow types share that of int32.
+  /// Reads a tensor that has no raw_data. Each type then has its own field, and narrow types use the int32
+  /// field.
   void typed_elements(Message message, StoredTensor& tensor) {
     const DType dtype = tensor.dtype();
     const std::uint32_t list = dtype == float32   ? field::tensor::floats
@@ -319,7 +320,7 @@ class Reader {
       });
     }
     require_bytes(tensor, elements.size());
-    charge(1024);  // For the handle and its block.
+    charge(1024);  // An allowance for the Tensor and its storage.
     const OwnerScope owner(memory::Kind::data);
     tensor.values = Tensor::from_memory(elements.data(), tensor.shape, dtype);
   }
@@ -330,7 +331,7 @@ class Reader {
       const std::string_view digits = entries[key];
       const auto [end, error] = std::from_chars(digits.begin(), digits.end(), otherwise);
       if (error != std::errc() || end != digits.end())
-        damaged(text("the {} of '{}' is no number", key, tensor.name));
+        damaged(text("the {} of '{}' is not a number", key, tensor.name));
       return otherwise;
     };
     tensor.path = external_path(std::string(entries["location"]));
@@ -340,11 +341,13 @@ class Reader {
     tensor.offset = number("offset", 0);
     require_bytes(tensor, number("length", tensor.bytes()));
     if (tensor.offset > file->second || tensor.bytes() > file->second - tensor.offset)
-      fail<FileError>("{}: the file is cut short; it ends before the tensor '{}' of {} does", tensor.path,
-                      tensor.name, path_);
+      fail<FileError>("{}: the file is cut short, and does not hold all of the tensor '{}' of {}",
+                      tensor.path, tensor.name, path_);
   }
 
-  /// A link counts as where it leads. In a hub's cache the model is a link too, into the same folder.
+  /// Returns the real path of an external data file, after following links. The file must be under the
+  /// model's folder. In the hub's cache the model is itself a link, so the folder of that link's target is
+  /// allowed too.
   std::string external_path(const std::string& location) const {
     const auto refuse = [&] {
       fail<FileError>("{}: its external data '{}' is outside the model's folder, so it is not read", path_,
@@ -369,10 +372,11 @@ class Reader {
   const std::string& path_;
   const char* start_;
   std::size_t charged_ = 0;
-  std::map<std::string, std::uint64_t> external_files_;  // With their sizes.
+  std::map<std::string, std::uint64_t> external_files_;  // The size of each file.
 };
 
-/// Files that are given in place of an ONNX model, by how they start.
+/// Recognises, by their first bytes, the kinds of file that people pass by mistake, and throws a helpful
+/// error.
 void refuse_other_files(const std::string& path, std::string_view start) {
   if (start.starts_with("version https://git-lfs"))
     fail<FileError>("{}: this is a Git LFS pointer, not the model; fetch it with `git lfs pull`", path);
@@ -381,9 +385,8 @@ void refuse_other_files(const std::string& path, std::string_view start) {
     fail<FileError>("{}: this file holds NumPy arrays, expected an ONNX model", path);
   if (start.starts_with("PK\3\4") || start.starts_with("\x89HDF") || start.starts_with("\x80\x02")) {
     fail<FileError>(
-        "{}: this is a Keras or PyTorch file, expected ONNX; write that with model.export(path, "
-        "format=\"onnx\") "
-        "or torch.onnx.export",
+        "{}: this is a Keras or PyTorch file, expected ONNX; export the model with "
+        "model.export(path, format=\"onnx\") or torch.onnx.export",
         path);
   }
   if (start.size() > 9 && start.substr(4, 5) == std::string_view("\0\0\0\0{", 5))

@@ -1,4 +1,4 @@
-// From a Graph to a file. The weights are streamed, so they are never all in host memory.
+// Writes a Graph to a file. The weights are streamed, so they are never all in CPU memory.
 #include <tare/ops/view.h>
 
 #include <filesystem>
@@ -14,7 +14,7 @@ namespace {
 
 using Writer = protozero::pbf_writer;
 
-/// What precedes `bytes` of a field that the caller writes by itself.
+/// Returns the tag and length prefix of a field whose `bytes` of content the caller writes separately.
 std::string field_header(std::uint32_t tag, std::uint64_t bytes) {
   std::string header;
   protozero::add_varint_to_buffer(&header,
@@ -38,7 +38,7 @@ void for_each_part(const Tensor& values, const Write& write) {
   }
 }
 
-/// All but its elements.
+/// Serialises every field of a TensorProto except its elements.
 std::string tensor_head(const StoredTensor& tensor) {
   std::string bytes;
   Writer message(bytes);
@@ -85,7 +85,7 @@ void add_value(Writer message, const ValueInfo& value) {
   Writer tensor(type, field::type::tensor);
   tensor.add_int64(field::type::element, value.code);
   if (!value.shape) return;
-  // Nested writers drop a message that is empty, but an empty shape is that of a scalar.
+  // protozero's nested writers drop an empty message, but a scalar needs its empty shape to be written.
   std::string shape;
   for (const Dimension& axis : *value.shape) {
     std::string dimension;
@@ -96,7 +96,7 @@ void add_value(Writer message, const ValueInfo& value) {
   tensor.add_message(field::type::shape, shape);
 }
 
-/// Without its initializers.
+/// Serialises a graph, except for its initializers.
 void add_graph(Writer& message, const Graph& graph) {
   for (const Node& node : graph.nodes) {
     Writer own(message, field::graph::node);

@@ -1,4 +1,4 @@
-// Holds each node against its row of the table, and lists all that does not fit.
+// Checks each node against its row in ops/table.cpp, and reports everything unsupported in one error.
 #include <ranges>
 #include <set>
 
@@ -14,7 +14,7 @@ std::vector<std::string_view> pieces(std::string_view all, char separator) {
   return list;
 }
 
-/// For a message. A file may hold any bytes.
+/// Makes a name safe to print, since a file may hold any bytes.
 std::string shown(std::string_view name) {
   std::string start(name.substr(0, 80));
   std::ranges::replace_if(start, [](unsigned char c) { return c < ' '; }, '?');
@@ -56,9 +56,9 @@ class Findings {
       if (rule.ends_with(":g") && node.find(name) == nullptr)
         note(text("{} without its {}", op.type, name), node);
     }
-    // Where the scales give no whole size, ONNX's older reference and the runtimes place the corners
-    // differently. An exporter's constants mean what the runtimes do, but nothing tells what scales from
-    // outside mean.
+    // When the scales give a fractional size, ONNX's older reference and the runtimes place the corners
+    // differently. Constant scales come from an exporter, which expects the runtimes' behaviour. Scales that
+    // are a graph input are ambiguous, so they are refused.
     const Attribute* places = node.find("coordinate_transformation_mode");
     if (op.type == "Resize" && places != nullptr &&
         std::ranges::count(places->word_list, "align_corners") > 0 && program_.file.opset < 19 &&
@@ -86,9 +86,8 @@ class Findings {
                    where.first);
     if (found_.size() > most_listed) list += text("\n  and {} more", found_.size() - most_listed);
     fail<FileError>(
-        "{}: the model needs what Tare does not support:{}\ndocs/reference/onnx.md lists what it does. "
-        "LoadOptions::outputs "
-        "can cut the graph before those nodes",
+        "{}: the model uses features that Tare does not support:{}\ndocs/reference/onnx.md lists the "
+        "supported ops. LoadOptions::outputs can cut the graph before the unsupported nodes",
         program_.path, list);
   }
 
@@ -113,9 +112,10 @@ class Findings {
     const auto rule =
         std::ranges::find_if(rules, [&](std::string_view each) { return each.starts_with(start); });
     const std::string what = text("the attribute {} of {}", shown(attribute.name), node.type);
-    // A seed asks for the numbers of another generator. Without a training_mode, ONNX's Dropout draws none.
+    // Tare cannot reproduce another generator's numbers, so a seed is refused. The exception is a Dropout
+    // without the training_mode input, which in ONNX draws no random numbers.
     if (rule == rules.end() || (attribute.name == "seed" && step.input(2) >= 0)) return note(what, node);
-    constexpr std::string_view letters = "?fistgFIS";  // By Attribute::Type.
+    constexpr std::string_view letters = "?fistgFIS";  // Indexed by Attribute::Type.
     if ((*rule)[start.size()] != letters[attribute.type]) return note(what + " with that type", node);
     if (attribute.stored != nullptr) check_type(attribute.stored->code, node.outputs[0]);
     if (attribute.name == "to" || attribute.name == "dtype")
@@ -138,8 +138,9 @@ class Findings {
 void require_supported(Program& program) {
   const std::int64_t opset = program.file.opset;
   if (opset > newest_opset)
-    fail<FileError>("{}: the model has opset {}, and Tare knows up to {}; export it with a lower one",
-                    program.path, opset, newest_opset);
+    fail<FileError>(
+        "{}: the model has opset {}, but Tare supports opsets up to {}; export it with a lower opset",
+        program.path, opset, newest_opset);
   Findings findings(program);
   std::set<int> read(program.main.outputs.begin(), program.main.outputs.end());
   for_each_step(program.main.steps, [&](const Step& step) {
@@ -151,12 +152,12 @@ void require_supported(Program& program) {
   });
   for (const int slot : program.main.outputs) findings.check_initializer(slot);
 
-  // An input that nothing reads may still be given, unless it has a type that no tensor has.
+  // An unused input is marked -1 and its type is not checked. Callers may still pass it.
   for (std::size_t i = 0; i < program.inputs.size(); ++i) {
     const ValueInfo& input = *program.inputs[i];
     if (input.shape && input.shape->size() > Shape::max_rank)
-      fail<FileError>("{}: the input '{}' has {} axes, and Tare allows {}", program.path, shown(input.name),
-                      input.shape->size(), Shape::max_rank);
+      fail<FileError>("{}: the input '{}' has {} axes, but Tare allows at most {}", program.path,
+                      shown(input.name), input.shape->size(), Shape::max_rank);
     if (read.contains(program.main.inputs[i])) {
       findings.check_type(input.code, input.name);
     } else {

@@ -1,6 +1,6 @@
-// Exporters write attention, norms and some activations as their parts. These patterns find them again.
-// Shapes are known only when a step runs, so a replacement checks them then, and leaves the work to the parts
-// if they differ.
+// Exporters decompose attention, norms and some activations into simpler ops. The patterns here replace those
+// with Tare's fused ops. Shapes are known only at run time, so each replacement checks them then, and falls
+// back on the original nodes if the shapes do not suit the fused op.
 #include <tare/nn/functions.h>
 #include <tare/ops/attention.h>
 #include <tare/ops/reduce.h>
@@ -25,13 +25,15 @@ std::vector<int> slots_of(const Match& match, std::initializer_list<std::string_
   return slots;
 }
 
-/// With `weight` and `bias`, or with the first, or bare.
+/// Matches `y * weight + bias`, `y * weight`, or just `y`.
 Pattern scaled_and_shifted(const Pattern& y) {
   const Pattern scaled = y * initializer("weight");
   return (scaled + initializer("bias")) | scaled | y;
 }
 
-/// An input as one number for each position along an axis of `x`. Undefined if it is something else.
+/// Returns an input as a vector with one number for each position along an axis of `x`. The vector is filled
+/// with `otherwise` if the input is absent, and is undefined if the input does not broadcast along that axis
+/// only.
 Tensor along_axis(const Call& call, std::size_t input, const Value& x, int axis, double otherwise) {
   const std::int64_t extent = x.shape()[axis];
   const TensorOptions wide{compute_type(x.dtype()), x.stored().device()};
@@ -44,7 +46,8 @@ Tensor along_axis(const Call& call, std::size_t input, const Value& x, int axis,
   return (given.rank() == 1 ? call.plain(input) : flatten(call.plain(input))).to(wide.dtype);
 }
 
-/// The one axis over which all the means of a match are taken. GlobalAveragePool has that for three axes.
+/// Returns the single axis that all the means in a match reduce, if there is one. GlobalAveragePool counts as
+/// a mean over axis 2, which is right for an input with three axes.
 std::optional<std::int64_t> axis_of_means(const Program& program, const Match& match) {
   std::optional<std::int64_t> axis;
   for (const Step* step : match.steps) {
@@ -71,7 +74,7 @@ void fuse_layer_norms(Program& program, bool centres) {
   };
   const auto square = [](const Pattern& of) { return Pattern("Pow", {of, 2}) | of * of; };
   const Pattern x = any_value("x"), centred = centres ? x - mean(x) : x;
-  // Keras subtracts the square of the centred values' mean, which is 0 but for rounding.
+  // Keras also subtracts the squared mean of the centred values, which is 0 apart from rounding.
   const Pattern corrected("Max", {mean(square(centred)) - square(mean(centred)), initializer("least")});
   const Pattern deviation(
       "Sqrt", {(centres ? mean(square(centred)) | corrected : mean(square(x))) + initializer("epsilon")});
@@ -154,8 +157,8 @@ void fuse_activations(Program& program) {
   fuse_activation(program, x * Pattern("Sigmoid", {x}), nn::silu);
 }
 
-/// Stochastic depth and Dropout2d are written as a random mask that is divided by the share which it keeps.
-/// As Dropout does, they act only in training.
+/// Exporters write stochastic depth and Dropout2d as a random mask divided by the keep probability. Like
+/// Dropout, these masks must apply only in training.
 void fuse_random_masks(Program& program) {
   const Pattern draw =
       (Pattern("RandomUniformLike", {any_value("like")}) | Pattern("RandomUniform", std::vector<Pattern>()))
@@ -179,7 +182,8 @@ void fuse_random_masks(Program& program) {
           });
 }
 
-/// PyTorch swaps the last two axes of the keys by way of three axes, which would copy them twice.
+/// To swap the last two axes of attention's keys, PyTorch reshapes to three axes, transposes and reshapes
+/// back. Running those nodes would copy the keys twice.
 void fuse_swaps(Program& program) {
   const Pattern stacked("Reshape", {any_value("x"), static_value("stacked")});
   rewrite(program, Pattern("Reshape", {Pattern("Transpose", {stacked}), static_value("shape")}),
@@ -197,7 +201,8 @@ void fuse_swaps(Program& program) {
           });
 }
 
-/// Softmax(scores * scale, with what `shown` or `hidden` leaves out replaced by `filler`, + bias) values.
+/// Computes softmax(mask(query * keys * scale) + bias) * values. The mask replaces a score with `filler`
+/// where `shown` is false or `hidden` is true.
 struct FusedAttention {
   enum Input : std::uint8_t {
     query,
@@ -230,7 +235,7 @@ struct FusedAttention {
     const auto number = [&](std::size_t i, double otherwise) {
       return call.has(i) ? call.number(i).as<double>() : otherwise;
     };
-    // A filler that is low enough leaves its score no weight, as our mask does.
+    // A very negative filler gives its score no weight, so it is equivalent to Tare's mask.
     const double low = number(filler, -HUGE_VAL);
     if (!(low <= -1e9) || (!std::isinf(low) && call.has(bias)) || !is_floating(call.inputs[query].dtype()))
       return {};
@@ -249,7 +254,7 @@ struct FusedAttention {
       const Value given = with_heads(call.has(shown) ? shown : hidden).expanded_to(4);
       options.mask = call.has(shown) ? given.plain() : logical_not(given.plain());
     }
-    if (!std::isinf(low)) {  // A query from which all is hidden then has equal scores.
+    if (!std::isinf(low)) {  // With a finite filler, a fully masked query has equal scores.
       const Tensor sees_any = any(options.mask, -1, {.keepdims = true});
       queries = where(swapaxes(sees_any, 1, 2), queries, 0);
       options.mask = logical_or(options.mask, logical_not(sees_any));
@@ -269,7 +274,7 @@ struct FusedAttention {
   }
 
   std::int64_t axis;
-  double usual_ratio;  ///< Of the dropout, if no input gives it.
+  double usual_ratio;  ///< The dropout rate to use if no input supplies it.
 };
 
 void fuse_attention(Program& program) {
@@ -285,7 +290,7 @@ void fuse_attention(Program& program) {
   rewrite(program, Pattern("MatMul", {Pattern("Dropout", {cleaned}) | cleaned, any_value("values")}),
           [&](const Match& match) -> Maybe {
             if (program.slots[match["keys"]].is_static && program.slots[match["values"]].is_static)
-              return std::nullopt;  // Two Dense layers.
+              return std::nullopt;  // These are two Dense layers with a softmax between them.
             std::vector<int> inputs =
                 slots_of(match, {"query", "keys", "values", "bias", "shown", "hidden", "filler", "",
                                  "divisor", "of query", "of keys", "of scores"});

@@ -1,5 +1,5 @@
-// ONNX does not say which initializers are trained, and exporters rename and fold them. This tells parameters
-// from buffers and constants, and recovers their names, as far as the file allows.
+// ONNX does not record which initializers are trainable, and exporters rename and fold them. This file
+// classifies them as parameters, buffers or constants, and recovers their names as far as the file allows.
 #include <ranges>
 
 #include "base/fail.h"
@@ -35,7 +35,7 @@ void evaluate_constant_nodes(Program& program, Block& block) {
   std::erase_if(block.steps, [](const Step& step) { return step.is_plain("Constant"); });
 }
 
-/// Finds the values that follow from shapes and initializers, and those of them that are needed on the host.
+/// Sets Slot::is_static and Slot::is_setting for every slot.
 void find_settings(Program& program) {
   std::vector<Slot>& slots = program.slots;
   for (Slot& slot : slots) slot.is_static = slot.stored != nullptr || slot.role == Role::constant;
@@ -65,7 +65,7 @@ class Classifier {
   explicit Classifier(Program& program)
       : program_(program), torch_(program.file.graph), is_product_(program.slots.size()) {}
 
-  /// Steps must come in order.
+  /// Call this for the steps in graph order.
   void classify_inputs_of(const Step& step) {
     const auto is_one_of = [&](std::initializer_list<std::string_view> types) {
       return std::ranges::count(types, step.node->type) > 0;
@@ -82,7 +82,8 @@ class Classifier {
           multiplies || (follows && is_one_of({"Reshape", "Squeeze", "Transpose"}));
   }
 
-  /// Only the first call for a slot counts. Without a reader, it is an output or gives only its shape.
+  /// Classifies a slot, unless it is already classified. `reader` is null if the slot is an output of a
+  /// graph, or if only its shape is used.
   void classify(int index, const Node* reader = nullptr, std::size_t input = 0,
                 bool is_weight_or_bias = false) {
     if (index < 0 || program_.slots[index].stored == nullptr || program_.slots[index].role != Role::computed)
@@ -106,7 +107,7 @@ class Classifier {
   }
 
  private:
-  /// For the files that do not tell.
+  /// Guesses the role of an initializer in a file that lacks PyTorch's metadata.
   Role likely_role(const Slot& slot, bool is_weight_or_bias) const {
     const std::string &name = slot.name, &producer = program_.file.producer;
     const Shape& shape = slot.stored->shape;
@@ -125,7 +126,8 @@ class Classifier {
 
   Program& program_;
   TorchState torch_;
-  std::vector<bool> is_product_;  // For each slot: a bias may be added to it.
+  // For each slot, whether it is the result of a product, so that what is added to it is a bias.
+  std::vector<bool> is_product_;
 };
 
 }  // namespace

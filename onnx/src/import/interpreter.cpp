@@ -1,5 +1,5 @@
-// Runs a Program by calling our ops, so a Trainer traces and compiles it like any other model. What follows
-// from shapes and constants alone is computed on the host meanwhile, and never reaches the trace.
+// Runs a Program by calling Tare's ops, so a Trainer traces and compiles it like any other model. Values that
+// depend only on shapes and constants are computed on the CPU during tracing, and never enter the trace.
 #include <ranges>
 #include <unordered_set>
 
@@ -25,7 +25,8 @@ class Interpreter {
   }
 
  private:
-  /// What is larger than a shape is left to the device, where a step can fuse it and an export can follow it.
+  /// Only tensors as small as a shape are folded. Larger ones are computed on the device, where a compiled
+  /// step can fuse them and onnx::save() can trace them.
   static constexpr std::int64_t most_folded = Shape::max_rank;
 
   Values read(const std::vector<int>& slots) const {
@@ -44,7 +45,7 @@ class Interpreter {
     for (std::size_t i = 0; i < slots.size(); ++i) {
       if (slots[i] < 0) continue;
       if (i >= values.size() || !values[i].defined())
-        fail<ValueError>("nothing gives a value to '{}'", program_.slots[slots[i]].name);
+        fail<ValueError>("the value '{}' was not computed", program_.slots[slots[i]].name);
       frame_[slots[i]] = values[i];
     }
   }
@@ -92,7 +93,7 @@ class Interpreter {
     for (const int slot : step.last_uses) frame_[slot] = {};
   }
 
-  /// summary(), and the search for a NaN, hear of a node with weights as they would of a layer.
+  /// Reports a node with weights as if it were a layer, for summary() and for locating a NaN.
   void report(const Step& step, const Value& output) const {
     for (const int slot : step.inputs) {
       nn::ModuleState* layer = slot >= 0 ? program_.slots[slot].layer : nullptr;
@@ -112,7 +113,8 @@ void label(Step& step) {
   for (Step& part : step.parts) label(part);
 }
 
-/// Each value is dropped after its last reader, so that an eager pass holds no more than a hand-written one.
+/// Lets each value be freed after its last use, so that an eager pass needs no more memory than hand-written
+/// code.
 void find_last_uses(Block& block) {
   std::unordered_set<int> alive;
   for (const Step& step : block.steps) alive.insert(step.outputs.begin(), step.outputs.end());

@@ -1,4 +1,4 @@
-// load(), and what a Model does with its inputs and outputs.
+// load(), and Model's checks and conversions of its inputs and outputs.
 #include <tare/onnx/onnx.h>
 #include <tare/ops/sequence.h>
 
@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::string_view lengths_suffix = "_lengths";
 
-/// If save() has made `name` for the lengths of another of `names`, the position of that.
+/// If `name` is a NAME_lengths value that save() added, returns the index of NAME in `names`.
 std::optional<std::size_t> sequence_for(const Program& program, const std::vector<std::string>& names,
                                         std::string_view name) {
   if (program.file.producer != "tare" || !name.ends_with(lengths_suffix)) return std::nullopt;
@@ -54,7 +54,7 @@ Value checked_input(const Program& program, const ValueInfo& input, const Tensor
   std::string_view advice;
   if (shape.rank() > 0 && std::ssize(*input.shape) == shape.rank()) {
     if (std::ranges::equal(shape.slice(1, shape.rank()), std::span(*input.shape).subspan(1), fits)) {
-      advice = "; it was exported for one batch size, so export it again with a dynamic one";
+      advice = "; it was exported for one batch size, so export it again with a dynamic batch size";
     } else if (program.channels_last && std::ranges::equal(given.shape(), *input.shape, fits)) {
       advice = "; this graph has its channels last already, so load it without channels_last";
     } else if (!program.channels_last && shape.rank() >= 4 && shape[-1] == (*input.shape)[1].size) {
@@ -65,8 +65,8 @@ Value checked_input(const Program& program, const ValueInfo& input, const Tensor
                    declared_shape(program, input), advice);
 }
 
-/// The tensor for each input of the graph. It is undefined for lengths that are left to come from their
-/// sequence.
+/// Returns the given tensors in the order of the graph's inputs. A NAME_lengths input that was not given is
+/// left undefined, and forward() takes it from the sequence.
 Tensors by_position(const Program& program, const std::vector<std::string>& names, const Fields& given) {
   std::vector<std::size_t> required;
   for (std::size_t i = 0; i < names.size(); ++i) {
@@ -133,8 +133,8 @@ Fields Model::forward(const Fields& inputs) const {
   for (std::size_t i = 0; const Value& output : run(program, values, device)) {
     const std::string& name = program.outputs[i++];
     Tensor y = on_device(output, device).in_order(outer_order(program, output.dtype(), output.rank()));
-    y = program.slots[program.main.outputs[i - 1]].is_static ? y.clone()
-                                                             : y.contiguous();  // It may show a constant.
+    // A static output is cloned, since it may be a view of a constant.
+    y = program.slots[program.main.outputs[i - 1]].is_static ? y.clone() : y.contiguous();
     const auto sequence = takes_lengths_apart ? sequence_for(program, program.outputs, name) : std::nullopt;
     if (!sequence) {
       outputs.set(name, y);

@@ -8,7 +8,8 @@
 namespace tare::onnx {
 namespace {
 
-/// A long name is cut, and a deep one flattened, since each part costs a module that holds its whole path.
+/// Splits a name at dots and slashes. The length and depth are limited, because each component becomes a
+/// module that stores its whole path.
 std::vector<std::string> parts_of(std::string name) {
   constexpr std::size_t most_parts = 16, most_characters = 512;
   std::ranges::replace(name, '/', '.');

@@ -1,5 +1,5 @@
-// The modules that the dotted names of a graph's weights imply, so that "encoder.0.weight" is the name of a
-// parameter and "encoder" that of something to freeze.
+// Builds the tree of modules that the dotted names of a graph's weights imply. A weight called
+// "encoder.0.weight" then keeps that name, and `freeze("encoder")` works.
 #pragma once
 
 #include <tare/nn/module.h>
@@ -8,7 +8,7 @@
 
 namespace tare::onnx {
 
-/// A module that only holds others, or parameters.
+/// A module that only holds parameters and other modules.
 struct Weights : nn::Module {
   Weights() = default;
   explicit Weights(const nn::Module& same) : nn::Module(same) {}
@@ -22,8 +22,8 @@ class ModuleTree {
  public:
   explicit ModuleTree(const nn::Module& root) { modules_.emplace("", Weights(root)); }
 
-  /// The module that is to hold `name`, and a last part for that which is still free. `position` is that of
-  /// its first use in the graph.
+  /// Returns the module that should hold `name`, and an unused name within that module. `position` is where
+  /// the graph first uses the weight.
   std::pair<Weights*, std::string> place_for(std::string name, int position);
   void add_layer(const std::string& name, const nn::Module& layer, int position);
   /// Puts the children of each module in the order of their first use.
@@ -32,8 +32,8 @@ class ModuleTree {
  private:
   std::string path_for(std::string name, int position);
 
-  std::map<std::string, Weights> modules_;  // By their paths, each of which starts with a dot.
-  std::map<std::string, int> positions_;    // Of the modules and of the parameters.
+  std::map<std::string, Weights> modules_;  // Keyed by path. Every path but the root's starts with a dot.
+  std::map<std::string, int> positions_;    // The position of first use of each module and parameter.
   std::map<std::string, int> repeats_;
 };
 

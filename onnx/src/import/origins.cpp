@@ -5,10 +5,10 @@
 namespace tare::onnx {
 namespace {
 
-/// These are looked at for each input of a node, so longer notes and lists are cut.
+/// This metadata is scanned for each input of each node, so its length is limited to bound the time.
 constexpr std::size_t most_note_bytes = 2048, most_names = 16;
 
-/// The parts of a Python list of strings, such as "['', 'fc', 'linear']".
+/// Returns the items of a Python list of strings, such as "['', 'fc', 'linear']".
 std::vector<std::string_view> quoted_in(std::string_view list) {
   std::vector<std::string_view> parts;
   for (bool is_inside = false; const auto part : std::views::split(list, '\'')) {
@@ -19,7 +19,7 @@ std::vector<std::string_view> quoted_in(std::string_view list) {
 
 }  // namespace
 
-// The lines of the signature are like "p_fc_weight: PARAMETER target='fc.weight'".
+// A line of the signature looks like "p_fc_weight: PARAMETER target='fc.weight'".
 TorchState::TorchState(const Graph& graph) {
   for (const auto piece : std::views::split(std::string_view(graph.torch_signature), '\n')) {
     const std::string_view line(piece.begin(), piece.end()), placeholder = line.substr(0, line.find(':'));
@@ -41,7 +41,7 @@ TorchState::Names TorchState::sources_of(const std::string& initializer) const {
   return folded_from_.contains(initializer) ? folded_from_.at(initializer) : Names();
 }
 
-// The call is like "args = (%x, %p_fc_weight)".
+// The call looks like "args = (%x, %p_fc_weight)".
 TorchState::Names TorchState::read_by(const Node& node) const {
   Names names;
   for (const auto piece :
@@ -63,7 +63,7 @@ std::string scope_of(const Node& node) {
   if (const auto scopes = quoted_in(std::string_view(node.torch_scopes).substr(0, most_note_bytes));
       scopes.size() >= 2 && !scopes[scopes.size() - 2].empty())
     return std::string(scopes[scopes.size() - 2]);
-  // As in "/layer1/layer1.0/conv1/Conv" or "sequential/dense/MatMul". The last part is the op.
+  // Node names look like "/layer1/layer1.0/conv1/Conv" or "sequential/dense/MatMul". The last part is the op.
   std::vector<std::string_view> parts;
   for (const auto piece : std::views::split(std::string_view(node.name).substr(0, most_note_bytes), '/')) {
     const std::string_view part(piece.begin(), piece.end());

@@ -1,4 +1,4 @@
-// What a file tells of the model that it was exported from.
+// Recovers the names and roles in the source model from an exporter's metadata and naming conventions.
 #pragma once
 
 #include <unordered_map>
@@ -15,24 +15,25 @@ class TorchState {
   explicit TorchState(const Graph& graph);
 
   bool is_stated() const { return !roles_.empty(); }
-  /// Those that an initializer is, or was folded from.
+  /// Returns the parameters and buffers that an initializer is, or was folded from.
   Names sources_of(const std::string& initializer) const;
-  /// Those that were arguments of the call from which a node came.
+  /// Returns the parameters and buffers that were arguments of the PyTorch call that produced a node.
   Names read_by(const Node& node) const;
-  /// Of a tensor that is made from these.
+  /// Returns the role of a tensor that was computed from `sources`.
   Slot::Role role_of(const Names& sources) const;
 
  private:
-  std::unordered_map<std::string_view, std::string_view> targets_;  // By the names of their placeholders.
+  // Maps a placeholder's name to the name of its parameter or buffer.
+  std::unordered_map<std::string_view, std::string_view> targets_;
   std::unordered_map<std::string_view, Slot::Role> roles_;
   std::unordered_map<std::string_view, Names> folded_from_;
 };
 
-/// The dotted name of the module that a node came from.
+/// Returns the dotted name of the module that a node came from.
 std::string scope_of(const Node& node);
-/// What PyTorch would call an input of a node.
+/// Returns the name that PyTorch would use for an input of a node, such as "weight" or "bias".
 std::string usual_name(const Node& node, std::size_t input);
-/// Whether an exporter has made the name up.
+/// Returns whether the name looks like one that an exporter generated.
 bool is_generated(std::string_view name);
 
 }  // namespace tare::onnx

@@ -21,7 +21,7 @@ class Rewriter {
     producers_.erase(-1);
   }
 
-  /// From the end, so that the largest expression is found first.
+  /// Scans the steps backwards, so that the largest expression is found first.
   void rewrite(const Pattern& pattern, const Replace& replace) {
     for (Step& root : block_.steps | std::views::reverse) {
       if (replaced_.contains(&root) || root.outputs[0] < 0) continue;
@@ -45,7 +45,7 @@ class Rewriter {
   }
 
  private:
-  /// Each way in which `so_far` can be extended so that `pattern` is the value in `slot`.
+  /// Returns every way to extend `so_far` so that `pattern` matches the value in `slot`.
   std::vector<Match> matches(const Pattern& pattern, int slot, const Match& so_far) const {
     if (slot < 0) return {};
     if (const int known = so_far[pattern.name]; known >= 0)
@@ -80,7 +80,7 @@ class Rewriter {
     }
   }
 
-  /// Whether only the last of its steps gives anything to the others.
+  /// Returns whether the match's result is the only one of its values that is used outside the match.
   bool is_closed(const Match& match) const {
     const auto is_read_within = [&](int slot) {
       std::int64_t count = 0;

@@ -1,5 +1,5 @@
-// A graph in the form in which it runs, and the stages that make that. load() in model.cpp calls them in
-// order.
+// Program, the executable form of a graph, and the passes that build it. load() in model.cpp runs the passes
+// in the order in which they are declared here.
 #pragma once
 
 #include <tare/nn/module.h>
@@ -10,23 +10,24 @@
 
 namespace tare::onnx {
 
-/// A value of the graph. Steps refer to it by its position in Program::slots, and to an absent one by -1.
+/// A value of the graph. Steps refer to it by its index in Program::slots, and use -1 for an omitted value.
 struct Slot {
   enum class Role : std::uint8_t { computed, constant, buffer, parameter };
 
   bool is_weight() const { return role >= Role::buffer; }
 
   std::string name;
-  const StoredTensor* stored = nullptr;  ///< Of an initializer.
+  const StoredTensor* stored = nullptr;  ///< Set for an initializer.
   Role role = Role::computed;
-  bool is_static = false;   ///< It does not depend on the elements of any input.
-  bool is_setting = false;  ///< It is static, and an op needs its elements on the host.
-  bool is_named_by_source =
-      true;  ///< Its name is that in the source model, and not one made from its reader's.
+  bool is_static = false;   ///< The value does not depend on the elements of any input.
+  bool is_setting = false;  ///< The value is static, and an op reads its elements on the CPU.
+  /// True if the name comes from the source model, and false if Tare derived it from a node that reads the
+  /// value.
+  bool is_named_by_source = true;
   Value constant = {};
   std::optional<nn::Parameter> parameter = {};
-  Order order = {};                  ///< In which the parameter has the axes of the initializer.
-  nn::ModuleState* layer = nullptr;  ///< The one that holds the parameter.
+  Order order = {};                  ///< The order in which the parameter stores the initializer's axes.
+  nn::ModuleState* layer = nullptr;  ///< The module that holds the parameter.
 };
 
 struct Step;
@@ -38,7 +39,7 @@ struct Block {
 };
 
 struct Step {
-  /// It gives nothing if its inputs turn out not to suit it, and the `parts` then run instead.
+  /// A fused implementation. It returns no values if the inputs do not suit it, and `parts` then run instead.
   using Fused = std::function<Values(const Call& call)>;
 
   Step(const Node* node, const Operator* op);
@@ -49,7 +50,7 @@ struct Step {
   const Node* node;
   const Operator* op;
   std::vector<int> inputs = {}, outputs = {};
-  std::vector<int> captured = {};  ///< What its bodies or its parts read from outside them.
+  std::vector<int> captured = {};  ///< The outside values that `bodies` or `parts` read.
   std::vector<Body> bodies;
   Fused fused = {};
   std::vector<Step> parts;
@@ -66,13 +67,13 @@ struct Body {
 inline Step::Step(const Node* node, const Operator* op) : node(node), op(op) {}
 
 struct Program {
-  /// The elements of a small constant, or none.
+  /// Returns the elements of a small constant, or an empty vector for any other slot.
   std::vector<double> numbers_in(int slot) const;
 
-  /// Before a tensor is read. Many may point to the same bytes, but not so many that a small file fills the
-  /// memory.
+  /// Counts a tensor against the limit on loaded bytes. Call it before reading the tensor. Many tensors can
+  /// point to the same bytes in a file, so without a limit a small file could fill the memory.
   void charge(const StoredTensor& tensor);
-  /// The type in which a tensor of the file is kept.
+  /// Returns the type that a stored tensor is loaded as.
   DType type_for(DType stored) const { return widens && size_of(stored) == 2 ? float32 : stored; }
 
   std::string path;
@@ -81,12 +82,13 @@ struct Program {
   std::uint64_t bytes_read = 0;
   std::vector<Slot> slots = {};
   Block main = {};
-  /// As `main` has them. An initializer that is also listed as an input is not among these.
+  /// The graph's inputs, in the order of `main.inputs`. Initializers that are also listed as inputs are
+  /// excluded.
   std::vector<const ValueInfo*> inputs = {};
   std::vector<std::string> outputs = {}, values = {};
 };
 
-/// Calls `visit` for each step in order, and before that for those of its bodies.
+/// Calls `visit` for each step in order. The steps in a step's bodies are visited before the step itself.
 template <class Visit>
 void for_each_step(std::vector<Step>& steps, const Visit& visit) {
   for (Step& step : steps) {
@@ -95,21 +97,21 @@ void for_each_step(std::vector<Step>& steps, const Visit& visit) {
   }
 }
 
-/// Makes the slots and the steps for these outputs, or for the graph's own. It refuses a graph that is not
-/// whole.
+/// Builds the slots and steps that `outputs` need, or that the graph's own outputs need if `outputs` is
+/// empty. Throws a FileError for a cycle, or for a value that is undefined or defined twice.
 void resolve(Program& program, const std::vector<std::string>& outputs);
 void remove_unused_steps(Block& block);
-/// Throws one FileError for all that the steps need and the table lacks.
+/// Throws a single FileError that lists every unsupported op, attribute and type that the steps use.
 void require_supported(Program& program);
 /// Decides which initializers are constants, buffers and parameters, and names them.
 void classify_initializers(Program& program);
-/// Undoes what exporters do to weights that are equal, and to those that are tied.
+/// Separates the equal weights that an exporter merged, and ties the weights that it duplicated.
 void restore_sharing(Program& program);
-/// Puts our fused ops in the place of the nodes that exporters make of them.
+/// Replaces decomposed attention, norms and activations with Tare's fused ops.
 void fuse(Program& program);
 /// Gives `model` its layers, parameters and buffers, and reads their values.
 void add_weights(Program& program, const nn::Module& model);
-/// The last stage before run().
+/// Labels the steps, and finds the last use of each value.
 void schedule(Program& program);
 
 Values run(const Program& program, const Values& inputs, Device device);

@@ -1,4 +1,4 @@
-// From names to slots: the order of the nodes, the scopes of their bodies, and what the outputs need.
+// Resolves names to slots: sorts the nodes, handles the scopes of If and Loop bodies, and drops unused steps.
 #include <queue>
 #include <ranges>
 #include <unordered_set>
@@ -11,7 +11,7 @@ namespace {
 
 using NameSet = std::unordered_set<std::string_view>;
 
-/// What a node reads, itself or in its bodies.
+/// Returns the names that a node reads, directly or from inside its bodies.
 NameSet names_read_by(const Node& node) {
   NameSet names(node.inputs.begin(), node.inputs.end());
   for (const Attribute& attribute : node.attributes) {
@@ -79,8 +79,8 @@ class Resolver {
          std::span(program_.values).last(std::min<std::size_t>(program_.values.size(), 8)))
       last += text("\n  {}", value);
     fail<ValueError>(
-        "onnx::load: {} has no value named '{}'; Model::values() and Netron list them all. The last "
-        "are:{}",
+        "onnx::load: {} has no value named '{}'; Model::values() and Netron list all the values. The last "
+        "few are:{}",
         program_.path, name, last);
   }
 
@@ -103,7 +103,7 @@ class Resolver {
     damaged(text("nothing computes '{}'", name));
   }
 
-  /// The file's own order, wherever that computes each value before it is read.
+  /// Sorts the nodes topologically, and keeps the file's order wherever that is valid.
   std::vector<const Node*> in_order(const Graph& graph) const {
     const std::vector<Node>& nodes = graph.nodes;
     std::unordered_map<std::string_view, std::size_t> producer;
@@ -134,7 +134,9 @@ class Resolver {
     return sorted;
   }
 
-  /// PyTorch's older exporter stores parameters with equal values once, and gives the others an Identity.
+  /// Resolves an Identity node without making a step, and returns false for any other node. PyTorch's older
+  /// exporter stores equal parameters once and derives the others by Identity, so each of those gets its own
+  /// slot.
   bool skips_identity(const Node& node) {
     if (node.type != "Identity" || !node.domain.empty() || node.inputs.size() != 1 ||
         node.outputs.size() != 1 || !node.attributes.empty())
@@ -181,7 +183,7 @@ void remove_unused_steps(Block& block) {
   for (Step& step : block.steps | std::views::reverse) {
     const auto is_needed = [&](int slot) { return slot >= 0 && needed.contains(slot); };
     if (std::ranges::none_of(step.outputs, is_needed)) continue;
-    // So that an output which Tare lacks, and which nothing reads, does no harm.
+    // Drop unused outputs, so that an unsupported output does not matter if nothing reads it.
     for (int& slot : step.outputs) slot = is_needed(slot) ? slot : -1;
     for (auto& [attribute, body] : step.bodies) remove_unused_steps(body);
     needed.insert(step.inputs.begin(), step.inputs.end());

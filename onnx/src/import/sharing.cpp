@@ -1,5 +1,5 @@
-// Exporters store tensors with equal values once, and a weight that is also used transposed twice. Neither
-// matters to inference, but training must share the weights that the source model shared, and no others.
+// Exporters store equal tensors only once, and store a weight twice if it is also used transposed. Neither
+// affects inference, but training must share exactly the weights that the source model shared.
 #include <tare/ops/reduce.h>
 #include <tare/ops/view.h>
 
@@ -9,7 +9,7 @@
 namespace tare::onnx {
 namespace {
 
-/// Whether it has one value, or only zeros and ones, as the biases and scales of a new model have.
+/// Returns whether a tensor is uniform or holds only zeros and ones, as a new model's biases and scales do.
 bool is_untrained(Program& program, const StoredTensor& stored) {
   program.charge(stored);
   const OnHost on_host;
@@ -21,21 +21,22 @@ class Separator {
  public:
   explicit Separator(Program& program) : program_(program), torch_(program.file.graph) {}
 
-  /// The slot that a node should read in place of `index`.
+  /// Returns the slot that a node should read instead of `index`, which is a new copy if the weight was
+  /// merged.
   int own_slot(int index, const Node& reader, std::size_t input) {
     if (index < 0 || !program_.slots[index].is_weight()) return index;
     const Slot& slot = program_.slots[index];
     const StoredTensor& stored = *slot.stored;
     const std::string kind = usual_name(reader, input), place = text("{}.{}", scope_of(reader), kind);
     const TorchState::Names read = torch_.read_by(reader), sources = torch_.sources_of(stored.name);
-    if (!read.empty() && !sources.empty()) {  // PyTorch's notes show what the node really read.
+    if (!read.empty() && !sources.empty()) {  // PyTorch's metadata shows what the node really read.
       if (std::ranges::find_first_of(read, sources) != read.end()) return index;
       const auto own =
           std::ranges::find_if(read, [&](std::string_view name) { return name.ends_with(kind); });
       return own != read.end() ? copy(stored, std::string(*own), torch_.role_of({*own}))
                                : copy(stored, place, torch_.role_of(read));
     }
-    // Otherwise only the values can tell. Layers that have been trained apart never agree in them.
+    // Without metadata, judge by the values. Separately trained layers never end up with equal weights.
     const bool may_be_merged =
         program_.file.producer == "tf2onnx" || (torch_.is_stated() && is_generated(stored.name));
     if (!may_be_merged || stored.shape.elements() < 2 ||
@@ -66,7 +67,8 @@ class Separator {
   std::map<int, bool> untrained_;
 };
 
-/// A matrix that PyTorch has folded from the transpose of another is computed from that again.
+/// Finds each matrix that PyTorch constant-folded from the transpose of another parameter, and replaces it
+/// with a Transpose of that parameter.
 void tie_transposed_copies(Program& program) {
   const auto is_matrix = [](const Slot& slot) {
     return slot.role == Slot::Role::parameter && slot.stored->shape.rank() == 2;

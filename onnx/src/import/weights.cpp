@@ -1,6 +1,6 @@
-// Turns initializers into parameters and buffers. A product with a matrix becomes a real
-// nn::Dense, which LoRA and quantization know, and BatchNormalization an nn::BatchNorm, which knows training
-// and freezing.
+// Turns initializers into parameters and buffers. A product with a weight matrix becomes a real nn::Dense, so
+// that LoRA and quantisation work on it. BatchNormalization becomes an nn::BatchNorm, which follows the
+// training mode and freezing.
 #include <tare/nn/layers.h>
 #include <tare/nn/normalization.h>
 
@@ -60,7 +60,7 @@ class WeightBuilder {
     remove_unused_steps(program_.main);
   }
 
-  /// Those that no layer has taken.
+  /// Adds the weights that did not become part of a Dense or a BatchNorm.
   void add_other_weights() {
     for_each_step(program_.main.steps, [&](const Step& step) {
       if ((step.is_plain("Conv") || step.is_plain("ConvTranspose")) && slots_[step.inputs[1]].is_weight())
@@ -104,7 +104,7 @@ class WeightBuilder {
     };
     if (!fits(mean) || !fits(match["running_var"]) || !(epsilon > 0 && momentum >= 0 && momentum <= 1))
       return std::nullopt;
-    // A weight and a bias that are constants, or that another layer has, are applied after the layer.
+    // If the weight and bias are constants or belong to another layer, they are applied after this layer.
     const auto is_own = [&](int slot) {
       return fits(slot) && slots_[slot].role == Slot::Role::parameter && !slots_[slot].parameter;
     };
@@ -141,7 +141,8 @@ class WeightBuilder {
 
     auto known = denses_.find({weight, bias, order[0]});
     if (known == denses_.end()) {
-      // A matrix that is also an embedding, say, belongs to that, and LoRA leaves the tied layer alone.
+      // If another op, such as an embedding, also reads the matrix, that op owns it. The Dense is then tied
+      // to it, and LoRA skips the Dense.
       if (read_otherwise_.contains(weight)) {
         const Scoped earlier(position_, std::min(position_, read_otherwise_[weight]));
         add_weight(weight, order);
@@ -165,7 +166,8 @@ class WeightBuilder {
                        false};
   }
 
-  /// `match` has a slot for each parameter of the layer, under its name. A matrix has its axes in `order`.
+  /// Adds a layer to the module tree and loads its parameters. `match` maps each parameter's name to a slot.
+  /// `order` is the order in which the layer stores a matrix's axes.
   void add_layer(const nn::Module& layer, const Node& node, const Match& match, const Order& order) {
     nn::ModuleState& state = nn::ModuleState::of(layer);
     std::string path = scope_of(node);
@@ -180,12 +182,13 @@ class WeightBuilder {
     for (const auto& [name, parameter] : state.parameters) {
       if (match[name] < 0 || !named_.insert(match[name]).second) continue;
       Slot& slot = slots_[match[name]];
-      if (slot.is_named_by_source &&
-          slot.name != text("{}.{}", path, name)) {  // A person chose it, so it stays the first name.
+      if (slot.is_named_by_source && slot.name != text("{}.{}", path, name)) {
+        // Keep the source model's name as the parameter's primary name.
         const auto [parent, last] = tree_.place_for(slot.name, position_);
         parent->add(last, parameter);
       }
-      // Any other reader of a statistic gets a copy, since only an exporter's merging can have made it one.
+      // Any other reader of a running statistic gets its own copy. Statistics are shared only because an
+      // exporter merged equal tensors.
       if (name.starts_with("running")) continue;
       slot.parameter = parameter;
       slot.order = order_of(slot);
@@ -215,13 +218,14 @@ class WeightBuilder {
   Program& program_;
   std::vector<Slot>& slots_;
   ModuleTree tree_;
-  int position_ = 0;  // Of the step at hand. Slots are numbered in the order of the graph.
+  int position_ = 0;  // The current step's output slot. Slots are numbered in graph order.
   // A layer that the source model calls twice is one layer here too.
   std::map<std::pair<std::vector<int>, double>, nn::BatchNorm> norms_;
   std::map<std::tuple<int, int, int>, nn::Dense> denses_;
   std::unordered_map<int, int> transposes_;
   std::set<int> filters_, named_;
-  std::unordered_map<int, int> read_otherwise_;  // With the position of the first reader that is no product.
+  // Maps a slot to the position of its first reader that is not a matrix product.
+  std::unordered_map<int, int> read_otherwise_;
 };
 
 }  // namespace

@@ -1,4 +1,4 @@
-// Element-wise ops and products whose meaning is not quite that of ours, and random tensors.
+// Element-wise ops and matrix products whose ONNX semantics differ slightly from Tare's, and random tensors.
 #include <tare/nn/functions.h>
 #include <tare/ops/matmul.h>
 #include <tare/ops/random.h>
@@ -18,8 +18,8 @@ Tensor truncated_quotient(const Aligned& x, DType dtype) {
   return where(logical_and(below < 0, remainder(x[0], x[1]) != 0), below + 1, below).to(dtype);
 }
 
-// Each round triples the correct digits of an angle whose tangent is x. The last one alone gives the
-// gradient.
+// Computes atan(x) iteratively, and each iteration triples the number of correct digits. The gradient flows
+// only through the last iteration.
 Tensor arc_tangent(const Tensor& x) {
   const Tensor slope = clip(x.to(compute_type(x.dtype())), -1e18, 1e18);
   Tensor angle = std::numbers::pi / 2 * slope / (1 + abs(slope));
@@ -54,11 +54,11 @@ Values run_pow(const Call& call) {
   const Aligned x = call.aligned(1);
   const Tensor& base = x[0].tensor;
   if (x[1].number && x[1].number->as<double>() == 2) return {x.result(square(base))};
-  // The exponent may be of another type, and the result has that of the base.
+  // The exponent may have a different type. The result has the type of the base.
   const DType real = is_floating(base.dtype()) ? base.dtype() : float64;
   const Tensor power = pow(base.to(real), x[1].number ? x[1] : x[1].tensor.to(real));
   if (is_floating(base.dtype())) return {x.result(power)};
-  const Tensor whole = round(power);  // A power that is whole may have come out just below that.
+  const Tensor whole = round(power);  // An integer power may come out just below the exact value.
   return {x.result(where(abs(power - whole) <= 1e-13 * abs(whole), whole, power).to(base.dtype()))};
 }
 
@@ -76,7 +76,7 @@ Values run_clip(const Call& call) {
   };
   if (low && high && is(*low, 0) && is(*high, 6) && is_floating(y.dtype())) return {x.result(nn::relu6(y))};
   if (low && high) return {x.result(clip(y, *low, *high))};
-  // Unlike maximum(), this gives an element on the bound its whole gradient.
+  // Unlike maximum(), where() passes the whole gradient to an element that equals the bound.
   return {x.result(low ? where(y < *low, *low, y) : high ? where(y > *high, *high, y) : y)};
 }
 
@@ -93,7 +93,7 @@ Values run_gemm(const Call& call) {
 
 Values run_dropout(const Call& call) {
   const double rate = call.has(1) ? call.number(1).as<double>() : call.real("ratio", 0.5);
-  // A constant says only in which mode the model was exported.
+  // A constant training_mode only records the mode at export, so Tare's own training mode overrides it.
   const bool is_switched = call.has(2) && !call.inputs[2].is_known();
   const bool drops = rate != 0 && (is_switched ? call.number(2).as<bool>() : nn::acts_as_in_training());
   const Value x = call[0];

@@ -1,3 +1,4 @@
+// The Attention and RotaryEmbedding ops.
 #include <tare/ops/assemble.h>
 #include <tare/ops/attention.h>
 #include <tare/ops/index.h>
@@ -11,7 +12,8 @@
 namespace tare::onnx {
 namespace {
 
-/// [batch, time, heads, features], from [batch, heads, time, features] or from [batch, time, all features].
+/// Returns an input as [batch, time, heads, features]. ONNX supplies either [batch, heads, time, features] or
+/// [batch, time, heads * features].
 Tensor by_heads(const Call& call, std::size_t input, std::string_view heads) {
   const Value x = call[input];
   if (x.rank() == 4) return x.in_order({0, 2, 1, 3});
@@ -37,7 +39,7 @@ Values run_attention(const Call& call) {
   if (call.has(3)) {
     Tensor given = call.plain(3);
     const bool is_mask = given.dtype() == boolean;
-    if (given.shape()[-1] < sources) {  // A mask that is too short hides the rest.
+    if (given.shape()[-1] < sources) {  // Keys beyond the end of a short mask are masked out.
       std::vector<Margin> margins(given.rank());
       margins.back().after = sources - given.shape()[-1];
       given = pad(given, margins, is_mask ? Scalar(false) : Scalar(-HUGE_VAL));

@@ -58,7 +58,8 @@ Value on_device(const Value& value, Device device) {
   const Tensor& x = value.stored();
   if (x.elements() == 1) return value.with(full(x.shape(), only_element(value), {x.dtype(), device}));
   if (value.kind == Value::Kind::constant) return value.with(x.to(device));
-  // Made anew, so that a split batch can tell whether it depends on the number of samples.
+  // Create a fresh tensor, so that a split batch can detect whether the value depends on the number of
+  // samples.
   const Tensor dense = [&] {
     const OnHost on_host;
     return x.contiguous();
@@ -75,7 +76,7 @@ Value Aligned::result(const Tensor& y) const {
 }
 
 Aligned Call::aligned(std::size_t tensors) const {
-  // The sizes have no say, so that a step has the same layout for every batch.
+  // The choice of axis order ignores the sizes, so that a step has the same layout for every batch.
   const auto weight = [](const Value& x) {
     return std::tuple(x.defined() ? x.rank() : -1, !x.is_known(), !std::ranges::is_sorted(x.order()));
   };

@@ -1,4 +1,4 @@
-// What the function of an ONNX op is given, and the table of those functions.
+// Call, which holds the arguments of an ONNX op, and Operator, which is a row in the table of ops.
 #pragma once
 
 #include <tare/ops/math.h>
@@ -11,13 +11,13 @@
 
 namespace tare::onnx {
 
-/// While one exists, ops run at once and on the host, unseen by a trace or a split batch.
+/// While an OnHost exists, ops run eagerly on the CPU, and are invisible to a trace or a split batch.
 class OnHost : Scoped<ThreadState> {
  public:
   OnHost();
 };
 
-/// The operands of an element-wise op, with their axes in one order.
+/// The operands of an element-wise op, all with their axes in the same order.
 struct Aligned {
   const Operand& operator[](std::size_t i) const { return operands[i]; }
   Value result(const Tensor& y) const;
@@ -28,21 +28,22 @@ struct Aligned {
 
 class Call {
  public:
-  /// Runs the graph in an attribute.
+  /// Runs the subgraph that an attribute holds.
   using RunBody = std::function<Values(std::string_view attribute, const Values& inputs)>;
 
   bool has(std::size_t input) const { return input < inputs.size() && inputs[input].defined(); }
-  /// An input on the device.
+  /// Returns an input, on the device that the op runs on.
   Value operator[](std::size_t input) const;
   Tensor plain(std::size_t input) const { return (*this)[input].plain(); }
   Tensor plain_or_none(std::size_t input) const { return has(input) ? plain(input) : Tensor(); }
-  /// A known input of one element becomes a C++ number, unless it is among the first `tensors`.
+  /// Returns the inputs with their axes in one order. A known input with one element becomes a C++ number,
+  /// except among the first `tensors` inputs.
   Aligned aligned(std::size_t tensors = 0) const;
 
-  // The elements of an input. Unless they are known, this makes the step run eagerly.
+  // These functions read an input's elements. Unless the input is known, reading makes the step run eagerly.
   Integers integers(std::size_t input) const;
   std::vector<double> reals(std::size_t input) const;
-  /// The input must have one element.
+  /// Returns the value of an input that must have exactly one element.
   Scalar number(std::size_t input) const;
   std::int64_t whole_number(std::size_t input) const;
 
@@ -53,7 +54,7 @@ class Call {
   double real(std::string_view attribute, double otherwise) const;
   std::string word(std::string_view attribute, std::string_view otherwise = "") const;
   Integers integers(std::string_view attribute, const Integers& otherwise) const;
-  /// For a list that was an attribute in early opsets, and is an input in later ones.
+  /// Returns a list that is an attribute in early opsets and an input in later opsets.
   std::optional<Integers> list(std::string_view attribute, std::size_t input) const;
   DType type(std::string_view attribute, DType otherwise) const;
 
@@ -61,11 +62,11 @@ class Call {
   std::int64_t opset;
   Device device;
   Values inputs;
-  bool is_folded = false;  ///< It runs within an OnHost.
+  bool is_folded = false;  ///< The op is being constant-folded, inside an OnHost.
   RunBody run_body = {};
 };
 
-/// A known value as a tensor of the step.
+/// Returns a known value as a tensor on `device`. Any other value is returned unchanged.
 Value on_device(const Value& value, Device device);
 
 Value known_number(Scalar number, DType dtype);
@@ -74,27 +75,28 @@ using Function = Values (*)(const Call& call);
 
 struct Operator {
   std::string_view type;
-  /// A letter for each input: `t` for a tensor, `s` for a setting that is read on the host, and `o` for one
-  /// of which only the shape or the type is used. Those after a `|` may be left out, and `*` repeats the
-  /// last.
+  /// A letter for each input: `t` for a tensor, `s` for a setting that is read on the CPU, and `o` if only
+  /// the input's shape or type is used. Inputs after a `|` are optional, and `*` repeats the last letter.
   std::string_view inputs;
-  /// Each is `name:type`, with i, f, s, t or g for an integer, a real, a string, a tensor or a graph, and the
-  /// capital letter for a list. `=a|b` follows if only those values are supported.
+  /// Space-separated rules of the form `name:type`. The type is i (integer), f (float), s (string), t
+  /// (tensor) or g (graph), and a capital letter means a list. A suffix `=a|b` lists the only supported
+  /// values.
   std::string_view attributes;
   Function run;
   std::size_t most_outputs = 1;
-  /// It makes a tensor from a shape, so it runs on the device unless a setting depends on it.
+  /// The op creates a tensor from a shape. The result may be large, so it is folded only if a setting needs
+  /// it.
   bool makes_tensor = false;
   std::int64_t first_opset = 1;
 
-  /// The letter for an input, or 0 if there are not so many.
+  /// Returns an input's letter in `inputs`, or 0 if the op has no such input.
   char role(std::size_t input) const;
   std::size_t least_inputs() const { return std::min(inputs.find_first_of("|*"), inputs.size()); }
 };
 
 inline constexpr std::int64_t newest_opset = 29;
 
-/// In the order of their names.
+/// Returns all the supported ops, sorted by name.
 std::span<const Operator> operators();
 const Operator* find_operator(std::string_view type);
 

@@ -1,5 +1,5 @@
-// If and Loop. A condition that follows from shapes is folded, so the step is still traced, with its loops
-// unrolled.
+// If and Loop. A condition that depends only on shapes is constant-folded, so the step can still be traced,
+// with its loops unrolled.
 #include <tare/ops/assemble.h>
 
 #include "base/fail.h"
@@ -15,8 +15,8 @@ Values run_loop(const Call& call) {
   if (call.inputs.size() < 2 || (!call.has(0) && !call.has(1)))
     fail<ValueError>("Loop: it has neither a count nor a condition");
   const std::int64_t most = call.has(0) ? call.whole_number(0) : INT64_MAX;
-  // The body takes the number of the round, the condition and the carried values. It gives the last two, and
-  // then the values that are collected.
+  // The body's inputs are the iteration number, the condition and the loop-carried values. Its outputs are
+  // the condition, the loop-carried values, and then the scan outputs, which are stacked.
   Call round = call;
   if (!call.has(1)) round.inputs[1] = known_number(true, boolean);
   const std::size_t carried = call.inputs.size() - 2;

@@ -1,4 +1,4 @@
-// The functions of table.cpp that take more than a few lines, by the file that they are in.
+// The op implementations that are too long for table.cpp, grouped by source file.
 #pragma once
 
 #include <tare/ops/conv.h>
@@ -36,7 +36,7 @@ Values run_pad(const Call& call);
 Values run_tile(const Call& call);
 Values run_depth_to_space(const Call& call);
 Values run_space_to_depth(const Call& call);
-/// `x` as [the axes before `axis`, the rest].
+/// Reshapes `x` to a matrix whose rows are the axes before `axis`, and whose columns are the remaining axes.
 Value as_matrix(const Value& x, int axis);
 
 // indexing.cpp
@@ -49,7 +49,8 @@ Values run_one_hot(const Call& call);
 Values run_reverse_sequence(const Call& call);
 Values run_compress(const Call& call);
 Values run_non_zero(const Call& call);
-/// Reverses the first `lengths` steps of each sequence of [batch, time, ...]; all if those are undefined.
+/// Reverses the first `lengths` steps of each sequence in [batch, time, ...]. If `lengths` is undefined, it
+/// reverses all the steps.
 Tensor reversed_sequences(const Tensor& x, const Tensor& lengths);
 
 // reductions.cpp

@@ -1,4 +1,4 @@
-// Resizing, sampling and boxes.
+// Resize, GridSample, RoiAlign and NonMaxSuppression.
 #include <tare/ops/assemble.h>
 #include <tare/ops/boxes.h>
 #include <tare/ops/index.h>
@@ -16,7 +16,7 @@
 namespace tare::onnx {
 namespace {
 
-/// One axis of a Resize. Its scale need not be the ratio of its extents.
+/// One axis of a Resize. `scale` need not equal `to / from`.
 struct Stretch {
   bool is_identity() const { return from == to && scale == 1; }
 
@@ -47,16 +47,17 @@ std::vector<Stretch> stretches_of(const Call& call) {
   for (std::size_t i = 0; i < axes.size(); ++i) {
     Stretch& axis = all[x.axis(axes[i])];
     const double exact = scales[i] * static_cast<double>(axis.from);
-    // Scales are float32, in which the exporter has found the size too.
+    // Round to float32 first, because the exporter computed the size in float32.
     const double size = has_sizes ? std::round(exact) : std::floor(static_cast<float>(exact));
     if (scales[i] != 1 && !(size >= 1 && size <= 1 << 24))
-      fail<ShapeError>("Resize: cannot make {} from an axis of {}", exact, axis.from);
+      fail<ShapeError>("Resize: cannot produce a size of {} from an axis of size {}", exact, axis.from);
     axis = {axis.from, scales[i] == 1 ? axis.from : static_cast<std::int64_t>(size), scales[i]};
   }
   return all;
 }
 
-/// The options with which interpolate() does the same, as it does for what PyTorch and Keras usually write.
+/// Returns the options that make interpolate() match this Resize, if any do. They exist for the settings that
+/// PyTorch and Keras usually write.
 std::optional<InterpolateOptions> as_interpolation(const Call& call, const std::vector<Stretch>& axes) {
   if (axes.size() < 3 || !axes[0].is_identity() || !axes[1].is_identity() || call.flag("antialias"))
     return std::nullopt;
@@ -81,7 +82,8 @@ std::optional<InterpolateOptions> as_interpolation(const Call& call, const std::
                             places == "align_corners"};
 }
 
-/// In float32, as runtimes find it. That decides which pixel is nearest to a place on a border.
+/// Returns the input coordinate of output position `i`. It is computed in float32, as runtimes do, because
+/// rounding decides the nearest pixel when a coordinate lies halfway between two.
 double source_of(std::string_view places, const Stretch& s, float i) {
   const auto from = static_cast<float>(s.from), to = static_cast<float>(s.to),
              scale = static_cast<float>(s.scale);
@@ -98,7 +100,7 @@ double nearest_to(std::string_view rule, double place) {
   return std::ceil(place - (rule == "ceil" ? 0 : 0.5));
 }
 
-/// Any Resize along one axis, as a weighted sum of entries that are found on the host.
+/// Implements any Resize along one axis as a weighted sum, whose indices and weights are computed on the CPU.
 Tensor stretched(const Call& call, const Tensor& x, int axis, const Stretch& s) {
   const std::string mode = call.word("mode", "nearest"),
                     places = call.word("coordinate_transformation_mode", "half_pixel"),
@@ -152,7 +154,7 @@ Values run_resize(const Call& call) {
     return {{interpolate(x.in_order(order), size, *options), order}};
   }
   Tensor y = x.stored();
-  // As in ONNX Runtime and PyTorch, scales that change no size change nothing.
+  // As in ONNX Runtime and PyTorch, the input is returned unchanged if the scales change no size.
   if (std::ranges::equal(axes, axes, {}, &Stretch::from, &Stretch::to)) return {x};
   for (int axis = 0; axis < x.rank(); ++axis) {
     if (!axes[axis].is_identity()) y = stretched(call, y, x.stored_axis(axis), axes[axis]);

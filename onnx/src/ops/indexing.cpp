@@ -16,8 +16,9 @@ Tensor counting_along(const Shape& shape, int axis, Device device) {
   return leading(arange(shape[axis], {.device = device}), shape.rank() - axis);
 }
 
-/// The row-major positions in `extents` of the coordinates. The first is left for the caller's take() or
-/// scatter() to check, since it may count the samples of a split batch.
+/// Converts coordinates to row-major positions within `extents`. Every coordinate but the first is checked
+/// here. The caller's take() or scatter() checks the first, because it may index the samples of a split
+/// batch.
 Tensor flat_positions(const Tensors& coordinates, const Shape& extents) {
   Tensor flat = coordinates[0].to(int64);
   for (int axis = 1; axis < extents.rank(); ++axis)
@@ -25,7 +26,8 @@ Tensor flat_positions(const Tensors& coordinates, const Shape& extents) {
   return flat;
 }
 
-/// `x` as rows, and those that the last axis of `indices` names. The first `shared` axes of both are a batch.
+/// For GatherND and ScatterND: returns the data reshaped to rows, and the row that each index tuple selects.
+/// The first `shared` axes of the data and the indices are batch axes.
 std::pair<Tensor, Tensor> rows_and_positions(const Call& call, std::int64_t shared) {
   const Tensor x = call.plain(0), indices = call.plain(1);
   if (shared < 0 || shared >= indices.rank() || indices.shape()[-1] < 1 ||
@@ -44,7 +46,7 @@ std::pair<Tensor, Tensor> rows_and_positions(const Call& call, std::int64_t shar
 
 auto scatter_of(const Call& call) { return call.word("reduction") == "add" ? scatter_add : scatter; }
 
-/// The ops that follow may ask for the size of a selection, which a trace does not know.
+/// Stops tracing, because later ops may ask for the size of a selection, which a trace does not know.
 void expect_selection() { stop_tracing("runs an ONNX op whose result's size depends on values"); }
 
 }  // namespace
@@ -104,7 +106,7 @@ Values run_scatter_nd(const Call& call) {
 Values run_one_hot(const Call& call) {
   const auto depth = call.whole_number(1);
   const Tensor labels = expand_dims(call.plain(0).to(int64), -1), choices = flatten(call.plain(2));
-  // A label that is out of range gives a row without a mark.
+  // A label that is out of range gives a row of "off" values.
   const Value marks =
       where(where(labels < 0, labels + depth, labels) == arange(depth, {.device = call.device}), choices[1],
             choices[0]);

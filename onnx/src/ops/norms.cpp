@@ -1,3 +1,4 @@
+// The normalisation ops.
 #include <tare/ops/assemble.h>
 #include <tare/ops/view.h>
 
@@ -17,7 +18,7 @@ Tensor with_channels_last(const Call& call) {
   return call[0].in_order(channels_last_order(call.inputs[0].rank()));
 }
 
-/// A weight, a bias or a statistic, as the kernels take it for `x`.
+/// Checks a per-channel weight, bias or statistic, and converts it to the compute type of `x`.
 Tensor for_channels(const Call& call, const Tensor& given, const Tensor& x) {
   if (given.shape() != Shape{x.shape()[-1]})
     fail<ShapeError>("{}: got a tensor of {} for {} channels", call.node.type, given.shape(), x.shape()[-1]);
@@ -26,7 +27,7 @@ Tensor for_channels(const Call& call, const Tensor& given, const Tensor& x) {
 
 }  // namespace
 
-// For statistics that are no initializers. The usual node becomes an nn::BatchNorm.
+// Runs only if the node did not become an nn::BatchNorm, as when its statistics are not initializers.
 Values run_batch_norm(const Call& call) {
   const Tensor x = with_channels_last(call);
   const auto input = [&](std::size_t i) { return for_channels(call, call.plain(i), x); };

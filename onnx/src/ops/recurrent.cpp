@@ -1,4 +1,5 @@
-// RNN, GRU and LSTM. The usual settings run on the kernels of our layers, and the others step by step.
+// RNN, GRU and LSTM. Common settings use the kernels of Tare's layers, and the rest run one time step at a
+// time.
 #include "recurrent/recurrent.h"
 
 #include <tare/ops/assemble.h>
@@ -55,7 +56,7 @@ struct Recurrent {
     if (gates == 4) c = or_zeros(first_c, order(), h.shape());
   }
 
-  /// Of the input and of the states.
+  /// Returns the axis order that puts the batch first, for the input and the states.
   Order order() const { return is_batch_first ? Order{0, 1, 2} : Order{1, 0, 2}; }
 
   std::vector<std::string> usual_activations() const {
@@ -78,7 +79,8 @@ struct Recurrent {
            !call.has(peepholes) && (gates == 4 || call.flag("linear_before_reset"));
   }
 
-  /// ONNX has the gates as input, output, forget, cell and as update, reset, new. We have PyTorch's order.
+  /// Reorders the gates into PyTorch's order, which Tare uses. ONNX's order is input, output, forget, cell
+  /// for an LSTM, and update, reset, new for a GRU.
   Tensor in_our_order(const Tensor& stacked) const {
     const Tensors g = split(stacked, gates);
     return concat(gates == 4 ? Tensors{g[0], g[2], g[3], g[1]} : Tensors{g[1], g[0], g[2]});
@@ -98,7 +100,7 @@ struct Recurrent {
     return {ends.defined() ? with_lengths(y.sequence, {}) : y.sequence, y.state};
   }
 
-  /// The next h, and c. `projected` has the input's bias.
+  /// Returns the next h, and for an LSTM also the next c. `projected` already includes the input bias.
   Tensors step(int d, const Tensor& projected, const Tensors& state) const {
     const auto activate = [&, names = activations()](std::size_t which, Tensor y) {
       if (const Attribute* limit = call.node.find("clip"); limit != nullptr && which < 2)

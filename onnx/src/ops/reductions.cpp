@@ -1,4 +1,5 @@
-// Ops that work along some axes, wherever the stored tensor has those.
+// Reductions and other ops along given axes. Where possible they work on the stored tensor, without a
+// transpose.
 #include <tare/ops/assemble.h>
 #include <tare/ops/index.h>
 #include <tare/ops/softmax.h>
@@ -26,7 +27,7 @@ Values run_reduce(const Call& call, Reduction reduction) {
   std::vector<int> axes;
   for (const std::int64_t axis : call.list("axes", 1).value_or(Integers())) axes.push_back(x.axis(axis));
   if (axes.empty() && !call.flag("noop_with_empty_axes")) axes = plain_order(x.rank());
-  // ONNX gives an empty set an extreme, which our functions do not.
+  // ONNX defines the max and min of an empty tensor as the type's extreme value, but Tare's functions do not.
   const bool is_max = call.node.type == "ReduceMax";
   if (x.stored().elements() == 0 && (is_max || call.node.type == "ReduceMin")) {
     std::vector<Margin> margins(x.rank());
@@ -55,7 +56,7 @@ Values run_arg(const Call& call, Reduction position_of) {
 Values run_softmax(const Call& call, Tensor (*function)(const Tensor& x, int axis)) {
   const Value x = call[0];
   const int axis = x.axis(call.integer("axis", call.opset < 13 ? 1 : -1));
-  if (call.opset < 13 && axis < x.rank() - 1)  // It then took all the axes from that one on together.
+  if (call.opset < 13 && axis < x.rank() - 1)  // Older opsets flatten all the axes from `axis` onwards.
     return {reshape(function(as_matrix(x, axis).plain(), -1), x.shape())};
   const Order order = x.order_ending_in(axis);
   return {{function(x.in_order(order), -1), order}};
@@ -77,7 +78,7 @@ Values run_cumsum(const Call& call) {
 Values run_top_k(const Call& call) {
   const Value x = call[0];
   const int axis = x.stored_axis(call.integer("axis", -1));
-  // The complement turns the order of integers without overflow.
+  // -1 - x reverses the order of integers without overflow.
   const Tensor keys = call.flag("largest", true) ? x.stored()
                       : is_floating(x.dtype())   ? -x.stored()
                                                  : -1 - x.stored().to(int64);

@@ -14,7 +14,7 @@ const Values& items_of(const Call& call) {
   return *call.inputs[0].items;
 }
 
-/// `spare` is 1 if the place after the last item is allowed.
+/// Returns a validated position in the sequence. `spare` is 1 to allow the position after the last item.
 std::int64_t position_in(const Call& call, std::size_t input, int spare) {
   const std::int64_t count = std::ssize(items_of(call)), given = call.whole_number(input);
   if (given < -count || given >= count + spare)

@@ -12,7 +12,8 @@
 namespace tare::onnx {
 namespace {
 
-/// More than any real size. Slices end at the largest int64, which must not overflow when it is added to.
+/// Larger than any real size. Bounds are clamped to it, since exporters write INT64_MAX, which would
+/// overflow.
 constexpr std::int64_t far = std::int64_t{1} << 40;
 
 Integers required_list(const Call& call, std::string_view attribute, std::size_t input) {
@@ -26,7 +27,7 @@ Integers first_axes(std::size_t count) {
   return {axes.begin(), axes.end()};
 }
 
-/// For the modes of Pad that repeat elements: from where each position of the result is taken.
+/// For Pad's edge, wrap and reflect modes: returns the input position that each output position copies.
 Tensor padded_positions(std::string_view mode, std::int64_t extent, Margin margin, Device device) {
   const Tensor places = arange(-margin.before, extent + margin.after, 1, {.device = device});
   if (mode == "edge" || extent == 1) return clip(places, 0, extent - 1);
@@ -34,8 +35,7 @@ Tensor padded_positions(std::string_view mode, std::int64_t extent, Margin margi
   return extent - 1 - abs(remainder(places, 2 * (extent - 1)) - (extent - 1));
 }
 
-/// A tensor that was spread to the size of a split batch has samples along that axis, as one from zeros()
-/// has.
+/// If `y` was broadcast to the size of a split batch, marks that axis as the sample axis, as zeros() does.
 Tensor noting_samples(const Tensor& y) {
   WholeBatch* whole = active_comparison();
   const AxisPlace samples = whole != nullptr ? whole->find_samples(y.shape()) : AxisPlace();
@@ -72,8 +72,10 @@ Values run_constant(const Call& call) {
 
 Values run_shape(const Call& call) {
   if (std::ranges::any_of(labels_of(call.inputs[0].stored()).padded, &PaddedAxis::is_count))
-    fail<ValueError>("{}: the size of a selection is not known on a replica; run the model on one device",
-                     call.node.type);
+    fail<ValueError>(
+        "{}: the size of a selection, such as the result of NonZero, is not known on a replica; run the "
+        "model on one device",
+        call.node.type);
   const Shape shape = call.inputs[0].shape();
   if (call.node.type == "Size") return {Tensor::from({shape.elements()}, {})};
   const auto bound = [&](std::int64_t axis) {
@@ -186,15 +188,16 @@ Values run_slice(const Call& call) {
   const Integers axes = call.list("axes", 3).value_or(first_axes(starts.size()));
   const Integers steps = call.has(4) ? call.integers(4) : Integers(starts.size(), 1);
   if (ends.size() != starts.size() || axes.size() != starts.size() || steps.size() != starts.size())
-    fail<ShapeError>("Slice: its starts, ends, axes and steps differ in number");
+    fail<ShapeError>("Slice: its starts, ends, axes and steps must have the same length");
   Value x = call[0];
   const auto near = [](std::int64_t number) { return std::clamp(number, -far, far); };
   for (std::size_t i = 0; i < starts.size(); ++i) {
     const int axis = x.stored_axis(axes[i]);
     const std::int64_t extent = x.stored().shape()[axis];
-    // Exporters write the largest integer for an end that is open, in either direction.
+    // Exporters write the largest integer for an open end, whichever way the slice runs.
     const bool is_open = steps[i] > 0 ? ends[i] >= INT32_MAX : ends[i] <= -INT32_MAX || ends[i] >= INT32_MAX;
-    if (is_open && starts[i] == 0 && steps[i] == 1) continue;  // As Keras writes for the batch.
+    // Keras writes such a full slice for the batch axis.
+    if (is_open && starts[i] == 0 && steps[i] == 1) continue;
     const Slice range{steps[i] > 0 ? near(starts[i]) : std::max(near(starts[i]), -extent),
                       is_open ? std::nullopt : std::optional(near(ends[i])), near(steps[i])};
     x = x.with(slice(x.stored(), axis, range));

@@ -1,5 +1,5 @@
-// ONNX's ops in terms of ours. Loading checks each node against its row, and docs/reference/onnx.md is made
-// from it.
+// The table of supported ONNX ops, each implemented with Tare's ops. Loading checks each node against its
+// row, and the list in docs/reference/onnx.md is generated from the table.
 #include <tare/nn/functions.h>
 #include <tare/ops/assemble.h>
 #include <tare/ops/index.h>
@@ -44,8 +44,8 @@ Tensor hard_maximum(const Tensor& x, int axis) {
 
 }  // namespace
 
-// In an expression, `c` is the call. UNARY has the tensor `x`; NARY has the operands `x[0]`, `x[1]` and so
-// on; REDUCE has `x`, `axes` and `options`.
+// In these macros' expressions, `c` is the Call. UNARY provides the tensor `x`. NARY provides the operands
+// `x[0]`, `x[1]` and so on. REDUCE provides `x`, `axes` and `options`.
 // clang-format off
 #define CALL(...) [](const Call& c) -> Values { return {__VA_ARGS__}; }
 #define UNARY(...) [](const Call& c) { return map_elements(c, [&](const Tensor& x) { return __VA_ARGS__; }); }

@@ -9,13 +9,14 @@
 namespace tare::onnx {
 namespace {
 
-/// Axes of a new shape that hold the same elements as some of the old one.
+/// A run of axes in the new shape that holds the same elements as a run of axes in the old shape.
 struct AxisGroup {
-  int place;  ///< Of the first old axis, in the stored tensor.
+  int place;  ///< The position of the first old axis in the stored tensor.
   int first, last;
 };
 
-/// Absent if a group's old axes are not side by side in the stored tensor. Extents of 1 are in nobody's way.
+/// Splits a reshape into groups. Returns nothing if a group's old axes are not adjacent in the stored tensor,
+/// ignoring axes of size 1.
 std::optional<std::vector<AxisGroup>> groups_of(const Value& x, const Shape& to) {
   const Shape from = x.shape();
   std::vector<AxisGroup> groups;
@@ -107,8 +108,8 @@ Value Value::transposed(const Order& permutation) const {
   return {stored_, order};
 }
 
-// The new axis goes before the one that follows it, which keeps a sequence that becomes an image
-// channels-last.
+// The new axis is stored just before the axis that follows it in ONNX's order. A sequence that is expanded
+// into an image thus stays channels-last.
 Value Value::expanded(int axis) const {
   const int place = axis == 0 ? 0 : axis < rank() ? stored_axis(axis) : stored_axis(axis - 1) + 1;
   Order order = order_;

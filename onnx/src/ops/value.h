@@ -1,29 +1,30 @@
 // Note [Channels last]
 //
-// ONNX has images as [batch, channels, height, width], and our kernels want the channels last. So a value is
-// a tensor together with the order in which that has ONNX's axes. Transpose only changes the order, and most
-// ops work on the tensor as it is. The first convolution thus moves the channels, and the layers after it run
-// the very ops that Tare's own would.
+// ONNX lays out images as [batch, channels, height, width], but Tare's kernels need the channels last. So a
+// Value pairs a tensor with the order in which that tensor stores ONNX's axes. Transpose changes only the
+// order, and most ops work on the stored tensor as it is. The first convolution therefore moves the channels
+// to the end, and the later layers run exactly the ops that Tare's own layers would.
 #pragma once
 
 #include <tare/core/tensor.h>
 
 namespace tare::onnx {
 
-/// For each axis of a tensor, which of ONNX's axes it is.
+/// For each axis of a stored tensor, the ONNX axis that it holds.
 using Order = std::vector<int>;
 
 Order plain_order(int rank);
-/// {0, 2, 3, 1} for images.
+/// Returns the order that moves ONNX's channel axis to the end, such as {0, 2, 3, 1} for images.
 Order channels_last_order(int rank);
 
 class Value {
  public:
-  /// What is known of the elements before the step runs. All but the first are on the host.
+  /// Whether the elements are known before the step runs. Folded and constant values are known, and are on
+  /// the CPU.
   enum class Kind : std::uint8_t {
     computed,
-    folded,   ///< From shapes and constants, while the step is traced.
-    constant  ///< From the file.
+    folded,   ///< Computed from shapes and constants while the step is traced.
+    constant  ///< Read from the file.
   };
 
   Value() = default;
@@ -37,30 +38,31 @@ class Value {
   DType dtype() const { return stored_.dtype(); }
   int rank() const { return static_cast<int>(order_.size()); }
 
-  // Shapes and axes are ONNX's. An axis may count from the end.
+  // In these functions, shapes and axes are in ONNX's order. A negative axis counts from the end.
   Shape shape() const;
   int axis(std::int64_t given) const;
-  /// Where an axis is in stored().
+  /// Returns the position of an ONNX axis in stored().
   int stored_axis(std::int64_t axis) const;
 
-  /// A view with the axes in this order.
+  /// Returns a view with the axes in this order.
   Tensor in_order(const Order& order) const;
   Tensor plain() const { return in_order(plain_order(rank())); }
-  /// The order that has this axis last, and the others as they are.
+  /// Returns the current order with this axis moved to the end.
   Order order_ending_in(std::int64_t axis) const;
-  /// For a result whose axes are as in stored().
+  /// Wraps a result whose axes are in the same order as those of stored().
   Value with(const Tensor& result) const { return {result, order_}; }
-  /// The same for one that lacks these axes.
+  /// Wraps a result that is ordered like stored(), but lacks the given ONNX axes.
   Value without(const Tensor& result, const std::vector<int>& axes) const;
 
-  // These copy nothing, except for a reshape that merges axes which are not neighbours in stored().
+  // These functions copy nothing, except for a reshape that merges axes that are not adjacent in stored().
   Value transposed(const Order& permutation) const;
   Value expanded(int axis) const;
   Value expanded_to(int rank) const;
   Value reshaped(const Shape& shape) const;
 
   Kind kind = Kind::computed;
-  std::shared_ptr<const std::vector<Value>> items;  ///< Of a sequence, which has no tensor.
+  /// Set for an ONNX sequence, which has no tensor of its own.
+  std::shared_ptr<const std::vector<Value>> items;
 
  private:
   Tensor stored_;

@@ -11,7 +11,7 @@
 namespace tare::onnx {
 namespace {
 
-/// The attributes of a node, with an entry for each axis between the batch and the channels.
+/// The window attributes of a node, with an entry for each spatial axis.
 class Windows {
  public:
   Windows(const Call& call, const Integers& taps_of_filters) : call_(call), rank(call.inputs[0].rank() - 2) {
@@ -22,8 +22,8 @@ class Windows {
     x = call[0].in_order(order());
     taps = list("kernel_shape", rank, taps_of_filters, 1);
     if (!taps_of_filters.empty() && taps != taps_of_filters)
-      fail<ShapeError>("{}: its kernel_shape {} is not that of its filters, {}", call.node.type, Shape(taps),
-                       call.inputs[1].shape());
+      fail<ShapeError>("{}: its kernel_shape {} does not match its filters of shape {}", call.node.type,
+                       Shape(taps), call.inputs[1].shape());
     strides = list("strides", rank, Integers(rank, 1), 1);
     dilations = list("dilations", rank, Integers(rank, 1), 1);
     const Integers pads = list("pads", 2 * rank, Integers(2 * rank, 0), 0);
@@ -42,7 +42,7 @@ class Windows {
   std::int64_t extent(int i) const { return x.shape()[i + 1]; }
   std::int64_t span(int i) const { return (taps[i] - 1) * dilations[i] + 1; }
   bool is_same() const { return call_.word("auto_pad").starts_with("SAME"); }
-  /// Which end gets the odd one.
+  /// Splits the total padding between the two ends. auto_pad decides which end gets an odd element.
   Margin shared_out(std::int64_t total) const {
     const std::int64_t half = total >> 1;
     return call_.word("auto_pad") == "SAME_UPPER" ? Margin{half, total - half} : Margin{total - half, half};
@@ -53,8 +53,8 @@ class Windows {
           std::max<std::int64_t>((extent(i) - 1) / strides[i] * strides[i] + span(i) - extent(i), 0));
   }
 
-  /// Calls `function(size, padding)` with the types that our functions of this rank take. `size` converts a
-  /// list.
+  /// Calls `function(size, padding)`. `size` converts a list to the size type that Tare's functions of this
+  /// rank accept.
   template <class Function>
   Tensor in_our_terms(const Function& function) const {
     const auto& m = margins;
@@ -63,7 +63,7 @@ class Windows {
     return function([](const Integers& v) { return Size3D(v[0], v[1], v[2]); }, Padding(m[0], m[1], m[2]));
   }
 
-  /// Puts the margins into `x` itself.
+  /// Pads `x` itself along its spatial axes.
   void pad_with(double value, const std::vector<Margin>& inner) {
     if (std::ranges::all_of(inner, [](Margin m) { return m.before + m.after == 0; })) return;
     std::vector<Margin> all(rank + 2);
@@ -81,7 +81,7 @@ class Windows {
   std::vector<Margin> margins;
 };
 
-/// The one of three functions that takes sizes of this type.
+/// Selects the 1-D, 2-D or 3-D function, according to the size type.
 template <class Size>
 auto of_rank(auto one, auto two, auto three) {
   return std::get<std::is_same_v<Size, Size3D>   ? 2
@@ -101,7 +101,7 @@ std::int64_t groups_of(const Call& call) {
   return std::min<std::int64_t>(call.integer("group", 1), INT32_MAX);
 }
 
-/// Our pooling has no dilation, so each axis in turn takes the largest of its shifted copies.
+/// Tare's pooling has no dilation, so this takes the maximum over shifted slices, one axis at a time.
 Tensor dilated_maximum(const Windows& w) {
   Tensor y = w.x;
   for (int i = 0; i < w.rank; ++i) {
@@ -133,7 +133,7 @@ Values run_conv_transpose(const Call& call) {
   Windows w(call, taps_of_filters(call));
   Integers extra = w.list("output_padding", w.rank, Integers(w.rank, 0), 0);
   const bool has_shape = call.node.find("output_shape") != nullptr;
-  // What our function cannot express is added afterwards, as zeros.
+  // Output padding that Tare's transposed convolution cannot express is appended afterwards, as zeros.
   std::vector<Margin> beyond(w.rank + 2);
   for (int i = 0; i < w.rank; ++i) {
     Margin& margin = w.margins[i];
