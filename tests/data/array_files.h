@@ -54,7 +54,7 @@ struct ZipMember {
   std::optional<std::uint32_t> claimed_size = {};
 };
 
-/// As NumPy's do, the local headers have an extra field that the directory lacks.
+/// Builds a zip file. As in NumPy's files, the local headers have an extra field that the directory lacks.
 inline std::string zip_of(const std::vector<ZipMember>& members) {
   const auto number = little_endian;
   std::string body, directory;
@@ -72,7 +72,7 @@ inline std::string zip_of(const std::vector<ZipMember>& members) {
          number(directory.size(), 4) + number(body.size(), 4) + number(0, 2);
 }
 
-/// Changes bytes in place, which shows in a mapping of the file but not in a copy.
+/// Changes bytes in place. A mapping of the file sees the change, but a copy does not.
 inline void overwrite(const std::string& path, const std::string& old_bytes, const std::string& new_bytes) {
   const std::size_t position = content_of(path).find(old_bytes);
   ASSERT_NE(position, std::string::npos);

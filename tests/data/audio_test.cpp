@@ -91,7 +91,7 @@ TEST(Audio, ChannelsAndLengthAreAsAsked) {
 
 TEST(Audio, EveryContainerGivesTheTone) {
   const Folder folder;
-  const Values sound = tone(440, 16000, 100000);  // Several windows of a file.
+  const Values sound = tone(440, 16000, 100000);  // Longer than one read window.
   for (const int format : lossless) {
     const data::Audio audio = data::read_audio(folder.write("sound.bin", encoded(sound, format)));
     EXPECT_EQ(audio.rate, 16000);
@@ -169,7 +169,7 @@ TEST(Audio, AHoleIsRefusedUnlessItIsCutOff) {
     std::string file = encoded(tone(440, 16000, 400000), format);
     file.replace(file.size() * 2 / 3, 600, 600, 'x');
     EXPECT_ERROR(decode(file), FileError, "damaged") << std::hex << format;
-    if (format == vorbis) continue;  // Its checksums are all read first.
+    if (format == vorbis) continue;  // All Ogg checksums are verified before decoding.
     EXPECT_EQ(decode(file, {.frames = 1000}).size(), 1000);
   }
   EXPECT_EQ(testing::internal::GetCapturedStderr(), "");
@@ -189,7 +189,7 @@ TEST(Audio, OtherFormatsAreNamed) {
   const std::string path = folder.write("a.wav", "\0\0\0 ftypM4A "s);
   EXPECT_ERROR(data::read_audio(path), FileError, path, "M4A", "expected WAV");
   EXPECT_ERROR(decode(encoded({0}, SF_FORMAT_NIST | SF_FORMAT_PCM_16)), FileError, "SPHERE");
-  EXPECT_ERROR(decode(encoded({0}, SF_FORMAT_WAV | SF_FORMAT_G721_32)), FileError, "rare encoding");
+  EXPECT_ERROR(decode(encoded({0}, SF_FORMAT_WAV | SF_FORMAT_G721_32)), FileError, "unsupported encoding");
   EXPECT_ERROR(decode(wav(format_chunk(1, 8000, 16, 0x55) + chunk("data", "ab"))), FileError,
                "MP3 within WAV");
   EXPECT_ERROR(decode(encoded({0}, vorbis) + encoded({0}, vorbis)), FileError, "several streams");
@@ -218,7 +218,7 @@ TEST(Audio, WrittenWavIsRoundedAndClipped) {
 
 TEST(AudioFromAPipe, HasAPlaceholderForItsLength) {
   const Values samples = {0.5, -0.25, 0.125, 0};
-  // Those of SoX, of SoX with frames of six bytes, of arecord and of FFmpeg.
+  // The placeholder lengths of SoX, of SoX with frames of six bytes, of arecord and of FFmpeg.
   for (const std::uint32_t length : {0x7FFFF000U, 0x7FFFEFFCU, 0x80000000U, 0xFFFFFFFFU})
     EXPECT_EQ(
         decode(wav(format_chunk(1) + chunk("data", pcm(samples), length), std::max(length, length + 36))),

@@ -140,7 +140,7 @@ TEST_F(Cache, AugmentationBeforeItIsRefusedUnlessSeeded) {
 }
 
 TEST_F(Cache, FormatVersion1StillOpens) {
-  // Put together by the layout in docs/reference/formats.md, not by the writer.
+  // These bytes follow the layout in docs/reference/formats.md, independently of the writer.
   const std::vector<std::uint64_t> words = {0x4843414345524154,
                                             1,
                                             1,
@@ -216,7 +216,7 @@ TEST_F(Cache, NoticesAFunctionThatChangedUnderItsKey) {
     return data::from_function(2, [=](std::int64_t, data::Random&) { return Sample{scalar(value)}; });
   };
   filled_with(1).cache({path, "v1"});
-  EXPECT_TRUE(is_rebuilt(filled_with(2), {path, "v1"}, {2, 2}, "other values"));
+  EXPECT_TRUE(is_rebuilt(filled_with(2), {path, "v1"}, {2, 2}, "different values"));
 }
 
 TEST_F(Cache, ADamagedSampleIsNeverServed) {

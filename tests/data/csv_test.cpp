@@ -11,7 +11,7 @@ using data::ColumnKind;
 using data::Missing;
 using Texts = std::vector<std::string>;
 
-/// As "a=1 b=x|a=2 b=y", with targets after a '>'.
+/// Formats the rows as "a=1 b=x|a=2 b=y", with targets after a '>'.
 std::string printed(const data::Dataset& rows) {
   std::ostringstream out;
   out.precision(12);

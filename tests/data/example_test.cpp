@@ -120,7 +120,7 @@ TEST(Example, RefusesWhatIsMalformed) {
     EXPECT_ERROR(features_in(whole.substr(0, size)), FileError, "not an Example") << size;
   EXPECT_ERROR(features_in("\x08\x01"), FileError, "wrong type");
   EXPECT_ERROR(features_in(feature("a\n", nested(2, nested(1, "abc")))), FileError, "'a\\x0a'",
-               "ends within");
+               "ends in the middle");
   EXPECT_ERROR(features_in(feature("a", nested(3, nested(1, "\x80")))), FileError, "bad protobuf");
   EXPECT_ERROR(features_in(list("a", {floats({1}), integers({1})})), FileError, "mix float32 and int64");
   EXPECT_ERROR(features_in(feature("a", strings({"x", "y"})) + feature("a.lengths", floats({1}))), FileError,

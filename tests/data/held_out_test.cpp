@@ -86,8 +86,8 @@ TEST(HeldOut, AGeneratorWithStateIsNotCopiedToWorkers) {
 
 TEST(HeldOut, SamplesThatComeTwiceAreNotSplit) {
   const data::Dataset all = data::range(10);
-  EXPECT_ERROR(data::concatenate({all, all}).split(0.2), ValueError, "come twice");
-  EXPECT_ERROR(all.repeat(2).cache().split(0.2), ValueError, "come twice");
+  EXPECT_ERROR(data::concatenate({all, all}).split(0.2), ValueError, "appear twice");
+  EXPECT_ERROR(all.repeat(2).cache().split(0.2), ValueError, "appear twice");
   EXPECT_EQ(data::concatenate({all.take(5), all.skip(5)}).split(0.2).test.size(), 2);
 }
 

@@ -61,7 +61,7 @@ TEST_F(Idx, NamesOtherDamage) {
   std::string flipped = gzipped(idx(8, {3}, "abc"));
   flipped[flipped.size() - 6] ^= 1;
   EXPECT_ERROR(read(flipped), FileError, "checksum");
-  EXPECT_ERROR(read(idx(8, {2}, "abc")), FileError, "goes on after");
+  EXPECT_ERROR(read(idx(8, {2}, "abc")), FileError, "has extra bytes after");
   EXPECT_ERROR(read("<html>Not found</html>"), FileError, "not an IDX file", "web page");
   EXPECT_ERROR(read(gzipped(gzipped(idx(8, {1}, "a")))), FileError, "twice");
   EXPECT_ERROR(read(idx(8, std::vector<std::uint32_t>(9, 1), "a")), FileError, "9 axes");

@@ -17,7 +17,7 @@ Tensor scattered(const Shape& shape) {
 
 Tensor numbered(const Shape& shape) { return counting(shape, int64).to(Device::cpu()); }
 
-/// [outputs, inputs], by the definition: a triangle over all inputs.
+/// Returns the [outputs, inputs] filter weights straight from the definition: a triangle over all inputs.
 Tensor triangles(std::int64_t inputs, std::int64_t outputs) {
   const double step = static_cast<double>(inputs) / static_cast<double>(outputs);
   Values heights;
@@ -110,7 +110,7 @@ TEST(Flip, AtRandomKeepsToItsChances) {
   EXPECT_TRUE(near({corners[0], corners[1]}, {500, 500}, 64));  // Four deviations.
   EXPECT_EQ(corners[2] + corners[3], 0);
   EXPECT_EQ(values(data::random_flip(image, random, {.left_right = 0, .up_down = 1})), (Values{2, 3, 0, 1}));
-  EXPECT_ERROR(data::random_flip(image, random, {.left_right = 50}), ValueError, "chance");
+  EXPECT_ERROR(data::random_flip(image, random, {.left_right = 50}), ValueError, "probability");
 }
 
 TEST(Normalize, ScalesEachChannel) {

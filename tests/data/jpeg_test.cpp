@@ -1,7 +1,7 @@
 #include <cstdio>
 #include <cstdlib>
 
-// It needs FILE and size_t first.
+// jpeglib.h needs FILE and size_t to be declared first.
 #include <jpeglib.h>
 
 #include "data/media_support.h"
@@ -121,7 +121,7 @@ TEST(Jpeg, LimitsAreKept) {
     std::string file = jpeg(gradient_image(8, 8, 3), {.progressive = true});
     return file.replace(file.find("\xFF\xC2") + 5, 4, big_endian(side, 2) + big_endian(side, 2));
   };
-  EXPECT_ERROR(pixels_in(claiming(60000)), FileError, "60000 x 60000", "the most is");
+  EXPECT_ERROR(pixels_in(claiming(60000)), FileError, "60000 x 60000", "the limit is");
   EXPECT_ERROR(pixels_in(claiming(9000)), FileError, "too few for the 9000 x 9000");
 
   Encoding many = {.stored = JCS_GRAYSCALE};

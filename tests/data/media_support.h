@@ -1,4 +1,4 @@
-// What the tests of images and sounds share. Their files are strings.
+// Helpers for the image and audio tests, which hold file contents in strings.
 #pragma once
 
 #include <zlib.h>
@@ -20,7 +20,7 @@ inline std::uint32_t crc_of(std::span<const std::byte> bytes) {
   return crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
 }
 
-/// Smooth enough for JPEG to keep, and different in each channel and direction.
+/// Returns an image that is smooth enough to survive JPEG, and differs in each channel and direction.
 inline Tensor gradient_image(std::int64_t height, std::int64_t width, std::int64_t channels) {
   std::vector<std::uint8_t> levels;
   for (std::int64_t y = 0; y < height; ++y) {
@@ -32,7 +32,7 @@ inline Tensor gradient_image(std::int64_t height, std::int64_t width, std::int64
   return Tensor::from(levels, {height, width, channels});
 }
 
-/// A block with two entries, the second of them the orientation.
+/// Returns an EXIF block with two entries. The second entry is the orientation.
 inline std::string exif_block(int orientation, bool big) {
   const auto number = big ? big_endian : little_endian;
   const auto entry = [&](int tag, int value) {

@@ -11,7 +11,7 @@ struct Npy : testing::Test {
   Tensor read(const std::string& content) { return data::read_npy(write(content)); }
   std::string write(const std::string& content) { return folder.write(std::to_string(++files), content); }
 
-  /// In both byte orders, from a file, from memory and as a data set.
+  /// Checks reading in both byte orders: from a file, from memory and as a data set.
   template <class T>
   void expect_type(const std::string& code, DType dtype, const std::vector<T>& stored,
                    const Values& expected) {
@@ -107,8 +107,8 @@ TEST_F(Npy, RefusesDamage) {
   EXPECT_ERROR(read(npy_with("{}", "", 4)), FileError, "version 4.0");
   EXPECT_ERROR(read(npy_with("{'descr': '<f4'}", "")), FileError, "lacks");
   EXPECT_ERROR(read(npy_with("{'shape': (), 'shape': ()}", "")), FileError, "repeated");
-  EXPECT_ERROR(read(npy_with(std::string(2'000'000, ' '), "", 2)), FileError, "the most is");
-  EXPECT_ERROR(read(npy("<f4", "-1,", "")), FileError, "an extent");
+  EXPECT_ERROR(read(npy_with(std::string(2'000'000, ' '), "", 2)), FileError, "the limit is");
+  EXPECT_ERROR(read(npy("<f4", "-1,", "")), FileError, "an axis size");
   EXPECT_ERROR(read(npy("<f4", "1,1,1,1,1,1,1,1,1", "abcd")), FileError, "more than 8 axes");
   for (const char* shape : {"1000000000000,", "4294967296, 4294967296", "0, 9223372036854775807"})
     EXPECT_ERROR(read(npy(">f4", shape, "")), FileError, "too few");

@@ -127,7 +127,7 @@ TEST_F(Npz, NamesArraysThatDoNotGoTogether) {
   const std::string b = write(zip_of({{"x.npy", shorts}}));
   EXPECT_ERROR(data::from_npz(a), FileError, "array 'y'", "3 rows", "array 'x'");
   EXPECT_ERROR(data::from_npz({a, b}, {.inputs = {"x"}}), FileError, a, b, "int32 []", "float32 [2]");
-  EXPECT_ERROR(data::from_npz(b, {.targets = {"x"}}), FileError, "no array to be the inputs");
+  EXPECT_ERROR(data::from_npz(b, {.targets = {"x"}}), FileError, "no array left to use as the inputs");
 }
 
 TEST_F(Npz, OneDamagedByteIsAnError) {

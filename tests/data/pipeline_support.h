@@ -25,7 +25,7 @@ inline Numbers sorted(Numbers numbers) {
   return numbers;
 }
 
-/// The inputs from there to the end of the epoch, flattened.
+/// Returns the flattened inputs from the iterator's position to the end of the epoch.
 inline Numbers rest(data::Dataset::Iterator next) {
   Numbers all;
   for (; next != std::default_sentinel; ++next)
@@ -34,12 +34,12 @@ inline Numbers rest(data::Dataset::Iterator next) {
 }
 inline Numbers read(const data::Dataset& data) { return rest(data.begin()); }
 
-/// The same elements, neither indexed nor of known size.
+/// Returns the same elements as a stream of unknown size.
 inline data::Dataset streamed(const data::Dataset& data) {
   return data.filter([](const data::Sample&) { return true; });
 }
 
-/// Sample i is i + 1 ones.
+/// Returns a data set whose sample i is a vector of i + 1 ones.
 inline data::Dataset growing(std::int64_t count) {
   return data::from_function(
       count, [](std::int64_t i, data::Random&) { return data::Sample{ones({i + 1}, {int64}), scalar(i)}; });

@@ -125,7 +125,7 @@ TEST(Png, EveryCutAndEveryChangedByteIsRefused) {
 }
 
 TEST(Png, VastSizesAreRefusedBeforeAllocation) {
-  EXPECT_ERROR((Png{.height = INT32_MAX, .width = 1000000}.decode()), FileError, "the most is 268,435,456");
+  EXPECT_ERROR((Png{.height = INT32_MAX, .width = 1000000}.decode()), FileError, "the limit is 268,435,456");
   EXPECT_ERROR((Png{.height = 9000, .width = 9000, .rows = {"a"}}.decode()), FileError,
                "too few for the 9000 x 9000");
   EXPECT_ERROR((Png{.width = 3, .rows = {"abc"}}.decode({.max_pixels = 2})), FileError, "1 x 3",

@@ -155,7 +155,7 @@ TEST(Stages, BucketsHoldLikeLengths) {
   EXPECT_EQ(batches,
             (decltype(batches){{3, {1, 2}}, {6, {4, 5}}, {8, {7, 8}}, {3, {3}}, {6, {6}}, {9, {9}}}));
   EXPECT_EQ(read(growing(9).bucket_by_length({3, 6}, 2, {.drop_remainder = true})).size(), 2 * (3 + 6 + 8));
-  EXPECT_ERROR(growing(9).bucket_by_length({6, 3}, 2), ValueError, "rising");
+  EXPECT_ERROR(growing(9).bucket_by_length({6, 3}, 2), ValueError, "increasing");
 }
 
 TEST(Stages, KnowTheirSizesWithoutReading) {

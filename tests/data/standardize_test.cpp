@@ -6,7 +6,7 @@ namespace tare::test {
 namespace {
 
 TEST(Standardizer, LeavesOutNaNAndSparesConstants) {
-  // The first feature is the textbook 2 4 4 4 5 5 7 9, moved to where a sum of squares would lose it.
+  // The first feature is the textbook 2 4 4 4 5 5 7 9, offset so far that a naive sum of squares fails.
   Values table;
   for (const double x : {2, 4, 4, 4, 5, 5, 7, 9})
     table.insert(table.end(), {1e9 + x, 0.1, x == 5 ? 3 : x == 2 || x == 9 ? 1 : NAN, NAN});

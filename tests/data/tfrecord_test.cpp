@@ -17,7 +17,7 @@ std::string zlib_stream(const std::string& content) {
   return out.substr(0, size);
 }
 
-/// It does not compress.
+/// Returns bytes that cannot be compressed.
 std::string noise(std::size_t size) {
   std::string bytes;
   for (data::Random random(size); bytes.size() < size;) bytes += static_cast<char>(random());

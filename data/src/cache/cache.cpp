@@ -1,4 +1,4 @@
-// When a cache is built, and when one can be used again.
+// Builds caches, and decides whether an existing cache file can be reused.
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/mman.h>
@@ -37,7 +37,8 @@ struct GrowingMemory {
                         ? mmap(nullptr, more, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
                         : mremap(start, capacity, more, MREMAP_MAYMOVE);
       if (moved == MAP_FAILED)
-        fail<ValueError>("cache: the system refused {} of memory; give it a path", Bytes(more));
+        fail<ValueError>("cache: the system refused {} of memory; set the option `path` to cache in a file",
+                         Bytes(more));
       start = static_cast<std::byte*>(moved);
       capacity = more;
     }
@@ -49,7 +50,7 @@ struct GrowingMemory {
 };
 
 SourceStamp stamp_of(const std::string& path) {
-  const FileStamp stamp = FileStamp::of(path);  // If it is missing, reading it will say so.
+  const FileStamp stamp = FileStamp::of(path);  // Reading a missing file reports the error later.
   return {path, stamp.bytes, stamp.modified};
 }
 
@@ -58,15 +59,15 @@ bool have_same_bytes(const Tensor& a, const Tensor& b) {
   return a.shape() == b.shape() && std::ranges::equal(memory_of(first), memory_of(second));
 }
 
-/// Empty if the cache is what `source` would give, as far as can be seen.
-std::string difference(const CacheContent& cache, const Rematerialisation& now, const Dataset& source) {
-  const Rematerialisation& then = cache.remat();
+/// Returns the reason why the cache is stale, or an empty string if it appears to match `source`.
+std::string difference(const CacheContent& cache, const Recipe& now, const Dataset& source) {
+  const Recipe& then = cache.recipe();
   if (then.key != now.key) return text("its key is '{}', not '{}'", then.key, now.key);
   if (const auto [was, is] = std::ranges::mismatch(then.files, now.files);
       was != then.files.end() || is != now.files.end()) {
     if (was != then.files.end() && is != now.files.end() && was->path == is->path)
       return is->path + " has changed";
-    return text("its source files have changed, from {} on", (is != now.files.end() ? is : was)->path);
+    return text("its source files have changed, starting with {}", (is != now.files.end() ? is : was)->path);
   }
   if (const auto [was, is] = std::ranges::mismatch(then.stages, now.stages); then.stages != now.stages) {
     return text("it was made with '{}' where the pipeline has '{}'",
@@ -81,15 +82,15 @@ std::string difference(const CacheContent& cache, const Rematerialisation& now, 
     return cache.rows() ? a.shape() == b.shape() : a.rank() == b.rank();
   };
   if (!is_alike(cached, first->batch, fits)) return text("it holds {}, not {}", cached, first->batch);
-  // This notices most changes to a function for which the key was not changed.
+  // Comparing the first sample's values catches most cases where a function changed but the key did not.
   const bool is_repeatable = random_stage(Stage::of(source)) == nullptr && last_shuffle(source) == nullptr;
   return !is_repeatable || is_alike(cached, first->batch, have_same_bytes)
              ? ""
-             : "its first sample has other values";
+             : "its first sample has different values";
 }
 
-std::optional<CacheContent> reuse(const std::string& path, const Rematerialisation& remat,
-                                  const Dataset& source, const std::string& unkeyed_code) {
+std::optional<CacheContent> reuse(const std::string& path, const Recipe& recipe, const Dataset& source,
+                                  const std::string& unkeyed_code) {
   if (std::error_code error; !std::filesystem::exists(path, error)) return std::nullopt;
   const SourceFile file(path);
   const std::shared_ptr<std::byte> memory = file.map();
@@ -108,16 +109,17 @@ std::optional<CacheContent> reuse(const std::string& path, const Rematerialisati
   }
   if (why.empty() && !unkeyed_code.empty())
     why = text(
-        "the code of '{}' may have changed; to use a cache again, give it a `key`, and change that with the "
-        "code",
+        "the code of '{}' may have changed; to reuse a cache, give it a `key`, and change the key whenever "
+        "that code changes",
         unkeyed_code);
-  if (why.empty()) why = difference(cache.value(), remat, source);
+  if (why.empty()) why = difference(cache.value(), recipe, source);
   if (why.empty()) return cache;
   write_log(LogLevel::warning, text("rebuilding the cache {}: {}", path, why));
   return std::nullopt;
 }
 
-/// A source may draw its samples, but a later stage that draws is meant to do so in every epoch.
+/// Returns the map() stages that have no explicit seed. If one of them draws random numbers, it is presumably
+/// augmentation, which should differ in every epoch. A random source, by contrast, is fine to cache.
 std::vector<const Stage*> augmentations_in(const Dataset& source) {
   std::vector<const Stage*> stages;
   Stage::of(source).visit([&](const Stage& stage) {
@@ -127,14 +129,15 @@ std::vector<const Stage*> augmentations_in(const Dataset& source) {
   return stages;
 }
 
-void fill(const Dataset& source, const Rematerialisation& remat, Bytes limit,
-          const CacheWriter::Output& output) {
+void fill(const Dataset& source, const Recipe& recipe, Bytes limit, const CacheWriter::Output& output) {
   std::size_t size = 0;
   CacheWriter writer([&](std::span<const std::byte> bytes) {
     size += bytes.size();
     if (Bytes(size) > limit)
-      fail<ValueError>("cache: the samples take more than its limit of {}; raise that, or give it a path",
-                       limit);
+      fail<ValueError>(
+          "cache: the samples take more than its limit of {}; raise the option `limit`, or set the option "
+          "`path` to cache in a file",
+          limit);
     output(bytes);
   });
   Stage::of(source).forget_skipped();
@@ -145,11 +148,11 @@ void fill(const Dataset& source, const Rematerialisation& remat, Bytes limit,
                             [](const Stage* stage) { return stage->randomness->has_drawn.load(); })) {
       fail<ValueError>(
           "cache: a map() before it draws random numbers, and every epoch would repeat them; augment after "
-          "cache(), or to keep one draw, give that map() a `seed`");
+          "cache(), or give that map() a `seed` if one fixed set of random values is what you want");
     }
     writer.add(*sample);
   }
-  writer.finish(remat);
+  writer.finish(recipe);
 }
 
 CacheContent in_memory(const Dataset& source, const CacheOptions& options) {
@@ -160,21 +163,22 @@ CacheContent in_memory(const Dataset& source, const CacheOptions& options) {
 }
 
 CacheContent on_disk(const Dataset& source, const Provenance& provenance, const CacheOptions& options) {
-  Rematerialisation remat{options.key, provenance.stages, {}};
-  std::ranges::transform(provenance.files, std::back_inserter(remat.files), stamp_of);
+  Recipe recipe{options.key, provenance.stages, {}};
+  std::ranges::transform(provenance.files, std::back_inserter(recipe.files), stamp_of);
   if (Ranks::of_job().are_several() && !provenance.unkeyed_code.empty())
-    fail<ValueError>("cache: ranks can share {} only if it has a `key`, which stands for the code of '{}'",
-                     options.path, provenance.unkeyed_code);
-  // Ranks take turns, so that one builds it. On NFS a second would also take it from under the first one's
-  // mapping.
+    fail<ValueError>(
+        "cache: ranks can share {} only if it has a `key`, to identify the version of the code in '{}'",
+        options.path, provenance.unkeyed_code);
+  // Ranks take a lock, so that only one builds the cache. On NFS, a second build would also replace the file
+  // while the first rank has it mapped.
   const Descriptor turn(Ranks::of_job().are_several()
                             ? open((options.path + ".lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666)
                             : -1);
   if (turn.number >= 0) flock(turn.number, LOCK_EX);
-  if (std::optional<CacheContent> cache = reuse(options.path, remat, source, provenance.unkeyed_code))
+  if (std::optional<CacheContent> cache = reuse(options.path, recipe, source, provenance.unkeyed_code))
     return std::move(*cache);
   ReplacementFile replacement(options.path);
-  fill(source, remat, options.limit.value_or(Bytes(SIZE_MAX)),
+  fill(source, recipe, options.limit.value_or(Bytes(SIZE_MAX)),
        [&](std::span<const std::byte> bytes) { replacement.write(bytes); });
   replacement.commit();
   const SourceFile file(options.path);
@@ -197,7 +201,7 @@ Stage cached_stage(const CacheContent& content, const std::string& name) {
       try {
         return Element{cache->sample(position), origin};
       } catch (const FileError& error) {
-        fail<FileError>("{}: {}; delete the cache, and it is built again", origin, error.what());
+        fail<FileError>("{}: {}; delete the cache file so that it is rebuilt", origin, error.what());
       }
     }};
   };
@@ -221,7 +225,7 @@ Dataset Dataset::cache(const CacheOptions& options) const {
 
   Stage stage = options.path.empty() ? cached_stage(in_memory(source, options), "a cache in memory")
                                      : cached_stage(on_disk(source, provenance, options), options.path);
-  // The sources are let go, so it answers for them.
+  // The cache does not keep its source stages, so it copies what later stages need to know about them.
   stage.skipped = std::make_shared<std::atomic<std::int64_t>>(skipped());
   stage.categories = categories_of(source);
   Stage::of(source).visit(

@@ -1,3 +1,4 @@
+// Parses and validates the bytes of a cache.
 
 #include <cstring>
 
@@ -79,10 +80,10 @@ void CacheContent::read_description(std::span<const std::byte> description) {
       fields_.push_back({part, std::move(name), dtype, static_cast<int>(rank)});
     }
   }
-  remat_.key = in.text();
-  for (std::uint64_t left = in.number(); left > 0; --left) remat_.stages.push_back(in.text());
+  recipe_.key = in.text();
+  for (std::uint64_t left = in.number(); left > 0; --left) recipe_.stages.push_back(in.text());
   for (std::uint64_t left = in.number(); left > 0; --left)
-    remat_.files.push_back({in.text(), in.number(), in.number()});
+    recipe_.files.push_back({in.text(), in.number(), in.number()});
 
   require(samples <= (end_ - head_bytes) / word && (offsets == 0 || offsets == samples));
   samples_ = static_cast<std::int64_t>(samples);
@@ -106,7 +107,7 @@ Sample CacheContent::record_at(std::size_t& offset) const {
   Sample record;
   for (const CacheField& field : fields_) {
     Shape shape;
-    double bound = 1;  // An extent of 0 must not hide the others.
+    double bound = 1;  // The element count, treating 0 as 1 so that an empty axis cannot hide huge ones.
     for (int axis = 0; axis < field.rank; ++axis) {
       const std::uint64_t extent = in.number();
       bound *= static_cast<double>(std::max<std::uint64_t>(extent, 1));

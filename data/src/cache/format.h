@@ -16,7 +16,7 @@ struct SourceStamp {
 };
 
 /// What a cache was made from.
-struct Rematerialisation {
+struct Recipe {
   std::string key;
   std::vector<std::string> stages;
   std::vector<SourceStamp> files;
@@ -36,7 +36,7 @@ class CacheWriter {
 
   /// All samples must have the same fields, of the same types and ranks.
   void add(const Element& sample);
-  void finish(const Rematerialisation& remat);
+  void finish(const Recipe& recipe);
 
  private:
   void append(std::span<const std::byte> bytes);
@@ -46,42 +46,43 @@ class CacheWriter {
   Output output_;
   std::vector<std::byte> pending_;
   std::uint64_t written_ = 0, samples_ = 0, first_bytes_ = 0;
-  std::uint32_t checksum_ = 0;  // Of what has been written.
+  std::uint32_t checksum_ = 0;  // Covers the bytes written so far.
   std::optional<Element> first_;
   std::vector<std::uint64_t> offsets_;  // Empty for as long as all samples have the same shapes.
 };
 
-/// A finished cache. Whatever is wrong with it is a FileError that gives just the cause.
+/// Reads a finished cache. Any defect throws a FileError whose message has only the cause, without the path.
 class CacheContent {
  public:
   CacheContent(std::shared_ptr<std::byte> memory, std::size_t bytes);
 
-  /// Reads the samples from `file`, as reading them from the mapping would make them all resident.
+  /// Verifies the samples' checksum. It reads `file`, because reading the mapping would make every page
+  /// resident.
   void verify(const SourceFile& file) const;
 
-  const Rematerialisation& remat() const { return remat_; }
+  const Recipe& recipe() const { return recipe_; }
   std::int64_t samples() const { return samples_; }
-  /// Views of all samples, if they have the same shapes.
+  /// Returns views of all the samples, if they all have the same shapes.
   const std::optional<Batch>& rows() const { return rows_; }
-  /// A copy of one, if they have not.
+  /// Returns a copy of one sample. Use it only when rows() is empty.
   Sample sample(std::int64_t position) const;
 
  private:
   void read_description(std::span<const std::byte> description);
-  /// Views of the record at `offset`, which is moved past it.
+  /// Returns views of the record at `offset`, and advances `offset` past the record.
   Sample record_at(std::size_t& offset) const;
 
   std::shared_ptr<std::byte> memory_;
-  std::size_t end_ = 0;            // Of the records.
+  std::size_t end_ = 0;            // The offset at which the records end.
   std::size_t checked_bytes_ = 0;  // Version 1 has no checksum of its samples.
   std::uint64_t checksum_ = 0;
   std::int64_t samples_ = 0;
   std::vector<CacheField> fields_;
-  Rematerialisation remat_;
+  Recipe recipe_;
   std::optional<Batch> rows_;
 };
 
-/// `name` is for errors.
+/// Returns an indexed stage that reads `content`. Error messages call the cache `name`.
 Stage cached_stage(const CacheContent& content, const std::string& name);
 
 }  // namespace tare::data

@@ -1,3 +1,4 @@
+// Serialises samples in the cache format.
 
 #include "base/fail.h"
 #include "cache/format.h"
@@ -29,7 +30,7 @@ void CacheWriter::add(const Element& sample) {
   const Batch& first = first_->batch;
   if (sample.batch.inputs.empty()) fail<ValueError>("cache: {} has no inputs", sample.origin);
   if (!is_alike(first, sample.batch, [](const Tensor& a, const Tensor& b) { return a.rank() == b.rank(); })) {
-    fail<ShapeError>("cache: {} has {}, but {} has {}; only the extents of their axes may differ",
+    fail<ShapeError>("cache: {} has {}, but {} has {}; only the sizes of their axes may differ",
                      sample.origin, sample.batch, first_->origin, first);
   }
   const std::uint64_t start = written_ + pending_.size();
@@ -56,7 +57,7 @@ void CacheWriter::add(const Element& sample) {
   pending_.clear();
 }
 
-void CacheWriter::finish(const Rematerialisation& remat) {
+void CacheWriter::finish(const Recipe& recipe) {
   append(std::as_bytes(std::span(offsets_)));
   const std::size_t start = pending_.size();
   append(samples_);
@@ -70,11 +71,11 @@ void CacheWriter::finish(const Rematerialisation& remat) {
       append(x.rank());
     }
   }
-  append(remat.key);
-  append(remat.stages.size());
-  for (const std::string& stage : remat.stages) append(stage);
-  append(remat.files.size());
-  for (const SourceStamp& file : remat.files) {
+  append(recipe.key);
+  append(recipe.stages.size());
+  for (const std::string& stage : recipe.stages) append(stage);
+  append(recipe.files.size());
+  for (const SourceStamp& file : recipe.files) {
     append(file.path);
     append(file.bytes);
     append(file.modified);

@@ -1,4 +1,4 @@
-// Rows become samples.
+// Converts the rows of a table to samples.
 #include <cmath>
 #include <limits>
 
@@ -13,7 +13,7 @@
 namespace tare::data {
 namespace {
 
-/// Whether T holds the digits as they were written.
+/// Returns false for a whole number that T cannot represent exactly.
 template <class T>
 bool is_exact(const Number& number) {
   if (!number.is_whole) return true;
@@ -28,7 +28,8 @@ Tensor scalar(T value) {
   return result;
 }
 
-/// T is the type of numeric columns. All kinds and categories in the schema are known, and the decimal mark.
+/// Reads one file's rows as samples. T is the type of numeric columns. The schema must already have all
+/// kinds, all categories and the decimal mark.
 template <class T>
 class CsvRecords final : public RecordReader {
  public:
@@ -47,7 +48,7 @@ class CsvRecords final : public RecordReader {
  private:
   const Column& column(const Choice& choice) const { return schema_->columns[choice.column]; }
 
-  /// Whether the value is missing. If that is not allowed, a FileError.
+  /// Returns whether column `i` is missing. Throws a FileError if missing values are not allowed.
   bool lacks(std::size_t i) const {
     if (!is_missing(row_[i], options_)) return false;
     if (options_.missing == Missing::error && !row_.is_overflow(i)) {
@@ -88,15 +89,17 @@ class CsvRecords final : public RecordReader {
       const double fill = options_.fill;
       if (options_.missing == Missing::fill && std::trunc(fill) == fill && std::abs(fill) < 0x1p63)
         return static_cast<std::int64_t>(fill);
-      fail<FileError>("{} is a missing integer; set the option `missing` to fill, with a whole `fill`",
-                      row_.quote(i));
+      fail<FileError>(
+          "{} is a missing integer; set the option `missing` to Missing::fill, and the option `fill` to a "
+          "whole number",
+          row_.quote(i));
     }
     const Number number = parsed(i);
     if (number.whole) return *number.whole;
     // NumPy's savetxt() writes labels as 1.000000000000000000e+00.
     if (std::trunc(number.value) == number.value && std::abs(number.value) < 0x1p53)
       return static_cast<std::int64_t>(number.value);
-    fail<FileError>("{} is not a whole number that int64 holds", row_.quote(i));
+    fail<FileError>("{} is not a whole number that fits in int64", row_.quote(i));
   }
 
   std::int64_t category(std::size_t i) const {
@@ -107,8 +110,10 @@ class CsvRecords final : public RecordReader {
       if (is_one_of(row_[i], {categories.word(id)})) return id;
     }
     if (categories.contains(row_[i]) || categories.unknown()) return categories.id(row_[i]);
-    fail<FileError>("{} is not among its {} categories; in the option `like`, give them an unknown id",
-                    row_.quote(i), categories.size());
+    fail<FileError>(
+        "{} is not among its {} categories; to accept new categories, give that column's vocabulary in the "
+        "option `like` an unknown id",
+        row_.quote(i), categories.size());
   }
 
   Tensor field(const Choice& choice) const {
@@ -122,7 +127,8 @@ class CsvRecords final : public RecordReader {
     return from_text(lacks(i) ? "" : row_[i]);
   }
 
-  /// Setting each name anew would take quadratic time, so `names` keeps them from row to row.
+  /// Returns one field per choice. `names` caches the names between rows, because adding fields one by one
+  /// takes quadratic time.
   Fields named(const std::vector<Choice>& choices, Fields& names) const {
     for (std::size_t i = names.size(); i < choices.size(); ++i) names.set(choices[i].name, scalar(T()));
     return names.map([this, next = choices.begin()](const Tensor&) mutable { return field(*next++); });
@@ -175,7 +181,7 @@ void settle(Schema& schema, const Files& files) {
   }
 }
 
-/// All that decides the samples, besides the files.
+/// Returns a description that changes with every setting that affects the samples, for disk caches.
 std::string description(const Schema& schema) {
   const CsvOptions& options = schema.options;
   std::string settings = text("{} {} {} {} {} {} {} {} {}", options.packed, options.dtype,

@@ -1,3 +1,4 @@
+// Reads the first rows of a table, and detects its separator.
 #include <map>
 
 #include "base/fail.h"
@@ -37,7 +38,8 @@ Head split_by(char separator, std::int64_t skip_lines, const std::string& path, 
   return head;
 }
 
-/// The right separator splits the most rows alike. If two do, as in "1,5;2,5", it leaves the most numbers.
+/// Scores a candidate separator. The first score is the fraction of rows that have the usual number of
+/// fields. The second, which breaks ties such as "1,5;2,5", is the fraction of fields that are numbers.
 std::pair<double, double> merit(const Head& head) {
   if (head.usual_fields < 2) return {};
   double rows = 0, numbers = 0;
@@ -50,7 +52,7 @@ std::pair<double, double> merit(const Head& head) {
           numbers / (rows * static_cast<double>(head.usual_fields))};
 }
 
-/// Excel takes a first line of "sep=;" for the separator.
+/// Returns the separator that a first line such as "sep=;" declares, following Excel's convention.
 std::optional<char> announced_separator(std::string_view line) {
   if (line.starts_with('"')) line.remove_prefix(1);
   if (line.size() < 5 || folded(line.substr(0, 4)) != "sep=" || !is_ascii(line[4]) || line[4] == '"')
@@ -81,12 +83,13 @@ Head read_head(const std::string& path, const CsvOptions& options) {
   }
 
   Head head = split_by(separator.value_or(','), skip_lines, path, options);
-  // Commas are the likeliest to occur within fields, so each of these wins a tie with those before it.
+  // A later candidate wins a tie. Commas come first, because they are the most likely to occur inside fields.
   for (const char candidate : std::string_view(separator ? "" : "|;\t")) {
     Head other = split_by(candidate, skip_lines, path, options);
     if (other.usual_fields > 1 && merit(other) >= merit(head)) head = std::move(other);
   }
-  // Any text has spaces, so they separate only rows that are all alike and largely numbers.
+  // All text has spaces, so accept them as the separator only if the rows split evenly and are largely
+  // numbers.
   if (!separator && merit(head) < std::pair(1.0, 1.0)) {
     Head other = split_by(' ', skip_lines, path, options);
     Head body = other;  // R and NumPy write a header that has one field less or more.

@@ -1,6 +1,6 @@
-// A table starts at the first row that is about as full as those further down; sparser rows above it are
-// titles. That row is a header if it has words where the rows below have numbers. Where that leaves a doubt,
-// the reader asks.
+// Detects where a table starts and whether it has a header. The table starts at the first row that has about
+// as many values as later rows; sparser rows above it are titles. That row is a header if it has words where
+// the rows below have numbers. An ambiguous case throws an error that names the option to set.
 #include "csv/layout.h"
 
 #include <cmath>
@@ -23,7 +23,8 @@ enum class Verdict : std::uint8_t { header, data, doubt };
 
 bool is_comment(const HeadRow& row) { return row.fields[0].starts_with('#'); }
 
-/// The rows from the first that is full. A header may leave a few columns unnamed, such as that of an index.
+/// Drops the rows before the first full row. A row counts as full even if a few columns are empty, because a
+/// header may leave some columns unnamed, such as an index.
 Rows without_titles(Rows rows) {
   std::vector<std::size_t> extents;
   for (const HeadRow& row : rows.subspan(rows.size() / 2)) extents.push_back(extent_of(row.fields));
@@ -38,8 +39,8 @@ Rows without_titles(Rows rows) {
   return first == rows.end() ? rows : Rows(first, rows.end());
 }
 
-/// Whether its numbers could be names: years in a row, or 0, 1, 2 as pandas writes for unnamed columns. Above
-/// columns of fractions, any rising whole numbers could.
+/// Returns whether the row's numbers could be column names: consecutive years, or 0, 1, 2 as pandas writes
+/// for unnamed columns. If the rows below hold only fractions, any increasing whole numbers could be names.
 bool may_be_names(const HeadRow& row, bool heads_fractions) {
   std::vector<double> numbers;
   for (const std::string& field : row.fields) {
@@ -52,7 +53,7 @@ bool may_be_names(const HeadRow& row, bool heads_fractions) {
   return numbers.size() >= 2 && (heads_fractions || (numbers[0] >= 1800 && numbers[0] <= 2200));
 }
 
-/// Whether the caller knows a column by a word in this row.
+/// Returns whether the options refer to a column by a word that appears in this row.
 bool is_named_by(const HeadRow& row, const CsvOptions& options) {
   const NameIndex index(row.fields);
   const auto is_there = [&](const std::string& name) {
@@ -65,8 +66,9 @@ bool is_named_by(const HeadRow& row, const CsvOptions& options) {
       [&](const auto* names) { return std::ranges::any_of(*names, is_there); });
 }
 
-/// Whether the first row stands apart from many rows of words in every column: it is not among a column's few
-/// labels, and less than half as long as any other column's text.
+/// Returns whether the first row looks like a header above many rows of words. In a column of a few labels,
+/// its field must not be one of the labels. In any other column, its field must be less than half the average
+/// length.
 bool stands_apart(Rows rows) {
   constexpr std::size_t fewest_rows = 50;
   bool has_labels = false;
@@ -84,7 +86,7 @@ bool stands_apart(Rows rows) {
   return has_labels && rows.size() >= fewest_rows;
 }
 
-/// What the first of `rows` is, by how it compares with the others.
+/// Decides whether the first row is a header or data, by comparing it with the other rows.
 Verdict judge(Rows rows, const CsvOptions& options) {
   const HeadRow& first = rows[0];
   const auto is_word = [](const std::string& field) {
@@ -109,7 +111,7 @@ Verdict judge(Rows rows, const CsvOptions& options) {
   return is_named_by(first, options) ? Verdict::header : Verdict::doubt;
 }
 
-/// The rows from the header or, if there is none, from the first of the data.
+/// Returns the rows from the header onwards, or from the first data row if there is no header.
 Rows table_rows(const Head& head, const std::string& path, const CsvOptions& options) {
   Rows rows = head.rows;
   if (options.skip_lines) return rows;
@@ -134,7 +136,8 @@ Rows table_rows(const Head& head, const std::string& path, const CsvOptions& opt
       path, rows[0].line, listed(rows[0].fields), table[0].line, shown({&head.separator, 1}));
 }
 
-/// Spreadsheets end rows with separators for columns that any row uses, however late it comes.
+/// Returns the number of columns that any row uses. Spreadsheets pad every row with separators up to the
+/// widest row, which may come late in the file.
 std::size_t used_columns(const std::string& path, const CsvOptions& options, const Layout& layout,
                          std::size_t fields, std::size_t width) {
   for (RowReader row(path, options, layout.separator, layout.lines_above); width < fields;) {
@@ -156,7 +159,7 @@ std::vector<std::string> column_names(std::vector<std::string> header, std::size
     const std::string number = std::to_string(i + 1);
     if (header[i].empty()) header[i] = given.contains(number) ? "unnamed " + number : number;
     if (!seen.insert(header[i]).second) {
-      fail<FileError>("{}: two columns are named {}; the option `names` gives others", place,
+      fail<FileError>("{}: two columns are named {}; rename the columns with the option `names`", place,
                       shown(header[i]));
     }
   }
@@ -166,12 +169,12 @@ std::vector<std::string> column_names(std::vector<std::string> header, std::size
 }  // namespace
 
 Layout find_layout(const std::string& path, const CsvOptions& options) {
-  const SourceFile rereadable(path);  // It refuses a pipe.
+  const SourceFile rereadable(path);  // Throws for a pipe, which cannot be read twice.
   const Head head = read_head(path, options);
   const Rows rows = table_rows(head, path, options);
   const HeadRow& first = rows[0];
   if (!head.error.empty() && head.error_line < first.line)
-    throw FileError(head.error);  // It may be the header.
+    throw FileError(head.error);  // The unreadable row may be the header.
 
   Layout layout{
       .separator = head.separator, .lines_above = first.line - 1, .usual_fields = head.usual_fields};

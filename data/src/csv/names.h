@@ -1,3 +1,4 @@
+// Helpers for matching column names and special values.
 #pragma once
 
 #include <tare/data/csv.h>
@@ -8,9 +9,9 @@
 
 namespace tare::data {
 
-/// Without case, accents, or ASCII's spaces and punctuation.
+/// Returns a key for loose matching: `name` without case, accents, ASCII spaces or ASCII punctuation.
 std::string loosely(std::string_view name);
-/// In any case of ASCII's letters.
+/// Returns whether `field` is one of `words`, ignoring ASCII case.
 template <class Words = std::initializer_list<std::string_view>>
 bool is_one_of(std::string_view field, const Words& words) {
   return std::ranges::any_of(words, [&](std::string_view word) {
@@ -28,10 +29,10 @@ std::vector<std::string> names_of(const auto& columns) {
   for (const Column& column : columns) names.push_back(column.name);
   return names;
 }
-/// For a message. A long list is cut short.
+/// Formats the names for a message, and shortens a long list.
 std::string listed(const std::vector<std::string>& names);
 
-/// Finds a column by its exact name, or else by one that only that column has loosely().
+/// Finds a column by its exact name, or else by its loosely() key if no other column has that key.
 class NameIndex {
  public:
   explicit NameIndex(const std::vector<std::string>& names);

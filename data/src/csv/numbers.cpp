@@ -25,7 +25,7 @@ std::string_view take_digits(std::string_view& text) {
   return digits;
 }
 
-/// As C writes it.
+/// Parses a number in C syntax, with a decimal point and no grouping.
 std::optional<Number> parse_plain(std::string_view field) {
   Number number;
   const auto [end, error] = std::from_chars(field.begin(), field.end(), number.value);
@@ -65,7 +65,7 @@ std::optional<Number> parse_number(std::string_view field, char decimal) {
   if (decimal == '.') {
     if (const std::optional<Number> number = parse_plain(field)) return number;
   }
-  // The rest is rewritten as C would have it.
+  // Rewrite any other form in C syntax, and parse that.
   std::string plain;
   if (take_prefix(field, "-") || take_prefix(field, "\u2212")) {
     plain = "-";
@@ -82,8 +82,8 @@ std::optional<Number> parse_number(std::string_view field, char decimal) {
        std::to_array<std::string_view>({other, " ", "\u2009", "\u00A0", "\u202F", "'", "\u2019"})) {
     while (may_group && take_prefix(field, mark)) {
       const std::string_view group = take_digits(field);
-      if (group.size() != 3 && !(group.size() == 2 && mark == "," && field.starts_with(mark)))
-        return {};  // As in India.
+      // Groups have three digits, or two in Indian notation such as 12,34,567.
+      if (group.size() != 3 && !(group.size() == 2 && mark == "," && field.starts_with(mark))) return {};
       plain += group;
     }
   }

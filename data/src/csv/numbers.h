@@ -10,8 +10,8 @@ namespace tare::data {
 struct Number {
   double value = 0;
   bool is_whole = false;                   ///< Written in digits alone, or with only zeros after the mark.
-  std::optional<std::int64_t> whole = {};  ///< Such a number exactly, if it fits.
-  bool is_grouped = false;                 ///< By the other of point and comma.
+  std::optional<std::int64_t> whole = {};  ///< The exact value of a whole number, if it fits.
+  bool is_grouped = false;                 ///< Has a point or a comma as a thousands separator.
 };
 
 std::optional<Number> parse_number(std::string_view field, char decimal);

@@ -36,8 +36,9 @@ void RowReader::skip_blanks(std::string_view& line) const {
   while (line.starts_with(' ') || (line.starts_with('\t') && separator_ != '\t')) line.remove_prefix(1);
 }
 
-/// Moves the quoted field that starts `line` to `unquoted_`, and reads more lines if it needs them. If the
-/// field goes on after its closing quote, the quotes are the text's own: then it takes nothing.
+/// Moves the quoted field at the start of `line` to `unquoted_`, reading more lines if necessary. If the
+/// field continues after its closing quote, the quotes are part of the text, so this consumes nothing and
+/// returns false.
 bool RowReader::take_quoted(std::string_view& line) {
   const std::size_t start = unquoted_.size();
   const std::int64_t first_line = lines_.line();
@@ -82,7 +83,7 @@ void RowReader::split(std::string_view line) {
   fields_.clear();
   while (true) {
     if (ends_.size() == max_columns)
-      fail<FileError>("{}, line {}: it has more than {} fields, which is the most", path(), line_,
+      fail<FileError>("{}, line {}: it has more than {} fields, which is the limit", path(), line_,
                       max_columns);
     skip_blanks(line);
     if (!quotes_ || !line.starts_with('"') || !take_quoted(line)) {

@@ -6,17 +6,18 @@
 
 namespace tare::data {
 
-/// Splits a file into rows of fields, which have no quotes or blanks around them. It passes over rows in
-/// which all fields are empty, except `""`, which is how a table of one column writes a missing value.
+/// Splits a file into rows of fields, with surrounding quotes and blanks removed. Rows whose fields are all
+/// empty are skipped, except `""`, which is how a table with one column writes a missing value.
 class RowReader {
  public:
   RowReader(const std::string& path, const CsvOptions& options, char separator, std::int64_t skip_lines);
 
-  /// False at the end. After a bad row it goes on with the next line.
+  /// Reads the next row, and returns false at the end. After a bad row throws, reading continues on the next
+  /// line.
   bool next();
-  /// They last until the next row.
+  /// The views are valid until the next call to next().
   const std::vector<std::string_view>& fields() const { return fields_; }
-  /// On which the row starts and ends.
+  /// Return the lines on which the current row starts and ends.
   std::int64_t line() const { return line_; }
   std::int64_t last_line() const { return lines_.line(); }
   const std::string& path() const { return lines_.path(); }
@@ -31,8 +32,8 @@ class RowReader {
   bool quotes_;
   std::int64_t line_ = 0;
   std::vector<std::string_view> fields_;
-  std::string unquoted_;           // The fields of a row, end to end,
-  std::vector<std::size_t> ends_;  // and where each ends.
+  std::string unquoted_;           // The current row's fields, concatenated.
+  std::vector<std::size_t> ends_;  // The end of each field in `unquoted_`.
 };
 
 /// The number of fields up to the last that is not empty.

@@ -1,4 +1,4 @@
-// One pass over all rows finds each column's kind and categories, and the decimal mark.
+// Scans all rows once, to detect each column's kind and categories, and the decimal mark.
 #include <array>
 #include <map>
 #include <ranges>
@@ -14,17 +14,19 @@
 namespace tare::data {
 namespace {
 
-// A column of words is text if it goes beyond these, unless it is stated to be categorical.
+// A column of words that exceeds either limit is text, unless the options declare it categorical.
 constexpr std::size_t max_categories = 1U << 16U;
 constexpr std::size_t max_category_bytes = 256;
-// Up to this many are categories even if they seldom repeat.
+// A column with at most this many distinct words is categorical, even if the words seldom repeat.
 constexpr std::size_t few_categories = 20;
-// Numbers are kept as categories too, in case words outnumber them later. They get less room.
+// Numbers are collected as possible categories too, in case words outnumber them later, but with a lower
+// limit.
 constexpr std::size_t max_number_categories = 1U << 10U;
 
 bool holds_numbers(ColumnKind kind) { return kind == ColumnKind::numeric || kind == ColumnKind::integer; }
 
-/// Sorted. "True" and "TRUE" are one category. Other words that differ so little may be one or two.
+/// Returns the vocabulary of a categorical column. "True" and "TRUE" become one category. Other words that
+/// differ only in case or accents are ambiguous, so they throw unless the column's kind was given.
 Vocabulary categories_from(const std::vector<std::string>& words, const SchemaColumn& column) {
   const bool are_booleans = std::ranges::all_of(words, is_boolean);
   std::map<std::string, std::string> by_key;
@@ -33,15 +35,15 @@ Vocabulary categories_from(const std::vector<std::string>& words, const SchemaCo
         folded(std::string_view(word).substr(0, word.size() - (word.ends_with('.') ? 1 : 0))), word);
     if (is_new || are_booleans || word.size() < 2 || column.is_stated || !column.is_used) continue;
     fail<FileError>(
-        "csv: the column {} has both {} and {}; correct one, or to keep them apart, name the column in the "
-        "option `categorical`",
+        "csv: the column {} has both {} and {}; correct one of them, or name the column in the option "
+        "`categorical` to keep both",
         shown(column.name), shown(twin->second), shown(word));
   }
   const auto spellings = std::views::values(by_key);
   return Vocabulary(are_booleans ? std::vector(spellings.begin(), spellings.end()) : words);
 }
 
-/// What the values of one column show about it, in bounded memory.
+/// Collects statistics about the values of one column, in bounded memory.
 class Tally {
  public:
   Tally(const Schema& schema, std::size_t column)
@@ -50,7 +52,7 @@ class Tally {
         column_(column),
         is_collecting_(!stated_.is_stated || stated_.needs_categories()) {}
 
-  /// A FileError if the row does not fit what was stated about the column.
+  /// Throws a FileError if the options declare the column numeric and the row's value is not a number.
   void check(const TableReader& row) const {
     if (!stated_.is_used || !stated_.is_stated || !holds_numbers(stated_.kind)) return;
     const std::string_view value = row[column_];
@@ -74,7 +76,7 @@ class Tally {
     if (is_collecting_) collect(value);
   }
 
-  /// A FileError if the column is used, and its kind is in doubt.
+  /// Returns the column's description. Throws a FileError if the column is used and its kind is ambiguous.
   Column result() const {
     Column column{stated_.name, stated_.is_stated ? stated_.kind : inferred_kind(), {}, missing_};
     if (column.kind != ColumnKind::categorical) return column;
@@ -87,7 +89,7 @@ class Tally {
     return column;
   }
 
-  /// TableReader::quote() of the first value that had this form. Empty if none did.
+  /// Returns TableReader::quote() for the first value that had this form, or an empty string.
   const std::string& first(Form form) const { return first_[static_cast<std::size_t>(form)]; }
 
  private:
@@ -102,8 +104,8 @@ class Tally {
 
   ColumnKind inferred_kind() const {
     if (words_ + adorned_ == 0) return ColumnKind::numeric;
-    // Numbers among many different words are codes, as tickets are. One or two words among numbers are
-    // strays.
+    // Numbers mixed with many different words are codes, such as ticket numbers. One or two distinct words
+    // among numbers are probably mistakes.
     const std::int64_t figures = numbers_ + adorned_;
     const bool are_strays = figures >= words_
                                 ? first_words_.size() < 3 || 20 * words_ < figures || adorned_ > words_
@@ -144,8 +146,8 @@ std::string first_of(const Tallies& tallies, std::initializer_list<Form> forms) 
   return "";
 }
 
-/// Any value with only one reading shows the mark. But "1,234" is taken for thousands only where its own
-/// column groups them beyond doubt, since a wrong guess is off by a factor of 1,000.
+/// Detects the decimal mark from the unambiguous values. "1,234" is read as 1234 only if another value in the
+/// same column clearly groups thousands, because a wrong guess is off by a factor of 1,000.
 char find_decimal(const Tallies& tallies, bool has_semicolons) {
   const std::string point = first_of(tallies, {Form::point, Form::grouped_point});
   const std::string comma = first_of(tallies, {Form::comma, Form::grouped_comma});
@@ -159,7 +161,7 @@ char find_decimal(const Tallies& tallies, bool has_semicolons) {
   for (const Tally* tally : tallies) {
     const bool groups = !tally->first(is_comma ? Form::grouped_comma : Form::grouped_point).empty();
     std::string doubtful = groups ? "" : tally->first(is_comma ? Form::doubtful_point : Form::doubtful_comma);
-    // Semicolons come from the countries where 1.234 is over a thousand.
+    // Semicolons are typical of countries that write 1234 as 1.234.
     if (doubtful.empty() && has_semicolons && point.empty() && !is_comma)
       doubtful = tally->first(Form::doubtful_point);
     if (!doubtful.empty()) {

@@ -27,7 +27,8 @@ class Chooser {
   Chooser(const std::vector<SchemaColumn>& columns, std::string path)
       : path_(std::move(path)), names_(names_of(columns)), index_(names_), option_of_(names_.size()) {}
 
-  /// No column may be in two of the options that one Chooser is given.
+  /// Resolves the column names of one option. Throws if an earlier call has already chosen one of the
+  /// columns.
   std::vector<Choice> choose(const std::vector<std::string>& names, const std::string& option) {
     std::vector<Choice> choices;
     for (const std::string& name : names) {
@@ -81,7 +82,8 @@ void choose_kinds(Schema& schema, const std::string& path) {
   state(schema.options.text, ColumnKind::text);
 }
 
-/// Against a table that is handed in, a file may have more columns, and may lack those that are not used.
+/// Locates the schema's columns in one file. With the option `like`, the file may have extra columns, and may
+/// lack unused ones.
 void find_places(SchemaFile& file, const Schema& schema, const std::string& path,
                  const std::string& first_path) {
   const std::vector<std::string>& names = file.layout.names;

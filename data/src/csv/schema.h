@@ -1,4 +1,4 @@
-// What the options and the first rows of the files settle, before the rest is read.
+// What is known about a table from the options and the first rows, before the rest is read.
 #pragma once
 
 #include <map>
@@ -9,7 +9,7 @@ namespace tare::data {
 
 struct SchemaColumn : Column {
   bool is_used = false;
-  bool is_stated = false;  ///< Its kind is known.
+  bool is_stated = false;  ///< The options give the column's kind.
 
   bool needs_categories() const { return kind == ColumnKind::categorical && categories.size() == 0; }
 };
@@ -22,7 +22,7 @@ struct Choice {
 
 struct SchemaFile {
   Layout layout;
-  /// For each column of the schema, its place in a row. Only one that is not used may be absent.
+  /// The index in this file's rows of each column of the schema. Only an unused column may be absent.
   std::vector<std::optional<std::size_t>> places;
 };
 
@@ -35,7 +35,7 @@ struct Schema {
   std::map<std::string, SchemaFile> files;
 };
 
-/// Reads all rows, to find what the schema leaves open.
+/// Reads all rows, to detect whatever the schema does not yet specify.
 Table scan(const Files& files, const Schema& schema);
 
 }  // namespace tare::data

@@ -22,7 +22,8 @@ bool TableReader::next() {
   return false;
 }
 
-// Files that were joined keep their headers. A lone name, or a row of numbers, could as well be data.
+// Concatenated files repeat their headers. A header with one name, or only numbers, could equally be data, so
+// it is never treated as a repeat.
 bool TableReader::repeats_header() const {
   const std::vector<std::string>& header = file_.layout.header;
   return header.size() > 1 && extent_of(rows_.fields()) == header.size() &&
@@ -66,7 +67,7 @@ std::string TableReader::quote(std::size_t column) const {
 void TableReader::refuse_as_number(std::size_t column) const {
   fail<FileError>("{} is not a number; {}", quote(column),
                   is_number(form_of((*this)[column]))
-                      ? "its decimal mark is not that of the option `decimal`"
+                      ? "its decimal mark differs from the option `decimal`"
                       : "if it stands for a missing value, add it to the option `missing_values`");
 }
 

@@ -6,18 +6,19 @@
 
 namespace tare::data {
 
-/// The rows of data in one file, by the columns of a schema.
+/// Reads the data rows of one file, and indexes their fields by the columns of a schema.
 class TableReader {
  public:
   TableReader(const std::string& path, const Schema& schema);
 
-  /// False at the end. A row of the wrong shape is a FileError, after which it goes on.
+  /// Reads the next row, and returns false at the end. A row with the wrong number of fields throws a
+  /// FileError, and the next call continues after it.
   bool next();
   std::string_view operator[](std::size_t column) const {
     const std::optional<std::size_t>& place = file_.places[column];
     return place ? rows_.fields()[*place] : std::string_view();
   }
-  /// Whether the column lies beyond the last that the header names, where most rows have nothing.
+  /// Returns whether the column lies beyond the end of the header. Most rows leave such a column empty.
   bool is_overflow(std::size_t column) const {
     return !file_.layout.header.empty() && file_.places[column] >= file_.layout.header.size();
   }

@@ -1,4 +1,5 @@
-// Tensors for readers to fill. They are on the host and outside the cap, whatever the thread is doing.
+// Allocates tensors for readers to fill. The tensors are always on the host and outside the memory cap,
+// whatever the calling thread's device and mode.
 #pragma once
 
 #include <span>
@@ -8,7 +9,7 @@
 
 namespace tare::data {
 
-/// Its elements are not yet set.
+/// Returns an uninitialised tensor.
 inline Tensor host_tensor(const Shape& shape, DType dtype) {
   const Scoped eager(this_thread.mode, Mode::eager);
   const OwnerScope owner(nullptr, memory::Kind::data);

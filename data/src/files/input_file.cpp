@@ -20,10 +20,10 @@ InputFile::InputFile(std::string path) : path_(std::move(path)), file_(gzopen(pa
   if (S_ISDIR(status.st_mode)) fail<FileError>("{}: this is a folder, expected a file", path_);
 
   constexpr unsigned buffer_bytes = 1U << 17U;
-  constexpr std::size_t best_compression = 1032;  // A limit of the deflate format.
   gzbuffer(file_.get(), buffer_bytes);
-  most_bytes_ = S_ISREG(status.st_mode) ? status.st_size * (gzdirect(file_.get()) != 0 ? 1 : best_compression)
-                                        : SIZE_MAX;
+  most_bytes_ = S_ISREG(status.st_mode)
+                    ? status.st_size * (gzdirect(file_.get()) != 0 ? 1 : max_deflate_ratio)
+                    : SIZE_MAX;
 }
 
 std::size_t InputFile::read(std::span<std::byte> buffer) {

@@ -30,7 +30,7 @@ void convert(std::span<const std::byte> stored, bool is_big_endian, std::byte* o
   }
 }
 
-/// Floating-point numbers only have their bytes reordered, so integers of their width stand for them.
+/// Floating-point numbers only need their bytes swapped, so they are handled as integers of the same width.
 auto converter_for(const Encoding& encoding) {
   if (encoding.dtype == boolean) return convert<std::uint8_t, bool>;
   const bool widens = encoding.width < size_of(encoding.dtype);
@@ -88,7 +88,8 @@ Tensor read_elements(const ReadBytes& read, const Shape& shape, const Encoding& 
 }
 
 std::optional<std::size_t> stored_bytes(const Shape& shape, const Encoding& encoding) {
-  auto bound = static_cast<double>(encoding.width);  // It does not let an extent of 0 hide the others.
+  // Count 0 as 1, so that an empty axis cannot hide huge ones.
+  auto bound = static_cast<double>(encoding.width);
   for (const std::int64_t extent : shape) bound *= static_cast<double>(std::max<std::int64_t>(extent, 1));
   if (bound > 0x1p56) return std::nullopt;
   return shape.elements() * encoding.width;

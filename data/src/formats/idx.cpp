@@ -33,7 +33,7 @@ IdxFile::IdxFile(const std::string& path) : path_(path), file_(path) {
         magic[0], magic[1], magic[2], hint);
   }
   if (magic[3] > Shape::max_rank)
-    fail<FileError>("{}: it has {} axes, and the most is {}", path, magic[3], Shape::max_rank);
+    fail<FileError>("{}: it has {} axes, but the limit is {}", path, magic[3], Shape::max_rank);
 
   encoding_ = {.dtype = type->dtype, .width = type->width, .is_big_endian = true};
   for (int axis = 0; axis < magic[3]; ++axis) {
@@ -64,7 +64,9 @@ void IdxFile::read(std::span<std::byte> buffer) {
 
 void IdxFile::finish() {
   if (std::byte extra{}; file_.read({&extra, 1}) != 0)
-    fail<FileError>("{}: the file is damaged: it goes on after the {} elements of its header", path_, shape_);
+    fail<FileError>(
+        "{}: the file is damaged: it has extra bytes after the {} elements that its header declares", path_,
+        shape_);
 }
 
 Tensor read_idx(const std::string& path) {

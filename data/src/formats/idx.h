@@ -14,9 +14,9 @@ class IdxFile {
 
   const Shape& shape() const { return shape_; }
   const Encoding& encoding() const { return encoding_; }
-  /// The next bytes of the elements.
+  /// Fills `buffer` with the next bytes of the elements.
   void read(std::span<std::byte> buffer);
-  /// Checks that nothing follows them.
+  /// Checks that nothing follows the elements.
   void finish();
 
  private:

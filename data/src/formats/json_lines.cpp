@@ -19,8 +19,8 @@ using Json = nlohmann::json;
 constexpr int deepest = 64;
 constexpr std::size_t most_keys = 4096;
 
-/// In the order in which one gives way to the next, except that text mixes with nothing. An empty list has
-/// none.
+/// The types in promotion order, except that text never mixes with another type. An empty list has the type
+/// `none`.
 enum class JsonType : std::uint8_t { none, boolean, integer, real, text };
 
 JsonType type_of(const Json& value) {
@@ -31,7 +31,7 @@ JsonType type_of(const Json& value) {
   return type;
 }
 
-/// The objects of a file, each as its keys and values. Those that are null are left out.
+/// Reads a file's objects one at a time, as flattened keys and values. Null values are left out.
 class JsonObjects {
  public:
   JsonObjects(const std::string& path, const JsonLinesOptions& options)
@@ -51,7 +51,8 @@ class JsonObjects {
                has_nan ? "; JSON has no NaN or Infinity, so write null and give the option `defaults`" : ""));
     }
     if (!object_.is_object())
-      refuse(text("{} is not one JSON object; for a list of them, save with lines=True", shown(*line)));
+      refuse(text("{} is not one JSON object; write one object per line, as pandas does with lines=True",
+                  shown(*line)));
     values.clear();
     flatten(object_, "");
     return true;
@@ -65,7 +66,7 @@ class JsonObjects {
   std::map<std::string, const Json*> values;
 
  private:
-  /// What follows recurses into a value.
+  /// Limits the nesting depth, because the functions that process a value are recursive.
   void require_shallow(std::string_view line) const {
     int depth = 0;
     bool is_in_string = false;
@@ -73,7 +74,7 @@ class JsonObjects {
       is_in_string ^= line[i] == '"';
       if (!is_in_string)
         depth += line[i] == '[' || line[i] == '{' ? 1 : line[i] == ']' || line[i] == '}' ? -1 : 0;
-      if (depth > deepest) refuse(text("it nests more than {} deep, which is the most", deepest));
+      if (depth > deepest) refuse(text("it nests more than {} deep, which is the limit", deepest));
     }
   }
 
@@ -84,7 +85,7 @@ class JsonObjects {
       } else if (!value.is_null() && !values.emplace(prefix + key, &value).second) {
         refuse(text("two keys are named {}", shown(prefix + key)));
       }
-      if (values.size() > most_keys) refuse(text("it has more than {} keys, which is the most", most_keys));
+      if (values.size() > most_keys) refuse(text("it has more than {} keys, which is the limit", most_keys));
     }
   }
 
@@ -194,14 +195,14 @@ Dataset read_json_lines(const Files& files, const JsonLinesOptions& given, bool 
   };
 
   for (const std::string& path : files.paths()) {
-    const SourceFile rereadable(path);  // It refuses a pipe.
+    const SourceFile rereadable(path);  // Throws for a pipe, which cannot be read twice.
     JsonObjects objects(path, given);
     std::int64_t lead_of_bad_lines = 0;
     while (true) {
       try {
         if (!objects.next()) break;
         --lead_of_bad_lines;
-      } catch (const FileError&) {  // A few are left to the loop, where skip_errors() can pass over them.
+      } catch (const FileError&) {  // While bad lines are a minority, leave them for skip_errors().
         if (++lead_of_bad_lines > 0) throw;
         continue;
       }
@@ -216,7 +217,7 @@ Dataset read_json_lines(const Files& files, const JsonLinesOptions& given, bool 
                    shown(key)));
         known = std::max(known, type);
         if (schema->types.size() > most_keys)
-          objects.refuse(text("there are more than {} keys, which is the most", most_keys));
+          objects.refuse(text("there are more than {} keys, which is the limit", most_keys));
       }
     }
   }

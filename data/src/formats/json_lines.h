@@ -4,7 +4,7 @@
 
 namespace tare::data {
 
-/// As json_lines(), but a sample has just the keys that its line has.
+/// Works like json_lines(), except that a missing key is not an error: the sample just lacks that field.
 Dataset json_lines_as_they_are(const Files& files, const JsonLinesOptions& options);
 
 }  // namespace tare::data

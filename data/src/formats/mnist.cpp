@@ -1,3 +1,4 @@
+// Finds and reads the four files of an MNIST-style data set.
 #include <sys/stat.h>
 #include <tare/data/mnist.h>
 #include <tare/ops/math.h>
@@ -14,8 +15,8 @@ bool exists_as(const std::string& path, mode_t type) {
   return stat(path.c_str(), &status) == 0 && (status.st_mode & S_IFMT) == type;
 }
 
-/// Besides the standard name: the one stored inside the original gzip files, which some tools unpack to, and
-/// the folder of the same name that others unpack into.
+/// Finds one of MNIST's files. Besides the standard name, it tries the name stored inside the original gzip
+/// files, and a folder of the same name, because some unpacking tools produce those.
 std::string find_file(const std::string& folder, std::string_view stem, int rank) {
   for (const char* pattern :
        {"{0}/{1}-idx{2}-ubyte", "{0}/{1}-idx{2}-ubyte.gz", "{0}/{1}.idx{2}-ubyte",

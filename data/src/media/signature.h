@@ -1,4 +1,4 @@
-// What the first bytes of an image or a sound say it is, and the means to read such headers.
+// Detects image and audio formats from a file's first bytes, and has helpers for reading binary headers.
 #pragma once
 
 #include <tare/core/tensor.h>
@@ -13,11 +13,11 @@ using ByteSpan = std::span<const std::byte>;
 
 enum class Media : std::uint8_t { other, png, jpeg, webp, gif, bmp, wav, aiff, flac, ogg, mp3 };
 
-/// No more than this is looked at.
+/// The number of bytes that detection looks at.
 inline constexpr std::size_t signature_bytes = 64;
 
 Media media_of(ByteSpan start);
-/// For a file that is not what was expected: "a WebP image", "a web page or XML", "empty".
+/// Describes a file for an error message, such as "a WebP image", "a web page or XML" or "empty".
 std::string describe_content(ByteSpan start);
 
 /// Checks that `bytes` is uint8 [length], and returns it contiguous and on the host.
@@ -28,7 +28,7 @@ inline bool has_at(ByteSpan bytes, std::size_t offset, std::string_view mark) {
          std::ranges::equal(bytes.subspan(offset, mark.size()), std::as_bytes(std::span(mark)));
 }
 
-/// An unsigned number of `width` bytes, or 0 if they are not all there.
+/// Reads an unsigned number of `width` bytes. Returns 0 if it would extend past the end.
 inline std::uint64_t number_at(ByteSpan bytes, std::size_t offset, std::size_t width,
                                std::endian order = std::endian::big) {
   if (offset > bytes.size() || width > bytes.size() - offset) return 0;

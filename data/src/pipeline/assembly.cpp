@@ -88,7 +88,7 @@ void Assembly::admit(const Element& given, int leading) {
   if (is_alike(batch_, given.batch, fits)) return;
   const auto first_entries = [](const Batch& all) { return map(all, [](const Tensor& x) { return x[0]; }); };
   fail<ShapeError>(
-      "batch: {} has {}, but {} has {}; bring them to one shape with map(), or use padded_batch() for "
+      "batch: {} has {}, but {} has {}; give them the same shape with map(), or use padded_batch() for "
       "sequences",
       given.origin, leading == 1 ? first_entries(given.batch) : given.batch, *first_, first_entries(batch_));
 }

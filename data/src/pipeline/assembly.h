@@ -1,27 +1,30 @@
-// Copying samples into a batch, and out of one.
+// Copies samples into a batch, and out of a batch.
 #pragma once
 
 #include "pipeline/row_copies.h"
 
 namespace tare::data {
 
-/// A batch in the making. The first sample decides its fields, and each is copied once, to where it stays.
+/// A batch that is being filled. The first sample decides the fields. Each sample is copied only once,
+/// straight to its final row.
 class Assembly {
  public:
   Assembly(std::int64_t rows, std::shared_ptr<PinnedPool> pinned) : rows_(rows), pinned_(std::move(pinned)) {}
 
   void put(std::int64_t row, const Element& sample);
-  /// Entries of the tensors in `all`, which may have any strides.
+  /// Copies the picked rows of the tensors in `all`, which may have any strides.
   void put(std::span<const Pick> picks, const Element& all);
-  /// What `combine` makes of one batch from each reader. If those are all the rows, they are not copied
-  /// again. `keeps_tensors` says that it only rearranges fields, so that the readers may fill pinned memory.
+  /// Reads the picks from each reader as a batch, and stores what `combine` makes of those batches. If the
+  /// picks cover every row, the result is used without another copy. `keeps_tensors` promises that `combine`
+  /// only rearranges fields, so the readers may write straight into pinned memory.
   void put(std::span<const Pick> picks, std::span<const Reader> readers,
            const std::function<Element(std::span<const Element>)>& combine, bool keeps_tensors);
-  /// Once every row has been put.
+  /// Returns the batch. Call it after every row has been put.
   Element finish();
 
  private:
-  /// The tensors of `given` have `leading` axes before those of a sample.
+  /// Allocates the batch on the first call, and checks that `given` matches it. The tensors of `given` have
+  /// `leading` extra axes before the axes of a sample.
   void admit(const Element& given, int leading);
 
   std::int64_t rows_;
@@ -31,21 +34,22 @@ class Assembly {
   std::optional<Origin> first_;
 };
 
-/// An unset tensor for a batch: in `pinned` if that is given, has room, and is worth it.
+/// Returns an uninitialised tensor for a batch. It uses the `pinned` pool if there is one, the pool has room,
+/// and the tensor is large enough to benefit.
 Tensor batch_tensor(const Shape& shape, const TensorOptions& options,
                     const std::shared_ptr<PinnedPool>& pinned);
 
 /// Writes a contiguous `value` at the start of a row of `batch`.
 void write_row(const Tensor& batch, std::int64_t row, const Tensor& value);
 
-/// A copy of one entry of each tensor. A sample on its own has no lengths, so it has no padding either.
+/// Returns a copy of one row of each tensor, without its padding, because a single sample carries no lengths.
 Sample sample_at(const Batch& all, std::int64_t position);
 
-/// The field `name`, which mostly has this `place`. Searching for each would be slow in a table of many
-/// columns.
+/// Returns the field `name`, or an undefined tensor. It tries index `place` first, because a search for every
+/// field would be slow in a table with many columns.
 Tensor field_near(const Fields& fields, std::size_t place, const std::string& name);
 
-/// Whether both have the same names and types, and `fits` holds for each pair of tensors.
+/// Returns whether both batches have the same field names and types, and `fits` accepts each pair of tensors.
 bool is_alike(const Batch& a, const Batch& b, const std::function<bool(const Tensor&, const Tensor&)>& fits);
 
 }  // namespace tare::data

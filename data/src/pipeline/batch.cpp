@@ -14,7 +14,7 @@ Element stacked(std::span<const Element> samples, const Context& context) {
   return batch.finish();
 }
 
-/// The samples of a batch that this rank reads. Without any it still reads one, to learn their shapes.
+/// The samples of a batch that this rank reads. A rank that owns none still reads one, to learn the shapes.
 struct Share {
   Share(std::int64_t samples, const Context& context)
       : own(Shard::of(samples, context.rank, context.ranks)),
@@ -56,7 +56,7 @@ Element read_batch(const Reader& reader, std::int64_t first, std::int64_t count,
 
 Cursor stream_batches(Cursor next, std::int64_t size, bool drop_remainder, Collate collate,
                       const Context& context) {
-  // The samples outlast an error of the source.
+  // `samples` lives outside the call, so that an error from the source does not lose the samples read so far.
   return [=, next = std::move(next), collate = std::move(collate),
           samples = std::vector<Element>()]() mutable -> std::optional<Element> {
     while (std::ssize(samples) < size) {
@@ -69,7 +69,8 @@ Cursor stream_batches(Cursor next, std::int64_t size, bool drop_remainder, Colla
   };
 }
 
-/// A stream must be followed to its end to tell whose the last samples are, so all work on them is deferred.
+/// Returns this rank's share of each batch of a stream. A batch may turn out to be short, so a sample's owner
+/// is known only once its batch is complete. All work on the samples is deferred until then.
 Cursor stream_shares(const Stage& source, std::int64_t first, const Extent& extent, bool drop_remainder,
                      const Collate& collate, const Context& context) {
   const auto later = [collate](std::span<const Element> all, const Context& context) {
@@ -99,9 +100,9 @@ Cursor whole_batches(const Stage& source, const Context& context) {
       return next();
     } catch (const Error& error) {
       if (!context.skips_errors) throw;
-      fail_as_a_whole(
-          context,
-          text("{}\nskip_errors() must come before batching, or it would lose a whole batch", error.what()));
+      fail_as_a_whole(context, text("{}\nskip_errors() must come before batching, because otherwise one bad "
+                                    "sample would lose a whole batch",
+                                    error.what()));
     }
   };
 }
@@ -152,7 +153,7 @@ Dataset Dataset::batch(std::int64_t size, const BatchOptions& options) const {
 
 Dataset Dataset::unbatch() const {
   if (!is_batched()) fail<ValueError>("unbatch: the data set is not batched");
-  // A map may have changed the size of batches, so theirs is not taken on trust.
+  // A map() may have changed the size of the batches, so the number of samples is unknown.
   Stage stage{"unbatch", {*this}, {.is_endless = stage_->extent.is_endless}};
   stage.stream = [source = stage_](const Context& context, std::int64_t first) {
     return without_first(first,

@@ -1,17 +1,17 @@
-// What the stages that make batches share.
+// Helpers that the batching stages share.
 #pragma once
 
 #include "pipeline/stage.h"
 
 namespace tare::data {
 
-/// Makes one batch of some samples.
+/// A function that combines samples into one batch.
 using Collate = std::function<Element(std::span<const Element> samples, const Context& context)>;
 
-/// `collate` for samples of a stream.
+/// Calls `collate` on samples from a stream, and records a hash of their origins in Element::members.
 Element collated(const Collate& collate, std::span<const Element> samples, const Context& context);
 
-/// Batches of consecutive samples. Without `collate` they are stacked.
+/// Returns a data set of batches of consecutive samples. Without `collate`, the samples are stacked.
 Dataset batched(std::string_view call, const Dataset& source, std::int64_t size, bool drop_remainder,
                 const Collate& collate = {});
 

@@ -1,3 +1,4 @@
+// The stage that joins data sets end to end.
 #include <tare/data/sources.h>
 
 #include <unordered_set>
@@ -11,7 +12,8 @@ namespace {
 Reader joined_readers(const std::vector<Dataset>& sets, const Context& context) {
   struct Shared {
     std::size_t set_at(std::int64_t position) const {
-      std::size_t set = 0;  // A search without branches, which shuffled positions would all mispredict.
+      // A branchless binary search: shuffled positions would defeat the branch predictor.
+      std::size_t set = 0;
       for (std::size_t left = starts.size(); left > 1; left -= left / 2)
         set += starts[set + left / 2] <= position ? left / 2 : 0;
       return set;
@@ -30,7 +32,7 @@ Reader joined_readers(const std::vector<Dataset>& sets, const Context& context) 
           },
           [all](std::span<Pick> picks, Assembly& batch) {
             if (all->readers.size() == 1) return all->readers[0].fill(picks, batch);
-            // By sorting, since there may be far more data sets than picks.
+            // Group the picks by sorting them, because there may be far more data sets than picks.
             std::ranges::sort(picks, {}, &Pick::position);
             while (!picks.empty()) {
               const std::size_t set = all->set_at(picks[0].position);

@@ -13,13 +13,15 @@
 namespace tare::data {
 namespace {
 
-/// Begins `epoch`, or else the first that none of the stages has begun. They count, rather than the data
-/// set, since a pipeline may be built on them anew for each epoch.
+/// Starts `epoch`, or by default the first epoch that no stage has started, and returns its number. The
+/// stages count epochs, rather than the data set, because users may rebuild the end of a pipeline for each
+/// epoch.
 std::uint64_t begin_epoch(const std::vector<Randomness*>& stages, std::optional<std::uint64_t> epoch = {}) {
   static std::mutex mutex;
   const std::lock_guard lock(mutex);
   std::uint64_t next = 0;
-  // A plain map() is often shared with validation data, whose loops must not move the training epoch on.
+  // A map() without a Random is often shared with the validation data. Validation loops must not advance the
+  // training epoch, so such stages count only if there are no others.
   const bool any_declared = std::ranges::any_of(stages, &Randomness::is_declared);
   for (const Randomness* stage : stages) {
     if (stage->is_declared || !any_declared) next = std::max(next, stage->epochs.load());
@@ -28,7 +30,8 @@ std::uint64_t begin_epoch(const std::vector<Randomness*>& stages, std::optional<
   return epoch.value_or(next);
 }
 
-/// Replicas that loop over one data set must see one order. Ranks each have their own, and know it by its
+/// Starts the next epoch. Replicas that loop over the same data set must agree on the epoch, so that they see
+/// the same order. Threads identify the data set by its address. Ranks each have a copy, so they use its
 /// seed.
 std::uint64_t next_epoch(const std::vector<Randomness*>& stages) {
   const auto random = std::ranges::find_if(stages, &Randomness::is_declared);
@@ -47,7 +50,9 @@ std::int64_t known(std::optional<std::int64_t> count, const Extent& extent, std:
   if (count) return *count;
   fail<ValueError>(
       "{}: the data set {}", call,
-      extent.is_endless ? "is endless" : "cannot tell without being read; loop over it, or cache() it");
+      extent.is_endless
+          ? "is endless"
+          : "does not know its size until it has been read; count its elements in a loop, or cache() it");
 }
 
 }  // namespace
@@ -71,7 +76,7 @@ class Pass {
 
   void advance() {
     if (done()) return;
-    if (!current_) cursor_ = nullptr;  // It has not given this element, and would next.
+    if (!current_) cursor_ = nullptr;  // The cursor has not yet yielded the skipped element, so reopen it.
     current_.reset();
     ++position_.element;
   }
@@ -132,8 +137,9 @@ Dataset::Iterator Dataset::begin() const {
 Dataset::Iterator Dataset::begin(const Position& position) const {
   stop_tracing("iterates over a data set");
   if (position.element < 0 || position.element > stage_->extent.elements.value_or(INT64_MAX)) {
-    fail<IndexError>("begin: the data set has no element {}; is the position from another one?",
-                     position.element);
+    fail<IndexError>(
+        "begin: the data set has no element {}; does the position belong to a different data set?",
+        position.element);
   }
   begin_epoch(randomness_of(*stage_), position.epoch);
   Iterator iterator;

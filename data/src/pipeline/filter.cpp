@@ -1,4 +1,4 @@
-// Stages that leave elements out as they come.
+// The stages that drop elements from a stream: filter() and skip_errors().
 #include <tare/core/memory.h>
 
 #include "base/fail.h"
@@ -9,12 +9,12 @@ namespace tare::data {
 namespace {
 
 constexpr std::int64_t most_logged = 5;
-/// Or an endless source of errors would never return.
+/// Without this limit, reading an endless source that only throws would never return.
 constexpr std::int64_t most_in_a_row = 10'000;
 
 Extent some_of(const Extent& all) { return {.batch_size = all.batch_size, .is_endless = all.is_endless}; }
 
-/// Whether it may be the fault of one sample, rather than of the machine.
+/// Returns whether the error could be the fault of one sample, rather than of the machine or the pipeline.
 bool is_skippable(const std::exception& error) {
   return dynamic_cast<const Error*>(&error) != nullptr &&
          dynamic_cast<const OutOfMemory*>(&error) == nullptr &&

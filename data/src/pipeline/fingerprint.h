@@ -1,15 +1,15 @@
-// What tells one data set from another in a later process, so that a checkpoint is not resumed on the wrong
-// one. A job may be restarted on another machine, with its files copied there. So paths, times, seeds, batch
-// sizes and the last bits of floating-point numbers play no part.
+// Identifies a data set across processes, so that a checkpoint is not resumed on the wrong data. A job may
+// restart on another machine with copies of its files. The fingerprint therefore ignores paths, file times,
+// seeds, batch sizes and small floating-point differences.
 #pragma once
 
 #include <tare/data/dataset.h>
 
 namespace tare::data {
 
-/// From the sources' tensors and files, and from a few samples of the last stages that give the same ones
-/// twice. It reads a bounded amount, and starts no epoch. Checkpoints store it, so its meaning must never
-/// change.
+/// Computes a fingerprint from the sources' tensors and files, and from a few samples of the last
+/// deterministic stages. It reads a bounded amount of data, and does not start an epoch. Checkpoints store
+/// the result, so its definition must never change.
 std::vector<double> fingerprint(const Dataset& data);
 bool are_of_same_data(const std::vector<double>& first, const std::vector<double>& second);
 

@@ -1,3 +1,4 @@
+// The stages that read from several data sets in turn.
 #include <tare/data/sources.h>
 
 #include "base/fail.h"
@@ -7,7 +8,8 @@
 namespace tare::data {
 namespace {
 
-/// `open_next` gives an empty cursor once there are no more. A new one takes the place of each that ends.
+/// Reads from several cursors in turn, and replaces each cursor that ends with a new one from `open_next`.
+/// `open_next` returns a null cursor when there are no more.
 Cursor in_turns(std::function<Cursor()> open_next, const InterleaveOptions& options) {
   return [=, open_next = std::move(open_next), open = std::vector<Cursor>(), turn = std::size_t{0},
           taken = std::int64_t{0}]() mutable -> std::optional<Element> {
@@ -56,8 +58,9 @@ Dataset Dataset::interleave(std::function<Dataset(const Sample&)> open,
       const RandomScope seeds(Random(randomness->seed, number++)());
       const Dataset inner = call_for(element->origin, [&] { return open(element->batch); });
       if (inner.is_batched())
-        fail<ValueError>("interleave: the function gave batches; batch afterwards instead");
-      // It answers for the inner stages, which no one else can see.
+        fail<ValueError>(
+            "interleave: the function returned a batched data set; call batch() after interleave() instead");
+      // Stage::visit() cannot reach the inner stages, so report their randomness and skipped samples here.
       return [=, cursor = Stage::of(inner).open(context), counted = inner.skipped()]() mutable {
         std::optional<Element> given = cursor();
         if (random_stage(Stage::of(inner)) != nullptr || last_shuffle(inner) != nullptr)

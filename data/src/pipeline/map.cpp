@@ -1,3 +1,4 @@
+// The stage that applies the user's function to each element.
 #include <mutex>
 
 #include "base/fail.h"
@@ -16,7 +17,7 @@ class Mapping {
       : function_(std::move(function)), randomness_(std::move(randomness)), is_serial_(is_serial) {}
 
   Element apply(Element element, std::uint64_t epoch, std::int64_t number) {
-    // The workers of another map may come through here.
+    // Even with one worker, a lock is needed: the workers of a later map() may call this concurrently.
     const auto lock = is_serial_ ? std::unique_lock(mutex_) : std::unique_lock<std::mutex>();
     if (element.origin.file == nullptr && element.origin.unit == nullptr)
       element.origin = {{}, "element", number};
@@ -33,7 +34,7 @@ class Mapping {
   std::mutex mutex_;
 };
 
-/// Leaves the work to whoever turns out to need the element.
+/// Attaches `function` to each element instead of calling it. See Note [Shares].
 Cursor deferring(Cursor source, std::function<Element(Element, std::int64_t number)> function) {
   return [source = std::move(source), apply = std::make_shared<const decltype(function)>(std::move(function)),
           count = std::int64_t{0}]() mutable {

@@ -1,4 +1,4 @@
-// Batches of sequences.
+// The stages that batch sequences: padded_batch() and bucket_by_length().
 #include "base/fail.h"
 #include "files/host_tensor.h"
 #include "pipeline/assembly.h"
@@ -56,7 +56,9 @@ class Padding {
       for (std::size_t part = 0; part < parts.size(); ++part) {
         for (const auto& field : sample.*parts[part]) found |= is_named(name, part, field);
       }
-      if (!found) fail<ValueError>("{}: '{}' is to be fixed, but a sample has {}", call_, name, sample);
+      if (!found)
+        fail<ValueError>("{}: the option `fixed` names '{}', but there is no such field; a sample has {}",
+                         call_, name, sample);
     }
   }
 
@@ -157,7 +159,7 @@ Dataset Dataset::bucket_by_length(const std::vector<std::int64_t>& widths, std::
   require_at_least("bucket_by_length", "size", size, 1);
   if (widths.empty() || widths[0] < 1 ||
       std::ranges::adjacent_find(widths, std::greater_equal()) != widths.end())
-    fail<ValueError>("bucket_by_length: the widths must be positive and rising, as in {{10, 20, 50}}");
+    fail<ValueError>("bucket_by_length: the widths must be positive and increasing, as in {{10, 20, 50}}");
   const Extent& all = stage_->extent;
   Stage stage{text("buckets of {} up to", size),
               {*this},

@@ -1,5 +1,6 @@
-// A small permutation is Fisher and Yates's. A large one is a Feistel network over the next power of two,
-// applied again until the result is in range; with only a few bits, such a network would favour some orders.
+// A large permutation is a Feistel network over the next power of two, applied repeatedly until the result is
+// in range. Such a network is biased when it has only a few bits, so a small permutation is a Fisher-Yates
+// table.
 #include "pipeline/permutation.h"
 
 #include <bit>

@@ -6,8 +6,8 @@
 
 namespace tare::data {
 
-/// A random order of 0 to size - 1 that takes the same little memory at any size. std::shuffle would give
-/// another order with another standard library.
+/// A random permutation of 0 to size - 1 that needs at most 128 KiB for any size. std::shuffle is not used,
+/// because its order depends on the standard library.
 class Permutation {
  public:
   Permutation(std::int64_t size, std::uint64_t seed, std::uint64_t epoch);
@@ -15,7 +15,7 @@ class Permutation {
 
  private:
   std::uint64_t size_;
-  std::vector<std::uint16_t> table_;  // Of a small one.
+  std::vector<std::uint16_t> table_;  // Used only for small sizes.
   std::array<std::uint64_t, 8> keys_{};
 };
 

@@ -1,3 +1,4 @@
+// The prefetch() stage, and the choice of how Trainer reads ahead.
 #include <chrono>
 
 #include "device/pinned.h"
@@ -31,7 +32,7 @@ Cursor read_ahead(Cursor source, Bytes buffer, const Extent& extent, const Conte
   return on_threads(claim, {.buffer = buffer}, extent, context);
 }
 
-/// The same elements. While reading them takes a good part of the time, it holds a CoreLoan.
+/// Wraps `source` so that it holds a CoreLoan while reading takes more than a quarter of the time.
 Dataset borrowing_a_core(const Dataset& source) {
   using Clock = std::chrono::steady_clock;
   Stage stage = same_elements(source);
@@ -53,7 +54,7 @@ Dataset borrowing_a_core(const Dataset& source) {
   return Stage::make(std::move(stage));
 }
 
-/// The same elements, read in another context.
+/// Wraps `source` so that it is read with a Context that `change` has modified.
 Dataset within(const Dataset& source, std::function<void(Context&)> change) {
   Stage stage = same_elements(source);
   stage.stream = [source, change = std::move(change)](Context context, std::int64_t first) {
@@ -102,7 +103,7 @@ Dataset feeding(const Dataset& batches, const std::vector<Device>& devices) {
     return borrowing_a_core(batches).prefetch();
   }
   const auto growth = devices.size() > 1 ? PinnedPool::Growth::deferred : PinnedPool::Growth::at_once;
-  // A thread that drives a GPU mostly waits.
+  // A thread that drives a GPU mostly waits, so allow at least two workers even if no core is spare.
   return within(prefetched(batches, PrefetchOptions().buffer, devices[0], growth),
                 [cores = on_cpu ? spare : std::max(spare, 2)](Context& context) { context.cores = cores; });
 }

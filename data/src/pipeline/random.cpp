@@ -20,7 +20,7 @@ std::int64_t Random::integer(std::int64_t low, std::int64_t high) {
   const auto first = static_cast<std::uint64_t>(low);
   const std::uint64_t count = static_cast<std::uint64_t>(high) - first;
   std::uint64_t bits = (*this)();
-  while (bits < -count % count) bits = (*this)();  // What is left divides evenly.
+  while (bits < -count % count) bits = (*this)();  // Rejection avoids modulo bias.
   return static_cast<std::int64_t>(first + bits % count);
 }
 

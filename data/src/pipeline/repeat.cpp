@@ -1,3 +1,4 @@
+// The stage that repeats a data set.
 #include "base/fail.h"
 #include "pipeline/stage.h"
 #include "random/philox.h"
@@ -20,7 +21,8 @@ class Rounds {
   std::optional<Element> operator()() {
     for (bool is_new = false; next_; is_new = true) {
       if (std::optional<Element> element = next_()) return element;
-      start_at(is_new && rounds_ == INT64_MAX ? rounds_ : round_ + 1, 0);  // Nothing, for ever, is nothing.
+      // Stop an endless repeat of an empty source, which would otherwise spin for ever.
+      start_at(is_new && rounds_ == INT64_MAX ? rounds_ : round_ + 1, 0);
     }
     return std::nullopt;
   }

@@ -8,7 +8,7 @@
 namespace tare::data {
 namespace {
 
-/// The entries along the first axis, each as runs of equal length.
+/// Describes each row of a strided tensor as contiguous runs of equal length.
 class Rows {
  public:
   explicit Rows(const Tensor& x) : data_(TensorImpl::of(x).data()) {

@@ -4,8 +4,8 @@
 
 namespace tare::data {
 
-/// Copies entries of a host tensor of any strides to the rows of a contiguous one. Shuffled rows miss every
-/// cache, so the copies of a whole batch are collected, and many are then asked of the memory at once.
+/// Copies rows of a host tensor with any strides into a contiguous batch. Shuffled rows miss the CPU caches,
+/// so add() only collects the copies, and run() performs them while prefetching several rows ahead.
 class RowCopies {
  public:
   void add(const Tensor& source, std::span<const Pick> picks, const Tensor& target);
@@ -23,7 +23,7 @@ class RowCopies {
   Tensors sources_;
 };
 
-/// One entry, at once, into a tensor of its shape.
+/// Copies row `position` of `source` immediately into `target`, which has the shape of one row.
 void copy_row(const Tensor& source, std::int64_t position, const Tensor& target);
 
 }  // namespace tare::data

@@ -1,4 +1,4 @@
-// Stages that keep elements by their number: take, skip and shard.
+// The stages that select elements by index: take(), skip() and shard().
 #include "base/fail.h"
 #include "pipeline/shuffle.h"
 #include "pipeline/stage.h"
@@ -25,7 +25,7 @@ Extent extent_of(const Dataset& source, const Selection& selection) {
 }
 
 Cursor select(const Stage& source, const Context& context, const Selection& selection, std::int64_t first) {
-  // Elements that fail have no number, so those that are left out must be read to be counted.
+  // An element that throws gets no index, so a stream's skipped elements must be read in order to count them.
   const bool is_prefix = selection.start == 0 && selection.step == 1;
   return [next = source.open(context.in_order(), is_prefix ? first : 0), step = selection.step,
           check = is_prefix ? nullptr
@@ -38,7 +38,7 @@ Cursor select(const Stage& source, const Context& context, const Selection& sele
     element = next();
     if (check) check();
     gap = step - 1;
-    if (--left == 0) next = nullptr;  // Its workers need not go on.
+    if (--left == 0) next = nullptr;  // Stops the source's workers.
     return element;
   };
 }
@@ -68,12 +68,12 @@ Dataset Dataset::take(std::int64_t count) const {
 
 Dataset Dataset::skip(std::int64_t count) const {
   require_at_least("skip", "count", count, 0);
-  bool repeats = false;  // Then every sample comes anyway.
+  bool repeats = false;  // With repeat(), every sample appears anyway, so nothing is meant to be held out.
   stage_->visit([&](const Stage& stage) { repeats |= stage.repeats; });
   if (count > 0 && !repeats && last_shuffle(*this) != nullptr) {
     fail<ValueError>(
-        "skip: after shuffle() it would leave out other samples in each epoch, so none would be held out; "
-        "use split() before shuffle(), or begin(position) to go on within an epoch");
+        "skip: after shuffle() it would drop different samples in each epoch, so none would be held out; use "
+        "split() before shuffle(), or begin(position) to resume an epoch");
   }
   return selected(*this, text("skip {}", count), {.start = count});
 }
@@ -89,7 +89,8 @@ Dataset Dataset::shard(std::int64_t count, std::int64_t index) const {
   if (shuffle == nullptr) return part_of(*this);
   const std::optional<Dataset> unshuffled = without_shuffle(*this);
   if (!unshuffled)
-    fail<ValueError>("shard: the shards would overlap, as each loop shuffles anew; shard before shuffle()");
+    fail<ValueError>(
+        "shard: the shards would overlap, because each epoch has a new order; shard before shuffle()");
   return shuffle->shuffles(part_of(*unshuffled));
 }
 

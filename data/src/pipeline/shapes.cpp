@@ -1,4 +1,4 @@
-// What a data set's batches will look like, for planning.
+// Predicts the shapes of a data set's batches, for memory planning.
 #include <tare/core/autograd.h>
 
 #include "base/fail.h"

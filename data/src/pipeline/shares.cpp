@@ -11,14 +11,15 @@
 namespace tare::data {
 namespace {
 
-/// Whether nothing looks into the batches after they are made.
+/// Returns whether the batching stage can read only this rank's share, because no later stage inspects
+/// batches.
 bool can_share(const Stage& stage) {
   if (stage.handling != Handling::passes_on) return stage.handling == Handling::batches;
   return std::ranges::all_of(stage.sources,
                              [](const Dataset& source) { return can_share(Stage::of(source)); });
 }
 
-/// A stage that makes every rank run the user's functions for all samples, if there is one.
+/// Returns a stage that forces every rank to run the user's functions on all samples, or null.
 const Stage* obstacle(const Stage& stage) {
   const bool is_of_samples = !stage.extent.is_batched();
   if (is_of_samples && stage.index) return nullptr;
@@ -33,7 +34,8 @@ const Stage* obstacle(const Stage& stage) {
   return nullptr;
 }
 
-/// A line for each stage. Paths are left out, since each machine may have its own copy of the files.
+/// Describes the pipeline, one line per stage. Paths are left out, because each machine may have its own copy
+/// of the files.
 std::string identity_of(const Dataset& data) {
   std::string lines;
   Stage::of(data).visit([&](const Stage& stage) {
@@ -59,9 +61,8 @@ void require_same_data(const Dataset& data, Ranks& ranks) {
     return lines.substr(start, lines.find('\n', start) - start);
   };
   fail<ValueError>(
-      "rank {} has other data than rank 0: '{}' against '{}'. Give all ranks the whole data set, with the "
-      "same "
-      "seeds; each then reads its own share",
+      "rank {} has other data than rank 0: '{}' instead of '{}'. Give every rank the whole data set, with "
+      "the same seeds; each rank then reads its own share",
       odd - all.begin(), line(*odd), line(all[0]));
 }
 
@@ -72,8 +73,7 @@ void require_in_step(const std::optional<Element>& batch, Ranks& ranks) {
   if (odd == all.end()) return;
   fail<ValueError>(
       "rank {} has come to other samples than rank 0; a file may differ between their machines, or a filter, "
-      "a "
-      "generator or skip_errors() has decided otherwise there",
+      "a generator or skip_errors() may have behaved differently on the two ranks",
       odd - all.begin());
 }
 
@@ -101,10 +101,11 @@ Dataset shares_of(const Dataset& batches, Ranks& ranks) {
   require_same_data(batches, ranks);
   restore_random_state(batches, ranks.gather("a loop over a data set", random_state(batches))[0]);
   if (const Stage* found = obstacle(Stage::of(batches))) {
-    write_log(LogLevel::info,
-              text("Every rank prepares all samples as far as the stage '{}'. To spare that, cache() "
-                   "what it gives, or move costly maps behind it and before batching",
-                   found->description));
+    write_log(
+        LogLevel::info,
+        text("Every rank prepares all samples up to the stage '{}'. To avoid this duplicated work, cache() "
+             "that stage's output, or move expensive map() calls between that stage and batching",
+             found->description));
   }
   bool may_drift = false;
   Stage::of(batches).visit([&](const Stage& stage) { may_drift |= stage.chooses; });
@@ -124,7 +125,7 @@ Dataset shares_of(const Dataset& batches, Ranks& ranks) {
 }
 
 AlignedShare aligned(const Batch& share, Ranks& ranks) {
-  std::vector<std::int64_t> own{samples_in("Trainer", share)};  // And then each tensor's width.
+  std::vector<std::int64_t> own{samples_in("Trainer", share)};  // Each tensor's width follows.
   std::string layout;
   for (const auto part : parts) {
     for (const auto& [name, x] : share.*part) {

@@ -1,10 +1,12 @@
 // Note [Shares]
 //
-// Every rank runs the same pipeline with the same seeds, so all agree on what each batch holds without a
-// word. The stage that makes batches then reads only the rank's samples of each. From an indexed source that
-// is all there is to do. A stream's maps are deferred until it is known whose a sample is.
+// Every rank runs the same pipeline with the same seeds, so the ranks agree on the contents of each batch
+// without communicating. The batching stage then reads only this rank's samples of each batch, its share. For
+// an indexed source, nothing else is needed. For a stream, the map() calls are deferred until the batching
+// stage knows which rank owns each sample.
 //
-// A stage that looks into its elements needs all of them, so before it every rank does all the work.
+// A stage that inspects its elements, such as filter(), needs all of them. Every rank therefore does all the
+// work up to such a stage.
 #pragma once
 
 #include "pipeline/stage.h"
@@ -13,19 +15,20 @@
 
 namespace tare::data {
 
-/// Views of the samples of `batch` that `shard` has.
+/// Returns views of the samples of `batch` that belong to `shard`.
 Batch samples_of(const Batch& batch, const Shard& shard);
-/// Those of this rank.
+/// Returns views of this rank's samples of `whole`.
 Batch share_of(const Batch& whole, const Ranks& ranks);
 
-/// This rank's samples of each batch. All ranks call it, and take the chief's random state.
+/// Returns a data set of this rank's share of each batch. All ranks must call it, and they adopt rank 0's
+/// random state.
 Dataset shares_of(const Dataset& batches, Ranks& ranks);
 
 struct AlignedShare {
-  Batch own;  ///< With sequences padded as in the whole batch.
+  Batch own;  ///< This rank's share, with sequences padded to the width of the whole batch.
   std::int64_t samples_of_all;
 };
-/// All ranks call it, for their shares of one batch.
+/// Pads the ranks' shares of one batch to a common width, and counts their samples. All ranks must call it.
 AlignedShare aligned(const Batch& share, Ranks& ranks);
 
 }  // namespace tare::data

@@ -73,10 +73,9 @@ std::function<void()> overlap_check(std::string_view call, const Stage& source, 
   return [=] {
     for (const Stage* stage : random) {
       if (!stage->randomness->has_drawn) continue;
-      fail_as_a_whole(
-          context,
-          text("{0}: '{1}' before it is random, so the parts would overlap; {0} earlier, or cache() first",
-               call, stage->description));
+      fail_as_a_whole(context, text("{0}: the earlier stage '{1}' is random, so the parts would overlap; "
+                                    "call {0}() before that stage, or cache() first",
+                                    call, stage->description));
     }
   };
 }

@@ -1,23 +1,25 @@
-// For stages that choose samples by their position. After a shuffle they would choose others in each epoch.
+// Helpers for the stages that select samples by position, such as shard() and split(). After a shuffle, those
+// stages would select different samples in each epoch.
 #pragma once
 
 #include "pipeline/stage.h"
 
 namespace tare::data {
 
-/// The last stage that gives `data` another order in each epoch, if any.
+/// Returns the last stage that reorders `data` in each epoch, or null.
 const Stage* last_shuffle(const Dataset& data);
 
-/// The samples of `data` in an order that is the same in every epoch and process. Nothing if more than maps
-/// follow its shuffle, or if another comes before that.
+/// Returns `data` without its shuffle, so that the order is the same in every epoch and process. Returns
+/// nullopt if any stage other than an indexed map() follows the shuffle, or if another shuffle precedes it.
 std::optional<Dataset> without_shuffle(const Dataset& data);
 
-/// A function to call after each element of `source`. It throws if chance has decided which elements come.
-/// With `by_values`, that includes chance in the values that a later stage chooses by.
+/// Returns a check to call after each element of `source`. The check throws if random numbers have decided
+/// which elements appear. With `by_values`, it also throws if random numbers have affected the values that a
+/// filtering stage looks at.
 std::function<void()> overlap_check(std::string_view call, const Stage& source, const Context& context,
                                     bool by_values);
 
-/// Of the shuffle that cache() adds.
+/// The description of the shuffle stage that cache() adds.
 inline constexpr std::string_view shuffle_of_cache = "shuffle of a cache";
 
 }  // namespace tare::data

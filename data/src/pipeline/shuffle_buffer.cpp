@@ -11,8 +11,9 @@
 namespace tare::data {
 namespace {
 
-/// A tensor takes about a kilobyte besides its values, so a row of a table would take fifty. A small element
-/// therefore waits as one string of bytes, with each field's extents and then its values.
+/// An element in the shuffle buffer. Each tensor has about a kilobyte of overhead, so a table row of 50
+/// fields would need 50 kB. A small element is therefore packed into one string: each field's shape, then its
+/// values.
 class Waiting {
  public:
   /// `like` is the first element of the stream.
@@ -54,7 +55,8 @@ class Waiting {
   }
 
  private:
-  /// It is a constant since the order of a shuffle depends on it.
+  /// The bytes charged for a packed element besides its contents. This is not a sizeof, because the shuffled
+  /// order depends on it.
   static constexpr std::size_t overhead = 128;
 
   static bool can_pack(const Batch& batch, const Batch& like) {
@@ -75,10 +77,11 @@ class Waiting {
   std::size_t size_ = 0;
 };
 
-/// Notices a stream that is sorted by class and longer than the buffer, which therefore cannot mix it.
+/// Detects a stream that is sorted by class and too long for the buffer to mix.
 class ClassOrder {
  public:
-  /// True once a long run of labels has come that the first filling, of few classes, had none of.
+  /// Returns true after a long run of labels that did not occur when the buffer was first filled. That first
+  /// fill must have had few classes for its size.
   bool is_sorted_after(const Batch& sample, bool has_filled) {
     const Tensor target = sample.targets.size() == 1 ? Tensor(sample.targets) : Tensor();
     if (!target.defined() || target.elements() != 1 || !target.device().is_cpu() ||
@@ -108,12 +111,12 @@ class ShuffleBuffer {
     while (held_.empty() || bytes_ < size_.count()) {
       std::optional<Element> element = source_();
       if (!element) break;
-      // Whoever chooses a size knows how far it mixes.
+      // A user who sets the size presumably knows how well it mixes, so check only the default.
       if (size_ == ShuffleOptions().buffer && order_.is_sorted_after(element->batch, has_filled_)) {
         fail_as_a_whole(context_,
-                        text("shuffle: at {} the stream goes on with other classes than its buffer of {} has "
-                             "held, so they would not be mixed; cache() it before shuffle(), give a larger "
-                             "`buffer`, or interleave() its files",
+                        text("shuffle: at {} the stream reaches classes that did not fit in its buffer of "
+                             "{}; it seems to be sorted by class, so the classes would not be mixed; cache() "
+                             "it before shuffle(), give a larger `buffer`, or interleave() its files",
                              element->origin, size_));
       }
       if (!like_) like_ = element->batch;

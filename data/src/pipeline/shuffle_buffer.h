@@ -4,7 +4,7 @@
 
 namespace tare::data {
 
-/// Fills a buffer of `size` from `source`, and gives its elements at random as it goes on filling it.
+/// Shuffles a stream: fills a buffer of `size` bytes from `source`, yields a random element, and refills.
 Cursor through_buffer(Cursor source, Bytes size, Random random, const Context& context);
 
 }  // namespace tare::data

@@ -1,3 +1,4 @@
+// Splits a data set into a training part and a test part.
 #include <bit>
 #include <cmath>
 #include <map>
@@ -27,7 +28,7 @@ std::int64_t share_of(std::int64_t count, double fraction) {
   return std::llround(fraction * static_cast<double>(count));
 }
 
-/// The positions of a part, in order, at two bits for each position of the whole.
+/// The sorted positions of one part of a split, stored in two bits per sample of the whole data set.
 class Subset {
  public:
   Subset(const std::vector<bool>& is_test, bool test) : words_((is_test.size() + 63) / 64) {
@@ -64,7 +65,7 @@ std::vector<bool> choose_test(const Dataset& all, const Rule& rule) {
   std::map<std::int64_t, std::vector<std::int64_t>> classes;
   const Reader reader = Stage::of(all).index({});
   for (std::int64_t i = 0; i < all.size(); ++i) classes[class_of(reader.get(i).batch)].push_back(i);
-  std::int64_t seen = 0;  // Rounding carries over, so that small classes add up to the fraction too.
+  std::int64_t seen = 0;  // Round the running total, so that many small classes still add up to the fraction.
   for (const auto& [label, members] : classes) {
     const Permutation order(std::ssize(members), rule.seed, label);
     const std::int64_t before = share_of(seen, rule.fraction);
@@ -74,7 +75,8 @@ std::vector<bool> choose_test(const Dataset& all, const Rule& rule) {
   return is_test;
 }
 
-/// A stream's length is unknown, so it is cut into windows that each hold one sample of the smaller part.
+/// A stream's length is unknown, so it is cut into windows, and one sample per window goes to the smaller
+/// part.
 bool is_test_in_stream(std::int64_t number, std::int64_t label, const Rule& rule) {
   const double smaller = std::min(rule.fraction, 1 - rule.fraction);
   const auto start = [&](std::int64_t window) {
@@ -108,7 +110,7 @@ void require_fixed_order(const Dataset& data) {
                        stage.shuffles ? "shuffle" : "repeat");
     if (stage.duplicates)
       fail<ValueError>(
-          "split: the parts would overlap, as some samples come twice; split before repeating them");
+          "split: the parts would overlap, because some samples appear twice; split before repeating them");
   });
 }
 
@@ -125,8 +127,8 @@ Splits Dataset::split(double fraction, const SplitOptions& options) const {
       fraction > 0 && fraction < 1 &&
       (!has_size() || (share_of(size(), fraction) > 0 && share_of(size(), fraction) < size()));
   if (!leaves_some) {
-    fail<ValueError>("split: got {}{}, expected a fraction that leaves some on each side", fraction,
-                     has_size() ? text(" for {} samples", size()) : "");
+    fail<ValueError>("split: got {}{}, expected a fraction that leaves at least one sample in each part",
+                     fraction, has_size() ? text(" for {} samples", size()) : "");
   }
   const Rule rule{fraction, options.seed.value_or(0), options.stratify};
   const std::vector<bool> is_test = is_indexed() ? choose_test(*this, rule) : std::vector<bool>();

@@ -68,7 +68,7 @@ Cursor Stage::open(Context context, std::int64_t first) const {
     if (index) return deferred_reads(index(context), first, extent.elements.value());
     context.defers = handling == Handling::passes_on || handling == Handling::maps;
   }
-  // The stages that only change the context have no description.
+  // Stages that only change the context have no description, and get no profiling span.
   const Label name = description.empty() ? nullptr : intern(description.substr(0, description.find(' ')));
   if (stream && name == nullptr) return stream(context, first);
   if (stream) {

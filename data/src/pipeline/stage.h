@@ -1,14 +1,15 @@
-// What a Dataset handle points to.
+// A Stage is one step of a pipeline, and the object that a Dataset handle points to.
 //
 // Note [Indexed and streamed]
 //
-// An indexed stage gives a Reader, which any thread may ask for any position. Shuffling or splitting one only
-// changes the positions asked for, and a batch is copied straight from the source's rows. Threads come in
-// where positions turn into a stream: each worker then reads whole elements through all the stages below.
-// A streamed stage gives a Cursor, which one thread at a time pulls on.
+// An indexed stage provides a Reader, which any thread may ask for any position. Shuffling or splitting such
+// a stage only remaps positions, and a batch is copied straight from the source's rows. Worker threads start
+// at the point where an indexed stage is read as a stream. Each worker then reads whole elements through all
+// the earlier stages. A streamed stage provides a Cursor, which one thread at a time may call.
 //
-// Neither keeps anything from one epoch to the next. All randomness follows from seeds and Context::epoch, so
-// a place in an epoch is one number, and two branches of a shuffled data set stay in step.
+// Readers and Cursors keep no state between epochs. All randomness derives from the seeds and Context::epoch.
+// A position within an epoch is therefore a single number, and two branches of a shuffled data set see the
+// same order.
 #pragma once
 
 #include <tare/core/error.h>
@@ -35,7 +36,7 @@ inline Batch map(const Batch& batch, const std::function<Tensor(const Tensor&)>&
   return {batch.inputs.map(function), batch.targets.map(function), batch.weights.map(function)};
 }
 
-/// Names, types and shapes.
+/// Describes the names, types and shapes of the fields, for messages.
 std::string to_string(const Batch& batch);
 
 /// Where an element came from, for errors.
@@ -46,15 +47,17 @@ struct Origin {
 };
 std::string to_string(const Origin& origin);
 
+/// A sample or a batch on its way through a pipeline.
 struct Element {
   Batch batch;
   Origin origin = {};
-  std::function<Element(Element)> deferred = {};  ///< What has yet to be done to it. See Note [Shares].
-  std::uint64_t members = 0;  ///< Of a batch from a stream: a digest of where its samples came from.
+  std::function<Element(Element)> deferred = {};  ///< Work that is still pending. See Note [Shares].
+  std::uint64_t members = 0;  ///< For a batch from a stream, a hash of its samples' origins.
 };
+/// Runs the element's deferred work, if it has any.
 Element completed(Element element);
 
-/// What holds for one loop over a data set. A stage may change it for its sources.
+/// The settings of one loop over a data set. A stage may pass a modified copy to its sources.
 struct Context {
   /// See Note [Sharing the cores].
   enum class Threads : std::uint8_t { overlap, take_turns, none };
@@ -72,26 +75,26 @@ struct Context {
 
   std::uint64_t epoch = 0;
   Threads threads = Threads::overlap;
-  int cores = 0;  ///< What `every_core` stands for; 0 for all.
+  int cores = 0;  ///< The number of workers that `every_core` means, or 0 for all cores.
   std::shared_ptr<PinnedPool> pinned = {};
   bool may_add_pools = true;
-  bool needs_order = false;  ///< A later stage goes by the numbers of elements, so no worker may overtake.
+  bool needs_order = false;  ///< A later stage relies on element order, so workers must keep it.
   bool skips_errors = false;
-  bool is_unshuffled = false;  ///< Shuffles keep their sources' order.
+  bool is_unshuffled = false;  ///< Turns every shuffle off.
   // See Note [Shares].
   int rank = 0, ranks = 1;
   bool defers = false;
 };
 
-/// What skip_errors() lets through.
+/// An error that skip_errors() does not skip.
 struct Unskippable : ValueError {
   using ValueError::ValueError;
 };
-/// Throws a ValueError that is no fault of one sample.
+/// Throws a ValueError about the pipeline rather than one sample, so skip_errors() will not skip it.
 [[noreturn]] void fail_as_a_whole(const Context& context, const std::string& message);
 
-/// Gives nothing at the end, and again after that. If it throws, the element is lost and the next one
-/// follows.
+/// Returns the next element, or nullopt on every call after the end. If a call throws, that element is lost,
+/// and the next call returns the following element.
 using Cursor = std::function<std::optional<Element>()>;
 
 class Assembly;
@@ -101,41 +104,44 @@ struct Pick {
   std::int64_t position, row;
 };
 
+/// Random access to an indexed stage. Any thread may use it.
 struct Reader {
-  /// By `copy` if there is one, or else by `get`. It may change the picks.
+  /// Puts the picked samples into `batch`, using `copy` if it is set and `get` otherwise. It may modify
+  /// `picks`.
   void fill(std::span<Pick> picks, Assembly& batch) const;
 
   std::function<Element(std::int64_t position)> get;
-  /// For samples that need no tensors of their own on the way.
+  /// An optional fast path that copies samples into the batch without creating tensors for each sample.
   std::function<void(std::span<Pick> picks, Assembly& batch)> copy = {};
 };
 
+/// What is known about the size of a stage's output.
 struct Extent {
-  /// Of as many single samples.
+  /// Returns the extent of this many unbatched samples.
   static Extent of(std::optional<std::int64_t> samples) { return {samples, samples}; }
-  /// The same kind of elements, but not all of them.
+  /// Returns the extent of `count` of these elements.
   Extent subset(std::optional<std::int64_t> count) const;
   bool is_batched() const { return batch_size > 0; }
 
   std::optional<std::int64_t> elements = {}, samples = {};
-  std::int64_t batch_size = 0;  ///< Of the largest batch.
-  bool is_endless = false;      ///< For certain.
+  std::int64_t batch_size = 0;  ///< The size of the largest batch, or 0 if the elements are samples.
+  bool is_endless = false;      ///< True only if the stage is known to be endless.
 };
 
-/// Of a stage that has a seed.
+/// The random state of a stage that has a seed.
 struct Randomness {
   std::atomic<std::uint64_t> seed = 0;  ///< A checkpoint restores it.
-  bool is_declared = true;              ///< False for a function that is handed no Random.
+  bool is_declared = true;              ///< False if the user's function has no Random parameter.
   bool is_given = false;                ///< The user chose the seed.
   std::atomic<bool> has_drawn = false;
-  std::atomic<std::uint64_t> epochs = 0;  ///< That have begun.
+  std::atomic<std::uint64_t> epochs = 0;  ///< The number of epochs started so far.
 };
 
 /// What the samples depend on, as far as the library can see. A disk cache compares it.
 struct Provenance {
   std::vector<std::string> stages, files;
-  std::string unkeyed_code =
-      {};  ///< A stage that calls the user's code, which no cache's key stands for yet.
+  /// The description of a stage that calls user code, if no cache key covers that code yet.
+  std::string unkeyed_code = {};
 };
 
 /// What a stage does with its sources' elements.
@@ -145,74 +151,82 @@ struct Stage {
   static const Stage& of(const Dataset& data) { return *data.stage_; }
   static Dataset make(Stage stage) { return Dataset(std::make_shared<const Stage>(std::move(stage))); }
 
-  /// The elements from number `first` on, of either kind of stage.
+  /// Returns a cursor that starts at element `first`. It works for indexed and streamed stages.
   Cursor open(Context context, std::int64_t first = 0) const;
   /// Calls `function` for each stage of the pipeline, sources first.
   void visit(const std::function<void(const Stage&)>& function) const;
 
-  /// For a loop that begins. A cache keeps its count, as it does not read again.
+  /// Resets the counts of skipped samples for a new loop. A cache keeps its count, because it does not read
+  /// its source again.
   void forget_skipped() const;
 
   std::string description;
   std::vector<Dataset> sources = {};
   Extent extent = {};
-  // It has one of these two.
+  // Exactly one of `index` and `stream` is set.
   std::function<Reader(const Context&)> index = {};
   std::function<Cursor(const Context&, std::int64_t first)> stream = {};
 
-  std::optional<WorkerOptions> workers = {};  ///< If it asks for any.
+  std::optional<WorkerOptions> workers = {};  ///< Set if the stage accepts WorkerOptions.
   std::shared_ptr<Randomness> randomness = {};
   Handling handling = Handling::reads;
-  /// Of a shuffle: another of any data set, with the same seed and count of epochs.
+  /// Set only in a shuffle stage. It shuffles another data set with the same seed and epoch counter.
   std::function<Dataset(const Dataset&)> shuffles = {};
   bool undoes_shuffles = false;
   bool calls_user_code = false;
   bool repeats = false;
-  bool duplicates = false;  ///< It has some samples twice, although no repeat() is among its sources.
-  bool chooses = false;  ///< Which elements come depends on values, and so on all that was drawn up to here.
+  bool duplicates = false;  ///< Some samples appear twice, although no source is a repeat().
+  /// Which elements appear depends on their values, and so on all earlier random draws.
+  bool chooses = false;
   std::shared_ptr<std::atomic<std::int64_t>> skipped = {};
-  std::function<void(Provenance&)> sign = {};  ///< Adds what its description leaves out.
-  std::optional<Batch> rows = {};  ///< All its samples, if it holds them as tensors with no file's name.
+  /// Adds details that `description` omits, such as source files.
+  std::function<void(Provenance&)> sign = {};
+  /// All the samples, if the stage holds them as tensors that no source file identifies.
+  std::optional<Batch> rows = {};
   Categories categories = {};
 };
 
 Provenance provenance_of(const Dataset& data);
 
-/// For a description. Other seeds change with whatever the program did before.
+/// Returns a stage's description, including its seed only if the user gave one. Automatic seeds depend on
+/// what the program did earlier, so they must not invalidate a cache.
 std::string with_seed(std::string_view name, std::optional<std::uint64_t> given);
 std::shared_ptr<Randomness> seeded(std::optional<std::uint64_t> seed, bool is_declared = true);
-/// Of each random stage, its seed and the epochs that it has begun.
+/// Returns the seed and the epoch count of each random stage.
 std::vector<std::int64_t> random_state(const Dataset& data);
-/// False, with nothing changed, if it is that of other stages or of other seeds that the user chose.
+/// Restores a result of random_state(). Returns false, and changes nothing, if the number of random stages or
+/// a seed that the user gave does not match.
 bool restore_random_state(const Dataset& data, const std::vector<std::int64_t>& state);
-/// That of each stage which has one, sources first.
+/// Returns the Randomness of every stage that has one, sources first.
 std::vector<Randomness*> randomness_of(const Stage& last);
-/// The last stage that has drawn a random number so far, if any.
+/// Returns the last stage that has drawn a random number so far, or null.
 const Stage* random_stage(const Stage& last);
-/// `call` is for the error.
+/// Throws a ValueError if `data` is batched. `call` names the caller in the message.
 void require_samples(std::string_view call, const Dataset& data);
 void require_at_least(std::string_view call, std::string_view what, std::int64_t value, std::int64_t least);
 
-/// The extent of the first axis, which all its tensors must share.
+/// Returns the number of samples in a batch. Throws if its tensors disagree.
 std::int64_t samples_in(std::string_view call, const Batch& batch);
-/// Of these together.
+/// Returns the total extent of the data sets, after checking that they can be combined.
 Extent extent_of_all(std::string_view call, const std::vector<Dataset>& sets);
 
-/// `cursor` without its first elements, for a stage that cannot tell what they take of its source.
+/// Returns a cursor that reads and discards its first `count` elements. It is for stages that cannot map an
+/// output position to a position in their source.
 Cursor without_first(std::int64_t count, Cursor cursor);
 
-/// From a position to the one in the source.
+/// Maps a position in a stage to the corresponding position in its source.
 using Order = std::function<std::int64_t(std::int64_t)>;
 Reader reordered(Reader source, Order order);
 
-/// Placeholders for `samples` samples like those of `batch`.
+/// Returns placeholder tensors shaped like `batch`, but with `samples` rows.
 Batch shaped_like(const Batch& batch, std::int64_t samples);
-/// Those for each size of batch that an epoch is known to have, the usual one first. It starts no epoch.
+/// Returns placeholders for each batch size that an epoch is known to have, with the usual size first. It
+/// reads one batch, but does not start an epoch.
 std::vector<Batch> batch_shapes(const Dataset& batches);
 
-/// The same elements, whatever its workers were allowed.
+/// Returns `data` with its workers forced to keep the order, even if they have `ordered = false`.
 Dataset in_order(const Dataset& data);
-/// The same batches, read ahead in the way that suits steps on `devices`.
+/// Returns `batches` with the kind of prefetching that suits training steps on `devices`.
 Dataset feeding(const Dataset& batches, const std::vector<Device>& devices);
 
 }  // namespace tare::data

@@ -18,7 +18,7 @@ void throw_same_type(const std::exception& error, const std::string& message) {
 void rethrow_at(const Origin& origin) {
   try {
     throw;
-  } catch (const OutOfMemory&) {  // No fault of the element's.
+  } catch (const OutOfMemory&) {  // This is not the element's fault.
     throw;
   } catch (const std::bad_alloc&) {
     throw;

@@ -1,4 +1,4 @@
-// Calling a user's function from a stage.
+// Helpers for calling a user's function from a stage.
 #pragma once
 
 #include "base/thread_state.h"
@@ -8,11 +8,11 @@
 
 namespace tare::data {
 
-/// Throws the exception being handled again, with `origin` in front. One that is no Error is nested in an
-/// Error.
+/// Rethrows the current exception with `origin` at the start of its message. An exception that is not an
+/// Error is nested in an Error.
 [[noreturn]] void rethrow_at(const Origin& origin);
 
-/// Calls `function()` with the same settings on whichever thread, so that it gives the same bits.
+/// Calls `function()` with fixed thread settings, so that its results are identical on any thread.
 template <class Function>
 auto call_for(const Origin& origin, const Function& function) {
   const Scoped<std::optional<Device>> on_cpu(this_thread.device, Device::cpu());
@@ -27,7 +27,7 @@ auto call_for(const Origin& origin, const Function& function) {
   }
 }
 
-/// The random numbers of one element, both those of numbers() and those that ops draw meanwhile.
+/// Seeds the randomness of one element: both numbers(), and any random op that runs while this object exists.
 class Draws {
  public:
   Draws(Randomness& stage, std::uint64_t epoch, std::int64_t element);

@@ -16,7 +16,8 @@ namespace {
 
 constexpr int most_workers = 1024;
 constexpr std::chrono::milliseconds longest_turn(200);
-/// About what a tensor takes besides its block. It is a constant since a shuffle's order depends on it.
+/// The approximate overhead of a tensor besides its data. This is not a sizeof, because the order of a
+/// shuffled stream depends on it.
 constexpr std::size_t handle_bytes = 640;
 
 struct Cancelled {};
@@ -86,7 +87,7 @@ class Workers {
     Results::node_type entry = ready_.extract(ready_.begin());
     bytes_ -= entry.mapped().bytes;
     ++taken_;
-    // Waking a thread costs more than a small sample does.
+    // Waking a thread costs more than reading a small sample, so wait until the buffer is half empty.
     const bool is_low = bytes_ <= most_bytes_ / 2 && std::ssize(ready_) <= most_ready_ / 2;
     if (!takes_turns_ && (is_batched_ || is_low)) room_.notify_all();
     return entry;
@@ -142,7 +143,7 @@ class Workers {
   const bool ordered_, takes_turns_, is_batched_;
   const std::size_t most_bytes_;
 
-  std::mutex mutex_;  // Guards the rest.
+  std::mutex mutex_;  // Guards the members below.
   int working_;
   const std::int64_t most_ready_;
   Results ready_;
@@ -194,7 +195,7 @@ Claim claims_on(Cursor source, std::function<Element(Element, std::int64_t numbe
       return Task{shared->tickets++,
                   [&function = shared->function, element = std::move(*element),
                    number = shared->elements++]() mutable { return function(std::move(element), number); }};
-    } catch (...) {  // It keeps its place in the order.
+    } catch (...) {  // Deliver the error at the failed element's position.
       return Task{shared->tickets++,
                   [error = std::current_exception()]() -> Element { std::rethrow_exception(error); }};
     }

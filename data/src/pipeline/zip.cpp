@@ -1,3 +1,4 @@
+// The stage that combines corresponding elements of several data sets.
 #include <tare/data/sources.h>
 
 #include "base/fail.h"
@@ -7,7 +8,7 @@
 namespace tare::data {
 namespace {
 
-/// Adds what data set number `set` gave to the joint element.
+/// Adds the element from data set number `set` to the combined element.
 using Merge = std::function<void(std::size_t set, const Batch& given, Batch& joint)>;
 
 Element merged(std::span<const Element> given, const Merge& merge) {
@@ -26,7 +27,8 @@ Extent extent_of(const std::vector<Dataset>& sets, const ZipOptions& options) {
     if (!extent.elements) continue;
     if (shortest != nullptr && shortest->elements != extent.elements && !options.shortest) {
       fail<ValueError>(
-          "zip: got data sets of {} and {} elements; the option `shortest` ends with the shorter",
+          "zip: got data sets of {} and {} elements; set the option `shortest` to stop at the end of the "
+          "shorter one",
           shortest->elements.value(), *extent.elements);
     }
     if (shortest == nullptr || extent.elements < shortest->elements) shortest = &extent;
@@ -53,7 +55,7 @@ class SideBySide {
         has_ended |= !element;
         has_more |= element && !Stage::of(sets_[set]).extent.is_endless;
         if (element) given.push_back(std::move(*element));
-      } catch (const std::exception&) {  // The others move on too, or they would be out of step.
+      } catch (const std::exception&) {  // Advance the other cursors too, to keep them aligned.
         if (!error) error = std::current_exception();
       }
     }
@@ -61,7 +63,7 @@ class SideBySide {
     if (error) std::rethrow_exception(error);
     if (has_ended && has_more && !may_differ_)
       fail_as_a_whole(context_,
-                      "zip: one data set has ended before another; the option `shortest` allows that");
+                      "zip: one data set has ended before another; set the option `shortest` to allow that");
     return has_ended ? std::nullopt : std::optional(merged(given, merge_));
   }
 
@@ -73,7 +75,7 @@ class SideBySide {
   std::vector<Cursor> cursors_;
 };
 
-/// The parts of a sample must be shuffled alike.
+/// Returns `zipped`, after checking that all its sources are shuffled in the same way.
 Dataset in_step(Dataset zipped) {
   const auto seed_of = [](const Dataset& set) {
     const Stage* shuffle = last_shuffle(set);

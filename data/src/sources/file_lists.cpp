@@ -49,7 +49,7 @@ Dataset listed(std::string description, std::vector<std::string> paths, std::vec
   return Stage::make(std::move(stage));
 }
 
-/// What systems and tools leave in folders.
+/// Returns whether this is a hidden file, or metadata that an operating system or a tool left behind.
 bool is_hidden(const std::string& name) {
   const std::string lower = lower_case(name);
   return name.starts_with('.') || lower == "__macosx" || lower == "@eadir" || lower == "thumbs.db" ||
@@ -70,7 +70,7 @@ struct Walk {
       (extensions.contains(lower_case(entry.path().extension().string())) ? paths : strays)
           .push_back(entry.path());
     } else if (const fs::path real = fs::canonical(entry);
-               within.insert(real).second) {  // A link may lead back.
+               within.insert(real).second) {  // Avoids symlink cycles.
       for (const fs::directory_entry& inner : entries_of(entry)) visit(inner);
       within.erase(real);
     }
@@ -130,21 +130,22 @@ ClassFolders class_folders(const std::string& folder, const FolderOptions& optio
       continue;
     }
     walk.visit(entry);
-    // It keeps its number, so that a test folder that lacks a class numbers the others alike.
+    // An empty class keeps its id, so that the other classes get the same ids in training and test folders.
     if (walk.paths.size() == labels.size())
       write_log(LogLevel::warning, text("{}: this class has no {} files", entry.path().string(), wanted));
     const std::string& name = classes.emplace_back(entry.path().filename());
     if (options.like && !options.like->contains(name) && !options.like->unknown())
-      fail<FileError>("{}: this class is not among the {} of the option `like`", entry.path().string(),
-                      options.like->size());
+      fail<FileError>("{}: this class is not among the {} classes of the option `like`",
+                      entry.path().string(), options.like->size());
     labels.resize(walk.paths.size(), options.like ? options.like->id(name) : std::ssize(classes) - 1);
   }
   if (walk.paths.empty())
-    fail<FileError>("{}: found no {} files in folders there; expected a folder for each class", folder,
+    fail<FileError>("{}: found no {} files in its subfolders; expected a folder for each class", folder,
                     wanted);
   if (!walk.strays.empty()) {
-    write_log(LogLevel::warning, text("{}: left out {} that are not {} files in a class's folder, such as {}",
-                                      folder, with_commas(std::ssize(walk.strays)), wanted, walk.strays[0]));
+    write_log(LogLevel::warning,
+              text("{}: left out {} files that are outside the class folders or are not {} files, such as {}",
+                   folder, with_commas(std::ssize(walk.strays)), wanted, walk.strays[0]));
   }
   const Vocabulary names = options.like.value_or(Vocabulary(std::move(classes)));
   std::string description = "the classes";

@@ -1,4 +1,4 @@
-// Data sets that the user's code makes.
+// Data sets whose samples come from the user's functions.
 #include <tare/data/sources.h>
 
 #include <mutex>
@@ -13,7 +13,8 @@ namespace {
 
 using Build = std::function<Generator(Worker)>;
 
-/// Worker w makes the samples w, w + count and so on. Once it has ended it gives up its turns.
+/// Runs one generator per worker. Worker w produces the samples w, w + count and so on. After its generator
+/// has ended, a worker's turns produce nothing.
 class Generators {
  public:
   Generators(std::shared_ptr<const Build> build, std::shared_ptr<Randomness> randomness, std::uint64_t epoch,
@@ -28,7 +29,7 @@ class Generators {
     State& own = workers_[worker];
     const std::int64_t ticket = worker + own.turns++ * std::ssize(workers_);
     const std::lock_guard lock(mutex_);
-    // The reader would wait for ever at a gap before a ticket that another worker has taken.
+    // A worker that has ended must still claim its tickets, or the consumer would wait for ever at the gap.
     const bool is_awaited = keeps_turns && (running_ > 0 || ticket < highest_ticket_);
     if (own.has_ended && !is_awaited) return std::nullopt;
     highest_ticket_ = std::max(highest_ticket_, ticket);
@@ -64,7 +65,7 @@ class Generators {
   std::uint64_t epoch_;
   std::vector<State> workers_;
   std::atomic<int> running_;
-  std::mutex mutex_;  // Guards the next.
+  std::mutex mutex_;  // Guards highest_ticket_.
   std::int64_t highest_ticket_ = 0;
 };
 
@@ -97,7 +98,7 @@ Dataset detail::generate_from_copies(Generator generator, bool may_have_state, c
     fail<ValueError>(
         "generate: the generator is mutable or a std::function, so it may have state, and its copies on "
         "several workers would give the same samples; draw from the Random that it is handed, or pass a "
-        "function from data::Worker to a generator with a state of its own");
+        "function that takes a data::Worker and returns a separate generator for that worker");
   }
   return generate([generator = std::move(generator)](Worker) { return generator; }, options);
 }

@@ -1,3 +1,4 @@
+// Turns a file format's RecordReader into a stream.
 #include "pipeline/records.h"
 
 #include "pipeline/workers.h"

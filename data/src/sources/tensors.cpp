@@ -11,7 +11,7 @@
 namespace tare::data {
 namespace {
 
-/// Tensors in memory have no name or date to tell them by.
+/// Identifies tensors by a checksum, because they have no path or modification time.
 std::string description_of(const Batch& all, std::int64_t samples) {
   std::uint32_t checksum = 0;
   const auto add = [&](const Tensor& x) {

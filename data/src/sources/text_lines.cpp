@@ -1,3 +1,4 @@
+// The data set of the lines of text files.
 #include "base/fail.h"
 #include "pipeline/records.h"
 #include "text/line_reader.h"

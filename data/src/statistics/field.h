@@ -6,7 +6,7 @@
 
 namespace tare::data {
 
-/// The field with that name, or else the only tensor of the "inputs" or "targets".
+/// Returns the field called `name`. "inputs" or "targets" selects that part's tensor, if it has only one.
 inline Tensor field_of(const Sample& sample, const std::string& name, const char* caller) {
   if (sample.inputs.contains(name)) return sample.inputs[name];
   if (sample.targets.contains(name)) return sample.targets[name];

@@ -1,3 +1,4 @@
+// Computes and applies the statistics of a Standardizer.
 #include <tare/data/standardize.h>
 #include <tare/ops/math.h>
 #include <tare/ops/sequence.h>
@@ -10,7 +11,8 @@
 namespace tare::data {
 namespace {
 
-/// Welford's running sums, which lose nothing to a large mean, and give a constant exactly no deviation.
+/// Welford's algorithm. It stays accurate when the mean is large, and a constant gets a deviation of exactly
+/// 0.
 struct Moments {
   void add(double x) {
     count += 1;
@@ -29,7 +31,7 @@ Tensor figures(const Shape& shape, const std::vector<double>& values) {
   return result;
 }
 
-/// Broadcasting would accept one feature in place of many.
+/// Checks the last axis explicitly, because broadcasting would silently accept a size of 1.
 void require_features(const Tensor& x, const Shape& features) {
   if (features.rank() == 1 && (x.rank() == 0 || x.shape()[x.rank() - 1] != features[0])) {
     fail<ShapeError>("Standardizer: got {}, expected {} features along the last axis", x.shape(),
@@ -37,7 +39,7 @@ void require_features(const Tensor& x, const Shape& features) {
   }
 }
 
-/// In the type of `x`, and with its padding still zero.
+/// Converts `wide` to the type of `x` (or float32 for integers), and zeroes the padding again.
 Tensor in_form_of(const Tensor& x, const Tensor& wide) {
   const Tensor y = wide.to(is_floating(x.dtype()) ? x.dtype() : float32);
   return x.lengths().defined() ? with_lengths(y, x.lengths()) : y;
@@ -83,7 +85,8 @@ Standardizer::Standardizer(const Tensor& mean, const Tensor& deviation, const St
     : fill_nan_(options.fill_nan) {
   if (mean.shape() != deviation.shape() || mean.rank() > 1) {
     fail<ShapeError>(
-        "Standardizer: got a mean of {} and a deviation of {}, expected two scalars or two like vectors",
+        "Standardizer: got a mean of {} and a deviation of {}, expected two scalars or two vectors of the "
+        "same length",
         mean.shape(), deviation.shape());
   }
   set(figures(mean.shape(), mean.to_vector<double>()), figures(mean.shape(), deviation.to_vector<double>()));
@@ -93,7 +96,8 @@ void Standardizer::set(const Tensor& mean, const Tensor& deviation) {
   std::vector<double> divisors = deviation.to_vector<double>();
   for (double& divisor : divisors) {
     if (!std::isfinite(divisor) || divisor < 0) {
-      fail<ValueError>("Standardizer: got the deviation {}, expected a finite one of at least 0", divisor);
+      fail<ValueError>("Standardizer: got the deviation {}, expected a finite number that is at least 0",
+                       divisor);
     }
     if (divisor == 0) divisor = 1;
   }

@@ -1,3 +1,4 @@
+// Builds a vocabulary by counting words in bounded memory.
 #include <unordered_map>
 
 #include "base/log.h"
@@ -8,8 +9,8 @@
 namespace tare::data {
 namespace {
 
-/// Lossy counting: exact until the buffer is full. From then on no count is short by more than error(), and
-/// no word that is commoner than that is absent.
+/// Counts words by lossy counting, which is exact until the buffer fills. After that, a count is too low by
+/// at most error(), and every word that occurs more than error() times is still present.
 class WordCounts {
  public:
   explicit WordCounts(Bytes buffer) : buffer_(buffer) {}
@@ -27,7 +28,7 @@ class WordCounts {
   void remove(const std::string& word) { entries_.erase(word); }
   std::int64_t error() const { return error_; }
 
-  /// From the commonest down.
+  /// Returns the words from most to least frequent.
   std::vector<std::string_view> ranked(std::int64_t min_count) const {
     std::vector<std::pair<std::int64_t, std::string_view>> order;
     for (const auto& [word, entry] : entries_) {
@@ -42,7 +43,7 @@ class WordCounts {
  private:
   struct Entry {
     std::int64_t count;
-    std::int64_t unseen;  // The most that may have been forgotten before it was added.
+    std::int64_t unseen;  // An upper bound on the occurrences discarded before this entry was added.
   };
   static constexpr std::size_t entry_bytes = 128;  // A node, its bucket, and its share of ranked().
 
@@ -85,10 +86,9 @@ Vocabulary build_vocabulary(const Dataset& texts, const CountingOptions& options
     for (std::string_view word = words.next(); !word.empty(); word = words.next()) counts.add(word);
   }
   if (counts.error() > 0) {
-    write_log(LogLevel::warning,
-              text("build_vocabulary: the words did not fit in {}, so a count may be short by up to {}; a "
-                   "larger `buffer` makes them exact",
-                   options.buffer, counts.error()));
+    write_log(LogLevel::warning, text("build_vocabulary: the words did not fit in {}, so a count may be too "
+                                      "low by up to {}; use a larger `buffer` for exact counts",
+                                      options.buffer, counts.error()));
   }
 
   std::vector<std::string> words = options.reserved;

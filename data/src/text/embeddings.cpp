@@ -1,5 +1,6 @@
-// Each line is a word and its numbers, parted by spaces. word2vec and fastText put a line with the number of
-// words and of dimensions first. Some of GloVe's words hold spaces, so a line is read from its end.
+// Reads word vectors. Each line is a word and its numbers, separated by spaces. word2vec and fastText files
+// start with a line that gives the number of words and dimensions. Some GloVe words contain spaces, so each
+// line is parsed from its end.
 #include "text/embeddings.h"
 
 #include <charconv>
@@ -19,7 +20,7 @@ namespace {
 
 constexpr std::int64_t max_dimensions = 1 << 16;
 
-/// Takes the last field off a line that has no blanks around it.
+/// Removes and returns the last field of a line, which must already be trimmed.
 std::string_view pop_field(std::string_view& line) {
   std::size_t start = line.size();
   while (start > 0 && !is_blank(line[start - 1])) --start;
@@ -55,9 +56,9 @@ class VectorFile {
 
     const std::int64_t dimensions = numbers_after_word(*line_);
     if (dimensions == 0)
-      refuse(text("got {}, expected a word and its numbers, parted by spaces", shown(*line_)));
+      refuse(text("got {}, expected a word and its numbers, separated by spaces", shown(*line_)));
     if (dimensions > max_dimensions)
-      refuse(text("it has {} numbers, and the most is {}", dimensions, max_dimensions));
+      refuse(text("it has {} numbers, but the limit is {}", dimensions, max_dimensions));
     vector_.resize(stated_words_ ? stated_dimensions_ : dimensions);
   }
 
@@ -146,7 +147,7 @@ Embeddings read_embeddings(const std::string& path, const VectorFileOptions& opt
   VectorFile file(path, options);
   std::vector<std::string> words;
   std::unordered_set<std::string> seen;
-  std::deque<float> values;  // It grows without the copies, and the spare room, of a vector.
+  std::deque<float> values;  // Unlike a vector, a deque grows without copying or over-allocating.
   std::int64_t repeats = 0;
   file.read([&](std::string_view word, std::span<const float> vector) {
     if (!seen.emplace(word).second) {

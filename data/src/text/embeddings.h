@@ -8,7 +8,8 @@
 
 namespace tare::data {
 
-/// Each line of a file that read_embeddings() takes, repeated words too. It holds only one at a time.
+/// Calls `visit` for each line of a word-vector file, including repeated words. Only one line is in memory at
+/// a time.
 void for_each_vector(const std::string& path, const VectorFileOptions& options,
                      const std::function<void(std::string_view word, std::span<const float> vector)>& visit);
 

@@ -18,7 +18,7 @@ struct Signature {
   std::string_view start, name;
 };
 
-// UTF-32LE comes before UTF-16LE, whose mark starts its own.
+// UTF-32LE must come before UTF-16LE, whose mark is a prefix of the UTF-32LE mark.
 constexpr auto marks = std::to_array<Signature>({{"\xEF\xBB\xBF", "UTF-8"},
                                                  {"\xFF\xFE\0\0"sv, "UTF-32LE"},
                                                  {"\0\0\xFE\xFF"sv, "UTF-32BE"},
@@ -42,7 +42,7 @@ bool is_workbook(std::string_view start) {
   return start.starts_with("\xD0\xCF\x11\xE0");
 }
 
-/// One stray NUL only spoils its line.
+/// Requires many control characters, so that one stray NUL fails only its own line rather than the file.
 bool is_binary(std::string_view start) {
   const auto is_control = [](unsigned char c) { return c < '\t' || (c > '\r' && c < ' '); };
   return start.find('\0') != std::string_view::npos &&

@@ -1,4 +1,4 @@
-// Telling text from other files, and turning it into UTF-8.
+// Distinguishes text from other files, and converts it to UTF-8.
 #pragma once
 
 #include <iconv.h>
@@ -8,20 +8,20 @@
 
 namespace tare::data {
 
-/// From the first bytes of a file: the encoding of its byte-order mark, else `stated`, else UTF-8. A file
-/// that is not text is a FileError.
+/// Returns the encoding of a file that begins with `start`: the one in its byte-order mark, or else `stated`,
+/// or else UTF-8. Throws a FileError if the file is not text.
 std::string encoding_of(std::string_view start, const std::string& stated, const std::string& path);
 
 class Decoder {
  public:
-  /// An encoding that iconv does not know is a ValueError.
+  /// Throws a ValueError if iconv does not know the encoding.
   explicit Decoder(const std::string& encoding);
   ~Decoder();
   Decoder(const Decoder&) = delete;
   Decoder& operator=(const Decoder&) = delete;
 
-  /// Appends `bytes` to `text` as UTF-8. What cannot be decoded becomes 0xFF, which no UTF-8 holds. A
-  /// character that is cut short waits for the next call, unless this is the last.
+  /// Appends `bytes` to `text` as UTF-8. Undecodable input becomes the byte 0xFF, which is never valid in
+  /// UTF-8. An incomplete last character is kept for the next call, unless `is_last` is set.
   void decode(std::string_view bytes, bool is_last, std::string& text);
 
  private:

@@ -11,7 +11,7 @@ namespace {
 constexpr std::size_t block_bytes = 1U << 16U;
 constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
 
-/// Whether it is all ASCII, without a NUL. No early exit, so that the loop is vectorised.
+/// Returns whether the line is all ASCII and has no NUL. The loop has no early exit, so that it vectorises.
 bool is_plain(std::string_view line) {
   signed char least = 1;
   for (const char c : line) least = std::min(least, static_cast<signed char>(c));
@@ -39,7 +39,7 @@ std::string_view LineReader::read_block() {
     return {block_.data(), count};
   } catch (const FileError&) {
     ended_ = true;
-    start_ = text_.size();  // It holds at most the first part of a line.
+    start_ = text_.size();  // Discard the incomplete last line.
     throw;
   }
 }
@@ -60,7 +60,7 @@ void LineReader::append(std::string_view block) {
 }
 
 std::optional<std::string_view> LineReader::next_unchecked() {
-  std::size_t dropped = 0;  // Of a line that is too long.
+  std::size_t dropped = 0;  // The bytes discarded from a line that is too long.
   std::size_t end = text_.find('\n', start_);
   while (end == std::string::npos && !ended_) {
     text_.erase(0, std::exchange(start_, 0));
@@ -77,7 +77,7 @@ std::optional<std::string_view> LineReader::next_unchecked() {
   if (end == std::string::npos && dropped == 0 && (line.empty() || line == byte_order_mark)) return {};
   ++line_;
   if (dropped + line.size() > max_line_.count()) {
-    fail<FileError>("{}, line {}: it has {}, and the most for a line is {}", path_, line_,
+    fail<FileError>("{}, line {}: it has {}, but the limit for a line is {}", path_, line_,
                     Bytes(dropped + line.size()), max_line_);
   }
   return line;
@@ -90,7 +90,7 @@ std::string_view LineReader::checked(std::string_view line) const {
         path_, line_, shown(line), has_nul ? "holds a NUL byte, so it is not text in" : "is not valid",
         encoding_, has_nul ? "UTF-16LE" : "windows-1252");
   }
-  // On any line, since files that were joined keep their marks.
+  // Strip byte-order marks from any line, because concatenated files keep theirs.
   while (line.starts_with(byte_order_mark)) line.remove_prefix(byte_order_mark.size());
   return line;
 }

@@ -1,4 +1,4 @@
-// Every reader of a text format gets its lines here.
+// Splits a file into UTF-8 lines. The readers of all text formats use it.
 #pragma once
 
 #include <tare/data/text.h>
@@ -10,13 +10,14 @@ namespace tare::data {
 
 class LineReader {
  public:
-  /// It reads the first bytes, so a file that is not text is refused here.
+  /// Reads the first block, and throws a FileError if the file is not text.
   LineReader(const std::string& path, const TextOptions& options);
 
-  /// The next line as UTF-8 without its end, which lasts until the next call. After a bad line it goes on
-  /// with the one that follows. After damage to the file it gives nothing.
+  /// Returns the next line without its line ending, or nullopt at the end. The view is valid until the next
+  /// call. After a bad line throws, the next call returns the following line. After a read error, the file
+  /// has ended.
   std::optional<std::string_view> next();
-  /// Of the line that was read last, from 1.
+  /// Returns the number of the latest line, counting from 1.
   std::int64_t line() const { return line_; }
   const std::string& path() const { return path_; }
   std::size_t most_bytes() const { return file_.most_bytes(); }
@@ -33,9 +34,9 @@ class LineReader {
   bool skip_blank_;
 
   std::string encoding_;
-  std::optional<Decoder> decoder_;  // Unless that is UTF-8.
+  std::optional<Decoder> decoder_;  // Absent if the encoding is UTF-8.
   std::string block_;
-  std::string text_;  // With '\n' for every line end. What lies before `start_` has been given out.
+  std::string text_;  // Decoded text with LF line endings. The part before `start_` has been returned.
   std::size_t start_ = 0;
   std::int64_t line_ = 0;
   bool ended_ = false, after_cr_ = false;

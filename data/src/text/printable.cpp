@@ -6,7 +6,7 @@
 namespace tare::data {
 namespace {
 
-/// The bytes of the first character, or 0 if it is malformed or must not be shown.
+/// Returns the length of the first character in bytes, or 0 if it is malformed or must be escaped.
 std::size_t showable_bytes(std::string_view raw) {
   const auto [code, bytes] = first_character(raw);
   const bool is_control = code < ' ' || (code >= 0x7F && code < 0xA0);

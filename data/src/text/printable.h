@@ -5,8 +5,8 @@
 
 namespace tare::data {
 
-/// Text from a file, made fit for a terminal and cut to about `most` bytes. Control characters, those that
-/// reorder text, and bytes that are not UTF-8 become \xNN.
+/// Returns text from a file in a form that is safe to print, cut to about `most` bytes. Control characters,
+/// bidirectional controls and invalid UTF-8 bytes are escaped as \xNN.
 std::string printable(std::string_view raw, std::size_t most = 200);
 
 }  // namespace tare::data

@@ -27,13 +27,13 @@ inline std::string_view trimmed(std::string_view text) {
 
 bool is_utf8(std::string_view text);
 void append_character(std::string& text, char32_t code);
-/// Without case, accents, or variants such as full-width forms.
+/// Returns `text` with case folded, accents removed, and variants such as full-width forms normalised.
 std::string folded(std::string_view text);
-/// For a message: in quotes, on one line, and cut short if it is long.
+/// Formats `text` for a message: in quotes, on one line, and shortened if it is long.
 std::string shown(std::string_view text);
 
-/// Lets a container of strings be searched with a view. It is not noexcept, so that libstdc++ stores each
-/// hash.
+/// Lets a container of strings be searched with a string_view. It is deliberately not noexcept, which makes
+/// libstdc++ cache each hash.
 struct TextHash {
   using is_transparent = void;
   std::size_t operator()(std::string_view text) const { return std::hash<std::string_view>()(text); }

@@ -40,7 +40,7 @@ std::int64_t Vocabulary::id(std::string_view word) const {
   if (const auto found = state().ids.find(word); found != state().ids.end()) return found->second;
   if (!unknown()) {
     fail<ValueError>(
-        "Vocabulary: '{}' is not among its {} words; the option `unknown` gives such words an id", word,
+        "Vocabulary: '{}' is not among its {} words; set the option `unknown` to give such words an id", word,
         size());
   }
   return *unknown();

@@ -9,7 +9,7 @@ class Words {
  public:
   Words(std::string_view text, const WordOptions& options) : rest_(text), options_(options) {}
 
-  /// Empty at the end. It lasts until the next call.
+  /// Returns the next word, or an empty view at the end. The view is valid until the next call.
   std::string_view next();
 
  private:

@@ -8,12 +8,12 @@
 #include "base/fail.h"
 #include "base/log.h"
 #include "files/checksum.h"
+#include "files/input_file.h"
 #include "text/printable.h"
 
 namespace tare::data {
 namespace {
 
-constexpr std::uint64_t best_compression = 1032;  // A limit of the deflate format.
 constexpr std::string_view extension = ".npy";
 
 void require_zip(const FileBytes& file) {
@@ -82,7 +82,8 @@ Archive::Archive(FileBytes file, const NpzLimits& limits)
 void Archive::list_members() {
   std::set<std::string_view> seen;
   std::vector<std::string_view> others;
-  std::uint64_t room = file_.bytes.size();  // Members that share bytes could claim any amount in all.
+  // A shared budget, so that overlapping members cannot claim more than the file has.
+  std::uint64_t room = file_.bytes.size();
   for (zip_int64_t index = 0; index < zip_get_num_entries(zip_.get(), 0); ++index) {
     zip_stat_t entry;
     if (zip_stat_index(zip_.get(), index, 0, &entry) != 0)
@@ -101,7 +102,7 @@ void Archive::list_members() {
       fail<FileError>("{}: it has zip compression method {}, expected none or deflate, as NumPy writes",
                       where(member), entry.comp_method);
     }
-    if (entry.comp_size > room || (member.is_deflated ? entry.size > entry.comp_size * best_compression
+    if (entry.comp_size > room || (member.is_deflated ? entry.size > entry.comp_size * max_deflate_ratio
                                                       : entry.size != entry.comp_size)) {
       fail<FileError>("{}: the file is damaged: it cannot hold the {} bytes that this array claims",
                       where(member), std::to_string(entry.size));
@@ -113,7 +114,7 @@ void Archive::list_members() {
   if (members_.empty())
     fail<FileError>("{}: not an NPZ file: this zip archive has no arrays; {}", file_.where,
                     advice_for(others));
-  write_log(LogLevel::warning, text("{}: left out {} of its files that are no arrays, such as '{}'",
+  write_log(LogLevel::warning, text("{}: left out {} of its files that are not arrays, such as '{}'",
                                     file_.where, others.size(), printable(others[0])));
 }
 
@@ -130,8 +131,8 @@ std::string Archive::where(const Member& member) const {
   return text("{}, array '{}'", file_.where, printable(member.name));
 }
 
-// libzip does not say where a member lies. But once it has read the start of one, its source stands just
-// after those bytes, and comparing them confirms it.
+// libzip does not report a member's offset. After it has read the start of a member, however, its source is
+// positioned just past those bytes. Comparing the bytes confirms the offset.
 StoredArray Archive::stored(const Member& member, const SourceFile* file) const {
   std::vector<std::byte> start(std::min<std::uint64_t>(member.size, 128));
   Stream stream(*this, member);

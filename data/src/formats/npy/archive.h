@@ -12,7 +12,7 @@ struct zip_source;
 
 namespace tare::data {
 
-/// For one thread at a time. Tensors from it outlast it.
+/// Reads an NPZ file. It is not thread-safe. The tensors that it returns remain valid after it is destroyed.
 class Archive {
  public:
   struct Member {
@@ -27,7 +27,7 @@ class Archive {
    public:
     Stream(const Archive& archive, const Member& member);
     void read(std::span<std::byte> buffer);
-    /// Checks that nothing is left, and the checksum.
+    /// Checks that the whole member has been read, and that its checksum matches.
     void finish();
 
    private:
@@ -44,11 +44,13 @@ class Archive {
   const Member& member(const std::string& name) const;
   std::string where(const Member& member) const;
 
-  /// Of a member that is not deflated. With `file`, which must be this one, it verifies the checksum.
+  /// Returns a view of an uncompressed member. To verify the checksum too, pass the archive's own file as
+  /// `file`.
   StoredArray stored(const Member& member, const SourceFile* file) const;
-  /// A copy, with its checksum verified.
+  /// Returns a copy of a member's array, and verifies its checksum.
   Tensor tensor(const Member& member);
-  /// Keeps one pass over a mapped file from making all of it resident. Writes to its tensors are lost.
+  /// Releases the mapped pages, so that one pass over the file does not make all of it resident. Any writes
+  /// to tensors that view the mapping are lost.
   void drop_pages() const;
 
  private:

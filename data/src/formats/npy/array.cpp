@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::size_t block_alignment = 256;
 
-/// The memory of a contiguous tensor, taken to be in Fortran's order from axis `first` on.
+/// Reinterprets a contiguous tensor's memory as being in Fortran order, from axis `first` onwards.
 Tensor as_fortran(const Tensor& x, int first = 0) {
   TensorSpec spec = spec_of(x);
   std::int64_t stride = 1;

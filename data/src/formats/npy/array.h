@@ -13,13 +13,13 @@ struct FileBytes {
 
   std::string where;  ///< Errors start with it.
   std::span<const std::byte> bytes;
-  std::shared_ptr<std::byte> mapping = {};  ///< Null if the bytes are the caller's, so must be copied.
+  std::shared_ptr<std::byte> mapping = {};  ///< Null if the caller owns the bytes, which must then be copied.
 };
 
 /// An array as a data set holds it.
 struct Rows {
   Tensor raw;
-  /// From a batch of raw rows to their values. Empty if they are that already.
+  /// Converts a batch of raw rows to their values. Null if no conversion is needed.
   std::function<Tensor(const Tensor&)> convert = {};
 };
 
@@ -28,10 +28,10 @@ class StoredArray {
   explicit StoredArray(FileBytes file);
 
   const NpyHeader& header() const { return header_; }
-  /// Whether tensor() shows the file's own bytes.
+  /// Returns whether tensor() is a view of the file rather than a copy.
   bool is_viewable() const;
   Tensor tensor() const;
-  /// Copies nothing. The file must be mapped, and the array have an axis.
+  /// Returns the rows without copying them. The file must be mapped, and the array must not be a scalar.
   Rows rows() const;
 
  private:
@@ -42,7 +42,7 @@ class StoredArray {
   NpyHeader header_;
 };
 
-/// The elements after `header`, from a stream.
+/// Reads the elements that follow `header` from a stream.
 Tensor read_npy_elements(const ReadBytes& read, const NpyHeader& header, const std::string& where);
 
 }  // namespace tare::data

@@ -16,7 +16,7 @@ struct Type {
   std::string_view code;
   DType dtype;
 };
-/// A tensor is written as the first that has its type.
+/// Writing uses the first entry that has the tensor's type.
 constexpr std::array<Type, 12> types = {{{"f2", float16},
                                          {"f4", float32},
                                          {"f8", float64},
@@ -57,7 +57,7 @@ Encoding encoding_from(std::string_view descr, const std::string& where) {
           .is_unsigned = code[0] == 'u' && type->dtype != uint8};
 }
 
-/// As much of Python's syntax as the writers of these files use.
+/// Parses the header's dictionary. It supports only the Python syntax that NPY writers use.
 class Dictionary {
  public:
   Dictionary(std::string_view source, const std::string& where) : rest_(source), where_(where) {}
@@ -112,7 +112,7 @@ class Dictionary {
   }
 
   std::string_view string() {
-    accept("u");  // Python 2's.
+    accept("u");  // Python 2's prefix for a Unicode string.
     const char quote = accept("'") ? '\'' : accept("\"") ? '"' : '\0';
     const std::size_t end = rest_.find(quote);
     if (quote == '\0' || end == std::string_view::npos) refuse("a string");
@@ -138,9 +138,9 @@ class Dictionary {
     items("(", ")", [&] {
       std::int64_t extent = 0;
       const auto [end, error] = std::from_chars(rest_.data(), rest_.data() + rest_.size(), extent);
-      if (error != std::errc() || extent < 0) refuse("an extent");
+      if (error != std::errc() || extent < 0) refuse("an axis size");
       rest_.remove_prefix(end - rest_.data());
-      accept("L");  // Python 2's.
+      accept("L");  // Python 2's suffix for a long integer.
       if (shape.rank() == Shape::max_rank)
         fail<FileError>("{}: it has more than {} axes; reshape it before saving", where_, Shape::max_rank);
       shape.push_back(extent);
@@ -169,7 +169,7 @@ NpyHeader read_npy_header(const ReadBytes& read, std::uint64_t size, const std::
   const auto take = [&](std::size_t count) {
     if (count > left) fail<FileError>("{}: the file is truncated: it ends within its NPY header", where);
     if (count > longest_header)
-      fail<FileError>("{}: its header has {} bytes, and the most is {}", where, count, longest_header);
+      fail<FileError>("{}: its header has {} bytes, but the limit is {}", where, count, longest_header);
     std::string bytes(count, '\0');
     read(std::as_writable_bytes(std::span(bytes)));
     left -= count;

@@ -13,13 +13,14 @@ struct NpyHeader {
   Encoding encoding;
   Shape shape;
   bool is_fortran = false;  ///< The first axis varies fastest.
-  std::size_t bytes = 0;    ///< Of the header itself. The elements fill the rest of the file.
+  std::size_t bytes = 0;    ///< The size of the header. The elements fill the rest of the file.
 };
 
-/// From a file of `size` bytes, which must hold exactly what it says. An error starts with `where`.
+/// Reads the header of a file of `size` bytes, and checks that the size matches the shape. Errors start with
+/// `where`.
 NpyHeader read_npy_header(const ReadBytes& read, std::uint64_t size, const std::string& where);
 
-/// Padded so that the elements are aligned if it is written at `position`.
+/// Returns a header, padded so that the elements are aligned when it is written at offset `position`.
 std::string encode_npy_header(const Shape& shape, DType dtype, std::uint64_t position);
 
 }  // namespace tare::data

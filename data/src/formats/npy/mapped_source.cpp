@@ -19,11 +19,12 @@ struct MappedFile {
   MappedFile(const MappedFile&) = delete;
   MappedFile& operator=(const MappedFile&) = delete;
 
-  /// A mapping keeps its file, so one that was deleted or replaced by another does no harm.
+  /// A mapping keeps its inode alive, so it is harmless if a mapped file is deleted or replaced by a rename.
   void require_unchanged() const {
     const FileStamp now = FileStamp::of(path);
     if (now != stamp && (!held || now.inode == stamp.inode))
-      fail<FileError>("{}: the file has changed since the data set was made; make the data set again", path);
+      fail<FileError>("{}: the file has changed since the data set was created; create the data set again",
+                      path);
   }
 
   std::string path;

@@ -104,7 +104,7 @@ struct NpyFiles {
     }
   }
 
-  std::vector<Array> arrays;  ///< Without their rows.
+  std::vector<Array> arrays;  ///< Only the metadata; `rows` is cleared.
   std::vector<Dataset> sources;
 };
 
@@ -124,13 +124,14 @@ Dataset from_npy(const Files& inputs) { return concatenate(NpyFiles(inputs).sour
 Dataset from_npy(const Files& inputs, const Files& targets) {
   const NpyFiles input_files(inputs), target_files(targets);
   const std::vector<Array>&x = input_files.arrays, &y = target_files.arrays;
-  // Files that come in pairs but differ in rows are in the wrong order, even if the totals agree.
+  // If paired files differ in their number of rows, they are misaligned, even when the totals agree.
   for (std::size_t i = 0; x.size() == y.size() && i < x.size(); ++i) require_as_many_rows(y[i], x[i]);
   const Dataset all_inputs = concatenate(input_files.sources),
                 all_targets = concatenate(target_files.sources);
   if (all_inputs.size() != all_targets.size()) {
-    fail<FileError>("from_npy: the inputs, from {} on, have {} rows, but the targets, from {} on, have {}",
-                    x[0].where, all_inputs.size(), y[0].where, all_targets.size());
+    fail<FileError>(
+        "from_npy: the inputs, starting with {}, have {} rows, but the targets, starting with {}, have {}",
+        x[0].where, all_inputs.size(), y[0].where, all_targets.size());
   }
   return zip(all_inputs, all_targets);
 }
@@ -144,7 +145,7 @@ Dataset from_npz(const Files& files, const NpzOptions& options) {
     const SourceFile file(path);
     Archive archive(FileBytes::map(path), options.limits);
     if (names.inputs.empty()) names.inputs = arrays_not_named(archive, options);
-    if (names.inputs.empty()) fail<FileError>("{}: it has no array to be the inputs", path);
+    if (names.inputs.empty()) fail<FileError>("{}: it has no array left to use as the inputs", path);
     const Arrays arrays = arrays_in(archive, names, &file);
     std::size_t deflated = 0;
     for (const auto& [name, array] : arrays) {

@@ -1,3 +1,4 @@
+// Writes NPY and NPZ files.
 #include <tare/data/npy.h>
 #include <tare/ops/view.h>
 #include <zip.h>
@@ -26,7 +27,7 @@ class NpyPieces {
   NpyPieces(const NpyPieces&) = delete;
   NpyPieces& operator=(const NpyPieces&) = delete;
 
-  /// Empty at the end.
+  /// Returns the next piece, or an empty span at the end.
   std::span<const std::byte> next(std::size_t most = SIZE_MAX) {
     if (rest_.empty() && !waiting_.empty()) fetch();
     const std::size_t count = std::min(most, rest_.size());
@@ -53,7 +54,7 @@ class NpyPieces {
   DType dtype_;
   std::string header_;
   std::span<const std::byte> rest_;
-  Tensors waiting_;  ///< The last comes first.
+  Tensors waiting_;  ///< A stack of the parts that remain to be written.
   std::vector<std::byte> buffer_;
 };
 
@@ -91,7 +92,7 @@ class NpzWriter {
  private:
   using Callback = std::function<zip_int64_t(zip_source_cmd_t, void*, zip_uint64_t)>;
 
-  /// An exception must not pass through libzip, so it waits for check().
+  /// Wraps a callback as a libzip source. Exceptions must not cross libzip, so they are saved for check().
   zip_source_t* source(const Callback& callback) {
     callbacks_.emplace_back([this, callback](zip_source_cmd_t command, void* data, zip_uint64_t size) {
       if (command == ZIP_SOURCE_ERROR) return zip_error_to_data(&failed_, data, size);
@@ -132,8 +133,8 @@ class NpzWriter {
     }
   }
 
-  // A member is opened where its bytes will go, so its header can be padded to align them. It cannot state
-  // its size before that, which makes libzip leave room for a zip64 one.
+  // libzip opens a member when the output is at the member's offset, so the NPY header can be padded to align
+  // the elements. The member's size is unknown until then, which makes libzip reserve room for a zip64 size.
   zip_int64_t supply(const Tensor& x, bool compress, zip_source_cmd_t command, void* data,
                      zip_uint64_t size) {
     switch (command) {
@@ -158,7 +159,7 @@ class NpzWriter {
   std::unique_ptr<zip_t, void (*)(zip_t*)> zip_;
 };
 
-/// Files are written at once, and outside the cap: a full device is a good time to save.
+/// Makes a write run eagerly and outside the memory cap, so that saving works even when the device is full.
 struct Writing {
   Writing() { stop_tracing("writes a file"); }
   const OwnerScope owner{memory::Kind::data};

@@ -9,7 +9,7 @@ namespace {
 /// One long string among many empty ones would otherwise take memory out of all proportion to its record.
 constexpr Bytes most_padding = 256_MiB;
 
-/// Where the values go. Each step has `slots` for them, and fills the first of those.
+/// The shape of the result. Each step has room for `slots` values, and fills them from the start.
 struct Layout {
   Shape shape;
   std::int64_t slots = 0;
@@ -33,8 +33,9 @@ Layout layout_for(const FeatureValues& values, const Shape* wanted) {
   }
   if (fewest != most) {
     fail<ValueError>(
-        "its steps have from {} to {} values, which the shape {} does not hold; [-1, -1] pads them", fewest,
-        most, *wanted);
+        "its steps have from {} to {} values, which the shape {} does not hold; use the shape [-1, -1] to "
+        "pad them",
+        fewest, most, *wanted);
   }
   const std::optional<Shape> shape = fitted(step, most);
   if (!shape) {
@@ -44,11 +45,11 @@ Layout layout_for(const FeatureValues& values, const Shape* wanted) {
   return {values.is_list ? join({steps}, *shape) : *shape, most};
 }
 
-/// A tensor in which `used` elements will be set, and the others are zero.
+/// Returns a tensor in which the caller will set `used` elements. Any other elements are zero.
 Tensor padded_tensor(const Shape& shape, DType dtype, std::int64_t used) {
   const Bytes padding((shape.elements() - used) * size_of(dtype));
   if (padding > most_padding)
-    fail<ValueError>("padding it to {} would add {}, and the most is {}", shape, padding, most_padding);
+    fail<ValueError>("padding it to {} would add {}, but the limit is {}", shape, padding, most_padding);
   Tensor x = host_tensor(shape, dtype);
   if (padding > Bytes()) std::ranges::fill(memory_of(x), std::byte{});
   return x;
@@ -85,7 +86,7 @@ Arranged arrange_strings(const FeatureValues& values, const Layout& layout) {
   }
   result.lengths = padded_tensor(layout.shape, int64, std::ssize(values.strings));
   const std::span<std::int64_t> lengths = memory_of<std::int64_t>(result.lengths);
-  std::ranges::fill(lengths, -1);  // No string at all, which is not an empty one.
+  std::ranges::fill(lengths, -1);  // -1 marks a slot with no string, as opposed to an empty string.
   auto string = values.strings.begin();
   for (std::int64_t first = 0; const std::int64_t count : values.counts) {
     for (std::int64_t slot = first; slot < first + count; ++slot, ++string) {

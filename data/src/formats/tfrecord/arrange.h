@@ -1,4 +1,4 @@
-// From the values of a feature to a tensor. The forms are listed in docs/reference/array-files.md.
+// Arranges the values of a feature as a tensor. docs/reference/array-files.md lists the resulting shapes.
 #pragma once
 
 #include <tare/core/tensor.h>
@@ -9,13 +9,14 @@ namespace tare::data {
 
 struct Arranged {
   Tensor values;
-  Tensor lengths = {};  ///< If the values are padded: of each run along their last axis.
+  Tensor lengths = {};  ///< The lengths along the last axis, if `values` is padded.
 };
 
-/// `values` must have a type. Errors are ValueErrors that give only the cause.
+/// Builds the tensor, in the shape `wanted` if that is not null. `values` must have a dtype. Errors are
+/// ValueErrors whose messages have only the cause.
 Arranged arrange(const FeatureValues& values, const Shape* wanted);
 
-/// `wanted` with its -1 worked out, if it then holds `count` values.
+/// Returns `wanted` with its -1 resolved so that it holds `count` values, or nullopt if that is impossible.
 std::optional<Shape> fitted(Shape wanted, std::int64_t count);
 
 }  // namespace tare::data

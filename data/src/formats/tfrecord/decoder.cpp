@@ -16,7 +16,7 @@ bool has(const std::vector<std::string>& names, std::string_view name) {
   return std::ranges::find(names, name) != names.end();
 }
 
-/// Each sample gets its own, since a later stage may write to it.
+/// Each sample gets its own copy of a default, because a later stage may modify it.
 Tensor copy_of(const Tensor& x) {
   Tensor copy = host_tensor(x.shape(), x.dtype());
   std::ranges::copy(memory_of(x), memory_of(copy).begin());
@@ -48,7 +48,8 @@ ExampleOptions prepared(const ExampleOptions& options) {
   for (const auto& [name, shape] : options.shapes) {
     require_chosen(name, "shape");
     if (std::ranges::any_of(shape, [](std::int64_t extent) { return extent < -1; }))
-      fail<ShapeError>("tfrecords: got the shape {} for '{}', expected extents from 0, or -1", shape, name);
+      fail<ShapeError>("tfrecords: got the shape {} for '{}', expected sizes of at least 0, or -1", shape,
+                       name);
   }
   const Scoped eager(this_thread.mode, Mode::eager);
   const OwnerScope owner(nullptr, memory::Kind::data);

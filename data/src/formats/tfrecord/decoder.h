@@ -8,13 +8,13 @@
 
 namespace tare::data {
 
-/// The options after their checks, with each default on the host and in the form of its feature.
+/// Validates the options, and returns them with each default on the host and in its feature's type and shape.
 ExampleOptions prepared(const ExampleOptions& options);
 
 /// Turns records into samples, on one thread. Errors are ValueErrors that give only the cause.
 class ExampleDecoder {
  public:
-  /// From prepared().
+  /// `options` must come from prepared().
   explicit ExampleDecoder(ExampleOptions options) : options_(std::move(options)) {}
 
   Sample decode(std::span<const std::byte> record);
@@ -22,14 +22,14 @@ class ExampleDecoder {
  private:
   void rename_clashes();
   void list_other_names();
-  /// False if the record lacks it, and there is no default.
+  /// Adds a feature to `fields`. Returns false if the record lacks the feature and there is no default.
   bool add(std::string_view name, Fields& fields);
   bool add_default(std::string_view name, Fields& fields) const;
   void require(std::string_view name, Fields& fields);
   const FeatureEntry* find(std::string_view name) const;
 
   ExampleOptions options_;
-  // Of the latest record. They are members so that their memory is reused.
+  // Scratch space for the current record, kept here to reuse its memory.
   std::vector<FeatureEntry> entries_;
   std::deque<std::string> new_names_;
   std::vector<std::string_view> other_names_;

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "files/input_file.h"
 
 namespace tare::data {
 namespace {
@@ -67,7 +68,7 @@ std::span<std::byte> FrameStream::read_file(std::span<std::byte> buffer) {
   return buffer;
 }
 
-// What comes before damage is handed out first, and the error follows.
+// Returns the bytes before any damage first, and throws on the following call.
 std::span<std::byte> FrameStream::inflate_more() {
   zlib_.next_out = reinterpret_cast<Bytef*>(buffer_.data());
   zlib_.avail_out = buffer_bytes;
@@ -106,11 +107,10 @@ std::size_t FrameStream::read(std::span<std::byte> buffer) {
 }
 
 std::uint64_t FrameStream::most_left() const {
-  constexpr std::uint64_t best_compression = 1032;  // A limit of the deflate format.
   constexpr std::uint64_t held_by_zlib = 8;
   const std::uint64_t unread = file_.size() - offset_;
   return ready_.size() +
-         (is_compressed_ ? (unread + zlib_.avail_in + held_by_zlib) * best_compression : unread);
+         (is_compressed_ ? (unread + zlib_.avail_in + held_by_zlib) * max_deflate_ratio : unread);
 }
 
 bool FrameReader::read_frame() {
@@ -128,7 +128,7 @@ bool FrameReader::read_frame() {
   };
   if (length > stream_.most_left()) truncated();
   if (length > longest_record)
-    fail<ValueError>("the record has {} bytes, and the most is {}", length, longest_record);
+    fail<ValueError>("the record has {} bytes, but the limit is {}", length, longest_record);
   frame_.resize(length + checksum_bytes);
   if (stream_.read(frame_) < frame_.size()) truncated();
   return true;

@@ -20,8 +20,9 @@ std::uint32_t record_checksum(std::span<const std::byte> bytes);
 /// Whether `start` begins with a length and its checksum.
 bool is_frame_header(std::span<const std::byte> start);
 
-/// The bytes of a TFRecord file, inflated. It is not an InputFile, which knows no zlib streams, and would
-/// take a first record of 0x8b1f bytes for gzip. Errors are ValueErrors that give only the cause.
+/// Reads the decompressed bytes of a TFRecord file. InputFile is not used, because it does not support zlib
+/// streams, and would mistake a first record of length 0x8b1f for gzip. Errors are ValueErrors whose messages
+/// have only the cause.
 class FrameStream {
  public:
   explicit FrameStream(const std::string& path);
@@ -31,7 +32,7 @@ class FrameStream {
 
   /// Fills `buffer`, or as much of it as the file has left. Returns how many bytes that was.
   std::size_t read(std::span<std::byte> buffer);
-  /// No more than this can still be read.
+  /// Returns an upper bound on the bytes that remain.
   std::uint64_t most_left() const;
 
  private:
@@ -51,9 +52,10 @@ class FrameReader {
  public:
   explicit FrameReader(const std::string& path) : path_(path), stream_(path) {}
 
-  /// Valid until the next call. After an error in a record's bytes it goes on, and after others it has ended.
+  /// Returns the next record, which is valid until the next call. After a checksum error in a record's data,
+  /// reading can continue. After any other error, the file has ended.
   std::optional<std::span<const std::byte>> next();
-  /// Of the latest record, from 1.
+  /// Returns the number of the latest record, counting from 1.
   std::int64_t place() const { return place_; }
   [[noreturn]] void refuse(std::string_view cause) const;
 

@@ -49,7 +49,7 @@ void for_nested(std::string_view bytes, std::uint32_t number, const Visit& visit
 void append_floats(pbf_reader& list, std::vector<float>& values) {
   if (list.wire_type() == pbf_wire_type::fixed32) return values.push_back(list.get_float());
   const std::string_view packed = nested(list);
-  if (packed.size() % sizeof(float) != 0) malformed("a list of floats ends within one");
+  if (packed.size() % sizeof(float) != 0) malformed("a list of floats ends in the middle of a value");
   if (packed.empty()) return;
   const std::size_t before = values.size();
   values.resize(before + packed.size() / sizeof(float));
@@ -122,7 +122,7 @@ void list_features(std::span<const std::byte> record, std::vector<FeatureEntry>&
       for_nested(entry, tag::name, [&](std::string_view name) { entries.back().name = name; });
     });
   });
-  // Of equals the last in the record sorts first, and so is kept.
+  // Among duplicates, the last in the record sorts first, so unique() keeps it.
   std::ranges::sort(entries, {}, [&](const FeatureEntry& entry) {
     return std::tuple(entry.name, entry.is_list, bytes.data() - entry.bytes.data());
   });

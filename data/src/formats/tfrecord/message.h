@@ -23,7 +23,7 @@ namespace tag {
 inline constexpr std::uint32_t features = 1, lists = 2;
 inline constexpr std::uint32_t name = 1, value = 2;
 inline constexpr std::uint32_t strings = 1, floats = 2, integers = 3;
-inline constexpr std::uint32_t item = 1;  ///< Of whatever is repeated.
+inline constexpr std::uint32_t item = 1;  ///< The number of every repeated field.
 }  // namespace tag
 
 /// A feature or a feature list, not yet parsed. It points into its record.
@@ -36,15 +36,16 @@ struct FeatureEntry {
 struct FeatureValues {
   std::optional<DType> dtype;  ///< uint8 for strings. Absent if the record does not say.
   bool is_list = false;
-  std::vector<std::int64_t> counts;  ///< Of the values in each step. A plain feature is one step.
+  std::vector<std::int64_t> counts;  ///< The number of values in each step. A plain feature is one step.
   std::vector<float> floats;
   std::vector<std::int64_t> integers;
   std::vector<std::string_view> strings;
 };
 
-// These two reuse the memory of their results. Errors are ValueErrors that give only the cause.
+// Both functions reuse the memory of their output parameter. Errors are ValueErrors whose messages have only
+// the cause.
 
-/// Sorted by name, a list after a feature of the same name.
+/// Lists a record's features, sorted by name. A feature list comes after a feature with the same name.
 void list_features(std::span<const std::byte> record, std::vector<FeatureEntry>& entries);
 void parse_feature(const FeatureEntry& entry, FeatureValues& values);
 

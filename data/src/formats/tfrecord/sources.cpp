@@ -1,3 +1,4 @@
+// Data sets that read TFRecord files.
 #include <tare/data/tfrecord.h>
 
 #include "base/fail.h"

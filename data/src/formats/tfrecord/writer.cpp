@@ -1,3 +1,4 @@
+// Serialises Examples, and writes TFRecord files.
 #include <tare/data/tfrecord.h>
 
 #include <protozero/pbf_writer.hpp>
@@ -10,7 +11,8 @@
 namespace tare::data {
 namespace {
 
-/// One field of a message. protozero's nested writers drop an empty message, but here an empty list counts.
+/// Serialises one field. protozero's nested writers are not used, because they drop empty messages, and an
+/// empty list is meaningful here.
 std::string field(std::uint32_t number, const std::string& bytes) {
   std::string message;
   protozero::pbf_writer(message).add_bytes(number, bytes);
@@ -146,8 +148,8 @@ void TfRecordWriter::write_raw(std::span<const std::byte> record) {
   if (output_ == nullptr) fail<ValueError>("TfRecordWriter: it has been closed, or has failed");
   const std::uint64_t length = record.size();
   if (length > longest_record)
-    fail<ValueError>("TfRecordWriter: got a record of {} bytes, and the most is {}", length, longest_record);
-  std::unique_ptr<Output> output = std::move(output_);  // If writing fails, the file is given up.
+    fail<ValueError>("TfRecordWriter: got a record of {} bytes, but the limit is {}", length, longest_record);
+  std::unique_ptr<Output> output = std::move(output_);  // If writing throws, the file is abandoned.
   output->write_checked(bytes_of(length));
   output->write_checked(record);
   output_ = std::move(output);

@@ -1,4 +1,4 @@
-// libsndfile reads whatever is left of a truncated file, and says nothing. These checks come first.
+// Checks audio files for truncation before decoding, because libsndfile silently reads whatever is left.
 #include <ogg/ogg.h>
 
 #include <cstring>
@@ -43,14 +43,15 @@ bool is_chunk_at(AudioInput& input, std::uint64_t offset, std::endian order) {
          number_at(header, 4, 4, order) <= input.size() - offset - 8;
 }
 
-/// Writers round a placeholder to whole frames, or take the header from it.
+/// Returns whether `length` is close to a placeholder. Writers round a placeholder to whole frames, or
+/// subtract the header's size from it.
 bool is_about(std::uint64_t length, std::initializer_list<std::uint64_t> placeholders) {
   return std::ranges::any_of(
       placeholders, [&](std::uint64_t round) { return length + 0x10000 > round && length < round + 0x100; });
 }
 
-/// A program that writes to a pipe cannot go back to fill in the length, and leaves 0 or the largest that it
-/// knows.
+/// Returns whether the length is a placeholder. A program that writes to a pipe cannot go back to fill in the
+/// length, so it writes 0 or the largest value that it supports.
 bool is_streamed(AudioInput& input, Chunk samples, std::endian order) {
   if (samples.length == 0) return !is_chunk_at(input, samples.start, order);
   return samples.length == 0xFFFFFFFF || (samples.length > input.size() - samples.start &&
@@ -84,7 +85,7 @@ class OggPages {
   OggPages(const OggPages&) = delete;
   OggPages& operator=(const OggPages&) = delete;
 
-  /// Nothing at the end of the file, or if what follows is no page.
+  /// Returns the next page, or nullopt at the end of the file or if the next bytes are not a valid page.
   std::optional<ogg_page> next() {
     ogg_page page = {};
     long length = 0;
@@ -101,7 +102,7 @@ class OggPages {
     return page;
   }
 
-  std::uint64_t offset = 0;  ///< Of the next page.
+  std::uint64_t offset = 0;  ///< The offset of the next page.
 
  private:
   AudioInput& input_;
@@ -149,7 +150,7 @@ Media check_container(AudioInput& input) {
     case Media::wav: check_wav(input); break;
     case Media::aiff:
       if (const Chunk samples = find_chunk(input, "SSND", std::endian::big);
-          !is_about(samples.length, {0x7F000000}))  // SoX's, for a pipe.
+          !is_about(samples.length, {0x7F000000}))  // SoX's placeholder when writing to a pipe.
         require_whole(input, samples);
       break;
     case Media::ogg: check_ogg(input); break;

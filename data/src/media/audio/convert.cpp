@@ -1,4 +1,4 @@
-// The streams that change the channels and the rate of another.
+// Audio streams that mix down or resample another stream.
 #include <soxr.h>
 
 #include <cmath>

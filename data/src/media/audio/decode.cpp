@@ -1,3 +1,4 @@
+// Decodes audio into a tensor, with the rate, channels and length that the options ask for.
 #include <tare/data/audio.h>
 
 #include "base/fail.h"
@@ -7,7 +8,8 @@
 namespace tare::data {
 namespace {
 
-/// The length in a compressed file's header is believed only this far: a little more than MP3 at 64 kbit/s.
+/// Limits the first allocation, in case a header lies about the length. It is a little more than MP3 at 64
+/// kbit/s.
 constexpr std::int64_t likely_samples_per_byte = 16;
 
 void check_options(std::string_view function, const AudioOptions& options) {
@@ -29,15 +31,17 @@ std::unique_ptr<AudioStream> open(AudioInput& input, const AudioOptions& options
   const std::int64_t rate = options.rate.value_or(stream->rate);
   if (rate == stream->rate) return stream;
   if (std::max(rate, stream->rate) > std::min(rate, stream->rate) * max_rate_ratio) {
-    fail<FileError>("{}: its rate of {} Hz differs from {} Hz by more than {} times, which is the most",
+    fail<FileError>("{}: its rate of {} Hz differs from {} Hz by more than {} times, which is the limit",
                     input.name(), stream->rate, rate, max_rate_ratio);
   }
   return resample(std::move(stream), rate);
 }
 
 [[noreturn]] void too_long(const AudioInput& input, std::int64_t most_frames) {
-  fail<FileError>("{}: the sound would have more than {} frames; cut it with frames, or raise max_samples",
-                  input.name(), with_commas(most_frames));
+  fail<FileError>(
+      "{}: the sound would have more than {} frames; cut it with the option `frames`, or raise the option "
+      "`max_samples`",
+      input.name(), with_commas(most_frames));
 }
 
 Tensor read_exactly(AudioStream& stream, std::int64_t frames) {
@@ -47,7 +51,7 @@ Tensor read_exactly(AudioStream& stream, std::int64_t frames) {
   return samples;
 }
 
-/// The first `kept` frames of `samples`, in a tensor of `frames`.
+/// Returns a tensor of `frames` frames that starts with the first `kept` frames of `samples`.
 Tensor regrown(const Tensor& samples, std::int64_t kept, std::int64_t frames) {
   const std::int64_t channels = samples.shape()[1];
   Tensor result = host_tensor({frames, channels}, float32);
@@ -55,7 +59,8 @@ Tensor regrown(const Tensor& samples, std::int64_t kept, std::int64_t frames) {
   return result;
 }
 
-/// An honest header gives one allocation. Otherwise memory grows with what is really decoded.
+/// Decodes the whole stream. A plausible length in the header needs only one allocation. Otherwise the buffer
+/// grows with what is actually decoded.
 Tensor read_all(const AudioInput& input, AudioStream& stream, std::int64_t most_frames) {
   if (stream.frames > most_frames) too_long(input, most_frames);
   const std::int64_t channels = stream.channels;

@@ -7,8 +7,8 @@
 
 namespace tare::data {
 
-/// The bytes of a sound, from memory or from a file. A file is read a window at a time, so a clip takes one
-/// system call, and most of a long recording that is cut takes none.
+/// The bytes of an audio file, in memory or on disk. A file is read one window at a time, so a short clip
+/// needs one system call, and the unused end of a long recording is never read.
 class AudioInput {
  public:
   AudioInput(std::string name, ByteSpan bytes);
@@ -18,14 +18,16 @@ class AudioInput {
   std::uint64_t size() const { return size_ - origin_; }
 
   static constexpr std::size_t window_bytes = std::size_t{128} << 10;
-  /// Up to window_bytes, or as many as there are. They last until the next call.
+  /// Returns `count` bytes, limited by window_bytes and the end of the file. They are valid until the next
+  /// call.
   ByteSpan at(std::uint64_t offset, std::size_t count);
-  /// Offsets then start after these bytes.
+  /// Skips `count` bytes, so that offset 0 refers to the byte after them.
   void drop_front(std::uint64_t count) { origin_ += std::min(count, size()); }
-  /// read() then gives 0xFF for these four bytes.
+  /// Makes read() return 0xFF for the four bytes at `offset`.
   void saturate(std::uint64_t offset) { saturated_ = offset; }
 
-  // For the callbacks of C libraries, which no exception may cross. It waits for rethrow().
+  // These serve as callbacks for C libraries, which exceptions must not cross. An error is saved for
+  // rethrow().
   std::int64_t read(void* destination, std::int64_t count) noexcept;
   std::int64_t seek(std::int64_t offset, int whence) noexcept;
   std::int64_t position() const noexcept { return position_; }

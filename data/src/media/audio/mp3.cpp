@@ -1,4 +1,5 @@
-// libsndfile decodes MP3 with libmpg123 too, but lets it print to standard error and skip over damage.
+// Decodes MP3 with libmpg123 directly. libsndfile uses the same library, but lets it print to standard error
+// and skip over damage.
 #include <mpg123.h>
 
 #include <array>

@@ -1,3 +1,4 @@
+// Decodes WAV, AIFF, FLAC and Ogg with libsndfile.
 #include <sndfile.h>
 
 #include <array>
@@ -9,7 +10,7 @@
 namespace tare::data {
 namespace {
 
-/// The others are rare, and their decoders little used.
+/// The accepted encodings. The others are rare, so their decoders are less well tested.
 constexpr std::array encodings = {SF_FORMAT_PCM_S8,    SF_FORMAT_PCM_U8,  SF_FORMAT_PCM_16, SF_FORMAT_PCM_24,
                                   SF_FORMAT_PCM_32,    SF_FORMAT_FLOAT,   SF_FORMAT_DOUBLE, SF_FORMAT_ULAW,
                                   SF_FORMAT_ALAW,      SF_FORMAT_GSM610,  SF_FORMAT_VORBIS, SF_FORMAT_OPUS,
@@ -22,7 +23,7 @@ class SndfileStream final : public AudioStream {
   explicit SndfileStream(AudioInput& input) : input_(input) {
     const SF_INFO info = open();
     if (std::ranges::find(encodings, info.format & SF_FORMAT_SUBMASK) == encodings.end())
-      fail<FileError>("{}: the sound has a rare encoding; convert it to PCM or FLAC", input.name());
+      fail<FileError>("{}: the sound has an unsupported encoding; convert it to PCM or FLAC", input.name());
     rate = info.samplerate;
     channels = info.channels;
     if (info.frames != SF_COUNT_MAX) frames = info.frames;
@@ -55,12 +56,12 @@ class SndfileStream final : public AudioStream {
         .write = nullptr,
         .tell = [](void* user) { return input_of(user).position(); }};
     SF_INFO info = {};
-    static std::mutex opening;  // Every opening writes its outcome to the same global variable.
+    static std::mutex opening;  // sf_open_virtual() stores its error in a global variable.
     const std::lock_guard lock(opening);
     file_.reset(sf_open_virtual(&callbacks, SFM_READ, &info, &input_));
     input_.rethrow();
     if (file_ == nullptr) {
-      fail<FileError>("{}: the header is damaged or of a rare kind: {}", input_.name(),
+      fail<FileError>("{}: the header is damaged or of an unsupported kind: {}", input_.name(),
                       sf_error_number(sf_error(nullptr)));
     }
     return info;

@@ -7,7 +7,7 @@
 namespace tare::data {
 
 inline constexpr std::int64_t max_audio_channels = 1024;
-/// Between the rate of a file and that asked for, either way.
+/// The largest ratio, in either direction, between a file's rate and the requested rate.
 inline constexpr std::int64_t max_rate_ratio = 256;
 
 class AudioStream {
@@ -17,20 +17,22 @@ class AudioStream {
   AudioStream(const AudioStream&) = delete;
   AudioStream& operator=(const AudioStream&) = delete;
 
-  /// Fills `out` with whole frames, and returns how many. They are fewer only at the end.
+  /// Fills `out` with whole frames, and returns their number. A short count means that the stream has ended.
   virtual std::int64_t read(std::span<float> out) = 0;
 
   std::int64_t rate = 0, channels = 0;
-  std::optional<std::int64_t> frames;  ///< As the header has it. A decoder that finds fewer fails.
+  /// The length from the header. A decoder throws if it finds fewer frames.
+  std::optional<std::int64_t> frames;
 };
 
-/// Skips any ID3 tags, and refuses other formats and what the decoders would silently cut short.
+/// Skips any ID3 tags, and returns the format. Throws for an unsupported format, or for truncation that the
+/// decoders would not report.
 Media check_container(AudioInput& input);
 
 std::unique_ptr<AudioStream> open_sndfile(AudioInput& input);
 std::unique_ptr<AudioStream> open_mp3(AudioInput& input);
 
-/// One channel, the mean of all.
+/// Returns a mono stream that averages all the channels.
 std::unique_ptr<AudioStream> mix_down(std::unique_ptr<AudioStream> source);
 std::unique_ptr<AudioStream> resample(std::unique_ptr<AudioStream> source, std::int64_t rate);
 

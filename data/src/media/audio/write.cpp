@@ -1,3 +1,4 @@
+// Writes 16-bit WAV files.
 #include <tare/data/audio.h>
 
 #include <cmath>

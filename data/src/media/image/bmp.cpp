@@ -1,3 +1,4 @@
+// Decodes BMP with stb_image.
 #include <stb_image.h>
 
 #include <climits>
@@ -12,7 +13,8 @@ namespace tare::data {
 
 StoredImage decode_bmp(const ImageRequest& request) {
   const auto refuse = [&](std::string_view cause) {
-    fail<FileError>("{}: the BMP is damaged or of a rare kind ({}); convert it to PNG", request.name, cause);
+    fail<FileError>("{}: the BMP is damaged or of an unsupported kind ({}); convert it to PNG", request.name,
+                    cause);
   };
   if (request.bytes.size() > INT_MAX) refuse("it has over 2 GiB");
   const auto* bytes = reinterpret_cast<const stbi_uc*>(request.bytes.data());
@@ -23,7 +25,7 @@ StoredImage decode_bmp(const ImageRequest& request) {
   if (size.height < 1 || size.width < 1) refuse("it has no pixels");
   request.check(size);
 
-  // The library makes up the pixels that a file lacks.
+  // stb_image does not report missing pixels, so check the file's size here.
   const auto number = [&](std::size_t offset, std::size_t bytes) {
     return number_at(request.bytes, offset, bytes, std::endian::little);
   };

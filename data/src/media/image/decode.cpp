@@ -1,3 +1,4 @@
+// Chooses an image's decoder, and then applies the options for channels, size and orientation.
 #include <array>
 
 #include "base/fail.h"
@@ -87,8 +88,9 @@ Tensor decode(const ImageRequest& request) {
 
 void ImageRequest::check(Size2D stored) const {
   if (stored.height * stored.width > options.max_pixels) {
-    fail<FileError>("{}: the image has {} x {} pixels, and the most is {}; max_pixels raises that", name,
-                    stored.height, stored.width, with_commas(options.max_pixels));
+    fail<FileError>(
+        "{}: the image has {} x {} pixels, but the limit is {}; raise the option `max_pixels` to read it",
+        name, stored.height, stored.width, with_commas(options.max_pixels));
   }
   if (!options.shorter_side) return;
   const Size2D size = with_shorter_side(stored, *options.shorter_side);
@@ -111,7 +113,7 @@ Tensor read_image(const std::string& path, const ImageOptions& options) {
   file.read(0, start);
   decoder_for(path, start);
   if (file.size() > max_image_file_bytes) {
-    fail<FileError>("{}: the file has {} bytes, and the most for an image is {}", path,
+    fail<FileError>("{}: the file has {} bytes, but the limit for an image is {}", path,
                     with_commas(file.size()), with_commas(max_image_file_bytes));
   }
   const auto bytes = std::make_unique_for_overwrite<std::byte[]>(file.size());

@@ -1,4 +1,5 @@
-// A decoder gives the channels that its file has, the way up that it has them. decode.cpp does the rest.
+// The decoder of each image format. A decoder returns the channels and orientation as stored in the file, and
+// decode.cpp then converts, resizes and rotates the image.
 #pragma once
 
 #include <csetjmp>
@@ -8,16 +9,17 @@
 
 namespace tare::data {
 
-/// A progressive JPEG has about ten. Each may take a pass over the whole image for a few bytes of file.
+/// A normal progressive JPEG has about ten scans. The limit exists because a scan of a few bytes can cost a
+/// pass over the whole image.
 inline constexpr int max_jpeg_scans = 256;
 inline constexpr std::uint64_t max_image_file_bytes = std::uint64_t{4} << 30;
 
 struct ImageRequest {
   /// Refuses an image that has, or would be resized to, too many pixels.
   void check(Size2D stored) const;
-  /// The size to resize to, before it is turned.
+  /// Returns the size to resize to, before the orientation is applied.
   Size2D target(Size2D stored, Orientation orientation) const;
-  /// What the TIFF structure of an EXIF block says, if that is wanted.
+  /// Returns the orientation in an EXIF block, or no change if the option `upright` is off.
   Orientation orientation(ByteSpan exif) const;
 
   const std::string& name;
@@ -29,18 +31,18 @@ struct StoredImage {
   Tensor pixels;  ///< Grey, grey and alpha, RGB or RGBA.
   Size2D size;    ///< As in the file's header.
   Orientation orientation;
-  int reduction = 1;  ///< By which `pixels` is smaller than that.
+  int reduction = 1;  ///< The factor by which `pixels` is smaller than `size`.
 };
 
 StoredImage decode_png(const ImageRequest& request);
 StoredImage decode_jpeg(const ImageRequest& request);
 StoredImage decode_bmp(const ImageRequest& request);
-// Of an animation, these two give the first frame.
+// For an animation, these two return the first frame.
 StoredImage decode_webp(const ImageRequest& request);
 StoredImage decode_gif(const ImageRequest& request);
 
-/// libpng and libjpeg leave by longjmp() after an error, and this then returns false. No destructor runs on
-/// the way, so `calls` must hold nothing that has one.
+/// Runs `calls`, and returns false if libpng or libjpeg reports an error by longjmp(). That skips
+/// destructors, so `calls` must not create any object that has one.
 template <class Calls>
 [[gnu::noinline]] bool completes(std::jmp_buf& escape, const Calls& calls) {
   if (setjmp(escape) != 0) return false;

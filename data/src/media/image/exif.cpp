@@ -1,6 +1,6 @@
-// An EXIF block is a TIFF file: a byte order, the offset of a table, and there entries of 12 bytes, each a
-// tag, a type, a count and a value. Editors often leave it broken, and viewers then show the image as it is
-// stored.
+// Reads the orientation from an EXIF block. The block is a TIFF file: a byte order, then the offset of a
+// table of 12-byte entries, each with a tag, a type, a count and a value. Editors often leave the block
+// broken. Like image viewers, this code then keeps the stored orientation.
 #include <array>
 
 #include "media/image/decoders.h"
@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::uint64_t orientation_tag = 0x0112, long_type = 4;
 
-/// By the tag's value, from 1.
+/// Indexed by the tag's value minus 1.
 constexpr std::array<Orientation, 8> orientations = {{
     {},
     {.mirror_columns = true},

@@ -1,4 +1,4 @@
-// Crops, flips and turns: the transforms that only move pixels, and so take any type.
+// Crops, flips and rotations. These transforms only move pixels, so they support any type.
 #include <cstring>
 
 #include "base/fail.h"
@@ -18,7 +18,7 @@ Size2D slack(std::string_view function, const Pixels& image, Size2D size, std::i
   return room;
 }
 
-/// Halves go to the even number, as in torchvision.
+/// Returns `count / 2`, rounding half to even as torchvision does.
 std::int64_t half_of(std::int64_t count) { return count / 2 + (count % 4 == 3 ? 1 : 0); }
 
 }  // namespace
@@ -87,7 +87,7 @@ Region random_region(const Pixels& image, Size2D size, Random& random, const Cro
 Orientation random_orientation(Random& random, const FlipOptions& options) {
   for (const double chance : {options.left_right, options.up_down}) {
     if (!(chance >= 0 && chance <= 1))
-      fail<ValueError>("random_flip: got a chance of {}, expected 0 to 1", chance);
+      fail<ValueError>("random_flip: got a probability of {}, expected 0 to 1", chance);
   }
   return {.mirror_rows = random.chance(options.up_down), .mirror_columns = random.chance(options.left_right)};
 }

@@ -1,3 +1,4 @@
+// Decodes GIF with giflib.
 #include <gif_lib.h>
 
 #include <cstring>
@@ -9,7 +10,7 @@
 namespace tare::data {
 namespace {
 
-/// It stops at the first frame, where DGifSlurp() would decode them all.
+/// Reads only the first frame of a GIF. DGifSlurp() would decode every frame.
 class GifReader {
  public:
   explicit GifReader(const ImageRequest& request) : request_(request), rest_(request.bytes) {

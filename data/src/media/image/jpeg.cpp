@@ -1,10 +1,11 @@
-// libjpeg only warns of most damage, and makes up the pixels that it lacks. Here those warnings are errors.
+// Decodes and encodes JPEG. libjpeg reports most damage only as a warning, and invents the missing pixels.
+// This code turns those warnings into errors.
 #include <array>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
 
-// It needs FILE and size_t first.
+// jpeglib.h needs FILE and size_t to be declared first.
 #include <jpeglib.h>
 
 #include <jerror.h>
@@ -15,7 +16,7 @@
 namespace tare::data {
 namespace {
 
-/// Decoding at a fraction of the size filters crudely, so at least this much shrinking is left to resize().
+/// libjpeg's scaled decoding filters crudely, so at least this factor of downscaling is left to resize().
 constexpr double least_shrinking = 1.5;
 
 /// Keeps libjpeg from printing and from ending the process.
@@ -63,10 +64,10 @@ class JpegReader {
     if (completes(errors_.escape, calls)) return;
     const std::string& name = request_.name;
     if (codec.input_scan_number > max_jpeg_scans)
-      fail<FileError>("{}: the JPEG has more than {} scans, which is the most", name, max_jpeg_scans);
+      fail<FileError>("{}: the JPEG has more than {} scans, which is the limit", name, max_jpeg_scans);
     if (errors_.msg_code == JWRN_JPEG_EOF)
       fail<FileError>("{}: the JPEG is truncated: it ends after {} bytes", name, request_.bytes.size());
-    fail<FileError>("{}: the JPEG is damaged or of a rare kind, near byte {}: {}", name, offset(),
+    fail<FileError>("{}: the JPEG is damaged or of an unsupported kind, near byte {}: {}", name, offset(),
                     errors_.message.data());
   }
 
@@ -83,7 +84,7 @@ class JpegReader {
     if (of(codec).codec.input_scan_number > max_jpeg_scans) std::longjmp(of(codec).errors_.escape, 1);
   }
 
-  /// Whether the warning is of something that cameras and editors write, and that costs no pixel.
+  /// Returns whether the warning is about a common quirk of cameras and editors that loses no pixels.
   bool is_harmless() const {
     const int code = errors_.msg_code;
     if (code == JWRN_JFIF_MAJOR || code == JWRN_NOT_SEQUENTIAL) return true;
@@ -109,12 +110,12 @@ void check_header(const ImageRequest& request, const jpeg_decompress_struct& cod
   request.check({codec.image_height, codec.image_width});
   if (codec.arith_code != FALSE) {
     fail<FileError>(
-        "{}: the JPEG uses arithmetic coding, in which damage goes unseen; convert it with jpegtran",
+        "{}: the JPEG uses arithmetic coding, in which damage cannot be detected; convert it with jpegtran",
         request.name);
   }
   if (codec.out_color_space == JCS_UNKNOWN)
     fail<FileError>("{}: the JPEG has {} channels, expected 1, 3 or 4", request.name, codec.num_components);
-  std::uint64_t blocks = 0;  // Each takes a bit at least.
+  std::uint64_t blocks = 0;  // Each block needs at least one bit.
   for (const jpeg_component_info& channel : std::span(codec.comp_info, codec.num_components))
     blocks += std::uint64_t{channel.height_in_blocks} * channel.width_in_blocks;
   if (blocks / 8 > request.bytes.size()) {
@@ -132,7 +133,8 @@ ByteSpan find_exif(const jpeg_decompress_struct& codec) {
   return {};
 }
 
-/// 1, 2, 4 or 8: libjpeg has other fractions, but no SIMD code for them.
+/// Returns the factor by which to scale down while decoding: 1, 2, 4 or 8. libjpeg supports other factors,
+/// but has no SIMD code for them.
 int reduction_for(Size2D stored, Size2D target) {
   const double shrinking = std::min(static_cast<double>(stored.height) / static_cast<double>(target.height),
                                     static_cast<double>(stored.width) / static_cast<double>(target.width));
@@ -141,7 +143,7 @@ int reduction_for(Size2D stored, Size2D target) {
   return reduction;
 }
 
-/// The inks are stored as Adobe has them, with 255 for none.
+/// The input follows Adobe's inverted convention, in which 255 means no ink.
 Tensor cmyk_to_rgb(const Tensor& inks) {
   Tensor result = host_tensor({inks.shape()[0], inks.shape()[1], 3}, uint8);
   const std::span<const std::uint8_t> in = memory_of<std::uint8_t>(inks);

@@ -1,3 +1,4 @@
+// Transforms an image together with its boxes and masks.
 #include <tare/data/labelled_image.h>
 #include <tare/ops/math.h>
 #include <tare/ops/select.h>
@@ -29,7 +30,7 @@ Size2D checked_size(std::string_view function, const LabelledImage& sample) {
   return {pixels.height, pixels.width};
 }
 
-/// With `image`, and with `move` applied to the masks.
+/// Returns `sample` with its image replaced by `image`, and with `move` applied to each mask.
 template <class Move>
 LabelledImage with_pixels(LabelledImage sample, const Tensor& image, const Move& move) {
   sample.image = image;
@@ -42,7 +43,8 @@ LabelledImage with_pixels(LabelledImage sample, const Tensor& image, const Move&
   return sample;
 }
 
-/// Gives each coordinate `move(coordinate, axis)`, where x is axis 0, and keeps the smaller one first.
+/// Replaces each box coordinate with `move(coordinate, axis)`, where x is axis 0, and keeps the corners
+/// sorted.
 template <class Move>
 LabelledImage with_boxes(LabelledImage sample, const Move& move) {
   if (!sample.boxes.defined()) return sample;
@@ -51,7 +53,8 @@ LabelledImage with_boxes(LabelledImage sample, const Move& move) {
     if (i % 4 >= 2) continue;
     if (!(sides[i] <= sides[i + 2])) {
       fail<ValueError>(
-          "box {} goes from {} back to {}, but boxes are x1, y1, x2, y2; box_convert() takes other formats",
+          "box {} goes from {} back to {}, but boxes are x1, y1, x2, y2; convert other formats with "
+          "box_convert()",
           i / 4, sides[i], sides[i + 2]);
     }
     std::tie(sides[i], sides[i + 2]) = std::minmax({move(sides[i], i % 2), move(sides[i + 2], i % 2)});

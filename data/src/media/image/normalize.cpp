@@ -1,3 +1,4 @@
+// Normalises each channel of an image.
 #include <cmath>
 
 #include "base/fail.h"
@@ -9,7 +10,7 @@ namespace {
 void check(const ChannelStatistics& statistics, const Pixels& image) {
   for (const std::int64_t count : {std::ssize(statistics.mean), std::ssize(statistics.deviation)}) {
     if (count != 1 && count != image.channels) {
-      fail<ShapeError>("normalize: got statistics of {} channels, and the image {} has {}", count,
+      fail<ShapeError>("normalize: got statistics for {} channels, but the image {} has {}", count,
                        image.tensor.shape(), image.channels);
     }
   }

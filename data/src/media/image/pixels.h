@@ -1,4 +1,4 @@
-// What the decoders and the transforms share.
+// Helpers that the image decoders and transforms share.
 #pragma once
 
 #include <tare/data/image.h>
@@ -12,7 +12,7 @@ struct Pixels {
   /// Errors name `function`.
   Pixels(std::string_view function, const Tensor& image);
 
-  /// A new image of the same rank, type and channels.
+  /// Returns an uninitialised image of `size`, with this image's rank, type and channels.
   Tensor blank(Size2D size) const;
   template <class T = std::byte>
   const T* data() const {
@@ -24,18 +24,18 @@ struct Pixels {
   std::int64_t height, width, channels;
 };
 
-/// A size that is not positive, or is beyond max_image_pixels, is a ValueError.
+/// Throws a ValueError if the size is not positive or exceeds max_image_pixels.
 void check_size(std::string_view function, Size2D size);
 Size2D with_shorter_side(Size2D size, std::int64_t side);
 
-/// In pixels. The last row and column of a JPEG that was decoded at a fraction of its size count only in
-/// part.
+/// The size of an image in pixels. It may be fractional, because the last row and column of a JPEG that was
+/// decoded at a reduced scale cover only part of a pixel.
 struct Extent {
   double height, width;
 };
 Tensor resize_bilinear(const Pixels& image, Extent extent, Size2D size);
 
-/// The mirrors come first.
+/// A combination of flips and a transpose. The flips are applied first.
 struct Orientation {
   bool mirror_rows = false;     ///< The last row becomes the first.
   bool mirror_columns = false;  ///< The last column becomes the first.
@@ -51,14 +51,15 @@ struct Region {
   Size2D size;
 };
 
-// What crop(), center_crop() and random_crop() cut out.
+// These return the regions that crop(), center_crop() and random_crop() cut out.
 Region given_region(const Pixels& image, std::int64_t top, std::int64_t left, Size2D size);
 Region central_region(const Pixels& image, Size2D size);
 Region random_region(const Pixels& image, Size2D size, Random& random, const CropOptions& options);
-/// Whatever lies outside the image is zero.
+/// Copies a region of the image. Any part of the region outside the image is zero.
 Tensor window(const Pixels& image, const Region& region);
 
-/// Calls `body` with `bytes`, as a constant if it is a common size, so that copying a pixel is not a call.
+/// Calls `body(bytes)`. Common sizes are passed as compile-time constants, so that copying a pixel is
+/// inlined.
 template <class Body>
 void with_pixel_bytes(std::int64_t bytes, const Body& body) {
   switch (bytes) {

@@ -6,20 +6,18 @@
 #include <cstring>
 
 #include "base/fail.h"
+#include "files/input_file.h"
 #include "media/image/decoders.h"
 
 namespace tare::data {
 namespace {
-
-/// No deflate stream shrinks its data more than this.
-constexpr std::uint64_t max_deflate_ratio = 1032;
 
 struct Chunks {
   ByteSpan exif;
   std::uint64_t image_bytes = 0;
 };
 
-/// Finds a truncated file before anything is allocated for it.
+/// Walks the chunks, which detects a truncated file before any pixels are allocated.
 Chunks scan(const ImageRequest& request) {
   const ByteSpan bytes = request.bytes;
   Chunks chunks;
@@ -82,8 +80,8 @@ class PngReader {
   std::array<char, 256> message_{};
 };
 
-/// libpng could do this, but would paint an index beyond the palette black.
-/// An image that was widened from 8 bits has each byte twice.
+/// Converts 16-bit values to 8 bits, and throws if that would lose information. The conversion is lossless if
+/// both bytes of every value are equal, as in an image that was widened from 8 bits.
 Tensor narrowed_exactly(const ImageRequest& request, const Tensor& image) {
   Tensor result = host_tensor({image.shape()[0], image.shape()[1], image.shape()[2] / 2}, uint8);
   const std::uint8_t* pair = memory_of<std::uint8_t>(image).data();
@@ -99,6 +97,8 @@ Tensor narrowed_exactly(const ImageRequest& request, const Tensor& image) {
   return result;
 }
 
+/// Converts palette indices to colours. libpng could do this, but would silently paint an invalid index
+/// black.
 Tensor look_up_palette(const ImageRequest& request, const PngReader& reader, const Tensor& image) {
   png_colorp colours = nullptr;
   png_bytep alphas = nullptr;
@@ -122,7 +122,7 @@ Tensor look_up_palette(const ImageRequest& request, const PngReader& reader, con
   return result;
 }
 
-/// From big-endian pairs of bytes along the last axis.
+/// Converts big-endian pairs of bytes along the last axis to int32.
 Tensor widen(const Tensor& pairs) {
   Tensor result = host_tensor({pairs.shape()[0], pairs.shape()[1], pairs.shape()[2] / 2}, int32);
   const std::uint8_t* in = memory_of<std::uint8_t>(pairs).data();
@@ -139,7 +139,7 @@ StoredImage decode_png(const ImageRequest& request) {
   png_structp png = reader.png;
   png_infop info = reader.info;
   reader.run([=] {
-    png_set_user_limits(png, PNG_UINT_31_MAX, PNG_UINT_31_MAX);  // Ours are on the area.
+    png_set_user_limits(png, PNG_UINT_31_MAX, PNG_UINT_31_MAX);  // request.check() limits the area.
     png_set_crc_action(png, PNG_CRC_ERROR_QUIT, PNG_CRC_ERROR_QUIT);
     png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, nullptr,
                                 -1);  // Text and profiles stay compressed.

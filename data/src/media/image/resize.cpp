@@ -1,6 +1,6 @@
-// Bilinear resizing is separable. Each output row is first blended from input rows, which is a plain loop
-// over whole rows, and only then along its length, where pixels must be gathered. Nothing is rounded in
-// between, so the result is within one level of Pillow's, which rounds twice.
+// Resizes images. Bilinear resizing is separable. The vertical pass comes first, because it is a plain loop
+// over whole rows. The horizontal pass, which must gather pixels, comes second. Nothing is rounded between
+// the passes, whereas Pillow rounds twice, so the results differ by up to one intensity level.
 #include <immintrin.h>
 
 #include <cmath>
@@ -14,7 +14,7 @@ namespace {
 
 constexpr std::int64_t lanes = 4;
 
-/// The inputs of each output along one axis: a triangle around its centre, widened when shrinking.
+/// The filter taps of each output pixel along one axis: a triangle around its centre, widened when shrinking.
 class Filter {
  public:
   struct Taps {
@@ -60,7 +60,7 @@ __m256 load_eight(const std::uint8_t* from) {
   return _mm256_cvtepi32_ps(_mm256_cvtepu8_epi32(_mm_loadu_si64(from)));
 }
 
-/// The sums of 32 columns at a time stay in registers.
+/// The vertical pass for one output row. It keeps the sums of 32 columns at a time in registers.
 template <class T>
 void blend_rows(const T* rows, std::int64_t length, std::span<const float> weights, float* out) {
   std::int64_t x = 0;
@@ -81,7 +81,7 @@ void blend_rows(const T* rows, std::int64_t length, std::span<const float> weigh
   }
 }
 
-/// A few rows of sums, each with room for `lanes` more.
+/// A few rows of sums. Each row has `lanes` spare values at its end, so that vector accesses may overrun.
 class Band {
  public:
   static constexpr int rows = 8;
@@ -95,8 +95,8 @@ class Band {
   std::vector<float> values_;
 };
 
-/// The rows of a band share each weight. Channels go `lanes` at a time, and those beyond a pixel's own spill
-/// into the next pixel, which then overwrites them.
+/// The horizontal pass, over all the rows of a band at once so that they share each weight. Channels are
+/// processed `lanes` at a time. Excess lanes spill into the next pixel, which then overwrites them.
 void blend_columns(Band& in, std::int64_t channels, const Filter& filter, Band& out) {
   const std::int64_t in_pitch = in.pitch, out_pitch = out.pitch;
   float* to = out.row(0);
@@ -183,7 +183,7 @@ Tensor resize_bilinear(const Pixels& image, Extent extent, Size2D size) {
   if (dtype == uint8) return blend<std::uint8_t>(image, extent, size);
   if (dtype == int32) return blend<std::int32_t>(image, extent, size);
   if (dtype == float32) return blend<float>(image, extent, size);
-  fail<TypeError>("resize: got {}, expected uint8, int32 or float32; Resampling::nearest takes any type",
+  fail<TypeError>("resize: got {}, expected uint8, int32 or float32; Resampling::nearest supports any type",
                   dtype);
 }
 

@@ -1,3 +1,4 @@
+// Decodes WebP with libwebp.
 #include <webp/demux.h>
 
 #include <memory>

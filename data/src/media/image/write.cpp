@@ -1,7 +1,8 @@
 #include <tare/data/image.h>
 
-#include <cctype>
+#include <filesystem>
 
+#include "base/environment.h"
 #include "base/fail.h"
 #include "files/files.h"
 #include "files/host_tensor.h"
@@ -9,8 +10,7 @@
 namespace tare::data {
 
 void write_image(const std::string& path, const Tensor& image, const JpegOptions& options) {
-  std::string extension = std::filesystem::path(path).extension();
-  for (char& letter : extension) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  const std::string extension = lower_case(std::filesystem::path(path).extension().string());
   if (extension != ".png" && extension != ".jpg" && extension != ".jpeg")
     fail<ValueError>("write_image: got the name {}, expected one that ends in .png, .jpg or .jpeg", path);
   const Tensor bytes = extension == ".png" ? encode_png(image) : encode_jpeg(image, options);
