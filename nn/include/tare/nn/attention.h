@@ -1,5 +1,6 @@
-// Attention of queries, [batch, targets, features], to values, [batch, sources, features]. The padding of the
-// keys and values is left out, and a query with nothing left to attend to gets weights of 0.
+// Attention layers. Queries have the shape `[batch, targets, features]`, and keys and values
+// `[batch, sources, features]`. Padded keys and values are ignored. If a query has nothing to attend to, all
+// its attention weights are 0.
 //
 //   Tensor context = attention(state, memory);
 //   Tensor y = heads(x, {.use_causal_mask = true});
@@ -10,26 +11,39 @@
 
 namespace tare::nn {
 
+/// Options for one call of an attention layer.
 struct AttendOptions {
-  Tensor key = {};   ///< The values if undefined.
-  Tensor mask = {};  ///< Bool, true to attend; [batch, targets, sources], where any extent may be 1.
-  bool use_causal_mask = false;  ///< Query i attends to sources 0 to i.
-  Tensor bias = {};  ///< Is added to the scores. It broadcasts to [batch, heads, targets, sources].
+  Tensor key = {};  ///< The keys. If this is undefined, the values also serve as the keys.
+  /// A bool tensor that is true where a query may attend to a source. Its shape is
+  /// `[batch, targets, sources]`, and any of those extents may be 1.
+  Tensor mask = {};
+  bool use_causal_mask = false;  ///< Lets query i attend only to sources 0 to i.
+  /// Added to the scores before the softmax. It must broadcast to `[batch, heads, targets, sources]`.
+  Tensor bias = {};
 };
 
+/// The result of AttentionLayer::attend().
 struct Attended {
-  Tensor output;
-  Tensor weights;  ///< [batch, targets, sources], or with heads [batch, heads, targets, sources]. Before
-                   ///< dropout.
+  Tensor output;  ///< The layer's output, of shape `[batch, targets, features]`.
+  /// The attention weights before dropout. Their shape is `[batch, targets, sources]`, or
+  /// `[batch, heads, targets, sources]` for MultiHeadAttention.
+  Tensor weights;
 };
 
-/// What the three kinds share. With one input, a layer attends from that to itself.
+/// The base class of Attention, AdditiveAttention and MultiHeadAttention. Called with a single input, an
+/// attention layer computes self-attention.
+///
+/// Attention and MultiHeadAttention use dot_product_attention(), whose memory grows linearly with the
+/// sequence length, unless you call attend().
 class TARE_API AttentionLayer : public Module {
  public:
   using Module::operator();
+  /// Attends from `query` to `value`, and returns one output for each query.
   Tensor operator()(const Tensor& query, const Tensor& value, const AttendOptions& options = {}) const;
+  /// Computes self-attention with options, such as a causal mask.
   Tensor operator()(const Tensor& x, const AttendOptions& options) const { return (*this)(x, x, options); }
-  /// Also gives the weights, and so takes memory for every pair of a query and a key.
+  /// Returns the attention weights as well as the output. That needs memory for every pair of a query and a
+  /// key.
   Attended attend(const Tensor& query, const Tensor& value, const AttendOptions& options = {}) const;
   Tensor forward(const Tensor& x) const override;
 
@@ -45,13 +59,15 @@ class TARE_API AttentionLayer : public Module {
   double dropout_;
 };
 
+/// Options for Attention.
 struct AttentionOptions {
-  bool use_scale = false;  ///< Multiply the scores by a learnt scalar, "scale".
-  double dropout = 0;      ///< Of the weights.
+  bool use_scale = false;  ///< Multiplies the scores by a learnt scalar parameter named "scale".
+  double dropout = 0;      ///< The dropout rate for the attention weights.
   DType dtype = float32;
 };
 
-/// Luong's: a score is the dot product of query and key.
+/// Luong attention, in which a score is the dot product of a query and a key. Queries and keys must have the
+/// same number of features.
 class TARE_API Attention : public AttentionLayer {
  public:
   explicit Attention(const AttentionOptions& options = {});
@@ -62,13 +78,15 @@ class TARE_API Attention : public AttentionLayer {
   std::optional<Parameter> scale_;
 };
 
+/// Options for AdditiveAttention.
 struct AdditiveAttentionOptions {
-  bool use_scale = true;
-  double dropout = 0;
+  bool use_scale = true;  ///< Learns one factor per feature, in a parameter named "scale".
+  double dropout = 0;     ///< The dropout rate for the attention weights.
   DType dtype = float32;
 };
 
-/// Bahdanau's: a score is the sum of "scale" * tanh(query + key) over the features.
+/// Bahdanau attention, in which a score is the sum of `scale * tanh(query + key)` over the features. Queries
+/// and keys must have the same number of features.
 class TARE_API AdditiveAttention : public AttentionLayer {
  public:
   explicit AdditiveAttention(const AdditiveAttentionOptions& options = {});
@@ -79,19 +97,25 @@ class TARE_API AdditiveAttention : public AttentionLayer {
   std::optional<Parameter> scale_;
 };
 
+/// Options for MultiHeadAttention.
 struct MultiHeadAttentionOptions {
-  std::optional<std::int64_t> value_dim = {};  ///< For each head; key_dim if absent.
-  double dropout = 0;
-  bool use_bias = true;
-  std::optional<std::int64_t> output_dim = {};  ///< The query's features if absent.
+  /// The size of each head's values. The default is `key_dim`.
+  std::optional<std::int64_t> value_dim = {};
+  double dropout = 0;    ///< The dropout rate for the attention weights.
+  bool use_bias = true;  ///< Gives all four projections a bias.
+  /// The number of output features. The default is the number of features of the query.
+  std::optional<std::int64_t> output_dim = {};
   Initializer kernel_initializer = glorot_uniform;
   DType dtype = float32;
-  /// A divisor of num_heads, for grouped-query attention. Each head has its own if absent.
+  /// The number of key and value heads, for grouped-query attention. It must divide `num_heads`, which is
+  /// also the default.
   std::optional<std::int64_t> num_key_value_heads = {};
 };
 
-/// dot_product_attention() in `num_heads` heads of `key_dim` features each, between the Dense layers
-/// "query", "key" and "value" and a last one of "output_weight" and "output_bias".
+/// Multi-head scaled dot-product attention, with `num_heads` heads of `key_dim` features each.
+///
+/// The input projections are Dense layers named "query", "key" and "value". The output projection has the
+/// parameters "output_weight" and "output_bias". It is not a Dense, so add_lora() does not adapt it.
 class TARE_API MultiHeadAttention : public AttentionLayer {
  public:
   MultiHeadAttention(std::int64_t num_heads, std::int64_t key_dim,

@@ -1,5 +1,5 @@
-// The basic layers. Here and in the other headers of layers, the names, meanings and defaults of options are
-// those of Keras 3, and input sizes are learnt on first use.
+// The basic layers. The options of all Tare's layers follow Keras 3 in name, meaning and default, except
+// where noted. A layer infers its input size on first use, so you give only the output size.
 //
 //   nn::Sequential model{nn::Dense(64, {.activation = nn::relu}), nn::Dropout(0.5), nn::Dense(10)};
 #pragma once
@@ -8,25 +8,34 @@
 
 namespace tare::nn {
 
-/// Runs its layers in turn. They are named by position: "0", "1" and so on.
+/// A model that passes its input through a list of layers in order. The layers are named by position: "0",
+/// "1" and so on.
 class TARE_API Sequential : public Module {
  public:
   Sequential() = default;
+  /// Creates a model from a list of modules and activations.
   Sequential(std::initializer_list<Layer> layers);
 
+  /// Appends a layer, and returns this model.
   Sequential& add(const Layer& layer);
+  /// Returns the layers in order.
   const std::vector<Layer>& layers() const { return *layers_; }
   Tensor forward(const Tensor& x) const override;
-  /// For a first layer with named inputs, or a last one with named outputs.
+  /// Runs the layers when the first one takes named inputs, or the last one returns named outputs.
   Fields forward(const Fields& inputs) const override;
 
  private:
   std::shared_ptr<std::vector<Layer>> layers_ = std::make_shared<std::vector<Layer>>();
 };
 
-/// What add_lora() does with a Dense that its targets do not name. `adapted` applies only if there are none.
-enum class UnderLora : std::uint8_t { adapted, frozen, trained };
+/// What add_lora() does with a Dense layer that LoraOptions::targets does not name.
+enum class UnderLora : std::uint8_t {
+  adapted,  ///< The layer gets an adapter if `targets` is empty, and is only frozen otherwise.
+  frozen,   ///< The layer is frozen, and gets no adapter.
+  trained   ///< The layer stays fully trainable, as a new output head should.
+};
 
+/// Options for Dense.
 struct DenseOptions {
   Activation activation = linear;
   bool use_bias = true;
@@ -35,15 +44,19 @@ struct DenseOptions {
   std::optional<Regularizer> kernel_regularizer = {};
   std::optional<Regularizer> bias_regularizer = {};
   DType dtype = float32;
-  std::optional<Parameter> tied_weight = {};  ///< Another layer's, such as an Embedding's, to use as its own.
-  std::optional<UnderLora> under_lora = {};   ///< If absent, adapted, or frozen if its weight is tied.
+  /// Another layer's weight, such as Embedding::weight(), to share instead of creating a new one.
+  std::optional<Parameter> tied_weight = {};
+  /// How add_lora() treats this layer. The default is `adapted`, or `frozen` if the weight is tied.
+  std::optional<UnderLora> under_lora = {};
 };
 
-/// [..., in] to [..., units], with "weight" of [units, in] and "bias" of [units].
+/// A fully connected layer, like `Linear` in PyTorch. It maps `[..., in]` to `[..., units]`. Its "weight" is
+/// `[units, in]`, and its "bias" is `[units]`.
 class TARE_API Dense : public Module {
  public:
   explicit Dense(std::int64_t units, const DenseOptions& options = {});
   Tensor forward(const Tensor& x) const override;
+  /// Returns the weight, for example to tie it to another layer.
   const Parameter& weight() const { return weight_; }
 
  private:
@@ -53,27 +66,32 @@ class TARE_API Dense : public Module {
   std::optional<Parameter> bias_;
 };
 
-/// Merges every axis but the batch. Padding becomes zeros.
+/// Merges all axes except the batch axis into one. In a padded batch, it sets the padding to 0 and drops the
+/// sequence lengths.
 struct TARE_API Flatten : Lambda {
   Flatten();
 };
 
-/// Gives each sample this shape, in which one extent may be -1. Padding becomes zeros.
+/// Reshapes each sample to `target_shape`, which excludes the batch axis and may have one extent of -1. In a
+/// padded batch, it sets the padding to 0 and drops the sequence lengths.
 struct TARE_API Reshape : Lambda {
   explicit Reshape(const Shape& target_shape);
 };
 
-/// Acts only while Training is active.
+/// In training mode (see Training), sets each element to 0 with probability `rate`, and scales the others by
+/// `1 / (1 - rate)`. Otherwise it returns its input unchanged.
 struct TARE_API Dropout : Lambda {
   explicit Dropout(double rate);
 };
 
+/// Options for PReLU.
 struct PReLUOptions {
-  Initializer alpha_initializer = constant(0);
+  Initializer alpha_initializer = constant(0);  ///< Initialises the slopes.
   DType dtype = float32;
 };
 
-/// prelu() with a learnt slope for each channel, "weight". Unlike in Keras, all other axes share it.
+/// A leaky ReLU that learns one slope per channel, in a parameter named "weight". Keras instead learns a
+/// slope for every element of a sample.
 class TARE_API PReLU : public Module {
  public:
   explicit PReLU(const PReLUOptions& options = {});

@@ -1,5 +1,5 @@
-// Low-rank adaptation: a Dense layer's weight stays frozen, and the product of two thin matrices, which are
-// trained, is added to it. Names and defaults are those of the peft library.
+// Low-rank adaptation (LoRA) for the Dense layers of any model. A layer's weight stays frozen, and training
+// learns two thin matrices whose product is added to that weight. The options follow the peft library.
 //
 //   nn::add_lora(model, {.rank = 8, .targets = {"*.q_proj", "*.v_proj"}});
 //   trainer.fit(train);
@@ -10,28 +10,36 @@
 
 namespace tare::nn {
 
+/// Options for add_lora().
 struct LoraOptions {
-  std::int64_t rank = 8;
-  double alpha = 8;    ///< The product is multiplied by alpha / rank.
-  double dropout = 0;  ///< Of the adapters' inputs.
-  /// Shell patterns for the dotted names of Dense layers, or for their last parts, as "q_proj" is. If empty,
-  /// every Dense whose DenseOptions::under_lora allows it.
+  std::int64_t rank = 8;  ///< The inner dimension of each adapter's two matrices.
+  double alpha = 8;       ///< The adapter's output is scaled by `alpha / rank`.
+  double dropout = 0;     ///< The dropout rate for the adapters' inputs.
+  /// Shell patterns for the Dense layers to adapt. A pattern may match a whole dotted name or only its last
+  /// parts, as "q_proj" does. If the list is empty, every Dense is adapted unless its weight is tied or its
+  /// DenseOptions::under_lora says otherwise.
   std::vector<std::string> targets = {};
 };
 
-/// Freezes the model, and gives each target the trainable layers "lora_A" and "lora_B". The second starts at
-/// zero, so the model's results stay as they were.
+/// Freezes the model, and adds the trainable child layers "lora_A" and "lora_B" to each target layer.
+/// "lora_B" starts at zero, so the model's outputs do not change until you train it. Dense layers that are
+/// marked UnderLora::trained stay trainable.
+///
+/// Throws a ValueError if the model already has adapters, or if a pattern matches no Dense layer.
 TARE_API void add_lora(const Module& model, const LoraOptions& options = {});
 
-/// What add_lora() was given, but with the full name of each target. Absent if the model has no adapters.
+/// Returns the options of the model's adapters, with the full name of each adapted layer in `targets`.
+/// Returns nothing if the model has no adapters.
 TARE_API std::optional<LoraOptions> lora_of(const Module& model);
 
-/// Adds each adapter to its weight, and removes it. The weights stay frozen.
+/// Merges each adapter into its layer's weight, and removes the adapter. The weights stay frozen. Throws a
+/// ValueError if the model has no adapters, or if an adapted weight is tied to another layer.
 TARE_API void merge_lora(const Module& model);
 
-/// Saves the adapters and whatever else is trained with them, but not the frozen weights.
+/// Saves the adapters and any other trained parameters, such as a new head, without the frozen weights.
 TARE_API void save_lora(const Module& model, const std::string& path);
-/// A model without adapters gets those of the file. After any failure it is as it was.
+/// Loads a file that save_lora() wrote. If the model has no adapters yet, this first adds those that the file
+/// describes. After any failure, the model is unchanged.
 TARE_API void load_lora(const Module& model, const std::string& path);
 
 }  // namespace tare::nn

@@ -1,5 +1,6 @@
-// A loss gives one value for each sample or token. The library masks, weights, sums and divides, so that the
-// result does not depend on padding, or on how a batch is split.
+// Loss functions. A loss takes (prediction, target) and returns one value per sample or token. Tare then
+// masks, weights and averages those values, so the result does not depend on padding or on how a batch is
+// split.
 //
 //   nn::CrossEntropy loss({.label_smoothing = 0.1, .ignore_class = -1});
 //   loss.mean(model(x), y).backward();
@@ -14,55 +15,73 @@
 
 namespace tare::nn {
 
-/// A function from (prediction, target) to a tensor, and no more than that.
+/// A plain callable that maps (prediction, target) to a tensor, and is not already a Loss or a Metric.
 template <class F>
 concept Scoring =
     std::is_invocable_r_v<Tensor, const F&, const Tensor&, const Tensor&> && !requires(F f) { f.name(); };
 
-/// What a loss takes a model's outputs for. A Trainer's metrics follow it.
+/// How a loss interprets the model's outputs. A Trainer's metrics interpret the outputs in the same way.
 enum class OutputKind : std::uint8_t {
-  unknown,  ///< The result of sigmoid or softmax then counts as probabilities, and anything else as logits.
-  class_logits,
-  class_probabilities,
-  binary_logits,
-  binary_probabilities,
-  values,  ///< They are on the scale of the targets, as for mse.
+  unknown,               ///< Outputs of sigmoid or softmax count as probabilities, and all others as logits.
+  class_logits,          ///< One logit per class, along the last axis.
+  class_probabilities,   ///< One probability per class, along the last axis.
+  binary_logits,         ///< An independent logit in each element.
+  binary_probabilities,  ///< An independent probability in each element.
+  values,                ///< Values on the same scale as the targets, as for mse.
 };
 
+/// A loss function with a name. Any function of (prediction, target) that returns one value per sample or
+/// token converts to a Loss.
+///
+/// A target is masked if it is padding or equals the loss's `ignore_class`. Masked targets contribute
+/// nothing, even if the data there is NaN or infinite. For a function of your own, padding is masked only if
+/// the padded axis carries through to the values that the function returns.
 class TARE_API Loss {
  public:
-  /// Targets that equal `ignore_class` do not count. `function` sees 0 in their place, as in the padding.
+  /// Creates a named loss that masks the targets equal to `ignore_class`. `function` receives 0 in place of
+  /// every masked target.
   template <Scoring F>
   Loss(std::string name, F function, std::optional<std::int64_t> ignore_class = {})
       : name_(std::move(name)), function_(std::move(function)), ignore_class_(ignore_class) {}
-  /// `outputs` tells a Trainer's metrics what the model's outputs are. Without it, they follow a loss of the
-  /// library's that `function` calls on those outputs.
+  /// Creates a named loss, and tells a Trainer's metrics how to interpret the model's outputs. You do not
+  /// need this if `function` passes the outputs unchanged to a built-in classification loss, because the
+  /// metrics then follow that loss.
   template <Scoring F>
   Loss(std::string name, F function, OutputKind outputs)
       : name_(std::move(name)), function_(std::move(function)), output_kind_(outputs) {}
+  /// Creates a loss named "custom".
   template <Scoring F>
   Loss(F function) : Loss("custom", std::move(function)) {}
 
+  /// Returns the loss's name, such as "cross_entropy".
   const std::string& name() const { return name_; }
-  /// Its options in a few words, if any differ from their defaults.
+  /// Returns a short description of the loss's options, which may be empty. fit() compares it when resuming
+  /// from a checkpoint.
   const std::string& settings() const { return settings_; }
+  /// Returns how this loss interprets the model's outputs.
   OutputKind output_kind() const { return output_kind_; }
 
-  /// The values, with 0 for those that do not count.
+  /// Returns the loss of each sample or token, with 0 where the target is masked.
   Tensor operator()(const Tensor& prediction, const Tensor& target) const;
-  /// Which targets count, along their leading axes: those that are neither ignored nor, by the lengths of
-  /// either tensor, padding. Undefined if all do.
+  /// Returns a bool tensor over the target's leading axes that is true where the target counts. It is false
+  /// for `ignore_class`, and for padding according to the lengths of either tensor. Returns an undefined
+  /// tensor if nothing can be masked.
   Tensor mask(const Tensor& prediction, const Tensor& target) const;
-  /// The sum of the values, times `weights` along their leading axes, divided by how many count in the whole
-  /// batch, whatever their weights. It is 0 if none do. Under a weight of 0, NaN and infinity do no harm.
+  /// Returns the mean loss of the batch as a scalar, or 0 if every target is masked.
+  ///
+  /// The optional `weights` multiply the values along their leading axes. The sum is divided by the number of
+  /// unmasked values in the whole batch, not by the sum of the weights. A value with a weight of 0 may be NaN
+  /// or infinite.
   Tensor mean(const Tensor& prediction, const Tensor& target, const Tensor& weights = {}) const;
 
  protected:
+  /// Sets what settings() and output_kind() return.
   void describe(std::string settings, OutputKind kind = OutputKind::unknown) {
     settings_ = std::move(settings);
     output_kind_ = kind;
   }
-  /// For a function that joins the targets of a sample, and so must leave out the ignored ones itself.
+  /// Passes targets that equal `ignore_class` to the function unchanged, instead of as 0. A function that
+  /// combines all targets of a sample, as Dice does, needs to see them so that it can skip them itself.
   void show_ignored_targets() { hides_ignored_ = false; }
 
  private:
@@ -73,102 +92,132 @@ class TARE_API Loss {
   bool hides_ignored_ = true;
 };
 
+/// Options for CrossEntropy.
 struct CrossEntropyOptions {
-  bool from_logits = true;  ///< Keras' default is false.
-  double label_smoothing = 0;
-  std::optional<std::int64_t> ignore_class = {};
-  /// One factor for each class. A target of probabilities gets their average under it, where
-  /// PyTorch weights the term of each class.
+  /// Whether the predictions are logits rather than probabilities. The default in Keras is false. If this is
+  /// true, passing the output of softmax or sigmoid throws a ValueError.
+  bool from_logits = true;
+  double label_smoothing = 0;  ///< The fraction of each target that is spread evenly over all classes.
+  std::optional<std::int64_t> ignore_class = {};  ///< Masks the targets with this class index.
+  /// One weight for each class. If a target is a probability distribution, its loss is multiplied by the
+  /// expected weight under that distribution. PyTorch instead weights each class's term separately.
   std::vector<double> class_weight = {};
 };
 
-/// For predictions of [..., classes]. Targets are class numbers of [...], or probabilities of [..., classes].
+/// Categorical cross-entropy, for predictions of shape `[..., classes]`. The targets are either class indices
+/// of shape `[...]`, or probabilities of shape `[..., classes]`.
 struct TARE_API CrossEntropy : Loss {
   explicit CrossEntropy(const CrossEntropyOptions& options = {});
 };
 
+/// Options for FocalLoss.
 struct FocalLossOptions {
-  double gamma = 2;
-  bool from_logits = true;
-  std::optional<std::int64_t> ignore_class = {};
+  double gamma = 2;         ///< The focusing exponent. A value of 0 gives plain cross-entropy.
+  bool from_logits = true;  ///< Whether the predictions are logits rather than probabilities.
+  std::optional<std::int64_t> ignore_class = {};  ///< Masks the targets with this class index.
 };
 
-/// The cross-entropy, times the error in the true class's probability to the power of `gamma`. So easy
-/// samples count little.
+/// Categorical focal loss, which gives easy samples less weight. It multiplies the cross-entropy by
+/// `(1 - p)^gamma`, where `p` is the predicted probability of the true class. Predictions and targets are as
+/// for CrossEntropy.
 struct TARE_API FocalLoss : Loss {
   explicit FocalLoss(const FocalLossOptions& options = {});
 };
 
+/// Options for Dice and BinaryDice.
 struct DiceOptions {
-  double smooth = 1;  ///< Is added above and below the fraction.
-  bool from_logits = true;
-  std::optional<std::int64_t> ignore_class = {};
+  double smooth = 1;        ///< Added to both the numerator and the denominator.
+  bool from_logits = true;  ///< Whether the predictions are logits rather than probabilities.
+  std::optional<std::int64_t> ignore_class = {};  ///< Skips the positions whose target has this value.
 };
 
-/// For [batch, ..., classes] and targets as for CrossEntropy. With p for a class's probabilities in a sample
-/// and t for its targets, the value is 1 - 2 sum(p t) / sum(p + t), averaged over the classes.
+/// Dice loss for segmentation. Predictions have the shape `[batch, ..., classes]`, and targets are as for
+/// CrossEntropy.
+///
+/// For each sample and class, it computes `1 - (2 * sum(p * t) + smooth) / (sum(p + t) +
+/// smooth)` over all positions, where `p` are the predicted probabilities and `t` the targets. A sample's
+/// loss is the mean over the classes.
 struct TARE_API Dice : Loss {
   explicit Dice(const DiceOptions& options = {});
 };
 
-/// The same over all elements of a sample, with a logit and a target from 0 to 1 for each.
+/// Dice loss for binary segmentation. Each element has a logit and a target between 0 and 1. It applies the
+/// formula of Dice to all elements of a sample together.
 struct TARE_API BinaryDice : Loss {
   explicit BinaryDice(const DiceOptions& options = {});
 };
 
-/// ctc_loss(), for each sequence as in Keras. PyTorch's mean also divides each by the length of its
-/// transcript. A transcript that is too long for the outputs is an error, unless `zero_infinity` is set.
+/// Connectionist temporal classification; see ctc_loss(). It returns one value per sequence, as in Keras.
+/// Unlike PyTorch's mean reduction, it does not divide by the length of the transcript. A transcript that is
+/// too long for the model's outputs is an error, unless `zero_infinity` is set.
 struct TARE_API CTC : Loss {
   explicit CTC(const CtcOptions& options = {});
 };
 
+/// Options for BinaryCrossEntropy.
 struct BinaryCrossEntropyOptions {
-  bool from_logits = true;  ///< Keras' default is false.
-  double label_smoothing = 0;
-  std::vector<double> class_weight = {};  ///< Factors for the terms of class 0 and of class 1.
+  /// Whether the predictions are logits rather than probabilities. The default in Keras is false.
+  bool from_logits = true;
+  double label_smoothing = 0;             ///< Moves each target this fraction of the way towards 0.5.
+  std::vector<double> class_weight = {};  ///< Two weights, for the terms of class 0 and class 1.
 };
 
-// From here on, prediction and target must have one shape. The value is the mean over the last axis, unless
-// that is the batch or the time of a padded batch.
-
-/// Targets are from 0 to 1, of any type.
+/// Binary cross-entropy. The targets may have any type, and must lie between 0 and 1.
+///
+/// Prediction and target must have the same shape, and are never broadcast. The loss is averaged over the
+/// last axis, unless that is the batch axis or the time axis of a padded batch.
 struct TARE_API BinaryCrossEntropy : Loss {
   explicit BinaryCrossEntropy(const BinaryCrossEntropyOptions& options = {});
 };
 
+/// Options for BinaryFocalLoss.
 struct BinaryFocalLossOptions {
-  double gamma = 2;
-  std::optional<double> alpha = 0.25;  ///< The weight of class 1. Class 0 gets the rest.
-  bool from_logits = true;
+  double gamma = 2;  ///< The focusing exponent. Higher values give easy samples less weight.
+  /// The weight of class 1; class 0 gets `1 - alpha`. If this is empty, the classes are not weighted.
+  std::optional<double> alpha = 0.25;
+  bool from_logits = true;  ///< Whether the predictions are logits rather than probabilities.
 };
 
-/// torchvision's sigmoid_focal_loss.
+/// Binary focal loss, like `sigmoid_focal_loss` in torchvision. Shapes and averaging are as for
+/// BinaryCrossEntropy.
 struct TARE_API BinaryFocalLoss : Loss {
   explicit BinaryFocalLoss(const BinaryFocalLossOptions& options = {});
 };
 
+/// Options for Huber.
 struct HuberOptions {
-  double delta = 1;
+  double delta = 1;  ///< The size of error at which the loss changes from quadratic to linear.
 };
 
+/// Huber loss, which is quadratic for small errors and linear for large ones.
+///
+/// Prediction and target must have the same shape, and are never broadcast. The loss is averaged over the
+/// last axis, unless that is the batch axis or the time axis of a padded batch.
 struct TARE_API Huber : Loss {
   explicit Huber(const HuberOptions& options = {});
 };
 
-/// With default options.
+/// CrossEntropy, BinaryCrossEntropy and Huber with their default options, and the mean squared error (`mse`)
+/// and mean absolute error (`mae`). For `mse` and `mae`, shapes and averaging are as for Huber.
 TARE_API extern const Loss cross_entropy, binary_cross_entropy, mse, mae, huber;
 
-/// For a layer's forward(): adds to the loss of the training or test step that is running. In a step of your
-/// own, AddedLosses must collect it.
-/// Values for each sample or token are averaged like any loss. A scalar is added as it is.
+/// Adds a term to the loss of the current training or test step. Call it from a layer's forward(). In a
+/// custom step or training loop, an AddedLosses must collect the term.
+///
+/// If `values` has one value per sample or token, the term is their mean. A scalar is added as it is. Prefer
+/// `add_loss(x)` to `add_loss(mean(x))`, because only the first lets Trainer split the step into
+/// micro-batches.
 TARE_API void add_loss(const Tensor& values);
 
-/// For a loop of your own, before the optimizer's step: a NonFiniteError if `loss` has a NaN or an infinity.
-/// A GPU throws it at its next read, and skips all updates until then. So it can be compiled, and never
-/// waits.
+/// Throws a NonFiniteError if `loss` contains NaN or infinity. In a training loop of your own, call it before
+/// the optimizer's step.
+///
+/// It never waits for the device, so it works in a compiled step. On a GPU, the error is thrown when the host
+/// next reads a result, and all updates are skipped until then.
 TARE_API void check_finite(const Tensor& loss);
 
-/// While one exists, it collects the add_loss() calls on this thread. Trainer makes its own.
+/// A scope that collects the terms from add_loss() on this thread. In a custom step or training loop, create
+/// one before the forward pass, and add its terms() to the loss. Trainer's built-in steps do that for you.
 class TARE_API AddedLosses {
  public:
   [[nodiscard]] AddedLosses();
@@ -176,14 +225,14 @@ class TARE_API AddedLosses {
   AddedLosses(const AddedLosses&) = delete;
   AddedLosses& operator=(const AddedLosses&) = delete;
 
-  /// One scalar for each call so far.
+  /// Returns one scalar for each call of add_loss() so far.
   const Tensors& terms() const { return terms_; }
 
  private:
   friend void add_loss(const Tensor& values);
   friend struct Supervised;
   Tensors terms_;
-  Tensors sums_;  // Of the values behind each term, and their count; undefined for a scalar.
+  Tensors sums_;  // For each term, the sum and count of its values. Undefined for a scalar term.
   AddedLosses* outer_;
 };
 

@@ -1,5 +1,5 @@
-// Layers that shift and scale each channel, the last axis. Variances are taken about the mean, so a large
-// mean costs no more than the precision of the input.
+// Normalisation layers. The channels are always the last axis. Variances are computed after subtracting the
+// mean, so they stay accurate for inputs with a large mean.
 //
 //   nn::Sequential model{nn::Normalization().adapt(table), nn::Dense(64), nn::BatchNorm(), nn::relu};
 #pragma once
@@ -8,20 +8,31 @@
 
 namespace tare::nn {
 
+/// Options for BatchNorm.
 struct BatchNormOptions {
-  double momentum = 0.99;              ///< The share of the old moving statistics. PyTorch's is 1 minus this.
-  std::optional<double> epsilon = {};  ///< If absent, 1e-3. Weights from PyTorch need it stated.
-  bool center = true;
-  bool scale = true;
+  /// The weight of the old value in each update of the moving statistics. PyTorch's momentum is 1 minus this.
+  double momentum = 0.99;
+  /// Added to the variance. The default is 1e-3, but PyTorch's is 1e-5, so you must set it explicitly to load
+  /// PyTorch weights.
+  std::optional<double> epsilon = {};
+  bool center = true;  ///< Learns an offset for each channel, named "bias".
+  bool scale = true;   ///< Learns a factor for each channel, named "weight".
   DType dtype = float32;
-  /// Replicas normalise with the statistics of the whole batch. Keras' default is false: each uses its own,
-  /// and the result depends on their number. The moving statistics follow the whole batch either way.
+  /// Makes all replicas normalise with the statistics of the whole batch. If false, which is the default in
+  /// Keras, each replica uses only its own samples, and results depend on the number of replicas. The moving
+  /// statistics track the whole batch in both cases.
   bool synchronized = true;
 };
 
-/// Has "weight" and "bias", and the buffers "running_mean" and "running_var". While Training is active, and
-/// unless it is frozen, it uses the statistics of the batch, without its padding. The moving variance follows
-/// the unbiased one, as in PyTorch, and so ignores a batch with one value for each channel.
+/// Batch normalisation. Its parameters are "weight" and "bias", and its buffers are "running_mean" and
+/// "running_var".
+///
+/// In training mode (see Training), it normalises with the statistics of the batch, ignoring any padding, and
+/// updates the moving statistics. Outside training mode, or when frozen, it normalises with the moving
+/// statistics.
+///
+/// As in PyTorch, the moving variance tracks the unbiased variance. A batch with only one value per channel
+/// therefore does not update it.
 class TARE_API BatchNorm : public Module {
  public:
   explicit BatchNorm(const BatchNormOptions& options = {});
@@ -33,14 +44,18 @@ class TARE_API BatchNorm : public Module {
   Parameter mean_, variance_;
 };
 
+/// Options for LayerNorm, GroupNorm and InstanceNorm.
 struct LayerNormOptions {
-  std::optional<double> epsilon = {};  ///< As in BatchNormOptions.
-  bool center = true;
-  bool scale = true;
+  /// Added to the variance. The default is 1e-3, but PyTorch's is 1e-5, so you must set it explicitly to load
+  /// PyTorch weights.
+  std::optional<double> epsilon = {};
+  bool center = true;  ///< Learns an offset for each channel, named "bias".
+  bool scale = true;   ///< Learns a factor for each channel, named "weight".
   DType dtype = float32;
 };
 
-/// Normalises the channels of each position. Has "weight" and "bias".
+/// Layer normalisation, which normalises over the last axis at each position. Its parameters are "weight" and
+/// "bias".
 class TARE_API LayerNorm : public Module {
  public:
   explicit LayerNorm(const LayerNormOptions& options = {});
@@ -51,9 +66,9 @@ class TARE_API LayerNorm : public Module {
   std::optional<Parameter> weight_, bias_;
 };
 
-/// Divides the channels into `groups` of neighbours, and normalises each group of each sample over all its
-/// positions, without the padding. So it acts the same in training, and at any batch size. Has "weight" and
-/// "bias".
+/// Group normalisation. It divides the channels into `groups` groups of adjacent channels, and normalises
+/// each group of each sample over all positions, ignoring any padding. Unlike BatchNorm, it does not depend
+/// on the training mode or the batch size. Its parameters are "weight" and "bias".
 class TARE_API GroupNorm : public Module {
  public:
   explicit GroupNorm(std::int64_t groups = 32, const LayerNormOptions& options = {});
@@ -61,7 +76,7 @@ class TARE_API GroupNorm : public Module {
   Tensor forward(const Tensor& x) const override;
 
  protected:
-  /// With a group for each channel.
+  /// Creates a layer with one group per channel.
   explicit GroupNorm(const LayerNormOptions& options);
 
  private:
@@ -70,18 +85,20 @@ class TARE_API GroupNorm : public Module {
   std::optional<Parameter> weight_, bias_;
 };
 
-/// Normalises each channel of each sample. PyTorch's has no "weight" and "bias" unless it is `affine`, which
-/// is what turning `scale` and `center` off gives.
+/// Instance normalisation, which normalises each channel of each sample over all positions. By default it
+/// learns a "weight" and a "bias", like PyTorch's layer with `affine=True`. To match PyTorch's default, set
+/// `center` and `scale` to false.
 struct TARE_API InstanceNorm : GroupNorm {
   explicit InstanceNorm(const LayerNormOptions& options = {}) : GroupNorm(options) {}
 };
 
+/// Options for RMSNorm.
 struct RMSNormOptions {
-  double epsilon = 1e-6;
+  double epsilon = 1e-6;  ///< Added to the mean square.
   DType dtype = float32;
 };
 
-/// Divides the channels of each position by their root mean square, and multiplies them by "weight".
+/// Divides the channels at each position by their root mean square, and multiplies them by a learnt "weight".
 class TARE_API RMSNorm : public Module {
  public:
   explicit RMSNorm(const RMSNormOptions& options = {});
@@ -92,17 +109,22 @@ class TARE_API RMSNorm : public Module {
   Parameter weight_;
 };
 
+/// Options for Normalization.
 struct NormalizationOptions {
-  DType dtype = float32;  ///< Of the output.
+  DType dtype = float32;  ///< The type of the output.
 };
 
-/// Standardises inputs of any type with fixed statistics, which are saved with the model as the float64
-/// buffers "mean" and "variance". A channel that never varied is only shifted. Using it before adapt() or
-/// loading is an error.
+/// A preprocessing layer that standardises inputs of any type with a fixed mean and variance for each
+/// channel. A channel with zero variance is only shifted.
+///
+/// The statistics are saved with the model, as the float64 buffers "mean" and "variance". Call adapt() or
+/// load weights first, or using the layer throws a ValueError.
 class TARE_API Normalization : public Module {
  public:
   explicit Normalization(const NormalizationOptions& options = {});
-  /// Takes the statistics from samples of [..., channels], which are read where they are, a part at a time.
+  /// Computes the statistics from `samples`, of shape `[samples, ..., channels]`, and returns this layer. It
+  /// processes the samples in chunks on their own device, so it needs little memory. Throws a ValueError if
+  /// they contain NaN or infinity.
   Normalization adapt(const Tensor& samples) const;
   Tensor forward(const Tensor& x) const override;
 
