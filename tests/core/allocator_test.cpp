@@ -1,4 +1,4 @@
-// The policy, over made-up pages and streams that can be inspected.
+// Tests the allocator's policy, using fake pages and streams that can be inspected.
 #include "memory/allocator.h"
 
 #include <map>
@@ -35,7 +35,7 @@ struct FakePages : PageProvider {
   std::size_t available = SIZE_MAX;
 };
 
-/// Work is done only when the test says so, or when someone waits for it.
+/// A fake stream whose work finishes only when the test says so, or when someone waits for it.
 struct FakeStream : Stream {
   struct Point : Event {
     Point(FakeStream& stream, int position) : stream(stream), position(position) {}
@@ -152,7 +152,7 @@ TEST_F(AllocatorPolicy, RandomUseNeverOverlapsBreachesTheCapOrFailsNeedlessly) {
 TEST_F(AllocatorPolicy, ThreadsStreamsAndCapsTogether) {
   struct Block {
     std::size_t bytes;
-    int busy_until;  // On the side stream, after it is freed.
+    int busy_until;  // When the side stream finishes with the block, after it is freed.
   };
   // The model's mutex also orders the fake streams, and lets a refusal be compared with what was live.
   std::mutex model;
@@ -187,7 +187,7 @@ TEST_F(AllocatorPolicy, ThreadsStreamsAndCapsTogether) {
   const auto work = [&](unsigned seed) {
     std::mt19937 random(seed);
     for (int step = 0; step < 4000; ++step) {
-      allocator.owners();  // Meets the others' calls unordered.
+      allocator.owners();  // Runs concurrently with the other threads' calls.
       const std::lock_guard lock(model);
       if (const auto choice = random() % 100; choice == 0) {
         cap = std::max<std::size_t>(pages_in_use(), 20) + random() % 8;

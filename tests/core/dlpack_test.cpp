@@ -6,7 +6,7 @@
 namespace tare::test {
 namespace {
 
-/// Another library's tensor, in memory that a tensor of ours holds, so that it can be on any device.
+/// Imitates another library's tensor. A Tare tensor provides the memory, so that it can be on any device.
 struct Foreign {
   Foreign(const Tensor& memory, std::vector<std::int64_t> shape_given,
           std::vector<std::int64_t> strides_given, int first)
@@ -131,7 +131,7 @@ TEST(Dlpack, RefusesWhatTareCannotShowAndLeavesItToTheCaller) {
   t.device.device_type = kDLMetal;
   EXPECT_ERROR(refused(), DeviceError, "device type 8");
   t.byte_offset = 2;
-  EXPECT_ERROR(refused(), ValueError, "no multiple");
+  EXPECT_ERROR(refused(), ValueError, "not a multiple");
   t.ndim = 9;
   EXPECT_ERROR(refused(), ShapeError, "9 axes");
   EXPECT_ERROR(from_dlpack(nullptr), ValueError, "null");

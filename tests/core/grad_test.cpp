@@ -53,7 +53,7 @@ TEST(Grad, SecondDerivativesHoldWhereElementsAreZeroOrHuge) {
   EXPECT_EQ(values(slope_of(slope_of(nn::silu(far) + nn::gelu_tanh(far), far), far)), Values(2));
 }
 
-/// Its gradient is right, but does not show how it depends on `x`.
+/// Squares `x`. The gradient is correct, but is not itself differentiable with respect to `x`.
 Tensor opaque_square(const Tensor& x, const Decomposition& decomposition) {
   Tensor y = square(x.detach());
   attach_gradient(
@@ -67,7 +67,7 @@ TEST(Grad, RefusesACustomOpWithoutADecompositionByName) {
   EXPECT_ERROR(slope_of(opaque_square(x, {}), x), GradientError, "opaque_square has no second derivative");
   const Tensor y = opaque_square(x, [](const Tensors& in) { return Tensors{in[0] * in[0]}; });
   EXPECT_EQ(values(slope_of(slope_of(y * x, x), x)), Values{18});
-  const Tensor h = opaque_square(x, {});  // The walk ends before it.
+  const Tensor h = opaque_square(x, {});  // grad() stops at `h`, before this op.
   grad(h * h, {h}, {.create_graph = true})[0].backward();
   EXPECT_EQ(values(x.grad()), Values{12});
 }

@@ -1,4 +1,4 @@
-// Threads allocate, in budgets and outside, while the limits move.
+// Threads allocate inside and outside budgets while the limits change.
 #include <thread>
 
 #include "support/expect.h"

@@ -45,7 +45,7 @@ struct Threads : testing::Test {
     return values(nn::predict(model, inputs, {.batch_size = batch_size}));
   }
 
-  /// One thread for each batch size, all let go at once.
+  /// Runs one thread for each batch size, all started at once.
   std::vector<Values> predict_together(const Fields& inputs) const {
     std::latch start(batch_sizes.size());
     std::vector<std::future<Values>> threads;
@@ -65,7 +65,7 @@ struct Threads : testing::Test {
 
 TEST_F(Threads, GetTheResultsOfOneThread) {
   const Fields inputs = samples(25);
-  // Together first, so that they also race to prepare the kernels.
+  // Run the threads concurrently first, so that they also race to prepare the kernels.
   const std::vector<Values> results = predict_together(inputs);
   for (std::size_t i = 0; i < results.size(); ++i) {
     EXPECT_EQ(results[i], predict(inputs, batch_sizes[i])) << "batches of " << batch_sizes[i];

@@ -41,7 +41,7 @@ void accumulate(Tensor& total, Tensor part, const Edge& edge, const Node* from) 
   if (!is_a_sum || !(needs_grad(total) || needs_grad(part)))
     return add_values(total, std::move(part), edge, from);
 
-  // The gradient of a sum needs none of its terms, so even this one may overwrite them.
+  // Differentiating a sum needs neither term's values, so even a differentiable sum may overwrite them.
   std::vector<Edge> terms{Edge::to(total), Edge::to(part)};
   {
     const NoGrad no_grad;

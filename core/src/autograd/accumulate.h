@@ -1,4 +1,4 @@
-// Adding up the gradients that reach one tensor, in place wherever nothing else can see the total.
+// Adds up the gradients that reach one tensor, in place whenever nothing else refers to the running total.
 #pragma once
 
 #include "autograd/node.h"
@@ -6,13 +6,14 @@
 
 namespace tare {
 
-/// The op that adds two tensors like `x`.
+/// Returns the op that adds two tensors with the shape and type of `x`.
 inline Elementwise addition(const Tensor& x) {
   return {"accumulate", "Add", x.dtype(), x.shape(), x.dtype()};
 }
 
-/// Adds to `total`, which may be undefined, what `from` gives the tensor that `edge` leads to. That may be
-/// the gradient of only a range or some rows. Where gradients are on, the total is differentiable.
+/// Adds `part` to `total`, which may be undefined. `part` is the gradient that the node `from` sends along
+/// `edge`, and may cover only a range or some rows of the tensor. If gradient tracking is on, the total is
+/// differentiable.
 void accumulate(Tensor& total, Tensor part, const Edge& edge, const Node* from);
 
 }  // namespace tare

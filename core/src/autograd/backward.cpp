@@ -1,6 +1,6 @@
-// Walking the graph. Nodes run from the newest to the oldest, so each has all its gradients when its turn
-// comes, and the order, and with it the rounding, is always the same. Variables change only when the whole
-// walk succeeded.
+// The backward pass. Nodes run from newest to oldest, so each node has received all its gradients before it
+// runs. The fixed order also makes the rounding reproducible. A variable's grad() changes only after the
+// whole pass has succeeded.
 #include <algorithm>
 #include <deque>
 #include <map>
@@ -22,21 +22,21 @@
 namespace tare {
 namespace {
 
-/// The gradient of samples is one for each.
+/// If `x` holds the samples of a split batch, labels `gradient` as holding the same samples.
 Tensor laid_out_like(Tensor gradient, const Tensor& x) {
   if (!TensorImpl::of(x).storage->is_from_shard) return gradient;
   TensorImpl::of(gradient).storage->is_from_shard = true;
   return with_labels(std::move(gradient), {labels_of(x).samples, labels_of(x).shard});
 }
 
-/// It has no axis labels, and a node of its own if it needs a gradient.
+/// Returns an alias of `x` without axis labels. If `x` needs a gradient, the alias gets its own node.
 Tensor new_handle(const Tensor& x) { return note_gradient("grad", x, alias(x, spec_of(x)), std::identity()); }
 
 std::unique_ptr<GradientHook> new_hook() {
   return this_thread.split != nullptr ? this_thread.split->start_backward() : nullptr;
 }
 
-/// `gradient` multiplied or divided by the factor of `scale`, if there is one.
+/// Returns `gradient` multiplied or divided by the loss scale, if there is one.
 Tensor rescaled(const Tensor& gradient, std::string_view function, const GradientScale* scale) {
   if (scale == nullptr) return gradient;
   const Elementwise op("loss_scale", function, gradient.dtype(), gradient.shape(), gradient.dtype());
@@ -44,16 +44,16 @@ Tensor rescaled(const Tensor& gradient, std::string_view function, const Gradien
   return is_sparse(gradient) ? sparse_gradient(values, gradient_rows(gradient)) : values;
 }
 
-/// Equal for edges that lead to the same tensor.
+/// Identifies the tensor that an edge leads to.
 using Destination = std::tuple<const Node*, int, const void*>;
 Destination destination_of(const Edge& edge) {
   return {edge.node.get(), edge.output, TensorImpl::identity(edge.variable)};
 }
 
-/// Where a walk is to stop, and the gradients that have come there.
+/// The tensors at which a walk stops, and the gradients that have reached them.
 using Ends = std::map<Destination, Tensor>;
 
-/// The nodes from `root` down to the sequence `oldest`, the oldest first.
+/// Returns the nodes that are reachable from `root` and have a sequence of at least `oldest`, oldest first.
 std::map<std::uint64_t, const Node*> nodes_from(const Node* root, std::uint64_t oldest = 0) {
   std::map<std::uint64_t, const Node*> nodes;
   for (std::vector<const Node*> open{root}; !open.empty();) {
@@ -65,7 +65,7 @@ std::map<std::uint64_t, const Node*> nodes_from(const Node* root, std::uint64_t 
   return nodes;
 }
 
-/// Those through which a gradient reaches one of `ends`.
+/// Returns the nodes through which a gradient flows from `root` to one of `ends`.
 std::unordered_set<const Node*> nodes_above(const Ends& ends, const Node* root) {
   std::unordered_set<const Node*> above;
   const auto matters = [&](const Edge& edge) {
@@ -88,7 +88,7 @@ struct Awaited {
   std::uint64_t oldest_user;
 };
 
-/// By their positions.
+/// Returns the variables below `root` that `hook` waits for, keyed by GradientHook::position_of().
 std::map<std::int64_t, Awaited> awaited_below(const Edge& root, const GradientHook& hook) {
   std::map<std::int64_t, Awaited> found;
   const auto note = [&](const Edge& edge, std::uint64_t user) {
@@ -102,14 +102,16 @@ std::map<std::int64_t, Awaited> awaited_below(const Edge& root, const GradientHo
   return found;
 }
 
-class Walk {
+/// One backward pass over the graph.
+class BackwardPass {
  public:
-  Walk(Tensor output, const GradOptions& options, std::unique_ptr<GradientHook> hook)
+  BackwardPass(Tensor output, const GradOptions& options, std::unique_ptr<GradientHook> hook)
       : output_(std::move(output)),
         retaining_(this_thread.retains_graph, options.retain_graph || options.create_graph),
         grad_(this_thread.grad, options.create_graph),
         hook_(std::move(hook)) {}
 
+  /// Implements backward(): adds the gradients to each variable's grad().
   void into_variables(const Edge& root, const Tensor& gradient) {
     if (hook_ != nullptr) awaited_ = awaited_below(root, *hook_);
     run("backward", root, gradient);
@@ -129,8 +131,9 @@ class Walk {
     }
   }
 
+  /// Implements grad(): returns the gradients that reach `ends`.
   Tensors as_far_as(const std::vector<Edge>& ends, const Edge& root, const Tensor& gradient) {
-    scale_ = nullptr;  // No optimizer would notice an overflow.
+    scale_ = nullptr;  // grad() is not loss-scaled, since no optimizer would check it for overflow.
     for (const Edge& end : ends) ends_.try_emplace(destination_of(end));
     wanted_ = nodes_above(ends_, root.node.get());
     run("grad", root, gradient);
@@ -197,7 +200,7 @@ class Walk {
       Tensor& total = collected_[place->second].gradient;
       gradient = rescaled(gradient, "Divide", scale_);
       accumulate(total, std::move(gradient), edge, node);
-      // A variable's gradient is its own: contiguous, and safe to change in place.
+      // A variable's gradient must not share memory, so that it is contiguous and safe to change in place.
       if (!is_sparse(total) && !TensorImpl::is_sole_owner(total)) total = total.clone();
     }
   }
@@ -209,7 +212,7 @@ class Walk {
       fail<GradientError>(
           "backward: {} ran on a replica, so only that one can differentiate it, inside run()", node.name);
     if (!node.backward) {
-      // Once the weights have moved, keeping the graph is no remedy.
+      // If the weights have been updated since, retain_graph would not help, so it is not suggested.
       const bool is_of_earlier_step = node.sequence < BackwardLog::own().sequence_at_last_update;
       fail<GradientError>(
           "backward: the gradient reaches {}, whose saved tensors an earlier pass has freed; detach() any "
@@ -259,7 +262,7 @@ class Walk {
   std::unordered_map<const TensorImpl*, std::size_t> index_of_;
   std::map<std::int64_t, Awaited> awaited_;
   std::unique_ptr<GradientHook> hook_;
-  // Of a walk that stops at given tensors.
+  // Used only by as_far_as().
   std::optional<std::unordered_set<const Node*>> wanted_;
   Ends ends_;
 };
@@ -267,8 +270,8 @@ class Walk {
 Edge root_at(std::string_view call, const Tensor& x) {
   if (!x.requires_grad()) {
     fail<GradientError>(
-        "{}: the tensor depends on none that requires a gradient, or was made under NoGrad; a model that "
-        "calls grad() in evaluation needs an EnableGrad",
+        "{}: the tensor does not depend on any tensor that requires a gradient, or was made under NoGrad; a "
+        "model that calls grad() in evaluation needs an EnableGrad",
         call);
   }
   return Edge::to(x);
@@ -276,8 +279,9 @@ Edge root_at(std::string_view call, const Tensor& x) {
 
 Tensor one_for(std::string_view call, const Tensor& x) {
   if (x.elements() != 1) {
-    fail<ShapeError>("{}: got the shape {}, expected one element; reduce it, or pass its gradient", call,
-                     x.shape());
+    fail<ShapeError>(
+        "{}: got the shape {}, expected one element; reduce it with sum or mean, or pass its gradient", call,
+        x.shape());
   }
   return ones(x.shape(), like(x));
 }
@@ -293,14 +297,14 @@ Tensors gradients_of(const Tensor& output, const Tensors& inputs, const GradOpti
     }
     if (const auto& logits = TensorImpl::of(x).logits; logits != nullptr && logits->is_in_graph) {
       fail<GradientError>(
-          "grad: input {} holds probabilities, and a loss has gone back to their logits for precision; ask "
-          "for the gradient of the logits, or give the loss a clone()",
+          "grad: input {} holds probabilities, but a loss used their logits directly for precision, so the "
+          "gradient bypasses them; ask for the gradient of the logits, or give the loss a clone()",
           ends.size());
     }
     ends.push_back(Edge::to(x));
   }
   const Tensor start = options.output_gradient.defined() ? options.output_gradient : one_for("grad", output);
-  Tensors gradients = Walk(output, options, new_hook()).as_far_as(ends, root, start);
+  Tensors gradients = BackwardPass(output, options, new_hook()).as_far_as(ends, root, start);
   const Scoped in_backward(this_thread.in_backward, true);
   const AxesIgnored axes_ignored;
   const Scoped graph(this_thread.grad, options.create_graph);
@@ -312,7 +316,7 @@ Tensors gradients_of(const Tensor& output, const Tensors& inputs, const GradOpti
       g = g.defined() ? add_sparse(none, g) : none;
     }
     if (!TensorImpl::is_sole_owner(g)) g = g.clone();
-    // A gradient that depends on nothing can still be differentiated, on every replica alike.
+    // A constant gradient gets a node too, so that every replica can differentiate it in the same way.
     if (options.create_graph && !g.requires_grad())
       attach_fixed_gradient("grad", {&output, 1}, {&g, 1}, [](const Tensors&) { return Tensors(1); });
     if (hook == nullptr) continue;
@@ -323,7 +327,7 @@ Tensors gradients_of(const Tensor& output, const Tensors& inputs, const GradOpti
     }
   }
   if (hook != nullptr) hook->finish();
-  for (std::size_t i = 0; i < inputs.size(); ++i) {  // The gradient of padding is padding too.
+  for (std::size_t i = 0; i < inputs.size(); ++i) {  // A gradient has the padding of its input.
     AxisLabels labels = labels_of(gradients[i]);
     labels.padded = labels_of(inputs[i]).padded;
     with_labels(gradients[i], std::move(labels));
@@ -343,11 +347,12 @@ void Tensor::backward(const BackwardOptions& options) const { backward(one_for("
 void Tensor::backward(const Tensor& gradient, const BackwardOptions& options) const {
   if (this_thread.backward_observer != nullptr) (*this_thread.backward_observer)(*this);
   const Edge root = root_at("backward", *this);
-  Walk(*this, {.retain_graph = options.retain_graph}, new_hook()).into_variables(root, gradient);
+  BackwardPass(*this, {.retain_graph = options.retain_graph}, new_hook()).into_variables(root, gradient);
 }
 
 Tensors differentiate(const Decomposition& function, Tensors inputs, const Tensors& output_gradients) {
-  // One input may be computed from another, or be the same tensor, so the walk ends at handles of their own.
+  // One input may be computed from another, or two may be the same tensor. New handles give the walk a
+  // separate end for each.
   std::vector<Edge> ends;
   for (Tensor& x : inputs) {
     if (x.defined()) x = new_handle(x);
@@ -356,7 +361,8 @@ Tensors differentiate(const Decomposition& function, Tensors inputs, const Tenso
   const Tensors outputs = function(inputs);
   Tensors gradients(inputs.size());
   if (outputs.empty() || outputs.size() > output_gradients.size())
-    fail<GradientError>("its decomposition gave {} of {} outputs", outputs.size(), output_gradients.size());
+    fail<GradientError>("the op's decomposition returned {} outputs, expected 1 to {}", outputs.size(),
+                        output_gradients.size());
 
   // A walk has one root, so this node hands each output its gradient.
   Tensors starts = output_gradients;
@@ -365,7 +371,7 @@ Tensors differentiate(const Decomposition& function, Tensors inputs, const Tenso
   attach_fixed_gradient("its decomposition", outputs, {&root, 1}, [&](const Tensors&) { return starts; });
   if (!root.requires_grad()) return gradients;
   const Tensors found =
-      Walk(root, {.create_graph = true}, nullptr).as_far_as(ends, Edge::to(root), root.detach());
+      BackwardPass(root, {.create_graph = true}, nullptr).as_far_as(ends, Edge::to(root), root.detach());
   for (std::size_t i = 0, next = 0; i < inputs.size(); ++i) {
     if (needs_grad(inputs[i])) gradients[i] = found[next++];
   }
@@ -375,12 +381,11 @@ Tensors differentiate(const Decomposition& function, Tensors inputs, const Tenso
 Tensors grad(const Tensor& output, const Tensors& inputs, const GradOptions& options) {
   Tensors gradients = gradients_of(output, inputs, options);
   if (options.create_graph) return gradients;
-  // Without a node, a gradient penalty would be a constant, and train nothing in silence.
+  // Attach a node that throws. Otherwise a gradient penalty would be a constant, and silently train nothing.
   attach_fixed_gradient("grad", {&output, 1}, gradients, [](const Tensors&) -> Tensors {
     fail<GradientError>(
         "for a second derivative, give grad() {{.create_graph = true}}; or detach() its result to use it as "
-        "a "
-        "constant");
+        "a constant");
   });
   return gradients;
 }

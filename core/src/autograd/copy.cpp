@@ -11,7 +11,7 @@
 namespace tare {
 namespace {
 
-/// Broadcasts and converts, on one device.
+/// Copies within one device, broadcasting and converting as needed.
 void copy_on_device(std::string_view op, const Tensor& source, const Tensor& target) {
   const DType from = source.dtype();
   const DType to = target.dtype();
@@ -29,7 +29,7 @@ Tensor converted(std::string_view op, const Tensor& x, DType dtype) {
   return map_axes(op, x, std::move(copy), AxisMap::kept(x.rank()));
 }
 
-/// Between the host and a GPU, into a contiguous tensor of the same shape and type.
+/// Copies between the host and a GPU. `target` must be contiguous, with the shape and type of `source`.
 void transfer(const Tensor& source, const Tensor& target) {
   const bool up = source.device().is_cpu();
   dispatch(Transfer(up ? Transfer::Direction::upload : Transfer::Direction::download), {source}, {target});
@@ -81,7 +81,8 @@ const Tensor& Tensor::copy_from(const Tensor& source) const {
   require_writable("copy_from", *this, tracked);
   if (is(source)) return *this;
   copy_anywhere(source.detach(), *this);
-  if (needs_grad(*this)) TensorImpl::of(*this).node = nullptr;  // The old value, and so its history, is gone.
+  // Overwriting also discards the old value's graph.
+  if (needs_grad(*this)) TensorImpl::of(*this).node = nullptr;
   note_gradient("copy_from", source, *this, [from = source.device()](const Tensor& g) { return g.to(from); });
   return *this;
 }
@@ -106,14 +107,15 @@ void require_writable(std::string_view op, const Tensor& target, bool tracked) {
   }
   if (!tracked && !needs_grad(target)) return;
   if (impl.is_variable) {
-    fail<GradientError>("{}: cannot change a tensor that collects gradients in place, except under NoGrad",
-                        op);
+    fail<GradientError>(
+        "{}: cannot change a parameter or other leaf tensor that requires a gradient in place, except under "
+        "NoGrad",
+        op);
   }
   if (impl.storage->tensors > 1) {
     fail<GradientError>(
-        "{}: the gradient cannot follow a write to memory that other views share; compute a new tensor "
-        "instead, "
-        "with concat, stack, scatter or where",
+        "{}: cannot differentiate a write in place to memory that other views share; compute a new tensor "
+        "instead, with concat, stack, scatter or where",
         op);
   }
 }

@@ -5,7 +5,8 @@
 
 namespace tare {
 
-/// Contiguous bytes from the host to a GPU, or back. The GPU's back end runs it, always with `into`.
+/// Copies a contiguous tensor from the host to a GPU or back. The GPU's back end has the kernel. It is always
+/// dispatched with `into`.
 struct Transfer : Op {
   enum class Direction : bool { upload, download };
   explicit Transfer(Direction direction) : direction(direction) {}
@@ -26,17 +27,19 @@ struct Transfer : Op {
   Direction direction;
 };
 
-/// The same within a compiled step, to pinned memory that the host never reads. So nothing waits for it.
+/// A Transfer inside a compiled step, to or from pinned memory. The host never reads that memory, so it does
+/// not wait for the copy.
 struct Offload : Transfer {
   using Transfer::Transfer;
   std::string_view name() const override { return direction == Direction::upload ? "reload" : "offload"; }
   Traits traits() const override { return {.differentiable = false}; }
 };
 
-/// Throws if `target` may not be overwritten now. `tracked` says that the new value needs a gradient.
+/// Throws if `target` may not be overwritten now. `tracked` is true if the new value needs a gradient.
 void require_writable(std::string_view op, const Tensor& target, bool tracked);
 
-/// `source`, or a copy of it if writing `target` element by element could change it before it is read.
+/// Returns `source`, or a copy of it if writing to `target` could overwrite elements of `source` before they
+/// are read.
 Tensor safe_to_read(const Tensor& source, const Tensor& target);
 
 }  // namespace tare

@@ -1,4 +1,4 @@
-// Building the graph.
+// Builds the autograd graph.
 #include "autograd/node.h"
 
 #include <atomic>
@@ -13,6 +13,8 @@ namespace {
 
 std::atomic<std::uint64_t> next_sequence = 0;
 
+/// Wraps the node's backward function, so that under `create_graph` it differentiates `decomposition`
+/// instead.
 void decompose(Node& node, std::span<const Tensor> kept, Decomposition decomposition,
                Decomposition inputs_from = {}) {
   std::vector<Saved> saved;
@@ -41,8 +43,8 @@ Edge Edge::to(const Tensor& x) {
   return {impl.node, impl.output, impl.is_variable ? x : Tensor(), x.shape(), x.dtype(), x.device()};
 }
 
-// Left to shared_ptr, a long chain of nodes would be destroyed by recursion, and overflow the stack. The
-// outermost destructor on the thread does the work instead, and the others only hand it their inputs.
+// Destroying a long chain of nodes recursively would overflow the stack. So nested destructors only queue
+// their input nodes, and the thread's outermost destructor destroys those in a loop.
 Node::~Node() {
   auto*& queue = this_thread.dying_nodes;
   std::vector<std::shared_ptr<Node>> own;
@@ -50,7 +52,7 @@ Node::~Node() {
   for (Edge& edge : inputs) {
     if (edge.node != nullptr) queue->push_back(std::move(edge.node));
   }
-  backward = nullptr;  // A user's function may hold tensors, and so nodes, too.
+  backward = nullptr;  // A user's backward function may also hold tensors, and therefore nodes.
   while (!own.empty()) {
     const std::shared_ptr<Node> dropped = std::move(own.back());
     own.pop_back();
@@ -118,7 +120,8 @@ struct Saved::State {
   std::shared_ptr<Storage> storage;
   TensorSpec spec;
   std::uint64_t version;
-  // Weak, since the node that holds this also holds the history of its inputs.
+  // This is weak to avoid a cycle: a node may save its own output. The saving node's edges keep the nodes of
+  // its inputs alive.
   std::weak_ptr<Node> node;
   int output;
   std::weak_ptr<TensorImpl> variable;

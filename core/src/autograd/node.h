@@ -1,5 +1,5 @@
-// The graph. A node points to the nodes of its inputs and never the other way, so dropping a result frees its
-// graph.
+// The autograd graph. A node points to the nodes of its inputs and never the other way, so destroying a
+// result frees its graph. A "variable" is a leaf tensor that accumulates its gradient in grad().
 #pragma once
 
 #include <tare/core/autograd.h>
@@ -21,7 +21,7 @@ struct Edge {
   int output = 0;
   Tensor variable = {};
 
-  // What that gradient must look like.
+  // The shape, type and device that the gradient must have.
   Shape shape = {};
   DType dtype = float32;
   Device device = {};
@@ -44,79 +44,83 @@ struct Node {
   PrecisionPolicy precision = current_precision();
   std::size_t outputs = 0;
   std::vector<Edge> inputs;
-  /// Of a view of part of its input. The gradient is added to that part, which costs only the part's size.
+  /// Set if the output is a view of this range of the input. The gradient is added to that range alone, so
+  /// the cost depends only on the view's size.
   std::optional<Range> part;
-  /// Its gradients are sparse only on their way: their rows are added to a dense one, in place.
+  /// The node's sparse gradients do not stay sparse: their rows are added in place to a dense gradient.
   bool adds_rows = false;
-  /// With gradients on, `backward` gives results that can be differentiated. Otherwise it might leave terms
-  /// out in silence.
+  /// True if `backward` returns differentiable results when gradient tracking is on. If it does not, second
+  /// derivatives would silently lack terms, so they are rejected.
   bool is_twice_differentiable = true;
   Backward backward;  ///< Empty once it has run, unless the graph is retained.
 };
 
-/// The node of `outputs`, still without its backward function. What is saved from here on has its history.
+/// Creates the node for `outputs`, without a backward function yet. An output must be saved after this call,
+/// so that its Saved refers to the node. For `is_fixed`, see Traits::fixed_gradient.
 std::shared_ptr<Node> add_node(std::string_view name, std::span<const Tensor> inputs,
                                std::span<const Tensor> outputs, bool is_fixed = true);
 
-/// The same for inputs that no longer exist as tensors.
+/// Creates a node from edges, for inputs that no longer exist as tensors.
 std::shared_ptr<Node> add_node(std::string_view name, std::vector<Edge> inputs,
                                std::span<const Tensor> outputs, bool is_fixed = true);
 
 // Note [Second derivatives]
 //
-// grad() with `create_graph` runs the backward functions with gradients on, and saved tensors have their
-// history again. Most of those functions are written in differentiable ops, and need nothing more. One that
-// runs a kernel of its own either attaches that kernel's gradient, or has a decomposition: the op is then
-// computed again in simpler ops, and those are differentiated in its place.
+// With `create_graph`, grad() runs the backward functions with gradient tracking on, and saved tensors are
+// reconnected to the graph. Most backward functions are written in differentiable ops, and need nothing more.
+// A backward function that runs its own kernel has two options. It can attach a gradient to that kernel, or
+// the op can have a decomposition, which recomputes the op from simpler ops that are differentiated instead.
 
-/// Within a backward function: whether its results must be differentiable.
+/// Inside a backward function, returns whether the results must be differentiable.
 inline bool creates_graph() { return this_thread.grad; }
 
-/// Gives the node of `output`, if it has one, `decomposition` for its second derivatives. The node keeps
-/// `kept`. Those are its inputs, unless `inputs_from` is given to compute the inputs from them.
+/// Makes the node of `output`, if there is one, use `decomposition` for second derivatives. The node saves
+/// `kept`. Those tensors are the op's inputs, unless `inputs_from` is given to compute the inputs from them.
 void attach_decomposition(const Tensor& output, const Tensors& kept, Decomposition decomposition,
                           Decomposition inputs_from = {});
 
-/// The gradients of `function(inputs)` for the inputs, with a graph.
+/// Returns the differentiable gradients of `function(inputs)` with respect to the inputs.
 Tensors differentiate(const Decomposition& function, Tensors inputs, const Tensors& output_gradients);
 
-/// attach_gradient() for the library's own functions, which have no state that a trace does not show. Unless
-/// it gets a decomposition, `backward` must heed Note [Second derivatives].
+/// Like attach_gradient(), for the library's own functions, whose backward functions depend only on what a
+/// trace records. Unless a decomposition is attached later, `backward` must follow Note [Second derivatives].
 void attach_fixed_gradient(std::string_view name, std::span<const Tensor> inputs,
                            std::span<const Tensor> outputs, Backward backward);
 
-/// Nodes that are made from now on have at least this sequence.
+/// Returns a lower bound on the sequence of every node that is created from now on.
 std::uint64_t next_node_sequence();
 
-/// Takes part in one backward pass. Replicas sum their gradients through it while the pass goes on.
+/// Observes one backward pass. Replicas use it to all-reduce gradients while the pass is still running.
 class GradientHook {
  public:
   virtual ~GradientHook() = default;
 
-  /// The gradient that the pass starts from, in place of `gradient`.
+  /// Returns the gradient that the pass starts from, in place of `gradient`.
   virtual Tensor first_gradient(const Tensor& root, const Tensor& gradient) = 0;
-  /// Whether the pass adds straight to grad(), which saves memory but spoils that if the pass fails.
+  /// Returns whether the pass adds directly to grad(). That saves memory, but loses grad() if the pass fails.
   virtual bool adds_in_place() const = 0;
-  /// Variables are handed to on_complete() from the highest position down. Those at 0 never are.
+  /// Orders the variables: on_complete() gets them from the highest position down. A variable at position 0
+  /// is skipped.
   virtual std::int64_t position_of(const Tensor& variable) const = 0;
-  /// Nothing more will be added to `gradient`. It stays where it is, unused, until finish() returns.
+  /// Called when `gradient` is complete. The pass neither moves nor reads it until finish() returns.
   virtual void on_complete(const Tensor& variable, Tensor& gradient) = 0;
   virtual void finish() = 0;
 };
 
-/// What backward passes and optimizers on this thread know of one another.
+/// Per-thread bookkeeping that backward passes and optimizers share.
 struct BackwardLog {
   static BackwardLog& own();
 
   std::int64_t passes = 0;
   std::uint64_t sequence_at_last_update = 0;
-  /// Those that the last pass gave a gradient, in the order in which it completed them; or those of all
-  /// passes, while `keeps_all` is set.
+  /// The variables that got a gradient in the last pass, in order of completion. While `keeps_all` is set,
+  /// the list covers all passes.
   std::vector<std::weak_ptr<TensorImpl>> variables;
   bool keeps_all = false;
 };
 
-/// attach_gradient() for one input and one output. It costs nothing when no gradient is needed.
+/// Attaches `gradient(g)` to a function of one input and one output, and returns the output. It costs nothing
+/// if no gradient is needed.
 template <class Function>
 Tensor note_gradient(std::string_view name, const Tensor& input, Tensor output, Function gradient) {
   if (needs_grad(input)) {
@@ -127,7 +131,7 @@ Tensor note_gradient(std::string_view name, const Tensor& input, Tensor output, 
   return output;
 }
 
-/// note_gradient() for a function `gradient(g, output)`. The saved output has its history.
+/// Like note_gradient(), but calls `gradient(g, output)`. The saved output supports second derivatives.
 template <class Function>
 Tensor note_gradient_from_output(std::string_view name, const Tensor& input, Tensor output,
                                  Function gradient) {

@@ -6,12 +6,13 @@
 
 namespace tare {
 
-/// While a thread has one, backward() starts from its gradient times `factor`, and divides again as it
-/// hands gradients out. So small ones survive in float16, and no caller ever sees a scaled one.
+/// Loss scaling. While a thread has a GradientScale, backward() multiplies the initial gradient by `factor`,
+/// and divides each variable's gradient by it again. Small gradients then survive in float16, and callers
+/// never see scaled gradients.
 struct GradientScale {
   Tensor factor;
-  /// An optimizer tells it, in a bool scalar, whether all its gradients are finite. If not, it skips its
-  /// step.
+  /// An optimizer calls this with a bool scalar that says whether all its gradients are finite. If they are
+  /// not, the optimizer skips its step.
   std::function<void(const Tensor& all_finite)> note;
 };
 

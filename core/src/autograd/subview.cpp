@@ -12,13 +12,14 @@ namespace tare {
 
 namespace {
 
-/// A range of the batch takes the same range of the lengths, and one sequence by itself has none. Along time
-/// the new lengths take arithmetic, which is left to the caller.
+/// Returns the axis labels for a range of `x`. Slicing the batch axis slices the lengths too, and selecting a
+/// single sequence drops them. Slicing the time axis needs arithmetic on the lengths, which the caller does.
 AxisLabels labels_for(std::string_view op, const Tensor& x, const Range& range) {
   AxisLabels labels = labels_of(x);
   if (labels.channels.axis == range.axis && labels.channels.is_whole(x.shape()))
     labels.channels = range.drop_axis ? AxisPlace() : AxisPlace{range.axis, range.count};
-  // An axis that runs through the samples several times, as after a concat, may be cut between two rounds.
+  // After a concat, an axis may hold all the samples several times over. Cutting between two such rounds does
+  // not mix samples.
   const std::int64_t round = labels.samples.extent * labels.samples.inner;
   const bool keeps_rounds =
       range.step == 1 && !range.drop_axis &&

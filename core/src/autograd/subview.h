@@ -5,7 +5,7 @@
 
 namespace tare {
 
-/// Positions start, start + step, ... along one axis, `count` of them.
+/// The `count` positions start, start + step, ... along one axis.
 struct Range {
   int axis = 0;
   std::int64_t start = 0;
@@ -14,13 +14,13 @@ struct Range {
   bool drop_axis = false;
 };
 
-/// The range must lie within `x`. The gradient is zero outside it.
+/// Returns a view of `range`, which must lie within `x`. The gradient is zero outside the range.
 Tensor subview(std::string_view op, const Tensor& x, const Range& range);
 
-/// The view without `axis` at one position along it, which may be negative.
+/// Returns the view at one position along `axis`, without that axis. The position may be negative.
 Tensor entry(std::string_view op, const Tensor& x, int axis, std::int64_t position);
 
-/// `axis` counted from the front. Throws unless it is one of `rank` axes.
+/// Converts a possibly negative `axis` to the range [0, rank). Throws a ShapeError if it is out of range.
 int checked_axis(std::string_view op, int axis, int rank, const Shape& shape);
 inline int checked_axis(std::string_view op, int axis, const Shape& shape) {
   return checked_axis(op, axis, shape.rank(), shape);

@@ -1,5 +1,5 @@
-// Environment variables. One that is empty counts as unset; one that makes no sense is an error that names
-// it.
+// Reads environment variables. An empty variable counts as unset, and an invalid value throws a ValueError
+// that names the variable.
 #pragma once
 
 #include <optional>
@@ -12,7 +12,7 @@ namespace tare {
 
 TARE_BACK_END_API std::optional<std::string> environment(const char* name);
 
-/// `parse(value)` if the variable is set.
+/// Returns `parse(value)`, or nothing if the variable is unset.
 template <class Parse>
 auto environment(const char* name, Parse parse) -> std::optional<decltype(parse(std::string()))> {
   const auto value = environment(name);
@@ -24,10 +24,10 @@ auto environment(const char* name, Parse parse) -> std::optional<decltype(parse(
   }
 }
 
-/// Reads 1, 0, on, off, true or false.
+/// Reads a boolean variable: 1, 0, on, off, true or false. Returns `otherwise` if it is unset.
 TARE_BACK_END_API bool environment_switch(const char* name, bool otherwise);
 
-/// The whole of `digits` as a number, if it is one.
+/// Parses all of `digits` as an integer. Returns nothing if that fails.
 std::optional<long long> parse_integer(std::string_view digits);
 
 TARE_BACK_END_API std::string lower_case(std::string_view word);

@@ -9,7 +9,8 @@
 namespace tare {
 namespace {
 
-/// It goes at the end of the first line, which is all that some logs show.
+/// Adds the running layer and replica to the end of the message's first line, since some logs show only that
+/// line.
 std::string with_place(std::string message) {
   std::string place;
   if (const Label layer = this_thread.owner.layer) place = text(" [in layer {}]", *layer);

@@ -11,7 +11,7 @@
 
 namespace tare {
 
-/// A number, or text. Our own types print through their to_string().
+/// One argument of a message: a number or text. Tare's own types are converted by their to_string().
 struct Printable {
   enum class Kind : unsigned char { integer, unsigned_integer, real, words };
 
@@ -48,7 +48,7 @@ template <class E, class... Args>
   throw E(text(pattern, args...));
 }
 
-/// 60000 as "60,000".
+/// Formats 60000 as "60,000".
 std::string with_commas(long long count);
 
 }  // namespace tare

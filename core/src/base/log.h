@@ -1,13 +1,15 @@
+// The private part of logging. The rest is in <tare/core/runtime.h>.
 #pragma once
 
 #include <tare/core/runtime.h>
 
 namespace tare {
 
-/// Of several ranks, only the first reports progress. The others' lines name them.
+/// Tells the log this process's rank. Only rank 0 reports progress, and other ranks prefix their lines with
+/// their rank.
 void set_log_rank(int rank);
 
-/// Whether lines at `level` reach a terminal directly, so that one can be redrawn in place.
+/// Returns whether lines at `level` go directly to a terminal, where a progress line can be redrawn in place.
 bool logs_to_terminal(LogLevel level);
 
 }  // namespace tare

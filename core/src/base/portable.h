@@ -1,6 +1,6 @@
 #pragma once
 
-// Marks a function whose one text serves both the CPU and CUDA kernels.
+// Marks a function that is compiled for both CPU and CUDA kernels.
 #ifdef __CUDACC__
 #define TARE_PORTABLE __host__ __device__ __forceinline__
 #else

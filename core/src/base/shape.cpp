@@ -1,4 +1,4 @@
-// Shapes, element types and the layouts made of them.
+// Implements Shape and TensorSpec, and formats shapes, types and scalars.
 #include <tare/core/op.h>
 
 #include <array>
@@ -31,7 +31,9 @@ Shape Shape::slice(int first, int last) const {
 }
 
 void Shape::insert(int axis, std::int64_t extent) {
-  if (rank_ == max_rank) fail<ShapeError>("a shape has at most {} axes, and {} is full", max_rank, *this);
+  if (rank_ == max_rank)
+    fail<ShapeError>("cannot add an axis: a shape has at most {} axes, and {} already has that many",
+                     max_rank, *this);
   if (axis < 0 || axis > rank_) reject(axis);
   for (int i = rank_++; i > axis; --i) extents_[i] = extents_[i - 1];
   extents_[axis] = extent;

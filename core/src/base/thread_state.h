@@ -1,5 +1,5 @@
-// Everything that decides what an op does on the calling thread. Scopes such as NoGrad change one member and
-// put it back. The modules above core take part through the interfaces that the pointers name.
+// The per-thread state that affects what an op does. A scope such as NoGrad changes one member and restores
+// it. The modules above core plug in through the interfaces that ThreadState points to.
 #pragma once
 
 #include <tare/core/memory.h>
@@ -43,13 +43,13 @@ struct ThreadState {
   PrecisionPolicy precision = PrecisionPolicy::full;
   bool ignores_axes = false;     ///< See AxesIgnored.
   bool ignores_padding = false;  ///< See PaddingIgnored.
-  bool skips_checks = false;     ///< The ops' results will not be used, so they report no bad index.
-  bool prefers_tiles = false;    ///< Ops take the forms that can be cut into tiles of samples.
+  bool skips_checks = false;     ///< The ops' results will be unused, so the ops do not report bad indices.
+  bool prefers_tiles = false;    ///< Ops choose implementations that can be cut into tiles of samples.
 
-  std::optional<Device> device = {};  ///< For default_device(), in place of the process's.
-  int threads = 0;                    ///< For thread_count(), unless it is 0.
-  bool runs_parts_in_turn = false;    ///< It is doing the work of a parallel loop by itself.
-  const std::string* name = nullptr;  ///< Errors carry it.
+  std::optional<Device> device = {};  ///< Overrides default_device() on this thread.
+  int threads = 0;                    ///< Overrides thread_count() on this thread, unless it is 0.
+  bool runs_parts_in_turn = false;    ///< This thread is running all parts of a parallel loop serially.
+  const std::string* name = nullptr;  ///< The replica's name, which is added to error messages.
 
   OwnerTag owner = {};
   Account* account = nullptr;  ///< The budget that allocations are charged to.
@@ -58,20 +58,23 @@ struct ThreadState {
   BatchSplit* split = nullptr;
 
   RandomScope* random_scope = nullptr;
-  std::uint64_t draws = 0;  ///< The keys that it has taken from the process's random stream.
+  /// The number of keys that this thread has drawn from the process's random stream.
+  std::uint64_t draws = 0;
 
   bool in_backward = false;
   bool retains_graph = false;  ///< The running backward function may be called again.
   const GradientScale* gradient_scale = nullptr;
-  const BackwardObserver* backward_observer = nullptr;  ///< It is handed the tensor of each backward().
-  std::vector<std::shared_ptr<Node>>* dying_nodes = nullptr;
+  const BackwardObserver* backward_observer = nullptr;  ///< Called with the root tensor of each backward().
+  std::vector<std::shared_ptr<Node>>* dying_nodes = nullptr;  ///< See ~Node().
 };
 
-/// Every use of a tensor reads it, hence the fastest kind of thread-local. As a compiler flag, that would
-/// also apply to the standard library's, and Python could then not load Tare after PyTorch.
+/// Every use of a tensor reads this variable, so it uses the fastest thread-local storage model. The model is
+/// set by an attribute because a compiler flag would also affect the standard library's thread-locals, and
+/// Python could then not load Tare after PyTorch.
 [[gnu::tls_model("initial-exec")]] extern thread_local constinit ThreadState this_thread;
 
-/// A trace that had to be run early has no tracer any more, and the rest of its function runs eagerly.
+/// Returns this thread's mode. If a trace had to stop early, its tracer is gone, and the rest of the traced
+/// function runs eagerly.
 inline Mode current_mode() {
   return this_thread.mode == Mode::trace && this_thread.tracer == nullptr ? Mode::eager : this_thread.mode;
 }

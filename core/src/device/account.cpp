@@ -49,9 +49,9 @@ void Account::set_limit(Bytes limit) {
   const std::lock_guard lock(accounts_mutex);
   for (const Use& use : uses_) {
     if (use.stats.live > limit) {
-      fail<ValueError>("set_limit: a budget of {} is below the {} that it has live on {}; free some first{}",
-                       limit, use.stats.live, use.device,
-                       list_owners("The largest owners", use.owners.largest_first()));
+      fail<ValueError>(
+          "set_limit: a budget of {} is below the {} of its tensors that are live on {}; free some first{}",
+          limit, use.stats.live, use.device, list_owners("The largest owners", use.owners.largest_first()));
     }
   }
   limit_ = limit;

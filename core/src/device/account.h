@@ -1,4 +1,4 @@
-// What a memory::Budget handle points to.
+// The state behind a memory::Budget handle.
 #pragma once
 
 #include "base/owner.h"
@@ -10,7 +10,8 @@ class Account : public std::enable_shared_from_this<Account> {
   Account(Bytes limit, std::shared_ptr<Account> parent) : limit_(limit), parent_(std::move(parent)) {}
   static const std::shared_ptr<Account>& of(const memory::Budget& budget) { return budget.account_; }
 
-  /// To this one and those that it lies within, or to none: then it throws OutOfMemory.
+  /// Charges this account and all enclosing accounts. If any of them lacks room, charges none and throws
+  /// OutOfMemory.
   void charge(Device device, std::size_t bytes, OwnerTag owner);
   void refund(Device device, std::size_t bytes, OwnerTag owner) noexcept;
 
@@ -27,7 +28,7 @@ class Account : public std::enable_shared_from_this<Account> {
   };
   Use& use_of(Device device) const;
 
-  // One mutex guards all accounts, as a charge spans several.
+  // One global mutex guards all accounts, because a charge spans several of them.
   Bytes limit_;
   std::shared_ptr<Account> parent_;
   mutable std::vector<Use> uses_;

@@ -44,7 +44,7 @@ const std::shared_ptr<Storage>& Arena::Use::reserve(Device device, std::size_t b
   auto& blocks = arena_.blocks_;
   if (const auto old = std::ranges::find(blocks, device, &Storage::device); old != blocks.end()) {
     if ((*old)->bytes() >= bytes) return *old;
-    blocks.erase(old);  // First, so that the two are never held together.
+    blocks.erase(old);  // Free the old block first, so that both are never held at once.
   }
   ++arena_.generation_;
   const OwnerScope owner(nullptr, memory::Kind::arena);
@@ -62,7 +62,7 @@ std::byte* Arena::Use::reserve_pinned(Device gpu, std::size_t bytes) const {
   if (memory == nullptr) {
     throw OutOfMemory(
         {Device::cpu(), Bytes(bytes)},
-        text("out of memory on the host: it cannot pin the {} that {} would move activations to",
+        text("out of memory on the host: cannot pin {} for the activations that are offloaded from {}",
              Bytes(bytes), gpu));
   }
   pinned = {gpu, bytes, std::move(memory)};

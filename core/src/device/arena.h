@@ -1,5 +1,5 @@
-// A block on each device in which compiled programs keep their intermediates. It holds nothing between runs,
-// so like a cache it is given up when memory is short or is asked for.
+// An arena is one block of memory per device, in which compiled programs keep their intermediates. Its
+// contents do not matter between runs, so it is released like a cache, on request or when memory is short.
 #pragma once
 
 #include <functional>
@@ -18,7 +18,7 @@ class Arena {
   Arena(const Arena&) = delete;
   Arena& operator=(const Arena&) = delete;
 
-  /// Keeps the blocks where they are for a scope. There is one at a time.
+  /// Prevents the blocks from being released until the end of the scope. An arena has one Use at a time.
   class Use {
    public:
     explicit Use(Arena& arena);
@@ -26,20 +26,20 @@ class Arena {
     Use(const Use&) = delete;
     Use& operator=(const Use&) = delete;
 
-    /// The device's block, which is replaced if it is too small.
+    /// Returns the device's block, after replacing it if it is smaller than `bytes`.
     const std::shared_ptr<Storage>& reserve(Device device, std::size_t bytes) const;
-    /// The same for pinned host memory that a GPU moves activations to.
+    /// Like reserve(), for the pinned host memory to which a GPU offloads activations.
     std::byte* reserve_pinned(Device gpu, std::size_t bytes) const;
-    /// Changes whenever a block is replaced.
+    /// Returns a counter that changes whenever a block is replaced.
     std::uint64_t generation() const { return arena_.generation_; }
 
    private:
     Arena& arena_;
   };
 
-  /// Unless it is in use. False if there was nothing to give up.
+  /// Frees the blocks, unless the arena is in use. Returns whether any block was freed.
   bool release(std::optional<Device> device = {});
-  /// The same for every arena.
+  /// Calls release() on every arena. Returns whether any block was freed.
   static bool release_idle(std::optional<Device> device = {});
 
  private:
@@ -50,7 +50,7 @@ class Arena {
   };
 
   std::mutex mutex_;
-  bool in_use_ = false;  // While it is set, the rest belongs to the user.
+  bool in_use_ = false;  // While this is set, only the Use may touch the members below.
   std::vector<std::shared_ptr<Storage>> blocks_;
   Pinned pinned_;
   std::uint64_t generation_ = 0;

@@ -1,3 +1,4 @@
+// The CPU's Backend. Kernels run on the calling thread, so its streams never have work pending.
 #include <pthread.h>
 
 #include "device/backend.h"

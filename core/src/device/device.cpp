@@ -1,3 +1,4 @@
+// Opens devices on first use, and keeps track of the default device.
 #include <tare/core/device.h>
 
 #include <array>
@@ -14,7 +15,8 @@
 namespace tare {
 namespace {
 
-// Only shutdown() destroys one: a tensor in a static variable may outlive any order we could choose.
+// Only shutdown() destroys a backend. They are leaked at exit, because a tensor in a static variable could
+// outlive them otherwise.
 std::array<std::atomic<Backend*>, most_gpus> gpu_backends;
 
 Device first_default() {

@@ -1,4 +1,5 @@
-// Finds and loads the CUDA back end. A machine without NVIDIA's driver never pays for its libraries.
+// Finds and loads the CUDA back end. On a machine without NVIDIA's driver, the CUDA libraries are never
+// loaded.
 #include <dlfcn.h>
 #include <unistd.h>
 

@@ -1,4 +1,4 @@
-// What limits the memory that may still be taken on a device.
+// The limits on how much more memory can be allocated on a device.
 #pragma once
 
 #include <tare/core/memory.h>
@@ -10,13 +10,15 @@
 
 namespace tare {
 
-/// An allowance for a GPU's context, library handles and code, which loads lazily and so cannot be measured.
+/// The headroom left for a GPU's context, library handles and kernel code. Code loads lazily, so this cannot
+/// be measured in advance.
 inline constexpr Bytes gpu_overhead = 1_GiB;
 
+/// One limit on a device's memory, and how much of it is in use.
 struct Ceiling {
   enum class Kind : std::uint8_t { cap, budget, free_memory, card };
 
-  /// The least limit with which `blocks` more blocks, of `bytes` in all, are sure to fit.
+  /// Returns the smallest limit under which `blocks` more blocks, totalling `bytes`, are sure to fit.
   Bytes required(std::size_t bytes, std::size_t blocks) const {
     return Bytes(round_up(use.bytes + bytes, use.page) + std::min(use.gaps, blocks) * use.page);
   }
@@ -27,15 +29,15 @@ struct Ceiling {
   Bytes live = {};
 };
 
-/// The cap or else the free memory, and each budget that this thread's allocations are charged to. `cap`
-/// replaces the device's own.
+/// Returns the limits that apply to this thread: the cap or the free memory, whichever is lower, and each
+/// budget that the thread is charged to. If given, `cap` replaces the device's cap.
 std::vector<Ceiling> ceilings(Device device, std::optional<Bytes> cap = {});
-/// That of a GPU of this size with nothing on it.
+/// Returns the ceiling of an empty GPU with `size` bytes of memory.
 Ceiling ceiling_of_card(Bytes size);
 
-/// Whether the device has a cap, or this thread a budget.
+/// Returns whether the device has a cap, or this thread has a budget.
 TARE_BACK_END_API bool is_limited(Device device);
-/// Changes whenever a cap or a budget does.
+/// Returns a counter that is incremented whenever a cap or a budget changes.
 std::atomic<std::uint64_t>& limits_changed();
 
 }  // namespace tare

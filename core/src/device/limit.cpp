@@ -1,3 +1,4 @@
+// Parses, stores and applies memory caps.
 #include "device/limit.h"
 
 #include <charconv>
@@ -12,7 +13,7 @@ namespace tare {
 namespace {
 
 std::mutex limits_mutex;
-/// They outlast a shutdown.
+/// The caps set for individual GPUs. They are kept here so that they survive shutdown().
 std::array<std::optional<memory::Limit>, most_gpus> gpu_limits;
 
 memory::Limit& common_limit() {
@@ -21,7 +22,7 @@ memory::Limit& common_limit() {
   return limit;
 }
 
-/// KB and its like are decimal; KiB, and K alone, are binary.
+/// Returns the bytes in a unit. KB, MB and so on are decimal; KiB and a bare K are binary.
 std::optional<double> bytes_in(std::string_view unit) {
   if (unit.empty() || unit == "b") return 1;
   double binary = 1;

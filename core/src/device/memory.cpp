@@ -1,4 +1,4 @@
-// Reporting on memory, and giving it back.
+// Memory reports, out-of-memory messages and release_cache().
 #include <tare/core/memory.h>
 
 #include <array>
@@ -30,7 +30,7 @@ std::string explain(const memory::Shortage& shortage) {
                  ? text("the budget is {}, with {} live", stats.limit.value_or(Bytes()), stats.live)
                  : text("the cap is {}, with {} live and {} cached",
                         stats.limit ? to_string(*stats.limit) : "not set", stats.live, stats.cached);
-  message += list_owners("The request is for a whole step, and above all for", shortage.request_parts);
+  message += list_owners("The request is for a whole step, whose largest parts are", shortage.request_parts);
   message += list_owners("The largest owners", shortage.owners);
   if (shortage.is_of_budget)
     return message + "\nUse a smaller batch, or raise the budget with its set_limit().";
@@ -67,7 +67,7 @@ std::ostream& operator<<(std::ostream& out, Bytes bytes) { return out << to_stri
 
 namespace memory {
 
-// None of these opens a GPU without need, as that takes memory.
+// These functions avoid opening a GPU, because opening one uses memory.
 
 Stats stats(Device device) {
   if (const Limit limit = limit_for(device); !is_open(device) && !std::holds_alternative<Fraction>(limit)) {

@@ -42,7 +42,8 @@ void Storage::borrow(std::shared_ptr<std::byte> memory) {
 
 std::shared_ptr<std::byte> Storage::lend() {
   const std::lock_guard lock(ties_mutex);
-  // Blocks that share memory may trade it, and this one's address must now stay.
+  // Blocks that share memory may swap their allocations. This block's address must now stay fixed, so the
+  // sharing ends.
   for (const std::weak_ptr<Follower>& follower : ties_ != nullptr ? ties_->followers : Ties().followers) {
     if (const auto alive = follower.lock()) alive->stop_showing(*this);
   }
@@ -67,7 +68,7 @@ void Storage::join_budget() {
 void Storage::discard() noexcept {
   shown_ = nullptr;
   if (std::exchange(borrowed_, nullptr) != nullptr) data_ = nullptr;
-  // An empty block may outlast its device's allocator.
+  // An empty block may outlive its device's allocator, so it must not call the allocator.
   if (data_ != nullptr) allocator_->free(std::exchange(data_, nullptr));
   allocator_ = nullptr;
   if (account_ != nullptr) std::exchange(account_, nullptr)->refund(device_, round_up(bytes_), owner_);

@@ -1,4 +1,5 @@
-// The one path of every op: infer, prepare, allocate, follow the axes, run or trace, note the gradient.
+// dispatch(), which every op goes through. It infers the shapes, allocates the outputs, propagates axis
+// labels, runs or traces the op, and attaches its gradient.
 #include <tare/core/op.h>
 
 #include <array>
@@ -22,7 +23,8 @@ Device device_of(const Op& op, const Traits& traits, const Tensors& inputs, cons
     for (const Tensor& x : *operands) {
       if (!x.defined()) fail<ValueError>("{}: got an undefined tensor", op.name());
       if (traits.crosses_devices && x.device().is_cpu()) continue;
-      if (device && DryRun::is_for_card()) {  // What is on the default device would be on the card.
+      // In a plan for an absent GPU, CPU tensors stand in for GPU ones.
+      if (device && DryRun::is_for_card()) {
         if (device->is_cpu()) device = x.device();
         continue;
       }
@@ -62,7 +64,8 @@ void require_match(const Op& op, const Specs& expected, const Specs& given) {
   }
 }
 
-/// A tensor that is written in place keeps its own padding and channels.
+/// Propagates the inputs' axis labels to the output. A tensor that is written in place keeps its own padding
+/// and channel labels.
 void follow_axes(const Op& op, const Signature& signature, const Tensors& inputs, const Tensor& output,
                  bool is_in_place) {
   for (int i = 0; i < std::ssize(inputs); ++i) {
@@ -76,6 +79,7 @@ void follow_axes(const Op& op, const Signature& signature, const Tensors& inputs
   }
 }
 
+/// Stops replicas from sharing a weight's memory once one of them writes to it outside a sharded update.
 void note_write(ReplicaState& replica, Storage& block) {
   if (replica.writes_own_parts || !block.has_memory() || block.is_written_whole.exchange(true)) return;
   if (block.is_updated_in_parts) replica.stop_sharing(block);
@@ -141,8 +145,8 @@ Tensors dispatch(const std::shared_ptr<const Op>& op, const Tensors& inputs, con
     require_match(*op, expected, signature.outputs);
     if (TensorImpl::of(into[0]).storage->is_read_only) {
       fail<ValueError>(
-          "{}: the tensor was picked from the ends of padded sequences, so it is a copy and no view; write "
-          "to its clone(), or change the sequences with where() or scatter()",
+          "{}: the tensor was picked from the ends of padded sequences, so it is a copy and not a view; "
+          "write to its clone(), or change the sequences with where() or scatter()",
           op->name());
     }
   }
@@ -168,12 +172,13 @@ void throw_status(const StatusWord& status) {
   const auto description = std::bit_cast<Label>(status.site & ((1ULL << 8 * status_abort_byte) - 1));
   if (description == nullptr) throw Stopped();
   const OwnerScope unattributed(nullptr, memory::Kind::tensor);  // The site names the layer that was running.
-  if (status.limit == status_not_finite) {  // The description has a line for each input, after its own.
+  if (status.limit == status_not_finite) {  // After its first line, the description names one input per line.
     std::string_view lines = *description;
     for (long long input = 0; input <= status.value; ++input) lines.remove_prefix(lines.find('\n') + 1);
     fail<NonFiniteError>("{} is NaN or infinite", lines.substr(0, lines.find('\n')));
   }
-  if (description->ends_with('.')) throw IndexError(*description);  // A whole sentence needs no numbers.
+  // A description that ends in a full stop is the whole message.
+  if (description->ends_with('.')) throw IndexError(*description);
   fail<IndexError>("{} {} is out of range; expected 0 to {}", *description, status.value, status.limit - 1);
 }
 

@@ -4,17 +4,20 @@
 
 namespace tare {
 
-/// An op that can be run on some of its rows at a time, which lets the passes lower a step's peak.
+/// An interface for ops that can run on a subset of their rows at a time. Compiler passes use it to lower a
+/// step's peak memory.
 class Divisible {
  public:
-  /// Every part reads all of such an input. Such an output is the sum of what the parts give.
+  /// Marks an operand that is not divided. Every part reads all of such an input, and such an output is the
+  /// sum of the parts' results.
   static constexpr int whole = -1;
 
-  /// For each input and then each output: the axis at which `rows` equal rows start, or `whole`. Empty if the
-  /// op cannot be divided into that many.
+  /// Says how to divide the op into `rows` equal rows. For each input and then each output, returns the axis
+  /// at which the rows start, or `whole`. Returns an empty list if the op cannot be divided into that many
+  /// rows.
   virtual std::vector<int> row_axes(const Signature& signature, std::int64_t rows) const = 0;
-  /// The op for `count` of the rows, whose first output has the shape `result`. Null if this op serves as it
-  /// is.
+  /// Returns the op that computes `count` of the rows, with a first output of shape `result`. Returns null if
+  /// this op can be used unchanged.
   virtual std::shared_ptr<const Op> for_rows(std::int64_t /*count*/, std::int64_t /*rows*/,
                                              const Shape& /*result*/) const {
     return nullptr;
@@ -23,7 +26,8 @@ class Divisible {
  protected:
   ~Divisible() = default;
 
-  /// For an op whose operands all start with the same `positions`, which it keeps apart.
+  /// Implements row_axes() for an op whose operands all start with the same `positions` independent
+  /// positions.
   static std::vector<int> first_axes(const Signature& signature, std::int64_t positions, std::int64_t rows) {
     return std::vector<int>(positions % rows == 0 ? signature.inputs.size() + signature.outputs.size() : 0,
                             0);

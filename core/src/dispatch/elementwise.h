@@ -1,6 +1,6 @@
-// One op stands for every element-wise function, copies and casts included: load each operand and convert it
-// to the compute type, apply the function, convert and store. The functions are defined, by name, in ops/.
-// Core itself relies on four of them: Identity, Add, Multiply and Divide.
+// A single op represents every element-wise function, including copies and casts. It loads each operand,
+// converts it to the compute type, applies the function, then converts and stores the result. The functions
+// are defined by name in ops/. Core itself uses four of them: Identity, Add, Multiply and Divide.
 #pragma once
 
 #include <array>
@@ -10,16 +10,17 @@
 
 namespace tare {
 
-/// float32 for the 16-bit types, int64 for all integers and bool.
+/// Returns the type that kernels compute in: float32 for the 16-bit types, and int64 for all integers and
+/// bool.
 constexpr DType compute_type(DType dtype) {
   if (!is_floating(dtype)) return int64;
   return dtype == float64 ? float64 : float32;
 }
 
-/// The shape that both broadcast to, by NumPy's rule.
+/// Returns the shape that `a` and `b` broadcast to, by NumPy's rule.
 Shape broadcast(std::string_view op, const Shape& a, const Shape& b);
 
-/// `spec` stretched to `shape`, with a stride of 0 on each axis that repeats.
+/// Returns `spec` broadcast to `shape`, with a stride of 0 on each axis that repeats.
 TARE_BACK_END_API TensorSpec broadcast_spec(std::string_view op, const TensorSpec& spec, const Shape& shape);
 
 struct TARE_BACK_END_API Elementwise : Op, Divisible {
@@ -46,11 +47,11 @@ struct TARE_BACK_END_API Elementwise : Op, Divisible {
   DType compute;
   Shape shape;
   DType result;
-  /// The function's operands that are constants. The inputs fill the others, in order.
+  /// The function's constant operands. The op's inputs fill the remaining positions, in order.
   std::array<std::optional<Scalar>, max_arity> constants = {};
 };
 
-/// Throws unless a tensor of `dtype` can hold `value`, to rounding.
+/// Throws a TypeError unless a tensor of `dtype` can hold `value`. Floating-point types may round it.
 void require_representable(std::string_view op, Scalar value, DType dtype);
 
 }  // namespace tare

@@ -1,4 +1,4 @@
-// What an op does unless it says otherwise.
+// The default implementations of Op's methods.
 #include <tare/core/op.h>
 
 #include "base/fail.h"

@@ -31,7 +31,8 @@ Registry& registry() {
 }
 
 std::optional<Registration> find_registration(const Op& op, Device device) {
-  // Types are ordered by their names, which is slow, and ops of one type tend to come in a row.
+  // Map lookups compare type names, which is slow. Consecutive ops often have the same type, so the last hit
+  // is remembered.
   static std::atomic<const decltype(Registry::kernels)::value_type*> last_found = nullptr;
   const std::shared_lock lock(registry().mutex);
   const std::pair asked(device.type, std::type_index(typeid(op)));

@@ -1,3 +1,4 @@
+// shutdown(), and the callbacks that release a GPU's resources before it is closed.
 #include "device/shutdown.h"
 
 #include <set>
@@ -12,7 +13,7 @@ namespace tare {
 namespace {
 
 struct Holders {
-  std::recursive_mutex mutex;  // Letting go of one may destroy others.
+  std::recursive_mutex mutex;  // One callback may destroy other BeforeShutdown objects.
   std::set<BeforeShutdown*> all;
 };
 
@@ -50,7 +51,8 @@ void shutdown(Device device) {
   if (!BeforeShutdown::let_go(device))
     fail<ValueError>("shutdown: a step or a replica is still running on {}", device);
   if (PinnedPool::any_uses(device))
-    fail<ValueError>("shutdown: a data set has batches pinned for {}; drop it and them first", device);
+    fail<ValueError>(
+        "shutdown: a data set has batches pinned for {}; destroy the data set and its batches first", device);
   memory::release_cache(device);
   if (const Bytes live = memory::stats(device).live; live > Bytes()) {
     constexpr std::size_t most_listed = 20;

@@ -1,4 +1,4 @@
-// How an element-wise kernel finds the nth element of an operand, on any device.
+// How an element-wise kernel computes the offset of an operand's nth element, on any device.
 #pragma once
 
 #include <tare/core/op.h>
@@ -7,8 +7,8 @@
 
 namespace tare {
 
-/// An operand's strides over the result's shape, with every pair of axes merged that can be. The innermost
-/// axis comes first, and there is always one.
+/// An operand's strides over the result's shape, with adjacent axes merged wherever possible. The innermost
+/// axis comes first, and there is always at least one axis.
 struct TARE_BACK_END_API Walk {
   int rank = 0;
   std::int64_t extent[Shape::max_rank] = {};

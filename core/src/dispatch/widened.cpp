@@ -49,7 +49,7 @@ class Widened final : public Kernel {
 
   struct Conversion {
     std::size_t operand;
-    std::size_t offset;  // Of the wide copy, in the workspace.
+    std::size_t offset;  // The offset of the wide copy in the workspace.
     std::shared_ptr<const Kernel> kernel;
 
     void run(void* from, void* to, const Launch& launch) const {
@@ -57,7 +57,7 @@ class Widened final : public Kernel {
     }
   };
 
-  /// Replaces each narrow spec with a wide one that has its place in the workspace.
+  /// Replaces each narrow spec with a wide one, and reserves room for the wide copy in the workspace.
   std::vector<Conversion> widen(Widen which, Device device, Specs& specs, Side side) {
     std::vector<Conversion> conversions;
     for (std::size_t i = 0; i < specs.size(); ++i) {

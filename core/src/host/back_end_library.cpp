@@ -13,7 +13,7 @@ std::filesystem::path own_folder() {
   Dl_info self{};
   link_map* object = nullptr;
   dladdr1(reinterpret_cast<void*>(&own_folder), &self, reinterpret_cast<void**>(&object), RTLD_DL_LINKMAP);
-  // A program that contains the library has the back ends on its run path instead.
+  // If Tare is linked into the program itself, the back ends are found through the program's run path.
   if (*object->l_name == '\0') return {};
   std::error_code ignored;
   return std::filesystem::weakly_canonical(self.dli_fname, ignored).parent_path();
@@ -24,7 +24,7 @@ const std::filesystem::path& folder() {
   return *path;
 }
 
-/// At loading, since the path may be relative to a working directory that the program then leaves.
+/// Resolve the folder at load time: the path may be relative, and the program may later change directory.
 [[maybe_unused]] const std::filesystem::path& found_early = folder();
 
 }  // namespace

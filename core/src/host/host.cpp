@@ -17,7 +17,8 @@ bool lists(const std::string& controllers, const std::string& controller) {
   return text(",{},", controllers).find(text(",{},", controller)) != std::string::npos;
 }
 
-/// Version 1 mounts a controller in a folder that may name others too, and in any order.
+/// Returns a cgroup v1 controller's mount point. The folder's name may list other controllers too, in any
+/// order.
 std::string mount_of(const std::string& cgroups, const std::string& controller) {
   std::error_code ignored;
   for (const auto& entry : std::filesystem::directory_iterator(cgroups, ignored)) {
@@ -26,8 +27,8 @@ std::string mount_of(const std::string& cgroups, const std::string& controller) 
   return cgroups + controller;
 }
 
-/// The folders of this process's cgroup and all its ancestors, in version 2 and for `controller` in
-/// version 1.
+/// Returns the folders of this process's cgroup and all its ancestors, for cgroup v2 and for `controller` in
+/// cgroup v1.
 std::vector<std::string> cgroup_folders(const std::string& root, const std::string& controller) {
   const std::string cgroups = root + "sys/fs/cgroup/";
   std::vector<std::string> folders;
@@ -46,7 +47,8 @@ std::vector<std::string> cgroup_folders(const std::string& root, const std::stri
   return folders;
 }
 
-/// The `index`th word of a file if it is a positive number. "max" and -1 both mean that there is no limit.
+/// Returns the `index`th word of a file if it is a positive number. "max" and -1 both mean that there is no
+/// limit.
 std::optional<long long> positive_number(const std::string& path, int index = 0) {
   std::ifstream file(path);
   std::string word;
@@ -57,7 +59,7 @@ std::optional<long long> positive_number(const std::string& path, int index = 0)
   return number > 0 ? number : std::nullopt;
 }
 
-/// What follows `key` and its separator on the first line of the file that starts with it.
+/// Returns the rest of the first line that starts with `key`, without the separator.
 std::string field(const std::string& path, std::string_view key) {
   std::ifstream file(path);
   for (std::string line; getline(file, line);) {
@@ -73,8 +75,8 @@ std::size_t number_field(const std::string& path, std::string_view key) {
   return number;
 }
 
-/// Above `memory.high`, Linux all but stops the process. A container sees the limits of its ancestors only in
-/// `hierarchical_memory_limit`.
+/// Returns a cgroup's memory limit. `memory.high` counts as a limit, because Linux nearly stops a process
+/// that exceeds it. A container sees its ancestors' limits only in `hierarchical_memory_limit`.
 std::size_t memory_limit(const std::string& folder) {
   const std::size_t inherited = number_field(folder + "memory.stat", "hierarchical_memory_limit ");
   std::size_t limit = inherited > 0 ? inherited : SIZE_MAX;
@@ -83,7 +85,8 @@ std::size_t memory_limit(const std::string& folder) {
   return limit;
 }
 
-/// Page cache is charged to the cgroup too, but gives way. Shared memory and tmpfs do not.
+/// Returns the memory that Linux cannot reclaim from a cgroup. That includes shared memory and tmpfs, but not
+/// the page cache.
 std::size_t memory_in_use(const std::string& folder) {
   const auto sum = [&](std::initializer_list<std::string_view> keys) {
     std::size_t bytes = 0;

@@ -1,4 +1,4 @@
-// What Linux lets this process use. `root` is "/" except in tests.
+// Finds out how many cores and how much memory Linux lets this process use. `root` is "/" except in tests.
 #pragma once
 
 #include <tare/core/device.h>
@@ -8,10 +8,10 @@
 
 namespace tare {
 
-/// The tightest CPU quota of the process's cgroup and its ancestors, in cores, rounded up.
+/// Returns the tightest CPU quota of the process's cgroup and its ancestors, in cores, rounded up.
 std::optional<int> cgroup_cores(const std::string& root = "/");
 
-/// The processor's name and the machine's memory, or the cgroup's if that is less.
+/// Returns the processor's name and the machine's memory, reduced to the cgroup's limit if there is one.
 DeviceInfo host_info(const std::string& root = "/");
 
 }  // namespace tare

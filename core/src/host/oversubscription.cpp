@@ -25,7 +25,8 @@ struct Reading {
     return {Clock::now(), usage.ru_nivcsw};
   }
 
-  /// A rival takes a core about 200 times a second. The kernel's own work does a tenth of that, in bursts.
+  /// A competing process preempts us about 200 times a second. The Linux kernel's own work causes a tenth of
+  /// that, in bursts.
   bool is_oversubscribed_since(const Reading& earlier) const {
     const std::chrono::duration<double> elapsed = time - earlier.time;
     return static_cast<double>(preemptions - earlier.preemptions) >
@@ -36,12 +37,12 @@ struct Reading {
   long preemptions;
 };
 
-std::atomic_flag is_watching;  // Whoever sets it owns the next variable.
+std::atomic_flag is_watching;  // The thread that sets this flag owns `last_reading`.
 Reading last_reading{};
 std::atomic<bool> has_had_background_work = false;
 
-/// libgomp has no call to stop the spinning. But it stops while it has more threads than there are cores,
-/// idle ones too. The team of this thread is those, until it ends.
+/// libgomp has no call to stop the spinning, but it stops by itself while it has more threads than cores,
+/// even if they are idle. So this function keeps a team of idle threads alive until the contention ends.
 void keep_spare_threads(int count) {
 #pragma omp parallel num_threads(count)
   {
@@ -61,7 +62,7 @@ void keep_spare_threads(int count) {
 void work_in_background() {
   has_had_background_work = true;
   const sched_param no_priority{};
-  sched_setscheduler(0, SCHED_BATCH, &no_priority);  // If that is refused, the ops are only slower.
+  sched_setscheduler(0, SCHED_BATCH, &no_priority);  // If this fails, ops are merely slower.
 }
 
 void adapt_to_oversubscription() {

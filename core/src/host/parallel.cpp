@@ -41,8 +41,8 @@ std::atomic<int>& threads() {
   return count;
 }
 
-/// A child of fork() has none of the OpenMP threads, and would wait for them for ever. Without them, parent
-/// and child each start new ones.
+/// A child of fork() lacks the OpenMP threads, and would wait for them for ever. So they are stopped before a
+/// fork, and the parent and the child each start new ones.
 [[maybe_unused]] const int fork_handler = pthread_atfork(dismiss_helper_threads, nullptr, nullptr);
 
 }  // namespace
@@ -77,7 +77,8 @@ void run_in_parallel(int parts, void (*body)(const void* context, int part), con
     return;
   }
   adapt_to_oversubscription();
-  // Always the whole team: libgomp ends the spare threads of a smaller one, and must start them again later.
+  // Always use the whole team. For a smaller team, libgomp ends the spare threads and must restart them
+  // later.
 #pragma omp parallel for num_threads(thread_count()) schedule(static, 1)
   for (int part = 0; part < parts; ++part) body(context, part);
 }
@@ -86,7 +87,8 @@ void dismiss_helper_threads() { omp_pause_resource(omp_pause_soft, omp_get_initi
 
 LibraryThreads::LibraryThreads(int count) : previous_(omp_get_max_threads()) {
   if (count > 1) adapt_to_oversubscription();
-  // Parts that run in turn must see what they would side by side, where libraries get one thread.
+  // Libraries get one thread inside a parallel loop. They must also get one when the loop's parts run
+  // serially.
   omp_set_num_threads(this_thread.runs_parts_in_turn ? 1 : count);
 }
 LibraryThreads::~LibraryThreads() { omp_set_num_threads(previous_); }

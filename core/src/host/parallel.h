@@ -1,4 +1,4 @@
-// The only place where our own code meets OpenMP.
+// Parallel loops on the CPU. Tare's kernels use OpenMP only through this header.
 #pragma once
 
 #include <tare/core/runtime.h>
@@ -11,13 +11,15 @@ namespace tare {
 /// Below about this many element operations, waking a second thread costs more than it saves.
 inline constexpr std::int64_t parallel_threshold = 1 << 15;
 
-/// As many as the affinity mask and the cgroup quota allow.
+/// Returns the number of cores that the affinity mask and the cgroup quota allow.
 int usable_cores();
-/// So many, this one included, have the same cores. A thread count that the user has chosen stays.
+/// Divides the cores among `processes` processes, including this one. A thread count that the user has set is
+/// kept.
 void share_cores_among(int processes);
 
-/// For a thread that keeps busy a core which ops count on. While one exists, small ops run on their caller
-/// alone rather than wait for that core. They keep their parts, so no result changes.
+/// Declares that a background thread is keeping one of the ops' cores busy. While a CoreLoan exists, small
+/// ops run entirely on the calling thread instead of waiting for that core. They are still divided into the
+/// same parts, so results do not change.
 class CoreLoan {
  public:
   CoreLoan();
@@ -60,7 +62,8 @@ class LibraryThreads {
 
 constexpr std::int64_t ceil_div(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
 
-/// Ends the OpenMP threads that this one has started. Between ops they spin, on cores that others may need.
+/// Stops the OpenMP threads that the calling thread has started, so that they do not spin on cores that
+/// others need.
 void dismiss_helper_threads();
 
 }  // namespace tare

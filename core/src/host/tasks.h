@@ -1,5 +1,5 @@
-// Work that threads share out as they go. Cores differ in speed, by design or because another program has
-// their twin, and with equal shares every op would wait for the slowest.
+// Work stealing for CPU kernels. Cores differ in speed, by design or because another program is using their
+// hyperthread sibling. With equal shares, every op would wait for the slowest core.
 #pragma once
 
 #include <atomic>
@@ -9,9 +9,9 @@
 
 namespace tare {
 
-/// Each worker starts on its own range of the tasks, which keeps data in its cache from op to op, and then
-/// helps the others. So no result may depend on which worker does a task. The number of workers is fixed
-/// here, so that a kernel can give each some workspace.
+/// A set of tasks and the workers that run them. Each worker starts on its own range of tasks, which keeps
+/// data in its cache from op to op, and then steals from the others. So no result may depend on which worker
+/// runs a task. The constructor fixes the number of workers, so that a kernel can reserve workspace for each.
 class Tasks {
   struct alignas(64) Range {
     std::atomic<std::int64_t> next;
@@ -32,7 +32,7 @@ class Tasks {
   /// The tasks that one worker gets.
   class Queue {
    public:
-    /// -1 when there are none left.
+    /// Returns the next task, or -1 if none is left.
     std::int64_t take() {
       for (; emptied_ < workers_; ++emptied_, at_ = at_ + 1 < workers_ ? at_ + 1 : 0) {
         Range& range = ranges_[at_];

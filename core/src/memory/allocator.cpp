@@ -44,7 +44,7 @@ void Allocator::free(std::byte* block) noexcept {
     Held held{block, freed.bytes, {}};
     for (Stream* stream : freed.other_streams) held.until.push_back(stream->record());
     held_.push_back(std::move(held));
-  } catch (const std::exception& error) {  // The device has failed. Not reusing the block is the safe side.
+  } catch (const std::exception& error) {  // The device has failed, so it is safer to leak the block.
     write_log(LogLevel::debug, text("a block on {} is lost: {}", capacity_.device, error.what()));
   }
 }

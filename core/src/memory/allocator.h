@@ -1,11 +1,12 @@
-// The caching allocator: a cap, owners, statistics and stream order, over a Heap that finds the addresses.
+// The caching allocator. It adds a cap, ownership, statistics and stream ordering to a Heap, which chooses
+// the addresses.
 //
 // Note [Stream order]
 //
-// All free memory is ordered on the device's main stream. A block that only that stream used is reusable the
-// moment the host frees it, since whatever uses it next is queued later. Another stream must call use_on()
-// before it touches a block: it then waits for the main stream, and the block, once freed, is held until it
-// has caught up.
+// Frees are ordered on the device's main stream. A block that only the main stream has used can be reused as
+// soon as the host frees it, because its next user is queued later on the same stream. Before another stream
+// touches a block, call use_on(). That stream then waits for the main stream. When the block is freed, it is
+// held back until that stream has finished the work queued so far.
 //
 // One mutex guards everything, the heap included.
 #pragma once
@@ -27,7 +28,7 @@ namespace tare {
 struct Capacity {
   Device device = {};
   Bytes total = {};
-  /// What the process needs on the device besides tensors. Blocks and cache always leave room for it.
+  /// Device memory that the process needs besides tensors. The allocator always leaves this much free.
   Bytes overhead = {};
 };
 
@@ -35,15 +36,16 @@ class Allocator {
  public:
   TARE_BACK_END_API Allocator(Capacity capacity, std::unique_ptr<Heap> heap, Stream& main);
 
-  /// Null for 0 bytes. Throws OutOfMemory.
+  /// Returns a new block, or null for 0 bytes. Throws OutOfMemory on failure.
   std::byte* allocate(std::size_t bytes, OwnerTag owner);
   void free(std::byte* block) noexcept;
   /// See Note [Stream order].
   void use_on(std::byte* block, Stream& stream);
 
-  /// Says what a block holds, for owners().
+  /// Records a breakdown of an arena block's contents, for owners().
   void itemise(std::byte* block, std::shared_ptr<const std::vector<memory::Owner>> parts);
-  /// For tests: serves this many more requests, then none until it is called with nothing.
+  /// For tests: serves this many more requests, and then fails all of them until it is called with
+  /// std::nullopt.
   void refuse_after(std::optional<std::size_t> requests);
 
   /// Throws if set_limit() would.
@@ -54,9 +56,10 @@ class Allocator {
   memory::Stats stats() const;
   std::vector<memory::Owner> owners() const;
   Occupancy occupancy();
-  /// To hold across fork(), so that the child does not find it held by a thread that it lacks.
+  /// The mutex must be held across fork(). Otherwise the child could inherit it locked by a thread that the
+  /// child does not have.
   std::mutex& mutex() { return mutex_; }
-  /// The most that it takes without a cap.
+  /// Returns the most memory that the allocator uses when there is no cap.
   Bytes usable() const { return capacity_.total - capacity_.overhead; }
 
  private:
@@ -66,6 +69,7 @@ class Allocator {
     std::vector<Stream*> other_streams = {};
     std::shared_ptr<const std::vector<memory::Owner>> parts = {};
   };
+  /// A freed block that other streams may still be using.
   struct Held {
     std::byte* block;
     std::size_t bytes;

@@ -20,11 +20,12 @@
 namespace tare {
 namespace {
 
-// Small, so that a cap is precise. Linux still uses a huge page wherever all of its 2 MiB are mapped.
+// Pages are small so that a cap is precise. Linux still uses a huge page wherever all of its 2 MiB are
+// mapped.
 constexpr std::size_t page = (64_KiB).count();
 
-/// `ulimit -v` counts addresses that are only reserved, so under it none are. Linux places programs, heaps
-/// and mappings far above this range.
+/// Picks an address range without reserving it, because `ulimit -v` would count reserved addresses. Linux
+/// places programs, heaps and mappings far above this range.
 std::span<std::byte> unreserved_addresses(std::size_t size) {
   static std::atomic<std::uintptr_t> next = 0x2000'0000'0000;
   return {reinterpret_cast<std::byte*>(next.fetch_add(size)), size};  // NOLINT(performance-no-int-to-ptr)
@@ -61,7 +62,7 @@ class HostPages final : public PageProvider {
     void* start =
         mmap(pages.data(), pages.size(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (start == pages.data()) madvise(start, pages.size(), MADV_HUGEPAGE);
-    if (start != pages.data() && start != MAP_FAILED) munmap(start, pages.size());  // The place was taken.
+    if (start != pages.data() && start != MAP_FAILED) munmap(start, pages.size());  // The address was in use.
     return start == pages.data();
   }
 
@@ -79,8 +80,8 @@ class HostPages final : public PageProvider {
  private:
   bool is_reserved() const { return !mapping_.empty(); }
 
-  /// Linux grants memory that it does not have, and kills the process that uses it. Asking is slow, so this
-  /// asks for enough to go on for a while.
+  /// Returns whether the system has `bytes` available. Linux overcommits memory, and kills the process that
+  /// then uses it. The query is slow, so one answer also covers up to 64 MiB of later requests.
   bool has_room_for(std::size_t bytes) {
     constexpr Bytes ahead = 64_MiB;
     if (Bytes(bytes) > known_free_) {

@@ -6,7 +6,8 @@
 
 namespace tare {
 
-/// Pages of ordinary memory, with addresses enough for a machine that has `total` of it.
+/// Returns a provider of host pages, with an address range large enough for a machine with `total` bytes of
+/// memory.
 std::unique_ptr<PageProvider> host_pages(Bytes total);
 
 }  // namespace tare

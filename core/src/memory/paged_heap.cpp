@@ -10,8 +10,8 @@ PagedHeap::PagedHeap(std::unique_ptr<PageProvider> provider)
 }
 
 std::byte* PagedHeap::take(std::size_t bytes, std::size_t cap) {
-  // Best fit, from the start of the hole. That is a page boundary or the end of a live block, so a block
-  // never occupies more new pages than its size needs.
+  // Use the best-fitting hole, from its start. A hole starts at a page boundary or at the end of a live
+  // block, so a block never occupies more new pages than its size needs.
   const std::size_t size = round_up(bytes);
   const auto hole = holes_by_size_.lower_bound({size, 0});
   if (hole == holes_by_size_.end() || size > cap) return nullptr;
@@ -19,7 +19,7 @@ std::byte* PagedHeap::take(std::size_t bytes, std::size_t cap) {
 
   const PageRange range = pages_under(offset, size);
   if (pages_.size() < range.last) pages_.resize(range.last);
-  count_block(range, +1);  // First, so that trimming spares the cached pages that this block will use.
+  count_block(range, +1);  // Count first, so that trim() spares the cached pages that this block will use.
   try {
     if (occupied() > cap || !map_missing(range, cap)) {
       count_block(range, -1);
@@ -57,7 +57,7 @@ void PagedHeap::give_back(std::byte* block, std::size_t bytes) noexcept {
 }
 
 void PagedHeap::trim(std::size_t target) {
-  // From the top down, since best fit tends to reuse low addresses.
+  // Trim from the highest address down, since best fit tends to reuse low addresses.
   const auto cached = [&](std::size_t page) { return pages_[page].mapped && pages_[page].blocks == 0; };
   for (std::size_t last = pages_.size(); last > 0 && reserved() > target;) {
     const std::size_t excess = mapped_pages_ - target / page_size_;
@@ -94,7 +94,7 @@ bool PagedHeap::map_missing(PageRange range, std::size_t cap) {
 
     const std::span<std::byte> run = addresses_of({first, last});
     trim(cap - run.size());
-    if (!provider_->map(run)) {  // Another process may have the memory. Our cache is all that we can offer.
+    if (!provider_->map(run)) {  // The system is short of memory, so release our cache and retry.
       trim(0);
       if (!provider_->map(run)) return false;
     }

@@ -27,7 +27,7 @@ class PageProvider {
   virtual std::size_t page_size() const = 0;
   /// The reserved range, aligned to a page.
   virtual std::span<std::byte> addresses() const = 0;
-  /// Backs whole pages with memory: all of them, or none if the system refuses.
+  /// Backs whole pages with memory. If the system refuses, maps none of them and returns false.
   virtual bool map(std::span<std::byte> pages) = 0;
   /// Waits until the device is done with the pages, then returns their memory.
   virtual void unmap(std::span<std::byte> pages) = 0;

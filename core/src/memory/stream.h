@@ -1,4 +1,4 @@
-// A queue of work on a device. On the CPU, work is done by the time it is queued.
+// Streams and events. A stream is a queue of work on a device. On the CPU, work runs as soon as it is queued.
 #pragma once
 
 #include <cstring>
@@ -14,21 +14,21 @@ class Event {
   virtual void synchronize() const = 0;
 };
 
-/// A point in a stream that knows when it was passed.
+/// An event that records the time at which the stream passed it.
 class Timestamp : public Event {
  public:
-  /// Both must have passed, on the same device.
+  /// Returns the time since `earlier`. Both timestamps must have passed, and be on the same device.
   virtual double seconds_since(const Timestamp& earlier) const = 0;
 };
 
 class Stream {
  public:
   virtual ~Stream() = default;
-  /// What kernels receive as Launch::stream.
+  /// Returns the handle that kernels receive as Launch::stream.
   virtual void* handle() const = 0;
-  /// The point after everything queued so far.
+  /// Returns an event that passes when everything queued so far has finished.
   virtual std::unique_ptr<Event> record() = 0;
-  /// The same with its time. Null where the host's clock serves.
+  /// Like record(), but with a time. Returns null on the CPU, where the host's clock is enough.
   virtual std::unique_ptr<Timestamp> timestamp() { return nullptr; }
   /// Holds back later work on this stream until `event` has passed. The host does not wait.
   virtual void wait(const Event& event) = 0;

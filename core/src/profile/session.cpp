@@ -21,7 +21,7 @@ int Session::track(const std::string& key, const std::string& name) {
 int Session::track_of(Device gpu, std::string_view lane) {
   const std::lock_guard lock(mutex_);
   if (!origins_.contains(gpu.index)) {
-    // On a stream of its own, as the others may be waiting for a replica.
+    // Use a new stream, because the existing ones may be waiting for another replica.
     const std::unique_ptr<Stream> idle = backend(gpu).new_stream();
     std::unique_ptr<Timestamp> origin = idle->timestamp();
     origin->synchronize();
@@ -69,7 +69,7 @@ void Session::collect_passed() {
   for (; !queued_.empty() && queued_.front().end->passed(); queued_.pop_front()) {
     auto& [entry, start, end] = queued_.front();
     const auto origin = origins_.find(entry.device.index);
-    if (origin == origins_.end()) continue;  // It ended after finish().
+    if (origin == origins_.end()) continue;  // The span ended after finish().
     entry.start = origin->second.on_host + start->seconds_since(*origin->second.on_device);
     entry.seconds = end->seconds_since(*start);
     keep(entry);

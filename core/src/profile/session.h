@@ -1,4 +1,4 @@
-// What a running Profiler has collected. Any thread may add to it.
+// The data that a running Profiler has collected. Any thread may add to it.
 #pragma once
 
 #include <tare/core/profiler.h>
@@ -20,8 +20,8 @@ struct Timeline {
   std::chrono::steady_clock::time_point start = {};
 };
 
-/// The ranks that come with one `purpose` merge theirs, and the first of them writes to its `path`, if it has
-/// one.
+/// Writes a trace file. Ranks that call this with the same `purpose` merge their timelines, and the lowest of
+/// those ranks writes the result to its `path`.
 void write_trace(const Timeline& timeline, const std::string& path, std::string_view purpose);
 
 class Session {
@@ -30,14 +30,16 @@ class Session {
 
   explicit Session(std::size_t most_entries) : most_entries_(most_entries) {}
 
-  /// Seconds since the start.
+  /// Returns the seconds since the session started.
   double now() const;
-  /// It also sets that GPU's clock against the host's, so it must come before any timestamp there.
+  /// Returns the track for a GPU's stream. The first call also aligns the GPU's clock with the host's, so it
+  /// must precede any timestamp on that GPU.
   int track_of(Device gpu, std::string_view lane);
 
-  /// On the calling thread's track.
+  /// Adds an entry to the calling thread's track.
   void add(Entry entry);
-  /// Its times are read once the stream has come that far, so that the host need not wait.
+  /// Adds an entry for GPU work. Its times are read later, once the stream has passed `end`, so the host does
+  /// not wait.
   void add_queued(const Entry& entry, std::unique_ptr<Timestamp> start, std::unique_ptr<Timestamp> end);
   void note_level(Device device, Level level, std::size_t bytes);
 

@@ -1,4 +1,4 @@
-// A profile in words.
+// Formats a Profile as tables.
 #include <tare/core/profiler.h>
 
 #include <algorithm>
@@ -21,7 +21,8 @@ void add(Row& total, const Row& row) {
   total.bytes = total.bytes + row.bytes;
 }
 
-/// The slowest, and one for all the others. Their name is in `op`.
+/// Groups rows by `name_of`, and puts each group's name in Row::op. Returns the slowest groups, and one row
+/// for all the rest.
 std::vector<Row> grouped(const std::vector<Row>& all, const std::function<std::string(const Row&)>& name_of) {
   std::map<std::string, Row> groups;
   for (const Row& row : all) add(groups.try_emplace(name_of(row), Row{name_of(row)}).first->second, row);

@@ -60,7 +60,7 @@ void log_placement(const Op& op, const Signature& signature, OwnerTag owner) {
   write_log(LogLevel::info, line);
 }
 
-/// An axis that is broadcast takes no memory.
+/// Returns the total size of the tensors. A broadcast axis uses no memory, so it is not counted.
 std::size_t bytes_of(const Specs& specs) {
   std::size_t total = 0;
   for (const TensorSpec& spec : specs) {
@@ -104,7 +104,7 @@ Span::~Span() {
       entry.seconds = session_->now() - entry.start;
       session_->add(entry);
     }
-  } catch (const DeviceError& error) {  // The device has failed, which its next use reports.
+  } catch (const DeviceError& error) {  // The device has failed, and its next use will report that.
     write_log(LogLevel::debug, error.what());
   }
 }
@@ -146,7 +146,7 @@ Profiler::~Profiler() {
 }
 
 Profile Profiler::stop() {
-  if (session_ == nullptr) fail<ValueError>("Profiler: it has been stopped already");
+  if (session_ == nullptr) fail<ValueError>("Profiler: this profiler has been stopped already");
   profiling::end_session();
   return std::exchange(session_, nullptr)->finish();
 }

@@ -1,4 +1,5 @@
-// How work is shown to the profiler, the placement log and NVTX. With none of them on, it costs one load.
+// Reports work to the profiler, the placement log and NVTX. When all three are off, the cost is one atomic
+// load.
 #pragma once
 
 #include <tare/core/op.h>
@@ -8,13 +9,14 @@
 
 namespace tare::profiling {
 
+/// Returns whether the profiler, the placement log or NVTX is on.
 bool is_watched();
-/// Whether each kernel must be seen, which those in a graph are not.
+/// Returns whether each kernel launch must be observed, which rules out CUDA graphs.
 bool watches_kernels();
 
 enum class Category : std::uint8_t { op, copy, collective, input, scope, memory, transfer };
 
-/// A stretch of time, or for memory a level from then on.
+/// One event of the timeline: an interval, or for Category::memory a new level.
 struct Entry {
   Category category;
   Label name;
@@ -22,19 +24,19 @@ struct Entry {
   Device device = {};
   bool is_kernel = false, is_backward = false;
   double flops = 0;
-  std::size_t bytes = 0;  ///< Of a transfer: what it sent to other replicas.
+  std::size_t bytes = 0;  ///< For a transfer, the bytes sent to other replicas.
   int track = 0;
   double start = 0, seconds = 0;
 };
 
 class Session;
 
-/// From its construction to the end of its scope.
+/// Records an interval from its construction to its destruction.
 class TARE_BACK_END_API Span {
  public:
-  /// Of the calling thread's time.
+  /// Measures the calling thread's time.
   Span(Category category, std::string_view name);
-  /// Of what is queued meanwhile on a stream of `device`. The trace calls that stream `lane`.
+  /// Measures the work that is queued on `stream` during the span. The trace names the stream `lane`.
   Span(Category category, std::string_view name, Device device, Stream& stream, std::string_view lane);
   ~Span();
   Span(const Span&) = delete;
@@ -49,10 +51,10 @@ class TARE_BACK_END_API Span {
   bool has_range_ = false;
 };
 
-/// Backend::run(), for when is_watched().
+/// Runs a kernel as Backend::run() does, and reports it. Use it when is_watched() is true.
 void run_watched(const Op& op, const Signature& signature, OwnerTag owner, const Kernel& kernel,
                  const Launch& launch);
-/// What the calling thread's compiled step now holds in its arena.
+/// Records how many bytes of its arena the calling thread's compiled step is using now.
 void note_arena_use(Device device, std::size_t bytes);
 
 }  // namespace tare::profiling

@@ -11,13 +11,13 @@
 namespace tare {
 namespace {
 
-// Seeds come from a block that no tensor is long enough to reach.
+// Seeds are taken from a Philox block that no tensor is long enough to reach.
 constexpr std::uint64_t seed_block = ~std::uint64_t{0};
 
 std::mutex process_mutex;
 RandomStream process;
 
-/// The mutex must be held.
+/// Returns the replica's stream, or else the process's stream. The caller must hold `process_mutex`.
 RandomStream& stream() { return this_thread.replica != nullptr ? this_thread.replica->random : process; }
 
 RandomKey draw_key() {

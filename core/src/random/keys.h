@@ -1,5 +1,5 @@
-// Which random numbers an op draws. Each draw takes a key of its own, from the innermost RandomScope on the
-// thread or else from the process's stream, which set_seed() restarts.
+// Hands out the keys that determine an op's random numbers. Each random op draws a new key from the thread's
+// innermost RandomScope, or else from the process's stream, which set_seed() restarts.
 #pragma once
 
 #include <tare/core/tensor.h>
@@ -14,23 +14,24 @@ namespace tare {
 struct RandomKey {
   std::uint64_t seed = 0;
   std::uint64_t stream = 0;
-  /// If defined, an int64 that the kernel adds to `stream`. It is a tensor, so that it can change on the
-  /// device.
+  /// If defined, an int64 that the kernel adds to `stream`. It is a tensor so that a compiled step can
+  /// advance it on the device.
   Tensor step = {};
-  std::int64_t first = 0;  ///< The number of the first element that it draws for.
+  std::int64_t first = 0;  ///< The index, in the random sequence, of the op's first element.
 };
 
-/// Makes the process's stream go on from where a replica's has come to.
+/// Makes the process's stream continue from the position that a replica's stream has reached.
 void set_process_stream(const RandomStream& stream);
 
 RandomKey next_random_key();
 
-/// The first of the next `count` keys of the process's stream.
+/// Takes the next `count` keys from the process's stream, and returns the first.
 RandomKey take_process_draws(std::uint64_t count);
-/// Undoes that, unless something else has drawn since.
+/// Undoes take_process_draws(), unless more keys have been drawn since.
 void return_process_draws(const RandomKey& first, std::uint64_t count);
 
-/// If an exception ends its scope, it returns what this thread has drawn from the process's stream in it.
+/// If the scope ends with an exception, rewinds the process's stream by the keys that this thread drew inside
+/// the scope.
 class DrawsUndoneOnFailure {
  public:
   DrawsUndoneOnFailure();
@@ -44,13 +45,13 @@ class DrawsUndoneOnFailure {
   int exceptions_before_;
 };
 
-/// A seed for something that will draw later, such as a layer or a shuffle.
+/// Draws a seed for an object that generates random numbers later, such as a layer or a shuffle.
 std::uint64_t next_seed();
 
-/// A seed that is independent of `seed` and of the seeds for other names.
+/// Derives a seed that is statistically independent of `seed` and of the seeds for other names.
 std::uint64_t seed_for(std::uint64_t seed, std::string_view name);
 
-/// Draws in this scope depend only on `seed`, `step` and their order.
+/// Inside this scope, keys depend only on `seed`, `step` and the order in which they are drawn.
 class RandomScope {
  public:
   explicit RandomScope(std::uint64_t seed, Tensor step = {});
@@ -59,7 +60,7 @@ class RandomScope {
   RandomScope& operator=(const RandomScope&) = delete;
 
   RandomKey next_key();
-  /// Each draw is then for a stretch of a larger tensor, from this element on.
+  /// Makes later draws produce a slice of a larger random tensor, starting at `element`.
   void start_at(std::int64_t element) { first_ = element; }
   bool has_drawn() const { return draws_ > 0; }
 

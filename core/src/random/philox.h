@@ -32,7 +32,7 @@ TARE_PORTABLE RandomBlock philox(std::uint64_t seed, std::uint64_t stream, std::
   return {{a, b, c, d}};
 }
 
-/// 64 random bits.
+/// Returns 64 random bits.
 TARE_PORTABLE std::uint64_t philox64(std::uint64_t seed, std::uint64_t stream, std::uint64_t block) {
   const RandomBlock bits = philox(seed, stream, block);
   return std::uint64_t{bits.word[1]} << 32U | bits.word[0];

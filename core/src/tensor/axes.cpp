@@ -10,8 +10,8 @@
 namespace tare {
 namespace {
 
-/// The elements from `axis` on. An empty axis counts as 1, so that the axes of an empty batch keep their
-/// order.
+/// Returns the product of the extents from `axis` on. An empty axis counts as 1, so that the axes of an empty
+/// batch keep their order.
 std::int64_t elements_from(const Shape& shape, int axis) {
   std::int64_t elements = 1;
   for (; axis < shape.rank(); ++axis) elements *= std::max<std::int64_t>(shape[axis], 1);
@@ -23,7 +23,7 @@ bool is_batch_first(const PaddedAxis& padded, const Shape& shape) {
          padded.time.is_whole(shape);
 }
 
-/// `move(place, taken_axis)` gives where a place of `x` is in `y`.
+/// Adds the labels of `x` to `y`. `move(place, taken_axis)` returns where a place of `x` ends up in `y`.
 template <class Move>
 Tensor carry_labels(std::string_view op, const Tensor& x, Tensor y, const Move& move) {
   const AxisLabels& from = labels_of(x);
@@ -119,7 +119,7 @@ AxisPlace reshaped(const AxisPlace& place, const Shape& from, const Shape& to, i
                               ? to[axis] == 0
                               : stride % step == 0 && elements_from(to, axis) % (stride * place.extent) == 0;
     if (!holds_it) continue;
-    // An extent of 1 fits on either side of a boundary, and an axis of its own suits it best.
+    // A label of extent 1 could go on either of two adjacent axes. Prefer an axis that holds nothing else.
     if (to[axis] == place.extent && axis != taken_axis) return AxisPlace::whole(to, axis);
     if (!merged) merged = {axis, place.extent, std::max<std::int64_t>(stride / step, 1)};
   }
@@ -138,13 +138,13 @@ void refuse_padding(std::string_view op, const Tensor& x) {
   if (std::ranges::any_of(labels_of(x).padded, &PaddedAxis::is_count)) {
     fail<ValueError>(
         "{}: got a selection with a capacity of {}, whose unused rows would affect the result; within a "
-        "step, "
-        "select afterwards, or keep all rows and mask them with where()",
+        "step, apply the op before selecting, or keep all rows and mask them with where()",
         op, x.shape());
   }
   fail<ValueError>(
-      "{}: got a padded batch of {}, whose padding would affect the result; give it [batch, time, ...] to a "
-      "1-D layer or a function that masks it, or drop the lengths with with_lengths(x, {{}})",
+      "{}: got a padded batch of {}, whose padding would affect the result; pass the batch as [batch, time, "
+      "...] to a 1-D layer or to a function that masks padding, or drop the lengths with with_lengths(x, "
+      "{{}})",
       op, x.shape());
 }
 

@@ -1,11 +1,11 @@
 // Note [Axis labels]
 //
-// A tensor knows which of its axes holds the samples of a split batch, which are padded, and which holds the
-// channels of a convolution. Each op and view states an AxisMap, and the labels follow it to the result. No
-// label is ever found by comparing extents.
+// A tensor carries labels that say which axis holds the samples of a split batch, which axes are padded, and
+// which axis holds the channels of a convolution. Each op and view declares an AxisMap, which carries the
+// labels to the result. Labels are never guessed by comparing extents.
 //
-// An op that does not keep a padded axis is refused, so the public functions that work along one mask the
-// padding first, and then drop the label. An op that does not keep the samples apart goes to the BatchSplit.
+// An op that mixes or reduces a padded axis throws. So a public function that works along such an axis first
+// masks the padding, and then drops the label. An op that mixes samples is reported to the BatchSplit.
 #pragma once
 
 #include <tare/core/op.h>
@@ -14,8 +14,8 @@
 
 namespace tare {
 
-/// Where a labelled axis lies. A reshape may have merged it with others, so its index is
-/// `position / inner % extent`.
+/// The location of a labelled axis. A reshape may have merged it with other axes, so the index along the
+/// labelled axis is `position / inner % extent`.
 struct AxisPlace {
   static AxisPlace whole(const Shape& shape, int axis) { return {axis, shape[axis], 1}; }
   explicit operator bool() const { return axis >= 0; }
@@ -26,11 +26,12 @@ struct AxisPlace {
   std::int64_t extent = 1, inner = 1;
 };
 
-/// Along `time`, the positions from a sequence's length on are padding. A result of varying size is a single
-/// sequence: its count is a scalar length, and `batch` is the same as `time`.
+/// A padded axis: along `time`, the positions at or beyond a sequence's length are padding. A selection, such
+/// as the result of boolean_mask() in a trace, is represented as a single sequence. Its row count is then a
+/// scalar `lengths`, and `batch` equals `time`.
 struct PaddedAxis {
   bool is_count() const { return lengths.rank() == 0; }
-  /// Whether a reshape has merged `time` with another axis.
+  /// Returns whether a reshape has merged `time` with another axis.
   bool is_merged(const Shape& shape) const {
     return !time.is_whole(shape) || (batch.axis == time.axis && !is_count());
   }
@@ -41,7 +42,8 @@ struct PaddedAxis {
 
 /// The samples of a batch that one replica or micro-batch has.
 struct Shard {
-  /// The first `total % replicas` have one more than the rest, so the first replica's is the largest.
+  /// Returns a replica's shard. The first `total % replicas` shards get one extra sample, so the first shard
+  /// is always the largest.
   static Shard of(std::int64_t total, int replica, int replicas) {
     const std::int64_t least = total / replicas;
     const std::int64_t extra = total % replicas;
@@ -54,44 +56,44 @@ struct Shard {
 };
 
 struct AxisLabels {
-  AxisPlace samples = {};  ///< Only while a batch is split.
+  AxisPlace samples = {};  ///< Set only while a batch is split.
   Shard shard = {};
   AxisPlace channels = {};
   std::vector<PaddedAxis> padded = {};
 };
 
 const AxisLabels& labels_of(const Tensor& x);
-/// Those that ops must leave out now: none within a PaddingIgnored or an AxesIgnored.
+/// Returns the axes whose padding ops must exclude. Returns none inside PaddingIgnored or AxesIgnored.
 std::span<const PaddedAxis> padded_axes(const Tensor& x);
 
-// These return `y`, which must be a new handle.
+// The next five functions change the labels of `y` and return it, so `y` must be a new handle.
 
 Tensor with_labels(Tensor y, AxisLabels labels);
-/// It is [batch, time, ...] with these lengths. If they are undefined, none of its axes is padded. A count
-/// stays.
+/// Labels `y` as [batch, time, ...] with these lengths, or as unpadded if `lengths` is undefined. A
+/// selection's row count is kept.
 Tensor attach_lengths(Tensor y, const Tensor& lengths);
-/// Adds the labels of `x`, on the axes to which `map` takes them.
+/// Adds the labels of `x` to `y`, moving each to the axis that `map` gives.
 Tensor map_axes(std::string_view op, const Tensor& x, Tensor y, const AxisMap& map);
-/// Adds only the labels that lie on the first axis alone, for a function that has left the padding out by
-/// itself.
+/// Adds only the labels that involve no axis but the first. It is for a function that has excluded the
+/// padding itself.
 Tensor map_samples(std::string_view op, const Tensor& x, Tensor y);
-/// map_axes() for a `y` that has the elements of `x` in another shape.
+/// Like map_axes(), for a `y` that is a reshape of `x`.
 Tensor reshape_axes(const Tensor& x, Tensor y);
 
-/// Where `place` is after a reshape. It is nowhere if that cuts it in two.
+/// Returns where `place` ends up after a reshape, or an empty place if the reshape splits it.
 AxisPlace reshaped(const AxisPlace& place, const Shape& from, const Shape& to, int taken_axis = -1);
 
 [[noreturn]] void refuse_padding(std::string_view op, const Tensor& x);
 
-/// For a function that is composed of other ops, and that states its own AxisMap afterwards. While one
-/// exists, results have no labels, and nothing is masked or refused. Backward functions run so.
+/// Inside this scope, results get no labels, and nothing is masked or rejected. It is for a function that is
+/// composed of other ops and applies its own AxisMap afterwards. Backward functions run inside it too.
 class AxesIgnored : Scoped<bool> {
  public:
   AxesIgnored() : Scoped(this_thread.ignores_axes, true) {}
 };
 
-/// For code that leaves the padding out by itself. While one exists, ops take padding for values, and their
-/// results have no padded axes.
+/// Inside this scope, ops treat padding as ordinary values, and their results have no padded axes. It is for
+/// code that excludes the padding itself.
 class PaddingIgnored : Scoped<bool> {
  public:
   PaddingIgnored() : Scoped(this_thread.ignores_padding, true) {}

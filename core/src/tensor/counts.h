@@ -1,5 +1,6 @@
-// Eager code has a selection at its true size, so a mistake about that size is an error there. Within a step
-// only the device knows the size, and so these checks run on it, and fail as a bad index does.
+// Checks on the row count of a selection. In eager code a selection has its true size, so the usual shape
+// checks catch mistakes. In a compiled step only the device knows the count, so these checks run on the
+// device and report failures as an IndexError.
 #pragma once
 
 #include <tare/core/op.h>
@@ -8,8 +9,8 @@
 
 namespace tare {
 
-/// (least, count), two int64 scalars -> one that nothing reads. It reports a count below the least. Its
-/// kernels are in ops/src/select.
+/// (least, count) -> an unused output; all are int64 scalars. The op reports an error if `count` is below
+/// `least`. Its kernels are in ops/src/select.
 struct CountCheck : Op {
   CountCheck(std::string_view op, std::string_view what) : op(op), what(what) {}
 
@@ -22,9 +23,9 @@ struct CountCheck : Op {
   std::string_view op, what;
 };
 
-/// For two axes whose positions `op` pairs. It does nothing unless both have a count.
+/// Checks that two axes whose rows `op` pairs up have equal counts. Does nothing unless both are selections.
 void require_equal_counts(std::string_view op, const PaddedAxis& a, const PaddedAxis& b);
-/// It does nothing unless the axis has a count.
+/// Checks that `row` is below the axis's count. Does nothing unless the axis is a selection.
 void require_used_row(std::string_view op, const PaddedAxis& axis, std::int64_t row);
 
 }  // namespace tare

@@ -27,9 +27,8 @@ DType dtype_from(DLDataType type) {
     if (type.code == code && type.bits == 8 * size_of(dtype) && type.lanes == 1) return dtype;
   }
   fail<TypeError>(
-      "from_dlpack: Tare has no type for the code {} with {} bits and {} lanes; convert the tensor to "
-      "float32, "
-      "float64, float16, bfloat16, int32, int64, uint8 or bool",
+      "from_dlpack: Tare has no type for the DLPack type code {} with {} bits and {} lanes; convert the "
+      "tensor to float32, float64, float16, bfloat16, int32, int64, uint8 or bool",
       type.code, type.bits, type.lanes);
 }
 
@@ -41,14 +40,16 @@ Device device_from(DLDevice device) {
                     static_cast<int>(device.device_type));
 }
 
-/// How many elements lie before the first one, and how many from the lowest address to the highest.
+/// Returns the number of elements at lower addresses than the first element, and the number from the lowest
+/// address to the highest.
 std::pair<std::int64_t, std::int64_t> reach_of(const TensorSpec& spec) {
   if (spec.shape.elements() == 0) return {0, 0};
   std::int64_t before = 0, span = 1;
   for (int axis = 0; axis < spec.shape.rank(); ++axis) {
     if (std::abs(static_cast<double>(spec.strides[axis])) * static_cast<double>(spec.shape[axis] - 1) >
         0x1p48)
-      fail<ValueError>("from_dlpack: the strides {} of {} reach beyond any memory", spec.strides, spec.shape);
+      fail<ValueError>("from_dlpack: the strides {} of {} are too large for any real tensor", spec.strides,
+                       spec.shape);
     const std::int64_t distance = spec.strides[axis] * (spec.shape[axis] - 1);
     before += std::max<std::int64_t>(-distance, 0);
     span += std::abs(distance);
@@ -56,7 +57,8 @@ std::pair<std::int64_t, std::int64_t> reach_of(const TensorSpec& spec) {
   return {before, span};
 }
 
-/// Before memory goes back to its owner, which would reuse it while a kernel of the other side is queued.
+/// Called before memory returns to its owner, which could otherwise reuse it while the other library still
+/// has kernels queued.
 void wait_for_users(Device device) noexcept {
   try {
     if (is_open(device)) backend(device).wait_for_all_streams();
@@ -111,7 +113,7 @@ DLManagedTensor* to_dlpack(const Tensor& x) {
 
 Tensor from_dlpack(DLManagedTensor* foreign) {
   if (foreign == nullptr) fail<ValueError>("from_dlpack: got a null pointer");
-  if (foreign->deleter == take_back) {  // As a view of our own block, ops can tell that it overlaps others.
+  if (foreign->deleter == take_back) {  // Our own export: a view lets ops detect overlaps.
     const LentTensor& lent = *static_cast<LentTensor*>(foreign->manager_ctx);
     if (const std::shared_ptr<Storage> block = lent.block.lock(); block != nullptr && block->has_memory()) {
       Tensor same = TensorImpl::make(block, lent.spec);
@@ -131,12 +133,14 @@ Tensor from_dlpack(DLManagedTensor* foreign) {
   const auto each = static_cast<std::int64_t>(size_of(spec.dtype));
   const std::uintptr_t first = std::bit_cast<std::uintptr_t>(given.data) + given.byte_offset;
   if (!is_empty && (given.data == nullptr || first % each != 0))
-    fail<ValueError>("from_dlpack: the address is null, or no multiple of the {} bytes of {}", each,
-                     spec.dtype);
+    fail<ValueError>(
+        "from_dlpack: the data address is null, or is not a multiple of {} bytes, the size of {}", each,
+        spec.dtype);
   const Device device = device_from(given.device);
   backend(device).wait_for_all_streams();
 
-  // Kernels learn a tensor's alignment from its offset, so the block starts where one of ours could.
+  // Kernels derive a tensor's alignment from its offset, so the block must start at a multiple of 256 bytes,
+  // as Tare's own blocks do.
   const auto [before, span] = reach_of(spec);
   const std::uintptr_t lowest = first - before * each, start = is_empty ? 256 : lowest / 256 * 256;
   spec.offset = is_empty ? 0 : static_cast<std::int64_t>(first - start) / each;

@@ -1,8 +1,9 @@
 // Note [Dry runs]
-// A plan comes from tracing the very step that would run, so no shape rule is written twice. But a first
-// trace makes the weights and the optimizer's state. In a dry run those are imagined: they have a size and an
-// owner, and no memory. Whoever would keep one keeps it in real_or_dry(), a stand-in for the real place that
-// goes with the dry run.
+//
+// A memory plan comes from tracing the very step that would run, so no shape rule is written twice. But the
+// first trace of a step creates the weights and the optimizer state. In a dry run those tensors are
+// "imagined": they have a size and an owner, but no memory. Code that would store such a tensor in a member
+// stores it in real_or_dry(member) instead, which is a stand-in that is destroyed with the dry run.
 #pragma once
 
 #include <tare/core/device.h>
@@ -19,10 +20,11 @@ namespace tare {
 
 class Storage;
 
-/// Of one replica. Several steps may share it, and so share the weights that it imagines.
+/// The state of one replica's dry run. Several steps may share it, and so share its imagined weights.
 class DryRun {
  public:
-  /// For a card, there is no GPU to ask for kernels, and nothing that exists is on it.
+  /// `card` is set when planning for a GPU that is not present. Its libraries cannot be asked for kernels,
+  /// and no existing tensor is on it.
   explicit DryRun(std::optional<Device> card) : card_(card) {}
 
   static std::optional<Device> card() {
@@ -45,7 +47,7 @@ class DryRun {
   std::map<std::pair<const void*, std::type_index>, std::shared_ptr<void>> stand_ins_;
 };
 
-/// `real`, unless this thread is in a dry run.
+/// Returns `real`, or its stand-in if this thread is in a dry run.
 template <class T>
 T& real_or_dry(T& real) {
   return this_thread.dry_run != nullptr ? this_thread.dry_run->stand_in(real) : real;

@@ -59,7 +59,8 @@ std::int64_t Fields::samples() const {
     return field.tensor.rank() == 0 || field.tensor.shape()[0] != fields_[0].tensor.shape()[0];
   };
   if (empty() || std::ranges::any_of(fields_, differs))
-    fail<ShapeError>("got {}, expected tensors with the same number of samples along a first axis", *this);
+    fail<ShapeError>("got {}, expected tensors with the same number of samples along their first axis",
+                     *this);
   return fields_[0].tensor.shape()[0];
 }
 

@@ -1,4 +1,4 @@
-// Between tensors and C++ memory.
+// Copies values between tensors and ordinary C++ memory.
 #include <cstring>
 
 #include "base/fail.h"
@@ -10,7 +10,8 @@
 namespace tare {
 namespace {
 
-/// A strided view on a GPU is made dense there first. Without room for that, its whole block comes over.
+/// Copies `x` to the host. A strided view on a GPU is first made contiguous there. If the GPU has no room for
+/// that, the view's whole block is copied instead.
 Tensor on_host(const Tensor& x) {
   try {
     return x.to(Device::cpu());
@@ -21,7 +22,8 @@ Tensor on_host(const Tensor& x) {
   return alias(alias(x, TensorSpec::dense({elements}, x.dtype())).to(Device::cpu()), spec_of(x));
 }
 
-/// It does not depend on the number of elements if they are all the same.
+/// Hashes the values. If they are all equal, the hash does not depend on how many there are, so a constant
+/// tensor hashes alike for any batch size.
 std::uint64_t digest_of(std::string_view bytes, DType dtype) {
   const std::size_t each = std::min(size_of(dtype), bytes.size());
   const bool is_uniform = bytes.substr(each) == bytes.substr(0, bytes.size() - each);
@@ -34,7 +36,7 @@ Tensor Tensor::from_memory(const void* data, const Shape& shape, DType dtype) {
   if (BatchSplit* split = this_thread.split; split != nullptr || current_mode() == Mode::trace) {
     const Scoped<BatchSplit*> noted_once(this_thread.split, nullptr);
     const Tensor values = eagerly([&] { return from_memory(data, shape, dtype); });
-    // A program that skips its trace keeps the values, which a write in place must then not change.
+    // A compiled program that skips tracing reuses `values`, so a write in place must go to a copy.
     Tensor made = current_mode() == Mode::trace ? values.clone() : values;
     if (split != nullptr) {
       this_thread.split = split;
@@ -72,7 +74,7 @@ void Tensor::read(void* destination, std::int64_t count, DType dtype) const {
   }
   stop_tracing("reads the values of a tensor (by item, to_vector or printing)");
   const Scoped eager(this_thread.mode, Mode::eager);
-  const OwnerScope owner(memory::Kind::data);  // Looking at a tensor must work when the cap is reached.
+  const OwnerScope owner(memory::Kind::data);  // Reading a tensor must work even when the cap is reached.
   const Scoped<BatchSplit*> no_part_of_the_model(this_thread.split, nullptr);
   const Tensor host = on_host(detach()).to(dtype).contiguous();
   if (count > 0) std::memcpy(destination, TensorImpl::of(host).data(), spec_of(host).bytes());

@@ -1,3 +1,4 @@
+// How ops apply the current PrecisionPolicy.
 #pragma once
 
 #include <tare/core/precision.h>
@@ -6,10 +7,10 @@ namespace tare {
 
 inline bool is_mixed(PrecisionPolicy precision) { return precision >= PrecisionPolicy::mixed_bfloat16; }
 
-/// Whether these are float32 and the 16-bit type of the current precision, in either order.
+/// Returns whether `a` and `b` are float32 and the current policy's 16-bit type, in either order.
 bool are_mixed(DType a, DType b);
 
-/// The opposite of lowered().
+/// Converts a tensor of the current policy's 16-bit type to float32, and returns any other tensor unchanged.
 Tensor raised(const Tensor& x);
 
 inline bool matmul_allows_tf32() { return current_precision() == PrecisionPolicy::tf32; }

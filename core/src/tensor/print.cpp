@@ -1,3 +1,4 @@
+// Formats a tensor's values as text.
 #include <ostream>
 #include <vector>
 
@@ -11,7 +12,7 @@ namespace {
 constexpr std::int64_t most_in_full = 1000;
 constexpr std::int64_t edge = 3;
 
-/// Reads only the elements that it shows, a row at a time, and aligns them once all are known.
+/// Reads only the elements that will be shown, one row at a time, and pads them to a common width at the end.
 class Printer {
  public:
   explicit Printer(const Tensor& x) : x_(x), shorten_(x.elements() > most_in_full) {

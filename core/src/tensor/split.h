@@ -1,4 +1,5 @@
-// What core tells the code that divides a batch among replicas or micro-batches. parallel/ implements it.
+// The interfaces through which core notifies the code that splits a batch among replicas or micro-batches.
+// parallel/ implements them.
 #pragma once
 
 #include <tare/core/op.h>
@@ -19,14 +20,16 @@ struct RandomStream {
 /// One of several threads that run the same code, each on its own copies of the weights.
 class ReplicaState {
  public:
-  /// Its copy of a tensor that was made outside the replicas, or null if that needs none.
+  /// Returns this replica's copy of a tensor that was made outside the replicas, or null if the tensor needs
+  /// no copy.
   virtual const std::shared_ptr<TensorImpl>* copy_of(const std::shared_ptr<TensorImpl>& source) = 0;
-  /// Gives its copy memory that no other replica reads. See Note [Shared weights].
+  /// Moves this replica's copy to memory that no other replica reads. See Note [Shared weights].
   virtual void stop_sharing(Storage& block) = 0;
 
-  bool writes_own_parts = false;  ///< Its ops write only what it owns of a sharded update.
-  std::uint64_t id = 0;           ///< Not 0, and never used again.
-  RandomStream random = {};       ///< All replicas start a run with the process's, and draw alike.
+  bool writes_own_parts = false;  ///< The running ops write only this replica's parts, in a sharded update.
+  std::uint64_t id = 0;           ///< Never 0, and never reused.
+  /// Starts as a copy of the process's stream, so all replicas draw the same keys.
+  RandomStream random = {};
 
  protected:
   ~ReplicaState() = default;
@@ -38,16 +41,17 @@ inline std::uint64_t this_replica_id() {
 
 class BatchSplit {
  public:
-  /// Before each op runs.
+  /// Called before each op runs.
   virtual void note_op(const Op& op, const Tensors& inputs, const Tensors& outputs) = 0;
-  /// `op` does not keep the samples of `x` apart. It may throw.
+  /// Called when `op` mixes the samples of `x`. It may throw.
   virtual void note_mixing(std::string_view op, const Tensor& x) = 0;
-  /// `made` comes from a shape and from C++ values, of which `digest` is a hash.
+  /// Called when `made` is created from a shape and from C++ values. `digest` is a hash of the values.
   virtual void note_new_tensor(const Tensor& made, std::uint64_t digest) = 0;
-  /// The key for the next random op, which `draw` would give.
+  /// Returns the key for the next random op. `draw` draws a new key.
   virtual RandomKey random_key(RandomKey (*draw)()) = 0;
   virtual std::unique_ptr<GradientHook> start_backward() = 0;
-  /// The gradient of `output` for `x`, from what this part of the batch has found. It is differentiable.
+  /// Returns the whole batch's gradient of `output` with respect to `x`, given `own`, the gradient that this
+  /// shard computed. The result is differentiable.
   virtual Tensor whole_gradient(const Tensor& output, const Tensor& x, const Tensor& own) = 0;
 
  protected:

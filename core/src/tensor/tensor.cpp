@@ -25,7 +25,7 @@ Tensor TensorImpl::make(std::shared_ptr<Storage> storage, const TensorSpec& spec
 const std::shared_ptr<TensorImpl>& TensorImpl::pointer(const Tensor& x) {
   if (!x.defined()) {
     fail<ValueError>(
-        "the tensor is undefined: it was never assigned, or is the grad() of one without a gradient");
+        "the tensor is undefined: it was never assigned, or is the grad() of a tensor that has no gradient");
   }
   ReplicaState* replica = this_thread.replica;
   if (replica == nullptr || x.impl_->maker == replica->id) return x.impl_;
@@ -58,8 +58,8 @@ std::byte* TensorImpl::data() const {
                        layer != nullptr ? " of " + *layer : "");
     }
     fail<ValueError>(
-        "a {} {} tensor has no values, as it is a placeholder, was made while only shapes were computed, "
-        "or was stored by a step that failed or was only planned; make it again",
+        "a {} {} tensor has no values, as it is a placeholder, was made while only shapes were computed, or "
+        "was stored by a step that failed or was only planned; make it again",
         spec.dtype, spec.shape);
   }
   return spec.shape.elements() == 0 ? nullptr : storage->data() + spec.offset * size_of(spec.dtype);
@@ -134,7 +134,7 @@ void Tensor::release() const {
   stop_tracing("releases a tensor");
   TensorImpl& impl = TensorImpl::of(*this);
   if (impl.is_shared() || (this_thread.replica != nullptr && impl.mirror_number != 0))
-    fail<ValueError>("release: all replicas have this tensor, so release it outside them");
+    fail<ValueError>("release: all replicas use this tensor, so release it outside the replicas");
   {
     const std::lock_guard lock(TensorImpl::mirrors_mutex);
     impl.mirrors.clear();

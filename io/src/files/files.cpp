@@ -62,15 +62,16 @@ void read_all_at(const Descriptor& file, const std::string& path, std::uint64_t 
   }
 }
 
-/// How the names of this machine's temporary files start.
+/// Returns the prefix of the names of this machine's temporary files.
 std::string temporary_prefix() {
   std::array<char, 256> host{};
   gethostname(host.data(), host.size() - 1);
   return text(".tare-{:x}-", std::hash<std::string_view>()(host.data()));
 }
 
-/// Listing a large folder for each file that is written to it would take quadratic time. So a folder is left
-/// alone for fifty times as long as its last listing took.
+/// Removes abandoned temporary files from `folder`, but not on every call: listing a large folder for each
+/// file written would take quadratic time. After a sweep, the folder is skipped for fifty times as long as
+/// the sweep took.
 void sweep_now_and_then(const std::string& folder) {
   using Clock = std::chrono::steady_clock;
   static std::mutex mutex;
@@ -122,19 +123,19 @@ ReplacementFile::ReplacementFile(std::string path) : path_(std::move(path)), tar
   const bool exists = stat(path_.c_str(), &old) == 0;
   if (exists) {
     require_regular(old, path_);
-    std::error_code error;  // A symbolic link stays, and what it points to is replaced.
+    std::error_code error;  // For a symbolic link, replace the target and keep the link.
     if (const auto real = std::filesystem::canonical(target_, error); !error) target_ = real;
   }
   sweep_now_and_then(target_.parent_path() / ".");
   static std::atomic<unsigned> made = 0;
-  // A sweep may remove the file before it is locked, and then it has no links.
+  // Retry if another process's sweep removed the file before it was locked, which leaves it with no links.
   for (struct stat own = {}; own.st_nlink == 0;) {
     if (file_.number >= 0) close(file_.number);
     temporary_ = target_.parent_path() / text("{}{}-{}.tmp", temporary_prefix(), getpid(), ++made);
     file_.number = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (file_.number < 0 && errno == EEXIST) continue;
     if (file_.number < 0) cannot("create", path_);
-    flock(file_.number, LOCK_EX);  // Shows that it is not abandoned.
+    flock(file_.number, LOCK_EX);  // The lock tells sweeps that the file is not abandoned.
     if (fstat(file_.number, &own) != 0) break;
   }
   if (exists) fchmod(file_.number, old.st_mode & 0777U);  // Some file systems have no modes to keep.
@@ -154,13 +155,14 @@ void ReplacementFile::commit() {
   if (fsync(file_.number) != 0) cannot("write", path_);
   if (std::rename(temporary_.c_str(), target_.c_str()) != 0) cannot("replace", path_);
   temporary_.clear();
-  // This makes the new name last too. It is too late to fail, and either file is whole.
+  // Syncing the folder makes the rename durable. A failure is ignored, since the old file and the new file
+  // are both complete.
   const Descriptor folder(open((target_.parent_path() / ".").c_str(), O_RDONLY | O_CLOEXEC));
   if (folder.number >= 0) fsync(folder.number);
 }
 
-// Not every file system has O_TMPFILE. A kill just before the unlink leaves an empty file, which a sweep
-// removes.
+// This creates and unlinks a file, because not every file system has O_TMPFILE. A kill just before the unlink
+// leaves an empty file, which a sweep removes.
 ScratchFile::ScratchFile(const std::string& folder) : path_(folder) {
   sweep_now_and_then(folder);
   constexpr std::string_view ending = ".tmp";
@@ -195,7 +197,7 @@ void GrowingFile::write(std::string_view bytes) const {
   const off_t end = lseek(file_.number, 0, SEEK_END);
   try {
     write_all(file_, path_, std::as_bytes(std::span(bytes)));
-  } catch (const FileError&) {  // Half an entry would spoil those after it.
+  } catch (const FileError&) {  // A partial entry would corrupt the entries after it.
     std::ignore = ftruncate(file_.number, end);
     throw;
   }

@@ -1,4 +1,4 @@
-// Bytes in and out of files. Every failure is a FileError that names the file.
+// Reads and writes files. Every failure throws a FileError that names the file.
 #pragma once
 
 #include <cstdint>
@@ -9,7 +9,7 @@
 
 namespace tare {
 
-/// Owns an open file, or -1.
+/// Owns a file descriptor, which is -1 if no file is open.
 struct Descriptor {
   explicit Descriptor(int number) : number(number) {}
   ~Descriptor();
@@ -19,7 +19,7 @@ struct Descriptor {
   int number;
 };
 
-/// What shows that a file has been changed or replaced. It is all zeros for a file that is missing.
+/// The metadata used to detect that a file has been changed or replaced. It is all zeros for a missing file.
 struct FileStamp {
   static FileStamp of(const std::string& path);
   friend bool operator==(const FileStamp&, const FileStamp&) = default;
@@ -27,7 +27,8 @@ struct FileStamp {
   std::uint64_t inode = 0, bytes = 0, modified = 0;  ///< The time is in nanoseconds.
 };
 
-/// If the file shrinks, read() gives an error, but touching a mapping gives a signal.
+/// A file that is open for reading. If the file shrinks, read() throws, but touching the lost part of a
+/// mapping raises SIGBUS.
 class SourceFile {
  public:
   explicit SourceFile(std::string path);
@@ -35,7 +36,8 @@ class SourceFile {
   const std::string& path() const { return path_; }
   std::uint64_t size() const { return size_; }
   void read(std::uint64_t offset, std::span<std::byte> buffer) const;
-  /// The whole file, paged in as it is touched. Writes stay in this process. It outlasts the SourceFile.
+  /// Maps the whole file into memory. Writes to the mapping stay in this process. The mapping may outlive the
+  /// SourceFile.
   std::shared_ptr<std::byte> map() const;
 
  private:
@@ -44,8 +46,9 @@ class SourceFile {
   std::uint64_t size_ = 0;
 };
 
-/// Grows beside `path`, and takes its place at commit(). Without that, nothing of it is left; what a killed
-/// process leaves is removed by the next ReplacementFile in that folder.
+/// Writes a file atomically. The data goes to a temporary file beside `path`, which commit() renames to
+/// `path`. Without commit(), the temporary file is deleted. If the process is killed, a later ReplacementFile
+/// in the same folder deletes it.
 class ReplacementFile {
  public:
   explicit ReplacementFile(std::string path);
@@ -54,7 +57,7 @@ class ReplacementFile {
   ReplacementFile& operator=(const ReplacementFile&) = delete;
 
   void write(std::span<const std::byte> bytes) const;
-  /// Leaves the place of the next write() as it is.
+  /// Writes at `offset`, without moving the position of the next write().
   void write_at(std::uint64_t offset, std::span<const std::byte> bytes) const;
   void commit();
 
@@ -64,13 +67,13 @@ class ReplacementFile {
   Descriptor file_{-1};
 };
 
-/// Space in a folder for what only this process needs. It has no name, so it goes with the process, however
-/// that ends. Several threads may read and write at once.
+/// Temporary disk space in a folder, private to this process. The file has no name, so it disappears however
+/// the process ends. Several threads may read and write at once.
 class ScratchFile {
  public:
   explicit ScratchFile(const std::string& folder);
 
-  /// Takes the space on the disk now, and returns where it starts.
+  /// Reserves `bytes` more disk space now, and returns the offset of the new space.
   std::uint64_t grow(std::uint64_t bytes);
   void read(std::uint64_t offset, std::span<std::byte> buffer) const;
   void write(std::uint64_t offset, std::span<const std::byte> bytes) const;
@@ -81,7 +84,7 @@ class ScratchFile {
   std::uint64_t size_ = 0;
 };
 
-/// For a log. Each write() reaches the system at once.
+/// An append-only file, such as a log. Writes are not buffered.
 class GrowingFile {
  public:
   explicit GrowingFile(std::string path);
@@ -93,12 +96,13 @@ class GrowingFile {
 };
 
 std::string read_file(const std::string& path);
-/// Through a ReplacementFile.
+/// Writes a whole file atomically, using a ReplacementFile.
 void replace_file(const std::string& path, std::string_view content);
-/// With its parents. False if it was there.
+/// Creates a folder and its parents. Returns false if the folder already existed.
 bool make_folder(const std::string& path);
-/// What ReplacementFiles have left in `folder` when their process was killed. A lock may not show on other
-/// machines, so their files stay for a day, unless the caller has the folder to itself.
+/// Deletes the temporary files that killed processes have left in `folder`. A file lock may not be visible
+/// from another machine, so other machines' files are kept for a day, unless `is_own_folder` says that nobody
+/// else uses the folder.
 void remove_abandoned_files(const std::string& folder, bool is_own_folder = false);
 
 }  // namespace tare

@@ -1,4 +1,4 @@
-// A profile in the Trace Event Format. Each rank is a process in it.
+// Writes a profile in the Trace Event Format. Each rank appears as one process.
 #include <array>
 #include <cerrno>
 #include <nlohmann/json.hpp>
@@ -54,13 +54,15 @@ std::string events_of(const profiling::Timeline& timeline, const Ranks& ranks, d
 void profiling::write_trace(const Timeline& timeline, const std::string& path, std::string_view purpose) {
   Ranks& ranks = Ranks::of_job();
   const std::vector<int> company = ranks.find_company(purpose);
-  // Machines have no common clock, but ranks leave a rendezvous at nearly the same moment.
+  // Machines have no common clock, so the timelines are aligned on a rendezvous, which all ranks leave at
+  // nearly the same moment.
   const double age = std::chrono::duration<double>(std::chrono::steady_clock::now() - timeline.start).count();
   const std::vector<std::string> ages = ranks.gather_in_company(purpose, nlohmann::json(age).dump());
   double oldest = age;
   for (const int rank : company) oldest = std::max(oldest, nlohmann::json::parse(ages[rank]).get<double>());
 
-  // The rank that writes must go on rendezvous the others after a failure.
+  // After a failed write, the writing rank must still take part in the remaining gathers, so the error is
+  // thrown at the end.
   std::optional<ReplacementFile> file;
   std::exception_ptr failure;
   const auto write = [&](std::string_view part) {
@@ -71,7 +73,7 @@ void profiling::write_trace(const Timeline& timeline, const std::string& path, s
       failure = std::current_exception();
     }
   };
-  for (const int rank : company) {  // In turn, as there may be very many events.
+  for (const int rank : company) {  // One rank at a time, as there may be very many events.
     const std::string own = rank == ranks.index() ? events_of(timeline, ranks, oldest - age) : "";
     write(rank == company[0] ? R"({"traceEvents":[)" : ",\n");
     write(ranks.gather_in_company(purpose, own)[rank]);

@@ -11,7 +11,7 @@ namespace {
 
 using Json = nlohmann::json;
 
-/// The types that are no more than their message.
+/// Calls `visit` for each error type that carries nothing but its message.
 template <class Visit>
 void for_plain_types(const Visit& visit) {
   [&]<class... E>(const E*... none) {
@@ -40,7 +40,7 @@ Json described(const std::exception_ptr& thrown) {
     });
     return json;
   } catch (...) {
-    return {{"what", "something was thrown that is no std::exception"}};
+    return {{"what", "an exception was thrown that is not a std::exception"}};
   }
 }
 

@@ -1,4 +1,4 @@
-// An error on its way to other processes, which throw one of the same type.
+// Serialises an exception, so that other processes can throw one of the same type.
 #pragma once
 
 #include <exception>
@@ -7,7 +7,8 @@
 namespace tare {
 
 std::string encode_error(const std::exception_ptr& error);
-/// It names `rank`, where it arose. What was no Error becomes a ReplicaError.
+/// Rebuilds an exception, and adds the `rank` where it arose to the message. An exception that was not a
+/// tare::Error becomes a ReplicaError.
 std::exception_ptr decode_error(const std::string& encoded, int rank);
 
 }  // namespace tare

@@ -67,7 +67,7 @@ std::vector<std::int64_t> Rendezvous::attend(int replica, std::string_view purpo
   lock.lock();
   changed_.wait(lock, is_over);
   if (round_ == round) throw Stopped();
-  return outcome_;  // The next round cannot end without this replica.
+  return outcome_;  // This is still valid, as the next round cannot end without this replica.
 }
 
 void Rendezvous::stop() {

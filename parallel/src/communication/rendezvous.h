@@ -1,9 +1,9 @@
-// Where the threads of replicas wait for one another.
+// The barrier at which the threads of replicas wait for one another.
 //
-// They meet before each collective, and go on only if all have come for the same one. So a device is never
-// given a collective that a peer will not join: a replica that fails stops the rendezvous, and the others
-// leave it with nothing to undo. A compiled step has all its memory before its first kernel, so its first
-// rendezvous is also the agreement that there is enough.
+// Replicas meet before each collective, and continue only if all have come for the same collective. So a
+// device never starts a collective that a peer will not join. A replica that fails stops the rendezvous, and
+// the others leave with nothing to undo. A compiled step allocates all its memory before its first kernel, so
+// passing its first rendezvous also shows that every replica has enough memory.
 #pragma once
 
 #include <tare/core/device.h>
@@ -26,32 +26,34 @@ struct Delay {
   std::string awaited_at;
 };
 
-/// Before a replica sleeps for its peers. They are seldom far behind, and a core that has slept is slow to
-/// start again.
+/// Spins briefly before a replica sleeps to wait for its peers. They are seldom far behind, and a sleeping
+/// core is slow to wake.
 template <class Condition>
 void wait_awake(const Condition& is_over) {
   const auto end = std::chrono::steady_clock::now() + std::chrono::milliseconds(3);
   while (!is_over() && std::chrono::steady_clock::now() < end) std::this_thread::yield();
 }
 
-/// "replica 1 (cuda:1)"
+/// Returns a name such as "replica 1 (cuda:1)".
 TARE_BACK_END_API std::string replica_name(int index, Device device);
 
 class Rendezvous {
  public:
   explicit Rendezvous(const std::vector<Device>& devices);
 
-  /// Waits for all replicas, and returns their values. If purposes differ, the last to come throws.
+  /// Waits for all replicas, and returns their values. If their purposes differ, the last replica to arrive
+  /// throws a ReplicaError.
   ///
-  /// But a replica that `is_tracing` has held back its collectives, and the others may be waiting at one of
-  /// those. It then gets no values, and must run its ops and come again.
+  /// There is one exception. A replica that `is_tracing` has not yet run its collectives, and the others may
+  /// be waiting at one of those. That replica then gets an empty result, and must run its traced ops and call
+  /// meet() again.
   TARE_BACK_END_API std::vector<std::int64_t> meet(int replica, std::string_view purpose,
                                                    std::int64_t value = 0, bool is_tracing = false);
 
-  /// From now on, meet() throws Stopped.
+  /// Makes current and future calls of meet() throw Stopped.
   void stop();
   bool is_stopped() const { return is_stopped_; }
-  /// While no replica is running.
+  /// Undoes stop(). Call it only while no replica is running.
   void reopen();
 
   std::optional<Delay> delay() const;
@@ -59,7 +61,7 @@ class Rendezvous {
  private:
   struct Participant {
     std::string name;
-    std::optional<std::string_view> purpose = {};  ///< While it is taken.
+    std::optional<std::string_view> purpose = {};  ///< Set while the replica is waiting.
     std::int64_t value = 0;
     bool is_tracing = false;
   };

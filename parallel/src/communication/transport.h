@@ -1,5 +1,5 @@
-// What carries bytes between the processes of a job. The MPI back end, a separate library, exports one
-// through `tare_transport`.
+// The interface that carries bytes between the processes of a job. The MPI back end, a separate library,
+// exports an implementation through `tare_transport`.
 #pragma once
 
 #include <span>
@@ -8,27 +8,28 @@
 
 namespace tare {
 
-/// All ranks make the same calls, and each returns when its result is there. One that waits too long ends the
-/// job, naming the ranks that have not come.
+/// All ranks must make the same calls, and each call blocks until its result is ready. A call that times out
+/// ends the job, and names the ranks that did not arrive.
 class Transport {
  public:
   struct Patience {
     std::chrono::duration<double> timeout;
     std::string_view waiting_at;
-    bool may_sleep = false;  ///< Not while much data moves, which it does only during calls.
+    /// Leave this false for large transfers, which progress only while the rank polls.
+    bool may_sleep = false;
   };
 
   virtual ~Transport() = default;
 
   virtual int rank() const = 0;
   virtual int ranks() const = 0;
-  /// Lays each rank's `own`, of `sizes[rank]` bytes, end to end in `all`.
+  /// Concatenates each rank's `own`, which has `sizes[rank]` bytes, into `all`.
   virtual void gather(const void* own, std::span<const std::int64_t> sizes, void* all,
                       const Patience& patience) = 0;
-  /// On host memory.
+  /// Runs a collective on host memory.
   virtual void run(const Collective& collective, const Communicator::Operands& operands,
                    const Patience& patience) = 0;
-  /// `farewell` is called when the program ends, while all of the above still work.
+  /// Registers `farewell` to be called when the program ends, while the transport still works.
   virtual void at_end(void (*farewell)()) = 0;
 };
 

@@ -77,7 +77,7 @@ struct ExchangeRows : CollectiveOp {
   bool is_reply;
 };
 
-/// wholes -> their summed parts, or the gathered wholes.
+/// Whole tensors -> their summed parts (sum_parts), or the gathered tensors (gather_parts).
 struct OnParts : CollectiveOp {
   OnParts(Kind kind, std::string label) : kind(kind), label(std::move(label)) {}
 
@@ -97,7 +97,8 @@ struct OnParts : CollectiveOp {
   int replica = this_replica()->index, replicas = replica_count();
 };
 
-/// In place, on what was started, which keeps that alive and unread until here.
+/// Waits for started collectives. It takes their tensors as inputs and outputs, so a compiled step neither
+/// frees nor reads them earlier.
 struct Finish : CollectiveOp {
   std::string_view name() const override { return "finish_collectives"; }
   void attributes(Attributes& /*list*/) const override {}
@@ -261,14 +262,14 @@ Tensor exchange_rows(std::string_view label, const Tensor& parts, const Tensor& 
 Tensor gather_rows(const Tensor& x) {
   const WithinShard within_shard;
   const PaddingIgnored padding_ignored;
-  const std::vector<std::int64_t> rows = this_replica()->exchange("a gathering of rows", x.shape()[0]);
+  const std::vector<std::int64_t> rows = this_replica()->exchange("a gather of rows", x.shape()[0]);
   const auto with_rows = [&](std::int64_t count) {
     return empty(join({count}, x.shape().slice(1, x.rank())), like(x));
   };
   const auto stretch = [](const Tensor& of, std::int64_t first, std::int64_t count) {
     return subview("gather", of, {0, first, count});
   };
-  // All send as many rows as the one with the most. Those beyond its own are never read.
+  // Every replica pads its rows to the largest count. The padding is never read.
   const std::int64_t most = std::ranges::max(rows);
   const Tensor sent = x.shape()[0] == most ? x.detach() : with_rows(most);
   if (x.shape()[0] < most) stretch(sent, 0, x.shape()[0]).copy_from(x.detach());

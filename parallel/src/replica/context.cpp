@@ -25,7 +25,7 @@ OnReplica::OnReplica(ReplicaContext& replica)
       has_device_(this_thread.device, replica.device()) {}
 
 std::vector<std::int64_t> ReplicaContext::exchange(std::string_view purpose, std::int64_t value) {
-  // Every replica goes through the whole batch alike, and no op of that pass is run.
+  // Every replica traces the whole batch identically and runs none of its ops, so all values are equal.
   if (const Split* split = Split::active(); split != nullptr && split->has_whole_batch)
     return std::vector<std::int64_t>(count(), value);
   while (answered.empty()) {

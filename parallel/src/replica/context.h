@@ -2,10 +2,10 @@
 //
 // A replica is a thread that runs the same code as its peers, on its own device and its own share of a batch.
 // Four things make that code compute what it would on one device:
-//   - Weights and state that were made outside have a copy on each replica, behind the one handle.
+//   - Weights and state from outside are mirrored: one handle resolves to a copy on each replica.
 //   - Tensors know which axis holds the samples, so sums and random numbers cover the batch (samples.h).
 //   - backward() sums the gradients of the copies.
-//   - No collective starts before all replicas have asked for it, so a failure leaves none waiting.
+//   - A collective starts only when all replicas have reached it, so a failure leaves no replica waiting.
 //
 // Replicas may be processes instead; see Note [Ranks]. Outside a strategy, and with one replica, there is no
 // context and none of this runs.
@@ -27,23 +27,24 @@ namespace tare {
 
 class FactorLog;
 
-/// What the replicas of one strategy share within a process, where each has a local rank. If there are
-/// several ranks, each has one.
+/// The state that a strategy's replicas share within one process, where each replica has a local rank. In a
+/// multi-process job, each process has exactly one replica.
 class ReplicaGroup {
  public:
   ReplicaGroup(const std::vector<Device>& devices, Ranks& ranks);
   virtual ~ReplicaGroup() = default;
 
-  // For the thread of a replica.
+  // These four are called on a replica's thread.
 
-  /// As ReplicaState::copy_of().
+  /// Implements ReplicaState::copy_of().
   virtual const std::shared_ptr<TensorImpl>* copy_of(const std::shared_ptr<TensorImpl>& source,
                                                      int local_rank) = 0;
-  /// For a variable that is the replica's alone, so that a failure clears its gradient like the others.
+  /// Registers a variable that only this replica has, so that a failure clears its gradient along with the
+  /// mirrored ones.
   virtual void note_own_variable(const Tensor& x, int local_rank) = 0;
-  /// As ReplicaState::stop_sharing().
+  /// Implements ReplicaState::stop_sharing().
   virtual void stop_sharing(Storage& block) = 0;
-  /// It sums the gradients of one backward pass.
+  /// Returns the hook that all-reduces the gradients of one backward pass.
   virtual std::unique_ptr<GradientHook> new_gradient_hook() = 0;
 
   int replicas() const { return static_cast<int>(devices.size()) * ranks.count(); }
@@ -54,23 +55,23 @@ class ReplicaGroup {
                                : rendezvous.meet(local_rank, purpose, value, is_tracing);
   }
 
-  std::vector<Device> devices;  ///< For each local rank.
+  std::vector<Device> devices;  ///< The device of each local rank.
   Ranks& ranks;
   std::uint64_t first_id;
   Rendezvous rendezvous;
 
   std::unique_ptr<Communicator> communicator;
-  /// After a stall. A thread that comes back from one may run nothing more.
+  /// Set after a replica has stalled. If that thread resumes, it must not run anything more.
   std::atomic<bool> is_retired = false;
 };
 
-/// A number that each replica told the others.
+/// The result of one ReplicaContext::exchange(): a number from each replica.
 struct Exchange {
   std::string_view purpose;  ///< A literal.
   std::vector<std::int64_t> values;
 };
 
-/// Only the replica's own thread changes it.
+/// The state of one replica. Only the replica's own thread changes it.
 class ReplicaContext final : public ReplicaState {
  public:
   ReplicaContext(std::shared_ptr<ReplicaGroup> group, int local_rank);
@@ -82,11 +83,12 @@ class ReplicaContext final : public ReplicaState {
   }
   void stop_sharing(Storage& block) override { group->stop_sharing(block); }
 
-  /// Every replica's `value`, such as the extent of a shard. This goes between the hosts at once, even in a
-  /// trace.
+  /// Returns every replica's `value`, such as the extent of its shard. The exchange happens on the hosts
+  /// immediately, even during a trace.
   std::vector<std::int64_t> exchange(std::string_view purpose, std::int64_t value);
-  /// Takes part in the exchanges of a trace again, for a step that is not traced. False at the first that
-  /// ends differently; tracing the step then gets the answers so far without asking.
+  /// Repeats the exchanges of an earlier trace, for a step that skips tracing. Returns false at the first
+  /// exchange whose result differs. The step must then be traced, and exchange() replays the results so far
+  /// from `answered`.
   bool repeat(const std::vector<Exchange>& earlier);
 
   std::shared_ptr<ReplicaGroup> group;
@@ -99,13 +101,13 @@ class ReplicaContext final : public ReplicaState {
   FactorLog* factor_log = nullptr;
   std::int64_t barriers = 0;
   std::deque<Exchange> answered = {};
-  std::vector<Exchange>* log = nullptr;  ///< If set, it is given each exchange.
+  std::vector<Exchange>* log = nullptr;  ///< If set, each exchange is appended to it.
 };
 
-/// This thread's, or null.
+/// Returns the calling thread's replica, or null.
 inline ReplicaContext* this_replica() { return static_cast<ReplicaContext*>(this_thread.replica); }
 
-/// Makes the calling thread a replica.
+/// Makes the calling thread a replica until the end of the scope.
 class OnReplica {
  public:
   explicit OnReplica(ReplicaContext& replica);
@@ -126,14 +128,15 @@ inline void stop_if_retired() {
   if (this_replica() != nullptr && this_replica()->group->is_retired) throw Stopped();
 }
 
-/// The sum of an exchange, or `value` if there are no other replicas.
+/// Returns the sum of `value` over all replicas, or `value` itself outside a replica.
 std::int64_t total_over_replicas(std::string_view purpose, std::int64_t value);
 
-/// Makes the copies of `x` now, if it needs any, rather than in the middle of a commit.
+/// Creates the replicas' copies of `x` now, if it needs any, so that this does not happen in the middle of a
+/// commit.
 void mirror_now(const Tensor& x);
 
-/// For making what all replicas will share. The thread sees tensors as the code outside does, and new ones go
-/// to the first replica's device.
+/// A scope for creating state that all replicas will share. Inside it, the thread sees the original tensors
+/// instead of its copies, and new tensors go to the first replica's device.
 class OutsideReplicas {
  public:
   OutsideReplicas();

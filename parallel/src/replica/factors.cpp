@@ -14,7 +14,7 @@ Tensor of_all_replicas(const Tensor& factor) {
   return alias(all_gather(factor.detach()), TensorSpec::dense(joined, factor.dtype()));
 }
 
-/// Not negative, and the same for replicas whose factors have the same shapes.
+/// Returns a non-negative hash of the factors' shapes.
 std::int64_t digest_of(const Factors& factors) {
   std::uint64_t digest = 0;
   for (const std::int64_t extent : join(factors.left.shape(), factors.right.shape()))
@@ -49,11 +49,11 @@ Tensor FactorLog::owned_part_from_factors(const Tensor& gradient) {
   std::optional<Factors> factors;
   if (found != entries_.end()) {
     if (found->version == block->version)
-      factors = std::move(found->factors);  // Nothing has been added to it.
+      factors = std::move(found->factors);  // The factors are valid only if nothing was added to the product.
     entries_.erase(found);
   }
   const std::vector<std::int64_t> all =
-      this_replica()->exchange("a look at a gradient's factors", factors ? digest_of(*factors) : -1);
+      this_replica()->exchange("a check of a gradient's factors", factors ? digest_of(*factors) : -1);
   if (!factors || std::ranges::count(all, all[0]) != std::ssize(all)) return {};
 
   const Tensor left = of_all_replicas(factors->left), right = of_all_replicas(factors->right);

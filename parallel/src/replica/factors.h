@@ -4,8 +4,8 @@
 // is as much arithmetic as before, but no gradient is summed between replicas. Xie et al. (2016) call them
 // sufficient factors.
 //
-// Only CPUs do this. A GPU sums its gradients beside the backward pass, and would have to wait for the
-// factors.
+// Only CPU replicas do this. A GPU overlaps its all-reduce with the backward pass, whereas it would have to
+// wait for the factors.
 #pragma once
 
 #include <tare/core/precision.h>
@@ -17,18 +17,19 @@ namespace tare {
 
 class Storage;
 
-/// Both have the samples first. The last axis of `left` becomes the first of the product.
+/// The two factors of a weight gradient. Both have the samples on their first axis. The last axis of `left`
+/// becomes the first axis of the product.
 struct Factors {
   Tensor left, right;
   std::function<Tensor(const Tensor& left, const Tensor& right)> multiply;
   PrecisionPolicy precision = current_precision();
 };
 
-/// `factors.multiply()` of them, for the gradient of a variable. A trace drops that if only its factors are
-/// used.
+/// Returns the product of the factors, as the gradient of a variable. If only the factors are used later, a
+/// compiled step drops the product as dead code.
 Tensor weight_gradient(Factors factors);
 
-/// While one exists, it is told of this replica's calls of weight_gradient().
+/// Records this replica's calls of weight_gradient() until the end of the scope.
 class FactorLog {
  public:
   FactorLog();
@@ -36,8 +37,9 @@ class FactorLog {
   FactorLog(const FactorLog&) = delete;
   FactorLog& operator=(const FactorLog&) = delete;
 
-  /// This replica's part of the sum of all replicas' `gradient`, if it can be had from small factors. All
-  /// replicas must ask, and either all or none get it.
+  /// Returns this replica's part of `gradient` summed over all replicas, computed from the factors. Returns
+  /// an undefined tensor if no small factors were recorded. All replicas must call it, and either all or none
+  /// of them get a result.
   Tensor owned_part_from_factors(const Tensor& gradient);
 
  private:

@@ -1,4 +1,4 @@
-// For what the replicas keep in parts: sharded tables, and sharded optimizer state.
+// Helpers for state that the replicas hold in parts: sharded tables and sharded optimizer state.
 #pragma once
 
 #include "base/owner.h"
@@ -6,9 +6,9 @@
 
 namespace tare {
 
-/// Who has the parts.
+/// Describes which replicas hold the parts.
 struct Holders {
-  /// The replicas of the calling thread, or else that thread alone.
+  /// Returns the calling thread's group of replicas, or a single holder outside the replicas.
   static Holders current() {
     if (this_replica() == nullptr) return {1, 0, {default_device()}};
     return {this_replica()->count(), this_replica()->group->index_of(0), this_replica()->group->devices};
@@ -18,10 +18,11 @@ struct Holders {
   bool are_ranks() const { return parts > std::ssize(devices); }
 
   int parts = 0, first = 0;
-  std::vector<Device> devices = {};  ///< Of the parts in this process, from `first` on.
+  std::vector<Device> devices = {};  ///< The devices of this process's parts, starting with part `first`.
 };
 
-/// Ops run at once, as they would outside the replicas, and what they make is outside the cap.
+/// Inside this scope, ops run eagerly, without gradients and as if outside the replicas. The host tensors
+/// that they create do not count towards the cap.
 struct HostWork {
   OutsideReplicas outside;
   Scoped<Mode> eager{this_thread.mode, Mode::eager};

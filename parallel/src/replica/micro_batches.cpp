@@ -11,7 +11,8 @@ void MicroBatches::refuse(std::string_view why) {
 
 void MicroBatches::refuse_statistics(std::string_view what) {
   if (active() != nullptr && !active()->may_split_statistics_)
-    throw SplitError(text("{} would see each micro-batch by itself; split_batch_norm accepts that", what));
+    throw SplitError(
+        text("{} would see each micro-batch by itself; set split_batch_norm to allow that", what));
 }
 
 void MicroBatches::refuse_departure() { throw WholeBatch::Departure(); }

@@ -1,11 +1,12 @@
 // Note [Micro-batches]
 //
-// Micro-batches are the shards of gradient accumulation, which take turns on one device. So they cannot
-// exchange anything, and what they must know of the whole batch, such as the divisor of a mean, has to be
-// known before the first.
+// Micro-batches are the shards of gradient accumulation. They run one after another on one device, so they
+// cannot exchange anything. Whatever they need to know about the whole batch, such as the divisor of a mean,
+// must be known before the first micro-batch runs.
 //
-// A counting pass finds that out: the forward pass of all their samples, traced ahead of them. Nothing uses
-// its results, so all but the counting is dropped as dead code.
+// The "counting pass" computes those values. It is a forward pass over all the samples, traced before the
+// micro-batches. Its other results are unused, so the compiler drops everything but the counting as dead
+// code.
 #pragma once
 
 #include <tare/core/op.h>
@@ -27,25 +28,30 @@ class MicroBatches {
   static MicroBatches* active() {
     return Split::active() != nullptr ? Split::active()->micro_batches : nullptr;
   }
-  /// The counting pass needs only those that the micro-batches rely on, and a collective is never dead code.
+  /// Returns whether a collective that is issued now must run even if its result is unused. In the counting
+  /// pass, that holds only for the collectives inside answer().
   static bool needs_collectives() {
     return active() == nullptr || !active()->is_counting() || active()->is_answering_;
   }
-  /// Throws if there are any. `why` completes "splitting the batch would change the result: ...".
+  /// Throws a SplitError if micro-batches are active. `why` completes "splitting the batch would change the
+  /// result: ...".
   static void refuse(std::string_view why);
-  /// The same for what keeps statistics of the batch, unless the user has agreed.
+  /// Like refuse(), for a layer that keeps batch statistics. It does not throw if the user has set
+  /// `split_batch_norm`.
   static void refuse_statistics(std::string_view what);
 
-  /// Ends the counting pass or the last micro-batch. False if there is no other.
+  /// Moves from the counting pass or the current micro-batch to the next micro-batch. Returns false if none
+  /// is left.
   bool next();
   std::int64_t count() const { return count_; }
   bool is_counting() const { return index_ < 0; }
   bool is_last() const { return index_ == count_ - 1; }
-  /// The samples at hand, among those of the whole batch.
+  /// Returns the current micro-batch's position within the whole batch.
   Shard shard() const;
   std::int64_t first_of_own() const { return shard().first - own_.first; }
 
-  /// What `ask` gave at this point of the counting pass.
+  /// In the counting pass, calls `ask` and stores the result. In a micro-batch, returns the result that was
+  /// stored at the same point.
   template <class T, class Ask>
   T answer(const Ask& ask) {
     if (index_ < 0) {
@@ -69,7 +75,7 @@ class MicroBatches {
   std::size_t asked_ = 0;
 };
 
-/// `ask()`, but in a micro-batch what it gave for the batch.
+/// Returns `ask()`. In a micro-batch, returns instead what `ask` returned in the counting pass.
 template <class Ask>
 auto of_whole_batch(const Ask& ask) {
   return MicroBatches::active() != nullptr ? MicroBatches::active()->answer<decltype(ask())>(ask) : ask();

@@ -7,11 +7,11 @@
 
 namespace tare {
 
-/// A T for each replica that asks, and one for all other threads.
+/// Holds a separate T for each replica, and one T that all other threads share.
 template <class T>
 class PerReplica {
  public:
-  /// The calling thread's. `make` gives a shared_ptr to a new one.
+  /// Returns the calling thread's T. On first use it calls `make`, which returns a shared_ptr to a new T.
   template <class Make>
   std::shared_ptr<T> own(const Make& make) {
     const std::lock_guard lock(mutex_);
@@ -23,7 +23,7 @@ class PerReplica {
     return made;
   }
 
-  /// In the order of the replicas.
+  /// Returns every T, in the order of the replicas.
   std::vector<std::shared_ptr<T>> all() {
     const std::lock_guard lock(mutex_);
     drop_ended();

@@ -16,7 +16,8 @@ namespace {
 
 std::atomic<Ranks*> job = nullptr;
 
-/// What is being handled. Null if it only follows from another rank's failure.
+/// Returns the exception that is being handled, or null if it is only a consequence of another rank's
+/// failure.
 std::exception_ptr own_error() {
   try {
     throw;
@@ -27,7 +28,8 @@ std::exception_ptr own_error() {
   }
 }
 
-/// Leaves the device idle and its status word clear. That may show the fault that stopped the others.
+/// Waits for the device and clears its status word. Returns the error that the word held, which may be what
+/// stopped the other ranks.
 std::exception_ptr settle() {
   try {
     backend(default_device()).synchronize();
@@ -40,7 +42,7 @@ std::exception_ptr settle() {
 }  // namespace
 
 struct Ranks::Ticket {
-  std::uint64_t purpose;  ///< A hash, as `words` may be cut short.
+  std::uint64_t purpose;  ///< A hash of the purpose, since `words` may be truncated.
   std::int64_t value, payload_bytes;
   Stance stance;
   std::array<char, 103> words;
@@ -55,7 +57,7 @@ struct Ranks::Round {
   bool has_one_purpose() const {
     return std::ranges::count(tickets, tickets[0].purpose, &Ticket::purpose) == std::ssize(tickets);
   }
-  /// Whether the ranks that trace must first run the ops that they have held back.
+  /// Returns whether the ranks that are tracing must first run the ops that they have recorded.
   bool is_postponed() const {
     return first(Stance::tracing) && first(Stance::required) && !has_one_purpose();
   }
@@ -70,10 +72,9 @@ struct Ranks::Round {
     const auto odd = std::ranges::find_if(tickets, [&](auto& t) { return t.purpose != tickets[0].purpose; });
     if (odd == tickets.end()) return;
     const auto rank = static_cast<int>(odd - tickets.begin());
-    throw ReplicaError(rank,
-                       text("rank {} has come to {}, but rank 0 to {}; all ranks must make the same calls "
-                            "of Trainer and the strategy, in the same order",
-                            rank, odd->words.data(), tickets[0].words.data()));
+    throw ReplicaError(rank, text("rank {} has come to {}, but rank 0 to {}; all ranks must make the same "
+                                  "calls of Trainer and the strategy, in the same order",
+                                  rank, odd->words.data(), tickets[0].words.data()));
   }
 
   std::vector<Ticket> tickets;
@@ -99,8 +100,7 @@ void Ranks::join(Transport& transport) {
 
 void Ranks::say_farewell() {
   Ranks& ranks = of_job();
-  ranks.timeout_ =
-      std::chrono::duration<double>(INFINITY);  // Another rank may have long work of its own left.
+  ranks.timeout_ = std::chrono::duration<double>(INFINITY);  // Other ranks may still have long work to do.
   const auto has_ended = [](const Ticket& ticket) { return ticket.stance == Stance::ended; };
   while (!std::ranges::all_of(ranks.attend(Stance::ended, "the end of the program").tickets, has_ended)) {
   }
@@ -150,7 +150,8 @@ Ranks::Round Ranks::agree(std::string_view purpose, std::int64_t value, std::str
       if (stance == Stance::tracing) return Round();
     }
   };
-  // A replica's work is given up first, as no handler in it may catch the error.
+  // On a replica, Stopped first unwinds the replica's work, so that no handler inside that work can catch the
+  // real error.
   return this_replica() != nullptr ? attempt() : together(attempt);
 }
 
@@ -193,7 +194,7 @@ std::vector<std::string> Ranks::gather_bytes(std::string_view purpose, std::stri
 void Ranks::run(const Collective& collective, const Communicator::Operands& operands) {
   const std::lock_guard lock(mutex_);
   meet(collective.description);
-  // The CPU has thrown any fault already.
+  // A barrier has no status word to spread, because the CPU throws its errors at once.
   if (collective.kind != Collective::Kind::barrier)
     transport_->run(collective, operands, {timeout_, collective.description});
 }

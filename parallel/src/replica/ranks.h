@@ -1,12 +1,13 @@
 // Note [Ranks]
 //
-// Under mpirun each process, or rank, runs the whole program and is one replica. What threads decide in
-// shared memory, ranks decide in rounds: each brings a ticket that says what it has come for, and sees all
-// others'. Every wait of one rank for another is a round or directly follows one, so ranks that part ways get
-// an error instead of hanging, and a rank that has failed can tell the others wherever they are.
+// Under mpirun, each process (rank) runs the whole program and is one replica. Threads coordinate through
+// shared memory, but ranks coordinate in "rounds". In a round, each rank sends a ticket that states its
+// purpose, and receives every other rank's ticket. A rank only ever waits for another in a round or directly
+// after one. So ranks that make different calls get an error instead of hanging, and a failed rank can notify
+// the others wherever they are waiting.
 //
-// Some rounds, as for saving a file, need not involve all. A rank that has come for something else passes
-// through those, and comes again.
+// Some rounds, such as the one for saving a file, involve only a subset of the ranks, called a "company". A
+// rank that has come for another purpose sits such a round out, and tries again in the next round.
 #pragma once
 
 #include <cstring>
@@ -19,11 +20,11 @@ namespace tare {
 
 class Ranks {
  public:
-  /// A process by itself. All calls return at once.
+  /// Returns the Ranks of a single process, on which all calls return at once.
   static Ranks& alone();
-  /// The job that the process has joined, or else alone().
+  /// Returns the job that the process has joined, or else alone().
   static Ranks& of_job();
-  /// For the rest of the process's life.
+  /// Joins a job for the rest of the process's life.
   static void join(Transport& transport);
 
   int index() const { return index_; }
@@ -32,13 +33,15 @@ class Ranks {
   bool is_chief() const { return index_ == 0; }
   void set_timeout(std::chrono::duration<double> timeout) { timeout_ = timeout; }
 
-  // All ranks must make these calls, with one `purpose`, which completes "rank 1 has come to ...".
+  // All ranks must make the following calls with the same `purpose`, which completes "rank 1 has come to
+  // ...".
 
-  /// As Rendezvous::meet().
+  /// Like Rendezvous::meet(), across processes.
   TARE_BACK_END_API std::vector<std::int64_t> meet(std::string_view purpose, std::int64_t value = 0,
                                                    bool is_tracing = false);
+  /// Returns whether `value` is true on any rank.
   bool any(std::string_view purpose, bool value);
-  /// Of a string, or a vector of plain values.
+  /// Returns every rank's `own`, which is a string or a vector of trivially copyable values.
   template <class List>
   std::vector<List> gather(std::string_view purpose, const List& own) {
     using Item = typename List::value_type;
@@ -50,16 +53,16 @@ class Ranks {
     }
     return all;
   }
-  /// The chief's plain value.
+  /// Returns the `own` of the chief (rank 0). `T` must be trivially copyable.
   template <class T>
   T chiefs(std::string_view purpose, const T& own) {
     return gather(purpose, std::vector{own})[0][0];
   }
-  /// On host memory.
+  /// Runs a collective on host memory.
   void run(const Collective& collective, const Communicator::Operands& operands);
 
-  /// If `work` throws on any rank, all throw the error of the first that did: the others where they next
-  /// meet.
+  /// Runs `work`. If it throws on any rank, all ranks throw the error of the lowest failed rank. The other
+  /// ranks throw at their next round.
   template <class Work>
   auto together(const Work& work) {
     try {
@@ -69,13 +72,15 @@ class Ranks {
     }
   }
 
-  // These involve the ranks that come with the same `purpose` at their next call, and no others.
+  // The following calls involve only a company: the ranks whose next call has the same `purpose`.
 
-  /// Which those are. Of several such companies, that of the lowest rank goes first.
+  /// Returns the ranks in this rank's company. If there are several companies, the one with the lowest rank
+  /// goes first.
   std::vector<int> find_company(std::string_view purpose);
-  /// For a company that has been found. What it gives for other ranks means nothing.
+  /// Gathers `own` from the ranks that find_company() returned. The entries for other ranks are meaningless.
   std::vector<std::string> gather_in_company(std::string_view purpose, std::string_view own);
-  /// The first of them does `work`. All return when that is done, or throw what it threw.
+  /// Runs `work` on the company's lowest rank. All ranks of the company wait for it, and rethrow its
+  /// exception if it fails.
   void once(std::string_view purpose, const std::function<void()>& work);
 
  private:
@@ -88,20 +93,20 @@ class Ranks {
   TARE_BACK_END_API std::vector<std::string> gather_bytes(std::string_view purpose, std::string_view own);
   Round attend(Stance stance, std::string_view purpose, std::int64_t value = 0,
                std::string_view payload = {});
-  /// Attends until no rank is in a company, or looking for one.
+  /// Repeats attend() until no rank is in a company or looking for one.
   Round attend_with_all(Stance stance, std::string_view purpose, std::int64_t value = 0,
                         std::string_view payload = {});
   Round agree(std::string_view purpose, std::int64_t value, std::string_view payload,
               Stance stance = Stance::required);
-  /// For a handler.
+  /// Agrees on an error with the other ranks, and throws it. Call it only from a catch block.
   [[noreturn]] void share_failure();
 
   Transport* transport_ = nullptr;
   int index_ = 0, count_ = 1;
   std::chrono::duration<double> timeout_{};
   std::recursive_mutex mutex_;  // Guards the transport and the rest.
-  bool is_stopped_ = false;     // It has heard of a failure, and has yet to hear what that was.
-  std::exception_ptr shared_;   // The last error that all have thrown.
+  bool is_stopped_ = false;     // This rank knows that a rank has failed, but has not yet received the error.
+  std::exception_ptr shared_;   // The last error that all ranks have thrown.
 };
 
 }  // namespace tare

@@ -13,7 +13,8 @@
 namespace tare {
 namespace {
 
-/// A GPU's tensor from outside would be mirrored whole, so only this part of it is fetched.
+/// Returns whether to copy just this replica's shard of `whole` through the host. Otherwise a GPU tensor from
+/// outside the replicas would be mirrored in full.
 bool is_better_fetched(const Tensor& whole) {
   if (current_mode() == Mode::trace) return false;
   const OutsideReplicas outside;
@@ -27,14 +28,16 @@ Tensor with_lengths_of_shard(const Tensor& part) {
       part, with_samples(lengths, AxisPlace::whole(lengths.shape(), 0), Split::active()->shard()));
 }
 
-/// Whether the first extent follows the size of the replicas' shards. A loop that shards its own batches
-/// never shows the whole one, so nothing else can tell what a shape stands for.
+/// Returns whether, on every replica, the first extent of `shape` is proportional to the size of the shard. A
+/// custom loop that shards its own batches never traces the whole batch, so this is the only way to tell
+/// whether the axis holds samples.
 bool follows_shards(const Shape& shape) {
   if (this_replica() == nullptr || !this_replica()->shard.is_known() || shape.rank() == 0) return false;
   const Shard& shard = this_replica()->shard;
   const std::vector<std::int64_t> extents = this_replica()->exchange("a random tensor", shape[0]);
   const auto count_of = [&](int replica) { return Shard::of(shard.total, replica, replica_count()).count; };
-  // With shards of one size, a fixed extent could be any multiple of it.
+  // If all shards have the same size, a constant extent could be a multiple of it by chance, so only an exact
+  // match counts.
   const std::int64_t each = shard.total % replica_count() == 0 ? 1 : extents[0] / count_of(0);
   for (int replica = 0; replica < replica_count(); ++replica) {
     if (extents[replica] != each * count_of(replica)) return false;
@@ -80,7 +83,7 @@ Tensor as_shard(const Tensor& samples) {
 bool is_from_shard(const Tensor& x) { return is_split() && TensorImpl::of(x).storage->is_from_shard; }
 
 Tensor set_from_shard(Tensor y, bool from_shard) {
-  // Other replicas may be reading a block that keeps its mark.
+  // Write only if the flag changes, because other replicas may be reading this block.
   if (is_split() && is_from_shard(y) != from_shard) TensorImpl::of(y).storage->is_from_shard = from_shard;
   return y;
 }
@@ -97,7 +100,8 @@ std::optional<std::int64_t> count_over_replicas(const Tensor& x, std::span<const
                                                 std::int64_t count) {
   const Split* split = Split::active();
   if (split == nullptr || !split->looks_across_shards() || axes.empty()) return std::nullopt;
-  // What was written into a tensor through a view has left no label on the tensor itself.
+  // Writing samples into a tensor through a view leaves no label on the tensor itself, so check its block
+  // too.
   const AxisPlace& samples = labels_of(x).samples;
   const bool covers = samples ? std::ranges::count(axes, samples.axis) > 0 : is_from_shard(x) && axes[0] == 0;
   if (WholeBatch* whole = split->comparison())
@@ -109,7 +113,8 @@ std::optional<std::int64_t> count_over_replicas(const Tensor& x, std::span<const
     return std::nullopt;
   }
   if (!covers && (axes[0] != 0 || !is_from_shard(x))) return std::nullopt;
-  // A reshaped shard of one sample or none may not tell which axis is which, so the largest decides.
+  // After a reshape, a shard with at most one sample may not know which axis holds the samples. So the first
+  // replica, whose shard is the largest, decides.
   const auto counts =
       this_replica()->exchange("a reduction", covers || split->shard().first > 0 ? count : -1);
   return counts[0] < 0 ? std::nullopt : std::optional(std::reduce(counts.begin(), counts.end()));
@@ -140,12 +145,13 @@ AxisLabels samples_to_draw_for(const Shape& shape, const Tensor& x) {
   if (by_shape) return {by_shape, split->shard()};
   if (whole != nullptr && whole->shard().count == whole->shard().total) return {};
 
-  // The whole batch is not known. Without an axis, the shard alone still gives each replica other numbers.
+  // There is no whole batch to compare with. Even without a sample axis, returning a shard gives each replica
+  // different numbers.
   if (this_replica() == nullptr) return {};
   if (x.defined()) {
     if (TensorImpl::of(x).storage->owner().kind == memory::Kind::parameter) return {};
     if (is_from_shard(x)) return {.shard = split->shard()};
-    if (!split->shard().is_known())  // Each has data of its own.
+    if (!split->shard().is_known())  // Each replica has its own data.
       return {.shard = Shard::of(replica_count(), this_replica()->index, replica_count())};
   }
   const std::int64_t count = split->shard().count;

@@ -1,5 +1,5 @@
-// Which tensors come from a share of the batch, and what reductions and random ops must know of the rest of
-// it. With neither replicas nor micro-batches, all of these functions do nothing.
+// Tracks which tensors come from a shard of the batch, and tells reductions and random ops about the rest of
+// the batch. These functions have no effect unless the batch is split among replicas or micro-batches.
 #pragma once
 
 #include "replica/context.h"
@@ -9,40 +9,43 @@ namespace tare {
 
 inline bool is_split() { return this_thread.split != nullptr; }
 
-/// A view of this replica's samples of `whole`, which become its shard. With `out_of`, it was
-/// given only those, of a batch of that many.
+/// Returns a view of this replica's samples of `whole`, and records them as the replica's shard. If `out_of`
+/// is given, `whole` already holds only this replica's samples, out of a batch of that size.
 Tensor own_samples(const Tensor& whole, std::optional<std::int64_t> out_of = {});
-/// A view of those of them that make the current micro-batch.
+/// Returns a view of the current micro-batch's samples within `own`.
 Tensor micro_batch_of(const Tensor& own);
-/// Either, on the replica's device and with its first axis labelled.
+/// Moves the result of own_samples() or micro_batch_of() to the replica's device, and labels its first axis
+/// as the samples.
 Tensor as_shard(const Tensor& samples);
 
-/// Whether its values are computed from a shard. If not, they are the same on all replicas.
+/// Returns whether `x` was computed from a shard. If not, it is the same on all replicas.
 bool is_from_shard(const Tensor& x);
 
-// These return `y`, which must be a new handle.
+// The next two functions change `y` and return it, so `y` must be a new handle.
 
-/// For its whole block.
+/// Sets is_from_shard() for the whole block of memory behind `y`.
 Tensor set_from_shard(Tensor y, bool from_shard);
-/// It has the samples of `shard` at `place`, if that is anywhere.
+/// Labels `y` as holding the samples of `shard` at `place`. Does nothing if `place` is empty.
 Tensor with_samples(Tensor y, const AxisPlace& place, const Shard& shard);
 
-/// If reducing these axes of `x` is a reduction over the samples: how many elements go into each result on
-/// all replicas together, given that `count` do on this one. All replicas get the same answer.
+/// If reducing these axes of `x` reduces over the samples, returns how many elements go into each result on
+/// all replicas together. `count` is that number on this replica. Otherwise returns nothing. All replicas get
+/// the same answer.
 std::optional<std::int64_t> count_over_replicas(const Tensor& x, std::span<const int> axes,
                                                 std::int64_t count);
 
-/// Refuses an op that works along `axis` if that holds the samples.
+/// Throws if `axis`, along which `op` works, holds the samples of a split batch.
 void require_unmixed(std::string_view op, const Tensor& x, int axis);
-/// Whether a tensor that has no label for the samples has none. While the whole batch is traced, those that
-/// are made from its shape cannot show theirs yet.
+/// Returns whether the labels are complete, so that a tensor without a samples label really has no sample
+/// axis. They are incomplete while the whole batch is traced, since tensors made from the batch's shape are
+/// not labelled yet.
 bool are_samples_labelled();
 
-/// For an op that works on all replicas' samples at once.
+/// Throws if `x` comes from a micro-batch. It is for ops that need the samples of all replicas at once.
 void require_no_micro_batch(std::string_view op, const Tensor& x);
 
-/// The samples that random numbers of this shape are drawn for, so that each depends on its sample's place in
-/// the whole batch. `x` is the tensor that they go with, if any.
+/// Returns the sample axis and the shard for random numbers of this shape, so that each number depends on its
+/// sample's position in the whole batch. `x` is the tensor that the numbers will be applied to, if any.
 AxisLabels samples_to_draw_for(const Shape& shape, const Tensor& x = {});
 
 }  // namespace tare

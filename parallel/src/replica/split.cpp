@@ -17,7 +17,8 @@
 namespace tare {
 namespace {
 
-/// A micro-batch adds to the sum of those before it as it goes. If it fails, they are all given up.
+/// Makes each micro-batch add directly to the accumulated gradients. If one micro-batch fails, the whole sum
+/// is discarded.
 struct GradientAccumulation final : GradientHook {
   Tensor first_gradient(const Tensor& /*root*/, const Tensor& gradient) override { return gradient; }
   bool adds_in_place() const override { return true; }
@@ -26,7 +27,8 @@ struct GradientAccumulation final : GradientHook {
   void finish() override {}
 };
 
-/// Which other ops run, such as copies, may depend on strides, and so on the number of samples.
+/// Compares an op's numbers with those of the whole batch. Only element-wise ops and ops without inputs are
+/// compared. Whether other ops run, such as copies, may depend on strides, and so on the number of samples.
 void compare_op(WholeBatch& whole, const Op& op, const Tensors& inputs, const Tensors& outputs) {
   if (const auto* elementwise = dynamic_cast<const Elementwise*>(&op)) {
     if (elementwise->function != "Identity") whole.compare(op.name(), 0);
@@ -48,7 +50,8 @@ void require_own(const Op& op, const Tensors& outputs) {
   }
 }
 
-/// On one that this replica has made, and that is not known to come from its samples.
+/// Returns whether `x` depends on a variable that this replica created, and that is not known to come from
+/// its samples.
 bool depends_on_own_variable(const Tensor& x) {
   const Edge root = Edge::to(x);
   std::unordered_set<const Node*> seen;
@@ -70,8 +73,8 @@ void mark_from_shard(const Op& op, const Tensor& y) {
   if (impl.mirror_number != 0 || impl.storage->owner().kind == memory::Kind::parameter) {
     fail<ValueError>(
         "{}: it would write values that come from this replica's samples, or from noise for them, to a "
-        "tensor that must stay the same on all; pass them through sum, mean, or nn::current_replica()'s "
-        "gather or broadcast",
+        "tensor that must stay the same on all; first combine the replicas' values with sum, mean, or "
+        "nn::current_replica()'s gather or broadcast",
         op.name());
   }
   set_from_shard(y, true);
@@ -95,11 +98,12 @@ void Split::note_op(const Op& op, const Tensors& inputs, const Tensors& outputs)
 }
 
 void Split::note_mixing(std::string_view op, const Tensor& x) {
-  // After a reshape, a shard of one sample may have its label on another axis of extent 1. The whole batch
-  // decides then, or else the largest shard.
+  // After a reshape, a shard of one sample may have its label on the wrong axis of extent 1. In that case the
+  // pass over the whole batch decides, or else the largest shard.
   const Shard& shard = labels_of(x).shard;
   const bool decides = shard.count > 1 || (whole_batch == nullptr && shard.first == 0);
-  // Without replicas, the counting pass follows and names the cause for micro-batches.
+  // Without replicas, leave the error to the counting pass, which comes next and explains it in terms of
+  // micro-batches.
   if (has_whole_batch && this_replica() == nullptr) return;
   if (looks_across_shards() && shard.total > 1 && decides) refuse_mixing(op, x);
 }
@@ -120,16 +124,18 @@ std::unique_ptr<GradientHook> Split::start_backward() {
   return std::make_unique<GradientAccumulation>();
 }
 
-// Samples have their whole gradient already. Of a tensor that is the same everywhere, each part has a share.
+// A tensor of samples already has its complete gradient. For a tensor that is the same on all replicas, each
+// shard has computed only one term of the gradient.
 Tensor Split::whole_gradient(const Tensor& output, const Tensor& x, const Tensor& own) {
   const TensorImpl& impl = TensorImpl::of(x);
   if (impl.storage->is_part()) return own;
   if (micro_batches != nullptr && !is_from_shard(x) && is_from_shard(output)) refuse_mixing("grad", output);
   if (this_replica() == nullptr) return own;
   if (impl.mirror_number != 0) return sum_over_replicas(own);
-  // A replica that has the whole batch cannot tell that a shape follows the samples, but the others can.
+  // A replica whose shard is the entire batch cannot tell that a shape follows the samples, so it asks the
+  // others.
   if (total_over_replicas("grad", is_from_shard(x) ? 1 : 0) > 0) return set_from_shard(own, true);
-  // Without the whole batch to compare with, a variable that the replica has made may be one for its samples.
+  // Without a whole batch to compare with, a variable that this replica created might hold per-sample values.
   const bool has_labels = whole_batch != nullptr && !whole_batch->is_left_behind();
   return has_labels || (shard().is_known() && !depends_on_own_variable(x)) ? sum_over_replicas(own) : own;
 }
@@ -144,8 +150,8 @@ void refuse_mixing(std::string_view op, const Tensor& x) {
     throw SplitError(text("{} works across the samples of {}", op, x.shape()));
   const std::string why = text(
       "{}: it would mix the samples of {}, which are only this replica's share of the batch; get them all "
-      "with nn::current_replica().gather(x), or use sum or mean, which cover the whole batch. An op of your "
-      "own that keeps them apart says so in axes()",
+      "with nn::current_replica().gather(x), or use sum or mean, which cover the whole batch. If this is "
+      "your own op and it does not mix samples, declare that in its axes()",
       op, x.shape());
   if (Split::active()->whole_batch != nullptr) throw SplitError(why);
   throw ValueError(why);

@@ -1,5 +1,5 @@
-// The rules for a batch that is divided among replicas or micro-batches. Whatever would make the result
-// differ from that of the whole batch is refused.
+// The rules for a batch that is split among replicas or micro-batches. Anything that would make the result
+// differ from that of the whole batch throws an error.
 #pragma once
 
 #include <tare/core/error.h>
@@ -12,13 +12,14 @@ namespace tare {
 class MicroBatches;
 class WholeBatch;
 
-/// Splitting the batch would change the result. It does not leave a Trainer, which throws a plain ValueError.
+/// Thrown when splitting the batch would change the result. A Trainer catches it, and throws a plain
+/// ValueError to the user.
 class SplitError : public ValueError {
  public:
   explicit SplitError(std::string_view why);
 };
 
-/// A scope that changes a member works on a copy of the active one.
+/// Enforces those rules on one thread. A Trainer's step installs a modified copy of the active Split.
 class Split final : public BatchSplit {
  public:
   static Split* active() { return static_cast<Split*>(this_thread.split); }
@@ -30,21 +31,22 @@ class Split final : public BatchSplit {
   std::unique_ptr<GradientHook> start_backward() override;
   Tensor whole_gradient(const Tensor& output, const Tensor& x, const Tensor& own) override;
 
-  /// Whether ops must give what they would for the whole batch. Backward functions join the parts themselves.
+  /// Returns whether ops must give the result that they would give for the whole batch. That is false in
+  /// backward functions, which combine the shards themselves.
   bool looks_across_shards() const { return !is_within_shard && !this_thread.ignores_axes; }
-  /// What the running ops are compared with, if anything.
+  /// Returns the whole batch that the running ops are compared with, or null.
   WholeBatch* comparison() const { return looks_across_shards() && compares ? whole_batch : nullptr; }
-  /// The samples at hand.
+  /// Returns the samples that this thread is working on.
   Shard shard() const;
 
   MicroBatches* micro_batches = nullptr;
-  WholeBatch* whole_batch = nullptr;  ///< Only during the forward pass of a Trainer's step.
-  bool has_whole_batch = false;       ///< A replica is tracing that pass on all samples, for `whole_batch`.
+  WholeBatch* whole_batch = nullptr;  ///< Set only during the forward pass of a Trainer's step.
+  bool has_whole_batch = false;  ///< The forward pass is being traced on all samples, to fill `whole_batch`.
   bool is_within_shard = false;
   bool compares = true;
 };
 
-/// Gives one member of the active Split, if there is one, another value.
+/// Sets one flag of the active Split, if there is one, until the end of the scope.
 template <bool Split::* member>
 class SplitFlag {
  public:
@@ -56,18 +58,19 @@ class SplitFlag {
   std::optional<Scoped<bool>> scoped_;
 };
 
-/// While one exists, sums stay within the shard and nothing is refused. For code that joins the shards'
-/// results itself.
+/// Inside this scope, reductions cover only the shard, and mixing samples is allowed. It is for code that
+/// combines the shards' results itself.
 struct WithinShard : SplitFlag<&Split::is_within_shard> {
   explicit WithinShard(bool on = true) : SplitFlag(on) {}
 };
 
-/// For the library's own ops and numbers where they rightly depend on the size of the shard.
+/// Turns off the comparison with the whole batch, for the library's own ops and numbers that legitimately
+/// depend on the size of the shard.
 struct NotCompared : SplitFlag<&Split::compares> {
   NotCompared() : SplitFlag(false) {}
 };
 
-/// What the running ops are compared with, if anything.
+/// Returns the active Split's comparison(), or null if the batch is not split.
 inline WholeBatch* active_comparison() {
   return Split::active() != nullptr ? Split::active()->comparison() : nullptr;
 }

@@ -28,7 +28,7 @@ void WholeBatch::finish_part() const {
 const WholeBatch::Note* WholeBatch::counterpart(const Note& own) {
   if (is_noting()) notes_.push_back(own);
   if (is_left_behind()) return nullptr;
-  if (part_samples_.value_or(0) == 0) return nullptr;  // Ops take other ways for no samples.
+  if (part_samples_.value_or(0) == 0) return nullptr;  // Ops take different code paths for an empty shard.
   if (next_ == notes_.size() || notes_[next_].op != own.op) throw Departure();
   return &notes_[next_++];
 }
@@ -75,8 +75,10 @@ AxisPlace WholeBatch::find_samples(const Shape& shape) {
     grown[axis] = shape[axis] / samples * shard_.count;
     if (shape[axis] % samples == 0 && grown == whole->shape) return {axis, samples, shape[axis] / samples};
   }
-  throw SplitError(text("a new tensor of {} would be {} for {} of the samples, so no one axis holds them",
-                        whole->shape, shape, samples));
+  throw SplitError(
+      text("a new tensor has the shape {} for the whole batch but {} for {} of the samples, so no single "
+           "axis holds the samples",
+           whole->shape, shape, samples));
 }
 
 }  // namespace tare

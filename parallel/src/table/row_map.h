@@ -6,9 +6,10 @@
 
 namespace tare {
 
-/// Which of some parts has each row of a table. Each block of `parts` rows gives every part one, so they are
-/// of one size and a stretch of rows is a stretch in each. A hash turns each block, so that no pattern in the
-/// ids that are used, such as all being even, burdens one part.
+/// Assigns the rows of a table to `parts` parts. Each block of `parts` consecutive rows gives one row to
+/// every part. So the parts have equal sizes, and a range of rows maps to a range in each part. A hash
+/// rotates the assignment within each block, so that a pattern in the ids, such as all being even, does not
+/// overload one part.
 struct RowMap {
   std::int64_t rows, parts;
 

@@ -41,7 +41,7 @@ class Stretch {
     for (std::int64_t i = 0; i < places.count; ++i) copy_row(own, i, chunk, rows_[i]);
   }
 
-  Chunk places{};  ///< In the part.
+  Chunk places{};  ///< The positions of those rows within the part.
 
  private:
   static void copy_row(const Tensor& from, std::int64_t row, const Tensor& to, std::int64_t place) {
@@ -54,7 +54,7 @@ class Stretch {
 
 void fill_part(const Tensor& part, const RowMap& map, int index, const std::vector<Chunk>& chunks,
                const ShardedTable::Source& source) {
-  rows_of(part, {map.part_rows() - 1, 1}).fill(0);  // The last block may have no row for it.
+  rows_of(part, {map.part_rows() - 1, 1}).fill(0);  // The last block may have no row for this part.
   for (const Chunk& chunk : chunks) {
     const Stretch stretch(map, index, chunk);
     rows_of(part, stretch.places).copy_from(stretch.picked_from(source(chunk.first, chunk.count)));
@@ -100,8 +100,7 @@ Tensor ShardedTable::own_part(Label layer) {
     if (Ranks::of_job().are_several() && std::ssize(holders.devices) == holders.parts) {
       fail<ValueError>(
           "the table's rows are spread over the ranks, so only their strategy can use it: call the model "
-          "through "
-          "the Trainer, with predict() or evaluate(), or inside strategy.run()");
+          "through the Trainer, with predict() or evaluate(), or inside strategy.run()");
     }
     if (this_thread.dry_run != nullptr)
       return real_or_dry(imagined_) = new_part(layer).set_requires_grad(requires_grad_);
@@ -113,7 +112,7 @@ Tensor ShardedTable::own_part(Label layer) {
     }
     const Source source = source_;
     const int index = holders.first + this_local_rank();
-    lock.unlock();  // Replicas fill theirs side by side.
+    lock.unlock();  // Replicas fill their parts in parallel.
     part = new_part(layer);
     {
       const HostWork work;
@@ -184,7 +183,7 @@ Tensor ShardedTable::read_all() {
 }
 
 ShardedTable::Source ShardedTable::held(const Source& source) const {
-  // If only some did this, the table would be part old and part new.
+  // If only some ranks did this, the table would mix old and new rows.
   if (this_replica() == nullptr)
     Ranks::of_job().meet(text("loading a sharded table of {}, which takes all ranks", shape_));
   const HostWork work;
@@ -202,8 +201,8 @@ ShardedTable::Source ShardedTable::held(const Source& source) const {
 void ShardedTable::free_parts() {
   const OutsideReplicas outside;
   const Scoped eager(this_thread.mode, Mode::eager);
-  std::ranges::for_each(std::exchange(parts_, {}),
-                        &Tensor::release);  // That ends the compiled programs that use them.
+  // Releasing also invalidates the compiled programs that use the parts.
+  std::ranges::for_each(std::exchange(parts_, {}), &Tensor::release);
   holders_ = {};
 }
 

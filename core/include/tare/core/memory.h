@@ -47,7 +47,8 @@ inline constexpr Unlimited unlimited;
 using Limit = std::variant<Unlimited, Bytes, Fraction>;
 
 /// Parses a limit in the syntax of `TARE_MEMORY_LIMIT`, such as "512MiB", "2 GB", "1048576", "0.5", "50%" or
-/// "none". KB, MB and GB are decimal units; KiB, MiB and GiB are binary. Throws a ValueError for other text.
+/// "none". KB, MB and GB are decimal units; KiB, MiB and GiB are binary. A number without a unit is a
+/// fraction if it is at most 1, and otherwise a count of bytes. Throws a ValueError for other text.
 TARE_API Limit parse_limit(std::string_view text);
 
 /// Sets a hard cap on the memory of each device. The initial cap comes from `TARE_MEMORY_LIMIT`.

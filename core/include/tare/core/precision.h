@@ -17,11 +17,15 @@ namespace tare {
 /// TF32 rounds float32 operands to 11 significant bits, so that tensor cores can multiply them. GPUs support
 /// it from sm_80 on. Older GPUs and the CPU use true float32 instead.
 ///
-/// Under the two mixed policies, those ops round their float32 operands to the 16-bit type and return that
-/// type. Weights, their gradients, optimizer state and BatchNorm statistics stay in float32, so a saved model
-/// suits every policy. Losses, metrics, `nn::sigmoid`, `nn::softmax` and `nn::log_softmax` compute in
-/// float32. The 16-bit copies of the weights need memory too, so a model that is mostly weights or logits may
-/// use more memory than in float32.
+/// Under the two mixed policies, matrix products, convolutions and recurrent layers round their float32
+/// operands to the 16-bit type and return that type. Weights, their gradients, optimizer state and BatchNorm
+/// statistics stay in float32, so a saved model suits every policy. Losses, metrics, `nn::sigmoid`,
+/// `nn::softmax` and `nn::log_softmax` compute in float32. The 16-bit copies of the weights need memory too,
+/// so a model that is mostly weights or logits may use more memory than in float32.
+///
+/// GRU and LSTM return 16-bit outputs for a sequence or a `step()`. Their state is float32, and so is the
+/// last output, which they return without `return_sequences`. Within a sequence, cuDNN rounds the state to 16
+/// bits at each step, as it does under PyTorch's autocast. Tare's own kernels keep the state in float32.
 ///
 /// On a CPU, the mixed policies halve the size of activations but seldom save time. Matrix products use the
 /// bfloat16 instructions of AMD processors from Zen 4 on, which treat subnormal numbers as 0. Other
@@ -34,7 +38,7 @@ enum class PrecisionPolicy : std::uint8_t {
   /// This is Trainer's default.
   automatic,
   tf32,            ///< Uses TF32 for matrix products as well, which speeds up Dense layers and attention.
-  mixed_bfloat16,  ///< Mixed precision with bfloat16, for GPUs from sm_80 on.
+  mixed_bfloat16,  ///< Mixed precision with bfloat16. It is fast on GPUs from sm_80 on.
   /// Mixed precision with float16, for older GPUs. Small gradients underflow unless the loss is scaled. Only
   /// Trainer scales the loss, so prefer `mixed_bfloat16` in a custom training loop.
   mixed_float16,
