@@ -16,7 +16,7 @@ struct AttentionExample {
   double dropout = 0;
 };
 
-/// What dropout() multiplies the weights by, with the harness's seed.
+/// Returns the factors by which dropout() multiplies the weights, with the harness's seed.
 Array dropout_factors(const Shape& shape, double rate) {
   set_seed(0);
   return {shape, values(dropout(ones(shape, {float64, Device::cpu()}), rate))};

@@ -30,7 +30,7 @@ Array rounded(const Array& array, DType dtype) {
   return {array.shape, values(Tensor::from(array.values).to(dtype))};
 }
 
-/// The array as a view into a larger tensor, the rest of which is poison.
+/// Returns the array as a view into a larger tensor, whose other elements are poisoned to expose stray reads.
 Tensor laid_out(const Array& array, DType dtype, Device device, Layout layout) {
   Shape shape = array.shape;
   Tensor view;
@@ -49,7 +49,7 @@ Tensor laid_out(const Array& array, DType dtype, Device device, Layout layout) {
   return view.copy_from(Tensor::from(array.values, array.shape).to(dtype)).detach();
 }
 
-/// What one run of a case gave. Gradients are of the result's inner product with `weights`.
+/// The results of one run of a case. The gradients are those of the result's inner product with `weights`.
 struct Outcome {
   Tensor result;
   std::vector<Values> gradients;
@@ -75,7 +75,8 @@ class CaseTest : public testing::Test {
       inputs.push_back(rounded(array, case_.inputs[inputs.size()].dtype.value_or(dtype)));
     const Array expected = case_.reference(inputs);
     const Array weights = rounded(draw(real(expected.shape), random_), dtype);
-    // Finite differences check the CPU's float64 gradient, which then checks every element of all the others.
+    // Finite differences check the CPU's float64 gradient. That gradient is then the reference for every
+    // element of the gradients in other types and on other devices.
     const Outcome precise = run(inputs, weights, float64, Device::cpu(), Layout::contiguous);
     if (dtype == float64) check_by_differences(inputs, weights, precise.gradients);
     if (dtype == float64 && !precise.gradients.empty()) check_second_derivatives(inputs, weights);
@@ -133,7 +134,7 @@ class CaseTest : public testing::Test {
     return outcome;
   }
 
-  /// Forward and backward as one recorded step. Only a fused sum may round differently.
+  /// Runs forward and backward as one recorded step. Only a fused sum may round differently from eager code.
   void check_recorded(const Arrays& arrays, const Array& weights, DType dtype, Device device, Layout layout,
                       const Outcome& eager) const {
     const auto step = compile([&](const Tensors& given) {
@@ -151,7 +152,7 @@ class CaseTest : public testing::Test {
       given.push_back(laid_out(arrays[given.size()], input.dtype.value_or(dtype), device, layout));
     if (!eager.gradients.empty()) given.push_back(laid_out(weights, eager.result.dtype(), device, layout));
 
-    for (int call = 0; call < 2; ++call) {  // The second is captured.
+    for (int call = 0; call < 2; ++call) {  // The second call is captured.
       set_seed(0);
       const Tensors results = step(given);
       const bool sums = step.recordings().at(0).text.find("summed") != std::string::npos;
@@ -167,7 +168,8 @@ class CaseTest : public testing::Test {
     }
   }
 
-  /// Along one random direction through all elements of each input, and along a few elements alone.
+  /// Checks the gradient along one random direction through all elements of each input, and at a few single
+  /// elements.
   void check_by_differences(const Arrays& inputs, const Array& weights,
                             const std::vector<Values>& gradients) {
     constexpr double step = 1e-7;
@@ -197,8 +199,8 @@ class CaseTest : public testing::Test {
     }
   }
 
-  /// For (inputs..., weights, a direction for each input): how the gradient of each input changes along the
-  /// directions, and then how the result does.
+  /// Takes (inputs..., weights, a direction for each input). Returns the derivative along those directions of
+  /// each input's gradient, and then of the result.
   Tensors second_derivatives(const Tensors& given) const {
     const std::size_t count = case_.inputs.size();
     Tensors inputs, variables, directions;

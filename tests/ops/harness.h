@@ -2,12 +2,12 @@
 //
 //   add({.name = "tanh", .inputs = {real({3, 5})}, .op = ..., .reference = ...});
 //
-// On each device of the default's type, for each floating-point type, and with the inputs contiguous, spaced
-// out, transposed and misaligned, the harness compares the result with the reference, and checks that the
-// inputs are untouched. It runs forward and backward as a recorded step too, which must equal the eager ops.
-// It checks the gradient against finite differences of the reference, and the second derivative against
-// finite differences of that gradient. New tensors start as NaN, so an element that a kernel leaves unwritten
-// fails. Give each op an empty and an odd-sized case.
+// The harness runs each case on every device of the default device's type, in every floating-point type, and
+// with contiguous, strided, transposed and misaligned inputs. It compares the result with the reference, and
+// checks that the inputs are untouched. It also runs forward and backward as a recorded step, which must
+// match eager code. It checks the gradient against finite differences of the reference, and the second
+// derivative against finite differences of that gradient. New tensors start as NaN, so an element that a
+// kernel leaves unwritten fails the test. Give each op an empty case and an odd-sized case.
 #pragma once
 
 #include <tare/tare.h>

@@ -147,7 +147,7 @@ const Family indexing("Indexing", [](const Family::Add& add) {
   add(moving(
       "take_rows", {real({5, 67}), integers({2, 4}, -5, 5)}, [](X x) { return take(x[0], x[1]); }, {2, 4, 67},
       [](A x, I i) { return x[0][{position(x[1][{i[0], i[1]}], 5), i[2]}]; }));
-  // Their gradients add few rows, and long and short segments of sorted rows.
+  // The gradients of these cases cover few rows, and both long and short segments of sorted rows.
   for (const auto& [entries, count, width] :
        {std::array<std::int64_t, 3>{5, 20, 16}, {3, 700, 8}, {90, 200, 5}}) {
     Case rows = moving(

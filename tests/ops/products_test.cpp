@@ -1,5 +1,5 @@
-// Sizes at which the CPU cuts a product into blocks and shares it out. Small whole numbers make every sum
-// exact.
+// Matrix products at sizes that the CPU cuts into blocks and divides among threads. Small whole numbers make
+// every sum exact.
 #include <cmath>
 
 #include "matmul/affine.h"
@@ -53,7 +53,7 @@ TEST(Products, AreExactInEveryTypeAndLayoutAndAtRaggedEdges) {
   }
 }
 
-// The last weights are more than one of a GPU's tiles, along either axis.
+// The last weight matrices span more than one GPU tile, along either axis.
 TEST(Products, With16BitWeightsAreThoseOfTheirFloat32Values) {
   for (const auto& [m, k, n] : {std::array{1, 136, 37},
                                 {4, 520, 9},

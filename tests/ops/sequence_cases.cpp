@@ -112,7 +112,8 @@ struct Slide {
     const std::int64_t slack = length + padding.columns.before + padding.columns.after - taps;
     return length == 0 || slack < 0 ? 0 : slack / stride + 1;
   }
-  /// `combine(index, the (tap, time) pairs within the sequence)` for each window, and 0 past the last.
+  /// Computes each window's result as `combine(index, the (tap, time) pairs within the sequence)`. Results
+  /// after a sequence's last window are 0.
   template <class Combine>
   Array over(const Arrays& x, std::int64_t channels, Combine combine) const {
     return Array::of({x[0].shape[0], windows(x[0].shape[1]), channels}, [&](const Index& i) {

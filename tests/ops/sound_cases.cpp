@@ -6,7 +6,8 @@
 namespace tare::test {
 namespace {
 
-/// Part `part`, 0 or 1, of bin `bin` of the transform of `value(0)` to `value(n - 1)`.
+/// Returns the real (`part` 0) or imaginary (`part` 1) part of one bin of the Fourier transform of `value(0)`
+/// to `value(n - 1)`.
 double fourier_sum(std::int64_t n, std::int64_t bin, std::int64_t part,
                    const std::function<std::complex<double>(std::int64_t)>& value) {
   std::complex<double> total = 0;
@@ -14,7 +15,7 @@ double fourier_sum(std::int64_t n, std::int64_t bin, std::int64_t part,
   return part == 0 ? total.real() : total.imag();
 }
 
-/// Sums the probability of every way to give each step a class, of those that spell the labels.
+/// Sums the probabilities of all alignments (one class for each time step) that spell the labels.
 double by_every_path(const Array& logits, std::int64_t sequence, std::int64_t steps, const Index& labels) {
   double total = 0;
   for_each_index(Index(steps, logits.shape[2]), [&](const Index& path) {

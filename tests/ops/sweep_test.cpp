@@ -78,7 +78,7 @@ class Sweep : public testing::Test {
     return std::uniform_int_distribution<std::int64_t>(1, most)(random_);
   }
   std::int64_t one_of(const std::vector<std::int64_t>& all) { return all[up_to(std::ssize(all)) - 1]; }
-  /// Vector kernels work on blocks of 8 or 16, and treat what is left over separately.
+  /// Vector kernels work on blocks of 8 or 16, and treat the remainder separately.
   std::int64_t channels() { return up_to(one_of({7, 17, 40, 70})); }
 
   /// On a GPU each new shape costs a search for an engine, so it gets fewer trials.
@@ -214,7 +214,7 @@ TEST_F(Sweep, RecurrentLayers) {
   });
 }
 
-// On the CPU, threads share out a weight of this size rather than the sequences.
+// On the CPU, threads divide up a weight matrix of this size instead of the sequences.
 TEST_F(Sweep, WideRecurrentLayers) {
   if (!default_device().is_cpu()) GTEST_SKIP() << "it is about the CPU's kernel";
   repeat(4, [&] {

@@ -1,3 +1,4 @@
+// dot_product_attention(): checks the arguments, then chooses among cuDNN, Tare's fused op and simpler ops.
 #include <tare/core/precision.h>
 #include <tare/ops/reduce.h>
 #include <tare/ops/view.h>
@@ -29,8 +30,9 @@ void check_operands(const Tensor& query, const Tensor& key, const Tensor& value)
   if (q.rank() != 4 || k.rank() != 4 || v.rank() != 4 || q[0] != k[0] || k.slice(0, 3) != v.slice(0, 3) ||
       q[3] != k[3] || std::min({q[2], k[2], q[3], v[3]}) == 0) {
     fail<ShapeError>(
-        "{}: got queries of {}, keys of {} and values of {}, expected [batch, targets, heads, features] and "
-        "twice [batch, sources, key heads, features], with as many features in queries and keys",
+        "{}: got queries of {}, keys of {} and values of {}, expected queries of [batch, targets, heads, "
+        "features] and keys and values of [batch, sources, key heads, features], with as many features in "
+        "the keys as in the queries",
         function, q, k, v);
   }
   if (q[2] % k[2] != 0)
@@ -40,7 +42,7 @@ void check_operands(const Tensor& query, const Tensor& key, const Tensor& value)
   for (const Tensor& x : {query, key, value}) require_batch_first(function, x);
 }
 
-/// A bias or a mask, with four axes.
+/// Checks that a bias or a mask broadcasts to the scores, and returns it with four axes.
 Tensor for_scores(std::string_view what, const Tensor& x, const Shape& scores) {
   if (!x.defined()) return x;
   bool fits = x.rank() <= 4;
@@ -48,14 +50,15 @@ Tensor for_scores(std::string_view what, const Tensor& x, const Shape& scores) {
     fits = x.shape()[axis] == 1 || x.shape()[axis] == scores[axis];
   if (!fits) {
     fail<ShapeError>(
-        "{}: got a {} of {}, expected [batch, heads, targets, sources] = {}, or 1 for any of those", function,
-        what, x.shape(), scores);
+        "{}: got a {} of {}, expected [batch, heads, targets, sources] = {}, where any extent may also be 1",
+        function, what, x.shape(), scores);
   }
   const PaddingIgnored padding_ignored;
   return x.rank() == 4 ? x : reshape(x, join(Shape{1, 1, 1, 1}.slice(x.rank(), 4), x.shape()));
 }
 
-/// The kernels number the weights from the first sample on, so those of a shard must come one after another.
+/// Returns whether the samples of a split batch are consecutive on the first axis. Dropout in the kernels
+/// needs that, because it numbers the weights consecutively from the shard's first sample.
 bool has_samples_in_order(const Tensor& x) {
   const AxisPlace& samples = labels_of(x).samples;
   return !samples || (samples.axis == 0 && samples.extent * samples.inner == x.shape()[0]);
@@ -106,9 +109,9 @@ DotProductAttentionOptions checked_options(DotProductAttentionOptions options, c
   if (!(options.dropout >= 0 && options.dropout < 1))
     fail<ValueError>("{}: got a dropout of {}, expected at least 0 and below 1", function, options.dropout);
   if (options.scale && !std::isfinite(*options.scale))
-    fail<ValueError>("{}: got a scale of {}, expected a finite one", function, *options.scale);
+    fail<ValueError>("{}: got a scale of {}, expected a finite number", function, *options.scale);
   if (options.mask.defined() && options.mask.dtype() != boolean) {
-    fail<TypeError>("{}: got a mask of {}, expected bool; give what is added to the scores as the bias",
+    fail<TypeError>("{}: got a mask of {}, expected bool; to add a tensor to the scores, pass it as the bias",
                     function, options.mask.dtype());
   }
   options.mask = for_scores("mask", options.mask, scores);
@@ -116,7 +119,7 @@ DotProductAttentionOptions checked_options(DotProductAttentionOptions options, c
   if (options.bias.defined() && options.bias.dtype() != dtype) {
     fail<TypeError>(
         "{0}: got a bias of {1} for queries of {2}; {3}", function, options.bias.dtype(), dtype,
-        options.bias.dtype() == boolean ? "give it as the mask" : text("convert it with to({})", dtype));
+        options.bias.dtype() == boolean ? "pass it as the mask" : text("convert it with to({})", dtype));
   }
   return options;
 }
@@ -182,7 +185,8 @@ Decomposition DotProductAttention::decomposition() const {
   };
 }
 
-// Those of the pairs that causality allows. The scores that the backward pass finds again are not counted.
+// Counts only the query-key pairs that causality allows, and not the scores that the backward pass
+// recomputes.
 double DotProductAttention::flops(const Signature& signature) const {
   const Shape &q = signature.inputs[query].shape, &v = signature.inputs[value].shape;
   const auto targets = static_cast<double>(q[1]), sources = static_cast<double>(v[1]);
@@ -191,7 +195,7 @@ double DotProductAttention::flops(const Signature& signature) const {
   return (pass == Pass::forward ? 2 : 4) * pairs * static_cast<double>(q[0] * q[2] * (q[3] + v[3]));
 }
 
-// The kernels widen 16-bit operands.
+// The kernels convert 16-bit operands to float32 in the workspace.
 std::size_t DotProductAttention::workspace_bound(const Signature& signature) const {
   std::size_t bytes = pass == Pass::forward ? 0 : signature.inputs[statistics].bytes();
   for (const Specs* specs : {&signature.inputs, &signature.outputs}) {

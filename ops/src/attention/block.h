@@ -1,7 +1,9 @@
-// One block of queries of one head on the CPU, against its keys a block at a time, as in FlashAttention.
+// Attention on the CPU for one block of queries of one head. As in FlashAttention, the keys are processed a
+// block at a time.
 //
-// Scores are held transposed, with a row for each key and a lane for each query. The keys and values are then
-// left operands, which are read where they lie, and a query's maximum and sum never cross lanes.
+// Scores are stored transposed, with a row for each key and a SIMD lane for each query. That makes the keys
+// and values left operands of the products, which need no packing, and a query's maximum and sum stay in one
+// lane.
 #pragma once
 
 #include <limits>
@@ -21,7 +23,7 @@ class AttentionBlock {
  public:
   static constexpr std::int64_t most_queries = 64, most_keys = 128;
 
-  /// In elements of T, for one thread.
+  /// Returns the workspace that one thread needs, in elements of T.
   static std::int64_t workspace_size(const AttentionProblem& p) {
     return most_queries * (5 * most_keys + 5 * padded<T>(std::max(p.features, p.value_features)));
   }
@@ -44,24 +46,24 @@ class AttentionBlock {
     for (T** tile : {&scores_, &offsets_, &kept_, &spare_, &gradients_})
       *tile = std::exchange(workspace, workspace + most_queries * most_keys);
     const std::int64_t widest = padded<T>(std::max(p_.features, p_.value_features));
-    for (T** tile : {&queries_turned_, &sums_turned_, &queries_, &dy_turned_, &dy_})
+    for (T** tile : {&queries_transposed_, &sums_transposed_, &queries_, &dy_transposed_, &dy_})
       *tile = std::exchange(workspace, workspace + most_queries * widest);
-    arrange(own(launch.in<T>(Op::query), p_.features).transposed(), p_.features, count_, queries_turned_,
+    arrange(own(launch.in<T>(Op::query), p_.features).transposed(), p_.features, count_, queries_transposed_,
             most_queries);
     for (std::int64_t i = 0; i < p_.features; ++i)
-      multiply_by(static_cast<T>(p_.scale), queries_turned_ + i * most_queries, lanes_);
+      multiply_by(static_cast<T>(p_.scale), queries_transposed_ + i * most_queries, lanes_);
   }
 
   void forward() {
     alignas(64) T largest[most_queries], total[most_queries] = {};
     std::ranges::fill(largest, hidden);
-    std::fill_n(sums_turned_, p_.value_features * most_queries, T{});
+    std::fill_n(sums_transposed_, p_.value_features * most_queries, T{});
     for_each_key_block([&](std::int64_t key, std::int64_t keys) {
       for (std::int64_t lane = 0; lane < lanes_; lane += Pack::size)
         weigh_forward(lane, keys, largest + lane, total + lane);
-      turned(scores_, keys)
-          .multiply(values_.from(key, 0).transposed(), p_.value_features, {sums_turned_, most_queries}, true,
-                    after(keys_, key + keys, p_.features));
+      panels_of(scores_, keys)
+          .multiply(values_.from(key, 0).transposed(), p_.value_features, {sums_transposed_, most_queries},
+                    true, after(keys_, key + keys, p_.features));
     });
     T* statistics = launch_.out<T>(1) + statistics_offset();
     for (std::int64_t i = 0; i < rows_; ++i) {
@@ -72,7 +74,8 @@ class AttentionBlock {
     put_sums(own(launch_.out<T>(0), p_.value_features), p_.value_features, total);
   }
 
-  /// Adds to the gradients of the head's keys, values and bias.
+  /// Writes the gradient of the block's queries, and adds to the gradients of the head's keys, values and
+  /// bias.
   void backward() {
     const std::int64_t width = p_.value_features;
     const auto y = own(launch_.in<T>(Op::output), width), dy = own(launch_.in<T>(Op::output_gradient), width);
@@ -84,17 +87,17 @@ class AttentionBlock {
         dot.add_product(Pack::load(y.at(i, j), width - j), Pack::load(dy.at(i, j), width - j));
       std::tie(largest[i], share[i], mean[i]) = std::tuple(statistics[0], statistics[1], dot.sum());
     }
-    arrange(dy.transposed(), width, count_, dy_turned_, most_queries);
+    arrange(dy.transposed(), width, count_, dy_transposed_, most_queries);
     arrange(dy, count_, width, dy_, padded<T>(width));
     arrange(own(launch_.in<T>(Op::query), p_.features), count_, p_.features, queries_,
             padded<T>(p_.features));
     multiply_by(static_cast<T>(p_.scale), queries_, count_ * padded<T>(p_.features));
-    std::fill_n(sums_turned_, p_.features * most_queries, T{});
+    std::fill_n(sums_transposed_, p_.features * most_queries, T{});
     const auto dkeys = of_head(launch_.out<T>(1), p_.sources, p_.heads, head_, p_.features);
     const auto dvalues = of_head(launch_.out<T>(2), p_.sources, p_.heads, head_, width);
 
     for_each_key_block([&](std::int64_t key, std::int64_t keys) {
-      turned(dy_turned_, width)
+      panels_of(dy_transposed_, width)
           .multiply(values_.from(key, 0), keys, {gradients_, most_queries}, false,
                     after(dvalues, key, width));
       for (std::int64_t lane = 0; lane < lanes_; lane += Pack::size)
@@ -106,8 +109,8 @@ class AttentionBlock {
                     after(dkeys, key, p_.features));
       Panels<T>::in_place(queries_, count_, p_.features, padded<T>(p_.features))
           .multiply({gradients_, most_queries}, keys, dkeys.from(key, 0), true);
-      turned(gradients_, keys)
-          .multiply(keys_.from(key, 0).transposed(), p_.features, {sums_turned_, most_queries}, true,
+      panels_of(gradients_, keys)
+          .multiply(keys_.from(key, 0).transposed(), p_.features, {sums_transposed_, most_queries}, true,
                     after(keys_, key + keys, p_.features));
     });
     std::ranges::fill(share, static_cast<T>(p_.scale));
@@ -115,19 +118,19 @@ class AttentionBlock {
   }
 
  private:
-  /// One head of a tensor of [batch, length, heads, width].
+  /// Returns one head of this sample, from a tensor of [batch, length, heads, width].
   template <class U>
   Matrix<U> of_head(U* data, std::int64_t length, std::int64_t heads, std::int64_t head,
                     std::int64_t width) const {
     return {data + (sample_ * length * heads + head) * width, heads * width};
   }
-  /// The block's rows of one that is shaped like the queries.
+  /// Returns this block's rows of a tensor that is laid out like the queries.
   template <class U>
   Matrix<U> own(U* data, std::int64_t width) const {
     return of_head(data, p_.targets, p_.heads, head_, width).from(first_, 0);
   }
   std::int64_t statistics_offset() const { return 2 * ((sample_ * p_.heads + head_) * p_.targets + first_); }
-  Panels<T> turned(const T* tile, std::int64_t depth) const {
+  Panels<T> panels_of(const T* tile, std::int64_t depth) const {
     return Panels<T>::in_place(tile, depth, lanes_, most_queries);
   }
   template <class U>
@@ -138,7 +141,8 @@ class AttentionBlock {
     for (std::int64_t i = 0; i < count; ++i) values[i] *= factor;
   }
 
-  /// Calls `use(key, keys)` with the scores of each block of keys that is not hidden altogether.
+  /// Computes the scores of each block of keys and calls `use(first key, number of keys)`. Fully masked
+  /// blocks are skipped.
   template <class Use>
   void for_each_key_block(Use use) {
     const bool has_offsets = p_.bias.is_given || p_.mask.is_given;
@@ -146,7 +150,7 @@ class AttentionBlock {
       const std::int64_t keys = std::min(most_keys, keys_end_ - key);
       if (has_offsets && !find_offsets(key, keys)) continue;
       if (p_.drops()) draw_kept(key, keys);
-      turned(queries_turned_, p_.features)
+      panels_of(queries_transposed_, p_.features)
           .multiply(keys_.from(key, 0), keys, {scores_, most_queries}, false,
                     after(values_, key, p_.value_features));
       for (std::int64_t at = 0; has_offsets && at < keys * most_queries; at += Pack::size) {
@@ -159,7 +163,8 @@ class AttentionBlock {
     }
   }
 
-  /// The bias, with `hidden` where the mask is false. Returns whether anything is not hidden.
+  /// Fills `offsets_` with the bias, or with `hidden` where the mask is false. Returns false if every score
+  /// is hidden.
   bool find_offsets(std::int64_t key, std::int64_t keys) {
     int shown = 0;
     for (std::int64_t i = 0; i < count_; ++i) {
@@ -178,11 +183,11 @@ class AttentionBlock {
       }
       for (std::int64_t k = 0; k < keys; ++k) shown |= row[k] != hidden ? 1 : 0;
     }
-    if (shown != 0) turn_spare(keys, offsets_);
+    if (shown != 0) transpose_spare(keys, offsets_);
     return shown != 0;
   }
 
-  /// What dropout multiplies each weight by.
+  /// Fills `kept_` with the factor by which dropout multiplies each weight.
   void draw_kept(std::int64_t key, std::int64_t keys) {
     constexpr std::int64_t per_block = Dropout::per_block;
     const std::uint64_t stream = draw_.current_stream();
@@ -198,14 +203,15 @@ class AttentionBlock {
       for (std::int64_t k = 0; k < keys; ++k)
         spare_[i * most_keys + k] = words[skipped + k] >= p_.drop_below ? factor : 0;
     }
-    turn_spare(keys, kept_);
+    transpose_spare(keys, kept_);
   }
 
-  void turn_spare(std::int64_t keys, T* tile) const {
+  void transpose_spare(std::int64_t keys, T* tile) const {
     arrange(Matrix<const T>{spare_, 1, most_keys}, keys, count_, tile, most_queries);
   }
 
-  /// Turns the scores into exp(score - largest so far), and rescales what the earlier keys gave to match.
+  /// Replaces the scores by exp(score - largest score so far), and rescales the sums from earlier keys to
+  /// match (online softmax).
   [[gnu::flatten]] void weigh_forward(std::int64_t lane, std::int64_t keys, T* largest, T* total) const {
     T* const scores = scores_ + lane;
     const T* const kept = p_.drops() ? kept_ + lane : nullptr;
@@ -224,13 +230,13 @@ class AttentionBlock {
     }
     best.store(largest);
     (Pack::load(total) * shrink + sum).store(total);
-    for (T *sums = sums_turned_ + lane, *end = sums + p_.value_features * most_queries; sums < end;
+    for (T *sums = sums_transposed_ + lane, *end = sums + p_.value_features * most_queries; sums < end;
          sums += most_queries)
       (Pack::load(sums) * shrink).store(sums);
   }
 
-  /// Turns the scores into weights, and the gradients of the weights into those of the scores. `mean` is the
-  /// weighted mean of the former.
+  /// Replaces the scores by the weights, and the gradients of the weights by the gradients of the scores.
+  /// `mean` is the weighted mean of the weights' gradients.
   [[gnu::flatten]] void weigh_backward(std::int64_t lane, std::int64_t keys, Pack largest, Pack share,
                                        Pack mean) const {
     T *const scores = scores_ + lane, *const gradients = gradients_ + lane;
@@ -251,10 +257,10 @@ class AttentionBlock {
     }
   }
 
-  /// Writes the sums, each query's times its factor. Padded queries get 0.
+  /// Writes each query's sums, multiplied by that query's factor. Padded queries get 0.
   void put_sums(Matrix<T> out, std::int64_t width, const T* factors) const {
     const std::int64_t stride = padded<T>(width);
-    arrange(Matrix<const T>{sums_turned_, 1, most_queries}, count_, width, queries_, stride);
+    arrange(Matrix<const T>{sums_transposed_, 1, most_queries}, count_, width, queries_, stride);
     for (std::int64_t i = 0; i < rows_; ++i) {
       for (std::int64_t j = 0; j < width; j += Pack::size)
         (i < count_ ? Pack::load(queries_ + i * stride + j) * factors[i] : 0).store(out.at(i, j), width - j);
@@ -265,15 +271,16 @@ class AttentionBlock {
   const Launch& launch_;
   Draw draw_;
   std::int64_t sample_, head_, first_;
-  std::int64_t rows_, count_,
-      lanes_;  // The queries: all, those that are not padding, and those in whole packs.
+  std::int64_t rows_;   // The number of queries in the block.
+  std::int64_t count_;  // The number of queries that are not padding.
+  std::int64_t lanes_;  // `count_` rounded up to whole packs.
   std::int64_t keys_end_;
   Matrix<const T> keys_ = {}, values_ = {};
-  // [keys, queries]; the spare one is [queries, keys].
+  // These tiles are [keys, queries], except `spare_`, which is [queries, keys].
   T *scores_ = nullptr, *offsets_ = nullptr, *kept_ = nullptr, *spare_ = nullptr, *gradients_ = nullptr;
-  // [features, queries] if turned, and else [queries, features].
-  T *queries_turned_ = nullptr, *sums_turned_ = nullptr, *queries_ = nullptr, *dy_turned_ = nullptr,
-    *dy_ = nullptr;
+  // The transposed tiles are [features, queries], and the others are [queries, features].
+  T *queries_transposed_ = nullptr, *sums_transposed_ = nullptr, *queries_ = nullptr,
+    *dy_transposed_ = nullptr, *dy_ = nullptr;
 };
 
 }  // namespace tare::HWY_NAMESPACE

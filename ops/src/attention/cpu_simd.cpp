@@ -1,5 +1,5 @@
-// Forward, threads share out blocks of queries. Backward, they take whole heads, since all of a head's
-// queries add to the gradients of its keys.
+// The CPU kernel for attention. In the forward pass, threads divide up the blocks of queries. In the backward
+// pass they divide up whole heads, because all of a head's queries add to the gradients of its keys.
 #include "attention/block.h"
 #include "attention/single_query.h"
 
@@ -32,7 +32,8 @@ class AttentionOnCpu final : public Kernel {
       if (is_forward_ && SingleQuery<T>::suits(p_))
         return SingleQuery<T>(p_, launch, task / p_.heads, task % p_.heads).forward();
       if (is_forward_) {
-        // Early and late blocks take turns, since under a causal mask the late ones have more keys.
+        // Early and late blocks alternate to balance the work, since under a causal mask late blocks have
+        // more keys.
         const std::int64_t turn = task % blocks_;
         return block(task / blocks_, turn % 2 == 0 ? turn / 2 : blocks_ - 1 - turn / 2).forward();
       }
@@ -42,7 +43,7 @@ class AttentionOnCpu final : public Kernel {
   }
 
  private:
-  /// `pair` numbers the heads of all samples.
+  /// Zeroes the gradients that one head adds to. `pair` is `sample * heads + head`.
   void clear_gradients(const Launch& launch, std::int64_t pair) const {
     for (std::int64_t source = 0; source < p_.sources; ++source) {
       const std::int64_t row = (pair / p_.heads * p_.sources + source) * p_.heads + pair % p_.heads;

@@ -11,7 +11,8 @@
 namespace tare {
 namespace {
 
-/// A single query is too little work for a compilation, which decoding would need again at each length.
+/// Returns whether cuDNN is worth trying. A single query is excluded, because decoding would make cuDNN
+/// compile a kernel for every length.
 bool suits_library(const DotProductAttention& op, const Tensors& inputs) {
   using enum DotProductAttention::Input;
   const Tensor& q = inputs[query];
@@ -60,7 +61,7 @@ std::size_t LibraryAttention::room_for_scores(const Signature& signature) {
   return 32 * signature.inputs[0].bytes() + (16_MiB).count();
 }
 
-// The backward pass also keeps dkey and dvalue for each head of the queries, until it has added them up.
+// The backward pass also needs room for dkey and dvalue of each query head, until it has summed them.
 std::size_t LibraryAttention::engine_limit(const Signature& signature) const {
   const Specs& in = signature.inputs;
   const std::size_t each_head = (in[1].bytes() + in[2].bytes()) * (in[0].shape[2] / in[1].shape[2]);
@@ -80,7 +81,7 @@ std::optional<Tensor> attention_by_library(const DotProductAttention& op, const 
     return try_prepare(pass, {operands[0].device(), specs, pass.infer(specs)}) != nullptr;
   };
   const Specs in{spec_of(operands[0]), spec_of(operands[1]), spec_of(operands[2])}, out = forward.infer(in);
-  // The backward pass is the likelier to be refused, and each costs a compilation.
+  // Each check costs a compilation, so the backward pass, which cuDNN refuses more often, is checked first.
   if (!offers(backward, {in[0], in[1], in[2], out[0], out[1], out[0]}) || !offers(forward, in))
     return std::nullopt;
   return dispatch(forward, operands)[0];

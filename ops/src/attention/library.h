@@ -1,3 +1,4 @@
+// Attention through cuDNN.
 #pragma once
 
 #include <optional>
@@ -6,8 +7,9 @@
 
 namespace tare {
 
-/// Attention by a library, which may have no kernel for it. It knows no bias, mask, padding or dropout. The
-/// statistics are the logarithm of each query's sum of exp(score), as [batch, heads, targets, 1] in float32.
+/// Attention computed by cuDNN, which may have no kernel for a given call. It supports no bias, mask, padding
+/// or dropout. The statistics are the logarithm of each query's sum of exp(score), as [batch, heads, targets,
+/// 1] in float32.
 struct TARE_BACK_END_API LibraryAttention : Op {
   enum class Pass : bool {
     forward,   ///< (query, key, value) -> (y, statistics)
@@ -29,10 +31,10 @@ struct TARE_BACK_END_API LibraryAttention : Op {
   double flops(const Signature& signature) const override;
   std::size_t workspace_bound(const Signature& signature) const override;
 
-  /// Of the backward pass's workspace. It is about what a transformer's layer keeps, and linear in the
-  /// length.
+  /// Returns the bytes of workspace that the backward pass may use for scores. That is about what a
+  /// transformer layer saves for backward, and is linear in the sequence length.
   static std::size_t room_for_scores(const Signature& signature);
-  /// No engine of cuDNN's is taken that wants more.
+  /// Returns the most workspace that a cuDNN engine may ask for. Engines that need more are not used.
   std::size_t engine_limit(const Signature& signature) const;
 
   Pass pass;
@@ -40,7 +42,7 @@ struct TARE_BACK_END_API LibraryAttention : Op {
   bool is_causal;
 };
 
-/// What `op` would give for these inputs. Absent unless a library offers both passes.
+/// Computes `op` with cuDNN. Returns nothing unless cuDNN has kernels for both passes.
 std::optional<Tensor> attention_by_library(const DotProductAttention& op, const Tensors& inputs);
 
 }  // namespace tare

@@ -1,35 +1,36 @@
+// The fused attention op, and the description of a call that its CPU and GPU kernels share.
 #pragma once
 
 #include "sampling/op.h"
 
 namespace tare {
 
-/// Both passes start with the inputs that Input names. One that is absent is empty. The forward pass gives
-/// (y, statistics), and the backward pass (dquery, dkey, dvalue, dbias).
+/// Both passes take the inputs listed in Input, with an empty tensor for any that is absent. The forward pass
+/// returns (y, statistics), and the backward pass returns (dquery, dkey, dvalue, dbias).
 ///
 /// The statistics are [batch, heads, targets, 2] in the compute type: each query's largest score, and the
-/// reciprocal of its sum of exp(score - largest). Both are 0 if it attends to nothing. The backward pass
-/// finds the weights again from them.
+/// reciprocal of its sum of exp(score - largest). Both are 0 if the query attends to nothing. The backward
+/// pass recomputes the weights from the statistics.
 ///
-/// dkey and dvalue have an entry for each head of the queries, and dbias for each sample and head, so that
-/// no two heads write to one place. The caller adds them up. Dropout draws as `dropout()` would on the
-/// weights, [batch, heads, targets, sources].
+/// dkey and dvalue have an entry for each query head, and dbias has one for each sample and head, so that no
+/// two heads write to the same place. The caller sums those entries. Dropout draws the numbers that
+/// `dropout()` would draw for weights of [batch, heads, targets, sources].
 struct TARE_BACK_END_API DotProductAttention : Op {
   enum class Pass : bool { forward, backward };
   enum Input : std::uint8_t {
     query,
     key,
     value,
-    bias,  ///< It and the mask have four axes, of which any may be 1.
+    bias,  ///< The bias and the mask have four axes, any of which may have an extent of 1.
     mask,
-    query_lengths,  ///< Int64, as are the next two.
+    query_lengths,  ///< This input and the next two are int64.
     key_lengths,
     random_step,
-    output,  ///< From here on, only in the backward pass.
+    output,  ///< This input and the later ones exist only in the backward pass.
     statistics,
     output_gradient,
   };
-  /// A GPU's shared memory holds tiles of so many features.
+  /// The most features for which the GPU kernel's tiles fit in shared memory.
   static constexpr std::int64_t most_gpu_features = 256;
 
   DotProductAttention(double scale, bool is_causal, Dropout dropout)
@@ -56,7 +57,7 @@ struct TARE_BACK_END_API DotProductAttention : Op {
   Dropout dropout;
 };
 
-/// Where the element of a bias or a mask is, on any device.
+/// The strides of a bias or a mask, with 0 along the axes that broadcast.
 struct ScoreStrides {
   static ScoreStrides of(const TensorSpec& spec) {
     if (spec.shape.elements() == 0) return {};
@@ -93,7 +94,7 @@ struct AttentionProblem {
         drop_below(op.dropout.threshold()),
         kept_scale(op.dropout.scale()) {}
 
-  /// The number of the random element for a weight, less that of the first.
+  /// Returns the index of a weight's random number, counted from this call's first weight.
   TARE_PORTABLE std::int64_t weight_number(std::int64_t b, std::int64_t h, std::int64_t t,
                                            std::int64_t s) const {
     return ((b * heads + h) * targets + t) * sources + s;

@@ -1,5 +1,5 @@
-// The forward pass for one query, as in decoding. A block would leave all its lanes but one idle, so here the
-// lanes go along the features.
+// The forward pass of attention for a single query, as in decoding. AttentionBlock would use only one SIMD
+// lane, so here the lanes run along the features instead.
 #pragma once
 
 #include <limits>
@@ -60,7 +60,7 @@ class SingleQuery {
     return launch_.in<T>(input) + (first_key_ + source * p_.key_heads) * width;
   }
 
-  /// Returns the largest.
+  /// Computes the scores of `keys` keys from `first` on, and returns the largest.
   T find_scores(std::int64_t first, std::int64_t keys, T* scores) const {
     const std::int64_t width = p_.features;
     const T* query = launch_.in<T>(Op::query) + row_ * width;

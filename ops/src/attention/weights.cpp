@@ -35,7 +35,8 @@ Tensor attention_weights(const Tensor& scores, const Tensor& key_lengths, const 
   }
   if (checked.bias.defined()) restrict_to(checked.bias != -HUGE_VAL);
   if (!allowed.defined()) return softmax(scores);
-  // A row with nothing allowed would be 0 / 0, so it goes through as zeros and is cleared afterwards.
+  // The softmax of a fully masked row would be 0 / 0, so its scores are set to 0 and its weights are cleared
+  // afterwards.
   const Tensor filler = where(any(allowed, -1, {.keepdims = true}), -HUGE_VAL, 0).to(scores.dtype());
   const Tensor biased = checked.bias.defined() ? scores + checked.bias : scores;
   return where(allowed, softmax(where(allowed, biased, filler)), 0);

@@ -1,16 +1,17 @@
-// Attention in simpler ops, for callers that want its weights.
+// Attention built from simpler ops, for callers that need the attention weights.
 #pragma once
 
 #include <tare/ops/attention.h>
 
 namespace tare {
 
-/// With a bias and a mask of four axes. Throws unless the options suit scores of this shape and type.
+/// Returns the options with the bias and the mask reshaped to four axes. Throws unless the options suit
+/// scores of this shape and type.
 DotProductAttentionOptions checked_options(DotProductAttentionOptions options, const Shape& scores,
                                            DType dtype);
 
-/// The softmax of `scores`, [batch, heads, targets, sources], over what the mask, causality and the lengths
-/// of the keys and values allow. Lengths may be undefined.
+/// Returns the softmax of `scores`, which is [batch, heads, targets, sources], over the keys that the mask,
+/// causality and the lengths allow. Either lengths tensor may be undefined.
 Tensor attention_weights(const Tensor& scores, const Tensor& key_lengths, const Tensor& value_lengths,
                          const DotProductAttentionOptions& options);
 
@@ -18,8 +19,8 @@ struct WeightedAttention {
   Tensor output, weights;
 };
 
-/// dot_product_attention() with its weights before dropout. The caller has set the padding to 0. `drop` takes
-/// the place of a new draw of dropout().
+/// Computes dot_product_attention(), and also returns the weights before dropout. The caller must have set
+/// the padding to 0. If `drop` is given, it is applied to the weights instead of a fresh dropout().
 WeightedAttention weighted_attention(const Tensor& query, const Tensor& key, const Tensor& value,
                                      const DotProductAttentionOptions& options,
                                      const std::function<Tensor(const Tensor&)>& drop = {});

@@ -1,3 +1,5 @@
+// Non-maximum suppression: sorts the boxes by score, runs the Suppression kernel, and collects the boxes that
+// are kept.
 #include <tare/ops/boxes.h>
 #include <tare/ops/index.h>
 #include <tare/ops/math.h>
@@ -24,7 +26,7 @@ void check_nms(const Tensor& boxes, const Tensor& scores, double threshold, cons
   }
   if (classes.defined()) require_integers("nms", "classes", classes.dtype());
   if (classes.defined() && classes.shape() != scores.shape())
-    fail<ShapeError>("nms: got classes of {} for scores of {}, expected one shape", classes.shape(),
+    fail<ShapeError>("nms: got classes of {} for scores of {}, expected the same shape", classes.shape(),
                      scores.shape());
   if (!(threshold >= 0 && threshold <= 1))
     fail<ValueError>("nms: got an iou_threshold of {}, expected 0 to 1", threshold);
@@ -33,7 +35,7 @@ void check_nms(const Tensor& boxes, const Tensor& scores, double threshold, cons
   for (const Tensor& x : {boxes, scores}) require_unmixed("nms", x, scores.rank() - 1);
 }
 
-/// Both are [images, count].
+/// The boxes' order by score, and whether each box in that order is kept. Both are [images, count].
 struct Ranking {
   Tensor order, is_kept;
 };

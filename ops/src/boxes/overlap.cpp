@@ -1,3 +1,4 @@
+// Box formats, areas and IoU, built from element-wise ops.
 #include <tare/ops/assemble.h>
 #include <tare/ops/boxes.h>
 #include <tare/ops/math.h>
@@ -10,7 +11,8 @@
 namespace tare {
 namespace {
 
-/// The four numbers of each box. Areas in pixels would overflow a narrower type than float32.
+/// Splits boxes into their four coordinates, in float32 or float64. Areas in pixels would overflow a narrower
+/// type.
 Tensors sides_of(std::string_view op, const Tensor& boxes, int least_rank = 1) {
   if (boxes.rank() < least_rank || boxes.shape()[-1] != 4)
     fail<ShapeError>("{}: got boxes of {}, expected [..., {}4]", op, boxes.shape(),
@@ -25,7 +27,7 @@ Tensor like_boxes(const Tensor& y, const Tensor& boxes) {
 
 Tensor area_of(const Tensors& box) { return (box[2] - box[0]) * (box[3] - box[1]); }
 
-/// A part of nothing is nothing, so this gives 0 there, with a finite gradient.
+/// Returns `part / whole`, or 0 with a finite gradient where both are 0.
 Tensor share_of(const Tensor& part, const Tensor& whole) { return part / where(whole == 0, 1, whole); }
 
 Tensor overlap(const Tensors& a, const Tensors& b, bool is_generalized) {
@@ -50,7 +52,7 @@ Tensor overlap_of_pairs(std::string_view op, const Tensor& a, const Tensor& b, b
 Tensor box_convert(const Tensor& boxes, BoxFormat from, BoxFormat to) {
   Tensors sides = sides_of("box_convert", boxes);
   if (from == to) return boxes;
-  // Where the point that a format gives lies, as a share of the size.
+  // The position of a format's reference point within the box, as a fraction of the box's size.
   const auto anchor = [](BoxFormat format) { return format == BoxFormat::cxcywh ? 0.5 : 0.0; };
   for (const int i : {0, 1}) {
     const Tensor size = from == BoxFormat::xyxy ? sides[i + 2] - sides[i] : sides[i + 2];
@@ -71,7 +73,7 @@ Tensor generalized_box_iou(const Tensor& a, const Tensor& b) {
 Tensor generalized_box_iou_loss(const Tensor& boxes, const Tensor& targets) {
   constexpr std::string_view op = "generalized_box_iou_loss";
   if (boxes.shape() != targets.shape())
-    fail<ShapeError>("{}: got boxes of {} and targets of {}, expected one shape", op, boxes.shape(),
+    fail<ShapeError>("{}: got boxes of {} and targets of {}, expected the same shape", op, boxes.shape(),
                      targets.shape());
   return like_boxes(1 - overlap(sides_of(op, boxes), sides_of(op, targets), true), boxes);
 }

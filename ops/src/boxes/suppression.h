@@ -1,11 +1,13 @@
+// The greedy loop of non-maximum suppression, for all devices.
 #pragma once
 
 #include "tasks/per_task.h"
 
 namespace tare {
 
-/// (boxes, classes, candidates) -> which boxes are kept. The boxes are [images, count, 4], the best first.
-/// The rest are [images, count], in int64 and bool. Once `most` are kept, the later flags mean nothing.
+/// (boxes, classes, is_candidate) -> is_kept. The boxes are [images, count, 4], sorted with the highest score
+/// first. The int64 classes and the bool flags are [images, count]. After `most` boxes have been kept, the
+/// remaining flags are meaningless.
 template <class T>
 struct Suppression : TaskStep {
   static constexpr const char* name = "nms";
@@ -23,7 +25,7 @@ struct Suppression : TaskStep {
     bool* is_kept = x.out<bool>(0) + image * count;
     team.for_each(0, count, [&](std::int64_t i) { is_kept[i] = x.in<bool>(2)[image * count + i]; });
     team.sync();
-    // Threads write only after the next box that is kept, so all find the same one.
+    // Threads change only the flags after the current box, so they all agree on which box that is.
     for (std::int64_t i = 0, found = 0; i < count && found < most; ++i) {
       if (!is_kept[i]) continue;
       ++found;

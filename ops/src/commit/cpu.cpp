@@ -1,4 +1,5 @@
-// The CPU throws as soon as a status word is set, so these kernels never meet one.
+// The CPU kernels for Commit and CheckFinite. The CPU throws as soon as the status word is set, so unlike the
+// GPU's kernels these need not check it.
 #include <atomic>
 #include <bit>
 #include <cmath>
@@ -27,9 +28,9 @@ class CommitOnCpu final : public Kernel {
   Specs values_;
 };
 
-/// Without their signs, the bits of floating-point numbers are in the order of their magnitudes, with NaN
-/// last. So a value beyond `limit` leaves a negative difference. Four streams keep more loads in flight than
-/// one.
+/// Returns whether no magnitude exceeds `limit`. Without the sign, the bit patterns of floating-point numbers
+/// sort by magnitude, with NaN last, so subtracting a larger value's bits gives a negative number. Reading
+/// four quarters at once keeps more loads in flight.
 template <class T>
 bool are_within(const T* values, std::int64_t count, T limit) {
   using Bits = std::conditional_t<std::is_same_v<T, float>, std::int32_t, std::int64_t>;
@@ -58,7 +59,7 @@ class CheckFiniteOnCpu final : public Kernel {
 
   void run(const Launch& launch) const override {
     if (op_.terms > 0 && has_small_factors(launch)) return;
-    // The last gradient that fails is the nearest to the loss, and so to the cause.
+    // Report the last input that fails. Among gradients it is the nearest to the loss, and so to the cause.
     std::atomic<std::int64_t> culprit = -1;
     parallel_for(starts_.back(), 1, [&](std::int64_t first, std::int64_t last) {
       for (std::int64_t i = std::ssize(dtypes_); i-- > 0;) {
@@ -77,16 +78,16 @@ class CheckFiniteOnCpu final : public Kernel {
 
  private:
   bool has_small_factors(const Launch& launch) const {
-    const float bound =
-        std::sqrt(op_.limit<float>() / static_cast<float>(op_.terms)) / 2;  // Half, for rounding.
+    // Halved to leave a margin for rounding.
+    const float bound = std::sqrt(op_.limit<float>() / static_cast<float>(op_.terms)) / 2;
     return are_within(launch.in<float>(1), factors_[0], bound) &&
            are_within(launch.in<float>(2), factors_[1], bound);
   }
 
   CheckFinite op_;
-  std::vector<std::int64_t> factors_;  // Their numbers of elements.
+  std::vector<std::int64_t> factors_;  // The number of elements in each factor.
   std::vector<DType> dtypes_;
-  std::vector<std::int64_t> starts_ = {0};  // The inputs are laid end to end.
+  std::vector<std::int64_t> starts_ = {0};  // Each input's offset, as if all were concatenated.
 };
 
 const KernelFor<Commit, CommitOnCpu> commit(DeviceType::cpu);

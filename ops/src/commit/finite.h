@@ -1,3 +1,4 @@
+// The op that stops a training step from updating anything if the loss or a gradient is not finite.
 #pragma once
 
 #include <tare/core/op.h>
@@ -9,7 +10,7 @@
 
 namespace tare {
 
-/// How the subject of a check starts if some parameters have been updated before it.
+/// The prefix of a check's subject when some parameters were already updated before the check.
 inline constexpr std::string_view after_early_updates = "after the update of";
 
 /// Sets the status word if an element of any input is NaN or infinite, so that the step commits nothing.
@@ -32,7 +33,7 @@ struct CheckFinite : Op {
     return {TensorSpec::dense({}, uint8)};  // An op without outputs is not run.
   }
 
-  /// The largest magnitude that passes.
+  /// Returns the largest magnitude that passes the check.
   template <class T>
   T limit() const {
     return squares ? std::sqrt(std::numeric_limits<T>::max()) : std::numeric_limits<T>::max();
@@ -41,8 +42,9 @@ struct CheckFinite : Op {
   std::vector<std::string> subjects;
   std::string description;
   bool squares;
-  /// On the CPU, the one subject may be followed by two factors: each of its elements is a sum of so many
-  /// products of theirs. If they are small enough, the subject need not be read.
+  /// If above 0, the inputs are one subject and two factors, and each element of the subject is a sum of this
+  /// many products of the factors' elements. Small factors then prove the subject finite without reading it.
+  /// Only the CPU supports this.
   std::int64_t terms = 0;
 };
 

@@ -4,7 +4,8 @@
 
 namespace tare {
 
-/// (value) -> target, in place. Like an optimizer's update, it does nothing if the status word is set.
+/// (value) -> target. Copies the value into the target in place. Like an optimizer's update, it does nothing
+/// if the status word is set.
 struct Commit : Op {
   std::string_view name() const override { return "commit"; }
   Traits traits() const override { return {.differentiable = false, .batches = true}; }

@@ -4,7 +4,7 @@
 
 namespace tare {
 
-/// `x` as cuDNN's layers want it: contiguous, from an address that is a multiple of 16.
+/// Returns `x`, copied if necessary so that it is contiguous and aligned to 16 bytes, as cuDNN requires.
 inline Tensor aligned(const Tensor& x) { return spec_of(x).alignment() < 16 ? x.clone() : x.contiguous(); }
 
 }  // namespace tare

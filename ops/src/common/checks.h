@@ -16,12 +16,16 @@ inline void require_floating(std::string_view op, DType dtype) {
 }
 
 inline void require_same_type(std::string_view op, DType a, DType b) {
-  if (a != b) fail<TypeError>("{}: got {} and {}, which do not mix; convert one, as in to({})", op, a, b, b);
+  if (a != b)
+    fail<TypeError>(
+        "{}: got {} and {}, which do not mix; convert one of the tensors, for example with to({})", op, a, b,
+        b);
 }
 
 inline void require_integers(std::string_view op, std::string_view what, DType dtype) {
   if (is_floating(dtype) || dtype == boolean) {
-    const bool is_mask = dtype == boolean && what == "indices";  // As integers it would pick entries 0 and 1.
+    // Converted to integers, a mask would pick entries 0 and 1, so it gets different advice.
+    const bool is_mask = dtype == boolean && what == "indices";
     fail<TypeError>(
         "{}: got {} {}, expected integers; {}", op, dtype, what,
         is_mask ? "to select by a mask, use boolean_mask(x, mask)" : "convert them with to(int64)");
@@ -30,7 +34,7 @@ inline void require_integers(std::string_view op, std::string_view what, DType d
 
 inline Saved save_if(bool needed, const Tensor& x) { return needed ? Saved(x) : Saved(); }
 
-/// A shape seen as three axes: those before, within and after a run of axes.
+/// A shape collapsed to three axes: the elements before, within and after a range of axes.
 struct Folded {
   friend bool operator==(const Folded&, const Folded&) = default;
   std::int64_t outer, extent, inner;

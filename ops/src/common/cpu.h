@@ -1,4 +1,4 @@
-// What CPU kernels share.
+// Helpers that the CPU kernels share.
 #pragma once
 
 #include <tare/core/status.h>
@@ -11,17 +11,19 @@
 
 namespace tare {
 
-/// Rows of a large table miss the cache, so a loop over some asks for the one that is this many ahead.
+/// How many rows ahead a lookup prefetches, since the rows of a large table miss the cache.
 inline constexpr std::int64_t rows_ahead = 16;
 
 template <class T>
 void prefetch_row(const T* table, std::int64_t row, std::int64_t width) {
-  constexpr std::int64_t line = 64 / sizeof(T), most_lines = 4;  // The hardware follows a longer one itself.
+  // The hardware prefetches the rest of a longer row.
+  constexpr std::int64_t line = 64 / sizeof(T), most_lines = 4;
   for (std::int64_t at = 0; row >= 0 && at < std::min(width, most_lines * line); at += line)
     __builtin_prefetch(table + row * width + at);
 }
 
-/// Notes that `value` is not below `limit`, unless an earlier fault was noted.
+/// Records in the status word that `value` is outside the range from 0 to `limit - 1`, unless an earlier
+/// error is recorded there.
 inline void report(StatusRef status, std::int64_t value, std::int64_t limit) {
   unsigned long long clear = 0;
   if (std::atomic_ref(status.word->site).compare_exchange_strong(clear, status.site)) {

@@ -20,8 +20,8 @@ InstructionSet parse_set(const std::string& name) {
 
 InstructionSet best_set() {
   if ((hwy::SupportedTargets() & HWY_AVX3) == 0) return InstructionSet::avx2;
-  // Intel's cores issue the bfloat16 dot product at half the rate of a multiply-add or less, which gains
-  // nothing.
+  // Intel's cores issue the bfloat16 dot product at no more than half the rate of a multiply-add, so it is
+  // faster only on AMD's.
   const bool has_fast_dots = __builtin_cpu_supports("avx512bf16") != 0 && __builtin_cpu_is("amd") != 0;
   return has_fast_dots ? InstructionSet::avx512_bf16 : InstructionSet::avx512;
 }

@@ -1,4 +1,5 @@
-// Which instructions the CPU's kernels use: the best that the processor has, unless TARE_SIMD names a limit.
+// Chooses the instruction set for the CPU kernels: the best that the processor has, unless TARE_SIMD sets a
+// limit.
 #pragma once
 
 #include <cstdint>

@@ -1,5 +1,6 @@
-// A probability near 0 or 1 has lost the digits that its logarithm needs. So the result of sigmoid or softmax
-// remembers its logits for as long as its handle lives, and a loss on probabilities starts from those.
+// A probability near 0 or 1 has lost the digits that its logarithm needs. The result of sigmoid or softmax
+// therefore keeps a reference to its logits for as long as its handle lives, and a loss on probabilities is
+// computed from those logits.
 #pragma once
 
 #include <atomic>
@@ -11,14 +12,14 @@ namespace tare {
 inline Tensor with_logits(Tensor probabilities, const Tensor& logits) {
   TensorImpl& impl = TensorImpl::of(probabilities);
   const TensorImpl& source = TensorImpl::of(logits);
-  // A loop of sigmoids must not keep all its steps.
+  // Logits that themselves refer to logits are not kept, or a loop of sigmoids would keep every step alive.
   if (source.logits == nullptr && source.spec.dtype == impl.spec.dtype)
     impl.logits = std::make_shared<Logits>(logits, source.storage->version, impl.storage->version);
   return probabilities;
 }
 
-/// The logits that `function` turned into `probabilities`, in their original shape. It is undefined if they
-/// are not known, or if either tensor has been changed since.
+/// Returns the logits that `function` turned into `probabilities`, in their original shape. The result is
+/// undefined if the logits are unknown, or if either tensor has been changed since.
 inline Tensor logits_behind(const Tensor& probabilities, std::string_view function) {
   const TensorImpl& impl = TensorImpl::of(probabilities);
   Logits* logits = impl.logits.get();

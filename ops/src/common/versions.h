@@ -4,7 +4,7 @@
 
 namespace tare {
 
-/// Of Tare, and of the libraries that compute on the CPU.
+/// Returns the versions of Tare and of the libraries that compute on the CPU.
 std::vector<Version> library_versions();
 
 }  // namespace tare

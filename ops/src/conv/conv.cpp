@@ -1,3 +1,4 @@
+// conv2d(), conv2d_transpose() and their gradients. The 1-D and 3-D convolutions are built on these.
 #include <tare/ops/math.h>
 #include <tare/ops/reduce.h>
 #include <tare/ops/view.h>
@@ -16,7 +17,7 @@ namespace {
 const Shape& checked_filters(std::string_view op, const Tensor& filters, const Conv2DOptions& options) {
   const Shape& w = filters.shape();
   if (w.rank() != 4 || w.elements() == 0) {
-    fail<ShapeError>("{}: got filters of {}, expected [{}], none of them 0", op, w,
+    fail<ShapeError>("{}: got filters of {}, expected [{}], with no extent of 0", op, w,
                      op == "conv2d" ? "out, height, width, in" : "in, height, width, out");
   }
   if (options.groups < 1 || w[0] % options.groups != 0) {
@@ -36,7 +37,8 @@ Tensor run_pass(const Convolution& op, Convolution::Pass pass, const Tensor& a, 
   return dispatch(Convolution(pass, op.window, op.filters, op.groups), {a, b})[0];
 }
 
-/// One channel is in the same order however it is flattened.
+/// Labels the last axis of `y` as its channels. A single channel needs no label, because it flattens to the
+/// same order whether channels come first or last.
 Tensor with_channels(Tensor y) {
   if (this_thread.ignores_axes || y.shape()[3] == 1) return y;
   AxisLabels labels = labels_of(y);
@@ -84,7 +86,8 @@ Backward Convolution::gradient(const Tensors& inputs, const Tensors& /*outputs*/
                         {images, of_outputs})[0];
       };
       const Factors factors{transposed ? x.get() : dy, transposed ? dy : x.get(), of_filters};
-      // Sums of no images are zeros that stay in the graph, as they do on the replicas that have images.
+      // For an empty batch the gradient is zero, but it must stay in the graph, as it does on the replicas
+      // that have images.
       gradients[1] = op.window.batch == 0 ? broadcast_to(sum(dy) + sum(x.get()), op.filter_shape())
                      : op.groups == 1 && is_of_weight ? weight_gradient(factors)
                                                       : of_filters(factors.left, factors.right);
@@ -96,7 +99,8 @@ Backward Convolution::gradient(const Tensors& inputs, const Tensors& /*outputs*/
 
 Tensor conv2d(const Tensor& x, const Tensor& filters, const Conv2DOptions& options) {
   const Shape& w = checked_filters("conv2d", filters, options);
-  if (options.output_padding) fail<ValueError>("conv2d: output_padding is for transposed convolutions");
+  if (options.output_padding)
+    fail<ValueError>("conv2d: output_padding applies only to transposed convolutions");
   const Window window = Window::over("conv2d", x.shape(), {w[1], w[2]}, options.strides,
                                      options.dilation_rate, options.padding);
   if (window.channels != w[3] * options.groups) {
@@ -107,7 +111,8 @@ Tensor conv2d(const Tensor& x, const Tensor& filters, const Conv2DOptions& optio
   const Tensor bias = lowered(options.bias);
   check_bias("conv2d", bias, w[0], inputs[0].dtype());
   const Convolution op(Convolution::Pass::forward, window, w[0], options.groups);
-  // After cuDNN or a plain product, the bias is an op of its own, which can fuse with an activation.
+  // After cuDNN or a plain matrix product, the bias is added by a separate op, which can fuse with an
+  // activation.
   const bool takes_bias = bias.defined() && x.device().is_cpu() && !op.is_pointwise();
   if (takes_bias) inputs.push_back(bias);
   const Tensor y = with_channels(dispatch(op, inputs)[0]);
@@ -132,7 +137,8 @@ Tensor conv2d_transpose(const Tensor& x, const Tensor& filters, const Conv2DOpti
                                     padding.rule, extra ? std::optional(extra->width) : std::nullopt),
                   w[3] * groups};
   if (std::min(strides.height, strides.width) >= 1 && std::min(out[1], out[2]) < 1)
-    fail<ShapeError>("{}: the padding leaves nothing of images of {}", op, in);
+    fail<ShapeError>("{}: the padding crops away the whole output for images of {}; use less padding", op,
+                     in);
   const Tensors inputs{lowered(x), lowered(filters)};
   const Tensor bias = lowered(given_bias);
   check_bias(op, bias, out[3], inputs[0].dtype());

@@ -12,7 +12,7 @@ namespace {
 
 using Pass = Convolution::Pass;
 
-/// Each pass is one matrix product, with the pixels as rows.
+/// A 1x1 convolution. Each pass is one matrix product, with the pixels as rows.
 class PointwiseConvolution final : public Kernel {
  public:
   PointwiseConvolution(const Convolution& op, DType dtype) : swaps_(op.pass == Pass::filter_gradient) {
@@ -43,7 +43,7 @@ bool is_depthwise(const Convolution& op) {
          rows.taps * columns.taps <= most_depthwise_taps;
 }
 
-/// Transforming a tile pays off over many channels, and transforming a filter over many tiles.
+/// Winograd's transforms pay off only with many channels for each tile, and many tiles for each filter.
 bool suits_winograd(const Convolution& op) {
   const auto& [batch, channels, rows, columns] = op.window;
   const auto is_plain = [](const Slide& slide) {
@@ -53,8 +53,8 @@ bool suits_winograd(const Convolution& op) {
          batch * ceil_div(rows.output, 2) * ceil_div(columns.output, 2) >= 96;
 }
 
-/// oneDNN's direct kernels then spend their time rearranging the filters, and on rows too short to fill a
-/// register.
+/// With small images and many channels, oneDNN's direct kernels are slow: they spend their time rearranging
+/// the filters, and the rows are too short to fill a register.
 bool is_small_and_deep(const Convolution& op) {
   return op.window.rows.output * op.window.columns.output <= 16 &&
          std::min(op.window.channels, op.filters) / op.groups >= 128;
@@ -69,14 +69,14 @@ bool overruns_in_onednn(const Convolution& op) {
          rows.stride * columns.stride > 1 && channels / op.groups < 16;
 }
 
-/// These take float32 and float64 alone.
+/// Chooses among the general kernels, which support only float32 and float64.
 std::unique_ptr<Kernel> general_convolution(const Op& any, const Signature& signature) {
   const auto& op = static_cast<const Convolution&>(any);
   const DType dtype = signature.inputs[0].dtype;
   if (dtype == float64 || signature.saves_workspace || is_small_and_deep(op) || overruns_in_onednn(op))
     return unfolded_convolution(op, dtype);
   if (auto kernel = long_filter_gradient(op)) return kernel;
-  // With channels last, oneDNN is the slower at these.
+  // With channels last, oneDNN is slower than unfolding for these filter gradients.
   if (op.pass == Pass::filter_gradient && op.groups == 1) return unfolded_convolution(op, dtype);
   return onednn_convolution(op, signature.inputs.size() > 2);
 }

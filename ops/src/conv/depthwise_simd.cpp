@@ -1,7 +1,8 @@
-// One filter for each channel. Channels fill the lanes, and up to eight pixels of a row share each weight.
+// Depthwise convolution, which has one filter for each channel. Channels fill the SIMD lanes, and each weight
+// is loaded once for up to eight pixels of a row.
 //
-// All three passes pair the pixels of one image, the grid, with those of the other that each tap links them
-// to. The grid is y, or for an input gradient x.
+// All three passes loop over the pixels of one tensor, called the grid. Each filter tap links a grid pixel to
+// a pixel of the other tensor, called the source. The grid is x for the input gradient, and otherwise y.
 #include "conv/cpu.h"
 #include "matmul/panels.h"
 
@@ -12,7 +13,8 @@ struct TapLink {
   std::int64_t tap, source;
 };
 
-/// Along one axis, for a position of the grid.
+/// Returns the taps that apply at a grid position along one axis, each with the source position that it
+/// reads.
 std::vector<TapLink> links_of(const Slide& slide, std::int64_t position, bool is_backward) {
   std::vector<TapLink> links;
   for (std::int64_t tap = 0; tap < slide.taps; ++tap) {
@@ -72,7 +74,7 @@ class Depthwise final : public Kernel {
   }
 
  private:
-  /// Columns of the grid, `grid_step_` apart, that have the same taps. The links are those of the first.
+  /// Grid columns, `grid_step_` apart, that use the same taps. `links` belongs to the first of those columns.
   struct Run {
     std::int64_t first, count;
     std::vector<TapLink> links;
@@ -84,12 +86,13 @@ class Depthwise final : public Kernel {
     const Stored* bias;
   };
 
-  /// The next row's memory. The processor cannot foresee it, since the loops jump from pixel to pixel.
+  /// The next row's memory, to prefetch. The hardware cannot predict it, because the loops jump from pixel to
+  /// pixel.
   struct Upcoming {
     Ahead grid, source;
   };
 
-  /// Each task of a filter gradient has sums of its own, so there are not too many.
+  /// Limits the number of tasks, because each task of a filter gradient needs its own partial sums.
   static Tasks tasks_for(std::int64_t rows, std::int64_t cost) {
     const std::int64_t threads = thread_count();
     const std::int64_t count =
@@ -124,12 +127,12 @@ class Depthwise final : public Kernel {
     return next;
   }
 
-  /// `row` counts those of all images.
+  /// Computes one row of the grid. Rows are numbered across the whole batch.
   void run_row(const Operands& all, std::int64_t row) const {
     const auto& [batch, channels, rows, columns] = op_.window;
     Upcoming next = upcoming(all, row + 1);
     for (const Run& run : runs_) {
-      TapLink offsets[most_depthwise_taps];  // In elements.
+      TapLink offsets[most_depthwise_taps];  // Both members are offsets in elements.
       std::size_t count = 0;
       for (const TapLink& down : rows_[row % grid(rows)]) {
         for (const TapLink& across : run.links) {
@@ -156,7 +159,7 @@ class Depthwise final : public Kernel {
   template <int pixels>
   [[gnu::noinline]] void run_pixels(const Operands& at, std::int64_t in_grid, std::int64_t in_source,
                                     std::span<const TapLink> links, Upcoming& upcoming) const {
-    Upcoming next = upcoming;  // In registers.
+    Upcoming next = upcoming;  // A local copy stays in registers.
     const std::int64_t grid_step = grid_step_ * channels_, step = source_step_ * channels_;
     const bool sums_filters = op_.pass == Pass::filter_gradient;
     const auto run_lanes = [&](std::int64_t c, std::int64_t lanes) __attribute__((always_inline)) {
@@ -208,7 +211,7 @@ class Depthwise final : public Kernel {
   Convolution op_;
   bool is_backward_;
   std::int64_t channels_, stride_, taps_;
-  std::int64_t grid_step_, source_step_;  // From one pixel of a run to the next.
+  std::int64_t grid_step_, source_step_;  // The distances between neighbouring pixels of a run.
   std::int64_t all_rows_;
   Tasks tasks_;
   std::vector<std::vector<TapLink>> rows_;

@@ -1,5 +1,6 @@
-// For a filter of many taps, as over audio, oneDNN finds both gradients by unfolding. Along a sequence that
-// is needless: with channels last, each window already lies in one piece of memory.
+// Gradients of 1-D convolutions with long filters, as used on audio. oneDNN computes both by unfolding the
+// input (im2col). A sequence needs no unfolding, because with channels last each window is already
+// contiguous.
 #include "conv/cpu.h"
 #include "matmul/panels.h"
 
@@ -17,7 +18,8 @@ void copy_padded(const float* from, std::int64_t batch, std::int64_t before, std
   });
 }
 
-/// dw[filter, j] is the sum over all windows of window[j] * dy[window, filter]. Threads share out the j.
+/// dw[filter, j] is the sum over all windows of window[j] * dy[window, filter]. Threads divide up the range
+/// of j.
 class FilterGradient final : public Kernel {
  public:
   explicit FilterGradient(Convolution op)
@@ -30,7 +32,7 @@ class FilterGradient final : public Kernel {
   }
 
   void run(const Launch& launch) const override {
-    constexpr std::int64_t stretch = 128;  // Windows whose dy stays in the first cache.
+    constexpr std::int64_t stretch = 128;  // The number of windows whose dy fits in the L1 cache.
     const std::int64_t batch = op_.window.batch, channels = op_.window.channels, filters = op_.filters;
     const Matrix<float> sums{static_cast<float*>(launch.workspace), filters};
     const auto* x = launch.in<float>(0);
@@ -65,7 +67,7 @@ class FilterGradient final : public Kernel {
   std::int64_t width_, sequence_size_;
 };
 
-/// With a stride of 1, dx is a convolution of the padded dy with the filters turned round.
+/// With a stride of 1, dx is a convolution of the padded dy with the flipped filters.
 class InputGradient final : public Kernel {
  public:
   explicit InputGradient(Convolution op)
@@ -80,14 +82,14 @@ class InputGradient final : public Kernel {
   void run(const Launch& launch) const override {
     const std::int64_t channels = op_.window.channels;
     const std::int64_t filters = op_.filters;
-    auto* turned = static_cast<float*>(launch.workspace);
+    auto* flipped = static_cast<float*>(launch.workspace);
     for (std::int64_t k = 0; k < depth_; ++k) {
       std::copy_n(launch.in<float>(1) + ((k % filters + 1) * slide_.taps - 1 - k / filters) * channels,
-                  channels, turned + k * channels);
+                  channels, flipped + k * channels);
     }
-    const auto matrix = Panels<float>::packed(turned + matrix_size_, depth_, channels);
-    matrix.fill_in_parallel({turned, channels});
-    float* dy = turned + 2 * matrix_size_;
+    const auto matrix = Panels<float>::packed(flipped + matrix_size_, depth_, channels);
+    matrix.fill_in_parallel({flipped, channels});
+    float* dy = flipped + 2 * matrix_size_;
     copy_padded(launch.in<float>(0), op_.window.batch, (slide_.taps - 1 - slide_.before) * filters,
                 slide_.output * filters, (slide_.taps - 1 - slide_.after) * filters, dy);
     parallel_for(op_.window.batch * slide_.input, depth_ * channels / 8,

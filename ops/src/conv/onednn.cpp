@@ -1,5 +1,5 @@
-// Activations stay channels-last. Only the filters are reordered, in the workspace, to the layout that oneDNN
-// asks for.
+// Convolution through oneDNN. Activations stay channels-last. Only the filters are reordered, in the
+// workspace, to the layout that oneDNN asks for.
 #include <array>
 #include <oneapi/dnnl/dnnl.hpp>
 
@@ -28,7 +28,7 @@ dnnl::primitive_attr scratch_from_us() {
   return attributes;
 }
 
-// These two functions are all in which versions 2 and 3 differ.
+// The next two functions hide all the differences between oneDNN 2 and 3.
 auto c_descriptor(const Desc& desc) {
 #if DNNL_VERSION_MAJOR >= 3
   return desc.get();
@@ -37,7 +37,8 @@ auto c_descriptor(const Desc& desc) {
 #endif
 }
 
-/// `hint` is the forward pass, for a backward one.
+/// Returns a function that makes a primitive descriptor. A backward pass needs the forward pass's descriptor
+/// as `hint`.
 template <class Primitive, class... Hint>
 auto describer(const Hint&... hint) {
   return [&](const auto&... arguments) {
@@ -55,7 +56,8 @@ struct Argument {
   void* data;
 };
 
-/// Through the C interface, since the C++ one wants a hash map of shared pointers for every call.
+/// Runs a primitive through the C interface, because the C++ one needs a hash map of shared pointers for
+/// every call.
 void execute(const dnnl::primitive& primitive, std::initializer_list<std::pair<int, Argument>> list) {
   thread_local const dnnl::stream stream(engine());
   std::array<dnnl_exec_arg_t, 5> arguments{};

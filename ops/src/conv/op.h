@@ -1,3 +1,4 @@
+// The convolution op, for all devices.
 #pragma once
 
 #include <tare/core/bytes.h>
@@ -8,10 +9,11 @@
 
 namespace tare {
 
-/// Three ops in one, since each pass finds one of images x, filters w and output y from the other two.
+/// A convolution or one of its two gradients. Each pass computes one of the images x, the filters w and the
+/// output y from the other two. Only the CPU's forward pass takes a bias, and only if it is not pointwise.
 struct TARE_BACK_END_API Convolution : Op, Divisible {
   enum class Pass : std::uint8_t {
-    forward,          ///< (x, w, on the CPU and unless it is pointwise an optional bias) -> y
+    forward,          ///< (x, w, optional bias) -> y
     input_gradient,   ///< (dy, w) -> dx
     filter_gradient,  ///< (x, dy) -> dw
   };
@@ -44,12 +46,12 @@ struct TARE_BACK_END_API Convolution : Op, Divisible {
     return 2 * static_cast<double>(window.output_shape(1).elements()) *
            static_cast<double>(filter_shape().elements());
   }
-  /// No engine of cuDNN's is taken that wants more.
+  /// Returns the most workspace that a cuDNN engine may ask for. Engines that need more are not used.
   static std::size_t engine_limit(const Signature& signature) {
     return signature.inputs[0].bytes() + signature.inputs[1].bytes() + signature.outputs[0].bytes() +
            (16_MiB).count();
   }
-  /// With uneven padding, an input gradient is cut out of a larger one.
+  /// With uneven padding, the input gradient is cropped from a larger one, which needs extra workspace.
   std::size_t workspace_bound(const Signature& signature) const override {
     const bool is_even =
         window.rows.before == window.rows.after && window.columns.before == window.columns.after;
@@ -66,7 +68,7 @@ struct TARE_BACK_END_API Convolution : Op, Divisible {
     return {filters, window.rows.taps, window.columns.taps, window.channels / groups};
   }
 
-  /// Something about each of the three tensors, by role.
+  /// One value, such as a pointer, for each of x, w and y, whichever of them are the inputs of this pass.
   template <class T>
   struct Roles {
     T x, w, y;

@@ -1,5 +1,5 @@
-// A sequence is an image of one row. What is new here is that the sequences of a padded batch end in
-// different places.
+// 1-D convolution and pooling. A sequence is treated as an image of one row, so the work here is handling
+// padded batches, whose sequences end in different places.
 #include <tare/ops/conv.h>
 #include <tare/ops/index.h>
 #include <tare/ops/math.h>
@@ -24,8 +24,9 @@ Tensor as_row(std::string_view op, const Tensor& x) {
 
 Tensor filters_as_row(std::string_view op, const Tensor& filters) {
   if (filters.rank() != 3)
-    fail<ShapeError>("{}: got filters of {}, expected three axes, with the taps between the channels", op,
-                     filters.shape());
+    fail<ShapeError>(
+        "{}: got filters of {}, expected three axes, with the kernel size between the two channel axes", op,
+        filters.shape());
   return expand_dims(filters, 1);
 }
 
@@ -41,9 +42,10 @@ Conv2DOptions along_row(const Conv1DOptions& options, const Padding& padding) {
   return row;
 }
 
-/// A window on its way along each sequence of a batch.
+/// Slides a window along each sequence of a batch, respecting the sequences' lengths.
 struct Slider {
-  /// `compute(row, padding)` slides it over images of one row. `neutral` changes no result.
+  /// `compute(row, padding)` runs the 2-D function on images of one row. `neutral` is a value for the padding
+  /// that does not affect the result.
   template <class Compute>
   Tensor over(const Tensor& x, double neutral, Compute compute) const {
     const Tensor lengths = x.lengths();
@@ -56,7 +58,8 @@ struct Slider {
     return padded_to(squeeze(y, 1), windows_in(lengths));
   }
 
-  /// How much of Padding::same goes before a sequence depends on its length, modulo the stride.
+  /// Applies Padding::same to each sequence separately, because the margin before a sequence depends on its
+  /// length modulo the stride.
   Tensor each_padded_alone(const Tensor& x, double neutral) const {
     const std::int64_t most_before = (span - 1) / 2;
     const Tensor before =

@@ -1,6 +1,5 @@
-// The windows of a chunk of
-// output pixels are laid out as the rows of a matrix, and each pass is a matrix product with it. It takes any
-// convolution, in little workspace.
+// Convolution by unfolding (im2col). The windows of a chunk of output pixels become the rows of a matrix, and
+// each pass is a product with that matrix. This handles any convolution, and needs little workspace.
 #include "conv/cpu.h"
 
 #include "common/cpu.h"
@@ -61,7 +60,7 @@ class UnfoldedConvolution final : public Kernel {
     if (op_.pass == Pass::input_gradient) {
       const Gemm problem{1, c.count, width_, filters, {false, y_leading}, {false, width_}};
       gemm(problem, {dtype, c.y, c.w, c.windows});
-      // Windows overlap, so threads share out the channels.
+      // Windows overlap, so threads divide up the channels instead of the pixels.
       parallel_for(depth_, c.count * width_ / depth_, [&](std::int64_t first, std::int64_t last) {
         for_each_run(c, 0, c.count, [&](T* pixel, const T* tap, std::int64_t length) {
           for (std::int64_t start = 0; pixel != nullptr && start < length; start += depth_) {
@@ -75,7 +74,7 @@ class UnfoldedConvolution final : public Kernel {
     parallel_for(c.count, width_, [&](std::int64_t first, std::int64_t last) {
       const T* windows_end = c.windows + last * width_;
       for_each_run(c, first, last, [&](const T* pixel, T* tap, std::int64_t length) {
-        // A whole pack is much the faster to copy, and what overshoots is overwritten next.
+        // Copying a whole pack is much faster, and the next run overwrites the excess.
         constexpr std::int64_t size = Pack<T>::size;
         if (pixel != nullptr && length <= size && windows_end - tap >= size && c.x_end - pixel >= size)
           return Pack<T>::load(pixel).store(tap);
@@ -106,8 +105,8 @@ class UnfoldedConvolution final : public Kernel {
     gemm(problem, {dtype, c.windows, c.w, c.y});
   }
 
-  /// Calls `f(pixel, tap, length)` with each run of input elements that lie together, null for padding, and
-  /// its place in the matrix of windows.
+  /// Calls `f(pixel, tap, length)` for each contiguous run of input elements. `pixel` points to the run, or
+  /// is null for padding, and `tap` is its place in the matrix of windows.
   template <class F>
   void for_each_run(const Chunk& c, std::int64_t first, std::int64_t last, F f) const {
     const auto [batch, channels, rows, columns] = op_.window;

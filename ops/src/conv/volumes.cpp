@@ -1,6 +1,6 @@
-// Windows over volumes, in terms of those over images. With the depth first, the slices that one tap of a
-// filter reads are a batch of images that lie next to each other, so a convolution is a sum of one conv2d for
-// each tap.
+// 3-D convolution and pooling, built on the 2-D functions. With the depth as the first axis, the slices that
+// one depth position (tap) of a filter reads form a batch of images. A 3-D convolution is therefore the sum
+// of one conv2d for each tap.
 #include <tare/ops/math.h>
 #include <tare/ops/view.h>
 
@@ -31,8 +31,10 @@ Conv2DOptions of_slices(std::string_view op, const Tensor& x, const Tensor& filt
                         const Conv3DOptions& options) {
   require_volumes(op, x);
   if (filters.rank() != 5 || filters.elements() == 0)
-    fail<ShapeError>("{}: got filters of {}, expected five axes, with the taps between the channels", op,
-                     filters.shape());
+    fail<ShapeError>(
+        "{}: got filters of {}, expected five axes, with the depth, height and width between the two channel "
+        "axes",
+        op, filters.shape());
   if (std::min(options.strides.depth, options.dilation_rate.depth) < 1 ||
       std::min(options.padding.depth.before, options.padding.depth.after) < 0)
     fail<ValueError>("{}: strides and dilation_rate must be at least 1, and padding at least 0", op);
@@ -41,14 +43,15 @@ Conv2DOptions of_slices(std::string_view op, const Tensor& x, const Tensor& filt
   return each;
 }
 
-/// Applies `function` to all images in the first two axes.
+/// Merges the first two axes of `x` into a batch of images, applies `function`, and splits the axes again.
 template <class Function>
 Tensor for_slices(const Tensor& x, const Function& function) {
   const Tensor y = function(reshape(x, join({x.shape()[0] * x.shape()[1]}, x.shape().slice(2, 5))));
   return reshape(y, join(x.shape().slice(0, 2), y.shape().slice(1, 4)));
 }
 
-/// The sum of `term(tap)`, which has the depth first, and of the bias.
+/// Returns the sum of `term(tap)` over all taps, plus the bias. The terms have the depth first, and the
+/// result has the batch first.
 template <class Term>
 Tensor sum_over_taps(std::string_view op, const Tensor& x, std::int64_t taps, const Tensor& bias,
                      const Term& term) {
@@ -113,7 +116,10 @@ Tensor conv3d_transpose(const Tensor& x, const Tensor& filters, const Conv3DOpti
   const std::int64_t extent = transposed_extent(
       {0, given, taps, strides.depth, dilation.depth, padding.depth.before, padding.depth.after},
       padding.rule, extra ? std::optional(extra->depth) : std::nullopt);
-  if (std::min(given, extent) < 1) fail<ShapeError>("{}: nothing is left of volumes of {}", op, x.shape());
+  if (std::min(given, extent) < 1)
+    fail<ShapeError>(
+        "{}: the output for volumes of {} would have a depth of 0; use deeper volumes or less padding", op,
+        x.shape());
   const Slide depth = Window::over(op, {1, extent, 1, 1}, {taps, 1}, {strides.depth, 1}, {dilation.depth, 1},
                                    along_depth(padding))
                           .rows;
@@ -122,7 +128,7 @@ Tensor conv3d_transpose(const Tensor& x, const Tensor& filters, const Conv3DOpti
     const Tensor y = for_slices(slices, [&](const Tensor& images) {
       return conv2d_transpose(images, select(filters, 1, tap), each);
     });
-    // Slice i goes to `i * stride + tap * dilation`, less the padding.
+    // Input slice i contributes to output slice `i * stride + tap * dilation - padding`.
     const Tensor spaced = reshape(pad(expand_dims(y, 1), {{}, {0, depth.stride - 1}, {}, {}, {}, {}}),
                                   join({given * depth.stride}, y.shape().slice(1, 5)));
     const std::int64_t before = tap * depth.dilation;

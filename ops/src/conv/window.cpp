@@ -57,11 +57,11 @@ std::int64_t transposed_extent(const Slide& slide, Padding::Rule rule, std::opti
   if (extra && rule == Padding::same) {
     fail<ValueError>(
         "conv2d_transpose: got an output_padding with Padding::same, whose output is always the input times "
-        "the stride; for another size, give the margins");
+        "the stride; for another size, give the padding as explicit margins");
   }
   if (extra && (*extra < 0 || *extra >= slide.stride)) {
     fail<ValueError>(
-        "conv2d_transpose: got an output_padding of {}, expected one from 0 to below the stride of {}",
+        "conv2d_transpose: got an output_padding of {}, expected at least 0 and less than the stride of {}",
         *extra, slide.stride);
   }
   if (rule == Padding::same) return slide.output * slide.stride;

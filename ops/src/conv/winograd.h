@@ -38,7 +38,8 @@ inline Line<3> to_filter(const Line<4>& u) {
   return {u[0] + middle, (u[1] - u[2]) * 0.5F, middle + u[3]};
 }
 
-/// Applies one of them along both axes of the square that `load(i, j)` gives, and calls `store(i, j, value)`.
+/// Applies a transform along both axes of the square that `load(i, j)` reads, and calls `store(i, j, value)`
+/// with the results.
 template <std::size_t from, std::size_t to, class Load, class Store>
 [[gnu::always_inline]] inline void transform(Line<to> (&along)(const Line<from>&), Load load, Store store) {
   Line<from> columns[to];
@@ -59,7 +60,7 @@ template <std::size_t from, std::size_t to, class Load, class Store>
   }
 }
 
-/// Images as the tiles see them.
+/// A batch of images, divided into tiles.
 template <class Stored>
 struct Images {
   /// Calls `f(c, lanes)` for the packs of `count` channels. `lanes` is a constant for all but the last.
@@ -70,7 +71,7 @@ struct Images {
     if (c < count) f(c, count - c);
   }
 
-  /// The pixels of a tile's square, row by row, with null for padding.
+  /// Returns pointers to the pixels of a tile's square, row by row, with null for padding.
   template <std::size_t side>
   std::array<Stored*, side * side> square_of(std::int64_t tile) const {
     const std::int64_t band = tile / tiles_across, image = band / tiles_down;
@@ -91,7 +92,8 @@ struct Images {
     return pixels;
   }
 
-  /// About the pixels that `count` tiles from `tile` on touch, if their squares have this side.
+  /// Returns roughly the memory that `count` tiles from `tile` on will touch, for prefetching. `side` is the
+  /// side of a tile's square.
   Ahead ahead(std::int64_t tile, std::int64_t count, std::int64_t side) const {
     const std::int64_t band = tile / tiles_across, across = tile % tiles_across;
     const std::int64_t row =
@@ -103,7 +105,7 @@ struct Images {
     return {start, 1, (2 * ((across + count - 1) / tiles_across) + side) * width * channels, 0};
   }
 
-  /// Transforms `count` channels of a tile into 16 rows, `stride` apart and filled up to whole packs.
+  /// Transforms `count` channels of a tile into 16 rows, which are `stride` apart and padded to whole packs.
   template <std::size_t side>
   [[gnu::flatten]] void read(Line<4> (&along)(const Line<side>&), std::int64_t tile, std::int64_t count,
                              float* to, std::int64_t stride) const {
@@ -119,7 +121,7 @@ struct Images {
     });
   }
 
-  /// The reverse, for outputs.
+  /// Transforms 16 rows back into a tile's 2 x 2 outputs, and adds the bias.
   [[gnu::flatten]] void write(std::int64_t tile, const float* from, std::int64_t stride,
                               const Stored* bias) const {
     const auto pixels = square_of<2>(tile);

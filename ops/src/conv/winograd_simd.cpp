@@ -1,4 +1,5 @@
-// Each thread transforms a chunk of tiles, multiplies it and transforms it back, all within its cache.
+// The Winograd convolution kernels. Each thread transforms a chunk of tiles, multiplies it and transforms it
+// back, all within its cache.
 #include "conv/winograd.h"
 
 #include "conv/cpu.h"
@@ -9,7 +10,8 @@ namespace {
 
 constexpr std::int64_t chunk = 8 * tile_rows;
 
-/// The 16 rows of each tile of a chunk. The gap keeps the rows of one point in different sets of the cache.
+/// The layout of a chunk, in which each tile has 16 rows, one for each point. A gap after each tile keeps the
+/// rows of one point in different cache sets.
 struct Chunk {
   explicit Chunk(std::int64_t channels) : row(padded<float>(channels)), tile(points * row + 16) {}
   Matrix<float> point(float* data, std::int64_t i) const { return {data + i * row, tile}; }
@@ -17,8 +19,8 @@ struct Chunk {
   std::int64_t row, tile;
 };
 
-/// What to fetch during the product of each point: two regions of the images, or the next point's matrix if
-/// the 16 of them overflow the cache.
+/// Chooses what to prefetch during each point's product: two regions of the images, or the next point's
+/// matrix if the 16 matrices overflow the cache.
 struct Fetcher {
   Ahead& during(std::int64_t point) {
     if (size <= 64 * 128 + 16) return first.is_done() ? second : first;
@@ -30,7 +32,7 @@ struct Fetcher {
   std::int64_t size;
 };
 
-/// An input gradient is a convolution of dy with the filters turned round.
+/// The forward pass or the input gradient, which is a convolution of dy with the flipped filters.
 template <class Stored>
 class Convolve final : public Kernel {
  public:
@@ -102,7 +104,7 @@ class Convolve final : public Kernel {
     return Panels<float>::packed(filters + i * point_size_, in_.channels, outputs_.row);
   }
 
-  /// Those of one pack of the outputs.
+  /// Transforms the filters for one pack of output channels, starting at `column`.
   [[gnu::flatten]] void transform_filters(const Stored* w, std::int64_t column, float* filters) const {
     constexpr std::int64_t size = Floats::size;
     const std::int64_t channels = op_.window.channels;
@@ -131,8 +133,8 @@ class Convolve final : public Kernel {
   Tasks tasks_;
 };
 
-/// Threads share out the tiles, each with sums of its own, for as long as those stay small beside the images.
-/// Beyond that they share out the filters.
+/// Threads divide up the tiles, each with its own partial sums, as long as those sums stay small compared
+/// with the images. Any further threads divide up the filters.
 template <class Stored>
 class FilterGradient final : public Kernel {
  public:
@@ -175,7 +177,8 @@ class FilterGradient final : public Kernel {
   }
 
  private:
-  /// With plenty of tiles, several for each thread, so that a fast one can help a slow one.
+  /// Returns how many parts to divide the tiles into. With plenty of tiles each thread gets several parts, so
+  /// that a fast thread can take work from a slow one.
   static std::int64_t shares_for(std::int64_t tiles, std::int64_t channels) {
     const std::int64_t threads = thread_count(), affordable = tiles / (4 * channels);
     return affordable < threads ? std::max<std::int64_t>(affordable, 1)

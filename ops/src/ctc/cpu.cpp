@@ -1,3 +1,4 @@
+// The CPU kernels for CTC, which process the states of a transcript in SIMD packs.
 #include "tasks/cpu.h"
 
 #include "ctc/steps.h"

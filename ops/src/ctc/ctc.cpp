@@ -1,3 +1,4 @@
+// ctc_loss() and ctc_greedy_decode(). The kernels are in steps.h.
 #include <tare/ops/assemble.h>
 #include <tare/ops/ctc.h>
 #include <tare/ops/index.h>
@@ -25,17 +26,19 @@ void check_logits(std::string_view op, const Tensor& logits, std::int64_t blank)
   if (logits.rank() != 3)
     fail<ShapeError>("{}: got logits of {}, expected [batch, time, classes]", op, logits.shape());
   if (blank < 0 || blank >= logits.shape()[2])
-    fail<ValueError>("{}: got a blank of {}, expected one of the {} classes", op, blank, logits.shape()[2]);
+    fail<ValueError>("{}: got a blank of {}, expected the index of one of the {} classes", op, blank,
+                     logits.shape()[2]);
   require_batch_first(op, logits);
   require_unmixed(op, logits, 1);
 }
 
-/// Along the second axis, `by` places later.
+/// Shifts `x` by `by` places towards the end of its second axis, and fills the start with `filler`.
 Tensor delayed(const Tensor& x, std::int64_t by, Scalar filler) {
   return slice(pad(x, {{}, {by, 0}}, filler), 1, {.stop = x.shape()[1]});
 }
 
-/// The losses from the inputs of CtcPaths, a step at a time.
+/// Computes the losses from the inputs of CtcPaths with differentiable ops, one time step at a time, for
+/// second derivatives.
 Tensor ctc_in_simpler_ops(const Tensors& in, std::int64_t blank) {
   const Tensor &scores = in[0], &labels = in[1];
   const std::int64_t batch = labels.shape()[0], states = 2 * labels.shape()[1] + 1;
@@ -44,7 +47,7 @@ Tensor ctc_in_simpler_ops(const Tensors& in, std::int64_t blank) {
   const Tensor may_skip = classes != delayed(classes, 2, blank);
   const Tensor emitted = take_along_axis(scores, expand_dims(classes, 1), 2);
   const Tensor state = arange(states, {int64, scores.device()}), last = expand_dims(2 * in[3], 1);
-  // The sum stays in the graph even if there are no steps.
+  // The empty sum is 0, but keeps the result in the graph even if there are no time steps.
   Tensor paths = where(state == 0, expand_dims(sum(slice(emitted, 1, {.stop = 0}), {1, 2}), 1), -INFINITY);
   for (std::int64_t step = 0; step < scores.shape()[1]; ++step) {
     const Tensors ways{paths, delayed(paths, 1, -INFINITY),
@@ -83,8 +86,8 @@ Tensor unlabelled_ctc(const Tensor& logits, const Tensor& labels, const CtcOptio
   const Tensor given = fill_padding(labels).to(int64);
   require_below("ctc_loss", "label", given, classes);
   require_none("ctc_loss",
-               "a label is the blank; keep a class for the blank, and give padded labels their lengths with "
-               "with_lengths().",
+               "a label is the blank; reserve a class for the blank, and if the labels are padded, attach "
+               "their lengths with with_lengths().",
                logical_and(sequence_mask(labels), given == options.blank));
   const auto lengths = [&](const Tensor& x) { return clip(lengths_or_full(x).to(device), 0, x.shape()[1]); };
   const Tensors inputs{log_softmax(fill_padding(logits).to(compute_type(logits.dtype()))),
@@ -115,14 +118,14 @@ Tensor ctc_loss(const Tensor& logits, const Tensor& labels, const CtcOptions& op
 
 Tensor ctc_greedy_decode(const Tensor& logits, std::int64_t blank) {
   check_logits("ctc_greedy_decode", logits, blank);
-  const Tensor heard = [&] {
+  const Tensor decoded = [&] {
     const AxesIgnored axes_ignored;
     const Tensor best = where(sequence_mask(logits), argmax(logits, 2), blank);
     const auto [positions, counts] =
         true_positions(logical_and(best != blank, best != delayed(best, 1, blank)), best.shape()[1]);
     return padded_to(take_along_axis(best, positions, 1), counts);
   }();
-  return map_samples("ctc_greedy_decode", logits, heard);
+  return map_samples("ctc_greedy_decode", logits, decoded);
 }
 
 }  // namespace tare

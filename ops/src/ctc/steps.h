@@ -1,7 +1,7 @@
-// The forward-backward algorithm of Graves et al. (2006), on logarithms. A transcript of n labels has 2 n + 1
+// The forward-backward algorithm of Graves et al. (2006), in log space. A transcript of n labels has 2 n + 1
 // states: its labels, with a blank before, between and after them.
 //
-// Both steps start with the inputs (log-probabilities, labels, lengths in steps, lengths in labels). The last
+// The first inputs of both kernels are (log-probabilities, labels, input lengths, label lengths). The last
 // three are int64, and the labels are in range.
 #pragma once
 
@@ -11,7 +11,7 @@
 
 namespace tare {
 
-/// What a SIMD pack has too.
+/// The scalar version of choose(), so that the code below works for both numbers and SIMD packs.
 template <std::floating_point T>
 TARE_PORTABLE T choose(bool condition, T a, T b) {
   return condition ? a : b;
@@ -25,12 +25,14 @@ TARE_PORTABLE V log_of_sum(V a, V b, V c) {
   return log(exp(a - shift) + exp(b - shift) + exp(c - shift)) + shift;
 }
 
-/// The table of one sequence's paths has a row for each step, after two others: which states may be reached
-/// by skipping a blank, and where paths start. Each row starts with two entries that no path reaches.
+/// The layout of the table of paths. Each sequence has a row for each time step, after two extra rows: one
+/// marks the states that may be reached by skipping a blank, and the other marks where paths start. Each row
+/// starts with two entries that no path reaches.
 struct CtcSizes : TaskStep {
   void describe(Attributes& list) const { list.add("blank", blank); }
   TARE_PORTABLE std::int64_t width() const { return 2 * most_labels + 3; }
-  /// Of the first state. The step -1 is the start, and -2 has the skips.
+  /// Returns the offset of the first state in a row. Step -1 is the row of starts, and step -2 is the row of
+  /// skips.
   TARE_PORTABLE std::int64_t row(std::int64_t sequence, std::int64_t step) const {
     return (sequence * (most_steps + 2) + step + 2) * width() + 2;
   }
@@ -38,8 +40,8 @@ struct CtcSizes : TaskStep {
   std::int64_t batch, most_steps, classes, most_labels, blank;
 };
 
-/// (...) -> (the table of the log-probability of all paths to each state at each step, the losses). If
-/// `reversed`, both time and the transcript run backwards.
+/// (...) -> (table, losses). The table holds the total log-probability of all paths to each state at each
+/// time step. If `reversed`, both time and the transcript run backwards.
 template <class T>
 struct CtcPaths : CtcSizes {
   static constexpr const char* name = "ctc_paths";
@@ -88,8 +90,8 @@ struct CtcPaths : CtcSizes {
   bool reversed;
 };
 
-/// (..., paths, reversed paths, losses, their gradient, zeros) -> the gradient of the log-probabilities, in
-/// place of the zeros. A task is one step of one sequence.
+/// (..., paths, reversed paths, losses, gradient of the losses, zeros) -> the gradient of the
+/// log-probabilities, written over the zeros. A task is one time step of one sequence.
 template <class T>
 struct CtcGradient : CtcSizes {
   static constexpr const char* name = "ctc_gradient";
@@ -106,13 +108,14 @@ struct CtcGradient : CtcSizes {
     const T loss = x.in<T>(6)[sequence], factor = x.in<T>(7)[sequence];
     if (step >= steps || loss == static_cast<T>(INFINITY)) return;
     const T *to = x.in<T>(4) + row(sequence, step), *from = x.in<T>(5) + row(sequence, steps - 1 - step);
-    constexpr T negligible = sizeof(T) == 4 ? -30 : -60;  // Most states are, and so cost no exponential.
+    // Most states are below this, and skip the exponential.
+    constexpr T negligible = sizeof(T) == 4 ? -30 : -60;
     for (std::int64_t state = 0; state < states; ++state) {
       const std::int64_t at =
           task * classes +
           (state % 2 == 0 ? blank : x.in<std::int64_t>(1)[sequence * most_labels + state / 2]);
       const T through = to[state] + from[states - 1 - state] + loss;
-      // Both directions have counted this step's score.
+      // Both directions include this time step's score, so it is subtracted once.
       if (const T share = through - x.in<T>(0)[at]; share > negligible)
         x.out<T>(0)[at] -= factor * std::exp(share);
     }

@@ -1,5 +1,5 @@
-// Activations that nn/ names. As single functions they keep one tensor for their gradient, not one for each
-// term.
+// Activations that nn/ exposes. Each is a single op, so it saves one tensor for backward instead of one for
+// each term of its formula.
 #pragma once
 
 #include <tare/core/tensor.h>

@@ -18,7 +18,8 @@ DType promote(std::string_view op, DType a, DType b) {
   return size_of(a) > size_of(b) ? a : b;
 }
 
-/// Tensors decide. A number only lifts the type to its own kind: bool to int64, or an integer to float32.
+/// The tensors decide the type. A number matters only if it is of a higher kind: it turns bool into int64, or
+/// an integer type into float32.
 DType common_type(const Function& function, std::initializer_list<Operand> operands) {
   DType dtype = boolean;
   auto kind = function.rule == TypeRule::real ? Scalar::Kind::floating : Scalar::Kind::boolean;

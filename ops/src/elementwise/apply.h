@@ -1,5 +1,4 @@
-// From a function's name and its operands to a dispatched Elementwise op: broadcasting and the rules for
-// types.
+// Dispatches an element-wise function by name, after broadcasting its operands and promoting their types.
 #pragma once
 
 #include <tare/ops/math.h>
@@ -11,24 +10,24 @@ namespace tare {
 
 enum class TypeRule : std::uint8_t {
   common,     ///< The result has the operands' common type.
-  real,       ///< The same, but float32 in place of an integer type.
+  real,       ///< The result has the common type, or float32 if that is not floating-point.
   predicate,  ///< The result is bool.
 };
 
 struct Function {
-  std::string_view op;    ///< As users know it.
-  std::string_view name;  ///< In functions.h.
+  std::string_view op;    ///< The name that users see in errors.
+  std::string_view name;  ///< The name of the struct in functions.h.
   TypeRule rule = TypeRule::common;
 };
 
-/// Notes no gradient. With `into`, the result is written there.
+/// Runs the function without recording a gradient. If `into` is defined, the result is written there.
 Tensor apply(const Function& function, std::initializer_list<Operand> operands, const Tensor& into = {});
 
-/// apply() for a function that computes a gradient. If an operand needs a gradient in turn, each of the
-/// function's terms is an op of its own.
+/// Like apply(), for a function that computes a gradient. If an operand itself needs a gradient, each term of
+/// the function runs as a separate, differentiable op.
 Tensor apply_gradient(const Function& function, std::initializer_list<Operand> operands);
 
-/// Turns the gradient of a result into that of an operand that was broadcast to it.
+/// Sums the gradient of a result over the broadcast axes, to give the gradient of an operand of this shape.
 Tensor sum_to(const Tensor& gradient, const Shape& shape);
 
 }  // namespace tare

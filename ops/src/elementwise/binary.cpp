@@ -19,13 +19,14 @@ constexpr Function divide{"divide", "Divide", TypeRule::real};
 
 enum KeptOperands : std::uint8_t { nothing = 0, first = 1, second = 2, both = 3 };
 
-/// The gradient of one operand before it is summed over what was broadcast, and which operands it reads.
+/// How to compute one operand's gradient before it is summed over the broadcast axes, and which operands that
+/// reads.
 struct Partial {
   KeptOperands reads;
   Tensor (*gradient)(const Tensor& g, const Operand& a, const Operand& b);
 };
 
-/// An operand as the backward pass remembers it.
+/// What the backward pass saves of an operand.
 struct Kept {
   Kept(const Operand& operand, bool is_read)
       : number(operand.number),
@@ -77,7 +78,7 @@ const Tensor& in_place(const Function& function, Tensor (*anew)(const Operand&, 
   if (other.tensor.defined() && x.dtype() != float32 && are_mixed(x.dtype(), other.tensor.dtype()))
     return in_place(function, anew, x, lowered(other.tensor));
   if (needs_grad(x) || needs_grad(other.tensor)) {
-    const Tensor before = x.clone();  // The gradient may need it.
+    const Tensor before = x.clone();  // The backward pass may need the old value.
     return x.copy_from(anew(before, other.tensor.is(x) ? before : other));
   }
   apply(function, {x, other.tensor.defined() ? safe_to_read(other.tensor, x) : other}, x);
@@ -113,8 +114,8 @@ Tensor remainder(const Operand& a, const Operand& b) {
 }
 
 Tensor pow(const Operand& base, const Operand& exponent) {
-  // Where the formulas give 0 times infinity, the limit is 0. The inner where() keeps it so for second
-  // derivatives.
+  // Where the formulas give 0 times infinity, the limit is 0. The inner where() keeps second derivatives
+  // finite there too.
   const auto of_base = [](const Tensor& g, const Operand& a, const Operand& b) {
     const Tensor n = as_tensor(b, g);
     return where(n == 0, 0, g * n * pow(a, where(n == 0, 0, n - 1)));
@@ -172,7 +173,8 @@ Tensor binary_cross_entropy(const Tensor& logits, const Tensor& targets) {
   require_floating("binary_cross_entropy", logits.dtype());
   if (logits.shape() != targets.shape()) {
     fail<ShapeError>(
-        "binary_cross_entropy: got logits of {} and targets of {}, expected one shape; reshape the targets",
+        "binary_cross_entropy: got logits of {} and targets of {}, expected the same shape; reshape the "
+        "targets",
         logits.shape(), targets.shape());
   }
   if (const std::string_view squashed_by = TensorImpl::of(logits).squashed_by; !squashed_by.empty()) {

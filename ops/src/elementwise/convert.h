@@ -1,10 +1,12 @@
-// Like functions.h, this includes nothing, so that generated kernels can use it too. It needs TARE_PORTABLE.
+// Type conversion for all devices. Like functions.h, this includes nothing, so that generated kernels can use
+// it. TARE_PORTABLE must be defined first.
 #pragma once
 
 namespace tare {
 
-/// A number as another type. Reals are truncated to integers, and saturate at the ends of int64, with NaN as
-/// 0, so that no device is left to choose; narrower integers then wrap.
+/// Converts a number to another type, with the same result on every device. Floating-point numbers are
+/// truncated to integers, saturating at the limits of int64, and NaN becomes 0. Narrower integer types then
+/// wrap.
 template <class To, class From>
 TARE_PORTABLE To convert(From value) {
   constexpr long long most = 0x7FFF'FFFF'FFFF'FFFF;

@@ -1,3 +1,4 @@
+// The CPU kernel for one element-wise op, which works through its operands a tile at a time.
 #include "common/cpu.h"
 
 #include <cstring>
@@ -41,7 +42,8 @@ class ElementwiseOnCpu final : public Kernel {
 
     const Walk& walk() const { return strided ? *strided : in_order; }
 
-    std::optional<Walk> strided;  // For a tiny tensor, making one takes longer than the op.
+    // Made only if needed, since for a tiny tensor that takes longer than the op.
+    std::optional<Walk> strided;
     TileCopy copy = nullptr;
     bool direct = false;  // The tensor's own memory can serve as the tile.
   };

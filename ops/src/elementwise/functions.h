@@ -1,23 +1,25 @@
-// Every element-wise function, once, for all devices. This header includes nothing. Whoever includes it first
-// defines TARE_PORTABLE and, in tare::fn, the vocabulary for its own T: arithmetic, comparisons joined by &
-// and |, choose, sqrt, exp, expm1, log, log1p, sin, cos, tanh, erf, lgamma, pow, fmod, floor, ceil and rint.
-// T is a number in a CUDA kernel and a SIMD pack on the CPU, so a function cannot branch on a value.
+// Every element-wise function, written once for all devices. This header includes nothing. Before including
+// it, define TARE_PORTABLE, and define these operations for your type T in tare::fn: arithmetic, comparisons
+// joined by & and |, choose, sqrt, exp, expm1, log, log1p, sin, cos, tanh, erf, lgamma, pow, fmod, floor,
+// ceil and rint. T is a number in a CUDA kernel and a SIMD pack on the CPU, so a function cannot branch on a
+// value.
 //
-// To add one: write it here, list it at the end, and give it a public function and a gradient in unary.cpp or
-// binary.cpp.
+// To add a function, write it here, list it at the end, and give it a public function and a gradient in
+// unary.cpp or binary.cpp.
 #pragma once
 
 // NOLINTBEGIN(performance-unnecessary-value-param): T is a tensor only for second derivatives.
 namespace tare::fn {
 
-// Division has no SIMD form, so these two take numbers only, and the CPU calls them lane by lane.
+// Floored division has no SIMD form, so the next two functions take only scalars, and the CPU calls them lane
+// by lane.
 
 template <class T>
 TARE_PORTABLE T floored_remainder(T a, T b) {
   T rest = 0;
   if constexpr (static_cast<T>(0.5) != 0) {
     rest = fmod(a, b);
-  } else if (b != 0 && b != -1) {  // Either could trap.
+  } else if (b != 0 && b != -1) {  // A divisor of 0 or -1 could trap.
     rest = a % b;
   }
   if (rest == 0) return b < 0 ? -T(0) : T(0);
@@ -38,7 +40,8 @@ TARE_PORTABLE T floored_quotient(T a, T b) {
   }
 }
 
-/// Reflects a negative argument, and raises it by 10, from where the asymptotic series is good to float64.
+/// Uses the reflection formula for a negative argument, and then the recurrence to add 10 to it. From there
+/// the asymptotic series is accurate to float64.
 template <class T>
 TARE_PORTABLE T digamma(T x) {
   const T pi = T(3.141592653589793);
@@ -52,8 +55,8 @@ TARE_PORTABLE T digamma(T x) {
   return log(z) - T(0.5) / z - series - skipped;
 }
 
-/// The quantile `u` of a normal distribution cut off at -2 and 2. It solves erf(z) = t by Halley's method,
-/// from a guess that is within 0.06, so three steps reach float64's precision.
+/// Returns the quantile `u` of a normal distribution truncated at -2 and 2. It solves erf(z) = t by Halley's
+/// method, from a guess that is within 0.06, so three steps reach float64's precision.
 template <class T>
 TARE_PORTABLE T truncated_normal_quantile(T u) {
   const T half_root_pi = T(0.886226925452758);
@@ -72,7 +75,7 @@ TARE_PORTABLE T sigmoid_of(T x) {
   return T(1) / (T(1) + exp(-x));
 }
 
-/// (1 + tanh(u)) / 2, as the sigmoid of 2 u, which keeps its digits where it is small.
+/// Computes (1 + tanh(u)) / 2 as sigmoid(2 u), which stays accurate for small results.
 template <class T>
 TARE_PORTABLE T gelu_tanh_gate(T x) {
   return sigmoid_of(x * (T(1.5957691216057308) + T(0.07135481627260025) * x * x));
@@ -84,7 +87,8 @@ TARE_PORTABLE T gelu_tanh_slope(T x) {
   return gate + bell * T(1.5957691216057308) + bell * x * x * T(0.21406444881780076);
 }
 
-/// In a form that cannot overflow, and in which an infinite logit on the target's side costs nothing.
+/// Binary cross-entropy, in a form that cannot overflow. An infinite logit that agrees with the target has a
+/// loss of 0.
 template <class T>
 TARE_PORTABLE T logistic_loss(T logit, T target) {
   const T slope = choose(logit < T(0), -target, T(1) - target);
@@ -163,14 +167,15 @@ TARE_BINARY(LogisticLoss, logistic_loss(a, b));
 TARE_TERNARY(Clip, Minimum::apply(Maximum::apply(a, b), c));
 TARE_TERNARY(Where, choose(a != T(0), b, c));
 
-// Gradients. `a` is the gradient of the result, and `b` the result unless said otherwise. unfused.cpp lists them.
+// Gradients, which unfused.cpp also lists. `a` is the gradient of the result. `b` is the result, unless a
+// comment says otherwise.
 TARE_BINARY(ReluGradient, choose(b > T(0), a, T(0)));
 TARE_BINARY(Relu6Gradient, choose((b > T(0)) & (b < T(6)), a, T(0)));
 TARE_BINARY(TanhGradient, a * (T(1) - b * b));
 TARE_BINARY(SigmoidGradient, a * b * (T(1) - b));
-TARE_BINARY(GeluGradient, a * (normal_cdf(b) + b * T(0.3989422804014327) * exp(T(-0.5) * b * b)));  // For `b` in gelu(b).
-TARE_BINARY(GeluTanhGradient, a * gelu_tanh_slope(b));
-TARE_BINARY(SiluGradient, a * silu_slope(b));  // For `b` in silu(b).
+TARE_BINARY(GeluGradient, a * (normal_cdf(b) + b * T(0.3989422804014327) * exp(T(-0.5) * b * b)));  // `b` is the input.
+TARE_BINARY(GeluTanhGradient, a * gelu_tanh_slope(b));  // `b` is the input.
+TARE_BINARY(SiluGradient, a * silu_slope(b));  // `b` is the input.
 TARE_TERNARY(PreluGradient, choose(b > T(0), a, a * c));  // For `b` in prelu(b, c).
 TARE_TERNARY(MaximumGradient, choose(b < c, T(0), choose(b == c, a * T(0.5), a)));  // For `b` in maximum(b, c).
 

@@ -1,7 +1,8 @@
+// Loads tiles from tensors of any layout and type, and stores them back.
 #include "elementwise/tiles.h"
 #include "simd/pack.h"
 
-// After TARE_PORTABLE.
+// This must come after the definition of TARE_PORTABLE.
 #include "elementwise/convert.h"
 
 namespace tare::HWY_NAMESPACE {

@@ -1,9 +1,10 @@
+// Compiles each function of functions.h into a loop over a tile, and looks those loops up by name.
 #include <unordered_map>
 
 #include "common/checks.h"
 #include "simd/special.h"
 
-// After its vocabulary.
+// functions.h must come after the SIMD operations that it uses.
 #include "elementwise/functions.h"
 #include "elementwise/tiles.h"
 

@@ -1,6 +1,6 @@
-// On the CPU, element-wise work goes through tiles: short contiguous runs of the compute type that stay in
-// L1. Layouts and types are the business of load and store, so each function is compiled once per compute
-// type.
+// On the CPU, element-wise work is done on tiles: short contiguous runs in the compute type that stay in the
+// L1 cache. Loads and stores handle all layouts and storage types, so each function is compiled only once for
+// each compute type.
 #pragma once
 
 #include <string_view>

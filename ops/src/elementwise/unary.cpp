@@ -14,7 +14,8 @@ namespace {
 
 constexpr TypeRule real = TypeRule::real;
 
-/// What the gradient is computed from, and so what is kept. The result is often kept by the next op anyway.
+/// Which tensor is saved to compute the gradient. Saving the result is often free, because the next op saves
+/// it too.
 enum class Keep : std::uint8_t { nothing, input, result };
 using Gradient = Tensor (*)(const Tensor& g, const Tensor& kept);
 
@@ -27,7 +28,7 @@ Tensor unary(const Function& function, const Tensor& x, Keep keep, Gradient grad
                        [=](const Tensor& g) { return gradient(g, kept ? kept.get() : Tensor()); });
 }
 
-/// A step function. Integers have no steps to take.
+/// Applies floor, ceil or round, whose gradient is 0. Integers are just copied.
 Tensor rounding(const Function& function, const Tensor& x) {
   if (!is_floating(x.dtype())) return x.clone();
   return unary(function, x, Keep::nothing, [](auto& g, auto&) { return zeros(g.shape(), like(g)); });

@@ -6,13 +6,13 @@
 #include "base/portable.h"
 #include "dispatch/elementwise.h"
 #include "elementwise/apply.h"
-// After TARE_PORTABLE.
+// This must come after the definition of TARE_PORTABLE.
 #include "elementwise/functions.h"
 
 namespace tare {
 namespace unfused {
 
-/// The vocabulary of functions.h for a tensor or a number.
+/// Wraps a tensor or a number in the operations that functions.h expects of its type T.
 struct Term {
   explicit Term(Operand value) : value(std::move(value)) {}
 
@@ -33,7 +33,7 @@ struct Term {
   friend Term cos(const Term& x) { return Term(tare::cos(x.value.tensor)); }
   friend Term erf(const Term& x) { return Term(tare::erf(x.value.tensor)); }
   friend Term rint(const Term& x) { return Term(round(x.value.tensor)); }
-  /// Term by term, its exponential would overflow, and the gradient be NaN.
+  /// Computed term by term, the sigmoid's exponential could overflow and make the gradient NaN.
   friend Term sigmoid_of(const Term& x) { return Term(sigmoid(x.value.tensor)); }
 
   Operand value;

@@ -1,5 +1,6 @@
-// A run of cheap functions, each applied to the result of the one before. Between them the values stay in
-// registers, so a link costs one load where a tile function costs two and a store.
+// A chain is a series of cheap functions, called links, each applied to the result of the previous one. The
+// values stay in registers between links, so a link costs one load, whereas a tile function costs two loads
+// and a store.
 #pragma once
 
 #include <tare/core/dtype.h>
@@ -15,7 +16,8 @@ struct Link {
   int other;  ///< The slot of the second operand, or -1.
 };
 
-/// The memory of the next tile, in pieces. Fetching one now and then keeps memory busy during the arithmetic.
+/// The next tile's memory, in pieces. Prefetching a piece now and then overlaps memory access with the
+/// arithmetic.
 struct NextTile {
   static constexpr std::int64_t piece_bytes = 512;
 
@@ -28,11 +30,12 @@ struct NextTile {
   const std::byte *const *next = nullptr, *const *end = nullptr;
 };
 
-/// For a function that can be a link, with the running value as its operand number `position`. Besides
-/// those of functions.h, ToBFloat16 and ToFloat16 round a float32 to that precision.
+/// Returns the kind of link that applies `function` with the running value as operand number `position`, or
+/// nothing if there is no such link. Besides the functions of functions.h, ToBFloat16 and ToFloat16 round a
+/// float32 to that precision.
 std::optional<int> link_kind(std::string_view function, DType compute, int position);
 
-/// `count` is a multiple of tile_step.
+/// Applies the links to `count` values from `start`. `count` must be a multiple of tile_step.
 void run_chain(DType compute, const void* start, std::span<const Link> links, void* const* slots,
                void* result, std::int64_t count, NextTile& ahead);
 

@@ -4,7 +4,7 @@
 #include "common/checks.h"
 #include "simd/math.h"
 
-// After its vocabulary.
+// functions.h must come after the SIMD operations that it uses.
 #include "elementwise/functions.h"
 
 namespace tare::HWY_NAMESPACE {
@@ -35,14 +35,14 @@ enum LinkKind : std::uint8_t { TARE_LINKS(TARE_ENUMERATOR) };
 #undef TARE_ENUMERATOR
 // clang-format on
 
-/// Follows `link`, and those of the same kind after it. Returns the next one.
+/// Applies `link` and any links of the same kind that directly follow it. Returns the next link.
 template <class F, int position, class T, int packs>
 const Link* follow(Pack<T> (&values)[packs], const Link* link, const Link* end, void* const* slots,
                    std::int64_t first) {
   using Pack = HWY_NAMESPACE::Pack<T>;
   for (const int kind = link->kind; link != end && link->kind == kind; ++link) {
     const T* other = F::arity == 1 ? nullptr : static_cast<const T*>(slots[link->other]) + first;
-    asm("" : "+r"(other));  // Or GCC keeps `first` plus each pack's offset in a register of its own.
+    asm("" : "+r"(other));  // Stops GCC from using a register for the offset of each pack.
 #pragma GCC unroll 16
     for (int i = 0; i < packs; ++i) {
       if constexpr (F::arity == 1) {
@@ -56,7 +56,7 @@ const Link* follow(Pack<T> (&values)[packs], const Link* link, const Link* end, 
   return link;
 }
 
-/// Does as many whole blocks as there are from `first` on, and returns where it stopped.
+/// Processes as many whole blocks as fit from `first` on, and returns the position where it stopped.
 template <class T, int packs>
 [[gnu::flatten]] std::int64_t run_blocks(const T* start, std::span<const Link> links, void* const* slots,
                                          T* result, std::int64_t first, std::int64_t count, NextTile& ahead) {
@@ -94,7 +94,8 @@ std::optional<int> link_kind(std::string_view function, DType compute, int posit
 void run_chain(DType compute, const void* start, std::span<const Link> links, void* const* slots,
                void* result, std::int64_t count, NextTile& ahead) {
   with_real_type(compute, [&]<class T>(T) {
-    // Half of the registers, which hide the latency of an addition and spread the cost of choosing a link.
+    // A block fills half of the registers, which hides the latency of an addition and spreads the cost of the
+    // switch.
     const std::int64_t done = run_blocks<T, HWY_MAX_BYTES / 4>(static_cast<const T*>(start), links, slots,
                                                                static_cast<T*>(result), 0, count, ahead);
     run_blocks<T, 1>(static_cast<const T*>(start), links, slots, static_cast<T*>(result), done, count, ahead);

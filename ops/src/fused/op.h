@@ -1,9 +1,10 @@
-// Element-wise steps over `count` positions, as one op. Each step computes and rounds as its Elementwise
-// would, so fusion changes no bit; only a sum adds in another order, in float64.
+// Several element-wise steps over `count` positions, fused into one op. Each step computes and rounds exactly
+// as its Elementwise op would, so the results are bit-identical. Only sums differ: they add in another order,
+// in float64.
 //
-// Operands may differ in shape. Position i is the ith element of each in row-major order, and inputs come
-// already broadcast. The outputs are the stores, then the sums in the order of their steps. All sums are
-// over the same axis, and a GPU takes only one.
+// Operands may differ in shape. Position i is element i of each operand in row-major order, and inputs arrive
+// already broadcast. The outputs are the stored results, followed by the sums in the order of their steps.
+// All sums are over the same axis, and a GPU supports only one sum.
 #pragma once
 
 #include <tare/core/op.h>
@@ -19,14 +20,14 @@ struct Summation {
   double divisor;
 };
 
-/// How an op outside core says that it can close a Fused op.
+/// An interface for an op that may be a sum, which a Fused op can then compute as its last step.
 struct MaySum {
   virtual ~MaySum() = default;
   virtual std::optional<Summation> summation() const = 0;
 };
 
 struct TARE_BACK_END_API Fused : Op {
-  /// So that a kernel's parameters, and its tiles or registers, stay few.
+  /// These limits keep down a kernel's number of parameters, and of tiles or registers.
   static constexpr std::size_t most_operands = 32;
   static constexpr int most_live_steps = 32;
 
@@ -41,7 +42,7 @@ struct TARE_BACK_END_API Fused : Op {
     std::string_view function;
     DType compute, result;
     std::vector<Value> operands = {};
-    int output = -1;  ///< Where it is stored, if anywhere.
+    int output = -1;  ///< The output in which the result is stored, or -1.
     bool is_summed = false;
   };
 
@@ -52,9 +53,9 @@ struct TARE_BACK_END_API Fused : Op {
   Specs infer(const Specs& /*inputs*/) const override { return outputs; }
 
   int sums() const { return static_cast<int>(std::ranges::count(steps, true, &Step::is_summed)); }
-  /// Whether no step reads the input after the output is stored.
+  /// Returns true if no step reads the input after the output is stored.
   bool may_overwrite(int input, int output) const override;
-  /// The most results of steps that are waiting to be read at once.
+  /// Returns the largest number of step results that are waiting to be read at the same time.
   int live_steps() const;
 
   std::int64_t count = 0;

@@ -28,17 +28,17 @@ class FusedOnCpu final : public Kernel {
 
 const KernelFor<Fused, FusedOnCpu> registration(DeviceType::cpu);
 
-/// Of a scratch tile of the ragged program.
+/// The size of one scratch tile of the ragged program.
 constexpr std::size_t ragged_bytes = tile_step * sizeof(double);
 
 }  // namespace
 
-/// What one thread runs one of the two programs with.
+/// One thread's state for running either the whole or the ragged program.
 struct TileLoop::Frame {
   void* const* tensors;
   void** slots;
   Tile* scratch = nullptr;
-  bool* is_loaded = nullptr;  ///< By scratch tile: it holds a whole period of its input.
+  bool* is_loaded = nullptr;  ///< For each scratch tile, whether its periodic input has been loaded.
   TileSum::Task task = {};
   NextTile ahead = {};
 };
@@ -48,7 +48,7 @@ TileLoop::TileLoop(const Fused& op, const Signature& signature)
       ragged_(op, signature, false),
       count_(op.count),
       cost_(std::ssize(op.steps)) {
-  ragged_.constants = {};  // They are the same.
+  ragged_.constants = {};  // The ragged program shares the constants of `whole_`.
   for (const Specs* specs : {&signature.inputs, &signature.outputs}) {
     for (const TensorSpec& spec : *specs) {
       if (spec.is_contiguous() && spec.bytes() >= 1 << 20)
@@ -135,7 +135,7 @@ void TileLoop::run_call(const TileCall& call, Frame& frame, std::int64_t first, 
   const int from = call.operands[0];
   const void* operands[3] = {};
   if (count < padded && (call.kind == load || call.kind == widen || call.kind == narrow))
-    std::memset(frame.slots[call.result], 0, ragged_bytes);  // Functions compute the spare lanes too.
+    std::memset(frame.slots[call.result], 0, ragged_bytes);  // Functions also compute the unused lanes.
 
   switch (call.kind) {
     case load:

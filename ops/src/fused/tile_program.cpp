@@ -21,7 +21,7 @@ void for_each_operand(Call& call, Visit visit) {
   for (auto& link : call.links) visit(link.other);
 }
 
-/// Gives every result a slot of its own.
+/// Translates the steps of a Fused op into tile calls, giving every result its own slot.
 class Translation {
  public:
   Translation(const Fused& op, const Signature& signature, bool direct, TileProgram& program)
@@ -44,7 +44,7 @@ class Translation {
   struct Held {
     int slot;
     DType dtype;
-    DType rounded_to;  ///< The step's result is of this type, but the slot is not rounded yet.
+    DType rounded_to;  ///< The type of the step's result. The slot is not yet rounded to it.
   };
 
   bool is_direct(const TensorSpec& spec, DType dtype) const {
@@ -66,7 +66,8 @@ class Translation {
     const TensorSpec* target = step.output >= 0 ? &signature_.outputs[step.output] : nullptr;
     const int target_slot = static_cast<int>(signature_.inputs.size()) + step.output;
     if (target != nullptr && is_direct(*target, step.compute)) call.result = target_slot;
-    // A cast has its work done by the load and the store. An input's own memory may be overwritten, though.
+    // The load and the store do the work of a cast, so it needs no call. The exception is a cast that reads
+    // an input's own memory, which may be overwritten.
     const bool is_needless =
         step.function == "Identity" && call.result < 0 && call.operands[0] >= program_.first_tile;
     const int slot = is_needless ? call.operands[0] : emit(std::move(call));
@@ -141,7 +142,7 @@ class Translation {
   std::map<std::tuple<Value::Kind, int, DType>, int> converted_;
 };
 
-/// `call` as a link that takes the running value as its operand number `position`.
+/// Returns `call` as a link that takes the running value as operand number `position`, if it can be one.
 std::optional<Link> as_link(const TileCall& call, int position) {
   if (call.kind == Kind::chain && call.links.size() == 1) return call.links[0];
   const auto kind = call.kind == Kind::apply ? link_kind(call.name, call.compute, position) : std::nullopt;
@@ -158,7 +159,7 @@ void form_chains(std::vector<TileCall>& calls, int first_tile, int slots) {
 
   std::vector<TileCall> joined;
   for (TileCall& call : calls) {
-    // A chain may move down past loads, which change nothing that it reads.
+    // A chain may be moved after later loads, because loads change nothing that it reads.
     const auto last =
         std::find_if(joined.rbegin(), joined.rend(), [](const TileCall& c) { return c.kind != Kind::load; });
     std::optional<Link> link;
@@ -179,7 +180,7 @@ void form_chains(std::vector<TileCall>& calls, int first_tile, int slots) {
   calls = std::move(joined);
 }
 
-/// Renumbers the scratch slots so that few are in use, and returns how many.
+/// Renumbers the scratch slots so that they reuse tiles, and returns the number of tiles needed.
 int share_tiles(std::vector<TileCall>& calls, int first_tile, int slots) {
   std::vector<std::size_t> last_use(slots);
   for (std::size_t i = 0; i < calls.size(); ++i) {

@@ -1,7 +1,7 @@
 // A Fused op as a list of calls to the tile functions that eager ops use, to be run once for each tile.
 //
-// Slots number the places that hold a tile: first the op's inputs and outputs, whose own memory serves where
-// it is contiguous and of the right type; then constants; then scratch tiles.
+// A slot is a numbered place that holds a tile. The op's inputs and outputs come first; their own memory
+// serves as the tile if it is contiguous and of the right type. Constants come next, and then scratch tiles.
 #pragma once
 
 #include "elementwise/tiles.h"
@@ -16,10 +16,10 @@ struct alignas(64) Tile {
 
 struct TileCall {
   enum class Kind : std::uint8_t {
-    load,    ///< From the input operands[0].
-    store,   ///< To the output `result`.
-    widen,   ///< A load from another tile.
-    narrow,  ///< A store to another tile.
+    load,    ///< Loads from the input `operands[0]`.
+    store,   ///< Stores to the output `result`.
+    widen,   ///< Converts another tile to the compute type.
+    narrow,  ///< Converts to a narrower type in another tile.
     apply,
     chain,
     sum,
@@ -31,18 +31,18 @@ struct TileCall {
   int result = -1;
   TileCopy copy = nullptr;
   Walk walk = {1, {tile_size}, {1}};
-  /// Values that repeat this often, such as a bias, are loaded once, into as many scratch tiles as hold a
-  /// period and a tile. The slot then points into those.
+  /// If above 0, the input repeats with this period, as a bias does. It is loaded only once, into enough
+  /// scratch tiles for one period plus one tile, and the slot then points into those tiles.
   std::int64_t period = 0;
-  int total = 0;  ///< Which of the op's sums it adds to.
+  int total = 0;  ///< Which of the op's sums the call adds to.
   std::string_view name = {};
   TileFunction function = {};
   std::vector<Link> links = {};
 };
 
 struct TileProgram {
-  /// With `direct`, it may read and write tensors in place, and so suits only multiples of tile_step
-  /// elements.
+  /// With `direct`, the program may read and write the tensors' own memory, and so can process only multiples
+  /// of tile_step elements.
   TileProgram(const Fused& op, const Signature& signature, bool direct);
 
   std::vector<TileCall> calls;

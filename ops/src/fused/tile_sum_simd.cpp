@@ -13,7 +13,7 @@ double sum_of_row(const T* terms, std::int64_t count) {
   if (count >= lanes) {
     double lane[lanes] = {};
     for (; i + lanes <= count; i += lanes) {
-#pragma GCC unroll 1  // Unrolled first, the loop is no longer vectorised.
+#pragma GCC unroll 1  // If GCC unrolls this loop, it does not vectorise it.
       for (int k = 0; k < lanes; ++k) lane[k] += terms[i + k];
     }
     for (const double part : lane) total += part;
@@ -32,7 +32,7 @@ void add_rows(const T* __restrict terms, std::int64_t count, double* __restrict 
   }
 }
 
-/// For rows, and terms, that are made of whole groups of `lanes`. Each group's sums stay in registers.
+/// Requires `count`, `columns` and `column` to be multiples of `lanes`. Each group's sums stay in registers.
 template <std::int64_t lanes, class T>
 void add_groups(const T* terms, std::int64_t count, double* totals, std::int64_t columns,
                 std::int64_t column) {
@@ -53,7 +53,8 @@ void add_groups(const T* terms, std::int64_t count, double* totals, std::int64_t
   }
 }
 
-/// Short rows are first added among themselves, or a total would gather a rounding error from each.
+/// Short rows are first summed among themselves, so that a large total does not pick up a rounding error from
+/// every row.
 template <class T>
 void add_to_columns(const T* terms, std::int64_t count, double* totals, std::int64_t columns,
                     std::int64_t column) {

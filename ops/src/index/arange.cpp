@@ -10,7 +10,8 @@
 namespace tare {
 namespace {
 
-/// How many steps fit. It is exact for any int64 arguments, as long as the result is a possible size.
+/// Returns the number of values in an integer range. It is exact for any int64 arguments whose result could
+/// be a tensor's size.
 double whole_count(std::int64_t start, std::int64_t stop, std::int64_t step) {
   if (step > 0 ? stop <= start : stop >= start) return 0;
   const auto distance = [](std::uint64_t from, std::uint64_t to) { return to - from; };
@@ -46,7 +47,7 @@ const KernelFor<Arange, ArangeOnCpu> registration(DeviceType::cpu, {.widen = Wid
 Tensor arange(Scalar start, Scalar stop, Scalar step, const ArangeOptions& options) {
   const bool is_whole = std::max({start.kind(), stop.kind(), step.kind()}) != Scalar::Kind::floating;
   const DType dtype = options.dtype.value_or(is_whole ? int64 : float32);
-  if (dtype == boolean) fail<TypeError>("arange: got bool, expected a type of number");
+  if (dtype == boolean) fail<TypeError>("arange: got bool, expected a numeric type");
   if (step.as<double>() == 0) fail<ValueError>("arange: the step must not be 0");
 
   Progression values{is_whole, 0, 0, start.as<double>(), step.as<double>()};
@@ -67,7 +68,8 @@ Tensor arange(Scalar start, Scalar stop, Scalar step, const ArangeOptions& optio
                           dtype);
   }
 
-  // One that counts the samples of a split batch counts them as the whole batch does.
+  // A range that numbers the samples of a split batch must give them the numbers that they have in the whole
+  // batch.
   AxisPlace samples;
   if (WholeBatch* whole = active_comparison()) {
     whole->compare("arange", values.start);

@@ -1,3 +1,4 @@
+// The op behind arange().
 #pragma once
 
 #include <cmath>

@@ -1,3 +1,4 @@
+// The CPU kernels for Gather and Scatter.
 #include "common/cpu.h"
 
 #include "index/op.h"
@@ -5,9 +6,9 @@
 namespace tare {
 namespace {
 
-/// For row `row` of the [outer * count, inner] values and columns `first` to `last`, calls `hit(value, entry,
-/// length)` with runs of offsets into the values and the table, or `miss(value, length)` where the position
-/// is out of range.
+/// Visits columns `first` to `last` of one row of the [outer * count, inner] values. For each run it calls
+/// `hit(offset in the values, offset in the table, length)`, or `miss(offset in the values, length)` if the
+/// index is out of range.
 template <class Hit, class Miss>
 void visit_row(const Indexing& at, const Launch& launch, std::int64_t row, std::int64_t first,
                std::int64_t last, Hit hit, Miss miss) {
@@ -68,7 +69,8 @@ class ScatterOnCpu final : public Kernel {
  private:
   static constexpr std::int64_t column_block = 64;
 
-  // Threads share out slabs and columns, never positions, so equal positions are met in order.
+  // Threads divide up the outer axis and the columns, never the indices, so duplicate indices are applied in
+  // order.
   template <class T>
   void scatter(const Launch& launch) const {
     const auto [outer, extent, inner] = at_.table;

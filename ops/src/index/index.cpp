@@ -1,3 +1,4 @@
+// take(), scatter(), one_hot() and their relatives, with their handling of padded and split batches.
 #include <tare/ops/index.h>
 #include <tare/ops/math.h>
 #include <tare/ops/view.h>
@@ -26,22 +27,24 @@ Tensor checked_positions(std::string_view op, const Tensor& x, const Tensor& ind
   return indices.to(int64);
 }
 
-/// One position for each element that is read or written along `axis`.
+/// Checks `indices`, and broadcasts them so that there is one for each element that is read or written.
 Tensor positions_along(std::string_view op, const Tensor& x, const Tensor& indices, int axis) {
   Shape shape = x.shape();
   bool fits = indices.rank() == x.rank();
   if (fits) shape[axis] = indices.shape()[axis];
   for (int i = 0; fits && i < x.rank(); ++i) fits = indices.shape()[i] == shape[i] || indices.shape()[i] == 1;
   if (!fits) {
-    fail<ShapeError>("{}: got indices of {} for {}; off axis {}, their extents must be equal or 1", op,
-                     indices.shape(), x.shape(), axis);
+    fail<ShapeError>(
+        "{}: got indices of {} for a tensor of {}, expected the same number of axes, and on every axis "
+        "except axis {} the tensor's extent or 1",
+        op, indices.shape(), x.shape(), axis);
   }
   return broadcast_to(checked_positions(op, x, indices, axis), shape);
 }
 
 Tensor read(const Gather& gather, const Tensor& x, const Tensor& positions);
 
-/// The gradient of read(), which is in turn the gradient of this.
+/// Computes the gradient of read(). The gradient of this function is read() again.
 Tensor spread(const Gather& gather, const Shape& shape, const Tensor& positions, const Tensor& values) {
   const Tensor table = zeros(shape, like(values));
   dispatch(Scatter(gather.op, gather.indexing, Scatter::Action::add), {table, positions, values}, {table});
@@ -58,16 +61,16 @@ Tensor read(const Gather& gather, const Tensor& x, const Tensor& positions) {
                        });
 }
 
-/// Whether a reshape has merged a padded axis of `x` with others into `axis`. Positions along that are
-/// computed from the padded length.
+/// Returns whether a reshape has merged a padded axis of `x` with other axes into `axis`. Indices along such
+/// an axis are based on the padded length.
 bool has_merged_padding(const Tensor& x, int axis) {
   return std::ranges::any_of(padded_axes(x), [&](const PaddedAxis& padded) {
     return padded.time.axis == axis && padded.is_merged(x.shape());
   });
 }
 
-/// For such an axis. In a selection that was flattened, a negative position counts from its last used
-/// element.
+/// Resolves negative indices along an axis with merged padding. In a flattened selection, they count from the
+/// last element in use.
 Tensor from_used_end(std::string_view op, const Tensor& x, const Tensor& positions, int axis) {
   for (const auto& [count, batch, place] : padded_axes(x)) {
     if (count.rank() > 0 || place.axis != axis) continue;
@@ -77,9 +80,9 @@ Tensor from_used_end(std::string_view op, const Tensor& x, const Tensor& positio
   return positions;
 }
 
-/// Whether `axis` runs through the flattened samples of a split batch, and each sample may have positions of
-/// its own. Those that come from an arange() show that only in the parts, so the whole batch leaves it to
-/// them.
+/// Returns whether `axis` holds the flattened samples of a split batch, and each sample may have its own
+/// indices. For indices made by arange(), that shows only when the parts of the batch run, so the pass over
+/// the whole batch leaves the decision to them.
 bool picks_within_samples(const Tensor& x, const Tensor& positions, int axis) {
   const AxisPlace& samples = labels_of(x).samples;
   if (!is_split() || !Split::active()->looks_across_shards() || samples.axis != axis || samples.inner <= 1 ||
@@ -90,7 +93,8 @@ bool picks_within_samples(const Tensor& x, const Tensor& positions, int axis) {
   return Split::active()->whole_batch != nullptr && Split::active()->whole_batch->is_noting();
 }
 
-/// As in `take(flatten(logits), arange(batch) * classes + labels)`.
+/// Takes from the flattened samples of a split batch, as in `take(flatten(logits), arange(batch) * classes +
+/// labels)`.
 Tensor take_within_samples(const Tensor& x, const Tensor& positions, int axis) {
   const WholeBatch* whole = active_comparison();
   const NotCompared not_compared;
@@ -102,13 +106,13 @@ Tensor take_within_samples(const Tensor& x, const Tensor& positions, int axis) {
   const Tensor rows =
       along(arange(samples.extent, {int64, own.device()}), labels_of(own).samples, own.shape());
   require_none("take",
-               "an index of one sample points into another, which a split batch may not have; take from "
-               "nn::current_replica().gather(x).",
+               "an index of one sample points into another sample, which may be in another part of the split "
+               "batch; take from nn::current_replica().gather(x) instead.",
                fill_padding(floor_divide(own, samples.inner) != rows, false));
   return take(relabelled(x, labels), own, axis);
 }
 
-/// Which of the values of a scatter are still in the table at its end.
+/// Returns a mask of the scattered values that no later value with the same index overwrites.
 Tensor survivors(const Shape& table, const Tensor& positions, int axis) {
   std::vector<std::int64_t> order(positions.shape()[axis]);
   std::iota(order.begin(), order.end(), 0);
@@ -124,7 +128,7 @@ Tensor write(std::string_view op, Scatter::Action action, const Tensor& x, const
   const Tensor positions = positions_along(op, x, indices, axis);
   Tensors inputs{masked_along(x, axis, std::nullopt).values, positions,
                  broadcast_to(values, positions.shape())};
-  if (action == Scatter::Action::add) {  // Padding adds nothing, at a position that is in range.
+  if (action == Scatter::Action::add) {  // Padding adds 0 at index 0, which is always in range.
     const auto [real_positions, real] = masked_along(positions, axis, 0);
     inputs[1] = real_positions;
     inputs[2] = masked_along(inputs[2], axis, 0).values;
@@ -168,7 +172,7 @@ Tensor take(const Tensor& x, const Tensor& indices, int axis) {
   if (has_merged_padding(x, axis))
     return take(masked_along(x, axis, std::nullopt).values, from_used_end("take", x, positions, axis), axis);
   if (picks_within_samples(x, positions, axis)) return take_within_samples(x, positions, axis);
-  if (padding_along("take", x, axis)) {  // A negative index means another position in each sequence.
+  if (padding_along("take", x, axis)) {  // A negative index counts from each sequence's own end.
     const Tensor row = along(
         flatten(positions), {axis, indices.elements()},
         join(join(x.shape().slice(0, axis), {indices.elements()}), x.shape().slice(axis + 1, x.rank())));
@@ -188,7 +192,7 @@ Tensor take(const Tensor& x, const Tensor& indices, int axis) {
   };
   if (std::ranges::none_of(padded_axes(x), picks_sequences)) return read(gather, x, positions);
 
-  // The sequences that are picked keep their lengths. One by itself has none.
+  // The chosen sequences keep their lengths, but a scalar index gives one sequence without lengths.
   AxisLabels labels = labels_of(x);
   std::erase_if(labels.padded, picks_sequences);
   Tensor y = read(gather, relabelled(x, labels), positions);

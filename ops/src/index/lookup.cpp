@@ -22,7 +22,7 @@ Tensor rows_at(std::string_view op, std::string_view what, const Tensor& table, 
   return dispatch(gather, {table, positions})[0];
 }
 
-/// A dense gradient, since a sparse one cannot be differentiated.
+/// Builds a dense gradient for second derivatives, since a sparse gradient cannot be differentiated.
 Tensor summed_rows(const Shape& table, const Tensor& rows, const Tensor& values) {
   const Tensor total = add_sparse(zeros(table, like(values)), sparse_gradient(values, rows));
   return note_gradient("embedding", values, total, [rows = Saved(rows)](const Tensor& g) {
@@ -46,7 +46,8 @@ Tensor look_up_rows(const Tensor& table, const Tensor& ids, const Tensor& real, 
                     if (creates_graph()) return summed_rows(shape, rows.get(), values);
                     return sparse_gradient(values, sparse ? rows.get().clone() : rows.get());
                   });
-    // A table that is tied to another layer thus needs no second gradient.
+    // Adding the rows into the existing gradient saves a second full-size gradient when the table is tied to
+    // another layer.
     TensorImpl::of(y).node->adds_rows = !sparse || !TensorImpl::of(table).is_variable;
   }
   return real.defined() ? where(expand_dims(real, -1), y, 0) : y;

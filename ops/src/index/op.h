@@ -1,5 +1,5 @@
-// Gather reads a [outer, extent, inner] table at `count` positions along its middle axis; Scatter writes
-// there. Positions are int64, and their callers attach the gradients.
+// Gather reads an [outer, extent, inner] table at `count` positions along its middle axis, and Scatter writes
+// there. Positions are int64. The callers of these ops attach the gradients.
 #pragma once
 
 #include "autograd/rows.h"
@@ -12,12 +12,13 @@ namespace tare {
 struct Indexing {
   Folded table;
   std::int64_t count;
-  /// Each of the [outer, count, inner] elements has a position of its own. Otherwise there are just `count`.
+  /// If true, each of the [outer, count, inner] elements has its own position. Otherwise there are only
+  /// `count` positions.
   bool per_element;
-  /// Negative positions count from the end. Otherwise they are out of range.
+  /// If true, negative positions count from the end. Otherwise they are out of range.
   bool wraps = true;
 
-  /// `position` counted from the front, or -1 if it is out of range.
+  /// Returns `position` counted from the front, or -1 if it is out of range.
   TARE_PORTABLE std::int64_t resolve(std::int64_t position) const {
     if (position < (wraps ? -table.extent : 0) || position >= table.extent) return -1;
     return position < 0 ? position + table.extent : position;
@@ -41,7 +42,7 @@ struct IndexOp : Op {
   std::string_view op;
   Indexing indexing;
   std::string_view what = "index";
-  AxisMap of_table, of_positions;  ///< The values of a Scatter are like its positions.
+  AxisMap of_table, of_positions;  ///< `of_positions` also applies to the values of a Scatter.
 };
 
 /// (table, positions) -> values

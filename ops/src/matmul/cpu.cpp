@@ -1,3 +1,4 @@
+// The CPU kernel for a batch of matrix products, with an optional fused epilogue.
 #include "common/cpu.h"
 
 #include "common/instruction_set.h"
@@ -17,10 +18,10 @@ class MatMulOnCpu final : public Kernel {
         dtype_(signature.inputs[0].dtype),
         b_dtype_(signature.inputs[1].dtype),
         width_(static_cast<std::int64_t>(size_of(dtype_))),
-        // Whole products per thread if there are enough to go round; otherwise the threads share each one.
+        // With enough products, each thread computes whole ones. Otherwise all threads share each product.
         tasks_(problem_.batch, problem_.m * problem_.n * problem_.k / 8,
                problem_.batch >= thread_count() ? thread_count() : 1) {
-    instruction_set();  // If TARE_SIMD is wrong this throws, which a thread of run() must not.
+    instruction_set();  // An invalid TARE_SIMD must throw here, not on a worker thread in run().
     if (dtype_ != compute_type(dtype_) && problem_.k > terms_in_one_block)
       workspace_bytes = tasks_.workers() * problem_.m * problem_.n * sizeof(float);
   }
@@ -68,7 +69,7 @@ class MatMulOnCpu final : public Kernel {
 
     const MatMulOnCpu& kernel;
     void* const* tensors;
-    std::int64_t start;  ///< The position of this product's first element in the batch of them.
+    std::int64_t start;  ///< The offset of this product's first element in the whole batch.
   };
 
   Gemm problem_;

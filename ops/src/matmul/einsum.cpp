@@ -1,4 +1,5 @@
-// Two operands at a time become one matmul, always the pair with the smallest result.
+// einsum() contracts two operands at a time with one matmul, always choosing the pair with the smallest
+// result.
 #include <tare/ops/index.h>
 #include <tare/ops/math.h>
 #include <tare/ops/matmul.h>
@@ -14,7 +15,7 @@
 namespace tare {
 namespace {
 
-/// A tensor with a letter for each axis. Those of an ellipsis are digits, which count down to 0.
+/// A tensor with a letter for each axis. The axes of an ellipsis get digits, which count down to 0.
 struct Subscripted {
   int axis_of(char letter) const { return static_cast<int>(letters.find(letter)); }
   Shape extents(std::string_view some) const {
@@ -22,7 +23,7 @@ struct Subscripted {
     for (const char letter : some) shape.push_back(x.shape()[axis_of(letter)]);
     return shape;
   }
-  /// With its axes in this order, and an extent of 1 for each letter that it lacks.
+  /// Returns the tensor with its axes in this order, and with an extent of 1 for each letter that it lacks.
   Tensor arranged(std::string_view order) const;
 
   Tensor x;
@@ -31,7 +32,7 @@ struct Subscripted {
 
 bool has(std::string_view letters, char letter) { return letters.find(letter) != std::string_view::npos; }
 
-/// Those of `letters` that are among `others`, or that are not.
+/// Returns the `letters` that occur in `others`, or if `are` is false, the letters that do not.
 std::string among(std::string letters, std::string_view others, bool are = true) {
   std::erase_if(letters, [&](char letter) { return has(others, letter) != are; });
   return letters;
@@ -46,7 +47,7 @@ Tensor Subscripted::arranged(std::string_view order) const {
   return y;
 }
 
-/// `term` with digits for an ellipsis that stands for `hidden` axes.
+/// Returns `term` with its ellipsis replaced by one digit for each of `hidden` axes.
 std::string spelt_out(std::string_view equation, std::string term, int hidden) {
   const std::size_t ellipsis = term.find("...");
   if (ellipsis != std::string::npos) term.erase(ellipsis, 3);
@@ -65,8 +66,8 @@ struct Equation {
     const std::size_t arrow = bare.find("->");
     std::string inputs = bare.substr(0, arrow) + ',', all;
     if (std::ranges::count(inputs, ',') != std::ssize(tensors))
-      fail<ValueError>("einsum: '{}' has {} operands, but got {}", written, std::ranges::count(inputs, ','),
-                       tensors.size());
+      fail<ValueError>("einsum: the equation '{}' has {} operands, but got {} tensors", written,
+                       std::ranges::count(inputs, ','), tensors.size());
     int most_hidden = 0;
     for (const Tensor& x : tensors) {
       const std::string term = inputs.substr(0, inputs.find(','));
@@ -83,8 +84,10 @@ struct Equation {
       result.append(std::ranges::count(all, letter) == 1 ? 1 : 0, letter);
     for (const char letter : result) {
       if (!has(all, letter) || std::ranges::count(result, letter) > 1)
-        fail<ValueError>("einsum: in '{}', the result's '{}' must be there once, and in an operand", written,
-                         std::string(1, letter));
+        fail<ValueError>(
+            "einsum: in '{}', the letter '{}' of the result must appear only once in the result, and must "
+            "also appear in an operand",
+            written, std::string(1, letter));
     }
   }
 
@@ -92,15 +95,15 @@ struct Equation {
   std::string result;
 };
 
-/// With each letter once.
+/// Takes the diagonal wherever a letter is repeated, so that each letter occurs once.
 Subscripted diagonals_of(Subscripted a) {
   for (int axis = a.x.rank() - 1; axis > 0; --axis) {
     const int first = a.axis_of(a.letters[axis]);
     if (first == axis) continue;
     const Shape shape = a.x.shape();
     if (shape[first] != shape[axis])
-      fail<ShapeError>("einsum: got {} for '{}', but axes with the same letter must have one extent", shape,
-                       a.letters);
+      fail<ShapeError>("einsum: got {} for '{}', but axes with the same letter must have the same extent",
+                       shape, a.letters);
     const Tensor positions =
         along(arange(shape[axis], {int64, a.x.device()}), AxisPlace::whole(shape, first), shape);
     a.x = shape[axis] > 0 ? squeeze(take_along_axis(a.x, positions, axis), axis) : sum(a.x, axis);
@@ -122,7 +125,8 @@ Subscripted contracted(Subscripted a, Subscripted b, const std::string& kept) {
                     inner = among(common, kept, false);
   const std::string rows = among(a.letters, common, false), columns = among(b.letters, common, false);
   const std::string result = batch + rows + columns;
-  // matmul takes no integers. Without rows or without columns, their products are no more than an operand.
+  // matmul does not support integers. If either operand has no axes of its own, an element-wise product is no
+  // larger than an operand, so it serves instead.
   const bool are_integers = !is_floating(a.x.dtype()) && !is_floating(b.x.dtype());
   if (inner.empty() || (are_integers && (rows.empty() || columns.empty())))
     return summed_but_for({a.arranged(result + inner) * b.arranged(result + inner), result + inner}, result);
@@ -136,8 +140,8 @@ Subscripted contracted(Subscripted a, Subscripted b, const std::string& kept) {
   return {reshape(product, join(a.extents(batch + rows), b.extents(columns))), result};
 }
 
-/// The extent of each letter in the whole batch, so that all its parts take the same order. An axis of 1 that
-/// broadcasts is dropped.
+/// Checks that the operands agree on each letter's extent, and drops axes of extent 1 that broadcast. Returns
+/// the extents for the whole batch, so that every part of a split batch contracts in the same order.
 std::map<char, std::int64_t> agree_on_extents(std::vector<Subscripted>& operands) {
   std::map<char, std::int64_t> extents, whole;
   for (const auto& [x, letters] : operands) {

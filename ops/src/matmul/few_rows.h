@@ -1,5 +1,6 @@
-// A few rows times a transposed matrix, as in a Dense layer while text is generated. Packing the matrix would
-// take longer than using it, so each result is a dot product with a row that is read once, where it lies.
+// Multiplies a few rows by a transposed matrix, as a Dense layer does during text generation. Packing the
+// matrix would take longer than the product, so each result is a dot product with a row that is read once, in
+// place.
 #pragma once
 
 #include "matmul/gemm.h"
@@ -13,7 +14,7 @@ class FewRows {
   static constexpr int most_count = HWY_MAX_BYTES == 64 ? 4 : 2, width = 4;
 
  public:
-  /// Each result costs a sum across lanes, which short rows do not repay.
+  /// Each result costs a sum across SIMD lanes, so this pays off only for long rows.
   static bool suits(const Gemm& p) {
     return p.m <= 3 * most_count && p.k >= 128 && p.n >= width && p.b.transposed && !p.a.transposed &&
            p.accumulate == Accumulate::no;
@@ -37,7 +38,8 @@ class FewRows {
 
  private:
   static constexpr std::int64_t task_elements = 1 << 15;
-  /// Rows are read side by side, but memory is a third faster when it is asked for them in order.
+  /// The prefetch distance. Several rows are read side by side, but memory is a third faster when prefetched
+  /// in order.
   static constexpr std::uintptr_t bytes_ahead = 8192;
 
   template <int count>

@@ -12,7 +12,7 @@ struct ProductBlock {
   std::int64_t row, rows, column, columns;
 };
 
-/// Is told of each block of a product as it becomes final, on the thread that has it in its cache.
+/// Receives each block of a product as soon as it is final, on the thread that has the block in its cache.
 class ProductEpilogue {
  public:
   virtual void finish(const ProductBlock& block) const = 0;
@@ -27,15 +27,16 @@ struct GemmOperands {
   void* c;
   const ProductEpilogue* epilogue = nullptr;
   int threads = thread_count();
-  /// For a 16-bit type with more than `terms_in_one_block`: [m, n], where the sums are kept between blocks.
+  /// An [m, n] buffer for the partial sums between blocks. A 16-bit product needs it if k exceeds
+  /// `terms_in_one_block`.
   float* sums = nullptr;
-  DType b_dtype = dtype;  ///< Beside float32, it may be any type that a WideningMatMul takes.
+  DType b_dtype = dtype;  ///< If `dtype` is float32, b may have any type that WideningMatMul supports.
 };
 
 inline constexpr std::int64_t terms_in_one_block = 256;
 
-/// `problem.batch` is ignored, and a 16-bit product cannot accumulate. It takes under 1 MiB of each thread's
-/// stack, and no other memory.
+/// Computes one product, ignoring `problem.batch`. A 16-bit product cannot accumulate into c. The function
+/// uses under 1 MiB of each thread's stack, and no other memory.
 void gemm(const Gemm& problem, const GemmOperands& operands);
 
 }  // namespace tare

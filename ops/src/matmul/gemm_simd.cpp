@@ -1,5 +1,5 @@
-// A thread packs a block of b, which stays in its cache, and takes the rows of a through it a strip at a
-// time. Packing also transposes and widens, so no operand is ever copied as a whole.
+// The CPU's matrix product. A thread packs a block of b, which stays in its cache, and multiplies the rows of
+// a by it, a strip at a time. Packing also transposes and widens, so no operand is ever copied as a whole.
 #include "matmul/gemm.h"
 
 #include "matmul/blocking.h"
@@ -8,14 +8,13 @@
 namespace tare::HWY_NAMESPACE {
 namespace {
 
-/// `Stored` is the type of a, and `Right` that of b. `Result` is `Stored`, or the type in which that is
-/// computed.
+/// `Stored` is the type of a, and `Right` is the type of b. `Result` is either `Stored` or its compute type.
 template <class Stored, bool paired, class Right, class Result = Stored>
 class Product {
   using T = Computed<Stored>;
   using Block = Panels<T, paired>;
   static constexpr std::int64_t pair = paired ? 2 : 1;
-  /// So many rows of a are copied at once, if they must be.
+  /// The number of rows of a that are copied at once, when a copy is needed.
   static constexpr std::int64_t band = 48;
 
  public:
@@ -68,7 +67,7 @@ class Product {
     }
   }
 
-  /// A few rows read each element of b too seldom for packing to pay.
+  /// With only a few rows, each element of b is read too seldom for packing to pay off.
   bool suits_in_place(const ProductBlock& own) const {
     return std::is_same_v<Right, T> && b_.across == 1 && own.rows <= 2 * band &&
            own.columns % Pack<T>::size == 0 && b_.down * sizeof(T) < 2048 && b_.down * sizeof(T) % 512 != 0;
@@ -78,7 +77,8 @@ class Product {
                      Ahead next_block) const {
     alignas(64) T copy[band * most_depth], strip_sums[is_half<Result> ? tile_rows * most_width : 1];
     const std::int64_t end = own.row + own.rows;
-    // Few rows of a transposed a lie together, so all are fetched at once, for the next block of terms.
+    // A few rows of a transposed a are close together in memory, so the next block of terms is prefetched for
+    // all of them at once.
     const bool is_few = own.rows <= 4 * band, by_terms = is_few && a_.across != 1;
     Ahead next_left = by_terms && k + terms < k_
                           ? a_.from(own.row, k + terms).ahead(own.rows, std::min(terms, k_ - k - terms))
@@ -87,7 +87,7 @@ class Product {
       const std::int64_t rows = std::min(band, end - row);
       const Matrix<const T> in = readable(a_.from(row, k), rows, terms, copy);
       if (!by_terms) next_left = row + band < end ? a_.from(row + band, k).ahead(band, terms) : Ahead();
-      // Fetched any sooner, the next block would be pushed out of the cache again.
+      // If the next block were prefetched any sooner, it would be evicted before its use.
       const bool fetches_block = is_few || row + 2 * band >= end;
       for_each_strip(rows, [&](std::int64_t first, int count) {
         Row<T> strip[tile_rows];
@@ -108,7 +108,8 @@ class Product {
         for (int i = 0; is_half<Result> && k + terms == k_ && i < count; ++i)
           copy_run(strip[i].out, own.columns, c_.at(row + first + i, own.column));
       });
-      constexpr std::int64_t least_finished = 8192;  // Elements, since each call of an epilogue has a cost.
+      // In elements. Each call of the epilogue has an overhead.
+      constexpr std::int64_t least_finished = 8192;
       const std::int64_t done = row + rows - finished;
       if (epilogue_ != nullptr && k + terms == k_ &&
           (done * own.columns >= least_finished || row + rows == end))
@@ -116,7 +117,7 @@ class Product {
     }
   }
 
-  /// Where a strip is summed. A 16-bit result is rounded from there once it is final.
+  /// Returns where a strip's sums are accumulated. A 16-bit result is rounded from there once it is final.
   Matrix<T> sums_of(std::int64_t row, std::int64_t column, T* scratch, bool is_only_block) const {
     if constexpr (is_half<Result>) {
       return is_only_block ? Matrix<T>{scratch, most_width} : sums_.from(row, column);
@@ -125,7 +126,7 @@ class Product {
     }
   }
 
-  /// Some rows of a as the tiles read them, which may be in `copy`.
+  /// Returns some rows of a in a form that the tiles can read, copying them into `copy` if necessary.
   static Matrix<const T> readable(Matrix<const Stored> a, std::int64_t rows, std::int64_t terms, T* copy) {
     if constexpr (!is_half<Stored>) {
       // Terms that are a large power of two apart would compete for a few sets of the cache.
@@ -156,7 +157,8 @@ class Product {
   const ProductEpilogue* epilogue_;
 };
 
-/// A small result of many terms, such as the gradient of a narrow layer, is shared out by its terms.
+/// The space for the partial results of a split-k product. A small result with many terms, such as the
+/// gradient of a narrow layer, is divided among threads along k.
 constexpr std::int64_t partial_bytes = 256 << 10;
 
 template <class Stored, bool paired, class Right>
@@ -210,7 +212,8 @@ void gemm(const Gemm& problem, const GemmOperands& operands) {
     return operands.b_dtype == bfloat16 ? multiply<float, false, BFloat16>(problem, operands)
                                         : multiply<float, false, Float16>(problem, operands);
   }
-  // A column would leave all lanes but one idle, and lies in memory as a row does.
+  // A single column would use only one SIMD lane. It has the same memory layout as a row, so compute the
+  // transposed product.
   if (problem.n == 1 && problem.m > 1 && problem.c_leading == 1 && operands.epilogue == nullptr) {
     const auto turned = [](const MatrixLayout& x) { return MatrixLayout{!x.transposed, x.leading}; };
     return HWY_NAMESPACE::gemm(

@@ -1,3 +1,4 @@
+// matmul() and affine(): broadcasting, the choice of op, and gradients.
 #include <tare/ops/math.h>
 #include <tare/ops/matmul.h>
 #include <tare/ops/reduce.h>
@@ -36,15 +37,16 @@ bool is_transposed(const Tensor& x) {
   return MatrixLayout::of(spec_of(x)).value_or(MatrixLayout{}).transposed;
 }
 
-/// a b, laid out as the operand whose gradient it is, so that a transposed weight gets its gradient without a
-/// copy.
+/// Returns the product of a and b, in transposed layout if `transposed`. A transposed weight thus gets a
+/// gradient in its own layout without a copy.
 Tensor product_like(bool transposed, const Tensor& a, const Tensor& b) {
   return transposed ? flipped(matmul(flipped(b), flipped(a))) : matmul(a, b);
 }
 
 Tensor sum_of_outer_products(const Tensor& left, const Tensor& right) { return matmul(flipped(left), right); }
 
-/// Of operands with two axes or more. A batch of matrices becomes one stack, or one large matrix.
+/// Multiplies operands that have at least two axes. Their batch axes are merged into one, or into the rows if
+/// `b` is a matrix.
 Tensor batched_product(const Tensor& a, const Tensor& b, const Tensor& bias) {
   const AxesIgnored axes_ignored;
   const Shape batch = broadcast("matmul", batch_of(a), batch_of(b));
@@ -60,8 +62,8 @@ Tensor batched_product(const Tensor& a, const Tensor& b, const Tensor& bias) {
   return reshape(product(stacked(a), stacked(b)), result);
 }
 
-/// A bias needs an `a` of two axes or more that is not empty, and a matrix `b`. So does `widens`, which is
-/// for the operands of a WideningMatMul.
+/// Checks the operands and multiplies them. `widens` selects a WideningMatMul. With a bias or `widens`, `b`
+/// must be a matrix, and `a` must have at least two axes and not be empty.
 Tensor multiply(const Tensor& a, const Tensor& b, const Tensor& bias, bool widens = false) {
   if (a.rank() == 0 || b.rank() == 0 || a.shape()[-1] != b.shape()[b.rank() == 1 ? 0 : -2]) {
     fail<ShapeError>("matmul: got {} and {}, expected [..., m, k] and [..., k, n] with the same k", a.shape(),
@@ -111,7 +113,8 @@ Gemm Gemm::of(const Signature& signature) {
   const auto left = MatrixLayout::of(a);
   const auto right = MatrixLayout::of(b);
   if (!left || !right)
-    fail<ValueError>("matmul: BLAS cannot follow the strides {} and {}", a.strides, b.strides);
+    fail<ValueError>("matmul: got the strides {} and {}, which BLAS cannot use; make the operands contiguous",
+                     a.strides, b.strides);
   return {a.shape.rank() > 2 ? a.shape[0] : 1,
           a.shape[-2],
           b.shape[-1],
@@ -125,7 +128,7 @@ Gemm Gemm::of(const Signature& signature) {
 std::vector<int> MatMul::row_axes(const Signature& signature, std::int64_t rows) const {
   const Specs& inputs = signature.inputs;
   if (inputs[0].shape.rank() != 2) return {};
-  // A transposed left side is that of a weight's gradient, which sums over the rows.
+  // A transposed left operand means a weight's gradient, which sums over the rows of the batch.
   if (inputs.size() == 2 && MatrixLayout::of(inputs[0])->transposed)
     return inputs[0].shape[1] % rows == 0 ? std::vector{1, 0, whole} : std::vector<int>();
   std::vector<int> axes = first_axes(signature, inputs[0].shape[0], rows);
@@ -169,7 +172,7 @@ std::size_t WideningMatMul::workspace_bound(const Signature& signature) const {
 Backward Affine::gradient(const Tensors& inputs, const Tensors& outputs) const {
   return [of_product = MatMul::gradient(inputs, outputs),
           bias_wanted = needs_grad(inputs[2])](const Tensors& g) {
-    // First, so that the sum can fuse with the activation's gradient.
+    // The bias gradient comes first, so that its sum can fuse with the activation's gradient.
     const Tensor of_bias = bias_wanted ? sum(g[0], 0) : Tensor();
     Tensors gradients = of_product(g);
     gradients.push_back(of_bias);
@@ -183,12 +186,12 @@ Tensor affine(const Tensor& x, const Tensor& w, const Tensor& bias) {
   const Tensor left = lowered(x);
   const bool widens = left.dtype() == float32 && size_of(w.dtype()) <= 2 && x.rank() >= 2 && x.elements() > 0;
   const Tensor right = size_of(w.dtype()) == 2 && !widens ? w.to(left.dtype()) : w;
-  // cuBLASLt has no epilogue for a vector. Added by itself, the bias can still fuse with an activation.
+  // cuBLASLt has no epilogue for a vector. A bias that is added separately can still fuse with an activation.
   const bool has_epilogue = !x.device().is_cpu() && x.rank() >= 2 && x.elements() > x.shape()[-1] &&
                             w.shape()[1] > 1 && w.dtype() != float64 && !widens &&
                             exporting_tracer() == nullptr;
   if (has_epilogue || !bias.defined()) return multiply(left, right, lowered(bias), widens);
-  // In this order, the sum follows the product at once.
+  // The bias is converted first, so that the addition directly follows the product.
   const Tensor narrow = lowered(bias), y = multiply(left, right, {}, widens);
   const NotCompared not_compared;
   return y + narrow;

@@ -1,3 +1,4 @@
+// The matrix product ops, for all devices.
 #pragma once
 
 #include "dispatch/divisible.h"
@@ -6,11 +7,11 @@ namespace tare {
 
 /// Matrices as BLAS describes them, in row-major terms.
 struct MatrixLayout {
-  bool transposed = false;   ///< Columns, not rows, are contiguous.
-  std::int64_t leading = 0;  ///< From one of those to the next.
+  bool transposed = false;   ///< If true, the columns are contiguous instead of the rows.
+  std::int64_t leading = 0;  ///< The stride between those contiguous rows or columns.
   std::int64_t batch_stride = 0;
 
-  /// Absent if BLAS cannot follow the strides of the last two axes.
+  /// Returns nothing if BLAS cannot handle the strides of the last two axes.
   static std::optional<MatrixLayout> of(const TensorSpec& spec);
 };
 
@@ -26,8 +27,9 @@ struct TARE_BACK_END_API Gemm {
   static Gemm of(const Signature& signature);
 };
 
-/// Two matrices, or two batches of as many, each with a MatrixLayout and k above 0. A kernel or a pass may
-/// give the output as a third input, and the product is then added to it.
+/// Multiplies two matrices, or two batches of equally many matrices. Each operand must have a MatrixLayout,
+/// and k must be above 0. A kernel or a compiler pass may give the output as a third input, and the product
+/// is then added to it.
 struct TARE_BACK_END_API MatMul : Op, Divisible {
   explicit MatMul(bool allows_tf32 = false) : allows_tf32(allows_tf32) {}
 
@@ -51,19 +53,20 @@ struct TARE_BACK_END_API MatMul : Op, Divisible {
   bool allows_tf32;
 };
 
-/// For two matrices: `a` in float32, and `b` without a gradient, in a 16-bit type or as uint8 that stands for
-/// its value less 128. The result is that of float32 operands.
+/// Multiplies a float32 matrix `a` by a narrower matrix `b` that needs no gradient. `b` has a 16-bit type, or
+/// is uint8 and stands for its value minus 128. The result is the same as for float32 operands.
 struct TARE_BACK_END_API WideningMatMul : MatMul {
   using MatMul::MatMul;
   Backward gradient(const Tensors& inputs, const Tensors& outputs) const override;
   std::size_t workspace_bound(const Signature& signature) const override;
 
-  /// A GPU widens so many rows of this length at a time: 16 MiB, which its last cache holds.
+  /// Returns how many rows of this length a GPU widens at a time. They make 16 MiB, which fits in its L2
+  /// cache.
   static std::int64_t tile_rows(std::int64_t length) { return std::max<std::int64_t>((4 << 20) / length, 1); }
 };
 
-/// (a, b, bias) -> a b + bias, for two matrices and a contiguous bias of [n]. Only a GPU has it, and not in
-/// float64.
+/// (a, b, bias) -> a b + bias, for two matrices and a contiguous bias of [n]. Only a GPU has a kernel for it,
+/// and not in float64.
 struct TARE_BACK_END_API Affine : MatMul {
   using MatMul::MatMul;
   Backward gradient(const Tensors& inputs, const Tensors& outputs) const override;

@@ -1,5 +1,6 @@
-// What the CPU's products are made of, in matmul, convolution, attention and the recurrent layers. The right
-// operand is arranged once for any number of rows. Those of the left one are read where they lie.
+// The building blocks of the CPU's matrix products, used by matmul, convolution, attention and the recurrent
+// layers. The right operand is packed into panels once, for any number of rows. The left operand is read in
+// place.
 #pragma once
 
 #include "host/tasks.h"
@@ -14,7 +15,7 @@ struct Matrix {
   Matrix from(std::int64_t i, std::int64_t j) const { return {at(i, j), down, across}; }
   Matrix transposed() const { return {data, across, down}; }
   Matrix<const T> view() const { return {data, down, across}; }
-  /// One of the strides must be 1.
+  /// Returns the memory of the first `rows` and `columns`, for prefetching. One of the strides must be 1.
   Ahead ahead(std::int64_t rows, std::int64_t columns) const {
     if (across != 1) return transposed().ahead(columns, rows);
     return down == columns ? Ahead(data, 1, rows * columns, 0) : Ahead(data, rows, columns, down);
@@ -24,15 +25,15 @@ struct Matrix {
   std::int64_t down, across = 1;
 };
 
-/// Two rows of bfloat16 values as one row of pairs. See add_term().
+/// Interleaves two rows of bfloat16 values into one row of pairs. See add_term().
 inline Pack<float> paired_up(Pack<float> even, Pack<float> odd) {
   const Pack<std::uint32_t>::Tag words;
   return hn::Or(odd.lanes,
                 hn::BitCast(Pack<float>::Tag(), hn::ShiftRight<16>(hn::BitCast(words, even.lanes))));
 }
 
-/// Copies a matrix, one of whose strides is 1, into rows that are `stride` apart, and fills each up to whole
-/// packs with zeros. With `paired`, two rows become one.
+/// Copies a matrix, one of whose strides is 1, into rows that are `stride` apart, and pads each row with
+/// zeros to whole packs. With `paired`, two rows become one.
 template <bool paired = false, class Stored, class T>
 void arrange(Matrix<const Stored> from, std::int64_t rows, std::int64_t columns, T* to, std::int64_t stride) {
   constexpr int size = Pack<T>::size, height = paired ? 2 : 1;
@@ -69,8 +70,8 @@ void arrange(Matrix<const Stored> from, std::int64_t rows, std::int64_t columns,
   }
 }
 
-/// Calls `f(first, count)` for strips of at most `tile_rows`. The last two are even, since a short one cannot
-/// hide the latency of its sums.
+/// Calls `f(first, count)` for strips of at most `tile_rows` rows. The last two strips are balanced, because
+/// a very short strip cannot hide the latency of its additions.
 template <class F>
 void for_each_strip(std::int64_t rows, F f) {
   for (std::int64_t first = 0, count = 0; first < rows; first += count) {
@@ -85,15 +86,16 @@ template <class T, bool paired = false>
 struct Panels {
   static constexpr std::int64_t width = tile_packs * Pack<T>::size;
 
-  /// The elements that packed() takes.
+  /// Returns the number of elements of memory that packed() needs.
   static std::int64_t size(std::int64_t depth, std::int64_t columns) {
     return depth * (columns < width ? padded<T>(columns) : ceil_div(columns, width) * width);
   }
-  /// Each panel is in one piece. They are yet to be filled.
+  /// Lays out contiguous panels in `memory`. Call fill() to give them their values.
   static Panels packed(T* memory, std::int64_t depth, std::int64_t columns) {
     return {memory, depth, columns, std::min(width, padded<T>(columns)), depth};
   }
-  /// A row-major matrix whose rows can be read up to whole packs.
+  /// Uses a row-major matrix without packing it. It must be safe to read each row up to a whole number of
+  /// packs.
   static Panels in_place(const T* matrix, std::int64_t depth, std::int64_t columns, std::int64_t stride) {
     return {const_cast<T*>(matrix), depth, columns, stride, 1};
   }
@@ -102,7 +104,8 @@ struct Panels {
     return data + k * stride + column / width * width * spacing + column % width;
   }
 
-  /// From a matrix of `rows` rows: the depth, or for pairs up to twice that.
+  /// Fills the panels from a matrix of `rows` rows. `rows` equals the depth, or up to twice the depth if
+  /// `paired`.
   template <class Stored>
   void fill(Matrix<const Stored> matrix, std::int64_t rows) const {
     const std::int64_t band = matrix.across == 1 ? 8 : rows;  // So that the source is read in order.
@@ -113,7 +116,7 @@ struct Panels {
       }
     }
   }
-  /// The same on all threads.
+  /// Does the work of fill() on all threads.
   void fill_in_parallel(Matrix<const T> matrix) const {
     parallel_for(ceil_div(columns, width), depth * width, [&](std::int64_t first, std::int64_t last) {
       Panels{at(0, first * width), depth, std::min(last * width, columns) - first * width, stride, spacing}
@@ -121,7 +124,8 @@ struct Panels {
     });
   }
 
-  /// out = in * panel, or with `adds` out += that, for a strip of rows and the panel that starts at `column`.
+  /// Multiplies a strip of rows by the panel that starts at `column`. With `adds`, the product is added to
+  /// the output.
   void multiply_panel(const Row<T>* rows, int count, std::int64_t step, std::int64_t column, bool adds,
                       Ahead& ahead) const {
     multiply_tile<paired, T>(
@@ -130,8 +134,8 @@ struct Panels {
         ahead);
   }
 
-  /// Row by row, for panels that are in the cache. The rows of `out` are contiguous. Returns what is left
-  /// to fetch.
+  /// Multiplies `rows` rows by all the panels, which should be in the cache. The rows of `out` must be
+  /// contiguous. Returns the part of `ahead` that is still to be prefetched.
   Ahead multiply(Matrix<const T> in, std::int64_t rows, Matrix<T> out, bool adds, Ahead ahead = {}) const {
     for_each_strip(rows, [&](std::int64_t first, int count) {
       Row<T> strip[tile_rows];
@@ -142,8 +146,8 @@ struct Panels {
     return ahead;
   }
 
-  /// For a few contiguous rows, and a packed panel that is not in the cache. Each piece of it arrives while
-  /// the one before it is in use.
+  /// Multiplies a few contiguous rows by a packed panel that is not in the cache. Each piece of the panel is
+  /// prefetched while the previous piece is in use.
   void stream_panel(std::span<const Row<T>> rows, std::int64_t column, bool adds) const {
     constexpr std::int64_t most_depth = 512;
     for (std::int64_t k = 0; k < depth; k += most_depth) {

@@ -7,7 +7,7 @@
 
 namespace tare::HWY_NAMESPACE {
 
-/// Memory that will be wanted next: `runs` runs of `length` elements, `stride` apart. A product asks for it a
+/// Memory to prefetch: `runs` runs of `length` elements, `stride` apart. A product prefetches it one cache
 /// line at a time, so that it arrives during the arithmetic.
 class Ahead {
  public:
@@ -33,7 +33,7 @@ class Ahead {
   }
 
  private:
-  std::uintptr_t next_ = 0, end_ = 0;  // They may pass the end of the memory.
+  std::uintptr_t next_ = 0, end_ = 0;  // Integers, because they may pass the end of the memory.
   std::int64_t runs_ = 0;
   std::size_t bytes_ = 0, stride_ = 0;
 };
@@ -51,8 +51,8 @@ struct Row {
 template <class T>
 struct TileProduct {
   const Row<T>* rows;
-  std::int64_t step;  ///< From one element of a row to the next.
-  const T* right;     ///< Its rows are whole packs.
+  std::int64_t step;  ///< The stride between the elements of a left row.
+  const T* right;     ///< The right operand, whose rows are whole packs.
   std::int64_t stride, depth;
   std::int64_t column, columns;  ///< Where in the result the tile starts, and how wide it is.
   bool adds;
@@ -97,7 +97,7 @@ void multiply_tile(const TileProduct<T>& tile, Ahead& ahead) {
     }
     right += stride;
   };
-  Ahead own = ahead;  // In registers.
+  Ahead own = ahead;  // A local copy stays in registers.
   for (; at != end && !own.is_done(); at += step) {
     own.fetch_line();
     add_terms();
@@ -123,7 +123,7 @@ void multiply_tile(const TileProduct<T>& tile, Ahead& ahead) {
   }
 }
 
-/// For up to `tile_rows` rows and `tile_packs` packs.
+/// Calls the version of the inner loop for this tile's size, which is at most `tile_rows` by `tile_packs`.
 template <bool paired = false, class T>
 void multiply_tile(int rows, const TileProduct<T>& tile, Ahead& ahead) {
   static constexpr auto versions = []<int... i>(std::integer_sequence<int, i...>) {

@@ -5,11 +5,12 @@
 
 namespace tare {
 
-/// A product, and a Fused op without sums that reads it, such as a bias, an activation and a shortcut. The
-/// CPU applies that to each block of the product while the block is in the cache.
+/// A matrix product together with an epilogue: a Fused op without sums that reads the product, such as a
+/// bias, an activation and a residual connection. The CPU applies the epilogue to each block of the product
+/// while the block is in the cache.
 ///
-/// The inputs are a, b, and the other inputs of the epilogue. The outputs are the epilogue's, and then the
-/// product, unless that is computed in one of them.
+/// The inputs are a, b and the epilogue's other inputs. The outputs are the epilogue's outputs and then the
+/// product, unless the product is computed in the memory of one of those outputs.
 struct MatMulWithEpilogue : Op {
   MatMulWithEpilogue(MatMul product, Fused epilogue, const TensorSpec& read, int product_input,
                      int product_output)

@@ -1,4 +1,5 @@
-// Each kernel reads its input from memory once.
+// The CPU kernels for BatchNorm's statistics and for LayerNorm. Each kernel reads its input from memory only
+// once.
 #include "host/tasks.h"
 #include "normalize/op.h"
 #include "simd/pack.h"
@@ -6,9 +7,9 @@
 namespace tare::HWY_NAMESPACE {
 namespace {
 
-/// It sums the differences from the first row, and their squares, in float64, whose digits outlast the
-/// cancellation between the two. The parts depend on the shape alone, so the result does not depend on
-/// threads.
+/// Sums the differences from the first row, and their squares, in float64, which has enough digits to survive
+/// the cancellation in the variance. The shape alone decides how the work is divided, so the result does not
+/// depend on the number of threads.
 template <class Stored>
 class MomentsOnCpu final : public Kernel {
  public:
@@ -74,7 +75,7 @@ class MomentsOnCpu final : public Kernel {
   }
 
   std::int64_t channels_, count_;
-  std::int64_t width_;  // Short rows are taken several at a time, as one.
+  std::int64_t width_;  // Several short rows are treated as one row of this width.
   std::int64_t tasks_;
 };
 
@@ -108,10 +109,10 @@ class LayerNormOnCpu final : public Kernel {
     if (first < last) f(first, last - first);
   }
 
-  /// The mean of `term(i, lanes)` over a row.
+  /// Returns the mean of `term(i, lanes)` over a row.
   template <class Term>
   T mean_of(Term term) const {
-    constexpr std::int64_t stretch = 1024;  // Short enough to sum in T.
+    constexpr std::int64_t stretch = 1024;  // Short enough to sum accurately in T.
     double all = 0;
     for (std::int64_t first = 0; first < width_; first += stretch) {
       Pack part = 0;
@@ -128,7 +129,8 @@ class LayerNormOnCpu final : public Kernel {
     const Stored* x = launch.in<Stored>(0) + row * width_;
     const T *weight = launch.in<T>(1), *bias = centres_ ? launch.in<T>(2) : nullptr;
     Stored* y = launch.out<Stored>() + row * width_;
-    // From the first value, so that a large offset costs no digits and a constant row gives exactly 0.
+    // The mean is computed relative to the first value, so that a large offset loses no precision and a
+    // constant row gives exactly 0.
     const auto origin = static_cast<T>(x[0]);
     const auto offset = [&](auto i, auto lanes) { return Pack::load(x + i, lanes) - origin; };
     const T mean = centres_ ? origin + mean_of(offset) : 0;

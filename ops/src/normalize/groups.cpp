@@ -1,3 +1,4 @@
+// group_norm(), by a kernel on the CPU, and by simpler ops on a GPU or for a padded batch.
 #include <tare/ops/math.h>
 #include <tare/ops/reduce.h>
 #include <tare/ops/view.h>
@@ -12,8 +13,8 @@
 namespace tare {
 namespace {
 
-/// (x of [batch, positions, channels], weight, bias). `real` broadcasts against x, or is undefined if there
-/// is no padding. Each sum over the positions fuses with what feeds it.
+/// `in` is (x, weight, bias), where x is [batch, positions, channels]. The mask `real` broadcasts against x,
+/// or is undefined if there is no padding. Each sum over the positions fuses with the ops that feed it.
 Tensor group_norm_in_simpler_ops(const Tensors& in, const Tensor& real, std::int64_t groups, double epsilon) {
   const std::int64_t batch = in[0].shape()[0], channels = in[0].shape()[2];
   const auto only_real = [&](const Tensor& x) { return real.defined() ? where(real, x, 0) : x; };

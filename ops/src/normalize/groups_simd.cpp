@@ -1,6 +1,6 @@
-// Two passes over each chunk of a sample's positions: one for its sums, and one that applies the sample's
-// statistics. The chunks depend on the size of a sample alone, so no result depends on threads or on the
-// batch.
+// The CPU kernel for GroupNorm. It makes two passes over each chunk of a sample's positions: one computes
+// sums, and the other applies the sample's statistics. The chunks depend only on the size of a sample, so the
+// results do not depend on the number of threads or on the batch.
 #include <cmath>
 #include <numeric>
 
@@ -33,7 +33,7 @@ class GroupNormOnCpu final : public Kernel {
       const Chunk chunk = chunk_of(launch, worker, task);
       is_forward ? add_up<true>(launch, chunk) : add_up<false>(launch, chunk);
     };
-    // A sample of one chunk is still in the cache for its second pass.
+    // If a sample is a single chunk, both passes run in one task, while the sample is still in the cache.
     if (chunks_ > 1) tasks_.run(first_pass);
     tasks_.run([&](std::int64_t worker, std::int64_t task) {
       if (chunks_ == 1) first_pass(worker, task);
@@ -44,13 +44,13 @@ class GroupNormOnCpu final : public Kernel {
   }
 
  private:
-  /// All rows in the workspace have an element for each channel.
+  /// One task's data. Every row in the workspace has an element for each channel.
   struct Chunk {
     std::int64_t sample, index;
-    std::int64_t first, last;  // Offsets of its positions.
+    std::int64_t first, last;  // The range of the chunk's elements.
     double* parts;             // Two rows for each chunk of the sample.
-    double *sums, *products;   // The worker's, for those of the whole sample.
-    T* factors;                // Four rows of the worker's.
+    double *sums, *products;   // The worker's rows for the totals of the whole sample.
+    T* factors;                // Four more rows that belong to the worker.
   };
 
   Chunk chunk_of(const Launch& launch, std::int64_t worker, std::int64_t task) const {
@@ -70,14 +70,15 @@ class GroupNormOnCpu final : public Kernel {
             reinterpret_cast<T*>(own + 2 * stride_)};
   }
 
-  /// What is subtracted from a group before it is summed: its mean, or until that is known its first value.
+  /// Returns the value that is subtracted from a group before summing: its first value in the forward pass,
+  /// and its mean in the backward pass.
   T origin_of(const Launch& launch, std::int64_t sample, std::int64_t group) const {
     if (op_.pass == GroupNormImages::Pass::backward) return launch.in<T>(3)[sample * op_.groups + group];
     return launch.in<T>(0)[sample * positions_ * channels_ + group * group_size_];
   }
 
-  /// For each channel, with d = x - origin: the sums of d and d d, or of dy and dy d. They are in float64,
-  /// whose digits outlast the cancellation in the variance.
+  /// With d = x - origin, computes each channel's sums of d and d * d (forward), or of dy and dy * d
+  /// (backward). They are in float64, which has enough digits to survive the cancellation in the variance.
   template <bool is_forward>
   void add_up(const Launch& launch, const Chunk& chunk) const {
     const T* __restrict x = launch.in<T>(is_forward ? 0 : 2), * __restrict dy = launch.in<T>(0);
@@ -165,7 +166,7 @@ class GroupNormOnCpu final : public Kernel {
   GroupNormImages op_;
   std::int64_t positions_, channels_, group_size_, chunks_;
   Tasks tasks_;
-  std::int64_t stride_;  // Of the rows in the workspace.
+  std::int64_t stride_;  // The stride of the rows in the workspace.
 };
 
 }  // namespace

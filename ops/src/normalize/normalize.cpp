@@ -1,6 +1,6 @@
-// Where no kernel does the whole of one, these are element-wise chains that end in sums, which the compiler
-// fuses. Each chain subtracts the mean anew: that is cheaper than a pass through memory, and the gradient
-// then needs only the input.
+// BatchNorm, LayerNorm and RMSNorm. Where no single kernel applies, they are written as chains of
+// element-wise ops that end in sums, which the compiler fuses. Each chain subtracts the mean again, because
+// that is cheaper than a pass through memory, and the backward pass then needs to save only the input.
 #include "normalize/normalize.h"
 
 #include <tare/ops/assemble.h>
@@ -30,7 +30,7 @@ using Pass = LibraryBatchNorm::Pass;
 
 Tensor wide(const Tensor& x) { return x.to(compute_type(x.dtype())); }
 
-/// What the gradients keep.
+/// What the backward pass saves. get() recomputes the standardised input.
 struct Standardized {
   Tensor get() const { return (wide(x.get()) - mean.get()) * scale.get(); }
   Saved x, mean, scale;
@@ -44,13 +44,15 @@ Shape image_shape(const Tensor& x) {
 }
 Tensor as_images(const Tensor& x) { return reshape(aligned(x), image_shape(x)); }
 
-/// Whether one kernel can take the statistics of all of `x`. Tiles of it would each need their own.
+/// Returns whether one kernel can compute the statistics of all of `x`. That rules out padding, and a step
+/// that is to run in tiles, since each tile would need its own statistics.
 bool is_whole(const Tensor& x) {
   return !x.lengths().defined() && x.elements() > x.shape()[-1] && !this_thread.prefers_tiles;
 }
 
-/// In a compiled step, chains move fewer bytes than cuDNN, since they fuse with the addition and the
-/// activation that follow, and they are not compiled again for each batch size. Eager ops do not fuse.
+/// Returns whether to use cuDNN, which by default only eager code does. In a compiled step, chains move fewer
+/// bytes, because they fuse with the addition and the activation that follow. They also need no recompilation
+/// for each batch size.
 bool library_offers(const Tensor& x, const Tensor& weight, double epsilon) {
   const bool stays_eager = current_mode() == Mode::eager;
   if (x.device().is_cpu() || !is_whole(x) || !has_kernels() ||
@@ -66,8 +68,8 @@ bool library_offers(const Tensor& x, const Tensor& weight, double epsilon) {
          offers(Pass::backward, {images, each, each, each, images});
 }
 
-/// From this replica's statistics to those of all. Each variance is about its own mean, so no digits are
-/// lost.
+/// Replaces this replica's statistics by the statistics of all replicas. Each variance is about its own mean,
+/// so no precision is lost.
 void merge_statistics(BatchNormalized& own) {
   const std::int64_t channels = own.mean.elements();
   const Tensor all = all_gather(concat({own.mean, own.variance, reshape(own.count, {1})}));
@@ -121,11 +123,12 @@ Backward by_chains(const Tensor& x, const Tensor& weight, const Tensor& bias, do
   result.y = only(real, (wide(x) - result.mean) * gain + bias).to(x.dtype());
   return [real, across_replicas, kept = Standardized{Saved(x), Saved(result.mean), Saved(scale)},
           gain = Saved(gain), count = Saved(count)](const Tensors& g) {
-    // Anew for each chain, so that it is never stored.
+    // dy is recomputed in each chain, so that it is never stored.
     const auto dy = [&] { return only(real, wide(g[0])); };
     const Tensor dbias = channel_sums(dy());
     const Tensor dweight = channel_sums(dy() * (wide(kept.x.get()) - kept.mean.get())) * kept.scale.get();
-    // The gradients of weight and bias stay this replica's, and are summed with all others later.
+    // dweight and dbias are returned unreduced, because they are all-reduced later with the other parameters'
+    // gradients.
     const Tensor both = across_replicas ? stack({dbias, dweight}) : Tensor();
     if (across_replicas) all_reduce(both);
     const Tensor shift = (across_replicas ? both[0] : dbias) / count.get();
@@ -170,7 +173,7 @@ Backward layer_norm_by_chains(const Tensor& x, const Tensor& weight, const Tenso
   };
 }
 
-/// (x, weight, bias)
+/// Computes BatchNorm from (x, weight, bias) for second derivatives.
 Tensors batch_norm_in_simpler_ops(const Tensors& in, const Tensor& lengths, double epsilon,
                                   bool across_replicas) {
   const Tensor& x = in[0];
@@ -188,7 +191,7 @@ Tensors batch_norm_in_simpler_ops(const Tensors& in, const Tensor& lengths, doub
   return {where(real, y, 0).to(x.dtype())};
 }
 
-/// (x, weight, bias). Without a bias it is RMSNorm.
+/// Computes LayerNorm from (x, weight, bias) for second derivatives. Without a bias it computes RMSNorm.
 Tensors layer_norm_in_simpler_ops(const Tensors& in, double epsilon) {
   const auto average = [](const Tensor& of) { return mean(of, -1, {.keepdims = true}); };
   const Tensor centred = in[2].defined() ? wide(in[0]) - average(wide(in[0])) : wide(in[0]);

@@ -1,3 +1,4 @@
+// The normalisation ops that have their own kernels.
 #pragma once
 
 #include <tare/core/op.h>
@@ -8,8 +9,8 @@
 
 namespace tare {
 
-/// Batch normalisation in training by a library, which may have no kernel for it. Images are [batch, height,
-/// width, channels], and the rest [channels].
+/// Batch normalisation in training mode, computed by cuDNN, which may have no kernel for a given call. Images
+/// are [batch, height, width, channels], and the other tensors are [channels].
 struct LibraryBatchNorm : Op {
   enum class Pass : bool {
     forward,   ///< (x, weight, bias) -> (y, mean, 1 / deviation)
@@ -31,8 +32,8 @@ struct LibraryBatchNorm : Op {
   double epsilon;
 };
 
-/// (x) -> the mean and the biased variance of each channel, the last axis, in float32 and in one pass. It is
-/// for float32 and the 16-bit types.
+/// (x) -> (mean, biased variance) of each channel, computed in one pass. Channels are the last axis. The
+/// input is float32 or a 16-bit type, and the results are float32.
 struct ChannelMoments : Op {
   std::string_view name() const override { return "channel_moments"; }
   Traits traits() const override { return {.differentiable = false}; }
@@ -40,7 +41,7 @@ struct ChannelMoments : Op {
   Specs infer(const Specs& inputs) const override {
     return Specs(2, TensorSpec::dense({inputs[0].shape[-1]}, float32));
   }
-  /// Two totals for up to 256 channels of each of 1,024 blocks.
+  /// Room for two totals for each of up to 256 channels in each of 1,024 thread blocks.
   std::size_t workspace_bound(const Signature& /*signature*/) const override {
     return 2 * sizeof(double) * 256 * 1024;
   }
@@ -56,11 +57,13 @@ struct LayerNormRows : Op {
     /// [parts, channels], and the caller adds them up.
     backward,
   };
-  /// Whether a GPU's registers hold a row. They hold more if it is made of whole vectors.
+  /// Returns whether a row fits in a GPU's registers. The limit is higher if the row is a whole number of
+  /// vectors.
   static bool takes(const TensorSpec& weight) {
     return weight.bytes() <= (weight.shape[0] % 8 == 0 ? 32768 : 16384);
   }
-  /// On a GPU a block of threads makes each part, and two for each multiprocessor keep a large one busy.
+  /// Returns the number of partial sums of the weight's gradient. On a GPU each thread block computes one,
+  /// and 256 blocks, about two for each multiprocessor, keep a large GPU busy.
   static std::int64_t parts_of(std::int64_t rows, Device device) {
     return std::min(ceil_div(rows, device.is_cpu() ? 64 : 8), std::int64_t{256});
   }

@@ -1,5 +1,5 @@
-// Threads share out the rows of what is written, so one image is enough to occupy them; channels fill the
-// SIMD lanes.
+// The CPU kernels for pooling. Threads divide up the output rows, so even one image keeps them all busy.
+// Channels fill the SIMD lanes.
 #include "common/cpu.h"
 
 #include <limits>
@@ -10,9 +10,10 @@
 namespace tare::HWY_NAMESPACE {
 namespace {
 
-/// Calls `f(first, count)` over the channels, where `count` is a constant for as long as it can be. The loops
-/// of `f` then compile to straight vector code, with their accumulators in registers.
 constexpr std::int64_t channel_block = 32;
+
+/// Calls `f(first, count)` for blocks of channels. `count` is a compile-time constant for all full blocks, so
+/// the loops in `f` compile to straight vector code with their accumulators in registers.
 template <class F>
 [[gnu::always_inline]] inline void for_channel_blocks(std::int64_t channels, F f) {
   std::int64_t first = 0;
@@ -72,7 +73,7 @@ void average_of_row(const Window w, const T* __restrict image, std::int64_t row,
   }
 }
 
-/// One row of dx, from every window that read it. Without winners the pooling was an average.
+/// Computes one row of dx from every window that read it. `winners` is null for average pooling.
 template <class T, class Winner>
 void gradient_of_row(const Window w, const T* __restrict dy, const Winner* __restrict winners,
                      std::int64_t source, T* __restrict dx) {

@@ -1,3 +1,4 @@
+// The pooling ops, for all devices.
 #pragma once
 
 #include "common/checks.h"
@@ -14,14 +15,14 @@ struct PoolOp : Op, Divisible {
     return first_axes(signature, window.batch, rows);
   }
 
-  /// Max pooling remembers which tap won, in row-major order. That is usually a byte, so the input need not
-  /// be kept.
+  /// Max pooling saves the "winner" of each window: the row-major index of its largest element. That usually
+  /// fits in a byte, and means that the input need not be saved.
   DType winner_type() const { return window.rows.taps * window.columns.taps <= 256 ? uint8 : int32; }
 
   /// Calls `f(T{}, Winner{})`.
   template <class F>
   void with_types(DType dtype, F f) const {
-    // Not with_real_type(): nvcc 12 warns about a lambda here that captures `f`.
+    // This avoids with_real_type(), because nvcc 12 warns about a lambda here that captures `f`.
     dtype == float64 ? with_winner_type(double{}, f) : with_winner_type(float{}, f);
   }
   template <class T, class F>

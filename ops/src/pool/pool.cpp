@@ -1,3 +1,4 @@
+// max_pool2d(), average_pool2d() and their gradients.
 #include <tare/ops/index.h>
 #include <tare/ops/math.h>
 #include <tare/ops/view.h>
@@ -13,14 +14,15 @@ Tensor pool(std::string_view op, Pooling pooling, const Tensor& x, Size2D size,
   for (const Slide& slide : {window.rows, window.columns}) {
     if (std::max(slide.before, slide.after) >= slide.taps) {
       fail<ValueError>(
-          "{}: the padding of {} must be smaller than the window, or some would hold nothing else", op,
-          window);
+          "{}: the padding of {} must be smaller than the window, or else some windows would hold only "
+          "padding",
+          op, window);
     }
   }
   return dispatch(Pool(pooling, window), {x})[0];
 }
 
-/// Of each window, the element of `x` at the winning tap.
+/// Returns the element of `x` at the position of each window's maximum, as `winners` records it.
 Tensor at_winners(const Window& window, const Tensor& x, const Tensor& winners) {
   const auto& [batch, channels, rows, columns] = window;
   const auto starts = [&](const Slide& slide, const Shape& shape) {

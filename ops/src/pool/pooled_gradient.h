@@ -4,9 +4,10 @@
 
 namespace tare {
 
-/// A gradient of a convolution whose output went to max pooling, from the gradient of what was pooled. Only
-/// winners have one, so it does a fraction of the work. It is for the CPU, in float32, with one group and no
-/// dilation, and windows of the pooling that do not overlap and have no padding.
+/// Computes a gradient of a convolution that is followed by max pooling, directly from the gradient of the
+/// pooled output. Only the largest element of each pooling window has a gradient, so this does a fraction of
+/// the work. It runs only on the CPU in float32. The convolution must have one group and no dilation, and the
+/// pooling windows must not overlap or have padding.
 ///
 ///   (x, pooled gradient, winners) -> dw        (pooled gradient, w, winners) -> dx
 struct PooledGradient : Op {
@@ -27,14 +28,14 @@ struct PooledGradient : Op {
     return {TensorSpec::dense(is_of_filters() ? convolution.filter_shape() : convolution.window.input_shape(),
                               float32)};
   }
-  /// Those of the op that it stands for.
+  /// Reports the FLOPs of the convolution gradient that this op replaces.
   double flops(const Signature& signature) const override { return convolution.flops(signature); }
 
   Convolution convolution;
   Window pool;
 };
 
-/// In bytes.
+/// Returns the kernel's workspace, in bytes.
 std::size_t workspace_of(const PooledGradient& op);
 
 }  // namespace tare

@@ -1,5 +1,6 @@
-// As in conv/cpu.cpp, the windows of some of the convolution's outputs are the rows of a matrix. Those are
-// the contestants for a block of pooled pixels. Each filter then meets only the rows that won.
+// The kernel for PooledGradient. As in conv/unfolded_simd.cpp, the input windows of some convolution outputs
+// become the rows of a matrix. Here they are the outputs that feed one block of pooled pixels. Each filter is
+// then multiplied only by the rows at which its output was the maximum of a pooling window.
 #include "pool/pooled_gradient.h"
 
 #include "common/cpu.h"
@@ -10,15 +11,15 @@ namespace {
 
 using Floats = Pack<float>;
 
-constexpr std::int64_t most_rows = 128;  // A slice of so many is about the size of the first cache.
-constexpr std::int64_t slice = 12;       // Registers.
+constexpr std::int64_t most_rows = 128;  // A slice of this many rows about fills the L1 cache.
+constexpr std::int64_t slice = 12;       // The most registers across one slice of a row.
 
 struct Term {
   float factor;
   std::int32_t offset;
 };
 
-/// Adds up `factor` times the `packs` registers at `rows + offset`, over the terms. It adds to `out`.
+/// For each term, adds `factor` times the `packs` registers at `rows + offset` to `out`.
 template <int packs>
 void add_terms(const Term* first, const Term* last, const float* rows, float* out) {
   Floats sums[packs];
@@ -33,7 +34,8 @@ void add_terms(const Term* first, const Term* last, const float* rows, float* ou
     (Floats::load(out + i * Floats::size) + sums[i]).store(out + i * Floats::size);
 }
 
-/// Calls `f(column, adder)` for even slices of rows that are `width` long.
+/// Cuts rows of `width` floats into nearly equal slices, and calls `f(column, adder)` with each slice's first
+/// column and its version of add_terms().
 template <class F>
 void for_each_slice(std::int64_t width, F f) {
   static constexpr auto adders = []<int... i>(std::integer_sequence<int, i...>) {
@@ -46,7 +48,7 @@ void for_each_slice(std::int64_t width, F f) {
   }
 }
 
-/// The sizes of things, in floats.
+/// The sizes of the problem and of its buffers, which are measured in floats.
 struct Extents {
   explicit Extents(const PooledGradient& op)
       : filters(op.convolution.filters),
@@ -62,7 +64,8 @@ struct Extents {
   std::int64_t for_each_part() const { return filters * width + matrix() + terms(); }
 
   std::int64_t filters, window, width;
-  std::int64_t taps, pixels, block;  // Of the pooling: in a window, in an image, and at once.
+  // Elements in a pooling window, pooled pixels in an image, and pooled pixels in a block.
+  std::int64_t taps, pixels, block;
   std::int64_t parts;
 };
 
@@ -76,56 +79,56 @@ class PooledGradientOnCpu final : public Kernel, Extents {
     const std::int64_t batch = op_.pool.batch;
     parallel_for(parts, batch * pixels * filters * width / parts, [&](std::int64_t first, std::int64_t last) {
       for (std::int64_t part = first; part < last; ++part) {
-        const Room room = room_of(launch, part);
-        std::fill(room.filters, room.matrix + matrix(), 0.0F);
+        const Scratch scratch = scratch_of(launch, part);
+        std::fill(scratch.filters, scratch.matrix + matrix(), 0.0F);
         const std::int64_t from = batch * part / parts, to = batch * (part + 1) / parts;
-        op_.is_of_filters() ? filter_gradient(launch, room, from, to)
-                            : input_gradient(launch, room, from, to);
+        op_.is_of_filters() ? filter_gradient(launch, scratch, from, to)
+                            : input_gradient(launch, scratch, from, to);
       }
     });
     if (op_.is_of_filters()) add_parts(launch);
   }
 
  private:
-  /// What one thread works in.
-  struct Room {
+  /// One thread's part of the workspace.
+  struct Scratch {
     float *filters, *matrix;
     Term* terms;
   };
 
-  Room room_of(const Launch& launch, std::int64_t part) const {
+  Scratch scratch_of(const Launch& launch, std::int64_t part) const {
     float* start = static_cast<float*>(launch.workspace) + part * for_each_part();
     return {start, start + filters * width, reinterpret_cast<Term*>(start + filters * width + matrix())};
   }
 
   std::int64_t image_size() const { return op_.convolution.window.input_shape().elements() / op_.pool.batch; }
 
-  void filter_gradient(const Launch& launch, const Room& room, std::int64_t first_image,
+  void filter_gradient(const Launch& launch, const Scratch& scratch, std::int64_t first_image,
                        std::int64_t last_image) const {
     const std::int64_t size = image_size();
     const float* end = launch.in<float>(0) + op_.pool.batch * size;
     for (std::int64_t first = first_image * pixels; first < last_image * pixels; first += block) {
       const std::int64_t count = std::min(block, last_image * pixels - first);
-      if (is_padded()) std::fill_n(room.matrix, count * taps * width, 0.0F);
+      if (is_padded()) std::fill_n(scratch.matrix, count * taps * width, 0.0F);
       for_each_run(first, count, [&](std::int64_t in_image, std::int64_t in_matrix, std::int64_t length) {
         const float* from = launch.in<float>(0) + in_image;
-        float* to = room.matrix + in_matrix;
+        float* to = scratch.matrix + in_matrix;
         if (is_padded() || from + length + Floats::size > end)
           return static_cast<void>(std::copy_n(from, length, to));
-        // What overshoots is overwritten, or lands in columns that are left out at the end.
+        // The excess is overwritten later, or lands in columns that are dropped at the end.
         for (std::int64_t i = 0; i < length; i += Floats::size) Floats::load(from + i).store(to + i);
       });
       const float* gradients = launch.in<float>(1) + first * filters;
       const std::uint8_t* winners = launch.in<std::uint8_t>(2) + first * filters;
       for (std::int64_t pixel = 0; pixel < count; ++pixel, gradients += filters, winners += filters) {
         for (std::int64_t f = 0; f < filters; ++f)
-          room.terms[f * block + pixel] = {gradients[f],
-                                           static_cast<std::int32_t>((pixel * taps + winners[f]) * width)};
+          scratch.terms[f * block + pixel] = {gradients[f],
+                                              static_cast<std::int32_t>((pixel * taps + winners[f]) * width)};
       }
       for_each_slice(width, [&](std::int64_t column, auto add) {
         for (std::int64_t f = 0; f < filters; ++f)
-          add(room.terms + f * block, room.terms + f * block + count, room.matrix + column,
-              room.filters + f * width + column);
+          add(scratch.terms + f * block, scratch.terms + f * block + count, scratch.matrix + column,
+              scratch.filters + f * width + column);
       });
     }
   }
@@ -135,15 +138,15 @@ class PooledGradientOnCpu final : public Kernel, Extents {
       std::fill(launch.out<float>() + first * window, launch.out<float>() + last * window, 0.0F);
       for (std::int64_t f = first; f < last; ++f) {
         for (std::int64_t part = 0; part < parts; ++part)
-          add_run(room_of(launch, part).filters + f * width, window, launch.out<float>() + f * window);
+          add_run(scratch_of(launch, part).filters + f * width, window, launch.out<float>() + f * window);
       }
     });
   }
 
-  void input_gradient(const Launch& launch, const Room& room, std::int64_t first_image,
+  void input_gradient(const Launch& launch, const Scratch& scratch, std::int64_t first_image,
                       std::int64_t last_image) const {
     for (std::int64_t f = 0; f < filters; ++f)
-      std::copy_n(launch.in<float>(1) + f * window, window, room.filters + f * width);
+      std::copy_n(launch.in<float>(1) + f * window, window, scratch.filters + f * width);
     std::fill(launch.out<float>() + first_image * image_size(),
               launch.out<float>() + last_image * image_size(), 0.0F);
     for (std::int64_t first = first_image * pixels; first < last_image * pixels; first += block) {
@@ -151,20 +154,20 @@ class PooledGradientOnCpu final : public Kernel, Extents {
       const float* gradients = launch.in<float>(0) + first * filters;
       const std::uint8_t* winners = launch.in<std::uint8_t>(2) + first * filters;
       Term* ends[most_rows];
-      for (std::int64_t row = 0; row < count * taps; ++row) ends[row] = room.terms + row * filters;
-      // Neighbouring pixels never share a row, so no term waits for the one before it.
+      for (std::int64_t row = 0; row < count * taps; ++row) ends[row] = scratch.terms + row * filters;
+      // Neighbouring pixels never share a row, so no append has to wait for the previous one.
       for (std::int64_t f = 0; f < filters; ++f) {
         for (std::int64_t pixel = 0, at = f; pixel < count; ++pixel, at += filters)
           *ends[pixel * taps + winners[at]]++ = {gradients[at], static_cast<std::int32_t>(f * width)};
       }
-      std::fill_n(room.matrix, count * taps * width, 0.0F);
+      std::fill_n(scratch.matrix, count * taps * width, 0.0F);
       for_each_slice(width, [&](std::int64_t column, auto add) {
         for (std::int64_t row = 0; row < count * taps; ++row)
-          add(room.terms + row * filters, ends[row], room.filters + column,
-              room.matrix + row * width + column);
+          add(scratch.terms + row * filters, ends[row], scratch.filters + column,
+              scratch.matrix + row * width + column);
       });
       for_each_run(first, count, [&](std::int64_t in_image, std::int64_t in_matrix, std::int64_t length) {
-        add_run(room.matrix + in_matrix, length, launch.out<float>() + in_image);
+        add_run(scratch.matrix + in_matrix, length, launch.out<float>() + in_image);
       });
     }
   }
@@ -178,8 +181,8 @@ class PooledGradientOnCpu final : public Kernel, Extents {
     return w.rows.before + w.rows.after + w.columns.before + w.columns.after > 0;
   }
 
-  /// Calls `f(in_image, in_matrix, length)`, in the matrix's order, for each row of each contestant's window,
-  /// less its padding.
+  /// Calls `f(offset in the images, offset in the matrix, length)` for each row of each convolution window
+  /// that feeds `count` pooled pixels from `first` on. It goes in the matrix's order, and skips padding.
   template <class F>
   void for_each_run(std::int64_t first, std::int64_t count, F f) const {
     const auto [batch, channels, rows, columns] = op_.convolution.window;

@@ -1,11 +1,12 @@
-// One step of one sequence, for all devices. `Lanes` loads and stores the units that are computed together:
-// one in a CUDA kernel, a SIMD pack on the CPU. With x for the projected input and r for the recurrent
-// product, each with its bias:
+// One time step of a GRU or LSTM for one sequence, for all devices. `Lanes` loads and stores the units that
+// are computed together: one unit in a CUDA kernel, and a SIMD pack on the CPU. Below, x is the projected
+// input and r is the recurrent product, each with its bias:
 //
 //   GRU   reset, update = sigmoid(x + r);  new = tanh(x + reset r);  h = new + update (h - new)
 //   LSTM  in, forget, out = sigmoid(x + r);  c = forget c + in tanh(x + r);  h = out tanh(c)
 //
-// The forward pass keeps the activated gates, and as `extra` a GRU's r for `new`, or an LSTM's c.
+// The forward pass saves the activated gates and one `extra` tensor: the r of `new` for a GRU, and c for an
+// LSTM.
 #pragma once
 
 #include <cmath>
@@ -22,7 +23,7 @@ struct Sweep {
     return {gates[0], gates[1], signature.inputs[1].shape[1], op.reversed};
   }
 
-  /// The time of the forward pass's nth turn.
+  /// Returns the time index that the forward pass processes in iteration `turn`.
   TARE_PORTABLE std::int64_t time_of(std::int64_t turn) const { return reversed ? steps - 1 - turn : turn; }
   TARE_PORTABLE std::int64_t length(std::int64_t row) const {
     return lengths != nullptr ? lengths[row] : steps;
@@ -43,7 +44,7 @@ template <RnnCell cell, class T>
 struct ForwardStep : Sweep {
   static constexpr int count = gates_of(cell);
 
-  /// `product` is [batch, gates * units]: h times the recurrent weight, for the step at hand.
+  /// `product` is [batch, gates * units], and holds h times the recurrent weight for the current step.
   ForwardStep(const Sweep& sweep, const Launch& launch, T* product)
       : Sweep(sweep),
         projected(launch.in<T>(0)),
@@ -96,8 +97,8 @@ struct ForwardStep : Sweep {
   T *product, *gates, *y, *extra, *state;
 };
 
-/// It leaves in `dstate` all but what flows through the recurrent weight, which the caller adds from
-/// `dproduct`.
+/// One time step of the backward pass. It updates `dstate`, except for the part that flows through the
+/// recurrent weight. The caller adds that part from `dproduct`.
 template <RnnCell cell, class T>
 struct BackwardStep : Sweep {
   static constexpr int count = gates_of(cell);
@@ -164,7 +165,7 @@ struct BackwardStep : Sweep {
   T *dprojected, *previous, *dproduct, *dstate;
 };
 
-/// The Prepare of a device whose kernels are `TheKernel<cell, T>`.
+/// The Prepare function for a device whose kernels are `TheKernel<cell, T>`.
 template <template <RnnCell, class> class TheKernel>
 std::unique_ptr<Kernel> prepare_recurrence(const Op& op, const Signature& signature) {
   const auto& recurrence = static_cast<const Recurrence&>(op);

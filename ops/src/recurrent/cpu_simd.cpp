@@ -1,6 +1,7 @@
-// Sequences do not depend on one another, so each thread takes some from start to end, with no barrier
-// between steps. Each then reads the whole weight at every step. If that overflows its cache, the threads
-// take all sequences together instead, and share out the weight.
+// The CPU kernel for GRU and LSTM. Sequences are independent, so each thread runs some of them from start to
+// end, with no barrier between time steps. Each thread then reads the whole weight matrix at every step. If
+// the matrix overflows a thread's cache, the threads instead run all sequences together and divide up the
+// matrix.
 #include "common/checks.h"
 #include "matmul/panels.h"
 #include "memory/heap.h"
@@ -10,7 +11,7 @@
 namespace tare::HWY_NAMESPACE {
 namespace {
 
-/// Sequences that go through their steps together.
+/// The number of sequences that advance through time together.
 constexpr std::int64_t group_size = 96;
 
 template <class T>
@@ -85,7 +86,7 @@ class RecurrenceOnCpu final : public Kernel {
     });
   }
 
-  /// Calls `f(turn, first row, last row)` for the turns of each group in order.
+  /// Calls `f(iteration, first row, last row)` for each group of sequences, in the order of the iterations.
   template <class F>
   void for_each_turn(F f) const {
     const auto take = [&](std::int64_t first, std::int64_t last) {
@@ -112,7 +113,8 @@ class RecurrenceOnCpu final : public Kernel {
         .run([&](std::int64_t /*worker*/, std::int64_t row) { for_all_units<T>(step, first + row, time); });
   }
 
-  /// Many cores might outnumber the panels, and have more sequences to share.
+  /// Returns whether threads divide up the weight matrix instead of the sequences. They do if the matrix is
+  /// large, unless it has too few panels to occupy as many threads as the sequences would.
   bool shares_weight() const {
     return panel_bytes_ >= 1 << 20 && sweep_.units / Panels<T>::width >=
                                           std::min<std::int64_t>(thread_count(), sweep_.batch / tile_rows);

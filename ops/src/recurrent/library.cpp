@@ -1,4 +1,5 @@
-// Our conventions around cuDNN's: states go batch first, and a sequence may be empty.
+// Recurrent layers through cuDNN. This adapts Tare's conventions to cuDNN's: in Tare, states have the batch
+// first and a sequence may be empty.
 #include <tare/ops/assemble.h>
 #include <tare/ops/math.h>
 #include <tare/ops/matmul.h>
@@ -21,13 +22,15 @@ constexpr std::int64_t most_steps = 65535;  // cuDNN refuses more.
 
 TensorSpec dense_like(const TensorSpec& spec) { return TensorSpec::dense(spec.shape, spec.dtype); }
 
-/// A single step is one matmul and one kernel of ours, with no weights to rearrange.
+/// Returns whether cuDNN is worth trying. A single time step is excluded, because Tare runs it as one matmul
+/// and one kernel, without rearranging the weights.
 bool suits_library(const Tensor& x) {
   return !x.device().is_cpu() && x.elements() > 0 && x.elements() <= INT32_MAX && x.shape()[1] > 1 &&
          x.shape()[1] <= most_steps && has_kernels() && environment_switch("TARE_CUDNN_RNN", true);
 }
 
-/// Empty if cuDNN lacks the type, in its version or on this GPU.
+/// Runs the layer on cuDNN. Returns no tensors if this version of cuDNN or this GPU does not support the
+/// type.
 Tensors run(RnnCell cell, Tensors inputs) {
   LibraryRecurrence op(std::ranges::any_of(inputs, needs_grad) ? Pass::training : Pass::inference, cell);
   Signature signature{inputs[0].device()};
@@ -70,16 +73,16 @@ Backward LibraryRecurrence::gradient(const Tensors& inputs, const Tensors& outpu
           reserve = Saved(outputs[3])](const Tensors& g) {
     Tensors operands, gradients;
     for (const Saved& x : kept) operands.push_back(x.get());
-    // cuDNN spoils the reserve as it goes.
-    const Tensor spoilt = this_thread.retains_graph ? reserve.get().clone() : reserve.get();
+    // cuDNN's backward pass overwrites the reserve space, so a retained graph needs a copy.
+    const Tensor overwritten = this_thread.retains_graph ? reserve.get().clone() : reserve.get();
     for (const Tensor& x : operands)
-      gradients.push_back(gradients.size() == 3 ? spoilt : empty(x.shape(), like(x)));
+      gradients.push_back(gradients.size() == 3 ? overwritten : empty(x.shape(), like(x)));
     operands.push_back(y.get());
     for (const Tensor& like_it : {y.get(), operands[1], operands[2]}) {
       const Tensor& given = g[operands.size() - kept.size() - 1];
       operands.push_back(given.defined() ? aligned(given) : zeros(like_it.shape(), like(like_it)));
     }
-    operands.push_back(spoilt);
+    operands.push_back(overwritten);
     dispatch(op, operands, gradients);
     gradients[3] = {};
     return gradients;
@@ -111,7 +114,7 @@ std::optional<RnnOutput> recurrent_layer_by_library(RnnCell cell, const Tensor& 
   const Tensor lengths = x.lengths();
   const std::int64_t units = directions[0].recurrent.shape()[1];
   const Tensor by_direction = swapaxes(state, 0, 1);
-  // Filling the padding also clears its gradient, which cuDNN need not write.
+  // Filling the padding also zeroes its gradient, which cuDNN may leave unwritten.
   Tensors inputs{fill_padding(x), slice(by_direction, 2, {.stop = units}),
                  slice(by_direction, 2, {.start = units}),
                  lengths.defined() ? maximum(lengths.to(Device::cpu()), 1) : empty({0}, {int64, x.device()})};

@@ -1,3 +1,4 @@
+// The ops behind GRU and LSTM: Tare's own, and cuDNN's.
 #pragma once
 
 #include <tare/core/op.h>
@@ -8,8 +9,9 @@
 
 namespace tare {
 
-/// The part of one direction that must go step by step. All products with the inputs, and the gradients of
-/// all weights, are large matmuls outside it. Lengths are int64 on the device, or empty for full sequences.
+/// The sequential part of one direction of a recurrent layer. The input projections and the gradients of all
+/// weights are large matmuls outside this op. Lengths are int64 on the device, or empty if there is no
+/// padding.
 struct TARE_BACK_END_API Recurrence : Op {
   enum class Pass : bool {
     /// (projected inputs, recurrent weight, initial state, lengths, both biases) -> (gates, y, extra, state)
@@ -28,7 +30,8 @@ struct TARE_BACK_END_API Recurrence : Op {
   Specs infer(const Specs& inputs) const override;
   Backward gradient(const Tensors& inputs, const Tensors& outputs) const override;
   double flops(const Signature& signature) const override;
-  /// On a card cuDNN takes its place, which tells what it needs only there. This allows it twice our tensors.
+  /// On a real GPU, cuDNN replaces this op, and its needs are known only there. This bound allows it twice
+  /// the size of this op's tensors.
   std::size_t workspace_bound(const Signature& signature) const override;
 
   Pass pass;
@@ -37,7 +40,7 @@ struct TARE_BACK_END_API Recurrence : Op {
   bool allows_tf32 = recurrence_allows_tf32();
 };
 
-/// What the forward pass of a Recurrence computes from the same inputs, in simpler ops for each step.
+/// Computes the forward pass of a Recurrence from the same inputs, with simpler ops for each time step.
 RnnOutput unrolled(RnnCell cell, bool reversed, const Tensors& inputs);
 
 /// A whole layer, by cuDNN. States are [directions, batch, units], and a GRU's c is empty. Lengths are int64
@@ -46,7 +49,7 @@ RnnOutput unrolled(RnnCell cell, bool reversed, const Tensors& inputs);
 struct TARE_BACK_END_API LibraryRecurrence : Op {
   enum class Pass : std::uint8_t {
     inference,  ///< (x, h, c, lengths, weights...) -> (y, h, c, reserve)
-    training,   ///< The same, but the reserve is not empty.
+    training,   ///< Like `inference`, but the reserve space is not empty.
     /// (x, h, c, lengths, weights..., y, dy, dh, dc, reserve) -> (dx, dh, dc, reserve in place, dweights...)
     backward,
   };
@@ -59,7 +62,8 @@ struct TARE_BACK_END_API LibraryRecurrence : Op {
   void attributes(Attributes& list) const override {
     list.add("cell", cell == RnnCell::gru ? "gru" : "lstm").add("pass", pass).add("tf32", allows_tf32);
   }
-  /// A graph might keep a pointer to the lengths in a descriptor, which lasts only for the call.
+  /// The op cannot be captured, because a CUDA graph might keep a descriptor's pointer to the lengths, which
+  /// is valid only during the call.
   Traits traits() const override {
     return {.crosses_devices = true, .capturable = false, .fixed_gradient = true};
   }

@@ -1,3 +1,4 @@
+// recurrent_layer(), and the shapes and gradient of the Recurrence op.
 #include <tare/core/bytes.h>
 #include <tare/ops/assemble.h>
 #include <tare/ops/matmul.h>
@@ -68,7 +69,8 @@ Backward Recurrence::gradient(const Tensors& inputs, const Tensors& outputs) con
 
 namespace {
 
-/// From (x, input weight, recurrent weight, state, ...) to the inputs of a Recurrence.
+/// Replaces the first two of (x, input weight, recurrent weight, state, ...) by their product, which gives
+/// the inputs of a Recurrence.
 Tensors with_projection(Tensors operands) {
   operands[1] = matmul(operands[0], transpose(operands[1])).to(operands[3].dtype());
   operands.erase(operands.begin());
@@ -92,7 +94,8 @@ RnnOutput unlabelled_layer(RnnCell cell, const Tensor& x, const std::vector<RnnW
       const auto [sequence, last] = unrolled(cell, reversed, inputs);
       return Tensors{{}, sequence, {}, last};
     };
-    // The projected inputs are the layer's largest tensor, so they are computed again rather than kept.
+    // The projected inputs are the layer's largest tensor, so second derivatives recompute them instead of
+    // saving them.
     attach_decomposition(out[1], operands, decomposition, with_projection);
     sequences.push_back(lowered(out[1]));
     states.push_back(expand_dims(out[3], 1));

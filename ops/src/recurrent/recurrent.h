@@ -13,7 +13,8 @@ TARE_PORTABLE constexpr int gates_of(RnnCell cell) { return cell == RnnCell::gru
 /// How many vectors of `units` a state holds.
 TARE_PORTABLE constexpr int states_of(RnnCell cell) { return cell == RnnCell::gru ? 1 : 2; }
 
-/// Of one direction: [gates * units, features], [gates * units, units], and two of [gates * units].
+/// The weights of one direction. `input` is [gates * units, features], `recurrent` is [gates * units, units],
+/// and both biases are [gates * units].
 struct RnnWeights {
   Tensor input, recurrent, input_bias, recurrent_bias;
 };
@@ -23,12 +24,12 @@ struct RnnOutput {
   Tensor state;     ///< [batch, directions, states * units]
 };
 
-/// The operands must agree in shape, type and device. Under a mixed precision the input may be narrow, the
-/// sequence comes out narrow, and the state keeps its type.
+/// Runs the layer. The operands must agree in shape, type and device. Under mixed precision the input may
+/// have a 16-bit type, the output sequence has a 16-bit type, and the state keeps its own type.
 RnnOutput recurrent_layer(RnnCell cell, const Tensor& x, const std::vector<RnnWeights>& directions,
                           const Tensor& state);
 
-/// The same by cuDNN, where that applies.
+/// Runs the layer on cuDNN, or returns nothing if cuDNN does not apply.
 std::optional<RnnOutput> recurrent_layer_by_library(RnnCell cell, const Tensor& x,
                                                     const std::vector<RnnWeights>& directions,
                                                     const Tensor& state);

@@ -1,4 +1,4 @@
-// cells.h has the equations.
+// A recurrent layer unrolled into differentiable ops, for second derivatives. cells.h has the equations.
 #include <tare/core/precision.h>
 #include <tare/ops/assemble.h>
 #include <tare/ops/math.h>
@@ -11,7 +11,8 @@
 namespace tare {
 namespace {
 
-/// `x` and `r` have the gates of the projected input and of the recurrent product.
+/// Returns the state after one time step. `x` holds the projected input for each gate, and `r` holds the
+/// recurrent product for each gate.
 Tensor next_state(RnnCell cell, const Tensors& x, const Tensors& r, const Tensor& state) {
   const auto gate = [&](int i) { return sigmoid(x[i] + r[i]); };
   if (cell == RnnCell::gru) {

@@ -1,6 +1,6 @@
-// A long axis is cut into parts whose totals are merged afterwards. That gives threads work, and keeps the
-// rounding error of a sum from growing with its length. The cut depends on the shape alone, so results do not
-// depend on threads.
+// The CPU kernel for reductions. A long axis is cut into parts whose totals are merged afterwards. That gives
+// the threads work, and keeps the rounding error of a sum from growing with its length. The shape alone
+// decides the parts, so results do not depend on the number of threads.
 #include "common/cpu.h"
 
 #include <Eigen/Core>
@@ -15,7 +15,8 @@ constexpr std::int64_t most_partial_totals = 4096;
 constexpr std::int64_t column_block = 128;
 constexpr std::int64_t lanes = 16;
 
-/// Positions `begin` to `end` of a contiguous row, in independent lanes that the compiler can vectorise.
+/// Reduces positions `begin` to `end` of a contiguous row, in independent lanes that the compiler can
+/// vectorise.
 template <class R, class Stored>
 typename R::Total reduce_row(const Stored* row, std::int64_t begin, std::int64_t end) {
   typename R::Total total = R::identity();
@@ -23,7 +24,7 @@ typename R::Total reduce_row(const Stored* row, std::int64_t begin, std::int64_t
     typename R::Total lane[lanes];
     std::fill_n(lane, lanes, R::identity());
     for (; begin + lanes <= end; begin += lanes) {
-#pragma GCC unroll 1  // Unrolled first, the loop is no longer recognised.
+#pragma GCC unroll 1  // If GCC unrolls this loop, it does not vectorise it.
       for (std::int64_t i = 0; i < lanes; ++i)
         lane[i] = R::merge(lane[i], R::lift(typename R::Input(row[begin + i]), begin + i));
     }
@@ -33,12 +34,12 @@ typename R::Total reduce_row(const Stored* row, std::int64_t begin, std::int64_t
   return total;
 }
 
-/// The same for `width` neighbouring columns whose rows lie `stride` apart.
+/// Reduces rows `begin` to `end` of `width` neighbouring columns. The rows are `stride` apart.
 template <class R, class Stored>
 void reduce_columns(const Stored* __restrict x, std::int64_t stride, std::int64_t begin, std::int64_t end,
                     std::int64_t width, typename R::Total* __restrict totals) {
   std::fill_n(totals, width, R::identity());
-  constexpr std::int64_t stretch = 64;  // What the lanes do for a row: no long chain of roundings.
+  constexpr std::int64_t stretch = 64;  // Subtotals of this many rows limit the rounding error.
   for (; begin < end; begin += stretch) {
     typename R::Total near[column_block];
     std::fill_n(near, width, R::identity());

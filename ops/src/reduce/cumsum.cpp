@@ -1,3 +1,4 @@
+// cumsum(), with its CPU kernel and its gradient.
 #include "reduce/cumsum.h"
 
 #include <tare/ops/reduce.h>

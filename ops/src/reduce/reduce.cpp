@@ -1,3 +1,4 @@
+// The basic reductions and their gradients, with their handling of padded and split batches.
 #include <tare/ops/assemble.h>
 #include <tare/ops/math.h>
 #include <tare/ops/reduce.h>
@@ -27,7 +28,7 @@ std::string_view name_of(Kind kind) {
   return names[static_cast<std::size_t>(kind)];
 }
 
-/// A reduction of one tensor's axes, with what its gradient needs to know of them.
+/// A reduction over some axes of one tensor, with the shapes that its gradient needs.
 class Reduction {
  public:
   Reduction(Kind kind, const Tensor& x, const Axes& axes)
@@ -39,23 +40,23 @@ class Reduction {
   }
 
   Tensor run(const Tensor& x, const ReduceOptions& options) const {
-    const WithinShard within_shard;  // Its callers join the replicas' results.
+    const WithinShard within_shard;  // The caller combines the replicas' results.
     return compute(x, options);
   }
 
-  /// A result, or its gradient, with the reduced axes back in place.
+  /// Returns a result, or its gradient, with the reduced axes restored as extents of 1.
   Tensor aligned(const Tensor& y) const { return reshape(y, axes_.kept); }
   Tensor spread(const Tensor& y) const { return broadcast_to(aligned(y), shape_); }
   Tensor sum_of(const Tensor& x) const { return sum(x, axes_.list, {.keepdims = true}); }
   const std::vector<int>& axes() const { return axes_.list; }
   std::int64_t count() const { return axes_.count; }
-  /// If it runs over the samples of a batch that is split.
+  /// Returns the count over all replicas, if the reduction covers the samples of a split batch.
   std::optional<std::int64_t> whole_count() const { return count_over_replicas_; }
 
  private:
   Tensor compute(const Tensor& x, const ReduceOptions& options) const {
     const NoGrad no_grad;
-    // In a trace, a cast that is an op of its own lets the sum fuse, and takes no memory.
+    // In a trace, a separate cast to float32 lets the sum fuse with it, so the cast needs no memory.
     if (current_mode() == Mode::trace && kind_ <= Kind::mean &&
         (x.dtype() == bfloat16 || x.dtype() == float16))
       return compute(x.to(float32), options).to(x.dtype());
@@ -68,7 +69,7 @@ class Reduction {
       for (int axis = 0; axis < x.rank(); ++axis) op.map.set(axis, place_of(axis, options));
       return dispatch(op, {x})[0];
     }
-    // Scattered axes are brought together at the end, which costs a copy.
+    // Axes that are not adjacent are moved together to the end, which costs a copy.
     std::vector<int> order(x.rank());
     std::iota(order.begin(), order.end(), 0);
     std::ranges::stable_partition(order, [&](int axis) { return !std::ranges::binary_search(axes, axis); });
@@ -116,7 +117,8 @@ Tensor extreme(Kind kind, const Tensor& given, const Axes& axes, const ReduceOpt
   return real.defined() ? where(any(real, axes, options), y, false) : y;
 }
 
-/// It divides by nothing, so its derivatives of every order hold where an element is 0.
+/// Computes a product by repeatedly multiplying halves. It never divides, so derivatives of every order are
+/// correct where an element is 0.
 Tensor product_of_halves(Tensor x, const std::vector<int>& axes) {
   for (const int axis : axes) {
     while (x.shape()[axis] != 1) {
@@ -169,7 +171,8 @@ Specs Reduce::infer(const Specs& inputs) const {
   const DType dtype = inputs[0].dtype;
   if (kind <= Kind::prod) return {TensorSpec::dense(result, is_floating(dtype) ? dtype : int64)};
   if (folded.extent == 0) {
-    fail<ShapeError>("{}: got the shape {}, and an empty axis has no extreme", name(), inputs[0].shape);
+    fail<ShapeError>("{}: got the shape {}, but an empty axis has no largest or smallest element", name(),
+                     inputs[0].shape);
   }
   return {TensorSpec::dense(result, kind >= Kind::argmax ? int64 : dtype)};
 }
@@ -218,7 +221,7 @@ Tensor prod(const Tensor& x, const Axes& axes, const ReduceOptions& options) {
   const Reduction r(Kind::prod, values, axes);
   const Tensor y =
       note_gradient("prod", values, r.run(values, options), [r, saved = Saved(values)](const Tensor& g) {
-        // The product of the other elements, found without dividing by zero.
+        // The gradient is the product of the other elements, computed without dividing by zero.
         const Tensor is_zero = saved.get() == 0;
         const Tensor factors = where(is_zero, 1, saved.get());
         const Tensor others = r.run(factors, {.keepdims = true}) / factors;

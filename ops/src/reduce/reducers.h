@@ -1,5 +1,5 @@
-// Each reduction as a monoid, for all devices: `lift` an element, `merge` in any grouping, `finish` the
-// total.
+// Each reduction as a monoid, for all devices. `lift` turns an element into a total, `merge` combines totals
+// in any grouping, and `finish` turns the final total into the result.
 #pragma once
 
 #include <cmath>
@@ -76,13 +76,13 @@ struct PositionReducer {
   TARE_PORTABLE Result finish(Total total) const { return total.position; }
 };
 
-/// What a kernel writes if it reads `Stored`. Sums of integers, and positions, are int64.
+/// The type that a kernel writes if it reads `Stored`. Sums of integers, and positions, are int64.
 template <class R, class Stored>
 using ResultOf = std::conditional_t<std::is_floating_point_v<typename R::Result> ||
                                         std::is_same_v<typename R::Total, typename R::Input>,
                                     Stored, typename R::Result>;
 
-/// Room for the Total of any reducer.
+/// The size in bytes of the largest Total of any reducer.
 inline constexpr std::size_t largest_total = 16;
 
 /// Calls `f(reducer, Stored{})` with the reducer of `op`, and the type in which a kernel reads elements of

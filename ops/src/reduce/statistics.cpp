@@ -16,12 +16,13 @@ namespace {
 
 constexpr ReduceOptions keep{.keepdims = true};
 
-/// In a type that holds the values and their squares. An infinity in the padding would spoil the gradient.
+/// Converts `x` to a type that can hold its squares, and zeroes its padding, where an infinity would make the
+/// gradient NaN.
 Tensor widened(const Tensor& x) {
   return fill_padding(x.to(is_floating(x.dtype()) && x.dtype() != float64 ? float32 : float64));
 }
 
-/// From the widened type and the kept shape to those of the result.
+/// Converts a widened result that still has its reduced axes to its final type and shape.
 Tensor finished(const Tensor& y, const Tensor& x, const ReducedAxes& axes, bool keepdims) {
   Tensor result = y;
   for (std::size_t i = axes.list.size(); !keepdims && i-- > 0;) result = squeeze(result, axes.list[i]);
@@ -30,7 +31,8 @@ Tensor finished(const Tensor& y, const Tensor& x, const ReducedAxes& axes, bool 
 
 Tensor variance(std::string_view op, const Tensor& x, const ReducedAxes& axes, double ddof) {
   if (!(ddof >= 0)) fail<ValueError>("{}: got a ddof of {}, expected at least 0", op, ddof);
-  // A large mean is rounded by as much as the data may vary, so what is left of it is removed in turn.
+  // The rounding error of a large mean can be as large as the spread of the data, so the remaining mean is
+  // subtracted a second time.
   const Tensor shifted = x - mean(x.detach(), axes.list, keep);
   Tensor spread = mean(square(shifted - mean(shifted, axes.list, keep)), axes.list, keep);
   if (ddof == 0) return spread;
@@ -43,10 +45,10 @@ Tensor variance(std::string_view op, const Tensor& x, const ReducedAxes& axes, d
   return spread * (count / std::max(count - ddof, 0.0));
 }
 
-/// `x` needs no gradient.
+/// Computes the norm for a finite `ord`. `x` must not need a gradient.
 Tensor power_norm(const Tensor& x, const ReducedAxes& axes, double ord) {
   if (ord == 2) return euclidean_norm(x, axes);
-  // Relative to the element that counts most, no power overflows.
+  // Dividing by the dominant element keeps the powers from overflowing.
   const Tensor size = abs(x);
   const Tensor extreme = ord > 0 ? max(size, axes.list, keep) : min(size, axes.list, keep);
   const Tensor unit = where(logical_and(extreme > 0, isfinite(extreme)), extreme, 1);
@@ -61,7 +63,7 @@ Tensor kept_norm(const Tensor& x, const ReducedAxes& axes, double ord) {
   if (!needs_grad(x)) return y;
   return note_gradient_from_output(
       "norm", x, y, [ord, input = Saved(x)](const Tensor& g, const Tensor& result) {
-        // What where() leaves out must be finite too, or second derivatives would be NaN.
+        // The values that where() discards must be finite too, or second derivatives would be NaN.
         const Tensor share = input.get() / (creates_graph() ? where(result == 0, 1, result) : result);
         if (ord == 2) return where(result == 0, 0, g * share);
         return where(logical_or(result == 0, share == 0), 0,
@@ -86,7 +88,7 @@ Tensor logsumexp(const Tensor& x, const Axes& axes, const ReduceOptions& options
   const Tensor top = reduced.count > 0 ? max(wide.detach(), reduced.list, keep) : zeros({}, like(wide));
   const Tensor shift = where(isfinite(top), top, 0);
   const Tensor total = sum(exp(wide - shift), reduced.list, keep);
-  const Tensor nothing = total == 0;  // The logarithm must not see it, or the gradient would be NaN.
+  const Tensor nothing = total == 0;  // log() must not see a 0, or the gradient would be NaN.
   return finished(where(nothing, -INFINITY, log(where(nothing, 1, total)) + shift), x, reduced,
                   options.keepdims);
 }

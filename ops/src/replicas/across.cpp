@@ -18,7 +18,8 @@
 namespace tare {
 namespace {
 
-/// The sum of what all replicas have for this one's rows.
+/// Sums `whole` over all replicas and returns this replica's rows (a reduce-scatter). This is the gradient of
+/// a gather.
 Tensor own_rows_of_sum(const Tensor& whole, const std::vector<std::int64_t>& rows) {
   const Tensor wide = whole.detach().to(compute_type(whole.dtype())).to(this_replica()->device());
   const Tensor parts =
@@ -55,7 +56,8 @@ Tensor value_of_replica(int root, const Tensor& x) {
   const Tensor value = sendable(x, x.dtype());
   broadcast_from(root, value);
   return note_gradient("broadcast", x, value.to(x.device()), [root](const Tensor& g) {
-    // The sum stays in the graph of every replica, since a second pass needs all of them for it.
+    // The sum stays in every replica's graph, because a second backward pass needs all replicas to take part
+    // in it.
     return where(full({}, this_replica()->index == root, {boolean, g.device()}), sum_over_replicas(g), 0);
   });
 }

@@ -1,6 +1,7 @@
 // Collectives through which gradients flow. With one replica they return their argument.
 //
-// Each replica differentiates its share of a result that all have, so the gradient of a sum is a sum again.
+// Every replica holds the result and differentiates its own share of it, so the gradient of an all-reduce is
+// another all-reduce.
 #pragma once
 
 #include <tare/core/tensor.h>
@@ -9,8 +10,9 @@
 
 namespace tare {
 
-/// Joined along the first axis, with their lengths.
+/// Returns all replicas' tensors joined along the first axis, with their lengths.
 Tensor gather_from_replicas(const Tensor& x);
+/// Broadcasts the tensor of replica `root` to all replicas.
 Tensor value_of_replica(int root, const Tensor& x);
 
 }  // namespace tare

@@ -1,5 +1,5 @@
-// The steps from a replica's ids to what it asks of each part of a sharded table. A key is a row's place
-// among all parts laid end to end, and `map.parts * map.part_rows()` stands for no row.
+// The kernels that turn a replica's ids into requests for each part of a sharded table. A key is a row's
+// index when all parts are concatenated, and the key `map.parts * map.part_rows()` means no row.
 #pragma once
 
 #include "common/checks.h"
@@ -8,7 +8,7 @@
 
 namespace tare {
 
-/// What the steps share. All their operands are int64.
+/// The base of the routing kernels. All their operands are int64.
 struct RoutingStep : TaskStep {
   void describe(Attributes& list) const { list.add("rows", map.rows).add("parts", map.parts); }
 
@@ -32,7 +32,8 @@ struct RowKeys : RoutingStep {
   }
 };
 
-/// (sorted keys, distinct keys up to each) -> the distinct keys before each part, and before the end
+/// (sorted keys, running count of distinct keys) -> the number of distinct keys before each part, followed by
+/// their total
 struct PartStarts : RoutingStep {
   static constexpr const char* name = "part_starts";
   std::int64_t tasks() const { return map.parts + 1; }
@@ -53,8 +54,9 @@ struct PartStarts : RoutingStep {
   }
 };
 
-/// (sorted keys, distinct keys up to each, their order, starts, requests) -> (requests, slots). Each distinct
-/// row's place goes into the [parts, capacity] requests, in place. The slot of an id is where, or -1.
+/// (sorted keys, running count of distinct keys, sort order, part starts, requests) -> (requests, slots).
+/// Writes each distinct row's index within its part into the [parts, capacity] requests, in place. An id's
+/// slot is the position of its request, or -1.
 struct RowRequests : RoutingStep {
   static constexpr const char *name = "request_rows", *checks = "the count of distinct ids for one replica,";
   std::int64_t tasks() const { return count; }

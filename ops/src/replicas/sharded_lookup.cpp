@@ -1,9 +1,9 @@
-// A replica asks each other for the distinct rows that it needs of that one's part, and copies those that
-// come to the places of its ids. Backward, it sums the gradients of each distinct row and sends them the
-// other way.
+// Lookups in an embedding table that is sharded across replicas. Each replica asks every other for the
+// distinct rows that it needs from that replica's part, and copies the replies to the positions of its ids.
+// In the backward pass, it sums the gradients of each distinct row and sends them to the row's owner.
 //
-// Buffers have a fixed capacity, but only what is filled of them travels. So the hosts must know the counts,
-// and each waits for its device once in a lookup.
+// Buffers have a fixed capacity, but only their filled part is sent. The hosts must therefore know the
+// counts, so each host waits for its device once in a lookup.
 #include "replicas/sharded_lookup.h"
 
 #include <tare/ops/assemble.h>
@@ -28,8 +28,9 @@ namespace {
 
 const TasksOnCpu<RowKeys, PartStarts, RowRequests> routing_kernels;
 
-/// The most distinct rows of one part among so many ids. Owners are hashed, so by Chernoff's bound any one
-/// set of ids exceeds it with a chance below e^-40; that would be an IndexError.
+/// Returns a bound on the number of distinct rows that `ids` ids can request from one part. Rows are assigned
+/// to parts by a hash, so by Chernoff's bound a set of ids exceeds it with a probability below e^-40.
+/// Exceeding it is reported as an IndexError.
 std::int64_t capacity_for(std::int64_t ids, const RowMap& map) {
   const double mean = static_cast<double>(ids) / static_cast<double>(map.parts);
   const auto bound = static_cast<std::int64_t>(std::ceil(mean + 9 * std::sqrt(mean) + 27));
@@ -37,9 +38,9 @@ std::int64_t capacity_for(std::int64_t ids, const RowMap& map) {
 }
 
 struct Route {
-  Tensor requests;  ///< [parts, capacity] places, then -1.
-  Tensor slots;     ///< For each id, its entry among those, or -1.
-  Tensor counts;    ///< For exchange_rows().
+  Tensor requests;  ///< [parts, capacity]: the rows wanted from each part, padded with -1.
+  Tensor slots;     ///< For each id, the position of its request, or -1.
+  Tensor counts;    ///< The numbers of requests sent and received, for exchange_rows().
 };
 
 Route route(const Tensor& ids, const Tensor& real, const RowMap& map) {
@@ -64,7 +65,8 @@ Route route(const Tensor& ids, const Tensor& real, const RowMap& map) {
   return made;
 }
 
-/// Rows come as a reply, and their gradients go the other way.
+/// Exchanges rows between replicas. Table rows travel as replies, and their gradients travel the opposite
+/// way.
 Tensor sent_rows(const Tensor& rows, const Tensor& counts, bool is_reply) {
   const Tensor received =
       exchange_rows(is_reply ? "rows" : "gradients of rows", rows.detach(), counts, is_reply, 0);

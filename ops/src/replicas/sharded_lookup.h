@@ -4,7 +4,8 @@
 
 namespace tare {
 
-/// As look_up_rows(), for a table of `rows` rows of which `part` is this replica's. All replicas call it.
+/// Like look_up_rows(), for a sharded table of `rows` rows, of which this replica holds `part`. All replicas
+/// must call it.
 Tensor look_up_sharded_rows(const Tensor& part, std::int64_t rows, const Tensor& ids, const Tensor& real);
 
 }  // namespace tare

@@ -1,5 +1,5 @@
 // Resizing, adaptive averaging and RoIAlign are all linear, and treat rows and columns separately. Along one
-// axis each output is a weighted sum of a band of neighbouring inputs. The steps here make the tables of
+// axis, each output is a weighted sum of a band of neighbouring inputs. The kernels here build tables of
 // those bands, for one region or for many:
 //
 //   bands     int32 [regions, outputs, 2]    the first input, and the one after the last
@@ -39,7 +39,7 @@ struct BandStep : TaskStep {
             TensorSpec::dense({regions, outputs, width}, dtype_of<T>)};
   }
   std::int64_t tasks() const { return regions * outputs; }
-  /// The nearest input.
+  /// Clamps a position to the range of the inputs.
   TARE_PORTABLE std::int64_t inside(std::int64_t place) const {
     return place < 0 ? 0 : place < inputs ? place : inputs - 1;
   }
@@ -66,7 +66,7 @@ struct ResizeBands : BandStep<T> {
     list.add("antialias", options.antialias);
   }
 
-  /// The inputs from one output to the next.
+  /// Returns the distance between neighbouring outputs, measured in inputs.
   TARE_PORTABLE double ratio() const {
     if (!options.align_corners) return static_cast<double>(inputs) / static_cast<double>(outputs);
     return outputs > 1 ? static_cast<double>(inputs - 1) / static_cast<double>(outputs - 1) : 0;
@@ -80,8 +80,8 @@ struct ResizeBands : BandStep<T> {
     return d < 1 ? ((a + 2) * d - (a + 3)) * d * d + 1 : d < 2 ? (((d - 5) * d + 8) * d - 4) * a : 0;
   }
 
-  /// PyTorch finds it in float32, which for some sizes is the pixel before the exact one. That type can only
-  /// count so far.
+  /// Returns the input that output i copies. To match PyTorch, it is computed in float32, which for some
+  /// sizes gives the pixel before the exact one. Sizes too large for float32 use float64.
   TARE_PORTABLE std::int64_t nearest(std::int64_t i) const {
     const double place = static_cast<double>(i) + (options.mode == Interpolation::nearest_exact ? 0.5 : 0);
     const float rounded =
@@ -135,7 +135,8 @@ struct BoxBands : BandStep<T> {
     const T size = (aligned || !(given < 1) ? given : T(1)) / static_cast<T>(outputs);
     const T count = points > 0 ? static_cast<T>(points) : std::ceil(size),
             origin = start + static_cast<T>(bin) * size;
-    // Unless their number is given, points lie half a pixel to a pixel apart, so few of a huge box matter.
+    // By default, points are half a pixel to a pixel apart, so only a few points of a huge box fall in the
+    // image. Those before the image are skipped.
     const T skipped = points == 0 && origin < -2 ? std::floor((-2 - origin) / (size / count)) : T(0);
     for (std::int64_t i = 0; i < (points > 0 ? points : 2 * inputs + 8); ++i) {
       const T k = skipped + static_cast<T>(i), place = origin + (k + T(0.5)) * size / count;
@@ -163,12 +164,12 @@ struct BoxBands : BandStep<T> {
 
   int side;  ///< 0 for x, 1 for y.
   T scale;
-  std::int64_t points;  ///< 0 if they depend on the box.
+  std::int64_t points;  ///< Sampling points along a bin, or 0 to adapt them to the box.
   bool aligned;
 };
 
-/// (bands, weights) -> the table of the gradient, whose outputs are that table's inputs. Whatever reads input
-/// i lies within `reach` of `i * slope`.
+/// (bands, weights) -> the transposed table, for the gradient. Every output of the given table that reads
+/// input i must lie within `reach` of `i * slope`.
 template <class T>
 struct TransposedBands : BandStep<T> {
   static constexpr const char* name = "transposed_weights";

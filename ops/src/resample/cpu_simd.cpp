@@ -1,4 +1,4 @@
-// A task is one row of a result. Channels fill the SIMD lanes.
+// The CPU kernel for Resample. A task is one row of a result, and channels fill the SIMD lanes.
 #include "host/tasks.h"
 #include "resample/op.h"
 #include "simd/pack.h"
@@ -39,7 +39,7 @@ class ResampleOnCpu final : public Kernel {
         const Taps rows = p.rows.of(region, task % p.rows.outputs);
         if (adds) return rows.first < rows.last ? along_row<true>(p, region, rows, x, line) : void();
         if (!blends_rows_) return along_row<false>(p, region, rows, x, y);
-        // Most of each row is read, so the rows are blended once, and not for each pixel.
+        // Most of each input row is read, so the rows are blended once instead of separately for each pixel.
         static constexpr T one = 1;
         const Taps only{0, 1, &one};
         weighted_sum<false>(x, rows, p.columns.inputs * p.channels, only, p.columns.inputs * p.channels,
@@ -63,7 +63,7 @@ class ResampleOnCpu final : public Kernel {
     }
   }
 
-  /// Of pixels of `channels` elements, in rows that are `stride` apart.
+  /// Computes one weighted sum of pixels. Each pixel has `channels` elements, and rows are `stride` apart.
   template <bool adds, class From, class To>
   static void weighted_sum(const From* x, const Taps& rows, std::int64_t stride, const Taps& columns,
                            std::int64_t channels, To* y) {

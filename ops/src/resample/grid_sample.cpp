@@ -1,4 +1,4 @@
-// Four lookups of whole pixels, and a weighted sum that fuses.
+// grid_sample(), built from four lookups of whole pixels and a weighted sum, which the compiler fuses.
 #include <tare/ops/index.h>
 #include <tare/ops/math.h>
 #include <tare/ops/resample.h>
@@ -11,7 +11,7 @@
 namespace tare {
 namespace {
 
-/// From -1 to 1, to the numbers of pixels.
+/// Converts coordinates from the range -1 to 1 into pixels, and applies the padding mode.
 Tensor in_pixels(const Tensor& place, std::int64_t extent, const GridSampleOptions& options) {
   const double low = options.align_corners ? 0 : -0.5, span = static_cast<double>(extent - 1) - 2 * low;
   Tensor from_edge = (place + 1) * (span / 2);
@@ -37,7 +37,7 @@ Tensor sampled(const Tensor& images, const Tensor& grid, const GridSampleOptions
   const Tensor points = fill_padding(grid).to(wide);
   const Tensor x = in_pixels(select(points, -1, 0), width, options),
                y = in_pixels(select(points, -1, 1), height, options);
-  // The product is the gradient of 0 that the grid has.
+  // Adding 0 times the coordinates gives the grid a gradient of 0 instead of none.
   if (options.mode == Interpolation::nearest)
     return (at(round(y), round(x)) + 0 * expand_dims(x + y, -1)).to(images.dtype());
   const Tensor left = floor(x.detach()), top = floor(y.detach());

@@ -1,3 +1,4 @@
+// The op behind interpolate(), adaptive_average_pool() and roi_align().
 #pragma once
 
 #include <tare/core/op.h>
@@ -7,16 +8,16 @@
 
 namespace tare {
 
-/// Applies a table of bands.h to the rows of images, and another to their columns. Its callers attach the
+/// Applies one table from bands.h to the rows of images, and another to their columns. Callers attach the
 /// gradient. An input with a weight of 0 is not read.
 struct Resample : Op, Divisible {
   enum class Regions : std::uint8_t {
-    same,    ///< There is one region, for every image.
-    cut,     ///< Each region reads its image, and gives a result of its own.
-    pasted,  ///< Each region reads an input of its own, and adds to its image. This is the gradient of `cut`.
+    same,    ///< A single region applies to every image.
+    cut,     ///< Each region reads from its image, and gives its own result.
+    pasted,  ///< Each region has its own input, and adds to its image: the gradient of `cut`.
   };
-  /// `region_images` has the int64 number of each region's image, and is empty if they are the `same`. If
-  /// they are `pasted`, it has those numbers sorted, and then the region of each.
+  /// For `cut`, `region_images` holds the int64 index of each region's image. For `pasted`, it holds those
+  /// indices sorted, followed by the region that each belongs to. For `same`, it is empty.
   enum Input : std::uint8_t { x, row_bands, row_weights, column_bands, column_weights, region_images };
 
   Resample(std::string_view op, Regions regions, std::int64_t images)
@@ -47,7 +48,7 @@ template <class T>
 struct ResampleProblem {
   struct Taps {
     int first, last;
-    const T* weights;  ///< From `first` on.
+    const T* weights;  ///< The weights of inputs `first` to `last`.
   };
 
   struct Table {

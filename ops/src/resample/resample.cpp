@@ -1,3 +1,4 @@
+// interpolate(), adaptive pooling and roi_align().
 #include <tare/ops/assemble.h>
 #include <tare/ops/boxes.h>
 #include <tare/ops/index.h>
@@ -26,7 +27,7 @@ const TasksOnCpu<ResizeBands<float>, ResizeBands<double>, BoxBands<float>, BoxBa
                  TransposedBands<float>, TransposedBands<double>>
     band_kernels;
 
-/// The table of one axis, with what it takes to transpose it.
+/// The table of bands for one axis, with the sizes needed to transpose it.
 struct AxisTable {
   Tensors get(bool transposed) const {
     Tensors own{bands.get(), weights.get()};
@@ -43,7 +44,7 @@ struct AxisTable {
   double slope;
 };
 
-/// A linear map of images. Its gradient is its transpose, and the other way round.
+/// A linear map of images. The map and its transpose are each other's gradients.
 struct LinearMap {
   Tensor operator()(const Tensor& x, bool transposed = false) const {
     const Regions regions = !region_images ? Regions::same : transposed ? Regions::pasted : Regions::cut;
@@ -92,7 +93,7 @@ Tensor with_batch_and_channels(std::string_view op, const Tensor& x, const Tenso
   return map_axes(op, x, y, AxisMap::kept(1).set(x.rank() - 1, y.rank() - 1));
 }
 
-/// Two axes at a time. The last of an odd number is the columns of images of one row.
+/// Resizes two axes at a time. If one axis is left over, it is treated as the columns of images of one row.
 Tensor resized(std::string_view op, const Tensor& x, const Shape& size, const InterpolateOptions& options) {
   const AxesIgnored axes_ignored;
   Tensor y = x;
@@ -119,7 +120,7 @@ Tensor max_along(const Tensor& x, int axis, std::int64_t outputs) {
   const std::int64_t widest =
       inputs % outputs == 0 ? inputs / outputs : std::min(inputs / outputs + 2, inputs);
   const Tensor each = expand_dims(arange(outputs, {int64, x.device()}), 1);
-  // A window that is narrower repeats its last element.
+  // A window that is narrower than the widest repeats its last element.
   const Tensor positions = minimum(floor_divide(each * inputs, outputs) + arange(widest, {int64, x.device()}),
                                    floor_divide((each + 1) * inputs - 1, outputs));
   const Tensor winners = argmax(take(x.detach(), positions, axis), axis + 1);
@@ -136,21 +137,23 @@ void check_boxes(const Tensor& features, const Tensor& boxes, Size2D size, const
   if (shape.rank() == 3 ? shape[0] != features.shape()[0] || shape[2] != 4
                         : shape.rank() != 2 || shape[1] != 5) {
     fail<ShapeError>(
-        "roi_align: got boxes of {}, expected [{}, n, 4], or [n, 5] with the number of each one's image "
-        "first",
+        "roi_align: got boxes of {}, expected [{}, n, 4], or [n, 5] where each row starts with the index of "
+        "its image",
         shape, features.shape()[0]);
   }
   if (shape.rank() == 2 && shape[0] > 0 && features.shape()[0] == 0)
     fail<IndexError>("roi_align: got boxes, but no images");
   if (!(options.spatial_scale > 0) || !std::isfinite(options.spatial_scale))
-    fail<ValueError>("roi_align: got a spatial_scale of {}, expected a finite one above 0",
+    fail<ValueError>("roi_align: got a spatial_scale of {}, expected a finite number above 0",
                      options.spatial_scale);
   if (const std::int64_t points = options.sampling_ratio.value_or(1); points < 1 || points > 1024)
     fail<ValueError>(
-        "roi_align: got a sampling_ratio of {}, expected 1 to 1024; without one it follows each box", points);
+        "roi_align: got a sampling_ratio of {}, expected 1 to 1024; leave it unset to adapt it to the size "
+        "of each box",
+        points);
 }
 
-/// `boxes` are [regions, 4].
+/// Runs RoIAlign on `boxes` of [regions, 4]. `region_images` holds the index of each box's image.
 Tensor cut_regions(const Tensor& features, const Tensor& boxes, const Tensor& region_images, Size2D size,
                    const RoiAlignOptions& options) {
   const auto table = [&](int side, std::int64_t outputs) {
@@ -176,7 +179,8 @@ Tensor interpolate(const Tensor& x, const Shape& size, const InterpolateOptions&
   const bool has_filter = options.mode == Interpolation::bilinear || options.mode == Interpolation::bicubic;
   if (options.align_corners + options.antialias > (has_filter ? 1 : 0))
     fail<ValueError>(
-        "interpolate: align_corners and antialias are for the modes bilinear and bicubic, one at a time");
+        "interpolate: align_corners and antialias apply only to the modes bilinear and bicubic, and cannot "
+        "both be set");
   if (options.mode >= Interpolation::bilinear) require_floating("interpolate", x.dtype());
   const Tensor real = is_floating(x.dtype()) ? x : x.to(size_of(x.dtype()) == 1 ? float32 : float64);
   return with_batch_and_channels("interpolate", x, resized("interpolate", real, size, options).to(x.dtype()));

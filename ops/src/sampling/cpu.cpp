@@ -1,3 +1,4 @@
+// The CPU kernels for uniform random numbers and dropout.
 #include "common/cpu.h"
 
 #include <cstring>
@@ -9,8 +10,8 @@ namespace {
 
 constexpr std::int64_t blocks_at_once = 64;
 
-/// Calls `use(blocks, skipped, first, count)` with the random bits of elements `first` to `first + count`,
-/// which follow those of `skipped` others.
+/// Calls `use(blocks, skipped, first, count)` with the random bits for elements `first` to `first + count`.
+/// The first `skipped` values in `blocks` belong to earlier elements.
 template <class Use>
 void for_random_blocks(const Draw& draw, std::int64_t elements, int per_block, Use use) {
   const std::uint64_t stream = draw.current_stream();
@@ -22,7 +23,8 @@ void for_random_blocks(const Draw& draw, std::int64_t elements, int per_block, U
       RandomBlock blocks[blocks_at_once];
       for (std::int64_t b = 0; b < blocks_at_once; ++b) {
         const RandomBlock block = philox(draw.seed, stream, first_block + b);
-        for (int w = 0; w < 4; ++w) blocks[b].word[w] = block.word[w];  // Word by word, this loop vectorises.
+        // Copying word by word lets the outer loop vectorise.
+        for (int w = 0; w < 4; ++w) blocks[b].word[w] = block.word[w];
       }
       const std::int64_t skipped = i == 0 ? lead : 0;
       const std::int64_t start = i * stretch - lead + skipped;

@@ -12,7 +12,7 @@ namespace tare {
 struct Draw {
   std::uint64_t seed, stream;
   const std::int64_t* step;
-  std::int64_t first;  ///< The number of the first element.
+  std::int64_t first;  ///< The index of the first element in the random stream.
 
   TARE_PORTABLE std::uint64_t current_stream() const { return step != nullptr ? stream + *step : stream; }
 };
@@ -45,7 +45,7 @@ struct Uniform : RandomOp {
   template <class T>
   static constexpr int per_block = sizeof(RandomBlock) / sizeof(T);
 
-  /// The `i`th number of a block, with as many random bits as T's significand holds.
+  /// Returns the `i`th number of a block, with as many random bits as T's significand holds.
   template <class T>
   TARE_PORTABLE static T value(const RandomBlock& block, int i) {
     if constexpr (std::is_same_v<T, float>) {
@@ -78,7 +78,7 @@ struct TARE_BACK_END_API Dropout : RandomOp {
   Backward gradient(const Tensors& inputs, const Tensors& outputs) const override;
 
   static constexpr int per_block = 4;
-  /// An element is kept if its word is at least this.
+  /// Returns the least random word for which an element is kept.
   std::uint32_t threshold() const { return static_cast<std::uint32_t>(rate * 0x1p32); }
   double scale() const { return 1 / (1 - rate); }
 

@@ -1,3 +1,4 @@
+// The random functions and dropout(), all built on the two ops in op.h.
 #include <tare/ops/assemble.h>
 #include <tare/ops/math.h>
 #include <tare/ops/random.h>
@@ -21,8 +22,8 @@ Tensors with_step(Tensors inputs, const RandomKey& key, Device device) {
 }
 
 /// Gives each element of `x` the random numbers that it would get in the whole batch. `draw(values, first)`
-/// numbers the elements from `first` on, which suffices if the samples come first. Otherwise they are laid
-/// out among those of the other shards.
+/// numbers the elements from `first` on, which is enough if the samples are on the first axis. Otherwise the
+/// shard is padded out to the whole batch, and cut out again after the draw.
 template <class Draw>
 Tensor drawn_in_place(const Tensor& x, const AxisLabels& own, const Draw& draw) {
   const AxesIgnored axes_ignored;
@@ -55,8 +56,8 @@ Tensor uniform_in_compute_type(std::string_view op, const Shape& shape, const Te
 
 Tensor random_uniform(const Shape& shape, const TensorOptions& options) {
   Tensor y = uniform_in_compute_type("random_uniform", shape, options);
-  if (y.dtype() !=
-      options.dtype) {  // Rounding to a 16-bit type could give 1, so round down to its precision.
+  if (y.dtype() != options.dtype) {
+    // Rounding to a 16-bit type could give 1, so round down to its precision.
     const double steps = options.dtype == bfloat16 ? 0x1p8 : 0x1p11;
     y = (floor(y * steps) / steps).to(options.dtype);
   }
@@ -82,7 +83,9 @@ Tensor random_integers(const Shape& shape, std::int64_t low, std::int64_t high,
                        std::optional<Device> device) {
   std::int64_t count = 0;
   if (__builtin_sub_overflow(high, low, &count) || count < 1 || count > std::int64_t{1} << 53U)
-    fail<ValueError>("random_integers: got the range {} to {}, expected 1 to 2^53 numbers in it", low, high);
+    fail<ValueError>(
+        "random_integers: got the range {} to {}, expected a range that holds from 1 to 2^53 numbers", low,
+        high);
   return (uniform_in_compute_type("random_integers", shape, {float64, device}) * count).to(int64) + low;
 }
 
@@ -92,10 +95,11 @@ Tensor random_categorical(const Tensor& logits) {
     fail<ShapeError>("random_categorical: got logits of {}, expected [..., classes] with at least one class",
                      logits.shape());
   }
-  // The largest logit after adding Gumbel noise. In float64, the devices' roundings do not change the winner.
+  // The Gumbel-max trick. In float64, rounding differences between devices do not change which class is
+  // largest.
   const Tensor wide = logits.detach().to(float64);
   const Tensor share = uniform_in_compute_type("random_categorical", wide.shape(), like(wide), wide);
-  const Tensor noise = -log(-log(maximum(share, 0x1p-54)));  // The floor keeps it finite.
+  const Tensor noise = -log(-log(maximum(share, 0x1p-54)));  // The lower bound keeps the noise finite.
   return argmax(wide - max(wide, -1, {.keepdims = true}) + noise, -1);
 }
 

@@ -33,16 +33,18 @@ class CountCheckAsTask final : public Kernel {
 
 const KernelFor<CountCheck, CountCheckAsTask> check_on_cpu(DeviceType::cpu), check_on_gpu(DeviceType::cuda);
 
-/// Replicas must run the same ops on tensors that follow their samples, as a trace must.
+/// Returns whether shapes may depend on values here. They may not in a trace, or in a split batch, where all
+/// replicas must run the same ops on shapes that depend only on their samples.
 bool knows_sizes() { return current_mode() == Mode::eager && !is_split(); }
 
-/// It waits for the device.
+/// Returns the positions where `mask` is true, up to `most` of them. It waits for the device to learn their
+/// number.
 Tensor all_true_positions(const Tensor& mask, std::int64_t most) {
   const AxesIgnored axes_ignored;
   return true_positions(expand_dims(mask, 0), std::min(sum(mask).item<std::int64_t>(), most)).positions[0];
 }
 
-/// A vector of the elements of `mask`, but false in its padding and in that of `x`.
+/// Returns `mask` flattened, and set to false in its own padding and in the padding of `x`.
 Tensor outside_padding(const Tensor& mask, const Tensor& x) {
   const AxesIgnored axes_ignored;
   Tensor all = mask;
@@ -61,13 +63,13 @@ TruePositions true_positions(const Tensor& mask, std::int64_t capacity) {
   dispatch(PerTask(Compaction{{}, rows, mask.shape()[1], capacity}), {cumsum(mask, 1), positions},
            {positions});
   const Tensor counts = minimum(sum(mask, 1), capacity);
-  // Positions rise, so this changes only those that were not set.
+  // Positions increase along a row, so this replaces only the unset entries by the first position.
   return {maximum(positions, slice(positions, 1, {.stop = 1})), counts};
 }
 
-// Unused rows repeat a real one, so what is computed from them is as finite as the real results are. They
-// would otherwise spoil the gradients of weights, as 0 times infinity. Without a real row, ones are the
-// safest numbers.
+// Unused rows repeat a real row, so that whatever is computed from them is as finite as the real results.
+// Otherwise 0 times infinity could put NaN into the gradients of weights. If no row is selected,
+// floating-point rows are filled with 1, the value least likely to give an infinity.
 Tensor selected(const Tensor& x, const Tensor& mask, std::int64_t most, std::int64_t spare) {
   const AxesIgnored axes_ignored;
   if (knows_sizes()) return take(x, all_true_positions(mask, most));
@@ -104,8 +106,9 @@ Tensor boolean_mask(const Tensor& x, const Tensor& mask) {
                     mask.dtype());
   const int rank = mask.rank();
   if (rank > x.rank() || mask.shape() != x.shape().slice(0, rank))
-    fail<ShapeError>("boolean_mask: got a mask of {} for {}, expected its leading axes", mask.shape(),
-                     x.shape());
+    fail<ShapeError>(
+        "boolean_mask: got a mask of {} for a tensor of {}, expected the shape of the tensor's leading axes",
+        mask.shape(), x.shape());
   const auto is_within_entries = [&](const PaddedAxis& padded) {
     return std::max(padded.time.axis, padded.batch.axis) >= rank;
   };
@@ -113,7 +116,8 @@ Tensor boolean_mask(const Tensor& x, const Tensor& mask) {
     if (rank != 1 || !knows_sizes()) refuse_padding("boolean_mask", x);
     return take(x, all_true_positions(mask, INT64_MAX));
   }
-  // Each replica selects among its own samples, so sums over the rows cover all, and the rest is refused.
+  // Each replica selects among its own samples. Labelling the rows as samples makes sums over them cover all
+  // replicas, and makes other ops across the rows throw.
   const AxisLabels& split = labels_of(labels_of(mask).samples ? mask : x);
   const bool rows_are_samples = split.samples && split.samples.axis < rank;
   Tensor y = [&] {

@@ -1,11 +1,13 @@
+// The kernels behind selections, for all devices.
 #pragma once
 
 #include "tasks/per_task.h"
 
 namespace tare {
 
-/// (running counts of a mask, positions) -> positions, in place. The counts are int64 [rows, extent] and the
-/// positions [rows, capacity]: the nth of a row is set to where its nth true element is, if it has one.
+/// (running counts of a mask, positions) -> positions, in place. The counts are int64 [rows, extent], and the
+/// positions are [rows, capacity]. Entry n of a row is set to the position of that row's nth true element, if
+/// there is one.
 struct Compaction : TaskStep {
   static constexpr const char* name = "true_positions";
 
@@ -25,7 +27,7 @@ struct Compaction : TaskStep {
   std::int64_t rows, extent, capacity;
 };
 
-/// The work of a CountCheck.
+/// The kernel of CountCheck.
 struct CountComparison : TaskStep {
   static constexpr const char* name = "count_check";
 

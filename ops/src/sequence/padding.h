@@ -1,4 +1,4 @@
-// What ops and layers need to leave padding out. See Note [Axis labels].
+// Helpers with which ops and layers ignore padding. See Note [Axis labels].
 #pragma once
 
 #include <tare/ops/sequence.h>
@@ -8,52 +8,57 @@
 
 namespace tare {
 
-/// `x` with extents of 1 after its own, so that it broadcasts along the leading axes of a tensor of `rank`.
+/// Appends axes of extent 1 to `x`, so that it lines up with the leading axes of a tensor of this `rank`.
 Tensor leading(const Tensor& x, int rank);
 
-/// `values`, one for each index of `place`, so that they broadcast against a tensor of `shape`.
+/// Arranges `values`, one for each index of `place`, so that they broadcast against a tensor of `shape`.
 Tensor along(const Tensor& values, const AxisPlace& place, const Shape& shape);
 
-/// Bool that broadcasts against `x`: false in its padding. It is undefined if there is none.
+/// Returns a bool mask that broadcasts against `x` and is false in its padding. The result is undefined if
+/// `x` has no padding.
 Tensor real_positions(const Tensor& x);
 
-/// For an op that works along some axes of a tensor.
+/// A tensor prepared for an op that works along some of its axes.
 struct Masked {
-  Tensor values;  ///< The tensor, with a neutral value in the padding that the op would read, and no label
-                  ///< for that.
-  Tensor real;    ///< As real_positions(), for that padding alone.
+  /// The tensor, with a neutral value in the padding that the op would read, and without that padding's
+  /// label.
+  Tensor values;
+  Tensor real;  ///< Like real_positions(), but only for the padding that the op would read.
 };
+/// Prepares `x` for an op along `axes`. Without a `neutral` value, the padding keeps its values and only its
+/// label is dropped.
 Masked masked_along(const Tensor& x, std::span<const int> axes, std::optional<Scalar> neutral);
 inline Masked masked_along(const Tensor& x, int axis, std::optional<Scalar> neutral) {
   return masked_along(x, {&axis, 1}, neutral);
 }
 
-/// The neutral values of max and of min.
+/// These return the neutral values for max and for min.
 Scalar lowest_of(DType dtype);
 Scalar highest_of(DType dtype);
 
-/// The label for padding along `axis`, if there is one. `op` is refused if a reshape has merged that with
-/// others.
+/// Returns the label of the padding along `axis`, if there is any. Throws an error that names `op` if a
+/// reshape has merged the padded axis with others.
 std::optional<PaddedAxis> padding_along(std::string_view op, const Tensor& x, int axis);
 
-/// A view of `x`, through which gradients flow.
+/// Returns a view of `x` with other labels. Gradients flow through it.
 Tensor relabelled(const Tensor& x, AxisLabels labels);
-/// Returns `y`, a new handle, in which `axis` is now padded to these lengths, for the sequences of `like`.
+/// Labels `axis` of `y` as padded to `lengths`, with the batch axis of `like`, and returns `y`. `y` must be a
+/// new handle.
 Tensor with_padding(Tensor y, int axis, const PaddedAxis& like, const Tensor& lengths);
 
-/// `x` with `value` in its padding; `x` itself if it has none.
+/// Returns a copy of `x` with `value` in its padding, or `x` itself if it has no padding.
 Tensor fill_padding(const Tensor& x, Scalar value = 0);
 
-/// with_lengths() for int64 lengths that are known to be in range.
+/// Like with_lengths(), but skips the checks. The lengths must be int64 and in range.
 Tensor padded_to(const Tensor& x, const Tensor& lengths);
 
-/// For ops that would let padding into their results.
+/// Throws if `x` has any padding. Ops call it when padding would affect their results.
 void require_unpadded(std::string_view op, const Tensor& x);
 
-/// For those that can leave out the padding of [batch, time, ...], and no other.
+/// Throws if `x` has any padding other than that of a [batch, time, ...] layout.
 void require_batch_first(std::string_view op, const Tensor& x);
 
-/// The lengths of `x`, or the extent of its time for each sequence if it has none.
+/// Returns the lengths of `x`. If it has none, every sequence gets the full extent of the time axis.
 Tensor lengths_or_full(const Tensor& x);
 
 }  // namespace tare

@@ -1,4 +1,5 @@
-// KISS FFT, in float64, which its scalar code computes as fast as float32.
+// The CPU kernel for Fourier transforms. It runs KISS FFT in float64, which that library's scalar code
+// computes as fast as float32.
 #include <bit>
 #include <kissfft/kissfft.hh>
 #include <numbers>
@@ -12,7 +13,8 @@ namespace {
 
 using Complex = std::complex<double>;
 
-/// For other factors, KISS FFT takes quadratic time, and writes to a buffer that threads would share.
+/// Returns whether `n` is a product of 2, 3 and 5. For other factors, KISS FFT takes quadratic time, and
+/// writes to a buffer that threads would share.
 bool has_small_factors(std::int64_t n) {
   if (n == 1) return false;
   for (const int factor : {2, 3, 5}) {
@@ -21,8 +23,8 @@ bool has_small_factors(std::int64_t n) {
   return n == 1;
 }
 
-/// Other lengths go by Bluestein's method: between two multiplications by a chirp, the transform is a
-/// convolution, which may be padded to a power of two.
+/// Lengths with large factors use Bluestein's algorithm. It writes the transform as a convolution between two
+/// multiplications by a chirp, and that convolution can be padded to a power of two.
 class FftOnCpu final : public Kernel {
  public:
   FftOnCpu(const Fft& op, const Signature& signature)
@@ -57,12 +59,12 @@ class FftOnCpu final : public Kernel {
   }
 
  private:
-  /// It spoils `x`.
+  /// Writes the transform of `x` to `y`, and may overwrite `x`.
   void transform(Complex* x, Complex* y) const {
     if (chirp_.empty()) return plan_.transform(x, y);
     for (std::int64_t i = 0; i < padded_; ++i) x[i] = i < length_ ? x[i] * chirp_[i] : 0;
     plan_.transform(x, y);
-    // Between two conjugations, a transform runs in the other direction.
+    // Conjugating before and after a transform reverses its direction.
     for (std::int64_t i = 0; i < padded_; ++i) x[i] = std::conj(y[i] * response_[i]);
     plan_.transform(x, y);
     for (std::int64_t i = 0; i < length_; ++i) y[i] = std::conj(y[i]) * chirp_[i];

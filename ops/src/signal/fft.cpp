@@ -1,3 +1,4 @@
+// fft(), rfft() and their inverses, all built on one complex transform.
 #include <tare/ops/assemble.h>
 #include <tare/ops/math.h>
 #include <tare/ops/signal.h>
@@ -15,8 +16,8 @@ void require_complex(std::string_view op, const Tensor& x) {
   require_floating(op, x.dtype());
   if (x.rank() < 2 || x.shape()[-1] != 2 || x.shape()[-2] == 0) {
     fail<ShapeError>(
-        "{}: got the shape {}, expected complex numbers as [..., n, 2], with n at least 1; rfft takes real "
-        "ones",
+        "{}: got the shape {}, expected complex numbers as [..., n, 2], with n at least 1; for real input, "
+        "use rfft",
         op, x.shape());
   }
 }

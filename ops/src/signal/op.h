@@ -4,8 +4,8 @@
 
 namespace tare {
 
-/// The transform of complex [..., n, 2] in float32 or float64, aligned to 16 bytes. Neither direction divides
-/// by n.
+/// The Fourier transform of a complex tensor of [..., n, 2], which is float32 or float64 and aligned to 16
+/// bytes. Neither direction divides by n.
 struct TARE_BACK_END_API Fft : Op {
   explicit Fft(bool is_inverse) : is_inverse(is_inverse) {}
 
@@ -19,7 +19,7 @@ struct TARE_BACK_END_API Fft : Op {
     return {TensorSpec::dense(inputs[0].shape, inputs[0].dtype)};
   }
   Backward gradient(const Tensors& inputs, const Tensors& outputs) const override;
-  /// cuFFT's manual gives this as the most that it takes.
+  /// cuFFT's manual gives this as its largest workspace.
   std::size_t workspace_bound(const Signature& signature) const override {
     return 8 * signature.inputs[0].bytes();
   }

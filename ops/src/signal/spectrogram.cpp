@@ -1,3 +1,4 @@
+// stft(), the spectrograms and the mel filters, built from rfft() and other ops.
 #include <tare/core/precision.h>
 #include <tare/ops/assemble.h>
 #include <tare/ops/index.h>
@@ -19,7 +20,7 @@
 namespace tare {
 namespace {
 
-/// Where the frames of a wave lie.
+/// The checked sizes that say how a wave is cut into frames.
 struct Framing {
   Framing(const Tensor& waves, const StftOptions& options)
       : size(options.n_fft),
@@ -29,7 +30,8 @@ struct Framing {
     require_floating("stft", waves.dtype());
     if (window < 1 || window > size || hop < 1) {
       fail<ValueError>(
-          "stft: got a window of {} and a hop_length of {}, expected 1 to the n_fft of {}, and at least 1",
+          "stft: got a window of {} and a hop_length of {}, expected a window length from 1 to the n_fft of "
+          "{} and a hop_length of at least 1",
           window, hop, size);
     }
     if (options.window.defined() &&
@@ -60,7 +62,7 @@ Tensor window_for(const Tensor& waves, const Framing& framing, const Tensor& giv
              {{rest / 2, rest - rest / 2}});
 }
 
-/// `waves` is [batch, time]. Each mirror image starts at its own wave's end.
+/// Pads both ends of `waves`, which is [batch, time]. With `reflects`, each wave is mirrored at its own end.
 Tensor with_margins(const Tensor& waves, const Tensor& lengths, std::int64_t margin, bool reflects) {
   if (!reflects || waves.elements() == 0) return pad(waves, {{}, {margin, margin}});
   const Tensor last = lengths.defined() ? expand_dims(maximum(lengths.to(waves.device()) - 1, 0), 1)
@@ -69,8 +71,8 @@ Tensor with_margins(const Tensor& waves, const Tensor& lengths, std::int64_t mar
   return take_along_axis(waves, last - abs(remainder(places, 2 * last) - last), 1);
 }
 
-/// From [batch, time] to [batch, frames, size]. Frames are made of whole blocks of samples, which are faster
-/// to copy than single samples.
+/// Cuts [batch, time] into [batch, frames, size]. Frames are gathered in whole blocks of samples, which are
+/// faster to copy than single samples.
 Tensor framed(const Tensor& waves, std::int64_t frames, const Framing& framing) {
   const std::int64_t batch = waves.shape()[0], block = std::gcd(framing.size, framing.hop);
   const std::int64_t count = waves.shape()[1] / block;
@@ -96,7 +98,7 @@ Tensor spectra(const Tensor& waves, const Framing& framing, const StftOptions& o
                    where(lengths > 0, maximum(floor_divide(lengths + (2 * margin - size), hop) + 1, 0), 0));
 }
 
-/// In the compute type.
+/// Returns the result of stft() in the compute type.
 Tensor wide_stft(const Tensor& waves, const StftOptions& options) {
   const Tensor y = spectra(waves, Framing(waves, options), options);
   if (waves.rank() == 2 && waves.lengths().defined()) return map_samples("stft", waves, y);
@@ -110,7 +112,8 @@ Tensor wide_spectrogram(const Tensor& waves, const StftOptions& options, double 
   return power == 1 ? magnitude : where(is_silent, 0, pow(where(is_silent, 1, magnitude), power));
 }
 
-/// Under a mixed precision it stays in float32, since powers span more than float16 holds.
+/// Converts `y` to the type of `waves`. Under mixed precision `y` stays float32, because powers span a wider
+/// range than float16 holds.
 Tensor like_waves(const Tensor& y, const Tensor& waves) {
   return are_mixed(y.dtype(), waves.dtype()) ? y : y.to(waves.dtype());
 }
@@ -137,7 +140,7 @@ Tensor stft(const Tensor& waves, const StftOptions& options) {
 }
 
 Tensor spectrogram(const Tensor& waves, const StftOptions& options, double power) {
-  if (!(power > 0)) fail<ValueError>("spectrogram: got a power of {}, expected one above 0", power);
+  if (!(power > 0)) fail<ValueError>("spectrogram: got a power of {}, expected a number above 0", power);
   return like_waves(wide_spectrogram(waves, options, power), waves);
 }
 

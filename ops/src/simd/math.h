@@ -1,4 +1,5 @@
-// Functions of packs. The hard ones are Eigen's, which unlike Highway's take the whole range, and NaN.
+// Maths functions for SIMD packs. The transcendental ones are Eigen's, which unlike Highway's handle the
+// whole range of inputs, including NaN.
 #pragma once
 
 #include <cmath>
@@ -33,7 +34,8 @@ template <class T> Pack<T> log1p(Pack<T> x) { return from_eigen(to_eigen(x).log1
 template <class T> Pack<T> pow(Pack<T> a, Pack<T> b) { return from_eigen(to_eigen(a).pow(to_eigen(b))); }
 // clang-format on
 
-/// Results below the smallest normal number are 0. Eigen 3.4 clamps them to a tiny one, even for -infinity.
+/// Returns 0 for results below the smallest normal number. Eigen 3.4 would clamp them to a tiny positive
+/// number, even for -infinity.
 template <class T>
 Pack<T> exp(Pack<T> x) {
   constexpr T lowest = sizeof(T) == 4 ? -87.3365 : -708.3964;
@@ -41,11 +43,11 @@ Pack<T> exp(Pack<T> x) {
   return choose(underflows, Pack<T>(0), from_eigen(to_eigen(choose(underflows, Pack<T>(0), x)).exp()));
 }
 
-/// exp() for numbers that are not above 0, in half the time.
+/// Computes exp() for arguments of at most 0, about twice as fast.
 inline Pack<float> exp_of_negative(Pack<float> x) {
   constexpr float rounder = 0x1.8p23F + 127;  // Leaves the exponent of 2^n in the low bits.
   const Pack<float> shifted = x * 1.44269504F + rounder, n = shifted - rounder;
-  const Pack<float> r = x - n * 0x1.62e4p-1F - n * 0x1.7f7d1cp-20F;  // Less n ln 2, in two parts.
+  const Pack<float> r = x - n * 0x1.62e4p-1F - n * 0x1.7f7d1cp-20F;  // Subtracts n ln 2 in two parts.
   Pack<float> series = 1.0F / 5040;
   for (const float factorial : {720.0F, 120.0F, 24.0F, 6.0F, 2.0F, 1.0F, 1.0F})
     series = series * r + 1 / factorial;
@@ -55,7 +57,7 @@ inline Pack<float> exp_of_negative(Pack<float> x) {
 }
 inline Pack<double> exp_of_negative(Pack<double> x) { return exp(x); }
 
-/// Eigen 3.4 takes a subnormal number for the smallest normal one, so those are scaled up first.
+/// Eigen 3.4 treats a subnormal number as the smallest normal number, so subnormals are scaled up first.
 template <class T>
 Pack<T> log(Pack<T> x) {
   const auto subnormal = x < std::numeric_limits<T>::min();

@@ -1,5 +1,6 @@
-// A Highway vector that behaves like a number, which is what elementwise/functions.h and recurrent/cells.h
-// are written for. Every element takes the same path, so no result depends on where in memory a value lies.
+// Pack wraps a Highway vector so that it behaves like a number, as elementwise/functions.h and
+// recurrent/cells.h expect. Every element goes through the same instructions, so no result depends on where a
+// value lies in memory.
 #pragma once
 
 #include <Eigen/Core>
@@ -72,7 +73,7 @@ struct Pack {
     }
   }
 
-  /// The other lanes hold `rest`.
+  /// Loads `count` elements, and fills the other lanes with `rest`.
   template <class Stored>
   [[gnu::always_inline]] static Pack load(const Stored* from, std::int64_t count, T rest = 0) {
     if (count >= size) [[likely]]
@@ -113,7 +114,7 @@ struct Pack {
     }
   }
 
-  /// The nearest values that `Half` has.
+  /// Rounds each lane to the nearest value that `Half` can represent.
   template <class Half>
   Pack rounded() const {
     if constexpr (std::is_same_v<Half, BFloat16>) {
@@ -123,7 +124,7 @@ struct Pack {
     }
   }
 
-  /// True in the first `count` lanes.
+  /// Returns a mask that is true in the first `count` lanes.
   static Mask<T> first(std::int64_t count) {
     return {hn::FirstN(Tag(), static_cast<std::size_t>(std::clamp<std::int64_t>(count, 0, size)))};
   }
@@ -135,7 +136,7 @@ struct Pack {
   friend Pack operator-(Pack a, Pack b) { return hn::Sub(a.lanes, b.lanes); }
   friend Pack operator*(Pack a, Pack b) { return hn::Mul(a.lanes, b.lanes); }
   friend Pack operator/(Pack a, Pack b) { return hn::Div(a.lanes, b.lanes); }
-  /// Adds a b.
+  /// Adds `a * b`, as a fused multiply-add.
   void add_product(Pack a, Pack b) { lanes = hn::MulAdd(a.lanes, b.lanes, lanes); }
 
   friend Mask<T> operator==(Pack a, Pack b) { return {hn::Eq(a.lanes, b.lanes)}; }
@@ -148,7 +149,7 @@ struct Pack {
   Lanes lanes;
 
  private:
-  /// To the nearest, with ties to even. Highway's conversion truncates.
+  /// Rounds to the nearest bfloat16, with ties to even. Highway's own conversion truncates.
   auto rounded_to_bfloat16() const {
     const hn::RebindToUnsigned<Tag> words;
     const auto bits = hn::BitCast(words, lanes), upper = hn::ShiftRight<16>(bits);
@@ -195,7 +196,7 @@ template <class T, int size>
   }
 }
 
-/// `count` rounded up to whole packs.
+/// Returns `count` rounded up to whole packs.
 template <class T>
 constexpr std::int64_t padded(std::int64_t count) {
   return (count + Pack<T>::size - 1) / Pack<T>::size * Pack<T>::size;

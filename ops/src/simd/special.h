@@ -1,5 +1,5 @@
-// The rest of the CPU's vocabulary for functions.h. It is apart from math.h since Eigen's special functions
-// are slow to compile, and only the tile functions need them.
+// The remaining SIMD functions that functions.h needs. They are separate from math.h because Eigen's special
+// functions are slow to compile, and only the tile functions need them.
 #pragma once
 
 #include <unsupported/Eigen/SpecialFunctions>

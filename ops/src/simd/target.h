@@ -4,8 +4,9 @@
 // HWY_NAMESPACE. Everything in such a file goes into that namespace. The macros below, which act only in the
 // AVX2 copy, choose between the two at run time.
 //
-// The AVX-512 copy must have no static object with a constructor, which would run on every processor. It is
-// linked last, so that of an inline function which both copies use, the linker keeps the AVX2 one.
+// The AVX-512 copy must have no static object with a constructor, because that constructor would run on every
+// processor. That copy is linked last, so that the linker keeps the AVX2 version of any inline function that
+// both copies use.
 #pragma once
 
 #include <hwy/highway.h>
@@ -21,7 +22,8 @@
   }                                                             \
   Result name parameters { return (uses_avx512() ? N_AVX3::name : N_AVX2::name)arguments; } /* NOLINT */
 
-/// Registers the CPU kernels that the Prepare function `name` makes. The rest are its KernelOptions.
+/// Registers the Prepare function `name` as the CPU kernel of `TheOp`. The remaining arguments are its
+/// KernelOptions.
 #define TARE_SIMD_KERNEL(TheOp, name, ...)                                                      \
   TARE_SIMD_FUNCTION(std::unique_ptr<Kernel>, name, (const Op& op, const Signature& signature), \
                      (op, signature))                                                           \

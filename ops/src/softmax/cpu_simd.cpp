@@ -1,3 +1,4 @@
+// The CPU kernel for softmax, log_softmax, cross-entropy and their gradients. Threads divide up the rows.
 #include "common/cpu.h"
 
 #include "simd/math.h"
@@ -8,10 +9,10 @@ namespace {
 
 using Result = Softmax::Result;
 
-/// The sum of `term(i)`, a pack, over the packs of a row.
+/// Returns the sum of all lanes of `term(i)` over the packs of a row.
 template <class T, class Term>
 T sum_of_packs(std::int64_t length, Term term) {
-  constexpr std::int64_t stretch = 512;  // Short enough to sum in T.
+  constexpr std::int64_t stretch = 512;  // Short enough to sum accurately in T.
   double all = 0;
   for (std::int64_t first = 0; first < length; first += stretch) {
     Pack<T> part = 0;
@@ -22,7 +23,7 @@ T sum_of_packs(std::int64_t length, Term term) {
   return static_cast<T>(all);
 }
 
-/// From the result `y` of softmax, or of log_softmax.
+/// Computes a row's gradient from the result `y` of softmax, or of log_softmax if `logarithms`.
 template <class T>
 void softmax_gradient(bool logarithms, const T* dy, const T* y, T* dx, std::int64_t length) {
   using Pack = HWY_NAMESPACE::Pack<T>;
@@ -46,8 +47,8 @@ class Row {
     const auto larger = [](Pack a, Pack b) { return choose(a > b, a, b); };
     Pack best = minus_infinity;
     std::int64_t i = 0;
-    for (; i + 4 * Pack::size <= classes;
-         i += 4 * Pack::size) {  // Four at once, since each waits for the last.
+    // Taking four packs at once shortens the chain of dependent comparisons.
+    for (; i + 4 * Pack::size <= classes; i += 4 * Pack::size) {
       const auto at = [&](int pack) { return Pack::load(logits + i + pack * Pack::size); };
       best = larger(larger(larger(at(0), at(1)), larger(at(2), at(3))), best);
     }
@@ -55,7 +56,7 @@ class Row {
     max_ = best.max();
   }
 
-  /// The sum of exp(logit - max). The terms go to `terms`, unless that is null.
+  /// Returns the sum of exp(logit - max), and writes the terms to `terms` unless it is null.
   T sum_exponentials(T* terms) const {
     return sum_of_packs<T>(classes_, [&](std::int64_t i) {
       const Pack term = exp_of_negative(below_max(load(i)));
@@ -64,7 +65,7 @@ class Row {
     });
   }
 
-  /// y = scale * softmax - less. Returns the sum of the exponentials.
+  /// Computes `y = scale * softmax - less`, and returns the sum of the exponentials.
   T probabilities(T* y, T scale, T less = 0) const {
     const T sum = sum_exponentials(y), factor = scale / sum;
     for (std::int64_t i = 0; i < classes_; ++i) y[i] = y[i] * factor - less;
@@ -76,14 +77,15 @@ class Row {
     for (std::int64_t i = 0; i < classes_; ++i) y[i] = below_max(logits_[i]) - log_sum;
   }
 
-  /// The loss, but for the logarithm of that sum.
+  /// The terms of the loss that do not depend on the sum of the exponentials.
   struct Loss {
     T own, of_others;
 
     T given(T sum) const { return std::log(sum) - own + of_others; }
   };
 
-  /// Every other class costs what the label does, plus the gap between their logits.
+  /// For label smoothing, the loss of any other class is the label's loss plus the difference of their
+  /// logits.
   Loss loss(std::int64_t label, T smoothing) const {
     const T own = logits_[label];
     if (smoothing == 0) return {below_max(own), 0};
@@ -143,7 +145,7 @@ class SoftmaxOnCpu final : public Kernel {
       const T g = launch.in<T>(2)[index];
       const T sum = row.probabilities(y, g, g * static_cast<T>(smoothing_ / static_cast<double>(classes_)));
       y[label] -= g * static_cast<T>(1 - smoothing_);
-      if (g == 0) std::fill_n(y, classes_, T{});  // A row that does not count may hold anything.
+      if (g == 0) std::fill_n(y, classes_, T{});  // A masked-out row may hold NaN or infinity.
       return sum;
     };
     switch (result_) {
@@ -152,7 +154,8 @@ class SoftmaxOnCpu final : public Kernel {
       case Result::loss: *y = row.loss(label, smoothing).given(row.sum_exponentials(nullptr)); break;
       case Result::loss_gradient: gradient(); break;
       default:
-        const auto loss = row.loss(label, smoothing);  // The gradient may replace the logits.
+        // Computed first, because the gradient may overwrite the logits.
+        const auto loss = row.loss(label, smoothing);
         launch.out<T>(1)[index] = loss.given(gradient());
     }
   }

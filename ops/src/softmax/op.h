@@ -6,18 +6,19 @@
 
 namespace tare {
 
-/// What can be had from a row of logits once its maximum and the sum of its exponentials are known. The
-/// gradient of the loss finds those again, which is no dearer than keeping probabilities, and takes no
-/// memory.
+/// Softmax, log_softmax, cross-entropy and their gradients, along the last axis. The gradient of the loss
+/// recomputes each row's maximum and sum of exponentials. That takes no longer than saving the probabilities
+/// would, and needs no memory.
 struct TARE_BACK_END_API Softmax : Op, Divisible {
   enum class Result : std::uint8_t {
     probabilities,               ///< (logits) -> the same shape
     log_probabilities,           ///< (logits) -> the same shape
     probabilities_gradient,      ///< (gradient of the result, result) -> the same shape
-    log_probabilities_gradient,  ///< Likewise.
+    log_probabilities_gradient,  ///< (gradient of the result, result) -> the same shape
     loss,                        ///< (logits, labels) -> one value a row
     loss_gradient,               ///< (logits, labels, gradient of the loss) -> the shape of the logits
-    loss_and_gradient,           ///< The same inputs -> (that gradient, the loss). A pass makes it.
+    /// The inputs of `loss_gradient` -> (its result, the loss). Only a compiler pass creates this.
+    loss_and_gradient,
   };
 
   explicit Softmax(Result result, double smoothing = 0) : result(result), smoothing(smoothing) {}
@@ -44,7 +45,7 @@ struct TARE_BACK_END_API Softmax : Op, Divisible {
   Backward gradient(const Tensors& inputs, const Tensors& outputs) const override;
 
   Result result;
-  double smoothing;  ///< The share of a label that is spread evenly over all classes.
+  double smoothing;  ///< The fraction of a label's probability that is spread evenly over all classes.
 };
 
 Tensor smoothed_cross_entropy(const Tensor& logits, const Tensor& labels, double smoothing);

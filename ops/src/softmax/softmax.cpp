@@ -1,3 +1,4 @@
+// softmax(), log_softmax(), cross_entropy() and their gradients.
 #include <tare/ops/softmax.h>
 #include <tare/ops/view.h>
 
@@ -21,7 +22,7 @@ namespace {
 
 using Result = Softmax::Result;
 
-/// A sequence with nothing but minus infinity would give NaN.
+/// Fills the padding with a very negative number. Minus infinity would give NaN for an empty sequence.
 Masked masked_logits(const Tensor& x, int axis) {
   return masked_along(x, axis, x.dtype() == float16 ? -6e4 : x.dtype() == float64 ? -1e308 : -3e38);
 }
@@ -35,7 +36,7 @@ Tensor normalized(const Softmax& op, const Tensor& x, int axis) {
   return map_axes(op.name(), x, real.defined() ? where(real, y, 0) : y, AxisMap::kept(x.rank()));
 }
 
-/// What one of the ops that give gradients computes, in ops that can be differentiated.
+/// Computes the result of a gradient op with differentiable ops, for second derivatives.
 Tensor in_simpler_ops(const Softmax& op, const Tensors& inputs) {
   const DType dtype = inputs[0].dtype();
   const auto wide = [&](int i) { return inputs[i].to(compute_type(dtype)); };
@@ -49,7 +50,7 @@ Tensor in_simpler_ops(const Softmax& op, const Tensors& inputs) {
   const std::int64_t classes = logits.shape()[-1];
   const Tensor wanted = (1 - op.smoothing) * one_hot(inputs[1], classes, logits.dtype()) +
                         op.smoothing / static_cast<double>(classes);
-  // A row that does not count may hold anything.
+  // A masked-out row, whose gradient is 0, may hold NaN or infinity.
   return ((softmax(where(logical_or(g != 0, isfinite(logits)), logits, 0)) - wanted) * g).to(dtype);
 }
 
@@ -87,7 +88,7 @@ Specs Softmax::infer(const Specs& inputs) const {
     fail<ShapeError>(
         "cross_entropy: got labels of {} for logits of {}, expected one class number for each row, {}{}",
         labels.shape, logits.shape, rows,
-        labels.shape == logits.shape ? "; argmax(labels, -1) undoes one-hot labels" : "");
+        labels.shape == logits.shape ? "; convert one-hot labels with argmax(labels, -1)" : "");
   }
   require_integers(name(), "labels", labels.dtype);
   return {TensorSpec::dense(rows, logits.dtype)};

@@ -1,5 +1,5 @@
-// Threads share out rows. A few of many elements are picked with a heap, a long row is sorted by the bytes of
-// its keys, and a short one by comparisons.
+// The CPU kernel for sorting. Threads divide up the rows. A small top-k uses a heap, a long row uses a radix
+// sort, and a short row uses std::sort.
 #include "common/cpu.h"
 
 #include <numeric>
@@ -84,7 +84,7 @@ class ArgsortOnCpu final : public Kernel {
   DType dtype_;
   std::int64_t workers_;
   bool selects_;
-  std::int64_t room_;  // For each worker, in items.
+  std::int64_t room_;  // The number of items of workspace for each worker.
 };
 
 const KernelFor<Argsort, ArgsortOnCpu> registration(DeviceType::cpu, {.widen = Widen::all});

@@ -1,3 +1,4 @@
+// The op behind sort(), argsort() and topk().
 #pragma once
 
 #include <cstring>
@@ -7,13 +8,12 @@
 
 namespace tare {
 
-/// An element on its way through a sort. No two in a row are equal, so every algorithm gives the stable
-/// order.
+/// An element being sorted. Its position breaks ties, so every sorting algorithm gives the stable order.
 template <class T>
 struct SortItem {
   using Key = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
 
-  /// The key is an unsigned number that rises in the order asked for.
+  /// Makes an item whose key is an unsigned number that increases in the requested order.
   TARE_PORTABLE static SortItem of(T value, std::int64_t position, bool descending) {
     constexpr Key sign = Key{1} << (8 * sizeof(Key) - 1);
     Key bits = 0;
@@ -34,7 +34,7 @@ struct SortItem {
   std::uint32_t position;
 };
 
-/// `rows` rows of `length` elements, of which the first `wanted` in order are asked for.
+/// Asks for the first `wanted` elements, in sorted order, of each of `rows` rows of `length` elements.
 struct SortProblem {
   std::int64_t rows, length, wanted;
   bool descending;
@@ -62,7 +62,7 @@ struct Argsort : Op {
     return {TensorSpec::dense(shape, int64)};
   }
 
-  /// Two copies of each key with its position.
+  /// Room for two copies of each key with its position.
   std::size_t workspace_bound(const Signature& signature) const override {
     return 4 * sizeof(std::int64_t) * signature.inputs[0].shape.elements();
   }

@@ -1,3 +1,4 @@
+// sort(), argsort() and topk(), all built on Argsort.
 #include <tare/ops/index.h>
 #include <tare/ops/math.h>
 #include <tare/ops/sort.h>
@@ -13,11 +14,11 @@
 namespace tare {
 namespace {
 
-/// The first `wanted` positions in order, or all of them.
+/// Returns the indices of the first `wanted` elements in sorted order, or of all elements.
 Tensor order_of(std::string_view op, const Tensor& x, int axis, bool descending,
                 std::optional<std::int64_t> wanted = {}) {
   axis = checked_axis(op, axis, x.shape());
-  // The sort is stable, and takes NaN for the largest. So the padding stays last.
+  // The padding is filled with a value that sorts last. The sort is stable, so the padding stays at the end.
   const std::optional<PaddedAxis> padded = padding_along(op, x, axis);
   const Scalar last = descending               ? lowest_of(x.dtype())
                       : is_floating(x.dtype()) ? NAN
@@ -38,7 +39,7 @@ Tensor argsort(const Tensor& x, int axis, const SortOptions& options) {
 Tensor sort(const Tensor& x, int axis, const SortOptions& options) {
   const Tensor order = order_of("sort", x, axis, options.descending);
   const Tensor values = masked_along(x.detach(), checked_axis("sort", axis, x.shape()), std::nullopt).values;
-  // Sorting the order inverts it. A scatter would do too, but on a GPU it meets a row's positions one by one.
+  // argsort inverts the permutation. A scatter would too, but a GPU would process a row's indices one by one.
   return note_gradient("sort", x, take_along_axis(values, order, axis),
                        [axis, saved = Saved(order)](const Tensor& g) {
                          return take_along_axis(g, argsort(saved.get(), axis), axis);

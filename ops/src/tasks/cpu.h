@@ -1,3 +1,4 @@
+// Runs the kernels of per_task.h on the CPU.
 #pragma once
 
 #include "common/cpu.h"
@@ -5,7 +6,7 @@
 
 namespace tare {
 
-/// One thread. A step that uses for_lanes() needs a team that derives from this one.
+/// A team of one thread. A step that uses for_lanes() needs a derived team that adds it.
 struct CpuTeam {
   void report(std::int64_t value, std::int64_t limit) const { tare::report(status, value, limit); }
   template <class F>
@@ -35,7 +36,7 @@ class TaskKernelOnCpu final : public Kernel {
   Step step_;
 };
 
-/// Registers, when constructed, the kernels of these steps.
+/// Constructing this registers the CPU kernels of `Steps`.
 template <class... Steps>
 struct TasksOnCpu : KernelFor<PerTask<Steps>, TaskKernelOnCpu<Steps>>... {
   TasksOnCpu() : KernelFor<PerTask<Steps>, TaskKernelOnCpu<Steps>>(DeviceType::cpu)... {}

@@ -1,9 +1,9 @@
-// A small kernel whose one text serves all devices. Its work is a number of independent tasks, and a Step is
-// a struct that says how many there are and does one:
+// A way to write a small kernel once for all devices. The work is a number of independent tasks, and a Step
+// is a struct that says how many tasks there are and runs one of them:
 //
 //   struct Squares : TaskStep {
 //     static constexpr const char* name = "squares";
-//     void describe(Attributes& list) const {}   // what the operands' shapes do not tell
+//     void describe(Attributes& list) const {}   // settings that the operands' shapes do not imply
 //     Specs infer(const Specs& inputs) const { return {TensorSpec::dense({count}, int64)}; }
 //     std::int64_t tasks() const { return count; }
 //     template <class Team>
@@ -13,12 +13,13 @@
 //     std::int64_t count;
 //   };
 //
-// Register it with TasksOnCpu and in cuda/src/kernels/tasks.cu, and dispatch PerTask(step). The team is the
-// threads that do one task. It is a single one, unless a GPU runs a step that sets `has_team`. A team has:
+// Register the step with TasksOnCpu and in cuda/src/kernels/tasks.cu, and dispatch PerTask(step). A team is
+// the group of threads that runs one task. It is a single thread, unless the step sets `has_team` and runs on
+// a GPU. A team has these methods:
 //
-//   report(value, limit)              notes a bad index
-//   for_each(first, last, f)          shares out the calls of f(i)
-//   for_lanes<T>(count, f)            the same for f(lanes, i), where lanes.load() and lanes.store() may take
+//   report(value, limit)              reports an index that is out of range
+//   for_each(first, last, f)          divides the calls of f(i) among the threads
+//   for_lanes<T>(count, f)            does so for f(lanes, i), where lanes.load() and lanes.store() may move
 //                                     several neighbouring elements at once
 //   sync()                            waits for all threads, and makes their writes visible
 #pragma once
@@ -51,13 +52,13 @@ struct TaskOperands {
 
 /// The defaults of a Step.
 struct TaskStep {
-  static constexpr const char* checks = "";  ///< As in Traits.
+  static constexpr const char* checks = "";  ///< See Traits::checks.
   static constexpr bool has_team = false;
-  /// Of one task, as for parallel_for().
+  /// Returns the cost of one task, in the units of parallel_for().
   static std::int64_t cost() { return 16; }
 };
 
-/// Its callers attach the gradient, and state the axes.
+/// The op that runs a Step. Callers attach the gradient and map the axis labels.
 template <class Step>
 struct PerTask : Op {
   explicit PerTask(const Step& step) : step(step) {}

@@ -1,4 +1,5 @@
-// The CPU throws as soon as a status word is set, so these kernels never meet one.
+// The CPU kernels for optimizer updates. The CPU throws as soon as the status word is set, so unlike the
+// GPU's kernels these need not check it.
 #include "common/cpu.h"
 
 #include <algorithm>
@@ -11,7 +12,8 @@ namespace {
 
 using Kind = UpdateRule::Kind;
 
-// With the form fixed, and constants in a copy that no store can reach, the loop vectorises.
+// The loop vectorises because the rule is a template argument, and the constants are in a local copy that no
+// store can alias.
 template <Kind kind, bool is_plain, class T>
 void update_run(const Stepper<T>& shared, std::int64_t to, std::int64_t from, std::int64_t count) {
   const Stepper<T> stepper = shared;
@@ -43,7 +45,7 @@ class UpdateOnCpu final : public Kernel {
 
   void run(const Launch& launch) const override {
     parallel_for(total_, 1 + rule_.slots(), [&](std::int64_t first, std::int64_t last) {
-      std::int64_t begin = 0;  // The gradients are laid end to end.
+      std::int64_t begin = 0;  // The gradient's offset, as if all were concatenated.
       for (std::size_t i = 0; i < sizes_.size() && begin < last; begin += sizes_[i++].count) {
         const std::int64_t end = begin + sizes_[i].count;
         if (first < end) update(launch, i, std::max(first, begin) - begin, std::min(last, end) - begin);

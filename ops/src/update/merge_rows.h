@@ -1,3 +1,4 @@
+// Sums the entries of a sparse gradient that belong to the same row.
 #pragma once
 
 #include "autograd/rows.h"
@@ -5,18 +6,18 @@
 
 namespace tare {
 
-/// The row numbers of a sparse gradient in their stable order, in which equal ones make a run.
+/// The row numbers of a sparse gradient in stable sorted order, so that equal numbers form a run.
 struct SortedRows {
   std::int64_t count, width, table_rows;
   const std::int64_t* rows = nullptr;
   const std::int64_t* order = nullptr;
 
-  /// -1 for an entry to skip, and beyond either end.
+  /// Returns the row number at `place`, or -1 if the entry is to be skipped or `place` is out of range.
   std::int64_t at(std::int64_t place) const {
     const std::int64_t row = place >= 0 && place < count ? rows[order[place]] : -1;
     return row >= 0 && row < table_rows ? row : -1;
   }
-  /// The row whose run starts here, or -1.
+  /// Returns the row whose run starts at `place`, or -1 if no run starts there.
   std::int64_t starting_at(std::int64_t place) const { return at(place) != at(place - 1) ? at(place) : -1; }
 
   SortedRows of(const Launch& launch) const {
@@ -24,8 +25,8 @@ struct SortedRows {
   }
 };
 
-/// (values, rows, argsort(rows)) -> (values, rows). The first place of each run gets the run's sum, and the
-/// others zeros and the row -1, so the shapes stay.
+/// (values, rows, argsort(rows)) -> (values, rows). The first entry of each run gets the run's sum. The other
+/// entries get zeros and the row number -1, so the shapes do not change.
 struct MergeRows : Op {
   explicit MergeRows(std::int64_t table_rows) : table_rows(table_rows) {}
 
@@ -35,7 +36,7 @@ struct MergeRows : Op {
   Specs infer(const Specs& inputs) const override {
     return {TensorSpec::dense(inputs[0].shape, inputs[0].dtype), TensorSpec::dense(inputs[1].shape, int64)};
   }
-  /// One piece's sums are as wide as a row, however few the rows.
+  /// The partial sums need at least one whole row, however few rows there are.
   std::size_t workspace_bound(const Signature& signature) const override {
     const SortedRows rows = sorted_rows(signature);
     return sorted_rows_workspace(rows.count, signature.inputs[0]) + rows.width * sizeof(double);

@@ -10,7 +10,8 @@
 
 namespace tare {
 
-/// An optimizer's constants. What changes between steps is in tensors.
+/// An optimizer's constants. Values that change between steps, such as the learning rate, are passed as
+/// tensors.
 struct UpdateRule {
   /// The last four are RMSprop's.
   enum class Kind : std::uint8_t {
@@ -31,14 +32,14 @@ struct UpdateRule {
   double epsilon = 0;
   double rate_scale = 1;
   double weight_decay = 0;
-  double limit = INFINITY;  ///< On the size of each element of the gradient.
-  bool is_scaled = false;   ///< The gradient comes with a factor.
-  bool is_sparse =
-      false;  ///< The gradient comes with row numbers, none of them twice. Negative ones are skipped.
-  bool is_guarded = false;  ///< It comes with a bool, and nothing is written unless that is true.
+  double limit = INFINITY;  ///< The largest magnitude of a gradient element; larger ones are clipped.
+  bool is_scaled = false;   ///< An extra input holds a factor for the gradient.
+  /// An extra input holds the gradient's row numbers, which must be distinct. Negative numbers are skipped.
+  bool is_sparse = false;
+  bool is_guarded = false;  ///< An extra input holds a bool, and nothing is written unless it is true.
 
   static constexpr int most_slots = 3;
-  /// How many tensors of state each parameter needs.
+  /// Returns how many tensors of optimizer state (slots) each parameter needs.
   int slots() const {
     if (kind == Kind::adam || kind == Kind::rmsprop_momentum || kind == Kind::centered) return 2;
     return kind == Kind::sgd ? 0 : kind == Kind::centered_momentum ? 3 : 1;
@@ -48,11 +49,11 @@ struct UpdateRule {
     return outputs() + 2 + int{kind == Kind::adam} + int{is_scaled} + int{is_sparse} + int{is_guarded};
   }
 
-  /// Nothing is clipped, and nothing decays.
+  /// Returns true if there is no gradient clipping, gradient scaling or weight decay.
   TARE_PORTABLE bool is_plain() const { return weight_decay == 0 && limit == INFINITY && !is_scaled; }
 };
 
-/// The tensors of one update. Those that the rule does not have are null.
+/// The tensors of one update. Pointers that the rule does not use are null.
 template <class T>
 struct UpdateOperands {
   T* parameter;
@@ -66,7 +67,7 @@ struct UpdateOperands {
 
   TARE_PORTABLE bool is_skipped() const { return guard != nullptr && !*guard; }
 
-  /// Those of parameter number `index` of a batch.
+  /// Returns the operands of parameter number `index` in a batched update.
   static UpdateOperands of(const Launch& launch, const UpdateRule& rule, std::size_t index) {
     UpdateOperands all{};
     const std::size_t out = index * rule.outputs();
@@ -110,7 +111,7 @@ class Stepper {
     rate_ = static_cast<T>(rate);
   }
 
-  /// The same for copies of some elements of the parameter, its slots and its gradient.
+  /// Returns a Stepper that works on copies of some elements of the parameter, its slots and its gradient.
   TARE_PORTABLE Stepper on(const UpdateOperands<T>& copies) const {
     Stepper moved = *this;
     moved.at_ = copies;
@@ -191,7 +192,7 @@ struct Update : Op {
     return outputs;
   }
 
-  /// For each parameter of a batch.
+  /// Returns the gradient's size for each parameter in a batched update.
   std::vector<UpdateSize> sizes(const Signature& signature) const {
     std::vector<UpdateSize> all;
     for (std::size_t i = rule.outputs(); i < signature.inputs.size(); i += rule.inputs()) {
@@ -202,10 +203,10 @@ struct Update : Op {
   }
 
   UpdateRule rule;
-  std::string subject;  ///< The parameter, as errors name it.
+  std::string subject;  ///< The parameter's name in error messages.
 };
 
-/// (int64 counters..., a bool guard if it has one) -> counters
+/// (int64 counters..., optional bool guard) -> counters. Adds 1 to each counter, unless the guard is false.
 struct Increment : Op {
   explicit Increment(bool is_guarded = false) : is_guarded(is_guarded) {}
 
@@ -215,7 +216,7 @@ struct Increment : Op {
     Specs outputs(inputs.size() - (is_guarded ? 1 : 0), TensorSpec::dense({}, int64));
     return outputs;
   }
-  /// Null if there is none.
+  /// Returns the guard, or null if there is none.
   static const bool* guard(const Launch& launch) {
     return launch.inputs.size() > launch.outputs.size() ? launch.in<bool>(launch.outputs.size()) : nullptr;
   }

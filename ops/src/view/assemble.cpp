@@ -1,4 +1,5 @@
-// These need no kernels of their own: they copy into views of a new tensor.
+// concat(), stack() and pad(). They need no kernels of their own, because they copy into views of a new
+// tensor.
 #include <tare/ops/assemble.h>
 #include <tare/ops/math.h>
 #include <tare/ops/view.h>
@@ -33,7 +34,8 @@ void require_joinable(std::string_view op, const Tensors& parts, std::optional<i
   }
 }
 
-/// The padding of `parts[first]`, the first that has any along those axes, as it is in the whole.
+/// Returns the label `padded` as it applies to the joined tensor. `parts[first]` is the first part that has
+/// this padding.
 PaddedAxis joined_padding(const Tensors& parts, std::size_t first, PaddedAxis padded, int axis,
                           const Shape& whole) {
   const auto of_part = [&](const Tensor& part) {
@@ -46,9 +48,8 @@ PaddedAxis joined_padding(const Tensors& parts, std::size_t first, PaddedAxis pa
     if (first + 1 < parts.size() || !padded.time.is_whole(parts[first].shape())) {
       if (padded.is_count()) refuse_padding("concat", parts[first]);
       fail<ValueError>(
-          "concat: part {} is a padded batch, so along time its padding would end up in the middle; if that "
-          "is "
-          "meant, drop its lengths with with_lengths(x, {{}})",
+          "concat: part {} is a padded batch, so joining along time would leave its padding in the middle; "
+          "if you intend that, drop its lengths with with_lengths(x, {{}})",
           first);
     }
     padded.lengths = padded.lengths + (whole[axis] - padded.time.extent);
@@ -65,8 +66,9 @@ PaddedAxis joined_padding(const Tensors& parts, std::size_t first, PaddedAxis pa
     }
     padded.lengths = concat(lengths);
     padded.batch.extent = whole[axis];
-  } else if (axis < padded.time.axis &&
-             !padded.is_count()) {  // Parts that are side by side, not features of the same steps.
+  } else if (axis < padded.time.axis && !padded.is_count()) {
+    // The parts are separate sequences, not features of the same time steps, so they must share their
+    // lengths.
     for (const Tensor& part : parts) {
       if (of_part(part) == nullptr || !of_part(part)->lengths.is(padded.lengths))
         refuse_padding("concat", parts[first]);
@@ -83,7 +85,7 @@ AxisLabels joined_labels(const Tensors& parts, int axis, const Shape& whole) {
       std::tie(joined.samples, joined.shard) = std::pair(own.samples, own.shard);
     if (own.samples && own.samples != joined.samples && own.shard.count > 1)
       require_unmixed("concat", parts[i], own.samples.axis);
-    // Flattened images stay so beside other features.
+    // Flattened images keep their channel label when they are joined with other features.
     const bool are_channels_joined = own.channels.axis == axis && own.channels.is_whole(parts[i].shape());
     if (own.channels && (!joined.channels || !own.channels.is_whole(parts[i].shape())))
       joined.channels = are_channels_joined ? AxisPlace::whole(whole, axis) : own.channels;
@@ -94,7 +96,7 @@ AxisLabels joined_labels(const Tensors& parts, int axis, const Shape& whole) {
                                    : joined.padded.push_back(joined_padding(parts, i, padded, axis, whole));
     }
   }
-  // Rows that are no samples would be there once in each shard.
+  // Joining other rows to the samples is refused, because those rows would appear once in every shard.
   const auto labelled =
       std::ranges::find_if(parts, [&](const Tensor& x) { return labels_of(x).samples.axis == axis; });
   const auto has_other_rows = [&](const Tensor& x) { return !is_from_shard(x) && x.shape()[axis] > 0; };
@@ -135,7 +137,7 @@ Tensor concat(const Tensors& parts, int axis) {
   shape[axis] = 0;
   TensorOptions kind = like(parts[0]);
   for (const Tensor& part : parts) {
-    if (part.dtype() == float32) kind.dtype = float32;  // Under a mixed precision they may differ.
+    if (part.dtype() == float32) kind.dtype = float32;  // Under mixed precision the types may differ.
     places.push_back({axis, shape[axis], part.shape()[axis]});
     shape[axis] += part.shape()[axis];
   }

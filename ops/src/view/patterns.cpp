@@ -46,7 +46,7 @@ Tensor multiplied(std::string_view op, const Tensor& x, int axis, std::int64_t c
   return with_labels(y, std::move(labels));
 }
 
-/// For each element of a matrix, the number of its diagonal.
+/// Returns the number of the diagonal on which each element of the last two axes lies.
 Tensor diagonals(std::string_view op, const Tensor& x) {
   if (x.rank() < 2) fail<ShapeError>("{}: got the shape {}, expected [..., rows, columns]", op, x.shape());
   for (const int axis : {-2, -1}) require_unmixed(op, x, x.rank() + axis);

@@ -4,7 +4,8 @@
 
 namespace tare {
 
-/// `from` with another shape of as many elements, if strides can express that.
+/// Returns `from` with another shape of equally many elements, or nothing if no strides can express that
+/// shape.
 std::optional<TensorSpec> restrided(const TensorSpec& from, const Shape& shape);
 
 }  // namespace tare

@@ -1,3 +1,4 @@
+// The public functions for padded batches, which tare/ops/sequence.h declares.
 #include <tare/ops/assemble.h>
 #include <tare/ops/index.h>
 #include <tare/ops/math.h>

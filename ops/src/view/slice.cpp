@@ -1,4 +1,4 @@
-// Parts of a tensor. Along a padded axis, each sequence gives the part that it would give alone.
+// slice(), select() and flip(). Along a padded axis, each sequence is sliced as it would be alone.
 #include <tare/ops/index.h>
 #include <tare/ops/math.h>
 #include <tare/ops/view.h>
@@ -28,13 +28,13 @@ Range range_of(const Slice& range, int axis, std::int64_t extent) {
   return {axis, start, count, range.step};
 }
 
-/// For a copy that stands in for a view, where a write would be lost.
+/// Marks a copy that stands in for a view as read-only, because a write would not reach the original.
 Tensor read_only(Tensor y) {
   TensorImpl::of(y).storage->is_read_only = true;
   return y;
 }
 
-/// A slice that counts from the end starts in another place in each sequence, so it is a copy.
+/// A slice that counts from the end starts at a different position in each sequence, so it must be a copy.
 Tensor slice_from_ends(const Tensor& x, const Slice& range, const Range& longest, const PaddedAxis& padded) {
   if (range.start && range.stop && (*range.start < 0) != (*range.stop < 0)) refuse_padding("slice", x);
   const bool forward = range.step > 0;
@@ -63,8 +63,8 @@ Tensor slice(const Tensor& x, int axis, const Slice& range) {
   axis = checked_axis("slice", axis, x.shape());
   if (range.step == 0) fail<ValueError>("slice: the step must not be 0");
   const Range part = range_of(range, axis, x.shape()[axis]);
-  if (WholeBatch* whole =
-          active_comparison()) {  // The first rows of a table, say, as many as there are samples.
+  // Detects a slice whose size follows the batch size, such as one row of a table for each sample.
+  if (WholeBatch* whole = active_comparison()) {
     const bool has_samples = labels_of(x).samples.axis == axis || x.strides()[axis] == 0;
     whole->compare("slice",
                    has_samples && !whole->is_noting() ? std::nullopt : std::optional<double>(part.count));
@@ -72,7 +72,7 @@ Tensor slice(const Tensor& x, int axis, const Slice& range) {
   const std::optional<PaddedAxis> padded = padding_along("slice", x, axis);
   const auto view = [&] {
     Tensor y = subview("slice", x, part);
-    if (Tracer* tracer = exporting_tracer()) {  // The bounds as they were given hold for any extent.
+    if (Tracer* tracer = exporting_tracer()) {  // Export the original bounds, which hold for any extent.
       const std::int64_t end = range.step > 0 ? INT64_MAX : INT64_MIN;
       tracer->add_view(
           "slice", x, y,

@@ -1,3 +1,4 @@
+// split(), whose parts share one autograd node.
 #include <tare/ops/assemble.h>
 #include <tare/ops/view.h>
 
@@ -21,8 +22,9 @@ Tensors split(const Tensor& x, const std::vector<std::int64_t>& positions, int a
     const std::int64_t given = i < positions.size() ? positions[i] : extent;
     const auto stop = std::clamp<std::int64_t>(given < 0 ? given + extent : given, 0, extent);
     if (stop < start) {
-      fail<ValueError>("split: got position {} after {} on axis {} of {}, expected them in order", given,
-                       positions[i - 1], axis, x.shape());
+      fail<ValueError>(
+          "split: got position {} after {} on axis {} of {}, expected positions that do not decrease", given,
+          positions[i - 1], axis, x.shape());
     }
     const Slice range{i > 0 ? std::optional(positions[i - 1]) : std::nullopt,
                       i < positions.size() ? std::optional(given) : std::nullopt};
@@ -34,7 +36,7 @@ Tensors split(const Tensor& x, const std::vector<std::int64_t>& positions, int a
   }
 
   if (by_slices) return parts;
-  // One node for all parts. With a node each, every part would fill a gradient of the whole's size.
+  // With a separate node for each part, every part would fill a gradient as large as the whole tensor.
   attach_fixed_gradient("split", {&x, 1}, parts, [axis, shapes, options = like(x)](Tensors g) {
     for (std::size_t i = 0; i < g.size(); ++i) {
       if (!g[i].defined()) g[i] = broadcast_to(zeros({}, options), shapes[i]);

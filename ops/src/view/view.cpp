@@ -1,4 +1,5 @@
-// A view launches nothing: it is a new spec over the same storage, and a gradient that undoes the change.
+// Reshapes, transposes and broadcasts. A view launches no kernel: it is a new spec over the same storage,
+// with a gradient that undoes the change.
 #include <tare/ops/view.h>
 
 #include <tare/ops/math.h>
@@ -20,12 +21,13 @@ namespace {
 Shape resolved(const Shape& from, Shape to) {
   const auto unknowns = std::ranges::count(to, -1);
   if (unknowns > 1 || std::ranges::any_of(to, [](std::int64_t extent) { return extent < -1; })) {
-    fail<ShapeError>("reshape: got the shape {}, but only one extent may be -1 and none may be lower", to);
+    fail<ShapeError>(
+        "reshape: got the shape {}, but only one extent may be -1, and the others must not be negative", to);
   }
   if (const std::int64_t known = -to.elements(); unknowns == 1 && known > 0 && from.elements() % known == 0) {
     to[static_cast<int>(std::ranges::find(to, -1) - to.begin())] = from.elements() / known;
   }
-  // An empty batch that stays first leaves the rest as it would be for one sample.
+  // If an empty batch stays the first axis, the -1 is inferred from the shape of one sample.
   if (std::ranges::count(to, -1) == 1 && from.rank() > 0 && from[0] == 0 && to[0] == 0)
     return join({0}, resolved(from.slice(1, from.rank()), to.slice(1, to.rank())));
   if (to.elements() != from.elements() || std::ranges::count(to, -1) > 0) {
@@ -47,8 +49,8 @@ Tensor reshaped_view(const Tensor& x, const Shape& shape, const std::optional<Ax
                        [from = x.shape()](const Tensor& g) { return reshape(g, from); });
 }
 
-/// A reshape that stacks neighbouring steps, as [batch, time / 2, 2 * features] does, shortens the sequences.
-/// Anything else that cuts a padded axis in two is left to be refused.
+/// Adjusts the lengths for a reshape that stacks neighbouring time steps, such as to [batch, time / 2, 2 *
+/// features]. Any other reshape that splits a padded axis is left unchanged here, and refused later.
 Tensor with_steps_grouped(const Tensor& x, const Shape& to) {
   AxisLabels labels = labels_of(x);
   bool has_changed = false;
@@ -66,16 +68,16 @@ Tensor with_steps_grouped(const Tensor& x, const Shape& to) {
 
 }  // namespace
 
-// From the right, each new axis takes its extent out
-// of a run of old axes that are evenly spaced.
+// Working from the last axis, each new axis takes its extent out of a run of old axes that are evenly spaced
+// in memory.
 std::optional<TensorSpec> restrided(const TensorSpec& from, const Shape& shape) {
   TensorSpec to = TensorSpec::dense(shape, from.dtype);
   to.offset = from.offset;
   if (from.is_contiguous()) return to;
 
   int source = from.shape.rank();
-  std::int64_t left = 1;  // The elements of the run that no new axis has taken, and their spacing.
-  std::int64_t stride = 1;
+  std::int64_t left = 1;    // The number of the run's elements that no new axis has taken yet.
+  std::int64_t stride = 1;  // The spacing of those elements.
   for (int axis = shape.rank(); axis-- > 0;) {
     while (left % shape[axis] != 0) {
       if (from.shape[--source] == 1) continue;
@@ -163,7 +165,7 @@ Tensor broadcast_to(const Tensor& x, const Shape& shape) {
   TensorSpec::dense(shape, x.dtype());  // Refuses a negative or enormous shape.
   const TensorSpec spec = broadcast_spec("broadcast_to", spec_of(x), shape);
   Tensor y = view("broadcast_to", x, spec, AxisMap::kept(x.rank(), shape.rank() - x.rank()));
-  if (!padded_axes(y).empty()) {  // Copies of one sequence each have its length.
+  if (!padded_axes(y).empty()) {  // Every copy of a single sequence has that sequence's length.
     AxisLabels labels = labels_of(y);
     for (auto& [lengths, batch, time] : labels.padded) {
       if (batch.extent != 1 || batch.axis == time.axis || shape[batch.axis] == 1) continue;

@@ -40,7 +40,8 @@ struct Slice {
 /// Returns the entries in `range` along `axis`.
 ///
 /// Along the time axis of a padded batch, each sequence is sliced as it would be alone, and negative bounds
-/// count from its own end. With a negative start or step, the result is then a read-only copy, not a view.
+/// count from its own end. With a negative start or step, the result is then a read-only copy, not a view,
+/// and giving one negative and one non-negative bound throws a ValueError.
 TARE_API Tensor slice(const Tensor& x, int axis, const Slice& range);
 /// Returns the entry at `position` along `axis`, and removes that axis.
 ///
