@@ -57,8 +57,8 @@ struct Notes {
 /// fit() refuses to resume in these cases:
 ///
 /// - It throws a ValueError if the checkpoints come from different data, a different model or a different
-///   loss. It also does so if the run has finished and now meets a different learning rate, or a second
-///   Trainer that has unfrozen the model. Give each Trainer its own folder, or call
+///   loss. It also throws if the run has finished and you reuse its folder with a different learning rate, or
+///   for a second Trainer after unfreezing the model. Give each Trainer its own folder, or call
 ///   Trainer::load_checkpoint() to continue from that state deliberately.
 /// - It throws a FileError, and changes nothing, if the latest checkpoint is damaged or comes from a newer
 ///   version of Tare. Move that file away to resume from the previous one.

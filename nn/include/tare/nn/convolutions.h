@@ -18,8 +18,8 @@ template <class Size>
 struct ConvLayerOptions {
   Size strides = 1;
   Padding padding = Padding::valid;
-  /// For transposed convolutions only: the extra size added at the end of each spatial axis of the output. It
-  /// cannot be combined with Padding::same.
+  /// For transposed convolutions only; see Conv2DOptions::output_padding. It cannot be combined with
+  /// Padding::same.
   std::optional<Size> output_padding = {};
   Size dilation_rate = 1;
   /// Splits the channels into this many groups, which are convolved separately.

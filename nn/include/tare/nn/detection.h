@@ -24,7 +24,7 @@ struct Objects {
 /// Options for MeanAveragePrecision. The defaults are COCO's.
 struct MeanAveragePrecisionOptions {
   /// The minimum intersection over union at which a detection matches a true box. Each threshold is evaluated
-  /// separately.
+  /// separately, and there may be up to 64.
   std::vector<double> iou_thresholds = {0.5, 0.55, 0.6, 0.65, 0.7, 0.75, 0.8, 0.85, 0.9, 0.95};
   /// Only this many of the highest-scoring detections count, per class and image.
   std::int64_t max_detections = 100;

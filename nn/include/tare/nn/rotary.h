@@ -18,7 +18,7 @@ struct RotaryOptions {
   /// Pairs adjacent features, as in GPT-J. Otherwise feature `i` is paired with feature `i + features / 2`,
   /// as in Llama.
   bool interleaved = false;
-  DType dtype = float32;  ///< The type in which the angles are computed.
+  DType dtype = float32;  ///< The type of the angles, float32 or float64.
 };
 
 /// Holds the sines and cosines for a set of positions, and applies them to queries and keys. It has no
