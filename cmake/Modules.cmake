@@ -1,33 +1,40 @@
-# tare_unity(<target>): compiles up to eight files of one folder as one unit, so that they share the time spent on
-# headers and templates. Private names must therefore differ within a folder.
+# tare_unity(<target> [<files>]): compiles that many files as one unit, or else all of them. Parsing headers and
+# instantiating the same templates is most of a file's time, and the files of a unit share that work. So the
+# file-private names of a target must all differ.
 function(tare_unity target)
-  set_target_properties(${target} PROPERTIES UNITY_BUILD ${TARE_UNITY} UNITY_BUILD_MODE GROUP)
-  get_target_property(sources ${target} SOURCES)
-  foreach(source ${sources})
-    cmake_path(ABSOLUTE_PATH source)
-    cmake_path(GET source PARENT_PATH folder)
-    cmake_path(RELATIVE_PATH folder)
-    string(MAKE_C_IDENTIFIER ${folder} folder)
-    list(LENGTH in_${folder} position)
-    list(APPEND in_${folder} ${source})
-    math(EXPR group "${position} / 8")
-    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder}_${group})
-  endforeach()
+  set(files 0 ${ARGN})
+  list(GET files -1 files)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${TARE_UNITY} UNITY_BUILD_BATCH_SIZE ${files})
 endfunction()
 
-# tare_objects(<name> <sources>...): the object library tare_<name>, a part of libtare.
+# tare_objects(<name> SOURCES <files>... [EXTRAS <regex>] [LINKS <libraries>...] [OPTIONS <flags>...])
+#
+# Compiles a part of libtare as the object library tare_<name>. The files that match EXTRAS, which the MNIST example
+# does not need, go into tare_<name>_extras instead.
 function(tare_objects name)
-  add_library(tare_${name} OBJECT ${ARGN})
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "EXTRAS" "SOURCES;LINKS;OPTIONS")
+  if(arg_EXTRAS)
+    set(extras ${arg_SOURCES})
+    list(FILTER extras INCLUDE REGEX "/src/(${arg_EXTRAS})")
+    list(REMOVE_ITEM arg_SOURCES ${extras})
+  endif()
+  add_library(tare_${name} OBJECT ${arg_SOURCES})
   tare_unity(tare_${name})
   set_target_properties(tare_${name} PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+  target_link_libraries(tare_${name} PRIVATE ${arg_LINKS})
+  target_compile_options(tare_${name} PRIVATE ${arg_OPTIONS})
+  set_property(GLOBAL APPEND PROPERTY TARE_OBJECTS tare_${name})
+  if(arg_EXTRAS)
+    tare_objects(${name}_extras SOURCES ${extras} LINKS ${arg_LINKS} OPTIONS ${arg_OPTIONS})
+  endif()
 endfunction()
 
-# tare_module(<name> [USES <modules>...] [LINKS <libraries>...])
+# tare_module(<name> [USES <modules>...] [EXTRAS <regex>] [LINKS <libraries>...] [OPTIONS <flags>...])
 #
 # Compiles <name>/src into libtare. A module sees the headers of the modules that it USES and no others, which is what
 # enforces the layering. tare_<name>_headers gives those headers, private ones included, to other targets.
 function(tare_module name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "USES;LINKS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "EXTRAS" "USES;LINKS;OPTIONS")
   list(TRANSFORM arg_USES REPLACE "(.+)" "tare_\\1_headers")
 
   add_library(tare_${name}_headers INTERFACE)
@@ -35,8 +42,8 @@ function(tare_module name)
   target_link_libraries(tare_${name}_headers INTERFACE ${arg_USES})
 
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
-  tare_objects(${name} ${sources})
-  target_link_libraries(tare_${name} PRIVATE tare_${name}_headers ${arg_LINKS})
+  tare_objects(${name} SOURCES ${sources} EXTRAS "${arg_EXTRAS}" LINKS tare_${name}_headers ${arg_LINKS}
+               OPTIONS ${arg_OPTIONS})
 endfunction()
 
 # tare_back_end(<target>): a library that libtare may load when it runs, and that lies beside it.

@@ -21,6 +21,9 @@ elseif(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_CXX_FLAGS "-O3 -DNDEBUG ${CMAKE_CXX_FLAGS}")  # The parent has chosen nothing, and Tare would crawl.
 endif()
 
+# For code in which programs spend little time. It compiles a third faster than -O3.
+set(tare_light_optimisation $<$<CONFIG:Release>:-O1>)
+
 find_program(TARE_CCACHE ccache)
 if(TARE_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   # With base_dir, and with no checkout's path in __FILE__, one checkout finds the objects of another.
@@ -34,7 +37,7 @@ list(APPEND flags -fno-math-errno -fno-trapping-math)
 # Functions of a shared library may then be inlined into one another.
 list(APPEND flags -fno-semantic-interposition)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
-  list(APPEND flags -Wno-restrict)  # GCC 12 raises it falsely inside std::string.
+  list(APPEND flags -Wno-restrict -Wno-array-bounds)  # GCC 12 raises these falsely inside std::string and std::vector.
 endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
   list(APPEND flags -Wno-deprecated-declarations)  # It reports them inside libstdc++ 12's own std::stable_sort.

@@ -1,5 +1,11 @@
 tare_program(mnist mnist/mnist.cpp mnist/find_data.cpp)
 target_link_libraries(mnist PRIVATE tare_cli)
+# The same program for a first `./run mnist`. It cannot load a back end.
+add_executable(mnist_slim mnist/mnist.cpp mnist/find_data.cpp)
+target_link_libraries(mnist_slim PRIVATE tare_cli tare_slim)
+target_compile_definitions(mnist_slim PRIVATE TARE_SLIM)
+tare_unity(mnist_slim)
+target_compile_options(mnist_slim PRIVATE ${tare_light_optimisation})
 configure_file(mnist/download-mnist ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/download-mnist COPYONLY)
 
 tare_program(first_program standalone/first_program.cpp)
@@ -33,3 +39,7 @@ target_link_libraries(audio PRIVATE tare_cli)
 tare_program(finetune finetune.cpp)
 target_include_directories(finetune PRIVATE ${PROJECT_SOURCE_DIR}/benchmarks)
 target_link_libraries(finetune PRIVATE tare_cli)
+
+foreach(name csv fine-tuning several-gpus)
+  tare_program(tutorial-${name} tutorials/${name}.cpp)
+endforeach()

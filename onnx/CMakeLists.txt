@@ -1,1 +1,1 @@
-tare_module(onnx USES core parallel ops compile io data nn LINKS tare_protozero)
+tare_module(onnx USES core parallel ops compile io data nn LINKS tare_protozero OPTIONS ${tare_light_optimisation})

@@ -2,7 +2,7 @@ find_package(GTest REQUIRED)
 find_package(Python3 COMPONENTS Interpreter)
 
 # Tests take longer to optimise than to run.
-add_compile_options($<$<CONFIG:Release>:-O1>)
+add_compile_options(${tare_light_optimisation})
 # They make many calls only to see them throw.
 add_compile_options(-Wno-unused-result)
 
@@ -23,7 +23,7 @@ function(tare_suite folder)
   cmake_path(GET folder FILENAME name)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   add_library(${name}_cases OBJECT ${sources})
-  tare_unity(${name}_cases)
+  tare_unity(${name}_cases 12)
   target_link_libraries(${name}_cases PUBLIC tare_test_support)
   add_executable(${name}_tests)
   target_link_libraries(${name}_tests PRIVATE ${name}_cases tare_test_support)

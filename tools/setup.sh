@@ -4,9 +4,13 @@
 
 # need [PACKAGE...]: installs these Debian packages and those that every build needs.
 need() {
-  local packages=(g++ cmake ninja-build ccache libdnnl-dev libeigen3-dev libfmt-dev libcli11-dev nlohmann-json3-dev zlib1g-dev
-    pkgconf libzip-dev libpng-dev libjpeg-dev libsndfile1-dev libogg-dev libmpg123-dev libsoxr-dev libprotozero-dev
-    libisal-dev libgif-dev libwebp-dev libstb-dev libutf8proc-dev libhwy-dev libkissfft-dev libdlpack-dev libpcre2-dev libcurl4-openssl-dev libssl-dev "$@")
+  install_packages g++ cmake ninja-build ccache libdnnl-dev libeigen3-dev libfmt-dev libcli11-dev nlohmann-json3-dev zlib1g-dev \
+    pkgconf libzip-dev libpng-dev libjpeg-dev libsndfile1-dev libogg-dev libmpg123-dev libsoxr-dev libprotozero-dev \
+    libisal-dev libgif-dev libwebp-dev libstb-dev libutf8proc-dev libhwy-dev libkissfft-dev libdlpack-dev libpcre2-dev libcurl4-openssl-dev libssl-dev "$@"
+}
+
+install_packages() {
+  local packages=("$@")
   if ! command -v apt-get >/dev/null; then
     echo "run: this is not Debian, so nothing is installed. Tare needs your system's equivalents of: ${packages[*]}"
     return

@@ -181,7 +181,7 @@ const std::shared_ptr<TensorImpl>* Mirrors::imagined_copy_of(const std::shared_p
   if (block == nullptr) {
     const OwnerScope owner(from->owner().layer, from->owner().kind);
     block = std::make_shared<Storage>(this_replica()->device(), from->bytes());
-    block->imagine();
+    block->mark_planned();
   }
   constexpr std::int64_t after_real_ones = std::int64_t{1} << 40U;
   std::shared_ptr<TensorImpl>& copy = imagined.copies[source];

@@ -55,7 +55,8 @@ class Connection {
   void run(const std::function<void()>& work, bool waits_for_device) {
     MirroredGroup& group = *group_;
     const RandomKey next = take_process_draws(0);
-    replica_.random = group.ranks.chiefs("a step, or strategy.run()", RandomStream{next.seed, next.stream});
+    replica_.random =
+        group.ranks.from_chief("a step, or strategy.run()", RandomStream{next.seed, next.stream});
     replica_.shard = {};
     replica_.answered.clear();
     group.mirrors.before_run();

@@ -21,7 +21,7 @@ struct Options {
   bool json = false;
 };
 
-/// Under mpirun each process is a replica.
+/// Returns the strategy that the options ask for. Under mpirun, each process is one replica.
 nn::Strategy strategy_for(const Options& options) {
   nn::Strategy processes = distributed::MultiWorkerMirroredStrategy();
   if (!options.replicas || options.replicas == processes.replicas()) return processes;
@@ -66,7 +66,7 @@ int train(const Options& options) {
       {.metrics = {nn::accuracy}, .strategy = strategy, .precision = options.precision});
   const nn::Plan plan = trainer.plan(batches, {.validation_data = mnist.test.batch(batch)});
   report << plan << std::flush;
-  // Here the test follows all training, so its scores take no room during that.
+  // The test runs after all training here, so its scores take no memory during training.
   const Bytes predicted =
       std::max(trainer.plan(batches).predicted_bytes, plan.devices[0].validation.value().peak_bytes);
   const std::int64_t epochs_for_steps =
@@ -94,8 +94,12 @@ int train(const Options& options) {
   report << fmt::format("Test accuracy {:.2f}%, after {:.1f} s of training in at most {}\n", 100 * accuracy,
                         seconds.count(), to_string(peak));
   if (!options.onnx_file.empty() && strategy.is_chief()) {
+#ifdef TARE_SLIM
+    throw ValueError("mnist_slim is built without ONNX; use ./run mnist --export");
+#else
     onnx::save(model, batches.begin()->inputs, options.onnx_file);
     report << "Saved the model in " << options.onnx_file << '\n';
+#endif
   }
   if (options.json && strategy.is_chief()) {
     cli::print_json({{"test_accuracy", accuracy},
@@ -123,7 +127,7 @@ int main(int argc, char** argv) {
               "Passes over the training set (default: 5, or as many as --steps needs)");
   line.option("--steps", options.steps, 1, "Stop after this many batches in all");
   line.option("--batch", options.batch, 1, "Images in a batch (default: 128)");
-  line.option("--seed", options.seed, 0, "For weights, order and dropout (default: 0)");
+  line.option("--seed", options.seed, 0, "Seed for the weights, the order and dropout (default: 0)");
   line.option("--replicas", options.replicas, 1,
               "GPUs, or shares of the CPU, that split each batch (default: 1)");
   line.option("--checkpoint", options.checkpoint, "DIR",
@@ -133,6 +137,6 @@ int main(int argc, char** argv) {
   line.option("--export", options.onnx_file, "FILE.onnx", "Also save the trained model, for any batch size");
   line.precision_option(options.precision);
   line.runtime_options();
-  line.flag("--json", options.json, "Print the results as one line of JSON, and all else on standard error");
+  line.flag("--json", options.json, "Print the results as one line of JSON; other output goes to stderr");
   return line.run(argc, argv, [&] { return train(options); });
 }

@@ -32,7 +32,7 @@ simulated(full_size workloads_tests ENV TARE_SIMULATED_COMPUTE=0)
 # These tests look into the simulated device, or make it fail.
 file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)
 add_executable(cuda_tests ${sources})
-tare_unity(cuda_tests)
+tare_unity(cuda_tests 12)
 target_link_libraries(cuda_tests PRIVATE tare_test_support tare_simulator)
 simulated(cuda cuda_tests ENV NVTX_INJECTION64_PATH=$<TARGET_FILE:tare_simulator>)
 

@@ -21,6 +21,13 @@ TEST(Validation, ATailOfOtherClassesNeedsASeededSplit) {
   EXPECT_ERROR(classifier(5).fit(x, labels, {.validation_seed = 1}), ValueError, "no validation_split");
 }
 
+TEST(Validation, TheTailIsCheckedWhateverTheLossIsCalled) {
+  const Tensor labels = floor(arange(500) / 100).to(int64), x = one_hot(labels, 5);
+  const nn::Loss mine("mine", [](const Tensor& logits, const Tensor& y) { return cross_entropy(logits, y); });
+  EXPECT_ERROR(nn::Trainer(nn::Dense(5), nn::SGD(), mine).fit(x, labels, {.validation_split = 0.2}),
+               ValueError, "sorted by class");
+}
+
 TEST(Validation, TheTailStaysTheDefault) {
   const Tensor time = reshape(arange(10).to(float32), {10, 1});
   const nn::Trainer trainer(nn::Dense(1, {.kernel_initializer = nn::constant(0)}),

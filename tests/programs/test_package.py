@@ -89,7 +89,7 @@ class Package(unittest.TestCase):
             )
 
     def test_no_back_end_has_a_second_copy_of_a_variable(self):
-        hidden = symbols(BUILD / "libtare_archive.a").keys() - symbols(self.library, "--dynamic").keys()
+        hidden = symbols(BUILD / "libtare_inside_archive.a").keys() - symbols(self.library, "--dynamic").keys()
         for path in self.library.parent.glob("libtare_*.so"):
             variables = {name for name, kind in symbols(path, "--dynamic").items() if kind in "uV"}
             self.assertEqual([name for name in variables & hidden if re.match("_ZZ?NK?4tare", name)], [])

@@ -4,7 +4,7 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/simulated)
 
 file(GLOB sources CONFIGURE_DEPENDS runtime/*.cpp kernels/*.cpp libraries/*.cpp nccl/*.cpp)
 add_library(tare_simulator SHARED ${sources})
-tare_unity(tare_simulator)
+tare_unity(tare_simulator 12)
 target_include_directories(tare_simulator PUBLIC ..)
 target_include_directories(tare_simulator SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS} ${TARE_CUDNN_INCLUDE_DIR}
                            ${TARE_NCCL_INCLUDE_DIR})
@@ -40,7 +40,7 @@ simulated_backend(tare_cuda_simulated ${backend_objects})
 
 file(GLOB sources CONFIGURE_DEPENDS tests/*.cpp)
 add_executable(simulator_tests ${sources})
-tare_unity(simulator_tests)
+tare_unity(simulator_tests 12)
 target_link_libraries(simulator_tests PRIVATE tare_simulated_kernels GTest::gtest_main)
 tare_test(simulator simulator_tests)
 

@@ -21,7 +21,7 @@ def check(root: Path) -> bool:
     tree = subprocess.run(command, check=True, capture_output=True, text=True).stdout
     declared = set(re.findall(r'"mangledName": "(_ZNK?4tare\w+)"', tree))
     exported = defined(root / "build/lib/libtare.so", "--dynamic")
-    missing = (declared & defined(root / "build/libtare_archive.a")) - exported
+    missing = (declared & defined(root / "build/libtare_inside_archive.a")) - exported
     for name in sorted(missing):
         print(f"{name} is public, but its declaration lacks TARE_API", file=sys.stderr)
     return bool(declared) and not missing

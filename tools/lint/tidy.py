@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 TIDY = "clang-tidy-19"
-GCC_ONLY = ("-Wno-restrict", "-Wno-maybe-uninitialized")
+GCC_ONLY = ("-Wno-restrict", "-Wno-array-bounds", "-Wno-maybe-uninitialized")
 # GCC checks deprecations. Clang would report them inside libstdc++ 12's own std::stable_sort.
 CLANG_ONLY = ("-Werror", "-Wno-deprecated-declarations")
 

@@ -5,7 +5,8 @@
 // 2021), with the advantage that a compiler knows all future uses.
 //
 // The same kernels run on the same inputs, including the random keys, so the results are bit-identical.
-// Nothing is explicitly freed: an evicted buffer just has no later use, and the Layout reuses its memory.
+// Nothing is explicitly freed: an evicted buffer just has no later use, and the ArenaLayout reuses its
+// memory.
 #include <algorithm>
 #include <cmath>
 #include <set>

@@ -7,7 +7,7 @@
 
 namespace tare {
 
-Layout::Layout(Program& program) : lives(lifetimes(program)) {
+ArenaLayout::ArenaLayout(Program& program) : lives(lifetimes(program)) {
   for (int i = 0; i < std::ssize(program.instructions); ++i) {
     const Instruction& instruction = program.instructions[i];
     workspaces.push_back(-1);
@@ -45,7 +45,7 @@ Layout::Layout(Program& program) : lives(lifetimes(program)) {
   }
 }
 
-const Layout::Region* Layout::region(Device device, bool is_pinned) const {
+const ArenaLayout::Region* ArenaLayout::region(Device device, bool is_pinned) const {
   const auto found = std::ranges::find_if(
       regions, [&](const Region& each) { return each.device == device && each.is_pinned == is_pinned; });
   return found != regions.end() ? &*found : nullptr;

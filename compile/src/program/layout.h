@@ -5,7 +5,7 @@
 
 namespace tare {
 
-struct Layout {
+struct ArenaLayout {
   /// The part of the arena that is on one device, or in the pinned host memory for one device.
   struct Region {
     Device device;
@@ -20,7 +20,7 @@ struct Layout {
   };
 
   /// Adds a buffer to `program` for each workspace.
-  explicit Layout(Program& program);
+  explicit ArenaLayout(Program& program);
 
   /// Returns null if the program needs no memory in that region.
   const Region* region(Device device, bool is_pinned = false) const;

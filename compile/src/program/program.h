@@ -2,7 +2,7 @@
 // but only the shape, strides and offset with which an op accesses a buffer. An in-place write is an op whose
 // output is an existing buffer.
 //
-//   Trace -> Program -> passes -> Layout (the memory plan) -> Executable (CUDA graphs)
+//   Trace -> Program -> passes -> ArenaLayout (the memory plan) -> Executable (CUDA graphs)
 #pragma once
 
 #include <tare/core/op.h>

@@ -124,7 +124,7 @@ RecordingInfo CompiledProgram::info() const {
   const Program& program = executable_.program();
   const Device device = main_device(program);
   RecordingInfo info{.ops = traced_ops_, .kernels = program.instructions.size(), .text = to_string(program)};
-  if (const Layout::Region* region = executable_.layout().region(device)) {
+  if (const ArenaLayout::Region* region = executable_.layout().region(device)) {
     info.arena_bytes = Bytes(region->bytes);
     info.least_arena_bytes = Bytes(region->least_bytes);
   }

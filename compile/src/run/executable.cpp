@@ -88,7 +88,7 @@ void Executable::cut_segments() {
   for (Segment& segment : segments_) segment.capturable &= segment.last - segment.first > 1;
 }
 
-std::byte* Executable::reserve(const Arena::Use& arena, const Layout::Region& region) {
+std::byte* Executable::reserve(const Arena::Use& arena, const ArenaLayout::Region& region) {
   if (region.is_pinned) return arena.reserve_pinned(region.device, region.bytes);
   try {
     const std::shared_ptr<Storage>& block = arena.reserve(region.device, region.bytes);
@@ -106,9 +106,9 @@ std::byte* Executable::reserve(const Arena::Use& arena, const Layout::Region& re
 }
 
 void Executable::move_into(const Arena::Use& arena) {
-  for (const Layout::Region& region : layout_.regions) reserve(arena, region);
+  for (const ArenaLayout::Region& region : layout_.regions) reserve(arena, region);
   if (std::exchange(arena_generation_, arena.generation()) == arena.generation()) return;
-  for (const Layout::Region& region : layout_.regions) {
+  for (const ArenaLayout::Region& region : layout_.regions) {
     std::byte* start = reserve(arena, region);
     for (std::size_t i = 0; i < starts_.size(); ++i) {
       if (region.holds(program_.buffers[i])) starts_[i] = start + layout_.offsets[i];

@@ -13,7 +13,7 @@ class Executable {
   explicit Executable(Program program);
 
   const Program& program() const { return program_; }
-  const Layout& layout() const { return layout_; }
+  const ArenaLayout& layout() const { return layout_; }
 
   /// Sets the address of an argument, a result or an external for the next run.
   void bind(int buffer, std::byte* start);
@@ -40,14 +40,14 @@ class Executable {
   };
 
   void cut_segments();
-  static std::byte* reserve(const Arena::Use& arena, const Layout::Region& region);
+  static std::byte* reserve(const Arena::Use& arena, const ArenaLayout::Region& region);
   void move_into(const Arena::Use& arena);
   Launch launch_of(std::size_t call);
   bool run_as_graph(Segment& segment);
   void run_watched(std::size_t call);
 
   Program program_;
-  Layout layout_;
+  ArenaLayout layout_;
   Device device_ = main_device(program_);
   std::vector<std::size_t> arena_use_;  // Bytes in use at each call. Computed only for the profiler.
   std::vector<Call> calls_;

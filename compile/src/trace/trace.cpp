@@ -120,7 +120,7 @@ int Trace::buffer_of(const Storage& storage) const {
 
 int Trace::buffer_for(const TensorImpl& x) {
   if (const int known = buffer_of(*x.storage); known >= 0) return known;
-  if (!x.storage->is_imagined()) x.data();
+  if (!x.storage->is_planned()) x.data();
   return add_buffer(x.storage, Role::external);
 }
 

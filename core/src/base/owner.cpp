@@ -3,8 +3,32 @@
 #include <algorithm>
 #include <mutex>
 #include <set>
+#include <span>
+
+#include "base/fail.h"
 
 namespace tare {
+namespace {
+
+std::string lines_for(const std::vector<memory::Owner>& owners, std::size_t most, std::size_t indent = 0) {
+  constexpr std::size_t most_parts = 5;
+  std::string lines;
+  for (const memory::Owner& owner : std::span(owners).first(std::min(owners.size(), most))) {
+    lines += text("{:>{}}  {}{}{}\n", owner.bytes, 12 + indent, owner.kind, owner.layer.empty() ? "" : " of ",
+                  owner.layer);
+    lines += lines_for(owner.parts, most_parts, indent + 4);
+  }
+  return lines;
+}
+
+}  // namespace
+
+std::string list_owners(std::string_view title, const std::vector<memory::Owner>& owners, std::size_t most) {
+  if (owners.empty()) return {};
+  std::string lines = text("\n{}:\n{}", title, lines_for(owners, most));
+  lines.pop_back();
+  return lines;
+}
 
 Label intern(std::string_view text) {
   static std::mutex mutex;

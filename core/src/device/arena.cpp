@@ -8,26 +8,26 @@
 namespace tare {
 namespace {
 
-struct Registry {
+struct Arenas {
   std::mutex mutex;
   std::vector<Arena*> arenas;
 };
 
-Registry& registry() {
-  static auto* one = new Registry;
+Arenas& arenas() {
+  static auto* one = new Arenas;
   return *one;
 }
 
 }  // namespace
 
 Arena::Arena() {
-  const std::lock_guard lock(registry().mutex);
-  registry().arenas.push_back(this);
+  const std::lock_guard lock(arenas().mutex);
+  arenas().arenas.push_back(this);
 }
 
 Arena::~Arena() {
-  const std::lock_guard lock(registry().mutex);
-  std::erase(registry().arenas, this);
+  const std::lock_guard lock(arenas().mutex);
+  std::erase(arenas().arenas, this);
 }
 
 Arena::Use::Use(Arena& arena) : arena_(arena) {
@@ -77,8 +77,8 @@ bool Arena::release(std::optional<Device> device) {
 }
 
 bool Arena::release_idle(std::optional<Device> device) {
-  const std::lock_guard lock(registry().mutex);
-  return std::ranges::count_if(registry().arenas, [&](Arena* arena) { return arena->release(device); }) > 0;
+  const std::lock_guard lock(arenas().mutex);
+  return std::ranges::count_if(arenas().arenas, [&](Arena* arena) { return arena->release(device); }) > 0;
 }
 
 }  // namespace tare

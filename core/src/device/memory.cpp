@@ -12,17 +12,6 @@
 namespace tare {
 namespace {
 
-std::string lines_for(const std::vector<memory::Owner>& owners, std::size_t most, std::size_t indent = 0) {
-  constexpr std::size_t most_parts = 5;
-  std::string lines;
-  for (const memory::Owner& owner : std::span(owners).first(std::min(owners.size(), most))) {
-    lines += text("{:>{}}  {}{}{}\n", owner.bytes, 12 + indent, owner.kind, owner.layer.empty() ? "" : " of ",
-                  owner.layer);
-    lines += lines_for(owner.parts, most_parts, indent + 4);
-  }
-  return lines;
-}
-
 std::string explain(const memory::Shortage& shortage) {
   const memory::Stats& stats = shortage.stats;
   std::string message = text("out of memory on {}: requested {}; ", shortage.device, shortage.request);
@@ -41,29 +30,11 @@ std::string explain(const memory::Shortage& shortage) {
 
 }  // namespace
 
-std::string list_owners(std::string_view title, const std::vector<memory::Owner>& owners, std::size_t most) {
-  if (owners.empty()) return {};
-  std::string lines = text("\n{}:\n{}", title, lines_for(owners, most));
-  lines.pop_back();
-  return lines;
-}
-
 OutOfMemory::OutOfMemory(memory::Shortage shortage)
     : Error(explain(shortage)), shortage_(std::make_shared<const memory::Shortage>(std::move(shortage))) {}
 
 OutOfMemory::OutOfMemory(memory::Shortage shortage, const std::string& message)
     : Error(message), shortage_(std::make_shared<const memory::Shortage>(std::move(shortage))) {}
-
-std::string to_string(Bytes bytes) {
-  if (bytes < 1_KiB) return text("{} B", bytes.count());
-  constexpr std::array units = {"KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
-  double amount = static_cast<double>(bytes.count()) / 1024;
-  std::size_t unit = 0;
-  for (; amount >= 1024; amount /= 1024) ++unit;
-  return text("{:.1f} {}", amount, units[unit]);
-}
-
-std::ostream& operator<<(std::ostream& out, Bytes bytes) { return out << to_string(bytes); }
 
 namespace memory {
 

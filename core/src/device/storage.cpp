@@ -21,7 +21,7 @@ void Storage::take_from(Allocator& allocator) {
 }
 
 void Storage::allocate() {
-  if (device_.is_cpu() && (owner_.kind == memory::Kind::data || is_imagined_)) {
+  if (device_.is_cpu() && (owner_.kind == memory::Kind::data || is_planned_)) {
     shown_ = data_ = data_allocator().allocate(bytes_, owner_);
     allocator_ = &data_allocator();
     return;

@@ -62,10 +62,10 @@ class Storage final : public Follower {
   void add_follower(const std::shared_ptr<Follower>& follower);
 
   /// Marks the block as a dry run's stand-in for memory that a real step would allocate. See Note [Dry runs].
-  void imagine() { is_imagined_ = true; }
-  bool is_imagined() const { return is_imagined_; }
+  void mark_planned() { is_planned_ = true; }
+  bool is_planned() const { return is_planned_; }
   /// Returns whether the block exists outside the function that is being traced.
-  bool is_lasting() const { return has_memory() || is_imagined_; }
+  bool is_lasting() const { return has_memory() || is_planned_; }
 
   /// Charges the block to this thread's budget from now on, unless it is already charged to a budget.
   void join_budget();
@@ -117,7 +117,7 @@ class Storage final : public Follower {
   std::shared_ptr<std::byte> borrowed_;
   std::shared_ptr<Account> account_;
   std::unique_ptr<Ties> ties_;
-  bool is_imagined_ = false, is_released_ = false;
+  bool is_planned_ = false, is_released_ = false;
 };
 
 }  // namespace tare

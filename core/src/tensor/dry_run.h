@@ -2,7 +2,7 @@
 //
 // A memory plan comes from tracing the very step that would run, so no shape rule is written twice. But the
 // first trace of a step creates the weights and the optimizer state. In a dry run those tensors are
-// "imagined": they have a size and an owner, but no memory. Code that would store such a tensor in a member
+// only planned: they have a size and an owner, but no memory. Code that would store such a tensor in a member
 // stores it in real_or_dry(member) instead, which is a stand-in that is destroyed with the dry run.
 #pragma once
 
@@ -20,7 +20,7 @@ namespace tare {
 
 class Storage;
 
-/// The state of one replica's dry run. Several steps may share it, and so share its imagined weights.
+/// The state of one replica's dry run. Several steps may share it, and so share its planned weights.
 class DryRun {
  public:
   /// `card` is set when planning for a GPU that is not present. Its libraries cannot be asked for kernels,

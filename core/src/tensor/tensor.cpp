@@ -110,7 +110,7 @@ Tensor borrow(std::shared_ptr<std::byte> memory, std::size_t bytes, const Tensor
 
 Tensor allocate(const TensorSpec& spec, Device device) {
   auto storage = std::make_shared<Storage>(local_device(device), spec.bytes());
-  if (this_thread.dry_run != nullptr && current_mode() != Mode::trace) storage->imagine();
+  if (this_thread.dry_run != nullptr && current_mode() != Mode::trace) storage->mark_planned();
   if (current_mode() == Mode::eager) {
     storage->allocate();
 

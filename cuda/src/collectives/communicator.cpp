@@ -49,7 +49,7 @@ class Nccl final : public Communicator {
     // Creating the id opens the socket that all ranks then connect to.
     const ncclResult_t result = group.ranks.is_chief() ? api.ncclGetUniqueId(&id_) : ncclSuccess;
     if (result != ncclSuccess) throw DeviceError(describe(result, "ncclGetUniqueId"));
-    id_ = group.ranks.chiefs("NCCL's id", id_);
+    id_ = group.ranks.from_chief("NCCL's id", id_);
     for (const Device device : group.devices)
       members_.emplace_back(device, group.index_of(static_cast<int>(members_.size())), group.replicas());
     const OnDevice current(group.devices[0].index);

@@ -1,7 +1,6 @@
 #include "device/gpu.h"
 
 #include "base/environment.h"
-#include "base/log.h"
 #include "device/driver.h"
 #include "device/graph.h"
 #include "device/headroom.h"
@@ -81,13 +80,7 @@ std::shared_ptr<std::byte> Gpu::pinned_memory(std::size_t bytes) {
   }
   check(result, "cudaHostAlloc");
   return {static_cast<std::byte*>(memory), [this](std::byte* start) {
-            try {
-              const OnDevice own(index());
-              stream_.synchronize();  // A copy may still be queued.
-              check(cudaFreeHost(start), "cudaFreeHost");
-            } catch (const DeviceError& error) {  // The device has failed, or the process is ending.
-              write_log(LogLevel::debug, error.what());
-            }
+            stream_.destroy_when_idle([&] { check(cudaFreeHost(start), "cudaFreeHost"); });
           }};
 }
 

@@ -1,5 +1,4 @@
 #include "base/fail.h"
-#include "base/log.h"
 #include "device/check.h"
 #include "device/heaps.h"
 
@@ -25,13 +24,7 @@ class MallocHeap final : public Heap {
   }
 
   void give_back(std::byte* block, std::size_t bytes) noexcept override {
-    try {
-      const OnDevice current(main_.device());  // Otherwise cudaFree would create a context on device 0.
-      main_.synchronize();
-      check(cudaFree(block), "cudaFree");
-    } catch (const DeviceError& error) {  // The device has failed, or the process is ending.
-      write_log(LogLevel::debug, error.what());
-    }
+    main_.destroy_when_idle([&] { check(cudaFree(block), "cudaFree"); });
     reserved_ -= round_up(bytes);
   }
 

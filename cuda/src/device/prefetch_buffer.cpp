@@ -1,6 +1,5 @@
 #include "device/prefetch_buffer.h"
 
-#include "base/log.h"
 #include "device/headroom.h"
 #include "profile/watch.h"
 
@@ -15,13 +14,7 @@ constexpr std::size_t spare_slots = 2;  // For a batch's smaller tensors.
 }  // namespace
 
 PrefetchBuffer::~PrefetchBuffer() {
-  try {
-    const OnDevice current(main_.device());  // Otherwise cudaFree would create a context on device 0.
-    main_.synchronize();
-    slots_.clear();
-  } catch (const DeviceError& error) {  // The device has failed, or the process is ending.
-    write_log(LogLevel::debug, error.what());
-  }
+  main_.destroy_when_idle([&] { slots_.clear(); });
 }
 
 void PrefetchBuffer::grow(std::size_t bytes) {

@@ -1,5 +1,7 @@
 #include "device/stream.h"
 
+#include "base/fail.h"
+#include "base/log.h"
 #include "device/check.h"
 
 namespace tare::cuda {
@@ -32,6 +34,16 @@ CudaStream::CudaStream(int device) : device_(device) {
 }
 
 CudaStream::~CudaStream() { check_quietly(cudaStreamDestroy(stream_), "cudaStreamDestroy"); }
+
+void CudaStream::destroy_when_idle(const std::function<void()>& destroy) {
+  try {
+    const OnDevice current(device_);
+    synchronize();
+    destroy();
+  } catch (const DeviceError& error) {
+    write_log(LogLevel::debug, error.what());
+  }
+}
 
 std::unique_ptr<Event> CudaStream::record() {
   const OnDevice current(device_);

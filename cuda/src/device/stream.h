@@ -3,6 +3,7 @@
 
 #include <cuda_runtime_api.h>
 
+#include <functional>
 #include "memory/stream.h"
 
 namespace tare::cuda {
@@ -43,6 +44,10 @@ class CudaStream final : public Stream {
   std::unique_ptr<Timestamp> timestamp() override;
   void wait(const Event& event) override;
   void synchronize() override;
+  /// Waits for the queued work, and then calls `destroy` with the stream's device current, so that the call
+  /// creates no context on device 0. It only logs a DeviceError, which here means that the device has failed
+  /// or that the process is ending.
+  void destroy_when_idle(const std::function<void()>& destroy);
   void copy(Copy direction, void* to, const void* from, std::size_t bytes) override;
 
  private:

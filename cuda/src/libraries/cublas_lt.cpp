@@ -6,20 +6,10 @@
 #include "dispatch/elementwise.h"
 #include "dispatch/registry.h"
 #include "libraries/cublas.h"
+#include "libraries/owned.h"
 
 namespace tare::cuda {
 namespace {
-
-template <class Object>
-using Owned = std::unique_ptr<Object, cublasStatus_t (*)(Object*)>;
-
-template <class Object, class... Parameters, class... Arguments>
-Owned<Object> create(cublasStatus_t (*make)(Object**, Parameters...), cublasStatus_t (*destroy)(Object*),
-                     Arguments... arguments) {
-  Object* object = nullptr;
-  check(make(&object, arguments...), "creating a cuBLASLt descriptor");
-  return {object, destroy};
-}
 
 /// Describes a row-major [rows, columns] matrix to cuBLASLt, as its column-major transpose.
 Owned<cublasLtMatrixLayoutOpaque_t> describe(const MatrixLayout& layout, std::int64_t rows,

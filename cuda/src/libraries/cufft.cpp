@@ -4,7 +4,6 @@
 #include <mutex>
 
 #include "base/fail.h"
-#include "base/log.h"
 #include "device/check.h"
 #include "device/gpu.h"
 #include "signal/op.h"
@@ -26,13 +25,7 @@ class FftPlan {
     check(cufftCreate(&handle_), "cufftCreate");
   }
   ~FftPlan() {
-    try {
-      const OnDevice current(gpu_.index());
-      gpu_.stream().synchronize();
-      check(cufftDestroy(handle_), "cufftDestroy");
-    } catch (const DeviceError& error) {  // The device has failed, or the process is ending.
-      write_log(LogLevel::debug, error.what());
-    }
+    gpu_.stream().destroy_when_idle([&] { check(cufftDestroy(handle_), "cufftDestroy"); });
   }
   FftPlan(const FftPlan&) = delete;
   FftPlan& operator=(const FftPlan&) = delete;

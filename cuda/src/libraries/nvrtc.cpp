@@ -89,13 +89,7 @@ GeneratedKernel::GeneratedKernel(const std::string& source, const char* name, Gp
 }
 
 void GeneratedKernel::Unload::operator()(cudaLibrary_t library) const {
-  try {
-    const OnDevice current(gpu->index());
-    gpu->stream().synchronize();  // A launch may still be queued.
-    check(cudaLibraryUnload(library), "cudaLibraryUnload");
-  } catch (const DeviceError& error) {  // The device has failed, or the process is ending.
-    write_log(LogLevel::debug, error.what());
-  }
+  gpu->stream().destroy_when_idle([&] { check(cudaLibraryUnload(library), "cudaLibraryUnload"); });
 }
 
 void GeneratedKernel::launch(dim3 blocks, dim3 threads, void* argument, void* stream) const {

@@ -2,6 +2,7 @@
 // layout, so each call copies the weights into the workspace, and their gradients back out. The copies cost
 // little compared with a whole sequence, and they let the parameters remain ordinary tensors.
 #include "libraries/cudnn_handle.h"
+#include "libraries/owned.h"
 #include "memory/heap.h"
 #include "recurrent/op.h"
 
@@ -9,16 +10,6 @@ namespace tare::cuda {
 namespace {
 
 using Pass = LibraryRecurrence::Pass;
-
-template <class Object>
-using Owned = std::unique_ptr<Object, cudnnStatus_t (*)(Object*)>;
-
-template <class Object>
-Owned<Object> create(cudnnStatus_t (*make)(Object**), cudnnStatus_t (*destroy)(Object*)) {
-  Object* object = nullptr;
-  check(make(&object), "creating a descriptor");
-  return {object, destroy};
-}
 
 Owned<cudnnTensorStruct> new_tensor() {
   return create(cudnnCreateTensorDescriptor, cudnnDestroyTensorDescriptor);

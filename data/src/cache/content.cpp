@@ -10,13 +10,13 @@
 namespace tare::data {
 namespace {
 
-constexpr std::size_t word = 8, head_bytes = 2 * word, tail_bytes = 2 * word;
+constexpr std::size_t word = 8, header_bytes = 2 * word, trailer_bytes = 2 * word;
 
 void require(bool is_sound) {
   if (!is_sound) fail<FileError>("it is damaged or incomplete");
 }
 
-struct Words {
+struct WordReader {
   std::span<const std::byte> take(std::uint64_t bytes) {
     require(bytes <= rest.size() && round_up(bytes, word) <= rest.size());
     return std::exchange(rest, rest.subspan(round_up(bytes, word))).first(bytes);
@@ -46,20 +46,20 @@ DType dtype_named(const std::string& name) {
 CacheContent::CacheContent(std::shared_ptr<std::byte> memory, std::size_t bytes)
     : memory_(std::move(memory)) {
   const std::span<const std::byte> all(memory_.get(), bytes);
-  require(bytes >= head_bytes + tail_bytes && bytes % word == 0);
-  const std::uint64_t version = Words{all.subspan(word)}.number();
+  require(bytes >= header_bytes + trailer_bytes && bytes % word == 0);
+  const std::uint64_t version = WordReader{all.subspan(word)}.number();
   if (version < 1 || version > cache_version)
     fail<FileError>("it has format version {}, and this library writes {}", version, cache_version);
 
-  Words tail{all.last(tail_bytes)};
+  WordReader tail{all.last(trailer_bytes)};
   const std::uint64_t checksum = tail.number(), length = tail.number();
-  require(length <= bytes - head_bytes - tail_bytes && length % word == 0);
-  end_ = bytes - tail_bytes - length;
+  require(length <= bytes - header_bytes - trailer_bytes && length % word == 0);
+  end_ = bytes - trailer_bytes - length;
   const std::span description = all.subspan(end_, length);
   require(length > 0 && crc32_of(description) == checksum);
   if (version > 1) {
     checked_bytes_ = end_;
-    checksum_ = Words{description.last(word)}.number();
+    checksum_ = WordReader{description.last(word)}.number();
   }
   read_description(description);
 }
@@ -69,7 +69,7 @@ void CacheContent::verify(const SourceFile& file) const {
 }
 
 void CacheContent::read_description(std::span<const std::byte> description) {
-  Words in{description};
+  WordReader in{description};
   const std::uint64_t samples = in.number(), offsets = in.number();
   for (std::size_t part = 0; part < parts.size(); ++part) {
     for (std::uint64_t left = in.number(); left > 0; --left) {
@@ -85,14 +85,14 @@ void CacheContent::read_description(std::span<const std::byte> description) {
   for (std::uint64_t left = in.number(); left > 0; --left)
     recipe_.files.push_back({in.text(), in.number(), in.number()});
 
-  require(samples <= (end_ - head_bytes) / word && (offsets == 0 || offsets == samples));
+  require(samples <= (end_ - header_bytes) / word && (offsets == 0 || offsets == samples));
   samples_ = static_cast<std::int64_t>(samples);
   end_ -= offsets * word;
   if (offsets > 0 || samples == 0) return;
-  std::size_t after = head_bytes;
+  std::size_t after = header_bytes;
   const Sample first = record_at(after);
-  const std::size_t stride = after - head_bytes;
-  require(stride > 0 && (end_ - head_bytes) / stride == samples && (end_ - head_bytes) % stride == 0);
+  const std::size_t stride = after - header_bytes;
+  require(stride > 0 && (end_ - header_bytes) / stride == samples && (end_ - header_bytes) % stride == 0);
   rows_ = map(first, [&](const Tensor& x) {
     TensorSpec spec = spec_of(x);
     spec.shape.insert(0, samples_);
@@ -103,7 +103,7 @@ void CacheContent::read_description(std::span<const std::byte> description) {
 
 Sample CacheContent::record_at(std::size_t& offset) const {
   require(offset <= end_ && offset % word == 0);
-  Words in{std::span(memory_.get(), end_).subspan(offset)};
+  WordReader in{std::span(memory_.get(), end_).subspan(offset)};
   Sample record;
   for (const CacheField& field : fields_) {
     Shape shape;
@@ -124,7 +124,7 @@ Sample CacheContent::record_at(std::size_t& offset) const {
 }
 
 Sample CacheContent::sample(std::int64_t position) const {
-  std::size_t offset = Words{{memory_.get() + end_ + position * word, word}}.number();
+  std::size_t offset = WordReader{{memory_.get() + end_ + position * word, word}}.number();
   return map(record_at(offset), [](const Tensor& x) {
     return Tensor::from_memory(TensorImpl::of(x).data(), x.shape(), x.dtype());
   });

@@ -17,7 +17,7 @@
 namespace tare::data {
 namespace {
 
-using Rows = std::span<const HeadRow>;
+using HeadRows = std::span<const HeadRow>;
 
 enum class Verdict : std::uint8_t { header, data, doubt };
 
@@ -25,7 +25,7 @@ bool is_comment(const HeadRow& row) { return row.fields[0].starts_with('#'); }
 
 /// Drops the rows before the first full row. A row counts as full even if a few columns are empty, because a
 /// header may leave some columns unnamed, such as an index.
-Rows without_titles(Rows rows) {
+HeadRows without_titles(HeadRows rows) {
   std::vector<std::size_t> extents;
   for (const HeadRow& row : rows.subspan(rows.size() / 2)) extents.push_back(extent_of(row.fields));
   std::ranges::sort(extents);
@@ -36,7 +36,7 @@ Rows without_titles(Rows rows) {
     return extent_of(row.fields) >= width && 4 * named >= 3 * width;
   };
   const auto first = std::ranges::find_if(rows, is_full);
-  return first == rows.end() ? rows : Rows(first, rows.end());
+  return first == rows.end() ? rows : HeadRows(first, rows.end());
 }
 
 /// Returns whether the row's numbers could be column names: consecutive years, or 0, 1, 2 as pandas writes
@@ -69,7 +69,7 @@ bool is_named_by(const HeadRow& row, const CsvOptions& options) {
 /// Returns whether the first row looks like a header above many rows of words. In a column of a few labels,
 /// its field must not be one of the labels. In any other column, its field must be less than half the average
 /// length.
-bool stands_apart(Rows rows) {
+bool stands_apart(HeadRows rows) {
   constexpr std::size_t fewest_rows = 50;
   bool has_labels = false;
   for (std::size_t column = 0; column < extent_of(rows[0].fields); ++column) {
@@ -87,7 +87,7 @@ bool stands_apart(Rows rows) {
 }
 
 /// Decides whether the first row is a header or data, by comparing it with the other rows.
-Verdict judge(Rows rows, const CsvOptions& options) {
+Verdict judge(HeadRows rows, const CsvOptions& options) {
   const HeadRow& first = rows[0];
   const auto is_word = [](const std::string& field) {
     return form_of(field) == Form::word && !is_boolean(field);
@@ -112,14 +112,14 @@ Verdict judge(Rows rows, const CsvOptions& options) {
 }
 
 /// Returns the rows from the header onwards, or from the first data row if there is no header.
-Rows table_rows(const Head& head, const std::string& path, const CsvOptions& options) {
-  Rows rows = head.rows;
+HeadRows table_rows(const Head& head, const std::string& path, const CsvOptions& options) {
+  HeadRows rows = head.rows;
   if (options.skip_lines) return rows;
   while (rows.size() > 1 && is_comment(rows[0]) && rows[0].fields.size() != head.usual_fields)
     rows = rows.subspan(1);
   if (options.header == false) return rows;
 
-  const Rows table = without_titles(rows);
+  const HeadRows table = without_titles(rows);
   if (table.size() == rows.size()) return rows;
   // A header that names few of its columns, or a first row with gaps, is as sparse as a title.
   const Verdict below = judge(table, options);
@@ -171,7 +171,7 @@ std::vector<std::string> column_names(std::vector<std::string> header, std::size
 Layout find_layout(const std::string& path, const CsvOptions& options) {
   const SourceFile rereadable(path);  // Throws for a pipe, which cannot be read twice.
   const Head head = read_head(path, options);
-  const Rows rows = table_rows(head, path, options);
+  const HeadRows rows = table_rows(head, path, options);
   const HeadRow& first = rows[0];
   if (!head.error.empty() && head.error_line < first.line)
     throw FileError(head.error);  // The unreadable row may be the header.

@@ -7,24 +7,24 @@
 namespace tare::data {
 namespace {
 
-struct Type {
+struct IdxType {
   std::uint8_t code;
   DType dtype;
   std::size_t width;
 };
-constexpr std::array<Type, 6> types = {{{0x08, uint8, 1},
-                                        {0x09, int32, 1},
-                                        {0x0B, int32, 2},
-                                        {0x0C, int32, 4},
-                                        {0x0D, float32, 4},
-                                        {0x0E, float64, 8}}};
+constexpr std::array<IdxType, 6> idx_types = {{{0x08, uint8, 1},
+                                               {0x09, int32, 1},
+                                               {0x0B, int32, 2},
+                                               {0x0C, int32, 4},
+                                               {0x0D, float32, 4},
+                                               {0x0E, float64, 8}}};
 
 }  // namespace
 
 IdxFile::IdxFile(const std::string& path) : path_(path), file_(path) {
   const auto magic = read_word();
-  const auto* type = std::ranges::find(types, magic[2], &Type::code);
-  if (magic[0] != 0 || magic[1] != 0 || type == types.end()) {
+  const auto* type = std::ranges::find(idx_types, magic[2], &IdxType::code);
+  if (magic[0] != 0 || magic[1] != 0 || type == idx_types.end()) {
     const char* hint = magic[0] == '<'    ? " (it looks like a web page)"
                        : magic[0] == 0x1F ? " (it is gzipped twice)"
                                           : "";

@@ -7,13 +7,13 @@ namespace {
 
 using namespace std::string_view_literals;
 
-struct Signature {
+struct MediaSignature {
   std::string_view pattern;  ///< A question mark stands for any byte.
   std::string_view name;
   Media media = Media::other;
 };
 
-constexpr Signature signatures[] = {
+constexpr MediaSignature signatures[] = {
     {"\xFF\xD8\xFF", "a JPEG image", Media::jpeg},
     {"\x89PNG\r\n\x1A\n", "a PNG image", Media::png},
     {"RIFF????WAVE", "WAV audio", Media::wav},
@@ -63,9 +63,9 @@ std::string_view as_text(ByteSpan bytes) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
 
-const Signature* find_signature(ByteSpan start) {
+const MediaSignature* find_signature(ByteSpan start) {
   const auto fits = [](char wanted, char found) { return wanted == '?' || wanted == found; };
-  for (const Signature& known : signatures) {
+  for (const MediaSignature& known : signatures) {
     if (std::ranges::equal(known.pattern, as_text(start).substr(0, known.pattern.size()), fits))
       return &known;
   }
@@ -75,13 +75,13 @@ const Signature* find_signature(ByteSpan start) {
 }  // namespace
 
 Media media_of(ByteSpan start) {
-  const Signature* known = find_signature(start);
+  const MediaSignature* known = find_signature(start);
   return known != nullptr ? known->media : Media::other;
 }
 
 std::string describe_content(ByteSpan start) {
   if (start.empty()) return "empty";
-  if (const Signature* known = find_signature(start)) return std::string(known->name);
+  if (const MediaSignature* known = find_signature(start)) return std::string(known->name);
   const std::string_view head = as_text(start).substr(0, signature_bytes);
   const std::size_t first = head.find_first_not_of(" \t\r\n\xEF\xBB\xBF");
   if (first != std::string_view::npos && head[first] == '<') return "a web page or XML";

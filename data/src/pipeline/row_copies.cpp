@@ -9,9 +9,9 @@ namespace tare::data {
 namespace {
 
 /// Describes each row of a strided tensor as contiguous runs of equal length.
-class Rows {
+class RowCopier {
  public:
-  explicit Rows(const Tensor& x) : data_(TensorImpl::of(x).data()) {
+  explicit RowCopier(const Tensor& x) : data_(TensorImpl::of(x).data()) {
     const TensorSpec& spec = spec_of(x);
     const auto width = static_cast<std::int64_t>(size_of(spec.dtype));
     stride_ = spec.strides[0] * width;
@@ -48,12 +48,12 @@ class Rows {
 }  // namespace
 
 void copy_row(const Tensor& source, std::int64_t position, const Tensor& target) {
-  if (source.elements() > 0) Rows(source).copy(position, TensorImpl::of(target).data());
+  if (source.elements() > 0) RowCopier(source).copy(position, TensorImpl::of(target).data());
 }
 
 void RowCopies::add(const Tensor& source, std::span<const Pick> picks, const Tensor& target) {
   if (source.elements() == 0) return;
-  const Rows rows(source);
+  const RowCopier rows(source);
   std::byte* batch = TensorImpl::of(target).data();
   if (!rows.are_contiguous()) {
     for (const Pick& pick : picks) rows.copy(pick.position, batch + pick.row * rows.bytes());

@@ -14,26 +14,26 @@ namespace {
 
 using namespace std::string_view_literals;
 
-struct Signature {
+struct EncodingSignature {
   std::string_view start, name;
 };
 
 // UTF-32LE must come before UTF-16LE, whose mark is a prefix of the UTF-32LE mark.
-constexpr auto marks = std::to_array<Signature>({{"\xEF\xBB\xBF", "UTF-8"},
-                                                 {"\xFF\xFE\0\0"sv, "UTF-32LE"},
-                                                 {"\0\0\xFE\xFF"sv, "UTF-32BE"},
-                                                 {"\xFF\xFE", "UTF-16LE"},
-                                                 {"\xFE\xFF", "UTF-16BE"}});
+constexpr auto marks = std::to_array<EncodingSignature>({{"\xEF\xBB\xBF", "UTF-8"},
+                                                         {"\xFF\xFE\0\0"sv, "UTF-32LE"},
+                                                         {"\0\0\xFE\xFF"sv, "UTF-32BE"},
+                                                         {"\xFF\xFE", "UTF-16LE"},
+                                                         {"\xFE\xFF", "UTF-16BE"}});
 
 constexpr auto other_formats =
-    std::to_array<Signature>({{"PK\3\4", "a ZIP archive; unpack it first"},
-                              {"\x1F\x8B", "gzipped twice; unpack it first"},
-                              {"\xFD\x37zXZ", "an xz archive; unpack it first"},
-                              {"\x28\xB5\x2F\xFD", "a zstd archive; unpack it first"},
-                              {"BZh91AY&SY", "a bzip2 archive; unpack it first"},
-                              {"PAR1\x15", "a Parquet file; export it as CSV"},
-                              {"%PDF-", "a PDF document"},
-                              {"{\\rtf1", "an RTF document; save it as plain text"}});
+    std::to_array<EncodingSignature>({{"PK\3\4", "a ZIP archive; unpack it first"},
+                                      {"\x1F\x8B", "gzipped twice; unpack it first"},
+                                      {"\xFD\x37zXZ", "an xz archive; unpack it first"},
+                                      {"\x28\xB5\x2F\xFD", "a zstd archive; unpack it first"},
+                                      {"BZh91AY&SY", "a bzip2 archive; unpack it first"},
+                                      {"PAR1\x15", "a Parquet file; export it as CSV"},
+                                      {"%PDF-", "a PDF document"},
+                                      {"{\\rtf1", "an RTF document; save it as plain text"}});
 
 bool is_workbook(std::string_view start) {
   const auto has = [&](std::string_view part) { return start.find(part) != std::string_view::npos; };
@@ -62,10 +62,10 @@ std::string encoding_of(std::string_view start, const std::string& stated, const
   if (is_workbook(start)) {
     fail<FileError>("{}: this is a spreadsheet workbook, not text; export the sheet as CSV", path);
   }
-  for (const Signature& format : other_formats) {
+  for (const EncodingSignature& format : other_formats) {
     if (start.starts_with(format.start)) fail<FileError>("{}: this is not text, but {}", path, format.name);
   }
-  for (const Signature& mark : marks) {
+  for (const EncodingSignature& mark : marks) {
     if (start.starts_with(mark.start)) return std::string(mark.name);
   }
   if (!stated.empty()) return plain_name(stated) == "utf8" ? "UTF-8" : stated;

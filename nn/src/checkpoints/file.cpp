@@ -132,7 +132,7 @@ class StagedOptimizer {
     try {
       write_slots();
     } catch (const FileError& error) {
-      for (const auto& each : offloaders) each->spoil(error.what());
+      for (const auto& each : offloaders) each->mark_lost(error.what());
       throw;
     }
     for (auto& [table, own] : state_.table_slots) {

@@ -299,7 +299,7 @@ void FitCall::train() {
     });
   Feed feed(*trainer_.run, steps, trainer_.fed(folder_ ? resumable(batches_) : batches_), stalls_);
   const auto tests = validation_ ? std::optional(trainer_.fed(*validation_)) : std::nullopt;
-  if (place().untold) end_epoch();
+  if (place().next_callback) end_epoch();
   try {
     while (std::ssize(history.epochs) - place().first_epoch < options_.epochs && !is_interrupted()) {
       if (const auto ending = cut(); ending && !(place().epoch && place().epoch->steps > 0)) {
@@ -357,17 +357,17 @@ void FitCall::train_epoch(Feed& feed, const std::optional<data::Dataset>& valida
   place().epoch.reset();
   is_saved_ = is_left_open;
   has_moved_ = true;
-  place().untold = 0;
+  place().next_callback = 0;
   end_epoch();
   if (steps.body().checks_finite()) require_finite_validation(history, 2, steps.steps_done());
 }
 
 void FitCall::end_epoch() {
-  for (std::size_t& i = place().untold.value(); i < views_.size(); ++i) {
+  for (std::size_t& i = place().next_callback.value(); i < views_.size(); ++i) {
     if (const Callback::Hook& own = options_.callbacks[i].on_epoch_end) own(*views_[i]);
   }
   agree_on_stopping();
-  place().untold.reset();
+  place().next_callback.reset();
   if (folder_ && folder_->is_due_at_epoch(std::ssize(trainer_.history.epochs))) save();
 }
 

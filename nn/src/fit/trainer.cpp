@@ -16,8 +16,6 @@
 namespace tare::nn {
 namespace {
 
-using Kind = StepKind;
-
 bool show_the_same(const Fields& a, const Fields& b) {
   return std::ranges::equal(a, b, [](const Fields::Field& first, const Fields::Field& second) {
     const TensorImpl &x = TensorImpl::of(first.tensor), &y = TensorImpl::of(second.tensor);
@@ -52,7 +50,8 @@ TrainerState::TrainerState(const Layer& model, const Objective& objective, const
       prefetches(options.prefetch),
       precision(options.precision),
       settings{{"seed", as_setting(take_process_draws(0).seed)}, {"loss_function", objective.description}},
-      loss(objective.description + objective.loss_settings) {
+      loss(objective.description + objective.loss_settings),
+      may_classify(objective.may_classify) {
   if (options.seed) settings.emplace("trainer_seed", as_setting(*options.seed));
   if (precision != PrecisionPolicy::automatic) settings.emplace("precision", to_string(precision));
 }
@@ -64,15 +63,15 @@ void TrainerState::require_no_fit(std::string_view call) const {
 
 std::optional<Scores> test(Steps& steps, const data::Dataset& batches, const std::function<bool()>& goes_on,
                            StallWatch& stalls) {
-  steps.reset_scores(Kind::test);
+  steps.reset_scores(StepKind::test);
   bool has_samples = false;
   for (auto next = batches.begin(); const data::Batch* batch = stalls.read(next); ++next) {
     if (!goes_on()) return std::nullopt;
-    steps.run(Kind::test, *batch);
+    steps.run(StepKind::test, *batch);
     has_samples = true;
   }
   if (!has_samples) fail<ValueError>("evaluate: the data has no samples");
-  return steps.scores(Kind::test);
+  return steps.scores(StepKind::test);
 }
 
 Trainer::Trainer(const Layer& model, const Optimizer& optimizer, const Loss& loss,
@@ -131,10 +130,7 @@ History Trainer::fit(const Fields& inputs, const Fields& targets, const FitOptio
     }
     rest.validation_seed.reset();
     if (options.validation_seed) drawn = part({}).split(split, {options.validation_seed});
-    const bool may_classify = state_->loss.find("cross_entropy") != std::string::npos ||
-                              state_->loss.find("focal") != std::string::npos ||
-                              state_->loss.find("custom") != std::string::npos;
-    if (!drawn && may_classify) require_fair_tail(targets, kept);
+    if (!drawn && state_->may_classify) require_fair_tail(targets, kept);
     rest.validation_data = drawn ? drawn->test : part({.start = kept});
   } else if (options.validation_seed) {
     fail<ValueError>("fit: got a validation_seed, but no validation_split");
@@ -166,9 +162,9 @@ Scores Trainer::train_on_batch(const data::Batch& batch) const {
   return state_->on_all_ranks("train_on_batch()", [&] {
     const data::Batch own = steps.ranks().are_several() ? data::share_of(batch, steps.ranks()) : batch;
     try {
-      steps.reset_scores(Kind::train);
-      steps.run(Kind::train, own);
-      return steps.scores(Kind::train);
+      steps.reset_scores(StepKind::train);
+      steps.run(StepKind::train, own);
+      return steps.scores(StepKind::train);
     } catch (const NonFiniteError& error) {
       throw steps.diagnose(own, error);
     }

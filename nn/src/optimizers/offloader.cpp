@@ -232,7 +232,7 @@ void Offloader::drain() noexcept {
     try {
       wait_for(buffer, true);
     } catch (const std::exception& error) {
-      if (!cause_of_loss_) spoil(error.what());
+      if (!cause_of_loss_) mark_lost(error.what());
     }
   }
 }
@@ -261,7 +261,7 @@ void Offloader::read(const Range& range, std::byte* to) {
   try {
     if (!cause_of_loss_) read_now(range, to);
   } catch (const FileError& error) {
-    spoil(error.what());
+    mark_lost(error.what());
   }
   require_whole();
 }
@@ -277,7 +277,7 @@ void Offloader::start(int buffer, std::byte* memory, const Ranges& stored, const
     start_transfers(buffer, memory, stored, fetched);
   } catch (const std::exception& error) {
     if (stored.empty()) throw;
-    spoil(error.what());
+    mark_lost(error.what());
   }
   require_whole();
 }
@@ -286,7 +286,7 @@ void Offloader::await(int buffer) {
   try {
     wait_for(buffer, false);
   } catch (const std::exception& error) {
-    spoil(error.what());
+    mark_lost(error.what());
   }
   require_whole();
 }

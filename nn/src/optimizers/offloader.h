@@ -51,7 +51,7 @@ class Offloader {
   void await(int buffer);
 
   /// Records that some of the state was lost. The state cannot be used or read until all of it is rewritten.
-  void spoil(std::string cause) { cause_of_loss_ = std::move(cause); }
+  void mark_lost(std::string cause) { cause_of_loss_ = std::move(cause); }
   bool is_spoiled();
   /// Clears the record of a loss. Call it before rewriting all of the state.
   void forget_loss();

@@ -6,8 +6,6 @@
 namespace tare::nn {
 namespace {
 
-using Kind = UpdateRule::Kind;
-
 double checked(std::string_view name, double value, double below = INFINITY) {
   if (!(value >= 0 && value < below)) {
     fail<ValueError>("optimizer: got a {} of {}, expected at least 0 and below {}", name, value, below);
@@ -59,19 +57,22 @@ std::shared_ptr<OptimizerState> state_for(const Options& options, UpdateRule rul
 }
 
 UpdateRule sgd_rule(const SGDOptions& options) {
-  const Kind with_velocity = options.nesterov ? Kind::nesterov : Kind::momentum;
-  return {options.momentum == 0 ? Kind::sgd : with_velocity, checked("momentum", options.momentum, 1)};
+  const UpdateRule::Kind with_velocity =
+      options.nesterov ? UpdateRule::Kind::nesterov : UpdateRule::Kind::momentum;
+  return {options.momentum == 0 ? UpdateRule::Kind::sgd : with_velocity,
+          checked("momentum", options.momentum, 1)};
 }
 
 template <class Options>
 UpdateRule adam_rule(const Options& options) {
-  return {Kind::adam, checked("beta_1", options.beta_1, 1), checked("beta_2", options.beta_2, 1),
+  return {UpdateRule::Kind::adam, checked("beta_1", options.beta_1, 1), checked("beta_2", options.beta_2, 1),
           checked_epsilon(options.epsilon)};
 }
 
 UpdateRule rmsprop_rule(const RMSpropOptions& options) {
-  const Kind plain = options.centered ? Kind::centered : Kind::rmsprop;
-  const Kind with_velocity = options.centered ? Kind::centered_momentum : Kind::rmsprop_momentum;
+  const UpdateRule::Kind plain = options.centered ? UpdateRule::Kind::centered : UpdateRule::Kind::rmsprop;
+  const UpdateRule::Kind with_velocity =
+      options.centered ? UpdateRule::Kind::centered_momentum : UpdateRule::Kind::rmsprop_momentum;
   return {options.momentum == 0 ? plain : with_velocity, checked("momentum", options.momentum, 1),
           checked("rho", options.rho, 1), checked_epsilon(options.epsilon)};
 }
@@ -80,15 +81,15 @@ UpdateRule rmsprop_rule(const RMSpropOptions& options) {
 
 std::string_view OptimizerState::rule_name() const {
   switch (rule.kind) {
-    case Kind::sgd: return "SGD";
-    case Kind::momentum: return "SGD with momentum";
-    case Kind::nesterov: return "SGD with Nesterov momentum";
-    case Kind::adam: return "Adam";
-    case Kind::adagrad: return "Adagrad";
-    case Kind::rmsprop: return "RMSprop";
-    case Kind::rmsprop_momentum: return "RMSprop with momentum";
-    case Kind::centered: return "centered RMSprop";
-    case Kind::centered_momentum: break;
+    case UpdateRule::Kind::sgd: return "SGD";
+    case UpdateRule::Kind::momentum: return "SGD with momentum";
+    case UpdateRule::Kind::nesterov: return "SGD with Nesterov momentum";
+    case UpdateRule::Kind::adam: return "Adam";
+    case UpdateRule::Kind::adagrad: return "Adagrad";
+    case UpdateRule::Kind::rmsprop: return "RMSprop";
+    case UpdateRule::Kind::rmsprop_momentum: return "RMSprop with momentum";
+    case UpdateRule::Kind::centered: return "centered RMSprop";
+    case UpdateRule::Kind::centered_momentum: break;
   }
   return "centered RMSprop with momentum";
 }
@@ -102,8 +103,8 @@ Hyperparameters OptimizerState::hyperparameters() {
   const auto add_if_set = [&](const char* name, double value) {
     if (value != 0 && std::isfinite(value)) all.emplace(name, value);
   };
-  add_if_set(rule.kind == Kind::adam ? "beta_1" : "momentum", rule.beta_1);
-  add_if_set(rule.kind == Kind::adam ? "beta_2" : "rho", rule.beta_2);
+  add_if_set(rule.kind == UpdateRule::Kind::adam ? "beta_1" : "momentum", rule.beta_1);
+  add_if_set(rule.kind == UpdateRule::Kind::adam ? "beta_2" : "rho", rule.beta_2);
   add_if_set("epsilon", rule.epsilon);
   add_if_set("clipvalue", rule.limit);
   add_if_set("clipnorm", clipnorm.value_or(0));
@@ -122,7 +123,8 @@ Adam::Adam(const AdamOptions& options) : Optimizer(state_for(options, adam_rule(
 AdamW::AdamW(const AdamWOptions& options) : Optimizer(state_for(options, adam_rule(options))) {}
 RMSprop::RMSprop(const RMSpropOptions& options) : Optimizer(state_for(options, rmsprop_rule(options))) {}
 Adagrad::Adagrad(const AdagradOptions& options)
-    : Optimizer(state_for(options, {.kind = Kind::adagrad, .epsilon = checked_epsilon(options.epsilon)},
+    : Optimizer(state_for(options,
+                          {.kind = UpdateRule::Kind::adagrad, .epsilon = checked_epsilon(options.epsilon)},
                           checked("initial_accumulator_value", options.initial_accumulator_value))) {}
 
 }  // namespace tare::nn

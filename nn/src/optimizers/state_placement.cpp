@@ -27,7 +27,7 @@ void copy_values(const Slots& from, const Slots& to, int slots, double initial_v
   const bool is_on_ranks = from.placement().holders.are_ranks();
   const bool takes_chiefs =
       slots > 0 && to.placement().holders.are_ranks() && !is_on_ranks &&
-      Ranks::of_job().chiefs("the sharding of optimizer state", int{from.has_values()}) != 0;
+      Ranks::of_job().from_chief("the sharding of optimizer state", int{from.has_values()}) != 0;
   for (int slot = 0; slot < slots; ++slot) {
     const auto source = [&](std::int64_t first, std::int64_t count) {
       Tensor values = from.has_values() ? from.read(slot, first, count)

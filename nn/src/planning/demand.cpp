@@ -29,7 +29,7 @@ Ceiling without(Ceiling ceiling, std::vector<const Storage*> blocks) {
 
 bool joins_budget(const Storage& block) {
   const memory::Kind kind = block.owner().kind;
-  return block.has_memory() && !block.is_imagined() && block.account() == nullptr &&
+  return block.has_memory() && !block.is_planned() && block.account() == nullptr &&
          (kind == memory::Kind::parameter || kind == memory::Kind::optimizer_state);
 }
 
@@ -41,31 +41,31 @@ Demand::Demand(Device device, const std::vector<Ceiling>& ceilings, std::span<co
     if (steps[0].plans[replica].device != device) continue;
     std::size_t largest = 0, gradients = 0;
     for (const Candidate& step : steps) {
-      largest = std::max(largest, step.plans[replica].passing_bytes());
+      largest = std::max(largest, step.plans[replica].temporary_bytes());
       gradients = std::max(gradients, step.plans[replica].gradient_bytes);
     }
-    passing_bytes += largest;
+    temporary_bytes += largest;
     gradient_bytes += gradients;
     ++arenas;
     const auto keep = [&](const Candidate& step) {
-      lasting.insert(step.plans[replica].lasting.begin(), step.plans[replica].lasting.end());
+      persistent.insert(step.plans[replica].persistent.begin(), step.plans[replica].persistent.end());
     };
     std::ranges::for_each(steps, keep);
     for (const Candidate* other : beside) keep(*other);
   }
-  for (const auto& block : lasting) lasting_bytes += round_up(block->bytes());
+  for (const auto& block : persistent) persistent_bytes += round_up(block->bytes());
 
   std::vector<const Storage*> freed;
   for (const auto& block : replaced) {
-    if (block->device() == device && block->data() != nullptr && !block->is_imagined() &&
-        !lasting.contains(block))
+    if (block->device() == device && block->data() != nullptr && !block->is_planned() &&
+        !persistent.contains(block))
       freed.push_back(block.get());
   }
   for (const Ceiling& now : ceilings) {
     const Ceiling each = without(now, freed);
-    std::size_t present = 0, added = passing_bytes, blocks = arenas;
-    for (const auto& block : lasting) {
-      const bool exists = block->has_memory() && !block->is_imagined() && each.kind != Ceiling::Kind::card;
+    std::size_t present = 0, added = temporary_bytes, blocks = arenas;
+    for (const auto& block : persistent) {
+      const bool exists = block->has_memory() && !block->is_planned() && each.kind != Ceiling::Kind::card;
       const bool is_budget = each.kind == Ceiling::Kind::budget;
       if (!exists || (is_budget && joins_budget(*block))) {
         added += round_up(block->bytes());
@@ -82,7 +82,7 @@ Demand::Demand(Device device, const std::vector<Ceiling>& ceilings, std::span<co
     if (&now != ceilings.data() && needed + ceiling.limit <= required + each.limit) continue;
     ceiling = each;
     required = needed;
-    doubt = needed - each.required(added, 0);
+    page_slack = needed - each.required(added, 0);
     other_bytes = each.live - Bytes(present);
   }
 }

@@ -26,15 +26,15 @@ struct Demand {
   double excess() const {
     return static_cast<double>(required.count()) - static_cast<double>(ceiling.limit.count());
   }
-  std::size_t peak_bytes() const { return lasting_bytes + passing_bytes; }
+  std::size_t peak_bytes() const { return persistent_bytes + temporary_bytes; }
 
   Device device;
-  std::set<std::shared_ptr<Storage>> lasting;
-  std::size_t lasting_bytes = 0, passing_bytes = 0;
-  std::size_t gradient_bytes = 0;  ///< A part of `passing_bytes`.
+  std::set<std::shared_ptr<Storage>> persistent;
+  std::size_t persistent_bytes = 0, temporary_bytes = 0;
+  std::size_t gradient_bytes = 0;  ///< A part of `temporary_bytes`.
   Ceiling ceiling = {};
   Bytes required;
-  Bytes doubt;        ///< The part of `required` that depends on how blocks fall into pages.
+  Bytes page_slack;   ///< The part of `required` that depends on how blocks fall into pages.
   Bytes other_bytes;  ///< Live memory that counts towards the limit, but is not used by these steps.
 };
 

@@ -78,14 +78,14 @@ void Fitter::adopt(const Planner& planner, bool takes_chances) {
   ranks_.together([&] {
     for (std::size_t job = 0; job < jobs.size(); ++job) {
       const Demand demand = planner.demand(job);
-      if (demand.required - (takes_chances ? demand.doubt : Bytes()) > demand.ceiling.limit)
+      if (demand.required - (takes_chances ? demand.page_slack : Bytes()) > demand.ceiling.limit)
         throw refusal(planner, job);
     }
     ranks_.meet("the end of a plan");
   });
   for (const Device device : planner.devices()) {
     const Demand demand = planner.demand(device);
-    for (const auto& block : demand.lasting) {
+    for (const auto& block : demand.persistent) {
       if (joins_budget(*block)) block->join_budget();
     }
   }

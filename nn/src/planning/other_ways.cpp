@@ -50,7 +50,7 @@ std::string other_ways(const Planner& planner, std::size_t job, Bytes smallest) 
       static_cast<double>(std::ranges::count(chosen.plans, demand.device, &ReplicaPlan::device));
   const WeightSizes weights(planner.setting().model);
   double state = 0;
-  for (const auto& block : demand.lasting)
+  for (const auto& block : demand.persistent)
     state += block->owner().kind == memory::Kind::optimizer_state ? static_cast<double>(block->bytes()) : 0;
   const auto gradients = static_cast<double>(demand.gradient_bytes),
              now = static_cast<double>(smallest.count());

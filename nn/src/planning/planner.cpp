@@ -29,7 +29,7 @@ bool Planner::has_offloading_left() const {
   if (offloads_state_ || !setting_.options.fit || !may_offload_state()) return false;
   std::size_t state = 0;
   const Demand first = demand(0);
-  for (const auto& block : first.lasting)
+  for (const auto& block : first.persistent)
     state += block->owner().kind == memory::Kind::optimizer_state ? block->bytes() : 0;
   return ranks().any("a plan", state >= least_state);
 }

@@ -38,7 +38,7 @@ ReplicaPlan::ReplicaPlan(const StepTrace& trace, WithPolicy applied)
       layout(program),
       gradient_bytes(trace.gradient_bytes()) {
   const auto add = [&](const std::shared_ptr<Storage>& block) {
-    if (counted_bytes(device, block->owner(), block->bytes()) > 0) lasting.push_back(block);
+    if (counted_bytes(device, block->owner(), block->bytes()) > 0) persistent.push_back(block);
   };
   for (const std::shared_ptr<Storage>& block : trace.arguments) {
     if (block->device() == device) add(block);
@@ -52,11 +52,11 @@ ReplicaPlan::ReplicaPlan(const StepTrace& trace, WithPolicy applied)
 }
 
 std::size_t ReplicaPlan::arena_bytes(bool is_pinned) const {
-  const Layout::Region* region = layout.region(device, is_pinned);
+  const ArenaLayout::Region* region = layout.region(device, is_pinned);
   return region != nullptr ? region->bytes : 0;
 }
 
-std::size_t ReplicaPlan::passing_bytes() const {
+std::size_t ReplicaPlan::temporary_bytes() const {
   std::size_t bytes = arena_bytes();
   for (const Buffer& buffer : program.buffers) {
     if (buffer.role == Buffer::Role::result && buffer.device == device)

@@ -58,15 +58,15 @@ struct ReplicaPlan {
 
   std::size_t arena_bytes(bool is_pinned = false) const;
   /// Returns the size of the arena and the results, which are needed only while the step runs.
-  std::size_t passing_bytes() const;
+  std::size_t temporary_bytes() const;
 
   Device device;
   Program program;
   Evicted evicted;
-  Layout layout;
+  ArenaLayout layout;
   std::size_t gradient_bytes;  ///< The trace's gradient_bytes().
   /// The step's other blocks on its device: weights, optimizer state, constants and the batch.
-  std::vector<std::shared_ptr<Storage>> lasting;
+  std::vector<std::shared_ptr<Storage>> persistent;
 };
 
 /// Returns the greatest tightness, up to `most`, that `policy` reaches within `most_extra_time`. The result

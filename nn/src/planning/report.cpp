@@ -33,7 +33,7 @@ void add_timeline(const ReplicaPlan& replica_plan, std::vector<StepPlan::Moment>
     for (const Instruction& each : instructions)
       timeline.push_back({std::string(each.op->name()), name_of(each.owner.layer)});
   }
-  const Layout::Region* region = replica_plan.layout.region(replica_plan.device);
+  const ArenaLayout::Region* region = replica_plan.layout.region(replica_plan.device);
   const auto moment_of = [&](std::size_t instruction) {
     return instruction * timeline.size() / instructions.size();
   };
@@ -50,7 +50,7 @@ void add_timeline(const ReplicaPlan& replica_plan, std::vector<StepPlan::Moment>
 
 OwnerTotals lasting_owners(const Demand& demand) {
   OwnerTotals owners;
-  for (const auto& block : demand.lasting) {
+  for (const auto& block : demand.persistent) {
     const Kind kind = block->owner().kind;
     owners.add({block->owner().layer, kind == Kind::tensor || kind == Kind::data ? Kind::input : kind},
                round_up(block->bytes()));
@@ -61,11 +61,11 @@ OwnerTotals lasting_owners(const Demand& demand) {
 std::vector<memory::Owner> owners_at_peak(const Candidate& candidate, const Demand& demand) {
   OwnerTotals owners = lasting_owners(demand);
   for (const ReplicaPlan& replica_plan : candidate.plans) {
-    const Layout::Region* region = replica_plan.layout.region(demand.device);
+    const ArenaLayout::Region* region = replica_plan.layout.region(demand.device);
     if (replica_plan.device != demand.device || region == nullptr) continue;
     owners.add(*region->at_fullest);
     owners.add({nullptr, Kind::arena}, region->bytes - region->least_bytes);
-    owners.add({nullptr, Kind::activation}, replica_plan.passing_bytes() - region->bytes);
+    owners.add({nullptr, Kind::activation}, replica_plan.temporary_bytes() - region->bytes);
   }
   return owners.largest_first();
 }
@@ -88,7 +88,7 @@ StepPlan replica_plan(const Planner& planner, std::size_t job, Device device) {
                 .fitting = fitting_of(planner, job)};
   for (const ReplicaPlan& replica_plan : chosen.plans) {
     if (replica_plan.device != device) continue;
-    if (const Layout::Region* region = replica_plan.layout.region(device);
+    if (const ArenaLayout::Region* region = replica_plan.layout.region(device);
         region != nullptr && step.timeline.empty()) {
       const Instruction& fullest = replica_plan.program.instructions[region->fullest];
       step.peak_op = fullest.op->name();
@@ -106,7 +106,7 @@ StepPlan replica_plan(const Planner& planner, std::size_t job, Device device) {
 
 std::vector<memory::Owner> shards_in(const ReplicaPlan& replica_plan) {
   OwnerTotals owners;
-  for (const auto& block : replica_plan.lasting) {
+  for (const auto& block : replica_plan.persistent) {
     if (block->is_part()) owners.add(block->owner(), round_up(block->bytes()));
   }
   return owners.largest_first();
@@ -130,16 +130,16 @@ std::string remedy(const Planner& planner, std::size_t job, const Demand& demand
                ? text("A card must leave {} for CUDA itself.", gpu_overhead)
                : text("That limit is less than one page of memory, which is {}.", page);
   }
-  const StepPlan lasting{.owners = lasting_owners(demand).largest_first()};
-  const Bytes weights =
-      lasting.bytes(Kind::parameter) + lasting.bytes(Kind::optimizer_state) + Bytes(demand.gradient_bytes);
-  const auto largest = std::ranges::find(lasting.owners, Kind::parameter, &memory::Owner::kind);
+  const StepPlan persistent{.owners = lasting_owners(demand).largest_first()};
+  const Bytes weights = persistent.bytes(Kind::parameter) + persistent.bytes(Kind::optimizer_state) +
+                        Bytes(demand.gradient_bytes);
+  const auto largest = std::ranges::find(persistent.owners, Kind::parameter, &memory::Owner::kind);
   if (Bytes(round_up(weights.count(), demand.ceiling.use.page)) > demand.ceiling.limit &&
-      largest != lasting.owners.end()) {
+      largest != persistent.owners.end()) {
     return text(
         "No batch size will help: the weights take {}, or {} with their gradients and optimizer state. The "
         "largest layer is {}, with {}.",
-        lasting.bytes(Kind::parameter), weights, largest->layer, largest->bytes);
+        persistent.bytes(Kind::parameter), weights, largest->layer, largest->bytes);
   }
   if (weights + demand.other_bytes > demand.ceiling.limit)
     return text("Other tensors take {}; free some, or raise the limit.", demand.other_bytes);

@@ -41,14 +41,15 @@ Planner::Search::Search(Planner& planner, std::size_t job, Goal goal, std::vecto
       traces_(std::move(traces)) {
   const Demand demand = planner.demand(job);
   excess_ = largest(demand.excess());
-  lasting_excess_ = largest(demand.excess() - static_cast<double>(demand.passing_bytes));
+  lasting_excess_ = largest(demand.excess() - static_cast<double>(demand.temporary_bytes));
   all_gradients_ = largest(static_cast<double>(demand.gradient_bytes));
-  plain_share_ = goal == Goal::fit
-                     ? 1 - largest(demand.excess() / std::max(static_cast<double>(demand.passing_bytes), 1.0))
-                     : 0;
-  negligible_bytes_ = demand.lasting_bytes < large_model_bytes
+  plain_share_ =
+      goal == Goal::fit
+          ? 1 - largest(demand.excess() / std::max(static_cast<double>(demand.temporary_bytes), 1.0))
+          : 0;
+  negligible_bytes_ = demand.persistent_bytes < large_model_bytes
                           ? 0
-                          : static_cast<double>(demand.lasting_bytes) * negligible_share;
+                          : static_cast<double>(demand.persistent_bytes) * negligible_share;
   negligible_bytes_ = largest(negligible_bytes_);
 }
 
@@ -133,7 +134,7 @@ int Planner::Search::tightest(const FittingStrategy& strategy, double most_extra
   if (is_large())
     instructions.resize(
         std::min(instructions.size(), instructions.size() * typical_micro_batches / strategy.micro_batches));
-  return planner_.ranks().chiefs(
+  return planner_.ranks().from_chief(
       "a plan", nn::tightest(start, strategy.policy, most_extra_time, most, is_large() ? coarse_notches : 1));
 }
 
@@ -205,8 +206,8 @@ bool Planner::Search::squeeze(FittingStrategy strategy) {
 bool Planner::Search::attempt_extremes() {
   const auto is_negligible = [&] {
     const Demand demand = planner_.demand(job_);
-    return largest(static_cast<double>(demand.passing_bytes) - static_cast<double>(demand.gradient_bytes)) <=
-           negligible_bytes_;
+    return largest(static_cast<double>(demand.temporary_bytes) -
+                   static_cast<double>(demand.gradient_bytes)) <= negligible_bytes_;
   };
   // For a large model, try only the strongest strategy of each kind, and stop once the temporaries are
   // negligible.

@@ -21,8 +21,8 @@ constexpr std::array<std::pair<Kind, const char*>, 6> columns = {{{Kind::paramet
                                                                   {Kind::workspace, "Workspace"}}};
 constexpr std::size_t most_rows = 12;
 
-struct Row {
-  void add(const Row& other) {
+struct PlanRow {
+  void add(const PlanRow& other) {
     std::ranges::transform(cells, other.cells, cells.begin(), std::plus());
     total = total + other.total;
   }
@@ -33,21 +33,21 @@ struct Row {
 };
 
 /// Returns rows for the largest layers, one row for all the others, and a row of totals.
-std::vector<Row> rows_of(const StepPlan& step) {
-  std::vector<Row> rows;
-  Row all{"All"};
+std::vector<PlanRow> rows_of(const StepPlan& step) {
+  std::vector<PlanRow> rows;
+  PlanRow all{"All"};
   for (const memory::Owner& owner : step.owners) {
-    Row one{owner.layer.empty() ? "(no layer)" : owner.layer, {}, owner.bytes};
+    PlanRow one{owner.layer.empty() ? "(no layer)" : owner.layer, {}, owner.bytes};
     for (std::size_t i = 0; i < columns.size(); ++i)
       one.cells[i] = columns[i].first == owner.kind ? owner.bytes : Bytes();
     if (owner.kind == Kind::arena) one.layer = "(gaps in the arena)";
-    const auto known = std::ranges::find(rows, one.layer, &Row::layer);
-    (known != rows.end() ? *known : rows.emplace_back(Row{one.layer})).add(one);
+    const auto known = std::ranges::find(rows, one.layer, &PlanRow::layer);
+    (known != rows.end() ? *known : rows.emplace_back(PlanRow{one.layer})).add(one);
     all.add(one);
   }
-  std::ranges::stable_sort(rows, std::greater(), &Row::total);
+  std::ranges::stable_sort(rows, std::greater(), &PlanRow::total);
   if (rows.size() > most_rows + 1) {
-    Row rest{text("({} more)", rows.size() - most_rows)};
+    PlanRow rest{text("({} more)", rows.size() - most_rows)};
     for (; rows.size() > most_rows; rows.pop_back()) rest.add(rows.back());
     rows.push_back(rest);
   }
@@ -87,13 +87,13 @@ std::string table(std::string_view title, const StepPlan& step, Device device) {
     lines += text("The optimizer's state and update are sharded over {} replicas\n", step.state_shards);
   if (step.frozen_bits < 32) lines += text("Frozen weights are kept in {} bits\n", step.frozen_bits);
 
-  const std::vector<Row> rows = rows_of(step);
+  const std::vector<PlanRow> rows = rows_of(step);
   std::size_t width = 5;
-  for (const Row& row : rows) width = std::max(width, row.layer.size());
+  for (const PlanRow& row : rows) width = std::max(width, row.layer.size());
   lines += text("{:{}}", "Layer", width);
   for (const auto& [kind, name] : columns) lines += text("{:>12}", name);
   lines += text("{:>12}\n", "Total");
-  for (const Row& row : rows) {
+  for (const PlanRow& row : rows) {
     lines += text("{:{}}", row.layer, width);
     for (const Bytes cell : row.cells) lines += text("{:>12}", cell > Bytes() ? to_string(cell) : "");
     lines += text("{:>12}\n", row.total);

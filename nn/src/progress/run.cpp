@@ -14,7 +14,7 @@ bool Run::take_over_from(const Run& unfinished) {
   if (old.epochs == request.epochs && old.max_steps == request.max_steps) place = unfinished.place;
   place.epoch = unfinished.place.epoch;
   place.next = unfinished.place.next;
-  place.untold = unfinished.place.untold;
+  place.next_callback = unfinished.place.next_callback;
   if (identity && unfinished.identity) {  // A restarted program makes the first of the two calls.
     identity->learning_rates = unfinished.identity->learning_rates;
     identity->loaded_checkpoint = unfinished.identity->loaded_checkpoint;

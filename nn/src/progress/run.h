@@ -22,7 +22,7 @@ struct Place {
   std::optional<data::Position> next = {};         ///< The next batch in the current pass.
   std::vector<std::int64_t> frozen_at_start = {};  ///< The result of frozen_parts().
   /// While on_epoch_end callbacks are running, the index of the next one. Checkpoints do not store it.
-  std::optional<std::size_t> untold = {};
+  std::optional<std::size_t> next_callback = {};
 };
 
 /// The properties of the data that a Place depends on, in a form that a checkpoint can store.

@@ -10,7 +10,7 @@ namespace {
 
 std::mutex mutex;
 int watches = 0;
-std::atomic<int> noted = 0;
+std::atomic<int> received_signal = 0;
 bool is_acknowledged = false;
 struct sigaction on_interrupt, on_terminate;
 
@@ -20,7 +20,7 @@ void restore_handlers() {
 }
 
 void note_signal(int number) {
-  noted = number;
+  received_signal = number;
   restore_handlers();
 }
 
@@ -29,7 +29,7 @@ void note_signal(int number) {
 SignalWatch::SignalWatch() {
   const std::lock_guard lock(mutex);
   if (watches++ > 0) return;
-  noted = 0;
+  received_signal = 0;
   is_acknowledged = false;
   sigaction(SIGINT, nullptr, &on_interrupt);
   sigaction(SIGTERM, nullptr, &on_terminate);
@@ -44,10 +44,11 @@ SignalWatch::~SignalWatch() {
   const std::lock_guard lock(mutex);
   if (--watches > 0) return;
   restore_handlers();
-  if (noted != 0 && !is_acknowledged && std::uncaught_exceptions() == 0) std::raise(noted);
+  if (received_signal != 0 && !is_acknowledged && std::uncaught_exceptions() == 0)
+    std::raise(received_signal);
 }
 
-bool SignalWatch::has_come() { return noted != 0; }
+bool SignalWatch::has_come() { return received_signal != 0; }
 
 void SignalWatch::acknowledge() {
   const std::lock_guard lock(mutex);

@@ -73,6 +73,7 @@ struct TrainerState {
   PrecisionPolicy precision;
   Hyperparameters settings;  ///< The hyperparameters that are known from the start.
   std::string loss;          ///< The loss's name and options.
+  bool may_classify;         ///< See Objective::may_classify.
 
   /// Held by the calls that use the steps' running totals. It also guards the members below.
   std::recursive_mutex scoring;

@@ -19,7 +19,7 @@
 namespace tare::nn {
 namespace {
 
-double mean_of(const std::vector<double>& sums) { return ratio(sums[0], sums[1]); }
+double mean_from_sums(const std::vector<double>& sums) { return ratio(sums[0], sums[1]); }
 
 /// Returns the field for `output`. If there is only one field, it matches whenever it or `output` has no
 /// name.
@@ -46,7 +46,7 @@ Step reporting_means(const StepFunction& step, const char* kind) {
       const std::int64_t samples = batch.inputs.samples();
       const Tensor each = values.rank() == 0 ? broadcast_to(values, {samples}) : values;
       const Counted counted(name, each, {}, {}, each.shape()[0]);
-      scores.push_back({name.empty() ? "loss" : name, counted.sums(), mean_of});
+      scores.push_back({name.empty() ? "loss" : name, counted.sums(), mean_from_sums});
     }
     return scores;
   };
@@ -122,7 +122,7 @@ struct Supervised {
           counted_loss(loss, field_for(output, outputs, "outputs"),
                        field_for(output, batch.targets, "targets"), weights_for(output, batch.weights));
       add(counted.share(), counted.sums(), weight);
-      if (losses.size() > 1) outcome.scores.push_back({output + "_loss", sums.back(), mean_of});
+      if (losses.size() > 1) outcome.scores.push_back({output + "_loss", sums.back(), mean_from_sums});
     }
     const std::int64_t samples = batch.inputs.samples();
     // Every replica computes these terms in full, and so does every micro-batch unless the term is per
@@ -199,7 +199,10 @@ Objective Objective::of(const Layer& model, const Optimizer& optimizer, std::vec
           [model, optimizer] { optimizer.step(*model); },
           {optimizer},
           description,
-          settings};
+          settings,
+          std::ranges::any_of(task.losses, [](const OutputLoss& each) {
+            return each.loss.output_kind() != OutputKind::values;
+          })};
 }
 
 Objective Objective::of(const CustomSteps& steps) {

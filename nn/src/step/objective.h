@@ -28,6 +28,7 @@ struct Objective {
   std::vector<Optimizer> optimizers = {};
   std::string description = "custom";  ///< Describes the loss.
   std::string loss_settings = {};
+  bool may_classify = true;  ///< False if every loss is known to be a regression loss.
 };
 
 }  // namespace tare::nn

@@ -105,7 +105,7 @@ StepBody::StepBody(Layer model, Objective objective, const TrainerOptions& optio
     : model_(std::move(model)),
       objective_(std::move(objective)),
       seed_(ranks_of(options.strategy)
-                .chiefs("the making of a Trainer", options.seed ? *options.seed : next_seed())),
+                .from_chief("the making of a Trainer", options.seed ? *options.seed : next_seed())),
       may_split_statistics_(options.memory.split_batch_norm),
       checks_finite_(options.check_finite),
       shards_state_(options.memory.shard_state),

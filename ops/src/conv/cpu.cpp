@@ -10,19 +10,19 @@
 namespace tare {
 namespace {
 
-using Pass = Convolution::Pass;
-
 /// A 1x1 convolution. Each pass is one matrix product, with the pixels as rows.
 class PointwiseConvolution final : public Kernel {
  public:
-  PointwiseConvolution(const Convolution& op, DType dtype) : swaps_(op.pass == Pass::filter_gradient) {
+  PointwiseConvolution(const Convolution& op, DType dtype)
+      : swaps_(op.pass == Convolution::Pass::filter_gradient) {
     const std::int64_t pixels = op.window.output_shape(1).elements(), channels = op.window.channels;
     const auto rows = [&](std::int64_t m, std::int64_t n) { return TensorSpec::dense({m, n}, dtype); };
     const auto columns = [&](std::int64_t m, std::int64_t n) { return TensorSpec{dtype, {m, n}, {1, m}}; };
-    const Specs inputs =
-        op.pass == Pass::forward          ? Specs{rows(pixels, channels), columns(channels, op.filters)}
-        : op.pass == Pass::input_gradient ? Specs{rows(pixels, op.filters), rows(op.filters, channels)}
-                                          : Specs{columns(op.filters, pixels), rows(pixels, channels)};
+    const Specs inputs = op.pass == Convolution::Pass::forward
+                             ? Specs{rows(pixels, channels), columns(channels, op.filters)}
+                         : op.pass == Convolution::Pass::input_gradient
+                             ? Specs{rows(pixels, op.filters), rows(op.filters, channels)}
+                             : Specs{columns(op.filters, pixels), rows(pixels, channels)};
     product_ = prepare(MatMul(), {Device::cpu(), inputs, MatMul().infer(inputs)});
     workspace_bytes = product_->workspace_bytes;
   }
@@ -65,7 +65,7 @@ bool is_small_and_deep(const Convolution& op) {
 /// than a block it writes past the end (https://github.com/uxlfoundation/oneDNN/issues/6035).
 bool overruns_in_onednn(const Convolution& op) {
   const auto& [batch, channels, rows, columns] = op.window;
-  return op.pass == Pass::filter_gradient && rows.taps * columns.taps == 1 &&
+  return op.pass == Convolution::Pass::filter_gradient && rows.taps * columns.taps == 1 &&
          rows.stride * columns.stride > 1 && channels / op.groups < 16;
 }
 
@@ -77,12 +77,12 @@ std::unique_ptr<Kernel> general_convolution(const Op& any, const Signature& sign
     return unfolded_convolution(op, dtype);
   if (auto kernel = long_filter_gradient(op)) return kernel;
   // With channels last, oneDNN is slower than unfolding for these filter gradients.
-  if (op.pass == Pass::filter_gradient && op.groups == 1) return unfolded_convolution(op, dtype);
+  if (op.pass == Convolution::Pass::filter_gradient && op.groups == 1) return unfolded_convolution(op, dtype);
   return onednn_convolution(op, signature.inputs.size() > 2);
 }
 
-const KernelRegistration registration(typeid(Convolution), DeviceType::cpu, cpu_convolution,
-                                      {.cached = true});
+const KernelRegistration convolution_on_cpu(typeid(Convolution), DeviceType::cpu, cpu_convolution,
+                                            {.cached = true});
 
 }  // namespace
 

@@ -11,7 +11,6 @@
 namespace tare {
 namespace {
 
-using Pass = Convolution::Pass;
 using Desc = dnnl::memory::desc;
 using Dims = dnnl::memory::dims;
 using Tag = dnnl::memory::format_tag;
@@ -91,10 +90,11 @@ class OneDnnConvolution final : public Kernel {
     const dnnl::primitive_desc chosen = describe(Desc(filter, f32, Tag::any));
     convolution_ = dnnl::primitive(chosen);
     scratch_ = chosen.scratchpad_desc();
-    packed_ = op_.pass == Pass::filter_gradient ? chosen.diff_weights_desc(0) : chosen.weights_desc(0);
+    packed_ =
+        op_.pass == Convolution::Pass::filter_gradient ? chosen.diff_weights_desc(0) : chosen.weights_desc(0);
     std::size_t scratch_bytes = scratch_.get_size();
     if (packed_ != w_) {
-      const bool unpacks = op_.pass == Pass::filter_gradient;
+      const bool unpacks = op_.pass == Convolution::Pass::filter_gradient;
       const dnnl::reorder::primitive_desc reorder(engine(), unpacks ? packed_ : w_, engine(),
                                                   unpacks ? w_ : packed_, scratch_from_us());
       reorder_ = dnnl::reorder(reorder);
@@ -119,13 +119,13 @@ class OneDnnConvolution final : public Kernel {
     };
 
     const std::pair<int, Argument> scratchpad{DNNL_ARG_SCRATCHPAD, {scratch_, scratch}};
-    if (op_.pass == Pass::filter_gradient) {
+    if (op_.pass == Convolution::Pass::filter_gradient) {
       execute(convolution_, {{DNNL_ARG_SRC, {x_, x}},
                              {DNNL_ARG_DIFF_DST, {y_, y}},
                              {DNNL_ARG_DIFF_WEIGHTS, packed},
                              scratchpad});
       reorder(packed, plain);
-    } else if (op_.pass == Pass::input_gradient) {
+    } else if (op_.pass == Convolution::Pass::input_gradient) {
       reorder(plain, packed);
       execute(convolution_, {{DNNL_ARG_DIFF_DST, {y_, y}},
                              {DNNL_ARG_WEIGHTS, packed},
@@ -152,10 +152,10 @@ class OneDnnConvolution final : public Kernel {
     constexpr auto direct = dnnl::algorithm::convolution_direct;
     auto forward = with_window(describer<dnnl::convolution_forward>(), dnnl::prop_kind::forward_training,
                                direct, x_, filter, bias_, y_);
-    if (op_.pass == Pass::input_gradient) {
+    if (op_.pass == Convolution::Pass::input_gradient) {
       return with_window(describer<dnnl::convolution_backward_data>(forward), direct, x_, filter, y_);
     }
-    if (op_.pass == Pass::filter_gradient) {
+    if (op_.pass == Convolution::Pass::filter_gradient) {
       return with_window(describer<dnnl::convolution_backward_weights>(forward), direct, x_, filter, y_);
     }
     return forward;

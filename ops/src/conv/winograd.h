@@ -63,14 +63,6 @@ template <std::size_t from, std::size_t to, class Load, class Store>
 /// A batch of images, divided into tiles.
 template <class Stored>
 struct Images {
-  /// Calls `f(c, lanes)` for the packs of `count` channels. `lanes` is a constant for all but the last.
-  template <class F>
-  [[gnu::always_inline]] static void for_packs(std::int64_t count, F f) {
-    std::int64_t c = 0;
-    for (; c + Floats::size <= count; c += Floats::size) f(c, Floats::size);
-    if (c < count) f(c, count - c);
-  }
-
   /// Returns pointers to the pixels of a tile's square, row by row, with null for padding.
   template <std::size_t side>
   std::array<Stored*, side * side> square_of(std::int64_t tile) const {
@@ -110,7 +102,7 @@ struct Images {
   [[gnu::flatten]] void read(Line<4> (&along)(const Line<side>&), std::int64_t tile, std::int64_t count,
                              float* to, std::int64_t stride) const {
     const auto pixels = square_of<side>(tile);
-    for_packs(count, [&](std::int64_t c, std::int64_t lanes) {
+    for_packs<float>(0, count, [&](std::int64_t c, std::int64_t lanes) {
       transform(
           along,
           [&](auto i, auto j) {
@@ -125,7 +117,7 @@ struct Images {
   [[gnu::flatten]] void write(std::int64_t tile, const float* from, std::int64_t stride,
                               const Stored* bias) const {
     const auto pixels = square_of<2>(tile);
-    for_packs(channels, [&](std::int64_t c, std::int64_t lanes) {
+    for_packs<float>(0, channels, [&](std::int64_t c, std::int64_t lanes) {
       const Floats added = bias != nullptr ? Floats::load(bias + c, lanes) : 0;
       transform(
           to_outputs, [&](auto i, auto j) { return Floats::load(from + (4 * i + j) * stride + c); },

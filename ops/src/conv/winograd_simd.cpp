@@ -212,7 +212,7 @@ class FilterGradient final : public Kernel {
   }
 
   [[gnu::flatten]] void put_filter(const float* sums, Stored* dw) const {
-    Images<Stored>::for_packs(x_.channels, [&](std::int64_t c, std::int64_t lanes) {
+    for_packs<float>(0, x_.channels, [&](std::int64_t c, std::int64_t lanes) {
       const auto total = [&](auto i, auto j) {
         Floats sum = 0;
         for (std::int64_t share = 0; share < shares_; ++share)

@@ -95,7 +95,7 @@ class ElementwiseOnCpu final : public Kernel {
   Access result_;
 };
 
-const KernelFor<Elementwise, ElementwiseOnCpu> registration(DeviceType::cpu);
+const KernelFor<Elementwise, ElementwiseOnCpu> elementwise_on_cpu(DeviceType::cpu);
 
 }  // namespace
 }  // namespace tare

@@ -26,7 +26,7 @@ class FusedOnCpu final : public Kernel {
   TileLoop loop_;
 };
 
-const KernelFor<Fused, FusedOnCpu> registration(DeviceType::cpu);
+const KernelFor<Fused, FusedOnCpu> fused_on_cpu(DeviceType::cpu);
 
 /// The size of one scratch tile of the ragged program.
 constexpr std::size_t ragged_bytes = tile_step * sizeof(double);

@@ -10,7 +10,6 @@
 namespace tare {
 namespace {
 
-using Kind = TileCall::Kind;
 using Value = Fused::Value;
 
 constexpr std::int64_t longest_period = 3 * tile_size;
@@ -52,12 +51,12 @@ class Translation {
   }
 
   int emit(TileCall call) {
-    if (call.result < 0 && call.kind != Kind::sum) call.result = slots_++;
+    if (call.result < 0 && call.kind != TileCall::Kind::sum) call.result = slots_++;
     return program_.calls.emplace_back(std::move(call)).result;
   }
 
   void add(const Fused::Step& step) {
-    TileCall call{.kind = Kind::apply,
+    TileCall call{.kind = TileCall::Kind::apply,
                   .compute = step.compute,
                   .name = step.function,
                   .function = tile_function(step.function, step.compute)};
@@ -72,7 +71,7 @@ class Translation {
         step.function == "Identity" && call.result < 0 && call.operands[0] >= program_.first_tile;
     const int slot = is_needless ? call.operands[0] : emit(std::move(call));
     if (target != nullptr && slot != target_slot) {
-      emit({Kind::store,
+      emit({TileCall::Kind::store,
             step.compute,
             {slot},
             target_slot,
@@ -85,7 +84,7 @@ class Translation {
     if (step.is_summed) {
       const DType wide = compute_type(step.result);
       const int terms = slot_of({Value::Kind::step, static_cast<int>(results_.size()) - 1}, wide);
-      emit({.kind = Kind::sum, .compute = wide, .operands = {terms}, .total = sums_++});
+      emit({.kind = TileCall::Kind::sum, .compute = wide, .operands = {terms}, .total = sums_++});
     }
   }
 
@@ -104,22 +103,32 @@ class Translation {
     const Walk walk = Walk::over(spec.shape, spec);
     const std::int64_t period = spec.shape.elements() / walk.extent[walk.rank - 1];
     const bool repeats = direct_ && walk.stride[walk.rank - 1] == 0 && period <= longest_period;
-    return emit(
-        {Kind::load, compute, {input}, -1, tile_load(spec.dtype, compute), walk, repeats ? period : 0});
+    return emit({TileCall::Kind::load,
+                 compute,
+                 {input},
+                 -1,
+                 tile_load(spec.dtype, compute),
+                 walk,
+                 repeats ? period : 0});
   }
 
   int converted(const Held& held, DType compute) {
     if (held.dtype == float32 && compute == float32 && size_of(held.rounded_to) == 2) {
       const int kind = *link_kind(held.rounded_to == bfloat16 ? "ToBFloat16" : "ToFloat16", float32, 0);
-      return emit({.kind = Kind::chain, .compute = float32, .operands = {held.slot}, .links = {{kind, -1}}});
+      return emit({.kind = TileCall::Kind::chain,
+                   .compute = float32,
+                   .operands = {held.slot},
+                   .links = {{kind, -1}}});
     }
-    const int slot =
-        held.rounded_to == held.dtype
-            ? held.slot
-            : emit({Kind::narrow, held.dtype, {held.slot}, -1, tile_store(held.rounded_to, held.dtype)});
+    const int slot = held.rounded_to == held.dtype ? held.slot
+                                                   : emit({TileCall::Kind::narrow,
+                                                           held.dtype,
+                                                           {held.slot},
+                                                           -1,
+                                                           tile_store(held.rounded_to, held.dtype)});
     return held.rounded_to == compute
                ? slot
-               : emit({Kind::widen, compute, {slot}, -1, tile_load(held.rounded_to, compute)});
+               : emit({TileCall::Kind::widen, compute, {slot}, -1, tile_load(held.rounded_to, compute)});
   }
 
   int constant(Scalar number, DType compute) {
@@ -144,8 +153,9 @@ class Translation {
 
 /// Returns `call` as a link that takes the running value as operand number `position`, if it can be one.
 std::optional<Link> as_link(const TileCall& call, int position) {
-  if (call.kind == Kind::chain && call.links.size() == 1) return call.links[0];
-  const auto kind = call.kind == Kind::apply ? link_kind(call.name, call.compute, position) : std::nullopt;
+  if (call.kind == TileCall::Kind::chain && call.links.size() == 1) return call.links[0];
+  const auto kind =
+      call.kind == TileCall::Kind::apply ? link_kind(call.name, call.compute, position) : std::nullopt;
   if (!kind) return std::nullopt;
   return Link{*kind, call.operands.size() > 1 ? call.operands[1 - position] : -1};
 }
@@ -160,17 +170,18 @@ void form_chains(std::vector<TileCall>& calls, int first_tile, int slots) {
   std::vector<TileCall> joined;
   for (TileCall& call : calls) {
     // A chain may be moved after later loads, because loads change nothing that it reads.
-    const auto last =
-        std::find_if(joined.rbegin(), joined.rend(), [](const TileCall& c) { return c.kind != Kind::load; });
+    const auto last = std::find_if(joined.rbegin(), joined.rend(),
+                                   [](const TileCall& c) { return c.kind != TileCall::Kind::load; });
     std::optional<Link> link;
     if (last != joined.rend() && last->result >= first_tile && reads[last->result] == 1 &&
-        (last->kind == Kind::chain || as_link(*last, 0))) {
+        (last->kind == TileCall::Kind::chain || as_link(*last, 0))) {
       const auto position = std::ranges::find(call.operands, last->result) - call.operands.begin();
       if (position < std::ssize(call.operands)) link = as_link(call, static_cast<int>(position));
     }
     if (link) {
-      call.kind = Kind::chain;
-      call.links = last->kind == Kind::chain ? std::move(last->links) : std::vector{*as_link(*last, 0)};
+      call.kind = TileCall::Kind::chain;
+      call.links =
+          last->kind == TileCall::Kind::chain ? std::move(last->links) : std::vector{*as_link(*last, 0)};
       call.links.push_back(*link);
       call.operands = {last->operands[0]};
       joined.erase(std::next(last).base());

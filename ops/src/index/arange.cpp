@@ -40,7 +40,7 @@ class ArangeOnCpu final : public Kernel {
   TensorSpec result_;
 };
 
-const KernelFor<Arange, ArangeOnCpu> registration(DeviceType::cpu, {.widen = Widen::all});
+const KernelFor<Arange, ArangeOnCpu> arange_on_cpu(DeviceType::cpu, {.widen = Widen::all});
 
 }  // namespace
 

@@ -80,7 +80,7 @@ class MatMulOnCpu final : public Kernel {
   int product_input_ = 0, product_output_ = 0;
 };
 
-const KernelFor<MatMul, MatMulOnCpu> registration(DeviceType::cpu);
+const KernelFor<MatMul, MatMulOnCpu> matmul_on_cpu(DeviceType::cpu);
 const KernelFor<WideningMatMul, MatMulOnCpu> widening_registration(DeviceType::cpu);
 const KernelFor<MatMulWithEpilogue, MatMulOnCpu> epilogue_registration(DeviceType::cpu);
 

@@ -64,13 +64,13 @@ Tensor batched_product(const Tensor& a, const Tensor& b, const Tensor& bias) {
 
 /// Checks the operands and multiplies them. `widens` selects a WideningMatMul. With a bias or `widens`, `b`
 /// must be a matrix, and `a` must have at least two axes and not be empty.
-Tensor multiply(const Tensor& a, const Tensor& b, const Tensor& bias, bool widens = false) {
+Tensor matrix_product(const Tensor& a, const Tensor& b, const Tensor& bias, bool widens = false) {
   if (a.rank() == 0 || b.rank() == 0 || a.shape()[-1] != b.shape()[b.rank() == 1 ? 0 : -2]) {
     fail<ShapeError>("matmul: got {} and {}, expected [..., m, k] and [..., k, n] with the same k", a.shape(),
                      b.shape());
   }
   if (const Tensor left = lowered(a), right = lowered(b); !widens && (!left.is(a) || !right.is(b)))
-    return multiply(left, right, bias);
+    return matrix_product(left, right, bias);
   require_floating("matmul", a.dtype());
   if (!widens) require_same_type("matmul", a.dtype(), b.dtype());
   if (b.rank() == 1) return squeeze(matmul(a, expand_dims(b, -1)), -1);
@@ -159,7 +159,7 @@ Backward MatMul::gradient(const Tensors& inputs, const Tensors& /*outputs*/) con
 
 Backward WideningMatMul::gradient(const Tensors& inputs, const Tensors& /*outputs*/) const {
   return [b = Saved(inputs[1])](const Tensors& g) {
-    return Tensors{multiply(g[0], flipped(b.get()), {}, true), {}};
+    return Tensors{matrix_product(g[0], flipped(b.get()), {}, true), {}};
   };
 }
 
@@ -180,7 +180,7 @@ Backward Affine::gradient(const Tensors& inputs, const Tensors& outputs) const {
   };
 }
 
-Tensor matmul(const Tensor& a, const Tensor& b) { return multiply(a, b, {}); }
+Tensor matmul(const Tensor& a, const Tensor& b) { return matrix_product(a, b, {}); }
 
 Tensor affine(const Tensor& x, const Tensor& w, const Tensor& bias) {
   const Tensor left = lowered(x);
@@ -190,9 +190,9 @@ Tensor affine(const Tensor& x, const Tensor& w, const Tensor& bias) {
   const bool has_epilogue = !x.device().is_cpu() && x.rank() >= 2 && x.elements() > x.shape()[-1] &&
                             w.shape()[1] > 1 && w.dtype() != float64 && !widens &&
                             exporting_tracer() == nullptr;
-  if (has_epilogue || !bias.defined()) return multiply(left, right, lowered(bias), widens);
+  if (has_epilogue || !bias.defined()) return matrix_product(left, right, lowered(bias), widens);
   // The bias is converted first, so that the addition directly follows the product.
-  const Tensor narrow = lowered(bias), y = multiply(left, right, {}, widens);
+  const Tensor narrow = lowered(bias), y = matrix_product(left, right, {}, widens);
   const NotCompared not_compared;
   return y + narrow;
 }

@@ -102,13 +102,6 @@ class LayerNormOnCpu final : public Kernel {
   }
 
  private:
-  /// Calls `f(i, lanes)` for each pack of a row. `lanes` is a constant for all but the last.
-  template <class F>
-  static void for_packs(std::int64_t first, std::int64_t last, F f) {
-    for (; first + Pack::size <= last; first += Pack::size) f(first, Pack::size);
-    if (first < last) f(first, last - first);
-  }
-
   /// Returns the mean of `term(i, lanes)` over a row.
   template <class Term>
   T mean_of(Term term) const {
@@ -116,7 +109,7 @@ class LayerNormOnCpu final : public Kernel {
     double all = 0;
     for (std::int64_t first = 0; first < width_; first += stretch) {
       Pack part = 0;
-      for_packs(first, std::min(first + stretch, width_), [&](std::int64_t i, std::int64_t lanes) {
+      for_packs<T>(first, std::min(first + stretch, width_), [&](std::int64_t i, std::int64_t lanes) {
         part = part +
                (lanes == Pack::size ? term(i, lanes) : choose(Pack::first(lanes), term(i, lanes), Pack(0)));
       });
@@ -138,7 +131,7 @@ class LayerNormOnCpu final : public Kernel {
     const T scale =
         1 / std::sqrt(mean_of([&](auto i, auto lanes) { return centred(i, lanes) * centred(i, lanes); }) +
                       epsilon_);
-    for_packs(0, width_, [&](std::int64_t i, std::int64_t lanes) {
+    for_packs<T>(0, width_, [&](std::int64_t i, std::int64_t lanes) {
       const Pack shift = centres_ ? Pack::load(bias + i, lanes) : 0;
       (centred(i, lanes) * scale * Pack::load(weight + i, lanes) + shift).store(y + i, lanes);
     });
@@ -161,7 +154,7 @@ class LayerNormOnCpu final : public Kernel {
       };
       const T shift = centres_ ? mean_of(scaled) : 0;
       const T slope = mean_of([&](auto i, auto lanes) { return scaled(i, lanes) * normed(i, lanes); });
-      for_packs(0, width_, [&](std::int64_t i, std::int64_t lanes) {
+      for_packs<T>(0, width_, [&](std::int64_t i, std::int64_t lanes) {
         const Pack gradient = Pack::load(dy + i, lanes), value = normed(i, lanes);
         ((scaled(i, lanes) - shift - value * slope) * scale).store(dx + i, lanes);
         (Pack::load(dweight + i, lanes) + gradient * value).store(dweight + i, lanes);

@@ -26,8 +26,6 @@
 namespace tare {
 namespace {
 
-using Pass = LibraryBatchNorm::Pass;
-
 Tensor wide(const Tensor& x) { return x.to(compute_type(x.dtype())); }
 
 /// What the backward pass saves. get() recomputes the standardised input.
@@ -60,12 +58,12 @@ bool library_offers(const Tensor& x, const Tensor& weight, double epsilon) {
     return false;
   const auto images = TensorSpec::dense(image_shape(x), x.dtype());
   const auto each = TensorSpec::dense(weight.shape(), weight.dtype());
-  const auto offers = [&](Pass pass, const Specs& inputs) {
+  const auto offers = [&](LibraryBatchNorm::Pass pass, const Specs& inputs) {
     return try_prepare(LibraryBatchNorm(pass, epsilon), {x.device(), inputs, {images, each, each}}) !=
            nullptr;
   };
-  return offers(Pass::forward, {images, each, each}) &&
-         offers(Pass::backward, {images, each, each, each, images});
+  return offers(LibraryBatchNorm::Pass::forward, {images, each, each}) &&
+         offers(LibraryBatchNorm::Pass::backward, {images, each, each, each, images});
 }
 
 /// Replaces this replica's statistics by the statistics of all replicas. Each variance is about its own mean,
@@ -85,14 +83,14 @@ void merge_statistics(BatchNormalized& own) {
 Backward by_library(const Tensor& x, const Tensor& weight, const Tensor& bias, double epsilon,
                     BatchNormalized& result) {
   const Tensor images = as_images(x);
-  const Tensors out =
-      dispatch(LibraryBatchNorm(Pass::forward, epsilon), {images, aligned(weight), aligned(bias)});
+  const Tensors out = dispatch(LibraryBatchNorm(LibraryBatchNorm::Pass::forward, epsilon),
+                               {images, aligned(weight), aligned(bias)});
   result = {reshape(out[0], x.shape()), out[1], maximum(1 / square(out[2]) - epsilon, 0),
             full({}, x.elements() / x.shape()[-1], like(weight))};
   return [epsilon, kept = Standardized{Saved(images), Saved(out[1]), Saved(out[2])},
           weight = Saved(weight)](const Tensors& g) {
     Tensors gradients =
-        dispatch(LibraryBatchNorm(Pass::backward, epsilon),
+        dispatch(LibraryBatchNorm(LibraryBatchNorm::Pass::backward, epsilon),
                  {kept.x.get(), aligned(weight.get()), kept.mean.get(), kept.scale.get(), as_images(g[0])});
     gradients[0] = reshape(gradients[0], g[0].shape());
     return gradients;

@@ -16,8 +16,6 @@
 namespace tare {
 namespace {
 
-using Pass = LibraryRecurrence::Pass;
-
 constexpr std::int64_t most_steps = 65535;  // cuDNN refuses more.
 
 TensorSpec dense_like(const TensorSpec& spec) { return TensorSpec::dense(spec.shape, spec.dtype); }
@@ -32,7 +30,9 @@ bool suits_library(const Tensor& x) {
 /// Runs the layer on cuDNN. Returns no tensors if this version of cuDNN or this GPU does not support the
 /// type.
 Tensors run(RnnCell cell, Tensors inputs) {
-  LibraryRecurrence op(std::ranges::any_of(inputs, needs_grad) ? Pass::training : Pass::inference, cell);
+  LibraryRecurrence op(std::ranges::any_of(inputs, needs_grad) ? LibraryRecurrence::Pass::training
+                                                               : LibraryRecurrence::Pass::inference,
+                       cell);
   Signature signature{inputs[0].device()};
   for (Tensor& x : inputs) {
     x = aligned(lowered(x));
@@ -52,7 +52,7 @@ Specs LibraryRecurrence::infer(const Specs& inputs) const {
   const Shape& h = inputs[1].shape;
   Specs outputs{TensorSpec::dense({x.shape[0], x.shape[1], h[0] * h[2]}, x.dtype), dense_like(inputs[1]),
                 dense_like(inputs[2]), TensorSpec::dense({reserve_bytes}, uint8)};
-  if (pass != Pass::backward) return outputs;
+  if (pass != LibraryRecurrence::Pass::backward) return outputs;
   outputs[0] = dense_like(x);
   for (std::int64_t i = 0; i < 4 * h[0]; ++i) outputs.push_back(dense_like(inputs[first_weight + i]));
   return outputs;
@@ -62,13 +62,13 @@ double LibraryRecurrence::flops(const Signature& signature) const {
   const Specs& inputs = signature.inputs;
   const std::int64_t weights = inputs[1].shape[0] * (inputs[first_weight].shape.elements() +
                                                      inputs[first_weight + 1].shape.elements());
-  return (pass == Pass::backward ? 4 : 2) *
+  return (pass == LibraryRecurrence::Pass::backward ? 4 : 2) *
          static_cast<double>(inputs[0].shape[0] * inputs[0].shape[1] * weights);
 }
 
 Backward LibraryRecurrence::gradient(const Tensors& inputs, const Tensors& outputs) const {
   LibraryRecurrence op = *this;
-  op.pass = Pass::backward;
+  op.pass = LibraryRecurrence::Pass::backward;
   return [op, kept = std::vector<Saved>(inputs.begin(), inputs.end()), y = Saved(outputs[0]),
           reserve = Saved(outputs[3])](const Tensors& g) {
     Tensors operands, gradients;

@@ -117,7 +117,7 @@ class ReduceOnCpu final : public Kernel {
   std::int64_t parts_;
 };
 
-const KernelFor<Reduce, ReduceOnCpu> registration(DeviceType::cpu);
+const KernelFor<Reduce, ReduceOnCpu> reduce_on_cpu(DeviceType::cpu);
 
 }  // namespace
 }  // namespace tare

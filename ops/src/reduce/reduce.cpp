@@ -21,9 +21,7 @@
 namespace tare {
 namespace {
 
-using Kind = Reduce::Kind;
-
-std::string_view name_of(Kind kind) {
+std::string_view name_of(Reduce::Kind kind) {
   constexpr std::array names = {"sum", "mean", "norm", "prod", "max", "min", "argmax", "argmin"};
   return names[static_cast<std::size_t>(kind)];
 }
@@ -31,12 +29,12 @@ std::string_view name_of(Kind kind) {
 /// A reduction over some axes of one tensor, with the shapes that its gradient needs.
 class Reduction {
  public:
-  Reduction(Kind kind, const Tensor& x, const Axes& axes)
+  Reduction(Reduce::Kind kind, const Tensor& x, const Axes& axes)
       : kind_(kind),
         shape_(x.shape()),
         axes_(name_of(kind), shape_, axes),
         count_over_replicas_(count_over_replicas(x, axes_.list, axes_.count)) {
-    if (count_over_replicas_ && kind > Kind::mean) refuse_mixing(name_of(kind), x);
+    if (count_over_replicas_ && kind > Reduce::Kind::mean) refuse_mixing(name_of(kind), x);
   }
 
   Tensor run(const Tensor& x, const ReduceOptions& options) const {
@@ -57,7 +55,7 @@ class Reduction {
   Tensor compute(const Tensor& x, const ReduceOptions& options) const {
     const NoGrad no_grad;
     // In a trace, a separate cast to float32 lets the sum fuse with it, so the cast needs no memory.
-    if (current_mode() == Mode::trace && kind_ <= Kind::mean &&
+    if (current_mode() == Mode::trace && kind_ <= Reduce::Kind::mean &&
         (x.dtype() == bfloat16 || x.dtype() == float16))
       return compute(x.to(float32), options).to(x.dtype());
     const Shape result = axes_.result(options.keepdims);
@@ -84,26 +82,28 @@ class Reduction {
     return options.keepdims ? axis : axis - static_cast<int>(later - axes_.list.begin());
   }
 
-  Kind kind_;
+  Reduce::Kind kind_;
   Shape shape_;
   ReducedAxes axes_;
   std::optional<std::int64_t> count_over_replicas_;
 };
 
-Masked masked(Kind kind, const Tensor& x, const Axes& axes) {
+Masked masked(Reduce::Kind kind, const Tensor& x, const Axes& axes) {
   if (padded_axes(x).empty()) return {x, {}};
-  const Scalar neutral = kind == Kind::max || kind == Kind::argmax   ? lowest_of(x.dtype())
-                         : kind == Kind::min || kind == Kind::argmin ? highest_of(x.dtype())
-                                                                     : Scalar(kind == Kind::prod ? 1 : 0);
+  const Scalar neutral = kind == Reduce::Kind::max || kind == Reduce::Kind::argmax ? lowest_of(x.dtype())
+                         : kind == Reduce::Kind::min || kind == Reduce::Kind::argmin
+                             ? highest_of(x.dtype())
+                             : Scalar(kind == Reduce::Kind::prod ? 1 : 0);
   return masked_along(x, ReducedAxes(name_of(kind), x.shape(), axes).list, neutral);
 }
 
-Tensor position_of_extreme(Kind kind, const Tensor& given, const Axes& axes, const ReduceOptions& options) {
+Tensor position_of_extreme(Reduce::Kind kind, const Tensor& given, const Axes& axes,
+                           const ReduceOptions& options) {
   const Tensor x = masked(kind, given, axes).values;
   return Reduction(kind, x, axes).run(x, options);
 }
 
-Tensor extreme(Kind kind, const Tensor& given, const Axes& axes, const ReduceOptions& options) {
+Tensor extreme(Reduce::Kind kind, const Tensor& given, const Axes& axes, const ReduceOptions& options) {
   const auto [x, real] = masked(kind, given, axes);
   const Reduction r(kind, x, axes);
   Tensor y = r.run(x, options);
@@ -156,7 +156,7 @@ Shape ReducedAxes::result(bool keepdims) const {
 std::string_view Reduce::name() const { return name_of(kind); }
 
 std::vector<int> Reduce::row_axes(const Signature& signature, std::int64_t rows) const {
-  if (folded.outer == 1 && kind == Kind::sum && folded.extent % rows == 0) return {0, whole};
+  if (folded.outer == 1 && kind == Reduce::Kind::sum && folded.extent % rows == 0) return {0, whole};
   return first_axes(signature, folded.outer, rows);
 }
 
@@ -169,12 +169,12 @@ std::shared_ptr<const Op> Reduce::for_rows(std::int64_t count, std::int64_t rows
 
 Specs Reduce::infer(const Specs& inputs) const {
   const DType dtype = inputs[0].dtype;
-  if (kind <= Kind::prod) return {TensorSpec::dense(result, is_floating(dtype) ? dtype : int64)};
+  if (kind <= Reduce::Kind::prod) return {TensorSpec::dense(result, is_floating(dtype) ? dtype : int64)};
   if (folded.extent == 0) {
     fail<ShapeError>("{}: got the shape {}, but an empty axis has no largest or smallest element", name(),
                      inputs[0].shape);
   }
-  return {TensorSpec::dense(result, kind >= Kind::argmax ? int64 : dtype)};
+  return {TensorSpec::dense(result, kind >= Reduce::Kind::argmax ? int64 : dtype)};
 }
 
 Tensor count_of_real(const Tensor& real, const Shape& shape, const ReducedAxes& axes,
@@ -185,8 +185,8 @@ Tensor count_of_real(const Tensor& real, const Shape& shape, const ReducedAxes& 
 }
 
 Tensor sum(const Tensor& x, const Axes& axes, const ReduceOptions& options) {
-  const Tensor terms = masked(Kind::sum, x, axes).values;
-  const Reduction r(Kind::sum, terms, axes);
+  const Tensor terms = masked(Reduce::Kind::sum, x, axes).values;
+  const Reduction r(Reduce::Kind::sum, terms, axes);
   const Tensor y =
       note_gradient("sum", terms, r.run(terms, options), [r](const Tensor& g) { return r.spread(g); });
   return r.whole_count() ? sum_over_replicas(y) : y;
@@ -194,14 +194,14 @@ Tensor sum(const Tensor& x, const Axes& axes, const ReduceOptions& options) {
 
 Tensor mean(const Tensor& x, const Axes& axes, const ReduceOptions& options) {
   if (x.dtype() == int64) return mean(x.to(float64), axes, options).to(float32);  // Its sum could overflow.
-  if (const auto [values, real] = masked(Kind::mean, x, axes); real.defined()) {
+  if (const auto [values, real] = masked(Reduce::Kind::mean, x, axes); real.defined()) {
     const Tensor count = count_of_real(real, x.shape(), ReducedAxes("mean", x.shape(), axes), options);
     const DType result = is_floating(x.dtype()) ? x.dtype() : float32;
     return (sum(values.to(is_floating(x.dtype()) ? compute_type(result) : float64), axes, options) /
             maximum(count, 1))
         .to(result);
   }
-  const Reduction r(Kind::mean, x, axes);
+  const Reduction r(Reduce::Kind::mean, x, axes);
   const NotCompared not_compared;
   if (!is_floating(x.dtype()))
     return (sum(x, axes, options).to(float64) / r.whole_count().value_or(r.count())).to(float32);
@@ -212,13 +212,13 @@ Tensor mean(const Tensor& x, const Axes& axes, const ReduceOptions& options) {
 }
 
 Tensor euclidean_norm(const Tensor& x, const ReducedAxes& axes) {
-  const Tensor values = masked(Kind::norm, x, axes.list).values;
-  return Reduction(Kind::norm, values, axes.list).run(values, {.keepdims = true});
+  const Tensor values = masked(Reduce::Kind::norm, x, axes.list).values;
+  return Reduction(Reduce::Kind::norm, values, axes.list).run(values, {.keepdims = true});
 }
 
 Tensor prod(const Tensor& x, const Axes& axes, const ReduceOptions& options) {
-  const Tensor values = masked(Kind::prod, x, axes).values;
-  const Reduction r(Kind::prod, values, axes);
+  const Tensor values = masked(Reduce::Kind::prod, x, axes).values;
+  const Reduction r(Reduce::Kind::prod, values, axes);
   const Tensor y =
       note_gradient("prod", values, r.run(values, options), [r, saved = Saved(values)](const Tensor& g) {
         // The gradient is the product of the other elements, computed without dividing by zero.
@@ -234,19 +234,19 @@ Tensor prod(const Tensor& x, const Axes& axes, const ReduceOptions& options) {
 }
 
 Tensor max(const Tensor& x, const Axes& axes, const ReduceOptions& options) {
-  return extreme(Kind::max, x, axes, options);
+  return extreme(Reduce::Kind::max, x, axes, options);
 }
 
 Tensor min(const Tensor& x, const Axes& axes, const ReduceOptions& options) {
-  return extreme(Kind::min, x, axes, options);
+  return extreme(Reduce::Kind::min, x, axes, options);
 }
 
 Tensor argmax(const Tensor& x, const Axes& axes, const ReduceOptions& options) {
-  return position_of_extreme(Kind::argmax, x, axes, options);
+  return position_of_extreme(Reduce::Kind::argmax, x, axes, options);
 }
 
 Tensor argmin(const Tensor& x, const Axes& axes, const ReduceOptions& options) {
-  return position_of_extreme(Kind::argmin, x, axes, options);
+  return position_of_extreme(Reduce::Kind::argmin, x, axes, options);
 }
 
 }  // namespace tare

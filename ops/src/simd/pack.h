@@ -202,6 +202,13 @@ constexpr std::int64_t padded(std::int64_t count) {
   return (count + Pack<T>::size - 1) / Pack<T>::size * Pack<T>::size;
 }
 
+/// Calls `f(i, lanes)` for each pack of T from `first` to `last`. `lanes` is a constant for all but the last.
+template <class T, class F>
+[[gnu::always_inline]] inline void for_packs(std::int64_t first, std::int64_t last, F f) {
+  for (; first + Pack<T>::size <= last; first += Pack<T>::size) f(first, Pack<T>::size);
+  if (first < last) f(first, last - first);
+}
+
 /// Copies `count` elements, converting them.
 template <class From, class To>
 void copy_run(const From* from, std::int64_t count, To* to) {

@@ -87,7 +87,7 @@ class ArgsortOnCpu final : public Kernel {
   std::int64_t room_;  // The number of items of workspace for each worker.
 };
 
-const KernelFor<Argsort, ArgsortOnCpu> registration(DeviceType::cpu, {.widen = Widen::all});
+const KernelFor<Argsort, ArgsortOnCpu> argsort_on_cpu(DeviceType::cpu, {.widen = Widen::all});
 
 }  // namespace
 }  // namespace tare

@@ -10,19 +10,17 @@
 namespace tare {
 namespace {
 
-using Kind = UpdateRule::Kind;
-
 // The loop vectorises because the rule is a template argument, and the constants are in a local copy that no
 // store can alias.
-template <Kind kind, bool is_plain, class T>
+template <UpdateRule::Kind kind, bool is_plain, class T>
 void update_run(const Stepper<T>& shared, std::int64_t to, std::int64_t from, std::int64_t count) {
   const Stepper<T> stepper = shared;
   for (std::int64_t i = 0; i < count; ++i) stepper.apply(kind, is_plain, to + i, from + i);
 }
 
 template <class T, bool is_plain>
-auto loop_for(Kind kind) {
-  using enum Kind;
+auto loop_for(UpdateRule::Kind kind) {
+  using enum UpdateRule::Kind;
   switch (kind) {
     case momentum: return &update_run<momentum, is_plain, T>;
     case nesterov: return &update_run<nesterov, is_plain, T>;

@@ -55,7 +55,7 @@ class Ranks {
   }
   /// Returns the `own` of the chief (rank 0). `T` must be trivially copyable.
   template <class T>
-  T chiefs(std::string_view purpose, const T& own) {
+  T from_chief(std::string_view purpose, const T& own) {
     return gather(purpose, std::vector{own})[0][0];
   }
   /// Runs a collective on host memory.

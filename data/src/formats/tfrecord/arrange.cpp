@@ -10,13 +10,13 @@ namespace {
 constexpr Bytes most_padding = 256_MiB;
 
 /// The shape of the result. Each step has room for `slots` values, and fills them from the start.
-struct Layout {
+struct FeatureLayout {
   Shape shape;
   std::int64_t slots = 0;
   bool is_ragged = false;
 };
 
-Layout layout_for(const FeatureValues& values, const Shape* wanted) {
+FeatureLayout layout_for(const FeatureValues& values, const Shape* wanted) {
   const std::vector<std::int64_t>& counts = values.counts;
   const std::int64_t steps = std::ssize(counts);
   const auto [fewest, most] = std::ranges::minmax(counts);
@@ -56,7 +56,8 @@ Tensor padded_tensor(const Shape& shape, DType dtype, std::int64_t used) {
 }
 
 template <class T>
-Arranged arrange_numbers(const std::vector<T>& numbers, const FeatureValues& values, const Layout& layout) {
+Arranged arrange_numbers(const std::vector<T>& numbers, const FeatureValues& values,
+                         const FeatureLayout& layout) {
   Arranged result{padded_tensor(layout.shape, dtype_of<T>, std::ssize(numbers))};
   const T* from = numbers.data();
   T* to = memory_of<T>(result.values).data();
@@ -72,7 +73,7 @@ Arranged arrange_numbers(const std::vector<T>& numbers, const FeatureValues& val
   return result;
 }
 
-Arranged arrange_strings(const FeatureValues& values, const Layout& layout) {
+Arranged arrange_strings(const FeatureValues& values, const FeatureLayout& layout) {
   std::int64_t longest = 0, total = 0;
   for (const std::string_view string : values.strings) {
     longest = std::max(longest, std::ssize(string));
@@ -109,7 +110,7 @@ std::optional<Shape> fitted(Shape wanted, std::int64_t count) {
 }
 
 Arranged arrange(const FeatureValues& values, const Shape* wanted) {
-  const Layout layout = layout_for(values, wanted);
+  const FeatureLayout layout = layout_for(values, wanted);
   if (values.dtype == float32) return arrange_numbers(values.floats, values, layout);
   if (values.dtype == int64) return arrange_numbers(values.integers, values, layout);
   return arrange_strings(values, layout);

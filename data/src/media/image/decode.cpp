@@ -68,8 +68,8 @@ Tensor resized(const ImageRequest& request, const StoredImage& stored) {
   const Size2D size = request.target(stored.size, stored.orientation);
   if (request.options.palette_indices) return resize(stored.pixels, size, Resampling::nearest);
   if (stored.reduction == 1) return resize(stored.pixels, size);
-  const Extent extent = {static_cast<double>(stored.size.height) / stored.reduction,
-                         static_cast<double>(stored.size.width) / stored.reduction};
+  const ImageExtent extent = {static_cast<double>(stored.size.height) / stored.reduction,
+                              static_cast<double>(stored.size.width) / stored.reduction};
   return resize_bilinear({"decode_image", stored.pixels}, extent, size);
 }
 

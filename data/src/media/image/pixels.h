@@ -30,10 +30,10 @@ Size2D with_shorter_side(Size2D size, std::int64_t side);
 
 /// The size of an image in pixels. It may be fractional, because the last row and column of a JPEG that was
 /// decoded at a reduced scale cover only part of a pixel.
-struct Extent {
+struct ImageExtent {
   double height, width;
 };
-Tensor resize_bilinear(const Pixels& image, Extent extent, Size2D size);
+Tensor resize_bilinear(const Pixels& image, ImageExtent extent, Size2D size);
 
 /// A combination of flips and a transpose. The flips are applied first.
 struct Orientation {

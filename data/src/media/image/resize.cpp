@@ -127,7 +127,7 @@ T from_blend(float value) {
 }
 
 template <class T>
-Tensor blend(const Pixels& image, Extent extent, Size2D size) {
+Tensor blend(const Pixels& image, ImageExtent extent, Size2D size) {
   const Filter down(image.height, extent.height, size.height), across(image.width, extent.width, size.width);
   const std::int64_t in_length = image.width * image.channels, out_length = size.width * image.channels;
   Band wide(in_length), narrow(out_length);
@@ -178,7 +178,7 @@ Tensor resize_nearest(const Pixels& image, Size2D size) {
 
 }  // namespace
 
-Tensor resize_bilinear(const Pixels& image, Extent extent, Size2D size) {
+Tensor resize_bilinear(const Pixels& image, ImageExtent extent, Size2D size) {
   const DType dtype = image.tensor.dtype();
   if (dtype == uint8) return blend<std::uint8_t>(image, extent, size);
   if (dtype == int32) return blend<std::int32_t>(image, extent, size);
