@@ -8,14 +8,18 @@ the best peer runs only in the first round.
 import argparse
 import json
 import os
+import re
 import runpy
 import statistics
 import subprocess
 import sys
 from dataclasses import dataclass, field
+from importlib.metadata import version
 from itertools import chain
 from pathlib import Path
 from typing import Any
+
+import chart
 
 PEERS = Path(__file__).resolve().parent / "peers"
 WORKLOADS: list[str] = runpy.run_path(str(PEERS / "harness.py"))["WORKLOADS"]  # Those that all peers have.
@@ -96,7 +100,8 @@ def has_all_peers(workload: str, args: argparse.Namespace) -> bool:
     return workload in WORKLOADS and not args.shared
 
 
-def compare(workload: str, args: argparse.Namespace, peak: float) -> None:
+def compare(workload: str, args: argparse.Namespace, peak: float) -> tuple[Side, list[Side]]:
+    """Prints the comparison. Returns Tare's side, and the best side of each peer."""
     tare = Side("Tare", [args.bench, workload, *args.own, *args.shared], {})
     against = args.against or (list(CONFIGURATIONS) if has_all_peers(workload, args) else ["PyTorch"])
     peers = [sides_of(peer, workload, args) for peer in against]
@@ -133,6 +138,23 @@ def compare(workload: str, args: argparse.Namespace, peak: float) -> None:
             sep="\n",
             flush=True,
         )
+    return tare, ranked
+
+
+def chart_row(workload: str, tare: Side, peers: list[Side]) -> chart.Row:
+    (pytorch,) = (side for side in peers if side.name.startswith("PyTorch"))
+    their_mib = json_of([sys.executable, str(PEERS / "torch_counts.py"), workload])["peak_mib"]
+    return chart.Row(
+        workload, (tare.median, pytorch.median), (tare.results[-1]["peak_bytes"] / 2**20, their_mib)
+    )
+
+
+def chart_caption(args: argparse.Namespace) -> str:
+    processor = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[0]
+    return (
+        f"{args.threads} threads of {processor}. PyTorch {version('torch')} is timed in its fastest "
+        f"configuration{'' if args.quick else ', torch.compile included'}; its memory is an eager step's."
+    )
 
 
 def main() -> None:
@@ -149,6 +171,7 @@ def main() -> None:
     parser.add_argument("--width", type=int, help="of the hidden layers, in percent")
     parser.add_argument("--quick", action="store_true", help="only the first configuration of each peer")
     parser.add_argument("--json", action="store_true")
+    parser.add_argument("--chart", type=Path, metavar="FILE.svg", help="also draw Tare beside PyTorch")
     parser.add_argument(
         "--against",
         action="append",
@@ -177,6 +200,8 @@ def main() -> None:
     workloads = args.workloads or usual
     if args.against not in (None, ["PyTorch"]) and not all(has_all_peers(name, args) for name in workloads):
         parser.error(f"JAX and Keras have only {', '.join(WORKLOADS)}, on the CPU and at their own sizes")
+    if args.chart and (args.shared or "PyTorch" not in (args.against or CONFIGURATIONS)):
+        parser.error("--chart needs PyTorch among the peers, on the CPU and at the workloads' own settings")
     kernels = [
         str(Path(args.bench).with_name("kernels")),
         f"--device={args.device}",
@@ -184,8 +209,10 @@ def main() -> None:
     ]
     peak = json_of([*kernels, "peak", "--json"])["value"]
     print(f"The peak is {peak:.0f} GFLOP/s", file=sys.stderr if args.json else sys.stdout, flush=True)
-    for workload in workloads:
-        compare(workload, args, peak * 1e9)
+    results = {workload: compare(workload, args, peak * 1e9) for workload in workloads}
+    if args.chart:
+        rows = [chart_row(workload, *sides) for workload, sides in results.items()]
+        chart.draw(rows, chart_caption(args), args.chart)
 
 
 if __name__ == "__main__":

@@ -58,9 +58,16 @@ def run_tare(args: argparse.Namespace, lora: bool, job: Job | None) -> Figures:
     """With a checkpoint and a saved model, since those must keep to the cap too."""
     with tempfile.TemporaryDirectory(dir=args.folder) as name:
         folder = Path(name)
-        command = [args.tare, "finetune", args.model, str(DOCS / "performance.md"), "--device=cpu", "--json"]
+        command = [
+            args.tare,
+            "finetune",
+            args.model,
+            str(DOCS / "reference/performance.md"),
+            "--device=cpu",
+            "--json",
+        ]
         command += [f"--steps={args.steps}", *(["--lora=8"] if lora else [])]
-        command += ["--validation", str(DOCS / "architecture.md")] if lora else []
+        command += ["--validation", str(DOCS / "contributing/architecture.md")] if lora else []
         if job:
             command += ["--checkpoint", str(folder / "saved"), "--output", str(folder / "tuned")]
         return measured(command + (job.options(folder) if job else []))

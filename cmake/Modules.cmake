@@ -7,15 +7,16 @@ function(tare_unity target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ${TARE_UNITY} UNITY_BUILD_BATCH_SIZE ${files})
 endfunction()
 
-# tare_objects(<name> SOURCES <files>... [EXTRAS <regex>] [LINKS <libraries>...] [OPTIONS <flags>...])
+# tare_objects(<name> SOURCES <files>... [EXTRAS <patterns>...] [LINKS <libraries>...] [OPTIONS <flags>...])
 #
-# Compiles a part of libtare as the object library tare_<name>. The files that match EXTRAS, which the MNIST example
-# does not need, go into tare_<name>_extras instead.
+# Compiles a part of libtare as the object library tare_<name>. EXTRAS are the starts of paths below src/ that the MNIST
+# example does not need. Those files go into tare_<name>_extras, which a first `./run mnist` does not build.
 function(tare_objects name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "EXTRAS" "SOURCES;LINKS;OPTIONS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "EXTRAS;SOURCES;LINKS;OPTIONS")
   if(arg_EXTRAS)
     set(extras ${arg_SOURCES})
-    list(FILTER extras INCLUDE REGEX "/src/(${arg_EXTRAS})")
+    list(JOIN arg_EXTRAS | pattern)
+    list(FILTER extras INCLUDE REGEX "/src/(${pattern})[^/]*(/[^/]+)?$")
     list(REMOVE_ITEM arg_SOURCES ${extras})
   endif()
   add_library(tare_${name} OBJECT ${arg_SOURCES})
@@ -29,12 +30,12 @@ function(tare_objects name)
   endif()
 endfunction()
 
-# tare_module(<name> [USES <modules>...] [EXTRAS <regex>] [LINKS <libraries>...] [OPTIONS <flags>...])
+# tare_module(<name> [USES <modules>...] [EXTRAS <patterns>...] [LINKS <libraries>...] [OPTIONS <flags>...])
 #
 # Compiles <name>/src into libtare. A module sees the headers of the modules that it USES and no others, which is what
 # enforces the layering. tare_<name>_headers gives those headers, private ones included, to other targets.
 function(tare_module name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "EXTRAS" "USES;LINKS;OPTIONS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "EXTRAS;USES;LINKS;OPTIONS")
   list(TRANSFORM arg_USES REPLACE "(.+)" "tare_\\1_headers")
 
   add_library(tare_${name}_headers INTERFACE)
@@ -42,7 +43,7 @@ function(tare_module name)
   target_link_libraries(tare_${name}_headers INTERFACE ${arg_USES})
 
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
-  tare_objects(${name} SOURCES ${sources} EXTRAS "${arg_EXTRAS}" LINKS tare_${name}_headers ${arg_LINKS}
+  tare_objects(${name} SOURCES ${sources} EXTRAS ${arg_EXTRAS} LINKS tare_${name}_headers ${arg_LINKS}
                OPTIONS ${arg_OPTIONS})
 endfunction()
 

@@ -1,4 +1,4 @@
-set(extras "(attention|ctc|recurrent|resample)/cpu|boxes|signal|normalize/groups_simd")
+set(extras attention/cpu boxes ctc/cpu normalize/groups_simd recurrent/cpu resample/cpu signal)
 tare_module(ops USES core parallel EXTRAS ${extras} LINKS Eigen3::Eigen tare_dnnl tare_kissfft PkgConfig::tare_highway)
 set_source_files_properties(
   src/common/versions.cpp PROPERTIES COMPILE_DEFINITIONS

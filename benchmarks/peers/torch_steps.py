@@ -7,6 +7,12 @@ import harness
 from harness import CHAIN_ELEMENTS, CHAIN_LENGTH, THREADS
 
 
+def chain(z: Any, x: Any) -> Any:
+    for _ in range(CHAIN_LENGTH):
+        z = z + x
+    return z.sum()
+
+
 def build(name: str, args: argparse.Namespace) -> harness.Step:
     import torch
 
@@ -24,15 +30,9 @@ def build(name: str, args: argparse.Namespace) -> harness.Step:
         return torch.compile(function, mode=mode) if args.compile else function
 
     if name == "add-chain":
-
-        @maybe_compile
-        def chain(z: Any, x: Any) -> Any:
-            for _ in range(CHAIN_LENGTH):
-                z = z + x
-            return z.sum()
-
         z, x = torch.rand(2, args.batch or CHAIN_ELEMENTS, device=args.device)
-        return lambda: chain(z, x)
+        compiled = maybe_compile(chain)
+        return lambda: compiled(z, x)
 
     with torch.device(args.device):
         model, inputs, target, loss_fn, optimizer_class, options = define(

@@ -19,7 +19,7 @@ namespace tare::test {
 namespace {
 
 /// Small whole numbers make every sum exact in float32, in any order.
-Tensor whole_numbers(const Shape& shape) {
+Tensor whole_numbers_on_cpu(const Shape& shape) {
   return floor(random_uniform(shape, {.device = Device::cpu()}) * 7) - 3;
 }
 
@@ -96,10 +96,11 @@ class Sweep : public testing::Test {
     using enum Convolution::Pass;
     SCOPED_TRACE(text("{} filters in {} groups over {}: {}", filters, groups, window.input_shape(), window));
     const auto op = [&](auto pass) { return std::make_shared<Convolution>(pass, window, filters, groups); };
-    const Tensor x = whole_numbers(window.input_shape()), w = whole_numbers(op(forward)->filter_shape());
-    const Tensor dy = whole_numbers(window.output_shape(filters));
+    const Tensor x = whole_numbers_on_cpu(window.input_shape()),
+                 w = whole_numbers_on_cpu(op(forward)->filter_shape());
+    const Tensor dy = whole_numbers_on_cpu(window.output_shape(filters));
     const bool has_bias = up_to(2) == 1 && default_device().is_cpu() && !op(forward)->is_pointwise();
-    check_kernel(op(forward), has_bias ? Tensors{x, w, whole_numbers({filters})} : Tensors{x, w});
+    check_kernel(op(forward), has_bias ? Tensors{x, w, whole_numbers_on_cpu({filters})} : Tensors{x, w});
     check_kernel(op(input_gradient), {dy, w});
     check_kernel(op(filter_gradient), {x, dy});
   }
@@ -191,7 +192,8 @@ TEST_F(Sweep, MatrixProducts) {
     const auto matrices = [&](std::int64_t rows, std::int64_t columns) {
       const bool is_transposed = up_to(2) == 1;
       if (is_transposed) std::swap(rows, columns);
-      const Tensor x = slice(whole_numbers({batch, rows, columns + up_to(3) - 1}), 2, {.stop = columns});
+      const Tensor x =
+          slice(whole_numbers_on_cpu({batch, rows, columns + up_to(3) - 1}), 2, {.stop = columns});
       return is_transposed ? swapaxes(x, 1, 2) : x;
     };
     SCOPED_TRACE(text("{} products of {} x {} by {} x {}", batch, m, k, k, n));
@@ -244,10 +246,10 @@ TEST_F(Sweep, SixteenBitConvolutionsRoundOnce) {
   repeat(60, [&] {
     const std::int64_t depth = 15 + channels(), size = one_of({1, 2, 3, 3, 5}),
                        groups = one_of({1, 1, depth});
-    const Tensor x = whole_numbers({up_to(4), 9 + up_to(12), 9 + up_to(12), depth});
-    const Tensor w = whole_numbers({groups > 1 ? depth : channels(), size, size, depth / groups});
+    const Tensor x = whole_numbers_on_cpu({up_to(4), 9 + up_to(12), 9 + up_to(12), depth});
+    const Tensor w = whole_numbers_on_cpu({groups > 1 ? depth : channels(), size, size, depth / groups});
     const Conv2DOptions options{.strides = one_of({1, 1, 2}), .padding = Padding::same, .groups = groups};
-    const Tensor dy = whole_numbers(conv2d(x, w, options).shape());
+    const Tensor dy = whole_numbers_on_cpu(conv2d(x, w, options).shape());
     const auto results = [&](DType dtype) {
       const Tensors inputs{x.to(dtype).detach().set_requires_grad(),
                            w.to(dtype).detach().set_requires_grad()};

@@ -6,10 +6,11 @@ import unittest
 
 from support import BUILD, ROOT, ProgramTest
 
-MANUAL = sorted(ROOT.glob("docs/*.md"))
+MANUAL = sorted(ROOT.glob("docs/**/*.md"))
+TUTORIALS = [page for page in MANUAL if page.parent.name == "tutorials"]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *MANUAL]
 # In the tables of these pages that have three columns, the code in one is statements.
-COLUMNS = {"how-to.md": 1, "names.md": 2}
+COLUMNS = {"how-to.md": 1, "keras-and-pytorch.md": 2}
 
 
 def snippets(page):
@@ -31,7 +32,7 @@ def anchors(page):
 class Docs(ProgramTest):
     def test_the_code_compiles(self):
         source = f'#include "{ROOT}/tests/programs/docs_context.h"\n'
-        for index, page in enumerate(PAGES):
+        for index, page in enumerate(page for page in PAGES if page not in TUTORIALS):
             pieces = [f'\n#line {line} "{page}"\n{code}' for line, code in snippets(page)]
             programs = [piece for piece in pieces if "int main(" in piece]
             # A piece sees what earlier ones on its page declare, and may declare it again.
@@ -61,8 +62,20 @@ class Docs(ProgramTest):
                     self.assertTrue(not anchor or anchor in anchors(target))
 
     def test_the_readme_lists_every_page(self):
-        listed = set(re.findall(r"\]\(docs/([\w-]+\.md)", PAGES[0].read_text()))
-        self.assertEqual(listed, {page.name for page in MANUAL})
+        listed = set(re.findall(r"\]\((docs/[\w/-]+\.md)", PAGES[0].read_text()))
+        self.assertEqual({ROOT / name for name in listed}, set(MANUAL))
+
+    def test_each_tutorial_quotes_its_program(self):
+        """test_tutorials.py runs the programs."""
+        for page in TUTORIALS:
+            program = "".join((ROOT / f"examples/tutorials/{page.stem}.cpp").read_text().split())
+            for line, code in snippets(page):
+                self.assertTrue("".join(code.split()) in program, f"{page}:{line}")
+
+    def test_every_page_that_the_code_names_exists(self):
+        for source in [*ROOT.glob("*/src/**/*.*"), *ROOT.glob("*/include/**/*.h")]:
+            for name in re.findall(r"docs/[\w/-]+\.md", source.read_text()):
+                self.assertTrue((ROOT / name).exists(), f"{source}: {name}")
 
     def test_each_public_header_opens_with_its_idea_and_an_example(self):
         for header in [*ROOT.glob("include/**/*.h"), *ROOT.glob("*/include/**/*.h")]:

@@ -25,6 +25,11 @@ class Mnist(ProgramTest):
         self.assertGreater(results["seconds"], 0)
         self.assertGreater(results["peak_bytes"], 32 * 26 * 26 * 32 * 4)
 
+    def test_the_slim_build_trains_alike(self):
+        flags = ("--steps", 20, "--replicas", 2, "--checkpoint", "saved", "--log", "runs")
+        slim = json.loads(self.run_program("mnist_slim", "--data", self.data, "--json", *flags).stdout)
+        self.assertEqual(slim["train_loss"], self.results(*flags[:4])["train_loss"])
+
     def test_the_seed_decides_the_result(self):
         losses = [self.results("--steps", 3, "--seed", seed)["train_loss"] for seed in (1, 1, 2)]
         self.assertEqual(losses[0], losses[1])

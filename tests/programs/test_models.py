@@ -1,21 +1,13 @@
 """The commands for published models, on tiny ones that it writes itself."""
 
 import json
-import math
-import random
 import re
-import struct
 import subprocess
 import unittest
 
-from support import BUILD, ROOT, SIMULATED_GPU, ProgramTest, needs_simulated_gpu
+from support import BUILD, SIMULATED_GPU, ProgramTest, needs_simulated_gpu
+from tiny_models import BAD, CASES, GOOD, write_model
 
-FIXTURE = (ROOT / "tests/models/transformer_cases.h").read_text()
-CASES = {case["name"]: case for case in map(json.loads, re.findall(r'R"\((.*)\)"', FIXTURE))}
-GOOD, BAD = ["good", "fine", "great"], ["bad", "poor", "awful"]
-SPECIAL = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
-WORDS = [*SPECIAL, *GOOD, *BAD, "a", "film", "user", "assistant", ":", ",", "##s"]
-WORDS += [f"w{i}" for i in range(32 - len(WORDS))]
 ROWS = [(f"a {word} film{end}", word in GOOD) for word in GOOD + BAD for end in ("", "s", ", a film")]
 
 
@@ -25,26 +17,13 @@ class Models(ProgramTest):
         self.environment |= {"HF_HOME": str(self.folder / "cache"), "HF_HUB_OFFLINE": "1"}
         self.environment.pop("HF_HUB_CACHE", None)
         for name in ("llama", "bert"):
-            self.write_model(name)
+            write_model(self.folder, name)
         self.write("notes.txt", "a good film , a bad film\n" * 20)
 
     def write(self, name, text):
         (self.folder / name).parent.mkdir(exist_ok=True)
         (self.folder / name).write_text(text)
         return name
-
-    def write_model(self, name):
-        self.write(f"{name}/config.json", json.dumps(CASES[name]["config"]))
-        self.write(f"{name}/vocab.txt", "\n".join(WORDS) + "\n")
-        self.write(f"{name}/tokenizer_config.json", '{"tokenizer_class": "BertTokenizer"}')
-        header, data, rng = {}, b"", random.Random(0)
-        for tensor, shape in CASES[name]["tensors"].items():
-            is_gain = len(shape) == 1 and tensor.endswith("weight")
-            values = [1 if is_gain else rng.gauss(0, 0.1) for _ in range(math.prod(shape))]
-            start, data = len(data), data + struct.pack(f"<{len(values)}e", *values)
-            header[tensor] = {"dtype": "F16", "shape": shape, "data_offsets": [start, len(data)]}
-        text = json.dumps(header).encode()
-        (self.folder / name / "model.safetensors").write_bytes(struct.pack("<Q", len(text)) + text + data)
 
     def tare(self, *arguments, **environment):
         output = self.run_program("tare", *arguments, "--json", **environment).stdout

@@ -89,7 +89,9 @@ class Package(unittest.TestCase):
             )
 
     def test_no_back_end_has_a_second_copy_of_a_variable(self):
-        hidden = symbols(BUILD / "libtare_inside_archive.a").keys() - symbols(self.library, "--dynamic").keys()
+        hidden = (
+            symbols(BUILD / "libtare_inside_archive.a").keys() - symbols(self.library, "--dynamic").keys()
+        )
         for path in self.library.parent.glob("libtare_*.so"):
             variables = {name for name, kind in symbols(path, "--dynamic").items() if kind in "uV"}
             self.assertEqual([name for name in variables & hidden if re.match("_ZZ?NK?4tare", name)], [])
@@ -125,7 +127,7 @@ class Subproject(unittest.TestCase):
         commands = run("ninja", "-C", build, "-t", "commands").splitlines()
         (own,) = (line for line in commands if line.endswith("first_program.cpp"))
         self.assertNotRegex(own, " -(march|O|W|D|f)|ccache")
-        self.assertIn("-O3", next(line for line in commands if "unity_src_tensor_0" in line))
+        self.assertIn("-O3", next(line for line in commands if "tare_core.dir/Unity" in line))
         self.assertEqual(
             [line for line in commands if re.search("tare-src/(tests|tools|examples)/", line)], []
         )

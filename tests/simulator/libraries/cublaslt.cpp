@@ -106,13 +106,13 @@ Values multiply(const Gemm& gemm, const Values& a, const Values& b, std::uint64_
   return sums;
 }
 
-struct Arguments {
+struct MatmulArguments {
   double alpha, beta;
   std::array<const void*, 4> data;  ///< Of A, B, C and D.
   Workspace workspace;
 };
 
-cudaError_t submit_matmul(const Matmul& matmul, const Algorithm& algorithm, const Arguments& arguments,
+cudaError_t submit_matmul(const Matmul& matmul, const Algorithm& algorithm, const MatmulArguments& arguments,
                           cudaStream_t stream) {
   const LtOperation& operation = matmul.operation;
   const double alpha = arguments.alpha, beta = arguments.beta;
@@ -205,10 +205,10 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t lightHandle, cublasLtMatmulDesc_t
       algo == nullptr ? algorithms_for(matmul, {}) : std::vector{std::bit_cast<Algorithm>(*algo)};
   if (choices.empty() || choices[0].fingerprint != matmul.fingerprint()) return CUBLAS_STATUS_NOT_SUPPORTED;
   if (workspaceSizeInBytes < choices[0].workspace_bytes) return CUBLAS_STATUS_INVALID_VALUE;
-  const Arguments arguments{read_element(CUDA_R_32F, alpha),
-                            read_element(CUDA_R_32F, beta),
-                            {A, B, C, D},
-                            {workspace, workspaceSizeInBytes}};
+  const MatmulArguments arguments{read_element(CUDA_R_32F, alpha),
+                                  read_element(CUDA_R_32F, beta),
+                                  {A, B, C, D},
+                                  {workspace, workspaceSizeInBytes}};
   const cudaError_t error = submit_matmul(matmul, choices[0], arguments, stream);
   return error == cudaSuccess ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_EXECUTION_FAILED;
 }

@@ -15,7 +15,7 @@ struct Operation {
   cudnnBackendAttributeName_t convolution, alpha, beta;
 };
 
-constexpr Operation forward{
+constexpr Operation forward_operation{
     tensor_y,
     {"x", "w", "y"},
     {CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_X, CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_W,
@@ -24,7 +24,7 @@ constexpr Operation forward{
     CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_ALPHA,
     CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_BETA,
 };
-constexpr Operation backward_data{
+constexpr Operation backward_data_operation{
     tensor_x,
     {"dx", "w", "dy"},
     {CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_DX, CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_W,
@@ -33,7 +33,7 @@ constexpr Operation backward_data{
     CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_ALPHA,
     CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_BETA,
 };
-constexpr Operation backward_filter{
+constexpr Operation backward_filter_operation{
     tensor_w,
     {"x", "dw", "dy"},
     {CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_X, CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DW,
@@ -140,13 +140,13 @@ void finalize(Descriptor& d) {
     case CUDNN_BACKEND_TENSOR_DESCRIPTOR: read_tensor(d, "the tensor"); break;
     case CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR: d.problem = read_convolution(d); break;
     case CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR:
-      d.problem = read_operation(d, forward);
+      d.problem = read_operation(d, forward_operation);
       break;
     case CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_DATA_DESCRIPTOR:
-      d.problem = read_operation(d, backward_data);
+      d.problem = read_operation(d, backward_data_operation);
       break;
     case CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_FILTER_DESCRIPTOR:
-      d.problem = read_operation(d, backward_filter);
+      d.problem = read_operation(d, backward_filter_operation);
       break;
     case CUDNN_BACKEND_OPERATION_NORM_FORWARD_DESCRIPTOR:
     case CUDNN_BACKEND_OPERATION_NORM_BACKWARD_DESCRIPTOR: d.problem = read_norm(d); break;

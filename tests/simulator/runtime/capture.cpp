@@ -29,13 +29,13 @@ struct Capture {
 
 namespace {
 
-struct State {
+struct CaptureState {
   std::set<Capture*> captures;
   std::set<const Graph*> graphs, executables;
 };
 
-State& state() {
-  static auto* one = new State;
+CaptureState& capture_state() {
+  static auto* one = new CaptureState;
   return *one;
 }
 
@@ -110,7 +110,7 @@ cudaError_t spoil(cudaStream_t stream, cudaError_t error) {
 
 bool spoils_a_capture() {
   bool any = false;
-  for (Capture* capture : state().captures) {
+  for (Capture* capture : capture_state().captures) {
     const bool own = capture->thread == std::this_thread::get_id();
     if (capture->mode == cudaStreamCaptureModeGlobal ||
         (own && capture->mode != cudaStreamCaptureModeRelaxed)) {
@@ -129,7 +129,7 @@ cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode mo
     Stream& origin = *stream_of(stream);
     if (is_open(origin.captured)) return cudaErrorIllegalState;
     origin.captured = {std::make_shared<Capture>(Capture{&origin, mode, {origin.device}})};
-    state().captures.insert(origin.captured.capture.get());
+    capture_state().captures.insert(origin.captured.capture.get());
     return cudaSuccess;
   });
 }
@@ -146,12 +146,12 @@ cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* pGraph) {
     return last_error() = spoil(capture, cudaErrorStreamCaptureWrongThread);
   }
   capture.ended = true;
-  state().captures.erase(&capture);
+  capture_state().captures.erase(&capture);
   if (must_fail(__func__) || capture.spoilt) return last_error() = cudaErrorStreamCaptureInvalidated;
   if (!all_precede(capture.graph, origin.captured.after))
     return last_error() = cudaErrorStreamCaptureUnjoined;
   auto* graph = new Graph(std::move(capture.graph));
-  state().graphs.insert(graph);
+  capture_state().graphs.insert(graph);
   *pGraph = reinterpret_cast<cudaGraph_t>(graph);
   return cudaSuccess;
 }
@@ -159,8 +159,8 @@ cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* pGraph) {
 cudaError_t cudaGraphInstantiate(cudaGraphExec_t* pGraphExec, cudaGraph_t graph, unsigned long long flags) {
   return runtime_call(__func__, [&] {
     if (flags != 0) return cudaErrorInvalidValue;
-    auto* executable = new Graph(graph_of(state().graphs, graph));
-    state().executables.insert(executable);
+    auto* executable = new Graph(graph_of(capture_state().graphs, graph));
+    capture_state().executables.insert(executable);
     *pGraphExec = reinterpret_cast<cudaGraphExec_t>(executable);
     return cudaSuccess;
   });
@@ -168,7 +168,7 @@ cudaError_t cudaGraphInstantiate(cudaGraphExec_t* pGraphExec, cudaGraph_t graph,
 
 cudaError_t cudaGraphLaunch(cudaGraphExec_t graphExec, cudaStream_t stream) {
   return runtime_call(__func__, [&] {
-    const Graph& graph = graph_of(state().executables, graphExec);
+    const Graph& graph = graph_of(capture_state().executables, graphExec);
     if (is_capturing(stream)) return spoil(stream, cudaErrorStreamCaptureUnsupported);
     if (graph.device != stream_of(stream)->device) return cudaErrorInvalidValue;
     for (const std::size_t node : some_order(graph)) {
@@ -180,9 +180,9 @@ cudaError_t cudaGraphLaunch(cudaGraphExec_t graphExec, cudaStream_t stream) {
 }
 
 cudaError_t cudaGraphDestroy(cudaGraph_t graph) {
-  return runtime_call(__func__, [&] { return destroy(state().graphs, graph); });
+  return runtime_call(__func__, [&] { return destroy(capture_state().graphs, graph); });
 }
 
 cudaError_t cudaGraphExecDestroy(cudaGraphExec_t graphExec) {
-  return runtime_call(__func__, [&] { return destroy(state().executables, graphExec); });
+  return runtime_call(__func__, [&] { return destroy(capture_state().executables, graphExec); });
 }

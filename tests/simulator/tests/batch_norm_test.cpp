@@ -5,7 +5,7 @@
 namespace tare::simulator {
 namespace {
 
-constexpr std::int64_t batch = 3, width = 2, channels = 4;
+constexpr std::int64_t images = 3, width = 2, channels = 4;
 
 class Norm : public CudnnGraph {
  protected:
@@ -21,11 +21,11 @@ class Norm : public CudnnGraph {
 
   void SetUp() override {
     Cudnn::SetUp();
-    for (Array* array : {&x, &y, &dx, &dy}) *array = noise(batch * width * channels);
+    for (Array* array : {&x, &y, &dx, &dy}) *array = noise(images * width * channels);
     for (Array* array : {&scale, &bias, &mean, &inverse, &dscale, &dbias}) *array = noise(channels);
   }
 
-  static Tensor full(Array array) { return {array.data, batch, channels, width}; }
+  static Tensor full(Array array) { return {array.data, images, channels, width}; }
   static Tensor per_channel(Array array) { return {array.data, 1, channels, 1}; }
   static Tensor scalar(float& value) { return {&value, 1, 1, 1, true}; }
 
@@ -118,7 +118,7 @@ TEST_F(Norm, EnginesNeedWholeVectorsOfChannelsAndAmpere) {
     Tensors tensors = forward();
     for (auto& [attribute, tensor] : tensors) {
       if (!tensor.by_value) tensor.c = count;
-      if (tensor.n == batch || type == CUDNN_DATA_DOUBLE) tensor.type = type;
+      if (tensor.n == images || type == CUDNN_DATA_DOUBLE) tensor.type = type;
     }
     return engine(tensors) != nullptr;
   };
