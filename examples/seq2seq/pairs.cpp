@@ -9,6 +9,8 @@
 #include <set>
 #include <sstream>
 
+#include "../characters.h"
+
 Pairs read_pairs(const std::string& path, const tare::data::CsvOptions& options) {
   Pairs pairs;
   for (const auto& [fields, line] : tare::data::read_rows(path, options)) {
@@ -59,13 +61,7 @@ Pairs hold_out(Pairs& pairs) {
 }
 
 Tokens tokens_of(const std::string& text, const std::string& unit) {
-  if (unit == "word") return tare::data::split_words(text);
-  Tokens characters;
-  for (const char byte : text) {
-    const bool continues = (byte & 0xC0) == 0x80 && !characters.empty();
-    (continues ? characters.back() : characters.emplace_back()) += byte;
-  }
-  return characters;
+  return unit == "word" ? tare::data::split_words(text) : split_characters(text);
 }
 
 std::string joined(const Tokens& tokens, const std::string& unit) {

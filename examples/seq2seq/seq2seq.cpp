@@ -1,7 +1,6 @@
 // Trains a sequence-to-sequence model, and reports its error rates on held-out pairs. By default it learns to
 // turn English spelling into pronunciation.
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <filesystem>
 #include <iostream>
@@ -50,13 +49,6 @@ Pairs training_pairs(const Options& options, std::ostream& report) {
   return read_cmu_dictionary(cmu_dictionary);
 }
 
-/// Checks the path before training starts, so that a typo does not lose the trained model.
-void require_place_to_save(const std::string& path) {
-  const std::filesystem::path folder = std::filesystem::absolute(path).parent_path();
-  if (access(folder.c_str(), W_OK) != 0 || std::filesystem::is_directory(path))
-    throw FileError(path + ": cannot save a file there");
-}
-
 /// Computes and prints the error rates on `test`, along with a few sample outputs.
 Errors evaluate(const Translator& translator, const Pairs& test, std::int64_t beam, std::ostream& report) {
   const std::string& unit = translator.target.unit;
@@ -81,7 +73,7 @@ int run(Options options) {
   const bool has_budget = budget.minutes || budget.epochs || budget.steps;
   const bool trains = options.load.empty() || has_budget || !options.train.empty();
   if (!has_budget) budget.minutes = 3;
-  if (!options.save.empty()) require_place_to_save(options.save);
+  cli::require_folder_for(options.save);
 
   Pairs test = options.test.empty() ? Pairs() : merged(read_pairs(options.test, options.files));
   Pairs pairs = trains || (test.empty() && options.texts.empty()) ? training_pairs(options, report) : Pairs();

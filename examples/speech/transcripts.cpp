@@ -7,6 +7,8 @@
 #include <ranges>
 #include <set>
 
+#include "../characters.h"
+
 namespace {
 
 using namespace tare;
@@ -64,16 +66,9 @@ Header find_header(const std::string& path, const Columns& columns) {
 }
 
 Words characters_of(const std::string& text) {
-  Words characters;
-  for (const std::string& word : lower_words(text)) {
-    if (!characters.empty()) characters.emplace_back(" ");
-    for (const char byte : word) {
-      // A UTF-8 continuation byte.
-      const bool continues = (static_cast<unsigned char>(byte) & 0xC0U) == 0x80;
-      (continues ? characters.back() : characters.emplace_back()) += byte;
-    }
-  }
-  return characters;
+  std::string line;
+  for (const std::string& word : lower_words(text)) line += (line.empty() ? "" : " ") + word;
+  return split_characters(line);
 }
 
 }  // namespace

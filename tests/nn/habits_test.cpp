@@ -96,7 +96,8 @@ TEST(Habits, ASearchWithoutAnEndTokenRunsToItsLength) {
 }
 
 TEST(Habits, AFormatInAPathIsRefused) {
-  EXPECT_ERROR(nn::ModelCheckpoint("m-{epoch:02d}.safetensors"), ValueError, "only {epoch}");
+  EXPECT_ERROR(nn::ModelCheckpoint("m-{epoch:02d}.safetensors"), ValueError,
+               "{epoch} is the only supported placeholder");
 }
 
 }  // namespace

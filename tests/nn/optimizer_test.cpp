@@ -173,6 +173,7 @@ TEST(Optimizer, TheFirstGroupThatMatchesDecides) {
   model(ones({1})).backward();
   EXPECT_ERROR(nn::SGD({.groups = {{"bias"}}}).step(model), ValueError, "'bias' matches no parameter",
                "'gain'");
+  EXPECT_ERROR(nn::SGD({.groups = {{"*"}, {"gain"}}}).step(model), ValueError, "'gain'", "an earlier group");
   EXPECT_ERROR(sgd.step({model.gain.value()}), ValueError, "step(model)");
 }
 

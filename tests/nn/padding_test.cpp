@@ -160,6 +160,10 @@ TEST(Padding, DataSetsAndPredictionsKeepLengths) {
   EXPECT_EQ(values(y.lengths()), (Values{3, 0, 1}));
 }
 
+TEST(Padding, AnErrorOfConv1dQuotesTheCallersShape) {
+  EXPECT_ERROR(conv1d(ones({2, 3, 4}), ones({1, 5, 4})), ShapeError, "conv1d", "[2, 3, 4]");
+}
+
 TEST(Padding, BadLengthsAreRefused) {
   EXPECT_ERROR(with_lengths(ones({2, 3}), Tensor::from({1, 4})), IndexError, "length 4", "0 to 3");
   EXPECT_ERROR(with_lengths(ones({2, 3}), Tensor::from({1, -1})), IndexError, "length -1");

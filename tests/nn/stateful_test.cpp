@@ -81,6 +81,8 @@ TEST_F(StatefulTraining, PredictsBatchAfterBatchAndAFailedStepKeepsTheState) {
   const nn::Trainer trainer(model, sgd(), nn::mse);
   const Tensor x = host_normal({2, 4, 2}), first = trainer.predict(slice(x, 0, {0, 1}));
   EXPECT_ERROR(trainer.fit(x, host_normal({2, 4, 3})), ValueError, "stateful", "set shuffle to false");
+  EXPECT_ERROR(trainer.fit(data::from_tensors(x, host_normal({2, 4, 3})).shuffle().batch(2)), ValueError,
+               "stateful", "remove shuffle()");
   EXPECT_THROW(trainer.train_on_batch({host_normal({1, 4, 2}), host_normal({1, 4, 3}) * NAN}),
                NonFiniteError);
   const Tensor second = trainer.predict(slice(x, 0, {1, 2}));

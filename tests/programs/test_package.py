@@ -60,6 +60,12 @@ class Package(unittest.TestCase):
         self.assertTrue((build / "mnist.safetensors").exists())
         self.assertRegex(run(build / "custom_op"), r"^\[ *1\S*, +2\S*, +-3")
 
+    def test_the_manual_links_to_the_installed_headers(self):
+        page = self.prefix / "share/doc/tare/docs/guide/models.md"
+        links = re.findall(r"\]\(([^)]+\.h)\)", page.read_text())
+        self.assertGreater(len(links), 0)
+        self.assertEqual([link for link in links if not (page.parent / link).exists()], [])
+
     def test_pkg_config_gives_all_that_is_needed(self):
         search = os.environ | {"PKG_CONFIG_PATH": str(self.library.parent / "pkgconfig")}
         flags = run("pkg-config", "--cflags", "--libs", "tare", env=search).split()

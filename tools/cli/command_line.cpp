@@ -2,6 +2,7 @@
 
 #include <tare/core/memory.h>
 #include <tare/core/runtime.h>
+#include <unistd.h>
 
 #include <CLI/CLI.hpp>
 #include <charconv>
@@ -11,9 +12,12 @@
 namespace tare::cli {
 
 void require_folder_for(const std::string& path) {
-  const std::filesystem::path folder = std::filesystem::path(path).parent_path();
-  if (!folder.empty() && !std::filesystem::is_directory(folder))
-    throw FileError(path + ": there is no such folder");
+  if (path.empty()) return;
+  const std::filesystem::path folder = std::filesystem::absolute(path).parent_path();
+  if (std::filesystem::is_directory(path))
+    throw FileError(path + ": cannot save a file there, as it is a folder");
+  if (access(folder.c_str(), W_OK) != 0)
+    throw FileError(path + ": cannot save a file there, as its folder is missing or cannot be written to");
 }
 
 CommandLine::CommandLine(const std::string& name, const std::string& description)

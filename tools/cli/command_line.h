@@ -23,7 +23,7 @@ namespace tare::cli {
 /// Narrows an option's value to int. A value that is too large becomes INT_MAX instead of wrapping around.
 inline int as_int(std::int64_t value) { return static_cast<int>(std::min<std::int64_t>(value, INT_MAX)); }
 
-/// Throws FileError if the folder that would contain `path` does not exist, so that a bad output path is
+/// Throws FileError if no file can be written at `path`, so that a bad output path is
 /// reported before training starts. An empty path is accepted.
 void require_folder_for(const std::string& path);
 

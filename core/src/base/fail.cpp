@@ -13,7 +13,9 @@ namespace {
 /// line.
 std::string with_place(std::string message) {
   std::string place;
-  if (const Label layer = this_thread.owner.layer) place = text(" [in layer {}]", *layer);
+  const Label layer = this_thread.owner.layer;
+  if (layer != nullptr && message.find(" [in layer ") == std::string::npos)
+    place = text(" [in layer {}]", *layer);
   const std::string* replica = this_thread.name;
   if (replica != nullptr && message.find(*replica) == std::string::npos) place += text(" [on {}]", *replica);
   return message.insert(std::min(message.find('\n'), message.size()), place);

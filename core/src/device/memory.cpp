@@ -5,6 +5,7 @@
 #include <ostream>
 
 #include "base/fail.h"
+#include "base/thread_state.h"
 #include "device/arena.h"
 #include "device/backend.h"
 #include "device/limit.h"
@@ -21,11 +22,14 @@ std::string explain(const memory::Shortage& shortage) {
                         stats.limit ? to_string(*stats.limit) : "not set", stats.live, stats.cached);
   message += list_owners("The request is for a whole step, whose largest parts are", shortage.request_parts);
   message += list_owners("The largest owners", shortage.owners);
+  // No batch size helps while weights are being made or loaded.
+  const char* first_remedy = this_thread.owner.kind == memory::Kind::parameter
+                                 ? "The request is for weights, so use a smaller model"
+                                 : "Use a smaller batch";
   if (shortage.is_of_budget)
-    return message + "\nUse a smaller batch, or raise the budget with its set_limit().";
-  return message + (stats.limit
-                        ? "\nUse a smaller batch, or raise the cap with memory::set_limit()."
-                        : "\nThe device has no more to give. Use a smaller batch, or free other tensors.");
+    return text("{}\n{}, or raise the budget with its set_limit().", message, first_remedy);
+  if (stats.limit) return text("{}\n{}, or raise the cap with memory::set_limit().", message, first_remedy);
+  return text("{}\nThe device has no more to give. {}, or free other tensors.", message, first_remedy);
 }
 
 }  // namespace

@@ -55,8 +55,8 @@ EarlyStopping::EarlyStopping(const EarlyStoppingOptions& options) : Callback{"Ea
       notes.numbers["best_epoch"] = static_cast<double>(fit.epochs());
       if (!options.baseline || monitor.beats(value, *options.baseline)) waited = 0;
     } else if (waited >= static_cast<double>(options.patience) && fit.epochs() > 1) {
-      write_log(LogLevel::info,
-                text("Stopping, as {} has not improved for {} epochs", monitor.name(), waited));
+      write_log(LogLevel::info, text("Stopping, as {} has not improved for {} epoch{}", monitor.name(),
+                                     waited, waited == 1 ? "" : "s"));
       fit.stop();
     }
   };

@@ -10,6 +10,7 @@
 #include "fit/validation_split.h"
 #include "inference/batches.h"
 #include "model/state.h"
+#include "pipeline/stage.h"
 #include "random/keys.h"
 #include "tensor/impl.h"
 
@@ -33,6 +34,22 @@ std::uint64_t writes_to_copied(const data::Batch& tensors) {
       writes += x.is_contiguous() || x.device().is_cpu() ? 0 : TensorImpl::of(x).storage->version.load();
   }
   return writes;
+}
+
+void require_stateless(const Module& model, std::string_view remedy) {
+  for_each_module(ModuleState::of(model), [&](const std::string& name, const ModuleState& module) {
+    if (module.carried_state != nullptr)
+      fail<ValueError>("fit: the layer '{}' is stateful, so each batch must continue the previous one; {}",
+                       name, remedy);
+  });
+}
+
+/// Looks only through stages that keep each sample whole, because shuffling long series before they are cut
+/// into windows keeps each series in order.
+bool shuffles_samples(const data::Dataset& data) {
+  const data::Stage& stage = data::Stage::of(data);
+  return stage.shuffles ||
+         (stage.handling != data::Handling::reads && std::ranges::any_of(stage.sources, shuffles_samples));
 }
 
 /// A long seed is stored as text, because a double would round it.
@@ -94,6 +111,7 @@ Trainer::Trainer(const Layer& model, const CustomSteps& steps, const TrainerOpti
 History Trainer::fit(const data::Dataset& data, const FitOptions& options) const {
   const std::lock_guard lock(state_->scoring);
   state_->require_no_fit("fit");
+  if (shuffles_samples(data)) require_stateless(*state_->model, "remove shuffle() from the data set");
   return state_->on_all_ranks("fit()", [&] {
     widen_trainable(*state_->model);  // Otherwise the plan would count both copies.
     FitCall(*state_, data, options).run();
@@ -103,13 +121,7 @@ History Trainer::fit(const data::Dataset& data, const FitOptions& options) const
 
 History Trainer::fit(const Fields& inputs, const Fields& targets, const FitOptions& options) const {
   const std::int64_t samples = data::from_tensors(inputs, targets, options.sample_weight).samples();
-  for_each_module(ModuleState::of(*state_->model), [&](const std::string& name, const ModuleState& module) {
-    if (options.shuffle && module.carried_state != nullptr)
-      fail<ValueError>(
-          "fit: the layer '{}' is stateful, so each batch must continue the previous one; set shuffle to "
-          "false",
-          name);
-  });
+  if (options.shuffle) require_stateless(*state_->model, "set shuffle to false");
   const auto part = [&](const Slice& range) {
     const auto cut = [&](const Tensor& x) { return slice(x, 0, range); };
     return data::from_tensors(inputs.map(cut), targets.map(cut), options.sample_weight.map(cut));

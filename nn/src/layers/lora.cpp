@@ -3,6 +3,7 @@
 #include <tare/ops/matmul.h>
 
 #include <cmath>
+#include <set>
 
 #include "layers/adapter.h"
 #include "layers/checks.h"
@@ -51,18 +52,20 @@ std::vector<ModuleState*> targets_in(const Module& model, const std::vector<std:
                                      Picks picks) {
   std::vector<ModuleState*> targets;
   std::vector<bool> is_used(patterns.size());
-  std::string last;
+  std::set<std::string> last_parts;
   for_each_dense(model, [&](const std::string& name, ModuleState& dense) {
     bool is_target = patterns.empty() && dense.under_lora == UnderLora::adapted;
     for (std::size_t i = 0; i < patterns.size(); ++i) {
       if (picks(patterns[i], name)) is_target = is_used[i] = true;
     }
     if (is_target) targets.push_back(&dense);
-    last = name;
+    last_parts.insert(name.substr(name.rfind('.') + 1));
   });
-  if (const auto unused = std::ranges::find(is_used, false); unused != is_used.end() && !last.empty()) {
-    fail<ValueError>("add_lora: no Dense layer matches '{}'; they have names like '{}'",
-                     patterns[unused - is_used.begin()], last);
+  if (const auto unused = std::ranges::find(is_used, false); unused != is_used.end() && !last_parts.empty()) {
+    std::string names;
+    for (const std::string& part : last_parts) names += text("{}'{}'", names.empty() ? "" : ", ", part);
+    fail<ValueError>("add_lora: no Dense layer matches '{}'; their names end in {}",
+                     patterns[unused - is_used.begin()], names);
   }
   if (targets.empty()) fail<ValueError>("add_lora: the model has no Dense layer to adapt");
   return targets;

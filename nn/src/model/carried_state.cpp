@@ -45,8 +45,9 @@ Tensor CarriedState::read(const Tensor& x, const Shape& each, DType dtype) {
     }
     if (kept.shape() != shape) {
       fail<ShapeError>(
-          "got a batch of {} samples, but the layer carries the state of {} sequences; call the model's "
-          "reset_state() first, or use drop_remainder so that there is only one batch size",
+          "got a batch size of {}, but the layer carries the state of {} sequences. Give fit(), evaluate() "
+          "and predict() the same batch_size, and use drop_remainder if the last batch is short; or call the "
+          "model's reset_state() before you change the batch size",
           rows.total, kept.shape()[0]);
     }
     all = kept;

@@ -153,7 +153,8 @@ Fields Module::operator()(const Fields& inputs) const {
 
 Tensor Module::forward(const Tensor& /*x*/) const {
   fail<TypeError>(
-      "the module has no forward(const Tensor&) const; if it takes Fields, call it with Fields(x)");
+      "the module has no forward() for a Tensor; declare it as `Tensor forward(const Tensor& x) const "
+      "override`, with both consts. If its forward() takes Fields, call the module with Fields(x)");
 }
 
 Fields Module::forward(const Fields& inputs) const { return forward(Tensor(inputs)); }

@@ -250,9 +250,9 @@ const Shape& Parameter::shape() const {
   const std::lock_guard lock(state_->mutex);
   if (!state_->shape) {
     fail<ValueError>(
-        "the parameter '{}' has no shape yet, because shapes are inferred from the first input; call the "
-        "model or its summary() first",
-        state_->name);
+        "the {} '{}' has no shape yet, because shapes are inferred from the first input; call the model or "
+        "its summary() first. Inside forward(), first call it with its shape, as in {}({{channels}})",
+        state_->is_buffer ? "buffer" : "parameter", state_->name, state_->name);
   }
   return *state_->shape;
 }

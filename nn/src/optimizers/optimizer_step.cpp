@@ -242,21 +242,22 @@ void Optimizer::step(const Tensors& parameters) const {
 void Optimizer::step(const Module& model) const {
   const std::vector<ParameterGroup>& groups = state_->groups;
   const std::vector<NamedParameter> all = model.parameters();
-  const auto is_in = [](const ParameterGroup& group, const NamedParameter& named) {
-    return matches(group.pattern, named.name);
-  };
-  for (const ParameterGroup& group : groups) {
-    if (std::ranges::any_of(all, [&](const NamedParameter& named) { return is_in(group, named); })) continue;
-    fail<ValueError>("optimizer: the group '{}' matches no parameter of the model{}", group.pattern,
-                     all.empty() ? "" : text(", whose names are like '{}'", all[0].name));
-  }
-
   std::vector<Member> members;
+  std::vector<bool> is_used(groups.size() + 1);
   for (const NamedParameter& named : all) {
+    const auto takes_it = [&](const ParameterGroup& group) { return matches(group.pattern, named.name); };
+    const auto group = static_cast<std::size_t>(std::ranges::find_if(groups, takes_it) - groups.begin());
+    is_used[group] = true;
     const Tensor value = existing_value_or_part(named.parameter);
-    if (!value.defined()) continue;
-    const auto group = std::ranges::find_if(groups, [&](const ParameterGroup& g) { return is_in(g, named); });
-    members.push_back({value, static_cast<std::size_t>(group - groups.begin()), "'" + named.name + "'"});
+    if (value.defined()) members.push_back({value, group, "'" + named.name + "'"});
+  }
+  for (std::size_t group = 0; group < groups.size(); ++group) {
+    if (is_used[group]) continue;
+    fail<ValueError>(
+        "optimizer: the group '{}' matches no parameter{}. A pattern must match a whole name, as 'encoder.*' "
+        "does{}",
+        groups[group].pattern, group > 0 ? " that an earlier group has not taken" : "",
+        all.empty() ? "" : text("; the model's names are like '{}'", all[0].name));
   }
   take_step(*state_, members, &model);
 }

@@ -10,6 +10,7 @@
 #include "base/fail.h"
 #include "common/logits.h"
 #include "dispatch/elementwise.h"
+#include "elementwise/apply.h"
 #include "model/context.h"
 #include "model/omissions.h"
 #include "reduce/axes.h"
@@ -51,6 +52,30 @@ Tensor with_finite_gradient(const Tensor& prediction, const Tensor& mask) {
                        [real = Saved(leading(mask, prediction.rank()))](const Tensor& g) {
                          return where(logical_or(real.get(), isfinite(g)), g, 0);
                        });
+}
+
+/// Combining a prediction of [batch, 1] with a target of [batch] would broadcast to [batch, batch], and
+/// compare every sample with every other. A loss may still reshape one of them itself, or compare a tensor
+/// with its own transpose.
+void require_paired_samples(const std::string& loss, const Shape& prediction, const Shape& target,
+                            const Tensors& operands) {
+  for (const Tensor& a : operands) {
+    for (const Tensor& b : operands) {
+      if (a.shape() != prediction || b.shape() != target ||
+          TensorImpl::of(a).storage == TensorImpl::of(b).storage)
+        continue;
+      fail<ShapeError>(
+          "{}: it broadcasts a prediction of {} against a target of {}, which would compare every sample "
+          "with every other; give both the same shape, with expand_dims() or squeeze()",
+          loss, prediction, target);
+    }
+  }
+}
+
+bool differ_by_last_axis_of_one(const Shape& a, const Shape& b) {
+  const auto& [shorter, longer] = a.rank() < b.rank() ? std::tie(a, b) : std::tie(b, a);
+  return longer.rank() == shorter.rank() + 1 && longer[-1] == 1 &&
+         longer.slice(0, shorter.rank()) == shorter && a.elements() > 1;
 }
 
 }  // namespace
@@ -151,7 +176,15 @@ Tensor Loss::operator()(const Tensor& prediction, const Tensor& target) const {
       (*outer)(prediction, kind);
   };
   const Scoped observing(this_call.loss_observer, &inner);
-  const Tensor values = function_(given, shield(target));
+  const Tensor values = [&, given_target = shield(target)] {
+    const OperandCheck check = [&](const Tensors& operands) {
+      require_paired_samples(name_, given.shape(), target.shape(), operands);
+    };
+    const bool is_at_risk =
+        !is_built_in(function_.target_type()) && differ_by_last_axis_of_one(given.shape(), target.shape());
+    const Scoped checking(operand_check, is_at_risk ? &check : nullptr);
+    return function_(given, given_target);
+  }();
   const Tensor own = mask_for(values, counts, prediction, target);
   return own.defined() ? zeroed(values, own) : fill_padding(values);
 }

@@ -22,6 +22,19 @@ Tensor as_row(std::string_view op, const Tensor& x) {
   return attach_lengths(expand_dims(x, 1), {});
 }
 
+/// Returns `compute(row)` for the sequences as images of one row. An error of the 2-D function quotes shapes
+/// that the caller has never seen, so it is explained.
+template <class Compute>
+Tensor on_rows(std::string_view op, const Tensor& x, Compute compute) {
+  const Tensor row = as_row(op, x);
+  try {
+    return squeeze(compute(row), 1);
+  } catch (const ShapeError& error) {
+    fail<ShapeError>("{} treats sequences of {} as images with a height of 1; {}", op, x.shape(),
+                     error.what());
+  }
+}
+
 Tensor filters_as_row(std::string_view op, const Tensor& filters) {
   if (filters.rank() != 3)
     fail<ShapeError>(
@@ -48,14 +61,16 @@ struct Slider {
   /// that does not affect the result.
   template <class Compute>
   Tensor over(const Tensor& x, double neutral, Compute compute) const {
+    const auto run = [&](const Tensor& sequences, const Padding& margins) {
+      return on_rows(op, sequences, [&](const Tensor& row) { return compute(row, margins); });
+    };
     const Tensor lengths = x.lengths();
-    if (!lengths.defined() || x.rank() != 3 || stride < 1 || span < 1)
-      return squeeze(compute(as_row(op, x), padding), 1);
+    if (!lengths.defined() || x.rank() != 3 || stride < 1 || span < 1) return run(x, padding);
     const Tensor filled = fill_padding(x, neutral);
     const Tensor y = padding.rule == Padding::same && stride > 1
-                         ? compute(as_row(op, each_padded_alone(filled, neutral)), Padding())
-                         : compute(as_row(op, filled), padding);
-    return padded_to(squeeze(y, 1), windows_in(lengths));
+                         ? run(each_padded_alone(filled, neutral), Padding())
+                         : run(filled, padding);
+    return padded_to(y, windows_in(lengths));
   }
 
   /// Applies Padding::same to each sequence separately, because the margin before a sequence depends on its
@@ -101,10 +116,10 @@ Tensor conv1d(const Tensor& x, const Tensor& filters, const Conv1DOptions& optio
 }
 
 Tensor conv1d_transpose(const Tensor& x, const Tensor& filters, const Conv1DOptions& options) {
-  Tensor y = squeeze(
-      conv2d_transpose(as_row("conv1d_transpose", fill_padding(x)),
-                       filters_as_row("conv1d_transpose", filters), along_row(options, options.padding)),
-      1);
+  Tensor y = on_rows("conv1d_transpose", fill_padding(x), [&](const Tensor& row) {
+    return conv2d_transpose(row, filters_as_row("conv1d_transpose", filters),
+                            along_row(options, options.padding));
+  });
   const Tensor lengths = x.lengths();
   if (!lengths.defined()) return y;
   return padded_to(

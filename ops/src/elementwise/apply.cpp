@@ -36,6 +36,8 @@ DType common_type(const Function& function, std::initializer_list<Operand> opera
 
 }  // namespace
 
+thread_local constinit const OperandCheck* operand_check = nullptr;
+
 Tensor apply(const Function& function, std::initializer_list<Operand> operands, const Tensor& into) {
   Tensors inputs;
   inputs.reserve(operands.size());
@@ -46,6 +48,7 @@ Tensor apply(const Function& function, std::initializer_list<Operand> operands, 
     shape = broadcast(function.op, shape, operand.tensor.shape());
     inputs.push_back(operand.tensor);
   }
+  if (operand_check != nullptr) (*operand_check)(inputs);
 
   const DType dtype = common_type(function, operands);
   const bool is_predicate = function.rule == TypeRule::predicate;

@@ -3,6 +3,7 @@
 
 #include <tare/ops/math.h>
 
+#include <functional>
 #include <initializer_list>
 #include <string_view>
 
@@ -19,6 +20,10 @@ struct Function {
   std::string_view name;  ///< The name of the struct in functions.h.
   TypeRule rule = TypeRule::common;
 };
+
+/// While this is set, apply() passes it the tensors that it is about to broadcast together, and it may throw.
+using OperandCheck = std::function<void(const Tensors& operands)>;
+[[gnu::tls_model("initial-exec")]] extern thread_local constinit const OperandCheck* operand_check;
 
 /// Runs the function without recording a gradient. If `into` is defined, the result is written there.
 Tensor apply(const Function& function, std::initializer_list<Operand> operands, const Tensor& into = {});

@@ -16,7 +16,7 @@
 namespace tare::nn {
 
 /// Overrides an optimizer's settings for some parameters. A parameter belongs to the first group that matches
-/// its name. A group that matches no parameter is an error.
+/// its name. A group that is left with no parameter is an error.
 struct ParameterGroup {
   std::string pattern = {};        ///< A shell pattern for whole dotted names, such as `"encoder.*"`.
   double learning_rate_scale = 1;  ///< Multiplies the optimizer's learning rate for this group.
