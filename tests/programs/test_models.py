@@ -115,6 +115,16 @@ class Models(ProgramTest):
         self.assertIn("50.2 GiB of optimizer state offloaded to state", offloaded["fitting"])
         self.assertFalse((self.folder / "state").exists())
 
+    def test_the_search_for_the_smallest_limit_of_a_deep_model_ends(self):
+        """Its residual connections can make recomputation take exponential time and memory."""
+        sizes = {"hidden_size": 36, "intermediate_size": 96, "num_hidden_layers": 30, "vocab_size": 64}
+        heads = {"num_attention_heads": 3, "num_key_value_heads": 1}
+        self.write("deep/config.json", json.dumps({"model_type": "llama", **sizes, **heads}))
+        options = ("plan", "deep", "--lora", 8, "--length", 256)
+        (plan,) = self.tare(*options, "--memory-limit", "64KiB")
+        self.assertFalse(plan["fits"])
+        self.assertLess(plan["required_bytes"], self.tare(*options)[0]["required_bytes"] / 4)
+
     def test_the_loss_is_that_of_the_last_step_alone(self):
         command = ["finetune", "llama", self.write("same.txt", "a film " * 40), "--length", 8, "--batch", 1]
         result = self.run_program("tare", *command, "--steps", 8, "--learning-rate", 0.02, "--json")

@@ -24,6 +24,9 @@ constexpr double offload_time = 100;
 /// With too low a target, values are recomputed over and over. Recomputing stops once it has added this
 /// multiple of the step's time.
 constexpr double most_extra_time = 3;
+/// Even then, restoring a value may evict and recompute its own sources over and over, which in a residual
+/// network takes exponential time. So all evicting stops once the program has grown by this factor.
+constexpr std::size_t most_growth = 16;
 /// Scoring every value at every eviction would take cubic time. A value's score mostly rises until its next
 /// use, so only this many of the values with the best previous scores are scored again.
 constexpr std::size_t shortlist_size = 24;
@@ -200,7 +203,7 @@ class Eviction {
   /// the input that the instruction will overwrite, or -1.
   int free_bytes_for(std::size_t needed, int index, int wanted) {
     int overwritten = -1;
-    while (used_ + needed > target_) {
+    while (used_ + needed > target_ && program_.instructions.size() < most_growth * original_.size()) {
       Choice best;
       for (const int value : shortlist(index)) {
         const int locks = values_[value].locks;
