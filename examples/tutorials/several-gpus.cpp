@@ -20,7 +20,7 @@ Tensor train(const Tensor& points, const Tensor& labels, const nn::Strategy& str
 
 /// Returns every process of an MPI job, or else every GPU, or else two halves of the CPU.
 nn::Strategy all_devices() {
-  const distributed::MultiWorkerMirroredStrategy processes;
+  nn::Strategy processes = distributed::MultiWorkerMirroredStrategy();
   if (processes.replicas() > 1) return processes;
   if (default_device().is_cpu()) return distributed::MirroredStrategy({.replicas = 2});
   return distributed::MirroredStrategy();
