@@ -18,6 +18,10 @@ function(tare_test name)
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "TARE_KERNEL_CACHE=off;${arg_ENV}" SKIP_RETURN_CODE 77 TIMEOUT 1200)
 endfunction()
 
+# Each test program contains the library, so the GPU bundle carries this one instead of a program for each suite.
+add_executable(all_suites)
+target_link_libraries(all_suites PRIVATE tare_test_support)
+
 # tare_suite(<folder>): the program <last part of the folder>_tests. Its tests use the default device.
 function(tare_suite folder)
   cmake_path(GET folder FILENAME name)
@@ -27,6 +31,7 @@ function(tare_suite folder)
   target_link_libraries(${name}_cases PUBLIC tare_test_support)
   add_executable(${name}_tests)
   target_link_libraries(${name}_tests PRIVATE ${name}_cases tare_test_support)
+  target_link_libraries(all_suites PRIVATE ${name}_cases)
   tare_test(cpu.${name} ${name}_tests ENV TARE_DEVICE=cpu)
   tare_test(gpu.${name} ${name}_tests --gpu ENV TARE_CUDA_BACKEND=)
 endfunction()

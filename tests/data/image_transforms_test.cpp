@@ -113,7 +113,7 @@ TEST(Flip, AtRandomKeepsToItsChances) {
   EXPECT_ERROR(data::random_flip(image, random, {.left_right = 50}), ValueError, "probability");
 }
 
-TEST(Normalize, ScalesEachChannel) {
+TEST(NormalizeImage, ScalesEachChannel) {
   const Tensor image = scattered({9, 11, 3}), unit = image.to(float64) / 255;
   const Values expected =
       values((unit - Tensor::from({0.485, 0.456, 0.406})) / Tensor::from({0.229, 0.224, 0.225}));

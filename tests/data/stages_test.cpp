@@ -200,7 +200,7 @@ TEST(Shuffle, ABufferIsBoundedInBytes) {
   EXPECT_EQ(sorted(order), from_to(0, 200));
 }
 
-TEST(Random, HasTheStatedDistributions) {
+TEST(RandomInStages, HasTheStatedDistributions) {
   data::Random random(1);
   constexpr int count = 40'000;
   double mean = 0, square = 0, uniform = 0;

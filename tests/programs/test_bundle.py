@@ -37,16 +37,16 @@ PROGRAMS = {
                 echo '{"median_ms": '$time', "p10_ms": 1, "p90_ms": 4, "kernels": 5,' \\
                      '"predicted_bytes": 8, "peak_bytes": 9}'""",
     # With CRASH, the second of three tests ends the process unless fusion is off.
-    "ops_tests": """[[ $1 != --gtest_list_tests ]] || exec printf 'Reduce.\\n  a\\n  b\\n  c\\n'
-                    for test in $(tr : ' ' <<<"${*##*=}"); do
-                      [[ $test != --gpu ]] || continue
-                      echo "[ RUN      ] $test"
-                      [[ $test != Reduce.b || -z ${CRASH:-} || ${TARE_DISABLE:-} == fuse ]] || kill -KILL $$
-                      echo "[       OK ] $test (0 ms)"
-                    done""",
-    "compile_tests": "[[ $1 != --gtest_list_tests ]] || printf 'Passes.\\n  a\\n'",
-    "ranks_tests": "[[ $1 != --gtest_list_tests ]] || printf 'Ranks.\\n  a\\n'",
+    "all_suites": """family=${2#*=}
+                     [[ $1 != --gtest_list_tests ]] || exec printf '%s\\n  a\\n  b\\n  c\\n' "${family%?}"
+                     for test in $(tr : ' ' <<<"${*##*=}"); do
+                       [[ $test != --gpu ]] || continue
+                       echo "[ RUN      ] $test"
+                       [[ $test != Reduce.b || -z ${CRASH:-} || ${TARE_DISABLE:-} == fuse ]] || kill -KILL $$
+                       echo "[       OK ] $test (0 ms)"
+                     done""",
 }
+SUITES = {"ops": "Reduce", "compile": "Passes", "ranks": "Ranks"}
 TORCH_JOBS = """
 import json, os, sys
 for job in sys.argv[3:]:
@@ -107,6 +107,9 @@ class Runner(BundleTest):
         shutil.copytree(ROOT / "tools/bundle", self.bundle)
         for name, body in PROGRAMS.items():
             write_script(self.bundle / "bin" / name, body)
+        (self.bundle / "suites").mkdir()
+        for suite, family in SUITES.items():
+            (self.bundle / "suites" / suite).write_text(family)
         shutil.move(self.bundle / "pair", self.bundle / "bin")
         (self.bundle / "commit").write_text("1234567\n")
         (self.bundle / "peers").mkdir()
@@ -143,8 +146,8 @@ class Runner(BundleTest):
             "passed +replicas.mnist",
         )
         self.assertNotIn("tests.ops", report, "the first round has settled them")
-        self.assertRegex(self.log("diagnose"), r"TARE_CUDA_VMM=0 .* --tool memcheck .* ops_tests")
-        self.assertRegex(self.log("diagnose"), r"--tool synccheck .*kns=tare compile_tests")
+        self.assertRegex(self.log("diagnose"), r"TARE_CUDA_VMM=0 .* --tool memcheck .* all_suites .*=Reduce")
+        self.assertRegex(self.log("diagnose"), r"--tool synccheck .*kns=tare all_suites .*=Passes")
         self.assertEqual(self.log("peers").count("torch_jobs.py"), 1)
         self.assert_lines(
             (self.out / "report.txt").read_text(), "==== measure", "==== peers", "==== diagnose"
@@ -244,6 +247,17 @@ class Packed(BundleTest):
             ).stdout.splitlines():
                 if "=>" in line and str(self.bundle) not in line:
                     self.assertRegex(line.split()[0], theirs, path.name)
+
+    def test_each_suite_has_the_tests_of_its_own_program_and_no_others(self):
+        def listed(*command):
+            listing = subprocess.check_output([*command, "--gtest_list_tests"], text=True)
+            return sorted(line.split()[0] for line in listing.splitlines())
+
+        for program in BUILD.glob("bin/*_tests"):
+            with self.subTest(program.name):
+                families = (self.bundle / "suites" / program.name.removesuffix("_tests")).read_text().split()
+                selection = "--gtest_filter=" + ":".join(f"{family}.*" for family in families)
+                self.assertEqual(listed(self.bundle / "launch", "all_suites", selection), listed(program))
 
     def test_finds_libraries_in_python_wheels(self):
         wheel = self.folder / "site/nvidia/cudnn/lib"

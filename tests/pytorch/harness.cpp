@@ -220,13 +220,13 @@ struct Family {
 const bool registered = [] {
   for (const Family& family : {Family{"Dense", "dense", "prelu_image"},
                                {"Normalization", "normalization", "batch_image"},
-                               {"Convolution", "convolution", "conv1d_padded_same_strided"},
+                               {"ConvolutionLayers", "convolution", "conv1d_padded_same_strided"},
                                {"Resampling", "resampling", ""},
                                {"Embedding", "embedding", "bag_sparse"},
-                               {"Recurrent", "recurrent", "gru_padded"},
-                               {"Attention", "attention", "luong_causal"},
+                               {"RecurrentLayers", "recurrent", "gru_padded"},
+                               {"AttentionModules", "attention", "luong_causal"},
                                {"Loss", "loss", "tokens_padded"},
-                               {"Optimizer", "optimizer", "adamw_global_clipnorm"}}) {
+                               {"OptimizerSteps", "optimizer", "adamw_global_clipnorm"}}) {
     for (const Fixture& fixture : read_fixtures(family.file)) {
       const bool is_sampled = fixture.heading.name == family.sample;
       testing::RegisterTest(family.suite, fixture.heading.name.c_str(), nullptr, nullptr, __FILE__, __LINE__,

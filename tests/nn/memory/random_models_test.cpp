@@ -78,7 +78,7 @@ struct Case {
   int replicas = 1;
 };
 
-TEST(RandomModels, UseThePredictedBytesStayUnderTheLimitAndLearnTheSame) {
+TEST(PlansOfRandomModels, PredictTheBytesStayUnderTheLimitAndLearnTheSame) {
   const unsigned seeds = default_device().is_cpu() ? 60 : 16;
   unsigned fitted = 0;
   for (unsigned seed = 0; seed < seeds; ++seed) {

@@ -1,4 +1,4 @@
-"""Splits the test programs into small steps, because a GPU fault ends all work in its process."""
+"""Splits the test suites into small steps, because a GPU fault ends all work in its process."""
 
 import re
 from collections.abc import Iterator
@@ -8,6 +8,7 @@ import gtest
 from schedule import BUNDLE, Round
 from steps import Outcome, Step
 
+PROGRAM = "all_suites"
 FIRST = ["ops", "core", "compile", "nn", "workloads", "memory", "pytorch", "scenarios"]
 # These exhaust or measure the memory of the card or of the host, or depend on how long things take.
 ALONE = re.compile(
@@ -16,7 +17,7 @@ ALONE = re.compile(
 
 
 def all_suites() -> list[str]:
-    found = sorted(path.name.removesuffix("_tests") for path in BUNDLE.glob("bin/*_tests"))
+    found = sorted(path.name for path in BUNDLE.glob("suites/*"))
     return [suite for suite in FIRST if suite in found] + [suite for suite in found if suite not in FIRST]
 
 
@@ -35,12 +36,12 @@ def step_for(this: Round, name: str, program: list[str], tests: list[str], like:
 
 def steps_of(this: Round, like: Step, suite: str, families: str = ".*", most: int = 25) -> Iterator[Step]:
     """Yields the steps for a suite. `like` supplies their settings, name prefix and command prefix."""
-    program = f"{suite}_tests"
-    listing = this.ask(f"{like.name}.{suite}", program, "--gtest_list_tests")
+    patterns = ":".join(f"{family}.*" for family in (BUNDLE / "suites" / suite).read_text().split())
+    listing = this.ask(f"{like.name}.{suite}", PROGRAM, "--gtest_list_tests", gtest.FILTER + patterns)
     for family, tests in gtest.families_in(listing).items():
         if not re.fullmatch(families, family):
             continue
-        name, command = f"{like.name}.{suite}.{family}", [*like.command, program]
+        name, command = f"{like.name}.{suite}.{family}", [*like.command, PROGRAM]
         shared = [test for test in tests if not ALONE.match(test)]
         count = -(-len(shared) // most)
         for i in range(count):
