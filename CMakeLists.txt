@@ -4,7 +4,7 @@ project(Tare VERSION 0.1.0 DESCRIPTION "A C++20 deep-learning framework for CUDA
 option(TARE_CUDA "Build the CUDA back end if nvcc is found" ON)
 option(TARE_MPI "Build the MPI back end if MPI is found" ON)
 option(TARE_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
-option(TARE_PROGRAMS "Build the examples, benchmarks and tools" ${PROJECT_IS_TOP_LEVEL})
+option(TARE_PROGRAMS "Build the tare command and, except in a subproject, the examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(TARE_INSTALL "Add the rules that install and package Tare" ${PROJECT_IS_TOP_LEVEL})
 option(TARE_WERROR "Treat compiler warnings as errors; the environment gives the default" $ENV{TARE_WERROR})
 option(TARE_UNITY "Compile each module as one unit, which makes a full build several times as fast" ON)
@@ -31,6 +31,9 @@ endif()
 
 if(TARE_PROGRAMS OR TARE_TESTS)
   add_subdirectory(tools)
+endif()
+# Target names such as mnist and bench could clash with those of a parent project.
+if(TARE_TESTS OR (TARE_PROGRAMS AND PROJECT_IS_TOP_LEVEL))
   add_subdirectory(examples)
   add_subdirectory(benchmarks)
 endif()

@@ -139,6 +139,11 @@ class Subproject(unittest.TestCase):
         )
         self.assertRegex((build / "CMakeCache.txt").read_text(), "CMAKE_BUILD_TYPE:STRING=\n")
 
+        # The project's programs have the same names as two of Tare's examples.
+        run("cmake", "-DTARE_PROGRAMS=ON", build)
+        run("cmake", "--build", build, "--parallel", os.cpu_count(), "--target", "tare_tool")
+        self.assertIn("cpu", run(build / "_deps/tare-build/bin/tare", "doctor"))
+
 
 if __name__ == "__main__":
     unittest.main()
