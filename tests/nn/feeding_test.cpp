@@ -92,6 +92,16 @@ TEST(Feeding, CachedFeaturesFollowTheWeights) {
   EXPECT_TRUE(contains(log.lines.at(0), {"rebuilding", "weights"}));
 }
 
+TEST(Feeding, CachedFeaturesNameTheWeightsAsTheFirstReleaseDid) {
+  const Folder folder;
+  const nn::BatchNorm model;
+  const Tensor x = ones({2, 3});
+  model(x);
+  nn::features(model, data::from_tensors(x)).cache({folder.path() + "/features", "v1"});
+  // The first release wrote this text for the same model.
+  EXPECT_TRUE(contains(folder.read("features"), {"weights with the checksum eebb3feef0d1ce2"}));
+}
+
 TEST(Feeding, RefusesDataThatIsEmptyOrEndless) {
   const nn::Trainer trainer = Fitted().trainer;
   const data::Dataset none = streamed(points(0)), endless = points(4).repeat();

@@ -23,7 +23,8 @@ std::string checksum_of(const Module& model) {
       for (const std::uint64_t word : words) sum = (sum ^ word) * 0x100000001B3;
     }
   }
-  return text("weights with the checksum {:x}", sum);
+  // Stored caches hold this text, shift included, and are rebuilt if it differs.
+  return text("weights with the checksum {:x}", sum >> 1U);
 }
 
 }  // namespace
