@@ -35,9 +35,9 @@ class PageProvider {
   virtual void annotate(std::span<std::byte> /*bytes*/, bool /*live*/) noexcept {}
 };
 
-class PagedHeap final : public Heap {
+class TARE_BACK_END_API PagedHeap final : public Heap {
  public:
-  TARE_BACK_END_API explicit PagedHeap(std::unique_ptr<PageProvider> provider);
+  explicit PagedHeap(std::unique_ptr<PageProvider> provider);
 
   std::byte* take(std::size_t bytes, std::size_t cap) override;
   void give_back(std::byte* block, std::size_t bytes) noexcept override;
