@@ -48,5 +48,8 @@ endif()
 if(TARE_SANITIZE)
   list(APPEND flags -fsanitize=${TARE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${TARE_SANITIZE})
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+    list(APPEND flags -Wno-maybe-uninitialized)  # GCC raises it falsely in instrumented code.
+  endif()
 endif()
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${flags}>")
