@@ -32,9 +32,10 @@ endforeach()
 set_source_files_properties(src/libraries/cudnn_handle.cpp PROPERTIES
                             COMPILE_DEFINITIONS TARE_PLANNING_DIGEST="${planning}")
 if(TARE_COVERAGE)
-  # Replicas run the same lines at once, and counts that lose updates come out negative.
-  target_compile_options(tare_cuda_headers INTERFACE
-                         "$<$<COMPILE_LANGUAGE:CXX>:--coverage;-fprofile-update=atomic;-O0>")
+  # Replicas run the same lines at once, and counts that lose updates come out negative. Atomic counters are
+  # slow, so the standard library gets none, and -O1 inlines the smallest functions before it counts.
+  set(counting --coverage -fprofile-update=atomic -fprofile-exclude-files=^/usr/include/ -O1)
+  target_compile_options(tare_cuda_headers INTERFACE "$<$<COMPILE_LANGUAGE:CXX>:${counting}>")
   target_link_options(tare_cuda_headers INTERFACE --coverage)
 endif()
 
