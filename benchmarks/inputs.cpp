@@ -143,8 +143,10 @@ void text(const Setting& setting) {
   const nn::Trainer trainer(seq2seq::Model({nn::Recurrent::Cell::gru, 256, words.size(), words.size()}),
                             nn::Adam(), nn::cross_entropy);
   // Every batch is made, but a CPU would take days to train on them all.
+  std::int64_t made = 0;
+  const auto one_in_4000 = [&made](const data::Sample&) { return made++ % 4000 == 0; };
   const data::Dataset some =
-      lines.shuffle().map(pair_of).bucket_by_length({10, 20, 30, 40, 50}, 32).shard(4000, 0);
+      lines.shuffle().map(pair_of).bucket_by_length({10, 20, 30, 40, 50}, 32).filter(one_in_4000);
   const double epoch = seconds_of([&] { trainer.fit(some); });
   fmt::print("vocabulary {:.0f} s, epoch {:.0f} s; the process peaked at {}\n", counting, epoch,
              to_string(process_memory("VmHWM")));
