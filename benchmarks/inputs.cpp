@@ -76,6 +76,7 @@ void read_files_once(const std::string& folder) {
 
 void table(const Setting& setting) {
   const data::Dataset rows = write_table(setting.folder + "/table", setting.bytes(5000), 100);
+  sync();  // Otherwise Linux would write the table to the disk during the first rounds.
   nn::Sequential model;
   for (int i = 0; i < 3; ++i) model.add(nn::Dense(16)).add(nn::PReLU());
   const nn::Trainer trainer(model.add(nn::Dense(1)), nn::Adam(), nn::binary_cross_entropy);

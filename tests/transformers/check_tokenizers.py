@@ -88,7 +88,7 @@ def count_differences(program: str, model: str, tokenizer: Any, lines: list[str]
 
 def print_speeds(program: str, model: str, tokenizer: Any) -> None:
     """Tare's time includes starting, loading, decoding and printing. The library's is for encoding alone."""
-    pages = sorted((Path(__file__).resolve().parents[2] / "docs").glob("*.md"))
+    pages = sorted((Path(__file__).resolve().parents[2] / "docs").rglob("*.md"))
     lines = [line for page in pages for line in page.read_text().splitlines()] * 10
     megabytes = sum(len(line.encode()) for line in lines) / 1e6
     ours = run_tare(program, model, lines)[1]
