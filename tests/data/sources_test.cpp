@@ -40,6 +40,11 @@ TEST(Sources, AShuffleGoesAcrossJoinedTensors) {
   };
   EXPECT_EQ(read(data::concatenate({zipped(0, 9), rows(9, 9), zipped(9, 60)}).shuffle({.seed = 1}).batch(4)),
             read(data::range(60).shuffle({.seed = 1})));
+  std::vector<data::Dataset> many;  // There are more of them than a batch has rows, and some are empty.
+  for (std::int64_t i = 0; i < 90; ++i) many.push_back(rows(i * 2 / 3, (i + 1) * 2 / 3));
+  const auto mixed = data::concatenate(many).shuffle({.seed = 1});
+  EXPECT_EQ(read(mixed.batch(7)), read(data::range(60).shuffle({.seed = 1})));
+  EXPECT_EQ(read(data::concatenate(many)), from_to(0, 60));
   const auto unlike = data::concatenate({rows(0, 3), data::from_tensors(zeros({3}))});
   EXPECT_ERROR(read(unlike.batch(4)), ShapeError, "float32 []", "int64 []");
 }

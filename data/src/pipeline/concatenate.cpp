@@ -1,6 +1,7 @@
 // The stage that joins data sets end to end.
 #include <tare/data/sources.h>
 
+#include <numeric>
 #include <unordered_set>
 
 #include "base/fail.h"
@@ -9,40 +10,58 @@
 namespace tare::data {
 namespace {
 
-Reader joined_readers(const std::vector<Dataset>& sets, const Context& context) {
-  struct Shared {
-    std::size_t set_at(std::int64_t position) const {
-      // A branchless binary search: shuffled positions would defeat the branch predictor.
-      std::size_t set = 0;
-      for (std::size_t left = starts.size(); left > 1; left -= left / 2)
-        set += starts[set + left / 2] <= position ? left / 2 : 0;
-      return set;
+/// Random access to data sets that are joined end to end.
+class JoinedReaders {
+ public:
+  JoinedReaders(const std::vector<Dataset>& sets, const Context& context) {
+    for (const Dataset& set : sets) {
+      readers_.push_back(Stage::of(set).index(context));
+      starts_.push_back(starts_.back() + set.size());
     }
-    std::vector<Reader> readers;
-    std::vector<std::int64_t> starts = {0};
-  };
-  const auto all = std::make_shared<Shared>();
-  for (const Dataset& set : sets) {
-    all->readers.push_back(Stage::of(set).index(context));
-    all->starts.push_back(all->starts.back() + set.size());
   }
-  return {[all](std::int64_t position) {
-            const std::size_t set = all->set_at(position);
-            return all->readers[set].get(position - all->starts[set]);
-          },
-          [all](std::span<Pick> picks, Assembly& batch) {
-            if (all->readers.size() == 1) return all->readers[0].fill(picks, batch);
-            // Group the picks by sorting them, because there may be far more data sets than picks.
-            std::ranges::sort(picks, {}, &Pick::position);
-            while (!picks.empty()) {
-              const std::size_t set = all->set_at(picks[0].position);
-              const auto end = std::ranges::lower_bound(picks, all->starts[set + 1], {}, &Pick::position);
-              const std::span<Pick> own(picks.begin(), end);
-              for (Pick& pick : own) pick.position -= all->starts[set];
-              all->readers[set].fill(own, batch);
-              picks = picks.subspan(own.size());
-            }
-          }};
+
+  Element get(std::int64_t position) const {
+    const std::size_t set = std::ranges::upper_bound(starts_, position) - starts_.begin() - 1;
+    return readers_[set].get(position - starts_[set]);
+  }
+
+  void fill(std::span<Pick> picks, Assembly& batch) const {
+    std::vector<Pick> scratch(picks.size());
+    fill_from(0, readers_.size(), picks, scratch, batch);
+  }
+
+ private:
+  /// Gives the data sets from `first` up to `last` their picks. It halves the range of data sets instead of
+  /// visiting each one, because there may be far more data sets than picks.
+  void fill_from(std::size_t first, std::size_t last, std::span<Pick> picks, std::span<Pick> scratch,
+                 Assembly& batch) const {
+    if (picks.empty()) return;
+    if (last - first == 1) {
+      for (Pick& pick : picks) pick.position -= starts_[first];
+      return readers_[first].fill(picks, batch);
+    }
+    // This stable partition has no branches, because shuffled positions would defeat the branch predictor.
+    const std::size_t middle = std::midpoint(first, last);
+    const std::int64_t boundary = starts_[middle];
+    std::size_t below = 0, above = 0;
+    for (const Pick pick : picks) {
+      picks[below] = pick;
+      scratch[above] = pick;
+      below += static_cast<std::size_t>(pick.position < boundary);
+      above += static_cast<std::size_t>(pick.position >= boundary);
+    }
+    std::ranges::copy(scratch.first(above), picks.last(above).begin());
+    fill_from(first, middle, picks.first(below), scratch, batch);
+    fill_from(middle, last, picks.last(above), scratch, batch);
+  }
+
+  std::vector<Reader> readers_;
+  std::vector<std::int64_t> starts_ = {0};
+};
+
+Reader joined_readers(const std::vector<Dataset>& sets, const Context& context) {
+  const auto all = std::make_shared<const JoinedReaders>(sets, context);
+  return {std::bind_front(&JoinedReaders::get, all), std::bind_front(&JoinedReaders::fill, all)};
 }
 
 Cursor joined_cursors(const std::vector<Dataset>& sets, const Context& context, std::int64_t first) {
